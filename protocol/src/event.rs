@@ -1,0 +1,419 @@
+//! The events that tell a conversation's story.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{CallId, Capability, ConversationId, Decision, Direction, Effect, PermissionId, Reason, ReasonKind, RunId};
+
+/// One committed entry of a conversation's journal.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Event {
+    /// What happened.
+    #[serde(flatten)]
+    pub body: EventBody,
+    /// Where it happened.
+    pub conversation_id: ConversationId,
+    /// Its place in the conversation: from 1, with no gaps.
+    pub seq: u64,
+    /// When, in milliseconds since the epoch.
+    pub at: u64,
+}
+
+/// What an event says. Readers pass over the types that they don't know.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type")]
+#[non_exhaustive]
+pub enum EventBody {
+    /// A run as it stands. A later one replaces it.
+    #[serde(rename = "script.run")]
+    ScriptRun(ScriptRun),
+    /// A script's call started or ended.
+    #[serde(rename = "script.call")]
+    ScriptCall(ToolCall),
+    /// A direct call started or ended.
+    #[serde(rename = "tool.call")]
+    ToolCall(ToolCall),
+    /// A question waits for the person.
+    #[serde(rename = "permission.requested")]
+    PermissionRequested(PermissionRequested),
+    /// A question is over.
+    #[serde(rename = "permission.resolved")]
+    PermissionResolved(PermissionResolved),
+    /// The conversation read a stranger's words.
+    #[serde(rename = "taint")]
+    Taint(Taint),
+    /// A call changed files.
+    #[serde(rename = "files.changed")]
+    FilesChanged(FilesChanged),
+    /// A call's changes were undone or redone.
+    #[serde(rename = "files.restored")]
+    FilesRestored(FilesRestored),
+    /// A type from a later release.
+    #[default]
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// A run as it stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ScriptRun {
+    /// The run.
+    pub run_id: RunId,
+    /// The model's id for its `run_script` call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
+    /// Whether it is over, and how.
+    pub state: RunState,
+    /// What it is for, in the model's words.
+    pub title: String,
+    /// Its text, in the first and last event only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
+    /// How many calls it has made.
+    pub calls: u32,
+    /// Its calls by tool: the 64 busiest, busiest first.
+    pub tally: Vec<Tally>,
+    /// How far the script says it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
+    /// The script's latest word to the person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// The text that went back to the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<String>,
+    /// Why it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The script's line that failed, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// What ended it early.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
+    /// When it began, in milliseconds since the epoch.
+    pub started_at: u64,
+    /// Its work time, which leaves out waiting for the person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+}
+
+/// Whether a run is over, and how.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum RunState {
+    /// Not over.
+    #[default]
+    Running,
+    /// The script returned.
+    Done,
+    /// The script threw, or met a bound.
+    Failed,
+    /// The person stopped it, or its turn ended.
+    Stopped,
+}
+
+/// What ended a run early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Stop {
+    /// Its work time or wall time.
+    Time,
+    /// Its number of calls.
+    Calls,
+    /// Its memory.
+    Memory,
+    /// The size of one message from the script.
+    Output,
+    /// The person.
+    You,
+    /// The worker or the host died.
+    Crash,
+}
+
+/// One tool's calls in a run. Zeros are left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Tally {
+    /// The tool.
+    pub tool: String,
+    /// All its calls.
+    pub calls: u32,
+    /// Those still running.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub running: u32,
+    /// Those that failed.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub failed: u32,
+    /// Those that a person or a rule said no to.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub declined: u32,
+}
+
+/// How far a script says it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Progress {
+    /// How much is done.
+    pub done: f64,
+    /// Out of how much.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total: Option<f64>,
+    /// Of what.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+}
+
+/// One call as it starts or ends. A call that never ran has only its ending.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Its run. A direct call has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<RunId>,
+    /// The call.
+    pub call_id: CallId,
+    /// Its place in its run, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<u32>,
+    /// The model's id for a direct call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
+    /// The tool.
+    pub tool: String,
+    /// Its input as valid JSON text, shortened to 2,000 characters.
+    pub input: String,
+    /// Where it stands.
+    pub status: CallStatus,
+    /// Its answer or error, shortened to 800 characters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    /// How long it took, its question included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    /// It started, and whether it took effect is not known.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub uncertain: bool,
+    /// What the gate took it to do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+    /// The capability that it needed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capability: Option<Capability>,
+    /// Why it failed or was refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<ErrorCode>,
+    /// For a question that got a no: why the gate asked.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub reasons: Vec<ReasonKind>,
+    /// The size of the whole answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+}
+
+/// Where a call stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum CallStatus {
+    /// It passed the gate and has not answered.
+    #[default]
+    Running,
+    /// It answered.
+    Success,
+    /// It was invalid, or it failed.
+    Error,
+    /// A person or a rule said no.
+    Declined,
+}
+
+/// The `code` of a `ToolError`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorCode {
+    /// A rule forbids the call.
+    Refused,
+    /// There is no such tool.
+    UnknownTool,
+    /// The input doesn't fit the tool.
+    InvalidInput,
+    /// The tool ran and failed.
+    Failed,
+}
+
+/// A question for the person.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PermissionRequested {
+    /// What to answer.
+    pub permission_id: PermissionId,
+    /// The call that waits.
+    pub call_id: CallId,
+    /// Its tool.
+    pub tool_name: String,
+    /// Its whole input.
+    pub input: Value,
+    /// The call in one line.
+    pub summary: String,
+    /// Where it sends data.
+    pub destinations: Vec<String>,
+    /// What is queued behind it for the same tool.
+    pub upcoming: Upcoming,
+    /// Every reason to ask, gravest first.
+    pub reasons: Vec<Reason>,
+    /// The decisions on offer.
+    pub choices: Vec<Decision>,
+    /// Where in a script it was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<ScriptStep>,
+}
+
+/// Calls of the same tool that are queued behind a question.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Upcoming {
+    /// How many.
+    pub calls: u32,
+    /// Where they send data. A lasting yes covers these too.
+    pub destinations: Vec<String>,
+}
+
+/// A place in a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ScriptStep {
+    /// The run.
+    pub run_id: RunId,
+    /// The call's place in it.
+    pub step: u32,
+    /// The run's title.
+    pub title: String,
+}
+
+/// How a question ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PermissionResolved {
+    /// The question.
+    pub permission_id: PermissionId,
+    /// The answer, or `expired`.
+    pub decision: Decision,
+}
+
+/// The conversation read from a new untrusted source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Taint {
+    /// What it read.
+    pub source: Source,
+    /// The call that read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<CallId>,
+    /// It came in a file that was written under taint.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub carried: bool,
+}
+
+/// Something that may hold a stranger's words.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Source {
+    /// What sort of thing.
+    pub kind: SourceKind,
+    /// Its name: a tool, a host or a file.
+    pub label: String,
+}
+
+/// What sort of thing was read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum SourceKind {
+    /// A page or a search.
+    Web,
+    /// A file.
+    Download,
+    /// A tool's answer.
+    #[default]
+    App,
+    /// Another person's message.
+    Person,
+}
+
+/// The files that one call changed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FilesChanged {
+    /// The change set, which is named by its call.
+    pub change_set_id: CallId,
+    /// The call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<CallId>,
+    /// Its run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<RunId>,
+    /// The change in one line.
+    pub label: String,
+    /// Each file.
+    pub files: Vec<FileChange>,
+}
+
+/// A change set that was undone or redone, whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FilesRestored {
+    /// The change set.
+    pub change_set_id: CallId,
+    /// Which way.
+    pub direction: Direction,
+    /// Its files, as in `files.changed`.
+    pub files: Vec<FileChange>,
+}
+
+/// What a call did to one file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FileChange {
+    /// Its path in the workspace.
+    pub path: String,
+    /// What happened to it.
+    pub kind: ChangeKind,
+    /// Where it was moved from. That path is listed too, as deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+}
+
+/// What happened to a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// It is new.
+    Created,
+    /// Its content or mode is different.
+    #[default]
+    Changed,
+    /// It is gone.
+    Deleted,
+}

@@ -1,0 +1,184 @@
+//! The frames between a host and its worker: four bytes of length, then JSON.
+//!
+//! Both ends always come from one build, so this is no part of the public contract.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{CallError, FailureClass, Language, Limits, Progress};
+
+/// What the host says.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ToWorker {
+    Start(Box<Start>),
+    Answer {
+        step: u32,
+        value: Box<RawValue>,
+    },
+    Error {
+        step: u32,
+        error: CallError,
+    },
+    /// Asks for `Idle`, so that the host knows every call that the script can make before it hears more.
+    Sync,
+}
+
+/// The one script of a worker's life.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Start {
+    pub script: String,
+    pub language: Option<Language>,
+    /// Each name under `tools`, as the path of properties that leads to it, with the tool that it calls.
+    pub tools: Box<RawValue>,
+    pub time_zone: String,
+    pub limits: Limits,
+}
+
+/// What the worker says. The host believes none of it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub enum FromWorker {
+    /// The isolate is up, and the jail is as reported. No script has been seen yet.
+    Ready(Vec<Layer>),
+    Call {
+        step: u32,
+        tool: String,
+        input: Box<RawValue>,
+    },
+    /// A call whose input can't be sent. It counts, and fails as invalid.
+    BadCall {
+        step: u32,
+        tool: String,
+        why: String,
+    },
+    Progress(Progress),
+    Note(String),
+    /// A log line, less the last `cut` characters.
+    Log {
+        text: String,
+        cut: u32,
+    },
+    /// This many more lines were logged and not sent.
+    Unlogged(u32),
+    Idle,
+    Returned {
+        value: Option<Returned>,
+        dropped_timers: u32,
+    },
+    Threw(Failure),
+}
+
+/// A returned value. The wrapper keeps `null` apart from nothing.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Returned {
+    pub json: Box<RawValue>,
+}
+
+/// Why a script failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub class: FailureClass,
+    pub message: String,
+    pub line: Option<u32>,
+    /// What to do instead.
+    pub advice: Option<String>,
+}
+
+/// One layer of the jail.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layer {
+    pub name: String,
+    /// Why it is not in force.
+    pub missing: Option<String>,
+}
+
+/// Why the bytes on a channel are not a frame. The channel is of no use afterwards.
+#[derive(Debug, thiserror::Error)]
+pub enum FrameError {
+    #[error("a frame of {0} bytes is over the limit")]
+    Oversized(usize),
+    #[error("a frame is malformed: {0}")]
+    Malformed(#[from] serde_json::Error),
+}
+
+/// Appends one frame to `out`.
+pub fn encode(frame: &impl Serialize, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend([0; 4]);
+    serde_json::to_writer(&mut *out, frame).expect("frames have only string keys");
+    let length = u32::try_from(out.len() - start - 4).unwrap_or(u32::MAX);
+    out[start..start + 4].copy_from_slice(&length.to_le_bytes());
+}
+
+/// Cuts a stream of bytes into frames, holding no more than one frame and one read.
+#[derive(Debug)]
+pub struct Decoder {
+    max: usize,
+    buffer: Vec<u8>,
+    taken: usize,
+}
+
+impl Decoder {
+    pub fn new(max: usize) -> Self {
+        Self { max, buffer: Vec::new(), taken: 0 }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.buffer.drain(..std::mem::take(&mut self.taken));
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    /// The next whole frame. A length over the limit is an error before any of its body is awaited.
+    pub fn frame<T: DeserializeOwned>(&mut self) -> Result<Option<T>, FrameError> {
+        let Some((length, rest)) = self.buffer[self.taken..].split_first_chunk() else { return Ok(None) };
+        let length = u32::from_le_bytes(*length) as usize;
+        if length > self.max {
+            return Err(FrameError::Oversized(length));
+        }
+        let Some(body) = rest.get(..length) else { return Ok(None) };
+        self.taken += 4 + length;
+        Ok(Some(serde_json::from_slice(body)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn frames_survive_any_chunking(notes in prop::collection::vec(".*", 0..8), chunk in 1usize..40) {
+            let mut bytes = Vec::new();
+            notes.iter().for_each(|note| encode(&FromWorker::Note(note.clone()), &mut bytes));
+            let (mut decoder, mut heard) = (Decoder::new(1024), Vec::new());
+            for piece in bytes.chunks(chunk) {
+                decoder.feed(piece);
+                while let Some(FromWorker::Note(note)) = decoder.frame().unwrap() {
+                    heard.push(note);
+                }
+            }
+            prop_assert_eq!(heard, notes);
+        }
+
+        #[test]
+        fn junk_is_an_error_within_one_frame_of_memory(length in 0u32..128, junk in prop::collection::vec(any::<u8>(), 128..400)) {
+            let mut decoder = Decoder::new(64);
+            decoder.feed(&length.to_le_bytes());
+            let mut pieces = junk.chunks(16);
+            let error = loop {
+                match decoder.frame::<FromWorker>() {
+                    Ok(None) => decoder.feed(pieces.next().unwrap()),
+                    other => break other.unwrap_err(),
+                }
+            };
+            prop_assert_eq!(matches!(error, FrameError::Oversized(_)), length > 64);
+            prop_assert!(decoder.buffer.len() <= 4 + 64 + 16);
+        }
+    }
+}

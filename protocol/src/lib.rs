@@ -1,0 +1,73 @@
+//! Sluicegate's wire types and limits. There is no I/O here.
+//!
+//! Every type that may grow is `#[non_exhaustive]`: start from its constructor or its `Default`.
+#![warn(missing_docs)]
+
+mod event;
+#[doc(hidden)]
+pub mod frame;
+mod ids;
+#[doc(hidden)]
+pub mod json;
+mod limits;
+mod methods;
+mod permission;
+mod report;
+mod schema;
+#[doc(hidden)]
+pub mod text;
+mod tool;
+mod undo;
+
+pub use event::*;
+pub use ids::*;
+pub use limits::*;
+pub use methods::*;
+pub use permission::*;
+pub use report::*;
+pub use schema::*;
+pub use tool::*;
+pub use undo::*;
+
+/// A struct literal for the `#[non_exhaustive]` types of this crate. Fields left out keep their defaults.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! build {
+    ($type:ty { $($field:ident $(: $value:expr)?),* $(,)? }) => {{
+        let mut built = <$type>::default();
+        $(built.$field = $crate::build!(@value $field $(: $value)?);)*
+        built
+    }};
+    (@value $field:ident : $value:expr) => { $value };
+    (@value $field:ident) => { $field };
+}
+
+/// Makes `Display` and `FromStr` agree with an enum's name on the wire.
+macro_rules! wire_names {
+    ($($type:ty),*) => {$(
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = serde::de::value::Error;
+
+            fn from_str(name: &str) -> Result<Self, Self::Err> {
+                serde::Deserialize::deserialize(serde::de::value::StrDeserializer::new(name))
+            }
+        }
+    )*};
+}
+
+wire_names!(Mode, Capability, Effect, Builtin, Decision, ReasonKind, Stop, RunState, ErrorCode, FailureClass);
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Tells a field that is `null` from one that is absent.
+fn present<'de, T: serde::Deserialize<'de>, D: serde::Deserializer<'de>>(from: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(from).map(Some)
+}

@@ -1,0 +1,97 @@
+//! The bounds on a run.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The bounds on a run. An operator can change each.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Work time of a run that asks for none, tools' time included.
+    #[schemars(range(min = 1, max = 86400))]
+    pub seconds: u64,
+    /// The most work time that a run may ask for.
+    #[schemars(range(min = 1, max = 86400))]
+    pub max_seconds: u64,
+    /// Wall time of a run, questions included.
+    #[schemars(range(min = 1, max = 2592000))]
+    pub wall_seconds: u64,
+    /// Calls of a run that asks for no other number, refused and invalid ones included.
+    #[schemars(range(min = 1))]
+    pub calls: u32,
+    /// The most calls that a run may ask for.
+    #[schemars(range(min = 1))]
+    pub max_calls: u32,
+    /// A script's memory in megabytes, buffers included.
+    #[schemars(range(min = 16, max = 65536))]
+    pub memory_mb: usize,
+    /// One message from the worker, such as the returned value.
+    #[schemars(range(min = 262144, max = 268435456))]
+    pub frame_bytes: usize,
+    /// Calls of one run that may be running at once.
+    #[schemars(range(min = 1, max = 1024))]
+    pub parallel_calls: usize,
+    /// Inputs queued in the host. Past this the script waits.
+    #[schemars(range(min = 1))]
+    pub queued_bytes: usize,
+    /// Characters of text for the model.
+    #[schemars(range(min = 2000, max = 10000000))]
+    pub text_chars: usize,
+    /// Log lines in the text for the model.
+    pub log_lines: usize,
+    /// Characters in a script.
+    #[schemars(range(min = 1))]
+    pub script_chars: usize,
+    /// One call's input, as JSON.
+    #[schemars(range(min = 2))]
+    pub input_bytes: usize,
+    /// Levels of nesting in one call's input.
+    #[schemars(range(min = 1, max = 200))]
+    pub input_depth: usize,
+    /// One tool's answer.
+    #[schemars(range(min = 1024, max = 268435456))]
+    pub answer_bytes: usize,
+    /// How long a question waits before it expires as a no.
+    #[schemars(range(min = 1, max = 2592000))]
+    pub question_seconds: u64,
+    /// Runs at work at once, over all conversations.
+    #[schemars(range(min = 1, max = 100000))]
+    pub runs: usize,
+    /// Runs that may wait for their turn, over all conversations. Past this the host is busy.
+    #[schemars(range(max = 1000000))]
+    pub queued_runs: usize,
+    /// Runs at work at once in one conversation.
+    #[schemars(range(min = 1, max = 100000))]
+    pub conversation_runs: usize,
+    /// Runs that may wait for their turn in one conversation.
+    #[schemars(range(max = 1000000))]
+    pub conversation_queued_runs: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            seconds: 120,
+            max_seconds: 600,
+            wall_seconds: 2 * 60 * 60,
+            calls: 500,
+            max_calls: 2_000,
+            memory_mb: 256,
+            frame_bytes: 2 << 20,
+            parallel_calls: 8,
+            queued_bytes: 16 << 20,
+            text_chars: 20_000,
+            log_lines: 400,
+            script_chars: 40_000,
+            input_bytes: 512 << 10,
+            input_depth: 128,
+            answer_bytes: 8 << 20,
+            question_seconds: 30 * 60,
+            runs: 32,
+            queued_runs: 256,
+            conversation_runs: 8,
+            conversation_queued_runs: 32,
+        }
+    }
+}

@@ -1,0 +1,353 @@
+//! The params and results of the methods. On the wire, every method's params also hold `conversationId`.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Builtin, CallId, Capability, ConversationId, Decision, ErrorCode, Event, Grant, Hold, Mode, PermissionId, RunId,
+    ScriptRun, Source, ToolDefinition, ToolSpec,
+};
+
+/// The params of `conversation.open`. Opening again changes what is given and keeps the rest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Open {
+    /// How much runs without asking; `default` at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// Whether a person can answer questions; true at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attended: Option<bool>,
+    /// The backend's own tools, in place of those declared before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<ToolSpec>>,
+    /// The folder that the file and shell tools are confined to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<PathBuf>,
+    /// The built-in tools; `files` when there is a workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builtins: Option<Vec<Builtin>>,
+    /// What the conversation may do at all; everything at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capabilities: Option<Vec<Capability>>,
+    /// A narrower set outside of which calls ask. `null` lifts it.
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Option<Hold>>,
+    /// Answers given ahead. A grant that is given again unchanged keeps its count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grants: Option<Vec<Grant>>,
+    /// Destinations that taint doesn't ask about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trusted_destinations: Option<Vec<String>>,
+    /// The IANA zone of a script's local time; the host's at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+}
+
+/// The result of `conversation.open`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Opened {
+    /// The definitions to give the model, `run_script` first.
+    pub tools: Vec<ToolDefinition>,
+}
+
+/// The params of `turn.start`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TurnStart {
+    /// The person's own words, without pasted or attached text.
+    pub message: String,
+}
+
+/// The params of `conversation.taint`: something that the model read without this host.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ReportTaint {
+    /// What it read.
+    pub source: NamedSource,
+    /// URLs in it that may be followed.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub links: Vec<String>,
+}
+
+/// A source, or just its label.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a text, or {kind, label} with a kind of web, download, app or person")]
+pub enum NamedSource {
+    /// Just a label.
+    Label(String),
+    /// A kind and a label.
+    Source(Source),
+}
+
+/// The params of `run_script`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RunScript {
+    /// What the script is for, in a few words for the person.
+    pub title: String,
+    /// The body of an async function.
+    #[serde(alias = "code")]
+    pub script: String,
+    /// JavaScript and TypeScript are told apart without it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub language: Option<Language>,
+    /// Its work time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<u64>,
+    /// How many calls it may make.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u32>,
+    /// Narrows what this run may do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capabilities: Option<Vec<Capability>>,
+    /// The same id again joins this run instead of repeating it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
+}
+
+/// A script's language.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Language {
+    /// JavaScript.
+    #[serde(alias = "javascript")]
+    Js,
+    /// TypeScript.
+    #[serde(alias = "typescript")]
+    Ts,
+    /// Python, which is refused with a message for the model.
+    #[serde(alias = "python")]
+    Py,
+}
+
+/// The result of `run_script`. A failed script is a result too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RunResult {
+    /// Whether the script returned.
+    pub ok: bool,
+    /// What to give the model.
+    pub text: String,
+    /// What the script returned.
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub value: Option<Value>,
+    /// The run's last `script.run`.
+    pub run: ScriptRun,
+}
+
+/// The params of `call_tool`: one direct call, through the same gate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CallTool {
+    /// The tool's name.
+    pub tool: String,
+    /// Its input; `{}` when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Value>,
+    /// The same id again joins this call instead of repeating it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
+}
+
+/// The result of `call_tool`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CallResult {
+    /// Whether the tool answered.
+    pub ok: bool,
+    /// The call.
+    pub call_id: CallId,
+    /// Its answer.
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub value: Option<Value>,
+    /// Why there is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<CallError>,
+}
+
+/// Why a call gave no answer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CallError {
+    /// The class that a script would catch.
+    pub name: ErrorName,
+    /// The sort of `ToolError`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<ErrorCode>,
+    /// What happened, for the model.
+    pub message: String,
+}
+
+/// The classes of error that a call throws.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+#[non_exhaustive]
+pub enum ErrorName {
+    /// The person said no, or nobody answered.
+    Declined,
+    /// Anything else.
+    #[default]
+    ToolError,
+}
+
+/// The params of `permission.respond`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Respond {
+    /// The question.
+    pub permission_id: PermissionId,
+    /// One of its `choices`.
+    pub decision: Decision,
+    /// For a lasting yes: how many recipients, items or else calls it covers, this call's included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<u64>,
+    /// With `allow-run`: cover destinations that the question didn't show.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub any_destination: bool,
+}
+
+/// The params of `run.stop` and `run.explain`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RunRef {
+    /// The run.
+    pub run_id: RunId,
+}
+
+/// The params of `conversation.events`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ListEvents {
+    /// Only events with a greater `seq`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub after: u64,
+}
+
+/// The result of `conversation.events`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct EventList {
+    /// In order.
+    pub events: Vec<Event>,
+}
+
+/// The params of `token.create`, which only the network server has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CreateToken {
+    /// How long it lasts: an hour by default, a day at most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<u64>,
+}
+
+/// A token that lets a person read one conversation's events, answer, stop and undo.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PersonToken {
+    /// The bearer token.
+    pub token: String,
+    /// When it stops working, in milliseconds since the epoch.
+    pub expires_at: u64,
+}
+
+/// The params of `tool.invoke`, the host's request to a backend.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Invoke {
+    /// Where the call was made.
+    pub conversation_id: ConversationId,
+    /// The call. It serves as an idempotency key.
+    pub call_id: CallId,
+    /// The tool's name.
+    pub tool: String,
+    /// The input that the gate judged.
+    pub input: Value,
+}
+
+/// The params of `tool.cancel`, the host's notification to a backend.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Cancel {
+    /// The call to give up.
+    pub call_id: CallId,
+}
+
+/// Params or a result with nothing in them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Empty {}
+
+impl Default for NamedSource {
+    fn default() -> Self {
+        Self::Label(String::new())
+    }
+}
+
+impl Open {
+    /// Sets the mode.
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode: Some(mode), ..self }
+    }
+
+    /// Says whether a person can answer questions.
+    pub fn attended(self, attended: bool) -> Self {
+        Self { attended: Some(attended), ..self }
+    }
+
+    /// Sets the workspace.
+    pub fn workspace(self, folder: impl Into<PathBuf>) -> Self {
+        Self { workspace: Some(folder.into()), ..self }
+    }
+}
+
+impl ReportTaint {
+    /// Reports a read of what `label` names.
+    pub fn new(label: impl Into<String>) -> Self {
+        Self { source: NamedSource::Label(label.into()), links: Vec::new() }
+    }
+}
+
+impl RunScript {
+    /// A run within the default bounds.
+    pub fn new(title: impl Into<String>, script: impl Into<String>) -> Self {
+        Self { title: title.into(), script: script.into(), ..Self::default() }
+    }
+}
+
+impl CallTool {
+    /// A direct call.
+    pub fn new(tool: impl Into<String>, input: Value) -> Self {
+        Self { tool: tool.into(), input: Some(input), tool_use_id: None }
+    }
+}
+
+impl Respond {
+    /// An answer with no limit.
+    pub fn new(permission_id: PermissionId, decision: Decision) -> Self {
+        Self { permission_id, decision, ..Self::default() }
+    }
+}

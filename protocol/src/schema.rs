@@ -1,0 +1,66 @@
+//! The method table, and the JSON Schema that clients' types are generated from.
+
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+
+use crate::*;
+
+macro_rules! methods {
+    ($($variant:ident $name:literal $params:ty => $result:ty,)*) => {
+        /// The methods, on every transport.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[doc(hidden)]
+        pub enum Method {
+            $($variant,)*
+        }
+
+        impl Method {
+            /// Every method.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// Its name on the wire.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+
+        /// The JSON Schema of everything on the wire.
+        pub fn wire_schema() -> Value {
+            let mut types = SchemaSettings::draft2020_12().into_generator();
+            let mut methods = Map::new();
+            $(methods.insert(
+                $name.to_owned(),
+                json!({ "params": types.subschema_for::<$params>(), "result": types.subschema_for::<$result>() }),
+            );)*
+            json!({
+                "$schema": "https://json-schema.org/draft/2020-12/schema",
+                "title": "Sluicegate",
+                "description": "Every method's params also hold conversationId.",
+                "methods": methods,
+                "fromHost": {
+                    "event": types.subschema_for::<Event>(),
+                    "tool.invoke": types.subschema_for::<Invoke>(),
+                    "tool.cancel": types.subschema_for::<Cancel>(),
+                },
+                "$defs": types.take_definitions(true),
+            })
+        }
+    };
+}
+
+methods! {
+    Open "conversation.open" Open => Opened,
+    Taint "conversation.taint" ReportTaint => Empty,
+    Events "conversation.events" ListEvents => EventList,
+    TurnStart "turn.start" TurnStart => Empty,
+    TurnEnd "turn.end" Empty => Empty,
+    RunScript "run_script" RunScript => RunResult,
+    CallTool "call_tool" CallTool => CallResult,
+    Respond "permission.respond" Respond => Empty,
+    Stop "run.stop" RunRef => Empty,
+    Undo "run.undo" Undo => UndoResult,
+    Explain "run.explain" RunRef => Report,
+    CreateToken "token.create" CreateToken => PersonToken,
+}

@@ -1,0 +1,49 @@
+//! Small rules for text that every part words alike.
+
+/// The first `max` characters of `text`, and how many were left.
+pub fn cut(text: &str, max: usize) -> (&str, usize) {
+    match text.char_indices().nth(max) {
+        Some((end, _)) => (&text[..end], text[end..].chars().count()),
+        None => (text, 0),
+    }
+}
+
+/// `text` in at most `max` characters, ending in an ellipsis if it was longer.
+pub fn clip(text: &str, max: usize) -> String {
+    match text.char_indices().nth(max) {
+        Some(_) => text.chars().take(max.saturating_sub(1)).chain(['…']).collect(),
+        None => text.to_owned(),
+    }
+}
+
+/// "1 call", "2 calls".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// "a, b and 3 more": the first `max` of a list.
+pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>, max: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(max).map(|item| item.as_ref().to_owned()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Up to three of `known` that `name` may have been meant as, nearest first.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let name = cut(name, 100).0.to_lowercase();
+    let likeness = |other: &str| {
+        let other = other.to_lowercase();
+        let part = name.len().min(other.len()) >= 3 && (other.contains(&name) || name.contains(&other));
+        strsim::normalized_damerau_levenshtein(&name, &other).max(if part { 0.6 } else { 0.0 })
+    };
+    let mut near: Vec<_> =
+        known.into_iter().map(|other| (likeness(other), other)).filter(|(it, _)| *it >= 0.5).collect();
+    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    near.into_iter().take(3).map(|(_, other)| other).collect()
+}

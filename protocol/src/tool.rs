@@ -1,0 +1,200 @@
+//! What a tool declares about itself.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A tool's declaration. The gate loosens nothing that is not declared here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ToolSpec {
+    /// What scripts and the model call it.
+    pub name: String,
+    /// What it does, for the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// The JSON Schema that every input is checked against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_schema: Option<Value>,
+    /// The JSON Schema of its answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Value>,
+    /// With `text`, an answer stays text even when it reads as JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Output>,
+    /// With `false`, only direct calls reach it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scriptable: Option<bool>,
+    /// How long one call may take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
+    /// What it does. Absent: an irreversible, open-world write with untrusted output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+    /// Its output, errors included, may hold a stranger's words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub untrusted: Option<bool>,
+    /// A write that stays in the person's own space and can be taken back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reversible: Option<bool>,
+    /// The inputs that say where data goes: addresses, URLs, accounts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub destinations: Option<Pointers>,
+    /// Its input reaches outsiders even without a destination.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open_world: Option<bool>,
+    /// The list that it acts on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items: Option<Pointers>,
+    /// The sum of money.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amount: Option<Pointers>,
+    /// The shell text of an `exec` tool; `/command` by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<Pointers>,
+    /// The inputs that are file paths.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Pointers>,
+    /// What a conversation must hold to call it; by default it follows from the effect.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capability: Option<Capability>,
+    /// URLs in its output may be followed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub links: Option<bool>,
+}
+
+/// One JSON Pointer into a tool's input, or several. A `*` segment stands for every element of a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a JSON Pointer such as \"/to\", or a list of them")]
+pub enum Pointers {
+    /// One pointer.
+    One(String),
+    /// Several.
+    Many(Vec<String>),
+}
+
+/// What a call does to the world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Effect {
+    /// Changes nothing.
+    Read,
+    /// Creates or changes something.
+    Write,
+    /// Removes something.
+    Delete,
+    /// Says something to someone.
+    Send,
+    /// Moves money.
+    Pay,
+    /// Runs a command.
+    Exec,
+}
+
+/// A kind of power that a conversation or a run may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Capability {
+    /// Reading the person's own data.
+    Read,
+    /// Reading from outside.
+    Web,
+    /// Writing and deleting.
+    Write,
+    /// Running commands.
+    Exec,
+    /// Sending.
+    Message,
+    /// Paying.
+    Pay,
+    /// Calling an MCP server, on top of what the tool itself needs.
+    Mcp,
+}
+
+/// How a script receives an answer that is text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Output {
+    /// As it is.
+    Text,
+    /// Parsed when it is JSON. This is the default.
+    Json,
+}
+
+/// A set of built-in tools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Builtin {
+    /// Read, LS, Glob, Grep, Write, Edit, Move and Delete.
+    Files,
+    /// Bash.
+    Shell,
+    /// `web_fetch`.
+    Web,
+}
+
+/// A tool as the model is given it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolDefinition {
+    /// Its name.
+    pub name: String,
+    /// When and how to use it.
+    pub description: String,
+    /// The JSON Schema of its input.
+    pub input_schema: Value,
+}
+
+impl ToolSpec {
+    /// A tool that declares only its name and effect.
+    pub fn new(name: impl Into<String>, effect: Effect) -> Self {
+        Self { name: name.into(), effect: Some(effect), ..Self::default() }
+    }
+
+    /// Sets what the model is told about it.
+    pub fn description(self, description: impl Into<String>) -> Self {
+        Self { description: Some(description.into()), ..self }
+    }
+
+    /// Sets the JSON Schema of its input.
+    pub fn input_schema(self, schema: Value) -> Self {
+        Self { input_schema: Some(schema), ..self }
+    }
+
+    /// Declares that its output may hold a stranger's words.
+    pub fn untrusted(self) -> Self {
+        Self { untrusted: Some(true), ..self }
+    }
+
+    /// Declares that its writes can be taken back.
+    pub fn reversible(self) -> Self {
+        Self { reversible: Some(true), ..self }
+    }
+
+    /// Declares which inputs say where data goes.
+    pub fn destinations<'a>(self, pointers: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { destinations: Some(pointers.into_iter().collect()), ..self }
+    }
+}
+
+impl Pointers {
+    /// The pointers, however many there are.
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(pointer) => std::slice::from_ref(pointer),
+            Self::Many(pointers) => pointers,
+        }
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Pointers {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(pointers: I) -> Self {
+        Self::Many(pointers.into_iter().map(str::to_owned).collect())
+    }
+}

@@ -1,0 +1,1 @@
+//! Sluicegate's script cases and end-to-end tests.

@@ -1,0 +1,1 @@
+//! Sluicegate's built-in tools: files, shell, web and MCP servers.
