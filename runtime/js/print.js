@@ -1,0 +1,107 @@
+// Any value as JSON text, for the model. What JSON has no form for becomes a readable string.
+import { primordials } from "ext:core/mod.js";
+
+const {
+  ArrayBufferIsView, ArrayIsArray, DataViewPrototype, ErrorPrototype, JSONStringify, MapPrototype, MapPrototypeForEach,
+  NumberIsFinite, ObjectKeys, ObjectPrototypeIsPrototypeOf, PromisePrototype, RegExpPrototype, RegExpPrototypeToString,
+  SafeSet, SetPrototype, SetPrototypeForEach, String, StringPrototypeSlice,
+} = primordials;
+
+/** Within what every reader of the result will parse. */
+const DEEPEST = 100;
+
+/** @type {(prototype: object, value: unknown) => boolean} */
+export const is = ObjectPrototypeIsPrototypeOf;
+
+/**
+ * @param {unknown} value
+ * @returns {string | undefined} nothing for `undefined`
+ */
+export function toJson(value) {
+  return print(value, new SafeSet());
+}
+
+/**
+ * A value as one part of a log line: text as it is, the rest as JSON.
+ * @param {unknown} value
+ * @returns {string}
+ */
+export function toText(value) {
+  if (typeof value === "string") return value;
+  if (typeof value !== "object" && typeof value !== "function") return String(value);
+  return is(ErrorPrototype, value) ? describeError(value) : (toJson(value) ?? "undefined");
+}
+
+/** @param {any} error */
+function describeError(error) {
+  return `${String(error.name)}: ${String(error.message)}`;
+}
+
+/**
+ * @param {any} value
+ * @param {Set<object>} within the objects that contain this one
+ * @returns {string | undefined}
+ */
+function print(value, within) {
+  switch (typeof value) {
+    case "undefined":
+      return undefined;
+    case "number":
+      return JSONStringify(NumberIsFinite(value) ? value : String(value));
+    case "bigint":
+    case "symbol":
+      return JSONStringify(String(value));
+    case "function":
+      return '"[Function]"';
+  }
+  if (typeof value !== "object" || value === null) return JSONStringify(value);
+  if (within.has(value)) return '"[Circular]"';
+  if (within.size >= DEEPEST) return '"[Too deep]"';
+  within.add(value);
+  try {
+    return printObject(value, within);
+  } catch (error) {
+    // A getter or a proxy threw. One bad field should not cost the whole value.
+    return JSONStringify(`[Unreadable${is(ErrorPrototype, error) ? `: ${describeError(error)}` : ""}]`);
+  } finally {
+    within.delete(value);
+  }
+}
+
+/**
+ * @param {any} value
+ * @param {Set<object>} within
+ * @returns {string | undefined}
+ */
+function printObject(value, within) {
+  let text = "";
+  /** @param {unknown} item */
+  const element = (item) => void (text += `,${print(item, within) ?? "null"}`);
+  /** @type {(item: unknown, key: unknown) => void} */
+  const field = (item, key) => {
+    const json = print(item, within);
+    if (json !== undefined) text += `,${JSONStringify(typeof key === "object" ? print(key, within) : String(key))}:${json}`;
+  };
+  /** @type {(open: string, close: string) => string} */
+  const wrap = (open, close) => open + StringPrototypeSlice(text, 1) + close;
+
+  if (ArrayIsArray(value) || (ArrayBufferIsView(value) && !is(DataViewPrototype, value))) {
+    for (let i = 0; i < value.length; i++) element(value[i]);
+    return wrap("[", "]");
+  }
+  if (is(SetPrototype, value)) {
+    SetPrototypeForEach(value, element);
+    return wrap("[", "]");
+  }
+  if (is(MapPrototype, value)) {
+    MapPrototypeForEach(value, field);
+    return wrap("{", "}");
+  }
+  if (is(PromisePrototype, value)) return '"[Promise: await it first]"';
+  if (is(ErrorPrototype, value)) return JSONStringify(describeError(value));
+  if (is(RegExpPrototype, value)) return JSONStringify(RegExpPrototypeToString(value));
+  if (typeof value.toJSON === "function") return print(value.toJSON(), within);
+  const keys = ObjectKeys(value);
+  for (let i = 0; i < keys.length; i++) field(value[keys[i]], keys[i]);
+  return wrap("{", "}");
+}

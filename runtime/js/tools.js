@@ -1,0 +1,108 @@
+// `tools`: each name is a function that sends one call to the host and waits for its answer.
+import { primordials } from "ext:core/mod.js";
+import { ops } from "./bridge.js";
+import { Declined, ToolError, define, placeAt } from "./errors.js";
+import { is, toText } from "./print.js";
+
+const {
+  ArrayPrototypeIncludes, ErrorCaptureStackTrace, JSONParse, JSONStringify, MapPrototype, MapPrototypeForEach,
+  Promise, PromisePrototype, Proxy, SafeMap, SafeWeakMap, SetPrototype, SetPrototypeForEach, String, TypeError,
+} = primordials;
+
+/** @type {Map<number, {tool: string, site: object, resolve: Function, reject: Function}>} */
+const outstanding = new SafeMap();
+/** @type {WeakMap<object, string>} The failure class of each error that a call threw. */
+export const failureClasses = new SafeWeakMap();
+/** @type {Record<string, any>} */
+export const known = { __proto__: null };
+/** @type {string[]} */
+let tested = [];
+let lastStep = 0;
+
+/**
+ * JSON would turn each of these into `{}`, and the tool would quietly get nothing.
+ * @type {(key: string, value: any) => unknown}
+ */
+function sendable(key, value) {
+  if (typeof value !== "object" || value === null) return value;
+  if (is(PromisePrototype, value)) throw new TypeError(`${key ? `"${key}"` : "it"} is a promise; await it first`);
+  if (is(SetPrototype, value)) {
+    const list = /** @type {unknown[]} */ ([]);
+    SetPrototypeForEach(value, (/** @type {unknown} */ item) => define(list, list.length, item));
+    return list;
+  }
+  if (is(MapPrototype, value)) {
+    const fields = { __proto__: null };
+    MapPrototypeForEach(value, (/** @type {unknown} */ item, /** @type {unknown} */ name) => define(fields, String(name), item));
+    return fields;
+  }
+  return value;
+}
+
+/** @type {(tool: string, input: unknown) => Promise<unknown>} */
+function call(tool, input) {
+  let service = "tool";
+  let payload;
+  try {
+    payload = input === undefined ? "{}" : JSONStringify(input, sendable);
+    if (payload === undefined) throw new TypeError(`it is a ${typeof input}`);
+  } catch (error) {
+    service = "unsendable";
+    payload = toText(error);
+  }
+  const site = {};
+  ErrorCaptureStackTrace(site);
+  return new Promise((/** @type {Function} */ resolve, /** @type {Function} */ reject) => {
+    // Numbered only now: a getter in the input may have made calls of its own.
+    const step = lastStep + 1;
+    outstanding.set(step, { tool, site, resolve, reject });
+    ops.op_call(service, tool, payload);
+    lastStep = step;
+  });
+}
+
+/** @type {(step: number, json: string, failed: boolean) => void} */
+export function settle(step, json, failed) {
+  const waiting = outstanding.get(step);
+  if (waiting === undefined) return;
+  outstanding.delete(step);
+  const answer = JSONParse(json);
+  if (!failed) return waiting.resolve(answer);
+  const declined = answer.name === "Declined";
+  const error = /** @type {Error} */ (declined ? new Declined(answer.message) : new ToolError(answer.message));
+  if (!declined) define(error, "code", answer.code);
+  define(define(error, "tool", waiting.tool), "step", step);
+  placeAt(error, waiting.site);
+  failureClasses.set(error, declined ? "declined" : answer.code === "failed" ? "tool_failed" : answer.code);
+  waiting.reject(error);
+}
+
+/**
+ * Lets any other name be called too, so that the host can answer with the names that are near.
+ * @type {(target: any, prefix: string) => any}
+ */
+function withUnknownNames(target, prefix) {
+  return new Proxy(target, {
+    __proto__: null,
+    /** @type {(target: any, name: string | symbol) => unknown} */
+    get(target, name) {
+      if (typeof name === "symbol" || name in target) return target[name];
+      if (name === "then" || name === "toJSON" || ArrayPrototypeIncludes(tested, prefix + name)) return undefined;
+      return withUnknownNames((/** @type {unknown} */ input) => call(prefix + name, input), `${prefix}${name}.`);
+    },
+  });
+}
+
+export const tools = withUnknownNames(known, "");
+
+/**
+ * @param {string} json each tool as its group or null, its name, the tool it calls, and whether the name is an alias
+ * @param {string[]} testedNames names that the script checks for, which must be undefined when absent
+ */
+export function declareTools(json, testedNames) {
+  tested = testedNames;
+  for (const [group, name, tool, alias] of JSONParse(json)) {
+    if (group !== null && !(group in known)) define(known, group, withUnknownNames({ __proto__: null }, `${group}.`));
+    define(group === null ? known : known[group], name, (/** @type {unknown} */ input) => call(tool, input), !alias);
+  }
+}

@@ -1,0 +1,22 @@
+//! The sealed worker: one jailed process and one V8 isolate for each run.
+//!
+//! [`Pool`] and [`Worker`] are the host's side. Everything under `worker`, `source` and `jail` runs in the
+//! worker's own process. Nothing here knows of tools or policy.
+//!
+//! This crate is a part of `sluicegate`, and has no stable interface of its own.
+#![expect(unsafe_code, reason = "V8's callbacks and the jail's system calls")]
+
+mod jail;
+mod launch;
+mod pool;
+mod probe;
+mod process;
+mod source;
+mod worker;
+
+#[cfg(feature = "weakened")]
+pub use launch::{Guard, weaken};
+pub use launch::{Program, Settings, worker_entry};
+pub use pool::{Pool, StartError};
+pub use probe::{Attempt, Probe};
+pub use process::{Death, Worker};

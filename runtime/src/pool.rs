@@ -1,0 +1,122 @@
+//! Keeps a few workers started ahead of their scripts. Each is handed out once.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use sluicegate_protocol::frame::{FromWorker, Layer};
+use tokio::sync::oneshot;
+
+use crate::launch::{Job, Program, Settings};
+use crate::process::Worker;
+
+/// A replacement waits this long while a spare is left, so that its start-up doesn't slow a short run.
+const REFILL_DELAY: Duration = Duration::from_millis(10);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("a worker could not be started: {0}")]
+    Spawn(#[from] io::Error),
+    #[error("a worker ended or hung before it was ready; its program must call worker_entry() and be of this release")]
+    NotReady,
+    #[error("require_jail is set, and this machine lacks a part of the jail: {0}")]
+    NoJail(String),
+}
+
+enum Request {
+    Take(oneshot::Sender<io::Result<Worker>>),
+    Close(oneshot::Sender<VecDeque<Worker>>),
+}
+
+pub struct Pool {
+    requests: mpsc::Sender<Request>,
+    warm: usize,
+    require_jail: bool,
+    warned: std::sync::Once,
+}
+
+impl Pool {
+    /// Must be called inside a Tokio runtime.
+    pub fn new(program: Program, settings: Settings, warm: usize, require_jail: bool) -> io::Result<Self> {
+        let (requests, received) = mpsc::channel();
+        let runtime = tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
+        // The kernel ends a worker when the *thread* that started it ends, so one lasting thread starts them all.
+        std::thread::Builder::new().name("sluicegate-pool".into()).spawn(move || {
+            let _entered = runtime.enter();
+            let job = Job::Run(settings);
+            supply(&received, warm, || program.spawn(&job).map(|(child, channel)| Worker::new(child, channel)));
+        })?;
+        Ok(Self { requests, warm, require_jail, warned: std::sync::Once::new() })
+    }
+
+    /// A worker that has seen no script, with the jail that it reports.
+    pub async fn take(&self) -> Result<(Worker, Vec<Layer>), StartError> {
+        // Any of the idle ones may have been killed while it waited.
+        for _ in 0..=self.warm {
+            let (reply, replied) = oneshot::channel();
+            self.requests.send(Request::Take(reply)).ok();
+            let mut worker = replied.await.map_err(|_| io::Error::other("the host is shutting down"))??;
+            match tokio::time::timeout(START_TIMEOUT, worker.next()).await {
+                Ok(Ok(FromWorker::Ready(layers))) if worker.is_alive() => {
+                    self.check(&layers)?;
+                    return Ok((worker, layers));
+                }
+                Ok(_) => worker.end().await,
+                Err(_) => break,
+            }
+        }
+        Err(StartError::NotReady)
+    }
+
+    /// Ends the idle workers and starts no more.
+    pub async fn close(&self) {
+        let (reply, replied) = oneshot::channel();
+        self.requests.send(Request::Close(reply)).ok();
+        for mut worker in replied.await.unwrap_or_default() {
+            worker.end().await;
+        }
+    }
+
+    fn check(&self, layers: &[Layer]) -> Result<(), StartError> {
+        let missing = layers.iter().filter_map(|layer| Some(format!("{} ({})", layer.name, layer.missing.as_ref()?)));
+        let missing = missing.collect::<Vec<_>>().join(", ");
+        if missing.is_empty() {
+            return Ok(());
+        }
+        if self.require_jail {
+            return Err(StartError::NoJail(missing));
+        }
+        self.warned.call_once(|| tracing::warn!("scripts run without a part of the jail: {missing}"));
+        Ok(())
+    }
+}
+
+fn supply(requests: &mpsc::Receiver<Request>, mut warm: usize, start: impl Fn() -> io::Result<Worker>) {
+    let mut idle = VecDeque::new();
+    let mut failing = false;
+    loop {
+        let wait = match idle.len() {
+            spare if spare >= warm || failing => Duration::MAX,
+            0 => Duration::ZERO,
+            _ => REFILL_DELAY,
+        };
+        match requests.recv_timeout(wait) {
+            Ok(Request::Take(reply)) => {
+                failing = false;
+                reply.send(idle.pop_front().map_or_else(&start, Ok)).ok();
+            }
+            Ok(Request::Close(reply)) => {
+                warm = 0;
+                reply.send(std::mem::take(&mut idle)).ok();
+            }
+            Err(mpsc::RecvTimeoutError::Timeout) => match start() {
+                Ok(worker) => idle.push_back(worker),
+                // The next run starts its own, and so gets to report the error.
+                Err(_) => failing = true,
+            },
+            Err(mpsc::RecvTimeoutError::Disconnected) => return,
+        }
+    }
+}

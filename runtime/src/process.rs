@@ -1,0 +1,147 @@
+//! The host's end of one worker: its channel, what it uses, and its death.
+
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use sluicegate_protocol::frame::{self, Decoder, FrameError, FromWorker, ToWorker};
+use tokio::io::Interest;
+use tokio::net::UnixStream;
+use tokio::process::Child;
+
+/// The exit status by which a worker says that it ran out of memory.
+pub(crate) const OUT_OF_MEMORY: i32 = 77;
+
+/// Why no more frames will come.
+#[derive(Debug, PartialEq)]
+pub enum Death {
+    OutOfMemory,
+    Oversized,
+    Malformed,
+    /// It ended by itself, or something killed it.
+    Crashed,
+}
+
+pub struct Worker {
+    child: Child,
+    channel: UnixStream,
+    decoder: Decoder,
+    chunk: Box<[u8]>,
+    unsent: Vec<u8>,
+    sent: usize,
+}
+
+impl Worker {
+    pub(crate) fn new(child: Child, channel: UnixStream) -> Self {
+        Self {
+            child,
+            channel,
+            decoder: Decoder::new(4096),
+            chunk: vec![0; 32 << 10].into(),
+            unsent: Vec::new(),
+            sent: 0,
+        }
+    }
+
+    /// Gives it its one script.
+    pub fn start(&mut self, start: frame::Start) {
+        self.decoder = Decoder::new(start.limits.frame_bytes);
+        self.send(&ToWorker::Start(Box::new(start)));
+    }
+
+    /// Never waits: what the socket won't take now goes out during [`Self::next`].
+    pub fn send(&mut self, frame: &ToWorker) {
+        frame::encode(frame, &mut self.unsent);
+        self.write();
+    }
+
+    /// Bytes that the worker has not taken yet.
+    pub fn backlog(&self) -> usize {
+        self.unsent.len() - self.sent
+    }
+
+    /// The next frame. Cancelling this loses nothing.
+    pub async fn next(&mut self) -> Result<FromWorker, Death> {
+        loop {
+            // A worker that never stops talking must not keep the thread.
+            tokio::task::coop::consume_budget().await;
+            match self.decoder.frame() {
+                Ok(Some(frame)) => return Ok(frame),
+                Ok(None) => {}
+                Err(FrameError::Oversized(_)) => return Err(Death::Oversized),
+                Err(FrameError::Malformed(_)) => return Err(Death::Malformed),
+            }
+            let interest =
+                if self.backlog() > 0 { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
+            self.channel.ready(interest).await.map_err(|_| Death::Crashed)?;
+            self.write();
+            match self.channel.try_read(&mut self.chunk) {
+                Ok(read @ 1..) => self.decoder.feed(&self.chunk[..read]),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Ok(0) | Err(_) => return Err(self.cause_of_death().await),
+            }
+        }
+    }
+
+    /// Sends without listening, which makes a talkative script wait. Returns once some of the backlog has gone.
+    pub async fn send_backlog(&mut self) {
+        if self.backlog() == 0 || self.channel.writable().await.is_err() {
+            return std::future::pending().await;
+        }
+        self.write();
+    }
+
+    /// Kills it and waits until it is gone.
+    pub async fn end(&mut self) {
+        self.child.kill().await.ok();
+    }
+
+    /// The processor time that it has used, where the system tells.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        // The name in brackets may hold spaces; user and system time are the 12th and 13th fields after it.
+        let stat = self.proc_file("stat")?;
+        let ticks: u64 = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2).flat_map(str::parse::<u64>).sum();
+        Some(Duration::from_millis(ticks * 1000 / system_value(libc::_SC_CLK_TCK)))
+    }
+
+    /// The memory that is its alone, where the system tells.
+    pub fn private_bytes(&self) -> Option<u64> {
+        let pages: Vec<u64> = self.proc_file("statm")?.split_whitespace().flat_map(str::parse).collect();
+        Some(pages.get(1)?.saturating_sub(*pages.get(2)?) * system_value(libc::_SC_PAGESIZE))
+    }
+
+    pub(crate) fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    fn proc_file(&self, name: &str) -> Option<String> {
+        std::fs::read_to_string(format!("/proc/{}/{name}", self.child.id()?)).ok()
+    }
+
+    fn write(&mut self) {
+        while self.backlog() > 0 {
+            match self.channel.try_write(&self.unsent[self.sent..]) {
+                Ok(written) => self.sent += written,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                // It is dead, which the next read reports.
+                Err(_) => self.sent = self.unsent.len(),
+            }
+        }
+        if self.sent >= self.backlog() {
+            self.unsent.drain(..std::mem::take(&mut self.sent));
+        }
+    }
+
+    async fn cause_of_death(&mut self) -> Death {
+        // One that is exiting has its status already; one that only closed its channel has none of its own.
+        self.child.start_kill().ok();
+        match self.child.wait().await.ok().and_then(|status| status.code()) {
+            Some(OUT_OF_MEMORY) => Death::OutOfMemory,
+            _ => Death::Crashed,
+        }
+    }
+}
+
+pub(crate) fn system_value(name: libc::c_int) -> u64 {
+    // SAFETY: `sysconf` only reads a setting.
+    u64::try_from(unsafe { libc::sysconf(name) }).unwrap_or(1).max(1)
+}

@@ -1,0 +1,69 @@
+//! The worker's end of the socket to its host. If the host is gone, the worker exits.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::os::fd::FromRawFd;
+use std::time::Instant;
+
+use sluicegate_protocol::frame::{self, Decoder, FromWorker, ToWorker};
+
+use super::exit;
+
+pub fn channel_file() -> File {
+    // SAFETY: the host made standard input the channel, and nothing else in a worker uses it.
+    unsafe { File::from_raw_fd(libc::STDIN_FILENO) }
+}
+
+pub struct Channel {
+    socket: File,
+    decoder: Decoder,
+    chunk: Box<[u8]>,
+}
+
+impl Channel {
+    pub fn open() -> Self {
+        // SAFETY: takes no pointers.
+        unsafe { libc::fcntl(libc::STDIN_FILENO, libc::F_SETFL, libc::O_NONBLOCK) };
+        Self { socket: channel_file(), decoder: Decoder::new(usize::MAX), chunk: vec![0; 64 << 10].into() }
+    }
+
+    /// Waits while the host isn't reading. Answers are taken in meanwhile, or each end could wait for the other.
+    pub fn send(&mut self, frame: &FromWorker) {
+        let mut bytes = Vec::with_capacity(256);
+        frame::encode(frame, &mut bytes);
+        let mut rest = &bytes[..];
+        while !rest.is_empty() {
+            match self.socket.write(rest) {
+                Ok(written) => rest = &rest[written..],
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.wait(libc::POLLIN | libc::POLLOUT, None),
+                Err(_) => exit(1),
+            }
+        }
+    }
+
+    /// The next frame, or nothing if `deadline` comes first.
+    pub fn receive(&mut self, deadline: Option<Instant>) -> Option<ToWorker> {
+        let mut late = false;
+        loop {
+            let frame = self.decoder.frame().unwrap_or_else(|_| exit(1));
+            if frame.is_some() || late {
+                return frame;
+            }
+            self.wait(libc::POLLIN, deadline);
+            late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        }
+    }
+
+    fn wait(&mut self, events: libc::c_short, deadline: Option<Instant>) {
+        let left =
+            deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_micros().div_ceil(1000));
+        let timeout = left.map_or(-1, |ms| ms.try_into().unwrap_or(i32::MAX));
+        // SAFETY: the pointer is to one value that outlives the call.
+        unsafe { libc::poll(&mut libc::pollfd { fd: libc::STDIN_FILENO, events, revents: 0 }, 1, timeout) };
+        match self.socket.read(&mut self.chunk) {
+            Ok(read @ 1..) => self.decoder.feed(&self.chunk[..read]),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Ok(0) | Err(_) => exit(1),
+        }
+    }
+}

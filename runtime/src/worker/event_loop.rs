@@ -1,0 +1,169 @@
+//! Runs one script: starts its body, then feeds it answers and timers until it is over.
+
+use deno_core::{JsRuntime, v8};
+use serde::Serialize;
+use sluicegate_protocol::frame::{Failure, FromWorker, Returned, Start, ToWorker};
+use sluicegate_protocol::{FailureClass, json};
+
+use super::isolate::{self, drive};
+use super::ops::{self, Session, Shared};
+use crate::source::{self, Prepared};
+
+type Value<'s> = v8::Local<'s, v8::Value>;
+
+/// The argument of `start` in `js/main.js`.
+#[derive(Serialize)]
+struct Setup<'a> {
+    script: &'a str,
+    tools: &'a str,
+    reached: &'a [String],
+    tested: &'a [String],
+}
+
+/// Returns the run's last frame.
+pub fn run(runtime: &mut JsRuntime, session: &Shared, start: &Start) -> FromWorker {
+    isolate::set_time_zone(runtime.v8_isolate(), &start.time_zone);
+    deno_core::scope!(scope, runtime);
+    let outcome = source::prepare(&start.script, start.language).and_then(|prepared| {
+        let body = begin(scope, start, &prepared)?;
+        loop {
+            v8::scope!(scope, scope);
+            if let Some(returned) = turn(scope, session, body)? {
+                return Ok(returned);
+            }
+        }
+    });
+    outcome.unwrap_or_else(FromWorker::Threw)
+}
+
+/// Compiles the script and runs it as far as its first `await`.
+fn begin<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    start: &Start,
+    prepared: &Prepared,
+) -> Result<v8::Local<'s, v8::Promise>, Failure> {
+    v8::tc_scope!(scope, scope);
+    let text = |scope: &v8::PinScope<'s, '_>, text: &str| v8::String::new(scope, text).ok_or_else(unreadable);
+    drive(scope, "setLineMap", &[text(scope, &prepared.line_map)?.into()]);
+    // The wrapper has a line of its own, numbered zero, so that the script's lines and columns are kept.
+    let code = text(scope, &format!("(async function () {{ 'use strict';\n{}\n}})", prepared.code))?;
+    let origin =
+        v8::ScriptOrigin::new(scope, text(scope, "script")?.into(), -1, 0, false, 0, None, false, false, false, None);
+    let Some(body) = v8::Script::compile(scope, code, Some(&origin)).and_then(|script| script.run(scope)) else {
+        let message = scope.message().ok_or_else(unreadable)?;
+        let place = [message.get_line_number(scope).unwrap_or(1), message.get_start_column() + 1];
+        let line = drive(scope, "lineAsSent", &place.map(|number| v8::Number::new(scope, number as f64).into()));
+        let words = message.get(scope).to_rust_string_lossy(scope);
+        return Err(source::syntax_error(
+            words.trim_start_matches("Uncaught SyntaxError: "),
+            line.and_then(|line| line.uint32_value(scope)),
+        ));
+    };
+    let setup = Setup {
+        script: &start.script,
+        tools: start.tools.get(),
+        reached: &prepared.names.reached,
+        tested: &prepared.names.tested,
+    };
+    let setup = serde_v8::to_v8(scope, setup).map_err(|_| unreadable())?;
+    drive(scope, "start", &[body, setup]).and_then(|promise| promise.try_cast().ok()).ok_or_else(unreadable)
+}
+
+/// Lets the script do all that it can, then ends the run or waits for one thing to happen.
+fn turn(
+    scope: &mut v8::PinScope,
+    session: &Shared,
+    body: v8::Local<v8::Promise>,
+) -> Result<Option<FromWorker>, Failure> {
+    scope.perform_microtask_checkpoint();
+    let (outstanding, timers) = (session.borrow().outstanding, session.borrow().timers.count());
+    let state = body.state();
+    if state == v8::PromiseState::Rejected {
+        let error = body.result(scope);
+        return Err(failure(scope, error));
+    }
+    if outstanding > 0 || (state == v8::PromiseState::Pending && timers > 0) {
+        return wait(scope, session).map(|()| None);
+    }
+    if let Some(error) = isolate::unhandled_rejection(scope) {
+        let mut failure = failure(scope, error);
+        failure.advice.get_or_insert_with(|| "Nothing awaited this promise or caught its error.".into());
+        return Err(failure);
+    }
+    if state == v8::PromiseState::Pending {
+        let message = "The script waits for a promise that will never settle: no call or timer is left to wake it.";
+        return Err(Failure { class: FailureClass::Stalled, message: message.into(), line: None, advice: None });
+    }
+    let print = body.result(scope).try_cast::<v8::Function>().map_err(|_| unreadable())?;
+    let json = catching(scope, |scope| print.call(scope, v8::undefined(scope).into(), &[]))?;
+    // A getter in the result may have made a call just now.
+    if session.borrow().outstanding > 0 {
+        return Ok(None);
+    }
+    let json = json
+        .is_string()
+        .then(|| ops::raw_json(json.to_rust_string_lossy(scope)))
+        .transpose()
+        .map_err(|_| unreadable())?;
+    Ok(Some(FromWorker::Returned { value: json.map(|json| Returned { json }), dropped_timers: timers as u32 }))
+}
+
+fn wait(scope: &mut v8::PinScope, session: &Shared) -> Result<(), Failure> {
+    let frame = {
+        let Session { speech, channel, timers, .. } = &mut *session.borrow_mut();
+        speech.flush(channel);
+        channel.receive(timers.next_deadline())
+    };
+    match frame {
+        Some(ToWorker::Answer { step, value }) => settle(scope, session, step, value.get(), false),
+        Some(ToWorker::Error { step, error }) => {
+            settle(scope, session, step, &serde_json::json!(error).to_string(), true)
+        }
+        Some(ToWorker::Sync) => {
+            session.borrow_mut().channel.send(&FromWorker::Idle);
+            Ok(())
+        }
+        Some(ToWorker::Start(_)) => super::exit(1),
+        None => {
+            let Some(id) = session.borrow_mut().timers.take_due() else { return Ok(()) };
+            catching(scope, |scope| drive(scope, "fire", &[v8::Number::new(scope, id.into()).into()])).map(drop)
+        }
+    }
+}
+
+fn settle(scope: &mut v8::PinScope, session: &Shared, step: u32, json: &str, failed: bool) -> Result<(), Failure> {
+    session.borrow_mut().outstanding -= 1;
+    let settled = catching(scope, |scope| {
+        let (step, failed) = (v8::Number::new(scope, step.into()), v8::Boolean::new(scope, failed));
+        drive(scope, "settle", &[step.into(), v8::String::new(scope, json)?.into(), failed.into()])
+    });
+    settled.map(drop)
+}
+
+fn catching<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    call: impl FnOnce(&v8::PinScope<'s, '_>) -> Option<Value<'s>>,
+) -> Result<Value<'s>, Failure> {
+    let outcome = {
+        v8::tc_scope!(scope, scope);
+        call(scope).ok_or_else(|| scope.exception())
+    };
+    outcome.map_err(|thrown| thrown.map_or_else(unreadable, |error| failure(scope, error)))
+}
+
+fn failure<'s>(scope: &mut v8::PinScope<'s, '_>, error: Value<'s>) -> Failure {
+    v8::tc_scope!(scope, scope);
+    let Some(described) = drive(scope, "describe", &[error]) else { return unreadable() };
+    let mut described = described.to_rust_string_lossy(scope);
+    json::mend_surrogates(&mut described);
+    serde_json::from_str(&described).unwrap_or_else(|_| unreadable())
+}
+
+fn unreadable() -> Failure {
+    Failure {
+        class: FailureClass::Exception,
+        message: "It ended with a value that can't be read.".into(),
+        line: None,
+        advice: None,
+    }
+}
