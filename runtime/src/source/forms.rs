@@ -93,7 +93,7 @@ pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<String, Failure> 
         let line_ends = "\n".repeat(text[range.clone()].matches('\n').count());
         body.replace_range(range, &format!("{replacement}{line_ends}"));
     }
-    Ok(body + &tail)
+    Ok(body + tail.as_str())
 }
 
 fn bytes(node: &impl SourceRangedForSpanned) -> Range<usize> {
