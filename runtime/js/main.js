@@ -14,7 +14,7 @@ import { URL, URLSearchParams } from "./url.js";
 const {
   ArrayIsArray, DateNow, Error, ErrorPrototype, EvalError, FunctionPrototype, JSONStringify, ObjectDefineProperty,
   ObjectGetOwnPropertyDescriptor, ObjectGetPrototypeOf, ObjectKeys, ObjectPrototype, PromisePrototype, ReferenceError,
-  ReflectSet, SafeSet, StringPrototypeSlice,
+  ReflectConstruct, ReflectSet, SafeSet, StringPrototypeSlice,
 } = primordials;
 
 const global = /** @type {any} */ (globalThis);
@@ -37,6 +37,17 @@ function seal() {
   }
   Function.prototype = FunctionPrototype;
   define(global, "Function", Function, false);
+  // V8 maps a resizable buffer itself, past the allocator that counts memory.
+  const fixedOnly = {
+    __proto__: null,
+    /** @type {(target: any, args: any[], newTarget: Function) => object} */
+    construct(target, args, newTarget) {
+      if (args[1]?.maxByteLength !== undefined) throw new TypeError("A buffer can't be resizable. Use transfer(size).");
+      return ReflectConstruct(target, [args[0]], newTarget);
+    },
+  };
+  define(global, "ArrayBuffer", new Proxy(ArrayBuffer, fixedOnly), false);
+  define(ArrayBuffer.prototype, "constructor", ArrayBuffer, false);
 }
 
 /**
@@ -98,6 +109,19 @@ function describe(error) {
   return JSONStringify({ __proto__: null, ...failure });
 }
 
+/**
+ * ICU's own name for a time zone. Called before the script has run.
+ * @param {string} timeZone
+ */
+function zoneName(timeZone) {
+  try {
+    if (/^[a-z]/i.test(timeZone)) return new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone;
+  } catch {
+    // Told below, in words that name the setting.
+  }
+  throw new RangeError(`The conversation's timeZone, "${timeZone}", is unknown. It takes a name such as Europe/Paris.`);
+}
+
 for (const [name, value] of Object.entries(globals)) define(global, name, value, false);
 
 /** The worker calls this once, before any script has arrived. */
@@ -105,5 +129,5 @@ global.__boot = () => {
   delete global.__boot;
   connect(global.Deno.core.ops);
   const importError = () => new Error(`import is not available. ${NO_MODULES}`);
-  return { seal, start, settle, fire, describe, formatStack, setLineMap, lineAsSent, importError };
+  return { seal, start, settle, fire, describe, formatStack, setLineMap, lineAsSent, importError, zoneName };
 };

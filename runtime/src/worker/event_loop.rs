@@ -5,6 +5,7 @@ use serde::Serialize;
 use sluicegate_protocol::frame::{Failure, FromWorker, Returned, Start, ToWorker};
 use sluicegate_protocol::{FailureClass, json};
 
+use super::crash;
 use super::isolate::{self, drive};
 use super::ops::{self, Session, Shared};
 use crate::source::{self, Prepared};
@@ -22,9 +23,9 @@ struct Setup<'a> {
 
 /// Returns the run's last frame.
 pub fn run(runtime: &mut JsRuntime, session: &Shared, start: &Start) -> FromWorker {
-    isolate::set_time_zone(runtime.v8_isolate(), &start.time_zone);
     deno_core::scope!(scope, runtime);
-    let outcome = source::prepare(&start.script, start.language).and_then(|prepared| {
+    let outcome = crash::parsing(|| source::prepare(&start.script, start.language)).and_then(|prepared| {
+        settle_time_zone(scope, start)?;
         let body = begin(scope, start, &prepared)?;
         loop {
             v8::scope!(scope, scope);
@@ -34,6 +35,18 @@ pub fn run(runtime: &mut JsRuntime, session: &Shared, start: &Start) -> FromWork
         }
     });
     outcome.unwrap_or_else(FromWorker::Threw)
+}
+
+/// Left to itself, ICU takes `CET`, `europe/paris` and a name that it doesn't know all for UTC.
+fn settle_time_zone(scope: &mut v8::PinScope, start: &Start) -> Result<(), Failure> {
+    let mut zone = start.time_zone.clone();
+    // Looking a zone up loads locale data, which takes longer than most scripts do.
+    if zone != "UTC" && (start.script.contains("Date") || start.script.contains("Intl")) {
+        let name = catching(scope, |scope| drive(scope, "zoneName", &[v8::String::new(scope, &zone)?.into()]))?;
+        zone = name.to_rust_string_lossy(scope);
+    }
+    isolate::set_time_zone(scope, &zone);
+    Ok(())
 }
 
 /// Compiles the script and runs it as far as its first `await`.

@@ -39,13 +39,6 @@ pub fn create_params(memory_mb: usize) -> v8::CreateParams {
 pub fn watch(isolate: &mut v8::Isolate) {
     isolate.set_oom_error_handler(out_of_memory);
     isolate.add_gc_epilogue_callback(collected, std::ptr::null_mut(), v8::GCType::kGCTypeMarkSweepCompact);
-    // An array or table past the largest size is fatal to V8, without counting as out of memory.
-    v8::V8::set_fatal_error_handler(fatal);
-}
-
-fn fatal(_file: &str, _line: i32, message: &str) {
-    let too_large = ["invalid size", "invalid array length", "invalid table size", "out of memory"];
-    exit(if too_large.iter().any(|words| message.contains(words)) { OUT_OF_MEMORY } else { 1 })
 }
 
 extern "C" fn out_of_memory(_: *const c_char, _: &v8::OomDetails) {

@@ -1,6 +1,7 @@
 //! A worker's whole life: make an isolate, enter the jail, run one script, exit.
 
 mod channel;
+mod crash;
 mod event_loop;
 mod helpers;
 mod isolate;
@@ -20,6 +21,7 @@ pub fn serve(settings: &Settings) -> ! {
     jail::detach();
     let mut channel = Channel::open();
     let mut runtime = isolate::create(settings);
+    crash::watch();
     // Pages in the parser while nobody is waiting.
     source::prepare("const a = await tools.a({ b: [1] });\nreturn a.b;", None).ok();
     channel.send(&FromWorker::Ready(jail::enter(settings, |_| true)));
