@@ -1,0 +1,139 @@
+//! What a tool is: something that runs a call which the gate has permitted.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use futures_util::future::BoxFuture;
+use serde_json::Value;
+use sluicegate_gate::{Origin, Permit, Profile};
+use sluicegate_protocol::{Builtin, CallId, ConversationId, ToolSpec, text};
+pub use tokio_util::sync::CancellationToken;
+
+use crate::error::{Result, invalid};
+use crate::workspace::{Access, Workspace};
+
+pub const RUN_SCRIPT: &str = "run_script";
+
+pub trait Tool: Send + Sync + 'static {
+    /// After `cancel` fires, a change has two seconds to answer and a read has none. Then the future is dropped.
+    fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>>;
+
+    /// What the gate must know of a call besides its declared paths.
+    fn footprint(&self, _input: &Value, _workspace: &Workspace) -> Footprint {
+        Footprint::default()
+    }
+
+    /// Whether whoever answers for it has left for good.
+    fn is_gone(&self) -> bool {
+        false
+    }
+}
+
+/// One call. It can't be made without a permit, and only the gate makes those.
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub permit: &'a Permit,
+    pub conversation_id: &'a ConversationId,
+    pub call_id: &'a CallId,
+    pub cancel: &'a CancellationToken,
+    pub workspace: Option<&'a Arc<Access>>,
+}
+
+#[derive(Debug)]
+pub enum Answer {
+    Value(Value),
+    /// Text, and the URL that its relative links start from.
+    Page { text: String, url: String },
+    /// The call goes back through the gate with this as its `url`.
+    Redirect { url: String },
+}
+
+#[derive(Debug)]
+pub enum ToolFailure {
+    Failed(String),
+    Refused(String),
+    InvalidInput(String),
+    /// No answer came. This counts for the circuit breaker, and leaves a change uncertain.
+    Transport(String),
+}
+
+#[derive(Debug, Default)]
+pub struct Footprint {
+    /// More absolute paths that the call would touch, such as a moved folder's contents.
+    pub places: Vec<PathBuf>,
+    /// Undo could not keep what the call would replace.
+    pub irreversible: bool,
+}
+
+/// The tools that the host itself offers.
+pub trait Catalogue: Send + Sync {
+    fn tools(&self, builtins: &[Builtin]) -> Vec<Arc<Declared>>;
+
+    /// Changes whenever `tools` would answer differently.
+    fn version(&self) -> u64 {
+        0
+    }
+}
+
+/// A tool with its declaration checked.
+pub struct Declared {
+    spec: ToolSpec,
+    origin: Origin,
+    profile: Arc<Profile>,
+    validator: Option<jsonschema::Validator>,
+    tool: Arc<dyn Tool>,
+}
+
+impl<'a> Invocation<'a> {
+    /// The input that was judged.
+    pub fn input(&self) -> &'a Value {
+        &self.permit.call().input
+    }
+}
+
+impl Declared {
+    pub fn new(spec: ToolSpec, origin: Origin, tool: Arc<dyn Tool>) -> Result<Arc<Self>> {
+        let name = &spec.name;
+        let wrong = |why: &str| invalid(format!("The tool {:?} can't be declared: {why}", text::clip(name, 200)));
+        if name.is_empty() || name.chars().count() > 200 || name.contains(char::is_control) {
+            return Err(wrong("a name has 1 to 200 characters, none of them a control character."));
+        }
+        if name == RUN_SCRIPT {
+            return Err(wrong("that name is the host's own."));
+        }
+        if spec.timeout_ms == Some(0) {
+            return Err(wrong("timeoutMs must be at least 1; leave it out for none."));
+        }
+        let profile = Arc::new(Profile::of(&spec, origin).map_err(|why| wrong(&why))?);
+        let validator = spec.input_schema.as_ref().map(jsonschema::validator_for).transpose();
+        let validator = validator.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
+        Ok(Arc::new(Self { spec, origin, profile, validator, tool }))
+    }
+
+    pub fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    pub fn profile(&self) -> &Arc<Profile> {
+        &self.profile
+    }
+
+    pub(crate) fn tool(&self) -> &dyn Tool {
+        &*self.tool
+    }
+
+    /// What is wrong with `input`, field by field.
+    pub(crate) fn check(&self, input: &Value) -> Result<(), String> {
+        let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(input)) else { return Ok(()) };
+        let faults = validator.iter_errors(input).take(5).map(|error| {
+            let field = error.instance_path().to_string();
+            let field = field.strip_prefix('/').map_or("the input".into(), |field| format!("{:?}", field.replace('/', ".")));
+            error.masked_with(field).to_string()
+        });
+        Err(faults.collect::<Vec<_>>().join("; "))
+    }
+}
