@@ -1,0 +1,14 @@
+import js from "@eslint/js";
+import { defineConfig, globalIgnores } from "eslint/config";
+import globals from "globals";
+import ts from "typescript-eslint";
+
+export default defineConfig(
+  // The clients and the web component are packages with their own configuration.
+  globalIgnores(["target", "clients", "ui-events/web", "**/.venv"]),
+  js.configs.recommended,
+  ts.configs.recommended,
+  { ignores: ["runtime/js/**"], languageOptions: { globals: globals.node } },
+  // The worker's modules take the built-ins from `primordials` under their usual names.
+  { files: ["runtime/js/**"], rules: { "no-redeclare": ["error", { builtinGlobals: false }] } },
+);

@@ -1,0 +1,155 @@
+#!/usr/bin/env bash
+# The one entry point for working on Sluicegate. Each command does its own set-up.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+
+usage() {
+  cat <<'END'
+Usage: ./x COMMAND
+
+  demo           file the invoices among 300 sample emails, in a scratch folder
+  test [PART]…   run the tests; the parts are rust, web, typescript and python
+  lint           run the formatters' checks, the linters and the type checkers
+  install [ARG]… install the sluicegate binary; arguments go to `cargo install`
+  cargo ARG…     run cargo with V8 at hand
+END
+}
+
+target=${CARGO_TARGET_DIR:-target}
+[[ $target = /* ]] || target=$PWD/$target
+binary=$target/debug/sluicegate
+venv=$target/venv
+
+say() { printf '%s\n' "$@" >&2; }
+fail() { say "./x: $1" "${@:2}"; exit 1; }
+has() { command -v "$1" >/dev/null; }
+need() { has "$1" || fail "$1 is missing. $2"; }
+
+# The v8 crate downloads its library from a GitHub release.
+github_answers() {
+  local version
+  version=$(sed -n '/^name = "v8"$/{n;s/version = "\(.*\)"/\1/p;}' Cargo.lock)
+  need curl "It fetches V8. On Debian or Ubuntu: apt install curl"
+  curl --fail --silent --head --location --connect-timeout 3 --max-time 8 --output /dev/null \
+    "https://github.com/denoland/rusty_v8/releases/download/v$version/librusty_v8_release_x86_64-unknown-linux-gnu.a.gz"
+}
+
+ensure_v8() {
+  [[ -z ${RUSTY_V8_ARCHIVE:-}${RUSTY_V8_MIRROR:-}${V8_FROM_SOURCE:-} ]] || return 0
+  # There is no second source for other platforms, so there is nothing to find out.
+  [[ $(uname -sm) = "Linux x86_64" ]] || return 0
+  local memo=$target/v8-source source=offline
+  if [[ -s $memo ]]; then
+    source=$(<"$memo")
+  elif ! compgen -G "${XDG_DATA_HOME:-$HOME/.local/share}/offline-v8/*/librusty_v8.a" >/dev/null; then
+    if github_answers; then
+      source=github
+    else
+      say "GitHub can't be reached, so V8 comes from conda-forge, through build-support/offline-v8."
+      need micromamba "It fetches V8 where GitHub can't be reached: https://mamba.readthedocs.io has the installer."
+      need g++ "It compiles V8's bindings (version 12 or later). On Debian or Ubuntu: apt install g++"
+    fi
+  fi
+  if [[ $source = offline ]]; then
+    RUSTY_V8_ARCHIVE=$(build-support/offline-v8) || fail "V8 could not be built. To try GitHub again, delete $memo."
+    export RUSTY_V8_ARCHIVE
+  fi
+  mkdir -p "$target" && echo "$source" >"$memo"
+}
+
+ensure_rust() {
+  need cargo "Install Rust from https://rustup.rs"
+  need cc "It links, and compiles SQLite. On Debian or Ubuntu: apt install build-essential"
+  ensure_v8
+}
+
+need_node() { need npm "Install Node.js 20 or later from https://nodejs.org"; }
+
+need_python() {
+  need python3 "On Debian or Ubuntu: apt install python3 python3-venv"
+  python3 -c 'import ensurepip' 2>/dev/null || fail "Python's venv is missing. On Debian or Ubuntu: apt install python3-venv"
+}
+
+# Runs npm in a folder, after installing what its lock file names.
+npm_in() {
+  (
+    cd "$1"
+    [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --no-audit --no-fund
+    npm "${@:2}"
+  )
+}
+
+ensure_venv() {
+  [[ $venv/installed -nt clients/python/pyproject.toml ]] && return
+  python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check -e 'clients/python[dev]'
+  touch "$venv/installed"
+}
+
+demo() {
+  ensure_rust
+  cargo build --locked --bin sluicegate
+  local scratch
+  scratch=$(mktemp -d "${TMPDIR:-/tmp}/sluicegate-demo.XXXXXX")
+  examples/make-inbox "$scratch/mail"
+  local run=(run examples/file-invoices.ts --mode acceptEdits --workspace "$scratch/mail" --data-dir "$scratch/data")
+  say "" "There are 300 sample emails in $scratch/mail/inbox. Running:" "" "  sluicegate ${run[*]}" ""
+  "$binary" "${run[@]}" --title "File the invoices"
+  say "" "The invoices are in $scratch/mail/invoices. To put every file back:" "" \
+    "  $(printf '%q undo --data-dir %q' "$binary" "$scratch/data")" ""
+}
+
+run_tests() {
+  (($#)) || set -- rust web typescript python
+  local part
+  # Whatever is missing should be said now, not after a long build.
+  for part; do
+    case $part in
+      rust) [[ $(uname -s) != Linux ]] || need bwrap "It jails the Bash tool. On Debian or Ubuntu: apt install bubblewrap" ;;
+      web) need_node; need chromium "The web component is tested in it. On Debian: apt install chromium" ;;
+      typescript) need_node ;;
+      python) need_python ;;
+      *) fail "there are no tests named $part. The parts are rust, web, typescript and python." ;;
+    esac
+  done
+  ensure_rust
+  # This builds the binary too, with the flags that the Rust tests use, so that nothing is compiled twice.
+  cargo test --locked --workspace --no-run
+  export SLUICEGATE_BIN=$binary
+  for part; do
+    case $part in
+      rust) cargo test --locked --workspace --no-fail-fast ;;
+      web) npm_in ui-events/web test ;;
+      typescript) npm_in clients/typescript test ;;
+      python) ensure_venv; (cd clients/python && "$venv/bin/pytest") ;;
+    esac
+  done
+}
+
+lint() {
+  need shellcheck "On Debian or Ubuntu: apt install shellcheck"
+  need_node
+  need_python
+  ensure_rust
+  cargo fmt --all --check
+  cargo clippy --locked --workspace --all-targets -- --deny warnings
+  shellcheck x .ci/run build-support/offline-v8 examples/make-inbox
+  local folder
+  for folder in . ui-events/web clients/typescript; do
+    npm_in "$folder" run lint
+    npm_in "$folder" run check
+  done
+  ensure_venv
+  "$venv/bin/ruff" check clients/python evals
+  (cd clients/python && "$venv/bin/mypy")
+}
+
+case ${1:-help} in
+  demo) demo ;;
+  test) run_tests "${@:2}" ;;
+  lint) lint ;;
+  install) ensure_rust; cargo install --locked --path host "${@:2}" ;;
+  cargo) ensure_rust; cargo "${@:2}" ;;
+  help | -h | --help) usage ;;
+  *) say "./x: there is no command named $1." "" && usage >&2 && exit 2 ;;
+esac
