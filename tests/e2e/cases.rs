@@ -46,8 +46,7 @@ fn every_case_ends_as_it_expects() {
         let mut expected: Map<_, _> = serde_json::from_str(expected).unwrap_or_else(|error| panic!("{name}: {error}"));
         expected.entry("ok").or_insert(true.into());
         expected.entry("stop").or_insert(Value::Null);
-        let params =
-            json!({"title": name, "script": script, "seconds": expected.get("seconds"), "calls": expected.get("calls")});
+        let params = json!({"title": name, "script": script, "seconds": expected.get("seconds"), "calls": expected.get("calls")});
         let result = host.open(&name, json!({}), tools()).ok("run_script", params);
         let unmet = unmet(&expected, &result);
         if !unmet.is_empty() {

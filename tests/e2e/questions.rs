@@ -1,0 +1,137 @@
+//! Modes, questions and their answers.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::backend::Backend;
+use crate::office::{fate, kinds, office};
+use crate::scratch::assert_says;
+
+#[test]
+fn a_write_asks_and_waits() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    let run = chat.start("await tools.look(); return await tools.save({ count: 1 });");
+
+    let question = chat.question(0);
+    assert_eq!((&question["toolName"], &question["input"]), (&json!("save"), &json!({"count": 1})));
+    assert_eq!(kinds(&question), ["mode"]);
+    assert_eq!(question["script"]["step"], 2);
+    // A whole run elsewhere gives a call that wasn't waiting the time to show itself.
+    office(&host, "other", json!({})).value("await tools.look();");
+    assert!(chat.invoked("save").is_empty());
+
+    chat.answer(&question, "allow");
+    assert_eq!(run.wait()["value"], json!({"count": 1}));
+    assert_eq!(chat.invoked("save"), [json!({"count": 1})]);
+}
+
+#[test]
+fn a_no_throws_declined_and_a_later_yes_changes_nothing() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    let run = chat.start("try { await tools.save(); } catch (e) { return [e instanceof Declined, e.tool, e.step]; }");
+    let question = chat.question(0);
+    chat.answer(&question, "deny");
+    chat.answer(&question, "allow");
+
+    assert_eq!(run.wait()["value"], json!([true, "save", 1]));
+    assert!(chat.invoked("save").is_empty());
+    let all = |kind, field: &str| chat.events(kind).iter().map(|event| event[field].clone()).collect::<Vec<_>>();
+    assert_eq!(all("script.call", "status"), ["declined"]);
+    assert_eq!(all("permission.resolved", "decision"), ["deny"]);
+}
+
+#[test]
+fn each_mode_lets_its_own_effects_through() {
+    let host = Backend::start();
+    for (mode, expected) in [
+        ("plan", "ran refused refused refused refused refused"),
+        ("default", "ran Declined Declined Declined Declined Declined"),
+        ("acceptEdits", "ran ran Declined Declined Declined Declined"),
+        ("auto", "ran ran ran ran ran Declined"),
+        ("bypassPermissions", "ran ran ran ran ran ran"),
+    ] {
+        let chat = office(&host, mode, json!({"mode": mode, "attended": false}));
+        let input = json!({"to": "ana@office.example", "amount": 5});
+        let fates = ["look", "label", "save", "remove", "send", "pay"].map(|tool| fate(&chat, tool, input.clone()));
+        assert_eq!(fates.join(" "), expected, "in {mode}");
+        assert!(chat.questions().is_empty(), "nobody is there to ask");
+    }
+}
+
+#[test]
+fn a_yes_lasts_for_a_call_a_run_or_the_conversation() {
+    let host = Backend::start();
+    for (decision, questions) in [("allow", 4), ("allow-run", 2), ("allow-always", 1)] {
+        let chat = office(&host, decision, json!({}));
+        chat.answer_all(json!({"decision": decision}));
+        chat.value("await tools.save({ count: 1 }); await tools.save({ count: 2 });");
+        chat.value("await tools.save({ count: 3 }); await tools.save({ count: 4 });");
+        assert_eq!(chat.questions().len(), questions, "with {decision}");
+        chat.value("await tools.label();");
+        assert_eq!(chat.questions().len(), questions + 1, "{decision} covers no other tool");
+    }
+}
+
+#[test]
+fn waiting_for_an_answer_costs_no_work_time() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    let run = chat.send("run_script", json!({"title": "Wait", "script": "await tools.save();", "seconds": 3}));
+    let question = chat.question(0);
+    std::thread::sleep(Duration::from_millis(3500));
+    chat.answer(&question, "allow");
+
+    let result = run.wait();
+    assert_eq!(result["ok"], true, "{result}");
+    assert!(result["run"]["durationMs"].as_u64().unwrap() < 3500);
+}
+
+#[test]
+fn an_unanswered_question_expires_as_a_no() {
+    let host = Backend::with_config("[limits]\nquestion_seconds = 1");
+    let chat = office(&host, "c", json!({}));
+    assert_eq!(chat.value("return await tools.save().catch(e => e.name);"), "Declined");
+    assert_eq!(chat.events("permission.resolved")[0]["decision"], "expired");
+    assert!(chat.invoked("save").is_empty());
+}
+
+#[test]
+fn a_yes_does_not_outrank_a_refusal_that_came_meanwhile() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    let run = chat.start("return await tools.save().catch(e => e.code);");
+    let question = chat.question(0);
+    chat.ok("conversation.open", json!({"mode": "plan"}));
+    chat.answer(&question, "allow");
+    assert_eq!(run.wait()["value"], "refused");
+    assert!(chat.invoked("save").is_empty());
+}
+
+#[test]
+fn a_wrong_input_is_named_before_anyone_is_asked() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    let error = &chat.call("save", json!({"count": "many"}))["error"];
+    assert_eq!(error["code"], "invalid_input");
+    assert_says(&error["message"], "count");
+    assert!(chat.questions().is_empty());
+}
+
+#[test]
+fn a_loop_that_catches_declined_cannot_flood_the_person() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    chat.answer_all(json!({"decision": "deny"}));
+    let script = "let noes = 0;
+        for (let count = 0; count < 100; count++) await tools.save({ count }).catch(e => noes += e instanceof Declined);
+        return noes;";
+    assert_eq!(chat.value(script), 100);
+    assert_eq!(chat.questions().len(), 3);
+
+    chat.answer_all(json!({"decision": "allow"}));
+    chat.value("await tools.save();");
+    assert_eq!(chat.invoked("save").len(), 1, "the next run may ask again");
+}
