@@ -4,5 +4,6 @@
 
 mod fold;
 pub mod terminal;
+pub mod web;
 
 pub use fold::{Asked, ChangeSet, Stories, Story};

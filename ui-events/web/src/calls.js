@@ -1,0 +1,159 @@
+// A run's calls: grouped by tool, or one step at a time.
+
+import { button, disclosure, h, keyed, paged, pane, say } from "./dom.js";
+import { changesOf } from "./fold.js";
+import { callOutcome, count, DECISIONS, duration, nonzero } from "./words.js";
+
+/** @import { View } from "./dom.js" */
+/** @import { Story } from "./fold.js" */
+/** @import { Call } from "./wire.js" */
+
+/** @typedef {[tool: string, calls: Call[]]} Group */
+
+/**
+ * @param {Story} story
+ * @returns {Required<View<void>>}
+ */
+export function byTool(story) {
+  const groups = paged(
+    (/** @type {Group} */ [tool]) => tool,
+    ([tool]) => groupRow(tool, story),
+  );
+  groups.node.className = "box";
+  return {
+    node: groups.node,
+    update() {
+      /** @type {Map<string, Call[]>} */
+      const tools = new Map();
+      for (const call of story.calls) {
+        if (!tools.has(call.tool)) tools.set(call.tool, []);
+        tools.get(call.tool)?.push(call);
+      }
+      groups.update([...tools]);
+    },
+  };
+}
+
+/**
+ * @param {Story} story
+ * @returns {Required<View<void>>}
+ */
+export function stepByStep(story) {
+  const slider = h("input", { type: "range", min: "1", value: "1", "aria-label": "Step" });
+  const place = h("p", { class: "place", "aria-live": "polite" });
+  const body = h("div", { class: "inside" });
+  const show = keyed(body, versionOf(story), (/** @type {Call} */ call) => ({ node: callBody(call, story) }));
+  const move = (/** @type {number} */ by) => () => {
+    slider.valueAsNumber += by;
+    update();
+  };
+  function update() {
+    slider.max = String(story.calls.length);
+    const call = story.calls[slider.valueAsNumber - 1];
+    if (!call) return;
+    say(place, `Step ${call.step} of ${story.calls.at(-1)?.step}: ${call.tool}, ${callOutcome(call)}`);
+    show([call]);
+  }
+  slider.addEventListener("input", update);
+  const controls = h(
+    "div",
+    { class: "actions" },
+    button("Previous", "", move(-1)),
+    slider,
+    button("Next", "", move(1)),
+  );
+  return { node: h("div", { class: "box stepper" }, controls, place, body), update };
+}
+
+/**
+ * @param {string} tool
+ * @param {Story} story
+ * @returns {View<Group>}
+ */
+function groupRow(tool, story) {
+  const total = h("span", { class: "gist" });
+  const trouble = h("span", { class: "outcome", "data-outcome": "declined" });
+  const rows = paged(
+    (/** @type {Call} */ call) => call.callId,
+    (call) => callRow(call, story),
+  );
+  /** @type {Call[]} */
+  let calls = [];
+  const { node, refresh } = disclosure([h("code", { class: "path" }, tool), total, trouble], (body) => {
+    if (!body.firstChild) body.append(rows.node);
+    rows.update(calls);
+  });
+  node.className = "group";
+  return {
+    node: h("li", {}, node),
+    update(group) {
+      calls = group[1];
+      /** @type {Record<string, number>} */
+      const outcomes = {};
+      for (const outcome of calls.map(callOutcome)) outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
+      say(total, count(calls.length, "call"));
+      say(trouble, nonzero({ ...outcomes, done: 0, running: 0 }).join(", "));
+      refresh();
+    },
+  };
+}
+
+/**
+ * @param {Call} call
+ * @param {Story} story
+ * @returns {View<Call>}
+ */
+function callRow(call, story) {
+  const outcome = h("span", { class: "outcome" });
+  const content = h("div");
+  const show = keyed(content, versionOf(story), (/** @type {Call} */ it) => ({ node: callBody(it, story) }));
+  const summary = [h("span", { class: "step" }, String(call.step)), h("code", { class: "gist" }, call.input), outcome];
+  const { node, refresh } = disclosure(summary, (body) => {
+    if (!body.firstChild) body.append(content);
+    show([call]);
+  });
+  return {
+    node: h("li", {}, node),
+    update(now) {
+      call = now;
+      say(outcome, callOutcome(call));
+      outcome.dataset.outcome = callOutcome(call);
+      refresh();
+    },
+  };
+}
+
+/**
+ * A key that changes when there is something new to say about a call.
+ * @param {Story} story
+ */
+function versionOf(story) {
+  return (/** @type {Call} */ { callId, status }) =>
+    [callId, status, story.changeSets.find(({ id }) => id === callId)?.undone].join();
+}
+
+/**
+ * @param {Call} call
+ * @param {Story} story
+ */
+function callBody(call, story) {
+  const decision = story.questions.findLast(({ request }) => request.callId === call.callId)?.decision;
+  const set = story.changeSets.find(({ id }) => id === call.callId);
+  const files =
+    set && changesOf(set).map(({ kind, path, from }) => (from ? `moved ${from} → ${path}` : `${kind} ${path}`));
+  const notes = [
+    decision && DECISIONS.get(decision)?.given,
+    call.durationMs !== undefined && duration(call.durationMs),
+  ];
+  const part = (/** @type {string} */ name, /** @type {string | undefined} */ text) =>
+    text ? [h("p", { class: "label" }, name), pane(name, text)] : [];
+  return h(
+    "div",
+    { class: "call" },
+    call.uncertain && h("p", { class: "caution" }, "This call started and never answered. It may have taken effect."),
+    ...part("Input", call.input),
+    ...part(call.status === "success" ? "Output" : "Error", call.output),
+    ...part(set?.undone ? "Files, since undone" : "Files", files?.join("\n")),
+    h("p", { class: "size" }, notes.filter(Boolean).join(" · ")),
+  );
+}

@@ -1,0 +1,79 @@
+// The parts of Sluicegate's wire types that a story reads.
+
+/**
+ * @typedef {object} Run
+ * @property {string} runId
+ * @property {string} [toolUseId]
+ * @property {string} state `running`, `done`, `failed` or `stopped`.
+ * @property {string} title
+ * @property {string} [script]
+ * @property {number} calls
+ * @property {Tally[]} tally
+ * @property {{done: number, total?: number, label?: string}} [progress]
+ * @property {string} [note]
+ * @property {string} [result]
+ * @property {string} [error]
+ * @property {number} [line]
+ * @property {string} [stop]
+ * @property {number} startedAt
+ * @property {number} [durationMs]
+ */
+
+/** @typedef {{tool: string, calls: number, running?: number, failed?: number, declined?: number}} Tally */
+
+/**
+ * @typedef {object} Call
+ * @property {string} runId
+ * @property {string} callId
+ * @property {number} step
+ * @property {string} tool
+ * @property {string} input
+ * @property {string} status `running`, `success`, `error` or `declined`.
+ * @property {string} [output]
+ * @property {string} [code]
+ * @property {number} [durationMs]
+ * @property {boolean} [uncertain]
+ */
+
+/**
+ * @typedef {object} Question
+ * @property {string} permissionId
+ * @property {string} callId
+ * @property {string} toolName
+ * @property {unknown} input
+ * @property {string} summary
+ * @property {string[]} destinations
+ * @property {{calls: number, destinations: string[]}} upcoming
+ * @property {{kind: string, text: string}[]} reasons
+ * @property {string[]} choices
+ * @property {{runId: string, step: number, title: string}} [script]
+ */
+
+/** @typedef {{path: string, kind: string, from?: string}} FileChange */
+/** @typedef {{kind: string, label: string}} Source */
+
+/**
+ * @typedef {({type: "script.run"} & Run)
+ *   | ({type: "script.call"} & Call)
+ *   | ({type: "permission.requested"} & Question)
+ *   | {type: "permission.resolved", permissionId: string, decision: string}
+ *   | {type: "taint", source: Source, toolUseId?: string}
+ *   | {type: "files.changed", changeSetId: string, runId?: string, files: FileChange[]}
+ *   | {type: "files.restored", changeSetId: string, direction: string}} KnownEvent
+ */
+
+/** @typedef {{type: string, conversationId: string, seq: number}} AnyEvent */
+
+/**
+ * @typedef {object} UndoResult
+ * @property {{path: string, action: string, from?: string, diff?: string}[]} restored
+ * @property {{path: string, reason: string}[]} skipped
+ * @property {{tool: string, uncertain?: boolean}[]} irreversible
+ */
+
+/**
+ * Calls a method in the story's conversation, and rejects with an `Error` that can be shown to the person.
+ * @typedef {(method: string, params: object) => Promise<unknown>} Request
+ */
+
+export {};
