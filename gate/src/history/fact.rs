@@ -1,0 +1,103 @@
+//! What the host stores for the gate. This is a stored format: add to it, and change nothing.
+
+use serde::{Deserialize, Serialize};
+use sluicegate_protocol::{Grant, ReasonKind, RunId, Source};
+use url::Url;
+
+use super::reading::link_keys;
+use crate::destination::named;
+use crate::key::Key;
+
+/// One thing to remember. Words, addresses and URLs are kept only as hashes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Fact {
+    /// The person spoke.
+    Turn { named: Vec<Key> },
+    /// A run's grants and denials are over.
+    RunEnded { run: RunId },
+    /// Something untrusted was read, and these destinations were in it.
+    Read {
+        source: Source,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        step: Option<Step>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        seen: Vec<Key>,
+        /// The links that the backend reported with it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        links: Vec<Key>,
+    },
+    /// A `links` tool returned these URLs.
+    Links { links: Vec<Key> },
+    /// A call's input held these URLs, so a tool that returns one is echoing it. `None`: too many to keep.
+    Supplied { urls: Option<Vec<Key>> },
+    /// A change was permitted.
+    Changed(Change),
+    /// The backend's grants, in place of its earlier ones.
+    Ahead { grants: Vec<Grant> },
+    /// The person gave a lasting yes.
+    Granted(Given),
+    /// A permitted call counts against the limits of its tool's grants.
+    Used { tool: String, run: Option<RunId>, units: u64 },
+    /// A question in a run got a no.
+    Denied { run: RunId, tool: String },
+    /// A call timed out, or its transport failed.
+    Unreachable { tool: String, at: u64 },
+    /// A call was let through an open circuit.
+    Trial { tool: String, at: u64 },
+    /// A tool that had been failing answered.
+    Reached { tool: String },
+}
+
+/// A place in a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step(pub(crate) RunId, pub(crate) u32);
+
+/// What the patterns count of one change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// The tool and its whole input.
+    pub(crate) same: Key,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sent: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) paid: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) deleted: Option<u64>,
+}
+
+/// A lasting yes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Given {
+    pub(crate) tool: String,
+    /// Absent when it is for the whole conversation.
+    pub(crate) run: Option<RunId>,
+    pub(crate) kinds: Vec<ReasonKind>,
+    /// What its question showed, sorted.
+    pub(crate) shown: Vec<Key>,
+    pub(crate) anywhere: bool,
+    pub(crate) left: Option<u64>,
+}
+
+impl Fact {
+    /// A turn starts with these words of the person's own.
+    pub fn turn_started(message: &str) -> Self {
+        Self::Turn { named: named::by_person(message) }
+    }
+
+    /// A run is over.
+    pub fn run_ended(run: &RunId) -> Self {
+        Self::RunEnded { run: run.clone() }
+    }
+
+    /// Replaces the backend's grants. One that is unchanged keeps its count.
+    pub fn grants_given(grants: &[Grant]) -> Self {
+        Self::Ahead { grants: grants.to_vec() }
+    }
+
+    /// The model read something without this host.
+    pub fn read_elsewhere(source: Source, links: &[String]) -> Self {
+        let urls = links.iter().filter_map(|link| Url::parse(link).ok());
+        Self::Read { source, step: None, seen: Vec::new(), links: urls.flat_map(link_keys).collect() }
+    }
+}

@@ -1,0 +1,81 @@
+//! What the gate remembers about one conversation: a fold over [`Fact`]s.
+
+mod counts;
+mod fact;
+mod grants;
+mod reading;
+
+use std::collections::{HashMap, HashSet};
+
+use sluicegate_protocol::{RunId, Source};
+
+pub use fact::Fact;
+pub(crate) use fact::{Change, Given, Step};
+pub(crate) use reading::{MAX_LINKS_AT_ONCE, Read, link_keys};
+
+use crate::key::Key;
+
+/// The state of one conversation, as far as the gate is concerned.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// The tokens of the person's own words.
+    pub(crate) named: HashSet<Key>,
+    pub(crate) reading: reading::Reading,
+    pub(crate) counts: counts::Counts,
+    pub(crate) grants: grants::Grants,
+    /// The tools whose last call didn't get through.
+    pub(crate) circuits: HashMap<String, Circuit>,
+    pub(crate) denials: HashMap<RunId, HashMap<String, u64>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Circuit {
+    pub failures: u64,
+    /// When it last failed or was last tried.
+    pub since: u64,
+}
+
+impl History {
+    /// Takes in one fact. Facts must come in the order in which they were made.
+    pub fn apply(&mut self, fact: &Fact) {
+        match fact {
+            Fact::Turn { named } => {
+                self.named.extend(named);
+                self.counts.start_turn();
+            }
+            Fact::RunEnded { run } => {
+                self.denials.remove(run);
+                self.grants.end_run(run);
+            }
+            Fact::Read { source, step, seen, links } => {
+                self.reading.read(source, step, seen);
+                self.reading.offer(links);
+            }
+            Fact::Links { links } => self.reading.offer(links),
+            Fact::Supplied { urls } => self.reading.supply(urls.as_deref()),
+            Fact::Changed(change) => self.counts.add(change),
+            Fact::Ahead { grants } => self.grants.replace_ahead(grants),
+            Fact::Granted(given) => self.grants.add(given),
+            Fact::Used { tool, run, units } => self.grants.charge(tool, run.as_ref(), *units),
+            Fact::Denied { run, tool } => {
+                *self.denials.entry(run.clone()).or_default().entry(tool.clone()).or_default() += 1;
+            }
+            Fact::Unreachable { tool, at } => {
+                let circuit = self.circuits.entry(tool.clone()).or_default();
+                *circuit = Circuit { failures: circuit.failures + 1, since: *at };
+            }
+            Fact::Trial { tool, at } => self.circuits.entry(tool.clone()).or_default().since = *at,
+            Fact::Reached { tool } => drop(self.circuits.remove(tool)),
+        }
+    }
+
+    /// Whether the conversation has read anything that may hold a stranger's words.
+    pub fn is_tainted(&self) -> bool {
+        !self.reading.sources().is_empty()
+    }
+
+    /// Whether it has read from this source before.
+    pub fn has_read(&self, source: &Source) -> bool {
+        self.reading.has_read(source)
+    }
+}

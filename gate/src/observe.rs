@@ -1,0 +1,113 @@
+//! What a finished call adds to the history.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+use sluicegate_protocol::{Source, SourceKind, build};
+use url::Url;
+
+use crate::destination::{Destination, links, named};
+use crate::history::{MAX_LINKS_AT_ONCE, Step, link_keys};
+use crate::key::Key;
+use crate::rules::{echo::Echoes, runaway};
+use crate::{Call, Fact, History, Permit, Policy, pointer};
+
+/// Sightings only explain a question, so a long answer is searched no further than this.
+const SIGHTING_BYTES: usize = 512 * 1024;
+const MAX_SIGHTINGS_AT_ONCE: usize = 1_000;
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug)]
+pub enum Outcome<'a> {
+    /// With an answer. Relative links in it resolve against `base`.
+    Answered { value: &'a Value, base: Option<&'a str> },
+    /// With another URL to go to.
+    Redirected(&'a str),
+    /// With the tool's own error.
+    Failed(&'a str),
+    /// With a timeout or a transport failure.
+    Unreachable,
+}
+
+/// What to remember about a finished call.
+#[derive(Debug, Default)]
+pub struct Observed {
+    pub facts: Vec<Fact>,
+    /// Set at the first read from a source. The facts must be on disk before the answer is released.
+    pub new_source: Option<Source>,
+}
+
+/// Notes taint, sightings, links and the tool's health. `file` is an untrusted file that the call read.
+pub fn observe(
+    _policy: &Policy,
+    history: &History,
+    permit: &Permit,
+    outcome: Outcome,
+    file: Option<Source>,
+    at: u64,
+) -> Observed {
+    let call = permit.call();
+    let reached = !matches!(outcome, Outcome::Unreachable);
+    let mut observed = Observed::default();
+    observed.facts.extend(runaway::health(history, &call.tool.name, reached, at));
+
+    if let Some(source) = file.or_else(|| (call.tool.untrusted && reached).then(|| source(call))) {
+        let seen = sightings(history, &texts(outcome));
+        observed.new_source = (!history.has_read(&source)).then(|| source.clone());
+        if observed.new_source.is_some() || !seen.is_empty() {
+            let step = call.run.as_ref().map(|run| Step(run.id.clone(), run.step));
+            observed.facts.push(Fact::Read { source, step, seen, links: Vec::new() });
+        }
+    }
+    if call.tool.links {
+        let links = offered_links(history, call, outcome);
+        observed.facts.extend((!links.is_empty()).then_some(Fact::Links { links }));
+    }
+    observed
+}
+
+fn texts(outcome: Outcome<'_>) -> Vec<&str> {
+    match outcome {
+        Outcome::Answered { value, .. } => pointer::strings(value, &[]),
+        Outcome::Redirected(text) | Outcome::Failed(text) => vec![text],
+        Outcome::Unreachable => Vec::new(),
+    }
+}
+
+fn source(call: &Call) -> Source {
+    let (kind, label) = match call.tool.destinations(&call.input).as_slice() {
+        _ if call.is_change() => (SourceKind::App, call.tool.name.clone()),
+        [Destination::Url(url)] => (SourceKind::Web, url.host_str().unwrap_or_default().to_owned()),
+        _ if call.tool.open_world => (SourceKind::Web, call.tool.name.clone()),
+        _ => (SourceKind::App, call.tool.name.clone()),
+    };
+    build!(Source { kind, label })
+}
+
+fn sightings(history: &History, texts: &[&str]) -> Vec<Key> {
+    let (mut budget, mut taken) = (SIGHTING_BYTES, HashSet::new());
+    let searched = texts.iter().map_while(|text| {
+        let end = (0..=text.len().min(budget)).rfind(|end| text.is_char_boundary(*end)).filter(|_| budget > 0)?;
+        budget = budget.saturating_sub(text.len());
+        Some(&text[..end])
+    });
+    let is_new = |key: &Key| history.reading.first_seen(*key).is_none() && taken.insert(*key);
+    let room = history.reading.room_for_sightings().min(MAX_SIGHTINGS_AT_ONCE);
+    searched.flat_map(named::sighted).filter(is_new).take(room).collect()
+}
+
+fn offered_links(history: &History, call: &Call, outcome: Outcome) -> Vec<Key> {
+    let urls: Vec<Url> = match outcome {
+        Outcome::Answered { base, .. } => {
+            let base = base.and_then(|base| Url::parse(base).ok());
+            let offered = texts(outcome).into_iter().flat_map(|text| links::offered(text, base.as_ref()));
+            offered.take(MAX_LINKS_AT_ONCE).collect()
+        }
+        Outcome::Redirected(target) => Url::parse(target).into_iter().collect(),
+        // An error often quotes the input that caused it.
+        Outcome::Failed(_) | Outcome::Unreachable => return Vec::new(),
+    };
+    let (mut echoes, mut taken) = (Echoes::of(call), HashSet::new());
+    let keys = urls.into_iter().filter(|url| !echoes.include(url)).flat_map(link_keys);
+    keys.filter(|key| history.reading.would_take(*key) && taken.insert(*key)).collect()
+}

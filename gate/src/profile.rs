@@ -1,0 +1,176 @@
+//! A tool's declaration with its defaults filled in, and what it says about one input.
+
+use serde_json::Value;
+use sluicegate_protocol::{Capability, Effect, Pointers, ToolSpec};
+
+use crate::destination::Destination;
+use crate::pointer::{self, Found, Pointer};
+
+/// Who provides a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The backend.
+    Backend,
+    /// This host. Its paths must lie in the workspace.
+    Builtin,
+    /// An MCP server. It needs `mcp` too.
+    Upstream,
+}
+
+/// What the gate knows about a tool.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub name: String,
+    pub effect: Effect,
+    pub capability: Capability,
+    pub untrusted: bool,
+    pub links: bool,
+    pub origin: Origin,
+    pub reversible: bool,
+    pub open_world: bool,
+    destinations: Vec<Pointer>,
+    items: Vec<Pointer>,
+    amount: Vec<Pointer>,
+    command: Vec<Pointer>,
+    paths: Vec<Pointer>,
+}
+
+impl Profile {
+    /// Fills in the defaults of a declaration, or says what is wrong with it.
+    pub fn of(spec: &ToolSpec, origin: Origin) -> Result<Self, String> {
+        let pointers = |field: &str, given: &Option<Pointers>| -> Result<Vec<Pointer>, String> {
+            let wrong =
+                |text| format!("`{field}` of {} has {text:?}, which is not a JSON Pointer such as \"/to\"", spec.name);
+            given.iter().flat_map(Pointers::as_slice).map(|it| Pointer::parse(it).ok_or_else(|| wrong(it))).collect()
+        };
+        let effect = spec.effect.unwrap_or_else(|| effect_in_name(&spec.name));
+        let open_world = spec.open_world.unwrap_or(spec.effect.is_none());
+        let destinations = pointers("destinations", &spec.destinations)?;
+        let mut command = pointers("command", &spec.command)?;
+        if command.is_empty() && effect == Effect::Exec {
+            command.extend(Pointer::parse("/command"));
+        }
+        Ok(Self {
+            name: spec.name.clone(),
+            effect,
+            capability: spec.capability.unwrap_or(match effect {
+                Effect::Read if open_world || !destinations.is_empty() => Capability::Web,
+                Effect::Read => Capability::Read,
+                Effect::Send => Capability::Message,
+                Effect::Pay => Capability::Pay,
+                Effect::Exec => Capability::Exec,
+                _ => Capability::Write,
+            }),
+            untrusted: spec.untrusted.unwrap_or(spec.effect.is_none()),
+            links: spec.links == Some(true),
+            origin,
+            reversible: spec.effect == Some(Effect::Write) && spec.reversible == Some(true),
+            open_world,
+            destinations,
+            items: pointers("items", &spec.items)?,
+            amount: pointers("amount", &spec.amount)?,
+            command,
+            paths: pointers("paths", &spec.paths)?,
+        })
+    }
+
+    /// The file paths in an input, as they were given.
+    pub fn paths(&self, input: &Value) -> Vec<String> {
+        // A path in an unexpected shape is judged all the same.
+        let texts = |(Found::Value(it) | Found::Misshapen(it))| pointer::strings(it, &[]);
+        pointer::find(&self.paths, input).into_iter().flat_map(texts).map(str::to_owned).collect()
+    }
+
+    /// Every capability that a call needs.
+    pub(crate) fn needs(&self) -> impl Iterator<Item = Capability> {
+        let upstream = self.origin == Origin::Upstream && self.capability != Capability::Mcp;
+        [self.capability].into_iter().chain(upstream.then_some(Capability::Mcp))
+    }
+
+    pub(crate) fn destinations(&self, input: &Value) -> Vec<Destination> {
+        let read = |found| match found {
+            // A mailer would take `https://trusted.example/@stranger.example` for an address.
+            Found::Value(Value::String(text)) if self.effect != Effect::Read && is_url_and_address(text) => {
+                vec![Destination::Unreadable(text.clone())]
+            }
+            Found::Value(Value::String(text)) => Destination::parse(text),
+            Found::Value(other) | Found::Misshapen(other) => vec![Destination::Unreadable(other.to_string())],
+        };
+        pointer::find(&self.destinations, input).into_iter().flat_map(read).collect()
+    }
+
+    /// The text of an input apart from its destinations.
+    pub(crate) fn free_text<'a>(&self, input: &'a Value) -> Vec<&'a str> {
+        pointer::strings(input, &pointer::find(&self.destinations, input))
+    }
+
+    /// How many things a call acts on: at least one.
+    pub(crate) fn items(&self, input: &Value) -> u64 {
+        let count = match input {
+            _ if !self.items.is_empty() => pointer::find(&self.items, input).len(),
+            _ if matches!(self.effect, Effect::Read | Effect::Exec) => 1,
+            Value::Object(fields) => fields.values().filter_map(Value::as_array).map(Vec::len).max().unwrap_or(1),
+            Value::Array(list) => list.len(),
+            _ => 1,
+        };
+        count.max(1) as u64
+    }
+
+    pub(crate) fn amount(&self, input: &Value) -> Amount {
+        let number = |found: &Found| match found {
+            Found::Value(Value::Number(number)) => number.as_f64(),
+            Found::Value(Value::String(text)) => text.trim().parse().ok().filter(|it: &f64| it.is_finite()),
+            _ => None,
+        };
+        let found = pointer::find(&self.amount, input);
+        match found.iter().map(|it| number(it).map(f64::abs)).sum() {
+            _ if self.amount.is_empty() => Amount::Undeclared,
+            Some(sum) if !found.is_empty() => Amount::Sum(sum),
+            _ => Amount::Unreadable,
+        }
+    }
+
+    /// The shell texts of an input; `None` for one that isn't text. A list is a program and its arguments.
+    pub(crate) fn commands(&self, input: &Value) -> Vec<Option<String>> {
+        let quoted = |word: &Value| Some(format!("'{}'", word.as_str()?.replace('\'', r"'\''")));
+        let text = |found| match found {
+            Found::Value(Value::String(text)) => Some(text.clone()),
+            Found::Value(Value::Array(words)) => Some(words.iter().map(quoted).collect::<Option<Vec<_>>>()?.join(" ")),
+            _ => None,
+        };
+        pointer::find_whole(&self.command, input).into_iter().map(text).collect()
+    }
+}
+
+/// The money that a call moves.
+pub(crate) enum Amount {
+    Undeclared,
+    Unreadable,
+    Sum(f64),
+}
+
+fn is_url_and_address(text: &str) -> bool {
+    text.contains('@') && text.contains('/')
+}
+
+/// The effect of a tool that declares none. A name can only make it graver than a write.
+fn effect_in_name(name: &str) -> Effect {
+    let (mut spaced, mut last) = (String::new(), ' ');
+    for letter in name.chars() {
+        if letter.is_uppercase() && !last.is_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(letter.to_ascii_lowercase());
+        last = letter;
+    }
+    let has = |words: &[&str]| spaced.split(|it: char| !it.is_alphabetic()).any(|word| words.contains(&word));
+    if has(&["pay", "payment", "payout", "transfer", "purchase", "buy", "charge", "refund", "money", "withdraw"]) {
+        Effect::Pay
+    } else if has(&["delete", "remove", "destroy", "drop", "purge", "erase", "wipe", "trash", "rm"]) {
+        Effect::Delete
+    } else if has(&["send", "post", "publish", "reply", "forward", "share", "invite", "notify", "tweet"]) {
+        Effect::Send
+    } else {
+        Effect::Write
+    }
+}

@@ -1,0 +1,48 @@
+//! The circuit breaker's runaway half: a tool that keeps failing, and a script that keeps asking.
+
+use sluicegate_protocol::text;
+
+use crate::call::Case;
+use crate::history::Circuit;
+use crate::{Call, Fact, History};
+
+/// Refuses a tool whose circuit is open, until its cool-down is over.
+pub(crate) fn open_circuit(case: &Case) -> Option<String> {
+    let circuit = tripped(case)?;
+    let cool_down = case.policy.rules.breaker.cool_down_seconds.get().saturating_mul(1000);
+    // The distance, so that a clock that is set back doesn't keep the circuit open until it catches up.
+    let wait = cool_down.checked_sub(case.call.at.abs_diff(circuit.since)).filter(|wait| *wait > 0)?;
+    Some(format!(
+        "{} timed out or couldn't be reached {} in a row, so its circuit is open. Try again in {}.",
+        case.tool.name,
+        text::count(circuit.failures, "time"),
+        text::count(wait.div_ceil(1000), "second")
+    ))
+}
+
+/// A call through an open circuit starts the cool-down again, so that only one is tried.
+pub(crate) fn trial(case: &Case) -> Option<Fact> {
+    tripped(case).map(|_| Fact::Trial { tool: case.tool.name.clone(), at: case.call.at })
+}
+
+/// A tool's own error shows that it can be reached, as an answer does.
+pub(crate) fn health(history: &History, tool: &str, reached: bool, at: u64) -> Option<Fact> {
+    match reached {
+        true => history.circuits.contains_key(tool).then(|| Fact::Reached { tool: tool.to_owned() }),
+        false => Some(Fact::Unreachable { tool: tool.to_owned(), at }),
+    }
+}
+
+pub(crate) fn denial(call: &Call) -> Option<Fact> {
+    Some(Fact::Denied { run: call.run_id()?.clone(), tool: call.tool.name.clone() })
+}
+
+pub(crate) fn denied_too_often(Case { policy, history, call, tool, .. }: &Case) -> bool {
+    let denials = call.run_id().and_then(|run| history.denials.get(run)?.get(&tool.name));
+    denials.is_some_and(|denials| *denials >= policy.rules.breaker.denials.get())
+}
+
+fn tripped<'a>(case: &Case<'a>) -> Option<&'a Circuit> {
+    let circuit = case.history.circuits.get(&case.tool.name)?;
+    (circuit.failures >= case.policy.rules.breaker.failures.get()).then_some(circuit)
+}

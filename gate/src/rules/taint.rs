@@ -1,0 +1,144 @@
+//! The guard after reading: once a stranger's words are in the conversation, a call that could act on them asks.
+
+use std::collections::HashSet;
+
+use sluicegate_protocol::{Effect, Mode, ReasonKind, text};
+
+use super::Concern;
+use super::vouching::Vouchers;
+use crate::call::Case;
+use crate::destination::{Destination, links};
+use crate::history::{Read, Step};
+use crate::key::Key;
+use crate::places;
+
+/// How many destinations get a sentence each. The question lists them all beside its reasons.
+const EXPLAINED: usize = 3;
+/// How many links, and how many files, the reason names. A grant covers no others.
+const NAMED: usize = 20;
+
+pub(crate) fn check(case: &Case) -> Vec<Concern> {
+    let waived = case.policy.mode == Mode::BypassPermissions && case.policy.attended;
+    if waived || !case.history.is_tainted() {
+        return Vec::new();
+    }
+    let vouchers = Vouchers::of(case);
+    let risks = [deed(case), destinations(case, &vouchers), message_links(case, &vouchers), files_run_later(case)];
+    let (sentences, shown): (Vec<_>, Vec<_>) = risks.into_iter().flatten().map(|it| (it.text, it.shown)).unzip();
+    if sentences.is_empty() {
+        return Vec::new();
+    }
+    let read = what_was_read(case);
+    let text = format!("This conversation read {read}, which may hold a stranger's words. {}", sentences.join(" "));
+    vec![Concern { shown: shown.concat(), ..Concern::new(ReasonKind::Taint, text) }]
+}
+
+pub(crate) fn command_key(command: &str) -> Key {
+    Key::of("command", command)
+}
+
+/// One way in which the call could serve a stranger.
+struct Risk {
+    text: String,
+    shown: Vec<Key>,
+}
+
+/// The sinks that no vouched destination excuses.
+fn deed(case: &Case) -> Option<Risk> {
+    let Case { call, tool, .. } = case;
+    let text = match tool.effect {
+        Effect::Exec => "This call runs a command.",
+        Effect::Pay => "This call moves money.",
+        Effect::Delete => "This call deletes.",
+        _ if !case.destinations.is_empty() => return None,
+        Effect::Send => "This call sends something, and doesn't say to whom.",
+        _ if tool.open_world => "This call's input can reach outsiders.",
+        _ if call.is_change() && !call.is_reversible() => "This change can't be undone.",
+        _ => return None,
+    };
+    let commands: Option<Vec<_>> = tool.commands(&call.input).into_iter().collect();
+    let shown = match commands {
+        _ if tool.effect != Effect::Exec => vec![Key::of("deed", &tool.effect.to_string())],
+        Some(commands) if !commands.is_empty() => commands.iter().map(|it| command_key(it)).collect(),
+        _ => vec![Key::of_input(&tool.name, &call.input)],
+    };
+    (!shown.iter().all(|key| is_granted(case, Some(*key)))).then(|| Risk { text: text.to_owned(), shown })
+}
+
+fn destinations(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
+    let is_vouched = |it| if case.call.is_change() { vouchers.for_sending(it) } else { vouchers.for_reading(it) };
+    let open = distinct(case.destinations.iter().filter(|it| !is_vouched(it) && !is_granted(case, it.grant_key())));
+    let mut sentences: Vec<_> = open.iter().take(EXPLAINED).map(|it| provenance(case, it)).collect();
+    if open.len() > EXPLAINED {
+        sentences.push(format!("Nor did you name {}.", text::count(open.len() - EXPLAINED, "other destination")));
+    }
+    let shown = open.iter().filter_map(|it| it.grant_key()).collect();
+    (!open.is_empty()).then(|| Risk { text: sentences.join(" "), shown })
+}
+
+/// A link can carry data out when a vouched recipient clicks it, or their mail client previews it.
+fn message_links(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
+    if case.tool.effect != Effect::Send {
+        return None;
+    }
+    let links: Vec<_> = case.tool.free_text(&case.call.input).into_iter().flat_map(links::in_text).collect();
+    let open = distinct(links.iter().filter(|link| !vouchers.for_sending(link) && !is_granted(case, link.key())));
+    let named = text::list(open.iter().map(|link| text::clip(&link.to_string(), 300)), NAMED);
+    (!open.is_empty()).then(|| Risk {
+        text: format!("The message holds {} that you didn't name: {named}", text::count(open.len(), "link")),
+        shown: open.iter().take(NAMED).filter_map(|link| link.key()).collect(),
+    })
+}
+
+fn files_run_later(case: &Case) -> Option<Risk> {
+    let Case { policy, call, .. } = case;
+    let open: Vec<_> = (call.places.iter())
+        .filter(|path| call.is_change() && places::is_run_later(policy, path))
+        .map(|path| (path, Key::of("file", &path.to_string_lossy())))
+        .filter(|(_, key)| !is_granted(case, Some(*key)))
+        .collect();
+    let root = policy.workspace.clone().unwrap_or_default();
+    let names = open.iter().map(|(path, _)| path.strip_prefix(&root).unwrap_or(path).to_string_lossy());
+    (!open.is_empty()).then(|| Risk {
+        text: format!("This call changes {}, which may be run later.", text::list(names, NAMED)),
+        shown: open.iter().take(NAMED).map(|(_, key)| *key).collect(),
+    })
+}
+
+fn is_granted(case: &Case, key: Option<Key>) -> bool {
+    case.history.grants.showed(case, ReasonKind::Taint, key)
+}
+
+fn distinct<'a>(destinations: impl Iterator<Item = &'a Destination>) -> Vec<&'a Destination> {
+    let mut taken = HashSet::new();
+    destinations.filter(|it| taken.insert(it.to_string())).collect()
+}
+
+fn provenance(case: &Case, destination: &Destination) -> String {
+    let shown = text::clip(&destination.to_string(), 200);
+    let Some(key) = destination.grant_key() else {
+        return format!("The destination {shown:?} can't be read with certainty.");
+    };
+    let subject = if matches!(destination, Destination::Url(_)) { "its host" } else { "it" };
+    match case.history.reading.first_seen(key) {
+        Some(read) => format!("You didn't name {shown}; {subject} first appeared in {}.", describe(case, read)),
+        None => format!("You didn't name {shown}."),
+    }
+}
+
+/// The newest sources, since those are the likeliest to have prompted the call.
+fn what_was_read(case: &Case) -> String {
+    let sources = case.history.reading.sources();
+    let earlier = sources.len().saturating_sub(EXPLAINED);
+    let newest = text::list(sources[earlier..].iter().map(|read| describe(case, read)), EXPLAINED);
+    if earlier == 0 { newest } else { format!("{newest} and {}", text::count(earlier, "earlier source")) }
+}
+
+fn describe(case: &Case, read: &Read) -> String {
+    let label = text::clip(&read.source.label, 100);
+    match &read.step {
+        Some(Step(run, step)) if Some(run) == case.call.run_id() => format!("{label} (step {step})"),
+        Some(Step(_, step)) => format!("{label} (step {step} of another script)"),
+        None => label,
+    }
+}

@@ -1,0 +1,28 @@
+//! Who can vouch for a destination: the person, the operator, the backend, and for a read, a returned link.
+
+use crate::History;
+use crate::call::Case;
+use crate::destination::Destination;
+use crate::destination::trusted::Trusted;
+
+pub(super) struct Vouchers<'a> {
+    history: &'a History,
+    trusted: Vec<Trusted>,
+}
+
+impl<'a> Vouchers<'a> {
+    pub fn of(Case { policy, history, .. }: &Case<'a>) -> Self {
+        let entries = policy.rules.trusted_destinations.iter().chain(&policy.trusted_destinations);
+        Self { history, trusted: entries.filter_map(|entry| Trusted::parse(entry)).collect() }
+    }
+
+    pub fn for_sending(&self, destination: &Destination) -> bool {
+        destination.key().is_some_and(|key| self.history.named.contains(&key))
+            || self.trusted.iter().any(|trusted| trusted.covers(destination))
+    }
+
+    /// A URL that was fixed before the script chose it carries nothing but the choice.
+    pub fn for_reading(&self, destination: &Destination) -> bool {
+        self.for_sending(destination) || destination.key().is_some_and(|key| self.history.reading.is_link(key))
+    }
+}
