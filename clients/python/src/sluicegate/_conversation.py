@@ -1,0 +1,158 @@
+"""A conversation's methods."""
+
+import asyncio
+import contextlib
+import uuid
+from collections.abc import AsyncGenerator, Callable
+from typing import Any, Unpack, cast
+
+from . import protocol as wire
+from ._errors import ConnectionClosed, RpcError
+from ._model import Mistake, ModelResult, arguments_of, result_of, script_of
+from ._rpc import on_wire
+from ._session import Session
+
+# How many events `follow` holds for a slow reader. Past that it reads them from the journal instead.
+BACKLOG = 1_000
+
+
+class Conversation:
+    """A conversation on the host. Get one from `Sluicegate.open`."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._request = session.request
+
+    @property
+    def id(self) -> str:
+        return self._session.id
+
+    @property
+    def definitions(self) -> list[wire.ToolDefinition]:
+        """The tools to give the model, `run_script` first."""
+        return self._session.definitions
+
+    async def start_turn(self, message: str) -> None:
+        """`message` is the person's own words, without pasted or attached text: what it names is trusted."""
+        await self._request("turn.start", {"message": message})
+
+    async def end_turn(self) -> None:
+        """Stops the turn's runs."""
+        await self._request("turn.end", {})
+
+    async def taint(self, source: wire.NamedSource, **options: Unpack[wire.ReportTaintOptions]) -> None:
+        """Reports something that the model read without this host."""
+        await self._request("conversation.taint", {**on_wire(options), "source": source})
+
+    async def handle(self, tool_use_id: str, name: str, arguments: object) -> ModelResult:
+        """Carries out a model's tool call, whose arguments are a dict or JSON text.
+
+        The model's own mistakes come back as results, for it to read.
+        """
+        try:
+            if name != "run_script":
+                return result_of(await self.call_tool(name, arguments_of(name, arguments), tool_use_id=tool_use_id))
+            ran = await self._run({**script_of(arguments), "toolUseId": tool_use_id})
+            return ModelResult(ran["ok"], ran["text"], ran["run"])
+        except (Mistake, RpcError) as error:
+            # A message too large or too deep is an invalid request.
+            if isinstance(error, RpcError) and error.code not in (RpcError.INVALID_PARAMS, RpcError.INVALID_REQUEST):
+                raise
+            return ModelResult(False, str(error))
+
+    async def run_script(self, title: str, script: str, **options: Unpack[wire.RunScriptOptions]) -> wire.RunResult:
+        """Runs a script. Cancelling the task that awaits this stops the run."""
+        return await self._run({**on_wire(options), "title": title, "script": script})
+
+    async def call_tool(self, tool: str, input: object = None, *, tool_use_id: str | None = None) -> wire.CallResult:
+        """Makes one direct call, through the same gate."""
+        params = {"tool": tool, "input": input, "toolUseId": tool_use_id}
+        return cast(wire.CallResult, await self._request("call_tool", params))
+
+    async def respond(
+        self, permission_id: str, decision: wire.Decision, **options: Unpack[wire.RespondOptions]
+    ) -> None:
+        """Gives the person's answer to a `permission.requested` event."""
+        params = {**on_wire(options), "permissionId": permission_id, "decision": decision}
+        await self._request("permission.respond", params)
+
+    async def stop(self, run_id: str) -> None:
+        await self._request("run.stop", {"runId": run_id})
+
+    async def undo(self, **options: Unpack[wire.UndoOptions]) -> wire.UndoResult:
+        """Undoes, redoes or previews the file changes of a run or a call."""
+        return cast(wire.UndoResult, await self._request("run.undo", on_wire(options)))
+
+    async def explain(self, run_id: str) -> wire.Report:
+        """A run's report, which holds no content."""
+        return cast(wire.Report, await self._request("run.explain", {"runId": run_id}))
+
+    async def create_token(self, **options: Unpack[wire.CreateTokenOptions]) -> wire.PersonToken:
+        """A token for the person's browser. Only the network server makes them."""
+        return cast(wire.PersonToken, await self._request("token.create", on_wire(options)))
+
+    async def events(self, after: int = 0) -> list[wire.Event]:
+        """The journal's events with a `seq` greater than `after`."""
+        return cast(wire.EventList, await self._request("conversation.events", {"after": after}))["events"]
+
+    def on_event(self, listener: Callable[[wire.Event], object]) -> Callable[[], None]:
+        """Calls `listener`, which may be `async`, with each new event, until the function this returns is called."""
+        return self._session.watch(listener, lambda: None)
+
+    async def follow(self, after: int = 0) -> AsyncGenerator[wire.Event, None]:
+        """Past events and then live ones, with no gap or repeat."""
+        live: list[wire.Event] = []
+        behind = True
+        awake = asyncio.Event()
+
+        def hold(event: wire.Event) -> None:
+            nonlocal behind
+            if len(live) < BACKLOG:
+                live.append(event)
+            else:
+                behind = True
+            awake.set()
+
+        unwatch = self._session.watch(hold, awake.set)
+        try:
+            while True:
+                batch, live = live, []
+                if behind:
+                    behind = False
+                    batch = await self.events(after)
+                elif not batch:
+                    if self._session.ended is not None:
+                        raise ConnectionClosed(self._session.ended)
+                    awake.clear()
+                    await awake.wait()
+                for event in batch:
+                    if event["seq"] > after:
+                        after = event["seq"]
+                        yield event
+        finally:
+            unwatch()
+
+    def release(self) -> None:
+        """Lets go of this conversation's functions and listeners. The host keeps its history."""
+        self._session.release()
+
+    async def _run(self, params: dict[str, Any]) -> wire.RunResult:
+        use_id = params.get("toolUseId") or str(uuid.uuid4())
+        run = asyncio.create_task(self._request("run_script", {**params, "toolUseId": use_id}))
+        try:
+            return cast(wire.RunResult, await asyncio.shield(run))
+        except asyncio.CancelledError:
+            stopping = self._session.rpc.spawn(self._stop_once_known(use_id))
+            run.add_done_callback(lambda _: stopping.cancel())
+            # Waiting means that no call starts after the caller has moved on. Cancelling again skips the wait.
+            with contextlib.suppress(RpcError, ConnectionClosed):
+                await asyncio.shield(run)
+            raise
+
+    async def _stop_once_known(self, use_id: str) -> None:
+        # Only events tell a run's id before it ends. If this fails, the run is over or the connection is.
+        with contextlib.suppress(RpcError, ConnectionClosed):
+            async with contextlib.aclosing(self.follow()) as events:
+                async for event in events:
+                    if event["type"] == "script.run" and event.get("toolUseId") == use_id:
+                        return await self.stop(event["runId"])

@@ -1,0 +1,23 @@
+class RpcError(Exception):
+    """The host refused a request. A script that fails is a result, not one of these."""
+
+    INVALID_REQUEST = -32600
+    INVALID_PARAMS = -32602
+    NOT_FOUND = -32001
+    BUSY = -32002
+    FORBIDDEN = -32003
+    IN_USE = -32004
+    JOURNAL = -32005
+    UNAVAILABLE = -32006
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class ConnectionClosed(ConnectionError):
+    """The host couldn't be reached, or is gone. A request that was under way may have taken effect."""

@@ -1,0 +1,52 @@
+"""Tool calls as a model makes them."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from .protocol import CallResult, ScriptRun
+
+# All that a model may say about a run. A field that the protocol gains stays closed until it is listed here.
+SCRIPT_ARGUMENTS = ("title", "script", "code", "language", "seconds", "calls", "capabilities")
+
+
+@dataclass(frozen=True)
+class ModelResult:
+    """What goes back to the model."""
+
+    ok: bool
+    text: str
+    run: ScriptRun | None = None
+    """For a script that started: how its run ended."""
+
+
+class Mistake(Exception):
+    """The model got a call wrong, and can put it right."""
+
+
+def arguments_of(name: str, given: object) -> dict[str, Any]:
+    try:
+        value = json.loads(given.strip() or "{}") if isinstance(given, str) else {} if given is None else given
+        # Python's parser lets NaN and Infinity through.
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise Mistake(f"The arguments of {name} aren't valid JSON ({error}). Send them again.") from error
+    if not isinstance(value, dict):
+        raise Mistake(f"The arguments of {name} must be a JSON object.")
+    return value
+
+
+def script_of(given: object) -> dict[str, Any]:
+    """The host checks the values."""
+    arguments = arguments_of("run_script", given)
+    for key in arguments:
+        if key not in SCRIPT_ARGUMENTS:
+            raise Mistake(f"run_script has no argument {json.dumps(key)}. Nothing ran. Call it again without that.")
+    return arguments
+
+
+def result_of(call: CallResult) -> ModelResult:
+    if error := call.get("error"):
+        return ModelResult(call["ok"], f"{error['name']}: {error['message']}")
+    value = call.get("value")
+    return ModelResult(call["ok"], value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,913 @@
+"""The wire types. Generated from protocol/schema.json by `python generate.py`. Don't edit it."""
+
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+Mode: TypeAlias = Literal["plan", "default", "acceptEdits", "auto", "bypassPermissions"]
+"""How much a conversation may do without asking."""
+
+
+Output: TypeAlias = Literal["text", "json"]
+"""How a script receives an answer that is text."""
+
+
+Effect: TypeAlias = Literal["read", "write", "delete", "send", "pay", "exec"]
+"""What a call does to the world."""
+
+
+Pointers: TypeAlias = str | list[str]
+"""One JSON Pointer into a tool's input, or several. A `*` segment stands for every element of a list."""
+
+
+Capability: TypeAlias = Literal["read", "web", "write", "exec", "message", "pay", "mcp"]
+"""A kind of power that a conversation or a run may hold."""
+
+
+class ToolSpec(TypedDict):
+    """A tool's declaration. The gate loosens nothing that is not declared here."""
+
+    name: str
+    """What scripts and the model call it."""
+    description: NotRequired[str | None]
+    """What it does, for the model."""
+    inputSchema: NotRequired[Any]
+    """The JSON Schema that every input is checked against."""
+    outputSchema: NotRequired[Any]
+    """The JSON Schema of its answer."""
+    output: NotRequired[Output | None]
+    """With `text`, an answer stays text even when it reads as JSON."""
+    scriptable: NotRequired[bool | None]
+    """With `false`, only direct calls reach it."""
+    timeoutMs: NotRequired[int | None]
+    """How long one call may take."""
+    effect: NotRequired[Effect | None]
+    """What it does. Absent: an irreversible, open-world write with untrusted output."""
+    untrusted: NotRequired[bool | None]
+    """Its output, errors included, may hold a stranger's words."""
+    reversible: NotRequired[bool | None]
+    """A write that stays in the person's own space and can be taken back."""
+    destinations: NotRequired[Pointers | None]
+    """The inputs that say where data goes: addresses, URLs, accounts."""
+    openWorld: NotRequired[bool | None]
+    """Its input reaches outsiders even without a destination."""
+    items: NotRequired[Pointers | None]
+    """The list that it acts on."""
+    amount: NotRequired[Pointers | None]
+    """The sum of money."""
+    command: NotRequired[Pointers | None]
+    """The shell text of an `exec` tool; `/command` by default."""
+    paths: NotRequired[Pointers | None]
+    """The inputs that are file paths."""
+    capability: NotRequired[Capability | None]
+    """What a conversation must hold to call it; by default it follows from the effect."""
+    links: NotRequired[bool | None]
+    """URLs in its output may be followed."""
+
+
+Builtin: TypeAlias = Literal["files", "shell", "web"]
+"""A set of built-in tools."""
+
+
+class Hold(TypedDict):
+    """A named, narrower set of capabilities. A call outside it asks."""
+
+    name: str
+    """What the person knows it as."""
+    capabilities: list[Capability]
+    """What it lets through without a question."""
+
+
+class Grant(TypedDict):
+    """A yes given ahead to one tool's mode and pattern questions."""
+
+    tool: str
+    """The tool's name."""
+    limit: int
+    """How many recipients, items or else calls it covers."""
+
+
+class Open(TypedDict):
+    """The params of `conversation.open`. Opening again changes what is given and keeps the rest."""
+
+    mode: NotRequired[Mode | None]
+    """How much runs without asking; `default` at first."""
+    attended: NotRequired[bool | None]
+    """Whether a person can answer questions; true at first."""
+    tools: NotRequired[list[ToolSpec] | None]
+    """The backend's own tools, in place of those declared before."""
+    workspace: NotRequired[str | None]
+    """The folder that the file and shell tools are confined to."""
+    builtins: NotRequired[list[Builtin] | None]
+    """The built-in tools; `files` when there is a workspace."""
+    capabilities: NotRequired[list[Capability] | None]
+    """What the conversation may do at all; everything at first."""
+    hold: NotRequired[Hold | None]
+    """A narrower set outside of which calls ask. `null` lifts it."""
+    grants: NotRequired[list[Grant] | None]
+    """Answers given ahead. A grant that is given again unchanged keeps its count."""
+    trustedDestinations: NotRequired[list[str] | None]
+    """Destinations that taint doesn't ask about."""
+    timeZone: NotRequired[str | None]
+    """The IANA zone of a script's local time; the host's at first."""
+
+
+class ToolDefinition(TypedDict):
+    """A tool as the model is given it."""
+
+    name: str
+    """Its name."""
+    description: str
+    """When and how to use it."""
+    inputSchema: Any
+    """The JSON Schema of its input."""
+
+
+class Opened(TypedDict):
+    """The result of `conversation.open`."""
+
+    tools: list[ToolDefinition]
+    """The definitions to give the model, `run_script` first."""
+
+
+SourceKind: TypeAlias = Literal["web", "download", "app", "person"]
+"""What sort of thing was read."""
+
+
+class Source(TypedDict):
+    """Something that may hold a stranger's words."""
+
+    kind: SourceKind
+    """What sort of thing."""
+    label: str
+    """Its name: a tool, a host or a file."""
+
+
+NamedSource: TypeAlias = str | Source
+"""A source, or just its label."""
+
+
+class ReportTaint(TypedDict):
+    """The params of `conversation.taint`: something that the model read without this host."""
+
+    source: NamedSource
+    """What it read."""
+    links: NotRequired[list[str]]
+    """URLs in it that may be followed."""
+
+
+class Empty(TypedDict):
+    """Params or a result with nothing in them."""
+
+
+class ListEvents(TypedDict):
+    """The params of `conversation.events`."""
+
+    after: NotRequired[int]
+    """Only events with a greater `seq`."""
+
+
+RunId: TypeAlias = str
+"""Names one run of one script."""
+
+
+RunState: TypeAlias = Literal["running", "done", "failed", "stopped"]
+"""Whether a run is over, and how."""
+
+
+class Tally(TypedDict):
+    """One tool's calls in a run. Zeros are left out."""
+
+    tool: str
+    """The tool."""
+    calls: int
+    """All its calls."""
+    running: NotRequired[int]
+    """Those still running."""
+    failed: NotRequired[int]
+    """Those that failed."""
+    declined: NotRequired[int]
+    """Those that a person or a rule said no to."""
+
+
+class Progress(TypedDict):
+    """How far a script says it is."""
+
+    done: float
+    """How much is done."""
+    total: NotRequired[float]
+    """Out of how much."""
+    label: NotRequired[str]
+    """Of what."""
+
+
+Stop: TypeAlias = Literal["time", "calls", "memory", "output", "you", "crash"]
+"""What ended a run early."""
+
+
+class ScriptRun(TypedDict):
+    """A run as it stands."""
+
+    runId: RunId
+    """The run."""
+    toolUseId: NotRequired[str]
+    """The model's id for its `run_script` call."""
+    state: RunState
+    """Whether it is over, and how."""
+    title: str
+    """What it is for, in the model's words."""
+    script: NotRequired[str]
+    """Its text, in the first and last event only."""
+    calls: int
+    """How many calls it has made."""
+    tally: list[Tally]
+    """Its calls by tool: the 64 busiest, busiest first."""
+    progress: NotRequired[Progress]
+    """How far the script says it is."""
+    note: NotRequired[str]
+    """The script's latest word to the person."""
+    result: NotRequired[str]
+    """The text that went back to the model."""
+    error: NotRequired[str]
+    """Why it failed."""
+    line: NotRequired[int]
+    """The script's line that failed, from 1."""
+    stop: NotRequired[Stop]
+    """What ended it early."""
+    startedAt: int
+    """When it began, in milliseconds since the epoch."""
+    durationMs: NotRequired[int]
+    """Its work time, which leaves out waiting for the person."""
+
+
+ConversationId: TypeAlias = str
+"""Names a conversation. The backend chooses it."""
+
+
+class ScriptRunEvent(ScriptRun):
+    """A run as it stands. A later one replaces it."""
+
+    type: Literal["script.run"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
+CallId: TypeAlias = str
+"""Names one tool call, and the change set that it made."""
+
+
+CallStatus: TypeAlias = Literal["running", "success", "error", "declined"]
+"""Where a call stands."""
+
+
+ErrorCode: TypeAlias = Literal["refused", "unknown_tool", "invalid_input", "failed"]
+"""The `code` of a `ToolError`."""
+
+
+ReasonKind: TypeAlias = Literal["catastrophe", "pattern", "hold", "taint", "mode"]
+"""Why the gate asks, gravest first."""
+
+
+class ToolCall(TypedDict):
+    """One call as it starts or ends. A call that never ran has only its ending."""
+
+    runId: NotRequired[RunId]
+    """Its run. A direct call has none."""
+    callId: CallId
+    """The call."""
+    step: NotRequired[int]
+    """Its place in its run, from 1."""
+    toolUseId: NotRequired[str]
+    """The model's id for a direct call."""
+    tool: str
+    """The tool."""
+    input: str
+    """Its input as valid JSON text, shortened to 2,000 characters."""
+    status: CallStatus
+    """Where it stands."""
+    output: NotRequired[str]
+    """Its answer or error, shortened to 800 characters."""
+    durationMs: NotRequired[int]
+    """How long it took, its question included."""
+    uncertain: NotRequired[bool]
+    """It started, and whether it took effect is not known."""
+    effect: NotRequired[Effect]
+    """What the gate took it to do."""
+    capability: NotRequired[Capability]
+    """The capability that it needed."""
+    code: NotRequired[ErrorCode]
+    """Why it failed or was refused."""
+    reasons: NotRequired[list[ReasonKind]]
+    """For a question that got a no: why the gate asked."""
+    bytes: NotRequired[int]
+    """The size of the whole answer."""
+
+
+class ScriptCallEvent(ToolCall):
+    """A script's call started or ended."""
+
+    type: Literal["script.call"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
+class ToolCallEvent(ToolCall):
+    """A direct call started or ended."""
+
+    type: Literal["tool.call"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
+PermissionId: TypeAlias = str
+"""Names one question."""
+
+
+class Upcoming(TypedDict):
+    """Calls of the same tool that are queued behind a question."""
+
+    calls: int
+    """How many."""
+    destinations: list[str]
+    """Where they send data. A lasting yes covers these too."""
+
+
+class Reason(TypedDict):
+    """One reason for a question."""
+
+    kind: ReasonKind
+    """Which rule asks."""
+    text: str
+    """The reason in words for the person."""
+
+
+Decision: TypeAlias = Literal["allow", "allow-run", "allow-always", "deny", "expired"]
+"""An answer to a question."""
+
+
+class ScriptStep(TypedDict):
+    """A place in a run."""
+
+    runId: RunId
+    """The run."""
+    step: int
+    """The call's place in it."""
+    title: str
+    """The run's title."""
+
+
+class PermissionRequested(TypedDict):
+    """A question for the person."""
+
+    permissionId: PermissionId
+    """What to answer."""
+    callId: CallId
+    """The call that waits."""
+    toolName: str
+    """Its tool."""
+    input: Any
+    """Its whole input."""
+    summary: str
+    """The call in one line."""
+    destinations: list[str]
+    """Where it sends data."""
+    upcoming: Upcoming
+    """What is queued behind it for the same tool."""
+    reasons: list[Reason]
+    """Every reason to ask, gravest first."""
+    choices: list[Decision]
+    """The decisions on offer."""
+    script: NotRequired[ScriptStep]
+    """Where in a script it was made."""
+
+
+class PermissionRequestedEvent(PermissionRequested):
+    """A question waits for the person."""
+
+    type: Literal["permission.requested"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
+class PermissionResolved(TypedDict):
+    """How a question ended."""
+
+    permissionId: PermissionId
+    """The question."""
+    decision: Decision
+    """The answer, or `expired`."""
+
+
+class PermissionResolvedEvent(PermissionResolved):
+    """A question is over."""
+
+    type: Literal["permission.resolved"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
+class Taint(TypedDict):
+    """The conversation read from a new untrusted source."""
+
+    source: Source
+    """What it read."""
+    toolUseId: NotRequired[CallId]
+    """The call that read it."""
+    carried: NotRequired[bool]
+    """It came in a file that was written under taint."""
+
+
+class TaintEvent(Taint):
+    """The conversation read a stranger's words."""
+
+    type: Literal["taint"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
+ChangeKind: TypeAlias = Literal["created", "changed", "deleted"]
+"""What happened to a file."""
+
+
+FileChange = TypedDict(
+    "FileChange",
+    {
+        "path": str,
+        "kind": ChangeKind,
+        "from": NotRequired[str],
+    },
+)
+"""What a call did to one file."""
+
+
+class FilesChanged(TypedDict):
+    """The files that one call changed."""
+
+    changeSetId: CallId
+    """The change set, which is named by its call."""
+    toolUseId: NotRequired[CallId]
+    """The call."""
+    runId: NotRequired[RunId]
+    """Its run."""
+    label: str
+    """The change in one line."""
+    files: list[FileChange]
+    """Each file."""
+
+
+class FilesChangedEvent(FilesChanged):
+    """A call changed files."""
+
+    type: Literal["files.changed"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
+Direction: TypeAlias = Literal["undo", "redo"]
+"""Which way to go."""
+
+
+class FilesRestored(TypedDict):
+    """A change set that was undone or redone, whole."""
+
+    changeSetId: CallId
+    """The change set."""
+    direction: Direction
+    """Which way."""
+    files: list[FileChange]
+    """Its files, as in `files.changed`."""
+
+
+class FilesRestoredEvent(FilesRestored):
+    """A call's changes were undone or redone."""
+
+    type: Literal["files.restored"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
+Event: TypeAlias = (
+    ScriptRunEvent | ScriptCallEvent | ToolCallEvent | PermissionRequestedEvent | PermissionResolvedEvent | TaintEvent |
+    FilesChangedEvent | FilesRestoredEvent
+)
+"""One committed entry of a conversation's journal."""
+
+
+class EventList(TypedDict):
+    """The result of `conversation.events`."""
+
+    events: list[Event]
+    """In order."""
+
+
+class TurnStart(TypedDict):
+    """The params of `turn.start`."""
+
+    message: str
+    """The person's own words, without pasted or attached text."""
+
+
+Language: TypeAlias = Literal["js", "ts", "py"]
+"""A script's language."""
+
+
+class RunScript(TypedDict):
+    """The params of `run_script`."""
+
+    title: str
+    """What the script is for, in a few words for the person."""
+    script: str
+    """The body of an async function."""
+    language: NotRequired[Language | None]
+    """JavaScript and TypeScript are told apart without it."""
+    seconds: NotRequired[int | None]
+    """Its work time."""
+    calls: NotRequired[int | None]
+    """How many calls it may make."""
+    capabilities: NotRequired[list[Capability] | None]
+    """Narrows what this run may do."""
+    toolUseId: NotRequired[str | None]
+    """The same id again joins this run instead of repeating it."""
+
+
+class RunResult(TypedDict):
+    """The result of `run_script`. A failed script is a result too."""
+
+    ok: bool
+    """Whether the script returned."""
+    text: str
+    """What to give the model."""
+    value: NotRequired[Any]
+    """What the script returned."""
+    run: ScriptRun
+    """The run's last `script.run`."""
+
+
+class CallTool(TypedDict):
+    """The params of `call_tool`: one direct call, through the same gate."""
+
+    tool: str
+    """The tool's name."""
+    input: NotRequired[Any]
+    """Its input; `{}` when absent."""
+    toolUseId: NotRequired[str | None]
+    """The same id again joins this call instead of repeating it."""
+
+
+ErrorName: TypeAlias = Literal["Declined", "ToolError"]
+"""The classes of error that a call throws."""
+
+
+class CallError(TypedDict):
+    """Why a call gave no answer."""
+
+    name: ErrorName
+    """The class that a script would catch."""
+    code: NotRequired[ErrorCode]
+    """The sort of `ToolError`."""
+    message: str
+    """What happened, for the model."""
+
+
+class CallResult(TypedDict):
+    """The result of `call_tool`."""
+
+    ok: bool
+    """Whether the tool answered."""
+    callId: CallId
+    """The call."""
+    value: NotRequired[Any]
+    """Its answer."""
+    error: NotRequired[CallError]
+    """Why there is none."""
+
+
+class Respond(TypedDict):
+    """The params of `permission.respond`."""
+
+    permissionId: PermissionId
+    """The question."""
+    decision: Decision
+    """One of its `choices`."""
+    limit: NotRequired[int | None]
+    """For a lasting yes: how many recipients, items or else calls it covers, this call's included."""
+    anyDestination: NotRequired[bool]
+    """With `allow-run`: cover destinations that the question didn't show."""
+
+
+class RunRef(TypedDict):
+    """The params of `run.stop` and `run.explain`."""
+
+    runId: RunId
+    """The run."""
+
+
+class Undo(TypedDict):
+    """The params of `run.undo`. It names a run or a call, not both."""
+
+    runId: NotRequired[RunId | None]
+    """Every change of this run."""
+    callId: NotRequired[CallId | None]
+    """The changes of this call."""
+    direction: NotRequired[Direction]
+    """Undo, the default, or redo."""
+    preview: NotRequired[bool]
+    """Only say what would happen, with diffs."""
+    force: NotRequired[bool]
+    """Replace files that were changed since. What is replaced is kept, and the other direction brings it back."""
+
+
+RestoreAction: TypeAlias = Literal["restore", "remove", "recreate", "move"]
+"""What Undo does to a file."""
+
+
+Restored = TypedDict(
+    "Restored",
+    {
+        "path": str,
+        "action": RestoreAction,
+        "from": NotRequired[str],
+        "diff": NotRequired[str],
+    },
+)
+"""One file that Undo puts back."""
+
+
+class Skipped(TypedDict):
+    """One file that Undo leaves alone."""
+
+    path: str
+    """Its path in the workspace."""
+    reason: str
+    """Why, in words for the person."""
+
+
+class Irreversible(TypedDict):
+    """A call that Undo can't take back, such as a sent message."""
+
+    callId: CallId
+    """The call."""
+    tool: str
+    """Its tool."""
+    step: NotRequired[int]
+    """Its place in its run."""
+    uncertain: NotRequired[bool]
+    """Whether it took effect is not known."""
+
+
+class UndoResult(TypedDict):
+    """The result of `run.undo`."""
+
+    restored: list[Restored]
+    """The files that were put back or, in a preview, would be."""
+    skipped: list[Skipped]
+    """The files that were left alone."""
+    irreversible: list[Irreversible]
+    """The calls that Undo can't take back."""
+
+
+FailureClass: TypeAlias = (
+    Literal["syntax", "exception", "stalled", "unknown_tool", "invalid_input", "tool_failed", "refused", "declined",
+    "time_limit", "call_limit", "memory_limit", "output_limit", "stopped", "crash"]
+)
+"""What sort of failure ended a run."""
+
+
+CallDecision: TypeAlias = Literal["allowed", "approved", "declined", "refused", "invalid"]
+"""What the gate made of a call."""
+
+
+class CallGroup(TypedDict):
+    """Calls that share a tool and a decision."""
+
+    tool: str
+    """The tool, or `(unknown)` for a name that the script made up."""
+    capability: NotRequired[Capability]
+    """The capability that they needed."""
+    decision: CallDecision
+    """What the gate made of them."""
+    count: int
+    """How many."""
+    failed: int
+    """How many of them ran and failed."""
+
+
+class UncertainCall(TypedDict):
+    """A call that started and never answered."""
+
+    callId: CallId
+    """The call, which its tool was given as an idempotency key."""
+    step: int
+    """Its place in the run."""
+    tool: str
+    """Its tool."""
+
+
+class Report(TypedDict):
+    """What happened in a run, without its title, script, inputs or outputs."""
+
+    runId: RunId
+    """The run."""
+    outcome: RunState
+    """How it ended."""
+    stop: NotRequired[Stop]
+    """What ended it early."""
+    failureClass: NotRequired[FailureClass]
+    """What sort of failure it was."""
+    line: NotRequired[int]
+    """The script's line that failed."""
+    startedAt: int
+    """When it began, in milliseconds since the epoch."""
+    durationMs: int
+    """Its work time."""
+    calls: list[CallGroup]
+    """Its calls by tool, capability and decision, busiest first."""
+    questions: int
+    """How many questions the person was asked."""
+    uncertain: list[UncertainCall]
+    """Calls that started and may or may not have taken effect."""
+    tokensSaved: int
+    """Tokens kept out of the model's context, estimated at four bytes each."""
+    likelyCause: str
+    """One sentence, chosen by fixed rules."""
+
+
+class CreateToken(TypedDict):
+    """The params of `token.create`, which only the network server has."""
+
+    seconds: NotRequired[int | None]
+    """How long it lasts: an hour by default, a day at most."""
+
+
+class PersonToken(TypedDict):
+    """A token that lets a person read one conversation's events, answer, stop and undo."""
+
+    token: str
+    """The bearer token."""
+    expiresAt: int
+    """When it stops working, in milliseconds since the epoch."""
+
+
+class Invoke(TypedDict):
+    """The params of `tool.invoke`, the host's request to a backend."""
+
+    conversationId: ConversationId
+    """Where the call was made."""
+    callId: CallId
+    """The call. It serves as an idempotency key."""
+    tool: str
+    """The tool's name."""
+    input: Any
+    """The input that the gate judged."""
+
+
+class Cancel(TypedDict):
+    """The params of `tool.cancel`, the host's notification to a backend."""
+
+    callId: CallId
+    """The call to give up."""
+
+
+class OpenOptions(TypedDict):
+    """`Open`'s options, as keyword arguments."""
+
+    mode: NotRequired[Mode | None]
+    """How much runs without asking; `default` at first."""
+    attended: NotRequired[bool | None]
+    """Whether a person can answer questions; true at first."""
+    workspace: NotRequired[str | None]
+    """The folder that the file and shell tools are confined to."""
+    builtins: NotRequired[list[Builtin] | None]
+    """The built-in tools; `files` when there is a workspace."""
+    capabilities: NotRequired[list[Capability] | None]
+    """What the conversation may do at all; everything at first."""
+    hold: NotRequired[Hold | None]
+    """A narrower set outside of which calls ask. `null` lifts it."""
+    grants: NotRequired[list[Grant] | None]
+    """Answers given ahead. A grant that is given again unchanged keeps its count."""
+    trusted_destinations: NotRequired[list[str] | None]
+    """Destinations that taint doesn't ask about."""
+    time_zone: NotRequired[str | None]
+    """The IANA zone of a script's local time; the host's at first."""
+
+
+class ToolSpecOptions(TypedDict):
+    """`ToolSpec`'s options, as keyword arguments."""
+
+    description: NotRequired[str | None]
+    """What it does, for the model."""
+    input_schema: NotRequired[Any]
+    """The JSON Schema that every input is checked against."""
+    output_schema: NotRequired[Any]
+    """The JSON Schema of its answer."""
+    output: NotRequired[Output | None]
+    """With `text`, an answer stays text even when it reads as JSON."""
+    scriptable: NotRequired[bool | None]
+    """With `false`, only direct calls reach it."""
+    timeout_ms: NotRequired[int | None]
+    """How long one call may take."""
+    effect: NotRequired[Effect | None]
+    """What it does. Absent: an irreversible, open-world write with untrusted output."""
+    untrusted: NotRequired[bool | None]
+    """Its output, errors included, may hold a stranger's words."""
+    reversible: NotRequired[bool | None]
+    """A write that stays in the person's own space and can be taken back."""
+    destinations: NotRequired[Pointers | None]
+    """The inputs that say where data goes: addresses, URLs, accounts."""
+    open_world: NotRequired[bool | None]
+    """Its input reaches outsiders even without a destination."""
+    items: NotRequired[Pointers | None]
+    """The list that it acts on."""
+    amount: NotRequired[Pointers | None]
+    """The sum of money."""
+    command: NotRequired[Pointers | None]
+    """The shell text of an `exec` tool; `/command` by default."""
+    paths: NotRequired[Pointers | None]
+    """The inputs that are file paths."""
+    capability: NotRequired[Capability | None]
+    """What a conversation must hold to call it; by default it follows from the effect."""
+    links: NotRequired[bool | None]
+    """URLs in its output may be followed."""
+
+
+class ReportTaintOptions(TypedDict):
+    """`ReportTaint`'s options, as keyword arguments."""
+
+    links: NotRequired[list[str]]
+    """URLs in it that may be followed."""
+
+
+class RunScriptOptions(TypedDict):
+    """`RunScript`'s options, as keyword arguments."""
+
+    language: NotRequired[Language | None]
+    """JavaScript and TypeScript are told apart without it."""
+    seconds: NotRequired[int | None]
+    """Its work time."""
+    calls: NotRequired[int | None]
+    """How many calls it may make."""
+    capabilities: NotRequired[list[Capability] | None]
+    """Narrows what this run may do."""
+    tool_use_id: NotRequired[str | None]
+    """The same id again joins this run instead of repeating it."""
+
+
+class RespondOptions(TypedDict):
+    """`Respond`'s options, as keyword arguments."""
+
+    limit: NotRequired[int | None]
+    """For a lasting yes: how many recipients, items or else calls it covers, this call's included."""
+    any_destination: NotRequired[bool]
+    """With `allow-run`: cover destinations that the question didn't show."""
+
+
+class UndoOptions(TypedDict):
+    """`Undo`'s options, as keyword arguments."""
+
+    run_id: NotRequired[RunId | None]
+    """Every change of this run."""
+    call_id: NotRequired[CallId | None]
+    """The changes of this call."""
+    direction: NotRequired[Direction]
+    """Undo, the default, or redo."""
+    preview: NotRequired[bool]
+    """Only say what would happen, with diffs."""
+    force: NotRequired[bool]
+    """Replace files that were changed since. What is replaced is kept, and the other direction brings it back."""
+
+
+class CreateTokenOptions(TypedDict):
+    """`CreateToken`'s options, as keyword arguments."""
+
+    seconds: NotRequired[int | None]
+    """How long it lasts: an hour by default, a day at most."""

@@ -1,0 +1,174 @@
+import { randomUUID } from "node:crypto";
+import { argumentsOf, isMistake, type ModelCall, type ModelResult, resultOf, scriptOf } from "./model.js";
+import type * as wire from "./protocol.js";
+import type { Session } from "./session.js";
+
+export interface Stoppable {
+  signal?: AbortSignal;
+}
+
+/** How many events `follow` holds for a slow reader. Past that it reads them from the journal instead. */
+const BACKLOG = 1_000;
+
+/** A conversation on the host. Get one from `Sluicegate.open`. */
+export class Conversation {
+  readonly #session: Session;
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  get id(): string {
+    return this.#session.id;
+  }
+
+  /** The tools to give the model, `run_script` first. */
+  get definitions(): wire.ToolDefinition[] {
+    return this.#session.definitions;
+  }
+
+  /** `message` is the person's own words, without pasted or attached text: what it names is trusted. */
+  async startTurn(message: string): Promise<void> {
+    await this.#session.request("turn.start", { message });
+  }
+
+  /** Stops the turn's runs. */
+  async endTurn(): Promise<void> {
+    await this.#session.request("turn.end", {});
+  }
+
+  /** Reports something that the model read without this host. */
+  async taint(source: wire.NamedSource, options: Omit<wire.ReportTaint, "source"> = {}): Promise<void> {
+    await this.#session.request("conversation.taint", { ...options, source });
+  }
+
+  /** Carries out a model's tool call. The model's own mistakes come back as results, for it to read. */
+  async handle(call: ModelCall, options: Stoppable = {}): Promise<ModelResult> {
+    options.signal?.throwIfAborted();
+    try {
+      if (call.name !== "run_script") {
+        return resultOf(await this.callTool({ tool: call.name, input: argumentsOf(call), toolUseId: call.id }));
+      }
+      const { ok, text, run } = await this.runScript(scriptOf(call), options);
+      return { ok, text, run };
+    } catch (error) {
+      if (isMistake(error)) return { ok: false, text: error.message };
+      throw error;
+    }
+  }
+
+  /** Runs a script. Aborting `signal` stops the run, and the result then says what had been done. */
+  async runScript(params: wire.RunScript, { signal }: Stoppable = {}): Promise<wire.RunResult> {
+    if (!signal) return this.#session.request("run_script", params);
+    signal.throwIfAborted();
+
+    // Only events tell a run's id before it ends.
+    const toolUseId = params.toolUseId ?? randomUUID();
+    let runId: string | undefined;
+    const stop = () => {
+      // If this fails, the run is over or the connection is, and the run's own request says which.
+      if (runId !== undefined && signal.aborted) this.stop(runId).catch(() => {});
+    };
+    const notice = (event: wire.Event) => {
+      if (runId !== undefined || event.type !== "script.run" || event.toolUseId !== toolUseId) return;
+      runId = event.runId;
+      stop();
+    };
+    const abort = () => {
+      // A run that this call joined may have had its last event long ago.
+      if (runId === undefined) this.events().then((past) => past.forEach(notice), stop);
+      else stop();
+    };
+    const unlisten = this.onEvent(notice);
+    signal.addEventListener("abort", abort);
+    try {
+      return await this.#session.request("run_script", { ...params, toolUseId });
+    } finally {
+      unlisten();
+      signal.removeEventListener("abort", abort);
+    }
+  }
+
+  /** Makes one direct call, through the same gate. */
+  callTool(params: wire.CallTool): Promise<wire.CallResult> {
+    return this.#session.request("call_tool", params);
+  }
+
+  /** Gives the person's answer to a `permission.requested` event. */
+  async respond(
+    permissionId: string,
+    decision: wire.Decision,
+    options: Omit<wire.Respond, "permissionId" | "decision"> = {},
+  ): Promise<void> {
+    await this.#session.request("permission.respond", { ...options, permissionId, decision });
+  }
+
+  async stop(runId: string): Promise<void> {
+    await this.#session.request("run.stop", { runId });
+  }
+
+  /** Undoes, redoes or previews the file changes of a run or a call. */
+  undo(params: wire.Undo): Promise<wire.UndoResult> {
+    return this.#session.request("run.undo", params);
+  }
+
+  /** A run's report, which holds no content. */
+  explain(runId: string): Promise<wire.Report> {
+    return this.#session.request("run.explain", { runId });
+  }
+
+  /** A token for the person's browser. Only the network server makes them. */
+  createToken(params: wire.CreateToken = {}): Promise<wire.PersonToken> {
+    return this.#session.request("token.create", params);
+  }
+
+  /** The journal's events with a `seq` greater than `after`. */
+  async events(after = 0): Promise<wire.Event[]> {
+    return (await this.#session.request("conversation.events", { after })).events;
+  }
+
+  /** Calls `listener` with each new event, until the function that this returns is called. */
+  onEvent(listener: (event: wire.Event) => unknown): () => void {
+    return this.#session.watch({ event: listener });
+  }
+
+  /** Past events and then live ones, with no gap or repeat, until `signal` aborts. */
+  async *follow({ after = 0, signal }: { after?: number } & Stoppable = {}): AsyncGenerator<wire.Event, void> {
+    const live: wire.Event[] = [];
+    let behind = true;
+    let wake = () => {};
+    const rouse = () => wake();
+    const event = (next: wire.Event) => {
+      if (live.length < BACKLOG) live.push(next);
+      else behind = true;
+      wake();
+    };
+    const unwatch = this.#session.watch({ event, end: rouse });
+    signal?.addEventListener("abort", rouse);
+    try {
+      while (!signal?.aborted) {
+        let batch = live.splice(0);
+        if (behind) {
+          behind = false;
+          batch = await this.events(after);
+        } else if (batch.length === 0) {
+          if (this.#session.ended) throw this.#session.ended;
+          await new Promise<void>((resolve) => (wake = resolve));
+        }
+        for (const next of batch) {
+          if (next.seq <= after || signal?.aborted) continue;
+          after = next.seq;
+          yield next;
+        }
+      }
+    } finally {
+      unwatch();
+      signal?.removeEventListener("abort", rouse);
+    }
+  }
+
+  /** Lets go of this conversation's functions and listeners. The host keeps its history. */
+  release(): void {
+    this.#session.release();
+  }
+}

@@ -1,0 +1,27 @@
+/** The host refused a request. A script that fails is a result, not one of these. */
+export class RpcError extends Error {
+  static readonly INVALID_REQUEST = -32600;
+  static readonly INVALID_PARAMS = -32602;
+  static readonly NOT_FOUND = -32001;
+  static readonly BUSY = -32002;
+  static readonly FORBIDDEN = -32003;
+  static readonly IN_USE = -32004;
+  static readonly JOURNAL = -32005;
+  static readonly UNAVAILABLE = -32006;
+
+  override readonly name = "RpcError";
+
+  constructor(
+    readonly code: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** The host couldn't be reached, or is gone. A request that was under way may have taken effect. */
+export class ConnectionClosed extends Error {
+  override readonly name = "ConnectionClosed";
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

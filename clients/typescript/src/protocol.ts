@@ -1,0 +1,658 @@
+// Generated from protocol/schema.json by `npm run generate`. Don't edit it.
+
+/** The params of `conversation.open`. Opening again changes what is given and keeps the rest. */
+export interface Open {
+  /** How much runs without asking; `default` at first. */
+  mode?: Mode | null;
+  /** Whether a person can answer questions; true at first. */
+  attended?: boolean | null;
+  /** The backend's own tools, in place of those declared before. */
+  tools?: Array<ToolSpec> | null;
+  /** The folder that the file and shell tools are confined to. */
+  workspace?: string | null;
+  /** The built-in tools; `files` when there is a workspace. */
+  builtins?: Array<Builtin> | null;
+  /** What the conversation may do at all; everything at first. */
+  capabilities?: Array<Capability> | null;
+  /** A narrower set outside of which calls ask. `null` lifts it. */
+  hold?: Hold | null;
+  /** Answers given ahead. A grant that is given again unchanged keeps its count. */
+  grants?: Array<Grant> | null;
+  /** Destinations that taint doesn't ask about. */
+  trustedDestinations?: Array<string> | null;
+  /** The IANA zone of a script's local time; the host's at first. */
+  timeZone?: string | null;
+}
+
+/** How much a conversation may do without asking. */
+export type Mode = "plan" | "default" | "acceptEdits" | "auto" | "bypassPermissions";
+
+/** A tool's declaration. The gate loosens nothing that is not declared here. */
+export interface ToolSpec {
+  /** What scripts and the model call it. */
+  name: string;
+  /** What it does, for the model. */
+  description?: string | null;
+  /** The JSON Schema that every input is checked against. */
+  inputSchema?: unknown;
+  /** The JSON Schema of its answer. */
+  outputSchema?: unknown;
+  /** With `text`, an answer stays text even when it reads as JSON. */
+  output?: Output | null;
+  /** With `false`, only direct calls reach it. */
+  scriptable?: boolean | null;
+  /** How long one call may take. */
+  timeoutMs?: number | null;
+  /** What it does. Absent: an irreversible, open-world write with untrusted output. */
+  effect?: Effect | null;
+  /** Its output, errors included, may hold a stranger's words. */
+  untrusted?: boolean | null;
+  /** A write that stays in the person's own space and can be taken back. */
+  reversible?: boolean | null;
+  /** The inputs that say where data goes: addresses, URLs, accounts. */
+  destinations?: Pointers | null;
+  /** Its input reaches outsiders even without a destination. */
+  openWorld?: boolean | null;
+  /** The list that it acts on. */
+  items?: Pointers | null;
+  /** The sum of money. */
+  amount?: Pointers | null;
+  /** The shell text of an `exec` tool; `/command` by default. */
+  command?: Pointers | null;
+  /** The inputs that are file paths. */
+  paths?: Pointers | null;
+  /** What a conversation must hold to call it; by default it follows from the effect. */
+  capability?: Capability | null;
+  /** URLs in its output may be followed. */
+  links?: boolean | null;
+}
+
+/** How a script receives an answer that is text. */
+export type Output = "text" | "json";
+
+/** What a call does to the world. */
+export type Effect = "read" | "write" | "delete" | "send" | "pay" | "exec";
+
+/** One JSON Pointer into a tool's input, or several. A `*` segment stands for every element of a list. */
+export type Pointers = string | Array<string>;
+
+/** A kind of power that a conversation or a run may hold. */
+export type Capability = "read" | "web" | "write" | "exec" | "message" | "pay" | "mcp";
+
+/** A set of built-in tools. */
+export type Builtin = "files" | "shell" | "web";
+
+/** A named, narrower set of capabilities. A call outside it asks. */
+export interface Hold {
+  /** What the person knows it as. */
+  name: string;
+  /** What it lets through without a question. */
+  capabilities: Array<Capability>;
+}
+
+/** A yes given ahead to one tool's mode and pattern questions. */
+export interface Grant {
+  /** The tool's name. */
+  tool: string;
+  /** How many recipients, items or else calls it covers. */
+  limit: number;
+}
+
+/** The result of `conversation.open`. */
+export interface Opened {
+  /** The definitions to give the model, `run_script` first. */
+  tools: Array<ToolDefinition>;
+}
+
+/** A tool as the model is given it. */
+export interface ToolDefinition {
+  /** Its name. */
+  name: string;
+  /** When and how to use it. */
+  description: string;
+  /** The JSON Schema of its input. */
+  inputSchema: unknown;
+}
+
+/** The params of `conversation.taint`: something that the model read without this host. */
+export interface ReportTaint {
+  /** What it read. */
+  source: NamedSource;
+  /** URLs in it that may be followed. */
+  links?: Array<string>;
+}
+
+/** A source, or just its label. */
+export type NamedSource = string | Source;
+
+/** Something that may hold a stranger's words. */
+export interface Source {
+  /** What sort of thing. */
+  kind: SourceKind;
+  /** Its name: a tool, a host or a file. */
+  label: string;
+}
+
+/** What sort of thing was read. */
+export type SourceKind = "web" | "download" | "app" | "person";
+
+/** Params or a result with nothing in them. */
+export type Empty = Record<string, never>;
+
+/** The params of `conversation.events`. */
+export interface ListEvents {
+  /** Only events with a greater `seq`. */
+  after?: number;
+}
+
+/** The result of `conversation.events`. */
+export interface EventList {
+  /** In order. */
+  events: Array<Event>;
+}
+
+/** One committed entry of a conversation's journal. */
+export type Event = {
+  /** Where it happened. */
+  conversationId: ConversationId;
+  /** Its place in the conversation: from 1, with no gaps. */
+  seq: number;
+  /** When, in milliseconds since the epoch. */
+  at: number;
+} & (
+  | ({ type: "script.run" } & ScriptRun)
+  | ({ type: "script.call" } & ToolCall)
+  | ({ type: "tool.call" } & ToolCall)
+  | ({ type: "permission.requested" } & PermissionRequested)
+  | ({ type: "permission.resolved" } & PermissionResolved)
+  | ({ type: "taint" } & Taint)
+  | ({ type: "files.changed" } & FilesChanged)
+  | ({ type: "files.restored" } & FilesRestored)
+);
+
+/** Names one run of one script. */
+export type RunId = string;
+
+/** Whether a run is over, and how. */
+export type RunState = "running" | "done" | "failed" | "stopped";
+
+/** One tool's calls in a run. Zeros are left out. */
+export interface Tally {
+  /** The tool. */
+  tool: string;
+  /** All its calls. */
+  calls: number;
+  /** Those still running. */
+  running?: number;
+  /** Those that failed. */
+  failed?: number;
+  /** Those that a person or a rule said no to. */
+  declined?: number;
+}
+
+/** How far a script says it is. */
+export interface Progress {
+  /** How much is done. */
+  done: number;
+  /** Out of how much. */
+  total?: number;
+  /** Of what. */
+  label?: string;
+}
+
+/** What ended a run early. */
+export type Stop = "time" | "calls" | "memory" | "output" | "you" | "crash";
+
+/** A run as it stands. */
+export interface ScriptRun {
+  /** The run. */
+  runId: RunId;
+  /** The model's id for its `run_script` call. */
+  toolUseId?: string;
+  /** Whether it is over, and how. */
+  state: RunState;
+  /** What it is for, in the model's words. */
+  title: string;
+  /** Its text, in the first and last event only. */
+  script?: string;
+  /** How many calls it has made. */
+  calls: number;
+  /** Its calls by tool: the 64 busiest, busiest first. */
+  tally: Array<Tally>;
+  /** How far the script says it is. */
+  progress?: Progress;
+  /** The script's latest word to the person. */
+  note?: string;
+  /** The text that went back to the model. */
+  result?: string;
+  /** Why it failed. */
+  error?: string;
+  /** The script's line that failed, from 1. */
+  line?: number;
+  /** What ended it early. */
+  stop?: Stop;
+  /** When it began, in milliseconds since the epoch. */
+  startedAt: number;
+  /** Its work time, which leaves out waiting for the person. */
+  durationMs?: number;
+}
+
+/** Names one tool call, and the change set that it made. */
+export type CallId = string;
+
+/** Where a call stands. */
+export type CallStatus = "running" | "success" | "error" | "declined";
+
+/** The `code` of a `ToolError`. */
+export type ErrorCode = "refused" | "unknown_tool" | "invalid_input" | "failed";
+
+/** Why the gate asks, gravest first. */
+export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode";
+
+/** One call as it starts or ends. A call that never ran has only its ending. */
+export interface ToolCall {
+  /** Its run. A direct call has none. */
+  runId?: RunId;
+  /** The call. */
+  callId: CallId;
+  /** Its place in its run, from 1. */
+  step?: number;
+  /** The model's id for a direct call. */
+  toolUseId?: string;
+  /** The tool. */
+  tool: string;
+  /** Its input as valid JSON text, shortened to 2,000 characters. */
+  input: string;
+  /** Where it stands. */
+  status: CallStatus;
+  /** Its answer or error, shortened to 800 characters. */
+  output?: string;
+  /** How long it took, its question included. */
+  durationMs?: number;
+  /** It started, and whether it took effect is not known. */
+  uncertain?: boolean;
+  /** What the gate took it to do. */
+  effect?: Effect;
+  /** The capability that it needed. */
+  capability?: Capability;
+  /** Why it failed or was refused. */
+  code?: ErrorCode;
+  /** For a question that got a no: why the gate asked. */
+  reasons?: Array<ReasonKind>;
+  /** The size of the whole answer. */
+  bytes?: number;
+}
+
+/** Names one question. */
+export type PermissionId = string;
+
+/** Calls of the same tool that are queued behind a question. */
+export interface Upcoming {
+  /** How many. */
+  calls: number;
+  /** Where they send data. A lasting yes covers these too. */
+  destinations: Array<string>;
+}
+
+/** One reason for a question. */
+export interface Reason {
+  /** Which rule asks. */
+  kind: ReasonKind;
+  /** The reason in words for the person. */
+  text: string;
+}
+
+/** An answer to a question. */
+export type Decision = "allow" | "allow-run" | "allow-always" | "deny" | "expired";
+
+/** A place in a run. */
+export interface ScriptStep {
+  /** The run. */
+  runId: RunId;
+  /** The call's place in it. */
+  step: number;
+  /** The run's title. */
+  title: string;
+}
+
+/** A question for the person. */
+export interface PermissionRequested {
+  /** What to answer. */
+  permissionId: PermissionId;
+  /** The call that waits. */
+  callId: CallId;
+  /** Its tool. */
+  toolName: string;
+  /** Its whole input. */
+  input: unknown;
+  /** The call in one line. */
+  summary: string;
+  /** Where it sends data. */
+  destinations: Array<string>;
+  /** What is queued behind it for the same tool. */
+  upcoming: Upcoming;
+  /** Every reason to ask, gravest first. */
+  reasons: Array<Reason>;
+  /** The decisions on offer. */
+  choices: Array<Decision>;
+  /** Where in a script it was made. */
+  script?: ScriptStep;
+}
+
+/** How a question ended. */
+export interface PermissionResolved {
+  /** The question. */
+  permissionId: PermissionId;
+  /** The answer, or `expired`. */
+  decision: Decision;
+}
+
+/** The conversation read from a new untrusted source. */
+export interface Taint {
+  /** What it read. */
+  source: Source;
+  /** The call that read it. */
+  toolUseId?: CallId;
+  /** It came in a file that was written under taint. */
+  carried?: boolean;
+}
+
+/** What a call did to one file. */
+export interface FileChange {
+  /** Its path in the workspace. */
+  path: string;
+  /** What happened to it. */
+  kind: ChangeKind;
+  /** Where it was moved from. That path is listed too, as deleted. */
+  from?: string;
+}
+
+/** What happened to a file. */
+export type ChangeKind = "created" | "changed" | "deleted";
+
+/** The files that one call changed. */
+export interface FilesChanged {
+  /** The change set, which is named by its call. */
+  changeSetId: CallId;
+  /** The call. */
+  toolUseId?: CallId;
+  /** Its run. */
+  runId?: RunId;
+  /** The change in one line. */
+  label: string;
+  /** Each file. */
+  files: Array<FileChange>;
+}
+
+/** Which way to go. */
+export type Direction = "undo" | "redo";
+
+/** A change set that was undone or redone, whole. */
+export interface FilesRestored {
+  /** The change set. */
+  changeSetId: CallId;
+  /** Which way. */
+  direction: Direction;
+  /** Its files, as in `files.changed`. */
+  files: Array<FileChange>;
+}
+
+/** Names a conversation. The backend chooses it. */
+export type ConversationId = string;
+
+/** The params of `turn.start`. */
+export interface TurnStart {
+  /** The person's own words, without pasted or attached text. */
+  message: string;
+}
+
+/** The params of `run_script`. */
+export interface RunScript {
+  /** What the script is for, in a few words for the person. */
+  title: string;
+  /** The body of an async function. */
+  script: string;
+  /** JavaScript and TypeScript are told apart without it. */
+  language?: Language | null;
+  /** Its work time. */
+  seconds?: number | null;
+  /** How many calls it may make. */
+  calls?: number | null;
+  /** Narrows what this run may do. */
+  capabilities?: Array<Capability> | null;
+  /** The same id again joins this run instead of repeating it. */
+  toolUseId?: string | null;
+}
+
+/** A script's language. */
+export type Language = "js" | "ts" | "py";
+
+/** The result of `run_script`. A failed script is a result too. */
+export interface RunResult {
+  /** Whether the script returned. */
+  ok: boolean;
+  /** What to give the model. */
+  text: string;
+  /** What the script returned. */
+  value?: unknown;
+  /** The run's last `script.run`. */
+  run: ScriptRun;
+}
+
+/** The params of `call_tool`: one direct call, through the same gate. */
+export interface CallTool {
+  /** The tool's name. */
+  tool: string;
+  /** Its input; `{}` when absent. */
+  input?: unknown;
+  /** The same id again joins this call instead of repeating it. */
+  toolUseId?: string | null;
+}
+
+/** The result of `call_tool`. */
+export interface CallResult {
+  /** Whether the tool answered. */
+  ok: boolean;
+  /** The call. */
+  callId: CallId;
+  /** Its answer. */
+  value?: unknown;
+  /** Why there is none. */
+  error?: CallError;
+}
+
+/** Why a call gave no answer. */
+export interface CallError {
+  /** The class that a script would catch. */
+  name: ErrorName;
+  /** The sort of `ToolError`. */
+  code?: ErrorCode;
+  /** What happened, for the model. */
+  message: string;
+}
+
+/** The classes of error that a call throws. */
+export type ErrorName = "Declined" | "ToolError";
+
+/** The params of `permission.respond`. */
+export interface Respond {
+  /** The question. */
+  permissionId: PermissionId;
+  /** One of its `choices`. */
+  decision: Decision;
+  /** For a lasting yes: how many recipients, items or else calls it covers, this call's included. */
+  limit?: number | null;
+  /** With `allow-run`: cover destinations that the question didn't show. */
+  anyDestination?: boolean;
+}
+
+/** The params of `run.stop` and `run.explain`. */
+export interface RunRef {
+  /** The run. */
+  runId: RunId;
+}
+
+/** The params of `run.undo`. It names a run or a call, not both. */
+export interface Undo {
+  /** Every change of this run. */
+  runId?: RunId | null;
+  /** The changes of this call. */
+  callId?: CallId | null;
+  /** Undo, the default, or redo. */
+  direction?: Direction;
+  /** Only say what would happen, with diffs. */
+  preview?: boolean;
+  /** Replace files that were changed since. What is replaced is kept, and the other direction brings it back. */
+  force?: boolean;
+}
+
+/** The result of `run.undo`. */
+export interface UndoResult {
+  /** The files that were put back or, in a preview, would be. */
+  restored: Array<Restored>;
+  /** The files that were left alone. */
+  skipped: Array<Skipped>;
+  /** The calls that Undo can't take back. */
+  irreversible: Array<Irreversible>;
+}
+
+/** One file that Undo puts back. */
+export interface Restored {
+  /** Its path in the workspace. */
+  path: string;
+  /** What is done to it. */
+  action: RestoreAction;
+  /** For a move: where it comes from. */
+  from?: string;
+  /** In a preview: a unified diff, unless the file is binary or large. */
+  diff?: string;
+}
+
+/** What Undo does to a file. */
+export type RestoreAction = "restore" | "remove" | "recreate" | "move";
+
+/** One file that Undo leaves alone. */
+export interface Skipped {
+  /** Its path in the workspace. */
+  path: string;
+  /** Why, in words for the person. */
+  reason: string;
+}
+
+/** A call that Undo can't take back, such as a sent message. */
+export interface Irreversible {
+  /** The call. */
+  callId: CallId;
+  /** Its tool. */
+  tool: string;
+  /** Its place in its run. */
+  step?: number;
+  /** Whether it took effect is not known. */
+  uncertain?: boolean;
+}
+
+/** What happened in a run, without its title, script, inputs or outputs. */
+export interface Report {
+  /** The run. */
+  runId: RunId;
+  /** How it ended. */
+  outcome: RunState;
+  /** What ended it early. */
+  stop?: Stop;
+  /** What sort of failure it was. */
+  failureClass?: FailureClass;
+  /** The script's line that failed. */
+  line?: number;
+  /** When it began, in milliseconds since the epoch. */
+  startedAt: number;
+  /** Its work time. */
+  durationMs: number;
+  /** Its calls by tool, capability and decision, busiest first. */
+  calls: Array<CallGroup>;
+  /** How many questions the person was asked. */
+  questions: number;
+  /** Calls that started and may or may not have taken effect. */
+  uncertain: Array<UncertainCall>;
+  /** Tokens kept out of the model's context, estimated at four bytes each. */
+  tokensSaved: number;
+  /** One sentence, chosen by fixed rules. */
+  likelyCause: string;
+}
+
+/** What sort of failure ended a run. */
+export type FailureClass = "syntax" | "exception" | "stalled" | "unknown_tool" | "invalid_input" | "tool_failed" | "refused" | "declined" | "time_limit" | "call_limit" | "memory_limit" | "output_limit" | "stopped" | "crash";
+
+/** Calls that share a tool and a decision. */
+export interface CallGroup {
+  /** The tool, or `(unknown)` for a name that the script made up. */
+  tool: string;
+  /** The capability that they needed. */
+  capability?: Capability;
+  /** What the gate made of them. */
+  decision: CallDecision;
+  /** How many. */
+  count: number;
+  /** How many of them ran and failed. */
+  failed: number;
+}
+
+/** What the gate made of a call. */
+export type CallDecision = "allowed" | "approved" | "declined" | "refused" | "invalid";
+
+/** A call that started and never answered. */
+export interface UncertainCall {
+  /** The call, which its tool was given as an idempotency key. */
+  callId: CallId;
+  /** Its place in the run. */
+  step: number;
+  /** Its tool. */
+  tool: string;
+}
+
+/** The params of `token.create`, which only the network server has. */
+export interface CreateToken {
+  /** How long it lasts: an hour by default, a day at most. */
+  seconds?: number | null;
+}
+
+/** A token that lets a person read one conversation's events, answer, stop and undo. */
+export interface PersonToken {
+  /** The bearer token. */
+  token: string;
+  /** When it stops working, in milliseconds since the epoch. */
+  expiresAt: number;
+}
+
+/** The params of `tool.invoke`, the host's request to a backend. */
+export interface Invoke {
+  /** Where the call was made. */
+  conversationId: ConversationId;
+  /** The call. It serves as an idempotency key. */
+  callId: CallId;
+  /** The tool's name. */
+  tool: string;
+  /** The input that the gate judged. */
+  input: unknown;
+}
+
+/** The params of `tool.cancel`, the host's notification to a backend. */
+export interface Cancel {
+  /** The call to give up. */
+  callId: CallId;
+}
+
+/** Every method's params also hold conversationId. */
+export interface Methods {
+  "conversation.open": { params: Open; result: Opened };
+  "conversation.taint": { params: ReportTaint; result: Empty };
+  "conversation.events": { params: ListEvents; result: EventList };
+  "turn.start": { params: TurnStart; result: Empty };
+  "turn.end": { params: Empty; result: Empty };
+  "run_script": { params: RunScript; result: RunResult };
+  "call_tool": { params: CallTool; result: CallResult };
+  "permission.respond": { params: Respond; result: Empty };
+  "run.stop": { params: RunRef; result: Empty };
+  "run.undo": { params: Undo; result: UndoResult };
+  "run.explain": { params: RunRef; result: Report };
+  "token.create": { params: CreateToken; result: PersonToken };
+}

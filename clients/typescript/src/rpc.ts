@@ -1,0 +1,70 @@
+import { ConnectionClosed, RpcError } from "./errors.js";
+import type { Dial, Transport } from "./transport.js";
+
+export interface Message {
+  id?: number | string | null;
+  method?: string;
+  params?: unknown;
+  result?: unknown;
+  error?: { code: number; message: string };
+}
+
+/** JSON-RPC 2.0 over one transport. */
+export class Rpc {
+  readonly closed: Promise<ConnectionClosed>;
+  readonly #transport: Transport;
+  readonly #waiting = new Map<Message["id"], { resolve(result: unknown): void; reject(error: Error): void }>();
+  #lastId = 0;
+  #ended?: ConnectionClosed;
+
+  /** `serve` gets the host's own requests and notifications. */
+  constructor(dial: Dial, serve: (message: Message) => void) {
+    this.#transport = dial((text) => {
+      const message = this.#parse(text);
+      if (message?.method !== undefined) serve(message);
+      else if (message) this.#settle(message);
+    });
+    this.closed = this.#transport.closed.then((reason) => {
+      this.#ended ??= reason;
+      for (const request of this.#waiting.values()) request.reject(this.#ended);
+      this.#waiting.clear();
+      return this.#ended;
+    });
+  }
+
+  request(method: string, params: object): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (this.#ended) throw this.#ended;
+      const id = ++this.#lastId;
+      this.send({ id, method, params });
+      this.#waiting.set(id, { resolve, reject });
+    });
+  }
+
+  /** Throws if the message isn't JSON. */
+  send(message: Message): void {
+    if (!this.#ended) this.#transport.send(JSON.stringify({ jsonrpc: "2.0", ...message }));
+  }
+
+  close(why = "This client was closed."): void {
+    if (this.#ended) return;
+    this.#ended = new ConnectionClosed(why);
+    this.#transport.close();
+  }
+
+  #parse(text: string): Message | undefined {
+    try {
+      return JSON.parse(text) as Message;
+    } catch {
+      this.close(`The other end isn't Sluicegate. It sent ${JSON.stringify(text.slice(0, 200))}.`);
+      return undefined;
+    }
+  }
+
+  #settle({ id, result, error }: Message): void {
+    const request = this.#waiting.get(id);
+    this.#waiting.delete(id);
+    if (error) request?.reject(new RpcError(error.code, error.message));
+    else request?.resolve(result);
+  }
+}
