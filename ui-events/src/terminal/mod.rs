@@ -69,7 +69,7 @@ fn bar(progress: &Progress, columns: usize) -> String {
         None => number(done),
     };
     match &progress.label {
-        Some(label) => format!("{amount} · {label}"),
+        Some(label) => format!("{amount} {label}"),
         None => amount,
     }
 }

@@ -183,6 +183,7 @@ summary::-webkit-details-marker { display: none; }
   [aria-expanded="true"] .title { display: block; }
   .question .actions .button { flex: 1 1 40%; min-height: 40px; }
   .fields { grid-template-columns: 1fr; gap: 0; }
+  .marker { position: absolute; clip-path: inset(50%); }
   .fields dd + dt { margin-top: 6px; }
   .inside { padding-inline-start: 12px; }
 }

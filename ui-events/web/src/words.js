@@ -70,7 +70,7 @@ export function duration(ms) {
 /** @param {NonNullable<Run["progress"]>} progress */
 export function amount({ done, total, label }) {
   const round = (/** @type {number} */ value) => Math.round(value * 100) / 100;
-  return [round(done), ...(total ? ["of", round(total)] : []), ...(label ? ["·", label] : [])].join(" ");
+  return [round(done), ...(total ? ["of", round(total)] : []), ...(label ? [label] : [])].join(" ");
 }
 
 /** @param {Call} call */
