@@ -1,0 +1,89 @@
+//! The folder that the built-in tools work in, and the record of their changes that Undo replays.
+//!
+//! The gate judges the paths that [`resolve`] gives. A call then reaches the disk through its [`Access`], which
+//! opens only those paths, one component at a time from the root's handle, and follows no link on the way.
+
+mod access;
+mod change;
+mod disk;
+mod editor;
+mod ledger;
+mod paths;
+mod recovery;
+mod scan;
+mod undo;
+mod view;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::Mutex;
+use tokio::sync::RwLock;
+
+pub use self::access::{Access, Caller};
+use self::disk::Disk;
+pub use self::disk::{Entry, Kind};
+pub use self::editor::Editor;
+pub use self::ledger::{SCHEMA, changes_of, forget, newest_change};
+pub use self::paths::resolve;
+pub use self::recovery::{Recovered, tidy};
+pub use self::scan::{Mask, Watch};
+pub use self::undo::{UndoError, Undone, undo};
+pub use self::view::View;
+use crate::journal::Store;
+
+/// One folder, and the journal that its changes go to.
+pub struct Workspace {
+    root: PathBuf,
+    disk: Disk,
+    store: Store,
+    max_image_bytes: u64,
+    /// First come, first served, so calls that a script didn't await still take effect in its order.
+    turns: Arc<RwLock<()>>,
+    known: Mutex<scan::Known>,
+}
+
+impl Workspace {
+    /// Opens `folder`. Every workspace of this process on the same folder shares one queue.
+    pub fn open(folder: &Path, store: Store, max_image_bytes: u64) -> io::Result<Arc<Self>> {
+        let root = folder.canonicalize()?;
+        Ok(Arc::new(Self {
+            disk: Disk::open(&root)?,
+            turns: turns(&root),
+            root,
+            store,
+            max_image_bytes: max_image_bytes.min(disk::LARGEST_HASHED),
+            known: Mutex::default(),
+        }))
+    }
+
+    /// The folder's canonical path.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Whether a before-image of what is now at this absolute path would fit in the journal.
+    pub fn can_keep(&self, place: &Path) -> bool {
+        let entry = place.strip_prefix(&self.root).ok().and_then(|path| self.disk.entry(path).ok().flatten());
+        entry.is_none_or(|entry| entry.kind != Kind::File || entry.bytes <= self.max_image_bytes)
+    }
+
+    /// What lies below this absolute path, relative to it. Empty unless it is a folder that is small enough to move.
+    pub fn contents(&self, place: &Path) -> Vec<PathBuf> {
+        let Ok(folder) = place.strip_prefix(&self.root) else { return Vec::new() };
+        self.disk.below(folder, editor::MOST_MOVED).ok().flatten().unwrap_or_default()
+    }
+}
+
+fn turns(root: &Path) -> Arc<RwLock<()>> {
+    static OPEN: LazyLock<Mutex<HashMap<PathBuf, Weak<RwLock<()>>>>> = LazyLock::new(Mutex::default);
+    let mut open = OPEN.lock();
+    open.get(root).and_then(Weak::upgrade).unwrap_or_else(|| {
+        open.retain(|_, turns| turns.strong_count() > 0);
+        let turns = Arc::default();
+        open.insert(root.to_owned(), Arc::downgrade(&turns));
+        turns
+    })
+}

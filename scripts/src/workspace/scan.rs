@@ -1,0 +1,248 @@
+//! Records what a shell command changes, by comparing the workspace before and after it.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+
+use super::change::{Hash, Op, State, holders};
+use super::disk::Disk;
+use super::editor::unrecorded;
+use super::ledger::{self, Status};
+use super::{Editor, Entry, Kind};
+use crate::journal::{JournalError, Store};
+use crate::tool::ToolFailure;
+
+const MOST_ENTRIES: usize = 500_000;
+/// Before-images for one command. Files past this are still watched, but their changes can't be undone.
+const MOST_KEPT: u64 = 256 << 20;
+/// Folders that a tool can make again get what is left of that.
+const REBUILT: [&str; 6] = ["node_modules", "target", ".venv", "venv", "__pycache__", ".cache"];
+const BATCH_BYTES: usize = 8 << 20;
+
+/// The workspace at one moment. A path that is `Absent` here is left out, with all below it.
+pub(super) type Scan = BTreeMap<PathBuf, Seen>;
+/// The stamps and hashes of the last scan, so that an unchanged file is not read again.
+pub(super) type Known = HashMap<PathBuf, (i64, Hash)>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Seen {
+    pub state: State,
+    /// `None` if the file was so new that another change might have left its stamp alone.
+    pub stamp: Option<i64>,
+}
+
+/// How a jail must treat one place in the workspace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mask {
+    /// A protected file.
+    HiddenFile,
+    /// A protected folder.
+    HiddenFolder,
+    /// It may be read but not changed.
+    ReadOnly,
+    /// A folder that must keep its name, because that name protects something inside it.
+    Pinned,
+}
+
+/// A command's change set, open while the command runs.
+pub struct Watch<'a> {
+    editor: &'a Editor,
+    set: i64,
+    before: Scan,
+    masks: BTreeMap<PathBuf, Mask>,
+}
+
+impl Editor {
+    /// Saves the workspace's before-images, ahead of a command that may read or change any of it.
+    pub fn watch(&self) -> Result<Watch<'_>, ToolFailure> {
+        let workspace = self.workspace();
+        let (entries, masks) = self.survey()?;
+        self.access.note_read(self.root());
+        // The set comes first: while it is open, no image is dropped as unused.
+        let marked = Some(self.access.is_tainted());
+        let set =
+            workspace.store.write(false, |db| ledger::add_set(db, &self.access.caller, self.root(), true, marked));
+        let set = set.map_err(unrecorded)?;
+        let saved = self.keep(entries).and_then(|mut before| {
+            let left_out = masks.iter().filter(|(_, mask)| **mask != Mask::Pinned);
+            before.extend(left_out.map(|(path, _)| (path.clone(), Seen { state: State::Absent, stamp: None })));
+            // The root's own row tells a finished scan of an empty workspace from one that never finished.
+            before.insert(PathBuf::new(), Seen { state: State::Dir { mode: 0 }, stamp: None });
+            workspace.store.write(true, |db| ledger::save_scan(db, set, &before)).map_err(unrecorded)?;
+            Ok(before)
+        });
+        let before = saved.inspect_err(|_| drop(workspace.store.write(false, |db| ledger::end_scan(db, set, true))))?;
+        Ok(Watch { editor: self, set, before, masks })
+    }
+
+    /// Everything that a command could change, in the order in which it deserves a before-image, and the masks.
+    #[expect(clippy::type_complexity, reason = "two plain collections")]
+    fn survey(&self) -> Result<(Vec<(PathBuf, Entry)>, BTreeMap<PathBuf, Mask>), ToolFailure> {
+        let (policy, mut entries, mut masks) = (self.policy(), Vec::new(), BTreeMap::new());
+        let mut ahead = VecDeque::from([(PathBuf::new(), false)]);
+        while let Some((folder, frozen)) = ahead.pop_front() {
+            self.go_on()?;
+            let listing = match self.workspace().disk.list(&folder) {
+                Ok(listing) => listing,
+                Err(error) if folder.as_os_str().is_empty() => return Err(self.failure(&folder, &error)),
+                // What can't be listed can't be vouched for.
+                Err(_) => {
+                    masks.insert(folder, Mask::HiddenFolder);
+                    continue;
+                }
+            };
+            for entry in listing {
+                let (path, is_folder) = (folder.join(&entry.name), entry.kind == Kind::Dir);
+                let place = self.root().join(&path);
+                // Nothing can be mounted on a link; what it points to is judged where it lies.
+                let guarded = entry.kind != Kind::Link && policy.protection(&place, true).is_some();
+                // A socket or a pipe would be a line to a process outside the jail.
+                if entry.kind == Kind::Special || guarded && policy.protection(&place, false).is_some() {
+                    masks.insert(path, if is_folder { Mask::HiddenFolder } else { Mask::HiddenFile });
+                    continue;
+                }
+                let freezes = !frozen && guarded && !policy.own_files.iter().any(|own| own.starts_with(&place));
+                if is_folder && !path.ends_with(".git/objects") {
+                    ahead.push_back((path.clone(), frozen || freezes));
+                }
+                if freezes {
+                    masks.insert(path, Mask::ReadOnly);
+                } else if !frozen {
+                    entries.push((path, entry));
+                }
+            }
+            if entries.len() > MOST_ENTRIES {
+                return Err(ToolFailure::Refused(format!(
+                    "The workspace has more than {MOST_ENTRIES} entries, too many to watch for changes. \
+                     Use the file tools, or a smaller workspace."
+                )));
+            }
+        }
+        let free = |folder: &&Path| {
+            !folder.as_os_str().is_empty() && !folder.ancestors().any(|above| masks.contains_key(above))
+        };
+        let pinned: Vec<_> =
+            holders(masks.keys().map(PathBuf::as_path)).into_iter().filter(free).map(Path::to_owned).collect();
+        masks.extend(pinned.into_iter().map(|folder| (folder, Mask::Pinned)));
+        entries.sort_by_cached_key(|(path, entry)| {
+            (path.iter().any(|part| REBUILT.iter().any(|name| part == *name)), entry.bytes)
+        });
+        Ok((entries, masks))
+    }
+
+    fn keep(&self, entries: Vec<(PathBuf, Entry)>) -> Result<Scan, ToolFailure> {
+        let workspace = self.workspace();
+        let (mut known, settled) = (workspace.known.lock(), ledger::now() / 1000 - 2);
+        let earlier = std::mem::take(&mut *known);
+        let (mut scan, mut room, mut batch, mut batched) = (Scan::new(), MOST_KEPT, Vec::new(), 0);
+        let save = |batch: Vec<(Hash, Vec<u8>)>| {
+            let keep = |db: &rusqlite::Transaction| {
+                batch.iter().try_for_each(|(hash, image)| ledger::keep_image(db, hash, image))
+            };
+            workspace.store.write(false, keep).map_err(unrecorded)
+        };
+        let is_kept = |hash: &Hash| workspace.store.read(|db| ledger::has_image(db, hash)).unwrap_or(false);
+        for (path, entry) in entries {
+            self.go_on()?;
+            let mut seen = Seen { state: unread(&entry), stamp: Some(entry.stamp) };
+            if entry.kind != Kind::Dir && entry.bytes <= room.min(workspace.max_image_bytes) {
+                room -= entry.bytes;
+                if let Some(&(_, hash)) = earlier.get(&path).filter(|it| it.0 == entry.stamp && is_kept(&it.1)) {
+                    seen.state = State::File { hash, mode: entry.mode };
+                } else if let Ok((state, Some(image))) = workspace.disk.capture(&path, workspace.max_image_bytes) {
+                    seen = Seen { state, stamp: seen.stamp.filter(|_| entry.touched < settled) };
+                    batched += image.len();
+                    batch.extend(state.hash().map(|hash| (hash, image)));
+                }
+                if let (State::File { hash, .. }, Some(stamp)) = (seen.state, seen.stamp) {
+                    known.insert(path.clone(), (stamp, hash));
+                }
+            }
+            scan.insert(path, seen);
+            if batched > BATCH_BYTES {
+                save(std::mem::take(&mut batch))?;
+                batched = 0;
+            }
+        }
+        save(batch)?;
+        Ok(scan)
+    }
+}
+
+impl Watch<'_> {
+    /// The places that the jail must guard, relative to the workspace, each folder before what it holds.
+    pub fn masks(&self) -> impl Iterator<Item = (&Path, Mask)> {
+        self.masks.iter().map(|(path, mask)| (path.as_path(), *mask))
+    }
+
+    /// Records what the command changed. Call it once every process of the command has ended.
+    pub fn finish(self) -> Result<(), ToolFailure> {
+        let (workspace, access) = (self.editor.workspace(), &self.editor.access);
+        let ops =
+            close(&workspace.store, &workspace.disk, &workspace.root, self.set, &self.before, access.is_tainted());
+        let failed = |error| ToolFailure::Failed(format!("The command ran, but its changes are not recorded: {error}"));
+        access.taken.lock().extend(ops.map_err(failed)?);
+        Ok(())
+    }
+}
+
+/// Compares the disk with `before`, and makes the difference the steps of `set`.
+pub(super) fn close(
+    store: &Store,
+    disk: &Disk,
+    root: &Path,
+    set: i64,
+    before: &Scan,
+    marked: bool,
+) -> Result<Vec<Op>, JournalError> {
+    let (ops, mut whole) = if before.is_empty() { (Vec::new(), true) } else { difference(disk, before) };
+    store.write(true, |db| {
+        for op in &ops {
+            let Op::Put { path, before, after } = op else { continue };
+            whole &= before.hash().map_or(Ok(true), |hash| ledger::has_image(db, &hash))?;
+            after.hash().filter(|_| marked).map(|hash| ledger::mark(db, &root.join(path), &hash)).transpose()?;
+        }
+        ledger::add_steps(db, set, &ops, Status::Applied)?;
+        ledger::end_scan(db, set, whole)
+    })?;
+    Ok(ops)
+}
+
+/// The steps from `before` to the disk, and whether all of the disk could be seen.
+fn difference(disk: &Disk, before: &Scan) -> (Vec<Op>, bool) {
+    let (mut after, mut unlisted, mut ahead) = (BTreeMap::new(), Vec::new(), vec![PathBuf::new()]);
+    while let Some(folder) = ahead.pop() {
+        for entry in disk.list(&folder).inspect_err(|_| unlisted.push(folder.clone())).unwrap_or_default() {
+            let path = folder.join(&entry.name);
+            let state = match before.get(&path) {
+                Some(seen) if seen.state == State::Absent => continue,
+                Some(seen) if entry.kind != Kind::Dir && seen.stamp == Some(entry.stamp) => seen.state,
+                _ => disk.state(&path).unwrap_or_else(|_| unread(&entry)),
+            };
+            ahead.extend(state.is_dir().then(|| path.clone()));
+            after.insert(path, state);
+        }
+    }
+    let mut ops = Vec::new();
+    // Removals go deepest first and the rest shallowest first, so that each step is possible in either direction.
+    for (path, Seen { state, .. }) in before.iter().rev() {
+        let gone = match after.get(path) {
+            Some(now) => now.is_dir() != state.is_dir(),
+            None => path.parent().is_some() && !unlisted.iter().any(|folder| path.starts_with(folder)),
+        };
+        ops.extend((gone && *state != State::Absent).then(|| Op::put(path, *state, State::Absent)));
+    }
+    for (path, now) in after {
+        let was = before.get(&path).map(|seen| seen.state).filter(|was| was.is_dir() == now.is_dir());
+        ops.extend((was != Some(now)).then(|| Op::put(&path, was.unwrap_or(State::Absent), now)));
+    }
+    (ops, unlisted.is_empty())
+}
+
+fn unread(entry: &Entry) -> State {
+    match entry.kind {
+        Kind::File => State::File { hash: entry.fingerprint(), mode: entry.mode },
+        Kind::Link => State::Link { hash: entry.fingerprint() },
+        Kind::Dir => State::Dir { mode: entry.mode },
+        Kind::Special => State::Special,
+    }
+}

@@ -1,0 +1,200 @@
+//! Undo and redo. A plan is made on a model of the disk first, so a file is restored all the way or not at all.
+
+mod model;
+mod plan;
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use sluicegate_protocol::{CallId, ConversationId, Direction, FileChange, Restored, Skipped, Undo};
+
+use self::model::Model;
+use self::plan::{Action, Plan};
+use super::change::{Op, State, summary};
+use super::disk::{Disk, LARGEST_HASHED};
+use super::ledger::{self, Set, Status};
+use crate::journal::{JournalError, Store};
+
+/// Files kept in one transaction, so that other conversations get to write in between.
+const KEPT_AT_ONCE: usize = 64;
+
+/// What an undo or a redo did or, in a preview, would do.
+#[derive(Debug, Default)]
+pub struct Undone {
+    /// The files put back.
+    pub restored: Vec<Restored>,
+    /// The files left alone.
+    pub skipped: Vec<Skipped>,
+    /// The change sets that this request finished restoring, each with what its call did.
+    pub sets: Vec<(CallId, Vec<FileChange>)>,
+    /// The calls whose every change is recorded with its before-image.
+    pub reversible: HashSet<CallId>,
+}
+
+/// Why an undo stopped. It can be run again.
+#[derive(Debug, thiserror::Error)]
+pub enum UndoError {
+    /// The journal failed.
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    /// The workspace is not there.
+    #[error("The workspace {} can't be opened: {}. Put it back, then try again.", .0.display(), .1)]
+    Workspace(PathBuf, std::io::Error),
+    /// The thread that did the work was lost.
+    #[error("Undo was interrupted. Run it again to finish.")]
+    Interrupted,
+}
+
+/// Undoes or redoes the changes of one run or one call.
+pub async fn undo(
+    store: &Store,
+    conversation: &ConversationId,
+    request: &Undo,
+    max_image_bytes: u64,
+) -> Result<Undone, UndoError> {
+    let load = || {
+        store.read(|db| match (&request.run_id, &request.call_id) {
+            (Some(run), _) => ledger::sets_of_run(db, conversation, run),
+            (_, Some(call)) => ledger::sets_of_call(db, conversation, call),
+            (None, None) => Ok(Vec::new()),
+        })
+    };
+    let mut undone = Undone::default();
+    for root in load()?.into_iter().map(|set| set.root).collect::<BTreeSet<_>>() {
+        let turn = super::turns(&root).write_owned().await;
+        // Loaded again, since another undo may have had its turn first.
+        let sets: Vec<_> = load()?.into_iter().filter(|set| set.root == root).collect();
+        let (store, request) = (store.clone(), request.clone());
+        let work = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            restore(&store, &root, &sets, &request, max_image_bytes.min(LARGEST_HASHED), &mut undone).map(|()| undone)
+        });
+        undone = work.await.map_err(|_| UndoError::Interrupted)??;
+    }
+    Ok(undone)
+}
+
+fn restore(
+    store: &Store,
+    root: &Path,
+    sets: &[Set],
+    request: &Undo,
+    most: u64,
+    undone: &mut Undone,
+) -> Result<(), UndoError> {
+    undone.reversible.extend(sets.iter().filter(|set| set.whole && set.scan.is_none()).map(|set| set.call.clone()));
+    let disk = Disk::open(root).map_err(|error| UndoError::Workspace(root.to_owned(), error))?;
+    let goal = if request.direction == Direction::Redo { Status::Applied } else { Status::Undone };
+    if !request.preview {
+        for set in sets {
+            set.steps.iter().for_each(|step| disk.sweep(step.op.result().0, &set.call));
+        }
+    }
+    let mut model = Model::new(&disk, store, most);
+    let Plan { mut actions, mut skipped } = plan::plan(&mut model, sets, goal, request.force);
+    if !request.preview {
+        keep_what_is_replaced(store, &model, &actions, goal)?;
+        actions = carry_out(store, &disk, actions, goal, &mut skipped)?;
+        undone.sets.extend(finished(sets, &actions, goal));
+    }
+    let ops: Vec<_> = actions.iter().filter_map(|action| action.op.as_ref()).collect();
+    undone.restored.extend(report::restored(&ops, request.preview.then_some(&model)));
+    undone.skipped.extend(report::skipped(&skipped, &ops));
+    Ok(())
+}
+
+/// Saves every file that the plan replaces, and rewrites the steps that were forced, so that the other direction
+/// brings back what was really there.
+fn keep_what_is_replaced(store: &Store, model: &Model, actions: &[Action], goal: Status) -> Result<(), JournalError> {
+    let needed = actions.iter().flat_map(|action| match action.op {
+        Some(Op::Put { before, after, .. }) => [before.hash(), after.hash()],
+        _ => [None, None],
+    });
+    let needed: Vec<_> = needed.flatten().collect::<BTreeSet<_>>().into_iter().collect();
+    for hashes in needed.chunks(KEPT_AT_ONCE) {
+        store.write(false, |db| {
+            let mut images = hashes.iter().filter_map(|hash| Some((hash, model.on_disk(hash)?)));
+            images.try_for_each(|(hash, image)| ledger::keep_image(db, hash, &image))
+        })?;
+    }
+    store.write(true, |db| {
+        for action in actions {
+            ledger::touch(db, action.set.id)?;
+            if let (Some(step), Some(op), true) = (action.step, &action.op, action.forced) {
+                ledger::save_step(db, Some(step.id), action.set.id, step.position, step.status, &forwards(op, goal))?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Returns the actions that were taken. Each is marked as it is taken, so a second attempt starts where this ended.
+fn carry_out<'a>(
+    store: &Store,
+    disk: &Disk,
+    actions: Vec<Action<'a>>,
+    goal: Status,
+    skipped: &mut BTreeMap<PathBuf, String>,
+) -> Result<Vec<Action<'a>>, JournalError> {
+    let mut taken = Vec::new();
+    for action in actions {
+        let planned = action.op.as_ref().or(action.step.map(|step| &step.op));
+        if planned.is_some_and(|op| op.paths().any(|path| skipped.contains_key(path))) {
+            continue;
+        }
+        let mut step = action.step.map(|step| step.id);
+        if let Some(op) = &action.op {
+            if let Some(position) = action.added_at {
+                let (set, op) = (action.set.id, forwards(op, goal));
+                step = Some(store.write(true, |db| ledger::save_step(db, None, set, position, goal, &op))?);
+            }
+            if let Err(reason) = take(store, disk, op, &action.set.call)? {
+                skipped.extend(op.paths().map(|path| (path.to_owned(), reason.clone())));
+                continue;
+            }
+        }
+        step.map(|step| store.write(false, |db| ledger::settle(db, step, Some(goal)))).transpose()?;
+        taken.push(action);
+    }
+    // A durable commit carries those before it to the disk.
+    taken.last().map(|action| store.write(true, |db| ledger::touch(db, action.set.id))).transpose()?;
+    Ok(taken)
+}
+
+fn take(store: &Store, disk: &Disk, op: &Op, call: &CallId) -> Result<Result<(), String>, JournalError> {
+    let back = op.reversed();
+    let (path, expected) = back.result();
+    let is_kept = match (op, expected.hash()) {
+        (Op::Put { .. }, Some(hash)) => store.read(|db| ledger::has_image(db, &hash))?,
+        _ => true,
+    };
+    if !is_kept || !disk.state(path).is_ok_and(|now| now == expected || now.is_dir() && expected.is_dir()) {
+        return Ok(Err("It changed while Undo was at work.".into()));
+    }
+    let image = match op {
+        Op::Put { after: State::File { hash, .. } | State::Link { hash }, .. } => {
+            store.read(|db| ledger::image(db, hash))?
+        }
+        _ => Some(Vec::new()),
+    };
+    let Some(image) = image else { return Ok(Err("The copy that was kept of it is damaged.".into())) };
+    Ok(disk.apply(op, &image, call).map_err(|error| format!("It can't be changed: {error}.")))
+}
+
+/// An action's op as the journal stores it, which is the way that the call went.
+fn forwards(op: &Op, goal: Status) -> Op {
+    if goal == Status::Undone { op.reversed() } else { op.clone() }
+}
+
+fn finished(sets: &[Set], actions: &[Action], goal: Status) -> Vec<(CallId, Vec<FileChange>)> {
+    let taken: HashSet<_> = actions.iter().filter_map(|action| action.step.map(|step| step.id)).collect();
+    let is_finished = |set: &&Set| {
+        // A folder that has to stay, for what else it holds, doesn't keep a set from counting as restored.
+        let has_files = set.steps.iter().any(|step| !step.op.is_on_folder());
+        let counted = || set.steps.iter().filter(|step| !(has_files && step.op.is_on_folder()));
+        counted().any(|step| taken.contains(&step.id))
+            && counted().all(|step| step.status == goal || taken.contains(&step.id))
+    };
+    sets.iter().filter(is_finished).map(|set| (set.call.clone(), summary(&set.ops()))).collect()
+}
