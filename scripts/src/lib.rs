@@ -1,1 +1,35 @@
-//! Sluicegate's conversations and runs: the call path, the journal, the workspace and Undo.
+//! Conversations and runs: the call path, the bounds, questions, the journal, the workspace and its Undo.
+//!
+//! To follow a call, read `run` (the script's side), then `call` (the gate, the tool and the events).
+//!
+//! This crate is a part of `sluicegate`, and has no stable interface of its own.
+
+mod admission;
+mod call;
+mod conversation;
+mod definition;
+mod engine;
+mod error;
+mod explain;
+mod for_model;
+mod journal;
+mod live;
+mod recovery;
+mod redact;
+mod restore;
+mod run;
+mod setup;
+mod shorten;
+mod tool;
+mod toolbox;
+mod trail;
+pub mod workspace;
+
+pub use conversation::{Conversation, Events};
+pub use engine::{Engine, Options, RuntimeOptions, Stats};
+pub use error::{Error, ErrorKind};
+pub use journal::{JournalError, Retention, Store};
+pub use sluicegate_gate::Origin;
+pub use tool::{
+    Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, Tool, ToolFailure,
+};

@@ -43,9 +43,14 @@ pub struct Invocation<'a> {
 pub enum Answer {
     Value(Value),
     /// Text, and the URL that its relative links start from.
-    Page { text: String, url: String },
+    Page {
+        text: String,
+        url: String,
+    },
     /// The call goes back through the gate with this as its `url`.
-    Redirect { url: String },
+    Redirect {
+        url: String,
+    },
 }
 
 #[derive(Debug)]
@@ -106,7 +111,8 @@ impl Declared {
         }
         let profile = Arc::new(Profile::of(&spec, origin).map_err(|why| wrong(&why))?);
         let validator = spec.input_schema.as_ref().map(jsonschema::validator_for).transpose();
-        let validator = validator.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
+        let validator =
+            validator.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
         Ok(Arc::new(Self { spec, origin, profile, validator, tool }))
     }
 
@@ -128,10 +134,13 @@ impl Declared {
 
     /// What is wrong with `input`, field by field.
     pub(crate) fn check(&self, input: &Value) -> Result<(), String> {
-        let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(input)) else { return Ok(()) };
+        let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(input)) else {
+            return Ok(());
+        };
         let faults = validator.iter_errors(input).take(5).map(|error| {
             let field = error.instance_path().to_string();
-            let field = field.strip_prefix('/').map_or("the input".into(), |field| format!("{:?}", field.replace('/', ".")));
+            let field =
+                field.strip_prefix('/').map_or("the input".into(), |field| format!("{:?}", field.replace('/', ".")));
             error.masked_with(field).to_string()
         });
         Err(faults.collect::<Vec<_>>().join("; "))

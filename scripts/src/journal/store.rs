@@ -56,14 +56,20 @@ impl Store {
             Err(_) => drop(File::options().write(true).create_new(true).mode(0o600).open(&path).map_err(unusable)?),
         }
         let mut writer = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        writer.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216")?;
+        writer.execute_batch(
+            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216",
+        )?;
         prepare(&mut writer)?;
         let reader = connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         Ok(Self { writer: Arc::new(Mutex::new(writer)), reader: Arc::new(Mutex::new(reader)) })
     }
 
     /// One transaction. Any commit survives the death of this process; a `durable` one survives a power cut too.
-    pub fn write<T>(&self, durable: bool, change: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T, JournalError> {
+    pub fn write<T>(
+        &self,
+        durable: bool,
+        change: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
+    ) -> Result<T, JournalError> {
         let mut db = self.writer.lock();
         db.execute_batch(if durable { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" })?;
         let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;

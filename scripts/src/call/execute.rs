@@ -1,0 +1,223 @@
+//! Runs a permitted call within its time, and tells the gate what it read before anyone sees the answer.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use serde_json::Value;
+use sluicegate_gate::{Origin, Outcome, Permit, observe};
+use sluicegate_protocol::{Effect, ErrorCode, EventBody, Output, Taint, build, json};
+
+use super::Lane;
+use super::record::{CallRecord, Fault, files_changed};
+use crate::for_model;
+use crate::journal::{Commit, now};
+use crate::live::Live;
+use crate::tool::{Answer, Declared, Invocation, ToolFailure};
+use crate::workspace::{Access, Caller};
+
+/// How long a change has to answer once it is told to cancel.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub enum Ran {
+    Answered(Value),
+    /// The input for the gate to judge next.
+    Redirected(Value),
+}
+
+/// How a tool's future ended.
+struct Reply {
+    /// Absent if it had not answered when its time was up.
+    answer: Option<Result<Answer, ToolFailure>>,
+    timed_out: Option<Duration>,
+}
+
+pub async fn run(
+    live: &Live,
+    lane: &Lane,
+    tool: &Declared,
+    permit: &Permit,
+    record: &mut CallRecord<'_>,
+) -> Result<Ran, Fault> {
+    let name = &tool.spec().name;
+    if lane.cancel.is_cancelled() {
+        return Err(Fault::new(ErrorCode::Failed, for_model::cancelled(name)));
+    }
+    let changes = tool.profile().effect != Effect::Read;
+    let access = access(live, permit, record);
+    let Reply { answer, timed_out } = invoke(live, lane, tool, permit, access.as_ref(), record).await;
+
+    if let Some(access) = &access {
+        if !changes && tool.origin() != Origin::Builtin {
+            permit.call().places.iter().for_each(|place| access.note_read(place));
+        }
+        let files = access.changed();
+        if !files.is_empty() {
+            live.append(vec![files_changed(&live.services.redactor, &record.shown, files).into()]);
+        }
+    }
+    let failed = |message| Fault::new(ErrorCode::Failed, message);
+    let mut base = None;
+    // What the call comes to, and the tool's own words if it failed.
+    let (ran, said) = match (answer, timed_out) {
+        (Some(Ok(Answer::Value(value))), _) => (Ok(Ran::Answered(value)), None),
+        (Some(Ok(Answer::Page { text, url })), _) => {
+            base = Some(url);
+            (Ok(Ran::Answered(text.into())), None)
+        }
+        (Some(Ok(Answer::Redirect { url })), _) => {
+            let mut input = permit.call().input.as_object().cloned().unwrap_or_default();
+            input.insert("url".into(), url.into());
+            (Ok(Ran::Redirected(input.into())), None)
+        }
+        (answer, Some(after)) => {
+            let uncertain = changes && matches!(answer, None | Some(Err(ToolFailure::Transport(_))));
+            (Err(failed(for_model::timed_out(name, after, uncertain)).uncertain_if(uncertain)), None)
+        }
+        (None, None) => {
+            return Err(failed(for_model::unanswered(name, "it was cancelled", changes)).uncertain_if(changes));
+        }
+        (Some(Err(ToolFailure::Transport(why))), None) => {
+            (Err(failed(for_model::unanswered(name, &why, changes)).uncertain_if(changes)), None)
+        }
+        (Some(Err(ToolFailure::Failed(why))), None) => (Err(failed(why.clone())), Some(why)),
+        (Some(Err(ToolFailure::Refused(why))), None) => (Err(Fault::new(ErrorCode::Refused, why.clone())), Some(why)),
+        (Some(Err(ToolFailure::InvalidInput(why))), None) => {
+            (Err(Fault::new(ErrorCode::InvalidInput, why.clone())), Some(why))
+        }
+    };
+    let ran = ran.and_then(|ran| match ran {
+        Ran::Answered(value) => accept(live, tool, value, record).map(Ran::Answered),
+        redirected => Ok(redirected),
+    });
+
+    let outcome = match (&ran, &said) {
+        (Ok(Ran::Answered(value)), _) => Outcome::Answered { value, base: base.as_deref() },
+        (Ok(Ran::Redirected(input)), _) => Outcome::Redirected(input["url"].as_str().unwrap_or_default()),
+        (Err(_), Some(said)) => Outcome::Failed(said),
+        (Err(_), None) if record.shown.bytes.is_some() => Outcome::Failed(""),
+        (Err(_), None) => Outcome::Unreachable,
+    };
+    mark(live, permit, outcome, access.as_deref(), record)
+        .await
+        .map_err(|error| failed(for_model::withheld(name, &error)))?;
+    ran
+}
+
+fn access(live: &Live, permit: &Permit, record: &CallRecord) -> Option<Arc<Access>> {
+    let state = live.state.lock();
+    let workspace = state.setup.workspace.clone()?;
+    let caller = Caller {
+        conversation: live.feed.id.clone(),
+        run: record.shown.run_id.clone(),
+        call: record.shown.call_id.clone(),
+        tainted: state.history.is_tainted(),
+        policy: state.setup.policy.clone(),
+        places: permit.call().places.clone(),
+    };
+    Some(Access::new(workspace, caller))
+}
+
+async fn invoke(
+    live: &Live,
+    lane: &Lane,
+    tool: &Declared,
+    permit: &Permit,
+    workspace: Option<&Arc<Access>>,
+    record: &CallRecord<'_>,
+) -> Reply {
+    // A run's clock bounds its calls. A direct call has none, so it gets the longest that a run could have.
+    let fallback = lane.run.is_none().then(|| Duration::from_secs(live.services.limits.max_seconds));
+    let timeout = tool.spec().timeout_ms.map(Duration::from_millis).or(fallback);
+    let cancel = lane.cancel.child_token();
+    let call = Invocation {
+        permit,
+        conversation_id: &live.feed.id,
+        call_id: &record.shown.call_id,
+        cancel: &cancel,
+        workspace,
+    };
+    let panicked = |_| Err(ToolFailure::Transport("the tool panicked".into()));
+    let answer = AssertUnwindSafe(async { tool.tool().call(call).await })
+        .catch_unwind()
+        .map(|answer| answer.unwrap_or_else(panicked));
+    let mut answer = std::pin::pin!(answer);
+
+    let expiry = async {
+        match timeout {
+            Some(timeout) => tokio::time::sleep(timeout).await,
+            None => std::future::pending().await,
+        }
+    };
+    let timed_out = tokio::select! {
+        biased;
+        answer = &mut answer => return Reply { answer: Some(answer), timed_out: None },
+        () = cancel.cancelled() => None,
+        () = expiry => timeout,
+    };
+    cancel.cancel();
+    // Even a read is polled once more, so that it can pass the word on.
+    let grace = if permit.call().tool.effect == Effect::Read { Duration::ZERO } else { GRACE };
+    Reply { answer: tokio::time::timeout(grace, tokio::task::unconstrained(answer)).await.ok(), timed_out }
+}
+
+/// The answer as a script gets it, unless it is too large to hand on.
+fn accept(live: &Live, tool: &Declared, value: Value, record: &mut CallRecord) -> Result<Value, Fault> {
+    let bytes = value.as_str().map_or_else(|| value.to_string().len(), str::len);
+    record.shown.bytes = Some(bytes as u64);
+    let limit = live.services.limits.answer_bytes;
+    if bytes > limit {
+        return Err(Fault::new(ErrorCode::Failed, for_model::answer_too_large(&tool.spec().name, bytes, limit)));
+    }
+    // Text such as `42` or `true` stays text: it is more likely an id or a word than a value.
+    let json = value
+        .as_str()
+        .map(|text| text.trim_start_matches('\u{feff}').trim_start())
+        .filter(|text| text.starts_with(['{', '[', '"']));
+    let parsed = json.filter(|_| tool.spec().output != Some(Output::Text)).and_then(|text| {
+        let mut text = text.to_owned();
+        json::mend_surrogates(&mut text);
+        json::parse(&text, json::MAX_DEPTH).ok()
+    });
+    Ok(parsed.unwrap_or(value))
+}
+
+/// Gives the gate what the call taught it. An untrusted answer waits here until the taint is on disk.
+async fn mark(
+    live: &Live,
+    permit: &Permit,
+    outcome: Outcome<'_>,
+    access: Option<&Access>,
+    record: &CallRecord<'_>,
+) -> crate::error::Result<()> {
+    let (file, carried) = access.and_then(Access::untrusted_read).unzip();
+    let untrusted = file.is_some() || permit.call().tool.untrusted;
+    let on_disk = {
+        let mut state = live.state.lock();
+        let observed = observe(&state.setup.policy, &state.history, permit, outcome, file, now());
+        let mut records = state.learn(observed.facts);
+        if let Some(mut source) = observed.new_source {
+            source.label = live.services.redactor.clip(&source.label, 200);
+            let taint = build!(Taint {
+                source,
+                tool_use_id: Some(record.shown.call_id.clone()),
+                carried: carried == Some(true)
+            });
+            records.push(EventBody::Taint(taint).into());
+            state.unsynced_marks += 1;
+        }
+        // Another call's mark for the same source may still be on its way, or have failed.
+        if !untrusted || state.unsynced_marks == 0 {
+            live.append(records);
+            return Ok(());
+        }
+        (state.unsynced_marks, live.commit(records, Commit::HAPPENED_DURABLY))
+    };
+    on_disk.1.await?;
+    let mut state = live.state.lock();
+    if state.unsynced_marks == on_disk.0 {
+        state.unsynced_marks = 0;
+    }
+    Ok(())
+}
