@@ -94,6 +94,9 @@ pub struct ScriptRun {
     /// The script's line that failed, from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// Its first attempt, if that failed and the script was repaired. `script` is then the new text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repair: Option<Repair>,
     /// What ended it early.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,
@@ -102,6 +105,26 @@ pub struct ScriptRun {
     /// Its work time, which leaves out waiting for the person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub duration_ms: Option<u64>,
+}
+
+/// A run's failed first attempt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Repair {
+    /// The script as it was first sent. Like the run's own, it is left out of interim events.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
+    /// Why it failed.
+    pub error: String,
+    /// The line of it that failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// How many of the run's calls it made.
+    pub calls: u32,
+    /// Why the new text failed too. The run's `error` is then the first one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub second_error: Option<String>,
 }
 
 /// Whether a run is over, and how.

@@ -33,6 +33,8 @@ pub struct Start {
     /// Each name under `tools`, as the path of properties that leads to it, with the tool that it calls.
     pub tools: Box<RawValue>,
     pub time_zone: String,
+    /// Calls that an earlier attempt of this run has made. Steps go on from there.
+    pub steps: u32,
     pub limits: Limits,
 }
 
@@ -42,6 +44,8 @@ pub struct Start {
 pub enum FromWorker {
     /// The isolate is up, and the jail is as reported. No script has been seen yet.
     Ready(Vec<Layer>),
+    /// The tools that the script calls with no plan for their absence. Sent before it runs.
+    Needs(Vec<Need>),
     Call {
         step: u32,
         tool: String,
@@ -68,6 +72,13 @@ pub enum FromWorker {
         dropped_timers: u32,
     },
     Threw(Failure),
+}
+
+/// A tool as the script writes it, and the first line that calls it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Need {
+    pub tool: String,
+    pub line: u32,
 }
 
 /// A returned value. The wrapper keeps `null` apart from nothing.

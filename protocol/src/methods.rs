@@ -110,6 +110,9 @@ pub struct RunScript {
     /// Narrows what this run may do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<Vec<Capability>>,
+    /// If the script fails before it has changed anything, ask this connection once for a new text, with `script.repair`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub repair: bool,
     /// The same id again joins this run instead of repeating it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_use_id: Option<String>,
@@ -284,6 +287,32 @@ pub struct Invoke {
     pub tool: String,
     /// The input that the gate judged.
     pub input: Value,
+}
+
+/// The params of `script.repair`, the host's request to a backend that passed `repair`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RepairRequest {
+    /// Where the script ran.
+    pub conversation_id: ConversationId,
+    /// Its run, which the new text continues.
+    pub run_id: RunId,
+    /// Its title.
+    pub title: String,
+    /// The script that failed.
+    pub script: String,
+    /// What the model would have been told.
+    pub error: String,
+}
+
+/// The result of `script.repair`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Repaired {
+    /// The new text. Without one, the failure stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
 }
 
 /// The params of `tool.cancel`, the host's notification to a backend.

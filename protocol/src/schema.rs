@@ -43,6 +43,8 @@ macro_rules! methods {
                     "event": types.subschema_for::<Event>(),
                     "tool.invoke": types.subschema_for::<Invoke>(),
                     "tool.cancel": types.subschema_for::<Cancel>(),
+                    "script.repair": types.subschema_for::<RepairRequest>(),
+                    "script.repair.result": types.subschema_for::<Repaired>(),
                 },
                 "$defs": types.take_definitions(true),
             })

@@ -8,7 +8,7 @@ import { TextDecoder, TextEncoder, atob, btoa } from "./encoding.js";
 import { Declined, ToolError, define, formatStack, lineAsSent, lineOf, setLineMap } from "./errors.js";
 import { is, toJson, toText } from "./print.js";
 import { fire, timerGlobals } from "./timers.js";
-import { declareTools, failureClasses, settle, tools } from "./tools.js";
+import { declareTools, failureClasses, lookups, settle, tools } from "./tools.js";
 import { URL, URLSearchParams } from "./url.js";
 
 const {
@@ -22,7 +22,7 @@ let script = "";
 let startedAt = 0;
 
 const globals = {
-  ...timerGlobals, tools, progress, note, console, ToolError, Declined, URL, URLSearchParams, TextEncoder, TextDecoder,
+  ...timerGlobals, ...lookups, tools, progress, note, console, ToolError, Declined, URL, URLSearchParams, TextEncoder, TextDecoder,
   atob, btoa, structuredClone,
   crypto: { randomUUID: () => ops.op_call("uuid", "", "") },
   performance: { now: () => DateNow() - startedAt },
@@ -52,12 +52,12 @@ function seal() {
 
 /**
  * @param {() => Promise<unknown>} body
- * @param {{script: string, tools: string, reached: string[], tested: string[]}} setup
+ * @param {{script: string, tools: string, reached: string[], tested: string[], steps: number}} setup
  */
 async function start(body, setup) {
   script = setup.script;
   startedAt = DateNow();
-  declareTools(setup.tools, setup.tested);
+  declareTools(setup.tools, setup.tested, setup.steps);
   // Only for names that the script uses without a `typeof` check, which has to go on saying "undefined".
   for (const name of setup.reached) {
     if (!(name in MISSING) || name in global) continue;

@@ -95,11 +95,21 @@ function withUnknownNames(target, prefix) {
 
 export const tools = withUnknownNames(known, "");
 
+/** The globals that look tools up. The host answers them as it does any call. */
+export const lookups = {
+  /** @param {unknown} [name] */
+  describe: (name) => call("sluicegate:describe", { __proto__: null, name }),
+  /** @param {unknown} words */
+  search: (words) => call("sluicegate:search", { __proto__: null, words }),
+};
+
 /**
  * @param {string} json each tool as its group or null, its name, the tool it calls, and whether the name is an alias
  * @param {string[]} testedNames names that the script checks for, which must be undefined when absent
+ * @param {number} steps the calls that the run has made already
  */
-export function declareTools(json, testedNames) {
+export function declareTools(json, testedNames, steps) {
+  lastStep = steps;
   tested = testedNames;
   for (const [group, name, tool, alias] of JSONParse(json)) {
     if (group !== null && !(group in known)) define(known, group, withUnknownNames({ __proto__: null }, `${group}.`));

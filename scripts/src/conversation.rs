@@ -13,8 +13,9 @@ use crate::engine::Services;
 use crate::error::{Result, invalid, not_found};
 use crate::journal::{Commit, Feed, Record};
 use crate::live::Live;
+use crate::run::Repairer;
 use crate::tool::Declared;
-use crate::{call, definition, explain, restore, run};
+use crate::{api, call, explain, restore, run};
 
 /// How many events a subscriber reads from the journal at a time.
 const PAGE: u64 = 256;
@@ -45,7 +46,12 @@ impl Conversation {
 
     /// What to give the model, `run_script` first.
     pub fn definitions(&self) -> Result<Vec<ToolDefinition>> {
-        Ok(definition::all(&*self.live()?.toolbox()?, &self.0.services.limits))
+        Ok(api::definitions(&*self.live()?.toolbox()?, &self.0.services.limits))
+    }
+
+    /// The TypeScript declarations of everything that a script has.
+    pub fn types(&self) -> Result<String> {
+        Ok(api::declaration_file(&*self.live()?.toolbox()?))
     }
 
     pub fn tools(&self) -> Result<Vec<Arc<Declared>>> {
@@ -87,7 +93,12 @@ impl Conversation {
     }
 
     pub async fn run_script(&self, request: RunScript) -> Result<RunResult> {
-        run::start(&self.live()?, request)?.await
+        self.run_script_with(request, None).await
+    }
+
+    /// With a `repairer`, a script that fails before it has changed anything gets one second chance.
+    pub async fn run_script_with(&self, request: RunScript, repairer: Option<Repairer>) -> Result<RunResult> {
+        run::start(&self.live()?, request, repairer)?.await
     }
 
     pub async fn call_tool(&self, request: CallTool) -> Result<CallResult> {

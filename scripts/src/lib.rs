@@ -5,9 +5,10 @@
 //! This crate is a part of `sluicegate`, and has no stable interface of its own.
 
 mod admission;
+mod api;
 mod call;
 mod conversation;
-mod definition;
+
 mod engine;
 mod error;
 mod explain;
@@ -18,6 +19,7 @@ mod recovery;
 mod redact;
 mod restore;
 mod run;
+mod search;
 mod setup;
 mod shorten;
 mod tool;
@@ -29,6 +31,7 @@ pub use conversation::{Conversation, Events};
 pub use engine::{Engine, Options, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};
 pub use journal::{JournalError, Retention, Store};
+pub use run::Repairer;
 pub use sluicegate_gate::Origin;
 pub use tool::{
     Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, Tool, ToolFailure,

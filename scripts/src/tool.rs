@@ -14,6 +14,9 @@ use crate::workspace::{Access, Workspace};
 
 pub const RUN_SCRIPT: &str = "run_script";
 
+/// Starts the names of the calls that the host answers for a script's globals, such as `describe`.
+pub const HOSTS_OWN: &str = "sluicegate:";
+
 pub trait Tool: Send + Sync + 'static {
     /// After `cancel` fires, a change has two seconds to answer and a read has none. Then the future is dropped.
     fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>>;
@@ -89,6 +92,15 @@ pub struct Declared {
     tool: Arc<dyn Tool>,
 }
 
+/// A remote `$ref` is never fetched. It stands for any value, and the tool checks that part itself.
+struct Unfetched;
+
+impl jsonschema::Retrieve for Unfetched {
+    fn retrieve(&self, _: &jsonschema::Uri<String>) -> Result<Value, Box<dyn std::error::Error + Send + Sync>> {
+        Ok(serde_json::json!({}))
+    }
+}
+
 impl<'a> Invocation<'a> {
     /// The input that was judged.
     pub fn input(&self) -> &'a Value {
@@ -103,14 +115,18 @@ impl Declared {
         if name.is_empty() || name.chars().count() > 200 || name.contains(char::is_control) {
             return Err(wrong("a name has 1 to 200 characters, none of them a control character."));
         }
-        if name == RUN_SCRIPT {
+        if name == RUN_SCRIPT || (name.starts_with(HOSTS_OWN) && origin != Origin::Builtin) {
             return Err(wrong("that name is the host's own."));
         }
         if spec.timeout_ms == Some(0) {
             return Err(wrong("timeoutMs must be at least 1; leave it out for none."));
         }
         let profile = Arc::new(Profile::of(&spec, origin).map_err(|why| wrong(&why))?);
-        let validator = spec.input_schema.as_ref().map(jsonschema::validator_for).transpose();
+        let validator = spec
+            .input_schema
+            .as_ref()
+            .map(|schema| jsonschema::options().with_retriever(Unfetched).build(schema))
+            .transpose();
         let validator =
             validator.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
         Ok(Arc::new(Self { spec, origin, profile, validator, tool }))

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::value::{RawValue, to_raw_value};
 use sluicegate_gate::{Origin, Rules};
 
+use crate::api;
 use crate::error::{Result, invalid};
 use crate::tool::Declared;
 
@@ -15,6 +16,8 @@ pub struct Toolbox {
     /// The script's names, in the form of `frame::Start::tools`.
     pub names: Box<RawValue>,
     by_name: HashMap<String, Arc<Declared>>,
+    /// Each way that a script can write a tool after `tools.`, with that tool's name.
+    spellings: HashMap<String, String>,
 }
 
 impl Toolbox {
@@ -29,12 +32,25 @@ impl Toolbox {
             }
         }
         let offered: Vec<_> = tools.into_iter().filter(|tool| !rules.is_off(&tool.spec().name)).collect();
-        let names = to_raw_value(&script_names(&offered)).expect("a list of strings");
-        Ok(Self { offered, names, by_name })
+        for lookup in api::lookups(offered.iter().filter(|tool| is_scriptable(tool)).cloned().collect()) {
+            by_name.entry(lookup.spec().name.clone()).or_insert(lookup);
+        }
+        let names = script_names(&offered);
+        let spelling = |(group, name, whole, _): &(Option<_>, String, &str, bool)| {
+            (group.as_ref().map_or_else(|| name.clone(), |group| format!("{group}.{name}")), whole.to_string())
+        };
+        let spellings = names.iter().map(spelling).collect();
+        let names = to_raw_value(&names).expect("a list of strings");
+        Ok(Self { offered, names, by_name, spellings })
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Declared>> {
         self.by_name.get(name)
+    }
+
+    /// The tool that a script means by `tools.{written}`, if a script may call it.
+    pub fn written_as(&self, written: &str) -> Option<&Arc<Declared>> {
+        self.get(self.spellings.get(written).map_or(written, String::as_str)).filter(|tool| is_scriptable(tool))
     }
 
     pub fn scriptable(&self) -> impl Iterator<Item = &Arc<Declared>> {
@@ -47,7 +63,7 @@ pub fn is_scriptable(tool: &Declared) -> bool {
 }
 
 /// Each as its group, its name there, the tool that it calls, and whether the name is only an alias.
-fn script_names(tools: &[Arc<Declared>]) -> Vec<(Option<&str>, String, &str, bool)> {
+pub fn script_names(tools: &[Arc<Declared>]) -> Vec<(Option<&str>, String, &str, bool)> {
     let mut names = Vec::new();
     let mut spellings: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for tool in tools.iter().filter(|tool| is_scriptable(tool)) {

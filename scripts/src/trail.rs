@@ -27,7 +27,9 @@ impl Trail {
         for event in journal.events(&job.conversation, job.first_seq - 1, job.last_seq.unwrap_or(u64::MAX))? {
             match event.body {
                 EventBody::ScriptRun(mut run) if run.run_id.as_str() == job.id => {
-                    run.script = run.script.or_else(|| trail.run.take()?.script);
+                    if let Some(earlier) = trail.run.take().filter(|_| run.script.is_none()) {
+                        (run.script, run.repair) = (earlier.script, earlier.repair);
+                    }
                     trail.run = Some(run);
                 }
                 EventBody::ScriptCall(call) | EventBody::ToolCall(call) if ours(&call.call_id) => {
@@ -43,7 +45,7 @@ impl Trail {
                         .and_modify(|(_, answer)| *answer = Some(resolved.decision));
                 }
                 EventBody::FilesChanged(changed) if ours(&changed.change_set_id) => {
-                    drop(trail.changed_files.insert(changed.change_set_id))
+                    trail.changed_files.extend([changed.change_set_id])
                 }
                 _ => {}
             }

@@ -1,17 +1,28 @@
 //! What no answer and no grant can let through.
 
-use sluicegate_protocol::Mode;
+use sluicegate_protocol::{Capability, Mode};
 
 use super::{patterns, runaway};
 use crate::call::Case;
-use crate::{Origin, Refusal};
+use crate::{Origin, Policy, Profile, Refusal};
 
 pub(crate) fn check(case: &Case) -> Option<Refusal> {
-    let checks = [capability, turned_off, place, plan, patterns::stop, runaway::open_circuit];
+    let checks = [out_of_reach, place, plan, patterns::stop, runaway::open_circuit];
     checks.iter().find_map(|check| check(case)).map(|text| Refusal { text })
 }
 
-fn capability(Case { policy, call, tool, .. }: &Case) -> Option<String> {
+fn out_of_reach(Case { policy, call, tool, .. }: &Case) -> Option<String> {
+    policy.out_of_reach(tool, call.run.as_ref().and_then(|run| run.capabilities.as_deref()))
+}
+
+impl Policy {
+    /// Why every call of `tool` would be refused, whatever its input, in a run that is `narrowed` to these capabilities.
+    pub fn out_of_reach(&self, tool: &Profile, narrowed: Option<&[Capability]>) -> Option<String> {
+        capability(self, tool, narrowed).or_else(|| turned_off(self, tool))
+    }
+}
+
+fn capability(policy: &Policy, tool: &Profile, narrowed: Option<&[Capability]>) -> Option<String> {
     let name = &tool.name;
     if let Some(missing) = tool.needs().find(|need| !policy.capabilities.contains(need)) {
         return Some(format!(
@@ -19,12 +30,12 @@ fn capability(Case { policy, call, tool, .. }: &Case) -> Option<String> {
              Do without it, or tell the person what you couldn't do."
         ));
     }
-    let narrowed = call.run.as_ref()?.capabilities.as_ref()?;
+    let narrowed = narrowed?;
     let missing = tool.needs().find(|need| !narrowed.contains(need))?;
     Some(format!("{name} needs the \"{missing}\" capability, which this run left out of its \"capabilities\"."))
 }
 
-fn turned_off(Case { policy, tool, .. }: &Case) -> Option<String> {
+fn turned_off(policy: &Policy, tool: &Profile) -> Option<String> {
     policy.rules.is_off(&tool.name).then(|| format!("The operator has turned {} off. Do without it.", tool.name))
 }
 

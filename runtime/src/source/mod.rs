@@ -2,6 +2,7 @@
 
 mod forms;
 mod names;
+mod needs;
 mod wrapping;
 
 use deno_ast::swc::parser::error::SyntaxError;
@@ -10,7 +11,7 @@ use deno_ast::{
     EmitOptions, ImportsNotUsedAsValues, MediaType, ModuleSpecifier, ParseDiagnostic, ParseParams, ParsedSource,
     SourceMapOption, TranspileModuleOptions, TranspileOptions,
 };
-use sluicegate_protocol::frame::Failure;
+use sluicegate_protocol::frame::{Failure, Need};
 use sluicegate_protocol::{FailureClass, Language};
 
 use self::names::Names;
@@ -21,6 +22,7 @@ pub struct Prepared {
     /// A JSON list of triples: a line and column of `code`, and the line as sent. Empty if the lines are the same.
     pub line_map: String,
     pub names: Names,
+    pub needs: Vec<Need>,
 }
 
 pub fn prepare(script: &str, language: Option<Language>) -> Result<Prepared, Failure> {
@@ -32,16 +34,17 @@ pub fn prepare(script: &str, language: Option<Language>) -> Result<Prepared, Fai
             .or_else(|error| parse(&text, MediaType::JavaScript).map_err(|_| error))?,
     };
     let names = Names::of(&parsed);
+    let needs = needs::of(&parsed, &names);
     let code = forms::as_body(&parsed, &names)?;
     // V8 counts these as line ends, and people don't.
     let odd_lines = code.contains(['\u{2028}', '\u{2029}']);
     let plain = parsed.media_type() == MediaType::JavaScript
         || (!names.has_type_arguments && parse(&text, MediaType::JavaScript).is_ok());
     if plain && !odd_lines {
-        return Ok(Prepared { code, line_map: "[]".into(), names });
+        return Ok(Prepared { code, line_map: "[]".into(), names, needs });
     }
     let (code, line_map) = strip_types(parse(&code, parsed.media_type())?)?;
-    Ok(Prepared { code, line_map, names })
+    Ok(Prepared { code, line_map, names, needs })
 }
 
 pub fn syntax_error(message: &str, line: Option<u32>) -> Failure {

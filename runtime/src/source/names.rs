@@ -47,7 +47,7 @@ impl Names {
     }
 }
 
-fn dotted(expression: &Expr) -> Option<String> {
+pub fn dotted(expression: &Expr) -> Option<String> {
     match expression.unwrap_parens() {
         Expr::Ident(name) => Some(name.sym.to_string()),
         Expr::Member(member) => match &member.prop {

@@ -19,12 +19,16 @@ struct Setup<'a> {
     tools: &'a str,
     reached: &'a [String],
     tested: &'a [String],
+    steps: u32,
 }
 
 /// Returns the run's last frame.
 pub fn run(runtime: &mut JsRuntime, session: &Shared, start: &Start) -> FromWorker {
     deno_core::scope!(scope, runtime);
-    let outcome = crash::parsing(|| source::prepare(&start.script, start.language)).and_then(|prepared| {
+    let outcome = crash::parsing(|| source::prepare(&start.script, start.language)).and_then(|mut prepared| {
+        if !prepared.needs.is_empty() {
+            session.borrow_mut().channel.send(&FromWorker::Needs(std::mem::take(&mut prepared.needs)));
+        }
         settle_time_zone(scope, start)?;
         let body = begin(scope, start, &prepared)?;
         loop {
@@ -77,6 +81,7 @@ fn begin<'s>(
         tools: start.tools.get(),
         reached: &prepared.names.reached,
         tested: &prepared.names.tested,
+        steps: start.steps,
     };
     let setup = serde_v8::to_v8(scope, setup).map_err(|_| unreadable())?;
     drive(scope, "start", &[body, setup]).and_then(|promise| promise.try_cast().ok()).ok_or_else(unreadable)

@@ -27,7 +27,7 @@ pub fn serve(settings: &Settings) -> ! {
     channel.send(&FromWorker::Ready(jail::enter(settings, |_| true)));
 
     let Some(ToWorker::Start(start)) = channel.receive(None) else { exit(1) };
-    let session = ops::Session::new(channel, start.limits.clone());
+    let session = ops::Session::new(channel, start.limits.clone(), start.steps);
     runtime.op_state().borrow_mut().put(session.clone());
     let ending = event_loop::run(&mut runtime, &session, &start);
     session.borrow_mut().end(&ending);

@@ -61,9 +61,9 @@ fn op_note(state: &mut OpState, for_model: bool, #[string] text: &str) {
 }
 
 impl Session {
-    pub fn new(channel: Channel, limits: Limits) -> Shared {
+    pub fn new(channel: Channel, limits: Limits, steps: u32) -> Shared {
         let (speech, timers, helpers) = (Speech::new(&limits), Timers::default(), Helpers::default());
-        Rc::new(RefCell::new(Self { channel, speech, timers, outstanding: 0, helpers, limits, steps: 0 }))
+        Rc::new(RefCell::new(Self { channel, speech, timers, outstanding: 0, helpers, limits, steps }))
     }
 
     pub fn end(&mut self, ending: &FromWorker) {

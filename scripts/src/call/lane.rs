@@ -54,6 +54,11 @@ impl Lane {
         Self { run, cancel, order, queue, ledger, clock, wants_sync: Notify::new(), idle: Notify::new() }
     }
 
+    /// The lane for a second attempt, with the first one's count and clock, and nothing of its queue.
+    pub fn again(self, cancel: CancellationToken) -> Self {
+        Self { ledger: self.ledger, clock: self.clock, ..Self::new(self.run, cancel, self.order) }
+    }
+
     /// Waits until the script has taken in every answer so far and has queued all that it will.
     ///
     /// A question can then list what is coming, and isn't asked at all if the last answer ended the script.
@@ -97,6 +102,11 @@ impl Clock {
     pub fn pause(&mut self) {
         self.spent = self.spent();
         self.since = None;
+    }
+
+    /// Leaves out the time since the run was over, which went to settling its calls.
+    pub fn stop_at(&mut self, spent: Duration) {
+        *self = Self { spent, since: None };
     }
 
     /// Counts processor time that the script burned, if the clock isn't counting anyway.

@@ -13,6 +13,8 @@ pub struct Ledger {
     pub uncertain: Vec<(String, u32)>,
     /// Whether any change has started. One that failed may still have done part of its work.
     pub began_a_change: bool,
+    /// Whether a person or a rule has said no to any call.
+    pub heard_no: bool,
     /// Goes up with every count.
     pub version: u64,
 }
@@ -21,6 +23,7 @@ impl Ledger {
     /// Counts a call as it stands. `was_running` says that its start was counted.
     pub fn count(&mut self, call: &ToolCall, was_running: bool) {
         self.version += 1;
+        self.heard_no |= call.status == CallStatus::Declined;
         let tally = self.tally.entry(call.tool.clone()).or_insert_with(|| build!(Tally { tool: call.tool.clone() }));
         if was_running {
             tally.running -= 1;

@@ -1,7 +1,7 @@
 //! The text of a `run_script` result.
 
 use sluicegate_protocol::frame::Failure;
-use sluicegate_protocol::{Limits, ScriptRun, Tally, text};
+use sluicegate_protocol::{Limits, Repair, ScriptRun, Tally, text};
 
 use crate::call::Ledger;
 use crate::run::{Ending, Logs};
@@ -20,11 +20,20 @@ pub struct Account<'a> {
     pub limits: &'a Limits,
 }
 
+fn repaired(repair: &Repair) -> String {
+    let first_line = |error: &str| error.lines().next().unwrap_or_default().to_owned();
+    match &repair.second_error {
+        Some(_) => "A repaired script was tried in its place, and failed too.".into(),
+        None => format!("This is from a repaired script. Yours did not finish. {}", first_line(&repair.error)),
+    }
+}
+
 impl Account<'_> {
     pub fn text(&self) -> String {
-        let share = self.limits.text_chars / 4;
+        let share = self.limits.text_chars / 5;
         let mut head = [self.failure(), self.effects()].map(|block| block.map(|block| text::clip(&block, share)));
         let mut foot = vec![text::clip(&self.footer(), share)];
+        foot.splice(..0, self.run.repair.as_ref().map(|repair| text::clip(&repaired(repair), share)));
         let mut returned = None;
         if let Ending::Returned { value, dropped_timers } = self.ending {
             returned = value.as_ref().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
@@ -95,6 +104,12 @@ impl Account<'_> {
         })
     }
 
+    /// After a repair that failed too, the error is the first script's.
+    fn failed_script(&self) -> Option<&String> {
+        let first = self.run.repair.as_ref().filter(|repair| repair.second_error.is_some());
+        first.map_or(self.run.script.as_ref(), |repair| repair.script.as_ref())
+    }
+
     fn thrown(&self, failure: &Failure) -> String {
         let mut said = match failure.line {
             Some(line) => format!("It failed at line {line}: {}", failure.message),
@@ -102,7 +117,7 @@ impl Account<'_> {
         };
         let source = failure
             .line
-            .zip(self.run.script.as_ref())
+            .zip(self.failed_script())
             .and_then(|(line, script)| script.lines().nth((line as usize).checked_sub(1)?));
         said.extend(
             source

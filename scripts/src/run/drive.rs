@@ -10,7 +10,7 @@ use sluicegate_protocol::frame::{FromWorker, ToWorker};
 use sluicegate_protocol::{Limits, json};
 use sluicegate_runtime::{Death, Worker};
 
-use super::{Bounds, Ending, Logs, Story, call_id};
+use super::{Bounds, Ending, Logs, Story, call_id, preflight};
 use crate::call::{self, Lane, Request};
 use crate::live::Live;
 
@@ -44,6 +44,7 @@ pub async fn drive(
     logs: &mut Logs,
 ) -> Ending {
     let limits = &live.services.limits;
+    let made = lane.ledger.lock().calls();
     let mut driver = Driver {
         live,
         lane,
@@ -51,9 +52,9 @@ pub async fn drive(
         bounds,
         began: Instant::now(),
         cpu: Duration::ZERO,
-        steps: 0,
-        answered: 0,
-        claimed: 0,
+        steps: made,
+        answered: made,
+        claimed: made,
         syncs: 0,
     };
     let mut slots = FuturesUnordered::new();
@@ -107,8 +108,9 @@ pub async fn drive(
         }
     };
     lane.cancel.cancel();
-    story.run.duration_ms = Some(lane.clock.lock().spent().as_millis() as u64);
+    let worked = lane.clock.lock().spent();
     tokio::join!(worker.end(), slots.count());
+    lane.clock.lock().stop_at(worked);
     ending
 }
 
@@ -140,6 +142,10 @@ impl Driver<'_> {
         match frame {
             FromWorker::Call { step, tool, input } => return self.queue(step, tool, Ok(input)),
             FromWorker::BadCall { step, tool, why } => return self.queue(step, tool, Err(why)),
+            FromWorker::Needs(needs) => {
+                return preflight::check(self.live, self.lane, &needs)
+                    .map_or(Continue(()), |failure| Break(Ending::Threw(failure)));
+            }
             FromWorker::Progress(progress) => story.progress(progress),
             FromWorker::Note(note) => story.note(&note),
             FromWorker::Log { text, cut } => logs.add(&self.live.services.redactor, &text, cut as usize),

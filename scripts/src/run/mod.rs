@@ -1,52 +1,36 @@
 //! `run_script`: one script's life, from its first event to its last.
 
 mod drive;
+mod ending;
 mod logs;
+mod preflight;
+mod repair;
 mod story;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
 use sluicegate_gate::Fact;
-use sluicegate_protocol::frame::{Failure, Start};
+use sluicegate_protocol::frame::Start;
 use sluicegate_protocol::{
-    CallId, FailureClass, Language, Limits, RunId, RunResult, RunScript, RunState, ScriptRun, Stop, build,
+    CallId, EventBody, FailureClass, Language, Limits, Repair, RepairRequest, RunId, RunResult, RunScript, build,
 };
+use sluicegate_runtime::Worker;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+pub use self::ending::{Ending, conclude};
 pub use self::logs::Logs;
+pub use self::repair::Repairer;
 use self::story::Story;
 use crate::admission::Ticket;
-use crate::call::{Lane, Ledger, RunInfo};
+use crate::call::{Lane, RunInfo};
+use crate::engine::Services;
 use crate::error::Result;
-use crate::for_model::{self, Account};
+use crate::for_model;
 use crate::journal::{Commit, JobKind, Record};
 use crate::live::Live;
-use crate::redact::Redactor;
 use crate::tool::BoxFuture;
-
-/// How a run ended.
-pub enum Ending {
-    Returned {
-        value: Option<Value>,
-        dropped_timers: u32,
-    },
-    Threw(Failure),
-    /// It never started, for this reason.
-    Refused(FailureClass, String),
-    WorkTime(Duration),
-    WallTime,
-    Calls(u32),
-    Memory,
-    Output,
-    Stopped,
-    WorkerCrashed,
-    /// The worker broke the protocol, which no script can make it do.
-    WorkerMisbehaved,
-    HostCrashed,
-}
 
 /// What a run may use.
 #[derive(Clone, Copy)]
@@ -55,11 +39,16 @@ struct Bounds {
     calls: u32,
 }
 
-pub fn start(live: &Arc<Live>, request: RunScript) -> Result<BoxFuture<'static, Result<RunResult>>> {
+pub fn start(
+    live: &Arc<Live>,
+    request: RunScript,
+    repairer: Option<Repairer>,
+) -> Result<BoxFuture<'static, Result<RunResult>>> {
     live.join_or_start(&live.runs, JobKind::Run, request.tool_use_id.clone(), |id, stop| {
         let tickets = [live.admission.ticket()?, live.services.admission.ticket()?];
-        let span = tracing::debug_span!("run", id);
-        Ok(run(live.clone(), id.into(), request, stop, tickets).instrument(span))
+        let (live, span) = (live.clone(), tracing::debug_span!("run", id));
+        Ok(async move { Run::new(&live, id.into(), request, stop).see_through(tickets, repairer).await }
+            .instrument(span))
     })
 }
 
@@ -74,72 +63,125 @@ pub fn job_id(call: &CallId) -> String {
     of_run.map_or_else(|| call.to_string(), |(run, _)| format!("run_{run}"))
 }
 
-async fn run(
-    live: Arc<Live>,
-    id: RunId,
+struct Run<'a> {
+    live: &'a Live,
     request: RunScript,
     stop: CancellationToken,
-    mut tickets: [Ticket; 2],
-) -> Result<RunResult> {
-    let services = &live.services;
-    let mut story = Story::new(&live, &id, &request);
-    let began = Record::Began { id: id.to_string(), kind: JobKind::Run, tool_use_id: request.tool_use_id.clone() };
-    let recorded = live.commit(vec![began, story.first()], Commit::INTENDED);
-    let info = RunInfo { id: id.clone(), title: story.run.title.clone(), capabilities: request.capabilities.clone() };
-    let lane = Lane::new(Some(info), stop.child_token(), Arc::default());
-    let mut logs = Logs::new(&services.limits);
+    lane: Lane,
+    story: Story<'a>,
+    logs: Logs,
+}
 
-    let launch = async {
-        let bounds = bounds(&services.limits, &request)?;
-        for ticket in &mut tickets {
-            ticket.wait_for_turn().await;
-        }
-        let unavailable = |why: String| Ending::Refused(FailureClass::Crash, for_model::not_started(&why));
-        let tools = live.toolbox().map_err(|why| unavailable(why.to_string()))?.names.clone();
-        let (worker, _) = services.pool.take().await.map_err(|why| unavailable(why.to_string()))?;
-        Ok((bounds, tools, worker))
-    };
-    let (recorded, launched) = tokio::join!(recorded, stop.run_until_cancelled(launch));
-    recorded?;
-    let ending = match launched.unwrap_or(Err(Ending::Stopped)) {
-        Err(ending) => ending,
-        Ok((bounds, tools, mut worker)) => {
-            let (script, time_zone) = (request.script, live.setup().time_zone.clone());
-            worker.start(Start {
-                script,
-                language: request.language,
-                tools,
-                time_zone,
-                limits: services.limits.clone(),
-            });
-            drive::drive(&live, &lane, worker, bounds, &mut story, &mut logs).await
-        }
-    };
-    drop(tickets);
-
-    story.run.duration_ms.get_or_insert(0);
-    let cancelled = lane.queue.lock().iter().len();
-    let (result, records) = conclude(
-        &services.redactor,
-        &services.limits,
-        story.into_last(),
-        ending,
-        &lane.ledger.lock(),
-        &logs,
-        cancelled,
-    );
-    if let Some((_, count)) =
-        services.stats.lock().runs_finished.iter_mut().find(|(state, _)| *state == result.run.state)
-    {
-        *count += 1;
+impl<'a> Run<'a> {
+    fn new(live: &'a Live, id: RunId, request: RunScript, stop: CancellationToken) -> Self {
+        let story = Story::new(live, &id, &request);
+        let info = RunInfo { id, title: story.run.title.clone(), capabilities: request.capabilities.clone() };
+        let lane = Lane::new(Some(info), stop.child_token(), Arc::default());
+        Self { live, request, stop, lane, story, logs: Logs::new(&live.services.limits) }
     }
-    let committed = {
-        let mut state = live.state.lock();
-        live.commit(state.learn([Fact::run_ended(&id)]).into_iter().chain(records).collect(), Commit::HAPPENED)
-    };
-    // It has happened, so the model hears of it even if the journal has to try again.
-    committed.await.ok();
-    Ok(result)
+
+    async fn see_through(mut self, mut tickets: [Ticket; 2], repairer: Option<Repairer>) -> Result<RunResult> {
+        let (live, id) = (self.live, self.story.run.run_id.clone());
+        let began =
+            Record::Began { id: id.to_string(), kind: JobKind::Run, tool_use_id: self.request.tool_use_id.clone() };
+        let recorded = live.commit(vec![began, EventBody::ScriptRun(self.story.whole()).into()], Commit::INTENDED);
+        let (recorded, launched) = tokio::join!(recorded, self.launch(&mut tickets));
+        recorded?;
+        let mut ending = self.attempt(launched).await;
+        if let Some(repairer) = repairer.filter(|_| repair::is_worth_trying(&ending, &self.lane.ledger.lock())) {
+            (self, ending) = self.repair(&repairer, ending).await;
+        }
+        drop(tickets);
+
+        let (result, records) = self.conclude(ending);
+        if let Some((_, count)) =
+            live.services.stats.lock().runs_finished.iter_mut().find(|(state, _)| *state == result.run.state)
+        {
+            *count += 1;
+        }
+        let committed = {
+            let mut state = live.state.lock();
+            live.commit(state.learn([Fact::run_ended(&id)]).into_iter().chain(records).collect(), Commit::HAPPENED)
+        };
+        // It has happened, so the model hears of it even if the journal has to try again.
+        committed.await.ok();
+        Ok(result)
+    }
+
+    /// Waits for its turn, and for a worker.
+    async fn launch(&self, tickets: &mut [Ticket]) -> Result<(Bounds, Worker, Start), Ending> {
+        let services = &self.live.services;
+        let launch = async {
+            let bounds = bounds(&services.limits, &self.request)?;
+            for ticket in tickets {
+                ticket.wait_for_turn().await;
+            }
+            let unavailable = |why: String| Ending::Refused(FailureClass::Crash, for_model::not_started(&why));
+            let start = Start {
+                script: self.request.script.clone(),
+                language: self.request.language,
+                tools: self.live.toolbox().map_err(|why| unavailable(why.to_string()))?.names.clone(),
+                time_zone: self.live.setup().time_zone.clone(),
+                steps: self.lane.ledger.lock().calls(),
+                limits: services.limits.clone(),
+            };
+            let (worker, _) = services.pool.take().await.map_err(|why| unavailable(why.to_string()))?;
+            Ok((bounds, worker, start))
+        };
+        self.stop.run_until_cancelled(launch).await.unwrap_or(Err(Ending::Stopped))
+    }
+
+    async fn attempt(&mut self, launched: Result<(Bounds, Worker, Start), Ending>) -> Ending {
+        match launched {
+            Err(ending) => ending,
+            Ok((bounds, mut worker, start)) => {
+                worker.start(start);
+                drive::drive(self.live, &self.lane, worker, bounds, &mut self.story, &mut self.logs).await
+            }
+        }
+    }
+
+    /// Runs the backend's new text, with the same capabilities and what is left of the bounds.
+    async fn repair(mut self, repairer: &Repairer, first: Ending) -> (Self, Ending) {
+        let (RunResult { text, run, .. }, _) = self.conclude(first.clone());
+        let request = build!(RepairRequest {
+            conversation_id: self.live.feed.id.clone(),
+            run_id: run.run_id,
+            title: run.title,
+            script: run.script.unwrap_or_default(),
+            error: text,
+        });
+        self.request.script = match self.stop.run_until_cancelled(repair::ask(repairer, request)).await {
+            Some(Some(script)) => script,
+            Some(None) => return (self, first),
+            None => return (self, Ending::Stopped),
+        };
+        let failed = build!(Repair { error: run.error.unwrap_or_default(), line: run.line, calls: run.calls });
+        self.story.repair(failed, &self.request.script, &self.lane.ledger.lock());
+        self.lane = self.lane.again(self.stop.child_token());
+        let first_logs = std::mem::replace(&mut self.logs, Logs::new(&self.live.services.limits));
+
+        let launched = self.launch(&mut []).await;
+        let second = self.attempt(launched).await;
+        // The model must hear of a no or a stop, or it would send the script again.
+        if matches!(second, Ending::Returned { .. } | Ending::Stopped) || self.lane.ledger.lock().heard_no {
+            return (self, second);
+        }
+        let second_error = self.conclude(second).0.run.error;
+        if let Some(repair) = &mut self.story.run.repair {
+            repair.second_error = second_error;
+        }
+        self.logs = first_logs;
+        (self, first)
+    }
+
+    fn conclude(&self, ending: Ending) -> (RunResult, Vec<Record>) {
+        let Services { redactor, limits, .. } = &*self.live.services;
+        let mut run = self.story.whole();
+        run.duration_ms = Some(self.lane.clock.lock().spent().as_millis() as u64);
+        let cancelled = self.lane.queue.lock().iter().len();
+        conclude(redactor, limits, run, ending, &self.lane.ledger.lock(), &self.logs, cancelled)
+    }
 }
 
 /// What the model asked for is its own to mend, so a request past a limit is a failed run, not an error.
@@ -158,63 +200,5 @@ fn bounds(limits: &Limits, request: &RunScript) -> Result<Bounds, Ending> {
             refuse(for_model::out_of_range("calls", calls.into(), most_calls.into()))
         }
         _ => Ok(Bounds { work: Duration::from_secs(seconds), calls }),
-    }
-}
-
-/// A run's result, and the records that close it.
-pub fn conclude(
-    redactor: &Redactor,
-    limits: &Limits,
-    mut run: ScriptRun,
-    mut ending: Ending,
-    ledger: &Ledger,
-    logs: &Logs,
-    cancelled: usize,
-) -> (RunResult, Vec<Record>) {
-    let (failure, stop) = ending.classes();
-    let mut value = None;
-    match &mut ending {
-        Ending::Returned { value: returned, .. } => {
-            *returned = returned.take().map(|returned| redactor.json(returned));
-            value = returned.clone();
-        }
-        Ending::Threw(failure) => {
-            failure.message = redactor.clip(&failure.message, 1_500);
-            failure.advice = failure.advice.as_deref().map(|advice| redactor.clip(advice, 400));
-            run.line = failure.line;
-        }
-        _ => {}
-    }
-    let account = Account { ending: &ending, run: &run, ledger, logs, cancelled, limits };
-    let (text, error) = (account.text(), account.error());
-    run.state = match stop {
-        Some(Stop::You) => RunState::Stopped,
-        _ if failure.is_some() => RunState::Failed,
-        _ => RunState::Done,
-    };
-    (run.calls, run.tally, run.stop, run.error, run.result) =
-        (ledger.calls(), ledger.tally(), stop, error, Some(text.clone()));
-    let result = build!(RunResult { ok: failure.is_none(), text, value, run: run.clone() });
-    let stored = run.tool_use_id.as_ref().and_then(|_| serde_json::to_string(&result).ok());
-    let ended = Record::Ended { id: run.run_id.to_string(), failure, result: stored };
-    (result, vec![sluicegate_protocol::EventBody::ScriptRun(run).into(), ended])
-}
-
-impl Ending {
-    fn classes(&self) -> (Option<FailureClass>, Option<Stop>) {
-        let (failure, stop) = match self {
-            Self::Returned { .. } => return (None, None),
-            Self::Threw(failure) => (failure.class, None),
-            Self::Refused(class, _) => (*class, (*class == FailureClass::Crash).then_some(Stop::Crash)),
-            Self::WorkTime(_) | Self::WallTime => (FailureClass::TimeLimit, Some(Stop::Time)),
-            Self::Calls(_) => (FailureClass::CallLimit, Some(Stop::Calls)),
-            Self::Memory => (FailureClass::MemoryLimit, Some(Stop::Memory)),
-            Self::Output => (FailureClass::OutputLimit, Some(Stop::Output)),
-            Self::Stopped => (FailureClass::Stopped, Some(Stop::You)),
-            Self::WorkerCrashed | Self::WorkerMisbehaved | Self::HostCrashed => {
-                (FailureClass::Crash, Some(Stop::Crash))
-            }
-        };
-        (Some(failure), stop)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use sluicegate_protocol::{EventBody, Progress, RunId, RunScript, ScriptRun, build};
+use sluicegate_protocol::{EventBody, Progress, Repair, RunId, RunScript, ScriptRun, build};
 
 use crate::call::Ledger;
-use crate::journal::{Record, now};
+use crate::journal::now;
 use crate::live::Live;
 
 const PACE: Duration = Duration::from_millis(300);
@@ -15,6 +15,8 @@ pub struct Story<'a> {
     /// Without its script, which only the first and last events carry.
     pub run: ScriptRun,
     script: String,
+    /// The first attempt's, after a repair.
+    first_script: Option<String>,
     published: Option<Instant>,
     spoke: bool,
     counted: u64,
@@ -31,18 +33,26 @@ impl<'a> Story<'a> {
             started_at: now(),
         });
         let script = redactor.clip(&request.script, live.services.limits.script_chars);
-        Self { live, run, script, published: None, spoke: false, counted: 0 }
+        Self { live, run, script, first_script: None, published: None, spoke: false, counted: 0 }
     }
 
-    pub fn first(&self) -> Record {
+    /// The run with its scripts.
+    pub fn whole(&self) -> ScriptRun {
         let mut run = self.run.clone();
         run.script = Some(self.script.clone());
-        EventBody::ScriptRun(run).into()
+        if let Some(repair) = &mut run.repair {
+            repair.script = self.first_script.clone();
+        }
+        run
     }
 
-    pub fn into_last(mut self) -> ScriptRun {
-        self.run.script = Some(self.script);
-        self.run
+    /// Puts a new text in the place of the one that failed.
+    pub fn repair(&mut self, repair: Repair, script: &str, ledger: &Ledger) {
+        let script = self.live.services.redactor.clip(script, self.live.services.limits.script_chars);
+        self.first_script = Some(std::mem::replace(&mut self.script, script));
+        (self.run.repair, self.run.progress, self.run.note, self.run.duration_ms) = (Some(repair), None, None, None);
+        (self.run.calls, self.run.tally) = (ledger.calls(), ledger.tally());
+        self.live.append(vec![EventBody::ScriptRun(self.whole()).into()]);
     }
 
     pub fn progress(&mut self, mut progress: Progress) {

@@ -1,32 +1,49 @@
 //! The tool definitions that the model is given.
 
 use serde_json::json;
+use sluicegate_gate::Origin;
 use sluicegate_protocol::{Limits, ToolDefinition, build, text};
 
+use super::discovery::SEARCH_TOOLS;
+use super::types::declare;
 use crate::tool::RUN_SCRIPT;
-use crate::toolbox::{Toolbox, identifier};
+use crate::toolbox::{Toolbox, is_scriptable};
 
-const LISTED_TOOLS: usize = 150;
+/// The types in `run_script`'s description. A catalogue that needs more is searched instead.
+const TYPES_BYTES: usize = 16_000;
+/// Model providers take no more definitions than this in one request.
+const MOST_DEFINITIONS: usize = 128;
 
-pub fn all(toolbox: &Toolbox, limits: &Limits) -> Vec<ToolDefinition> {
-    let own = toolbox.offered.iter().map(|tool| tool.spec()).map(|spec| {
+pub fn definitions(toolbox: &Toolbox, limits: &Limits) -> Vec<ToolDefinition> {
+    let types = declare(&toolbox.offered, |_| true, TYPES_BYTES);
+    let search = toolbox.get(SEARCH_TOOLS).filter(|tool| types.is_none() && tool.origin() == Origin::Builtin);
+    let too_many = types.is_none() && toolbox.offered.len() + 2 > MOST_DEFINITIONS;
+    let direct =
+        toolbox.offered.iter().filter(|tool| !too_many || tool.origin() == Origin::Builtin || !is_scriptable(tool));
+    let own = search.into_iter().chain(direct).map(|tool| tool.spec()).map(|spec| {
         build!(ToolDefinition {
             name: spec.name.clone(),
             description: spec.description.clone().unwrap_or_default(),
             input_schema: spec.input_schema.clone().unwrap_or_else(|| json!({ "type": "object" })),
         })
     });
-    [run_script(toolbox, limits)].into_iter().chain(own).collect()
+    [run_script(&types.unwrap_or_else(|| overview(toolbox)), limits)].into_iter().chain(own).collect()
 }
 
-fn run_script(toolbox: &Toolbox, limits: &Limits) -> ToolDefinition {
-    let names = toolbox.scriptable().map(|tool| &tool.spec().name);
-    let names =
-        names.map(
-            |name| if identifier(name) == *name { format!("tools.{name}") } else { format!("tools[{}]", json!(name)) },
-        );
-    let names =
-        Some(text::list(names, LISTED_TOOLS)).filter(|names| !names.is_empty()).unwrap_or_else(|| "none".into());
+/// Stands in for the types of a large catalogue.
+fn overview(toolbox: &Toolbox) -> String {
+    let names: Vec<_> = toolbox.scriptable().map(|tool| tool.spec().name.as_str()).collect();
+    // Spread over the whole list, so that every server or family is likely to show.
+    let sample = names.iter().step_by(names.len().div_ceil(60).max(1)).map(|name| text::clip(name, 60));
+    format!(
+        "There are {} tools, too many to describe here. Find their types with {SEARCH_TOOLS}, or in a script with \
+`await search(words)`, `await describe(name)` and `await describe()`. Among them: {}.",
+        names.len(),
+        text::list(sample, 60)
+    )
+}
+
+fn run_script(tools: &str, limits: &Limits) -> ToolDefinition {
     let Limits { seconds, calls, memory_mb, text_chars, parallel_calls, .. } = limits;
     let description = format!(
         "Run one short JavaScript or TypeScript program that calls your other tools.
@@ -54,7 +71,8 @@ note(`Found ${{late.length}} overdue among ${{items.length}}`);
 return late.map((item) => item.id);
 
 Limits: {seconds} s, {calls} calls, {memory_mb} MB, {text_chars} characters back to you.
-Tools: {names}."
+
+{tools}"
     );
     let input_schema = json!({
         "type": "object",

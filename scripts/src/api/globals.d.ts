@@ -1,0 +1,21 @@
+/** Tells the person how far the script is. */
+declare function progress(done: number, total?: number, label?: string): void;
+/** Tells the person what is happening. The last note is the story's headline. */
+declare function note(text: string): void;
+/** The types of one tool or one server's tools, or with no name, every tool's name. */
+declare function describe(name?: string): Promise<string>;
+/** The tools that best match these words. */
+declare function search(words: string): Promise<{ name: string; description: string; types: string }[]>;
+
+/** A call that failed, or that a rule refused. */
+declare class ToolError extends Error {
+  code: "refused" | "unknown_tool" | "invalid_input" | "failed";
+  tool: string;
+  step: number;
+}
+
+/** A call that the person said no to. */
+declare class Declined extends Error {
+  tool: string;
+  step: number;
+}
