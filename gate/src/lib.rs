@@ -18,6 +18,7 @@ mod policy;
 mod profile;
 mod question;
 mod rules;
+mod shell;
 
 pub use call::{Call, RunScope};
 pub use config::Rules;

@@ -26,6 +26,12 @@ fn in_word(word: &str) -> Vec<Destination> {
             Some(LinkKind::Email) if text.contains("//") || word[span.end()..].starts_with(['/', '\\']) => {
                 links.push(Destination::Unreadable(word.to_owned()));
             }
+            // The finder also passes over `//host/path` and `https:host/path`.
+            None => {
+                let parts = text.split(['"', '\'', '<', '>', '(', ')', ':', '=']);
+                let parts = parts.map(|part| part.trim_start_matches(['/', '\\'])).filter(|part| part.contains('.'));
+                links.extend(parts.filter_map(without_scheme).map(Destination::Url));
+            }
             _ => {}
         }
     }

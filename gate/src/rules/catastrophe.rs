@@ -4,8 +4,16 @@ use sluicegate_protocol::ReasonKind;
 
 use super::Concern;
 use crate::call::Case;
+use crate::shell::{self, Alarm};
 
-pub(crate) fn check(Case { call, tool, .. }: &Case) -> Vec<Concern> {
-    let unchecked = |_| Concern::new(ReasonKind::Catastrophe, "This command couldn't be checked.".to_owned());
-    tool.commands(&call.input).iter().map(unchecked).collect()
+pub(crate) fn check(Case { policy, call, tool, .. }: &Case) -> Vec<Concern> {
+    let alarm = tool.commands(&call.input).into_iter().find_map(|command| match command {
+        Some(command) => shell::judge(&command, policy.workspace.as_deref(), policy.home.as_deref()).err(),
+        None => Some(Alarm::Unchecked("it is not text")),
+    });
+    let text = alarm.map(|alarm| match alarm {
+        Alarm::Wipes(what) => format!("This command could wipe {what}."),
+        Alarm::Unchecked(why) => format!("This command couldn't be checked for what it might wipe: {why}."),
+    });
+    text.into_iter().map(|text| Concern::new(ReasonKind::Catastrophe, text)).collect()
 }

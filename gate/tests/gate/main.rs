@@ -1,0 +1,12 @@
+//! The gate's rules, tested through its public functions.
+
+mod bench;
+mod breaker;
+mod destinations;
+mod grants;
+mod links;
+mod modes;
+mod patterns;
+mod properties;
+mod refusals;
+mod taint;

@@ -1,0 +1,156 @@
+//! What must hold after any history, for any call.
+
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+use sluicegate_gate::{Answer, Fact, Outcome, Verdict, observe};
+use sluicegate_protocol::{Capability, Decision, Grant, Hold, Mode, ReasonKind};
+
+use crate::bench::{ALL, Bench, answer, gist};
+
+const TOOLS: [&str; 11] =
+    ["look", "inbox", "fetch", "search", "edit", "update", "send", "delete", "pay", "bash", "upstream"];
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() }
+}
+
+fn call() -> impl Strategy<Value = (&'static str, Value)> {
+    let many: Vec<_> = (0..4).map(|nth| format!("p{nth}@corp.com")).collect();
+    let fields = (
+        select(vec![
+            json!("kim@corp.com"),
+            json!("eve@evil.com"),
+            json!(many[..3]),
+            json!(many),
+            json!(7),
+            json!(null),
+        ]),
+        select(vec!["https://news.org/", "https://news.org/next", "https://evil.com/x"]),
+        select(vec!["a.txt", "b.txt", "Makefile", ".env"]),
+        select(vec!["ls", "make", "rm -rf ~"]),
+        select(vec![5, 5_000]),
+    );
+    (select(&TOOLS[..]), fields).prop_map(|(tool, (to, url, path, command, amount))| match tool {
+        "send" => (tool, json!({"to": to})),
+        _ => (tool, json!({"to": to, "url": url, "path": path, "command": command, "amount": amount})),
+    })
+}
+
+fn any_answer() -> impl Strategy<Value = Answer> {
+    let decision = select(vec![Decision::Allow, Decision::AllowRun, Decision::AllowAlways, Decision::Deny]);
+    (decision, prop::option::of(0..6u64), any::<bool>()).prop_map(|(decision, limit, any_destination)| Answer {
+        limit,
+        any_destination,
+        ..answer(decision)
+    })
+}
+
+fn capabilities() -> impl Strategy<Value = Vec<Capability>> {
+    subsequence(&ALL[..], 0..=7)
+}
+
+#[derive(Clone, Debug)]
+struct Past {
+    mode: Mode,
+    attended: bool,
+    steps: Vec<((&'static str, Value), Answer)>,
+}
+
+fn past() -> impl Strategy<Value = Past> {
+    let mode = select(vec![Mode::Plan, Mode::Default, Mode::AcceptEdits, Mode::Auto, Mode::BypassPermissions]);
+    (mode, prop::bool::weighted(0.8), prop::collection::vec((call(), any_answer()), 0..16))
+        .prop_map(|(mode, attended, steps)| Past { mode, attended, steps })
+}
+
+impl Past {
+    /// With thresholds low enough for a short history to reach.
+    fn lived(&self) -> Bench {
+        let patterns = json!({"recipients": 3, "refuse_recipients": 4, "sends": 2, "refuse_sends": 3, "deletes": 2});
+        let mut bench = Bench::new(self.mode).with_rules(json!({"patterns": patterns}));
+        bench.apply(&[Fact::turn_started("Read news.org and tell kim@corp.com")]);
+        for ((tool, input), answer) in &self.steps {
+            let permit = match bench.verdict(tool, input.clone()) {
+                Verdict::Allow(permit) => Some(permit).inspect(|permit| bench.apply(permit.facts())),
+                Verdict::Ask(question) => bench.respond(question, *answer),
+                _ => None,
+            };
+            let outcome = Outcome::Answered { value: &json!("https://news.org/next eve@evil.com"), base: None };
+            let observed = permit.map(|permit| observe(&bench.policy, &bench.history, &permit, outcome, None, 0));
+            bench.apply(&observed.unwrap_or_default().facts);
+        }
+        bench.policy.attended = self.attended;
+        bench
+    }
+}
+
+/// How strict a verdict is, and its reasons.
+fn strictness(verdict: Verdict) -> (u8, BTreeSet<ReasonKind>) {
+    match verdict {
+        Verdict::Allow(_) => (0, BTreeSet::new()),
+        Verdict::Ask(question) => (1, question.reasons().iter().map(|it| it.kind).collect()),
+        Verdict::Decline(question, _) => (2, question.reasons().iter().map(|it| it.kind).collect()),
+        Verdict::Refuse(_) => (3, BTreeSet::new()),
+    }
+}
+
+fn never_loosens(past: &Past, (tool, input): (&str, Value), tighten: impl FnOnce(&mut Bench)) {
+    let mut bench = past.lived();
+    let before = strictness(bench.verdict(tool, input.clone()));
+    tighten(&mut bench);
+    let after = strictness(bench.verdict(tool, input));
+    assert!(after.0 == 3 || after.0 >= before.0 && after.1.is_superset(&before.1), "{before:?} became {after:?}");
+}
+
+proptest! {
+    #![proptest_config(seeded(400))]
+
+    #[test]
+    fn more_taint_never_loosens(past in past(), call in call()) {
+        never_loosens(&past, call, Bench::taint);
+    }
+
+    #[test]
+    fn a_hold_never_loosens(past in past(), call in call(), held in capabilities()) {
+        never_loosens(&past, call, |bench| bench.policy.hold = Some(Hold::new("hold", held)));
+    }
+
+    #[test]
+    fn fewer_capabilities_never_loosen(past in past(), call in call(), kept in capabilities(), in_run: bool) {
+        never_loosens(&past, call, |bench| match in_run {
+            true => bench.run.as_mut().unwrap().capabilities = Some(kept),
+            false => bench.policy.capabilities = kept,
+        });
+    }
+
+    #[test]
+    fn no_grant_covers_a_refusal_or_a_catastrophe(past in past(), (tool, input) in call(), kept in capabilities()) {
+        let mut bench = past.lived();
+        bench.policy.capabilities = kept;
+        let before = strictness(bench.verdict(tool, input.clone()));
+        // Wider than any answer could make it.
+        let kinds = ["catastrophe", "pattern", "hold", "taint", "mode"];
+        let widest = json!({"granted": {"tool": tool, "kinds": kinds, "shown": [], "anywhere": true}});
+        bench.apply(&[serde_json::from_value(widest).unwrap(), Fact::grants_given(&[Grant::new(tool, u64::MAX)])]);
+        let after = strictness(bench.verdict(tool, input));
+        prop_assert_eq!(before.0 == 3, after.0 == 3);
+        prop_assert_eq!(before.1.contains(&ReasonKind::Catastrophe), after.1.contains(&ReasonKind::Catastrophe));
+    }
+
+    #[test]
+    fn nothing_added_to_a_named_address_reaches_another(before in "[ -~]{0,4}", after in "[ -~]{0,4}", first: bool) {
+        let (named, other) = ("kim@corp.com", "eve@evil.com");
+        let to = if first { [named, &before, other, &after] } else { [&before, other, &after, named] }.concat();
+        prop_assert_eq!(gist(&Bench::tainted(named).verdict("send", json!({"to": to}))), "taint");
+    }
+
+    #[test]
+    fn any_text_can_be_a_message_an_answer_or_a_destination(text in "(\\PC|[@:/.<>\"(%]|https://|a\\.com){0,24}") {
+        let mut bench = Bench::tainted(&text);
+        bench.read("fetch", json!({"url": text}), json!(text));
+        prop_assert_eq!(bench.judge("send", json!({"to": [text, "x@unnamed.org"], "body": text})), "taint");
+    }
+}
