@@ -1,1 +1,12 @@
 //! Sluicegate's built-in tools: files, shell, web and MCP servers.
+//!
+//! This crate is a part of `sluicegate`, and has no stable interface of its own.
+
+mod builtin;
+mod files;
+mod shell;
+mod web;
+
+pub use builtin::Builtins;
+pub use shell::{ShellOptions, shell_jail};
+pub use web::{PrivateHost, WebOptions};

@@ -1,0 +1,154 @@
+//! The eight file tools. The workspace confines them and records their changes; these say what each one means.
+
+mod change;
+mod edit;
+mod read;
+mod search;
+mod text;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use sluicegate_protocol::{Effect, Output, ToolSpec};
+use sluicegate_scripts::workspace::{Editor, View, Workspace};
+use sluicegate_scripts::{Answer, BoxFuture, Declared, Footprint, Invocation, Tool, ToolFailure};
+
+use crate::builtin::{declare, fields, input, workspace};
+
+/// The most that one call returns.
+const MOST_ANSWERED: u64 = 8 << 20;
+
+type Outcome = Result<Value, ToolFailure>;
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Encoding {
+    #[default]
+    #[serde(alias = "utf-8", alias = "text")]
+    Utf8,
+    Base64,
+}
+
+struct Reading<I>(fn(&View, I) -> Outcome);
+
+struct Changing<I>(fn(&Editor, I) -> Outcome, fn(&Value, &Workspace) -> Footprint);
+
+pub(crate) fn tools() -> Vec<Arc<Declared>> {
+    let path = |what: &str| json!({ "type": "string", "minLength": 1, "description": what });
+    let file = path("Relative to the workspace, or absolute inside it.");
+    let folder = json!({ "type": "string", "description": "The whole workspace by default." });
+    let encoding = json!({ "type": "string", "enum": ["utf8", "utf-8", "text", "base64"], "default": "utf8" });
+    let string = json!({ "type": "string" });
+
+    let mut read = spec("Read", Effect::Read, &["/file_path"])
+        .description(
+            "Returns a file's text as one string, with no line numbers; parse JSON yourself. `offset` and `limit` \
+             choose lines. For a file that isn't text, pass encoding \"base64\".",
+        )
+        .input_schema(fields(
+            &["file_path"],
+            json!({
+                "file_path": file,
+                "offset": { "type": "integer", "minimum": 0, "description": "The first line, counted from 1." },
+                "limit": { "type": "integer", "minimum": 1, "description": "How many lines." },
+                "encoding": encoding,
+            }),
+        ));
+    read.output = Some(Output::Text);
+    let list = spec("LS", Effect::Read, &["/path"])
+        .description(
+            "Lists one folder. Returns [{name, kind, bytes, modified}] by name: kind is \"file\", \"dir\", \"link\" \
+             or \"other\", and modified is in epoch milliseconds.",
+        )
+        .input_schema(fields(&[], json!({ "path": folder })));
+    let glob = spec("Glob", Effect::Read, &[])
+        .description(
+            "Finds files by a pattern such as \"src/**/*.{js,ts}\": `*` stays within a folder, `**` crosses folders. \
+             Returns a sorted array of paths relative to the workspace. End the pattern with \"/\" to find folders.",
+        )
+        .input_schema(fields(
+            &["pattern"],
+            json!({ "pattern": { "type": "string", "minLength": 1, "maxLength": 4096 } }),
+        ));
+    let grep = spec("Grep", Effect::Read, &["/path"])
+        .description(
+            "Searches a file, or the text files under a folder, for a regular expression (no look-around; start it \
+             with (?i) to ignore case). Returns [{path, line, text}], one for each matching line, counted from 1.",
+        )
+        .input_schema(fields(&["pattern"], json!({ "pattern": string, "path": folder })));
+    let write = spec("Write", Effect::Write, &["/file_path"])
+        .description("Creates or replaces a file, making its folders. Returns {path, bytes, created}.")
+        .input_schema(fields(
+            &["file_path", "content"],
+            json!({ "file_path": file, "content": string, "encoding": encoding }),
+        ));
+    let edit = spec("Edit", Effect::Write, &["/file_path"])
+        .description(
+            "Replaces exact text in a file, keeping its line ends and encoding. old_string must occur once, unless \
+             replace_all is true. Returns {path, replacements}.",
+        )
+        .input_schema(fields(
+            &["file_path", "old_string", "new_string"],
+            json!({
+                "file_path": file,
+                "old_string": { "type": "string", "minLength": 1 },
+                "new_string": string,
+                "replace_all": { "type": "boolean", "default": false },
+            }),
+        ));
+    let rename = spec("Move", Effect::Write, &["/from", "/to"])
+        .description("Moves or renames a file or a folder, making the folders above `to`. Returns {from, to}.")
+        .input_schema(fields(
+            &["from", "to"],
+            json!({ "from": file, "to": path("The whole new path. Nothing may be there yet.") }),
+        ));
+    let delete = spec("Delete", Effect::Delete, &["/file_path"])
+        .description("Deletes a file, a link or an empty folder. Returns {path}.")
+        .input_schema(fields(&["file_path"], json!({ "file_path": file })));
+
+    vec![
+        declare(read, Reading(read::read)),
+        declare(list, Reading(search::list)),
+        declare(glob, Reading(search::glob)),
+        declare(grep, Reading(search::grep)),
+        declare(write.reversible(), Changing(change::write, change::replaced)),
+        declare(edit.reversible(), Changing(edit::edit, change::replaced)),
+        declare(rename.reversible(), Changing(change::rename, change::moved)),
+        declare(delete, Changing(change::delete, change::replaced)),
+    ]
+}
+
+impl<I: DeserializeOwned + Send + 'static> Tool for Reading<I> {
+    fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
+        Box::pin(async move {
+            let (work, input) = (self.0, input(&call)?);
+            workspace(&call)?.reading(call.cancel, move |view| work(view, input)).await.map(Answer::Value)
+        })
+    }
+}
+
+impl<I: DeserializeOwned + Send + 'static> Tool for Changing<I> {
+    fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
+        Box::pin(async move {
+            let (work, input) = (self.0, input(&call)?);
+            workspace(&call)?.changing(call.cancel, move |editor| work(editor, input)).await.map(Answer::Value)
+        })
+    }
+
+    fn footprint(&self, input: &Value, workspace: &Workspace) -> Footprint {
+        self.1(input, workspace)
+    }
+}
+
+fn spec(name: &str, effect: Effect, paths: &[&str]) -> ToolSpec {
+    let mut spec = ToolSpec::new(name, effect);
+    spec.paths = (!paths.is_empty()).then(|| paths.iter().copied().collect());
+    spec
+}
+
+fn shown(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
