@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sluicegate_gate::Rules;
-use sluicegate_protocol::{ConversationId, Limits, Open, RunId, RunState};
+use sluicegate_protocol::{CallId, ConversationId, Limits, Open, RunId, RunState};
 use sluicegate_runtime::{Pool, Program, Settings};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -195,6 +195,10 @@ impl Engine {
 
     pub fn find_run(&self, id: &RunId) -> Result<ConversationId> {
         self.0.services.journal.run(id)?.map(|run| run.conversation).ok_or_else(|| not_found("run", id))
+    }
+
+    pub fn find_call(&self, id: &CallId) -> Result<ConversationId> {
+        self.0.services.journal.conversation_of(id)?.ok_or_else(|| not_found("call", id))
     }
 
     pub fn stats(&self) -> Stats {

@@ -3,6 +3,7 @@
 pub mod backend;
 pub mod office;
 pub mod scratch;
+pub mod server;
 
 mod bounds;
 mod cases;
@@ -16,3 +17,10 @@ mod redaction;
 mod stopping;
 mod taint;
 mod wording;
+mod command_line;
+mod configuration;
+mod library;
+mod network_access;
+mod network_runs;
+mod terminal;
+mod wire;

@@ -99,6 +99,10 @@ impl Journal {
         Ok(self.jobs("id = ? AND conversation = ?", [crate::run::job_id(call).as_str(), id.as_str()])?.pop())
     }
 
+    pub fn conversation_of(&self, call: &CallId) -> Result<Option<ConversationId>> {
+        Ok(self.jobs("id = ?", [crate::run::job_id(call)])?.pop().map(|job| job.conversation))
+    }
+
     pub fn run(&self, id: &RunId) -> Result<Option<JobRow>> {
         Ok(self.jobs("id = ? AND kind = 'run'", [id.as_str()])?.pop())
     }

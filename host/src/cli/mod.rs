@@ -1,0 +1,123 @@
+//! The `sluicegate` command. This module is not part of the library's interface.
+
+mod advice;
+mod explain;
+mod output;
+mod prompt;
+mod run;
+mod screen;
+mod serve;
+mod tools;
+mod undo;
+mod watch;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use sluicegate_scripts::{Engine, Options};
+use tracing::level_filters::LevelFilter;
+
+use crate::{Config, Error, Host};
+
+/// Runs a model's script in a fresh V8 isolate, with every tool call judged by one gate.
+#[derive(Parser)]
+#[command(name = "sluicegate", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a script on a folder
+    Run(run::Args),
+    /// Serve a chat backend, over standard input and output or the network
+    Serve(serve::Args),
+    /// Undo or redo a run's changes to files
+    Undo(undo::Args),
+    /// Report on a run, or on recent ones, without any of their content
+    Explain(explain::Args),
+    /// List the tools, and what the gate takes each to do
+    Tools(tools::Args),
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+struct Shared {
+    /// A TOML configuration
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where the journal is kept [default: $SLUICEGATE_DATA_DIR, or ~/.local/share/sluicegate]
+    #[arg(long, global = true, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+/// The whole program. Exits with 2 when a command could not do its work at all.
+pub fn main() -> ExitCode {
+    crate::worker_entry();
+    let Cli { command, shared } = Cli::parse();
+    let level = variable("SLUICEGATE_LOG").and_then(|level| level.to_str()?.parse().ok()).unwrap_or(LevelFilter::WARN);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false).init();
+
+    let work = async {
+        match command {
+            Command::Run(args) => run::run(args, &shared).await,
+            Command::Serve(args) => serve::run(args, &shared).await,
+            Command::Undo(args) => undo::run(args, &shared).await,
+            Command::Explain(args) => explain::run(args, &shared).await,
+            Command::Tools(args) => tools::run(args, &shared).await,
+        }
+    };
+    let outcome = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => {
+            let outcome = runtime.block_on(work);
+            // A read of standard input can't be interrupted, and dropping the runtime would wait for it.
+            runtime.shutdown_background();
+            outcome
+        }
+        Err(error) => Err(Error::unavailable(format!("Can't start threads: {error}."))),
+    };
+    outcome.unwrap_or_else(|error| {
+        output::tell(&format!("sluicegate: {error}"));
+        ExitCode::from(2)
+    })
+}
+
+impl Shared {
+    fn config(&self) -> Result<Config, Error> {
+        self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)
+    }
+
+    fn data_dir(&self) -> Result<PathBuf, Error> {
+        let xdg = || variable("XDG_DATA_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+        let usual = || Some(xdg().or_else(|| Some(std::env::home_dir()?.join(".local/share")))?.join("sluicegate"));
+        let folder = self.data_dir.clone().or_else(|| variable("SLUICEGATE_DATA_DIR").map(Into::into)).or_else(usual);
+        folder.ok_or_else(|| Error::invalid("There is no home folder to keep the journal in. Pass --data-dir."))
+    }
+
+    /// What the engine starts from. A command may adjust it first.
+    fn options(&self, config: Config) -> Result<Options, Error> {
+        Host::builder().config(config).data_dir(self.data_dir()?).options()
+    }
+
+    /// An engine that keeps no worker warm, for a command that runs one script or none.
+    fn brief_engine(&self) -> Result<Engine, Error> {
+        let mut options = self.options(self.config()?)?;
+        options.runtime.warm_workers = 0;
+        Ok(Engine::start(options)?)
+    }
+
+    /// The flags that another command needs to find the same journal.
+    fn journal_flags(&self) -> String {
+        let Some(folder) = &self.data_dir else { return String::new() };
+        let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.clone());
+        format!(" --data-dir {}", output::quoted(&folder.to_string_lossy()))
+    }
+}
+
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}

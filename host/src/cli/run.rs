@@ -1,0 +1,158 @@
+//! `sluicegate run`: one script, as one turn, with the person at the terminal.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde::Serialize;
+use sluicegate_protocol::{Builtin, ConversationId, Grant, Language, Mode, Open, RunResult, RunScript, build, text};
+use sluicegate_scripts::{Conversation, Engine};
+
+use super::prompt::Keyboard;
+use super::watch::Watch;
+use super::{Shared, advice, output};
+use crate::error::{did_you_mean, named};
+use crate::signals::StopSignals;
+use crate::{Error, text_file};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A JavaScript or TypeScript file, or - for standard input
+    file: PathBuf,
+    /// The folder that the tools are confined to [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// How much runs without asking: plan, default, acceptEdits, auto or bypassPermissions
+    #[arg(long, default_value = "default", value_parser = named::<Mode>)]
+    mode: Mode,
+    /// Say yes ahead to LIMIT calls of a tool, for this run; repeatable
+    #[arg(long = "grant", value_name = "TOOL:LIMIT", value_parser = grant)]
+    grants: Vec<Grant>,
+    /// The built-in tools, out of files, shell and web [default: files]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = named::<Builtin>)]
+    builtins: Option<Vec<Builtin>>,
+    /// What the script is for [default: the file's name]
+    #[arg(long)]
+    title: Option<String>,
+    /// Its work time, which leaves out waiting for you [default: 120]
+    #[arg(long, value_name = "N")]
+    seconds: Option<u64>,
+    /// How many tool calls it may make [default: 500]
+    #[arg(long, value_name = "N")]
+    calls: Option<u32>,
+    /// Continue this conversation, or start it under this name
+    #[arg(long, value_name = "ID")]
+    conversation: Option<String>,
+    /// Print the whole result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Printed<'a> {
+    #[serde(flatten)]
+    result: &'a RunResult,
+    conversation_id: &'a ConversationId,
+}
+
+pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
+    let script = args.script()?;
+    let engine = shared.brief_engine()?;
+    let outcome = turn(&engine, script, &args, shared).await;
+    engine.shutdown(Duration::ZERO).await;
+    outcome
+}
+
+async fn turn(engine: &Engine, script: RunScript, args: &Args, shared: &Shared) -> Result<ExitCode, Error> {
+    let mut keyboard = Keyboard::open(args.is_stdin());
+    let conversation = args.open(engine, keyboard.is_some()).await?;
+    // A title may be a model's words, so nothing here vouches for a destination.
+    conversation.start_turn("").await?;
+
+    let mut signals = StopSignals::listen()?;
+    let mut watch = Watch::new(&conversation);
+    let stop = async {
+        signals.next().await;
+        conversation.end_turn().await.ok();
+        std::future::pending().await
+    };
+    let result = tokio::select! {
+        biased;
+        result = conversation.run_script(script) => result?,
+        error = watch.follow(&conversation, keyboard.as_mut()) => return Err(error),
+        never = stop => never,
+    };
+    watch.finish(conversation.last_seq()).await;
+
+    match args.json {
+        true => output::print_json(&Printed { result: &result, conversation_id: conversation.id() })?,
+        false => output::print(&result.text)?,
+    }
+    if let Some(story) = watch.story() {
+        advice::missing_builtins(&story.calls).for_each(|line| output::tell(&line));
+        if keyboard.is_none() {
+            advice::unasked(&story.calls, &conversation.tools()?, &args.grants)
+                .iter()
+                .for_each(|line| output::tell(line));
+        }
+        if story.changes() > 0 {
+            let changes = text::count(story.changes(), "change");
+            output::tell(&format!(
+                "To undo {changes}: sluicegate undo {}{}",
+                result.run.run_id,
+                shared.journal_flags()
+            ));
+        }
+    }
+    Ok(if result.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Args {
+    fn is_stdin(&self) -> bool {
+        self.file == Path::new("-")
+    }
+
+    fn script(&self) -> Result<RunScript, Error> {
+        let (script, name) = match self.is_stdin() {
+            true => (text_file::read_from(std::io::stdin(), "standard input")?, "Script".into()),
+            false => (text_file::read(&self.file)?, self.file.file_name().unwrap_or_default().to_string_lossy()),
+        };
+        // JavaScript and TypeScript are told apart by their text, since people paste either into a file of either name.
+        let language = self.file.extension().is_some_and(|extension| extension == "py").then_some(Language::Py);
+        let title = self.title.clone().unwrap_or_else(|| name.into_owned());
+        Ok(build!(RunScript { title, script, language, seconds: self.seconds, calls: self.calls }))
+    }
+
+    /// A conversation that is continued keeps its workspace, tools and history. Its mode and grants are this command's.
+    async fn open(&self, engine: &Engine, attended: bool) -> Result<Conversation, Error> {
+        let fresh = || format!("cli-{}", uuid::Uuid::new_v4().simple());
+        let id = ConversationId::from(self.conversation.clone().unwrap_or_else(fresh));
+        let is_new = self.conversation.is_none() || engine.conversation(&id).is_err();
+        let settings = build!(Open {
+            mode: Some(self.mode),
+            attended: Some(attended),
+            workspace: self.workspace.clone().or_else(|| is_new.then(|| ".".into())),
+            builtins: self.builtins.clone(),
+            // A grant that is given again unchanged would keep its count, so the last run's go first.
+            grants: Some(Vec::new()),
+        });
+        let conversation = engine.open(id.clone(), settings, None).await?;
+        if self.grants.is_empty() {
+            return Ok(conversation);
+        }
+        let tools = conversation.tools()?;
+        let names = || tools.iter().map(|tool| tool.spec().name.as_str());
+        if let Some(Grant { tool, .. }) = self.grants.iter().find(|grant| names().all(|name| name != grant.tool)) {
+            let (guess, all) = (did_you_mean(tool, names()), text::list(names(), 20));
+            return Err(Error::invalid(format!("--grant: this run has no tool `{tool}`.{guess} Its tools are {all}.")));
+        }
+        Ok(engine.open(id, build!(Open { grants: Some(self.grants.clone()) }), None).await?)
+    }
+}
+
+fn grant(text: &str) -> Result<Grant, &'static str> {
+    let grant =
+        text.rsplit_once(':').and_then(|(tool, limit)| Some(Grant::new(tool.trim(), limit.trim().parse().ok()?)));
+    grant.filter(|grant| grant.limit > 0).ok_or("expected a tool and a number above 0, such as Write:100")
+}

@@ -1,0 +1,108 @@
+//! `sluicegate undo`: takes back a run's changes to files, or makes them again.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use sluicegate_protocol::{CallId, Direction, RestoreAction, Restored, RunId, Undo, UndoResult, build, text};
+use sluicegate_scripts::Engine;
+
+use super::{Shared, output};
+use crate::{Error, ErrorKind};
+
+/// A preview lists every file; afterwards this many are enough.
+const LISTED: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run [default: the latest]
+    run: Option<String>,
+    /// Only the changes of this call
+    #[arg(long, value_name = "ID", conflicts_with = "run")]
+    call: Option<String>,
+    /// Make the changes again
+    #[arg(long)]
+    redo: bool,
+    /// Change nothing, and show what would happen, with diffs
+    #[arg(long)]
+    preview: bool,
+    /// Also replace files that were changed since; the other direction brings them back
+    #[arg(long)]
+    force: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
+    let engine = shared.brief_engine()?;
+    let outcome = undo(&engine, &args).await;
+    engine.shutdown(Duration::ZERO).await;
+    let (subject, result) = outcome?;
+    match args.json {
+        true => output::print_json(&result)?,
+        false => output::print(&describe(&subject, &result, &args))?,
+    }
+    Ok(if result.skipped.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn undo(engine: &Engine, args: &Args) -> Result<(String, UndoResult), Error> {
+    let direction = if args.redo { Direction::Redo } else { Direction::Undo };
+    let mut request = build!(Undo { direction, preview: args.preview, force: args.force });
+    let (conversation, subject) = match (&args.call, &args.run) {
+        (Some(call), _) => {
+            (engine.find_call(request.call_id.insert(CallId::from(call.as_str())))?, format!("call {call}"))
+        }
+        (None, Some(run)) => (engine.find_run(request.run_id.insert(RunId::from(run.as_str())))?, format!("run {run}")),
+        (None, None) => {
+            let none =
+                || Error::new(ErrorKind::NotFound, "This journal has no runs. If there was one, pass its --data-dir.");
+            let (conversation, run) = engine.recent_runs(1)?.pop().ok_or_else(none)?;
+            (conversation, format!("run {}", request.run_id.insert(run)))
+        }
+    };
+    Ok((subject, engine.conversation(&conversation)?.undo(request).await?))
+}
+
+fn describe(subject: &str, result: &UndoResult, args: &Args) -> String {
+    let UndoResult { restored, skipped, irreversible, .. } = result;
+    let (verb, past) = if args.redo { ("redo", "Redid") } else { ("undo", "Undid") };
+    let files = text::count(restored.len(), "path");
+    let mut lines = vec![match (restored.is_empty(), args.preview) {
+        (true, _) if skipped.is_empty() => format!("There is nothing to {verb} in {subject}."),
+        (true, _) => format!("Nothing in {subject} can be put back as it stands."),
+        (false, true) => format!("To {verb} {subject} would change {files}:"),
+        (false, false) => format!("{past} {subject}, which changed {files}:"),
+    }];
+    let listed = if args.preview { restored.len() } else { restored.len().min(LISTED) };
+    for file in &restored[..listed] {
+        lines.push(format!("  {}", step(file)));
+        lines.extend(file.diff.iter().flat_map(|diff| diff.lines()).map(|line| format!("    {line}")));
+    }
+    if listed < restored.len() {
+        lines.push(format!("  and {} more", restored.len() - listed));
+    }
+    if !skipped.is_empty() {
+        lines.push(format!("Skipped {}:", text::count(skipped.len(), "path")));
+        lines.extend(skipped.iter().map(|file| format!("  {}: {}", file.path, file.reason)));
+        if !args.force {
+            lines.push("--force replaces a file that was changed since, and keeps what it replaces.".to_owned());
+        }
+    }
+    if !irreversible.is_empty() {
+        lines.push(format!("{} can't be taken back:", text::count(irreversible.len(), "call")));
+        lines.extend(irreversible.iter().map(|call| {
+            let step = call.step.map(|step| format!(", step {step}")).unwrap_or_default();
+            format!("  {}{step}{}", call.tool, if call.uncertain { " (it may not have happened)" } else { "" })
+        }));
+    }
+    lines.join("\n")
+}
+
+fn step(file: &Restored) -> String {
+    match (file.action, &file.from) {
+        (RestoreAction::Move, Some(from)) => format!("move      {from} → {}", file.path),
+        (RestoreAction::Remove, _) => format!("remove    {}", file.path),
+        (RestoreAction::Recreate, _) => format!("recreate  {}", file.path),
+        _ => format!("restore   {}", file.path),
+    }
+}

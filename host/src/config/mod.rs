@@ -1,0 +1,136 @@
+//! The operator's configuration: its sections, and loading it.
+
+mod parse;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sluicegate_gate::Rules;
+use sluicegate_protocol::Limits;
+use sluicegate_scripts::{Retention, RuntimeOptions};
+use sluicegate_tools::{ShellOptions, WebOptions};
+
+use crate::{Error, text_file};
+
+/// The operator's configuration, from a TOML file or, with [`str::parse`], from TOML text.
+#[derive(Clone, Default)]
+pub struct Config {
+    pub(crate) sections: Sections,
+    /// Where it came from, which no tool may touch.
+    pub(crate) file: Option<PathBuf>,
+}
+
+/// Sluicegate's configuration. Every key is optional.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "Sluicegate configuration")]
+pub(crate) struct Sections {
+    pub limits: Limits,
+    pub gate: Rules,
+    pub runtime: RuntimeOptions,
+    pub journal: Retention,
+    pub web: WebOptions,
+    pub shell: ShellOptions,
+    pub server: ServerOptions,
+    pub redact: Redact,
+}
+
+/// The network server.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ServerOptions {
+    /// The folders that a workspace named over the network must lie in.
+    pub workspace_roots: Vec<PathBuf>,
+    /// Other sites whose pages may call the server, such as `https://chat.example.com`.
+    pub allowed_origins: Vec<String>,
+    /// The names that the server answers to, besides `localhost` and IP addresses.
+    pub allowed_hosts: Vec<String>,
+    /// How long runs may go on after SIGTERM before they are stopped.
+    #[schemars(range(max = 86400))]
+    pub drain_seconds: u64,
+}
+
+/// Secrets that never appear in events, logs or the model's text.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Redact {
+    /// The secrets themselves.
+    #[schemars(inner(length(min = 4)))]
+    pub values: Vec<String>,
+    /// The names of environment variables that hold secrets.
+    pub env: Vec<String>,
+}
+
+impl Config {
+    /// Reads a file. Relative paths in it start from the file's folder.
+    pub fn load(file: impl AsRef<Path>) -> Result<Self, Error> {
+        let file = file.as_ref();
+        let folder = file.parent().unwrap_or(Path::new(""));
+        let sections = parse::sections(&text_file::read(file)?, folder)
+            .map_err(|mistake| Error::invalid(format!("{}, {mistake}", file.display())))?;
+        // A pipe, as from `--config <(…)`, has no path to protect.
+        Ok(Self { sections, file: file.canonicalize().ok() })
+    }
+}
+
+impl FromStr for Config {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let sections = parse::sections(text, Path::new(""))
+            .map_err(|mistake| Error::invalid(format!("The configuration, {mistake}")))?;
+        Ok(Self { sections, file: None })
+    }
+}
+
+impl Redact {
+    pub fn secrets(&self) -> Vec<String> {
+        let from_env = self.env.iter().filter_map(|name| {
+            let value = std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+            if value.is_none() {
+                tracing::warn!("redact.env names {name}, which is not set, so there is nothing to hide for it");
+            }
+            value.map(|value| value.trim().to_owned())
+        });
+        self.values.iter().cloned().chain(from_env).collect()
+    }
+}
+
+impl Default for ServerOptions {
+    fn default() -> Self {
+        // Under the 30 seconds that Kubernetes allows before it kills.
+        Self { workspace_roots: Vec::new(), allowed_origins: Vec::new(), allowed_hosts: Vec::new(), drain_seconds: 25 }
+    }
+}
+
+impl fmt::Debug for Config {
+    // The sections are left out because they can hold secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config").field("file", &self.file).finish_non_exhaustive()
+    }
+}
+
+fn schema() -> serde_json::Value {
+    schemars::schema_for!(Sections).to_value()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_committed_schemas_are_the_generated_ones() {
+        let schemas = [("config.schema.json", schema()), ("../protocol/schema.json", crate::protocol::wire_schema())];
+        for (name, generated) in schemas {
+            let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+            if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+                std::fs::write(&file, format!("{generated:#}\n")).unwrap();
+            }
+            let committed: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+            assert!(committed == generated, "{name} is out of date: run this test with UPDATE_SCHEMAS=1");
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! From TOML text to checked sections, or to the line of the first mistake.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::{Sections, schema};
+use crate::error::with_nearest;
+use crate::server;
+
+pub struct Mistake {
+    line: usize,
+    what: String,
+}
+
+/// A wrong value: the JSON Pointer to it, and what is wrong.
+type Wrong = (String, String);
+
+pub fn sections(text: &str, folder: &Path) -> Result<Sections, Mistake> {
+    let at =
+        |offset: usize, what| Mistake { line: 1 + text.bytes().take(offset).filter(|b| *b == b'\n').count(), what };
+    let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+
+    let table = DeTable::parse(text).map_err(|error| at(start(&error), format!("not TOML: {}", error.message())))?;
+    let mut sections: Sections =
+        serde_path_to_error::deserialize(Deserializer::from(table.clone())).map_err(|error| {
+            let key = error.path().to_string();
+            at(start(error.inner()), about(&key, &with_nearest(error.inner().message())))
+        })?;
+    within_ranges(text).and_then(|document| settle(&mut sections, &document, folder)).map_err(|(pointer, what)| {
+        let key: Vec<_> = pointer.split('/').skip(1).filter(|part| part.parse::<usize>().is_err()).collect();
+        at(offset_of(table, &pointer), about(&key.join("."), &what))
+    })?;
+    Ok(sections)
+}
+
+fn about(key: &str, what: &str) -> String {
+    match key.starts_with("redact.values") {
+        // The usual message would quote the secret.
+        true => "redact.values: expected a list of strings, each of at least 4 characters".to_owned(),
+        false => format!("{key}: {what}"),
+    }
+}
+
+/// The ranges are written once, in the schema, so that editors and the host agree.
+fn within_ranges(text: &str) -> Result<Value, Wrong> {
+    let document: Value = toml::from_str(text).map_err(|error| (String::new(), error.to_string()))?;
+    jsonschema::validate(&schema(), &document)
+        .map_err(|error| (error.instance_path().to_string(), error.to_string()))?;
+    Ok(document)
+}
+
+/// Checks what a schema can't say, and puts paths, origins and hosts in the form that they are compared in.
+fn settle(sections: &mut Sections, document: &Value, folder: &Path) -> Result<(), Wrong> {
+    let limits = &mut sections.limits;
+    under_its_cap(document, "seconds", &mut limits.seconds, &mut limits.max_seconds)?;
+    under_its_cap(document, "calls", &mut limits.calls, &mut limits.max_calls)?;
+    sections.gate.check().map_err(|what| in_gate(&what))?;
+
+    each("/shell/readable", &mut sections.shell.readable, |path| from_folder(folder, path))?;
+    let options = &mut sections.server;
+    each("/server/workspace_roots", &mut options.workspace_roots, |root| from_folder(folder, root))?;
+    each("/server/allowed_origins", &mut options.allowed_origins, |origin| server::origin(origin))?;
+    each("/server/allowed_hosts", &mut options.allowed_hosts, |host| server::host_name(host))
+}
+
+/// Of a limit and its cap, the one that the text gives wins over the other's default.
+fn under_its_cap<T: Copy + Ord + fmt::Display>(
+    document: &Value,
+    key: &str,
+    usual: &mut T,
+    cap: &mut T,
+) -> Result<(), Wrong> {
+    let is_given = |key: &str| document["limits"].get(key).is_some();
+    match (is_given(key), is_given(&format!("max_{key}"))) {
+        _ if usual <= cap => {}
+        (true, true) => {
+            return Err((format!("/limits/{key}"), format!("{usual} is more than max_{key}, which is {cap}")));
+        }
+        (true, false) => *cap = *usual,
+        (false, _) => *usual = *cap,
+    }
+    Ok(())
+}
+
+/// The gate's messages start with the key that they are about.
+fn in_gate(message: &str) -> Wrong {
+    match message.split_once(": ").filter(|(key, _)| key.starts_with("gate.") && !key.contains(' ')) {
+        Some((key, what)) => (format!("/{}", key.replace('.', "/")), what.to_owned()),
+        None => ("/gate".to_owned(), message.to_owned()),
+    }
+}
+
+fn each<T>(pointer: &str, list: &mut [T], settle: impl Fn(&T) -> Result<T, String>) -> Result<(), Wrong> {
+    for (index, entry) in list.iter_mut().enumerate() {
+        *entry = settle(entry).map_err(|what| (format!("{pointer}/{index}"), what))?;
+    }
+    Ok(())
+}
+
+fn from_folder(folder: &Path, path: &Path) -> Result<PathBuf, String> {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        // It would stand for the whole of the file's folder.
+        _ if path.as_os_str().is_empty() => Err("a path can't be empty".to_owned()),
+        (Ok(rest), Some(home)) => Ok(home.join(rest)),
+        _ => std::path::absolute(folder.join(path)).map_err(|error| error.to_string()),
+    }
+}
+
+/// Where the value at `pointer` starts or, if the text leaves it out, the nearest table around it.
+fn offset_of(table: Spanned<DeTable<'_>>, pointer: &str) -> usize {
+    let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
+    let mut value = &root;
+    for part in pointer.split('/').skip(1) {
+        let by_index = || value.get_ref().get(part.parse::<usize>().ok()?);
+        match value.get_ref().get(part.replace("~1", "/").replace("~0", "~")).or_else(by_index) {
+            Some(inner) => value = inner,
+            None => break,
+        }
+    }
+    value.span().start
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}.", self.line, self.what.trim_end_matches('.'))
+    }
+}

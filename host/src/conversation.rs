@@ -1,0 +1,135 @@
+//! The contract's methods, for a Rust backend.
+
+use std::fmt;
+
+use sluicegate_protocol::{
+    CallResult, CallTool, ConversationId, Event, Open, Report, ReportTaint, Respond, RunId, RunResult, RunScript,
+    ToolDefinition, Undo, UndoResult,
+};
+use sluicegate_scripts::{self as scripts, Engine};
+
+use crate::Error;
+
+/// One chat: its tools, its history at the gate, and its story. Clones share one conversation.
+///
+/// Dropping a method's future doesn't end the run or call that it began. [`stop`](Self::stop) and
+/// [`end_turn`](Self::end_turn) do.
+#[derive(Clone)]
+pub struct Conversation {
+    engine: Engine,
+    inner: scripts::Conversation,
+}
+
+/// A conversation's events, in order and with no gaps. Reading them slowly holds nothing up.
+pub struct Events(scripts::Events);
+
+impl Conversation {
+    pub(crate) fn new(engine: Engine, inner: scripts::Conversation) -> Self {
+        Self { engine, inner }
+    }
+
+    /// Its id.
+    pub fn id(&self) -> &ConversationId {
+        self.inner.id()
+    }
+
+    /// The tool definitions to give the model, `run_script` first.
+    pub fn definitions(&self) -> Result<Vec<ToolDefinition>, Error> {
+        Ok(self.inner.definitions()?)
+    }
+
+    /// Changes the settings that are given, and keeps the tools.
+    pub async fn update(&self, settings: Open) -> Result<(), Error> {
+        self.engine.open(self.id().clone(), without_tools(settings)?, None).await?;
+        Ok(())
+    }
+
+    /// Starts a turn with the person's own words, without pasted or attached text. They vouch for the destinations
+    /// that they name.
+    pub async fn start_turn(&self, message: &str) -> Result<(), Error> {
+        Ok(self.inner.start_turn(message).await?)
+    }
+
+    /// Ends the turn, and stops its runs.
+    pub async fn end_turn(&self) -> Result<(), Error> {
+        Ok(self.inner.end_turn().await?)
+    }
+
+    /// Reports something untrusted that the model read without this host.
+    pub async fn taint(&self, read: ReportTaint) -> Result<(), Error> {
+        Ok(self.inner.taint(read).await?)
+    }
+
+    /// Runs a script to its end. Its questions arrive as events, so watch [`subscribe`](Self::subscribe) meanwhile
+    /// unless the conversation is unattended.
+    pub async fn run_script(&self, script: RunScript) -> Result<RunResult, Error> {
+        Ok(self.inner.run_script(script).await?)
+    }
+
+    /// Makes one of the model's direct calls, through the same gate.
+    pub async fn call_tool(&self, call: CallTool) -> Result<CallResult, Error> {
+        Ok(self.inner.call_tool(call).await?)
+    }
+
+    /// Gives the person's answer to a question.
+    pub async fn respond(&self, answer: Respond) -> Result<(), Error> {
+        Ok(self.inner.respond(answer).await?)
+    }
+
+    /// Stops a run.
+    pub async fn stop(&self, run: &RunId) -> Result<(), Error> {
+        Ok(self.inner.stop(run).await?)
+    }
+
+    /// Undoes or redoes the file changes of a run or a call.
+    pub async fn undo(&self, request: Undo) -> Result<UndoResult, Error> {
+        Ok(self.inner.undo(request).await?)
+    }
+
+    /// A run's report, which holds no content.
+    pub async fn explain(&self, run: &RunId) -> Result<Report, Error> {
+        Ok(self.inner.explain(run).await?)
+    }
+
+    /// The events so far whose `seq` is greater than `after`.
+    pub async fn events(&self, after: u64) -> Result<Vec<Event>, Error> {
+        Ok(self.inner.events(after).await?)
+    }
+
+    /// The `seq` of the latest event, or 0.
+    pub fn last_seq(&self) -> u64 {
+        self.inner.last_seq()
+    }
+
+    /// The events whose `seq` is greater than `after`: those so far, then each as it happens.
+    pub fn subscribe(&self, after: u64) -> Events {
+        Events(self.inner.subscribe(after))
+    }
+}
+
+impl Events {
+    /// The next event, or `None` once the host has shut down. Dropping the future loses none.
+    pub async fn next(&mut self) -> Option<Event> {
+        self.0.next().await
+    }
+}
+
+/// On the wire `tools` declares the backend's tools. Here it would declare tools with nothing to run.
+pub(crate) fn without_tools(settings: Open) -> Result<Open, Error> {
+    match settings.tools {
+        Some(_) => Err(Error::invalid("Leave Open::tools unset, and give each tool to Host::open as a Tool.")),
+        None => Ok(settings),
+    }
+}
+
+impl fmt::Debug for Conversation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Conversation").field("id", self.id()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Events {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Events").finish_non_exhaustive()
+    }
+}

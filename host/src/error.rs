@@ -1,0 +1,88 @@
+//! The one error type of the library, the commands and the transports.
+
+use serde::de::DeserializeOwned;
+use sluicegate_protocol::text;
+use sluicegate_scripts as scripts;
+
+/// Why the host could not do what it was asked. A script that fails is a result, not an error.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// What sort of [`Error`] it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request or the configuration is wrong.
+    Invalid,
+    /// There is no such conversation, run or question.
+    NotFound,
+    /// Too much is running or queued. Try again later.
+    Busy,
+    /// The caller may not do this.
+    Forbidden,
+    /// Another process holds the conversation.
+    InUse,
+    /// The journal could not be read or written.
+    Journal,
+    /// The host is shutting down, or lacks something that it needs.
+    Unavailable,
+}
+
+impl Error {
+    /// What sort of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unavailable, message)
+    }
+}
+
+#[doc(hidden)]
+impl From<scripts::Error> for Error {
+    fn from(error: scripts::Error) -> Self {
+        let kind = match error.kind() {
+            scripts::ErrorKind::Invalid => ErrorKind::Invalid,
+            scripts::ErrorKind::NotFound => ErrorKind::NotFound,
+            scripts::ErrorKind::Busy => ErrorKind::Busy,
+            scripts::ErrorKind::InUse => ErrorKind::InUse,
+            scripts::ErrorKind::Journal => ErrorKind::Journal,
+            _ => ErrorKind::Unavailable,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+/// Reads one of an enum's names, as a flag gives it.
+pub(crate) fn named<T: DeserializeOwned>(name: &str) -> Result<T, String> {
+    serde_json::from_value(name.trim().into()).map_err(|error| with_nearest(&error.to_string()))
+}
+
+/// Adds the nearest valid name to serde's message for an unknown field or variant.
+pub(crate) fn with_nearest(message: &str) -> String {
+    let unknown = ["unknown field `", "unknown variant `"].iter().find_map(|start| message.strip_prefix(start));
+    let Some((given, expected)) = unknown.and_then(|rest| rest.rsplit_once("`, expected ")) else {
+        return text::clip(message, 500);
+    };
+    let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
+    let guess = did_you_mean(given, known.iter().copied());
+    format!("`{}` is not known.{guess} The choices are {}", text::clip(given, 100), known.join(", "))
+}
+
+/// " Did you mean `x`?", or nothing when no name is near.
+pub(crate) fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    text::nearest(given, known).first().map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default()
+}

@@ -1,0 +1,112 @@
+//! Starting the host, from a configuration.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sluicegate_protocol::{ConversationId, Open};
+use sluicegate_runtime::Program;
+use sluicegate_scripts::{Engine, Options};
+use sluicegate_tools::Builtins;
+
+use crate::conversation::without_tools;
+use crate::{Config, Conversation, Error, Tool};
+
+/// Runs scripts for any number of conversations. Clones share one host.
+#[derive(Clone)]
+pub struct Host {
+    engine: Engine,
+}
+
+/// The settings of a [`Host`] that has yet to start.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct HostBuilder {
+    config: Config,
+    data_dir: Option<PathBuf>,
+    worker_program: Option<PathBuf>,
+}
+
+impl Host {
+    /// A host with the default configuration, and its journal in memory.
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
+    }
+
+    /// Opens a conversation with these tools. Opening it again replaces the tools, changes the settings that are
+    /// given, and keeps the history.
+    pub async fn open(
+        &self,
+        id: impl Into<ConversationId>,
+        settings: Open,
+        tools: impl IntoIterator<Item = Tool>,
+    ) -> Result<Conversation, Error> {
+        let tools = tools.into_iter().map(Tool::declare).collect::<Result<_, _>>()?;
+        let opened = self.engine.open(id.into(), without_tools(settings)?, Some(tools)).await?;
+        Ok(Conversation::new(self.engine.clone(), opened))
+    }
+
+    /// Refuses new work, gives what is running up to `grace` to finish, stops the rest, and flushes the journal.
+    pub async fn shutdown(&self, grace: Duration) {
+        self.engine.shutdown(grace).await;
+    }
+}
+
+impl HostBuilder {
+    /// Sets the limits, the gate's rules and the rest.
+    pub fn config(self, config: Config) -> Self {
+        Self { config, ..self }
+    }
+
+    /// Keeps the journal in this folder, so that events, taint and Undo outlast the process.
+    pub fn data_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { data_dir: Some(folder.into()), ..self }
+    }
+
+    /// Runs scripts in this program instead of the current one. It must call [`worker_entry`](crate::worker_entry)
+    /// and be of this release, as the `sluicegate` binary does.
+    pub fn worker_program(self, program: impl Into<PathBuf>) -> Self {
+        Self { worker_program: Some(program.into()), ..self }
+    }
+
+    /// Starts the host. Call it inside a Tokio runtime.
+    pub fn start(self) -> Result<Host, Error> {
+        if tokio::runtime::Handle::try_current().is_err() {
+            return Err(Error::unavailable("A host must be started inside a Tokio runtime."));
+        }
+        Ok(Host { engine: Engine::start(self.options()?)? })
+    }
+
+    /// What the engine starts from. A command may adjust it first.
+    pub(crate) fn options(self) -> Result<Options, Error> {
+        let program = match self.worker_program {
+            Some(path) if path.is_file() => Program::at(path),
+            Some(path) => return Err(Error::invalid(format!("The worker program {} is not a file.", path.display()))),
+            None => Program::current().ok_or_else(|| {
+                Error::invalid(
+                    "There is no program to run scripts in. Call sluicegate::worker_entry() first in main, or give \
+                     the path of the sluicegate binary to HostBuilder::worker_program.",
+                )
+            })?,
+        };
+        let Config { sections, file } = self.config;
+        Ok(Options {
+            program,
+            data_dir: self.data_dir,
+            secrets: sections.redact.secrets(),
+            limits: sections.limits,
+            rules: sections.gate,
+            runtime: sections.runtime,
+            retention: sections.journal,
+            own_files: file.into_iter().collect(),
+            catalogue: Arc::new(Builtins::new(sections.web, sections.shell)),
+        })
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,74 @@
+//! Who may call what. The role comes from the transport or the token, never from a request.
+
+use sluicegate_protocol::{ConversationId, Method};
+use tokio::time::Instant;
+
+use crate::{Error, ErrorKind};
+
+#[derive(Clone, Debug)]
+pub enum Caller {
+    /// The process at the other end of stdio, or the holder of the server's token.
+    Backend,
+    /// The holder of a token from `token.create`.
+    Person { conversation: ConversationId, until: Instant },
+}
+
+/// Deny by origin. There is no catch-all arm, so a new method doesn't compile until it has a row.
+fn open_to_a_person(method: Method) -> bool {
+    match method {
+        Method::Events | Method::Respond | Method::Stop | Method::Undo => true,
+        Method::Open
+        | Method::Taint
+        | Method::TurnStart
+        | Method::TurnEnd
+        | Method::RunScript
+        | Method::CallTool
+        | Method::Explain
+        | Method::CreateToken => false,
+    }
+}
+
+impl Caller {
+    pub fn may(&self, method: Method, on: &ConversationId) -> Result<(), Error> {
+        let Self::Person { conversation, until } = self else { return Ok(()) };
+        let why = if *until <= Instant::now() {
+            "This token has expired. Ask the backend for a new one.".to_owned()
+        } else if conversation != on {
+            "This token is for another conversation.".to_owned()
+        } else if !open_to_a_person(method) {
+            format!("A person's token can read events, answer, stop and undo. {} is the backend's.", method.name())
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::Forbidden, why))
+    }
+
+    /// Resolves when its token expires, which ends the streams that the token opened.
+    pub async fn expired(self) {
+        match self {
+            Self::Backend => std::future::pending().await,
+            Self::Person { until, .. } => tokio::time::sleep_until(until).await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_method_has_a_ruling_for_each_caller() {
+        let (own, other) = (ConversationId::from("own"), ConversationId::from("other"));
+        let person = |seconds| Caller::Person {
+            conversation: own.clone(),
+            until: Instant::now() + std::time::Duration::from_secs(seconds),
+        };
+        let allowed = |caller: Caller, on| -> Vec<_> {
+            Method::ALL.iter().filter(|method| caller.may(**method, on).is_ok()).map(|method| method.name()).collect()
+        };
+        assert_eq!(allowed(person(3600), &own), ["conversation.events", "permission.respond", "run.stop", "run.undo"]);
+        assert!(allowed(person(3600), &other).is_empty());
+        assert!(allowed(person(0), &own).is_empty());
+        assert_eq!(allowed(Caller::Backend, &other).len(), Method::ALL.len());
+    }
+}

@@ -1,0 +1,183 @@
+//! JSON-RPC's envelopes: reading them from a stranger's bytes, and writing them.
+
+use std::fmt;
+
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::{Map, Value, json};
+use sluicegate_protocol::{Limits, json};
+
+use crate::{Error, ErrorKind};
+
+pub enum Message {
+    /// Without an id it is a notification, which gets no response.
+    Request { id: Option<Value>, method: String, params: Value },
+    /// The backend's answer to `tool.invoke`.
+    Reply { id: Value, outcome: Result<Value, String> },
+}
+
+/// A JSON-RPC error.
+#[derive(Debug)]
+pub struct Fault {
+    code: i32,
+    pub message: String,
+}
+
+/// A message that can't be served, with as much as is known of whose it was.
+pub struct Unreadable {
+    pub id: Value,
+    pub is_reply: bool,
+    pub fault: Fault,
+}
+
+/// The largest message: room for the largest answer or input, even with much of it escaped.
+pub fn max_bytes(limits: &Limits) -> usize {
+    limits.answer_bytes.max(limits.input_bytes).saturating_mul(2).max(16 << 20)
+}
+
+pub fn parse(bytes: Vec<u8>, max_bytes: usize) -> Result<Value, Unreadable> {
+    if bytes.len() > max_bytes {
+        return Err(Unreadable::from_start(&bytes, Fault::too_large(max_bytes)));
+    }
+    let malformed = |why: &dyn fmt::Display| Unreadable {
+        id: Value::Null,
+        is_reply: false,
+        fault: Fault { code: -32700, message: format!("The message is not JSON: {why}.") },
+    };
+    let mut text = String::from_utf8(bytes).map_err(|error| malformed(&error))?;
+    json::mend_surrogates(&mut text);
+    let text = text.trim_start_matches('\u{feff}');
+    json::parse(text, json::MAX_DEPTH).map_err(|error| match json::depth(text) > json::MAX_DEPTH {
+        true => Unreadable::from_start(text.as_bytes(), Fault::request(format!("The message is refused: {error}."))),
+        false => malformed(&error),
+    })
+}
+
+pub fn response(id: &Value, outcome: Result<String, Fault>) -> String {
+    match outcome {
+        Ok(result) => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
+        Err(Fault { code, message }) => {
+            json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }).to_string()
+        }
+    }
+}
+
+pub fn notification(method: &str, params: &impl serde::Serialize) -> serde_json::Result<String> {
+    Ok(format!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{}}}"#, serde_json::to_string(params)?))
+}
+
+impl TryFrom<Value> for Message {
+    type Error = Unreadable;
+
+    fn try_from(value: Value) -> Result<Self, Unreadable> {
+        let invalid = |id: Option<Value>, why: &str| {
+            Err(Unreadable { id: id.unwrap_or_default(), is_reply: false, fault: Fault::request(why) })
+        };
+        let Value::Object(mut fields) = value else { return invalid(None, "A message is a JSON object.") };
+        let id = fields.remove("id");
+        if id.as_ref().is_some_and(|id| !(id.is_string() || id.is_number() || id.is_null())) {
+            return invalid(None, "id must be a string or a number.");
+        }
+        match (fields.remove("method"), id) {
+            (Some(Value::String(_)), id) if fields.get("jsonrpc").is_none_or(|version| version != "2.0") => {
+                invalid(id, r#"A request must hold "jsonrpc": "2.0"."#)
+            }
+            (Some(Value::String(method)), id) => {
+                Ok(Self::Request { id, method, params: fields.remove("params").unwrap_or_default() })
+            }
+            // JavaScript leaves out a `result` that is undefined, so one of the host's own ids is enough.
+            (None, Some(id)) if is_invocation(&id) || fields.contains_key("result") || fields.contains_key("error") => {
+                Ok(Self::Reply { id, outcome: outcome(fields) })
+            }
+            (_, id) => invalid(id, "A request must hold method, as a string."),
+        }
+    }
+}
+
+pub fn invocation_id(number: u64) -> String {
+    format!("invoke-{number}")
+}
+
+fn is_invocation(id: &Value) -> bool {
+    id.as_str().is_some_and(|id| id.starts_with("invoke-"))
+}
+
+fn outcome(mut reply: Map<String, Value>) -> Result<Value, String> {
+    match reply.remove("error") {
+        None | Some(Value::Null) => Ok(reply.remove("result").unwrap_or_default()),
+        Some(error) => Err(error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), Into::into)),
+    }
+}
+
+impl Fault {
+    pub fn request(message: impl Into<String>) -> Self {
+        Self { code: -32600, message: message.into() }
+    }
+
+    pub fn too_large(max_bytes: usize) -> Self {
+        Self::request(format!("The message is too large: the limit is {} KB.", max_bytes / 1024))
+    }
+
+    pub fn no_method(message: String) -> Self {
+        Self { code: -32601, message }
+    }
+
+    pub fn internal(why: impl fmt::Display) -> Self {
+        Self { code: -32603, message: format!("The host failed to serve this request: {why}.") }
+    }
+
+    /// The response to a message whose id is not known.
+    pub fn into_response(self) -> String {
+        response(&Value::Null, Err(self))
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let code = match error.kind() {
+            ErrorKind::Invalid => -32602,
+            ErrorKind::NotFound => -32001,
+            ErrorKind::Busy => -32002,
+            ErrorKind::Forbidden => -32003,
+            ErrorKind::InUse => -32004,
+            ErrorKind::Journal => -32005,
+            ErrorKind::Unavailable => -32006,
+        };
+        Self { code, message: error.to_string() }
+    }
+}
+
+impl From<sluicegate_scripts::Error> for Fault {
+    fn from(error: sluicegate_scripts::Error) -> Self {
+        Error::from(error).into()
+    }
+}
+
+impl Unreadable {
+    /// Looks for the id in a message that is too large or too deep, so that nobody is left waiting on it.
+    fn from_start(bytes: &[u8], fault: Fault) -> Self {
+        let mut unreadable = Self { id: Value::Null, is_reply: false, fault };
+        // This fails where the bytes were cut off; what it found before then stands.
+        serde_json::Deserializer::from_slice(bytes).deserialize_map(&mut unreadable).ok();
+        unreadable
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Unreadable {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a message")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        while let Some(key) = fields.next_key::<String>()? {
+            self.is_reply |= key == "result" || key == "error";
+            if key == "id" {
+                self.id = Some(fields.next_value::<Value>()?).filter(|id| id.is_string() || id.is_number()).into();
+            } else {
+                fields.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
+}

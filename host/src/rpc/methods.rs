@@ -1,0 +1,128 @@
+//! The method table.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sluicegate_protocol::{
+    ConversationId, CreateToken, Empty, EventList, ListEvents, Method, Open, Opened, RunRef, TurnStart, build, text,
+};
+use sluicegate_scripts::{Conversation, Engine};
+
+use super::{Fault, Peer, Tokens};
+use crate::error::{did_you_mean, with_nearest};
+use crate::{Error, ErrorKind};
+
+/// What every connection of one process shares.
+pub struct Service {
+    pub engine: Engine,
+    pub max_message_bytes: usize,
+    pub network: Option<Network>,
+}
+
+/// What only the network server has.
+pub struct Network {
+    pub tokens: Tokens,
+    /// Canonical.
+    pub workspace_roots: Vec<PathBuf>,
+}
+
+pub struct Request {
+    pub method: Method,
+    pub conversation: ConversationId,
+    params: Value,
+}
+
+impl Request {
+    pub fn new(name: &str, mut params: Value) -> Result<Self, Fault> {
+        let Some(&method) = Method::ALL.iter().find(|method| method.name() == name) else {
+            let guess = did_you_mean(name, Method::ALL.iter().map(|method| method.name()));
+            return Err(Fault::no_method(format!("There is no method `{}`.{guess}", text::clip(name, 100))));
+        };
+        match params.as_object_mut().and_then(|fields| fields.shift_remove("conversationId")) {
+            Some(Value::String(id)) => Ok(Self { method, conversation: id.into(), params }),
+            _ => Err(Error::invalid("params must be an object that holds conversationId, as a string.").into()),
+        }
+    }
+}
+
+impl Service {
+    /// Gives the result as JSON text. `found` is told of the conversation before the method adds to its events.
+    pub async fn serve(
+        &self,
+        request: Request,
+        peer: Option<&Arc<Peer>>,
+        found: impl FnOnce(&Conversation),
+    ) -> Result<String, Fault> {
+        let Request { method, conversation: id, params } = request;
+        let (chat, params) = match method {
+            Method::Open => (self.open(id, read(params)?, peer).await?, Value::Null),
+            _ => (self.engine.conversation(&id)?, params),
+        };
+        found(&chat);
+        match method {
+            Method::Open => write(build!(Opened { tools: chat.definitions()? })),
+            Method::Taint => done(chat.taint(read(params)?).await),
+            Method::Events => {
+                write(build!(EventList { events: chat.events(read::<ListEvents>(params)?.after).await? }))
+            }
+            Method::TurnStart => done(chat.start_turn(&read::<TurnStart>(params)?.message).await),
+            Method::TurnEnd => done(read::<Empty>(params).map(|_| chat.end_turn())?.await),
+            Method::RunScript => write(chat.run_script(read(params)?).await?),
+            Method::CallTool => write(chat.call_tool(read(params)?).await?),
+            Method::Respond => done(chat.respond(read(params)?).await),
+            Method::Stop => done(chat.stop(&read::<RunRef>(params)?.run_id).await),
+            Method::Undo => write(chat.undo(read(params)?).await?),
+            Method::Explain => write(chat.explain(&read::<RunRef>(params)?.run_id).await?),
+            Method::CreateToken => match &self.network {
+                Some(network) => write(network.tokens.mint(chat.id().clone(), read::<CreateToken>(params)?.seconds)?),
+                None => Err(Fault::no_method("Only `sluicegate serve --listen` has tokens.".to_owned())),
+            },
+        }
+    }
+
+    async fn open(&self, id: ConversationId, mut open: Open, peer: Option<&Arc<Peer>>) -> Result<Conversation, Error> {
+        if let (Some(network), Some(workspace)) = (&self.network, &mut open.workspace) {
+            *workspace = network.confine(workspace)?;
+        }
+        let declare = |spec| match peer {
+            Some(peer) => peer.declare(spec),
+            None => Err(Error::invalid("tools: the host can't call back over POST. Declare them over the WebSocket.")),
+        };
+        let tools = open.tools.take().map(|specs| specs.into_iter().map(declare).collect()).transpose()?;
+        Ok(self.engine.open(id, open, tools).await?)
+    }
+}
+
+impl Network {
+    /// The workspace's real path, if that lies under a root. A relative one starts from the first root.
+    fn confine(&self, workspace: &Path) -> Result<PathBuf, Error> {
+        let real = self.workspace_roots.first().and_then(|first| first.join(workspace).canonicalize().ok());
+        // One message for both, so that it doesn't tell which paths exist outside the roots.
+        real.filter(|real| self.workspace_roots.iter().any(|root| real.starts_with(root))).ok_or_else(|| {
+            let why = format!(
+                "workspace: {} is not an existing folder under a workspace root. The operator adds a root with \
+                 --workspace-root, or server.workspace_roots in the configuration.",
+                text::clip(&workspace.to_string_lossy(), 200)
+            );
+            Error::new(ErrorKind::Forbidden, why)
+        })
+    }
+}
+
+fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
+    serde_path_to_error::deserialize(params).map_err(|error| {
+        let field = if error.path().iter().next().is_some() { error.path().to_string() } else { "params".to_owned() };
+        Error::invalid(format!("{}: {}.", text::clip(&field, 200), with_nearest(&error.inner().to_string())))
+    })
+}
+
+fn write(result: impl Serialize) -> Result<String, Fault> {
+    serde_json::to_string(&result).map_err(Fault::internal)
+}
+
+fn done(outcome: Result<(), sluicegate_scripts::Error>) -> Result<String, Fault> {
+    write(outcome.map(|()| Empty::default())?)
+}

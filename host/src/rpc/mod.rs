@@ -1,0 +1,18 @@
+//! JSON-RPC 2.0, the same on every transport.
+//!
+//! A transport hands each message to its [`Connection`], which asks [`Caller`] whether it may be served, and serves
+//! it from the one table in `methods`.
+
+mod access;
+mod connection;
+mod message;
+mod methods;
+mod peer;
+mod tokens;
+
+pub use access::Caller;
+pub use connection::Connection;
+pub use message::{Fault, max_bytes};
+pub use methods::{Network, Service};
+pub use peer::Peer;
+pub use tokens::{Tokens, new_token};

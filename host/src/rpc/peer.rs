@@ -1,0 +1,126 @@
+//! The other end of a two-way connection, and the tools that it runs for the host.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use sluicegate_gate::Origin;
+use sluicegate_protocol::{Cancel, Invoke, ToolSpec, build};
+use sluicegate_scripts::{Answer, Declared, Invocation, Tool, ToolFailure};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use super::message;
+use crate::Error;
+
+/// Messages that wait for a slow reader. Past this its events wait in the journal instead.
+const BACKLOG: usize = 64;
+
+pub struct Peer {
+    outbox: mpsc::Sender<String>,
+    invoked: AtomicU64,
+    waiting: Mutex<HashMap<String, oneshot::Sender<Result<Value, ToolFailure>>>>,
+    hung_up: CancellationToken,
+}
+
+struct PeerTool {
+    name: String,
+    peer: Arc<Peer>,
+}
+
+/// Forgets a call when the engine gives up on it.
+struct Waiting<'a>(&'a Peer, &'a str);
+
+impl Peer {
+    /// The peer, and the messages that its transport must write to it.
+    pub fn new() -> (Arc<Self>, mpsc::Receiver<String>) {
+        let (outbox, messages) = mpsc::channel(BACKLOG);
+        let peer = Self { outbox, invoked: 0.into(), waiting: Mutex::default(), hung_up: CancellationToken::new() };
+        (Arc::new(peer), messages)
+    }
+
+    /// Nothing more will be read from it, so its calls will never be answered.
+    pub fn hang_up(&self) {
+        self.hung_up.cancel();
+    }
+
+    /// False once nothing more can be written to it.
+    pub(super) async fn send(&self, message: String) -> bool {
+        self.outbox.send(message).await.is_ok()
+    }
+
+    pub(super) async fn notify(&self, method: &str, params: &impl serde::Serialize) -> bool {
+        match message::notification(method, params) {
+            Ok(message) => self.send(message).await,
+            Err(_) => false,
+        }
+    }
+
+    pub(super) async fn closed(&self) {
+        self.outbox.closed().await;
+    }
+
+    pub(super) fn declare(self: &Arc<Self>, spec: ToolSpec) -> Result<Arc<Declared>, Error> {
+        let tool = PeerTool { name: spec.name.clone(), peer: self.clone() };
+        Ok(Declared::new(spec, Origin::Backend, Arc::new(tool))?)
+    }
+
+    /// A reply that nothing waits for is late or repeated, and is dropped.
+    pub(super) fn settle(&self, id: &Value, outcome: Result<Value, ToolFailure>) {
+        if let Some(waiting) = id.as_str().and_then(|id| self.waiting.lock().remove(id)) {
+            waiting.send(outcome).ok();
+        }
+    }
+
+    async fn invoke(&self, tool: &str, call: Invocation<'_>) -> Result<Value, ToolFailure> {
+        let id = message::invocation_id(self.invoked.fetch_add(1, Ordering::Relaxed) + 1);
+        let (settle, reply) = oneshot::channel();
+        self.waiting.lock().insert(id.clone(), settle);
+        let _waiting = Waiting(self, &id);
+
+        let params = build!(Invoke {
+            conversation_id: call.conversation_id.clone(),
+            call_id: call.call_id.clone(),
+            tool: tool.to_owned(),
+            input: call.input().clone(),
+        });
+        let request = json!({ "jsonrpc": "2.0", "id": id, "method": "tool.invoke", "params": params });
+        if self.hung_up.is_cancelled() || !self.send(request.to_string()).await {
+            // Never sent, so it certainly had no effect.
+            return Err(ToolFailure::Failed("the backend that runs this tool is no longer connected".to_owned()));
+        }
+
+        // The reply is still wanted after a cancel: only it can say whether the change happened.
+        let pass_on_cancel = async {
+            call.cancel.cancelled().await;
+            self.notify("tool.cancel", &build!(Cancel { call_id: call.call_id.clone() })).await;
+            std::future::pending::<()>().await;
+        };
+        let dropped = || Err(ToolFailure::Transport("the backend's connection closed before it answered".to_owned()));
+        tokio::select! {
+            biased;
+            reply = reply => reply.unwrap_or_else(|_| dropped()),
+            () = self.hung_up.cancelled() => dropped(),
+            () = pass_on_cancel => dropped(),
+        }
+    }
+}
+
+impl Tool for PeerTool {
+    fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
+        Box::pin(async move { self.peer.invoke(&self.name, call).await.map(Answer::Value) })
+    }
+
+    fn is_gone(&self) -> bool {
+        self.peer.hung_up.is_cancelled()
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.waiting.lock().remove(self.1);
+    }
+}

@@ -1,0 +1,125 @@
+//! The network server: its routes, and its life from listening to draining.
+
+mod auth;
+mod calls;
+mod events;
+mod metrics;
+mod sites;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+use sluicegate_ui_events::web;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use self::sites::{host_name, origin};
+use crate::config::ServerOptions;
+use crate::rpc::{Fault, Service};
+use crate::signals::StopSignals;
+use crate::{Error, ErrorKind};
+
+/// How long the last messages may wait for callers that have stopped reading.
+const FAREWELL: Duration = Duration::from_secs(5);
+
+struct Server {
+    service: Arc<Service>,
+    options: ServerOptions,
+    /// New work is refused; answers and tools' replies are still served.
+    draining: CancellationToken,
+    /// Nothing runs any more.
+    drained: CancellationToken,
+    sockets: TaskTracker,
+}
+
+/// An HTTP error, whose body is a JSON-RPC error so that callers read one shape.
+struct Refusal(StatusCode, Fault);
+
+/// Serves until a signal, then drains. A second signal stops what is still running.
+pub async fn serve(listener: TcpListener, service: Service, options: ServerOptions, mut signals: StopSignals) {
+    let grace = Duration::from_secs(options.drain_seconds);
+    let engine = service.engine.clone();
+    let server = Arc::new(Server {
+        service: Arc::new(service),
+        options,
+        draining: CancellationToken::new(),
+        drained: CancellationToken::new(),
+        sockets: TaskTracker::new(),
+    });
+    // Messages are small and each waits on the last, which is Nagle's worst case.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let http = axum::serve(listener, routes(&server)).with_graceful_shutdown(server.drained.clone().cancelled_owned());
+    let http = tokio::spawn(http.into_future());
+
+    signals.next().await;
+    server.draining.cancel();
+    if engine.stats().running > 0 {
+        eprintln!("Waiting up to {} s for runs to end. Another signal stops them now.", grace.as_secs());
+    }
+    tokio::select! {
+        () = engine.shutdown(grace) => {}
+        () = signals.next() => engine.shutdown(Duration::ZERO).await,
+    }
+    server.drained.cancel();
+    server.sockets.close();
+    tokio::time::timeout(FAREWELL, async { tokio::join!(http, server.sockets.wait()) }).await.ok();
+}
+
+fn routes(server: &Arc<Server>) -> Router {
+    // The console's files and the health check hold no data. Every other handler takes a `Caller`.
+    let assets = web::ASSETS.iter().fold(Router::new(), |router, asset| {
+        router.route(asset.path, get(move || async move { ([(header::CONTENT_TYPE, asset.content_type)], asset.body) }))
+    });
+    assets
+        .route("/healthz", get(health))
+        .route("/rpc", get(calls::socket).post(calls::post))
+        .route("/conversations/{id}/events", get(events::stream))
+        .route("/metrics", get(metrics::report))
+        .layer(middleware::from_fn_with_state(server.clone(), sites::check))
+        .with_state(server.clone())
+}
+
+async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
+    match server.draining.is_cancelled() {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
+        false => (StatusCode::OK, "ok\n"),
+    }
+}
+
+fn json(status: StatusCode, body: String) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+}
+
+impl Refusal {
+    fn forbidden(why: impl Into<String>) -> Self {
+        Error::new(ErrorKind::Forbidden, why).into()
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let status = match error.kind() {
+            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+            ErrorKind::InUse => StatusCode::CONFLICT,
+            ErrorKind::Journal => StatusCode::INTERNAL_SERVER_ERROR,
+            ErrorKind::Busy | ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self(status, error.into())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let challenge = (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (challenge, json(self.0, self.1.into_response())).into_response()
+    }
+}

@@ -1,0 +1,96 @@
+//! The contract on standard input and output, one message a line.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::Error;
+use crate::rpc::{Caller, Connection, Peer, Service};
+use crate::signals::StopSignals;
+
+/// How long the last messages may wait for a backend that has stopped reading.
+const FAREWELL: Duration = Duration::from_secs(5);
+
+/// Serves until the input ends, the output closes or a signal comes, then stops what is running.
+pub(crate) async fn serve(service: Service) -> Result<(), Error> {
+    let mut signals = StopSignals::listen()?;
+    let service = Arc::new(service);
+    let (peer, messages) = Peer::new();
+    let connection = Connection::new(service.clone(), Caller::Backend, Some(peer.clone()));
+    let done = CancellationToken::new();
+    let writer = tokio::spawn(write(messages, done.clone()));
+
+    let read = async {
+        let mut input = BufReader::with_capacity(64 << 10, tokio::io::stdin());
+        while let Ok(Some(line)) = line(&mut input, service.max_message_bytes).await {
+            if !line.trim_ascii().is_empty() {
+                connection.receive(line).await;
+            }
+        }
+        connection.begun().await;
+        peer.hang_up();
+    };
+    let stop = async {
+        tokio::select! {
+            () = signals.next() => {}
+            () = done.cancelled() => peer.hang_up(),
+        }
+        // Reading goes on meanwhile, so that cancelled tools can still say what happened.
+        service.engine.shutdown(Duration::ZERO).await;
+    };
+    tokio::select! {
+        () = read => service.engine.shutdown(Duration::ZERO).await,
+        () = stop => {}
+    }
+
+    let flush = async {
+        connection.finished().await;
+        done.cancel();
+        writer.await
+    };
+    tokio::time::timeout(FAREWELL, flush).await.ok();
+    Ok(())
+}
+
+/// The next line, without its end. Of one longer than `max`, only enough is kept to show that it is.
+async fn line(input: &mut (impl AsyncBufRead + Unpin), max: usize) -> io::Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    if (&mut *input).take(max as u64 + 1).read_until(b'\n', &mut line).await? == 0 {
+        return Ok(None);
+    }
+    if line.pop_if(|last| *last == b'\n').is_none() && line.len() > max {
+        let mut rest = Vec::new();
+        while (&mut *input).take(1 << 20).read_until(b'\n', &mut rest).await? > 0 && rest.last() != Some(&b'\n') {
+            rest.clear();
+        }
+    }
+    Ok(Some(line))
+}
+
+/// Writes until `done` and nothing is left. If it can't, it sets `done` itself.
+async fn write(mut messages: mpsc::Receiver<String>, done: CancellationToken) -> io::Result<()> {
+    let _done = done.clone().drop_guard();
+    let mut output = BufWriter::with_capacity(64 << 10, tokio::io::stdout());
+    loop {
+        let mut message = tokio::select! {
+            biased;
+            Some(message) = messages.recv() => message,
+            () = done.cancelled() => return Ok(()),
+        };
+        // JSON allows these raw, but the line readers of Node and Python can break lines at them.
+        for (character, escape) in [('\u{85}', "\\u0085"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")] {
+            if message.contains(character) {
+                message = message.replace(character, escape);
+            }
+        }
+        message.push('\n');
+        output.write_all(message.as_bytes()).await?;
+        if messages.is_empty() {
+            output.flush().await?;
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Reading a script or a configuration file as editors really save it.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::Error;
+
+const MAX_BYTES: u64 = 16 << 20;
+
+pub(crate) fn read(path: &Path) -> Result<String, Error> {
+    let name = path.display().to_string();
+    read_from(File::open(path).map_err(|error| Error::invalid(format!("Can't read {name}: {error}.")))?, &name)
+}
+
+pub(crate) fn read_from(source: impl Read, name: &str) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    let text = match source.take(MAX_BYTES + 1).read_to_end(&mut bytes) {
+        Ok(size) if size as u64 > MAX_BYTES => Err(format!("it is larger than {} MB", MAX_BYTES >> 20)),
+        Ok(_) => decode(&bytes),
+        Err(error) => Err(error.to_string()),
+    };
+    text.map_err(|why| Error::invalid(format!("Can't read {name}: {why}.")))
+}
+
+/// UTF-8 or UTF-16, without its byte-order mark, and with every line ending in a line feed.
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    let text = match bytes {
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
+            let line = 1 + bytes[..error.utf8_error().valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+            format!("line {line} is not UTF-8. Save the file as UTF-8")
+        })?,
+    };
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
+    let (pairs, odd) = bytes.as_chunks();
+    let text: Option<String> = char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect();
+    // UTF-32 starts like UTF-16, and would read as text with a NUL after every character.
+    text.filter(|text| odd.is_empty() && !text.contains('\0'))
+        .ok_or_else(|| "it is neither UTF-8 nor UTF-16. Save the file as UTF-8".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_usual_encoding_gives_the_same_text() {
+        for saved in ["\u{feff}a = 'é😀'\r\nb\r\n", "a = 'é😀'\rb\n"] {
+            let wide = |bytes: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+            for bytes in [saved.as_bytes().to_vec(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+                assert_eq!(decode(&bytes).unwrap(), "a = 'é😀'\nb\n");
+            }
+        }
+    }
+
+    #[test]
+    fn other_encodings_are_refused_rather_than_guessed() {
+        assert!(decode(b"a\ncaf\xe9").unwrap_err().starts_with("line 2 is not UTF-8"));
+        assert!(decode(b"\xff\xfe\0\0a\0\0\0").is_err());
+    }
+}

@@ -1,0 +1,52 @@
+//! The Rust library, as a backend embeds it.
+
+use std::time::Duration;
+
+use serde_json::json;
+use sluicegate::{CallTool, Decision, Effect, EventBody, Host, Mode, Open, Respond, RunScript, Tool, ToolSpec};
+
+use crate::scratch::{assert_says, binary};
+
+fn host() -> Host {
+    Host::builder().worker_program(binary()).start().unwrap()
+}
+
+#[tokio::test]
+async fn a_closure_runs_only_after_its_question_is_answered() {
+    let save = Tool::new(ToolSpec::new("save", Effect::Write), |call| async move { Ok(call.input["n"].clone()) });
+    let host = host();
+    let conversation = host.open("c", Open::default(), [save]).await.unwrap();
+    let mut events = conversation.subscribe(0);
+    let person = async {
+        let mut answers = [Decision::Deny, Decision::Allow].into_iter();
+        while answers.len() > 0 {
+            if let EventBody::PermissionRequested(question) = events.next().await.unwrap().body {
+                conversation.respond(Respond::new(question.permission_id, answers.next().unwrap())).await.unwrap();
+            }
+        }
+    };
+    let script = "return [await tools.save({ n: 1 }).catch((error) => error.name), await tools.save({ n: 2 })]";
+    let (result, ()) = tokio::join!(conversation.run_script(RunScript::new("Save", script)), person);
+    assert_eq!(result.unwrap().value, Some(json!(["Declined", 2])));
+
+    host.shutdown(Duration::ZERO).await;
+    while events.next().await.is_some() {}
+}
+
+#[tokio::test]
+async fn a_tool_that_panics_fails_its_call_and_nothing_else() {
+    let tool = Tool::new(ToolSpec::new("save", Effect::Write), |call| async move {
+        assert!(call.input["safe"] == true, "this panic is part of the test");
+        Ok(json!("saved"))
+    });
+    let conversation = host().open("c", Open::default(), [tool]).await.unwrap();
+    conversation.update(Open::default().mode(Mode::Auto)).await.unwrap();
+    let save = |safe| conversation.call_tool(CallTool::new("save", json!({ "safe": safe })));
+    assert_says(save(false).await.unwrap().error.unwrap().message, "panicked");
+    assert_eq!(save(true).await.unwrap().value, Some(json!("saved")));
+}
+
+#[tokio::test]
+async fn a_program_that_provides_no_workers_is_told_how_to() {
+    assert_says(Host::builder().start().unwrap_err(), "worker_entry()");
+}
