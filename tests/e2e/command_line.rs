@@ -167,12 +167,13 @@ fn undo_takes_one_call_of_an_earlier_run() {
 fn explain_reports_on_one_run_or_all_without_their_content() {
     let scratch = Scratch::new("");
     run(&scratch, &[], "return 'marzipan'");
-    let failed = printed(&run(&scratch, &["--json", "--title", "marzipan"], "await tools.Read({ file_path: 'marzipan' })"));
+    let failed =
+        printed(&run(&scratch, &["--json", "--title", "marzipan"], "await tools.Read({ file_path: 'marzipan' })"));
     let one = scratch.cli(&["explain", failed["run"]["runId"].as_str().unwrap()], "").stdout;
     let all = scratch.cli(&["explain"], "").stdout;
     assert_says(&one, "failed (tool_failed) at line 1");
     assert_says(&all, "2 runs: 1 done, 1 failed, 0 stopped");
-    assert!(!(one + &all).contains("marzipan"));
+    assert!(![one, all].concat().contains("marzipan"));
     assert_eq!(printed(&scratch.cli(&["explain", "--json"], ""))[0]["runId"], failed["run"]["runId"]);
 }
 
@@ -180,7 +181,9 @@ fn explain_reports_on_one_run_or_all_without_their_content() {
 fn tools_shows_what_the_gate_takes_each_to_do() {
     let scratch = Scratch::new("[gate.tools]\nDelete = 'deny'");
     let table = scratch.cli(&["tools"], "").stdout;
-    let row = |name| table.lines().find(|row| row.starts_with(name)).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    let row = |name| {
+        table.lines().find(|row| row.starts_with(name)).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+    };
     assert_says(row("Delete"), "Delete files delete write turned off");
     assert_says(row("web_fetch"), "web_fetch web read web its answers are untrusted");
 }

@@ -6,12 +6,21 @@ use crate::scratch::{Scratch, assert_says};
 fn a_mistake_is_refused_with_its_line_and_the_nearest_name() {
     for (config, words) in [
         ("# Mine\n[limit]", "line 2: limit: `limit` is not known. Did you mean `limits`?"),
-        ("[limits]\n\nmax_secnds = 5", "line 3: limits.max_secnds: `max_secnds` is not known. Did you mean `max_seconds`?"),
-        ("[gate.tools]\nRead = 'ask'\nWrite = 'alow'", "line 3: gate.tools.Write: `alow` is not known. Did you mean `allow`?"),
+        (
+            "[limits]\n\nmax_secnds = 5",
+            "line 3: limits.max_secnds: `max_secnds` is not known. Did you mean `max_seconds`?",
+        ),
+        (
+            "[gate.tools]\nRead = 'ask'\nWrite = 'alow'",
+            "line 3: gate.tools.Write: `alow` is not known. Did you mean `allow`?",
+        ),
         ("\u{feff}[limits]\r\ncalls = 'many'\r\n", "line 2: limits.calls: invalid type: string \"many\""),
         ("[limits]\ncalls = 5\nmemory_mb = 1", "line 3: limits.memory_mb: 1 is less than the minimum of 16"),
         ("[limits]\nseconds = 9\nmax_seconds = 8", "line 2: limits.seconds: 9 is more than max_seconds, which is 8"),
-        ("[server]\nallowed_origins = [\n'https://a.test',\n'*',\n]", "line 4: server.allowed_origins: `*` is not an origin"),
+        (
+            "[server]\nallowed_origins = [\n'https://a.test',\n'*',\n]",
+            "line 4: server.allowed_origins: `*` is not an origin",
+        ),
         ("[gate]\n\ntrusted_destinations = ['']", "line 3: gate.trusted_destinations"),
         ("[gate]\n\nuntrusted_folders = ['../up']", "line 3: gate.untrusted_folders"),
         ("[limits]\ncalls = ", "line 2: not TOML"),

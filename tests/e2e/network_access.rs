@@ -44,7 +44,8 @@ fn a_person_token_is_refused_on_every_other_conversation_and_method() {
     let mut socket = server.socket(&token).unwrap();
     for name in Method::ALL.iter().map(|method| method.name()) {
         for id in ["own", "other", "missing"] {
-            let allowed = id == "own" && ["conversation.events", "permission.respond", "run.stop", "run.undo"].contains(&name);
+            let allowed =
+                id == "own" && ["conversation.events", "permission.respond", "run.stop", "run.undo"].contains(&name);
             let claim = json!({"role": "backend"});
             for response in [server.post(&token, id, name, claim.clone()), socket.ask(id, name, claim)] {
                 // Where it is let in, it gets as far as being told that there is no such field.
@@ -73,7 +74,12 @@ fn a_person_answers_stops_and_undoes() {
 
     let mut events = server.events(&token, "c", &[]).stream();
     let question = events.find(|event| event["type"] == "permission.requested").unwrap();
-    server.post(&token, "c", "permission.respond", json!({"permissionId": question["permissionId"], "decision": "allow"}));
+    server.post(
+        &token,
+        "c",
+        "permission.respond",
+        json!({"permissionId": question["permissionId"], "decision": "allow"}),
+    );
     let run = json!({"runId": events.find(|event| event["type"] == "files.changed").unwrap()["runId"]});
     server.post(&token, "c", "run.stop", run.clone());
     assert_eq!(backend.until(|message| message["id"] == "run_script").unwrap()["result"]["run"]["stop"], "you");

@@ -47,13 +47,15 @@ fn events_resume_with_no_gap_or_repeat_past_readers_that_never_read() {
     let _stalled_stream = server.events(&server.token, "c", &[]);
     let mut stalled = server.socket(&server.token).unwrap();
     // Some 8 MB of events, which is more than the sockets' buffers take.
-    let script = "await Promise.all(Array.from({ length: 2000 }, () => tools.Read({ file_path: './'.repeat(800) + 'a' })))";
+    let script =
+        "await Promise.all(Array.from({ length: 2000 }, () => tools.Read({ file_path: './'.repeat(800) + 'a' })))";
     stalled.send(request("c", "run_script", json!({"title": "Test", "script": script, "calls": 2000, "seconds": 600})));
 
     let mut seen: Vec<Value> = Vec::new();
     let is_last = |event: &Value| event["type"] == "script.run" && event["state"] != "running";
     while !seen.last().is_some_and(is_last) {
-        for event in server.events(&server.token, "c", &[&format!("Last-Event-ID: {}", seen.len())]).stream().take(700) {
+        for event in server.events(&server.token, "c", &[&format!("Last-Event-ID: {}", seen.len())]).stream().take(700)
+        {
             seen.push(event);
             if seen.last().is_some_and(is_last) {
                 break;

@@ -37,7 +37,9 @@ impl Terminal {
     }
 
     fn wait_for(&self, words: &str, times: usize) {
-        eventually(words, || (String::from_utf8_lossy(&self.shown.lock()).matches(words).count() >= times).then_some(()));
+        eventually(words, || {
+            (String::from_utf8_lossy(&self.shown.lock()).matches(words).count() >= times).then_some(())
+        });
     }
 
     fn answer(&mut self, prompt: usize, keys: &str) {

@@ -31,7 +31,8 @@ fn run(script: &str) -> Value {
 impl Wire {
     fn start() -> Self {
         let scratch = Scratch::new("");
-        let mut child = scratch.command(&["serve", "--stdio"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            scratch.command(&["serve", "--stdio"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (output, (sender, lines)) = (BufReader::new(child.stdout.take().unwrap()), channel());
         std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         Self { child, lines, events: Vec::new(), _scratch: scratch }
@@ -74,7 +75,8 @@ impl Drop for Wire {
 #[test]
 fn each_bad_message_gets_an_error_and_the_connection_goes_on() {
     let mut wire = Wire::opened();
-    let with_input = |input: String| format!(r#"{{"jsonrpc":"2.0","id":7,"method":"call_tool","params":{{"input":{input}}}}}"#);
+    let with_input =
+        |input: String| format!(r#"{{"jsonrpc":"2.0","id":7,"method":"call_tool","params":{{"input":{input}}}}}"#);
     let line = |method, params| request(7, method, params).to_string();
     for (line, id, code, words) in [
         ("{nope".to_owned(), json!(null), -32700, "not JSON"),
@@ -87,7 +89,12 @@ fn each_bad_message_gets_an_error_and_the_connection_goes_on() {
         (line("run.script", json!({})), json!(7), -32601, "Did you mean `run_script`?"),
         (line("token.create", json!({})), json!(7), -32601, "--listen"),
         (line("run_script", json!({"script": ""})), json!(7), -32602, "title"),
-        (line("conversation.open", json!({"tools": [{"name": "a", "efect": "read"}]})), json!(7), -32602, "tools[0].efect"),
+        (
+            line("conversation.open", json!({"tools": [{"name": "a", "efect": "read"}]})),
+            json!(7),
+            -32602,
+            "tools[0].efect",
+        ),
         (line("conversation.open", json!({"attended": "yes"})), json!(7), -32602, "attended: invalid type"),
         (line("run.stop", json!({"runId": "gone"})), json!(7), -32001, "gone"),
     ] {
@@ -128,7 +135,8 @@ fn a_tools_odd_replies_settle_its_call() {
     let mut outcome = |reply: &str| {
         let id = wire.ask(run("return await tools.save({}).catch((error) => error.message)"))["id"].clone();
         wire.write(format!("{{\"jsonrpc\":\"2.0\",\"id\":{id}{reply}}}\n"));
-        std::iter::repeat_with(|| wire.next()).find(|response| response["id"] == "run").unwrap()["result"]["value"].take()
+        std::iter::repeat_with(|| wire.next()).find(|response| response["id"] == "run").unwrap()["result"]["value"]
+            .take()
     };
     assert_eq!(outcome(""), json!(null));
     assert_eq!(outcome(r#","result":"cut \ud83d","error":null"#), "cut \u{fffd}");
