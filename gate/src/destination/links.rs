@@ -21,10 +21,10 @@ fn in_word(word: &str) -> Vec<Destination> {
             Some(LinkKind::Url) if text.contains("://") => links.extend(Destination::parse(text)),
             Some(LinkKind::Url) => links.extend(without_scheme(text).map(Destination::Url)),
             // The finder gave up on it, which doesn't mean that a browser would.
-            None if text.contains("://") => links.push(Destination::Unreadable(word.to_owned())),
+            None if text.contains("://") => links.push(Destination::Unreadable(text.to_owned())),
             // To a browser, `//user@host/path` is a link.
             Some(LinkKind::Email) if text.contains("//") || word[span.end()..].starts_with(['/', '\\']) => {
-                links.push(Destination::Unreadable(word.to_owned()));
+                links.push(Destination::Unreadable(text.to_owned()));
             }
             // The finder also passes over `//host/path` and `https:host/path`.
             None => {

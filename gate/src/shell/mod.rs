@@ -15,7 +15,8 @@ use std::thread;
 
 /// Stands for text that only running the command would tell. No command can hold it.
 const UNKNOWN: &str = "\0";
-/// The parser recurses, so it gets a stack that holds whatever `syntax` lets through, whichever thread calls.
+/// The parser recurses, and panics on some text. A thread of its own contains the panic, and has a stack that holds
+/// whatever `syntax` lets through.
 const STACK_BYTES: usize = 64 << 20;
 
 /// Why a command asks.

@@ -86,7 +86,7 @@ impl Shell {
             Program::Shell => return self.apart(|shell| shell.shell(args, input)),
             Program::Eval => return self.given_script(&args.join(" ")),
             Program::Find => return self.find(args),
-            Program::Cd => return Ok(self.change_folder(name, args, operands.first().copied())),
+            Program::Cd => return self.change_folder(name, args, operands.first().copied()),
             Program::Echo => return Ok(echoed(name, args)),
             Program::Cat if operands.is_empty() => return Ok(input.unwrap_or(UNKNOWN).to_owned()),
             Program::Pwd => return Ok(self.variable("PWD")),
@@ -94,7 +94,7 @@ impl Shell {
             Program::Ls => return Ok(operands.join("\n")),
             Program::Mktemp => return Ok("/tmp/tmp.new".to_owned()),
             Program::Declare => self.assign(args),
-            Program::Read => self.variables.extend(operands.iter().map(|it| ((*it).to_owned(), UNKNOWN.to_owned()))),
+            Program::Read => operands.iter().for_each(|name| self.set(name, UNKNOWN)),
             Program::Rm => {
                 let recursive = has_letter(args, &['r', 'R']) || has("--r");
                 for operand in operands.iter().filter(|operand| recursive || operand.ends_with("**")) {
@@ -169,15 +169,15 @@ impl Shell {
         if text.trim_start().starts_with(UNKNOWN) { Err(COMPUTED) } else { self.script(text) }
     }
 
-    fn change_folder(&mut self, name: &str, args: &[String], operand: Option<&str>) -> String {
+    fn change_folder(&mut self, name: &str, args: &[String], operand: Option<&str>) -> Result<String, Alarm> {
         let folder = match operand {
             Some(operand) => self.absolute(operand),
             None if name == "popd" || args.iter().any(|arg| arg == "-") => self.variable("OLDPWD"),
             None => self.variable("HOME"),
         };
-        self.variables.insert("OLDPWD".to_owned(), self.variable("PWD"));
-        self.variables.insert("PWD".to_owned(), folder);
-        String::new()
+        self.set("OLDPWD", &self.variable("PWD"));
+        self.set("PWD", &folder);
+        self.budget.spend(folder.len()).map(|()| String::new())
     }
 
     fn find(&mut self, args: &[String]) -> Result<String, Alarm> {
@@ -192,6 +192,7 @@ impl Shell {
         for (at, action) in rest.iter().enumerate().filter(|(_, arg)| is_action(arg)) {
             let command: Vec<_> = rest[at + 1..].iter().take_while(|arg| *arg != ";" && *arg != "+").cloned().collect();
             for path in &found {
+                self.budget.spend(path.len() + command.iter().map(|arg| arg.len() + 1).sum::<usize>())?;
                 if action == "-delete" { self.remove(path)? } else { drop(self.xargs(&command, path)?) }
             }
         }

@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 12;
 /// Roughly the bytes that may be read, or made by expansion, for one command.
 const MAX_WORK: usize = 1 << 20;
 
-pub(super) const TOO_INTRICATE: Alarm = Alarm::Unchecked("it is too deeply nested or too intricate");
+const TOO_INTRICATE: Alarm = Alarm::Unchecked("it is too deeply nested or too intricate");
 pub(super) const UNPARSEABLE: Alarm = Alarm::Unchecked("it isn't shell syntax that the gate can parse");
 
 #[derive(Default)]

@@ -55,7 +55,10 @@ impl Shell {
     fn command(&mut self, command: &Command, input: Option<String>) -> Result<String, Alarm> {
         self.budget.spend(0)?;
         match command {
-            Command::Simple(simple) => self.simple(simple, input),
+            Command::Simple(simple) => {
+                let output = self.simple(simple, input)?;
+                self.budget.spend(output.len()).map(|()| output)
+            }
             Command::Compound(compound, redirects) => self.redirects(redirects).and_then(|()| self.compound(compound)),
             // Judged as if it were called here.
             Command::Function(function) => {
@@ -107,7 +110,7 @@ impl Shell {
                     values.extend(self.fields(&word.value)?);
                 }
                 for value in if values.is_empty() { vec![UNKNOWN.to_owned()] } else { values } {
-                    self.variables.insert(clause.variable_name.clone(), value);
+                    self.set(&clause.variable_name, &value);
                     self.list(&clause.body.list)?;
                 }
                 Vec::new()

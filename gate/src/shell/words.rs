@@ -1,9 +1,10 @@
 //! Expands a word as far as can be known, and judges the substitutions in it on the way.
 
-use super::syntax::{self, TOO_INTRICATE, UNPARSEABLE};
+use super::syntax::{self, Budget, UNPARSEABLE};
 use super::{Alarm, Shell, UNKNOWN};
 
-const MAX_ALTERNATIVES: usize = 256;
+/// No path is longer. A longer value is left unknown, so that reading a variable stays cheap.
+const MAX_VALUE: usize = 4096;
 
 /// Each character of an expanded word, and whether it stood outside quotes.
 type Letters = Vec<(char, bool)>;
@@ -14,7 +15,7 @@ impl Shell {
         let (mut fields, mut left) = (Vec::new(), vec![self.expand(word, false)?]);
         while let Some(letters) = left.pop() {
             self.budget.spend(letters.len())?;
-            match alternatives(&letters)? {
+            match alternatives(&letters, &mut self.budget)? {
                 Some(alternatives) => left.extend(alternatives.into_iter().rev()),
                 None => {
                     let parts = letters.split(|(letter, bare)| *bare && letter.is_ascii_whitespace());
@@ -149,8 +150,11 @@ impl Shell {
     }
 
     pub(super) fn assign(&mut self, words: &[String]) {
-        let assignments = words.iter().filter_map(|word| word.split_once('='));
-        self.variables.extend(assignments.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        words.iter().filter_map(|word| word.split_once('=')).for_each(|(name, value)| self.set(name, value));
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: &str) {
+        self.variables.insert(name.to_owned(), if value.len() > MAX_VALUE { UNKNOWN } else { value }.to_owned());
     }
 }
 
@@ -188,7 +192,7 @@ pub(super) fn unescaped(text: &str) -> String {
 }
 
 /// The words that the first `{a,b}` makes, if there is one.
-fn alternatives(letters: &[(char, bool)]) -> Result<Option<Vec<Letters>>, Alarm> {
+fn alternatives(letters: &[(char, bool)], budget: &mut Budget) -> Result<Option<Vec<Letters>>, Alarm> {
     // For each open brace, where it and its commas are.
     let mut open: Vec<Vec<usize>> = Vec::new();
     for (at, letter) in letters.iter().enumerate() {
@@ -197,9 +201,7 @@ fn alternatives(letters: &[(char, bool)]) -> Result<Option<Vec<Letters>>, Alarm>
             (',', true) => open.last_mut().into_iter().for_each(|marks| marks.push(at)),
             ('}', true) => {
                 let Some(mut marks) = open.pop().filter(|marks| marks.len() > 1) else { continue };
-                if marks.len() > MAX_ALTERNATIVES {
-                    return Err(TOO_INTRICATE);
-                }
+                budget.spend(marks.len() * letters.len())?;
                 marks.push(at);
                 let (before, after) = (&letters[..marks[0]], &letters[at + 1..]);
                 let word = |pair: &[usize]| [before, &letters[pair[0] + 1..pair[1]], after].concat();
