@@ -9,7 +9,13 @@ import { part, randomName } from "./page.js";
 /** @import { Connection, Story } from "../src/index.js" */
 
 const RUNS_A_PAGE = 30;
-const STATUS = { live: "Live", reconnecting: "Reconnecting…", missing: "No such conversation yet", refused: "" };
+const STATUS = {
+  live: "Live",
+  reconnecting: "Reconnecting…",
+  missing: "No such conversation yet",
+  refused: "",
+  lost: "",
+};
 
 const link = new URLSearchParams(location.hash.slice(1));
 const followed = link.get("conversation");
@@ -57,6 +63,7 @@ function start(token) {
       part("status").textContent = status === "missing" && !followed ? "" : STATUS[status];
       part("status").dataset.status = status;
       if (status === "refused") signIn("That token is wrong, has expired, or is for another conversation.");
+      if (status === "lost") location.reload();
       // If this fails, so will Run, which says why.
       if (status === "missing" && !followed) connection.request("conversation.open", {}).catch(() => {});
     },

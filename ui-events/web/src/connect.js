@@ -2,7 +2,7 @@
 
 import { Stories } from "./fold.js";
 
-/** @typedef {"live" | "reconnecting" | "missing" | "refused"} Status */
+/** @typedef {"live" | "reconnecting" | "missing" | "refused" | "lost"} Status */
 
 /**
  * @typedef {object} Connection
@@ -20,7 +20,7 @@ const LAST_RETRY_MS = 5000;
  * @param {string | URL} options.url The server.
  * @param {string} options.conversationId
  * @param {string | (() => string | Promise<string>)} options.token A function is asked before each request.
- * @param {(status: Status) => void} [options.onStatus] Only `refused` is final.
+ * @param {(status: Status) => void} [options.onStatus] `refused` and `lost` are final.
  * @returns {Connection}
  */
 export function connect({ url, conversationId, token, onStatus }) {
@@ -42,6 +42,8 @@ export function connect({ url, conversationId, token, onStatus }) {
     if (!response.ok || !response.body) {
       await response.body?.cancel();
       if (response.status === 401 || response.status === 403) return "refused";
+      // The server has fewer events than were seen here: it forgot the conversation, which then began again.
+      if (response.status === 400 && after > 0) return "lost";
       return response.status === 404 ? "missing" : "reconnecting";
     }
     onStatus?.("live");
@@ -59,7 +61,7 @@ export function connect({ url, conversationId, token, onStatus }) {
       const status = await stream().catch(() => /** @type {const} */ ("reconnecting"));
       if (closed.signal.aborted) return;
       onStatus?.(status);
-      if (status === "refused") return;
+      if (status === "refused" || status === "lost") return;
       await new Promise((resolve) => setTimeout(resolve, pause));
       pause = Math.min(pause * 2, LAST_RETRY_MS);
     }

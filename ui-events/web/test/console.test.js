@@ -1,0 +1,214 @@
+// The console in real Chromium, against the real server.
+
+import assert from "node:assert/strict";
+import { readdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { assertAccessible, button, launch, setUp, shows, story } from "./support/browser.js";
+import { CHASE, mailTools } from "./support/mail.js";
+import { startBackend, until } from "./support/server.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+const ENDLESS = `note("All done"); progress(3, 4, "rounds"); await new Promise((go) => setTimeout(go, 500_000));`;
+
+async function openConsole(t) {
+  const { server, page } = await setUp(t, browser);
+  await page.goto(`${server.url}/#token=${server.token}`);
+  await page.getByLabel("Workspace", { exact: true }).fill(server.workspace);
+  return { server, page };
+}
+
+async function run(page, title, script) {
+  const before = await page.locator("script-story").count();
+  await page.getByLabel("Title").fill(title);
+  await page.getByRole("textbox", { name: "Script" }).fill(script);
+  await button(page, "Run").click();
+  await story(page, before).waitFor();
+}
+
+test("runs a script, answers it, stops another, reloads mid-run, undoes and redoes", async (t) => {
+  const { server, page } = await openConsole(t);
+  const notes = join(server.workspace, "notes.txt");
+  await writeFile(notes, "before\n");
+  assert.ok(!page.url().includes("token"));
+
+  await run(
+    page,
+    "Tidy the notes",
+    `await tools.Write({ file_path: "notes.txt", content: "after\\n" });
+     await tools.Write({ file_path: "new.txt", content: "new" });
+     note("Wrote two files"); return 6 * 7;`,
+  );
+  const question = page.getByRole("group", { name: "Step 1 Allow Write?" });
+  await shows(question, "notes.txt");
+  await assertAccessible(page);
+  await page.reload();
+  await until(async () => (await page.title()).startsWith("Waiting for you"));
+  assert.equal(await readFile(notes, "utf8"), "before\n");
+  await button(question, "Allow for this run").click();
+  await shows(story(page), "Wrote two files");
+  assert.equal(await readFile(notes, "utf8"), "after\n");
+
+  await run(page, "Go round", ENDLESS);
+  await shows(story(page), "3 of 4 rounds · All done");
+  await page.reload();
+  await shows(story(page), "3 of 4 rounds · All done");
+  assert.equal(await page.getByRole("progressbar").getAttribute("aria-valuenow"), "75");
+  await button(story(page), "Stop").click();
+  await shows(story(page).locator(".title"), "Stopped: Go round");
+
+  const first = story(page, 1);
+  await button(first, "Undo all 2 changes").click();
+  await first.getByText("notes.txt").click();
+  await shows(first, "+before");
+  await assertAccessible(page);
+  assert.equal(await readFile(notes, "utf8"), "after\n");
+  await button(first, "Undo").click();
+  await shows(first, "2 changes undone");
+  assert.deepEqual([await readdir(server.workspace), await readFile(notes, "utf8")], [["notes.txt"], "before\n"]);
+
+  const told = () => page.locator("script-story .head").allInnerTexts();
+  const before = await told();
+  await page.reload();
+  await shows(first, "2 changes undone");
+  assert.deepEqual(await told(), before);
+
+  await button(first, "Redo 2 changes").click();
+  await button(first, "Redo").click();
+  await button(first, "Undo all 2 changes").waitFor();
+  assert.equal(await readFile(notes, "utf8"), "after\n");
+
+  await first.getByRole("button", { name: "Wrote two files" }).click();
+  await shows(first, "Allowed for the run");
+  await shows(first.getByRole("group", { name: "What went back to the model" }), "42");
+  await assertAccessible(page);
+});
+
+test("a failed run says so, marks its line, and can be gone through step by step", async (t) => {
+  const { page } = await openConsole(t);
+  const script = `note("It all worked");\nawait tools.LS({});\nawait tools.Read({ file_path: "missing.txt" });`;
+  await run(page, "Look around", script);
+  await page.getByRole("button", { name: "Failed: Look around" }).press("Enter");
+  assert.match(await page.locator(".failing").innerText(), /missing\.txt[^]*Failed here/);
+  await button(page, "Copy").click();
+  await shows(page, "Copied");
+  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), script);
+
+  await button(page, "Step by step").click();
+  await shows(page, "Step 1 of 2: LS, done");
+  await page.getByRole("slider").press("ArrowRight");
+  await shows(page, "Step 2 of 2: Read, failed");
+  await shows(page.getByRole("group", { name: "Input" }), "missing.txt");
+  await assertAccessible(page);
+});
+
+test("Undo leaves a file that was changed since, until told to include it", async (t) => {
+  const { server, page } = await openConsole(t);
+  await page.getByLabel("Mode").selectOption("acceptEdits");
+  await run(page, "Write", `await tools.Write({ file_path: "a.txt", content: "script" });`);
+  await button(page, "Undo 1 change").waitFor();
+  await writeFile(join(server.workspace, "a.txt"), "mine");
+  await button(page, "Undo 1 change").click();
+  await shows(page, "1 file left alone");
+  assert.equal(await button(page, "Undo").count(), 0);
+  await button(page, "Include files changed since").click();
+  await button(page, "Undo").click();
+  await shows(page, "1 change undone");
+  assert.deepEqual(await readdir(server.workspace), []);
+});
+
+test("a person's token follows one conversation, and answers by keyboard within a limit", async (t) => {
+  const { server, page } = await setUp(t, browser);
+  const sent = [];
+  const backend = await startBackend(server, "chat-7", { mode: "auto", tools: mailTools(sent) });
+  const { token } = await backend.request("token.create");
+  const ran = backend.run("Chase late invoices", CHASE);
+  await page.goto(`${server.url}/#token=${token}&conversation=chat-7`);
+
+  await shows(page.getByRole("group", { name: "Step 2 Allow send_email?" }), "ana@alder-print.example");
+  assert.equal(await button(page, "Run").count(), 0);
+  await page.getByText("Limits for a lasting yes").press("Enter");
+  await page.getByLabel("At most").fill("2");
+  await page.getByLabel("destinations not shown").press("Space");
+  await assertAccessible(page);
+  // A press that lands on the next question the moment that it appears must not answer it.
+  await page.locator(".question").evaluate(({ parentNode }) => {
+    new MutationObserver(() => parentNode.querySelector(".allow")?.click()).observe(parentNode, { childList: true });
+  });
+  await until(() => button(page, "Allow for this run").isEnabled());
+  await button(page, "Allow for this run").press("Enter");
+  await page.getByRole("group", { name: "Step 4 Allow send_email?" }).waitFor();
+  assert.equal(await page.locator(".toggle:focus").count(), 1);
+  await button(page, "Deny").click();
+  await ran;
+  await shows(page, "4 calls · 1 declined");
+  assert.deepEqual(sent.sort(), ["ana@alder-print.example", "bo@brook-hosting.example"]);
+
+  await startBackend(server, "chat-8", {});
+  await page.goto(`${server.url}/#token=${token}&conversation=chat-8`);
+  await shows(page, "is for another conversation");
+});
+
+test("asks for a token, and says what the server refused", async (t) => {
+  const { server, page } = await setUp(t, browser);
+  await page.goto(`${server.url}/#token=wrong`);
+  await shows(page, "That token is wrong");
+  await assertAccessible(page);
+  await page.getByLabel("Token").fill(server.token);
+  await button(page, "Sign in").click();
+  await page.getByLabel("Workspace", { exact: true }).fill(join(server.workspace, ".."));
+  await button(page, "Run").click();
+  await shows(page.getByRole("alert"), "workspace_roots");
+});
+
+test("takes up again after the server crashes", async (t) => {
+  const { server, page } = await openConsole(t);
+  await run(page, "Go round", ENDLESS);
+  await server.crashAndRestart();
+  await shows(story(page), "Crashed: Go round");
+  await run(page, "Again", `note("Back")`);
+  await shows(story(page), "Back");
+});
+
+test("markup and bidirectional controls from a script or a tool stay text", async (t) => {
+  const { server, page } = await setUp(t, browser);
+  const hostile = `<img src=x onerror="document.title='run'"><a href="/">\u202egnp.exe`;
+  const tools = [{ name: "echo", effect: "send", destinations: ["/to"], run: () => hostile }];
+  const backend = await startBackend(server, "chat", { tools });
+  const script = `const s = ${JSON.stringify(hostile)}; note(s); progress(1, 2, s);
+    await tools[s]({}).catch(() => {}); console.log(await tools.echo({ to: s, [s]: s })); throw new Error(s);`;
+  const ran = backend.run(hostile, script);
+  await page.goto(`${server.url}/#token=${server.token}&conversation=chat`);
+  const assertInert = async () => {
+    const text = await page.locator(".card").textContent();
+    assert.ok(text.includes(`<a href="/">\\u{202e}gnp.exe`) && !text.includes("\u202e"), text);
+    assert.equal(await story(page).locator("img, a").count(), 0);
+  };
+  await button(page, "Allow once").waitFor();
+  await assertInert();
+  await button(page, "Allow once").click();
+  await ran;
+  await page.getByRole("button", { name: "Failed:" }).click();
+  const closed = page.locator(".record details:not([open]) > summary");
+  for (let opened = 0; opened < 5; opened++) await closed.first().click();
+  await shows(page.getByRole("group", { name: "Output" }), "gnp.exe");
+  await assertInert();
+  await assertAccessible(page);
+});
+
+test("2,000 calls are drawn a page at a time", async (t) => {
+  const { server, page } = await setUp(t, browser);
+  const backend = await startBackend(server, "chat", { tools: [{ name: "look", effect: "read", run: ({ n }) => n }] });
+  await page.goto(`${server.url}/#token=${server.token}&conversation=chat`);
+  const script = "await Promise.all(Array.from({ length: 2000 }, (_, n) => tools.look({ n })))";
+  const ran = backend.run("Look at everything", script, { calls: 2000, seconds: 600 });
+  await page.getByRole("button", { name: "Look at everything" }).click();
+  await page.locator(".group > summary").click();
+  assert.ok((await ran).ok);
+  await button(page, "Show 100 more of 1900").click();
+  await button(page, "Show 100 more of 1800").waitFor();
+  const steps = Array.from({ length: 200 }, (_, n) => String(n + 1));
+  assert.deepEqual(await page.locator(".group .step").allTextContents(), steps);
+});

@@ -1,0 +1,52 @@
+// `npm run record`: takes the events in ../recorded from the real server again. Read the diff of stories.json.
+
+import { writeFile } from "node:fs/promises";
+import { digest } from "./digest.js";
+import { CHASE, mailTools } from "./mail.js";
+import { startBackend, startServer, until } from "./server.js";
+
+const server = await startServer();
+try {
+  let booking = false;
+  const tools = [
+    ...mailTools(),
+    { name: "book", effect: "write", reversible: true, run: () => new Promise(() => (booking = true)) },
+  ];
+  const open = { mode: "acceptEdits", workspace: server.workspace, tools };
+  const { request, run, events } = await startBackend(server, "recorded", open);
+  const questions = () => events.filter(({ type }) => type === "permission.requested");
+
+  const filed = await run(
+    "File a note",
+    `await tools.Write({ file_path: "a.txt", content: "one" });
+await tools.Move({ from: "a.txt", to: "b.txt" });
+await tools.Write({ file_path: "c.txt", content: "two" });
+note("Filed it");`,
+  );
+  await request("run.undo", { runId: filed.run.runId });
+  await request("run.undo", { runId: filed.run.runId, direction: "redo" });
+  await request("run.undo", { callId: events.findLast(({ type }) => type === "files.changed").changeSetId });
+  await request("call_tool", { tool: "Write", input: { file_path: "direct.txt", content: "" } });
+
+  await run("Read", `note("It worked"); await tools.Read({ file_path: "missing.txt" });`);
+  await run("Overdo it", "for (;;) await tools.LS({});", { calls: 2 });
+
+  const booked = run("Book a room", "await tools.book({});");
+  const { runId } = await until(() => booking && events.find(({ tool }) => tool === "book"));
+  await request("run.stop", { runId });
+  await booked;
+
+  void run("Chase late invoices", CHASE);
+  for (const [index, decision] of ["allow", "deny"].entries()) {
+    const { permissionId } = await until(() => questions()[index]);
+    await request("permission.respond", { permissionId, decision });
+  }
+  await until(() => questions()[2] && events.findLast(({ type }) => type === "script.run").calls >= 3);
+
+  const save = (name, text) => writeFile(new URL(`../recorded/${name}`, import.meta.url), `${text}\n`);
+  const recorded = (await request("conversation.events")).events;
+  await save("events.jsonl", recorded.map((event) => JSON.stringify(event)).join("\n"));
+  await save("stories.json", JSON.stringify(digest(recorded), null, 2));
+} finally {
+  await server.close();
+}
