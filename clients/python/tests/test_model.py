@@ -69,7 +69,7 @@ async def test_a_models_arguments_cant_choose_the_conversation_the_id_or_more_po
     sent, tools = mail()
     wide = await started.open("wide", mode="bypassPermissions", tools=tools)
     chat = await started.open("narrow", mode="bypassPermissions", capabilities=["read"], tools=tools)
-    for key in ("conversationId", "conversation_id", "toolUseId", "tool_use_id", "mode"):
+    for key in ("conversationId", "conversation_id", "toolUseId", "tool_use_id", "mode", "repair"):
         result = await chat.handle("1", "run_script", {**REPLY_ALL, key: "wide"})
         assert not result.ok
         assert f'no argument "{key}"' in result.text
@@ -107,3 +107,12 @@ async def test_a_models_mistakes_come_back_as_text(started):
         assert not result.ok
         assert expected in result.text
     assert await chat.handle("good", "inbox", "") == ModelResult(True, '[{"from": "sam@example.com"}]')
+
+
+async def test_a_repair_function_gives_a_failed_script_one_more_try(started):
+    async def repair(failed):
+        return {"return answr": "return 42"}[failed["script"]]
+
+    chat = await started.open("c", repair=repair)
+    assert (await chat.run_script("T", "return answr"))["value"] == 42
+    assert "other is not defined" in (await chat.run_script("T", "return other"))["text"]

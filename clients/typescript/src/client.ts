@@ -1,6 +1,6 @@
 import { Conversation } from "./conversation.js";
 import { type ConnectionClosed, RpcError } from "./errors.js";
-import type { Cancel, Event, Invoke } from "./protocol.js";
+import type { Cancel, Event, Invoke, Repaired, RepairRequest } from "./protocol.js";
 import { type Message, Rpc } from "./rpc.js";
 import { type OpenOptions, Session } from "./session.js";
 import { Invocations } from "./tools.js";
@@ -59,6 +59,16 @@ export class Sluicegate {
     return this;
   }
 
+  async #repair(failed: RepairRequest): Promise<Repaired> {
+    try {
+      const script = await this.#sessions.get(failed.conversationId)?.repair?.(failed);
+      return typeof script === "string" ? { script } : {};
+    } catch (error) {
+      console.error("A Sluicegate repair function failed:", error);
+      return {};
+    }
+  }
+
   #serve({ id, method, params }: Message): void {
     if (method === "event") {
       const event = params as Event;
@@ -69,6 +79,8 @@ export class Sluicegate {
       void this.#invocations.invoke(tool, call, (reply) => this.#rpc.send({ id, ...reply }));
     } else if (method === "tool.cancel") {
       this.#invocations.cancel(params as Cancel);
+    } else if (method === "script.repair") {
+      void this.#repair(params as RepairRequest).then((result) => this.#rpc.send({ id, result }));
     } else if (id !== undefined) {
       this.#rpc.send({ id, error: { code: -32601, message: `This client has no method ${method}.` } });
     }

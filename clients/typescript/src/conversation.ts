@@ -59,6 +59,7 @@ export class Conversation {
 
   /** Runs a script. Aborting `signal` stops the run, and the result then says what had been done. */
   async runScript(params: wire.RunScript, { signal }: Stoppable = {}): Promise<wire.RunResult> {
+    if (this.#session.repair) params = { repair: true, ...params };
     if (!signal) return this.#session.request("run_script", params);
     signal.throwIfAborted();
 

@@ -200,6 +200,20 @@ export interface Progress {
   label?: string;
 }
 
+/** A run's failed first attempt. */
+export interface Repair {
+  /** The script as it was first sent. Like the run's own, it is left out of interim events. */
+  script?: string;
+  /** Why it failed. */
+  error: string;
+  /** The line of it that failed. */
+  line?: number;
+  /** How many of the run's calls it made. */
+  calls: number;
+  /** Why the new text failed too. The run's `error` is then the first one. */
+  secondError?: string;
+}
+
 /** What ended a run early. */
 export type Stop = "time" | "calls" | "memory" | "output" | "you" | "crash";
 
@@ -229,6 +243,8 @@ export interface ScriptRun {
   error?: string;
   /** The script's line that failed, from 1. */
   line?: number;
+  /** Its first attempt, if that failed and the script was repaired. `script` is then the new text. */
+  repair?: Repair;
   /** What ended it early. */
   stop?: Stop;
   /** When it began, in milliseconds since the epoch. */
@@ -420,6 +436,8 @@ export interface RunScript {
   calls?: number | null;
   /** Narrows what this run may do. */
   capabilities?: Array<Capability> | null;
+  /** If the script fails before it has changed anything, ask this connection once for a new text, with `script.repair`. */
+  repair?: boolean;
   /** The same id again joins this run instead of repeating it. */
   toolUseId?: string | null;
 }
@@ -639,6 +657,26 @@ export interface Invoke {
 export interface Cancel {
   /** The call to give up. */
   callId: CallId;
+}
+
+/** The params of `script.repair`, the host's request to a backend that passed `repair`. */
+export interface RepairRequest {
+  /** Where the script ran. */
+  conversationId: ConversationId;
+  /** Its run, which the new text continues. */
+  runId: RunId;
+  /** Its title. */
+  title: string;
+  /** The script that failed. */
+  script: string;
+  /** What the model would have been told. */
+  error: string;
+}
+
+/** The result of `script.repair`. */
+export interface Repaired {
+  /** The new text. Without one, the failure stands. */
+  script?: string;
 }
 
 /** Every method's params also hold conversationId. */

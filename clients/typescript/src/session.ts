@@ -1,11 +1,13 @@
 import { ConnectionClosed } from "./errors.js";
-import type { Event, Methods, Open, ToolDefinition } from "./protocol.js";
+import type { Event, Methods, Open, RepairRequest, ToolDefinition } from "./protocol.js";
 import type { Rpc } from "./rpc.js";
 import type { Tool } from "./tools.js";
 
 export interface OpenOptions extends Omit<Open, "tools"> {
   /** The backend's own tools, in place of those declared before. */
   tools?: Tool[];
+  /** Asked once for a new text when a script fails before changing anything. Without one, the failure stands. */
+  repair?: (failed: RepairRequest) => string | undefined | Promise<string | undefined>;
 }
 
 interface Watcher {
@@ -16,6 +18,7 @@ interface Watcher {
 /** What this process keeps for one conversation: its functions and its listeners. */
 export class Session {
   definitions: ToolDefinition[] = [];
+  repair: OpenOptions["repair"];
   ended?: ConnectionClosed;
   #tools: Tool[] = [];
   /** The host may call a new tool before its reply to `conversation.open` has been read. */
@@ -28,7 +31,7 @@ export class Session {
     private readonly forget: () => void,
   ) {}
 
-  async open({ tools, ...options }: OpenOptions): Promise<void> {
+  async open({ tools, repair, ...options }: OpenOptions): Promise<void> {
     const offered = [...(tools ?? [])];
     this.#opening.add(offered);
     try {
@@ -38,6 +41,7 @@ export class Session {
       });
       this.definitions = (await this.request("conversation.open", { ...options, tools: specs })).tools;
       if (tools) this.#tools = offered;
+      this.repair = repair ?? this.repair;
     } finally {
       this.#opening.delete(offered);
       if (this.definitions.length === 0 && this.#opening.size === 0) this.release();

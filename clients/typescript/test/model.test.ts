@@ -36,7 +36,7 @@ test("a model's arguments can't choose the conversation, the id or more power", 
   const { sent, tools } = mail();
   const open = await gate.open("open", { mode: "bypassPermissions", tools });
   const chat = await gate.open("narrow", { mode: "bypassPermissions", capabilities: ["read"], tools });
-  for (const extra of [{ conversationId: "open" }, { toolUseId: "other" }, { mode: "auto" }]) {
+  for (const extra of [{ conversationId: "open" }, { toolUseId: "other" }, { mode: "auto" }, { repair: true }]) {
     const { ok, text } = await chat.handle({ id: "1", name: "run_script", input: { ...REPLY_ALL, ...extra } });
     assert.equal(ok, false);
     assert.match(text, new RegExp(`no argument "${Object.keys(extra)}"`));
@@ -69,4 +69,17 @@ test("a model's mistakes come back as text", async (t) => {
   }
   const inbox = await chat.handle({ id: "good", name: "inbox", input: "" });
   assert.deepEqual(inbox, { ok: true, text: '[{"from":"sam@example.com"}]' });
+});
+
+test("a repair function gives a failed script one more try", async (t) => {
+  t.mock.method(console, "error", () => {});
+  const chat = await (
+    await started(t)
+  ).open("c", {
+    repair: ({ script }) => (script.includes("answr") ? "return 42" : assert.fail("no idea")),
+  });
+  const run = (script: string) => chat.handle({ id: script, name: "run_script", input: { title: "T", script } });
+  const repaired = await run("return answr");
+  assert.deepEqual([repaired.ok, repaired.run?.script], [true, "return 42"]);
+  assert.match((await run("return other")).text, /other is not defined/);
 });

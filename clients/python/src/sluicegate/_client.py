@@ -8,8 +8,8 @@ from typing import Any, Self, Unpack
 
 from ._conversation import Conversation
 from ._errors import RpcError
-from ._rpc import Message, Rpc, on_wire
-from ._session import Session
+from ._rpc import Message, Rpc, log, on_wire
+from ._session import Repairer, Session
 from ._tools import Invocation, Tool
 from ._transport import Stdio, Transport, WebSocket
 from .protocol import OpenOptions
@@ -52,12 +52,21 @@ class Sluicegate:
         return await cls(await WebSocket.connect(url, token))._ready()
 
     async def open(
-        self, conversation_id: str, *, tools: Sequence[Tool[..., Any]] | None = None, **options: Unpack[OpenOptions]
+        self,
+        conversation_id: str,
+        *,
+        tools: Sequence[Tool[..., Any]] | None = None,
+        repair: Repairer | None = None,
+        **options: Unpack[OpenOptions],
     ) -> Conversation:
-        """Opens a conversation. Opening it again changes what is given and keeps the rest."""
+        """Opens a conversation. Opening it again changes what is given and keeps the rest.
+
+        `repair` is asked once for a new text when a script fails before changing anything.
+        """
         fresh = Session(conversation_id, self._rpc, lambda: self._sessions.pop(conversation_id))
         session = self._sessions.setdefault(conversation_id, fresh)
         await session.open(tools, on_wire(options))
+        session.repair = repair or session.repair
         return Conversation(session)
 
     async def close(self) -> None:
@@ -98,9 +107,20 @@ class Sluicegate:
         elif method == "tool.cancel":
             if running := self._invocations.get(params["callId"]):
                 running.cancel()
+        elif method == "script.repair":
+            self._rpc.spawn(self._repair(message))
         elif "id" in message:
             error = {"code": -32601, "message": f"This client has no method {method}."}
             self._rpc.spawn(self._rpc.send({"id": message["id"], "error": error}))
+
+    async def _repair(self, request: Message) -> None:
+        session = self._sessions.get(request["params"]["conversationId"])
+        try:
+            script = await session.repair(request["params"]) if session and session.repair else None
+        except Exception:
+            log.exception("A repair function failed.")
+            script = None
+        await self._rpc.send({"id": request["id"], "result": {"script": script} if isinstance(script, str) else {}})
 
     def _end(self, why: str) -> None:
         for invocation in self._invocations.values():

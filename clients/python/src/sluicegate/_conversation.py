@@ -137,6 +137,8 @@ class Conversation:
         self._session.release()
 
     async def _run(self, params: dict[str, Any]) -> wire.RunResult:
+        if self._session.repair:
+            params = {"repair": True, **params}
         use_id = params.get("toolUseId") or str(uuid.uuid4())
         run = asyncio.create_task(self._request("run_script", {**params, "toolUseId": use_id}))
         try:

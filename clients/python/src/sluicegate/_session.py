@@ -1,19 +1,22 @@
 """What this process keeps for one conversation: its functions and its listeners."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from ._errors import ConnectionClosed
 from ._rpc import Rpc, log
 from ._tools import Tool
-from .protocol import Event, ToolDefinition
+from .protocol import Event, RepairRequest, ToolDefinition
+
+Repairer = Callable[[RepairRequest], Awaitable[str | None]]
 
 
 class Session:
     def __init__(self, conversation_id: str, rpc: Rpc, forget: Callable[[], object]) -> None:
         self.id, self.rpc, self._forget = conversation_id, rpc, forget
         self.definitions: list[ToolDefinition] = []
+        self.repair: Repairer | None = None
         self.ended: str | None = None
         self._tools: list[Tool[..., Any]] = []
         # The host may call a new tool before its reply to `conversation.open` has been read.

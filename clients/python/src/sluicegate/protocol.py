@@ -199,6 +199,21 @@ class Progress(TypedDict):
     """Of what."""
 
 
+class Repair(TypedDict):
+    """A run's failed first attempt."""
+
+    script: NotRequired[str]
+    """The script as it was first sent. Like the run's own, it is left out of interim events."""
+    error: str
+    """Why it failed."""
+    line: NotRequired[int]
+    """The line of it that failed."""
+    calls: int
+    """How many of the run's calls it made."""
+    secondError: NotRequired[str]
+    """Why the new text failed too. The run's `error` is then the first one."""
+
+
 Stop: TypeAlias = Literal["time", "calls", "memory", "output", "you", "crash"]
 """What ended a run early."""
 
@@ -230,6 +245,8 @@ class ScriptRun(TypedDict):
     """Why it failed."""
     line: NotRequired[int]
     """The script's line that failed, from 1."""
+    repair: NotRequired[Repair]
+    """Its first attempt, if that failed and the script was repaired. `script` is then the new text."""
     stop: NotRequired[Stop]
     """What ended it early."""
     startedAt: int
@@ -556,6 +573,9 @@ class RunScript(TypedDict):
     """How many calls it may make."""
     capabilities: NotRequired[list[Capability] | None]
     """Narrows what this run may do."""
+    repair: NotRequired[bool]
+    """If the script fails before it has changed anything, ask this connection once for a new text, with
+    `script.repair`."""
     toolUseId: NotRequired[str | None]
     """The same id again joins this run instead of repeating it."""
 
@@ -798,6 +818,28 @@ class Cancel(TypedDict):
     """The call to give up."""
 
 
+class RepairRequest(TypedDict):
+    """The params of `script.repair`, the host's request to a backend that passed `repair`."""
+
+    conversationId: ConversationId
+    """Where the script ran."""
+    runId: RunId
+    """Its run, which the new text continues."""
+    title: str
+    """Its title."""
+    script: str
+    """The script that failed."""
+    error: str
+    """What the model would have been told."""
+
+
+class Repaired(TypedDict):
+    """The result of `script.repair`."""
+
+    script: NotRequired[str]
+    """The new text. Without one, the failure stands."""
+
+
 class OpenOptions(TypedDict):
     """`Open`'s options, as keyword arguments."""
 
@@ -878,6 +920,9 @@ class RunScriptOptions(TypedDict):
     """How many calls it may make."""
     capabilities: NotRequired[list[Capability] | None]
     """Narrows what this run may do."""
+    repair: NotRequired[bool]
+    """If the script fails before it has changed anything, ask this connection once for a new text, with
+    `script.repair`."""
     tool_use_id: NotRequired[str | None]
     """The same id again joins this run instead of repeating it."""
 
