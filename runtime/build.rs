@@ -10,7 +10,7 @@ deno_core::extension!(
     esm = [
         dir "js",
         "advice.js", "bridge.js", "clone.js", "console.js", "encoding.js", "errors.js", "main.js", "print.js",
-        "timers.js", "tools.js", "url.js",
+        "refs.js", "timers.js", "tools.js", "url.js",
     ],
 );
 

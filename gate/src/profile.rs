@@ -13,6 +13,8 @@ pub enum Origin {
     Backend,
     /// This host. Its paths must lie in the workspace.
     Builtin,
+    /// This host, answering for a script's own globals. It reaches nothing new, so it needs no capability.
+    Host,
     /// An MCP server. It needs `mcp` too.
     Upstream,
 }
@@ -84,7 +86,7 @@ impl Profile {
     /// Every capability that a call needs.
     pub(crate) fn needs(&self) -> impl Iterator<Item = Capability> {
         let upstream = self.origin == Origin::Upstream && self.capability != Capability::Mcp;
-        [self.capability].into_iter().chain(upstream.then_some(Capability::Mcp))
+        (self.origin != Origin::Host).then_some(self.capability).into_iter().chain(upstream.then_some(Capability::Mcp))
     }
 
     pub(crate) fn destinations(&self, input: &Value) -> Vec<Destination> {

@@ -16,6 +16,8 @@ pub enum ToWorker {
     Answer {
         step: u32,
         value: Box<RawValue>,
+        /// Whether `value` is only the fields of a `ResultRef`.
+        is_ref: bool,
     },
     Error {
         step: u32,
@@ -50,6 +52,8 @@ pub enum FromWorker {
         step: u32,
         tool: String,
         input: Box<RawValue>,
+        #[serde(default, skip_serializing_if = "crate::is_default")]
+        by_ref: bool,
     },
     /// A call whose input can't be sent. It counts, and fails as invalid.
     BadCall {

@@ -49,9 +49,17 @@ pub struct Limits {
     /// Levels of nesting in one call's input.
     #[schemars(range(min = 1, max = 200))]
     pub input_depth: usize,
-    /// One tool's answer.
+    /// One tool's answer. A script gets a larger one as a `ResultRef`.
     #[schemars(range(min = 1024, max = 268435456))]
     pub answer_bytes: usize,
+    /// Megabytes in one `ResultRef`.
+    #[schemars(range(max = 1048576))]
+    pub ref_mb: u64,
+    /// How many `ResultRef`s one run may make.
+    pub run_refs: usize,
+    /// Megabytes in all the `ResultRef`s of one run.
+    #[schemars(range(max = 1048576))]
+    pub run_refs_mb: u64,
     /// How long a question waits before it expires as a no.
     #[schemars(range(min = 1, max = 2592000))]
     pub question_seconds: u64,
@@ -87,6 +95,9 @@ impl Default for Limits {
             input_bytes: 512 << 10,
             input_depth: 128,
             answer_bytes: 8 << 20,
+            ref_mb: 512,
+            run_refs: 200,
+            run_refs_mb: 2048,
             question_seconds: 30 * 60,
             runs: 32,
             queued_runs: 256,

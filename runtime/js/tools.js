@@ -3,6 +3,7 @@ import { primordials } from "ext:core/mod.js";
 import { ops } from "./bridge.js";
 import { Declined, ToolError, define, placeAt } from "./errors.js";
 import { is, toText } from "./print.js";
+import { ResultRef, misuse } from "./refs.js";
 
 const {
   ArrayPrototypeIncludes, ErrorCaptureStackTrace, JSONParse, JSONStringify, MapPrototype, MapPrototypeForEach,
@@ -26,6 +27,7 @@ let lastStep = 0;
 function sendable(key, value) {
   if (typeof value !== "object" || value === null) return value;
   if (is(PromisePrototype, value)) throw new TypeError(`${key ? `"${key}"` : "it"} is a promise; await it first`);
+  if (is(ResultRef.prototype, value)) throw misuse(value);
   if (is(SetPrototype, value)) {
     const list = /** @type {unknown[]} */ ([]);
     SetPrototypeForEach(value, (/** @type {unknown} */ item) => define(list, list.length, item));
@@ -39,9 +41,9 @@ function sendable(key, value) {
   return value;
 }
 
-/** @type {(tool: string, input: unknown) => Promise<unknown>} */
-function call(tool, input) {
-  let service = "tool";
+/** @type {(tool: string, input: unknown, options?: {ref?: boolean}) => Promise<unknown>} */
+function call(tool, input, options) {
+  let service = options?.ref === true ? "ref" : "tool";
   let payload;
   try {
     payload = input === undefined ? "{}" : JSONStringify(input, sendable);
@@ -61,13 +63,16 @@ function call(tool, input) {
   });
 }
 
-/** @type {(step: number, json: string, failed: boolean) => void} */
-export function settle(step, json, failed) {
+/** @type {(tool: string) => (input: unknown, options?: {ref?: boolean}) => Promise<unknown>} */
+const caller = (tool) => (input, options) => call(tool, input, options);
+
+/** @type {(step: number, json: string, kind: "value" | "ref" | "error") => void} */
+export function settle(step, json, kind) {
   const waiting = outstanding.get(step);
   if (waiting === undefined) return;
   outstanding.delete(step);
   const answer = JSONParse(json);
-  if (!failed) return waiting.resolve(answer);
+  if (kind !== "error") return waiting.resolve(kind === "ref" ? new ResultRef(answer, call) : answer);
   const declined = answer.name === "Declined";
   const error = /** @type {Error} */ (declined ? new Declined(answer.message) : new ToolError(answer.message));
   if (!declined) define(error, "code", answer.code);
@@ -88,7 +93,7 @@ function withUnknownNames(target, prefix) {
     get(target, name) {
       if (typeof name === "symbol" || name in target) return target[name];
       if (name === "then" || name === "toJSON" || ArrayPrototypeIncludes(tested, prefix + name)) return undefined;
-      return withUnknownNames((/** @type {unknown} */ input) => call(prefix + name, input), `${prefix}${name}.`);
+      return withUnknownNames(caller(prefix + name), `${prefix}${name}.`);
     },
   });
 }
@@ -113,6 +118,6 @@ export function declareTools(json, testedNames, steps) {
   tested = testedNames;
   for (const [group, name, tool, alias] of JSONParse(json)) {
     if (group !== null && !(group in known)) define(known, group, withUnknownNames({ __proto__: null }, `${group}.`));
-    define(group === null ? known : known[group], name, (/** @type {unknown} */ input) => call(tool, input), !alias);
+    define(group === null ? known : known[group], name, caller(tool), !alias);
   }
 }

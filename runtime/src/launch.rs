@@ -31,6 +31,7 @@ pub fn worker_entry() {
     match args.next().and_then(|job| serde_json::from_str(job.to_str()?).ok()).filter(|_| same_release) {
         Some(Job::Run(settings)) => crate::worker::serve(&settings),
         Some(Job::Probe(probe)) => probe.serve(),
+        Some(Job::Query(settings)) => crate::query::serve(&settings),
         None => std::process::exit(2),
     }
 }
@@ -87,6 +88,7 @@ pub fn weaken(guard: Guard) {
 pub(crate) enum Job {
     Run(Settings),
     Probe(Probe),
+    Query(Settings),
 }
 
 /// A program that calls [`worker_entry`].
@@ -108,6 +110,15 @@ impl Program {
 
     /// Starts it with nothing but a socket as its standard input.
     pub(crate) fn spawn(&self, job: &Job) -> io::Result<(tokio::process::Child, tokio::net::UnixStream)> {
+        self.spawn_with(job, Stdio::null())
+    }
+
+    /// The same, with one file to read in the place of its standard output.
+    pub(crate) fn spawn_with(
+        &self,
+        job: &Job,
+        file: Stdio,
+    ) -> io::Result<(tokio::process::Child, tokio::net::UnixStream)> {
         let (ours, theirs) = UnixStream::pair()?;
         let child = tokio::process::Command::new(&self.0)
             .arg0("sluicegate-worker")
@@ -117,7 +128,7 @@ impl Program {
             // Out of the terminal's group, so that Ctrl-C reaches only the host.
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
+            .stdout(file)
             .stderr(Stdio::null())
             .kill_on_drop(true)
             .spawn()

@@ -11,6 +11,7 @@ mod launch;
 mod pool;
 mod probe;
 mod process;
+mod query;
 mod source;
 mod worker;
 
@@ -20,3 +21,4 @@ pub use launch::{Program, Settings, worker_entry};
 pub use pool::{Pool, StartError};
 pub use probe::{Attempt, Probe};
 pub use process::{Death, Worker};
+pub use query::{Querier, Query};

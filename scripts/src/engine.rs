@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sluicegate_gate::Rules;
 use sluicegate_protocol::{CallId, ConversationId, Limits, Open, RunId, RunState};
-use sluicegate_runtime::{Pool, Program, Settings};
+use sluicegate_runtime::{Pool, Program, Querier, Settings};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -81,6 +81,9 @@ pub(crate) struct Services {
     pub redactor: Redactor,
     pub journal: Journal,
     pub pool: Pool,
+    pub querier: Querier,
+    /// Where large results are kept while their run lasts.
+    pub scratch: PathBuf,
     pub admission: Admission,
     pub stats: Mutex<Stats>,
     /// Every run, direct call and undo. Once it is closed, no new one starts.
@@ -105,6 +108,12 @@ impl Engine {
         let Options { program, data_dir, limits, rules, runtime, retention, secrets, own_files, catalogue } = options;
         rules.check().map_err(invalid)?;
         let journal = Journal::open(data_dir.as_deref())?;
+        let querier = Querier {
+            program: program.clone(),
+            memory_mb: limits.memory_mb,
+            require_jail: runtime.require_jail,
+            most_bytes: limits.answer_bytes,
+        };
         let pool = Pool::new(
             program,
             Settings::new(limits.memory_mb, runtime.jit),
@@ -115,6 +124,8 @@ impl Engine {
         let runs_finished = [RunState::Done, RunState::Failed, RunState::Stopped].map(|state| (state, 0));
         let services = Services {
             rules: Arc::new(rules),
+            querier,
+            scratch: data_dir.clone().unwrap_or_else(std::env::temp_dir),
             retention,
             own_files: own_files.into_iter().chain(data_dir).map(real).collect(),
             home: std::env::home_dir().map(real),

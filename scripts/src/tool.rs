@@ -9,6 +9,7 @@ use sluicegate_gate::{Origin, Permit, Profile};
 use sluicegate_protocol::{Builtin, CallId, ConversationId, ToolSpec, text};
 pub use tokio_util::sync::CancellationToken;
 
+use crate::call::Refs;
 use crate::error::{Result, invalid};
 use crate::workspace::{Access, Workspace};
 
@@ -40,6 +41,10 @@ pub struct Invocation<'a> {
     pub call_id: &'a CallId,
     pub cancel: &'a CancellationToken,
     pub workspace: Option<&'a Arc<Access>>,
+    /// The run's large results. A direct call has none, so it can't be answered with a file.
+    pub refs: Option<&'a Refs>,
+    /// The script asked for a `ResultRef`.
+    pub by_ref: bool,
 }
 
 #[derive(Debug)]
@@ -50,6 +55,8 @@ pub enum Answer {
         text: String,
         url: String,
     },
+    /// A file opened for reading, which a script gets as a `ResultRef`.
+    File(std::fs::File),
     /// The call goes back through the gate with this as its `url`.
     Redirect {
         url: String,
@@ -115,7 +122,7 @@ impl Declared {
         if name.is_empty() || name.chars().count() > 200 || name.contains(char::is_control) {
             return Err(wrong("a name has 1 to 200 characters, none of them a control character."));
         }
-        if name == RUN_SCRIPT || (name.starts_with(HOSTS_OWN) && origin != Origin::Builtin) {
+        if name == RUN_SCRIPT || (name.starts_with(HOSTS_OWN) && origin != Origin::Host) {
             return Err(wrong("that name is the host's own."));
         }
         if spec.timeout_ms == Some(0) {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde_json::value::{RawValue, to_raw_value};
 use sluicegate_gate::{Origin, Rules};
 
-use crate::api;
 use crate::error::{Result, invalid};
 use crate::tool::Declared;
+use crate::{api, call};
 
 pub struct Toolbox {
     /// In the order that they were declared, without those that the operator turned off.
@@ -32,7 +32,8 @@ impl Toolbox {
             }
         }
         let offered: Vec<_> = tools.into_iter().filter(|tool| !rules.is_off(&tool.spec().name)).collect();
-        for lookup in api::lookups(offered.iter().filter(|tool| is_scriptable(tool)).cloned().collect()) {
+        let lookups = api::lookups(offered.iter().filter(|tool| is_scriptable(tool)).cloned().collect());
+        for lookup in lookups.into_iter().chain([call::query_tool()]) {
             by_name.entry(lookup.spec().name.clone()).or_insert(lookup);
         }
         let names = script_names(&offered);

@@ -10,9 +10,10 @@ use seccompiler::{
 use crate::launch::Settings;
 
 const ALWAYS: &[libc::c_long] = &[
-    // The channel. Nothing here can make another descriptor.
+    // The channel, and a query's one file. Nothing here can make another descriptor.
     libc::SYS_read,
     libc::SYS_write,
+    libc::SYS_pread64,
     libc::SYS_ppoll,
     #[cfg(target_arch = "x86_64")]
     libc::SYS_poll,

@@ -133,9 +133,11 @@ fn wait(scope: &mut v8::PinScope, session: &Shared) -> Result<(), Failure> {
         channel.receive(timers.next_deadline())
     };
     match frame {
-        Some(ToWorker::Answer { step, value }) => settle(scope, session, step, value.get(), false),
+        Some(ToWorker::Answer { step, value, is_ref }) => {
+            settle(scope, session, step, value.get(), if is_ref { "ref" } else { "value" })
+        }
         Some(ToWorker::Error { step, error }) => {
-            settle(scope, session, step, &serde_json::json!(error).to_string(), true)
+            settle(scope, session, step, &serde_json::json!(error).to_string(), "error")
         }
         Some(ToWorker::Sync) => {
             session.borrow_mut().channel.send(&FromWorker::Idle);
@@ -149,11 +151,11 @@ fn wait(scope: &mut v8::PinScope, session: &Shared) -> Result<(), Failure> {
     }
 }
 
-fn settle(scope: &mut v8::PinScope, session: &Shared, step: u32, json: &str, failed: bool) -> Result<(), Failure> {
+fn settle(scope: &mut v8::PinScope, session: &Shared, step: u32, json: &str, kind: &str) -> Result<(), Failure> {
     session.borrow_mut().outstanding -= 1;
     let settled = catching(scope, |scope| {
-        let (step, failed) = (v8::Number::new(scope, step.into()), v8::Boolean::new(scope, failed));
-        drive(scope, "settle", &[step.into(), v8::String::new(scope, json)?.into(), failed.into()])
+        let (step, kind) = (v8::Number::new(scope, step.into()), v8::String::new(scope, kind)?);
+        drive(scope, "settle", &[step.into(), v8::String::new(scope, json)?.into(), kind.into()])
     });
     settled.map(drop)
 }

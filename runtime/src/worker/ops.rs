@@ -39,8 +39,10 @@ pub type Shared = Rc<RefCell<Session>>;
 fn op_call(state: &mut OpState, #[string] service: &str, #[string] name: &str, #[string] payload: String) -> String {
     let mut session = state.borrow::<Shared>().borrow_mut();
     match service {
-        "tool" => session.call(name, Ok(payload)),
-        "unsendable" => session.call(name, Err(format!("it can't be sent as JSON ({})", text::cut(&payload, 8192).0))),
+        "tool" | "ref" => session.call(name, Ok(payload), service == "ref"),
+        "unsendable" => {
+            session.call(name, Err(format!("it can't be sent as JSON ({})", text::cut(&payload, 8192).0)), false)
+        }
         "sleep" => session.timers.set(name.parse().unwrap_or(0), payload.parse().unwrap_or(0.0)),
         "wake" => session.timers.clear(name.parse().unwrap_or(0)),
         _ => return session.helpers.answer(service, name, &payload),
@@ -71,7 +73,7 @@ impl Session {
         self.channel.send(ending);
     }
 
-    fn call(&mut self, tool: &str, input: Result<String, String>) {
+    fn call(&mut self, tool: &str, input: Result<String, String>, by_ref: bool) {
         self.steps += 1;
         self.outstanding += 1;
         let (step, tool) = (self.steps, text::cut(tool, 8192).0.to_owned());
@@ -81,7 +83,7 @@ impl Session {
             _ => raw_json(input).map_err(|error| error.to_string()),
         });
         self.channel.send(&match input {
-            Ok(input) => FromWorker::Call { step, tool, input },
+            Ok(input) => FromWorker::Call { step, tool, input, by_ref },
             Err(why) => FromWorker::BadCall { step, tool, why },
         });
     }

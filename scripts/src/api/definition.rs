@@ -16,7 +16,7 @@ const MOST_DEFINITIONS: usize = 128;
 
 pub fn definitions(toolbox: &Toolbox, limits: &Limits) -> Vec<ToolDefinition> {
     let types = declare(&toolbox.offered, |_| true, TYPES_BYTES);
-    let search = toolbox.get(SEARCH_TOOLS).filter(|tool| types.is_none() && tool.origin() == Origin::Builtin);
+    let search = toolbox.get(SEARCH_TOOLS).filter(|tool| types.is_none() && tool.origin() == Origin::Host);
     let too_many = types.is_none() && toolbox.offered.len() + 2 > MOST_DEFINITIONS;
     let direct =
         toolbox.offered.iter().filter(|tool| !too_many || tool.origin() == Origin::Builtin || !is_scriptable(tool));
@@ -45,6 +45,7 @@ fn overview(toolbox: &Toolbox) -> String {
 
 fn run_script(tools: &str, limits: &Limits) -> ToolDefinition {
     let Limits { seconds, calls, memory_mb, text_chars, parallel_calls, .. } = limits;
+    let answer_mb = limits.answer_bytes.div_ceil(1 << 20);
     let description = format!(
         "Run one short JavaScript or TypeScript program that calls your other tools.
 
@@ -57,6 +58,9 @@ The script is the body of an async function.
 - Run independent calls together with `Promise.all`; {parallel_calls} run at once, and the person is asked less often.
 - A failed call throws `ToolError` (with `code`, `tool`, `step`). If the person says no, it throws `Declined`: \
 don't try another way round.
+- An answer over {answer_mb} MB, or any call made as `tools.name(input, {{ ref: true }})`, gives a ResultRef \
+`{{ kind, bytes, rows, schema, preview }}`. Query it with `await ref.sql(\"SELECT … FROM data\")`, `.jq(expr)`, \
+`.jsonpath(expr)`, `.grep(pattern)` or `.read(offset, limit)`.
 - Each call is checked as if you had made it yourself, so the script may wait for the person's answer.
 - `return` a short summary, not raw data. `console.log` reaches you too.
 - `progress(done, total, label)` and `note(text)` are shown to the person. End with a note that says what was done.

@@ -38,7 +38,7 @@ pub fn lookups(tools: Arc<[Arc<Declared>]>) -> Vec<Arc<Declared>> {
         (ToolSpec::new(SEARCH_TOOLS, Effect::Read).description(about).input_schema(words), find),
     ];
     let declared =
-        |(spec, answer)| Declared::new(spec, Origin::Builtin, Arc::new(Lookup { tools: tools.clone(), answer }));
+        |(spec, answer)| Declared::new(spec, Origin::Host, Arc::new(Lookup { tools: tools.clone(), answer }));
     lookups.into_iter().map(|lookup| declared(lookup).expect("the host's own declarations are valid")).collect()
 }
 

@@ -19,3 +19,20 @@ declare class Declined extends Error {
   tool: string;
   step: number;
 }
+
+/** An answer that stays with the host until the run ends. Each query counts as a call. */
+interface ResultRef {
+  ref: string;
+  kind: "text" | "csv" | "json" | "jsonl";
+  bytes: number;
+  rows?: number;
+  /** Each column of the table `data`, with what it holds. */
+  schema?: Record<string, string>;
+  preview: string;
+  /** `limit` lines, after skipping `offset`. */
+  read(offset?: number, limit?: number): Promise<string>;
+  grep(pattern: string | RegExp): Promise<{ line: number; text: string }[]>;
+  jq(expr: string): Promise<unknown>;
+  jsonpath(expr: string): Promise<unknown[]>;
+  sql(query: string, options?: { decimal: "." | "," }): Promise<Record<string, string | number | null>[]>;
+}

@@ -12,12 +12,17 @@ use crate::toolbox::{Toolbox, script_names};
 
 /// A whole `.d.ts` file: every tool, and the other globals that a script has.
 pub fn declaration_file(toolbox: &Toolbox) -> String {
-    let whole = declare(&toolbox.offered, |_| true, usize::MAX).unwrap_or_default();
+    let whole = write(&toolbox.offered, |_| true, usize::MAX, true).unwrap_or_default();
     format!("{whole}\n\n{}", include_str!("globals.d.ts"))
 }
 
 /// The `wanted` ones among `tools`, or nothing if that would pass `budget` bytes.
 pub fn declare(tools: &[Arc<Declared>], wanted: impl Fn(&str) -> bool, budget: usize) -> Option<String> {
+    write(tools, wanted, budget, false)
+}
+
+/// The model is told of `{ ref: true }` once, in words. A compiler needs it for each tool.
+fn write(tools: &[Arc<Declared>], wanted: impl Fn(&str) -> bool, budget: usize, with_refs: bool) -> Option<String> {
     let by_name: BTreeMap<_, _> = tools.iter().map(|tool| (tool.spec().name.as_str(), tool)).collect();
     let mut aliases = Aliases::default();
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -28,7 +33,13 @@ pub fn declare(tools: &[Arc<Declared>], wanted: impl Fn(&str) -> bool, budget: u
         let signature = signatures.entry(whole).or_insert_with(|| signature(tool, &mut aliases));
         let about =
             if is_alias { String::new() } else { comment(tool.spec().description.as_deref().unwrap_or_default()) };
-        let member = format!("{about}{}{signature};", key(&name));
+        let name = key(&name);
+        let by_ref = if with_refs {
+            format!(" {name}(input: {}, options: {{ ref: true }}): Promise<ResultRef>;", signature.0)
+        } else {
+            String::new()
+        };
+        let member = format!("{about}{name}{};{by_ref}", signature.1);
         size += member.len();
         if size > budget {
             return None;
@@ -47,7 +58,8 @@ pub fn declare(tools: &[Arc<Declared>], wanted: impl Fn(&str) -> bool, budget: u
     Some(lines.join("\n")).filter(|whole| whole.len() <= budget)
 }
 
-fn signature(tool: &Declared, aliases: &mut Aliases) -> String {
+/// Its input's type, and its whole signature.
+fn signature(tool: &Declared, aliases: &mut Aliases) -> (String, String) {
     let spec = tool.spec();
     let input = spec.input_schema.as_ref().map_or_else(|| "any".into(), |schema| aliases.type_of(schema, &spec.name));
     let output = match &spec.output_schema {
@@ -55,5 +67,7 @@ fn signature(tool: &Declared, aliases: &mut Aliases) -> String {
         None if spec.output == Some(Output::Text) => "string".into(),
         None => "any".into(),
     };
-    format!("(input{}: {input}): Promise<{output}>", if tool.check(&json!({})).is_ok() { "?" } else { "" })
+    let signature =
+        format!("(input{}: {input}): Promise<{output}>", if tool.check(&json!({})).is_ok() { "?" } else { "" });
+    (input, signature)
 }

@@ -30,11 +30,17 @@ pub fn direct(live: &Arc<Live>, call: CallTool) -> Result<BoxFuture<'static, Res
             drop(next);
 
             let keep = tool_use_id.is_some();
-            let outcome =
-                perform(&live, &lane, turn, Request { id: call_id.clone(), step: None, tool_use_id, tool, input })
-                    .await;
-            let (value, error) = outcome
-                .map_or_else(|error| (None, Some(error)), |value| (Some(live.services.redactor.json(value)), None));
+            let outcome = perform(
+                &live,
+                &lane,
+                turn,
+                Request { id: call_id.clone(), step: None, tool_use_id, tool, input, by_ref: false },
+            )
+            .await;
+            let (value, error) = outcome.map_or_else(
+                |error| (None, Some(error)),
+                |answer| (Some(live.services.redactor.json(answer.value)), None),
+            );
             let result = build!(CallResult { ok: error.is_none(), call_id, value, error });
             let stored = keep.then(|| serde_json::to_string(&result).ok()).flatten();
             // It has happened, so the caller hears of it even if the journal has to try again.

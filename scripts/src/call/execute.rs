@@ -7,10 +7,10 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use serde_json::Value;
 use sluicegate_gate::{Origin, Outcome, Permit, observe};
-use sluicegate_protocol::{Effect, ErrorCode, EventBody, Output, Taint, build, json};
+use sluicegate_protocol::{Effect, ErrorCode, EventBody, Taint, build};
 
-use super::Lane;
 use super::record::{CallRecord, Fault, files_changed};
+use super::{Lane, deliver};
 use crate::for_model;
 use crate::journal::{Commit, now};
 use crate::live::Live;
@@ -19,12 +19,6 @@ use crate::workspace::{Access, Caller};
 
 /// How long a change has to answer once it is told to cancel.
 const GRACE: Duration = Duration::from_secs(2);
-
-pub enum Ran {
-    Answered(Value),
-    /// The input for the gate to judge next.
-    Redirected(Value),
-}
 
 /// How a tool's future ended.
 struct Reply {
@@ -39,7 +33,7 @@ pub async fn run(
     tool: &Declared,
     permit: &Permit,
     record: &mut CallRecord<'_>,
-) -> Result<Ran, Fault> {
+) -> Result<Answer, Fault> {
     let name = &tool.spec().name;
     if lane.cancel.is_cancelled() {
         return Err(Fault::new(ErrorCode::Failed, for_model::cancelled(name)));
@@ -58,19 +52,8 @@ pub async fn run(
         }
     }
     let failed = |message| Fault::new(ErrorCode::Failed, message);
-    let mut base = None;
-    // What the call comes to, and the tool's own words if it failed.
-    let (ran, said) = match (answer, timed_out) {
-        (Some(Ok(Answer::Value(value))), _) => (Ok(Ran::Answered(value)), None),
-        (Some(Ok(Answer::Page { text, url })), _) => {
-            base = Some(url);
-            (Ok(Ran::Answered(text.into())), None)
-        }
-        (Some(Ok(Answer::Redirect { url })), _) => {
-            let mut input = permit.call().input.as_object().cloned().unwrap_or_default();
-            input.insert("url".into(), url.into());
-            (Ok(Ran::Redirected(input.into())), None)
-        }
+    let (mut answer, said) = match (answer, timed_out) {
+        (Some(Ok(answer)), _) => (Ok(answer), None),
         (answer, Some(after)) => {
             let uncertain = changes && matches!(answer, None | Some(Err(ToolFailure::Transport(_))));
             (Err(failed(for_model::timed_out(name, after, uncertain)).uncertain_if(uncertain)), None)
@@ -87,22 +70,25 @@ pub async fn run(
             (Err(Fault::new(ErrorCode::InvalidInput, why.clone())), Some(why))
         }
     };
-    let ran = ran.and_then(|ran| match ran {
-        Ran::Answered(value) => accept(live, tool, value, record).map(Ran::Answered),
-        redirected => Ok(redirected),
-    });
-
-    let outcome = match (&ran, &said) {
-        (Ok(Ran::Answered(value)), _) => Outcome::Answered { value, base: base.as_deref() },
-        (Ok(Ran::Redirected(input)), _) => Outcome::Redirected(input["url"].as_str().unwrap_or_default()),
+    if let Ok(answer) = &mut answer {
+        deliver::measure(live, tool, answer, record);
+    }
+    let page;
+    let outcome = match (&answer, &said) {
+        (Ok(Answer::Value(value)), _) => Outcome::Answered { value, base: None },
+        (Ok(Answer::Page { text, url }), _) => {
+            page = text.as_str().into();
+            Outcome::Answered { value: &page, base: Some(url) }
+        }
+        (Ok(Answer::File(_)), _) => Outcome::Answered { value: &Value::Null, base: None },
+        (Ok(Answer::Redirect { url }), _) => Outcome::Redirected(url),
         (Err(_), Some(said)) => Outcome::Failed(said),
-        (Err(_), None) if record.shown.bytes.is_some() => Outcome::Failed(""),
         (Err(_), None) => Outcome::Unreachable,
     };
     mark(live, permit, outcome, access.as_deref(), record)
         .await
         .map_err(|error| failed(for_model::withheld(name, &error)))?;
-    ran
+    answer
 }
 
 fn access(live: &Live, permit: &Permit, record: &CallRecord) -> Option<Arc<Access>> {
@@ -136,6 +122,8 @@ async fn invoke(
         conversation_id: &live.feed.id,
         call_id: &record.shown.call_id,
         cancel: &cancel,
+        refs: lane.refs.as_ref(),
+        by_ref: record.by_ref,
         workspace,
     };
     let panicked = |_| Err(ToolFailure::Transport("the tool panicked".into()));
@@ -160,27 +148,6 @@ async fn invoke(
     // Even a read is polled once more, so that it can pass the word on.
     let grace = if permit.call().tool.effect == Effect::Read { Duration::ZERO } else { GRACE };
     Reply { answer: tokio::time::timeout(grace, tokio::task::unconstrained(answer)).await.ok(), timed_out }
-}
-
-/// The answer as a script gets it, unless it is too large to hand on.
-fn accept(live: &Live, tool: &Declared, value: Value, record: &mut CallRecord) -> Result<Value, Fault> {
-    let bytes = value.as_str().map_or_else(|| value.to_string().len(), str::len);
-    record.shown.bytes = Some(bytes as u64);
-    let limit = live.services.limits.answer_bytes;
-    if bytes > limit {
-        return Err(Fault::new(ErrorCode::Failed, for_model::answer_too_large(&tool.spec().name, bytes, limit)));
-    }
-    // Text such as `42` or `true` stays text: it is more likely an id or a word than a value.
-    let json = value
-        .as_str()
-        .map(|text| text.trim_start_matches('\u{feff}').trim_start())
-        .filter(|text| text.starts_with(['{', '[', '"']));
-    let parsed = json.filter(|_| tool.spec().output != Some(Output::Text)).and_then(|text| {
-        let mut text = text.to_owned();
-        json::mend_surrogates(&mut text);
-        json::parse(&text, json::MAX_DEPTH).ok()
-    });
-    Ok(parsed.unwrap_or(value))
 }
 
 /// Gives the gate what the call taught it. An untrusted answer waits here until the taint is on disk.

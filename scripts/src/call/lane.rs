@@ -9,7 +9,7 @@ use sluicegate_protocol::{Capability, RunId};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{Ledger, Request};
+use super::{Ledger, Refs, Request};
 
 /// How long a question waits for a busy script to finish queueing its calls.
 const SYNC_PATIENCE: Duration = Duration::from_millis(500);
@@ -20,6 +20,8 @@ pub struct Lane {
     pub cancel: CancellationToken,
     /// Held while one call is judged, so a question holds back the calls behind it. It is fair.
     pub order: Arc<tokio::sync::Mutex<()>>,
+    /// Only a script has them.
+    pub refs: Option<Refs>,
     pub queue: Mutex<Queue>,
     pub ledger: Mutex<Ledger>,
     pub clock: Mutex<Clock>,
@@ -51,12 +53,12 @@ pub struct Clock {
 impl Lane {
     pub fn new(run: Option<RunInfo>, cancel: CancellationToken, order: Arc<tokio::sync::Mutex<()>>) -> Self {
         let (queue, ledger, clock) = Default::default();
-        Self { run, cancel, order, queue, ledger, clock, wants_sync: Notify::new(), idle: Notify::new() }
+        Self { run, cancel, order, refs: None, queue, ledger, clock, wants_sync: Notify::new(), idle: Notify::new() }
     }
 
     /// The lane for a second attempt, with the first one's count and clock, and nothing of its queue.
     pub fn again(self, cancel: CancellationToken) -> Self {
-        Self { ledger: self.ledger, clock: self.clock, ..Self::new(self.run, cancel, self.order) }
+        Self { refs: self.refs, ledger: self.ledger, clock: self.clock, ..Self::new(self.run, cancel, self.order) }
     }
 
     /// Waits until the script has taken in every answer so far and has queued all that it will.

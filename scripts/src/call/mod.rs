@@ -1,11 +1,13 @@
 //! The one path of every call, a script's or a direct one: look up, check, judge, run, record.
 
+mod deliver;
 mod direct;
 mod execute;
 mod judge;
 mod lane;
 mod ledger;
 mod record;
+mod refs;
 
 use std::sync::Arc;
 
@@ -15,16 +17,17 @@ use sluicegate_protocol::{CallError, CallId, ErrorCode, json};
 use tokio::sync::MutexGuard;
 use tracing::Instrument;
 
+use self::deliver::Delivered;
 pub use self::direct::direct;
-use self::execute::Ran;
 pub use self::judge::{Waiting, respond};
 pub use self::lane::{Lane, RunInfo};
 pub use self::ledger::Ledger;
 use self::record::{CallRecord, Fault};
 pub use self::record::{call_event, files_changed};
+pub use self::refs::{Refs, query_tool};
 use crate::for_model;
 use crate::live::Live;
-use crate::tool::Declared;
+use crate::tool::{Answer, Declared};
 use crate::toolbox::{Toolbox, is_scriptable};
 
 const MOST_REDIRECTS: usize = 5;
@@ -38,10 +41,17 @@ pub struct Request {
     pub tool: String,
     /// As text, so that the queue's size in memory is known. Or why the worker could not send it.
     pub input: Result<Box<RawValue>, String>,
+    /// The script asked for a `ResultRef`, whatever the answer's size.
+    pub by_ref: bool,
 }
 
 /// Takes one call from request to answer. `turn` is the lane's order, which is held until the call has started.
-pub async fn perform(live: &Live, lane: &Lane, turn: MutexGuard<'_, ()>, request: Request) -> Result<Value, CallError> {
+pub async fn perform(
+    live: &Live,
+    lane: &Lane,
+    turn: MutexGuard<'_, ()>,
+    request: Request,
+) -> Result<Delivered, CallError> {
     let span = tracing::debug_span!("call", id = %request.id, step = request.step);
     let toolbox = live.toolbox().map_err(|error| Fault::new(ErrorCode::Failed, error.to_string()));
     let input = parse(live, &request);
@@ -56,8 +66,19 @@ pub async fn perform(live: &Live, lane: &Lane, turn: MutexGuard<'_, ()>, request
             let permit = judge::admit(live, lane, &tool, input, &mut record).await?;
             drop(turn);
             match execute::run(live, lane, &tool, &permit, &mut record).await? {
-                Ran::Answered(value) => return Ok(value),
-                Ran::Redirected(next) => input = next,
+                Answer::Value(value) => return deliver::value(live, lane, value, &record).await,
+                Answer::Page { text, .. } => {
+                    let parsed = deliver::parse(&tool, &text).filter(|_| !record.by_ref);
+                    return deliver::value(live, lane, parsed.unwrap_or(text.into()), &record).await;
+                }
+                Answer::File(file) => return deliver::keep(live, lane, file, &record).await,
+                Answer::Redirect { url } => {
+                    let fields = permit.call().input.as_object().into_iter().flatten();
+                    input = fields
+                        .map(|(name, value)| (name.clone(), value.clone()))
+                        .chain([("url".into(), url.into())])
+                        .collect();
+                }
             }
             turn = lane.order.lock().await;
         }

@@ -8,7 +8,7 @@ use sluicegate_protocol::{
     CallError, CallStatus, ErrorCode, ErrorName, EventBody, FileChange, FilesChanged, ReasonKind, ToolCall, build, text,
 };
 
-use super::{Lane, Request};
+use super::{Delivered, Lane, Request};
 use crate::journal::Record;
 use crate::live::Live;
 use crate::redact::Redactor;
@@ -30,6 +30,8 @@ pub struct CallRecord<'a> {
     /// The call as its next event will show it.
     pub shown: ToolCall,
     pub started: bool,
+    /// Whether its answer goes as a `ResultRef`.
+    pub by_ref: bool,
     began: Instant,
 }
 
@@ -59,7 +61,7 @@ impl<'a> CallRecord<'a> {
             input: input.map_or_else(|| "null".into(), |input| shorten::input(&redactor.shown(input))),
         });
         live.services.stats.lock().calls += 1;
-        Self { live, lane, shown, started: false, began: Instant::now() }
+        Self { live, lane, shown, started: false, by_ref: request.by_ref, began: Instant::now() }
     }
 
     pub fn describe(&mut self, tool: &Profile) {
@@ -78,14 +80,14 @@ impl<'a> CallRecord<'a> {
         }
     }
 
-    pub fn end(mut self, outcome: Result<Value, Fault>) -> Result<Value, CallError> {
+    pub fn end(mut self, outcome: Result<Delivered, Fault>) -> Result<Delivered, CallError> {
         let redactor = &self.live.services.redactor;
         self.shown.duration_ms = Some(self.began.elapsed().as_millis() as u64);
         let outcome = match outcome {
-            Ok(value) => {
+            Ok(delivered) => {
                 self.shown.status = CallStatus::Success;
-                self.shown.output = Some(shorten::output(&redactor.shown(&value)));
-                Ok(value)
+                self.shown.output = Some(shorten::output(&redactor.shown(&delivered.value)));
+                Ok(delivered)
             }
             Err(Fault { code, message, reasons, uncertain }) => {
                 let said_no = matches!(code, None | Some(ErrorCode::Refused));

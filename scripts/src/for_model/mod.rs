@@ -5,7 +5,7 @@ mod account;
 use std::time::Duration;
 
 use sluicegate_gate::{Question, Unasked};
-use sluicegate_protocol::{Decision, text};
+use sluicegate_protocol::{Decision, Limits, text};
 
 pub use self::account::Account;
 use crate::error::Error;
@@ -109,10 +109,21 @@ pub fn interrupted(started: bool) -> String {
     }
 }
 
-pub fn answer_too_large(tool: &str, bytes: usize, limit: usize) -> String {
+pub fn answer_too_large(tool: &str, bytes: u64, limit: usize) -> String {
+    let (size, limit) = (bytes.div_ceil(1024), limit / 1024);
     format!(
-        "{tool} ran, but its answer is {} KB, and the limit is {} KB. Ask for less at a time.",
-        bytes.div_ceil(1024),
-        limit / 1024
+        "{tool} ran, but its answer is {size} KB, and the limit is {limit} KB. Ask for less, or call it in a script, which can query it."
+    )
+}
+
+pub fn not_kept(tool: &str, why: &str) -> String {
+    format!("{tool} ran, but its answer could not be kept as a ResultRef: {}.", why.trim_end_matches('.'))
+}
+
+pub fn refs_full(bytes: u64, limits: &Limits) -> String {
+    let Limits { ref_mb, run_refs, run_refs_mb, .. } = limits;
+    format!(
+        "it is {} MB, and a run may keep {run_refs} results of up to {ref_mb} MB, {run_refs_mb} MB in all",
+        bytes.div_ceil(1 << 20)
     )
 }

@@ -123,7 +123,11 @@ async fn next_call(live: &Live, lane: &Lane) -> Option<ToWorker> {
     let request = lane.queue.lock().pop()?;
     let step = request.step?;
     Some(match call::perform(live, lane, turn, request).await {
-        Ok(value) => ToWorker::Answer { step, value: to_raw_value(&value).expect("a value is always JSON") },
+        Ok(answer) => ToWorker::Answer {
+            step,
+            value: to_raw_value(&answer.value).expect("a value is always JSON"),
+            is_ref: answer.is_ref,
+        },
         Err(error) => ToWorker::Error { step, error },
     })
 }
@@ -140,8 +144,8 @@ async fn exchange(worker: &mut Worker, listening: bool) -> Result<Option<FromWor
 impl Driver<'_> {
     fn hear(&mut self, frame: FromWorker, story: &mut Story, logs: &mut Logs) -> ControlFlow<Ending> {
         match frame {
-            FromWorker::Call { step, tool, input } => return self.queue(step, tool, Ok(input)),
-            FromWorker::BadCall { step, tool, why } => return self.queue(step, tool, Err(why)),
+            FromWorker::Call { step, tool, input, by_ref } => return self.queue(step, tool, Ok(input), by_ref),
+            FromWorker::BadCall { step, tool, why } => return self.queue(step, tool, Err(why), false),
             FromWorker::Needs(needs) => {
                 return preflight::check(self.live, self.lane, &needs)
                     .map_or(Continue(()), |failure| Break(Ending::Threw(failure)));
@@ -170,7 +174,13 @@ impl Driver<'_> {
         Continue(())
     }
 
-    fn queue(&mut self, step: u32, tool: String, input: Result<Box<RawValue>, String>) -> ControlFlow<Ending> {
+    fn queue(
+        &mut self,
+        step: u32,
+        tool: String,
+        input: Result<Box<RawValue>, String>,
+        by_ref: bool,
+    ) -> ControlFlow<Ending> {
         if self.steps.checked_add(1) != Some(step) {
             return Break(Ending::WorkerMisbehaved);
         }
@@ -180,6 +190,7 @@ impl Driver<'_> {
                 id: call_id(&run.id, step),
                 step: Some(step),
                 tool_use_id: None,
+                by_ref,
                 tool,
                 input,
             });

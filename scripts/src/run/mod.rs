@@ -24,7 +24,7 @@ pub use self::logs::Logs;
 pub use self::repair::Repairer;
 use self::story::Story;
 use crate::admission::Ticket;
-use crate::call::{Lane, RunInfo};
+use crate::call::{Lane, Refs, RunInfo};
 use crate::engine::Services;
 use crate::error::Result;
 use crate::for_model;
@@ -76,7 +76,9 @@ impl<'a> Run<'a> {
     fn new(live: &'a Live, id: RunId, request: RunScript, stop: CancellationToken) -> Self {
         let story = Story::new(live, &id, &request);
         let info = RunInfo { id, title: story.run.title.clone(), capabilities: request.capabilities.clone() };
-        let lane = Lane::new(Some(info), stop.child_token(), Arc::default());
+        let Services { querier, scratch, limits, .. } = &*live.services;
+        let refs = Some(Refs::new(querier.clone(), scratch.clone(), limits.clone()));
+        let lane = Lane { refs, ..Lane::new(Some(info), stop.child_token(), Arc::default()) };
         Self { live, request, stop, lane, story, logs: Logs::new(&live.services.limits) }
     }
 

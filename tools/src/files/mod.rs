@@ -110,7 +110,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
         .input_schema(fields(&["file_path"], json!({ "file_path": file })));
 
     vec![
-        declare(read, Reading(read::read)),
+        declare(read, read::ReadTool),
         declare(list, Reading(search::list)),
         declare(glob, Reading(search::glob)),
         declare(grep, Reading(search::grep)),

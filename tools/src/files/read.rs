@@ -6,14 +6,15 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
-use sluicegate_scripts::ToolFailure;
 use sluicegate_scripts::workspace::View;
+use sluicegate_scripts::{Answer, BoxFuture, Invocation, Tool, ToolFailure};
 
 use super::text::Lines;
 use super::{Encoding, MOST_ANSWERED, Outcome, shown};
+use crate::builtin::{input, workspace};
 
 #[derive(Deserialize)]
-pub(super) struct Read {
+struct Read {
     file_path: String,
     offset: Option<u64>,
     limit: Option<u64>,
@@ -21,7 +22,32 @@ pub(super) struct Read {
     encoding: Encoding,
 }
 
-pub(super) fn read(view: &View, input: Read) -> Outcome {
+pub(super) struct ReadTool;
+
+impl Tool for ReadTool {
+    fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
+        Box::pin(async move {
+            let input: Read = input(&call)?;
+            let whole = input.offset.is_none() && input.limit.is_none() && input.encoding == Encoding::Utf8;
+            let (may_hand_over, by_ref) = (whole && call.refs.is_some(), call.by_ref);
+            let work = move |view: &View| {
+                if may_hand_over {
+                    let path = view.locate(&input.file_path)?;
+                    let file = view.open(&path)?;
+                    // As a file, so that the host never holds it in memory.
+                    if by_ref || file.metadata().is_ok_and(|file| file.len() > MOST_ANSWERED) {
+                        view.reveal(&path, None);
+                        return Ok(Answer::File(file));
+                    }
+                }
+                read(view, input).map(Answer::Value)
+            };
+            workspace(&call)?.reading(call.cancel, work).await
+        })
+    }
+}
+
+fn read(view: &View, input: Read) -> Outcome {
     let (path, is_part) = (view.locate(&input.file_path)?, input.offset.is_some() || input.limit.is_some());
     if input.encoding == Encoding::Base64 {
         if is_part {

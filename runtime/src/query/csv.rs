@@ -1,0 +1,169 @@
+//! CSV as people save it: its delimiter, where its header is, and what each column holds.
+
+use std::collections::HashMap;
+use std::io::BufRead;
+
+use csv::{ByteRecord, Reader, ReaderBuilder};
+use serde::{Deserialize, Serialize};
+
+use super::input::{Input, text};
+use super::layout::{Column, Holds, unique_names};
+use super::{Outcome, number};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Dialect {
+    delimiter: u8,
+    /// Rows that are not blank and not data: a title, and the header if there is one.
+    skipped: usize,
+}
+
+pub struct Records {
+    reader: Reader<Box<dyn BufRead>>,
+    pub record: ByteRecord,
+}
+
+/// What a column's cells could all be read as.
+#[derive(Clone, Default)]
+struct Evidence {
+    any: bool,
+    not_point: bool,
+    not_comma: bool,
+    /// The first cell that both marks can read, to different numbers.
+    differs: Option<String>,
+}
+
+/// The dialect and the column names, if `head` looks like a table.
+pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
+    let stated = head.strip_prefix(b"sep=").and_then(|rest| rest.first()).copied();
+    let candidates = stated.map_or(vec![b',', b'|', b';', b'\t'], |delimiter| vec![delimiter]);
+    let attempts = candidates.into_iter().filter_map(|delimiter| {
+        let records = reader(head, delimiter).into_byte_records().flatten().filter(|record| !is_blank(record));
+        let mut rows: Vec<_> = records.take(200).collect();
+        rows.truncate(rows.len().saturating_sub(usize::from(!is_whole)));
+        let mut widths = HashMap::new();
+        rows.iter().filter(|row| row.len() > 1).for_each(|row| *widths.entry(row.len()).or_insert(0) += 1);
+        let (width, count) = widths.into_iter().max_by_key(|(width, count)| (*count, *width))?;
+        // A title may be padded to the table's width, but it fills few of the cells.
+        let filled = |row: &ByteRecord| row.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
+        let fullest = rows.iter().filter(|row| row.len() == width).map(filled).max()?;
+        let from = usize::from(stated.is_some());
+        let header = (from..rows.len())
+            .find(|at| rows[*at].len() + 1 >= width && rows[*at].len() > 1 && 2 * filled(&rows[*at]) > fullest)?;
+        (2 * count > rows.len() - header).then(|| (count, delimiter, header, width, rows.swap_remove(header)))
+    });
+    // On a tie the later candidate wins: commas in a file of semicolons are decimal marks.
+    let (_, delimiter, header, width, row) = attempts.max_by_key(|attempt| attempt.0).or_else(|| one_column(head))?;
+    let mut names: Vec<_> = row.iter().map(|cell| text(cell).trim().to_owned()).collect();
+    let is_number = |name: &String| ['.', ','].iter().any(|mark| number::parse(name, *mark).is_some());
+    let is_year = |name: &String| name.parse().is_ok_and(|year: u32| (1900..2200).contains(&year));
+    let has_header = !names.iter().any(|name| is_number(name) && !is_year(name));
+    if !has_header {
+        names.clear();
+    }
+    names.resize(width.max(names.len()), String::new());
+    Some((Dialect { delimiter, skipped: header + usize::from(has_header) }, unique_names(names)))
+}
+
+/// A name with numbers under it.
+fn one_column(head: &[u8]) -> Option<(usize, u8, usize, usize, ByteRecord)> {
+    let mut rows = reader(head, b';').into_byte_records().flatten().filter(|record| !is_blank(record));
+    let (header, first) = (rows.next()?, rows.next()?);
+    let is_number = ['.', ','].iter().any(|mark| number::parse(text(&first[0]).trim(), *mark).is_some());
+    (is_number && header.len() == 1).then_some((1, b';', 0, 1, header))
+}
+
+/// Reads every row, since one cell can change what a column is. Gives the columns and the number of rows.
+pub fn survey(input: &Input, dialect: &Dialect, names: Vec<String>) -> Outcome<(Vec<Column>, u64)> {
+    let (mut records, mut rows) = (Records::open(input, dialect)?, 0);
+    let mut columns = vec![Evidence::default(); names.len()];
+    while records.advance()? {
+        rows += 1;
+        let line = records.record.position().map_or(0, csv::Position::line);
+        if records.record.iter().skip(names.len()).any(|cell| !cell.trim_ascii().is_empty()) {
+            return Err(format!("line {line} has {} cells, and the header has {}", records.record.len(), names.len()));
+        }
+        for (seen, cell) in
+            columns.iter_mut().zip(&records.record).filter(|(seen, _)| !(seen.not_point && seen.not_comma))
+        {
+            seen.add(text(cell).trim(), line);
+        }
+    }
+    // A column that can be read one way only settles the others. Failing that, commas between cells mean points in them.
+    let only = |point: bool| columns.iter().any(|seen| seen.not_point != seen.not_comma && seen.not_comma == point);
+    let mark = match (only(true), only(false)) {
+        (true, false) => Some('.'),
+        (false, true) => Some(','),
+        _ => None,
+    };
+    let holds = |seen: &Evidence| match (&seen.differs, seen.not_point, seen.not_comma) {
+        _ if !seen.any => Holds::Text,
+        (_, true, true) => Holds::Text,
+        (_, true, false) => Holds::Number(','),
+        (_, false, true) | (None, false, false) => Holds::Number('.'),
+        (Some(cell), false, false) => {
+            let plain = (dialect.delimiter == b',' && cell.contains('.')).then_some('.');
+            mark.or(plain).map_or_else(|| Holds::Ambiguous(cell.clone()), Holds::Number)
+        }
+    };
+    Ok((names.into_iter().zip(&columns).map(|(name, seen)| Column { name, holds: holds(seen) }).collect(), rows))
+}
+
+/// One cell as its column reads it.
+pub fn value(column: &Column, cell: Option<&[u8]>, decimal: Option<char>) -> Outcome {
+    let cell = text(cell.unwrap_or_default());
+    let mark = match (&column.holds, decimal) {
+        (Holds::Number(mark), _) => *mark,
+        (Holds::Ambiguous(_), Some(mark)) => mark,
+        (Holds::Ambiguous(example), None) => {
+            return Err(format!(
+                "The column {:?} is ambiguous: {example} may have a decimal mark or a thousands separator. \
+                 Say which with sql(query, {{ decimal: \",\" }}) or {{ decimal: \".\" }}.",
+                column.name
+            ));
+        }
+        _ => return Ok(Some(cell.trim()).filter(|cell| !cell.is_empty()).into()),
+    };
+    Ok(number::parse(cell.trim(), mark).into())
+}
+
+impl Evidence {
+    fn add(&mut self, cell: &str, line: u64) {
+        if number::is_missing(cell) {
+            return;
+        }
+        let read = |mark, ruled_out: bool| if ruled_out { None } else { number::parse(cell, mark) };
+        let (point, comma) = (read('.', self.not_point), read(',', self.not_comma));
+        (self.any, self.not_point, self.not_comma) = (true, point.is_none(), comma.is_none());
+        if self.differs.is_none() && point.zip(comma).is_some_and(|(point, comma)| point != comma) {
+            self.differs = Some(format!("{cell} on line {line}"));
+        }
+    }
+}
+
+impl Records {
+    pub fn open(input: &Input, dialect: &Dialect) -> Outcome<Self> {
+        let mut records = Self { reader: reader(input.open(), dialect.delimiter), record: ByteRecord::new() };
+        for _ in 0..dialect.skipped {
+            records.advance()?;
+        }
+        Ok(records)
+    }
+
+    /// Moves to the next row that isn't blank.
+    pub fn advance(&mut self) -> Outcome<bool> {
+        while self.reader.read_byte_record(&mut self.record).map_err(|why| why.to_string())? {
+            if !is_blank(&self.record) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn reader<R: std::io::Read>(from: R, delimiter: u8) -> Reader<R> {
+    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(from)
+}
+
+fn is_blank(record: &ByteRecord) -> bool {
+    record.as_slice().trim_ascii().is_empty()
+}

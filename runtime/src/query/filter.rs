@@ -1,0 +1,110 @@
+//! `read`, `grep`, `jq` and `jsonpath`.
+
+use jaq_core::load::{Arena, File, Loader};
+use jaq_core::{Compiler, Ctx, Vars, data};
+use jaq_json::Val;
+use serde_json::{Value, json};
+
+use super::input::{Input, text};
+use super::layout::{Format, Layout, Rows};
+use super::{Found, Outcome, too_much};
+
+pub fn read(input: &Input, offset: u64, limit: u64, most_bytes: usize) -> Outcome {
+    let mut lines = String::new();
+    input.lines(|number, line| {
+        let wanted = number <= offset.saturating_add(limit);
+        if wanted && number > offset {
+            lines += &text(line);
+        }
+        if lines.len() > most_bytes { Err(too_much(most_bytes)) } else { Ok(wanted) }
+    })?;
+    Ok(lines.into())
+}
+
+pub fn grep(input: &Input, pattern: &str, mut found: Found) -> Outcome {
+    let pattern = regex::Regex::new(pattern)
+        .map_err(|why| format!("The pattern is not a regular expression that grep can use: {why}"))?;
+    input.lines(|number, line| {
+        let line = text(line);
+        let line = line.trim_end_matches(['\r', '\n']);
+        if pattern.is_match(line) {
+            found.add(json!({ "line": number, "text": line }))?;
+        }
+        Ok(true)
+    })?;
+    Ok(found.items.into())
+}
+
+pub fn jsonpath(input: &Input, layout: &Layout, expr: &str, mut found: Found) -> Outcome {
+    let path = serde_json_path::JsonPath::parse(expr).map_err(|why| format!("The JSONPath is not valid: {why}"))?;
+    path.query(&whole(input, layout)?).into_iter().try_for_each(|node| found.add(node.clone()))?;
+    Ok(found.items.into())
+}
+
+pub fn jq(input: &Input, layout: &Layout, expr: &str, mut found: Found) -> Outcome {
+    let arena = Arena::default();
+    let loader = Loader::new(jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()));
+    let modules = loader
+        .load(&arena, File { code: expr, path: () })
+        .map_err(|_| format!("The jq expression doesn't parse: {expr}"))?;
+    let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
+    let filter = Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
+        let names: Vec<_> = errors.iter().flat_map(|(_, undefined)| undefined).map(|(name, _)| *name).collect();
+        format!("The jq expression uses what isn't defined: {}", names.join(", "))
+    })?;
+    let mut apply = |value: Value| {
+        let value = jaq_json::read::parse_single(value.to_string().as_bytes()).map_err(|why| why.to_string())?;
+        for output in filter.id.run((Ctx::<data::JustLut<Val>>::new(&filter.lut, Vars::new([])), value)) {
+            let failed = |error: Option<String>| format!("jq failed: {}", error.unwrap_or_else(|| "it halted".into()));
+            let output = output.map_err(|thrown| failed(thrown.get_err().ok().map(|error| error.to_string())))?;
+            found.add(
+                serde_json::from_str(&output.to_string()).map_err(|_| failed(Some(format!("{output} is not JSON"))))?,
+            )?;
+        }
+        Outcome::Ok(())
+    };
+    // `.[] | f` gives the same outputs one row at a time, and then needs the memory of only one.
+    let by_row = expr.trim().strip_prefix(".[]").is_some_and(|rest| {
+        rest.is_empty() || (rest.trim_start().starts_with('|') && !rest.trim_start().starts_with("|="))
+    });
+    if by_row && is_list(input, layout)? {
+        let mut rows = Rows::open(input, layout)?;
+        while rows.advance()? {
+            apply(json!([rows.take(&layout.columns)?]))?;
+        }
+    } else {
+        apply(whole(input, layout)?)?;
+    }
+    Ok(if found.items.len() == 1 && !iterates(expr) { found.items.remove(0) } else { found.items.into() })
+}
+
+/// Whether it has a `[]` outside any bracket or string. Its answer is then a list even with one output.
+fn iterates(expr: &str) -> bool {
+    let (mut depth, mut in_string) = (0usize, false);
+    expr.char_indices().any(|(at, char)| {
+        let found = depth == 0 && !in_string && at > 0 && (expr[at..].starts_with("[]") && !expr[..at].ends_with(' '));
+        match char {
+            '"' if !expr[..at].ends_with('\\') => in_string = !in_string,
+            '[' | '(' | '{' if !in_string => depth += 1,
+            ']' | ')' | '}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        found
+    })
+}
+
+fn is_list(input: &Input, layout: &Layout) -> Outcome<bool> {
+    Ok(!matches!(layout.format, Format::Json(_)) || input.head(4096)?.trim_ascii_start().starts_with(b"["))
+}
+
+/// JSON as it is; CSV and JSON Lines as a list of rows.
+fn whole(input: &Input, layout: &Layout) -> Outcome {
+    if let Format::Json(_) = layout.format {
+        return serde_json::from_reader(input.open()).map_err(|why| why.to_string());
+    }
+    let (mut rows, mut list) = (Rows::open(input, layout)?, Vec::new());
+    while rows.advance()? {
+        list.push(rows.take(&layout.columns)?);
+    }
+    Ok(list.into())
+}

@@ -1,0 +1,61 @@
+//! The one file that a query is handed, as UTF-8 text.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::FromRawFd;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::Outcome;
+
+#[derive(Clone)]
+pub struct Input(pub Arc<File>);
+
+/// Reads at a place of its own: the file's offset is shared with every other query.
+struct Cursor(Arc<File>, u64);
+
+impl Input {
+    pub fn handed() -> Self {
+        // SAFETY: the host put the file in the place of standard output, and nothing else here uses that.
+        Self(Arc::new(unsafe { File::from_raw_fd(libc::STDOUT_FILENO) }))
+    }
+
+    /// From its start, without a byte-order mark, and decoded if that says UTF-16.
+    pub fn open(&self) -> Box<dyn BufRead> {
+        let decoded =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(Cursor(self.0.clone(), 0));
+        Box::new(BufReader::with_capacity(256 << 10, decoded))
+    }
+
+    pub fn head(&self, bytes: u64) -> Outcome<Vec<u8>> {
+        let mut head = Vec::new();
+        self.open().take(bytes).read_to_end(&mut head).map_err(|why| why.to_string())?;
+        Ok(head)
+    }
+
+    /// Each line with its line end, until `visit` says `false`.
+    pub fn lines(&self, mut visit: impl FnMut(u64, &[u8]) -> Outcome<bool>) -> Outcome<()> {
+        let (mut reader, mut line) = (self.open(), Vec::new());
+        for number in 1.. {
+            line.clear();
+            if reader.read_until(b'\n', &mut line).map_err(|why| why.to_string())? == 0 || !visit(number, &line)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Read for Cursor {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.0.read_at(into, self.1).inspect(|read| self.1 += *read as u64)
+    }
+}
+
+/// UTF-8 if it is that, else what a spreadsheet on Windows saves.
+pub fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    std::str::from_utf8(bytes)
+        .map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0, Into::into)
+}

@@ -1,0 +1,261 @@
+//! What a file is, and its rows one at a time, so that a table larger than memory can be read.
+
+use std::collections::HashSet;
+use std::io::BufRead;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use sluicegate_protocol::text;
+
+use super::input::{self, Input};
+use super::{Outcome, csv};
+
+const HEAD_BYTES: u64 = 1 << 20;
+const PREVIEW_CHARS: usize = 500;
+/// SQLite's own limit.
+const MOST_COLUMNS: usize = 2_000;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Layout {
+    pub format: Format,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Format {
+    /// With why it is not a table.
+    Text(String),
+    Csv(csv::Dialect),
+    JsonLines,
+    /// One value. Its rows are the list that opens after this many bytes; without one, it is the only row.
+    Json(Option<u64>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    pub holds: Holds,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Holds {
+    Text,
+    /// With this decimal mark.
+    Number(char),
+    /// Numbers that can be read two ways, as this one can.
+    Ambiguous(String),
+    /// The JSON field of this name, and the type that it was first seen with.
+    Json(String, String),
+}
+
+pub enum Rows {
+    Csv(Box<csv::Records>),
+    Json { reader: Box<dyn BufRead>, in_list: bool, row: Value },
+}
+
+pub fn survey(input: &Input) -> Outcome {
+    let head = input.head(HEAD_BYTES)?;
+    let as_json = matches!(head.trim_ascii_start().first(), Some(b'[' | b'{')).then(|| survey_json(input));
+    let surveyed = as_json.unwrap_or_else(|| {
+        let (dialect, names) =
+            csv::sniff(&head, head.len() < HEAD_BYTES as usize).ok_or("it is not CSV, JSON or JSON Lines")?;
+        let (columns, rows) = csv::survey(input, &dialect, names)?;
+        Ok((Layout { format: Format::Csv(dialect), columns }, rows))
+    });
+    let start = &head[..head.len().min(4 * PREVIEW_CHARS)];
+    let whole_chars = std::str::from_utf8(start)
+        .map_or_else(|cut| if cut.error_len().is_none() { cut.valid_up_to() } else { start.len() }, str::len);
+    let preview = text::clip(&input::text(&start[..whole_chars]), PREVIEW_CHARS);
+    let (layout, rows) = match surveyed {
+        Ok(table) => table,
+        Err(why) => {
+            return Ok(
+                json!({ "kind": "text", "preview": preview, "layout": Layout { format: Format::Text(why), columns: Vec::new() } }),
+            );
+        }
+    };
+    let kind = match layout.format {
+        Format::Csv(_) => "csv",
+        Format::JsonLines => "jsonl",
+        _ => "json",
+    };
+    let holds = |column: &Column| match &column.holds {
+        Holds::Text => "text".into(),
+        Holds::Number(_) => "number".into(),
+        Holds::Ambiguous(example) => format!("ambiguous number, such as {example}"),
+        Holds::Json(_, kind) => kind.clone(),
+    };
+    let schema: Map<_, _> = layout.columns.iter().map(|column| (column.name.clone(), holds(column).into())).collect();
+    Ok(json!({ "kind": kind, "rows": rows, "schema": schema, "preview": preview, "layout": layout }))
+}
+
+fn survey_json(input: &Input) -> Outcome<(Layout, u64)> {
+    let mut values = serde_json::Deserializer::from_reader(input.open()).into_iter::<IgnoredAny>();
+    values.next().transpose().map_err(|why| format!("it is not valid JSON: {why}"))?;
+    let format = if values.next().is_some() { Format::JsonLines } else { Format::Json(find_list(input)?) };
+    let mut layout = Layout { format, columns: Vec::new() };
+    let (mut rows, mut count, mut fields) = (Rows::open(input, &layout)?, 0, Map::new());
+    while rows.advance().map_err(|why| format!("row {}: {why}", count + 1))? {
+        count += 1;
+        let Rows::Json { row, .. } = &rows else { break };
+        let own = row.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
+        for (name, value) in own.chain((!row.is_object()).then_some(("value", row))) {
+            if fields.get(name).is_none_or(|kind| kind == "null") {
+                fields.insert(name.into(), kind_of(value).into());
+            }
+        }
+        if fields.len() > MOST_COLUMNS {
+            // Still JSON for jq, but no table.
+            fields.clear();
+            break;
+        }
+    }
+    let names = unique_names(fields.keys().cloned().collect());
+    let column = |(name, (field, kind)): (String, (String, Value))| Column {
+        name,
+        holds: Holds::Json(field, kind.as_str().unwrap_or_default().into()),
+    };
+    layout.columns = names.into_iter().zip(fields).map(column).collect();
+    Ok((layout, count))
+}
+
+fn kind_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "text",
+        Value::Array(_) | Value::Object(_) => "json",
+    }
+}
+
+/// Where the rows of one JSON value start: in the value itself if it is a list, else in its longest list.
+fn find_list(input: &Input) -> Outcome<Option<u64>> {
+    let (mut reader, mut nesting, mut at) = (input.open(), Nesting::default(), 0);
+    let (mut opened, mut longest) = (None, None);
+    while let Some(chunk) = Some(reader.fill_buf().map_err(|why| why.to_string())?).filter(|chunk| !chunk.is_empty()) {
+        for byte in chunk {
+            at += 1;
+            match (nesting.step(*byte), nesting.depth) {
+                (Some(b'['), 1) => return Ok(Some(at)),
+                (Some(b'['), 2) => opened = Some(at),
+                (Some(b']'), 1) => longest = longest.max(opened.map(|opened| (at - opened, opened))),
+                _ => {}
+            }
+        }
+        let length = chunk.len();
+        reader.consume(length);
+    }
+    // A short list, such as one record's tags, is a field and not the table.
+    Ok(longest.filter(|(length, _)| 3 * length > at).map(|(_, opened)| opened))
+}
+
+/// SQL doesn't tell letter cases apart, and a column needs a name.
+pub fn unique_names(names: Vec<String>) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let each = |(at, name): (usize, String)| {
+        let mut name = if name.is_empty() { format!("column{}", at + 1) } else { name.replace('\0', " ") };
+        while !taken.insert(name.to_lowercase()) {
+            name = format!("{name}_{}", at + 1);
+        }
+        name
+    };
+    names.into_iter().enumerate().map(each).collect()
+}
+
+impl Rows {
+    pub fn open(input: &Input, layout: &Layout) -> Outcome<Self> {
+        let skip = match &layout.format {
+            Format::Text(why) => return Err(format!("This result has no rows: {why}. Use read() or grep().")),
+            Format::Csv(dialect) => return Ok(Self::Csv(Box::new(csv::Records::open(input, dialect)?))),
+            Format::JsonLines => None,
+            Format::Json(list) => *list,
+        };
+        let mut reader = input.open();
+        std::io::copy(&mut std::io::Read::take(&mut reader, skip.unwrap_or(0)), &mut std::io::sink())
+            .map_err(|why| why.to_string())?;
+        Ok(Self::Json { reader, in_list: skip.is_some(), row: Value::Null })
+    }
+
+    pub fn advance(&mut self) -> Outcome<bool> {
+        let (reader, in_list, row) = match self {
+            Self::Csv(records) => return records.advance(),
+            Self::Json { reader, in_list, row } => (reader, *in_list, row),
+        };
+        let text = next_element(reader, in_list).map_err(|why| why.to_string())?;
+        if !text.is_empty() {
+            *row = serde_json::from_slice(&text).map_err(|why| why.to_string())?;
+        }
+        Ok(!text.is_empty())
+    }
+
+    pub fn cell(&self, at: usize, column: &Column, decimal: Option<char>) -> Outcome {
+        match (self, &column.holds) {
+            (Self::Csv(records), _) => csv::value(column, records.record.get(at), decimal),
+            (Self::Json { row: Value::Object(fields), .. }, Holds::Json(field, _)) => {
+                Ok(fields.get(field).cloned().into())
+            }
+            (Self::Json { row, .. }, _) => Ok((column.name == "value").then(|| row.clone()).into()),
+        }
+    }
+
+    /// The whole row as JSON.
+    pub fn take(&mut self, columns: &[Column]) -> Outcome {
+        if let Self::Json { row, .. } = self {
+            return Ok(row.take());
+        }
+        columns.iter().enumerate().map(|(at, column)| Ok((column.name.clone(), self.cell(at, column, None)?))).collect()
+    }
+}
+
+/// The text of the next element of a list, or of the next line's value. Empty at the end.
+fn next_element(reader: &mut dyn BufRead, in_list: bool) -> std::io::Result<Vec<u8>> {
+    let (mut text, mut nesting) = (Vec::new(), Nesting::default());
+    loop {
+        let chunk = reader.fill_buf()?;
+        let skipped = if text.is_empty() {
+            chunk.iter().take_while(|byte| byte.is_ascii_whitespace() || **byte == b',').count()
+        } else {
+            0
+        };
+        let ends = |byte: &u8| {
+            let outside = nesting.depth == 0;
+            nesting
+                .step(*byte)
+                .is_some_and(|byte| outside && if in_list { matches!(byte, b',' | b']') } else { byte == b'\n' })
+        };
+        let end = chunk[skipped..].iter().position(ends).map(|end| skipped + end);
+        let (taken, over) = (end.unwrap_or(chunk.len()), end.is_some() || chunk.is_empty());
+        text.extend_from_slice(&chunk[skipped..taken]);
+        reader.consume(taken);
+        if over {
+            return Ok(text);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Nesting {
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+}
+
+impl Nesting {
+    /// Takes in one byte of JSON, and gives it back unless it belongs to a string.
+    fn step(&mut self, byte: u8) -> Option<u8> {
+        if self.in_string {
+            self.in_string = self.escaped || byte != b'"';
+            self.escaped = !self.escaped && byte == b'\\';
+            return None;
+        }
+        match byte {
+            b'"' => self.in_string = true,
+            b'[' | b'{' => self.depth += 1,
+            b']' | b'}' => self.depth = self.depth.saturating_sub(1),
+            _ => {}
+        }
+        Some(byte)
+    }
+}

@@ -1,0 +1,78 @@
+use std::io::Write;
+use std::sync::Arc;
+
+use serde_json::json;
+use serde_json::value::to_raw_value;
+
+use super::*;
+
+fn ask(content: impl AsRef<[u8]>, query: Query) -> Outcome {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(content.as_ref()).unwrap();
+    let input = Input(Arc::new(file));
+    let layout = to_raw_value(&run(&input, None, Query::Survey, 0)?["layout"]).unwrap();
+    run(&input, Some(&layout), query, 4096)
+}
+
+fn sql(content: impl AsRef<[u8]>, query: &str) -> Outcome {
+    ask(content, Query::Sql { query: query.into(), decimal: None })
+}
+
+#[test]
+fn one_table_reads_the_same_however_it_was_saved() {
+    let utf16: Vec<u8> = "\u{feff}id\tname\tamount\r\n007\tZoë\t1234.5\r\n010\tAl\t-2\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let forms: [&[u8]; 11] = [
+        "id,name,amount\n007,Zoë,1234.5\n010,Al,-2".as_bytes(),
+        "\u{feff}id;name;amount\r\n007;Zoë;1.234,50\r\n010;Al;-2,00\r\n".as_bytes(),
+        "Sales, third quarter\n\nid,name,amount\n007,Zoë,\"1,234.50\"\n\n,,\n010,Al,(2)\n".as_bytes(),
+        "Sales;;\n;;\nid;name;amount\n007;Zoë;1 234,5\n010;Al;-2\n".as_bytes(),
+        "sep=|\nid|name|amount\n007|Zoë|1234.5\n010|Al|-2\n".as_bytes(),
+        "id, name, amount\n007, Zoë, 1234.5\n010, Al, -2\n".as_bytes(),
+        b"id;name;amount\n007;Zo\xeb;1234,5\n010;Al;-2\n",
+        &utf16,
+        r#"[{"id":"007","name":"Zoë","amount":1234.5}, {"id":"010","name":"Al","amount":-2}]"#.as_bytes(),
+        r#"{"tags":["]"],"rows":[{"id":"007","name":"Zoë","amount":1234.5},{"id":"010","name":"Al","amount":-2}]}"#
+            .as_bytes(),
+        "{\"id\":\"007\",\"name\":\"Zoë\",\"amount\":1234.5}\r\n\r\n{\"id\":\"010\",\"name\":\"Al\",\"amount\":-2}\r\n"
+            .as_bytes(),
+    ];
+    for form in forms {
+        let answer =
+            sql(form, "SELECT min(id) AS id, max(name) AS name, sum(amount) AS sum, count(*) AS rows FROM data");
+        assert_eq!(
+            answer,
+            Ok(json!([{ "id": "007", "name": "Zoë", "sum": 1232.5, "rows": 2 }])),
+            "{}",
+            String::from_utf8_lossy(form)
+        );
+    }
+}
+
+#[test]
+fn what_could_be_misread_is_named() {
+    let either = "item;amount\na;1,234\nb;2,500\n";
+    assert!(sql(either, "SELECT sum(amount) FROM data").unwrap_err().contains("1,234 on line 2"));
+    assert_eq!(sql(either, "SELECT max(item) AS item FROM data"), Ok(json!([{ "item": "b" }])));
+    let settled = Query::Sql { query: "SELECT sum(amount) AS sum FROM data".into(), decimal: Some('.') };
+    assert_eq!(ask(either, settled), Ok(json!([{ "sum": 3734 }])));
+
+    assert!(sql("item,price\na,$5\nb,6\n", "SELECT sum(price) FROM data").unwrap_err().contains("\"$5\" is text"));
+    assert!(sql("a,b\n1,2\n3,4\n5,6,7\n", "SELECT * FROM data").unwrap_err().contains("line 4 has 3 cells"));
+    assert!(sql("a,b\n1,2\n", "SELECT \"c\" FROM data").unwrap_err().contains("the columns \"a\", \"b\""));
+}
+
+#[test]
+fn filters_give_lists_where_they_iterate() {
+    let rows = "n,tag\n1,a\n2,b\n3,a\n";
+    let jq = |expr: &str| ask(rows, Query::Jq { expr: expr.into() });
+    assert_eq!(jq("map(.n) | add"), Ok(json!(6)));
+    assert_eq!(jq(".[] | select(.tag == \"b\") | .n"), Ok(json!([2])));
+    assert_eq!(jq("[.[].n][0]"), Ok(json!(1)));
+    assert!(jq("range(9999)").unwrap_err().contains("over 4 KB"));
+    assert_eq!(ask(rows, Query::Jsonpath { expr: "$[?@.n > 1].tag".into() }), Ok(json!(["b", "a"])));
+    assert_eq!(ask(rows, Query::Grep { pattern: "b$".into() }), Ok(json!([{ "line": 3, "text": "2,b" }])));
+    assert_eq!(ask(rows, Query::Read { offset: 1, limit: 2 }), Ok(json!("1,a\n2,b\n")));
+}
