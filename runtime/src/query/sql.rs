@@ -50,7 +50,7 @@ pub fn query(input: &Input, layout: Layout, query: &str, decimal: Option<char>, 
     };
     let db = open(Source { input: input.clone(), layout, decimal }).map_err(failed)?;
     let mut statement = db.prepare(query).map_err(failed)?;
-    let names = unique_names(statement.column_names().into_iter().map(Into::into).collect());
+    let names = unique_names(statement.column_names().map(Into::into).collect());
     let mut rows = statement.query([]).map_err(failed)?;
     while let Some(row) = rows.next().map_err(failed)? {
         found.add(
@@ -161,7 +161,7 @@ unsafe impl VTabCursor for Cursor<'_> {
     fn column(&self, into: &mut Context, at: c_int) -> rusqlite::Result<()> {
         let (rows, column) =
             self.rows.as_ref().zip(self.source.layout.columns.get(at as usize)).ok_or(Error::InvalidQuery)?;
-        into.set_result(&to_sql(rows.cell(at as usize, column, self.source.decimal).map_err(Error::ModuleError)?))
+        into.set_result(to_sql(rows.cell(at as usize, column, self.source.decimal).map_err(Error::ModuleError)?))
     }
 
     fn rowid(&self) -> rusqlite::Result<i64> {
