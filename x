@@ -133,7 +133,7 @@ lint() {
   ensure_rust
   cargo fmt --all --check
   cargo clippy --locked --workspace --all-targets -- --deny warnings
-  shellcheck x .ci/run build-support/offline-v8 examples/make-inbox
+  shellcheck x .ci/run build-support/offline-v8 examples/make-inbox evals/agentdojo/run
   local folder
   for folder in . ui-events/web clients/typescript; do
     npm_in "$folder" run lint
@@ -142,6 +142,7 @@ lint() {
   ensure_venv
   "$venv/bin/ruff" check clients/python evals
   (cd clients/python && "$venv/bin/mypy")
+  (cd evals/agentdojo && "$venv/bin/mypy")
 }
 
 case ${1:-help} in
