@@ -3,8 +3,8 @@ import { primordials } from "ext:core/mod.js";
 
 const { Error, ErrorPrototypeToString, JSONParse, ObjectDefineProperty, SafeWeakMap } = primordials;
 
-export class ToolError extends Error {}
-export class Declined extends Error {}
+export class ToolError extends /** @type {ErrorConstructor} */ (Error) {}
+export class Declined extends /** @type {ErrorConstructor} */ (Error) {}
 ObjectDefineProperty(ToolError.prototype, "name", { value: "ToolError", writable: true, configurable: true });
 ObjectDefineProperty(Declined.prototype, "name", { value: "Declined", writable: true, configurable: true });
 

@@ -29,8 +29,8 @@ fn a_run_cannot_ask_for_more_than_the_most() {
     let result =
         chat.ok("run_script", json!({"title": "Greedy", "script": "for (;;) await tools.look();", "calls": 99}));
     assert_eq!(result["ok"], false);
-    assert_says(&result["text"], "5");
-    assert!(chat.invoked("look").len() <= 5);
+    assert_says(&result["text"], "from 1 to 5");
+    assert!(chat.invoked("look").is_empty());
 }
 
 #[test]

@@ -24,3 +24,6 @@ mod taint;
 mod terminal;
 mod wire;
 mod wording;
+mod journal;
+mod retention;
+mod stored_format;

@@ -1,9 +1,15 @@
 //! The text that the model reads. `INSTA_UPDATE=always` rewrites the snapshots.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::backend::{Backend, Tool};
 use crate::office::office;
+
+/// A result's text, without the one part that varies.
+fn timeless(result: &Value) -> String {
+    let seconds = result["run"]["durationMs"].as_f64().unwrap() / 1000.0;
+    result["text"].as_str().unwrap().replace(&format!(" in {seconds:.1} s"), " in _ s")
+}
 
 #[test]
 fn how_a_run_ended() {
@@ -27,7 +33,7 @@ fn how_a_run_ended() {
         "new Array(2 ** 28).fill(0);",
     ]
     .map(|script| (script, chat.ok("run_script", json!({"title": "Test", "script": script, "calls": 5}))))
-    .map(|(script, result)| format!("--- script\n{script}\n--- text\n{}\n", result["text"].as_str().unwrap()));
+    .map(|(script, result)| format!("--- script\n{script}\n--- text\n{}\n", timeless(&result)));
     insta::assert_snapshot!(page.join("\n"));
 }
 
@@ -43,7 +49,7 @@ fn a_stop_with_a_change_in_doubt() {
     let sending = chat.event("script.call", |call| call["tool"] == "send");
     crate::scratch::eventually("the send", || chat.invoked("send").pop());
     chat.ok("run.stop", json!({"runId": sending["runId"]}));
-    insta::assert_snapshot!(run.wait()["text"].as_str().unwrap());
+    insta::assert_snapshot!(timeless(&run.wait()));
 }
 
 #[test]

@@ -1,0 +1,179 @@
+//! What survives a restart, a crash and a second process.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use rusqlite::Connection;
+use serde_json::json;
+
+use crate::backend::{Backend, Tool};
+use crate::office::{STRANGER, fate, kinds, office};
+use crate::scratch::{Scratch, assert_says, eventually};
+
+pub fn database(scratch: &Scratch) -> Connection {
+    Connection::open(scratch.data.join("journal.sqlite")).unwrap()
+}
+
+#[test]
+fn events_and_tool_use_ids_survive_a_restart() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({"mode": "auto"}));
+    let script = json!({"title": "Once", "script": "return tools.save({ count: 1 });", "toolUseId": "a"});
+    let call = json!({"tool": "save", "input": {"count": 2}, "toolUseId": "b"});
+    let results = [chat.ok("run_script", script.clone()), chat.ok("call_tool", call.clone())];
+    let before = chat.journal();
+
+    let host = host.restart();
+    let chat = office(&host, "c", json!({}));
+    assert_eq!([chat.ok("run_script", script), chat.ok("call_tool", call)], results);
+    assert!(chat.invoked("save").is_empty());
+    assert_eq!(chat.journal(), before);
+    chat.value("await tools.save();");
+    assert_eq!(chat.journal()[before.len()]["seq"], before.len() + 1);
+}
+
+#[test]
+fn taint_grants_and_counts_survive_a_kill() {
+    let host = Backend::start();
+    let granted = office(&host, "granted", json!({}));
+    granted.answer_all(json!({"decision": "allow-always"}));
+    granted.value("await tools.save();");
+    office(&host, "counted", json!({"mode": "auto"}))
+        .value("for (let id = 0; id < 9; id++) await tools.remove({ id });");
+    let tainted = office(&host, "tainted", json!({"mode": "auto"}));
+    let _run = tainted.start("await tools.look(await tools.read_mail()); for (;;);");
+    eventually("the script to have the mail", || tainted.invoked("look").pop());
+    host.kill();
+
+    let host = host.restart();
+    let [granted, counted, tainted] = ["granted", "counted", "tainted"].map(|id| office(&host, id, json!({})));
+    for chat in [&granted, &counted, &tainted] {
+        chat.answer_all(json!({"decision": "deny"}));
+    }
+    assert_eq!(["save", "label"].map(|tool| fate(&granted, tool, json!({}))), ["ran", "Declined"]);
+    counted.call("remove", json!({"id": 9}));
+    assert_eq!(kinds(&counted.question(0)), ["pattern"]);
+    tainted.call("send", json!({"to": STRANGER}));
+    assert_eq!(kinds(&tainted.question(0)), ["taint"]);
+}
+
+#[test]
+fn after_a_crash_a_run_is_closed_and_its_started_change_is_uncertain() {
+    let open = |host: &Backend| {
+        let tools = [
+            Tool::echo(json!({"name": "label", "effect": "write"})),
+            Tool::silent(json!({"name": "send", "effect": "send"})),
+            Tool::echo(json!({"name": "pay", "effect": "pay"})),
+        ];
+        host.open("c", json!({"mode": "auto"}), tools)
+    };
+    let script = "await tools.label(); await Promise.all([tools.send(), tools.pay()]);";
+    let params = json!({"title": "Send", "script": script, "toolUseId": "a"});
+    let host = Backend::start();
+    let chat = open(&host);
+    let _run = chat.send("run_script", params.clone());
+    chat.question(0);
+    eventually("the send", || chat.invoked("send").pop());
+    let send = chat.event("script.call", |call| call["tool"] == "send");
+    host.kill();
+
+    let host = host.restart();
+    let chat = open(&host);
+    let result = chat.ok("run_script", params);
+    assert_eq!([&result["run"]["state"], &result["run"]["stop"]], ["failed", "crash"]);
+    assert_says(&result["text"], "send");
+    assert!(chat.invoked("label").is_empty() && chat.invoked("send").is_empty());
+    let report = chat.ok("run.explain", json!({"runId": send["runId"]}));
+    assert_eq!(report["uncertain"], json!([{"callId": send["callId"], "step": 2, "tool": "send"}]));
+
+    let journal = chat.journal();
+    assert!(journal.contains(&send));
+    assert!(journal.iter().any(|event| event["type"] == "permission.resolved"), "no question stays open");
+    assert_eq!(journal.last().unwrap()["stop"], "crash");
+}
+
+#[test]
+fn two_processes_share_a_data_directory_and_a_conversation_has_one_writer() {
+    let first = Backend::start();
+    let chat = office(&first, "first", json!({}));
+    let run = chat.start("return tools.save({ count: 1 });");
+    let question = chat.question(0);
+
+    let second = Backend::on(first.scratch.clone(), &[]);
+    assert_eq!(office(&second, "second", json!({})).value("return 2;"), 2);
+    assert_eq!(second.chat("first").err("conversation.open", json!({}))["code"], -32004);
+    chat.answer(&question, "allow");
+    assert_eq!(run.wait()["value"], json!({"count": 1}));
+
+    first.kill();
+    let chat = office(&second, "first", json!({}));
+    assert_eq!(chat.value("return 3;"), 3);
+    assert!(chat.journal().iter().all(|event| event["stop"].is_null()));
+}
+
+#[test]
+fn a_newer_or_damaged_journal_is_refused_and_left_as_it_is() {
+    let scratch = Scratch::new("");
+    assert_eq!(scratch.cli(&["run", "-"], "return 1;").code, Some(0));
+    let path = scratch.data.join("journal.sqlite");
+    database(&scratch).execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    let sound = fs::read(&path).unwrap();
+    database(&scratch).execute_batch("PRAGMA user_version = 99").unwrap();
+    let newer = fs::read(&path).unwrap();
+    let scribbled = [&sound[..8192], &vec![0xab; sound.len() - 8192]].concat();
+
+    for (bytes, words) in [
+        (&newer[..], "newer"),
+        (&scribbled, "damaged"),
+        (&sound[..sound.len() / 2], "damaged"),
+        (b"Dear diary", "damaged"),
+    ] {
+        fs::write(&path, bytes).unwrap();
+        let refused = scratch.cli(&["run", "-"], "return 1;");
+        assert_eq!(refused.code, Some(2), "{refused:?}");
+        assert_says(&refused.stderr, words);
+        assert!(fs::read(&path).unwrap() == bytes, "the {words} file was changed");
+    }
+}
+
+#[test]
+fn a_change_does_not_run_when_its_start_cannot_be_written() {
+    let host = Backend::start();
+    let db = || database(&host.scratch);
+    let chat = office(&host, "c", json!({"mode": "auto"}));
+    let full = "CREATE TRIGGER full BEFORE INSERT ON events WHEN NEW.body LIKE '%\"tool\":\"save\"%'
+        BEGIN SELECT RAISE(ABORT, 'the disk is full'); END";
+    db().execute_batch(full).unwrap();
+
+    let replies = [chat.start("await tools.save();").reply(), chat.send("call_tool", json!({"tool": "save"})).reply()];
+    for reply in replies {
+        assert_says(reply.unwrap_or_else(|error| error), "the disk is full");
+    }
+    assert!(chat.invoked("save").is_empty());
+
+    db().execute_batch("DROP TRIGGER full").unwrap();
+    chat.value("await tools.save();");
+    assert_eq!(chat.invoked("save").len(), 1);
+    assert!(chat.journal().iter().zip(1..).all(|(event, seq)| event["seq"] == seq));
+}
+
+#[test]
+fn an_untrusted_answer_is_withheld_when_its_mark_cannot_be_written() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({"mode": "auto"}));
+    let full = "CREATE TRIGGER full BEFORE INSERT ON facts BEGIN SELECT RAISE(ABORT, 'the disk is full'); END";
+    database(&host.scratch).execute_batch(full).unwrap();
+    let reply = chat.start("return await tools.read_mail();").reply().unwrap_or_else(|error| error);
+    assert_says(&reply, "the disk is full");
+    assert!(!reply.to_string().contains(STRANGER), "{reply}");
+}
+
+#[test]
+fn the_data_directory_is_private() {
+    let host = Backend::start();
+    office(&host, "c", json!({})).value("return 1;");
+    let inside = fs::read_dir(&host.scratch.data).unwrap().map(|entry| entry.unwrap().path());
+    for path in inside.chain([host.scratch.data.clone()]) {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+    }
+}
