@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sluicegate_protocol::{CallStatus, ErrorCode, Grant, ReasonKind, ToolCall, text};
+use sluicegate_protocol::{Builtin, CallStatus, Grant, ReasonKind, ToolCall, text};
 use sluicegate_scripts::Declared;
 
 use super::output::quoted;
 
-/// A line for each built-in that the script called and the command left out.
-pub fn missing_builtins(calls: &[ToolCall]) -> impl Iterator<Item = String> {
-    let missed = |tool| calls.iter().any(|call| call.tool == tool && call.code == Some(ErrorCode::UnknownTool));
-    let builtins = [("Bash", "shell"), ("web_fetch", "web")].into_iter().filter(move |(tool, _)| missed(*tool));
-    builtins.map(|(tool, builtin)| format!("To give the script {tool}, pass --builtins files,{builtin}."))
+/// A line for each built-in that a run's error names and the command left out.
+pub fn missing_builtins(error: &str, builtins: &[Builtin]) -> Vec<String> {
+    let all = [("Bash", Builtin::Shell), ("web_fetch", Builtin::Web)].into_iter();
+    all.filter(|(tool, builtin)| error.contains(tool) && !builtins.contains(builtin))
+        .map(|(tool, builtin)| format!("To give the script {tool}, pass --builtins files,{builtin}."))
+        .collect()
 }
 
 /// A line for each tool whose question got a no because nobody could be asked.
