@@ -14,7 +14,10 @@ fn a_mistake_is_refused_with_its_line_and_the_nearest_name() {
             "[gate.tools]\nRead = 'ask'\nWrite = 'alow'",
             "line 3: gate.tools.Write: `alow` is not known. Did you mean `allow`?",
         ),
-        ("\u{feff}[limits]\r\ncalls = 'many'\r\n", "line 2: limits.calls: invalid type: string \"many\""),
+        (
+            "\u{feff}[limits]\r\ncalls = 'many'\r\n",
+            "line 2: limits.calls: invalid type: string \"many\", expected a whole number",
+        ),
         ("[limits]\ncalls = 5\nmemory_mb = 1", "line 3: limits.memory_mb: 1 is less than the minimum of 16"),
         ("[limits]\nseconds = 9\nmax_seconds = 8", "line 2: limits.seconds: 9 is more than max_seconds, which is 8"),
         (
@@ -52,4 +55,11 @@ fn the_manuals_examples_are_valid() {
     for example in examples {
         example.parse::<sluicegate::Config>().unwrap();
     }
+}
+
+#[test]
+fn a_rule_that_just_misses_a_built_in_tool_gets_a_warning() {
+    let listed = Scratch::new("[gate.tools]\nbash = 'deny'\nWrite = 'ask'").cli(&["tools"], "");
+    assert_says(&listed.stderr, "gate.tools.bash does not apply to the built-in tool, whose name is Bash");
+    assert_eq!(listed.stderr.lines().count(), 1);
 }

@@ -103,3 +103,15 @@ fn sigterm_lets_a_run_finish_and_a_second_one_stops_it() {
         assert!(eventually("the server to exit", || server.child.try_wait().unwrap()).success());
     }
 }
+
+#[test]
+fn a_connection_that_is_full_can_still_stop_its_run() {
+    let server = Server::start("");
+    let (mut backend, invoke) = mid_call(&server, "await tools.save({})");
+    let join = request("c", "run_script", json!({"title": "Test", "script": "await tools.save({})", "toolUseId": "t"}));
+    (0..4096).for_each(|_| backend.send(join.clone()));
+    assert_eq!(backend.until(|message| message["id"] == "run_script").unwrap()["error"]["code"], -32002);
+    backend.send(request("c", "turn.end", json!({})));
+    let cancel = backend.until(|message| message["method"] == "tool.cancel").unwrap();
+    assert_eq!(cancel["params"]["callId"], invoke["params"]["callId"]);
+}

@@ -5,7 +5,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use serde::Serialize;
-use sluicegate_protocol::{Builtin, ConversationId, FailureClass, Grant, Language, Mode, Open, RunResult, RunScript, build, text};
+use sluicegate_protocol::{
+    Builtin, ConversationId, FailureClass, Grant, Language, Mode, Open, RunResult, RunScript, build, text,
+};
 use sluicegate_scripts::{Conversation, Engine};
 
 use super::prompt::Keyboard;
@@ -91,7 +93,9 @@ async fn turn(engine: &Engine, script: RunScript, args: &Args, shared: &Shared) 
     }
     if !result.ok && conversation.explain(&result.run.run_id).await?.failure_class == Some(FailureClass::UnknownTool) {
         let (error, builtins) = (result.run.error.as_deref(), args.builtins.as_deref());
-        advice::missing_builtins(error.unwrap_or_default(), builtins.unwrap_or_default()).iter().for_each(|line| output::tell(line));
+        advice::missing_builtins(error.unwrap_or_default(), builtins.unwrap_or_default())
+            .iter()
+            .for_each(|line| output::tell(line));
     }
     if let Some(story) = watch.story() {
         if keyboard.is_none() {

@@ -49,15 +49,13 @@ async fn undo(engine: &Engine, args: &Args) -> Result<(String, UndoResult), Erro
     let direction = if args.redo { Direction::Redo } else { Direction::Undo };
     let mut request = build!(Undo { direction, preview: args.preview, force: args.force });
     let (conversation, subject) = match (&args.call, &args.run) {
-        (Some(call), _) => {
-            (engine.find_call(request.call_id.insert(CallId::from(call.as_str())))?, format!("call {call}"))
-        }
-        (None, Some(run)) => (engine.find_run(request.run_id.insert(RunId::from(run.as_str())))?, format!("run {run}")),
+        (Some(call), _) => (engine.find_call(request.call_id.insert(CallId::from(call.as_str())))?, call.clone()),
+        (None, Some(run)) => (engine.find_run(request.run_id.insert(RunId::from(run.as_str())))?, run.clone()),
         (None, None) => {
             let none =
                 || Error::new(ErrorKind::NotFound, "This journal has no runs. If there was one, pass its --data-dir.");
             let (conversation, run) = engine.recent_runs(1)?.pop().ok_or_else(none)?;
-            (conversation, format!("run {}", request.run_id.insert(run)))
+            (conversation, request.run_id.insert(run).to_string())
         }
     };
     Ok((subject, engine.conversation(&conversation)?.undo(request).await?))

@@ -4,11 +4,14 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use sluicegate_protocol::Builtin;
+use sluicegate_scripts::Catalogue;
+use sluicegate_tools::Builtins;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::{Sections, schema};
-use crate::error::with_nearest;
+use crate::error::reworded;
 use crate::server;
 
 pub struct Mistake {
@@ -28,7 +31,7 @@ pub fn sections(text: &str, folder: &Path) -> Result<Sections, Mistake> {
     let mut sections: Sections =
         serde_path_to_error::deserialize(Deserializer::from(table.clone())).map_err(|error| {
             let key = error.path().to_string();
-            at(start(error.inner()), about(&key, &with_nearest(error.inner().message())))
+            at(start(error.inner()), about(&key, &reworded(error.inner().message())))
         })?;
     within_ranges(text).and_then(|document| settle(&mut sections, &document, folder)).map_err(|(pointer, what)| {
         let key: Vec<_> = pointer.split('/').skip(1).filter(|part| part.parse::<usize>().is_err()).collect();
@@ -59,6 +62,7 @@ fn settle(sections: &mut Sections, document: &Value, folder: &Path) -> Result<()
     under_its_cap(document, "seconds", &mut limits.seconds, &mut limits.max_seconds)?;
     under_its_cap(document, "calls", &mut limits.calls, &mut limits.max_calls)?;
     sections.gate.check().map_err(|what| in_gate(&what))?;
+    warn_of_near_misses(sections, document);
 
     each("/shell/readable", &mut sections.shell.readable, |path| from_folder(folder, path))?;
     let options = &mut sections.server;
@@ -84,6 +88,19 @@ fn under_its_cap<T: Copy + Ord + fmt::Display>(
         (false, _) => *usual = *cap,
     }
     Ok(())
+}
+
+/// A backend's tool can have any name, so `bash = "deny"` can't be refused. But it leaves `Bash` on.
+fn warn_of_near_misses(sections: &Sections, document: &Value) {
+    let Some(rules) = document["gate"]["tools"].as_object() else { return };
+    let builtins = Builtins::new(sections.web.clone(), sections.shell.clone());
+    let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    for tool in builtins.tools(&[Builtin::Files, Builtin::Shell, Builtin::Web]) {
+        let name = &tool.spec().name;
+        if let Some(given) = rules.keys().find(|given| !rules.contains_key(name) && plain(given) == plain(name)) {
+            tracing::warn!("gate.tools.{given} does not apply to the built-in tool, whose name is {name}");
+        }
+    }
 }
 
 /// The gate's messages start with the key that they are about.

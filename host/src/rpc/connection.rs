@@ -23,6 +23,9 @@ use crate::{Error, ErrorKind};
 
 /// Requests that one connection may have waiting for their responses.
 const MAX_OPEN: usize = 4096;
+const MAX_OPEN_FOR_A_PERSON: usize = 32;
+/// More room, kept for answering and stopping, which are how a full connection empties.
+const RESERVE: usize = 32;
 
 /// The response to a message, if it gets one. The work goes on even when this is dropped.
 type Response = BoxFuture<'static, Option<String>>;
@@ -50,7 +53,8 @@ struct Place {
 
 impl Connection {
     pub fn new(service: Arc<Service>, caller: Caller, peer: Option<Arc<Peer>>) -> Arc<Self> {
-        let (room, writers) = (Arc::new(Semaphore::new(MAX_OPEN)), TaskTracker::new());
+        let most = if matches!(caller, Caller::Backend) { MAX_OPEN } else { MAX_OPEN_FOR_A_PERSON };
+        let (room, writers) = (Arc::new(Semaphore::new(most + RESERVE)), TaskTracker::new());
         Arc::new(Self { service, caller, peer, newest: Mutex::default(), feeds: Mutex::default(), room, writers })
     }
 
@@ -62,7 +66,15 @@ impl Connection {
             // Waiting here slows a caller that floods the host with mistakes and never reads.
             Some(Some(response)) => drop(peer.send(response).await),
             Some(None) => {}
-            None => drop(self.writers.spawn(async move { Some(peer.send(response.await?).await) })),
+            None => {
+                let room = self.room.clone();
+                self.writers.spawn(async move {
+                    let response = response.await?;
+                    // A response that is never read still takes up room, or they could pile up without end.
+                    let _room = room.try_acquire();
+                    Some(peer.send(response).await)
+                });
+            }
         }
     }
 
@@ -120,13 +132,11 @@ impl Connection {
     ) -> Result<BoxFuture<'static, Result<String, Fault>>, Fault> {
         let request = Request::new(method, params)?;
         self.caller.may(request.method, &request.conversation)?;
-        // Answering and stopping are how a full connection empties, so they always have room.
         let frees_room = matches!(request.method, Method::Respond | Method::Stop | Method::TurnEnd);
         let room = self.room.clone().try_acquire_owned().ok();
-        if room.is_none() && !frees_room {
-            let why = format!("The host is busy with {MAX_OPEN} requests from this connection. Wait for some to end.");
-            return Err(Error::new(ErrorKind::Busy, why).into());
-        }
+        let room = room.filter(|_| frees_room || self.room.available_permits() >= RESERVE).ok_or_else(|| {
+            Error::new(ErrorKind::Busy, "The host is busy with this connection's requests. Wait for some to end.")
+        })?;
         let begun = CancellationToken::new();
         let after = match request.method {
             // These name something that has begun already, and a person is waiting on them.

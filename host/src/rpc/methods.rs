@@ -12,7 +12,7 @@ use sluicegate_protocol::{
 use sluicegate_scripts::{Conversation, Engine};
 
 use super::{Fault, Peer, Tokens};
-use crate::error::{did_you_mean, with_nearest};
+use crate::error::{did_you_mean, reworded};
 use crate::{Error, ErrorKind};
 
 /// What every connection of one process shares.
@@ -115,7 +115,7 @@ impl Network {
 fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
     serde_path_to_error::deserialize(params).map_err(|error| {
         let field = if error.path().iter().next().is_some() { error.path().to_string() } else { "params".to_owned() };
-        Error::invalid(format!("{}: {}.", text::clip(&field, 200), with_nearest(&error.inner().to_string())))
+        Error::invalid(format!("{}: {}.", text::clip(&field, 200), reworded(&error.inner().to_string())))
     })
 }
 
