@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sluicegate_gate::Origin;
 use sluicegate_protocol::{Effect, EventBody, FilesRestored, Irreversible, Undo, UndoResult, build};
 
 use crate::error::{Error, ErrorKind, Result, invalid, not_found};
@@ -48,10 +49,15 @@ pub async fn undo(live: Arc<Live>, request: Undo) -> Result<UndoResult> {
     for text in restored.chain(undone.skipped.iter_mut().flat_map(|file| [&mut file.path, &mut file.reason])) {
         *text = redactor.text(text);
     }
+    // A built-in tool records before it acts, so without a change set it changed nothing.
+    let toolbox = live.toolbox().ok();
+    let is_builtin = |name: &str| {
+        toolbox.as_ref().and_then(|tools| tools.get(name)).is_some_and(|tool| tool.origin() == Origin::Builtin)
+    };
     calls.retain(|call| {
         let took_effect =
             call.effect.is_some_and(|effect| effect != Effect::Read) && (call.bytes.is_some() || call.uncertain);
-        took_effect && !undone.reversible.contains(&call.call_id)
+        took_effect && !undone.recorded.get(&call.call_id).copied().unwrap_or_else(|| is_builtin(&call.tool))
     });
     let irreversible = calls.into_iter().map(|call| {
         build!(Irreversible { call_id: call.call_id, tool: call.tool, step: call.step, uncertain: call.uncertain })

@@ -68,7 +68,8 @@ fn every_change_is_journalled_once_and_undo_restores_the_folder() {
         eventually("Undo to be under way", || (!is_written(point)).then_some(()));
         host.kill();
         let host = host.restart();
-        assert_eq!(undo(&host.chat("c"), &run["runId"], json!({}))["skipped"], json!([]), "seed {seed}");
+        let result = undo(&host.chat("c"), &run["runId"], json!({}));
+        assert_eq!([&result["skipped"], &result["irreversible"]], [&json!([]); 2], "seed {seed}");
         assert_eq!(tree(&scratch.workspace), before, "seed {seed}");
     }
     assert!(interrupted > 0, "no kill landed inside a run");

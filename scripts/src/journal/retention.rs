@@ -24,7 +24,7 @@ pub struct Retention {
     #[schemars(range(min = 1))]
     pub max_mb: u64,
     /// The largest file, in megabytes, whose content Undo keeps. Replacing a larger one counts as irreversible.
-    #[schemars(range(max = 900))]
+    #[schemars(range(max = 256))]
     pub before_image_mb: u64,
     /// A conversation leaves memory, and is free for other processes, after this long without use.
     #[schemars(range(min = 1))]

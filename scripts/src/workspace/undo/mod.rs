@@ -4,7 +4,7 @@ mod model;
 mod plan;
 mod report;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use sluicegate_protocol::{CallId, ConversationId, Direction, FileChange, Restored, Skipped, Undo};
@@ -28,8 +28,8 @@ pub struct Undone {
     pub skipped: Vec<Skipped>,
     /// The change sets that this request finished restoring, each with what its call did.
     pub sets: Vec<(CallId, Vec<FileChange>)>,
-    /// The calls whose every change is recorded with its before-image.
-    pub reversible: HashSet<CallId>,
+    /// The calls that have a change set, and whether it holds every before-image.
+    pub recorded: HashMap<CallId, bool>,
 }
 
 /// Why an undo stopped. It can be run again.
@@ -83,7 +83,7 @@ fn restore(
     most: u64,
     undone: &mut Undone,
 ) -> Result<(), UndoError> {
-    undone.reversible.extend(sets.iter().filter(|set| set.whole && set.scan.is_none()).map(|set| set.call.clone()));
+    undone.recorded.extend(sets.iter().map(|set| (set.call.clone(), set.whole && set.scan.is_none())));
     let disk = Disk::open(root).map_err(|error| UndoError::Workspace(root.to_owned(), error))?;
     let goal = if request.direction == Direction::Redo { Status::Applied } else { Status::Undone };
     if !request.preview {
