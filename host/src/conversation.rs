@@ -1,10 +1,11 @@
 //! The contract's methods, for a Rust backend.
 
 use std::fmt;
+use std::sync::Arc;
 
 use sluicegate_protocol::{
-    CallResult, CallTool, ConversationId, Event, Open, Report, ReportTaint, Respond, RunId, RunResult, RunScript,
-    ToolDefinition, Undo, UndoResult,
+    CallResult, CallTool, ConversationId, Event, Open, RepairRequest, Report, ReportTaint, Respond, RunId, RunResult,
+    RunScript, ToolDefinition, Undo, UndoResult,
 };
 use sluicegate_scripts::{self as scripts, Engine};
 
@@ -63,7 +64,23 @@ impl Conversation {
     /// Runs a script to its end. Its questions arrive as events, so watch [`subscribe`](Self::subscribe) meanwhile
     /// unless the conversation is unattended.
     pub async fn run_script(&self, script: RunScript) -> Result<RunResult, Error> {
+        if script.repair {
+            return Err(Error::invalid("Leave RunScript::repair unset, and call run_script_with_repair."));
+        }
         Ok(self.inner.run_script(script).await?)
+    }
+
+    /// As [`run_script`](Self::run_script), with one second chance: if the script fails before it has changed
+    /// anything, `repair` may give a new text, which runs with the same capabilities and what is left of the bounds.
+    pub async fn run_script_with_repair<F>(
+        &self,
+        script: RunScript,
+        repair: impl Fn(RepairRequest) -> F + Send + Sync + 'static,
+    ) -> Result<RunResult, Error>
+    where
+        F: Future<Output = Option<String>> + Send + 'static,
+    {
+        Ok(self.inner.run_script_with(script, Some(Arc::new(move |request| Box::pin(repair(request))))).await?)
     }
 
     /// Makes one of the model's direct calls, through the same gate.

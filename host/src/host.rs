@@ -94,6 +94,7 @@ impl HostBuilder {
         Ok(Options {
             program,
             data_dir: self.data_dir,
+            repairer: sections.repair.repairer(),
             secrets: sections.redact.secrets(),
             limits: sections.limits,
             rules: sections.gate,

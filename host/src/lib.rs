@@ -14,6 +14,7 @@ mod config;
 mod conversation;
 mod error;
 mod host;
+mod repair;
 mod rpc;
 mod server;
 mod signals;

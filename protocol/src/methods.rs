@@ -129,7 +129,7 @@ pub enum Language {
     /// TypeScript.
     #[serde(alias = "typescript")]
     Ts,
-    /// Python, which is refused with a message for the model.
+    /// Python, in the machine's own CPython.
     #[serde(alias = "python")]
     Py,
 }

@@ -32,6 +32,7 @@ pub fn worker_entry() {
         Some(Job::Run(settings)) => crate::worker::serve(&settings),
         Some(Job::Probe(probe)) => probe.serve(),
         Some(Job::Query(settings)) => crate::query::serve(&settings),
+        Some(Job::Python(settings, interpreter)) => crate::python::serve(&settings, &interpreter),
         None => std::process::exit(2),
     }
 }
@@ -89,6 +90,7 @@ pub(crate) enum Job {
     Run(Settings),
     Probe(Probe),
     Query(Settings),
+    Python(Settings, crate::python::Interpreter),
 }
 
 /// A program that calls [`worker_entry`].

@@ -11,6 +11,7 @@ mod launch;
 mod pool;
 mod probe;
 mod process;
+mod python;
 mod query;
 mod source;
 mod worker;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use tokio::sync::oneshot;
 
 use crate::launch::{Job, Program, Settings};
 use crate::process::Worker;
+use crate::python::Interpreter;
 
 /// A replacement waits this long while a spare is left, so that its start-up doesn't slow a short run.
 const REFILL_DELAY: Duration = Duration::from_millis(10);
@@ -23,9 +25,12 @@ pub enum StartError {
     NotReady,
     #[error("require_jail is set, and this machine lacks a part of the jail: {0}")]
     NoJail(String),
+    #[error("Python can't run here: {0}")]
+    NoPython(String),
 }
 
 enum Request {
+    Start(Job, oneshot::Sender<io::Result<Worker>>),
     Take(oneshot::Sender<io::Result<Worker>>),
     Close(oneshot::Sender<VecDeque<Worker>>),
 }
@@ -35,6 +40,8 @@ pub struct Pool {
     warm: usize,
     require_jail: bool,
     warned: std::sync::Once,
+    settings: Settings,
+    python: tokio::sync::OnceCell<Interpreter>,
 }
 
 impl Pool {
@@ -42,22 +49,28 @@ impl Pool {
     pub fn new(program: Program, settings: Settings, warm: usize, require_jail: bool) -> io::Result<Self> {
         let (requests, received) = mpsc::channel();
         let runtime = tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
+        let job = Job::Run(settings.clone());
         // The kernel ends a worker when the *thread* that started it ends, so one lasting thread starts them all.
         std::thread::Builder::new().name("sluicegate-pool".into()).spawn(move || {
             let _entered = runtime.enter();
-            let job = Job::Run(settings);
-            supply(&received, warm, || program.spawn(&job).map(|(child, channel)| Worker::new(child, channel)));
+
+            supply(&received, warm, &job, |job| program.spawn(job).map(|(child, channel)| Worker::new(child, channel)));
         })?;
-        Ok(Self { requests, warm, require_jail, warned: std::sync::Once::new() })
+        Ok(Self {
+            requests,
+            warm,
+            require_jail,
+            warned: std::sync::Once::new(),
+            settings,
+            python: tokio::sync::OnceCell::new(),
+        })
     }
 
     /// A worker that has seen no script, with the jail that it reports.
     pub async fn take(&self) -> Result<(Worker, Vec<Layer>), StartError> {
         // Any of the idle ones may have been killed while it waited.
         for _ in 0..=self.warm {
-            let (reply, replied) = oneshot::channel();
-            self.requests.send(Request::Take(reply)).ok();
-            let mut worker = replied.await.map_err(|_| io::Error::other("the host is shutting down"))??;
+            let mut worker = self.ask(Request::Take).await?;
             match tokio::time::timeout(START_TIMEOUT, worker.next()).await {
                 Ok(Ok(FromWorker::Ready(layers))) if worker.is_alive() => {
                     self.check(&layers)?;
@@ -70,6 +83,23 @@ impl Pool {
         Err(StartError::NotReady)
     }
 
+    /// A new Python worker. Its jail is its only wall, so it is refused unless that is whole.
+    pub async fn take_python(&self, command: &Path) -> Result<Worker, StartError> {
+        let interpreter =
+            self.python.get_or_try_init(|| Interpreter::find(command)).await.map_err(StartError::NoPython)?;
+        let mut worker =
+            self.ask(|reply| Request::Start(Job::Python(self.settings.clone(), interpreter.clone()), reply)).await?;
+        match tokio::time::timeout(START_TIMEOUT, worker.next()).await {
+            Ok(Ok(FromWorker::Ready(layers))) => match missing(&layers) {
+                missing if missing.is_empty() => Ok(worker),
+                missing => Err(StartError::NoPython(format!(
+                    "it never runs without the whole jail, and this machine lacks {missing}"
+                ))),
+            },
+            _ => Err(StartError::NotReady),
+        }
+    }
+
     /// Ends the idle workers and starts no more.
     pub async fn close(&self) {
         let (reply, replied) = oneshot::channel();
@@ -79,9 +109,14 @@ impl Pool {
         }
     }
 
+    async fn ask(&self, request: impl FnOnce(oneshot::Sender<io::Result<Worker>>) -> Request) -> io::Result<Worker> {
+        let (reply, replied) = oneshot::channel();
+        self.requests.send(request(reply)).ok();
+        replied.await.map_err(|_| io::Error::other("the host is shutting down"))?
+    }
+
     fn check(&self, layers: &[Layer]) -> Result<(), StartError> {
-        let missing = layers.iter().filter_map(|layer| Some(format!("{} ({})", layer.name, layer.missing.as_ref()?)));
-        let missing = missing.collect::<Vec<_>>().join(", ");
+        let missing = missing(layers);
         if missing.is_empty() {
             return Ok(());
         }
@@ -93,7 +128,12 @@ impl Pool {
     }
 }
 
-fn supply(requests: &mpsc::Receiver<Request>, mut warm: usize, start: impl Fn() -> io::Result<Worker>) {
+fn missing(layers: &[Layer]) -> String {
+    let missing = layers.iter().filter_map(|layer| Some(format!("{} ({})", layer.name, layer.missing.as_ref()?)));
+    missing.collect::<Vec<_>>().join(", ")
+}
+
+fn supply(requests: &mpsc::Receiver<Request>, mut warm: usize, run: &Job, start: impl Fn(&Job) -> io::Result<Worker>) {
     let mut idle = VecDeque::new();
     let mut failing = false;
     loop {
@@ -105,13 +145,14 @@ fn supply(requests: &mpsc::Receiver<Request>, mut warm: usize, start: impl Fn() 
         match requests.recv_timeout(wait) {
             Ok(Request::Take(reply)) => {
                 failing = false;
-                reply.send(idle.pop_front().map_or_else(&start, Ok)).ok();
+                reply.send(idle.pop_front().map_or_else(|| start(run), Ok)).ok();
             }
+            Ok(Request::Start(job, reply)) => drop(reply.send(start(&job))),
             Ok(Request::Close(reply)) => {
                 warm = 0;
                 reply.send(std::mem::take(&mut idle)).ok();
             }
-            Err(mpsc::RecvTimeoutError::Timeout) => match start() {
+            Err(mpsc::RecvTimeoutError::Timeout) => match start(run) {
                 Ok(worker) => idle.push_back(worker),
                 // The next run starts its own, and so gets to report the error.
                 Err(_) => failing = true,

@@ -49,11 +49,6 @@ impl Conversation {
         Ok(api::definitions(&*self.live()?.toolbox()?, &self.0.services.limits))
     }
 
-    /// The TypeScript declarations of everything that a script has.
-    pub fn types(&self) -> Result<String> {
-        Ok(api::declaration_file(&*self.live()?.toolbox()?))
-    }
-
     pub fn tools(&self) -> Result<Vec<Arc<Declared>>> {
         Ok(self.live()?.toolbox()?.offered.clone())
     }
@@ -98,7 +93,7 @@ impl Conversation {
 
     /// With a `repairer`, a script that fails before it has changed anything gets one second chance.
     pub async fn run_script_with(&self, request: RunScript, repairer: Option<Repairer>) -> Result<RunResult> {
-        run::start(&self.live()?, request, repairer)?.await
+        run::start(&self.live()?, request, repairer.or_else(|| self.0.services.repairer.clone()))?.await
     }
 
     pub async fn call_tool(&self, request: CallTool) -> Result<CallResult> {

@@ -20,6 +20,7 @@ use crate::conversation::Conversation;
 use crate::error::{Error, ErrorKind, Result, invalid, not_found};
 use crate::journal::{Journal, Retention};
 use crate::redact::Redactor;
+use crate::run::Repairer;
 use crate::setup::{self, Setup};
 use crate::tool::{Catalogue, Declared};
 use crate::workspace::Workspace;
@@ -38,6 +39,8 @@ pub struct Options {
     /// Configuration files, which no tool may touch. The data directory is added to them.
     pub own_files: Vec<PathBuf>,
     pub catalogue: Arc<dyn Catalogue>,
+    /// For runs that bring none of their own.
+    pub repairer: Option<Repairer>,
 }
 
 /// How workers are run.
@@ -51,11 +54,13 @@ pub struct RuntimeOptions {
     /// Workers kept started ahead of their scripts.
     #[schemars(range(max = 256))]
     pub warm_workers: usize,
+    /// The CPython, 3.9 or later, that runs Python scripts: a path, or a name to find on `PATH`.
+    pub python: PathBuf,
 }
 
 impl Default for RuntimeOptions {
     fn default() -> Self {
-        Self { jit: true, require_jail: false, warm_workers: 2 }
+        Self { jit: true, require_jail: false, warm_workers: 2, python: "python3".into() }
     }
 }
 
@@ -78,9 +83,11 @@ pub(crate) struct Services {
     pub home: Option<PathBuf>,
     pub time_zone: String,
     pub catalogue: Arc<dyn Catalogue>,
+    pub repairer: Option<Repairer>,
     pub redactor: Redactor,
     pub journal: Journal,
     pub pool: Pool,
+    pub python: PathBuf,
     pub querier: Querier,
     /// Where large results are kept while their run lasts.
     pub scratch: PathBuf,
@@ -105,7 +112,8 @@ struct Inner {
 impl Engine {
     /// Opens the journal, closes the runs that a crash left open, and starts the workers.
     pub fn start(options: Options) -> Result<Self> {
-        let Options { program, data_dir, limits, rules, runtime, retention, secrets, own_files, catalogue } = options;
+        let Options { program, data_dir, limits, rules, runtime, retention, secrets, own_files, catalogue, repairer } =
+            options;
         rules.check().map_err(invalid)?;
         let journal = Journal::open(data_dir.as_deref())?;
         let querier = Querier {
@@ -124,6 +132,7 @@ impl Engine {
         let runs_finished = [RunState::Done, RunState::Failed, RunState::Stopped].map(|state| (state, 0));
         let services = Services {
             rules: Arc::new(rules),
+            python: runtime.python,
             querier,
             scratch: data_dir.clone().unwrap_or_else(std::env::temp_dir),
             retention,
@@ -131,6 +140,7 @@ impl Engine {
             home: std::env::home_dir().map(real),
             time_zone: setup::host_time_zone(),
             catalogue,
+            repairer,
             redactor: Redactor::new(&secrets)?,
             journal,
             pool: pool

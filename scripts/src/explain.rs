@@ -87,7 +87,7 @@ fn likely_cause(report: &Report, calls: &BTreeMap<u32, ToolCall>) -> String {
         };
     };
     match class {
-        FailureClass::Syntax => format!("The script is not valid JavaScript or TypeScript{line}."),
+        FailureClass::Syntax => format!("The script is not valid in its language{line}."),
         FailureClass::Exception if unanswered().next().is_some() => {
             format!("The script threw{line}, after a call that failed or got a no.")
         }
@@ -96,9 +96,7 @@ fn likely_cause(report: &Report, calls: &BTreeMap<u32, ToolCall>) -> String {
         }
         FailureClass::Stalled => "The script waited for a promise that nothing could settle.".into(),
         FailureClass::UnknownTool => format!("The script called a tool that this conversation doesn't have{line}."),
-        FailureClass::InvalidInput if calls.is_empty() => {
-            "The request was past a limit or in another language, so nothing ran.".into()
-        }
+        FailureClass::InvalidInput if calls.is_empty() => "The request was past a limit, so nothing ran.".into(),
         FailureClass::InvalidInput => {
             format!("The input of {} didn't fit the tool.", at(Some(ErrorCode::InvalidInput)))
         }

@@ -27,6 +27,7 @@ mod toolbox;
 mod trail;
 pub mod workspace;
 
+pub use api::declaration_file;
 pub use conversation::{Conversation, Events};
 pub use engine::{Engine, Options, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};

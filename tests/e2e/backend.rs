@@ -362,6 +362,12 @@ impl Link {
                 let id = message["id"].clone();
                 thread::spawn(move || call.serve(id));
             }
+            // Served as a call of a tool by that name.
+            Some("script.repair") => {
+                let params = json!({"conversationId": params["conversationId"], "callId": "", "tool": "script.repair", "input": params});
+                drop(state);
+                self.receive(json!({"id": message["id"], "method": "tool.invoke", "params": params}));
+            }
             Some("tool.cancel") => drop(state.cancelled.insert(text("callId"))),
             Some(other) => panic!("the host sent {other}"),
             None => {

@@ -17,6 +17,9 @@ pub struct Args {
     /// Print them as JSON, with their whole declarations
     #[arg(long)]
     json: bool,
+    /// Print what a script has as TypeScript declarations, for an editor or tsc
+    #[arg(long, conflicts_with = "json")]
+    types: bool,
 }
 
 #[derive(Serialize)]
@@ -32,6 +35,12 @@ struct Listed {
 
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let options = shared.options(shared.config()?)?;
+    if args.types {
+        let mut tools = options.catalogue.tools(&args.builtins);
+        tools.retain(|tool| !options.rules.is_off(&tool.spec().name));
+        output::print(&sluicegate_scripts::declaration_file(&tools))?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let mut tools = Vec::new();
     for builtin in args.builtins {
         tools.extend(options.catalogue.tools(&[builtin]).iter().map(|tool| Listed {

@@ -13,6 +13,7 @@ use sluicegate_protocol::Limits;
 use sluicegate_scripts::{Retention, RuntimeOptions};
 use sluicegate_tools::{ShellOptions, WebOptions};
 
+use crate::repair::RepairOptions;
 use crate::{Error, text_file};
 
 /// The operator's configuration, from a TOML file or, with [`str::parse`], from TOML text.
@@ -36,6 +37,7 @@ pub(crate) struct Sections {
     pub shell: ShellOptions,
     pub server: ServerOptions,
     pub redact: Redact,
+    pub repair: RepairOptions,
 }
 
 /// The network server.

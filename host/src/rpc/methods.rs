@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluicegate_protocol::{
-    ConversationId, CreateToken, Empty, EventList, ListEvents, Method, Open, Opened, RunRef, TurnStart, build, text,
+    ConversationId, CreateToken, Empty, EventList, ListEvents, Method, Open, Opened, RunRef, RunScript, TurnStart,
+    build, text,
 };
 use sluicegate_scripts::{Conversation, Engine};
 
@@ -70,7 +71,12 @@ impl Service {
             }
             Method::TurnStart => done(chat.start_turn(&read::<TurnStart>(params)?.message).await),
             Method::TurnEnd => done(read::<Empty>(params).map(|_| chat.end_turn())?.await),
-            Method::RunScript => write(chat.run_script(read(params)?).await?),
+            Method::RunScript => {
+                let script: RunScript = read(params)?;
+                let one_way = || Error::invalid("repair: the host can't call back over POST. Use the WebSocket.");
+                let repairer = script.repair.then(|| peer.map(Peer::repairer).ok_or_else(one_way)).transpose()?;
+                write(chat.run_script_with(script, repairer).await?)
+            }
             Method::CallTool => write(chat.call_tool(read(params)?).await?),
             Method::Respond => done(chat.respond(read(params)?).await),
             Method::Stop => done(chat.stop(&read::<RunRef>(params)?.run_id).await),

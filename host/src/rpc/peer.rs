@@ -1,6 +1,7 @@
 //! The other end of a two-way connection, and the tools that it runs for the host.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -8,8 +9,8 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use sluicegate_gate::Origin;
-use sluicegate_protocol::{Cancel, Invoke, ToolSpec, build};
-use sluicegate_scripts::{Answer, Declared, Invocation, Tool, ToolFailure};
+use sluicegate_protocol::{Cancel, Invoke, Repaired, ToolSpec, build};
+use sluicegate_scripts::{Answer, Declared, Invocation, Repairer, Tool, ToolFailure};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -75,36 +76,56 @@ impl Peer {
         }
     }
 
-    async fn invoke(&self, tool: &str, call: Invocation<'_>) -> Result<Value, ToolFailure> {
-        let id = message::invocation_id(self.invoked.fetch_add(1, Ordering::Relaxed) + 1);
-        let (settle, reply) = oneshot::channel();
-        self.waiting.lock().insert(id.clone(), settle);
-        let _waiting = Waiting(self, &id);
+    pub(super) fn repairer(self: &Arc<Self>) -> Repairer {
+        let peer = self.clone();
+        Arc::new(move |failure| {
+            let peer = peer.clone();
+            Box::pin(async move {
+                let reply = peer.request("script.repair", json!(failure), std::future::pending()).await.ok()?;
+                serde_json::from_value::<Repaired>(reply).ok()?.script
+            })
+        })
+    }
 
+    async fn invoke(&self, tool: &str, call: Invocation<'_>) -> Result<Value, ToolFailure> {
         let params = build!(Invoke {
             conversation_id: call.conversation_id.clone(),
             call_id: call.call_id.clone(),
             tool: tool.to_owned(),
             input: call.input().clone(),
         });
-        let request = json!({ "jsonrpc": "2.0", "id": id, "method": "tool.invoke", "params": params });
+        // The reply is still wanted after a cancel: only it can say whether the change happened.
+        let pass_on_cancel = async {
+            call.cancel.cancelled().await;
+            self.notify("tool.cancel", &build!(Cancel { call_id: call.call_id.clone() })).await;
+            std::future::pending().await
+        };
+        self.request("tool.invoke", json!(params), pass_on_cancel).await
+    }
+
+    /// `meanwhile` runs from when the request is sent until its reply comes.
+    async fn request(
+        &self,
+        method: &str,
+        params: Value,
+        meanwhile: impl Future<Output = Infallible>,
+    ) -> Result<Value, ToolFailure> {
+        let id = message::invocation_id(self.invoked.fetch_add(1, Ordering::Relaxed) + 1);
+        let (settle, reply) = oneshot::channel();
+        self.waiting.lock().insert(id.clone(), settle);
+        let _waiting = Waiting(self, &id);
+        let request = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
         if self.hung_up.is_cancelled() || !self.send(request.to_string()).await {
             // Never sent, so it certainly had no effect.
             return Err(ToolFailure::Failed("the backend that runs this tool is no longer connected".to_owned()));
         }
 
-        // The reply is still wanted after a cancel: only it can say whether the change happened.
-        let pass_on_cancel = async {
-            call.cancel.cancelled().await;
-            self.notify("tool.cancel", &build!(Cancel { call_id: call.call_id.clone() })).await;
-            std::future::pending::<()>().await;
-        };
         let dropped = || Err(ToolFailure::Transport("the backend's connection closed before it answered".to_owned()));
         tokio::select! {
             biased;
             reply = reply => reply.unwrap_or_else(|_| dropped()),
             () = self.hung_up.cancelled() => dropped(),
-            () = pass_on_cancel => dropped(),
+            never = meanwhile => match never {},
         }
     }
 }

@@ -3,12 +3,16 @@
 #[cfg(target_os = "linux")]
 mod files;
 #[cfg(target_os = "linux")]
+mod python;
+#[cfg(target_os = "linux")]
 mod syscalls;
 
 use std::io;
 
 use sluicegate_protocol::frame::Layer;
 
+#[cfg(target_os = "linux")]
+pub use self::python::enter_for_python;
 use crate::launch::Settings;
 
 pub const NO_CORE_DUMPS: &str = "no core dumps";
@@ -37,9 +41,11 @@ pub fn detach() {
 /// Applies every layer that `wanted` names, and reports each.
 pub fn enter(settings: &Settings, wanted: impl Fn(&str) -> bool) -> Vec<Layer> {
     let layers = LAYERS.into_iter().filter(|(name, _)| wanted(name));
-    layers
-        .map(|(name, apply)| Layer { name: name.into(), missing: apply(settings).err().map(|why| why.to_string()) })
-        .collect()
+    layers.map(|(name, apply)| layer(name, apply(settings))).collect()
+}
+
+fn layer(name: &str, applied: io::Result<()>) -> Layer {
+    Layer { name: name.into(), missing: applied.err().map(|why| why.to_string()) }
 }
 
 fn checked(result: impl Into<i64>) -> io::Result<()> {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 use crate::launch::Settings;
@@ -38,15 +39,30 @@ const ALWAYS: &[libc::c_long] = &[
     libc::SYS_exit_group,
 ];
 
+pub type Rules = BTreeMap<libc::c_long, Vec<SeccompRule>>;
+
 pub fn deny_syscalls(settings: &Settings) -> io::Result<()> {
-    let program = filter(settings.jit).map_err(io::Error::other)?;
+    allow_only(for_isolate(settings.jit).map_err(io::Error::other)?)
+}
+
+pub fn allow_only(rules: Rules) -> io::Result<()> {
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    let filter = std::env::consts::ARCH
+        .try_into()
+        .and_then(|arch| SeccompFilter::new(rules, refuse, SeccompAction::Allow, arch));
+    let program = filter.and_then(BpfProgram::try_from).map_err(io::Error::other)?;
     seccompiler::apply_filter_all_threads(&program).map_err(io::Error::other)
 }
 
-fn filter(jit: bool) -> Result<BpfProgram, seccompiler::BackendError> {
-    let argument =
-        |index, test, value: libc::c_int| SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value as u64);
-    let without = |index, bits: libc::c_int| argument(index, SeccompCmpOp::MaskedEq(bits as u64), 0);
+pub fn argument(index: u8, test: SeccompCmpOp, value: libc::c_int) -> Result<SeccompCondition, BackendError> {
+    SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value as u64)
+}
+
+pub fn without(index: u8, bits: libc::c_int) -> Result<SeccompCondition, BackendError> {
+    argument(index, SeccompCmpOp::MaskedEq(bits as u64), 0)
+}
+
+pub fn for_isolate(jit: bool) -> Result<Rules, BackendError> {
     let protection = without(2, if jit { 0 } else { libc::PROT_EXEC })?;
 
     let mut rules: BTreeMap<_, _> = ALWAYS.iter().map(|call| (*call, Vec::new())).collect();
@@ -59,7 +75,5 @@ fn filter(jit: bool) -> Result<BpfProgram, seccompiler::BackendError> {
     let advice = [libc::MADV_DONTNEED, libc::MADV_FREE, libc::MADV_DONTFORK];
     let advice = advice.into_iter().map(|advice| SeccompRule::new(vec![argument(2, SeccompCmpOp::Eq, advice)?]));
     rules.insert(libc::SYS_madvise, advice.collect::<Result<_, _>>()?);
-
-    let refuse = SeccompAction::Errno(libc::EPERM as u32);
-    SeccompFilter::new(rules, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?.try_into()
+    Ok(rules)
 }

@@ -46,9 +46,12 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
         // A title may be padded to the table's width, but it fills few of the cells.
         let filled = |row: &ByteRecord| row.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
         let fullest = rows.iter().filter(|row| row.len() == width).map(filled).max()?;
+        // Rows may end in a delimiter that the header lacks.
+        let last_filled = |row: &ByteRecord| (0..row.len()).rfind(|at| !row[*at].trim_ascii().is_empty());
+        let used = rows.iter().filter(|row| row.len() == width).filter_map(last_filled).max()? + 1;
         let from = usize::from(stated.is_some());
-        let header = (from..rows.len())
-            .find(|at| rows[*at].len() + 1 >= width && rows[*at].len() > 1 && 2 * filled(&rows[*at]) > fullest)?;
+        let header =
+            (from..rows.len()).find(|at| rows[*at].len() >= used.max(2) && 2 * filled(&rows[*at]) > fullest)?;
         (2 * count > rows.len() - header).then(|| (count, delimiter, header, width, rows.swap_remove(header)))
     });
     // On a tie the later candidate wins: commas in a file of semicolons are decimal marks.

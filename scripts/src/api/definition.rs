@@ -83,6 +83,7 @@ Limits: {seconds} s, {calls} calls, {memory_mb} MB, {text_chars} characters back
         "properties": {
             "title": { "type": "string", "description": "What the script is for, in a few plain words. The person sees it." },
             "script": { "type": "string", "description": "The body of an async function." },
+            "language": { "type": "string", "enum": ["js", "ts", "py"], "description": "Only needed for py: Python with its standard library, where tools.name({...}) is synchronous." },
             "seconds": { "type": "integer", "minimum": 1, "maximum": limits.max_seconds.max(*seconds), "description": format!("Work time, if it needs more than {seconds}.") },
             "calls": { "type": "integer", "minimum": 1, "maximum": limits.max_calls.max(*calls), "description": format!("Tool calls, if it needs more than {calls}.") },
         },

@@ -8,11 +8,11 @@ use sluicegate_protocol::Output;
 
 use super::schema::{Aliases, comment, key};
 use crate::tool::Declared;
-use crate::toolbox::{Toolbox, script_names};
+use crate::toolbox::script_names;
 
 /// A whole `.d.ts` file: every tool, and the other globals that a script has.
-pub fn declaration_file(toolbox: &Toolbox) -> String {
-    let whole = write(&toolbox.offered, |_| true, usize::MAX, true).unwrap_or_default();
+pub fn declaration_file(tools: &[Arc<Declared>]) -> String {
+    let whole = write(tools, |_| true, usize::MAX, true).unwrap_or_default();
     format!("{whole}\n\n{}", include_str!("globals.d.ts"))
 }
 

@@ -13,7 +13,7 @@ use crate::tool::RUN_SCRIPT;
 use crate::toolbox::Toolbox;
 
 pub const EMPTY_SCRIPT: &str = "The script is empty. Give the body of an async function.";
-pub const NO_PYTHON: &str = "This host doesn't run Python. Write the script in JavaScript or TypeScript.";
+
 pub const NOTHING_RAN: &str = "This was found in the script's text, so nothing ran.";
 const CHECK_FIRST: &str = "It may or may not have taken effect: check before you repeat it.";
 

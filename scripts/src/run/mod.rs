@@ -127,7 +127,11 @@ impl<'a> Run<'a> {
                 steps: self.lane.ledger.lock().calls(),
                 limits: services.limits.clone(),
             };
-            let (worker, _) = services.pool.take().await.map_err(|why| unavailable(why.to_string()))?;
+            let worker = match start.language {
+                Some(Language::Py) => services.pool.take_python(&services.python).await,
+                _ => services.pool.take().await.map(|(worker, _)| worker),
+            };
+            let worker = worker.map_err(|why| unavailable(why.to_string()))?;
             Ok((bounds, worker, start))
         };
         self.stop.run_until_cancelled(launch).await.unwrap_or(Err(Ending::Stopped))
@@ -194,7 +198,7 @@ fn bounds(limits: &Limits, request: &RunScript) -> Result<Bounds, Ending> {
     match request.script.chars().count() {
         chars if chars > limits.script_chars => refuse(for_model::script_too_long(chars, limits.script_chars)),
         _ if request.script.trim().is_empty() => refuse(for_model::EMPTY_SCRIPT.into()),
-        _ if request.language == Some(Language::Py) => refuse(for_model::NO_PYTHON.into()),
+
         _ if !(1..=most_seconds).contains(&seconds) => {
             refuse(for_model::out_of_range("seconds", seconds, most_seconds))
         }

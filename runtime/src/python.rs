@@ -1,0 +1,84 @@
+//! Python workers: the machine's own CPython, started inside the jail, speaking the same frames.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use serde::{Deserialize, Serialize};
+
+use crate::launch::Settings;
+
+/// The files that one interpreter needs. They are all that its jail lets it read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Interpreter {
+    pub executable: PathBuf,
+    pub libraries: Vec<PathBuf>,
+    /// Its standard library.
+    pub folders: Vec<PathBuf>,
+}
+
+impl Interpreter {
+    /// Asks `command` about itself. No script is involved, so this needs no jail.
+    pub async fn find(command: &Path) -> Result<Self, String> {
+        if !cfg!(target_os = "linux") {
+            return Err("it never runs without the jail, which only Linux has".into());
+        }
+        let mut survey = tokio::process::Command::new(command);
+        let survey = survey
+            .args(["-I", "-S", "-c", include_str!("../python/survey.py")])
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        let unusable = |why: &dyn std::fmt::Display| {
+            format!(
+                "{} is not a usable CPython 3.9 or later ({why}); install one, or set runtime.python",
+                command.display()
+            )
+        };
+        let output = survey.output().await.map_err(|why| unusable(&why))?;
+        serde_json::from_slice(&output.stdout).map_err(|_| unusable(&output.status))
+    }
+}
+
+/// Enters the jail and becomes the interpreter. With any layer missing, it reports that and goes no further.
+#[cfg(target_os = "linux")]
+pub(crate) fn serve(settings: &Settings, interpreter: &Interpreter) -> ! {
+    use std::ffi::CString;
+    use std::io::Write;
+    use std::os::unix::ffi::OsStrExt;
+
+    use sluicegate_protocol::frame::{self, FromWorker};
+
+    use crate::{jail, worker};
+
+    let modules = [
+        ["channel", include_str!("../python/channel.py")],
+        ["calls", include_str!("../python/calls.py")],
+        ["source", include_str!("../python/source.py")],
+        ["run", include_str!("../python/run.py")],
+    ];
+    let flags = ["-I", "-S", "-B", "-X", "utf8", "-c", include_str!("../python/boot.py")];
+    let words = flags.iter().chain(modules.as_flattened()).map(|word| word.as_bytes());
+    let words: Vec<_> =
+        [interpreter.executable.as_os_str().as_bytes()].into_iter().chain(words).flat_map(CString::new).collect();
+    let arguments: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
+    let environment = [std::ptr::null::<libc::c_char>()];
+
+    jail::detach();
+    let key = uuid::Uuid::new_v4().as_u64_pair();
+    let layers = jail::enter_for_python(settings, interpreter, key);
+    let is_whole = layers.iter().all(|layer| layer.missing.is_none());
+    let mut ready = Vec::new();
+    frame::encode(&FromWorker::Ready(layers), &mut ready);
+    let mut channel = worker::channel_file();
+    if channel.write_all(&ready).is_ok() && is_whole {
+        // SAFETY: the path and both lists are terminated, and outlive the call. The kernel ignores the last two.
+        unsafe {
+            libc::syscall(libc::SYS_execve, arguments[0], arguments.as_ptr(), environment.as_ptr(), key.0, key.1)
+        };
+    }
+    worker::exit(1)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn serve(_: &Settings, _: &Interpreter) -> ! {
+    crate::worker::exit(1)
+}

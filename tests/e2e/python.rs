@@ -1,0 +1,82 @@
+//! Python scripts, in the machine's own CPython and the jail.
+
+use serde_json::{Value, json};
+
+use crate::backend::{Backend, Chat, Tool};
+use crate::scratch::{Scratch, assert_says};
+
+fn open(host: &Backend) -> Chat {
+    let tools = [
+        json!({"name": "echo", "effect": "read"}),
+        json!({"name": "Get-Page", "effect": "read"}),
+        json!({"name": "save", "effect": "write"}),
+    ];
+    host.open("c", json!({"timeZone": "Asia/Tokyo"}), tools.map(Tool::echo))
+}
+
+fn run(chat: &Chat, script: &str) -> Value {
+    chat.ok("run_script", json!({"title": "t", "language": "py", "script": script}))
+}
+
+#[test]
+fn scripts_as_models_write_them_return_their_values() {
+    let host = Backend::start();
+    let chat = open(&host);
+    chat.answer_all(json!({"decision": "deny"}));
+    for (script, value) in [
+        ("return [tools.echo({'n': 1}), tools.echo(n=2), tools.echo()]", json!([{"n": 1}, {"n": 2}, {}])),
+        (
+            "return [tools['Get-Page'](a=1), tools.Get_Page(a=2), sorted(tools)]",
+            json!([{"a": 1}, {"a": 2}, ["Get-Page", "echo", "save"]]),
+        ),
+        ("\u{feff}```python\r\n  x = 7\r\n  return x\r\n```", json!(7)),
+        ("def main():\n    return 7\n", json!(7)),
+        ("n = 0\ndef add():\n    global n\n    n += 7\n    return n\nadd()", json!(7)),
+        ("try:\n    return 7\nexcept:\n    return 8", json!(7)),
+        ("try:\n    tools.save()\nexcept Declined as e:\n    return [e.tool, e.step]", json!(["save", 1])),
+        ("try:\n    tools.ecoh()\nexcept ToolError as e:\n    return e.code", json!("unknown_tool")),
+        ("return [hasattr(tools, 'fancy'), 'echo' in tools]", json!([false, true])),
+        (
+            "import csv, decimal, hashlib, random, re, statistics, uuid\nreturn {'s': {1}, 'd': decimal.Decimal('1.5'), 'n': float('nan')}",
+            json!({"s": [1], "d": "1.5", "n": "nan"}),
+        ),
+        ("import datetime\nreturn datetime.datetime.fromtimestamp(0)", json!("1970-01-01T09:00:00")),
+    ] {
+        let result = run(&chat, script);
+        assert_eq!(result["value"], value, "{script}\n{}", result["text"]);
+    }
+}
+
+#[test]
+fn errors_have_true_lines_and_what_was_said_survives() {
+    let host = Backend::start();
+    let chat = open(&host);
+    let result = run(
+        &chat,
+        "print('half', end='')\nprint('way')\nprogress(1, 2)\nnote('Working')\ndef f():\n    return {}['k']\nx = f()",
+    );
+    assert_eq!(
+        [&result["run"]["line"], &result["run"]["note"], &result["run"]["progress"]["total"]],
+        [&json!(6), &json!("Working"), &json!(2.0)]
+    );
+    assert_says(&result["text"], "KeyError");
+    assert_says(&result["text"], "halfway");
+    assert_eq!(run(&chat, "x = 1\ny = = 2")["run"]["line"], 2);
+    assert_eq!(
+        run(
+            &chat,
+            "a = []\nwhile True:\n    try:\n        a.append(bytearray(10**8))\n    except MemoryError:\n        return 'caught'"
+        )["run"]["stop"],
+        "memory"
+    );
+}
+
+#[test]
+fn a_py_file_runs_and_without_python_it_is_refused_with_the_reason() {
+    let scratch = Scratch::new("");
+    scratch.write("count.py", "return len(tools.LS())");
+    assert_says(scratch.cli(&["run", "count.py"], "").stdout, "It returned:\n1");
+
+    let host = Backend::with_config("runtime.python = 'no-such-python'");
+    assert_says(&run(&open(&host), "return 1")["text"], "no-such-python");
+}
