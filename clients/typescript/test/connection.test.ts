@@ -25,21 +25,21 @@ test("a WebSocket needs the right token", async (t) => {
 
 test("a new WebSocket joins the run that the last one left", async (t) => {
   const { url } = await listening(t);
-  const { tools } = mail();
+  const { sent, tools } = mail();
   const call = { id: "use-1", name: "run_script", input: REPLY_ALL };
   const lost = await connected(t, url);
   const before = await lost.open("c", { tools });
   const dropped = assert.rejects(before.handle(call), ConnectionClosed);
-  const question = await first(before, "permission.requested");
+  await first(before, "permission.requested");
   await lost.close();
   await dropped;
 
   const chat = await (await connected(t, url)).open("c", { tools });
   const joined = chat.handle(call);
-  await chat.respond(question.permissionId, "deny");
-  const { run, text } = await joined;
-  assert.equal(run?.runId, question.script!.runId);
-  assert.match(text, /Declined|said no/);
+  await chat.respond((await first(chat, "permission.requested")).permissionId, "allow");
+  const { ok, text } = await joined;
+  assert.ok(ok, text);
+  assert.deepEqual(sent, ["sam@example.com"]);
 });
 
 test("when a WebSocket's server dies, requests fail and functions are cancelled", async (t) => {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use serde_json::Value;
 use sluicegate_gate::{Origin, Outcome, Permit, observe};
-use sluicegate_protocol::{Effect, ErrorCode, EventBody, Taint, build};
+use sluicegate_protocol::{Effect, ErrorCode, EventBody, Source, Taint, build};
 
 use super::record::{CallRecord, Fault, files_changed};
 use super::{Lane, deliver};
@@ -51,6 +51,12 @@ pub async fn run(
             live.append(vec![files_changed(&live.services.redactor, &record.shown, files).into()]);
         }
     }
+    // Why an untrusted tool couldn't be reached may be put in a stranger's words too, as by a certificate or a proxy.
+    let quoted =
+        tool.profile().untrusted && timed_out.is_none() && matches!(answer, Some(Err(ToolFailure::Transport(_))));
+    let read = access
+        .and_then(|access| access.untrusted_read())
+        .or_else(|| quoted.then(|| (build!(Source { label: name.clone() }), false)));
     let failed = |message| Fault::new(ErrorCode::Failed, message);
     let (mut answer, said) = match (answer, timed_out) {
         (Some(Ok(answer)), _) => (Ok(answer), None),
@@ -85,9 +91,7 @@ pub async fn run(
         (Err(_), Some(said)) => Outcome::Failed(said),
         (Err(_), None) => Outcome::Unreachable,
     };
-    mark(live, permit, outcome, access.as_deref(), record)
-        .await
-        .map_err(|error| failed(for_model::withheld(name, &error)))?;
+    mark(live, permit, outcome, read, record).await.map_err(|error| failed(for_model::withheld(name, &error)))?;
     answer
 }
 
@@ -155,10 +159,10 @@ async fn mark(
     live: &Live,
     permit: &Permit,
     outcome: Outcome<'_>,
-    access: Option<&Access>,
+    read: Option<(Source, bool)>,
     record: &CallRecord<'_>,
 ) -> crate::error::Result<()> {
-    let (file, carried) = access.and_then(Access::untrusted_read).unzip();
+    let (file, carried) = read.unzip();
     let untrusted = file.is_some() || permit.call().tool.untrusted;
     let on_disk = {
         let mut state = live.state.lock();
