@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sluicegate_gate::Fact;
 use sluicegate_protocol::{
-    CallError, CallResult, CallStatus, Decision, ErrorCode, EventBody, PermissionResolved, build,
+    CallError, CallResult, CallStatus, Decision, Effect, ErrorCode, EventBody, PermissionResolved, build,
 };
 
 use crate::call::{Ledger, call_event, files_changed};
@@ -48,6 +48,8 @@ pub fn close_unfinished(services: &Services, feed: &Arc<Feed>) -> Result<()> {
                 call.output = Some(for_model::interrupted(true));
                 records.push(call_event(call.clone()).into());
             }
+            // Only each call's last event is at hand, and a change that failed may have started.
+            ledger.began_a_change |= call.code == Some(ErrorCode::Failed) && call.effect != Some(Effect::Read);
             ledger.count(&call, false);
         }
         match trail.run.filter(|_| job.kind == JobKind::Run) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sluicegate_protocol::{CallStatus, Effect, ErrorCode, Tally, ToolCall, build};
+use sluicegate_protocol::{CallStatus, Effect, Tally, ToolCall, build};
 
 #[derive(Default)]
 pub struct Ledger {
@@ -39,7 +39,7 @@ impl Ledger {
         if call.effect.is_none_or(|effect| effect == Effect::Read) {
             return;
         }
-        self.began_a_change |= call.status == CallStatus::Running || call.code == Some(ErrorCode::Failed);
+        self.began_a_change |= call.status == CallStatus::Running;
         if call.uncertain {
             self.uncertain.push((call.tool.clone(), call.step.unwrap_or_default()));
         } else if call.bytes.is_some() {
