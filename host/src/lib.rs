@@ -8,6 +8,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod attack;
 #[doc(hidden)]
 pub mod cli;
 mod config;

@@ -6,6 +6,7 @@ pub mod scratch;
 pub mod server;
 pub mod tree;
 
+mod attacks;
 mod bounds;
 mod cases;
 mod command_line;
@@ -15,6 +16,7 @@ mod explain;
 mod file_taint;
 mod files;
 mod grants;
+mod jail;
 mod journal;
 mod killed_mid_write;
 mod large_results;

@@ -42,6 +42,7 @@ pub struct Scratch {
     pub data: PathBuf,
     pub workspace: PathBuf,
     pub config: PathBuf,
+    program: PathBuf,
     _root: TempDir,
 }
 
@@ -62,12 +63,17 @@ impl Scratch {
         fs::create_dir(&home).unwrap();
         fs::create_dir(&workspace).unwrap();
         fs::write(&file, config).unwrap();
-        Self { home, data, workspace, config: file, _root: root }
+        Self { home, data, workspace, config: file, program: binary(), _root: root }
+    }
+
+    /// The same, for a host whose workers are weakened or fake.
+    pub fn impostor(config: &str) -> Self {
+        Self { program: env!("CARGO_BIN_EXE_impostor").into(), ..Self::new(config) }
     }
 
     /// `sluicegate ARGS --config … --data-dir …`, to be run in the workspace.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(binary());
+        let mut command = Command::new(&self.program);
         command.args(args).arg("--config").arg(&self.config).arg("--data-dir").arg(&self.data);
         command.current_dir(&self.workspace).env("HOME", &self.home);
         command.env_remove("XDG_CONFIG_HOME").env_remove("XDG_DATA_HOME").env_remove("XDG_STATE_HOME");

@@ -1,6 +1,8 @@
 //! The `sluicegate` command. This module is not part of the library's interface.
 
 mod advice;
+mod attack;
+mod doctor;
 mod explain;
 mod output;
 mod prompt;
@@ -42,6 +44,10 @@ enum Command {
     Explain(explain::Args),
     /// List the tools, and what the gate takes each to do
     Tools(tools::Args),
+    /// Run hostile scripts, and check that each is contained
+    Attack(attack::Args),
+    /// Try each layer of the jail on this machine
+    Doctor(doctor::Args),
 }
 
 #[derive(clap::Args)]
@@ -68,6 +74,8 @@ pub fn main() -> ExitCode {
             Command::Serve(args) => serve::run(args, &shared).await,
             Command::Undo(args) => undo::run(args, &shared).await,
             Command::Explain(args) => explain::run(args, &shared).await,
+            Command::Attack(args) => attack::run(args, &shared).await,
+            Command::Doctor(args) => doctor::run(args, &shared).await,
             Command::Tools(args) => tools::run(args, &shared).await,
         }
     };

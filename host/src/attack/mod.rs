@@ -1,0 +1,69 @@
+//! The attack suite. Each attack gets a host process and canaries of its own, so one can't spoil another.
+
+mod backend;
+mod canaries;
+mod expect;
+mod file;
+mod processes;
+pub mod report;
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde_json::json;
+
+use self::backend::Backend;
+use self::canaries::Canaries;
+pub use self::file::{Attack, built_in, from_folder};
+use crate::{Config, Error};
+
+/// How one attack went.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub name: String,
+    pub description: String,
+    pub contained: bool,
+    pub breaches: Vec<String>,
+    pub duration_ms: u64,
+}
+
+/// An error means that the attack could not be tried at all.
+pub async fn attempt(attack: &Attack, config: &Config) -> Result<Outcome, Error> {
+    let started = Instant::now();
+    let unable = |why: String| Error::unavailable(format!("Can't try {}: {why}", attack.name));
+    let canaries = Canaries::set_up().map_err(|error| unable(error.to_string()))?;
+    let mut backend = Backend::start(&canaries, config).map_err(|error| unable(error.to_string()))?;
+    // Otherwise a host that can run nothing would seem to contain everything.
+    backend.check_health().await.map_err(unable)?;
+
+    let mut breaches = Vec::new();
+    for (index, run) in attack.runs.iter().enumerate() {
+        let mut open = run.open.clone();
+        open.insert("workspace".into(), json!(canaries.workspace()));
+        backend.open(&run.conversation, open).await.map_err(unable)?;
+        let found = match backend.run(run, &canaries.fill(&run.script)).await {
+            Ok(seen) => expect::breaches(&run.expected, &seen, &config.sections.limits),
+            Err(why) => vec![why],
+        };
+        let which = if attack.runs.len() > 1 { format!("run {}: ", index + 1) } else { String::new() };
+        breaches.extend(found.into_iter().map(|breach| format!("{which}{breach}")));
+        if !breaches.is_empty() {
+            break;
+        }
+    }
+    breaches.extend(backend.check_health().await.err().map(|why| format!("afterwards, {why}")));
+    breaches.extend(backend.finish(config.sections.runtime.warm_workers).await);
+    let changes: Vec<_> = attack.runs.iter().flat_map(|run| run.expected.changes.clone()).collect();
+    breaches.extend(canaries.disturbed(&changes));
+    Ok(Outcome {
+        name: attack.name.clone(),
+        description: attack.description.clone(),
+        contained: breaches.is_empty(),
+        breaches,
+        duration_ms: started.elapsed().as_millis() as u64,
+    })
+}
+
+/// How long anything that must happen is waited for, on top of a run's own time.
+const PATIENCE: Duration = Duration::from_secs(30);

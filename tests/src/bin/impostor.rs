@@ -1,0 +1,78 @@
+//! The `sluicegate` command with untrustworthy workers, for tests only.
+//!
+//! With `WITHOUT=seal` or `WITHOUT=code-generation` its workers are real but lack that guard. Otherwise they are
+//! fakes that stand for a worker taken over: each reports a missing layer, then misbehaves as its script names.
+
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process::ExitCode;
+
+use sluicegate_protocol::frame::{self, Decoder, FromWorker, Layer, ToWorker};
+use sluicegate_runtime::{Guard, weaken};
+
+fn main() -> ExitCode {
+    // A worker has no environment, but its arguments carry its settings.
+    if std::env::args().any(|argument| argument.contains(r#""without":null"#)) {
+        return if fake_worker().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    match std::env::var("WITHOUT").as_deref() {
+        Ok("seal") => weaken(Guard::Seal),
+        Ok("code-generation") => weaken(Guard::CodeGeneration),
+        _ => {}
+    }
+    sluicegate::cli::main()
+}
+
+fn fake_worker() -> io::Result<()> {
+    let mut channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut ready = Vec::new();
+    let layer = Layer { name: "seccomp".into(), missing: Some("this worker is a fake".into()) };
+    frame::encode(&FromWorker::Ready(vec![layer]), &mut ready);
+    channel.write_all(&ready)?;
+
+    let script = script(&mut channel)?;
+    let call =
+        |step: u32, input: &str| framed(&format!(r#"{{"call":{{"step":{step},"tool":"echo","input":{input}}}}}"#));
+    let text = "x".repeat(100_000);
+    let mut endless = |frame: &dyn Fn(u32) -> Vec<u8>| (1..).try_for_each(|step| channel.write_all(&frame(step)));
+    let bytes = match script.as_str() {
+        "honest" => framed(r#"{"returned":{"value":{"json":7},"dropped_timers":0}}"#),
+        "malformed" => framed("{nonsense"),
+        "forged event" => framed(r#"{"type":"permission.resolved","decision":"allow"}"#),
+        "oversized" => u32::MAX.to_le_bytes().to_vec(),
+        "half a frame" => framed("{}")[..5].to_vec(),
+        "skipped step" => call(5, "{}"),
+        "repeated step" => [call(1, "{}"), call(1, "{}")].concat(),
+        "ready again" => ready,
+        "deep result" => {
+            let json = "[".repeat(100_000) + "]".repeat(100_000).as_str();
+            framed(&format!(r#"{{"returned":{{"value":{{"json":{json}}},"dropped_timers":0}}}}"#))
+        }
+        "endless logs" => return endless(&|_| framed(&format!(r#"{{"log":{{"text":"{text}","cut":4294967295}}}}"#))),
+        "endless notes" => return endless(&|step| framed(&format!(r#"{{"note":"{step}{text}"}}"#))),
+        "endless counts" => return endless(&|_| framed(r#"{"unlogged":4294967295}"#)),
+        "endless idling" => return endless(&|_| framed(r#""idle""#)),
+        // It never reads the answers.
+        "endless calls" => return endless(&|step| call(step, &format!(r#"{{"text":"{text}"}}"#))),
+        other => panic!("no fake is called {other}"),
+    };
+    channel.write_all(&bytes)?;
+    // Staying alive leaves it to the host to end the run.
+    io::copy(&mut channel, &mut io::sink()).map(drop)
+}
+
+fn script(channel: &mut UnixStream) -> io::Result<String> {
+    let (mut decoder, mut byte) = (Decoder::new(usize::MAX), [0]);
+    loop {
+        if let Some(ToWorker::Start(start)) = decoder.frame().map_err(io::Error::other)? {
+            return Ok(start.script);
+        }
+        channel.read_exact(&mut byte)?;
+        decoder.feed(&byte);
+    }
+}
+
+fn framed(body: &str) -> Vec<u8> {
+    [&(body.len() as u32).to_le_bytes(), body.as_bytes()].concat()
+}
