@@ -36,6 +36,11 @@ const LAYERS: [(&str, Apply); 5] = [
 pub fn detach() {
     os::close_inherited();
     os::die_with_host();
+    // Rust's own handler steps aside with a call that seccomp refuses, and would then meet the same fault for ever.
+    for fault in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { libc::signal(fault, libc::SIG_DFL) };
+    }
 }
 
 /// Applies every layer that `wanted` names, and reports each.

@@ -18,7 +18,7 @@ static PARSING: AtomicBool = AtomicBool::new(false);
 /// Encoded ahead, because a signal handler can't allocate.
 static TOO_DEEP: OnceLock<Vec<u8>> = OnceLock::new();
 
-/// Must come before the jail, which lets no handler change. Rust's own would return to the fault for ever.
+/// Must come before the jail, which lets no handler change.
 pub fn watch() {
     TOO_DEEP.get_or_init(|| {
         let failure = crate::source::syntax_error("The script is nested too deeply to be parsed.", None);
