@@ -66,9 +66,11 @@ impl Stories {
         match body {
             EventBody::ScriptRun(run) => {
                 let story = self.stories.entry(run.run_id.clone()).or_default();
-                let script = run.script.clone().or(story.run.script.take());
-                story.run = run.clone();
-                story.run.script = script;
+                let earlier = std::mem::replace(&mut story.run, run.clone());
+                story.run.script = story.run.script.take().or(earlier.script);
+                if let (Some(repair), Some(earlier)) = (&mut story.run.repair, earlier.repair) {
+                    repair.script = repair.script.take().or(earlier.script);
+                }
             }
             EventBody::ScriptCall(call) => {
                 let run = call.run_id.as_ref()?;
@@ -152,7 +154,8 @@ impl Story {
             (self.calls.iter().filter(|call| call.uncertain).count(), "uncertain"),
         ];
         let mishaps = mishaps.into_iter().filter(|(count, _)| *count > 0).map(|(count, it)| format!("{count} {it}"));
-        [text::count(self.run.calls, "call")].into_iter().chain(mishaps).collect()
+        let attempts = self.run.repair.as_ref().map(|_| "2 attempts".to_owned());
+        [text::count(self.run.calls, "call")].into_iter().chain(mishaps).chain(attempts).collect()
     }
 }
 

@@ -40,6 +40,7 @@ fn digest_of(story: &Story) -> Value {
         "headline": story.headline(),
         "facts": story.facts(),
         "script": story.run.script,
+        "repair": story.run.repair,
         "calls": Value::from_iter(calls),
         "questions": Value::from_iter(questions),
         "sources": Value::from_iter(story.sources.iter().map(|source| source.label.as_str())),

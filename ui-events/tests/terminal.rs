@@ -49,6 +49,17 @@ fn only_a_run_that_succeeded_leads_with_its_note() {
 }
 
 #[test]
+fn a_repair_takes_one_line() {
+    let repair = json!({"error": "TypeError: x\nis null", "calls": 1});
+    let live = terminal::live(&story(json!({"repair": repair})), 72);
+    assert!(live[1].starts_with("  First attempt: TypeError: x") && live[1].ends_with("is null"), "{live:?}");
+    let repair = with(repair, json!({"secondError": "y".repeat(500)}));
+    let ending = terminal::ending(&story(json!({"state": "failed", "repair": repair})), 72);
+    let told: Vec<_> = ending.iter().filter(|line| line.contains("yy")).collect();
+    assert!(told.len() == 1 && told[0].starts_with("  Second attempt: yy"), "{ending:?}");
+}
+
+#[test]
 fn a_question_shows_its_step_reasons_input_and_queue() {
     insta::assert_snapshot!(terminal::question(&request(json!({})), 60).join("\n"));
 }

@@ -6,7 +6,7 @@ mod question;
 pub use layout::inert;
 use layout::{fit, wrap};
 pub use question::question;
-use sluicegate_protocol::{Progress, RunState, Tally, text};
+use sluicegate_protocol::{Progress, Repair, RunState, Tally, text};
 
 use crate::Story;
 
@@ -19,6 +19,7 @@ const UNCERTAIN_CALLS: usize = 10;
 pub fn live(story: &Story, width: usize) -> Vec<String> {
     let run = &story.run;
     let mut lines = vec![format!("▸ {}", run.title)];
+    lines.extend(run.repair.as_ref().map(|repair| format!("  {}", repaired(repair))));
     lines.extend(run.progress.as_ref().map(|progress| format!("  {}", bar(progress, BAR_COLUMNS.min(width / 3)))));
     lines.extend(run.note.as_ref().map(|note| format!("  {note}")));
     lines.extend(run.tally.iter().take(LIVE_TOOLS).map(|tool| format!("  {}", counter(tool))));
@@ -44,6 +45,7 @@ pub fn ending(story: &Story, width: usize) -> Vec<String> {
     if !run.tally.is_empty() {
         details.push(run.tally.iter().map(counter).collect::<Vec<_>>().join(" · "));
     }
+    details.extend(run.repair.as_ref().map(|repair| fit(&repaired(repair), width.saturating_sub(2))));
     let uncertain = story.calls.iter().filter(|call| call.uncertain);
     let uncertain = uncertain.map(|call| format!("step {} ({})", call.step.unwrap_or_default(), call.tool));
     let uncertain = text::list(uncertain, UNCERTAIN_CALLS);
@@ -57,6 +59,14 @@ pub fn ending(story: &Story, width: usize) -> Vec<String> {
     let mut lines = wrap(mark, "  ", &story.headline().replace('\n', " "), width);
     lines.extend(details.iter().flat_map(|detail| wrap("  ", "    ", detail, width)));
     lines
+}
+
+/// When both attempts failed, the run's result gives the first error, so this gives the second.
+fn repaired(repair: &Repair) -> String {
+    match &repair.second_error {
+        Some(error) => format!("Second attempt: {error}"),
+        None => format!("First attempt: {}", repair.error),
+    }
 }
 
 fn bar(progress: &Progress, columns: usize) -> String {

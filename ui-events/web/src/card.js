@@ -65,7 +65,9 @@ export function card(story, request, toggleOpen) {
     say(subtitle, (running ? liveLine(story) : endLine(story)).filter(Boolean).join(" · "));
     stop.hidden = !running || !request;
     if (!running) say(problem);
-    say(error, run.state === "failed" ? run.error : "");
+    const second = run.repair?.secondError;
+    const errors = second ? `${run.error}\n\nSecond attempt: ${second}` : run.error;
+    say(error, run.state === "failed" ? errors : "");
     progress.update(story);
     // By name, since counters that swap places as they grow are hard to read.
     showCounters(running ? run.tally.slice(0, COUNTERS).sort((a, b) => a.tool.localeCompare(b.tool)) : []);
@@ -91,9 +93,16 @@ export function card(story, request, toggleOpen) {
 
 /** @param {Story} story */
 function liveLine(story) {
-  const { note, progress } = story.run;
+  const { note, progress, repair } = story.run;
   const asks = waiting(story).length > 0;
-  return [asks && "Waiting for you", progress && amount(progress), note, !asks && !progress && !note && "Running"];
+  const quiet = !asks && !progress && !note;
+  return [
+    asks && "Waiting for you",
+    repair && "Second attempt",
+    progress && amount(progress),
+    note,
+    quiet && "Running",
+  ];
 }
 
 /** @param {Story} story */

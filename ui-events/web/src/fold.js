@@ -67,7 +67,8 @@ export class Stories {
     switch (event.type) {
       case "script.run": {
         const story = this.get(event.runId) ?? { run: event, calls: [], questions: [], changeSets: [], sources: [] };
-        story.run = { ...event, script: event.script ?? story.run.script };
+        const repair = event.repair && { ...event.repair, script: event.repair.script ?? story.run.repair?.script };
+        story.run = { ...event, script: event.script ?? story.run.script, repair };
         this.#stories.set(event.runId, story);
         return story;
       }

@@ -4,6 +4,7 @@ import { byTool, stepByStep } from "./calls.js";
 import { button, h, paged, pane, say } from "./dom.js";
 import { highlight } from "./highlight.js";
 import { questionRow } from "./question.js";
+import { count } from "./words.js";
 
 /** @import { Child, View } from "./dom.js" */
 /** @import { Asked, Story } from "./fold.js" */
@@ -15,7 +16,7 @@ const COPIED_MS = 2000;
  * @returns {Required<View<void>>}
  */
 export function record(story) {
-  const script = scriptSection(story);
+  const script = attempts(story);
   const calls = callsSection(story);
   const asked = paged((/** @type {Asked} */ { request }) => request.permissionId, questionRow);
   asked.node.className = "box";
@@ -48,14 +49,37 @@ function section(name, controls, ...body) {
   return h("div", { role: "group", "aria-label": name }, head, ...body);
 }
 
-/** @param {Story} story */
-function scriptSection(story) {
-  const source = story.run.script ?? "";
+/**
+ * The script, or both texts once it has been repaired, which can happen while the story is open.
+ * @param {Story} story
+ */
+function attempts(story) {
+  const node = h("div", { class: "attempts" });
+  /** @type {ReturnType<typeof scriptSection>[]} */
+  let shown = [];
+  return {
+    node,
+    update() {
+      const { script, line, repair } = story.run;
+      if (shown.length !== (repair ? 2 : 1)) {
+        shown = repair
+          ? [scriptSection("First attempt", repair.script), scriptSection("Repaired script", script)]
+          : [scriptSection("Script", script)];
+        node.replaceChildren(...shown.map((view) => view.node));
+      }
+      if (repair) shown[0]?.update(repair.line, `${repair.error}\nIt had made ${count(repair.calls, "call")}.`);
+      shown.at(-1)?.update(line, repair?.secondError);
+    },
+  };
+}
+
+/** @param {string} name */
+function scriptSection(name, source = "") {
   const lines = highlight(source.replaceAll("\r\n", "\n").trimEnd()).map((tokens) => {
     const spans = tokens.map(({ kind, text }) => (kind ? h("span", { class: kind }, text) : text));
     return h("div", { class: "line" }, h("span", {}, ...spans));
   });
-  const code = pane("The script's text", ...lines);
+  const code = pane(`${name}: its text`, ...lines);
   code.classList.add("code");
   const copy = button("Copy", "quiet", async () => {
     try {
@@ -69,12 +93,14 @@ function scriptSection(story) {
     setTimeout(() => say(copy, "Copy"), COPIED_MS);
   });
   copy.setAttribute("aria-live", "polite");
-  const node = section("Script", [copy], code);
+  const problem = h("p", { class: "error" });
+  const node = section(name, [copy], code, problem);
   node.hidden = !source;
   return {
     node,
-    update() {
-      const failed = lines[(story.run.line ?? 0) - 1];
+    update(line = 0, error = "") {
+      say(problem, error);
+      const failed = lines[line - 1];
       if (!failed || failed.classList.contains("failing")) return;
       failed.classList.add("failing");
       failed.append(h("span", { class: "marker" }, "Failed here"));

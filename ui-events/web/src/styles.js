@@ -134,6 +134,8 @@ button, input { font: inherit; color: inherit; accent-color: var(--accent); }
 }
 
 .record { gap: 14px; padding-top: 10px; }
+.attempts { display: grid; grid-template-columns: minmax(0, 1fr); gap: 10px; }
+.attempts .error { padding: 6px 0 0; }
 .caption { display: flex; align-items: center; gap: 2px; min-height: 26px; margin-bottom: 5px; }
 .label { flex: 1; font-size: 12.5px; font-weight: 600; color: var(--muted); }
 .size { font-size: 12.5px; color: var(--muted); }

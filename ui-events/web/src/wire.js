@@ -14,11 +14,13 @@
  * @property {string} [result]
  * @property {string} [error]
  * @property {number} [line]
+ * @property {Repair} [repair] Its failed first attempt. `script` is then the new text.
  * @property {string} [stop]
  * @property {number} startedAt
  * @property {number} [durationMs]
  */
 
+/** @typedef {{script?: string, error: string, line?: number, calls: number, secondError?: string}} Repair */
 /** @typedef {{tool: string, calls: number, running?: number, failed?: number, declined?: number}} Tally */
 
 /**

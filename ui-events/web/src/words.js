@@ -39,7 +39,8 @@ export function headline({ run }) {
 export function facts({ run, calls }) {
   const sum = (/** @type {"failed" | "declined"} */ key) => run.tally.reduce((all, tool) => all + (tool[key] ?? 0), 0);
   const uncertain = calls.filter((call) => call.uncertain).length;
-  return [count(run.calls, "call"), ...nonzero({ failed: sum("failed"), declined: sum("declined"), uncertain })];
+  const trouble = nonzero({ failed: sum("failed"), declined: sum("declined"), uncertain });
+  return [count(run.calls, "call"), ...trouble, ...(run.repair ? ["2 attempts"] : [])];
 }
 
 /** @param {Tally} tally */

@@ -11,6 +11,7 @@ export function digest(events) {
     headline: headline(story),
     facts: facts(story),
     script: story.run.script ?? null,
+    repair: story.run.repair ?? null,
     calls: story.calls.map(({ step, tool, status }) => `${step} ${tool} ${status}`),
     questions: story.questions.map(({ request, decision }) => `${request.toolName} ${decision ?? "open"}`),
     sources: story.sources.map(({ label }) => label),

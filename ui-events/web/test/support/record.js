@@ -12,7 +12,8 @@ try {
     ...mailTools(),
     { name: "book", effect: "write", reversible: true, run: () => new Promise(() => (booking = true)) },
   ];
-  const open = { mode: "acceptEdits", workspace: server.workspace, tools };
+  const repairs = [`await tools.LS({}); return 1;`, `throw new Error("No better");`, CHASE];
+  const open = { mode: "acceptEdits", workspace: server.workspace, tools, repair: () => repairs.shift() };
   const { request, run, events } = await startBackend(server, "recorded", open);
   const questions = () => events.filter(({ type }) => type === "permission.requested");
 
@@ -31,12 +32,16 @@ note("Filed it");`,
   await run("Read", `note("It worked"); await tools.Read({ file_path: "missing.txt" });`);
   await run("Overdo it", "for (;;) await tools.LS({});", { calls: 2 });
 
+  await run("Slip once", "await tools.LS({});\nreturn nothing;", { repair: true });
+  await run("Slip twice", "return nothing;", { repair: true });
+
   const booked = run("Book a room", "await tools.book({});");
   const { runId } = await until(() => booking && events.find(({ tool }) => tool === "book"));
   await request("run.stop", { runId });
   await booked;
 
-  void run("Chase late invoices", CHASE);
+  // It is left running, so its last event holds neither of its scripts.
+  void run("Chase late invoices", "return late;", { repair: true });
   for (const [index, decision] of ["allow", "deny"].entries()) {
     const { permissionId } = await until(() => questions()[index]);
     await request("permission.respond", { permissionId, decision });

@@ -62,8 +62,8 @@ export async function startServer() {
   };
 }
 
-/** Opens a conversation over a WebSocket. Each tool is its declaration plus `run`. */
-export async function startBackend(server, conversationId, { tools = [], ...open }) {
+/** Opens a conversation over a WebSocket. Each tool is its declaration plus `run`. `repair` gives a new script. */
+export async function startBackend(server, conversationId, { tools = [], repair, ...open }) {
   const socket = new WebSocket(`${server.url.replace("http", "ws")}/rpc`, {
     headers: { authorization: `Bearer ${server.token}` },
   });
@@ -73,6 +73,7 @@ export async function startBackend(server, conversationId, { tools = [], ...open
   socket.on("message", async (text) => {
     const { id, method, params, result, error } = JSON.parse(text);
     if (method === "event") events.push(params);
+    else if (method === "script.repair") send({ id, result: { script: await repair(params) } });
     else if (method === "tool.invoke") {
       send({ id, result: await tools.find(({ name }) => name === params.tool).run(params.input) });
     } else if (error) replies[id].reject(new Error(error.message));
