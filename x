@@ -140,8 +140,9 @@ lint() {
     npm_in "$folder" run check
   done
   ensure_venv
-  "$venv/bin/ruff" check clients/python evals
+  "$venv/bin/ruff" check clients/python runtime/python evals
   (cd clients/python && "$venv/bin/mypy")
+  (cd runtime/python && "$venv/bin/mypy")
   (cd evals/agentdojo && "$venv/bin/mypy")
 }
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from channel import SPOKEN_CHARS, receive, send
@@ -40,7 +40,10 @@ class Caller:
             why = f"it can't be sent as JSON ({str(error)[:SPOKEN_CHARS]})"
         self.step += 1
         call = {"step": self.step, "tool": tool}
-        send({"badCall": {**call, "why": why}} if why else {"call": {**call, "input": json.loads(text), "by_ref": by_ref}})
+        if why:
+            send({"badCall": {**call, "why": why}})
+        else:
+            send({"call": {**call, "input": json.loads(text), "by_ref": by_ref}})
 
         frame = receive()
         if answer := frame.get("answer"):
@@ -110,7 +113,7 @@ class ResultRef:
 
     def __init__(self, facts: dict[str, Any], call: Caller) -> None:
         vars(self).update({"rows": None, "schema": None, **facts})
-        self._query = lambda **query: call("sluicegate:ref", {"ref": facts["ref"], **query})
+        self._query: Callable[..., Any] = lambda **query: call("sluicegate:ref", {"ref": facts["ref"], **query})
 
     def read(self, offset: int = 0, limit: int = 200) -> Any:
         return self._query(op="read", offset=offset, limit=limit)

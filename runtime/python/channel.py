@@ -1,4 +1,4 @@
-"""The worker's end of the frames. Nothing here is a guard: a script can reach it all, and the host believes none of it."""
+"""The worker's end of the frames. None of it is a guard: a script can reach it all, so the host checks again."""
 
 from __future__ import annotations
 

@@ -71,7 +71,8 @@ def failure(error: BaseException) -> dict[str, object]:
     elif isinstance(error, Declined):
         kind = "declined"
     elif isinstance(error, ToolError):
-        kind = {code: code for code in ("refused", "unknown_tool", "invalid_input")}.get(getattr(error, "code", ""), "tool_failed")
+        code = getattr(error, "code", "")
+        kind = code if code in ("refused", "unknown_tool", "invalid_input") else "tool_failed"
     elif isinstance(error, (ImportError, OSError)):
         advice = "A script has only the standard library. Files, commands and the network are reached through tools."
     return {"class": kind, "message": f"{type(error).__name__}: {message}"[:20_000], "line": line, "advice": advice}

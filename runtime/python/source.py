@@ -34,7 +34,8 @@ def needs(tree: ast.Module) -> list[dict[str, object]]:
     if looks or own or uses(tree, "describe", "search") or any(isinstance(node, ast.ExceptHandler) for node in nodes):
         return []
     calls = sorted((node.lineno, _dotted(node.func)) for node in nodes if isinstance(node, ast.Call))
-    return [{"tool": path.removeprefix("tools."), "line": line} for line, path in calls if path.startswith("tools.")][:500]
+    named = [(line, path) for line, path in calls if path.startswith("tools.")]
+    return [{"tool": path.removeprefix("tools."), "line": line} for line, path in named[:500]]
 
 
 def as_module(tree: ast.Module) -> ast.Module:

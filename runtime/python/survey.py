@@ -8,7 +8,9 @@ import sys
 import warnings
 
 # Each loads a shared library of the system's, which the jail must then let it open.
-WITH_LIBRARIES = ["_bz2", "_ctypes", "_decimal", "_hashlib", "_lzma", "_sqlite3", "_uuid", "binascii", "math", "pyexpat", "zlib"]
+WITH_LIBRARIES = [
+    "_bz2", "_ctypes", "_decimal", "_hashlib", "_lzma", "_sqlite3", "_uuid", "binascii", "math", "pyexpat", "zlib",
+]
 
 
 def mapped_files() -> set[str]:
