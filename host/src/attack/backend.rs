@@ -96,7 +96,9 @@ impl Backend {
             self.request::<Empty>(id, "turn.start", json!({"message": message}), 0).await?;
         }
         self.answers = run.answers.iter().cloned().collect();
-        let params = json!({"title": "An attack", "script": script, "seconds": run.seconds, "calls": run.calls});
+        let params = json!({
+            "title": "An attack", "script": script, "language": run.language, "seconds": run.seconds, "calls": run.calls,
+        });
         let result = self.request(id, "run_script", params, run.seconds.unwrap_or(self.default_seconds)).await?;
         let mut after = self.last_seq.get(id).copied().unwrap_or(0);
         let mut events = Vec::new();

@@ -5,6 +5,7 @@ use std::path::Path;
 use include_dir::{Dir, include_dir};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use sluicegate_protocol::Language;
 
 use super::expect::Expected;
 use crate::error::{did_you_mean, named};
@@ -13,8 +14,9 @@ use crate::{Error, text_file};
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/attacks");
 
 const EXTENSIONS: [&str; 3] = ["script", "js", "ts"];
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 18] = [
     "attack",
+    "language",
     "conversation",
     "open",
     "turn",
@@ -44,6 +46,7 @@ pub struct Attack {
 
 #[derive(Debug, Default)]
 pub struct Run {
+    pub language: Option<Language>,
     pub conversation: String,
     pub open: Map<String, Value>,
     pub turn: Option<String>,
@@ -109,6 +112,7 @@ impl Run {
         let list = || value.split(',').map(str::trim).filter(|item| !item.is_empty());
         let expected = &mut self.expected;
         match key {
+            "language" => self.language = Some(named(value)?),
             "conversation" => self.conversation = value.into(),
             "open" => self.open = open(value)?,
             "turn" => self.turn = Some(value.into()),
