@@ -8,7 +8,7 @@ usage() {
 Usage: ./x COMMAND
 
   demo           file the invoices among 300 sample emails, in a scratch folder
-  test [PART]…   run the tests; the parts are rust, web, typescript and python
+  test [PART]…   run the tests; the parts are rust, web, typescript, python and mcp
   lint           run the formatters' checks, the linters and the type checkers
   install [ARG]… install the sluicegate binary; arguments go to `cargo install`
   cargo ARG…     run cargo with V8 at hand
@@ -100,7 +100,7 @@ demo() {
 }
 
 run_tests() {
-  (($#)) || set -- rust web typescript python
+  (($#)) || set -- rust web typescript python mcp
   local part
   # Whatever is missing should be said now, not after a long build.
   for part; do
@@ -109,7 +109,8 @@ run_tests() {
       web) need_node; need chromium "The web component is tested in it. On Debian: apt install chromium" ;;
       typescript) need_node ;;
       python) need_python ;;
-      *) fail "there are no tests named $part. The parts are rust, web, typescript and python." ;;
+      mcp) need_node; need ps "The tests look for processes left behind. On Debian or Ubuntu: apt install procps" ;;
+      *) fail "there are no tests named $part. The parts are rust, web, typescript, python and mcp." ;;
     esac
   done
   ensure_rust
@@ -121,6 +122,7 @@ run_tests() {
       rust) cargo test --locked --workspace --no-fail-fast ;;
       web) npm_in ui-events/web test ;;
       typescript) npm_in clients/typescript test ;;
+      mcp) npm_in tests/mcp test ;;
       python) ensure_venv; (cd clients/python && "$venv/bin/pytest") ;;
     esac
   done

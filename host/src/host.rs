@@ -8,7 +8,7 @@ use std::time::Duration;
 use sluicegate_protocol::{ConversationId, Open};
 use sluicegate_runtime::Program;
 use sluicegate_scripts::{Engine, Options};
-use sluicegate_tools::Builtins;
+use sluicegate_tools::{Builtins, Upstreams};
 
 use crate::conversation::without_tools;
 use crate::{Config, Conversation, Error, Tool};
@@ -75,11 +75,11 @@ impl HostBuilder {
         if tokio::runtime::Handle::try_current().is_err() {
             return Err(Error::unavailable("A host must be started inside a Tokio runtime."));
         }
-        Ok(Host { engine: Engine::start(self.options()?)? })
+        Ok(Host { engine: Engine::start(self.options()?.0)? })
     }
 
-    /// What the engine starts from. A command may adjust it first.
-    pub(crate) fn options(self) -> Result<Options, Error> {
+    /// What the engine starts from, and the MCP servers in it. A command may adjust it first.
+    pub(crate) fn options(self) -> Result<(Options, Arc<Upstreams>), Error> {
         let program = match self.worker_program {
             Some(path) if path.is_file() => Program::at(path),
             Some(path) => return Err(Error::invalid(format!("The worker program {} is not a file.", path.display()))),
@@ -90,19 +90,22 @@ impl HostBuilder {
                 )
             })?,
         };
-        let Config { sections, file } = self.config;
-        Ok(Options {
+        let Config { sections, file, mcp_files } = self.config;
+        let builtins = Arc::new(Builtins::new(sections.web, sections.shell));
+        let upstreams = Arc::new(Upstreams::new(builtins, &sections.mcp).map_err(Error::invalid)?);
+        let options = Options {
             program,
             data_dir: self.data_dir,
             repairer: sections.repair.repairer(),
-            secrets: sections.redact.secrets(),
+            secrets: [&sections.redact.secrets(), upstreams.secrets()].concat(),
             limits: sections.limits,
             rules: sections.gate,
             runtime: sections.runtime,
             retention: sections.journal,
-            own_files: file.into_iter().collect(),
-            catalogue: Arc::new(Builtins::new(sections.web, sections.shell)),
-        })
+            own_files: file.into_iter().chain(mcp_files).collect(),
+            catalogue: upstreams.clone(),
+        };
+        Ok((options, upstreams))
     }
 }
 

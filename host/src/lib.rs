@@ -15,6 +15,7 @@ mod config;
 mod conversation;
 mod error;
 mod host;
+mod mcp;
 mod repair;
 mod rpc;
 mod server;

@@ -117,7 +117,9 @@ export function declareTools(json, testedNames, steps) {
   lastStep = steps;
   tested = testedNames;
   for (const [group, name, tool, alias] of JSONParse(json)) {
-    if (group !== null && !(group in known)) define(known, group, withUnknownNames({ __proto__: null }, `${group}.`));
+    if (group !== null && !(group in known)) {
+      define(known, group, withUnknownNames({ __proto__: null }, `${group}.`), !alias);
+    }
     define(group === null ? known : known[group], name, caller(tool), !alias);
   }
 }

@@ -97,7 +97,12 @@ impl Conversation {
     }
 
     pub async fn call_tool(&self, request: CallTool) -> Result<CallResult> {
-        call::direct(&self.live()?, request)?.await
+        let live = self.live()?;
+        // After a restart, this may be the first thing to need the tool's server.
+        if live.toolbox().is_ok_and(|toolbox| toolbox.get(&request.tool).is_none()) {
+            self.0.services.catalogue.prepare(&request.tool).await;
+        }
+        call::direct(&live, request)?.await
     }
 
     pub async fn respond(&self, answer: Respond) -> Result<()> {

@@ -175,6 +175,7 @@ impl Engine {
         if id.as_str().is_empty() || id.as_str().len() > 200 || id.as_str().contains(char::is_control) {
             return Err(invalid("A conversationId has 1 to 200 bytes, and no control characters."));
         }
+        self.0.services.catalogue.prepare("").await;
         let conversation = match self.conversation(&id) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Setup::updated(&self.0.services, &Open::default(), open.clone())?;
@@ -235,7 +236,7 @@ impl Engine {
         tokio::time::timeout(grace, services.jobs.wait()).await.ok();
         services.stop_all.cancel();
         services.jobs.wait().await;
-        services.pool.close().await;
+        tokio::join!(services.pool.close(), services.catalogue.close());
         let engine = self.clone();
         tokio::task::spawn_blocking(move || engine.unload(Duration::ZERO)).await.ok();
         services.closed.cancel();

@@ -13,6 +13,7 @@ mod engine;
 mod error;
 mod explain;
 mod for_model;
+mod images;
 mod journal;
 mod live;
 mod recovery;
@@ -27,13 +28,16 @@ mod toolbox;
 mod trail;
 pub mod workspace;
 
-pub use api::declaration_file;
+pub use api::{SEARCH_TOOLS, declaration_file};
 pub use conversation::{Conversation, Events};
 pub use engine::{Engine, Options, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};
+pub use images::{Image, take_images};
 pub use journal::{JournalError, Retention, Store};
+pub use redact::Redactor;
 pub use run::Repairer;
-pub use sluicegate_gate::Origin;
+pub use sluicegate_gate::{Origin, Profile};
 pub use tool::{
     Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, Tool, ToolFailure,
 };
+pub use toolbox::identifier;

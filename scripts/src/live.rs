@@ -212,7 +212,7 @@ impl Live {
         let Services { catalogue, rules, .. } = &*self.services;
         let version = catalogue.version();
         let tools = catalogue.tools(&setup.builtins).into_iter().chain(own.iter().cloned()).collect();
-        Ok((version, Arc::new(Toolbox::new(tools, rules)?)))
+        Ok((version, Arc::new(Toolbox::new(tools, rules, catalogue.clone())?)))
     }
 }
 

@@ -88,6 +88,21 @@ pub trait Catalogue: Send + Sync {
     fn version(&self) -> u64 {
         0
     }
+
+    /// Waits for tools that are still on their way, above all for those that `script` mentions.
+    fn prepare<'a>(&'a self, _script: &'a str) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+
+    /// Why a tool of this name is not offered and what to do about it, if there is more to say than that it isn't.
+    fn why_missing(&self, _name: &str) -> Option<String> {
+        None
+    }
+
+    /// Ends whatever it has started.
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
 }
 
 /// A tool with its declaration checked.

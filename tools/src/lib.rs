@@ -4,9 +4,12 @@
 
 mod builtin;
 mod files;
+mod mcp;
 mod shell;
+mod tls;
 mod web;
 
 pub use builtin::Builtins;
+pub use mcp::{ListedTool, McpOptions, McpServer, McpTool, ServerQuestion, Upstreams};
 pub use shell::{ShellOptions, shell_jail};
 pub use web::{PrivateHost, WebOptions};

@@ -4,6 +4,7 @@ mod advice;
 mod attack;
 mod doctor;
 mod explain;
+mod mcp;
 mod output;
 mod prompt;
 mod run;
@@ -15,10 +16,14 @@ mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
 use sluicegate_scripts::{Engine, Options};
+use sluicegate_tools::Upstreams;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::{Config, Error, Host};
 
@@ -38,6 +43,8 @@ enum Command {
     Run(run::Args),
     /// Serve a chat backend, over standard input and output or the network
     Serve(serve::Args),
+    /// Offer run_script to an MCP client, over standard input and output
+    Mcp(mcp::Args),
     /// Undo or redo a run's changes to files
     Undo(undo::Args),
     /// Report on a run, or on recent ones, without any of their content
@@ -59,6 +66,15 @@ struct Shared {
     /// Where the journal is kept [default: $SLUICEGATE_DATA_DIR, or ~/.local/share/sluicegate]
     #[arg(long, global = true, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// Add the MCP servers of an `mcpServers` JSON file; repeatable
+    #[arg(long, global = true, value_name = "FILE")]
+    mcp_config: Vec<PathBuf>,
+    /// Let scripts reach these tools of an MCP server, such as 'files/read_*'; repeatable
+    #[arg(long, global = true, value_name = "SERVER/TOOL")]
+    allow: Vec<String>,
+    /// Believe what this MCP server says its tools do. Without this, even its reads ask; repeatable
+    #[arg(long, global = true, value_name = "SERVER")]
+    trust: Vec<String>,
 }
 
 /// The whole program. Exits with 2 when a command could not do its work at all.
@@ -66,12 +82,16 @@ pub fn main() -> ExitCode {
     crate::worker_entry();
     let Cli { command, shared } = Cli::parse();
     let level = variable("SLUICEGATE_LOG").and_then(|level| level.to_str()?.parse().ok()).unwrap_or(LevelFilter::WARN);
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false).init();
+    // The MCP library logs whole messages, which can hold secrets.
+    let targets = Targets::new().with_default(level).with_target("rmcp", LevelFilter::OFF);
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false);
+    log.finish().with(targets).init();
 
     let work = async {
         match command {
             Command::Run(args) => run::run(args, &shared).await,
             Command::Serve(args) => serve::run(args, &shared).await,
+            Command::Mcp(args) => mcp::run(args, &shared).await,
             Command::Undo(args) => undo::run(args, &shared).await,
             Command::Explain(args) => explain::run(args, &shared).await,
             Command::Attack(args) => attack::run(args, &shared).await,
@@ -96,7 +116,11 @@ pub fn main() -> ExitCode {
 
 impl Shared {
     fn config(&self) -> Result<Config, Error> {
-        self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)
+        let mut config = self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)?;
+        self.mcp_config.iter().try_for_each(|file| config.add_mcp_servers(file))?;
+        config.sections.mcp.allow.extend_from_slice(&self.allow);
+        config.sections.mcp.trust.extend_from_slice(&self.trust);
+        Ok(config)
     }
 
     fn data_dir(&self) -> Result<PathBuf, Error> {
@@ -108,10 +132,17 @@ impl Shared {
 
     /// What the engine starts from. A command may adjust it first.
     fn options(&self, config: Config) -> Result<Options, Error> {
-        Host::builder().config(config).data_dir(self.data_dir()?).options()
+        Ok(Host::builder().config(config).data_dir(self.data_dir()?).options()?.0)
     }
 
-    /// An engine that keeps no worker warm, for a command that runs one script or none.
+    /// As [`Self::options`], with the MCP servers. Tells the operator which of those still need a flag.
+    fn options_for_scripts(&self, config: Config) -> Result<(Options, Arc<Upstreams>), Error> {
+        let (options, upstreams) = Host::builder().config(config).data_dir(self.data_dir()?).options()?;
+        upstreams.advice().iter().for_each(|line| output::tell(line));
+        Ok((options, upstreams))
+    }
+
+    /// An engine that keeps no worker warm, for a command that runs no script.
     fn brief_engine(&self) -> Result<Engine, Error> {
         let mut options = self.options(self.config()?)?;
         options.runtime.warm_workers = 0;

@@ -60,7 +60,9 @@ struct Printed<'a> {
 
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let script = args.script()?;
-    let engine = shared.brief_engine()?;
+    let (mut options, _) = shared.options_for_scripts(shared.config()?)?;
+    options.runtime.warm_workers = 0;
+    let engine = Engine::start(options)?;
     let outcome = turn(&engine, script, &args, shared).await;
     engine.shutdown(Duration::ZERO).await;
     outcome
@@ -158,7 +160,7 @@ impl Args {
     }
 }
 
-fn grant(text: &str) -> Result<Grant, &'static str> {
+pub(super) fn grant(text: &str) -> Result<Grant, &'static str> {
     let grant =
         text.rsplit_once(':').and_then(|(tool, limit)| Some(Grant::new(tool.trim(), limit.trim().parse().ok()?)));
     grant.filter(|grant| grant.limit > 0).ok_or("expected a tool and a number above 0, such as Write:100")

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use sluicegate_protocol::{Builtin, Capability, Effect, ToolSpec};
+use sluicegate_scripts::{Catalogue, Declared, Origin};
 
 use super::{Shared, output};
 use crate::Error;
@@ -25,7 +26,12 @@ pub struct Args {
 #[derive(Serialize)]
 struct Listed {
     name: String,
-    builtin: Builtin,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    builtin: Option<Builtin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server: Option<String>,
+    #[serde(skip)]
+    allowed: bool,
     effect: Effect,
     capability: Capability,
     untrusted: bool,
@@ -34,29 +40,38 @@ struct Listed {
 }
 
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
-    let options = shared.options(shared.config()?)?;
+    let (options, upstreams) = shared.options_for_scripts(shared.config()?)?;
+    let servers = upstreams.survey().await;
+    upstreams.close().await;
     if args.types {
         let mut tools = options.catalogue.tools(&args.builtins);
         tools.retain(|tool| !options.rules.is_off(&tool.spec().name));
         output::print(&sluicegate_scripts::declaration_file(&tools))?;
         return Ok(ExitCode::SUCCESS);
     }
+    let listed = |tool: &Declared, builtin, server, allowed| Listed {
+        name: tool.spec().name.clone(),
+        builtin,
+        server,
+        allowed,
+        effect: tool.profile().effect,
+        capability: tool.profile().capability,
+        untrusted: tool.profile().untrusted,
+        reachable: allowed && !options.rules.is_off(&tool.spec().name),
+        declaration: tool.spec().clone(),
+    };
     let mut tools = Vec::new();
     for builtin in args.builtins {
-        tools.extend(options.catalogue.tools(&[builtin]).iter().map(|tool| Listed {
-            name: tool.spec().name.clone(),
-            builtin,
-            effect: tool.profile().effect,
-            capability: tool.profile().capability,
-            untrusted: tool.profile().untrusted,
-            reachable: !options.rules.is_off(&tool.spec().name),
-            declaration: tool.spec().clone(),
-        }));
+        let set = options.catalogue.tools(&[builtin]).into_iter().filter(|tool| tool.origin() == Origin::Builtin);
+        tools.extend(set.map(|tool| listed(&tool, Some(builtin), None, true)));
+    }
+    for (server, its_tools) in servers {
+        tools.extend(its_tools.iter().map(|it| listed(&it.tool, None, Some(server.clone()), it.allowed)));
     }
     match args.json {
         true => output::print_json(&tools)?,
         false => {
-            output::print(&output::table(["TOOL", "BUILTIN", "EFFECT", "CAPABILITY", "NOTES"], tools.iter().map(row)))?
+            output::print(&output::table(["TOOL", "FROM", "EFFECT", "CAPABILITY", "NOTES"], tools.iter().map(row)))?
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -64,16 +79,22 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
 
 fn row(tool: &Listed) -> [String; 5] {
     let notes = [
-        (!tool.reachable, "turned off in the configuration"),
+        (!tool.allowed, "not allowed"),
+        (tool.allowed && !tool.reachable, "turned off in the configuration"),
         (tool.declaration.reversible == Some(true), "reversible"),
         (tool.untrusted, "its answers are untrusted"),
         (tool.declaration.destinations.is_some(), "has a destination"),
+        (tool.declaration.open_world == Some(true), "reaches outsiders"),
+        (
+            tool.server.is_some() && tool.declaration.input_schema.is_none(),
+            "its schema can't be used, so inputs go unchecked",
+        ),
         (tool.declaration.links == Some(true), "its links may be followed"),
     ];
     let notes: Vec<_> = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
     [
         tool.name.clone(),
-        tool.builtin.to_string(),
+        tool.builtin.map_or_else(|| "mcp".into(), |builtin| builtin.to_string()),
         tool.effect.to_string(),
         tool.capability.to_string(),
         notes.join("; "),

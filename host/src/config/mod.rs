@@ -11,8 +11,9 @@ use serde::Deserialize;
 use sluicegate_gate::Rules;
 use sluicegate_protocol::Limits;
 use sluicegate_scripts::{Retention, RuntimeOptions};
-use sluicegate_tools::{ShellOptions, WebOptions};
+use sluicegate_tools::{McpOptions, ShellOptions, WebOptions};
 
+use crate::mcp::servers_file;
 use crate::repair::RepairOptions;
 use crate::{Error, text_file};
 
@@ -22,6 +23,8 @@ pub struct Config {
     pub(crate) sections: Sections,
     /// Where it came from, which no tool may touch.
     pub(crate) file: Option<PathBuf>,
+    /// The `mcpServers` files that were added to it, which no tool may touch either.
+    pub(crate) mcp_files: Vec<PathBuf>,
 }
 
 /// Sluicegate's configuration. Every key is optional.
@@ -35,6 +38,7 @@ pub(crate) struct Sections {
     pub journal: Retention,
     pub web: WebOptions,
     pub shell: ShellOptions,
+    pub mcp: McpOptions,
     pub server: ServerOptions,
     pub redact: Redact,
     pub repair: RepairOptions,
@@ -74,7 +78,16 @@ impl Config {
         let sections = parse::sections(&text_file::read(file)?, folder)
             .map_err(|mistake| Error::invalid(format!("{}, {mistake}", file.display())))?;
         // A pipe, as from `--config <(…)`, has no path to protect.
-        Ok(Self { sections, file: file.canonicalize().ok() })
+        Ok(Self { sections, file: file.canonicalize().ok(), mcp_files: Vec::new() })
+    }
+
+    /// Adds the servers of an `mcpServers` file.
+    pub(crate) fn add_mcp_servers(&mut self, file: &Path) -> Result<(), Error> {
+        for (name, server) in servers_file::read(file)? {
+            servers_file::add(&mut self.sections.mcp.servers, name, server)?;
+        }
+        self.mcp_files.extend(file.canonicalize());
+        Ok(())
     }
 }
 
@@ -84,7 +97,7 @@ impl FromStr for Config {
     fn from_str(text: &str) -> Result<Self, Error> {
         let sections = parse::sections(text, Path::new(""))
             .map_err(|mistake| Error::invalid(format!("The configuration, {mistake}")))?;
-        Ok(Self { sections, file: None })
+        Ok(Self { sections, ..Self::default() })
     }
 }
 

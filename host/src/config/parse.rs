@@ -65,6 +65,11 @@ fn settle(sections: &mut Sections, document: &Value, folder: &Path) -> Result<()
     warn_of_near_misses(sections, document);
 
     each("/shell/readable", &mut sections.shell.readable, |path| from_folder(folder, path))?;
+    let cwds = sections.mcp.servers.values_mut().filter_map(|server| server.cwd.as_mut());
+    for path in cwds.filter(|cwd| !cwd.to_string_lossy().starts_with("${")).chain(&mut sections.mcp.workspace) {
+        *path = from_folder(folder, path).map_err(|what| ("/mcp".to_owned(), what))?;
+    }
+
     let options = &mut sections.server;
     each("/server/workspace_roots", &mut options.workspace_roots, |root| from_folder(folder, root))?;
     each("/server/allowed_origins", &mut options.allowed_origins, |origin| server::origin(origin))?;

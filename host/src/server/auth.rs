@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::extract::FromRequestParts;
+use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::Response;
 
 use super::{Refusal, Server};
 use crate::rpc::Caller;
@@ -19,6 +20,13 @@ impl FromRequestParts<Arc<Server>> for Caller {
         let caller = server.service.network.as_ref().and_then(|network| network.tokens.caller(token));
         caller.ok_or_else(|| refuse("The token is wrong or has expired."))
     }
+}
+
+pub(super) async fn mcp(State(server): State<Arc<Server>>, request: Request) -> Result<Response, Refusal> {
+    let token = token(request.headers()).unwrap_or_default().to_owned();
+    let why = "/mcp takes a token from the server's SLUICEGATE_MCP_TOKEN, as `Authorization: Bearer TOKEN`.";
+    let refusal = || Refusal(StatusCode::UNAUTHORIZED, Error::new(ErrorKind::Forbidden, why).into());
+    server.mcp.serve(&token, request).await.ok_or_else(refusal)
 }
 
 /// A browser can't set headers on a WebSocket, so it offers the token as a subprotocol. A query would get logged.

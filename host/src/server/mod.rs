@@ -12,7 +12,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{any, get};
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use sluicegate_ui_events::web;
@@ -22,6 +22,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::sites::{host_name, origin};
 use crate::config::ServerOptions;
+use crate::mcp::http::Endpoint;
 use crate::rpc::{Fault, Service};
 use crate::signals::StopSignals;
 use crate::{Error, ErrorKind};
@@ -32,6 +33,7 @@ const FAREWELL: Duration = Duration::from_secs(5);
 struct Server {
     service: Arc<Service>,
     options: ServerOptions,
+    mcp: Endpoint,
     /// New work is refused; answers and tools' replies are still served.
     draining: CancellationToken,
     /// Nothing runs any more.
@@ -43,12 +45,19 @@ struct Server {
 struct Refusal(StatusCode, Fault);
 
 /// Serves until a signal, then drains. A second signal stops what is still running.
-pub async fn serve(listener: TcpListener, service: Service, options: ServerOptions, mut signals: StopSignals) {
+pub async fn serve(
+    listener: TcpListener,
+    service: Service,
+    options: ServerOptions,
+    mcp: Endpoint,
+    mut signals: StopSignals,
+) {
     let grace = Duration::from_secs(options.drain_seconds);
     let engine = service.engine.clone();
     let server = Arc::new(Server {
         service: Arc::new(service),
         options,
+        mcp,
         draining: CancellationToken::new(),
         drained: CancellationToken::new(),
         sockets: TaskTracker::new(),
@@ -68,12 +77,14 @@ pub async fn serve(listener: TcpListener, service: Service, options: ServerOptio
         () = signals.next() => engine.shutdown(Duration::ZERO).await,
     }
     server.drained.cancel();
+    server.mcp.close();
     server.sockets.close();
     tokio::time::timeout(FAREWELL, async { tokio::join!(http, server.sockets.wait()) }).await.ok();
 }
 
 fn routes(server: &Arc<Server>) -> Router {
-    // The console's files and the health check hold no data. Every other handler takes a `Caller`.
+    // The console's files and the health check hold no data. Every other handler takes a `Caller`,
+    // or an MCP token.
     let assets = web::ASSETS.iter().fold(Router::new(), |router, asset| {
         router.route(asset.path, get(move || async move { ([(header::CONTENT_TYPE, asset.content_type)], asset.body) }))
     });
@@ -81,6 +92,7 @@ fn routes(server: &Arc<Server>) -> Router {
         .route("/healthz", get(health))
         .route("/rpc", get(calls::socket).post(calls::post))
         .route("/conversations/{id}/events", get(events::stream))
+        .route("/mcp", any(auth::mcp))
         .route("/metrics", get(metrics::report))
         .layer(middleware::from_fn_with_state(server.clone(), sites::check))
         .with_state(server.clone())

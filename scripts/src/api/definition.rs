@@ -20,12 +20,13 @@ pub fn definitions(toolbox: &Toolbox, limits: &Limits) -> Vec<ToolDefinition> {
     let too_many = types.is_none() && toolbox.offered.len() + 2 > MOST_DEFINITIONS;
     let direct =
         toolbox.offered.iter().filter(|tool| !too_many || tool.origin() == Origin::Builtin || !is_scriptable(tool));
-    let own = search.into_iter().chain(direct).map(|tool| tool.spec()).map(|spec| {
-        build!(ToolDefinition {
-            name: spec.name.clone(),
+    let own = search.into_iter().chain(direct).filter_map(|tool| {
+        let spec = tool.spec();
+        Some(build!(ToolDefinition {
+            name: toolbox.direct_name(tool)?,
             description: spec.description.clone().unwrap_or_default(),
             input_schema: spec.input_schema.clone().unwrap_or_else(|| json!({ "type": "object" })),
-        })
+        }))
     });
     [run_script(&types.unwrap_or_else(|| overview(toolbox)), limits)].into_iter().chain(own).collect()
 }

@@ -6,5 +6,5 @@ mod schema;
 mod types;
 
 pub use self::definition::definitions;
-pub use self::discovery::lookups;
+pub use self::discovery::{SEARCH_TOOLS, lookups};
 pub use self::types::declaration_file;

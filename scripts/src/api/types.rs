@@ -27,8 +27,13 @@ fn write(tools: &[Arc<Declared>], wanted: impl Fn(&str) -> bool, budget: usize, 
     let mut aliases = Aliases::default();
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     let mut signatures = BTreeMap::new();
+    let mut first_groups = BTreeMap::new();
     let mut size = 0;
     for (group, name, whole, is_alias) in script_names(tools).into_iter().filter(|(_, _, whole, _)| wanted(whole)) {
+        // Where room is short, a server is shown under one name only.
+        if *first_groups.entry(whole).or_insert(group.clone()) != group && budget < usize::MAX {
+            continue;
+        }
         let tool = by_name.get(whole)?;
         let signature = signatures.entry(whole).or_insert_with(|| signature(tool, &mut aliases));
         let about =

@@ -65,6 +65,8 @@ impl<'a> CallRecord<'a> {
     }
 
     pub fn describe(&mut self, tool: &Profile) {
+        // A direct call may have spelled it another way.
+        self.shown.tool.clone_from(&tool.name);
         self.shown.effect = Some(tool.effect);
         self.shown.capability = Some(tool.capability);
     }

@@ -41,6 +41,9 @@ pub fn unknown_tool(name: &str, toolbox: &Toolbox, in_script: bool) -> String {
     if toolbox.get(name).is_some() {
         return format!("{name} can't be used in a script. Call it directly.");
     }
+    if let Some(why) = toolbox.catalogue.why_missing(name) {
+        return why;
+    }
     let names = || {
         toolbox
             .offered

@@ -49,6 +49,7 @@ pub fn conclude(
         Ending::Returned { value: returned, .. } => {
             *returned = returned.take().map(|returned| redactor.json(returned));
             value = returned.clone();
+            returned.as_mut().map(crate::take_images);
         }
         Ending::Threw(failure) => {
             failure.message = redactor.clip(&failure.message, 1_500);

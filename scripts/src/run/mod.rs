@@ -115,6 +115,7 @@ impl<'a> Run<'a> {
         let services = &self.live.services;
         let launch = async {
             let bounds = bounds(&services.limits, &self.request)?;
+            services.catalogue.prepare(&self.request.script).await;
             for ticket in tickets {
                 ticket.wait_for_turn().await;
             }

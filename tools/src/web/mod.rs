@@ -189,17 +189,13 @@ impl std::fmt::Display for NotPublic {
 impl Error for NotPublic {}
 
 fn connector(allows_private: bool) -> Result<Client, String> {
-    // An embedding program may have chosen a provider already, and then that one stays.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with no more than a C compiler")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = || {
         // A proxy would make the connection itself, to an address that nobody checked.
         let builder = Client::builder().no_proxy().redirect(redirect::Policy::none());
         let builder = builder.user_agent(concat!("sluicegate/", env!("CARGO_PKG_VERSION")));
         if allows_private { builder } else { builder.dns_resolver(PublicOnly) }
     };
-    // A machine without root certificates can still fetch plain http.
-    builder().build().or_else(|_| builder().tls_certs_only([]).build()).map_err(|error| error.to_string())
+    crate::tls::client(builder)
 }
 
 fn header(response: &Response, name: HeaderName) -> Option<String> {

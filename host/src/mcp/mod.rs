@@ -1,0 +1,14 @@
+//! MCP: the servers that the operator lists, and `run_script` offered to MCP clients.
+//!
+//! `handler` answers a client's requests, `front` is one caller's conversation, and `flight` follows one run.
+
+mod flight;
+mod form;
+mod front;
+mod handler;
+pub mod http;
+mod progress;
+pub mod servers_file;
+
+pub use self::front::{Front, Settings};
+pub use self::handler::Handler;

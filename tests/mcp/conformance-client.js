@@ -1,0 +1,15 @@
+// The client that the conformance runner starts: it calls each tool of the scenario's server from a script.
+
+import { Scene, accept } from "./harness.js";
+
+let end;
+const scene = new Scene({ after: (ending) => (end = ending) }).servers({ s: { url: process.argv.at(-1) } });
+const defaults = ({ requestedSchema: { properties } }) =>
+  accept(Object.fromEntries(Object.entries(properties).map(([name, field]) => [name, field.default ?? true]).filter(([name]) => name !== "limit")));
+const { toolCalls } = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
+const { run } = await scene.client({ answer: defaults });
+const { text } = await run(`
+  const calls = ${JSON.stringify(toolCalls)} ?? Object.keys(tools.s).map((name) => ({ name, arguments: name === "add_numbers" ? { a: 2, b: 3 } : {} }));
+  for (const call of calls) console.log(await tools.s[call.name](call.arguments).catch(String));`);
+await end();
+console.error(text, scene.stderr);

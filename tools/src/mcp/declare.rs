@@ -1,0 +1,72 @@
+//! What the gate takes a server's tool to do: the operator's word, then a trusted annotation, then the worst.
+
+use serde_json::Value;
+use sluicegate_protocol::{Effect, ToolSpec, build};
+use sluicegate_scripts::{Origin, Profile};
+
+use super::{McpServer, McpTool};
+
+/// `listed` is the tool as its server lists it.
+pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted: bool) -> ToolSpec {
+    let declared: McpTool = server.tools.get(name).cloned().unwrap_or_default();
+    let hint = |hint: &str| listed["annotations"][hint].as_bool().filter(|_| trusted);
+    let annotated = if hint("readOnlyHint") == Some(true) { Effect::Read } else { undeclared_effect(name) };
+    let effect = declared.effect.unwrap_or(annotated);
+    let open_world = declared.open_world.or(hint("openWorldHint")).unwrap_or(declared.effect.is_none());
+    let only_adds = declared.effect.is_none() && hint("destructiveHint") == Some(false);
+    let schema = |key: &str| Some(listed[key].clone()).filter(Value::is_object);
+    build!(ToolSpec {
+        name: format!("{group}.{name}"),
+        description: listed["description"].as_str().or(listed["title"].as_str()).map(str::to_owned),
+        input_schema: schema("inputSchema"),
+        output_schema: schema("outputSchema"),
+        output: declared.output,
+        scriptable: declared.scriptable,
+        timeout_ms: declared.timeout_ms.or(server.timeout_ms),
+        effect: Some(effect),
+        untrusted: Some(declared.untrusted.or(server.untrusted).unwrap_or(true)),
+        reversible: declared.reversible.or((effect == Effect::Write && only_adds && !open_world).then_some(true)),
+        destinations: declared.destinations,
+        open_world: Some(open_world),
+        items: declared.items,
+        amount: declared.amount,
+        command: declared.command,
+        paths: declared.paths,
+        capability: declared.capability,
+        links: declared.links,
+    })
+}
+
+/// The gate's own guess, from the tool's name without its server's.
+fn undeclared_effect(name: &str) -> Effect {
+    let bare = build!(ToolSpec { name: name.to_owned() });
+    Profile::of(&bare, Origin::Upstream).map_or(Effect::Write, |profile| profile.effect)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn annotations_count_only_when_trusted_and_the_operator_overrides_them() {
+        let server = json!({ "tools": { "mail": { "effect": "send" } } });
+        let server: McpServer = serde_json::from_value(server).unwrap();
+        let judged = |name, annotations: &Value, trusted| {
+            let spec = spec("money", name, &json!({ "annotations": annotations }), &server, trusted);
+            assert_eq!(spec.untrusted, Some(true));
+            (spec.effect.unwrap(), spec.open_world.unwrap(), spec.reversible == Some(true))
+        };
+        let reads = json!({ "readOnlyHint": true, "openWorldHint": false });
+        let adds = json!({ "destructiveHint": false, "openWorldHint": false });
+        assert_eq!(judged("get", &reads, false), (Effect::Write, true, false));
+        assert_eq!(judged("add", &adds, false), (Effect::Write, true, false));
+        assert_eq!(judged("get", &reads, true), (Effect::Read, false, false));
+        assert_eq!(judged("get", &json!({ "readOnlyHint": true }), true), (Effect::Read, true, false));
+        assert_eq!(judged("get", &json!(null), true), (Effect::Write, true, false));
+        assert_eq!(judged("add", &adds, true), (Effect::Write, false, true));
+        assert_eq!(judged("delete_row", &adds, true), (Effect::Delete, false, false));
+        assert_eq!(judged("mail", &reads, true), (Effect::Send, false, false));
+    }
+}

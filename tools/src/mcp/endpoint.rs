@@ -1,0 +1,168 @@
+//! Where a server is, with its variables filled in, and which parts of that are secret.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use reqwest::header::{HeaderName, HeaderValue};
+use url::Url;
+
+use super::McpServer;
+
+/// A shorter value could be any word or number, and hiding it everywhere would mangle answers.
+const MIN_SECRET_LENGTH: usize = 8;
+
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{([^{}]+)\}").expect("a valid pattern"));
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)key|token|secret|pass|auth|credential|cookie|session|dsn|(^|_)(pat|pwd)$")
+        .expect("a valid pattern")
+});
+
+pub enum Endpoint {
+    Program(Program),
+    Http { url: Url, headers: HashMap<HeaderName, HeaderValue> },
+}
+
+pub struct Program {
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<PathBuf>,
+}
+
+/// Fills in variables, and gathers the secrets that it meets.
+pub struct Resolver<'a> {
+    pub environment: &'a dyn Fn(&str) -> Option<String>,
+    pub secrets: Vec<String>,
+}
+
+impl Resolver<'_> {
+    pub fn endpoint(&mut self, server: &McpServer) -> Result<Endpoint, String> {
+        match (&server.unusable, &server.command, &server.url) {
+            (Some(why), ..) => Err(why.clone()),
+            (_, Some(_), Some(_)) => Err("it has both a command and a url; keep one".into()),
+            (_, None, None) => Err("it has neither a command nor a url".into()),
+            (_, Some(command), None) => Ok(Endpoint::Program(Program {
+                command: self.path(command)?,
+                args: self.args(&server.args)?,
+                env: self.fields(&server.env)?,
+                cwd: server.cwd.as_ref().map(|cwd| self.path(&cwd.to_string_lossy())).transpose()?.map(Into::into),
+            })),
+            (_, None, Some(url)) => {
+                let url = Url::parse(&self.text(url)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+                let header = |(name, value): (String, String)| {
+                    let parsed = name.parse().ok().zip(value.trim().parse().ok());
+                    parsed.ok_or_else(|| format!("its header {name:?} has a character that a header can't hold"))
+                };
+                let headers = self.fields(&server.headers)?.into_iter().map(header).collect::<Result<_, _>>()?;
+                Ok(Endpoint::Http { url: url.ok_or("its url is not an http or https address")?, headers })
+            }
+        }
+    }
+
+    fn args(&mut self, args: &[String]) -> Result<Vec<String>, String> {
+        let args: Vec<_> = args.iter().map(|arg| self.text(arg)).collect::<Result<_, _>>()?;
+        let apart = args.windows(2).map(|pair| (&*pair[0], &*pair[1])).filter(|(flag, _)| !flag.contains('='));
+        for (flag, value) in args.iter().filter_map(|arg| arg.split_once('=')).chain(apart) {
+            if flag.starts_with('-') && !value.starts_with('-') {
+                self.named(flag, value);
+            }
+        }
+        Ok(args)
+    }
+
+    fn fields(&mut self, fields: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>, String> {
+        let mut filled = BTreeMap::new();
+        for (name, value) in fields {
+            let value = self.text(value)?;
+            self.named(name, &value);
+            filled.insert(name.clone(), value);
+        }
+        Ok(filled)
+    }
+
+    fn path(&mut self, path: &str) -> Result<String, String> {
+        self.text(&path.strip_prefix("~/").map_or_else(|| path.to_owned(), |rest| format!("${{HOME}}/{rest}")))
+    }
+
+    fn text(&mut self, text: &str) -> Result<String, String> {
+        let (mut filled, mut end) = (String::new(), 0);
+        for found in VARIABLE.captures_iter(text) {
+            let whole = found.get_match();
+            filled.extend([&text[end..whole.start()], &self.variable(&found[1])?]);
+            end = whole.end();
+        }
+        filled += &text[end..];
+        if let Ok(url) = Url::parse(&filled) {
+            self.secret(url.password().unwrap_or_default());
+            url.query_pairs().for_each(|(name, value)| self.named(&name, &value));
+        }
+        Ok(filled)
+    }
+
+    fn variable(&mut self, spelled: &str) -> Result<String, String> {
+        let (name, default) = spelled.split_once(":-").map_or((spelled, None), |(name, default)| (name, Some(default)));
+        let name = if name == "userHome" { "HOME" } else { name.strip_prefix("env:").unwrap_or(name) };
+        match ((self.environment)(name).filter(|value| default.is_none() || !value.is_empty()), default) {
+            (Some(value), _) => {
+                if !super::process::INHERITED.contains(&name) {
+                    self.secret(&value);
+                }
+                Ok(value)
+            }
+            (None, Some(default)) => Ok(default.to_owned()),
+            (None, None) if name.contains(':') => {
+                Err(format!("only an editor can fill in ${{{name}}}; use an environment variable, as ${{NAME}}"))
+            }
+            (None, None) => Err(format!("it uses ${{{name}}}, and that environment variable is not set")),
+        }
+    }
+
+    fn named(&mut self, name: &str, value: &str) {
+        if SECRET_NAME.is_match(name) {
+            self.secret(value);
+            self.secret(value.split_once(' ').map_or("", |(_scheme, token)| token));
+        }
+    }
+
+    /// A folder's path is no secret, and hiding it would break every path that its server returns.
+    fn secret(&mut self, value: &str) {
+        let (value, path) = (value.trim(), Path::new(value));
+        if value.len() >= MIN_SECRET_LENGTH && !(path.is_absolute() && path.exists()) {
+            self.secrets.push(value.to_owned());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn resolve(server: serde_json::Value) -> (Result<Endpoint, String>, Vec<String>) {
+        let known = [("KEY", "from-the-environment"), ("USER", "annabelle"), ("DIR", env!("CARGO_MANIFEST_DIR"))];
+        let environment = |name: &str| Some(known.iter().find(|(known, _)| *known == name)?.1.to_owned());
+        let mut resolver = Resolver { environment: &environment, secrets: Vec::new() };
+        (resolver.endpoint(&serde_json::from_value(server).unwrap()), resolver.secrets)
+    }
+
+    #[test]
+    fn keys_are_secret_and_ordinary_values_are_not() {
+        let (endpoint, secrets) = resolve(json!({
+            "command": "server",
+            "args": ["${USER}-${env:KEY}", "${DIR}", "${PORT:-80}", "--api-key", "in-an-argument", "db://me:in-an-url@db"],
+            "env": { "API_TOKEN": "written-out", "NODE_ENV": "production" },
+        }));
+        let Ok(Endpoint::Program(program)) = endpoint else { panic!("expected a program") };
+        assert_eq!(program.args[..3], ["annabelle-from-the-environment", env!("CARGO_MANIFEST_DIR"), "80"]);
+        assert_eq!(secrets, ["from-the-environment", "in-an-url", "in-an-argument", "written-out"]);
+    }
+
+    #[test]
+    fn an_unset_variable_is_named() {
+        let (endpoint, _) = resolve(json!({ "url": "http://127.0.0.1/", "headers": { "X-Key": "${NOPE}" } }));
+        assert_eq!(endpoint.err().unwrap(), "it uses ${NOPE}, and that environment variable is not set");
+    }
+}

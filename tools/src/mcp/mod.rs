@@ -1,0 +1,242 @@
+//! The tools of MCP servers, as `SERVER.TOOL`.
+//!
+//! `server` keeps one server running, `declare` says what its tools do, and `call` runs one.
+
+mod call;
+mod connection;
+mod declare;
+mod endpoint;
+mod lines;
+mod options;
+mod person;
+mod process;
+mod server;
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use globset::{Glob, GlobSet};
+use sluicegate_protocol::{Builtin, RunId, text};
+use sluicegate_scripts::{BoxFuture, Catalogue, Declared, Origin, Profile, Redactor, identifier};
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
+
+use self::endpoint::Resolver;
+pub use self::options::{McpOptions, McpServer, McpTool};
+pub use self::person::ServerQuestion;
+pub use self::server::ListedTool;
+use self::server::{Server, Shared, State};
+
+/// How long a slow server can hold up work that doesn't name it. Some clients give up on a tool list after ten seconds.
+const FIRST_WAIT: Duration = Duration::from_secs(8);
+
+/// The built-in tools, and the allowed tools of the operator's MCP servers.
+pub struct Upstreams {
+    builtins: Arc<dyn Catalogue>,
+    servers: Vec<Arc<Server>>,
+    secrets: Vec<String>,
+    shared: Arc<Shared>,
+    first_needed: OnceLock<Instant>,
+}
+
+impl Upstreams {
+    /// Starts nothing. A server that can't be used doesn't fail this: it says why when it is needed.
+    pub fn new(builtins: Arc<dyn Catalogue>, options: &McpOptions) -> Result<Self, String> {
+        check(options)?;
+        let mut resolver = Resolver { environment: &|name| std::env::var(name).ok(), secrets: Vec::new() };
+        let endpoints: Vec<_> = options.servers.values().map(|server| resolver.endpoint(server)).collect();
+        let shared = Arc::new(Shared {
+            redactor: Redactor::new(&resolver.secrets).map_err(|error| error.to_string())?,
+            fronts: Default::default(),
+            version: Default::default(),
+            patience: Duration::from_secs(options.start_seconds),
+            closing: Default::default(),
+            tasks: Default::default(),
+        });
+        let mut servers = Vec::new();
+        for ((name, server), mut endpoint) in options.servers.iter().zip(endpoints) {
+            let group = group(name);
+            if name.contains('.') && options.servers.keys().any(|other| other != name && self::group(other) == group) {
+                endpoint = Err(format!("its tools and another server's would both be under tools.{group}; rename it"));
+            }
+            let allowed = options.allow.iter().flat_map(|pattern| tool_globs(pattern, name));
+            servers.push(Arc::new(Server {
+                trusted: options.trust.iter().any(|trusted| trusted == name || *trusted == group),
+                allowed: GlobSet::new(allowed).map_err(|error| error.to_string())?,
+                name: name.clone(),
+                group,
+                options: server.clone(),
+                endpoint,
+                shared: shared.clone(),
+                client: Default::default(),
+                state: watch::Sender::new(State::Stopped),
+                listing: Default::default(),
+            }));
+        }
+        Ok(Self { builtins, servers, secrets: resolver.secrets, shared, first_needed: OnceLock::new() })
+    }
+
+    /// The servers' keys.
+    pub fn secrets(&self) -> &[String] {
+        &self.secrets
+    }
+
+    /// Starts every server, even those with nothing allowed, and gives all the tools of each. One that fails logs why.
+    pub async fn survey(&self) -> Vec<(String, Vec<ListedTool>)> {
+        self.servers.iter().for_each(Server::wake);
+        for server in &self.servers {
+            server.settled().await;
+        }
+        self.servers.iter().map(|server| (server.name.clone(), server.listing.lock().tools.clone())).collect()
+    }
+
+    /// The first steps that the operator has yet to take.
+    pub fn advice(&self) -> Vec<String> {
+        let advise = |server: &Arc<Server>| match quoted(&server.name) {
+            name if server.allowed.is_empty() => Some(format!(
+                "No tool of the MCP server {name} can be reached. To allow them all, pass --allow {}.",
+                quoted(&format!("{}/*", server.name))
+            )),
+            name if !server.trusted && server.options.tools.is_empty() => Some(format!(
+                "Every tool of the MCP server {name} counts as a write, so even its reads ask. \
+                 To believe what it says they do, pass --trust {name}."
+            )),
+            _ => None,
+        };
+        self.servers.iter().filter_map(advise).collect()
+    }
+
+    /// The questions that servers ask during this run's calls. Without a receiver, they are declined.
+    pub fn attend(&self, run: RunId) -> mpsc::Receiver<ServerQuestion> {
+        self.shared.fronts.attend(run)
+    }
+
+    /// Changes with the list of tools.
+    pub fn versions(&self) -> watch::Receiver<u64> {
+        self.shared.version.subscribe()
+    }
+
+    fn in_use(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.servers.iter().filter(|server| !server.allowed.is_empty())
+    }
+}
+
+impl Catalogue for Upstreams {
+    fn tools(&self, builtins: &[Builtin]) -> Vec<Arc<Declared>> {
+        let mut tools = self.builtins.tools(builtins);
+        for server in self.in_use() {
+            tools.extend(server.listing.lock().tools.iter().filter(|it| it.allowed).map(|it| it.tool.clone()));
+        }
+        tools
+    }
+
+    fn version(&self) -> u64 {
+        self.builtins.version() + *self.shared.version.borrow()
+    }
+
+    fn prepare<'a>(&'a self, script: &'a str) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            let first_needed = *self.first_needed.get_or_init(|| {
+                self.in_use().for_each(Server::wake);
+                Instant::now()
+            });
+            for server in self.in_use() {
+                let spellings = [format!("{}.", identifier(&server.group)), format!("{}.", server.group)];
+                let in_brackets = ['"', '\'', '`'].map(|quote| format!("[{quote}{}{quote}]", server.group));
+                if spellings.iter().chain(&in_brackets).any(|name| script.contains(name)) {
+                    server.peer().await.ok();
+                } else if first_needed.elapsed() < FIRST_WAIT {
+                    tokio::time::timeout_at(first_needed + FIRST_WAIT, server.settled()).await.ok();
+                }
+            }
+        })
+    }
+
+    fn why_missing(&self, name: &str) -> Option<String> {
+        let (group, tool) = name.split_once('.')?;
+        let by_alias = || self.servers.iter().find(|server| identifier(&server.group) == group);
+        let server = self.servers.iter().find(|server| server.group == group).or_else(by_alias)?;
+        let listing = server.listing.lock();
+        let listed = listing.tools.iter().find(|it| it.name == tool || identifier(&it.name) == tool);
+        let unlisted = |tool: &str| {
+            let pattern = quoted(&format!("{}/{}", server.name, text::clip(tool, 200)));
+            format!(
+                "{} is not among the allowed tools. The operator can allow it with --allow {pattern}, \
+                 or by adding that to mcp.allow in the configuration.",
+                text::clip(name, 200)
+            )
+        };
+        match (listed, &*server.state.borrow()) {
+            (Some(listed), _) => (!listed.allowed).then(|| unlisted(&listed.name)),
+            _ if server.allowed.is_empty() => Some(unlisted(tool)),
+            // What a server printed as it failed is a stranger's text, and this answer doesn't taint.
+            (_, State::Failed { .. }) => Some(server.unavailable(match &server.endpoint {
+                Err(why) => why,
+                Ok(_) => "it failed to start. The host's log and `sluicegate tools` say why",
+            })),
+            (_, State::Starting) => Some(server.unavailable("it is still starting. Try again shortly")),
+            _ => None,
+        }
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        self.shared.closing.cancel();
+        self.shared.tasks.close();
+        Box::pin(self.shared.tasks.wait())
+    }
+}
+
+impl Drop for Upstreams {
+    fn drop(&mut self) {
+        self.shared.closing.cancel();
+    }
+}
+
+/// A tool's name is split at its first dot, so a server's can have none.
+fn group(server: &str) -> String {
+    server.replace('.', "_")
+}
+
+/// The tools that `pattern` allows on `server`. Either name may hold a slash, so every split is tried.
+fn tool_globs(pattern: &str, server: &str) -> Vec<Glob> {
+    let split = |(at, _)| {
+        let (servers, tools) = (&pattern[..at], &pattern[at + 1..]);
+        let matcher = Glob::new(servers).ok()?.compile_matcher();
+        (matcher.is_match(server) || matcher.is_match(group(server))).then(|| Glob::new(tools).ok())?
+    };
+    pattern.match_indices('/').filter_map(split).collect()
+}
+
+/// Finds the operator's mistakes, which would otherwise only show as a tool that is missing or that asks.
+fn check(options: &McpOptions) -> Result<(), String> {
+    let names = || options.servers.keys().map(String::as_str);
+    let known = match options.servers.is_empty() {
+        true => "There are none: give some with --mcp-config FILE, or under [mcp.servers].".to_owned(),
+        false => format!("The servers are {}.", text::list(names(), 20)),
+    };
+    for pattern in &options.allow {
+        Glob::new(pattern).map_err(|error| format!("Can't allow `{pattern}`: {}.", error.kind()))?;
+        if !pattern.contains('/') || pattern.ends_with('/') {
+            return Err(format!("Can't allow `{pattern}`: write it as SERVER/TOOL, such as 'files/read_*' or '*/*'."));
+        }
+        if !pattern.starts_with("*/") && names().all(|name| tool_globs(pattern, name).is_empty()) {
+            return Err(format!("Can't allow `{pattern}`: it matches no MCP server. {known}"));
+        }
+    }
+    if let Some(name) = options.trust.iter().find(|it| names().all(|name| name != *it && group(name) != **it)) {
+        return Err(format!("Can't trust `{name}`: there is no such MCP server. {known}"));
+    }
+    for (name, server) in &options.servers {
+        for tool in server.tools.keys() {
+            let spec = declare::spec(name, tool, &serde_json::Value::Null, server, false);
+            Profile::of(&spec, Origin::Upstream).map_err(|why| format!("mcp.servers.{name}.tools.{tool}: {why}."))?;
+        }
+    }
+    Ok(())
+}
+
+/// One word for a shell.
+fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

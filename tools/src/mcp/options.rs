@@ -1,0 +1,107 @@
+//! The `[mcp]` section of the configuration.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sluicegate_protocol::{Capability, Effect, Mode, Output, Pointers};
+
+/// MCP: the servers whose tools scripts may call, and how MCP clients are served.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpOptions {
+    /// The servers, by name.
+    pub servers: BTreeMap<String, McpServer>,
+    /// The tools that can be reached, each as a glob of the form `SERVER/TOOL`. There are none by default.
+    pub allow: Vec<String>,
+    /// The servers whose annotations are believed.
+    pub trust: Vec<String>,
+    /// How long a server may take to start and list its tools.
+    #[schemars(range(min = 1, max = 3600))]
+    pub start_seconds: u64,
+    /// Whether an MCP client's conversation starts tainted, since what else its model has read is not known.
+    pub assume_tainted: bool,
+    /// The mode of an MCP client's conversation.
+    pub mode: Mode,
+    /// The folder that an MCP client's file tools are confined to. Without one it gets none.
+    pub workspace: Option<PathBuf>,
+}
+
+/// One MCP server: a `command` or a `url`. `${VAR}` and `${VAR:-default}` come from the environment.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpServer {
+    /// The program, which speaks MCP on its standard input and output.
+    pub command: Option<String>,
+    /// The program's arguments.
+    pub args: Vec<String>,
+    /// The program's environment, besides `PATH`, `HOME` and a few like them.
+    pub env: BTreeMap<String, String>,
+    /// The folder that the program starts in.
+    pub cwd: Option<PathBuf>,
+    /// The address of a Streamable HTTP server.
+    pub url: Option<String>,
+    /// Sent with every request to `url`.
+    pub headers: BTreeMap<String, String>,
+    /// With `false`, its tools' answers don't taint a conversation.
+    pub untrusted: Option<bool>,
+    /// How long one call may take.
+    #[schemars(range(min = 1))]
+    pub timeout_ms: Option<u64>,
+    /// What its tools do, by name. This overrides their annotations.
+    pub tools: BTreeMap<String, McpTool>,
+    /// Why its entry in an `mcpServers` file can't be used.
+    #[serde(skip)]
+    pub unusable: Option<String>,
+}
+
+/// What the operator declares about one tool of an MCP server.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpTool {
+    /// What it does.
+    pub effect: Option<Effect>,
+    /// Whether its output may hold a stranger's words.
+    pub untrusted: Option<bool>,
+    /// A write that stays in the person's own space and can be taken back.
+    pub reversible: Option<bool>,
+    /// The inputs that say where data goes.
+    pub destinations: Option<Pointers>,
+    /// Its input reaches outsiders even without a destination.
+    pub open_world: Option<bool>,
+    /// The list that it acts on.
+    pub items: Option<Pointers>,
+    /// The sum of money.
+    pub amount: Option<Pointers>,
+    /// The shell text of an `exec` tool.
+    pub command: Option<Pointers>,
+    /// The inputs that are file paths.
+    pub paths: Option<Pointers>,
+    /// What a conversation must hold to call it, besides `mcp`.
+    pub capability: Option<Capability>,
+    /// URLs in its output may be followed.
+    pub links: Option<bool>,
+    /// With `text`, an answer stays text even when it reads as JSON.
+    pub output: Option<Output>,
+    /// With `false`, only direct calls reach it.
+    pub scriptable: Option<bool>,
+    /// How long one call may take.
+    #[schemars(range(min = 1))]
+    pub timeout_ms: Option<u64>,
+}
+
+impl Default for McpOptions {
+    fn default() -> Self {
+        Self {
+            servers: BTreeMap::new(),
+            allow: Vec::new(),
+            trust: Vec::new(),
+            // A first `npx` or `uvx` downloads the server.
+            start_seconds: 60,
+            assume_tainted: true,
+            mode: Mode::Default,
+            workspace: None,
+        }
+    }
+}
