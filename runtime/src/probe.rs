@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
@@ -36,7 +37,7 @@ impl Probe {
     pub async fn run(self, program: &Program) -> io::Result<Vec<Attempt>> {
         let (mut child, mut channel) = program.spawn(&Job::Probe(self))?;
         let mut report = Vec::new();
-        channel.read_to_end(&mut report).await?;
+        tokio::time::timeout(Duration::from_secs(60), channel.read_to_end(&mut report)).await??;
         child.wait().await?;
         Ok(serde_json::from_slice(&report)?)
     }

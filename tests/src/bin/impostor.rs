@@ -13,7 +13,7 @@ use sluicegate_runtime::{Guard, weaken};
 
 fn main() -> ExitCode {
     // A worker has no environment, but its arguments carry its settings.
-    if std::env::args().any(|argument| argument.contains(r#""without":null"#)) {
+    if std::env::args().any(|argument| argument.starts_with(r#"{"Run""#) && argument.contains(r#""without":null"#)) {
         return if fake_worker().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     match std::env::var("WITHOUT").as_deref() {
