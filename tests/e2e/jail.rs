@@ -129,7 +129,7 @@ fn a_lying_worker_costs_one_failed_run_and_bounded_memory() {
         ("endless logs", "time"),
         ("endless notes", "time"),
         ("endless counts", "time"),
-        ("endless idling", "time"),
+        ("endless idling", "crash"),
         ("endless calls", "time"),
     ];
     assert_eq!(chat.value("honest"), 7);
