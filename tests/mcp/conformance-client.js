@@ -5,11 +5,19 @@ import { Scene, accept } from "./harness.js";
 let end;
 const scene = new Scene({ after: (ending) => (end = ending) }).servers({ s: { url: process.argv.at(-1) } });
 const defaults = ({ requestedSchema: { properties } }) =>
-  accept(Object.fromEntries(Object.entries(properties).map(([name, field]) => [name, field.default ?? true]).filter(([name]) => name !== "limit")));
-const { toolCalls } = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
+  accept(
+    Object.fromEntries(
+      Object.entries(properties)
+        .map(([name, field]) => [name, field.default ?? true])
+        .filter(([name]) => name !== "limit"),
+    ),
+  );
+// One scenario gives null for a boolean, which the host would refuse before sending, so that field is left out.
+const { toolCalls } = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}", (_, value) => value ?? undefined);
 const { run } = await scene.client({ answer: defaults });
 const { text } = await run(`
-  const calls = ${JSON.stringify(toolCalls)} ?? Object.keys(tools.s).map((name) => ({ name, arguments: name === "add_numbers" ? { a: 2, b: 3 } : {} }));
+  const inputs = { add_numbers: { a: 2, b: 3 }, valid_tool: { region: "north" } };
+  const calls = ${JSON.stringify(toolCalls)} ?? Object.keys(tools.s).map((name) => ({ name, arguments: inputs[name] }));
   for (const call of calls) console.log(await tools.s[call.name](call.arguments).catch(String));`);
 await end();
 console.error(text, scene.stderr);

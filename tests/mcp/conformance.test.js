@@ -12,17 +12,43 @@ import { REVISIONS, Scene, here } from "./harness.js";
 const [OLDER, CURRENT] = REVISIONS;
 const TOKEN = "the-conformance-runners-token";
 const SERVER = {
-  [OLDER]: ["server-initialize", "server-session-lifecycle", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"],
-  [CURRENT]: ["server-stateless", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection", "caching", "http-header-validation"],
+  [OLDER]: [
+    "server-initialize",
+    "server-session-lifecycle",
+    "ping",
+    "tools-list",
+    "server-sse-multiple-streams",
+    "dns-rebinding-protection",
+  ],
+  [CURRENT]: [
+    "server-stateless",
+    "tools-list",
+    "server-sse-multiple-streams",
+    "dns-rebinding-protection",
+    "caching",
+    "http-header-validation",
+  ],
 };
 const CLIENT = {
   [OLDER]: ["initialize", "tools_call", "elicitation-sep1034-client-defaults", "sse-retry"],
-  [CURRENT]: ["tools_call", "request-metadata", "sep-2322-client-request-state", "http-standard-headers", "http-custom-headers", "http-invalid-tool-headers", "json-schema-ref-no-deref"],
+  [CURRENT]: [
+    "tools_call",
+    "request-metadata",
+    "sep-2322-client-request-state",
+    "http-standard-headers",
+    "http-custom-headers",
+    "http-invalid-tool-headers",
+    "json-schema-ref-no-deref",
+  ],
 };
 
 async function conformance(cwd, ...args) {
   const runner = ["--import", here("node20.js"), here("node_modules/@modelcontextprotocol/conformance/dist/index.js")];
-  await promisify(execFile)(process.execPath, [...runner, ...args, "--timeout", "90000", "--expected-failures", here("not-applicable.yml")], { cwd }).catch((error) => {
+  await promisify(execFile)(
+    process.execPath,
+    [...runner, ...args, "--timeout", "90000", "--expected-failures", here("not-applicable.yml")],
+    { cwd },
+  ).catch((error) => {
     throw new Error(`${error.stdout}${error.stderr}`);
   });
 }
@@ -48,7 +74,9 @@ for (const revision of REVISIONS) {
     const scene = new Scene(t);
     const url = await withToken(t, await scene.serve({ SLUICEGATE_MCP_TOKEN: TOKEN }));
     for (const scenario of SERVER[revision]) {
-      await t.test(scenario, () => conformance(scene.folder, "server", "--url", url, "--scenario", scenario, "--spec-version", revision));
+      await t.test(scenario, () =>
+        conformance(scene.folder, "server", "--url", url, "--scenario", scenario, "--spec-version", revision),
+      );
     }
   });
 
@@ -56,7 +84,9 @@ for (const revision of REVISIONS) {
     const { folder } = new Scene(t);
     const command = `node ${JSON.stringify(here("conformance-client.js"))}`;
     for (const scenario of CLIENT[revision]) {
-      await t.test(scenario, () => conformance(folder, "client", "--command", command, "--scenario", scenario, "--spec-version", revision));
+      await t.test(scenario, () =>
+        conformance(folder, "client", "--command", command, "--scenario", scenario, "--spec-version", revision),
+      );
     }
   });
 }

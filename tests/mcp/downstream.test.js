@@ -5,7 +5,10 @@ import { test } from "node:test";
 import { REVISIONS, Scene, accept, alive, descendants, here, reference, rpc, until } from "./harness.js";
 
 const WRITES = "for (const text of ['a', 'b', 'c']) await tools.s.write({ text }); return 'done'";
-const TOKENS = { SLUICEGATE_TOKEN: "the-backends-own-token", SLUICEGATE_MCP_TOKEN: "first-mcp-client-token,second-mcp-client-token" };
+const TOKENS = {
+  SLUICEGATE_TOKEN: "the-backends-own-token",
+  SLUICEGATE_MCP_TOKEN: "first-mcp-client-token,second-mcp-client-token",
+};
 const [FIRST, SECOND] = TOKENS.SLUICEGATE_MCP_TOKEN.split(",");
 
 function withServer(t) {
@@ -33,9 +36,15 @@ for (const revision of REVISIONS) {
 
     assert.ok(!isError, text);
     assert.match(text, /"fact":"The sum of 19 and 23 is 42\."/);
-    assert.deepEqual(asked.map(({ message }) => /wants to call (\S+)/.exec(message)[1]), ["files.write_file", "memory.create_entities"]);
+    assert.deepEqual(
+      asked.map(({ message }) => /wants to call (\S+)/.exec(message)[1]),
+      ["files.write_file", "memory.create_entities"],
+    );
     assert.deepEqual(before, ["", "The sum of 19 and 23 is 42."]);
-    assert.deepEqual(content.map(({ type }) => type), ["text", "image"]);
+    assert.deepEqual(
+      content.map(({ type }) => type),
+      ["text", "image"],
+    );
     assert.equal(Buffer.from(content[1].data, "base64").toString("latin1", 1, 4), "PNG");
     assert.ok(!text.includes(content[1].data.slice(0, 40)), "the image is not in the text too");
 
@@ -48,7 +57,13 @@ for (const revision of REVISIONS) {
   for (const over of ["stdio", "HTTP"]) {
     test(`${revision} over ${over}: each answer counts, and no step runs twice`, async (t) => {
       const scene = withServer(t);
-      const answers = [accept({}), { action: "decline" }, accept({ decision: "yes please" }), accept({ decision: "allow-run", limit: 2 }), { action: "cancel" }];
+      const answers = [
+        accept({}),
+        { action: "decline" },
+        accept({ decision: "yes please" }),
+        accept({ decision: "allow-run", limit: 2 }),
+        { action: "cancel" },
+      ];
       const url = over === "HTTP" ? await scene.serve(TOKENS) : undefined;
       const { run, asked } = await scene.client({ revision, url, token: FIRST, answer: () => answers.shift() });
       assert.match((await run(WRITES)).text, /said no/);
@@ -69,7 +84,10 @@ for (const revision of REVISIONS) {
       await until("the note", () => seen.at(-1)?.message === "rows · Last" && scene.logged("hanging").length);
       stop.abort();
       await stopped;
-      assert.ok(seen.every((it, at) => at === 0 || it.progress > seen[at - 1].progress), JSON.stringify(seen));
+      assert.ok(
+        seen.every((it, at) => at === 0 || it.progress > seen[at - 1].progress),
+        JSON.stringify(seen),
+      );
       assert.equal(seen.at(-1).total, 3);
       await until("the server to be told", () => scene.logged("cancelled").length);
     });
@@ -79,8 +97,14 @@ for (const revision of REVISIONS) {
     const scene = new Scene(t);
     scene.servers({ s: scene.faulty(), modern: { command: process.execPath, args: [here("modern-server.js")] } });
     const { run, asked } = await scene.client({ revision, answer: () => accept({ colour: "teal" }) });
-    assert.match((await run("return [await tools.s.ask(), await tools.modern.ask()]")).text, /\["accept teal","accept teal"\]/);
-    assert.deepEqual(asked.map(({ message }) => message), ["s", "modern"].map((name) => `The MCP server ${name} asks: Which colour?`));
+    assert.match(
+      (await run("return [await tools.s.ask(), await tools.modern.ask()]")).text,
+      /\["accept teal","accept teal"\]/,
+    );
+    assert.deepEqual(
+      asked.map(({ message }) => message),
+      ["s", "modern"].map((name) => `The MCP server ${name} asks: Which colour?`),
+    );
   });
 
   test(`${revision}: a client that can't elicit gets a refusal that says what to do`, async (t) => {
@@ -98,7 +122,10 @@ test("a request state works once, for its own caller and arguments", async (t) =
   const connect = (token) => scene.client({ revision: REVISIONS[1], url, token, answer: assert.fail });
   const [mine, theirs] = [await connect(FIRST), await connect(SECOND)];
   const call = (who, more) =>
-    who.call({ name: "run_script", arguments: { title: "Test", script: WRITES }, ...more }, { allowInputRequired: true });
+    who.call(
+      { name: "run_script", arguments: { title: "Test", script: WRITES }, ...more },
+      { allowInputRequired: true },
+    );
   const yes = ({ requestState }) => ({ requestState, inputResponses: { question: accept({}) } });
 
   const first = await call(mine, yes({}));
@@ -131,7 +158,10 @@ test("a conversation starts tainted, and the model has no way to answer", async 
   const { call, run } = await scene.client({ flags: ["--mode", "auto"] });
   assert.match((await run(WRITES)).text, /whatever the MCP client has shown its model/);
   for (const extra of [{ conversationId: "fresh" }, { mode: "bypassPermissions" }, { decision: "allow" }]) {
-    assert.equal((await call({ name: "run_script", arguments: { title: "Test", script: WRITES, ...extra } })).isError, true);
+    assert.equal(
+      (await call({ name: "run_script", arguments: { title: "Test", script: WRITES, ...extra } })).isError,
+      true,
+    );
   }
   await assert.rejects(call({ name: "permission.respond", arguments: {} }), /no tool/);
   assert.deepEqual(scene.logged("wrote"), []);
@@ -145,10 +175,12 @@ for (const elicits of [false, true]) {
     const { run } = await scene.client({ flags: ["--listen", "127.0.0.1:0"], answer });
     const link = /Console: (\S+)\/#token=(\w+)&conversation=(\S+)\n/;
     const [, url, token, conversationId] = await until("the link", () => link.exec(scene.stderr));
-    const ask = async (method, params) => (await (await rpc(`${url}/rpc`, token, method, { conversationId, ...params })).json()).result;
+    const ask = async (method, params) =>
+      (await (await rpc(`${url}/rpc`, token, method, { conversationId, ...params })).json()).result;
     const result = run(WRITES);
     for (const [at, decision] of ["allow", "allow-run"].entries()) {
-      const questions = async () => (await ask("conversation.events"))?.events.filter(({ type }) => type === "permission.requested");
+      const questions = async () =>
+        (await ask("conversation.events"))?.events.filter(({ type }) => type === "permission.requested");
       const { permissionId } = await until("the question", async () => (await questions())?.[at]);
       await until("the form", () => !elicits || forms[at]);
       await ask("permission.respond", { permissionId, decision });
@@ -163,12 +195,23 @@ test("its tools are plainly typed, take code for script, and find other tools", 
   mkdirSync(scene.path("work"));
   const { client, call } = await scene.client({ flags: ["--workspace", scene.path("work"), "--mode", "acceptEdits"] });
   const { tools } = await client.listTools();
-  assert.deepEqual(tools.map(({ name }) => name), ["run_script", "search_tools"]);
-  assert.ok(tools.flatMap((it) => Object.values(it.inputSchema.properties)).every(({ type }) => typeof type === "string"));
+  assert.deepEqual(
+    tools.map(({ name }) => name),
+    ["run_script", "search_tools"],
+  );
+  assert.ok(
+    tools.flatMap((it) => Object.values(it.inputSchema.properties)).every(({ type }) => typeof type === "string"),
+  );
   assert.match(tools[0].description, /grow/);
-  await call({ name: "run_script", arguments: { code: "await tools.Write({ file_path: 'a.txt', content: 'hi' })", seconds: null } });
+  await call({
+    name: "run_script",
+    arguments: { code: "await tools.Write({ file_path: 'a.txt', content: 'hi' })", seconds: null },
+  });
   assert.equal(scene.read("work/a.txt"), "hi");
-  assert.match((await call({ name: "run_script", arguments: { script: "1", seconds: "ten" } })).text, /Nothing ran\. seconds/);
+  assert.match(
+    (await call({ name: "run_script", arguments: { script: "1", seconds: "ten" } })).text,
+    /Nothing ran\. seconds/,
+  );
   const found = (await call({ name: "search_tools", arguments: { query: "grow" } })).text;
   assert.deepEqual([/grow/.test(found), /hang/.test(found)], [true, false]);
 });

@@ -23,7 +23,10 @@ export const accept = (content) => ({ action: "accept", content });
 
 /** One of the reference servers, as an entry of an mcpServers file. */
 export function reference(name, ...args) {
-  return { command: process.execPath, args: [here(`node_modules/@modelcontextprotocol/server-${name}/dist/index.js`), ...args] };
+  return {
+    command: process.execPath,
+    args: [here(`node_modules/@modelcontextprotocol/server-${name}/dist/index.js`), ...args],
+  };
 }
 
 export async function until(what, check) {
@@ -41,7 +44,9 @@ export function rpc(url, token, method, params) {
 
 function processes() {
   const rows = spawnSync("ps", ["-A", "-o", "pid=,ppid=,stat="], { encoding: "utf8" }).stdout.trim().split("\n");
-  return rows.map((row) => row.trim().split(/\s+/)).map(([pid, parent, state]) => ({ pid: +pid, parent: +parent, state }));
+  return rows
+    .map((row) => row.trim().split(/\s+/))
+    .map(([pid, parent, state]) => ({ pid: +pid, parent: +parent, state }));
 }
 
 export function descendants(pid, all = processes()) {
@@ -66,7 +71,10 @@ export class Scene {
 
   path = (name) => join(this.folder, name);
   read = (name) => (existsSync(this.path(name)) ? readFileSync(this.path(name), "utf8") : "");
-  logged = (word) => this.read("log").split("\n").filter((line) => line.startsWith(word));
+  logged = (word) =>
+    this.read("log")
+      .split("\n")
+      .filter((line) => line.startsWith(word));
   faulty = (fault = "none", env) => ({
     command: process.execPath,
     args: [here("faulty-server.js"), fault],
@@ -88,7 +96,13 @@ export class Scene {
   }
 
   command(args, input) {
-    return spawnSync(binary, [...args, ...this.flags], { input, env: this.env, cwd: this.folder, encoding: "utf8", timeout: 120_000 });
+    return spawnSync(binary, [...args, ...this.flags], {
+      input,
+      env: this.env,
+      cwd: this.folder,
+      encoding: "utf8",
+      timeout: 120_000,
+    });
   }
 
   /** The result of `sluicegate run`. */
@@ -124,7 +138,9 @@ export class Scene {
     const capabilities = answer ? { elicitation: { form: {} } } : {};
     const versionNegotiation = { mode: { pin: revision } };
     const info = { name: "test", version: "1" };
-    const client = older ? new OlderClient(info, { capabilities }) : new Client(info, { capabilities, versionNegotiation, ...options });
+    const client = older
+      ? new OlderClient(info, { capabilities })
+      : new Client(info, { capabilities, versionNegotiation, ...options });
     const asked = [];
     if (answer) {
       client.setRequestHandler(older ? ElicitRequestSchema : "elicitation/create", ({ params }, extra) => {

@@ -26,9 +26,17 @@ test("nothing is reachable until it is allowed, and the error says how", (t) => 
   assert.match(scene.value(caught("tools.s.die()"), "--allow", "s/env"), /--allow 's\/die'/);
 
   const listed = JSON.parse(scene.command(["tools", "--json", "--allow", "s/env"]).stdout).filter((it) => it.server);
-  assert.deepEqual(listed.filter((it) => it.reachable).map((it) => [it.name, it.effect, it.untrusted]), [["s.env", "write", true]]);
+  assert.deepEqual(
+    listed.filter((it) => it.reachable).map((it) => [it.name, it.effect, it.untrusted]),
+    [["s.env", "write", true]],
+  );
   assert.equal(listed.length, 8);
-  for (const flags of [["--allow", "s"], ["--allow", "z/*"], ["--allow", "s/["], ["--trust", "z"]]) {
+  for (const flags of [
+    ["--allow", "s"],
+    ["--allow", "z/*"],
+    ["--allow", "s/["],
+    ["--trust", "z"],
+  ]) {
     const { status, stderr } = scene.command(["tools", ...flags]);
     assert.deepEqual([status, stderr.includes(flags[1])], [2, true], stderr);
   }
@@ -65,12 +73,18 @@ test("scripts get values, not envelopes", (t) => {
     [{ content: [] }, null],
     [{ content: [image] }, image],
     [{ content: [text("See:"), image] }, ["See:", image]],
-    [{ content: [image], structuredContent: { a: 1 } }, { a: 1, images: [image] }],
+    [
+      { content: [image], structuredContent: { a: 1 } },
+      { a: 1, images: [image] },
+    ],
     [{ content: [text("No such row")], isError: true }, "ToolError failed No such row"],
   ];
   const script = `return ${JSON.stringify(cases.map(([result]) => result))}
     .map((result) => tools.s.result(result).catch((error) => [error.name, error.code, error.message].join(" ")))`;
-  assert.deepEqual(withFault(t).value(script), cases.map(([, value]) => value));
+  assert.deepEqual(
+    withFault(t).value(script),
+    cases.map(([, value]) => value),
+  );
 });
 
 test("every name is reachable, and an alias exists only where it is unambiguous", (t) => {
@@ -80,7 +94,23 @@ test("every name is reachable, and an alias exists only where it is unambiguous"
     return [s["a.b"](), s.a_b(), tools.my_server.Get_User(), s.天気(), s["x-y"](), s["x.y"](), s.p_q(), s["p-q"](),
       s["__proto__"](), s._2fa(), s.x_y().catch((error) => error.code), tools.a_b_c.grow(),
       tools.Read_.grow(), tools.Read({ file_path: "absent" }).catch((error) => error.tool), Object.keys(tools).includes("my_server")]`);
-  assert.deepEqual(value, ["a.b", "a.b", "Get-User", "天気", "x-y", "x.y", "p_q", "p-q", "__proto__", "2fa", "unknown_tool", "grown", "grown", "Read", false]);
+  assert.deepEqual(value, [
+    "a.b",
+    "a.b",
+    "Get-User",
+    "天気",
+    "x-y",
+    "x.y",
+    "p_q",
+    "p-q",
+    "__proto__",
+    "2fa",
+    "unknown_tool",
+    "grown",
+    "grown",
+    "Read",
+    false,
+  ]);
 });
 
 for (const fault of ["pages", "loop", "junk", "strict"]) {
@@ -97,21 +127,32 @@ test("a backend gets names that model providers accept, and its own tools come f
   const scene = withFault(t, "names");
   const url = await scene.serve({ SLUICEGATE_TOKEN: "the-backends-own-token" });
   const ask = async (method, params) =>
-    (await (await rpc(`${url}/rpc`, "the-backends-own-token", method, { conversationId: "c", ...params })).json()).result;
+    (await (await rpc(`${url}/rpc`, "the-backends-own-token", method, { conversationId: "c", ...params })).json())
+      .result;
   await ask("conversation.open");
   await ask("run_script", { title: "Wait for the server", script: "tools.s.env" });
   const names = (await ask("conversation.open")).tools.map(({ name }) => name);
-  assert.deepEqual(names.filter((name) => !/^[\w-]{1,64}$/.test(name)), []);
+  assert.deepEqual(
+    names.filter((name) => !/^[\w-]{1,64}$/.test(name)),
+    [],
+  );
   assert.equal(new Set(names).size, names.length);
   for (const tool of ["s__a_b", "s.a.b"]) assert.equal((await ask("call_tool", { tool })).value, "a.b");
 
-  const open = { conversationId: "own", tools: [{ name: "s.grow", effect: "read", description: "Mine" }, { name: "s" }] };
-  const { stdout } = scene.command(["serve", "--stdio"], `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "conversation.open", params: open })}\n`);
+  const open = {
+    conversationId: "own",
+    tools: [{ name: "s.grow", effect: "read", description: "Mine" }, { name: "s" }],
+  };
+  const { stdout } = scene.command(
+    ["serve", "--stdio"],
+    `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "conversation.open", params: open })}\n`,
+  );
   assert.equal(JSON.parse(stdout).result.tools.find(({ name }) => name === "s.grow").description, "Mine");
 });
 
 test("a bad schema or entry hides no other tool", (t) => {
-  const script = "return [tools.s.wrong(), tools.s.shapeless(), tools.s.grow(), tools.s.strict().catch((error) => error.code)]";
+  const script =
+    "return [tools.s.wrong(), tools.s.shapeless(), tools.s.grow(), tools.s.strict().catch((error) => error.code)]";
   assert.deepEqual(withFault(t, "schemas").value(script), ["wrong", "shapeless", "grown", "invalid_input"]);
 });
 
@@ -141,7 +182,14 @@ test("servers that can't start spoil only themselves, and say why", (t) => {
   const { value, stderr } = scene.run("return [tools.good.grow(), tools.broken.x().catch((error) => error.message)]");
   assert.equal(value[0], "grown");
   assert.match(value[1], /broken is not available/);
-  for (const why of [/silent .*within 9 s/, /endless is not available/, /broken .*sign in with \[redacted\]/, /absent .*can.?'t be run/, /unset .*NOT_SET/, /odd .*not a list/]) {
+  for (const why of [
+    /silent .*within 9 s/,
+    /endless is not available/,
+    /broken .*sign in with \[redacted\]/,
+    /absent .*can.?'t be run/,
+    /unset .*NOT_SET/,
+    /odd .*not a list/,
+  ]) {
     assert.match(stderr, why);
   }
   assert.deepEqual(alive(scene.logged("pid").map((line) => +line.slice(4))), []);
@@ -200,14 +248,26 @@ test("a file is read as people keep it, and its keys stay out of a script's reac
   const scene = new Scene(t);
   const entry = JSON.stringify(scene.faulty("none", { API_KEY: "${THE_KEY}", PORT: 80, LEVEL: "${UNSET:-info}" }));
   const itself = JSON.stringify({ command: binary, args: ["mcp", "--mcp-config", scene.path("mcp.json")] });
-  scene.file("--mcp-config", "mcp.json", `\ufeff{\r\n // mine\r\n "inputs": [], "servers": { "s": ${entry}, /* off */
-    "off": { "command": "absent", "disabled": true, }, "gate": ${itself}, },\r\n}`);
+  scene.file(
+    "--mcp-config",
+    "mcp.json",
+    `\ufeff{\r\n // mine\r\n "inputs": [], "servers": { "s": ${entry}, /* off */
+    "off": { "command": "absent", "disabled": true, }, "gate": ${itself}, },\r\n}`,
+  );
   scene.flags.push("--allow", "*/*", "--trust", "s");
   Object.assign(scene.env, { THE_KEY: "sk-from-the-host", UNRELATED: "x" });
   const script = `const env = await tools.s.env();
     return [[...env.API_KEY].join(" "), env.PORT, env.LEVEL, "UNRELATED" in env, "gate" in tools,
       tools.Read({ file_path: "mcp.json" }).catch((error) => error.code), "sk-from-the-host"]`;
-  assert.deepEqual(scene.value(script), [[..."[redacted]"].join(" "), "80", "info", false, false, "refused", "[redacted]"]);
+  assert.deepEqual(scene.value(script), [
+    [..."[redacted]"].join(" "),
+    "80",
+    "info",
+    false,
+    false,
+    "refused",
+    "[redacted]",
+  ]);
 
   writeFileSync(scene.path("mcp.json"), '{\n"mcpServers": {\n"s": {{');
   assert.match(scene.command(["tools"]).stderr, /mcp\.json.*line 3/);
@@ -230,7 +290,9 @@ test("an HTTP server gets its headers, and a refusal says what it wants", async 
     }
     const server = new McpServer({ name: "remote", version: "1" });
     const annotations = { readOnlyHint: true, openWorldHint: false };
-    server.registerTool("whoami", { annotations }, () => ({ content: [{ type: "text", text: "You are the-right-key" }] }));
+    server.registerTool("whoami", { annotations }, () => ({
+      content: [{ type: "text", text: "You are the-right-key" }],
+    }));
     const transport = new StreamableHTTPServerTransport({});
     await server.connect(transport);
     await transport.handleRequest(request, response);
@@ -238,7 +300,10 @@ test("an HTTP server gets its headers, and a refusal says what it wants", async 
   await once(http, "listening");
   t.after(() => http.close().closeAllConnections());
   const url = `http://127.0.0.1:${http.address().port}/mcp`;
-  const scene = new Scene(t).servers({ right: { url, headers: { Authorization: "Bearer the-right-key" } }, wrong: { type: "http", url } });
+  const scene = new Scene(t).servers({
+    right: { url, headers: { Authorization: "Bearer the-right-key" } },
+    wrong: { type: "http", url },
+  });
   const { run } = await scene.client();
   assert.match((await run("return tools.right.whoami()")).text, /You are \[redacted\]/);
   await until("the warning", () => /wrong is not available: it wants a valid token/.test(scene.stderr));
