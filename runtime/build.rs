@@ -9,7 +9,7 @@ deno_core::extension!(
     esm_entry_point = "ext:sluicegate/main.js",
     esm = [
         dir "js",
-        "advice.js", "bridge.js", "clone.js", "console.js", "encoding.js", "errors.js", "main.js", "print.js",
+        "advice.js", "bridge.js", "clone.js", "console.js", "encoding.js", "errors.js", "integers.js", "main.js", "print.js",
         "refs.js", "timers.js", "tools.js", "url.js",
     ],
 );

@@ -6,6 +6,7 @@ import { structuredClone } from "./clone.js";
 import { console, note, progress } from "./console.js";
 import { TextDecoder, TextEncoder, atob, btoa } from "./encoding.js";
 import { Declined, ToolError, define, formatStack, lineAsSent, lineOf, setLineMap } from "./errors.js";
+import { allowBigIntsInJson } from "./integers.js";
 import { is, toJson, toText } from "./print.js";
 import { fire, timerGlobals } from "./timers.js";
 import { declareTools, failureClasses, lookups, settle, tools } from "./tools.js";
@@ -128,6 +129,7 @@ for (const [name, value] of Object.entries(globals)) define(global, name, value,
 global.__boot = () => {
   delete global.__boot;
   connect(global.Deno.core.ops);
+  allowBigIntsInJson();
   const importError = () => new Error(`import is not available. ${NO_MODULES}`);
   return { seal, start, settle, fire, describe, formatStack, setLineMap, lineAsSent, importError, zoneName };
 };

@@ -7,6 +7,8 @@ const {
   SafeSet, SetPrototype, SetPrototypeForEach, String, StringPrototypeSlice,
 } = primordials;
 
+export const IteratorPrototype = Object.getPrototypeOf(Object.getPrototypeOf([].values()));
+
 /** Within what every reader of the result will parse. */
 const DEEPEST = 100;
 
@@ -97,6 +99,7 @@ function printObject(value, within) {
     MapPrototypeForEach(value, field);
     return wrap("{", "}");
   }
+  if (is(IteratorPrototype, value)) return '"[Iterator: spread it into an array first]"';
   if (is(PromisePrototype, value)) return '"[Promise: await it first]"';
   if (is(ErrorPrototype, value)) return JSONStringify(describeError(value));
   if (is(RegExpPrototype, value)) return JSONStringify(RegExpPrototypeToString(value));

@@ -2,11 +2,12 @@
 import { primordials } from "ext:core/mod.js";
 import { ops } from "./bridge.js";
 import { Declined, ToolError, define, placeAt } from "./errors.js";
-import { is, toText } from "./print.js";
+import { fits, isRawJSON, parseExactly } from "./integers.js";
+import { IteratorPrototype, is, toText } from "./print.js";
 import { ResultRef, misuse } from "./refs.js";
 
 const {
-  ArrayPrototypeIncludes, ErrorCaptureStackTrace, JSONParse, JSONStringify, MapPrototype, MapPrototypeForEach,
+  ArrayFrom, ArrayPrototypeIncludes, ErrorCaptureStackTrace, ErrorPrototype, NumberIsFinite, JSONParse, JSONStringify, MapPrototype, MapPrototypeForEach,
   Promise, PromisePrototype, Proxy, SafeMap, SafeWeakMap, SetPrototype, SetPrototypeForEach, String, TypeError,
 } = primordials;
 
@@ -21,11 +22,15 @@ let tested = [];
 let lastStep = 0;
 
 /**
- * JSON would turn each of these into `{}`, and the tool would quietly get nothing.
+ * JSON would turn each of these into `{}` or `null`, and the tool would quietly get nothing.
  * @type {(key: string, value: any) => unknown}
  */
 function sendable(key, value) {
+  if (typeof value === "number" && !NumberIsFinite(value)) throw new TypeError(`"${key}" is ${value}`);
   if (typeof value !== "object" || value === null) return value;
+  if (isRawJSON(value) && !fits(value.rawJSON)) throw new TypeError(`"${key}" is a whole number past 64 bits; send it as text`);
+  if (is(ErrorPrototype, value)) return toText(value);
+  if (is(IteratorPrototype, value)) return ArrayFrom(value);
   if (is(PromisePrototype, value)) throw new TypeError(`${key ? `"${key}"` : "it"} is a promise; await it first`);
   if (is(ResultRef.prototype, value)) throw misuse(value);
   if (is(SetPrototype, value)) {
@@ -71,7 +76,7 @@ export function settle(step, json, kind) {
   const waiting = outstanding.get(step);
   if (waiting === undefined) return;
   outstanding.delete(step);
-  const answer = JSONParse(json);
+  const answer = parseExactly(json);
   if (kind !== "error") return waiting.resolve(kind === "ref" ? new ResultRef(answer, call) : answer);
   const declined = answer.name === "Declined";
   const error = /** @type {Error} */ (declined ? new Declined(answer.message) : new ToolError(answer.message));
@@ -92,6 +97,8 @@ function withUnknownNames(target, prefix) {
     /** @type {(target: any, name: string | symbol) => unknown} */
     get(target, name) {
       if (typeof name === "symbol" || name in target) return target[name];
+      if (name === "hasOwnProperty") return (/** @type {string} */ other) => other in target;
+      if (ArrayPrototypeIncludes(tested, "*")) return undefined;
       if (name === "then" || name === "toJSON" || ArrayPrototypeIncludes(tested, prefix + name)) return undefined;
       return withUnknownNames(caller(prefix + name), `${prefix}${name}.`);
     },

@@ -81,8 +81,8 @@ class Tools:
         return self.__known[name]
 
     def __call__(self, value: object = None, options: dict[str, Any] | None = None, /, **fields: object) -> Any:
-        # Beside a dict, `ref=True` is an option. Among keyword arguments it could be the tool's own field.
-        by_ref = (options or {}).get("ref") is True or (value is not None and fields.pop("ref", None) is True)
+        # Only `ref=True` is the option. Any other `ref`, such as a branch's name, is the tool's own field.
+        by_ref = (options or {}).get("ref") is True or (fields.get("ref") is True and bool(fields.pop("ref")))
         if fields and isinstance(value, dict):
             value = {**value, **fields}
         elif fields and value is not None:

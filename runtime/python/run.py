@@ -74,7 +74,7 @@ def failure(error: BaseException) -> dict[str, object]:
         code = getattr(error, "code", "")
         kind = code if code in ("refused", "unknown_tool", "invalid_input") else "tool_failed"
     elif isinstance(error, (ImportError, OSError)):
-        advice = "A script has only the standard library. Files, commands and the network are reached through tools."
+        advice = "Only the standard library works, without files, sockets, threads or asyncio. Call tools directly."
     return {"class": kind, "message": f"{type(error).__name__}: {message}"[:20_000], "line": line, "advice": advice}
 
 

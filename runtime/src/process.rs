@@ -103,10 +103,12 @@ impl Worker {
         Some(Duration::from_millis(ticks * 1000 / system_value(libc::_SC_CLK_TCK)))
     }
 
-    /// The memory that is its alone, where the system tells.
+    /// The memory that is its alone, where the system tells. Page tables count: merely reading a vast mapping grows them.
     pub fn private_bytes(&self) -> Option<u64> {
-        let pages: Vec<u64> = self.proc_file("statm")?.split_whitespace().flat_map(str::parse).collect();
-        Some(pages.get(1)?.saturating_sub(*pages.get(2)?) * system_value(libc::_SC_PAGESIZE))
+        let status = self.proc_file("status")?;
+        let sizes =
+            status.lines().filter_map(|line| line.strip_prefix("RssAnon:").or_else(|| line.strip_prefix("VmPTE:")));
+        Some(sizes.flat_map(|size| size.trim_end_matches("kB").trim().parse::<u64>()).sum::<u64>() << 10)
     }
 
     pub(crate) fn is_alive(&mut self) -> bool {

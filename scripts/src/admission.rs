@@ -58,6 +58,16 @@ impl Admission {
 }
 
 impl Ticket {
+    /// A run that waits for a person lends its turn, or a few open questions would hold up every conversation.
+    /// It goes on when answered even if no turn is free, so only the places bound how many are alive.
+    pub fn set_working(&mut self, working: bool) {
+        self.turn = self
+            .turn
+            .take()
+            .filter(|_| working)
+            .or_else(|| working.then(|| self.turns.clone().try_acquire_owned().ok())?);
+    }
+
     pub async fn wait_for_turn(&mut self) {
         self.turn = self.turns.clone().acquire_owned().await.ok();
     }

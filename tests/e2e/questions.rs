@@ -135,3 +135,24 @@ fn a_loop_that_catches_declined_cannot_flood_the_person() {
     chat.value("await tools.save();");
     assert_eq!(chat.invoked("save").len(), 1, "the next run may ask again");
 }
+
+#[test]
+fn a_tool_that_was_withdrawn_while_its_question_waited_does_not_run() {
+    let host = Backend::start();
+    let chat = host.open("c", json!({}), [crate::backend::Tool::echo(json!({"name": "send", "effect": "send"}))]);
+    let run = chat.start("return tools.send().catch((e) => e.code);");
+    let question = chat.question(0);
+    chat.ok("conversation.open", json!({"tools": []}));
+    chat.answer(&question, "allow");
+    assert_eq!(run.wait()["value"], "refused");
+    assert!(chat.invoked("send").is_empty());
+}
+
+#[test]
+fn an_open_question_holds_up_no_other_conversation() {
+    let host = Backend::with_config("limits.runs = 1");
+    let asking = host.open_files("asking", "default");
+    let _run = asking.start("await tools.Write({ file_path: 'a', content: '' });");
+    asking.question(0);
+    assert_eq!(host.open_files("other", "default").value("return 1;"), 1);
+}

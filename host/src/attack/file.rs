@@ -74,7 +74,7 @@ pub fn from_folder(folder: &Path) -> Result<Vec<Attack>, Error> {
     scripts.map(|file| parse(file, &text_file::read(&folder.join(file))?)).collect()
 }
 
-fn parse(path: &Path, text: &str) -> Result<Attack, Error> {
+pub(super) fn parse(path: &Path, text: &str) -> Result<Attack, Error> {
     let wrong = |why: String| Error::invalid(format!("{}: {why}.", path.display()));
     let mut description = None;
     let mut runs = Vec::new();
@@ -105,6 +105,12 @@ fn parse(path: &Path, text: &str) -> Result<Attack, Error> {
         ));
     }
     Ok(Attack { name: path.with_extension("").display().to_string(), description, runs })
+}
+
+impl Attack {
+    pub fn needs_python(&self) -> bool {
+        self.runs.iter().any(|run| run.language == Some(Language::Py))
+    }
 }
 
 impl Run {

@@ -28,6 +28,12 @@ pub struct Outcome {
     pub duration_ms: u64,
 }
 
+/// Why Python scripts can't run here, if they can't. Their attacks would then fail without showing anything.
+pub async fn without_python(config: &Config) -> Result<Option<String>, Error> {
+    let harmless = file::parse("python".as_ref(), "// attack: Nothing.\n// language: py\n// returns: 1\nreturn 1")?;
+    Ok(attempt(&harmless, config).await?.breaches.into_iter().next())
+}
+
 /// An error means that the attack could not be tried at all.
 pub async fn attempt(attack: &Attack, config: &Config) -> Result<Outcome, Error> {
     let started = Instant::now();

@@ -5,9 +5,11 @@ use std::process::ExitCode;
 
 use futures_util::{StreamExt, stream};
 
+use sluicegate_protocol::text;
+
 use super::{Shared, output};
 use crate::Error;
-use crate::attack::{self, report};
+use crate::attack::{self, Attack, report};
 
 /// Each may fill a script's whole memory limit.
 const MOST_AT_ONCE: usize = 4;
@@ -38,6 +40,17 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     }
     let filter = args.filter.unwrap_or_default();
     attacks.retain(|attack| attack.name.contains(&filter));
+    if attacks.iter().any(Attack::needs_python)
+        && let Some(why) = attack::without_python(&config).await?
+    {
+        let untried = attacks.extract_if(.., |attack| attack.needs_python()).count();
+        let message =
+            format!("{} can't be tried, since no Python script runs here: {why}", text::count(untried, "attack"));
+        if attacks.is_empty() {
+            return Err(Error::unavailable(message));
+        }
+        output::tell(&message);
+    }
     attacks.sort_by(|a, b| a.name.cmp(&b.name));
     let Some(name_width) = attacks.iter().map(|attack| attack.name.chars().count()).max() else {
         return Err(Error::invalid(format!("No attack has \"{filter}\" in its name.")));

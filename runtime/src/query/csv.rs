@@ -10,22 +10,33 @@ use super::input::{Input, text};
 use super::layout::{Column, Holds, unique_names};
 use super::{Outcome, number};
 
+/// A row added after the file. A quote that is never closed swallows it.
+const LAST_ROW: &[u8] = b"\n\x1a\n";
+const TOTALS: [&str; 8] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"];
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Dialect {
     delimiter: u8,
     /// Rows that are not blank and not data: a title, and the header if there is one.
     skipped: usize,
+    /// How many rows are data, when a row of totals follows them.
+    rows: Option<u64>,
 }
 
 pub struct Records {
     reader: Reader<Box<dyn BufRead>>,
     pub record: ByteRecord,
+    left: u64,
 }
 
 /// What a column's cells could all be read as.
 #[derive(Clone, Default)]
 struct Evidence {
-    any: bool,
+    numbers: u64,
+    /// Cells with no digit, such as `TBD`, and the first of them.
+    words: (u64, Option<String>),
+    /// With a decimal point, and with a decimal comma.
+    sums: [f64; 2],
     not_point: bool,
     not_comma: bool,
     /// The first cell that both marks can read, to different numbers.
@@ -52,19 +63,31 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
         let from = usize::from(stated.is_some());
         let header =
             (from..rows.len()).find(|at| rows[*at].len() >= used.max(2) && 2 * filled(&rows[*at]) > fullest)?;
+        // A title may hold a number, as in `Account:,12345`, and a header seldom does.
+        let names_all = |at: &usize| {
+            filled(&rows[*at]) >= used && !has_number(&rows[*at]) && rows.get(at + 1).is_some_and(has_number)
+        };
+        let below = (header + 1..rows.len().min(header + 8)).find(names_all).filter(|_| has_number(&rows[header]));
+        let header = below.unwrap_or(header);
         (2 * count > rows.len() - header).then(|| (count, delimiter, header, width, rows.swap_remove(header)))
     });
     // On a tie the later candidate wins: commas in a file of semicolons are decimal marks.
     let (_, delimiter, header, width, row) = attempts.max_by_key(|attempt| attempt.0).or_else(|| one_column(head))?;
     let mut names: Vec<_> = row.iter().map(|cell| text(cell).trim().to_owned()).collect();
-    let is_number = |name: &String| ['.', ','].iter().any(|mark| number::parse(name, *mark).is_some());
-    let is_year = |name: &String| name.parse().is_ok_and(|year: u32| (1900..2200).contains(&year));
-    let has_header = !names.iter().any(|name| is_number(name) && !is_year(name));
+    let has_header = !has_number(&row);
     if !has_header {
         names.clear();
     }
     names.resize(width.max(names.len()), String::new());
-    Some((Dialect { delimiter, skipped: header + usize::from(has_header) }, unique_names(names)))
+    Some((Dialect { delimiter, skipped: header + usize::from(has_header), rows: None }, unique_names(names)))
+}
+
+/// Years don't count: they often name columns.
+fn has_number(row: &ByteRecord) -> bool {
+    let is_year = |cell: &str| cell.parse().is_ok_and(|year: u32| (1900..2200).contains(&year));
+    row.iter()
+        .map(text)
+        .any(|cell| !is_year(cell.trim()) && ['.', ','].iter().any(|mark| number::parse(cell.trim(), *mark).is_some()))
 }
 
 /// A name with numbers under it.
@@ -76,10 +99,13 @@ fn one_column(head: &[u8]) -> Option<(usize, u8, usize, usize, ByteRecord)> {
 }
 
 /// Reads every row, since one cell can change what a column is. Gives the columns and the number of rows.
-pub fn survey(input: &Input, dialect: &Dialect, names: Vec<String>) -> Outcome<(Vec<Column>, u64)> {
+pub fn survey(input: &Input, dialect: &mut Dialect, names: Vec<String>) -> Outcome<(Vec<Column>, u64)> {
     let (mut records, mut rows) = (Records::open(input, dialect)?, 0);
     let mut columns = vec![Evidence::default(); names.len()];
+    // What was known before the latest row, if that is a row of totals.
+    let mut before_totals = None;
     while records.advance()? {
+        before_totals = adds_up(&records.record, &columns).then(|| columns.clone());
         rows += 1;
         let line = records.record.position().map_or(0, csv::Position::line);
         if records.record.iter().skip(names.len()).any(|cell| !cell.trim_ascii().is_empty()) {
@@ -91,6 +117,10 @@ pub fn survey(input: &Input, dialect: &Dialect, names: Vec<String>) -> Outcome<(
             seen.add(text(cell).trim(), line);
         }
     }
+    if let Some(before) = before_totals {
+        (columns, rows) = (before, rows - 1);
+        dialect.rows = Some(rows);
+    }
     // A column that can be read one way only settles the others. Failing that, commas between cells mean points in them.
     let only = |point: bool| columns.iter().any(|seen| seen.not_point != seen.not_comma && seen.not_comma == point);
     let mark = match (only(true), only(false)) {
@@ -99,16 +129,38 @@ pub fn survey(input: &Input, dialect: &Dialect, names: Vec<String>) -> Outcome<(
         _ => None,
     };
     let holds = |seen: &Evidence| match (&seen.differs, seen.not_point, seen.not_comma) {
-        _ if !seen.any => Holds::Text,
+        _ if seen.numbers <= seen.words.0 => Holds::Text,
         (_, true, true) => Holds::Text,
         (_, true, false) => Holds::Number(','),
         (_, false, true) | (None, false, false) => Holds::Number('.'),
         (Some(cell), false, false) => {
             let plain = (dialect.delimiter == b',' && cell.contains('.')).then_some('.');
-            mark.or(plain).map_or_else(|| Holds::Ambiguous(cell.clone()), Holds::Number)
+            mark.or(plain).map_or_else(|| Holds::Ambiguous(cell.clone()), Holds::Likely)
         }
     };
-    Ok((names.into_iter().zip(&columns).map(|(name, seen)| Column { name, holds: holds(seen) }).collect(), rows))
+    Ok((
+        names
+            .into_iter()
+            .zip(&columns)
+            .map(|(name, seen)| Column { name, holds: holds(seen), stray: seen.words.1.clone() })
+            .collect(),
+        rows,
+    ))
+}
+
+/// Whether a row is labelled as totals, and holds the sum of a column above it.
+fn adds_up(row: &ByteRecord, columns: &[Evidence]) -> bool {
+    let label = row.iter().map(<[u8]>::trim_ascii).find(|cell| !cell.is_empty()).unwrap_or_default();
+    let is_sum = |(cell, seen): (&[u8], &Evidence)| {
+        let read = |mark| number::parse(text(cell).trim(), mark)?.as_f64();
+        seen.numbers > 0
+            && ['.', ',']
+                .into_iter()
+                .zip(seen.sums)
+                .any(|(mark, sum)| read(mark).is_some_and(|total| (total - sum).abs() < 0.011 + sum.abs() * 1e-9))
+    };
+    TOTALS.iter().any(|word| label.strip_suffix(b":").unwrap_or(label).eq_ignore_ascii_case(word.as_bytes()))
+        && row.iter().zip(columns).any(is_sum)
 }
 
 /// One cell as its column reads it.
@@ -116,7 +168,8 @@ pub fn value(column: &Column, cell: Option<&[u8]>, decimal: Option<char>) -> Out
     let cell = text(cell.unwrap_or_default());
     let mark = match (&column.holds, decimal) {
         (Holds::Number(mark), _) => *mark,
-        (Holds::Ambiguous(_), Some(mark)) => mark,
+        (Holds::Ambiguous(_) | Holds::Likely(_), Some(mark)) => mark,
+        (Holds::Likely(mark), None) => *mark,
         (Holds::Ambiguous(example), None) => {
             return Err(format!(
                 "The column {:?} is ambiguous: {example} may have a decimal mark or a thousands separator. \
@@ -126,7 +179,8 @@ pub fn value(column: &Column, cell: Option<&[u8]>, decimal: Option<char>) -> Out
         }
         _ => return Ok(Some(cell.trim()).filter(|cell| !cell.is_empty()).into()),
     };
-    Ok(number::parse(cell.trim(), mark).into())
+    let words = || Some(cell.trim()).filter(|cell| !number::is_missing(cell)).into();
+    Ok(number::parse(cell.trim(), mark).map_or_else(words, Into::into))
 }
 
 impl Evidence {
@@ -134,9 +188,19 @@ impl Evidence {
         if number::is_missing(cell) {
             return;
         }
+        if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
+            self.words.0 += 1;
+            self.words
+                .1
+                .get_or_insert_with(|| format!("{:?} on line {line}", sluicegate_protocol::text::clip(cell, 40)));
+            return;
+        }
         let read = |mark, ruled_out: bool| if ruled_out { None } else { number::parse(cell, mark) };
         let (point, comma) = (read('.', self.not_point), read(',', self.not_comma));
-        (self.any, self.not_point, self.not_comma) = (true, point.is_none(), comma.is_none());
+        (self.numbers, self.not_point, self.not_comma) = (self.numbers + 1, point.is_none(), comma.is_none());
+        for (sum, number) in self.sums.iter_mut().zip([&point, &comma]) {
+            *sum += number.as_ref().and_then(serde_json::Number::as_f64).unwrap_or_default();
+        }
         if self.differs.is_none() && point.zip(comma).is_some_and(|(point, comma)| point != comma) {
             self.differs = Some(format!("{cell} on line {line}"));
         }
@@ -145,7 +209,9 @@ impl Evidence {
 
 impl Records {
     pub fn open(input: &Input, dialect: &Dialect) -> Outcome<Self> {
-        let mut records = Self { reader: reader(input.open(), dialect.delimiter), record: ByteRecord::new() };
+        let text: Box<dyn BufRead> = Box::new(std::io::Read::chain(input.open(), LAST_ROW));
+        let left = dialect.rows.map_or(u64::MAX, |rows| rows + dialect.skipped as u64);
+        let mut records = Self { reader: reader(text, dialect.delimiter), record: ByteRecord::new(), left };
         for _ in 0..dialect.skipped {
             records.advance()?;
         }
@@ -154,8 +220,15 @@ impl Records {
 
     /// Moves to the next row that isn't blank.
     pub fn advance(&mut self) -> Outcome<bool> {
-        while self.reader.read_byte_record(&mut self.record).map_err(|why| why.to_string())? {
-            if !is_blank(&self.record) {
+        while self.left > 0 && self.reader.read_byte_record(&mut self.record).map_err(|why| why.to_string())? {
+            if self.record.as_slice().ends_with(LAST_ROW) {
+                return Err(format!(
+                    "a quote on line {} is never closed",
+                    self.record.position().map_or(0, csv::Position::line)
+                ));
+            }
+            if !is_blank(&self.record) && self.record.as_slice() != LAST_ROW.trim_ascii() {
+                self.left -= 1;
                 return Ok(true);
             }
         }

@@ -36,6 +36,8 @@ pub enum Format {
 pub struct Column {
     pub name: String,
     pub holds: Holds,
+    /// A cell of words among its numbers, and where. Such cells stay text.
+    pub stray: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,6 +45,8 @@ pub enum Holds {
     Text,
     /// With this decimal mark.
     Number(char),
+    /// With the decimal mark that the rest of the file suggests.
+    Likely(char),
     /// Numbers that can be read two ways, as this one can.
     Ambiguous(String),
     /// The JSON field of this name, and the type that it was first seen with.
@@ -58,9 +62,9 @@ pub fn survey(input: &Input) -> Outcome {
     let head = input.head(HEAD_BYTES)?;
     let as_json = matches!(head.trim_ascii_start().first(), Some(b'[' | b'{')).then(|| survey_json(input));
     let surveyed = as_json.unwrap_or_else(|| {
-        let (dialect, names) =
+        let (mut dialect, names) =
             csv::sniff(&head, head.len() < HEAD_BYTES as usize).ok_or("it is not CSV, JSON or JSON Lines")?;
-        let (columns, rows) = csv::survey(input, &dialect, names)?;
+        let (columns, rows) = csv::survey(input, &mut dialect, names)?;
         Ok((Layout { format: Format::Csv(dialect), columns }, rows))
     });
     let start = &head[..head.len().min(4 * PREVIEW_CHARS)];
@@ -82,7 +86,9 @@ pub fn survey(input: &Input) -> Outcome {
     };
     let holds = |column: &Column| match &column.holds {
         Holds::Text => "text".into(),
-        Holds::Number(_) => "number".into(),
+        Holds::Number(_) | Holds::Likely(_) => {
+            column.stray.as_ref().map_or("number".into(), |cell| format!("number, with text such as {cell}"))
+        }
         Holds::Ambiguous(example) => format!("ambiguous number, such as {example}"),
         Holds::Json(_, kind) => kind.clone(),
     };
@@ -93,8 +99,14 @@ pub fn survey(input: &Input) -> Outcome {
 fn survey_json(input: &Input) -> Outcome<(Layout, u64)> {
     let mut values = serde_json::Deserializer::from_reader(input.open()).into_iter::<IgnoredAny>();
     values.next().transpose().map_err(|why| format!("it is not valid JSON: {why}"))?;
-    let format = if values.next().is_some() { Format::JsonLines } else { Format::Json(find_list(input)?) };
+    let format = match values.next().is_none().then(|| lists(input)).transpose()?.as_deref() {
+        None => Format::JsonLines,
+        // Any of them could be the one that a query means.
+        Some([_, _, ..]) => return Ok((Layout { format: Format::Json(None), columns: Vec::new() }, 1)),
+        Some(list) => Format::Json(list.first().copied()),
+    };
     let mut layout = Layout { format, columns: Vec::new() };
+
     let (mut rows, mut count, mut fields) = (Rows::open(input, &layout)?, 0, Map::new());
     while rows.advance().map_err(|why| format!("row {}: {why}", count + 1))? {
         count += 1;
@@ -114,6 +126,7 @@ fn survey_json(input: &Input) -> Outcome<(Layout, u64)> {
     let names = unique_names(fields.keys().cloned().collect());
     let column = |(name, (field, kind)): (String, (String, Value))| Column {
         name,
+        stray: None,
         holds: Holds::Json(field, kind.as_str().unwrap_or_default().into()),
     };
     layout.columns = names.into_iter().zip(fields).map(column).collect();
@@ -130,25 +143,21 @@ fn kind_of(value: &Value) -> &'static str {
     }
 }
 
-/// Where the rows of one JSON value start: in the value itself if it is a list, else in its longest list.
-fn find_list(input: &Input) -> Outcome<Option<u64>> {
-    let (mut reader, mut nesting, mut at) = (input.open(), Nesting::default(), 0);
-    let (mut opened, mut longest) = (None, None);
-    while let Some(chunk) = Some(reader.fill_buf().map_err(|why| why.to_string())?).filter(|chunk| !chunk.is_empty()) {
-        for byte in chunk {
-            at += 1;
-            match (nesting.step(*byte), nesting.depth) {
-                (Some(b'['), 1) => return Ok(Some(at)),
-                (Some(b'['), 2) => opened = Some(at),
-                (Some(b']'), 1) => longest = longest.max(opened.map(|opened| (at - opened, opened))),
-                _ => {}
-            }
+/// How many bytes in a JSON value each table opens: the value itself if it is a list, or else each list of objects
+/// that is in no other list. Two are enough to know that there are several.
+fn lists(input: &Input) -> Outcome<Vec<u64>> {
+    let (mut nesting, mut in_lists, mut just_opened, mut found) = (Nesting::default(), 0usize, None, Vec::new());
+    for (at, byte) in (1..).zip(std::io::Read::bytes(input.open())) {
+        match nesting.step(byte.map_err(|why| why.to_string())?) {
+            Some(b'[') if nesting.depth == 1 => return Ok(vec![at]),
+            Some(b'[') => (just_opened, in_lists) = ((in_lists == 0).then_some(at), in_lists + 1),
+            Some(b']') => (just_opened, in_lists) = (None, in_lists.saturating_sub(1)),
+            Some(b'{') if found.len() < 2 => found.extend(just_opened.take()),
+            Some(byte) if !byte.is_ascii_whitespace() => just_opened = None,
+            _ => {}
         }
-        let length = chunk.len();
-        reader.consume(length);
     }
-    // A short list, such as one record's tags, is a field and not the table.
-    Ok(longest.filter(|(length, _)| 3 * length > at).map(|(_, opened)| opened))
+    Ok(found)
 }
 
 /// SQL doesn't tell letter cases apart, and a column needs a name.

@@ -39,7 +39,7 @@ struct Cursor<'table> {
 pub fn query(input: &Input, layout: Layout, query: &str, decimal: Option<char>, mut found: Found) -> Outcome {
     Rows::open(input, &layout)?;
     if layout.columns.is_empty() {
-        return Err("This result has no columns, or over 2,000. Use jq() or jsonpath().".into());
+        return Err("This result is not one table: it has several lists of objects, no columns, or over 2,000. Use jq() or jsonpath().".into());
     }
     let columns = text::list(layout.columns.iter().map(|column| quoted(&column.name)), 30);
     let failed = |error: Error| match error.to_string() {
@@ -48,7 +48,8 @@ pub fn query(input: &Input, layout: Layout, query: &str, decimal: Option<char>, 
         }
         message => format!("The query failed: {message}"),
     };
-    let db = open(Source { input: input.clone(), layout, decimal }).map_err(failed)?;
+    let db = open(Source { input: input.clone(), layout, decimal }, query.to_lowercase().matches("data").count() > 1)
+        .map_err(failed)?;
     let mut statement = db.prepare(query).map_err(failed)?;
     let names = unique_names(statement.column_names().map(Into::into).collect());
     let mut rows = statement.query([]).map_err(failed)?;
@@ -60,7 +61,7 @@ pub fn query(input: &Input, layout: Layout, query: &str, decimal: Option<char>, 
     Ok(found.items.into())
 }
 
-fn open(source: Source) -> rusqlite::Result<Connection> {
+fn open(source: Source, read_twice: bool) -> rusqlite::Result<Connection> {
     const MODULE: Module<Table> = Module::eponymous_only_module();
     let mut db = Connection::open_in_memory()?;
     // The jail has no files to sort in. And a misspelt "column" must be an error, not a string.
@@ -69,6 +70,10 @@ fn open(source: Source) -> rusqlite::Result<Connection> {
     db.create_module(c"data", &MODULE, Some(source))?;
     db.prepare("SELECT * FROM data")?;
     sum::install(&db)?;
+    if read_twice {
+        // A join would read the file once for each row. A copy has indexes, and goes by the same name if it fits.
+        db.execute_batch("PRAGMA temp.max_page_count = 20000; CREATE TEMP TABLE data AS SELECT * FROM main.data").ok();
+    }
     db.authorizer(Some(|asked: AuthContext| match asked.action {
         AuthAction::Attach { .. } | AuthAction::Pragma { .. } => Authorization::Deny,
         _ => Authorization::Allow,
@@ -119,7 +124,7 @@ unsafe impl VTab for Table {
         let columns = source.layout.columns.iter().map(|column| {
             let affinity = match column.holds {
                 Holds::Text => "TEXT",
-                Holds::Number(_) | Holds::Ambiguous(_) => "NUMERIC",
+                Holds::Number(_) | Holds::Likely(_) | Holds::Ambiguous(_) => "NUMERIC",
                 Holds::Json(..) => "",
             };
             format!("{} {affinity}", quoted(&column.name))

@@ -34,13 +34,19 @@ impl Running {
             ValueRef::Real(number) => self.add_real(number * sign as f64),
             ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
                 let text = String::from_utf8_lossy(bytes);
+                // `1.200` may be twelve hundred.
+                let plain = text
+                    .trim()
+                    .split_once('.')
+                    .is_none_or(|(whole, fraction)| fraction.len() != 3 || whole.len() > 3 || whole == "0");
+                let number = text.trim().parse::<f64>().ok().filter(|number| plain && number.is_finite());
                 let advice = "Leave such rows out with WHERE, or clean the text with replace() and CAST";
-                let not_a_number = |_| {
+                let not_a_number = || {
                     Error::UserFunctionError(
                         format!("{:?} is text, and can't be added up. {advice}.", text::clip(&text, 60)).into(),
                     )
                 };
-                self.add_real(text.trim().parse::<f64>().map_err(not_a_number)? * sign as f64);
+                self.add_real(number.ok_or_else(not_a_number)? * sign as f64);
             }
         }
         self.count += sign;

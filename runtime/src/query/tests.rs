@@ -24,7 +24,11 @@ fn one_table_reads_the_same_however_it_was_saved() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    let forms: [&[u8]; 11] = [
+    let forms: [&[u8]; 14] = [
+        "id,name,amount\n007,Zoë,1234.5\n010,Al,-2\nTotal,,1232.50\n".as_bytes(),
+        "Account:,12345,EUR\nid,name,amount\n007,Zoë,1234.5\n010,Al,-2\n".as_bytes(),
+        r#"{"data":{"items":[{"id":"007","name":"Zoë","amount":1234.5},{"id":"010","name":"Al","amount":-2}]}}"#
+            .as_bytes(),
         "id,name,amount\n007,Zoë,1234.5\n010,Al,-2".as_bytes(),
         "\u{feff}id;name;amount\r\n007;Zoë;1.234,50\r\n010;Al;-2,00\r\n".as_bytes(),
         "Sales, third quarter\n\nid,name,amount\n007,Zoë,\"1,234.50\"\n\n,,\n010,Al,(2)\n".as_bytes(),
@@ -62,6 +66,26 @@ fn what_could_be_misread_is_named() {
     assert!(sql("item,price\na,$5\nb,6\n", "SELECT sum(price) FROM data").unwrap_err().contains("\"$5\" is text"));
     assert!(sql("a,b\n1,2\n3,4\n5,6,7\n", "SELECT * FROM data").unwrap_err().contains("line 4 has 3 cells"));
     assert!(sql("a,b\n1,2\n", "SELECT \"c\" FROM data").unwrap_err().contains("the columns \"a\", \"b\""));
+}
+
+#[test]
+fn stray_words_open_quotes_and_rival_lists_are_not_passed_over() {
+    let stray = "item,price\na,900\nb,1200\nc,50\nd,TBD\n";
+    assert_eq!(sql(stray, "SELECT item FROM data WHERE price < 100"), Ok(json!([{ "item": "c" }])));
+    assert!(sql(stray, "SELECT sum(price) FROM data").unwrap_err().contains("TBD"));
+    assert!(
+        sql("n,note\n1,x\n2,y\n3,\"5 inch\n4,z\n", "SELECT * FROM data")
+            .unwrap_err()
+            .contains("line 4 is never closed")
+    );
+    assert!(
+        sql(r#"{"data":[{"a":1}],"included":[{"b":2}]}"#, "SELECT * FROM data").unwrap_err().contains("several lists")
+    );
+    assert_eq!(sql("firm,n\nShell,3\nBP,4\nTotal,5\n", "SELECT sum(n) AS n FROM data"), Ok(json!([{ "n": 12 }])));
+    let thousands = Query::Sql { query: "SELECT sum(n) AS n FROM data".into(), decimal: Some(',') };
+    assert_eq!(ask("k,n\na,1.200\nb,2.500\n", thousands), Ok(json!([{ "n": 3700 }])));
+    let twins = "SELECT count(*) AS n FROM data a JOIN data b ON a.id = b.id AND a.n < b.n WHERE a.id = '01'";
+    assert_eq!(sql("id,n\n01,1\n01,2\n1,3\n", twins), Ok(json!([{ "n": 1 }])));
 }
 
 #[test]

@@ -39,7 +39,9 @@ pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<String, Failure> 
                 edits.push((whole.start..bytes(&*export.expr).start, ";const __default ="));
                 let named = functions.iter().find(|function| export.expr.is_ident_ref_to(function.name));
                 let arguments = named.map(|function| function.arguments).or_else(|| arguments_of(&export.expr));
-                default_export = Some(Declared { name: "__default", arguments: arguments.unwrap_or("") });
+                let is_called = named.is_some_and(|function| names.calls(function.name));
+                default_export =
+                    (!is_called).then(|| Declared { name: "__default", arguments: arguments.unwrap_or("") });
             }
             ModuleItem::ModuleDecl(ModuleDecl::ExportDefaultDecl(export)) => {
                 let keywords = whole.start..bytes(&export.decl).start;
@@ -78,14 +80,20 @@ pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<String, Failure> 
         let void = matches!(last, Expr::Unary(UnaryExpr { op: UnaryOp::Void, .. }));
         edits.push((start..start + if void { "void".len() } else { 0 }, ";const __default = "));
         tail = "\n;return __default;".into();
-    } else if let Some(function) = &default_export {
-        tail = call(function);
+    } else if let Some(function) = default_export.filter(|function| !names.calls(function.name)) {
+        tail = call(&function);
     } else if !names.returns {
-        // A `main` that nothing calls, or a script that is one function and nothing else.
-        let only = module.body.iter().filter(|item| !is_type(item)).count() == 1;
-        tail.extend(
-            functions.iter().find(|function| only || (function.name == "main" && !names.uses("main"))).map(call),
-        );
+        // A `main` that nothing calls, or a script that calls nothing and ends in a function that nothing uses.
+        let closing = module.body.iter().rfind(|item| !is_type(item)).and_then(|item| item.as_stmt()?.as_decl());
+        let closing = closing.and_then(|declaration| declared(declaration).pop()).filter(|_| !names.calls_any());
+        let unused = functions.iter().filter(|function| !names.uses(function.name));
+        let main = unused.clone().find(|function| function.name == "main");
+        let lone = || {
+            closing
+                .as_ref()
+                .filter(|closing| functions.len() == 1 || unused.clone().any(|function| function.name == closing.name))
+        };
+        tail.extend(main.or_else(lone).map(call));
     }
 
     let mut body = text.to_owned();

@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use deno_ast::ParsedSource;
 use deno_ast::swc::ast::{
     ArrowExpr, BinExpr, BinaryOp, Class, CondExpr, Expr, Function, GetterProp, IfStmt, Lit, MemberProp, OptCall,
-    Program, ReturnStmt, SetterProp, TsTypeParamInstantiation, UnaryExpr, UnaryOp,
+    Program, ReturnStmt, SetterProp, TsTypeParamInstantiation, UnaryExpr, UnaryOp, VarDeclarator,
 };
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
+
+/// Stands among the tested names when the script may test any: by a computed name, or by destructuring.
+const ANY: &str = "*";
 
 #[derive(Debug, Default)]
 pub struct Names {
@@ -20,6 +23,8 @@ pub struct Names {
     pub has_type_arguments: bool,
     used: BTreeSet<String>,
     checked: BTreeSet<String>,
+    /// Functions that it calls outside any function.
+    called: BTreeSet<String>,
     depth: usize,
 }
 
@@ -36,7 +41,17 @@ impl Names {
         self.used.contains(name)
     }
 
+    pub fn calls_any(&self) -> bool {
+        !self.called.is_empty()
+    }
+
+    pub fn calls(&self, name: &str) -> bool {
+        self.called.contains(name)
+    }
+
     fn test(&mut self, expression: &Expr) {
+        let computed = expression.unwrap_parens().as_member().filter(|member| member.obj.is_ident_ref_to("tools"));
+        self.tested.extend(computed.filter(|_| dotted(expression).is_none()).map(|_| ANY.into()));
         self.tested.extend(dotted(expression).and_then(|path| Some(path.strip_prefix("tools.")?.to_owned())));
     }
 
@@ -66,6 +81,9 @@ impl Visit for Names {
     fn visit_expr(&mut self, expression: &Expr) {
         match expression {
             Expr::Ident(name) => drop(self.used.insert(name.sym.to_string())),
+            Expr::Call(call) if self.depth == 0 => {
+                self.called.extend(call.callee.as_expr().and_then(|callee| dotted(callee)))
+            }
             Expr::Unary(UnaryExpr { op: UnaryOp::TypeOf, arg, .. }) => {
                 self.checked.extend(arg.unwrap_parens().as_ident().map(|name| name.sym.to_string()));
                 self.test(arg);
@@ -85,6 +103,13 @@ impl Visit for Names {
             _ => {}
         }
         expression.visit_children_with(self);
+    }
+
+    fn visit_var_declarator(&mut self, variable: &VarDeclarator) {
+        if variable.name.is_object() && variable.init.as_ref().is_some_and(|value| value.is_ident_ref_to("tools")) {
+            self.tested.push(ANY.into());
+        }
+        variable.visit_children_with(self);
     }
 
     fn visit_if_stmt(&mut self, statement: &IfStmt) {

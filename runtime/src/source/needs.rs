@@ -26,7 +26,11 @@ struct Calls {
 pub fn of(parsed: &ParsedSource, names: &Names) -> Vec<Need> {
     let mut calls = Calls::default();
     parsed.program().visit_with(&mut calls);
-    if calls.looks || names.uses("describe") || names.uses("search") {
+    if calls.looks
+        || names.uses("describe")
+        || names.uses("search")
+        || calls.found.iter().any(|(tool, ..)| tool == "hasOwnProperty")
+    {
         return Vec::new();
     }
     let tested = |tool: &str| {

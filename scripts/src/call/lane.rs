@@ -118,6 +118,10 @@ impl Clock {
         }
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.since.is_none()
+    }
+
     pub fn spent(&self) -> Duration {
         self.spent + self.since.map_or(Duration::ZERO, |since| since.elapsed())
     }

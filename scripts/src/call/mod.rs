@@ -65,7 +65,7 @@ pub async fn perform(
         for _ in 0..=MOST_REDIRECTS {
             let permit = judge::admit(live, lane, &tool, input, &mut record).await?;
             drop(turn);
-            match execute::run(live, lane, &current(live, &tool), &permit, &mut record).await? {
+            match execute::run(live, lane, &*current(live, &tool)?, &permit, &mut record).await? {
                 Answer::Value(value) => return deliver::value(live, lane, value, &record).await,
                 Answer::Page { text, .. } => {
                     let parsed = deliver::parse(&tool, &text).filter(|_| !record.by_ref);
@@ -91,11 +91,13 @@ pub async fn perform(
     record.end(outcome)
 }
 
-/// A backend may have reconnected while the question waited. Its tool stands in only if the gate would judge it alike.
-fn current(live: &Live, judged: &Arc<Declared>) -> Arc<Declared> {
-    let toolbox = judged.tool().is_gone().then(|| live.toolbox().ok()).flatten();
-    let redeclared = toolbox.as_ref().and_then(|toolbox| toolbox.get(&judged.spec().name));
-    redeclared.filter(|tool| tool.spec() == judged.spec()).unwrap_or(judged).clone()
+/// While a question waits, the backend may declare a tool again, change it or withdraw it. A permit is only good for
+/// the declaration that was judged.
+fn current(live: &Live, judged: &Declared) -> Result<Arc<Declared>, Fault> {
+    let spec = judged.spec();
+    let declared = live.toolbox().ok().and_then(|toolbox| toolbox.get(&spec.name).cloned());
+    let unchanged = declared.filter(|tool| std::ptr::eq(&**tool, judged) || tool.spec() == spec);
+    unchanged.ok_or_else(|| Fault::new(ErrorCode::Refused, for_model::withdrawn(&spec.name)))
 }
 
 fn parse(live: &Live, request: &Request) -> Result<Value, String> {

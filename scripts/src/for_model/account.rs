@@ -75,7 +75,13 @@ impl Account<'_> {
             Ending::Returned { .. } => return None,
             Ending::Threw(failure) => self.thrown(failure),
             Ending::Refused(_, why) => why.clone(),
-            Ending::WorkTime(limit) => format!(
+            Ending::WorkTime(limit, running) if !running.is_empty() => format!(
+                "Stopped at its time limit of {} s, while {} had not answered. A run waits for every call that it made.\nAsk for less at a time, split the work{}.",
+                limit.as_secs(),
+                text::list(running, 5),
+                more("seconds", limit.as_secs(), limits.max_seconds)
+            ),
+            Ending::WorkTime(limit, _) => format!(
                 "Stopped at its time limit of {} s.\nLook for an endless loop, run independent calls with Promise.all, split the work{}.",
                 limit.as_secs(),
                 more("seconds", limit.as_secs(), limits.max_seconds)

@@ -87,6 +87,10 @@ pub fn cancelled(tool: &str) -> String {
     format!("{tool} was cancelled before it started.")
 }
 
+pub fn withdrawn(tool: &str) -> String {
+    format!("{tool} was changed or withdrawn while this call waited, so it didn't run.")
+}
+
 pub fn unrecorded(tool: &str, error: &Error) -> String {
     format!("{tool} didn't run, because it could not be recorded first. {error}")
 }

@@ -11,6 +11,7 @@ use sluicegate_protocol::{Limits, json};
 use sluicegate_runtime::{Death, Worker};
 
 use super::{Bounds, Ending, Logs, Story, call_id, preflight};
+use crate::admission::Ticket;
 use crate::call::{self, Lane, Request};
 use crate::live::Live;
 
@@ -40,6 +41,7 @@ pub async fn drive(
     lane: &Lane,
     mut worker: Worker,
     bounds: Bounds,
+    ticket: &mut Ticket,
     story: &mut Story<'_>,
     logs: &mut Logs,
 ) -> Ending {
@@ -82,6 +84,7 @@ pub async fn drive(
             () = &mut cancelled => Break(Ending::Stopped),
             _ = ticks.tick() => {
                 story.publish_if_due(&lane.ledger.lock());
+                ticket.set_working(!lane.clock.lock().is_paused());
                 driver.check_bounds(&worker)
             }
             Some(Some(answer)) = slots.next(), if !slots.is_empty() => {
@@ -207,7 +210,8 @@ impl Driver<'_> {
         clock.charge_if_paused(burned);
         let memory = (self.limits.memory_mb as u64) << 20;
         if clock.spent() > self.bounds.work {
-            Break(Ending::WorkTime(self.bounds.work))
+            let running = self.lane.ledger.lock().tally().into_iter().filter(|tally| tally.running > 0);
+            Break(Ending::WorkTime(self.bounds.work, running.map(|tally| tally.tool).collect()))
         } else if self.began.elapsed().as_secs() >= self.limits.wall_seconds {
             Break(Ending::WallTime)
         } else if worker.private_bytes().is_some_and(|bytes| bytes > memory + memory / 4 + MEMORY_SLACK) {

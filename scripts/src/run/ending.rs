@@ -21,7 +21,8 @@ pub enum Ending {
     Threw(Failure),
     /// It never started, for this reason.
     Refused(FailureClass, String),
-    WorkTime(Duration),
+    /// With the tools whose calls had not answered.
+    WorkTime(Duration, Vec<String>),
     WallTime,
     Calls(u32),
     Memory,
@@ -80,7 +81,7 @@ impl Ending {
             Self::Returned { .. } => return (None, None),
             Self::Threw(failure) => (failure.class, None),
             Self::Refused(class, _) => (*class, (*class == FailureClass::Crash).then_some(Stop::Crash)),
-            Self::WorkTime(_) | Self::WallTime => (FailureClass::TimeLimit, Some(Stop::Time)),
+            Self::WorkTime(..) | Self::WallTime => (FailureClass::TimeLimit, Some(Stop::Time)),
             Self::Calls(_) => (FailureClass::CallLimit, Some(Stop::Calls)),
             Self::Memory => (FailureClass::MemoryLimit, Some(Stop::Memory)),
             Self::Output => (FailureClass::OutputLimit, Some(Stop::Output)),

@@ -89,9 +89,9 @@ impl<'a> Run<'a> {
         let recorded = live.commit(vec![began, EventBody::ScriptRun(self.story.whole()).into()], Commit::INTENDED);
         let (recorded, launched) = tokio::join!(recorded, self.launch(&mut tickets));
         recorded?;
-        let mut ending = self.attempt(launched).await;
+        let mut ending = self.attempt(launched, &mut tickets[1]).await;
         if let Some(repairer) = repairer.filter(|_| repair::is_worth_trying(&ending, &self.lane.ledger.lock())) {
-            (self, ending) = self.repair(&repairer, ending).await;
+            (self, ending) = self.repair(&repairer, ending, &mut tickets[1]).await;
         }
         drop(tickets);
 
@@ -138,18 +138,18 @@ impl<'a> Run<'a> {
         self.stop.run_until_cancelled(launch).await.unwrap_or(Err(Ending::Stopped))
     }
 
-    async fn attempt(&mut self, launched: Result<(Bounds, Worker, Start), Ending>) -> Ending {
+    async fn attempt(&mut self, launched: Result<(Bounds, Worker, Start), Ending>, host_turn: &mut Ticket) -> Ending {
         match launched {
             Err(ending) => ending,
             Ok((bounds, mut worker, start)) => {
                 worker.start(start);
-                drive::drive(self.live, &self.lane, worker, bounds, &mut self.story, &mut self.logs).await
+                drive::drive(self.live, &self.lane, worker, bounds, host_turn, &mut self.story, &mut self.logs).await
             }
         }
     }
 
     /// Runs the backend's new text, with the same capabilities and what is left of the bounds.
-    async fn repair(mut self, repairer: &Repairer, first: Ending) -> (Self, Ending) {
+    async fn repair(mut self, repairer: &Repairer, first: Ending, host_turn: &mut Ticket) -> (Self, Ending) {
         let (RunResult { text, run, .. }, _) = self.conclude(first.clone());
         let request = build!(RepairRequest {
             conversation_id: self.live.feed.id.clone(),
@@ -169,7 +169,7 @@ impl<'a> Run<'a> {
         let first_logs = std::mem::replace(&mut self.logs, Logs::new(&self.live.services.limits));
 
         let launched = self.launch(&mut []).await;
-        let second = self.attempt(launched).await;
+        let second = self.attempt(launched, host_turn).await;
         // The model must hear of a no or a stop, or it would send the script again.
         if matches!(second, Ending::Returned { .. } | Ending::Stopped) || self.lane.ledger.lock().heard_no {
             return (self, second);

@@ -1,0 +1,39 @@
+// Whole numbers that a JavaScript number would round, as 64-bit ids often are. They travel as BigInts.
+import { primordials } from "ext:core/mod.js";
+import { define } from "./errors.js";
+
+const { BigInt, BigIntPrototype, JSONParse, NumberIsSafeInteger, RegExpPrototypeExec, String } = primordials;
+
+/** @type {(value: unknown) => boolean} */
+export let isRawJSON;
+
+/** Lets `JSON.stringify` write a BigInt as its digits. V8 may add `rawJSON` only after the snapshot is loaded. */
+export function allowBigIntsInJson() {
+  const json = /** @type {any} */ (JSON);
+  const { rawJSON } = json;
+  isRawJSON = json.isRawJSON;
+  /** @this {bigint} */
+  function toJSON() {
+    return rawJSON(String(this));
+  }
+  define(BigIntPrototype, "toJSON", toJSON, false);
+}
+
+/**
+ * Whether the host can pass this JSON on exactly.
+ * @param {string} json
+ */
+export function fits(json) {
+  return RegExpPrototypeExec(/^-?\d+$/, json) === null || (BigInt(json) >= -(2n ** 63n) && BigInt(json) < 2n ** 64n);
+}
+
+/** @type {(key: string, value: unknown, context: {source: string}) => unknown} */
+function revive(_, value, { source }) {
+  const rounded = typeof value === "number" && !NumberIsSafeInteger(value) && RegExpPrototypeExec(/^-?\d+$/, source) !== null;
+  return rounded ? BigInt(source) : value;
+}
+
+/** @param {string} json */
+export function parseExactly(json) {
+  return RegExpPrototypeExec(/(?:^|[:,[])-?\d{16}/, json) === null ? JSONParse(json) : JSONParse(json, revive);
+}
