@@ -10,6 +10,8 @@ Usage: ./x COMMAND
   demo           file the invoices among 300 sample emails, in a scratch folder
   test [PART]…   run the tests; the parts are rust, web, typescript, python and mcp
   lint           run the formatters' checks, the linters and the type checkers
+  bench [PART]…  time a release build; the parts are peers, cold, history and memory
+  soak [PART]…   load a release build; the parts are mixed and sizes
   install [ARG]… install the sluicegate binary; arguments go to `cargo install`
   cargo ARG…     run cargo with V8 at hand
 END
@@ -128,6 +130,33 @@ run_tests() {
   done
 }
 
+build_for_measuring() {
+  [[ $(uname -s) = Linux ]] || fail "measuring needs Linux, for its jail and /proc."
+  need_python
+  ensure_rust
+  cargo build --locked --release --package sluicegate --package sluicegate-bench
+}
+
+# The peers go under target/, but for Node's packages, which bench/package-lock.json names.
+ensure_peers() {
+  PATH=$target/bench/node/bin:$PATH
+  if [[ $(node --version 2>/dev/null) != v26.* ]]; then
+    need micromamba "The peers run on Node.js 26. Install that, or micromamba to fetch it: https://mamba.readthedocs.io"
+    micromamba create --quiet --yes --prefix "$target/bench/node" --channel conda-forge nodejs=26
+  fi
+  [[ bench/node_modules/.package-lock.json -nt bench/package-lock.json ]] ||
+    (cd bench && npm ci --ignore-scripts --no-audit --no-fund)
+  [[ -x $target/bench/venv/bin/pip ]] || python3 -m venv "$target/bench/venv"
+  "$target/bench/venv/bin/pip" install --quiet --disable-pip-version-check pydantic-monty==1.7.0
+  PATH=$target/bench/venv/bin:$PATH
+}
+
+bench() {
+  build_for_measuring
+  [[ " ${*:-peers} " != *" peers "* ]] || ensure_peers
+  python3 bench/bench.py "$@"
+}
+
 lint() {
   need shellcheck "On Debian or Ubuntu: apt install shellcheck"
   need_node
@@ -142,7 +171,8 @@ lint() {
     npm_in "$folder" run check
   done
   ensure_venv
-  "$venv/bin/ruff" check clients/python runtime/python evals
+  "$venv/bin/ruff" check bench clients/python runtime/python evals
+  (cd bench && "$venv/bin/mypy")
   (cd clients/python && "$venv/bin/mypy")
   (cd runtime/python && "$venv/bin/mypy")
   (cd evals/agentdojo && "$venv/bin/mypy")
@@ -152,6 +182,8 @@ case ${1:-help} in
   demo) demo ;;
   test) run_tests "${@:2}" ;;
   lint) lint ;;
+  bench) bench "${@:2}" ;;
+  soak) build_for_measuring; python3 bench/soak.py "${@:2}" ;;
   install) ensure_rust; cargo install --locked --path host "${@:2}" ;;
   cargo) ensure_rust; cargo "${@:2}" ;;
   help | -h | --help) usage ;;
