@@ -128,7 +128,9 @@ def many_tools(backend: Backend, size: int) -> dict[str, float]:
     return {
         "open": (time.perf_counter() - began) * 1000,
         "a run of one call": median(run(calling("tool7", 1), 1) for _ in range(9)),
-        "a search": median(run("return JSON.stringify(await search('record 7')).includes('tool7');", True) for _ in range(9)),
+        "a search": median(
+            run("return JSON.stringify(await search('record 7')).includes('tool7');", True) for _ in range(9)
+        ),
     }
 
 

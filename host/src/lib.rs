@@ -21,6 +21,7 @@ mod rpc;
 mod server;
 mod signals;
 mod stdio;
+mod streams;
 mod text_file;
 mod tool;
 

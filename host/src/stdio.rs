@@ -4,13 +4,14 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::Error;
 use crate::rpc::{Caller, Connection, Peer, Service};
 use crate::signals::StopSignals;
+use crate::streams::{self, Modes};
 
 /// How long the last messages may wait for a backend that has stopped reading.
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -22,10 +23,11 @@ pub(crate) async fn serve(service: Service) -> Result<(), Error> {
     let (peer, messages) = Peer::new();
     let connection = Connection::new(service.clone(), Caller::Backend, Some(peer.clone()));
     let done = CancellationToken::new();
-    let writer = tokio::spawn(write(messages, done.clone()));
+    let _modes = Modes::keep();
+    let writer = tokio::spawn(write(streams::output(), messages, done.clone()));
 
     let read = async {
-        let mut input = BufReader::with_capacity(64 << 10, tokio::io::stdin());
+        let mut input = BufReader::with_capacity(64 << 10, streams::input());
         while let Ok(Some(line)) = line(&mut input, service.max_message_bytes).await {
             if !line.trim_ascii().is_empty() {
                 connection.receive(line).await;
@@ -72,9 +74,13 @@ async fn line(input: &mut (impl AsyncBufRead + Unpin), max: usize) -> io::Result
 }
 
 /// Writes until `done` and nothing is left. If it can't, it sets `done` itself.
-async fn write(mut messages: mpsc::Receiver<String>, done: CancellationToken) -> io::Result<()> {
+async fn write(
+    output: impl AsyncWrite + Unpin,
+    mut messages: mpsc::Receiver<String>,
+    done: CancellationToken,
+) -> io::Result<()> {
     let _done = done.clone().drop_guard();
-    let mut output = BufWriter::with_capacity(64 << 10, tokio::io::stdout());
+    let mut output = BufWriter::with_capacity(64 << 10, output);
     loop {
         let mut message = tokio::select! {
             biased;

@@ -49,7 +49,10 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let limits = options.limits.clone();
     let max_message_bytes = rpc::max_bytes(&limits);
     let Some(address) = args.listen else {
-        stdio::serve(Service { engine: Engine::start(options)?, max_message_bytes, network: None }).await?;
+        let service = Service { engine: Engine::start(options)?, max_message_bytes, network: None };
+        // As a task it shares a thread with the runs. Left on this one, each message would have to wake another.
+        let served = tokio::spawn(stdio::serve(service)).await;
+        served.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))?;
         return Ok(ExitCode::SUCCESS);
     };
     settings.workspace_roots.extend(args.workspace_roots);

@@ -12,6 +12,8 @@ use crate::source::{self, Prepared};
 
 type Value<'s> = v8::Local<'s, v8::Value>;
 
+const REHEARSAL: &str = "let a = [];\nfor (const b of [1]) a.push(await { b });\nreturn a[0].b ? a : tools.a({ a });";
+
 /// The argument of `start` in `js/main.js`.
 #[derive(Serialize)]
 struct Setup<'a> {
@@ -30,7 +32,7 @@ pub fn run(runtime: &mut JsRuntime, session: &Shared, start: &Start) -> FromWork
             session.borrow_mut().channel.send(&FromWorker::Needs(std::mem::take(&mut prepared.needs)));
         }
         settle_time_zone(scope, start)?;
-        let body = begin(scope, start, &prepared)?;
+        let body = begin(scope, &prepared, &start.script, start.tools.get(), start.steps)?;
         loop {
             v8::scope!(scope, scope);
             if let Some(returned) = turn(scope, session, body)? {
@@ -39,6 +41,19 @@ pub fn run(runtime: &mut JsRuntime, session: &Shared, start: &Start) -> FromWork
         }
     });
     outcome.unwrap_or_else(FromWorker::Threw)
+}
+
+/// Takes a constant script along a run's path, so that its pages are in memory and its functions are compiled before
+/// anyone waits. It makes no call and leaves nothing that the real script can see.
+pub fn rehearse(runtime: &mut JsRuntime) -> Option<()> {
+    deno_core::scope!(scope, runtime);
+    isolate::set_time_zone(scope, "UTC");
+    let prepared = source::prepare(REHEARSAL, None).ok()?;
+    let body = begin(scope, &prepared, REHEARSAL, "[]", 0).ok()?;
+    scope.perform_microtask_checkpoint();
+    (body.state() == v8::PromiseState::Fulfilled).then_some(())?;
+    let print = body.result(scope).try_cast::<v8::Function>().ok()?;
+    print.call(scope, v8::undefined(scope).into(), &[]).map(drop)
 }
 
 /// Left to itself, ICU takes `CET`, `europe/paris` and a name that it doesn't know all for UTC.
@@ -56,8 +71,10 @@ fn settle_time_zone(scope: &mut v8::PinScope, start: &Start) -> Result<(), Failu
 /// Compiles the script and runs it as far as its first `await`.
 fn begin<'s>(
     scope: &mut v8::PinScope<'s, '_>,
-    start: &Start,
     prepared: &Prepared,
+    script: &str,
+    tools: &str,
+    steps: u32,
 ) -> Result<v8::Local<'s, v8::Promise>, Failure> {
     v8::tc_scope!(scope, scope);
     let text = |scope: &v8::PinScope<'s, '_>, text: &str| v8::String::new(scope, text).ok_or_else(unreadable);
@@ -76,13 +93,7 @@ fn begin<'s>(
             line.and_then(|line| line.uint32_value(scope)),
         ));
     };
-    let setup = Setup {
-        script: &start.script,
-        tools: start.tools.get(),
-        reached: &prepared.names.reached,
-        tested: &prepared.names.tested,
-        steps: start.steps,
-    };
+    let setup = Setup { script, tools, reached: &prepared.names.reached, tested: &prepared.names.tested, steps };
     let setup = serde_v8::to_v8(scope, setup).map_err(|_| unreadable())?;
     drive(scope, "start", &[body, setup]).and_then(|promise| promise.try_cast().ok()).ok_or_else(unreadable)
 }

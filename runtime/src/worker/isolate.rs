@@ -61,6 +61,9 @@ fn boot(runtime: &mut JsRuntime, settings: &Settings) -> Option<()> {
 
 /// Makes `zone` the local time zone. ICU has the zones built in, so no file is read.
 pub fn set_time_zone(isolate: &mut v8::Isolate, zone: &str) {
+    if std::env::var_os("TZ").is_some_and(|current| current == zone) {
+        return;
+    }
     // SAFETY: no other thread of a worker ever runs again.
     unsafe { std::env::set_var("TZ", zone) };
     isolate.date_time_configuration_change_notification(v8::TimeZoneDetection::Redetect);

@@ -14,17 +14,17 @@ use sluicegate_protocol::frame::{FromWorker, ToWorker};
 
 use self::channel::Channel;
 pub use self::channel::channel_file;
+use crate::jail;
 use crate::launch::Settings;
-use crate::{jail, source};
 
 pub fn serve(settings: &Settings) -> ! {
     jail::detach();
     let mut channel = Channel::open();
     let mut runtime = isolate::create(settings);
     crash::watch();
-    // Pages in the parser while nobody is waiting.
-    source::prepare("const a = await tools.a({ b: [1] });\nreturn a.b;", None).ok();
-    channel.send(&FromWorker::Ready(jail::enter(settings, |_| true)));
+    let layers = jail::enter(settings, |_| true);
+    event_loop::rehearse(&mut runtime).unwrap_or_else(|| exit(1));
+    channel.send(&FromWorker::Ready(layers));
 
     let Some(ToWorker::Start(start)) = channel.receive(None) else { exit(1) };
     let session = ops::Session::new(channel, start.limits.clone(), start.steps);
