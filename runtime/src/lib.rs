@@ -8,6 +8,7 @@
 
 mod jail;
 mod launch;
+mod pages;
 mod pool;
 mod probe;
 mod process;
@@ -19,6 +20,7 @@ mod worker;
 #[cfg(feature = "weakened")]
 pub use launch::{Guard, weaken};
 pub use launch::{Program, Settings, worker_entry};
+pub use pages::shed_pages;
 pub use pool::{Pool, StartError};
 pub use probe::{Attempt, Probe};
 pub use process::{Death, Worker};

@@ -13,8 +13,10 @@ use crate::launch::{Job, Program, Settings};
 use crate::process::Worker;
 use crate::python::Interpreter;
 
-/// A replacement waits this long while a spare is left, so that its start-up doesn't slow a short run.
-const REFILL_DELAY: Duration = Duration::from_millis(10);
+/// While a spare is left, a replacement waits for the run to end, but no longer than this: its start-up would slow it.
+const REFILL_DELAY: Duration = Duration::from_millis(100);
+/// Time for a run that has just ended to be recorded and answered.
+const SETTLING: Duration = Duration::from_millis(2);
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +34,17 @@ pub enum StartError {
 enum Request {
     Start(Job, oneshot::Sender<io::Result<Worker>>),
     Take(oneshot::Sender<io::Result<Worker>>),
+    Ended,
     Close(oneshot::Sender<VecDeque<Worker>>),
+}
+
+/// Tells the pool, by being dropped, that a worker's run is over.
+pub(crate) struct Loan(mpsc::Sender<Request>);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        self.0.send(Request::Ended).ok();
+    }
 }
 
 pub struct Pool {
@@ -74,6 +86,7 @@ impl Pool {
             match tokio::time::timeout(START_TIMEOUT, worker.next()).await {
                 Ok(Ok(FromWorker::Ready(layers))) if worker.is_alive() => {
                     self.check(&layers)?;
+                    worker.loan = Some(Loan(self.requests.clone()));
                     return Ok((worker, layers));
                 }
                 Ok(_) => worker.end().await,
@@ -136,18 +149,20 @@ fn missing(layers: &[Layer]) -> String {
 fn supply(requests: &mpsc::Receiver<Request>, mut warm: usize, run: &Job, start: impl Fn(&Job) -> io::Result<Worker>) {
     let mut idle = VecDeque::new();
     let mut failing = false;
+    let mut delay = SETTLING;
     loop {
         let wait = match idle.len() {
             spare if spare >= warm || failing => Duration::MAX,
             0 => Duration::ZERO,
-            _ => REFILL_DELAY,
+            _ => delay,
         };
         match requests.recv_timeout(wait) {
             Ok(Request::Take(reply)) => {
-                failing = false;
+                (failing, delay) = (false, REFILL_DELAY);
                 reply.send(idle.pop_front().map_or_else(|| start(run), Ok)).ok();
             }
             Ok(Request::Start(job, reply)) => drop(reply.send(start(&job))),
+            Ok(Request::Ended) => delay = SETTLING,
             Ok(Request::Close(reply)) => {
                 warm = 0;
                 reply.send(std::mem::take(&mut idle)).ok();

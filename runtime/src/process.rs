@@ -8,6 +8,8 @@ use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::process::Child;
 
+use crate::pool::Loan;
+
 /// The exit status by which a worker says that it ran out of memory.
 pub(crate) const OUT_OF_MEMORY: i32 = 77;
 
@@ -28,6 +30,8 @@ pub struct Worker {
     chunk: Box<[u8]>,
     unsent: Vec<u8>,
     sent: usize,
+    /// Held for as long as the worker is, if it came from the pool.
+    pub(crate) loan: Option<Loan>,
 }
 
 impl Worker {
@@ -39,6 +43,7 @@ impl Worker {
             chunk: vec![0; 32 << 10].into(),
             unsent: Vec::new(),
             sent: 0,
+            loan: None,
         }
     }
 

@@ -81,6 +81,7 @@ struct Shared {
 pub fn main() -> ExitCode {
     crate::worker_entry();
     let Cli { command, shared } = Cli::parse();
+    sluicegate_runtime::shed_pages();
     let level = variable("SLUICEGATE_LOG").and_then(|level| level.to_str()?.parse().ok()).unwrap_or(LevelFilter::WARN);
     // The MCP library logs whole messages, which can hold secrets.
     let targets = Targets::new().with_default(level).with_target("rmcp", LevelFilter::OFF);

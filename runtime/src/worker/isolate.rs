@@ -19,6 +19,8 @@ struct Rejections(RefCell<Vec<v8::Global<v8::Promise>>>);
 pub fn create(settings: &Settings) -> JsRuntime {
     // With no threads of V8's own, the jail covers the whole process on any kernel.
     v8::V8::set_flags_from_string("--single-threaded");
+    // On one thread a hot loop measured faster without the middle tier, and it is one compiler fewer to attack.
+    v8::V8::set_flags_from_string("--no-maglev");
     if !settings.jit {
         v8::V8::set_flags_from_string("--jitless");
     }

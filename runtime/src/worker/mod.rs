@@ -23,6 +23,7 @@ pub fn serve(settings: &Settings) -> ! {
     let mut runtime = isolate::create(settings);
     crash::watch();
     let layers = jail::enter(settings, |_| true);
+    crate::shed_pages();
     event_loop::rehearse(&mut runtime).unwrap_or_else(|| exit(1));
     channel.send(&FromWorker::Ready(layers));
 
