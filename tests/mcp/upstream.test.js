@@ -179,9 +179,13 @@ test("servers that can't start spoil only themselves, and say why", (t) => {
     unset: { command: "node", args: ["${NOT_SET}"] },
     odd: { command: "node", args: "a b" },
   });
-  const { value, stderr } = scene.run("return [tools.good.grow(), tools.broken.x().catch((error) => error.message)]");
+  // Only a script that names the silent server waits for the whole of its time.
+  const { value, stderr } = scene.run(`
+    const why = (error) => error.message;
+    return [tools.good.grow(), tools.broken.x().catch(why), tools.silent.x().catch(why)];`);
   assert.equal(value[0], "grown");
   assert.match(value[1], /broken is not available/);
+  assert.match(value[2], /silent is not available/);
   for (const why of [
     /silent .*within 9 s/,
     /endless is not available/,
