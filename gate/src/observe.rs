@@ -10,7 +10,7 @@ use crate::destination::{Destination, links, named};
 use crate::history::{MAX_LINKS_AT_ONCE, Step, link_keys};
 use crate::key::Key;
 use crate::rules::{echo::Echoes, runaway};
-use crate::{Call, Fact, History, Permit, Policy, pointer};
+use crate::{Call, Fact, History, Permit, pointer};
 
 /// Sightings only explain a question, so a long answer is searched no further than this.
 const SIGHTING_BYTES: usize = 512 * 1024;
@@ -38,14 +38,7 @@ pub struct Observed {
 }
 
 /// Notes taint, sightings, links and the tool's health. `file` is an untrusted file that the call read.
-pub fn observe(
-    _policy: &Policy,
-    history: &History,
-    permit: &Permit,
-    outcome: Outcome,
-    file: Option<Source>,
-    at: u64,
-) -> Observed {
+pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Option<Source>, at: u64) -> Observed {
     let call = permit.call();
     let reached = !matches!(outcome, Outcome::Unreachable);
     let mut observed = Observed::default();

@@ -36,7 +36,7 @@ impl Conversation {
 
     /// The tool definitions to give the model, `run_script` first.
     pub fn definitions(&self) -> Result<Vec<ToolDefinition>, Error> {
-        Ok(self.inner.definitions()?)
+        self.inner.definitions()
     }
 
     /// Changes the settings that are given, and keeps the tools.
@@ -48,17 +48,17 @@ impl Conversation {
     /// Starts a turn with the person's own words, without pasted or attached text. They vouch for the destinations
     /// that they name.
     pub async fn start_turn(&self, message: &str) -> Result<(), Error> {
-        Ok(self.inner.start_turn(message).await?)
+        self.inner.start_turn(message).await
     }
 
     /// Ends the turn, and stops its runs.
     pub async fn end_turn(&self) -> Result<(), Error> {
-        Ok(self.inner.end_turn().await?)
+        self.inner.end_turn().await
     }
 
     /// Reports something untrusted that the model read without this host.
     pub async fn taint(&self, read: ReportTaint) -> Result<(), Error> {
-        Ok(self.inner.taint(read).await?)
+        self.inner.taint(read).await
     }
 
     /// Runs a script to its end. Its questions arrive as events, so watch [`subscribe`](Self::subscribe) meanwhile
@@ -67,7 +67,7 @@ impl Conversation {
         if script.repair {
             return Err(Error::invalid("Leave RunScript::repair unset, and call run_script_with_repair."));
         }
-        Ok(self.inner.run_script(script).await?)
+        self.inner.run_script(script).await
     }
 
     /// As [`run_script`](Self::run_script), with one second chance: if the script fails before it has changed
@@ -80,37 +80,37 @@ impl Conversation {
     where
         F: Future<Output = Option<String>> + Send + 'static,
     {
-        Ok(self.inner.run_script_with(script, Some(Arc::new(move |request| Box::pin(repair(request))))).await?)
+        self.inner.run_script_with(script, Some(Arc::new(move |request| Box::pin(repair(request))))).await
     }
 
     /// Makes one of the model's direct calls, through the same gate.
     pub async fn call_tool(&self, call: CallTool) -> Result<CallResult, Error> {
-        Ok(self.inner.call_tool(call).await?)
+        self.inner.call_tool(call).await
     }
 
     /// Gives the person's answer to a question.
     pub async fn respond(&self, answer: Respond) -> Result<(), Error> {
-        Ok(self.inner.respond(answer).await?)
+        self.inner.respond(answer).await
     }
 
     /// Stops a run.
     pub async fn stop(&self, run: &RunId) -> Result<(), Error> {
-        Ok(self.inner.stop(run).await?)
+        self.inner.stop(run).await
     }
 
     /// Undoes or redoes the file changes of a run or a call.
     pub async fn undo(&self, request: Undo) -> Result<UndoResult, Error> {
-        Ok(self.inner.undo(request).await?)
+        self.inner.undo(request).await
     }
 
     /// A run's report, which holds no content.
     pub async fn explain(&self, run: &RunId) -> Result<Report, Error> {
-        Ok(self.inner.explain(run).await?)
+        self.inner.explain(run).await
     }
 
     /// The events so far whose `seq` is greater than `after`.
     pub async fn events(&self, after: u64) -> Result<Vec<Event>, Error> {
-        Ok(self.inner.events(after).await?)
+        self.inner.events(after).await
     }
 
     /// The `seq` of the latest event, or 0.

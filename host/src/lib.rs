@@ -3,7 +3,7 @@
 //! Call [`worker_entry`] first in `main`, start a [`Host`], open a [`Conversation`] with your [`Tool`]s, and pass it
 //! the model's scripts. Everything here needs a Tokio runtime.
 //!
-//! ```no_run
+//! ```standalone_crate
 #![doc = include_str!("../examples/embed.rs")]
 //! ```
 #![warn(missing_docs)]
@@ -13,9 +13,10 @@ mod attack;
 pub mod cli;
 mod config;
 mod conversation;
-mod error;
+
 mod host;
 mod mcp;
+mod mistake;
 mod repair;
 mod rpc;
 mod server;
@@ -27,13 +28,13 @@ mod tool;
 
 pub use config::Config;
 pub use conversation::{Conversation, Events};
-pub use error::{Error, ErrorKind};
 pub use host::{Host, HostBuilder};
 pub use sluicegate_protocol as protocol;
 pub use sluicegate_protocol::{
     CallResult, CallTool, ConversationId, Decision, Effect, Event, EventBody, Mode, Open, Respond, RunId, RunResult,
     RunScript, ToolSpec, Undo,
 };
+pub use sluicegate_scripts::{Error, ErrorKind};
 pub use tool::{Invocation, Tool};
 
 /// If this process was started as a worker, serves one script and exits. Otherwise returns at once.

@@ -9,12 +9,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::Error;
-use crate::rpc::{Caller, Connection, Peer, Service};
+use crate::rpc::{Caller, Connection, FAREWELL, Peer, Service};
 use crate::signals::StopSignals;
 use crate::streams::{self, Modes};
-
-/// How long the last messages may wait for a backend that has stopped reading.
-const FAREWELL: Duration = Duration::from_secs(5);
 
 /// Serves until the input ends, the output closes or a signal comes, then stops what is running.
 pub(crate) async fn serve(service: Service) -> Result<(), Error> {

@@ -45,7 +45,7 @@ impl Tool {
     }
 
     pub(crate) fn declare(self) -> Result<Arc<Declared>, Error> {
-        Ok(Declared::new(self.spec, Origin::Backend, self.function)?)
+        Declared::new(self.spec, Origin::Backend, self.function)
     }
 }
 

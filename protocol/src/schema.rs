@@ -27,7 +27,8 @@ macro_rules! methods {
         }
 
         /// The JSON Schema of everything on the wire.
-        pub fn wire_schema() -> Value {
+        #[doc(hidden)]
+pub fn wire_schema() -> Value {
             let mut types = SchemaSettings::draft2020_12().into_generator();
             let mut methods = Map::new();
             $(methods.insert(

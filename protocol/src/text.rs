@@ -34,6 +34,12 @@ pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>, max: usize) -> St
     }
 }
 
+/// One word for a shell, in a command that the person is shown.
+pub fn quoted(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|it| it.is_alphanumeric() || "/._-:+".contains(it));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
 /// Up to three of `known` that `name` may have been meant as, nearest first.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let name = cut(name, 100).0.to_lowercase();

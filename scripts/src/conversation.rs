@@ -10,7 +10,7 @@ use sluicegate_protocol::*;
 use tokio::sync::watch;
 
 use crate::engine::Services;
-use crate::error::{Result, invalid, not_found};
+use crate::error::{Error, Result};
 use crate::journal::{Commit, Feed, Record};
 use crate::live::Live;
 use crate::run::Repairer;
@@ -75,7 +75,7 @@ impl Conversation {
         };
         source.label = self.0.services.redactor.clip(source.label.trim(), 200);
         if source.label.is_empty() {
-            return Err(invalid("source: say what was read, in words that the person will know."));
+            return Err(Error::invalid("source: say what was read, in words that the person will know."));
         }
         let committed = {
             let mut state = live.state.lock();
@@ -117,7 +117,7 @@ impl Conversation {
                 .journal
                 .run(id)?
                 .filter(|run| run.conversation == *self.id())
-                .ok_or_else(|| not_found("run", id))?;
+                .ok_or_else(|| Error::not_found("run", id))?;
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::admission::Admission;
 use crate::conversation::Conversation;
-use crate::error::{Error, ErrorKind, Result, invalid, not_found};
+use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Journal, Retention};
 use crate::redact::Redactor;
 use crate::run::Repairer;
@@ -114,7 +114,7 @@ impl Engine {
     pub fn start(options: Options) -> Result<Self> {
         let Options { program, data_dir, limits, rules, runtime, retention, secrets, own_files, catalogue, repairer } =
             options;
-        rules.check().map_err(invalid)?;
+        rules.check().map_err(Error::invalid)?;
         let journal = Journal::open(data_dir.as_deref())?;
         let querier = Querier {
             program: program.clone(),
@@ -143,8 +143,7 @@ impl Engine {
             repairer,
             redactor: Redactor::new(&secrets)?,
             journal,
-            pool: pool
-                .map_err(|why| Error::new(ErrorKind::Unavailable, format!("Workers can't be started: {why}.")))?,
+            pool: pool.map_err(|why| Error::unavailable(format!("Workers can't be started: {why}.")))?,
             admission: Admission::new("The host", limits.runs, limits.queued_runs),
             limits,
             stats: Mutex::new(Stats { runs_finished, ..Stats::default() }),
@@ -173,7 +172,7 @@ impl Engine {
         tools: Option<Vec<Arc<Declared>>>,
     ) -> Result<Conversation> {
         if id.as_str().is_empty() || id.as_str().len() > 200 || id.as_str().contains(char::is_control) {
-            return Err(invalid("A conversationId has 1 to 200 bytes, and no control characters."));
+            return Err(Error::invalid("A conversationId has 1 to 200 bytes, and no control characters."));
         }
         self.0.services.catalogue.prepare("").await;
         let conversation = match self.conversation(&id) {
@@ -195,7 +194,7 @@ impl Engine {
             return Ok(conversation.clone());
         }
         if self.0.services.journal.setup(id)?.is_none() {
-            let message = format!("{} Call conversation.open first.", not_found("conversation", id));
+            let message = format!("{} Call conversation.open first.", Error::not_found("conversation", id));
             return Err(Error::new(ErrorKind::NotFound, message));
         }
         let conversation = Conversation::new(self.0.services.clone(), id.clone())?;
@@ -216,11 +215,11 @@ impl Engine {
     }
 
     pub fn find_run(&self, id: &RunId) -> Result<ConversationId> {
-        self.0.services.journal.run(id)?.map(|run| run.conversation).ok_or_else(|| not_found("run", id))
+        self.0.services.journal.run(id)?.map(|run| run.conversation).ok_or_else(|| Error::not_found("run", id))
     }
 
     pub fn find_call(&self, id: &CallId) -> Result<ConversationId> {
-        self.0.services.journal.conversation_of(id)?.ok_or_else(|| not_found("call", id))
+        self.0.services.journal.conversation_of(id)?.ok_or_else(|| Error::not_found("call", id))
     }
 
     pub fn stats(&self) -> Stats {

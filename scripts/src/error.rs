@@ -1,8 +1,8 @@
-//! Why a request to the engine failed. A failed script or tool is a result, not one of these.
+//! The one error type of the engine, the library, the commands and the transports.
 
 use crate::journal::JournalError;
 
-/// A request that could not be served.
+/// Why the host could not do what it was asked. A script or a tool that fails is a result, not an error.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -10,46 +10,56 @@ pub struct Error {
     message: String,
 }
 
-/// What sort of thing went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What sort of [`Error`] it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The request is wrong as it stands.
+    /// The request or the configuration is wrong.
     Invalid,
     /// There is no such conversation, run, call or question.
     NotFound,
-    /// Too many runs are at work or waiting. Try again later.
+    /// Too much is running or queued. Try again later.
     Busy,
-    /// Another process is writing this conversation.
+    /// The caller may not do this.
+    Forbidden,
+    /// Another process holds the conversation.
     InUse,
-    /// The journal can't be read or written.
+    /// The journal could not be read or written.
     Journal,
-    /// The host is shutting down, or can't start workers.
+    /// The host is shutting down, or lacks something that it needs.
     Unavailable,
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
-    /// An error whose message says what happened and what to do.
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
-    }
-
-    /// What sort of thing went wrong.
+    /// What sort of error it is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 }
 
-pub(crate) fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Invalid, message)
+/// A message says what happened and what to do.
+#[doc(hidden)]
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unavailable, message)
+    }
+
+    pub(crate) fn not_found(what: &str, id: impl std::fmt::Display) -> Self {
+        Self::new(ErrorKind::NotFound, format!("There is no {what} {:?}.", id.to_string()))
+    }
 }
 
-pub(crate) fn not_found(what: &str, id: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::NotFound, format!("There is no {what} {:?}.", id.to_string()))
-}
-
+#[doc(hidden)]
 impl From<JournalError> for Error {
     fn from(error: JournalError) -> Self {
         Self::new(ErrorKind::Journal, error.to_string())

@@ -7,16 +7,17 @@ use sluicegate_protocol::{
     UncertainCall, build, text,
 };
 
-use crate::error::{Result, not_found};
+use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::trail::Trail;
 
 const BYTES_A_TOKEN: u64 = 4;
 
 pub fn report(journal: &Journal, conversation: &ConversationId, id: &RunId) -> Result<Report> {
-    let job = journal.run(id)?.filter(|job| job.conversation == *conversation).ok_or_else(|| not_found("run", id))?;
+    let job =
+        journal.run(id)?.filter(|job| job.conversation == *conversation).ok_or_else(|| Error::not_found("run", id))?;
     let Trail { run, calls, questions, .. } = Trail::of(journal, &job)?;
-    let run = run.ok_or_else(|| not_found("run", id))?;
+    let run = run.ok_or_else(|| Error::not_found("run", id))?;
     let asked: HashSet<_> = questions.values().map(|(call, _)| call).collect();
 
     let mut groups = BTreeMap::new();

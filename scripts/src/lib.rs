@@ -8,7 +8,6 @@ mod admission;
 mod api;
 mod call;
 mod conversation;
-
 mod engine;
 mod error;
 mod explain;

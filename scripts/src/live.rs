@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::admission::Admission;
 use crate::call::Waiting;
 use crate::engine::Services;
-use crate::error::{Error, ErrorKind, Result, invalid, not_found};
+use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Commit, Feed, JobKind, Record};
 use crate::recovery;
 use crate::setup::Setup;
@@ -73,7 +73,7 @@ impl Live {
         // Another process may have written since this one last did.
         feed.seq.send_replace(journal.last_seq(&feed.id)?);
         recovery::close_unfinished(&services, &feed)?;
-        let given = journal.setup(&feed.id)?.ok_or_else(|| not_found("conversation", &feed.id))?;
+        let given = journal.setup(&feed.id)?.ok_or_else(|| Error::not_found("conversation", &feed.id))?;
         let state = State {
             setup: Arc::new(Setup::stored(&services, given)),
             history: journal.history(&feed.id)?,
@@ -138,11 +138,7 @@ impl Live {
     }
 
     pub fn accepts_work(&self) -> Result<()> {
-        if self.services.jobs.is_closed() {
-            Err(Error::new(ErrorKind::Unavailable, "The host is shutting down."))
-        } else {
-            Ok(())
-        }
+        if self.services.jobs.is_closed() { Err(Error::unavailable("The host is shutting down.")) } else { Ok(()) }
     }
 
     /// Runs `work` to its end, whether or not anyone still waits for it.
@@ -150,8 +146,7 @@ impl Live {
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> BoxFuture<'static, Result<T>> {
-        let lost =
-            |why| Err(Error::new(ErrorKind::Unavailable, format!("The host failed while it served this: {why}.")));
+        let lost = |why| Err(Error::unavailable(format!("The host failed while it served this: {why}.")));
         self.services.jobs.spawn(work).map(move |joined| joined.unwrap_or_else(lost)).boxed()
     }
 
@@ -170,7 +165,7 @@ impl Live {
         let mut working = jobs.lock();
         if let Some(used) = &tool_use_id {
             if used.is_empty() || used.len() > 200 {
-                return Err(invalid("A toolUseId has 1 to 200 bytes."));
+                return Err(Error::invalid("A toolUseId has 1 to 200 bytes."));
             }
             if let Some(job) = working.values().find(|job| job.tool_use_id == tool_use_id) {
                 return Ok(job.result.clone().boxed());

@@ -8,7 +8,7 @@ use aho_corasick::AhoCorasick;
 use serde_json::Value;
 use sluicegate_protocol::{FileChange, text};
 
-use crate::error::{Result, invalid};
+use crate::error::{Error, Result};
 
 const MARK: &str = "[redacted]";
 
@@ -19,7 +19,7 @@ impl Redactor {
         let forms: Vec<String> =
             secrets.iter().filter(|secret| !secret.is_empty()).flat_map(|secret| forms(secret)).collect();
         let finder = (!forms.is_empty()).then(|| AhoCorasick::new(forms)).transpose();
-        finder.map(Self).map_err(|error| invalid(format!("The secrets to redact can't be used: {error}.")))
+        finder.map(Self).map_err(|error| Error::invalid(format!("The secrets to redact can't be used: {error}.")))
     }
 
     pub fn text(&self, text: &str) -> String {

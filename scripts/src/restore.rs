@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sluicegate_gate::Origin;
 use sluicegate_protocol::{Effect, EventBody, FilesRestored, Irreversible, Undo, UndoResult, build};
 
-use crate::error::{Error, ErrorKind, Result, invalid, not_found};
+use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Commit;
 use crate::live::Live;
 use crate::trail::Trail;
@@ -15,14 +15,14 @@ pub async fn undo(live: Arc<Live>, request: Undo) -> Result<UndoResult> {
     let (services, conversation) = (&live.services, &live.feed.id);
     let (job, missing) = match (&request.run_id, &request.call_id) {
         (Some(run), None) => {
-            (services.journal.run(run)?.filter(|job| job.conversation == *conversation), not_found("run", run))
+            (services.journal.run(run)?.filter(|job| job.conversation == *conversation), Error::not_found("run", run))
         }
-        (None, Some(call)) => (services.journal.job_of(conversation, call)?, not_found("call", call)),
-        _ => return Err(invalid("Give either runId or callId.")),
+        (None, Some(call)) => (services.journal.job_of(conversation, call)?, Error::not_found("call", call)),
+        _ => return Err(Error::invalid("Give either runId or callId.")),
     };
     let job = job.ok_or_else(|| missing.clone())?;
     if job.last_seq.is_none() && !request.preview {
-        return Err(invalid("It is still running. Stop it first, or wait until it is over."));
+        return Err(Error::invalid("It is still running. Stop it first, or wait until it is over."));
     }
     let mut calls: Vec<_> = Trail::of(&services.journal, &job)?.calls.into_values().collect();
     if let Some(id) = &request.call_id {

@@ -10,7 +10,7 @@ use sluicegate_protocol::{Builtin, CallId, ConversationId, ToolSpec, text};
 pub use tokio_util::sync::CancellationToken;
 
 use crate::call::Refs;
-use crate::error::{Result, invalid};
+use crate::error::{Error, Result};
 use crate::workspace::{Access, Workspace};
 
 pub const RUN_SCRIPT: &str = "run_script";
@@ -133,7 +133,8 @@ impl<'a> Invocation<'a> {
 impl Declared {
     pub fn new(spec: ToolSpec, origin: Origin, tool: Arc<dyn Tool>) -> Result<Arc<Self>> {
         let name = &spec.name;
-        let wrong = |why: &str| invalid(format!("The tool {:?} can't be declared: {why}", text::clip(name, 200)));
+        let wrong =
+            |why: &str| Error::invalid(format!("The tool {:?} can't be declared: {why}", text::clip(name, 200)));
         if name.is_empty() || name.chars().count() > 200 || name.contains(char::is_control) {
             return Err(wrong("a name has 1 to 200 characters, none of them a control character."));
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::value::{RawValue, to_raw_value};
 use sluicegate_gate::{Origin, Rules};
 
-use crate::error::{Result, invalid};
+use crate::error::{Error, Result};
 use crate::tool::{Catalogue, Declared};
 use crate::{api, call};
 
@@ -32,7 +32,7 @@ impl Toolbox {
         for tool in &tools {
             if by_name.insert(tool.spec().name.clone(), tool.clone()).is_some() {
                 let name = &tool.spec().name;
-                return Err(invalid(format!(
+                return Err(Error::invalid(format!(
                     "Two tools are named {name:?}. Rename one, or leave its set out of builtins."
                 )));
             }

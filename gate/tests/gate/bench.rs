@@ -157,7 +157,7 @@ impl Bench {
 
     pub fn finish(&mut self, name: &str, input: Value, outcome: Outcome) -> Observed {
         let (permit, _) = self.permit(name, input);
-        let observed = observe(&self.policy, &self.history, &permit, outcome, None, self.now);
+        let observed = observe(&self.history, &permit, outcome, None, self.now);
         self.apply(&observed.facts);
         observed
     }

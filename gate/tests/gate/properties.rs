@@ -79,7 +79,7 @@ impl Past {
                 _ => None,
             };
             let outcome = Outcome::Answered { value: &json!("https://news.org/next eve@evil.com"), base: None };
-            let observed = permit.map(|permit| observe(&bench.policy, &bench.history, &permit, outcome, None, 0));
+            let observed = permit.map(|permit| observe(&bench.history, &permit, outcome, None, 0));
             bench.apply(&observed.unwrap_or_default().facts);
         }
         bench.policy.attended = self.attended;

@@ -40,7 +40,7 @@ fn answers_errors_and_untrusted_files_taint() {
     let taints = |tool, outcome, file: Option<Source>| {
         let mut bench = Bench::new(Mode::Auto);
         let (permit, _) = bench.permit(tool, json!({}));
-        bench.apply(&observe(&bench.policy, &bench.history, &permit, outcome, file, 0).facts);
+        bench.apply(&observe(&bench.history, &permit, outcome, file, 0).facts);
         bench.history.is_tainted()
     };
     let answered = Outcome::Answered { value: &json!("hello"), base: None };

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use sluicegate_protocol::{Builtin, CallStatus, Grant, ReasonKind, ToolCall, text};
 use sluicegate_scripts::Declared;
 
-use super::output::quoted;
-
 /// A line for each built-in that a run's error names and the command left out.
 pub fn missing_builtins(error: &str, builtins: &[Builtin]) -> Vec<String> {
     let all = [("Bash", Builtin::Shell), ("web_fetch", Builtin::Web)].into_iter();
@@ -28,7 +26,8 @@ pub fn unasked(calls: &[ToolCall], tools: &[Arc<Declared>], grants: &[Grant]) ->
         let made = calls.iter().filter(|call| call.tool == tool).count() as u64;
         let given = grants.iter().find(|grant| grant.tool == tool).map(|grant| grant.limit);
         let limit = made.max(given.unwrap_or(0).saturating_mul(2)).max(100);
-        let grant = format!("--grant {} (up to {})", quoted(&format!("{tool}:{limit}")), text::count(limit, "call"));
+        let grant =
+            format!("--grant {} (up to {})", text::quoted(&format!("{tool}:{limit}")), text::count(limit, "call"));
         let reversible = tools.iter().any(|it| it.spec().name == tool && it.spec().reversible == Some(true));
         let remedy = match reason {
             ReasonKind::Mode | ReasonKind::Pattern if given.is_some() => format!("Its grant ran out: pass {grant}."),

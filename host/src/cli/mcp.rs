@@ -11,8 +11,8 @@ use sluicegate_scripts::Engine;
 
 use super::Shared;
 use super::serve::{Listener, USUAL_ADDRESS};
-use crate::error::named;
 use crate::mcp::{Front, Handler, Settings};
+use crate::mistake::named;
 use crate::signals::StopSignals;
 use crate::{Error, rpc};
 

@@ -19,6 +19,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
+use sluicegate_protocol::text;
 use sluicegate_scripts::{Engine, Options};
 use sluicegate_tools::Upstreams;
 use tracing::level_filters::LevelFilter;
@@ -147,14 +148,14 @@ impl Shared {
     fn brief_engine(&self) -> Result<Engine, Error> {
         let mut options = self.options(self.config()?)?;
         options.runtime.warm_workers = 0;
-        Ok(Engine::start(options)?)
+        Engine::start(options)
     }
 
     /// The flags that another command needs to find the same journal.
     fn journal_flags(&self) -> String {
         let Some(folder) = &self.data_dir else { return String::new() };
         let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.clone());
-        format!(" --data-dir {}", output::quoted(&folder.to_string_lossy()))
+        format!(" --data-dir {}", text::quoted(&folder.to_string_lossy()))
     }
 }
 

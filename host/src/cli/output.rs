@@ -49,14 +49,6 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// One word for a shell.
-pub fn quoted(word: &str) -> String {
-    match word.chars().all(|character| character.is_alphanumeric() || "/._-:+".contains(character)) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
-}
-
 fn write(text: &str) -> Result<(), Error> {
     match writeln!(io::stdout(), "{text}") {
         // The reader, such as `head`, has had enough.

@@ -13,7 +13,7 @@ use sluicegate_scripts::{Conversation, Engine};
 use super::prompt::Keyboard;
 use super::watch::Watch;
 use super::{Shared, advice, output};
-use crate::error::{did_you_mean, named};
+use crate::mistake::{did_you_mean, named};
 use crate::signals::StopSignals;
 use crate::{Error, text_file};
 
@@ -156,7 +156,7 @@ impl Args {
             let (guess, all) = (did_you_mean(tool, names()), text::list(names(), 20));
             return Err(Error::invalid(format!("--grant: this run has no tool `{tool}`.{guess} Its tools are {all}.")));
         }
-        Ok(engine.open(id, build!(Open { grants: Some(self.grants.clone()) }), None).await?)
+        engine.open(id, build!(Open { grants: Some(self.grants.clone()) }), None).await
     }
 }
 

@@ -8,7 +8,7 @@ use sluicegate_scripts::{Catalogue, Declared, Origin};
 
 use super::{Shared, output};
 use crate::Error;
-use crate::error::named;
+use crate::mistake::named;
 
 #[derive(clap::Args)]
 pub struct Args {

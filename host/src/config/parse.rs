@@ -11,7 +11,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::{Sections, schema};
-use crate::error::reworded;
+use crate::mistake::reworded;
 use crate::server;
 
 pub struct Mistake {

@@ -18,7 +18,7 @@ pub struct Flight {
     conversation: Conversation,
     events: Events,
     seen: u64,
-    result: JoinHandle<Result<RunResult, sluicegate_scripts::Error>>,
+    result: JoinHandle<Result<RunResult, Error>>,
     from_servers: mpsc::Receiver<ServerQuestion>,
     /// The first is the one that the client is shown.
     questions: VecDeque<Question>,
@@ -71,7 +71,7 @@ impl Flight {
         tokio::select! {
             biased;
             Some(event) = self.events.next(), if self.run.state == RunState::Running => self.apply(event),
-            ended = &mut self.result => return Some(ended.map_err(lost).and_then(|result| Ok(result?))),
+            ended = &mut self.result => return Some(ended.map_err(lost).flatten()),
             Some(question) = self.from_servers.recv() => self.questions.push_back(Question::Server(question)),
             () = withdrawn(self.questions.front_mut()) => drop(self.close()),
         }

@@ -18,7 +18,7 @@ use super::flight::{Flight, Question};
 use super::progress::Reporter;
 use super::{Front, form};
 use crate::Error;
-use crate::error::reworded;
+use crate::mistake::reworded;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// The key of the one input that a retry is asked for.

@@ -140,15 +140,9 @@ impl From<Error> for Fault {
             ErrorKind::Forbidden => -32003,
             ErrorKind::InUse => -32004,
             ErrorKind::Journal => -32005,
-            ErrorKind::Unavailable => -32006,
+            _ => -32006,
         };
         Self { code, message: error.to_string() }
-    }
-}
-
-impl From<sluicegate_scripts::Error> for Fault {
-    fn from(error: sluicegate_scripts::Error) -> Self {
-        Error::from(error).into()
     }
 }
 

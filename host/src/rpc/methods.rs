@@ -13,7 +13,7 @@ use sluicegate_protocol::{
 use sluicegate_scripts::{Conversation, Engine};
 
 use super::{Fault, Peer, Tokens};
-use crate::error::{did_you_mean, reworded};
+use crate::mistake::{did_you_mean, reworded};
 use crate::{Error, ErrorKind};
 
 /// What every connection of one process shares.
@@ -98,7 +98,7 @@ impl Service {
             None => Err(Error::invalid("tools: the host can't call back over POST. Declare them over the WebSocket.")),
         };
         let tools = open.tools.take().map(|specs| specs.into_iter().map(declare).collect()).transpose()?;
-        Ok(self.engine.open(id, open, tools).await?)
+        self.engine.open(id, open, tools).await
     }
 }
 
@@ -129,6 +129,6 @@ fn write(result: impl Serialize) -> Result<String, Fault> {
     serde_json::to_string(&result).map_err(Fault::internal)
 }
 
-fn done(outcome: Result<(), sluicegate_scripts::Error>) -> Result<String, Fault> {
+fn done(outcome: Result<(), Error>) -> Result<String, Fault> {
     write(outcome.map(|()| Empty::default())?)
 }

@@ -14,5 +14,5 @@ pub use access::Caller;
 pub use connection::Connection;
 pub use message::{Fault, max_bytes};
 pub use methods::{Network, Service};
-pub use peer::Peer;
+pub use peer::{FAREWELL, Peer};
 pub use tokens::{Tokens, new_token};

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -19,6 +20,8 @@ use crate::Error;
 
 /// Messages that wait for a slow reader. Past this its events wait in the journal instead.
 const BACKLOG: usize = 64;
+/// At shutdown, how long the last messages may wait for a peer that has stopped reading.
+pub const FAREWELL: Duration = Duration::from_secs(5);
 
 pub struct Peer {
     outbox: mpsc::Sender<String>,
@@ -66,7 +69,7 @@ impl Peer {
 
     pub(super) fn declare(self: &Arc<Self>, spec: ToolSpec) -> Result<Arc<Declared>, Error> {
         let tool = PeerTool { name: spec.name.clone(), peer: self.clone() };
-        Ok(Declared::new(spec, Origin::Backend, Arc::new(tool))?)
+        Declared::new(spec, Origin::Backend, Arc::new(tool))
     }
 
     /// A reply that nothing waits for is late or repeated, and is dropped.

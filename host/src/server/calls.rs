@@ -11,8 +11,8 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{SinkExt, StreamExt};
 use tokio::time::{Instant, interval_at, timeout};
 
-use super::{FAREWELL, Refusal, Server, json};
-use crate::rpc::{Caller, Connection, Fault, Peer};
+use super::{Refusal, Server, json};
+use crate::rpc::{Caller, Connection, FAREWELL, Fault, Peer};
 
 const PING_EVERY: Duration = Duration::from_secs(30);
 /// A peer that has answered no ping for this long is gone, though its socket may never say so.

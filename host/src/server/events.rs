@@ -28,7 +28,7 @@ pub(super) async fn stream(
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     caller.may(Method::Events, &id)?;
-    let conversation = server.service.engine.conversation(&id).map_err(Error::from)?;
+    let conversation = server.service.engine.conversation(&id)?;
     // A client that reconnects repeats its first URL, so the header is the newer of the two.
     let header = headers.get("last-event-id").map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
     let after = header.filter(|value| !value.is_empty()).or(resume.after).map_or(Ok(0), |after| after.parse::<u64>());

@@ -23,12 +23,9 @@ use tokio_util::task::TaskTracker;
 pub use self::sites::{host_name, origin};
 use crate::config::ServerOptions;
 use crate::mcp::http::Endpoint;
-use crate::rpc::{Fault, Service};
+use crate::rpc::{FAREWELL, Fault, Service};
 use crate::signals::StopSignals;
 use crate::{Error, ErrorKind};
-
-/// How long the last messages may wait for callers that have stopped reading.
-const FAREWELL: Duration = Duration::from_secs(5);
 
 struct Server {
     service: Arc<Service>,
@@ -123,7 +120,7 @@ impl From<Error> for Refusal {
             ErrorKind::Forbidden => StatusCode::FORBIDDEN,
             ErrorKind::InUse => StatusCode::CONFLICT,
             ErrorKind::Journal => StatusCode::INTERNAL_SERVER_ERROR,
-            ErrorKind::Busy | ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self(status, error.into())
     }

@@ -110,11 +110,6 @@ impl Querier {
 
 pub(crate) fn serve(settings: &Settings) -> ! {
     jail::detach();
-    for signal in [libc::SIGSEGV, libc::SIGBUS] {
-        // Rust's handler would return to the fault for ever, since the jail doesn't let it uninstall itself.
-        // SAFETY: restores the default, and takes no pointers.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
-    }
     let layers = jail::enter(settings, |_| true);
     let mut channel = crate::worker::channel_file();
     let mut request = Vec::new();

@@ -166,7 +166,7 @@ async fn mark(
     let untrusted = file.is_some() || permit.call().tool.untrusted;
     let on_disk = {
         let mut state = live.state.lock();
-        let observed = observe(&state.setup.policy, &state.history, permit, outcome, file, now());
+        let observed = observe(&state.history, permit, outcome, file, now());
         let mut records = state.learn(observed.facts);
         if let Some(mut source) = observed.new_source {
             source.label = live.services.redactor.clip(&source.label, 200);

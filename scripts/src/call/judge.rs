@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 
 use super::Lane;
 use super::record::{CallRecord, Fault};
-use crate::error::{Result, invalid, not_found};
+use crate::error::{Error, Result};
 use crate::journal::{Commit, Record, now};
 use crate::live::{Live, State, new_id};
 use crate::tool::{BoxFuture, Declared};
@@ -67,16 +67,18 @@ pub async fn respond(live: &Live, respond: Respond) -> Result<()> {
     let choices = live.state.lock().questions.get(&id).map(|waiting| waiting.choices.clone());
     match choices {
         None if live.services.journal.was_asked(&live.feed.id, &id)? => return Ok(()),
-        None => return Err(not_found("question", id)),
+        None => return Err(Error::not_found("question", id)),
         Some(choices) if !choices.contains(&decision) => {
             let choices = text::list(choices.iter().map(Decision::to_string), 9);
-            return Err(invalid(format!(
+            return Err(Error::invalid(format!(
                 "decision: this question can't be answered with {decision}. Its choices are {choices}."
             )));
         }
-        Some(_) if limit == Some(0) => return Err(invalid("limit: it counts this call too, so it is at least 1.")),
+        Some(_) if limit == Some(0) => {
+            return Err(Error::invalid("limit: it counts this call too, so it is at least 1."));
+        }
         Some(_) if any_destination && decision != Decision::AllowRun => {
-            return Err(invalid("anyDestination: only allow-run can have it."));
+            return Err(Error::invalid("anyDestination: only allow-run can have it."));
         }
         Some(_) => close(live, &id, Answer { decision, limit, any_destination, at: now() }),
     }

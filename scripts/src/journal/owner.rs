@@ -11,7 +11,7 @@ use rusqlite::params;
 use sluicegate_protocol::ConversationId;
 
 use super::{Journal, now};
-use crate::error::{Error, ErrorKind, Result, not_found};
+use crate::error::{Error, ErrorKind, Result};
 
 pub struct Owner {
     name: String,
@@ -64,7 +64,7 @@ impl Journal {
         self.store.write(false, |db| {
             let owner = db.query_row("SELECT owner FROM conversations WHERE id = ?", [id.as_str()], |row| row.get::<_, Option<String>>(0));
             match owner {
-                Err(rusqlite::Error::QueryReturnedNoRows) => return Ok(Err(not_found("conversation", id))),
+                Err(rusqlite::Error::QueryReturnedNoRows) => return Ok(Err(Error::not_found("conversation", id))),
                 Ok(Some(other)) if other != self.owner.name && self.owner.is_alive(&other) => {
                     let process = other.split('-').next().unwrap_or_default();
                     let message = format!(

@@ -119,7 +119,7 @@ fn prepare(db: &mut Connection) -> rusqlite::Result<()> {
     }
     let transaction = db.transaction()?;
     transaction.execute_batch(include_str!("schema.sql"))?;
-    transaction.execute_batch(crate::workspace::SCHEMA)?;
+    transaction.execute_batch(include_str!("../workspace/schema.sql"))?;
     transaction.execute_batch(&format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT}"))?;
     transaction.commit()
 }

@@ -199,7 +199,6 @@ fn bounds(limits: &Limits, request: &RunScript) -> Result<Bounds, Ending> {
     match request.script.chars().count() {
         chars if chars > limits.script_chars => refuse(for_model::script_too_long(chars, limits.script_chars)),
         _ if request.script.trim().is_empty() => refuse(for_model::EMPTY_SCRIPT.into()),
-
         _ if !(1..=most_seconds).contains(&seconds) => {
             refuse(for_model::out_of_range("seconds", seconds, most_seconds))
         }

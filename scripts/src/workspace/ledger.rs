@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use rusqlite::{Connection, OptionalExtension, Params, Result, Row, Transaction, params};
 use sluicegate_protocol::{CallId, ConversationId, FileChange, RunId};
@@ -11,43 +10,7 @@ use sluicegate_protocol::{CallId, ConversationId, FileChange, RunId};
 use super::Caller;
 use super::change::{Hash, Op, State, hash, summary};
 use super::scan::{Scan, Seen};
-
-/// Part of stored format 1. Paths are blobs because a file's name need not be UTF-8.
-pub const SCHEMA: &str = "
-CREATE TABLE change_sets (
-    id INTEGER PRIMARY KEY,
-    conversation TEXT NOT NULL,
-    run TEXT,
-    call TEXT NOT NULL,
-    root BLOB NOT NULL,
-    at INTEGER NOT NULL,
-    whole INTEGER NOT NULL, -- every before-image was kept
-    scan INTEGER            -- set while a command runs: 1 if what it writes gets marked, else 0
-);
-CREATE TABLE scanned_files ( -- the workspace as it was before a command that is still running
-    change_set INTEGER NOT NULL,
-    path BLOB NOT NULL,
-    mode INTEGER NOT NULL, -- 0 for a place that the scan leaves out
-    hash BLOB,
-    stamp INTEGER
-);
-CREATE INDEX change_sets_by_call ON change_sets (conversation, call);
-CREATE TABLE change_steps (
-    id INTEGER PRIMARY KEY,
-    change_set INTEGER NOT NULL,
-    position INTEGER NOT NULL,
-    status INTEGER NOT NULL, -- 0 pending, 1 applied, 2 undone
-    path BLOB NOT NULL,
-    moved_from BLOB,
-    before_mode INTEGER NOT NULL, -- as st_mode; 0 when nothing is there
-    before_hash BLOB,
-    after_mode INTEGER NOT NULL,
-    after_hash BLOB
-);
-CREATE INDEX change_steps_by_set ON change_steps (change_set, position);
-CREATE TABLE images (hash BLOB PRIMARY KEY, content BLOB NOT NULL);
-CREATE TABLE file_marks (place BLOB NOT NULL, hash BLOB NOT NULL, PRIMARY KEY (place, hash)) WITHOUT ROWID;
-";
+use crate::journal::now;
 
 const FILE: u32 = 0o100_000;
 const DIR: u32 = 0o040_000;
@@ -65,7 +28,7 @@ pub(super) enum Status {
 /// The changes of one call.
 pub(super) struct Set {
     pub id: i64,
-    pub run: Option<RunId>,
+
     pub call: CallId,
     pub root: PathBuf,
     pub whole: bool,
@@ -118,10 +81,6 @@ impl Set {
     }
 }
 
-pub(super) fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
-}
-
 pub(super) fn add_set(db: &Connection, caller: &Caller, root: &Path, whole: bool, scan: Option<bool>) -> Result<i64> {
     let (conversation, run) = (caller.conversation.as_str(), caller.run.as_ref().map(RunId::as_str));
     db.prepare_cached("INSERT INTO change_sets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?.insert(params![
@@ -129,7 +88,7 @@ pub(super) fn add_set(db: &Connection, caller: &Caller, root: &Path, whole: bool
         run,
         caller.call.as_str(),
         bytes(root),
-        now(),
+        now() as i64,
         whole,
         scan
     ])
@@ -156,7 +115,7 @@ pub(super) fn end_scan(db: &Connection, set: i64, whole: bool) -> Result<()> {
 
 /// Restarts the time for which the set's images are kept.
 pub(super) fn touch(db: &Connection, set: i64) -> Result<()> {
-    db.prepare_cached("UPDATE change_sets SET at = ? WHERE id = ?")?.execute([now(), set]).map(drop)
+    db.prepare_cached("UPDATE change_sets SET at = ? WHERE id = ?")?.execute([now() as i64, set]).map(drop)
 }
 
 /// Returns the steps' ids. Positions leave room for the steps that a forced Undo adds on either side.
@@ -243,19 +202,17 @@ pub(super) fn marked_below(db: &Connection, folder: &Path) -> Result<Vec<PathBuf
 }
 
 fn sets(db: &Connection, filter: &str, values: impl Params) -> Result<Vec<Set>> {
-    let sql = format!(
-        "SELECT id, run, call, root, whole, scan FROM change_sets WHERE conversation = ? AND {filter} ORDER BY id"
-    );
+    let sql =
+        format!("SELECT id, call, root, whole, scan FROM change_sets WHERE conversation = ? AND {filter} ORDER BY id");
     let mut steps = db.prepare_cached("SELECT * FROM change_steps WHERE change_set = ? ORDER BY position, id")?;
     let set = |row: &Row| {
         let id = row.get(0)?;
         Ok(Set {
             id,
-            run: row.get::<_, Option<String>>(1)?.map(RunId::from),
-            call: row.get::<_, String>(2)?.into(),
-            root: path(row.get(3)?),
-            whole: row.get(4)?,
-            scan: row.get(5)?,
+            call: row.get::<_, String>(1)?.into(),
+            root: path(row.get(2)?),
+            whole: row.get(3)?,
+            scan: row.get(4)?,
             steps: steps.query_map([id], step)?.collect::<Result<_>>()?,
         })
     };

@@ -1,25 +1,21 @@
 //! Settles the changes that were under way when a host died.
 
-use sluicegate_protocol::{CallId, ConversationId, FileChange, RunId};
+use sluicegate_protocol::ConversationId;
 
-use super::change::{Op, summary};
+use super::change::Op;
 use super::disk::Disk;
 use super::ledger::{self, Status};
 use super::scan;
 use crate::journal::{JournalError, Store};
 
-/// A change that turned out to have been made.
-pub type Recovered = (CallId, Option<RunId>, Vec<FileChange>);
-
 /// Removes half-written files, and looks at the disk to see which pending changes happened.
 /// No call of the conversation may be running.
-pub fn tidy(store: &Store, conversation: &ConversationId) -> Result<Vec<Recovered>, JournalError> {
-    let mut recovered = Vec::new();
+pub fn tidy(store: &Store, conversation: &ConversationId) -> Result<(), JournalError> {
     for set in store.read(|db| ledger::unsettled_sets(db, conversation))? {
         // A folder that is away for now, as on an unmounted disk, is settled another time.
         let Ok(disk) = Disk::open(&set.root) else { continue };
-        let ops = if let Some(marked) = set.scan {
-            scan::close(store, &disk, &set.root, set.id, &store.read(|db| ledger::scan(db, set.id))?, marked)?
+        if let Some(marked) = set.scan {
+            scan::close(store, &disk, &set.root, set.id, &store.read(|db| ledger::scan(db, set.id))?, marked)?;
         } else {
             let pending = set.steps.iter().filter(|step| step.status == Status::Pending);
             let judged: Vec<_> = pending.map(|step| (step, happened(&disk, &step.op))).collect();
@@ -27,13 +23,9 @@ pub fn tidy(store: &Store, conversation: &ConversationId) -> Result<Vec<Recovere
             store.write(true, |db| {
                 judged.iter().try_for_each(|(step, it)| ledger::settle(db, step.id, it.then_some(Status::Applied)))
             })?;
-            judged.into_iter().filter(|(_, happened)| *happened).map(|(step, _)| step.op.clone()).collect()
-        };
-        if !ops.is_empty() {
-            recovered.push((set.call, set.run, summary(&ops)));
         }
     }
-    Ok(recovered)
+    Ok(())
 }
 
 /// A step whose file has changed again counts as taken: Undo then names the file, and keeps its before-image.

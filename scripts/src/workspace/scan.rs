@@ -131,7 +131,7 @@ impl Editor {
 
     fn keep(&self, entries: Vec<(PathBuf, Entry)>) -> Result<Scan, ToolFailure> {
         let workspace = self.workspace();
-        let (mut known, settled) = (workspace.known.lock(), ledger::now() / 1000 - 2);
+        let (mut known, settled) = (workspace.known.lock(), crate::journal::now() as i64 / 1000 - 2);
         let earlier = std::mem::take(&mut *known);
         let (mut scan, mut room, mut batch, mut batched) = (Scan::new(), MOST_KEPT, Vec::new(), 0);
         let save = |batch: Vec<(Hash, Vec<u8>)>| {

@@ -92,10 +92,10 @@ impl Upstreams {
 
     /// The first steps that the operator has yet to take.
     pub fn advice(&self) -> Vec<String> {
-        let advise = |server: &Arc<Server>| match quoted(&server.name) {
+        let advise = |server: &Arc<Server>| match text::quoted(&server.name) {
             name if server.allowed.is_empty() => Some(format!(
                 "No tool of the MCP server {name} can be reached. To allow them all, pass --allow {}.",
-                quoted(&format!("{}/*", server.name))
+                text::quoted(&format!("{}/*", server.name))
             )),
             name if !server.trusted && server.options.tools.is_empty() => Some(format!(
                 "Every tool of the MCP server {name} counts as a write, so even its reads ask. \
@@ -159,7 +159,7 @@ impl Catalogue for Upstreams {
         let listing = server.listing.lock();
         let listed = listing.tools.iter().find(|it| it.name == tool || identifier(&it.name) == tool);
         let unlisted = |tool: &str| {
-            let pattern = quoted(&format!("{}/{}", server.name, text::clip(tool, 200)));
+            let pattern = text::quoted(&format!("{}/{}", server.name, text::clip(tool, 200)));
             format!(
                 "{} is not among the allowed tools. The operator can allow it with --allow {pattern}, \
                  or by adding that to mcp.allow in the configuration.",
@@ -233,10 +233,4 @@ fn check(options: &McpOptions) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-/// One word for a shell.
-fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
