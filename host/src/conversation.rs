@@ -89,6 +89,10 @@ impl Conversation {
     }
 
     /// Gives the person's answer to a question.
+    ///
+    /// ```standalone_crate
+    #[doc = include_str!("../examples/ask.rs")]
+    /// ```
     pub async fn respond(&self, answer: Respond) -> Result<(), Error> {
         self.inner.respond(answer).await
     }

@@ -86,7 +86,7 @@ async fn write(
         };
         // JSON allows these raw, but the line readers of Node and Python can break lines at them.
         for (character, escape) in [('\u{85}', "\\u0085"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")] {
-            if message.contains(character) {
+            if !message.is_ascii() && message.contains(character) {
                 message = message.replace(character, escape);
             }
         }

@@ -145,6 +145,10 @@ impl Decoder {
         self.buffer.extend_from_slice(bytes);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.taken == self.buffer.len()
+    }
+
     /// The next whole frame. A length over the limit is an error before any of its body is awaited.
     pub fn frame<T: DeserializeOwned>(&mut self) -> Result<Option<T>, FrameError> {
         let Some((length, rest)) = self.buffer[self.taken..].split_first_chunk() else { return Ok(None) };

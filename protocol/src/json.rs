@@ -17,6 +17,11 @@ pub fn parse<T: DeserializeOwned>(text: &str, max_depth: usize) -> serde_json::R
     parser.end().map(|()| value)
 }
 
+/// As `to_string`, without its slow way through a formatter.
+pub fn text(value: &serde_json::Value) -> String {
+    serde_json::to_string(value).expect("a value is always JSON")
+}
+
 /// Why an input of `size` bytes is refused.
 pub fn too_large(size: usize, limit: usize) -> String {
     format!("it is {} KB, and the limit is {} KB; send it in parts", size.div_ceil(1024), limit / 1024)

@@ -2,18 +2,23 @@
 
 /// The first `max` characters of `text`, and how many were left.
 pub fn cut(text: &str, max: usize) -> (&str, usize) {
-    match text.char_indices().nth(max) {
-        Some((end, _)) => (&text[..end], text[end..].chars().count()),
+    match end_of(text, max) {
+        Some(end) => (&text[..end], text[end..].chars().count()),
         None => (text, 0),
     }
 }
 
 /// `text` in at most `max` characters, ending in an ellipsis if it was longer.
 pub fn clip(text: &str, max: usize) -> String {
-    match text.char_indices().nth(max) {
+    match end_of(text, max) {
         Some(_) => text.chars().take(max.saturating_sub(1)).chain(['…']).collect(),
         None => text.to_owned(),
     }
+}
+
+/// Where the first `max` characters end, if there are more.
+fn end_of(text: &str, max: usize) -> Option<usize> {
+    (text.len() > max).then(|| text.char_indices().nth(max))?.map(|(end, _)| end)
 }
 
 /// "1 call", "2 calls".

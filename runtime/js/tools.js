@@ -58,14 +58,16 @@ function call(tool, input, options) {
     payload = toText(error);
   }
   const site = {};
-  ErrorCaptureStackTrace(site);
-  return new Promise((/** @type {Function} */ resolve, /** @type {Function} */ reject) => {
+  const answer = new Promise((/** @type {Function} */ resolve, /** @type {Function} */ reject) => {
     // Numbered only now: a getter in the input may have made calls of its own.
     const step = lastStep + 1;
     outstanding.set(step, { tool, site, resolve, reject });
     ops.op_call(service, tool, payload);
     lastStep = step;
   });
+  // Only now, while the host is at work on the call.
+  ErrorCaptureStackTrace(site);
+  return answer;
 }
 
 /** @type {(tool: string) => (input: unknown, options?: {ref?: boolean}) => Promise<unknown>} */

@@ -15,6 +15,7 @@ mod process;
 mod python;
 mod query;
 mod source;
+mod spin;
 mod worker;
 
 #[cfg(feature = "weakened")]

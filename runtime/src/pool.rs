@@ -14,7 +14,7 @@ use crate::process::Worker;
 use crate::python::Interpreter;
 
 /// While a spare is left, a replacement waits for the run to end, but no longer than this: its start-up would slow it.
-const REFILL_DELAY: Duration = Duration::from_millis(100);
+const REFILL_DELAY: Duration = Duration::from_secs(1);
 /// Time for a run that has just ended to be recorded and answered.
 const SETTLING: Duration = Duration::from_millis(2);
 const START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -65,7 +65,6 @@ impl Pool {
         // The kernel ends a worker when the *thread* that started it ends, so one lasting thread starts them all.
         std::thread::Builder::new().name("sluicegate-pool".into()).spawn(move || {
             let _entered = runtime.enter();
-
             supply(&received, warm, &job, |job| program.spawn(job).map(|(child, channel)| Worker::new(child, channel)));
         })?;
         Ok(Self {

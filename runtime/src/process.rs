@@ -9,6 +9,7 @@ use tokio::net::UnixStream;
 use tokio::process::Child;
 
 use crate::pool::Loan;
+use crate::spin::Spin;
 
 /// The exit status by which a worker says that it ran out of memory.
 pub(crate) const OUT_OF_MEMORY: i32 = 77;
@@ -30,6 +31,7 @@ pub struct Worker {
     chunk: Box<[u8]>,
     unsent: Vec<u8>,
     sent: usize,
+    spin: Spin,
     /// Held for as long as the worker is, if it came from the pool.
     pub(crate) loan: Option<Loan>,
 }
@@ -43,6 +45,7 @@ impl Worker {
             chunk: vec![0; 32 << 10].into(),
             unsent: Vec::new(),
             sent: 0,
+            spin: Spin::default(),
             loan: None,
         }
     }
@@ -85,6 +88,21 @@ impl Worker {
                 Ok(0) | Err(_) => return Err(self.cause_of_death().await),
             }
         }
+    }
+
+    /// Keeps the thread for a moment, in case the script's next frame follows its last answer at once.
+    pub fn linger(&mut self) {
+        if !self.decoder.is_empty() || self.backlog() > 0 {
+            return;
+        }
+        // Tokio wouldn't try the socket until its poller had seen it readable. An error is met again in `next`.
+        self.spin.briefly(|| match rustix::io::read(&self.channel, &mut self.chunk[..]) {
+            Ok(read) => {
+                self.decoder.feed(&self.chunk[..read]);
+                true
+            }
+            Err(error) => error != rustix::io::Errno::AGAIN,
+        });
     }
 
     /// Sends without listening, which makes a talkative script wait. Returns once some of the backlog has gone.

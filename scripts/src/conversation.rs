@@ -1,6 +1,5 @@
 //! A conversation's methods. The handle is light: its state is loaded on use, and unloaded when idle.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,14 +10,12 @@ use tokio::sync::watch;
 
 use crate::engine::Services;
 use crate::error::{Error, Result};
+use crate::events::Events;
 use crate::journal::{Commit, Feed, Record};
 use crate::live::Live;
 use crate::run::Repairer;
 use crate::tool::Declared;
 use crate::{api, call, explain, restore, run};
-
-/// How many events a subscriber reads from the journal at a time.
-const PAGE: u64 = 256;
 
 #[derive(Clone)]
 pub struct Conversation(Arc<Handle>);
@@ -29,14 +26,6 @@ struct Handle {
     /// The backend's tools. They belong to a connection, so the journal doesn't keep them.
     own_tools: Mutex<Vec<Arc<Declared>>>,
     live: Mutex<Option<(Arc<Live>, Instant)>>,
-}
-
-/// A conversation's events in order, read from the journal, so that a slow reader holds nobody up.
-pub struct Events {
-    conversation: Conversation,
-    committed: watch::Receiver<u64>,
-    after: u64,
-    page: VecDeque<Event>,
 }
 
 impl Conversation {
@@ -142,7 +131,11 @@ impl Conversation {
     }
 
     pub fn subscribe(&self, after: u64) -> Events {
-        Events { conversation: self.clone(), committed: self.0.feed.seq.subscribe(), after, page: VecDeque::new() }
+        Events::new(self.clone(), self.0.feed.seq.subscribe(), after)
+    }
+
+    pub(crate) fn services(&self) -> &Services {
+        &self.0.services
     }
 
     pub(crate) fn new(services: Arc<Services>, id: ConversationId) -> Result<Self> {
@@ -194,23 +187,5 @@ impl Conversation {
         Arc::strong_count(&self.0) > 1
             || self.0.live.lock().is_some()
             || self.0.own_tools.lock().iter().any(|tool| !tool.tool().is_gone())
-    }
-}
-
-impl Events {
-    /// Nothing once the host has shut down, or if the journal can't be read. Cancelling this loses no event.
-    pub async fn next(&mut self) -> Option<Event> {
-        let services = &self.conversation.0.services;
-        while self.page.is_empty() {
-            tokio::select! {
-                biased;
-                _ = self.committed.wait_for(|seq| *seq > self.after) => {}
-                () = services.closed.cancelled() => return None,
-            }
-            let page = services.journal.events(self.conversation.id(), self.after, self.after + PAGE);
-            self.page = page.inspect_err(|error| tracing::warn!("{error}")).ok()?.into();
-            self.after = self.page.back()?.seq;
-        }
-        self.page.pop_front()
     }
 }

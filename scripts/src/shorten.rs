@@ -1,14 +1,14 @@
 //! A call's input and output, short enough for an event.
 
 use serde_json::Value;
-use sluicegate_protocol::text;
+use sluicegate_protocol::{json, text};
 
 const INPUT_CHARS: usize = 2_000;
 const OUTPUT_CHARS: usize = 800;
 
 /// Valid JSON, whatever was left out. Long strings go first, so that a list of recipients stays readable.
 pub fn input(value: &Value) -> String {
-    let whole = value.to_string();
+    let whole = json::text(value);
     let fits = |json: &String| text::cut(json, INPUT_CHARS).1 == 0;
     if fits(&whole) {
         return whole;
@@ -19,7 +19,7 @@ pub fn input(value: &Value) -> String {
 }
 
 pub fn output(value: &Value) -> String {
-    value.as_str().map_or_else(|| within(&value.to_string(), OUTPUT_CHARS), |text| within(text, OUTPUT_CHARS))
+    value.as_str().map_or_else(|| within(&json::text(value), OUTPUT_CHARS), |text| within(text, OUTPUT_CHARS))
 }
 
 /// At most `max` characters, saying how many are left out.

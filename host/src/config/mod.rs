@@ -18,6 +18,15 @@ use crate::repair::RepairOptions;
 use crate::{Error, text_file};
 
 /// The operator's configuration, from a TOML file or, with [`str::parse`], from TOML text.
+///
+/// ```
+/// use sluicegate::Config;
+///
+/// assert!("[limits]\nseconds = 30".parse::<Config>().is_ok());
+///
+/// let mistake = "[limits]\nsecnds = 30".parse::<Config>().unwrap_err().to_string();
+/// assert!(mistake.contains("line 2") && mistake.contains("Did you mean `seconds`?"));
+/// ```
 #[derive(Clone, Default)]
 pub struct Config {
     pub(crate) sections: Sections,

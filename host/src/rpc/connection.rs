@@ -199,8 +199,8 @@ impl Connection {
         let ((sent, feed), mut events) = (watch::channel(last), conversation.subscribe(last));
         self.writers.spawn(async move {
             let forward = async {
-                while let Some(event) = events.next().await
-                    && peer.notify("event", &event).await
+                while let Some(event) = events.next_stored().await
+                    && peer.send(message::notification("event", &event.json)).await
                 {
                     sent.send_replace(event.seq);
                 }

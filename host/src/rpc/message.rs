@@ -61,8 +61,15 @@ pub fn response(id: &Value, outcome: Result<String, Fault>) -> String {
     }
 }
 
-pub fn notification(method: &str, params: &impl serde::Serialize) -> serde_json::Result<String> {
-    Ok(format!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{}}}"#, serde_json::to_string(params)?))
+/// `params` is JSON.
+pub fn notification(method: &str, params: &str) -> String {
+    [r#"{"jsonrpc":"2.0","method":""#, method, r#"","params":"#, params, "}"].concat()
+}
+
+/// `id` is from [`invocation_id`].
+pub fn request(id: &str, method: &str, params: &impl serde::Serialize) -> String {
+    let params = serde_json::to_string(params).expect("wire types have only string keys");
+    format!(r#"{{"jsonrpc":"2.0","id":"{id}","method":"{method}","params":{params}}}"#)
 }
 
 impl TryFrom<Value> for Message {

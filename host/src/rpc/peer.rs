@@ -56,13 +56,6 @@ impl Peer {
         self.outbox.send(message).await.is_ok()
     }
 
-    pub(super) async fn notify(&self, method: &str, params: &impl serde::Serialize) -> bool {
-        match message::notification(method, params) {
-            Ok(message) => self.send(message).await,
-            Err(_) => false,
-        }
-    }
-
     pub(super) async fn closed(&self) {
         self.outbox.closed().await;
     }
@@ -84,7 +77,7 @@ impl Peer {
         Arc::new(move |failure| {
             let peer = peer.clone();
             Box::pin(async move {
-                let reply = peer.request("script.repair", json!(failure), std::future::pending()).await.ok()?;
+                let reply = peer.request("script.repair", failure, std::future::pending()).await.ok()?;
                 serde_json::from_value::<Repaired>(reply).ok()?.script
             })
         })
@@ -100,25 +93,26 @@ impl Peer {
         // The reply is still wanted after a cancel: only it can say whether the change happened.
         let pass_on_cancel = async {
             call.cancel.cancelled().await;
-            self.notify("tool.cancel", &build!(Cancel { call_id: call.call_id.clone() })).await;
+            let cancel = json!(build!(Cancel { call_id: call.call_id.clone() }));
+            self.send(message::notification("tool.cancel", &cancel.to_string())).await;
             std::future::pending().await
         };
-        self.request("tool.invoke", json!(params), pass_on_cancel).await
+        self.request("tool.invoke", params, pass_on_cancel).await
     }
 
     /// `meanwhile` runs from when the request is sent until its reply comes.
     async fn request(
         &self,
         method: &str,
-        params: Value,
+        params: impl serde::Serialize,
         meanwhile: impl Future<Output = Infallible>,
     ) -> Result<Value, ToolFailure> {
         let id = message::invocation_id(self.invoked.fetch_add(1, Ordering::Relaxed) + 1);
         let (settle, reply) = oneshot::channel();
         self.waiting.lock().insert(id.clone(), settle);
         let _waiting = Waiting(self, &id);
-        let request = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
-        if self.hung_up.is_cancelled() || !self.send(request.to_string()).await {
+
+        if self.hung_up.is_cancelled() || !self.send(message::request(&id, method, &params)).await {
             // Never sent, so it certainly had no effect.
             return Err(ToolFailure::Failed("the backend that runs this tool is no longer connected".to_owned()));
         }

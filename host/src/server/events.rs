@@ -1,5 +1,6 @@
 //! A conversation's events as server-sent events.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::extract::{Path, Query, State};
@@ -38,8 +39,8 @@ pub(super) async fn stream(
     })?;
 
     let events = unfold(conversation.subscribe(after), |mut events| async move {
-        let event = events.next().await?;
-        Some((sse::Event::default().id(event.seq.to_string()).json_data(&event), events))
+        let event = events.next_stored().await?;
+        Some((Ok::<_, Infallible>(sse::Event::default().id(event.seq.to_string()).data(event.json)), events))
     });
     let stream = Sse::new(events.take_until(caller.expired())).keep_alive(KeepAlive::default());
     // Without this nginx holds events back until its buffer fills.

@@ -8,6 +8,7 @@ use std::time::Instant;
 use sluicegate_protocol::frame::{self, Decoder, FromWorker, ToWorker};
 
 use super::exit;
+use crate::spin::Spin;
 
 pub fn channel_file() -> File {
     // SAFETY: the host made standard input the channel, and nothing else in a worker uses it.
@@ -18,13 +19,19 @@ pub struct Channel {
     socket: File,
     decoder: Decoder,
     chunk: Box<[u8]>,
+    spin: Spin,
 }
 
 impl Channel {
     pub fn open() -> Self {
         // SAFETY: takes no pointers.
         unsafe { libc::fcntl(libc::STDIN_FILENO, libc::F_SETFL, libc::O_NONBLOCK) };
-        Self { socket: channel_file(), decoder: Decoder::new(usize::MAX), chunk: vec![0; 64 << 10].into() }
+        Self {
+            socket: channel_file(),
+            decoder: Decoder::new(usize::MAX),
+            chunk: vec![0; 64 << 10].into(),
+            spin: Spin::default(),
+        }
     }
 
     /// Waits while the host isn't reading. Answers are taken in meanwhile, or each end could wait for the other.
@@ -49,7 +56,9 @@ impl Channel {
             if frame.is_some() || late {
                 return frame;
             }
-            self.wait(libc::POLLIN, deadline);
+            if !self.spin.briefly(|| read(&mut self.socket, &mut self.chunk, &mut self.decoder)) {
+                self.wait(libc::POLLIN, deadline);
+            }
             late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
         }
     }
@@ -60,10 +69,16 @@ impl Channel {
         let timeout = left.map_or(-1, |ms| ms.try_into().unwrap_or(i32::MAX));
         // SAFETY: the pointer is to one value that outlives the call.
         unsafe { libc::poll(&mut libc::pollfd { fd: libc::STDIN_FILENO, events, revents: 0 }, 1, timeout) };
-        match self.socket.read(&mut self.chunk) {
-            Ok(read @ 1..) => self.decoder.feed(&self.chunk[..read]),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            Ok(0) | Err(_) => exit(1),
-        }
+        read(&mut self.socket, &mut self.chunk, &mut self.decoder);
     }
+}
+
+/// Says whether anything had come.
+fn read(socket: &mut File, chunk: &mut [u8], decoder: &mut Decoder) -> bool {
+    match socket.read(chunk) {
+        Ok(read @ 1..) => decoder.feed(&chunk[..read]),
+        Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
+        Ok(0) | Err(_) => exit(1),
+    }
+    true
 }

@@ -12,7 +12,7 @@ use crate::source::{self, Prepared};
 
 type Value<'s> = v8::Local<'s, v8::Value>;
 
-const REHEARSAL: &str = "let a = [];\nfor (const b of [1]) a.push(await { b });\nreturn a[0].b ? a : tools.a({ a });";
+const REHEARSAL: &str = "let a = [];\nfor (const b of [1]) a.push(await tools.a({ b }));\nreturn a[0].b ? a : 0;";
 
 /// The argument of `start` in `js/main.js`.
 #[derive(Serialize)]
@@ -44,12 +44,13 @@ pub fn run(runtime: &mut JsRuntime, session: &Shared, start: &Start) -> FromWork
 }
 
 /// Takes a constant script along a run's path, so that its pages are in memory and its functions are compiled before
-/// anyone waits. It makes no call and leaves nothing that the real script can see.
+/// anyone waits. Its one call is answered here, and it leaves nothing that the real script can see.
 pub fn rehearse(runtime: &mut JsRuntime) -> Option<()> {
     deno_core::scope!(scope, runtime);
-    isolate::set_time_zone(scope, "UTC");
+
     let prepared = source::prepare(REHEARSAL, None).ok()?;
     let body = begin(scope, &prepared, REHEARSAL, "[]", 0).ok()?;
+    answer(scope, 1, r#"{"b":1}"#, "value").ok()?;
     scope.perform_microtask_checkpoint();
     (body.state() == v8::PromiseState::Fulfilled).then_some(())?;
     let print = body.result(scope).try_cast::<v8::Function>().ok()?;
@@ -164,6 +165,10 @@ fn wait(scope: &mut v8::PinScope, session: &Shared) -> Result<(), Failure> {
 
 fn settle(scope: &mut v8::PinScope, session: &Shared, step: u32, json: &str, kind: &str) -> Result<(), Failure> {
     session.borrow_mut().outstanding -= 1;
+    answer(scope, step, json, kind)
+}
+
+fn answer(scope: &mut v8::PinScope, step: u32, json: &str, kind: &str) -> Result<(), Failure> {
     let settled = catching(scope, |scope| {
         let (step, kind) = (v8::Number::new(scope, step.into()), v8::String::new(scope, kind)?);
         drive(scope, "settle", &[step.into(), v8::String::new(scope, json)?.into(), kind.into()])

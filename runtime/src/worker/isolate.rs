@@ -35,6 +35,7 @@ pub fn create(settings: &Settings) -> JsRuntime {
 
     let isolate = runtime.v8_isolate();
     memory::watch(isolate);
+    set_time_zone(isolate, "UTC");
     isolate.set_slot(Rejections::default());
     isolate.set_promise_reject_callback(rejected);
     isolate.set_prepare_stack_trace_callback(format_stack);

@@ -37,7 +37,10 @@ pub type Shared = Rc<RefCell<Session>>;
 #[op2]
 #[string]
 fn op_call(state: &mut OpState, #[string] service: &str, #[string] name: &str, #[string] payload: String) -> String {
-    let mut session = state.borrow::<Shared>().borrow_mut();
+    // The rehearsal has none.
+    let Some(mut session) = state.try_borrow::<Shared>().map(|session| session.borrow_mut()) else {
+        return String::new();
+    };
     match service {
         "tool" | "ref" => session.call(name, Ok(payload), service == "ref"),
         "unsendable" => {

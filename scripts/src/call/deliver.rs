@@ -21,7 +21,7 @@ pub struct Delivered {
 pub fn measure(live: &Live, tool: &Declared, answer: &mut Answer, record: &mut CallRecord) {
     record.shown.bytes = match answer {
         Answer::Value(Value::String(text)) | Answer::Page { text, .. } => Some(text.len() as u64),
-        Answer::Value(value) => Some(value.to_string().len() as u64),
+        Answer::Value(value) => Some(json::text(value).len() as u64),
         Answer::File(file) => Some(file.metadata().map_or(0, |file| file.len())),
         Answer::Redirect { .. } => None,
     };
@@ -37,7 +37,7 @@ pub async fn value(live: &Live, lane: &Lane, value: Value, record: &CallRecord<'
     match value {
         value if !record.by_ref => Ok(Delivered { value, is_ref: false }),
         Value::String(text) => keep(live, lane, Cursor::new(text), record).await,
-        value => keep(live, lane, Cursor::new(value.to_string()), record).await,
+        value => keep(live, lane, Cursor::new(json::text(&value)), record).await,
     }
 }
 

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use sluicegate_protocol::json;
 
 use self::owner::Owner;
+pub use self::queries::StoredEvent;
 pub(crate) use self::queries::{JobKind, JobRow};
 pub use self::retention::Retention;
 pub use self::store::{JournalError, Store};

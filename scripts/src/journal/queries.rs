@@ -4,7 +4,7 @@ use rusqlite::{OptionalExtension, Params, params};
 use sluicegate_gate::History;
 use sluicegate_protocol::{CallId, ConversationId, Event, FailureClass, Open, PermissionId, RunId};
 
-use super::{Journal, from_json, now};
+use super::{Journal, JournalError, from_json, now};
 use crate::error::Result;
 
 /// A job is a run or a direct call: what a request starts, and a `toolUseId` names.
@@ -22,6 +22,17 @@ pub struct JobRow {
     pub first_seq: u64,
     pub last_seq: Option<u64>,
     pub failure: Option<FailureClass>,
+}
+
+pub struct StoredEvent {
+    pub seq: u64,
+    pub json: String,
+}
+
+impl StoredEvent {
+    pub(crate) fn parse(self) -> Result<Event> {
+        Ok(from_json(&self.json).map_err(JournalError::from)?)
+    }
 }
 
 impl JobKind {
@@ -66,12 +77,17 @@ impl Journal {
 
     /// The events with a `seq` above `after`, up to and with `until`.
     pub fn events(&self, id: &ConversationId, after: u64, until: u64) -> Result<Vec<Event>> {
+        self.stored_events(id, after, until)?.into_iter().map(StoredEvent::parse).collect()
+    }
+
+    /// As [`Self::events`], unparsed.
+    pub fn stored_events(&self, id: &ConversationId, after: u64, until: u64) -> Result<Vec<StoredEvent>> {
+        let query = "SELECT seq, body FROM events WHERE conversation = ? AND seq > ? AND seq <= ? ORDER BY seq";
         let [after, until] = [after, until].map(|seq| i64::try_from(seq).unwrap_or(i64::MAX));
-        Ok(self.store.read(|db| {
-            db.prepare_cached("SELECT body FROM events WHERE conversation = ? AND seq > ? AND seq <= ? ORDER BY seq")?
-                .query_map(params![id.as_str(), after, until], |row| from_json(row.get_ref(0)?.as_str()?))?
-                .collect()
-        })?)
+        let event = |row: &rusqlite::Row| Ok(StoredEvent { seq: row.get::<_, i64>(0)? as u64, json: row.get(1)? });
+        Ok(self
+            .store
+            .read(|db| db.prepare_cached(query)?.query_map(params![id.as_str(), after, until], event)?.collect())?)
     }
 
     /// The stored result of the job that `tool_use_id` started. The inner `None` is a job with no end on record.

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use rusqlite::{Transaction, params};
+use rusqlite::{Statement, Transaction, params};
 use sluicegate_gate::Fact;
 use sluicegate_protocol::{ConversationId, Event, EventBody, FailureClass, Open, build};
 use tokio::sync::{oneshot, watch};
@@ -25,11 +25,20 @@ pub struct Feed {
 }
 
 pub enum Record {
-    Event(Box<EventBody>),
+    /// It gets its conversation, `seq` and time when it is written.
+    Event(Box<Event>),
     Fact(Fact),
     Setup(Box<Open>),
-    Began { id: String, kind: JobKind, tool_use_id: Option<String> },
-    Ended { id: String, failure: Option<FailureClass>, result: Option<String> },
+    Began {
+        id: String,
+        kind: JobKind,
+        tool_use_id: Option<String>,
+    },
+    Ended {
+        id: String,
+        failure: Option<FailureClass>,
+        result: Option<String>,
+    },
 }
 
 /// How a write that someone waits for is made.
@@ -49,7 +58,7 @@ impl Commit {
 
 impl From<EventBody> for Record {
     fn from(body: EventBody) -> Self {
-        Self::Event(Box::new(body))
+        Self::Event(Box::new(build!(Event { body })))
     }
 }
 
@@ -64,7 +73,7 @@ struct Entry {
 #[derive(Default)]
 struct Queue {
     entries: Vec<Entry>,
-    awaited: bool,
+    urgent: bool,
     closed: bool,
 }
 
@@ -110,11 +119,18 @@ impl Writer {
         futures_executor::block_on(tokio::task::unconstrained(self.commit(feed, records, Commit::INTENDED)))
     }
 
+    /// Starts on what is pending without waiting for more.
+    pub fn hurry(&self) {
+        let mut queue = self.inbox.queue.lock();
+        queue.urgent |= !queue.entries.is_empty();
+        self.inbox.changed.notify_one();
+    }
+
     fn push(&self, entry: Entry) {
         let mut queue = self.inbox.queue.lock();
-        queue.awaited |= entry.waiter.is_some();
+        queue.urgent |= entry.waiter.is_some();
         queue.entries.push(entry);
-        if queue.awaited || queue.entries.len() == 1 {
+        if queue.urgent || queue.entries.len() == 1 {
             self.inbox.changed.notify_one();
         }
     }
@@ -135,13 +151,13 @@ fn serve(store: &Store, inbox: &Inbox) {
         let mut queue = inbox.queue.lock();
         inbox.changed.wait_while(&mut queue, |queue| queue.entries.is_empty() && batch.is_empty() && !queue.closed);
         let patience = if batch.is_empty() { BATCH } else { RETRY };
-        inbox.changed.wait_while_for(&mut queue, |queue| !queue.awaited && !queue.closed, patience);
+        inbox.changed.wait_while_for(&mut queue, |queue| !queue.urgent && !queue.closed, patience);
         batch.append(&mut queue.entries);
-        queue.awaited = false;
+        queue.urgent = false;
         let closed = queue.closed;
         drop(queue);
 
-        let outcome = write(store, &batch);
+        let outcome = write(store, &mut batch);
         for waiter in batch.iter_mut().filter_map(|entry| entry.waiter.take()) {
             waiter.send(outcome.clone()).ok();
         }
@@ -156,16 +172,24 @@ fn serve(store: &Store, inbox: &Inbox) {
 }
 
 /// Events are numbered here, as they are committed, so a failed write leaves no gap.
-fn write(store: &Store, batch: &[Entry]) -> Result<()> {
+fn write(store: &Store, batch: &mut [Entry]) -> Result<()> {
     let mut seqs: HashMap<&ConversationId, (&Feed, u64)> = HashMap::new();
-    let batch = || batch.iter().filter(|entry| !entry.records.is_empty());
-    if batch().next().is_none() {
+    let batch: Vec<_> = batch.iter_mut().filter(|entry| !entry.records.is_empty()).collect();
+    if batch.is_empty() {
         return Ok(());
     }
-    store.write(batch().any(|entry| entry.commit.durable), |db| {
-        for entry in batch() {
-            let (_, seq) = seqs.entry(&entry.feed.id).or_insert_with(|| (&entry.feed, *entry.feed.seq.borrow()));
-            entry.records.iter().try_for_each(|record| insert(db, entry, record, seq))?;
+    store.write(batch.iter().any(|entry| entry.commit.durable), |db| {
+        let mut add_event = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?)")?;
+        for Entry { feed, at, records, .. } in batch {
+            let feed: &Feed = feed;
+            let (_, seq) = seqs.entry(&feed.id).or_insert_with(|| (feed, *feed.seq.borrow()));
+            for record in records {
+                if let Record::Event(event) = record {
+                    *seq += 1;
+                    (event.conversation_id, event.seq, event.at) = (feed.id.clone(), *seq, *at);
+                }
+                insert(db, &mut add_event, feed.id.as_str(), record, *seq as i64)?;
+            }
         }
         let mut touch =
             db.prepare_cached("UPDATE conversations SET touched = ?1 WHERE id = ?2 AND touched < ?1 - 1000")?;
@@ -177,31 +201,28 @@ fn write(store: &Store, batch: &[Entry]) -> Result<()> {
     Ok(())
 }
 
-fn insert(db: &Transaction, entry: &Entry, record: &Record, seq: &mut u64) -> rusqlite::Result<()> {
-    let conversation = entry.feed.id.as_str();
+/// `seq` is that of the conversation's last event, this one included.
+fn insert(
+    db: &Transaction,
+    add_event: &mut Statement,
+    conversation: &str,
+    record: &Record,
+    seq: i64,
+) -> rusqlite::Result<()> {
     let execute = |sql, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
     match record {
-        Record::Event(body) => {
-            *seq += 1;
-            let event = build!(Event {
-                body: (**body).clone(),
-                conversation_id: entry.feed.id.clone(),
-                seq: *seq,
-                at: entry.at
-            });
-            execute("INSERT INTO events VALUES (?, ?, ?)", params![conversation, *seq as i64, to_json(&event)?])
-        }
+        Record::Event(event) => add_event.execute(params![conversation, seq, to_json(event)?]).map(drop),
         Record::Fact(fact) => execute("INSERT INTO facts VALUES (NULL, ?, ?)", params![conversation, to_json(fact)?]),
         Record::Setup(setup) => {
             execute("UPDATE conversations SET setup = ? WHERE id = ?", params![to_json(setup)?, conversation])
         }
         Record::Began { id, kind, tool_use_id } => execute(
             "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL)",
-            params![id, conversation, kind.name(), tool_use_id, *seq as i64 + 1],
+            params![id, conversation, kind.name(), tool_use_id, seq + 1],
         ),
         Record::Ended { id, failure, result } => execute(
             "UPDATE jobs SET last_seq = ?, failure = ?, result = ? WHERE id = ?",
-            params![*seq as i64, failure.map(|class| class.to_string()), result, id],
+            params![seq, failure.map(|class| class.to_string()), result, id],
         ),
     }
 }

@@ -3,13 +3,12 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use serde_json::value::{RawValue, to_raw_value};
 use sluicegate_protocol::frame::{FromWorker, ToWorker};
 use sluicegate_protocol::{Limits, json};
 use sluicegate_runtime::{Death, Worker};
 
+use super::slots::Slots;
 use super::{Bounds, Ending, Logs, Story, call_id, preflight};
 use crate::admission::Ticket;
 use crate::call::{self, Lane, Request};
@@ -59,7 +58,7 @@ pub async fn drive(
         claimed: made,
         syncs: 0,
     };
-    let mut slots = FuturesUnordered::new();
+    let mut slots = Slots::new();
     let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let mut cancelled = std::pin::pin!(lane.cancel.cancelled());
@@ -67,12 +66,12 @@ pub async fn drive(
 
     let ending = loop {
         // A script that doesn't take its answers gets no more calls, so they can't pile up here.
-        while slots.len() < limits.parallel_calls
+        while slots.taken() < limits.parallel_calls
             && driver.claimed < driver.steps.min(bounds.calls)
             && worker.backlog() < limits.queued_bytes
         {
             driver.claimed += 1;
-            slots.push(next_call(live, lane));
+            slots.add(next_call(live, lane));
         }
         // The calls within the limit are seen through first, so that the model knows where to take up.
         if driver.steps > bounds.calls && driver.answered == bounds.calls {
@@ -87,9 +86,12 @@ pub async fn drive(
                 ticket.set_working(!lane.clock.lock().is_paused());
                 driver.check_bounds(&worker)
             }
-            Some(Some(answer)) = slots.next(), if !slots.is_empty() => {
+            Some(answer) = slots.next() => {
                 driver.answered += 1;
                 worker.send(&answer);
+                if driver.answered == driver.steps {
+                    worker.linger();
+                }
                 Continue(())
             }
             () = lane.wants_sync.notified() => {
@@ -112,7 +114,11 @@ pub async fn drive(
     };
     lane.cancel.cancel();
     let worked = lane.clock.lock().spent();
-    tokio::join!(worker.end(), slots.count());
+    // The journal writes the run's calls while the kernel takes the worker down.
+    if driver.steps > made {
+        live.services.journal.writer.hurry();
+    }
+    tokio::join!(worker.end(), slots.finish());
     lane.clock.lock().stop_at(worked);
     ending
 }

@@ -5,6 +5,7 @@ mod ending;
 mod logs;
 mod preflight;
 mod repair;
+mod slots;
 mod story;
 
 use std::sync::Arc;
