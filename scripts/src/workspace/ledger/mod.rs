@@ -1,21 +1,22 @@
-//! The workspace's tables in the journal: change sets, their steps, images and taint marks.
+//! The workspace's tables in the journal. This file has the change sets and their steps.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+mod columns;
+mod images;
+mod marks;
+mod scans;
+
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OptionalExtension, Params, Result, Row, Transaction, params};
+use rusqlite::{Connection, Params, Result, Row, Transaction, params};
 use sluicegate_protocol::{CallId, ConversationId, FileChange, RunId};
 
+use self::columns::{bytes, mode, path, state};
+pub(super) use self::images::{has_image, image, keep_image};
+pub(super) use self::marks::{mark, marked_below, marks};
+pub(super) use self::scans::{end_scan, save_scan, scan};
 use super::Caller;
-use super::change::{Hash, Op, State, hash, summary};
-use super::scan::{Scan, Seen};
+use super::change::{Op, State, summary};
 use crate::journal::now;
-
-const FILE: u32 = 0o100_000;
-const DIR: u32 = 0o040_000;
-const LINK: u32 = 0o120_000;
-const SPECIAL: u32 = 0o010_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Status {
@@ -28,7 +29,6 @@ pub(super) enum Status {
 /// The changes of one call.
 pub(super) struct Set {
     pub id: i64,
-
     pub call: CallId,
     pub root: PathBuf,
     pub whole: bool,
@@ -94,25 +94,6 @@ pub(super) fn add_set(db: &Connection, caller: &Caller, root: &Path, whole: bool
     ])
 }
 
-pub(super) fn save_scan(db: &Connection, set: i64, scan: &Scan) -> Result<()> {
-    let mut insert = db.prepare_cached("INSERT INTO scanned_files VALUES (?, ?, ?, ?, ?)")?;
-    scan.iter().try_for_each(|(path, seen)| {
-        insert.execute(params![set, bytes(path), mode(seen.state), seen.state.hash(), seen.stamp]).map(drop)
-    })
-}
-
-pub(super) fn scan(db: &Connection, set: i64) -> Result<Scan> {
-    let seen = |row: &Row| Ok((path(row.get(0)?), Seen { state: state(row.get(1)?, row.get(2)?), stamp: row.get(3)? }));
-    db.prepare("SELECT path, mode, hash, stamp FROM scanned_files WHERE change_set = ?")?
-        .query_map([set], seen)?
-        .collect()
-}
-
-pub(super) fn end_scan(db: &Connection, set: i64, whole: bool) -> Result<()> {
-    db.execute("DELETE FROM scanned_files WHERE change_set = ?", [set])?;
-    db.execute("UPDATE change_sets SET scan = NULL, whole = ? WHERE id = ?", params![whole, set]).map(drop)
-}
-
 /// Restarts the time for which the set's images are kept.
 pub(super) fn touch(db: &Connection, set: i64) -> Result<()> {
     db.prepare_cached("UPDATE change_sets SET at = ? WHERE id = ?")?.execute([now() as i64, set]).map(drop)
@@ -168,39 +149,6 @@ pub(super) fn unsettled_sets(db: &Connection, conversation: &ConversationId) -> 
     sets(db, &format!("(scan IS NOT NULL OR EXISTS ({pending}))"), [conversation.as_str()])
 }
 
-pub(super) fn keep_image(db: &Connection, hash: &Hash, content: &[u8]) -> Result<()> {
-    db.prepare_cached("INSERT OR IGNORE INTO images VALUES (?, ?)")?.execute(params![hash, content]).map(drop)
-}
-
-pub(super) fn has_image(db: &Connection, hash: &Hash) -> Result<bool> {
-    db.prepare_cached("SELECT 1 FROM images WHERE hash = ?")?.exists([hash])
-}
-
-/// `None` also for an image that is damaged.
-pub(super) fn image(db: &Connection, name: &Hash) -> Result<Option<Vec<u8>>> {
-    let mut select = db.prepare_cached("SELECT content FROM images WHERE hash = ?")?;
-    Ok(select.query_row([name], |row| row.get::<_, Vec<u8>>(0)).optional()?.filter(|content| hash(content) == *name))
-}
-
-/// Marks this content at this absolute path. Older marks stay, since Undo may bring their content back.
-pub(super) fn mark(db: &Connection, place: &Path, hash: &Hash) -> Result<()> {
-    db.prepare_cached("INSERT OR IGNORE INTO file_marks VALUES (?, ?)")?.execute(params![bytes(place), hash]).map(drop)
-}
-
-pub(super) fn marks(db: &Connection, place: &Path) -> Result<Vec<Hash>> {
-    db.prepare_cached("SELECT hash FROM file_marks WHERE place = ?")?
-        .query_map([bytes(place)], |row| row.get(0))?
-        .collect()
-}
-
-pub(super) fn marked_below(db: &Connection, folder: &Path) -> Result<Vec<PathBuf>> {
-    let first = folder.join("").into_os_string().into_vec();
-    // '0' is the byte after '/'.
-    let end = [&first[..first.len() - 1], b"0"].concat();
-    let mut select = db.prepare_cached("SELECT DISTINCT place FROM file_marks WHERE place > ? AND place < ?")?;
-    select.query_map([first, end], |row| row.get(0).map(path))?.collect()
-}
-
 fn sets(db: &Connection, filter: &str, values: impl Params) -> Result<Vec<Set>> {
     let sql =
         format!("SELECT id, call, root, whole, scan FROM change_sets WHERE conversation = ? AND {filter} ORDER BY id");
@@ -231,32 +179,4 @@ fn step(row: &Row) -> Result<Step> {
         None => Op::Put { path: to, before, after },
     };
     Ok(Step { id: row.get(0)?, position: row.get(2)?, status, op })
-}
-
-fn mode(state: State) -> u32 {
-    match state {
-        State::Absent => 0,
-        State::File { mode, .. } => FILE | mode,
-        State::Dir { mode } => DIR | mode,
-        State::Link { .. } => LINK,
-        State::Special => SPECIAL,
-    }
-}
-
-fn state(mode: u32, hash: Option<Hash>) -> State {
-    match (mode & !0o777, hash) {
-        (0, _) => State::Absent,
-        (FILE, Some(hash)) => State::File { hash, mode: mode & 0o777 },
-        (DIR, _) => State::Dir { mode: mode & 0o777 },
-        (LINK, Some(hash)) => State::Link { hash },
-        _ => State::Special,
-    }
-}
-
-fn bytes(path: &Path) -> &[u8] {
-    path.as_os_str().as_bytes()
-}
-
-fn path(bytes: Vec<u8>) -> PathBuf {
-    OsString::from_vec(bytes).into()
 }
