@@ -48,8 +48,8 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let definitions = async { Ok(self.0.conversation().await?.definitions()?) }.await;
-        let mut run = definitions.map_err(|error: Error| ErrorData::internal_error(error.to_string(), None))?.remove(0);
+        let definitions = async { self.0.conversation().await?.definitions() }.await;
+        let mut run = definitions.map_err(|error| ErrorData::internal_error(error.to_string(), None))?.remove(0);
         // A client that checks arguments itself must let `code` stand in for `script`.
         run.input_schema["properties"]["code"] = json!({ "type": "string", "description": "Another name for script." });
         run.input_schema["required"] = json!(["title"]);

@@ -6,7 +6,8 @@ use jaq_json::Val;
 use serde_json::{Value, json};
 
 use super::input::{Input, text};
-use super::layout::{Format, Layout, Rows};
+use super::layout::{Format, Layout};
+use super::rows::Rows;
 use super::{Found, Outcome, too_much};
 
 pub fn read(input: &Input, offset: u64, limit: u64, most_bytes: usize) -> Outcome {

@@ -5,6 +5,7 @@ mod filter;
 mod input;
 mod layout;
 mod number;
+mod rows;
 mod sql;
 mod sum;
 

@@ -11,7 +11,8 @@ use serde_json::Value;
 use sluicegate_protocol::text;
 
 use super::input::Input;
-use super::layout::{Holds, Layout, Rows, unique_names};
+use super::layout::{Holds, Layout, unique_names};
+use super::rows::Rows;
 use super::{Found, Outcome, sum};
 
 #[derive(Clone)]

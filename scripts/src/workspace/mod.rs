@@ -11,6 +11,7 @@ mod ledger;
 mod paths;
 mod recovery;
 mod scan;
+mod survey;
 mod undo;
 mod view;
 
@@ -29,7 +30,8 @@ pub use self::editor::Editor;
 pub use self::ledger::{changes_of, forget, newest_change};
 pub use self::paths::resolve;
 pub use self::recovery::tidy;
-pub use self::scan::{Mask, Watch};
+pub use self::scan::Watch;
+pub use self::survey::Mask;
 pub use self::undo::{UndoError, Undone, undo};
 pub use self::view::View;
 use crate::journal::Store;

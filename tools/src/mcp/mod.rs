@@ -7,6 +7,7 @@ mod connection;
 mod declare;
 mod endpoint;
 mod lines;
+mod naming;
 mod options;
 mod person;
 mod process;
@@ -15,13 +16,14 @@ mod server;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use globset::{Glob, GlobSet};
+use globset::GlobSet;
 use sluicegate_protocol::{Builtin, RunId, text};
-use sluicegate_scripts::{BoxFuture, Catalogue, Declared, Origin, Profile, Redactor, identifier};
+use sluicegate_scripts::{BoxFuture, Catalogue, Declared, Redactor, identifier};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
 use self::endpoint::Resolver;
+use self::naming::{check, group, tool_globs};
 pub use self::options::{McpOptions, McpServer, McpTool};
 pub use self::person::ServerQuestion;
 pub use self::server::ListedTool;
@@ -190,47 +192,4 @@ impl Drop for Upstreams {
     fn drop(&mut self) {
         self.shared.closing.cancel();
     }
-}
-
-/// A tool's name is split at its first dot, so a server's can have none.
-fn group(server: &str) -> String {
-    server.replace('.', "_")
-}
-
-/// The tools that `pattern` allows on `server`. Either name may hold a slash, so every split is tried.
-fn tool_globs(pattern: &str, server: &str) -> Vec<Glob> {
-    let split = |(at, _)| {
-        let (servers, tools) = (&pattern[..at], &pattern[at + 1..]);
-        let matcher = Glob::new(servers).ok()?.compile_matcher();
-        (matcher.is_match(server) || matcher.is_match(group(server))).then(|| Glob::new(tools).ok())?
-    };
-    pattern.match_indices('/').filter_map(split).collect()
-}
-
-/// Finds the operator's mistakes, which would otherwise only show as a tool that is missing or that asks.
-fn check(options: &McpOptions) -> Result<(), String> {
-    let names = || options.servers.keys().map(String::as_str);
-    let known = match options.servers.is_empty() {
-        true => "There are none: give some with --mcp-config FILE, or under [mcp.servers].".to_owned(),
-        false => format!("The servers are {}.", text::list(names(), 20)),
-    };
-    for pattern in &options.allow {
-        Glob::new(pattern).map_err(|error| format!("Can't allow `{pattern}`: {}.", error.kind()))?;
-        if !pattern.contains('/') || pattern.ends_with('/') {
-            return Err(format!("Can't allow `{pattern}`: write it as SERVER/TOOL, such as 'files/read_*' or '*/*'."));
-        }
-        if !pattern.starts_with("*/") && names().all(|name| tool_globs(pattern, name).is_empty()) {
-            return Err(format!("Can't allow `{pattern}`: it matches no MCP server. {known}"));
-        }
-    }
-    if let Some(name) = options.trust.iter().find(|it| names().all(|name| name != *it && group(name) != **it)) {
-        return Err(format!("Can't trust `{name}`: there is no such MCP server. {known}"));
-    }
-    for (name, server) in &options.servers {
-        for tool in server.tools.keys() {
-            let spec = declare::spec(name, tool, &serde_json::Value::Null, server, false);
-            Profile::of(&spec, Origin::Upstream).map_err(|why| format!("mcp.servers.{name}.tools.{tool}: {why}."))?;
-        }
-    }
-    Ok(())
 }
