@@ -20,10 +20,10 @@ function withFault(t, fault) {
 test("nothing is reachable until it is allowed, and the error says how", (t) => {
   const scene = new Scene(t);
   scene.servers({ s: scene.faulty() }, []);
-  assert.match(scene.value(caught("tools.s.env()")), /^unknown_tool: .*--allow 's\/env'/);
+  assert.match(scene.value(caught("tools.s.env()")), /^unknown_tool: .*--allow s\/env,/);
   assert.deepEqual(scene.logged("pid"), [], "a server with nothing allowed is not started");
   assert.deepEqual(scene.value("return Object.keys(tools.s)", "--allow", "s/{env,gr*}"), ["env", "grow"]);
-  assert.match(scene.value(caught("tools.s.die()"), "--allow", "s/env"), /--allow 's\/die'/);
+  assert.match(scene.value(caught("tools.s.die()"), "--allow", "s/env"), /--allow s\/die,/);
 
   const listed = JSON.parse(scene.command(["tools", "--json", "--allow", "s/env"]).stdout).filter((it) => it.server);
   assert.deepEqual(
