@@ -25,11 +25,19 @@ impl Events {
 
     /// Nothing once the host has shut down, or if the journal can't be read. Cancelling this loses no event.
     pub async fn next(&mut self) -> Option<Event> {
-        self.next_stored().await?.parse().inspect_err(|error| tracing::warn!("{error}")).ok()
+        // One that can't be read stays first, so that asking again can't leave a gap.
+        let event = self.page().await?.front()?.parse().inspect_err(|error| tracing::warn!("{error}")).ok()?;
+        self.page.pop_front();
+        Some(event)
     }
 
     /// As [`Self::next`], for a transport that passes the JSON on as it is.
     pub async fn next_stored(&mut self) -> Option<StoredEvent> {
+        self.page().await?.pop_front()
+    }
+
+    /// Waits until it holds an event.
+    async fn page(&mut self) -> Option<&mut VecDeque<StoredEvent>> {
         let services = self.conversation.services();
         while self.page.is_empty() {
             tokio::select! {
@@ -41,6 +49,6 @@ impl Events {
             self.page = page.inspect_err(|error| tracing::warn!("{error}")).ok()?.into();
             self.after = self.page.back()?.seq;
         }
-        self.page.pop_front()
+        Some(&mut self.page)
     }
 }

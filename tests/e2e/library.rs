@@ -47,6 +47,21 @@ async fn a_tool_that_panics_fails_its_call_and_nothing_else() {
 }
 
 #[tokio::test]
+async fn a_subscriber_never_steps_over_an_event_that_it_cannot_read() {
+    let data = tempfile::tempdir().unwrap();
+    let host = Host::builder().worker_program(binary()).data_dir(data.path()).start().unwrap();
+    let conversation = host.open("c", Open::default(), []).await.unwrap();
+    conversation.run_script(RunScript::new("One", "return 1")).await.unwrap();
+    let db = rusqlite::Connection::open(data.path().join("journal.sqlite")).unwrap();
+    assert_eq!(db.execute("UPDATE events SET body = '{' WHERE seq = 1", []).unwrap(), 1);
+
+    let mut events = conversation.subscribe(0);
+    assert!(events.next().await.is_none());
+    assert!(events.next().await.is_none());
+    assert_eq!(conversation.subscribe(1).next().await.unwrap().seq, 2);
+}
+
+#[tokio::test]
 async fn a_program_that_provides_no_workers_is_told_how_to() {
     assert_says(Host::builder().start().unwrap_err(), "worker_entry()");
 }

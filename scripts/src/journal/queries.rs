@@ -30,7 +30,7 @@ pub struct StoredEvent {
 }
 
 impl StoredEvent {
-    pub(crate) fn parse(self) -> Result<Event> {
+    pub(crate) fn parse(&self) -> Result<Event> {
         Ok(from_json(&self.json).map_err(JournalError::from)?)
     }
 }
@@ -77,7 +77,7 @@ impl Journal {
 
     /// The events with a `seq` above `after`, up to and with `until`.
     pub fn events(&self, id: &ConversationId, after: u64, until: u64) -> Result<Vec<Event>> {
-        self.stored_events(id, after, until)?.into_iter().map(StoredEvent::parse).collect()
+        self.stored_events(id, after, until)?.iter().map(StoredEvent::parse).collect()
     }
 
     /// As [`Self::events`], unparsed.
