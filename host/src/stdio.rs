@@ -85,9 +85,11 @@ async fn write(
             () = done.cancelled() => return Ok(()),
         };
         // JSON allows these raw, but the line readers of Node and Python can break lines at them.
-        for (character, escape) in [('\u{85}', "\\u0085"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")] {
-            if !message.is_ascii() && message.contains(character) {
-                message = message.replace(character, escape);
+        if !message.is_ascii() {
+            for (character, escape) in [('\u{85}', "\\u0085"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")] {
+                if message.contains(character) {
+                    message = message.replace(character, escape);
+                }
             }
         }
         message.push('\n');

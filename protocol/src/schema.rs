@@ -28,7 +28,7 @@ macro_rules! methods {
 
         /// The JSON Schema of everything on the wire.
         #[doc(hidden)]
-pub fn wire_schema() -> Value {
+        pub fn wire_schema() -> Value {
             let mut types = SchemaSettings::draft2020_12().into_generator();
             let mut methods = Map::new();
             $(methods.insert(

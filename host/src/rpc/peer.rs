@@ -111,7 +111,6 @@ impl Peer {
         let (settle, reply) = oneshot::channel();
         self.waiting.lock().insert(id.clone(), settle);
         let _waiting = Waiting(self, &id);
-
         if self.hung_up.is_cancelled() || !self.send(message::request(&id, method, &params)).await {
             // Never sent, so it certainly had no effect.
             return Err(ToolFailure::Failed("the backend that runs this tool is no longer connected".to_owned()));

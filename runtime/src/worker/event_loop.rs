@@ -47,7 +47,6 @@ pub fn run(runtime: &mut JsRuntime, session: &Shared, start: &Start) -> FromWork
 /// anyone waits. Its one call is answered here, and it leaves nothing that the real script can see.
 pub fn rehearse(runtime: &mut JsRuntime) -> Option<()> {
     deno_core::scope!(scope, runtime);
-
     let prepared = source::prepare(REHEARSAL, None).ok()?;
     let body = begin(scope, &prepared, REHEARSAL, "[]", 0).ok()?;
     answer(scope, 1, r#"{"b":1}"#, "value").ok()?;

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use rusqlite::{Statement, Transaction, params};
+use rusqlite::{Transaction, params};
 use sluicegate_gate::Fact;
 use sluicegate_protocol::{ConversationId, Event, EventBody, FailureClass, Open, build};
 use tokio::sync::{oneshot, watch};
@@ -73,7 +73,7 @@ struct Entry {
 #[derive(Default)]
 struct Queue {
     entries: Vec<Entry>,
-    urgent: bool,
+    awaited: bool,
     closed: bool,
 }
 
@@ -119,18 +119,11 @@ impl Writer {
         futures_executor::block_on(tokio::task::unconstrained(self.commit(feed, records, Commit::INTENDED)))
     }
 
-    /// Starts on what is pending without waiting for more.
-    pub fn hurry(&self) {
-        let mut queue = self.inbox.queue.lock();
-        queue.urgent |= !queue.entries.is_empty();
-        self.inbox.changed.notify_one();
-    }
-
     fn push(&self, entry: Entry) {
         let mut queue = self.inbox.queue.lock();
-        queue.urgent |= entry.waiter.is_some();
+        queue.awaited |= entry.waiter.is_some();
         queue.entries.push(entry);
-        if queue.urgent || queue.entries.len() == 1 {
+        if queue.awaited || queue.entries.len() == 1 {
             self.inbox.changed.notify_one();
         }
     }
@@ -151,9 +144,9 @@ fn serve(store: &Store, inbox: &Inbox) {
         let mut queue = inbox.queue.lock();
         inbox.changed.wait_while(&mut queue, |queue| queue.entries.is_empty() && batch.is_empty() && !queue.closed);
         let patience = if batch.is_empty() { BATCH } else { RETRY };
-        inbox.changed.wait_while_for(&mut queue, |queue| !queue.urgent && !queue.closed, patience);
+        inbox.changed.wait_while_for(&mut queue, |queue| !queue.awaited && !queue.closed, patience);
         batch.append(&mut queue.entries);
-        queue.urgent = false;
+        queue.awaited = false;
         let closed = queue.closed;
         drop(queue);
 
@@ -179,17 +172,10 @@ fn write(store: &Store, batch: &mut [Entry]) -> Result<()> {
         return Ok(());
     }
     store.write(batch.iter().any(|entry| entry.commit.durable), |db| {
-        let mut add_event = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?)")?;
         for Entry { feed, at, records, .. } in batch {
             let feed: &Feed = feed;
             let (_, seq) = seqs.entry(&feed.id).or_insert_with(|| (feed, *feed.seq.borrow()));
-            for record in records {
-                if let Record::Event(event) = record {
-                    *seq += 1;
-                    (event.conversation_id, event.seq, event.at) = (feed.id.clone(), *seq, *at);
-                }
-                insert(db, &mut add_event, feed.id.as_str(), record, *seq as i64)?;
-            }
+            records.iter_mut().try_for_each(|record| insert(db, &feed.id, *at, record, seq))?;
         }
         let mut touch =
             db.prepare_cached("UPDATE conversations SET touched = ?1 WHERE id = ?2 AND touched < ?1 - 1000")?;
@@ -201,28 +187,26 @@ fn write(store: &Store, batch: &mut [Entry]) -> Result<()> {
     Ok(())
 }
 
-/// `seq` is that of the conversation's last event, this one included.
-fn insert(
-    db: &Transaction,
-    add_event: &mut Statement,
-    conversation: &str,
-    record: &Record,
-    seq: i64,
-) -> rusqlite::Result<()> {
+fn insert(db: &Transaction, id: &ConversationId, at: u64, record: &mut Record, seq: &mut u64) -> rusqlite::Result<()> {
+    let conversation = id.as_str();
     let execute = |sql, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
     match record {
-        Record::Event(event) => add_event.execute(params![conversation, seq, to_json(event)?]).map(drop),
+        Record::Event(event) => {
+            *seq += 1;
+            (event.conversation_id, event.seq, event.at) = (id.clone(), *seq, at);
+            execute("INSERT INTO events VALUES (?, ?, ?)", params![conversation, *seq as i64, to_json(event)?])
+        }
         Record::Fact(fact) => execute("INSERT INTO facts VALUES (NULL, ?, ?)", params![conversation, to_json(fact)?]),
         Record::Setup(setup) => {
             execute("UPDATE conversations SET setup = ? WHERE id = ?", params![to_json(setup)?, conversation])
         }
         Record::Began { id, kind, tool_use_id } => execute(
             "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL)",
-            params![id, conversation, kind.name(), tool_use_id, seq + 1],
+            params![*id, conversation, kind.name(), *tool_use_id, *seq as i64 + 1],
         ),
         Record::Ended { id, failure, result } => execute(
             "UPDATE jobs SET last_seq = ?, failure = ?, result = ? WHERE id = ?",
-            params![seq, failure.map(|class| class.to_string()), result, id],
+            params![*seq as i64, failure.map(|class| class.to_string()), *result, *id],
         ),
     }
 }

@@ -12,6 +12,7 @@ use super::slots::Slots;
 use super::{Bounds, Ending, Logs, Story, call_id, preflight};
 use crate::admission::Ticket;
 use crate::call::{self, Lane, Request};
+use crate::journal::Commit;
 use crate::live::Live;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -116,7 +117,7 @@ pub async fn drive(
     let worked = lane.clock.lock().spent();
     // The journal writes the run's calls while the kernel takes the worker down.
     if driver.steps > made {
-        live.services.journal.writer.hurry();
+        drop(live.commit(Vec::new(), Commit::HAPPENED));
     }
     tokio::join!(worker.end(), slots.finish());
     lane.clock.lock().stop_at(worked);
