@@ -60,6 +60,9 @@ pub struct Limits {
     /// Megabytes in all the `ResultRef`s of one run.
     #[schemars(range(max = 1048576))]
     pub run_refs_mb: u64,
+    /// Queries of `ResultRef`s at work at once, over all runs. Each may use `memory_mb`, and the rest wait.
+    #[schemars(range(min = 1, max = 100000))]
+    pub queries: usize,
     /// How long a question waits before it expires as a no.
     #[schemars(range(min = 1, max = 2592000))]
     pub question_seconds: u64,
@@ -98,6 +101,7 @@ impl Default for Limits {
             ref_mb: 512,
             run_refs: 200,
             run_refs_mb: 2048,
+            queries: 16,
             question_seconds: 30 * 60,
             runs: 32,
             queued_runs: 256,

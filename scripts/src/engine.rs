@@ -116,12 +116,7 @@ impl Engine {
             options;
         rules.check().map_err(Error::invalid)?;
         let journal = Journal::open(data_dir.as_deref())?;
-        let querier = Querier {
-            program: program.clone(),
-            memory_mb: limits.memory_mb,
-            require_jail: runtime.require_jail,
-            most_bytes: limits.answer_bytes,
-        };
+        let querier = Querier::new(program.clone(), &limits, runtime.require_jail);
         let pool = Pool::new(
             program,
             Settings::new(limits.memory_mb, runtime.jit),

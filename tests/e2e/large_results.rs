@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::backend::{Backend, Tool};
-use crate::scratch::assert_says;
+use crate::backend::{Backend, Chat, Pending, Tool};
+use crate::scratch::{assert_says, eventually};
 
 fn rows() -> Tool {
     let rows: Vec<_> = (1..=200).map(|n| json!({"n": n, "kind": if n % 2 == 0 { "even" } else { "odd" }})).collect();
@@ -75,4 +75,53 @@ fn a_file_larger_than_the_memory_bound_is_filtered_and_summed_from_either_langua
         let result = chat.ok("run_script", json!({"title": "t", "language": language, "script": script}));
         assert_eq!(result["value"][0]["sum"].as_f64(), Some(30000.0), "{result}");
     }
+}
+
+const ENDLESS: &str = "const r = await tools.rows({}, { ref: true });
+    const endless = Array.from({ length: 4 }, () => r.jq('last(repeat(1))'));
+    await tools.begun();
+    await Promise.all(endless);";
+
+/// Starts a run of endless queries, and waits until it has asked for all of them.
+fn start_endless(host: &Backend, id: &str) -> (Chat, Pending) {
+    let chat = host.open(id, json!({}), [rows(), Tool::echo(json!({"name": "begun", "effect": "read"}))]);
+    let run = chat.start(ENDLESS);
+    eventually("the queries to be asked for", || chat.invoked("begun").pop());
+    (chat, run)
+}
+
+fn stop(chat: &Chat, run: Pending) {
+    chat.ok("run.stop", json!({"runId": chat.event("script.run", |_| true)["runId"]}));
+    assert_eq!(run.wait()["run"]["state"], "stopped");
+}
+
+fn query_processes(host: &Backend) -> usize {
+    let is_query =
+        |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("Query"));
+    host.workers().into_iter().filter(is_query).count()
+}
+
+#[test]
+fn a_run_has_one_query_at_work_and_the_host_its_cap_and_stop_ends_a_wait() {
+    let host = Backend::with_config("limits.queries = 2");
+    let mut at_work = Vec::new();
+    for (id, expected) in [("a", 1), ("b", 2)] {
+        at_work.push(start_endless(&host, id));
+        eventually("one query for each run", || (query_processes(&host) == expected).then_some(()));
+    }
+
+    let [(stopped, first), (patient, second)] = ["c", "d"].map(|id| {
+        let chat = host.open(id, json!({}), [rows()]);
+        let run = chat.start("return (await tools.rows({}, { ref: true })).jq('length')");
+        eventually("the rows to be read", || chat.invoked("rows").pop());
+        (chat, run)
+    });
+    stop(&stopped, first);
+    assert_eq!(query_processes(&host), 2);
+    assert!(patient.events("script.run").iter().all(|run| run["state"] == "running"));
+
+    let (chat, run) = at_work.remove(0);
+    stop(&chat, run);
+    assert_eq!(second.wait()["value"], 200);
+    assert_eq!(query_processes(&host), 1);
 }

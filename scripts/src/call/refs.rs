@@ -44,7 +44,7 @@ struct Asked {
 
 impl Refs {
     pub fn new(querier: Querier, folder: PathBuf, limits: Limits) -> Self {
-        Self { querier, folder, limits, kept: Mutex::default(), reserved: Mutex::default() }
+        Self { querier: querier.for_run(), folder, limits, kept: Mutex::default(), reserved: Mutex::default() }
     }
 
     /// Keeps `bytes` of `content`, and gives the fields of its `ResultRef`.

@@ -5,10 +5,10 @@ use jaq_core::{Compiler, Ctx, Vars, data};
 use jaq_json::Val;
 use serde_json::{Value, json};
 
-use super::input::{Input, text};
-use super::layout::{Format, Layout};
-use super::rows::Rows;
-use super::{Found, Outcome, too_much};
+use crate::input::{Input, text};
+use crate::layout::{Format, Layout};
+use crate::rows::Rows;
+use crate::{Found, Outcome, too_much};
 
 pub fn read(input: &Input, offset: u64, limit: u64, most_bytes: usize) -> Outcome {
     let mut lines = String::new();

@@ -2,30 +2,30 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::fd::FromRawFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::Outcome;
+use crate::Outcome;
 
 #[derive(Clone)]
-pub struct Input(pub Arc<File>);
+pub enum Input {
+    File(Arc<File>),
+    Bytes(Arc<[u8]>),
+}
 
 /// Reads at a place of its own: the file's offset is shared with every other query.
 struct Cursor(Arc<File>, u64);
 
 impl Input {
-    pub fn handed() -> Self {
-        // SAFETY: the host put the file in the place of standard output, and nothing else here uses that.
-        Self(Arc::new(unsafe { File::from_raw_fd(libc::STDOUT_FILENO) }))
-    }
-
     /// From its start, without a byte-order mark, and decoded if that says UTF-16.
     pub fn open(&self) -> Box<dyn BufRead> {
-        let decoded =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(Cursor(self.0.clone(), 0));
+        let bytes: Box<dyn Read> = match self {
+            Self::File(file) => Box::new(Cursor(file.clone(), 0)),
+            Self::Bytes(bytes) => Box::new(io::Cursor::new(bytes.clone())),
+        };
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         Box::new(BufReader::with_capacity(256 << 10, decoded))
     }
 

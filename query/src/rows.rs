@@ -4,9 +4,9 @@ use std::io::BufRead;
 
 use serde_json::Value;
 
-use super::input::Input;
-use super::layout::{Column, Format, Holds, Layout};
-use super::{Outcome, csv};
+use crate::input::Input;
+use crate::layout::{Column, Format, Holds, Layout};
+use crate::{Outcome, csv};
 
 pub enum Rows {
     Csv(Box<csv::Records>),

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sluicegate_protocol::text;
 
-use super::input::{self, Input};
-use super::rows::{Nesting, Rows};
-use super::{Outcome, csv};
+use crate::input::{self, Input};
+use crate::rows::{Nesting, Rows};
+use crate::{Outcome, csv};
 
 const HEAD_BYTES: u64 = 1 << 20;
 const PREVIEW_CHARS: usize = 500;

@@ -1,4 +1,5 @@
 //! `sql`: SQLite over a table named `data` that reads the file as it goes and never holds it.
+#![expect(unsafe_code, reason = "SQLite's virtual tables")]
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_int};
@@ -10,10 +11,10 @@ use rusqlite::{Connection, Error, ffi};
 use serde_json::Value;
 use sluicegate_protocol::text;
 
-use super::input::Input;
-use super::layout::{Holds, Layout, unique_names};
-use super::rows::Rows;
-use super::{Found, Outcome, sum};
+use crate::input::Input;
+use crate::layout::{Holds, Layout, unique_names};
+use crate::rows::Rows;
+use crate::{Found, Outcome, sum};
 
 #[derive(Clone)]
 struct Source {

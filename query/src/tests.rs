@@ -1,17 +1,15 @@
 use std::io::Write;
-use std::sync::Arc;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use serde_json::json;
-use serde_json::value::to_raw_value;
 
 use super::*;
 
 fn ask(content: impl AsRef<[u8]>, query: Query) -> Outcome {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(content.as_ref()).unwrap();
-    let input = Input(Arc::new(file));
-    let layout = to_raw_value(&run(&input, None, Query::Survey, 0)?["layout"]).unwrap();
-    run(&input, Some(&layout), query, 4096)
+    survey_and_run(&Input::File(file.into()), query, 4096)
 }
 
 fn sql(content: impl AsRef<[u8]>, query: &str) -> Outcome {
@@ -99,4 +97,26 @@ fn filters_give_lists_where_they_iterate() {
     assert_eq!(ask(rows, Query::Jsonpath { expr: "$[?@.n > 1].tag".into() }), Ok(json!(["b", "a"])));
     assert_eq!(ask(rows, Query::Grep { pattern: "b$".into() }), Ok(json!([{ "line": 3, "text": "2,b" }])));
     assert_eq!(ask(rows, Query::Read { offset: 1, limit: 2 }), Ok(json!("1,a\n2,b\n")));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_bytes_give_the_surveyed_rows_or_an_error(
+        content in prop::collection::vec(prop::sample::select(b"ab10,,;.\"\n\n\r \xe9\0".as_slice()), 0..80),
+    ) {
+        if let Ok(rows) = read_table(&content) {
+            let survey = layout::survey(&Input::Bytes(content.into())).unwrap();
+            prop_assert_eq!(&survey["rows"], &json!(rows.as_array().unwrap().len()));
+        }
+    }
+
+    #[test]
+    fn quoted_cells_come_back_whole(notes in prop::collection::vec("x[a-zé,\"\n]{0,8}x", 1..20)) {
+        let line = |(at, note): (usize, &String)| format!("{at},\"{}\"\n", note.replace('"', "\"\""));
+        let content = format!("n,note\n{}", notes.iter().enumerate().map(line).collect::<String>());
+        let rows = notes.iter().enumerate().map(|(at, note)| json!({ "n": at, "note": note }));
+        prop_assert_eq!(read_table(content.as_bytes()), Ok(rows.collect()));
+    }
 }

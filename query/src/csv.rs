@@ -6,9 +6,9 @@ use std::io::BufRead;
 use csv::{ByteRecord, Reader, ReaderBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::input::{Input, text};
-use super::layout::{Column, Holds, unique_names};
-use super::{Outcome, number};
+use crate::input::{Input, text};
+use crate::layout::{Column, Holds, unique_names};
+use crate::{Outcome, number};
 
 /// A row added after the file. A quote that is never closed swallows it.
 const LAST_ROW: &[u8] = b"\n\x1a\n";
