@@ -254,6 +254,10 @@ impl Services {
     pub fn workspace(&self, folder: &Path) -> io::Result<Arc<Workspace>> {
         Workspace::open(folder, self.journal.store.clone(), self.retention.image_bytes())
     }
+
+    pub fn workspace_at(&self, root: PathBuf) -> Arc<Workspace> {
+        Workspace::at(root, self.journal.store.clone(), self.retention.image_bytes())
+    }
 }
 
 async fn sweep(engine: Weak<Inner>) {

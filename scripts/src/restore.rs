@@ -34,7 +34,10 @@ pub async fn undo(live: Arc<Live>, request: Undo) -> Result<UndoResult> {
 
     let undone =
         workspace::undo(&services.journal.store, conversation, &request, services.retention.image_bytes()).await;
-    let mut undone = undone.map_err(|error| Error::new(ErrorKind::Journal, error.to_string()))?;
+    let mut undone = undone.map_err(|error| match &error {
+        workspace::UndoError::Workspace(_, why) if workspace::is_shortage(why) => Error::unavailable(error.to_string()),
+        _ => Error::new(ErrorKind::Journal, error.to_string()),
+    })?;
     let redactor = &services.redactor;
     if !request.preview {
         let restored = |(change_set_id, files)| {

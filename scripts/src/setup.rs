@@ -7,7 +7,7 @@ use sluicegate_protocol::{Builtin, Capability, Open, text};
 
 use crate::engine::Services;
 use crate::error::{Error, Result};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, is_shortage};
 
 const EVERY_CAPABILITY: [Capability; 7] = [
     Capability::Read,
@@ -29,9 +29,9 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// A stored setup. A workspace that has gone since is left out, so its tools fail and the rest still works.
+    /// A stored setup. If its workspace has gone since, its tools fail until a folder is there again.
     pub fn stored(services: &Services, given: Open) -> Self {
-        let workspace = given.workspace.as_ref().and_then(|folder| services.workspace(folder).ok());
+        let workspace = given.workspace.clone().map(|root| services.workspace_at(root));
         Self::new(services, given, workspace)
     }
 
@@ -41,14 +41,9 @@ impl Setup {
             check_trusted_destination(entry).map_err(|why| Error::invalid(format!("trustedDestinations: {why}")))?;
         }
         update.time_zone = update.time_zone.as_deref().map(time_zone).transpose()?;
-        let open = |folder: &std::path::PathBuf| {
-            services
-                .workspace(folder)
-                .map_err(|why| Error::invalid(format!("The workspace {} can't be opened: {why}.", folder.display())))
-        };
         let workspace = match &update.workspace {
-            Some(folder) => Some(open(folder)?),
-            None => before.workspace.as_ref().and_then(|folder| open(folder).ok()),
+            Some(folder) => Some(services.workspace(folder).map_err(|why| unopened(folder, &why))?),
+            None => before.workspace.clone().map(|root| services.workspace_at(root)),
         };
         let mut given = before.clone();
         given.workspace = workspace.as_ref().map(|workspace| workspace.root().to_owned()).or(given.workspace);
@@ -86,6 +81,15 @@ impl Setup {
         builtins.dedup();
         let time_zone = given.time_zone.clone().unwrap_or_else(|| services.time_zone.clone());
         Self { given, policy: Arc::new(policy), workspace, builtins, time_zone }
+    }
+}
+
+fn unopened(folder: &std::path::Path, why: &std::io::Error) -> Error {
+    let message = format!("The workspace {} can't be opened: {why}.", folder.display());
+    if is_shortage(why) {
+        Error::unavailable(format!("{message} Try again later, or raise the host's limits."))
+    } else {
+        Error::invalid(message)
     }
 }
 

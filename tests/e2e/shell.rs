@@ -13,11 +13,11 @@ use crate::scratch::{Scratch, assert_says, eventually};
 use crate::tree::tree;
 use crate::undo::{ran, undo};
 
-fn open(host: &Backend) -> Chat {
+pub fn open(host: &Backend) -> Chat {
     host.open("c", json!({"mode": "auto", "workspace": host.scratch.workspace, "builtins": ["shell"]}), [])
 }
 
-fn script(command: &str) -> String {
+pub fn script(command: &str) -> String {
     format!("return tools.Bash({{ command: {} }})", Value::from(command))
 }
 
@@ -121,6 +121,21 @@ fn stop_or_a_crash_ends_every_process_and_leaves_the_changes_undoable() {
         let host = host.restart();
         undo(&host.chat("c"), &run, json!({}));
         assert_eq!(tree(&host.scratch.workspace), before);
+    }
+}
+
+#[test]
+fn too_many_protected_files_are_refused_until_their_folder_is_protected() {
+    for (config, is_refused) in [("", true), ("gate.protected = ['app/keys']", false)] {
+        let host = Backend::with_config(config);
+        (0..1100).for_each(|number| host.scratch.write(&format!("app/keys/{}/{number}.pem", number % 7), "key"));
+        let chat = open(&host);
+        if is_refused {
+            fails(&chat, "Bash", json!({"command": "touch ran"}), "refused", "Most are under app/keys.");
+            assert_eq!(host.scratch.read("ran"), None);
+        } else {
+            assert_eq!(chat.value(&script("ls app/keys; echo hi")), "hi\n");
+        }
     }
 }
 

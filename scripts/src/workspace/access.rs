@@ -1,5 +1,6 @@
 //! One call's handle on the workspace: its turn, and what it turned out to read and change.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,9 +9,11 @@ use sluicegate_gate::Policy;
 use sluicegate_protocol::{CallId, ConversationId, FileChange, RunId, Source, SourceKind, build};
 use tokio_util::sync::CancellationToken;
 
-use super::change::{Hash, Op, summary};
+use super::change::{Hash, Op, State, summary};
+use super::disk::{Disk, is_shortage};
 use super::paths::shown;
-use super::{Editor, View, Workspace, ledger};
+use super::view::{cancelled, unopened};
+use super::{Editor, View, Workspace, ledger, lock};
 use crate::tool::ToolFailure;
 
 /// Who is calling, and what the gate allowed.
@@ -55,14 +58,25 @@ impl Access {
 
     /// Notes that the call reads this absolute path, or anything below it, by means of its own.
     pub fn note_read(&self, place: &Path) {
-        self.note_file(place, None);
+        match Disk::open(&self.workspace.root) {
+            Ok(disk) => self.note_below(&disk, place),
+            Err(_) if self.caller.policy.is_untrusted(place) => self.note(place, false),
+            Err(error) if is_shortage(&error) => self.note(place, true),
+            Err(_) => {}
+        }
+    }
+
+    pub(super) fn note_below(&self, disk: &Disk, place: &Path) {
+        self.note_file(disk, place, None);
         match self.workspace.store.read(|db| ledger::marked_below(db, place)) {
-            Ok(marked) => marked.iter().for_each(|place| self.note_file(place, None)),
+            Ok(marked) => marked.iter().for_each(|place| self.note_file(disk, place, None)),
             Err(_) => self.note(place, true),
         }
         for folder in self.caller.policy.rules.untrusted_folders() {
             let folder = self.workspace.root.join(folder);
-            if folder.starts_with(place) && folder.exists() {
+            let is_open_here = |path| disk.entry(path).is_ok_and(|entry| entry.is_some());
+            let exists = || folder.exists() || folder.strip_prefix(&self.workspace.root).is_ok_and(is_open_here);
+            if folder.starts_with(place) && exists() {
                 self.note(&folder, false);
             }
         }
@@ -74,57 +88,72 @@ impl Access {
         cancel: &CancellationToken,
         work: impl FnOnce(&View) -> Result<T, ToolFailure> + Send + 'static,
     ) -> Result<T, ToolFailure> {
-        self.in_turn(self.workspace.turns.clone().read_owned(), cancel, move |view| work(&view)).await
+        self.in_turn(self.workspace.turns.clone().read_owned(), cancel, move |access, cancel| {
+            let root = &access.workspace.root;
+            let disk = Disk::open(root).map_err(|error| unopened(root, &error))?;
+            work(&View { access, disk, cancel })
+        })
+        .await
     }
 
-    /// Runs `work` on a blocking thread, with the workspace to itself.
+    /// Runs `work` on a blocking thread, with the workspace to itself among all processes.
     pub async fn changing<T: Send + 'static>(
         self: &Arc<Self>,
         cancel: &CancellationToken,
         work: impl FnOnce(&Editor) -> Result<T, ToolFailure> + Send + 'static,
     ) -> Result<T, ToolFailure> {
-        self.in_turn(self.workspace.turns.clone().write_owned(), cancel, move |view| work(&Editor(view))).await
+        self.in_turn(self.workspace.turns.clone().write_owned(), cancel, move |access, cancel| {
+            let root = &access.workspace.root;
+            let (disk, _lock) =
+                lock::wait(root, &cancel).map_err(|error| unopened(root, &error))?.ok_or_else(cancelled)?;
+            work(&Editor(View { access, disk, cancel }))
+        })
+        .await
     }
 
     async fn in_turn<T: Send + 'static>(
         self: &Arc<Self>,
         turn: impl Future<Output: Send + 'static>,
         cancel: &CancellationToken,
-        work: impl FnOnce(View) -> Result<T, ToolFailure> + Send + 'static,
+        work: impl FnOnce(Arc<Self>, CancellationToken) -> Result<T, ToolFailure> + Send + 'static,
     ) -> Result<T, ToolFailure> {
         // Unconstrained, or Tokio's budget could put off joining the queue and let a later call in first.
         let turn = cancel.run_until_cancelled(tokio::task::unconstrained(turn)).await;
-        let view = View { access: self.clone(), cancel: cancel.clone() };
+        let (access, cancel) = (self.clone(), cancel.clone());
         tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            view.go_on()?;
-            work(view)
+            if cancel.is_cancelled() { Err(cancelled()) } else { work(access, cancel) }
         })
         .await
         .unwrap_or_else(|error| Err(ToolFailure::Transport(format!("The tool ended unexpectedly: {error}."))))
     }
 
     /// `content` is what was read, when the caller has it: the file may have changed again since.
-    pub(super) fn note_file(&self, place: &Path, content: Option<&[u8]>) {
+    pub(super) fn note_file(&self, disk: &Disk, place: &Path, content: Option<&[u8]>) {
         if self.read.lock().is_some() {
             return;
         }
         if self.caller.policy.is_untrusted(place) {
             return self.note(place, false);
         }
-        let hash = || match content {
-            Some(content) => Some(super::change::hash(content)),
-            None => self.workspace.disk.state(place.strip_prefix(&self.workspace.root).ok()?).ok()?.hash(),
+        let hash = || match (content, place.strip_prefix(&self.workspace.root)) {
+            (Some(content), _) => Ok(Some(super::change::hash(content))),
+            (None, Ok(path)) => disk.state(path).map(State::hash),
+            (None, Err(_)) => Ok(None),
         };
         if self.is_marked(place, hash) {
             self.note(place, true);
         }
     }
 
-    /// A journal that can't be read counts as a yes.
-    pub(super) fn is_marked(&self, place: &Path, hash: impl FnOnce() -> Option<Hash>) -> bool {
+    /// A journal that can't be read counts as a yes, and so does a file that there was no descriptor to check.
+    pub(super) fn is_marked(&self, place: &Path, hash: impl FnOnce() -> io::Result<Option<Hash>>) -> bool {
         match self.workspace.store.read(|db| ledger::marks(db, place)) {
-            Ok(marks) => !marks.is_empty() && hash().is_some_and(|hash| marks.contains(&hash)),
+            Ok(marks) if marks.is_empty() => false,
+            Ok(marks) => match hash() {
+                Ok(hash) => hash.is_some_and(|hash| marks.contains(&hash)),
+                Err(error) => is_shortage(&error),
+            },
             Err(_) => true,
         }
     }

@@ -3,9 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::UNIX_EPOCH;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, MetadataExt};
@@ -50,11 +52,53 @@ pub enum Kind {
     Special,
 }
 
+/// One open folder. It stays the same folder, whatever happens at its path.
 pub(super) struct Disk(Dir);
 
+impl AsFd for Disk {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
 impl Disk {
+    /// Opens the folder that is now at a canonical path. A link that has appeared in the path is not followed.
     pub fn open(root: &Path) -> io::Result<Self> {
-        Dir::open_ambient_dir(root, cap_std::ambient_authority()).map(Self)
+        Self::open_through(root, |_| Ok(()))
+    }
+
+    /// The same, showing `visit` each folder above it, from the top.
+    pub fn open_through(root: &Path, mut visit: impl FnMut(&Self) -> io::Result<()>) -> io::Result<Self> {
+        let top = Self(Dir::open_ambient_dir("/", cap_std::ambient_authority())?);
+        root.iter().skip(1).try_fold(top, |above, name| {
+            visit(&above)?;
+            above.0.open_dir_nofollow(name).map(Self)
+        })
+    }
+
+    /// Whether another folder, or none, is now at `root`.
+    pub fn has_left(&self, root: &Path) -> bool {
+        use std::os::unix::fs::MetadataExt as _;
+        match (self.0.dir_metadata(), root.symlink_metadata()) {
+            (Ok(open), Ok(there)) => (open.dev(), open.ino()) != (there.dev(), there.ino()),
+            (_, Err(error)) | (Err(error), _) => is_absence(&error),
+        }
+    }
+
+    /// Tells this folder from a later one at its path, which may be given the same inode. It survives a reboot.
+    pub fn identity(&self) -> io::Result<i64> {
+        use std::os::unix::fs::MetadataExt as _;
+        let metadata = self.0.try_clone()?.into_std_file().metadata()?;
+        let born = metadata.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+        Ok(combine([metadata.ino() as i64, born.as_nanos() as i64]))
+    }
+
+    /// A new handle on a folder or a regular file.
+    pub fn handle(&self, path: &Path) -> io::Result<OwnedFd> {
+        match self.entry(path)? {
+            Some(entry) if entry.kind == Kind::File => self.file(path).map(Into::into),
+            _ => self.folder(path).map(Into::into),
+        }
     }
 
     pub fn entry(&self, path: &Path) -> io::Result<Option<Entry>> {
@@ -208,9 +252,7 @@ impl Entry {
             modified: metadata.mtime().saturating_mul(1000).saturating_add(metadata.mtime_nsec() / 1_000_000),
             mode: metadata.mode() & 0o777,
             touched: metadata.ctime(),
-            stamp: [metadata.ino() as i64, metadata.len() as i64, metadata.ctime(), metadata.ctime_nsec()]
-                .into_iter()
-                .fold(0, |stamp: i64, part| stamp.wrapping_mul(0x0100_0000_01b3).wrapping_add(part)),
+            stamp: combine([metadata.ino() as i64, metadata.len() as i64, metadata.ctime(), metadata.ctime_nsec()]),
         }
     }
 
@@ -231,7 +273,16 @@ pub(super) fn fresh_mode(widest: u32) -> u32 {
     widest & !*UMASK
 }
 
-fn is_absence(error: &io::Error) -> bool {
+/// Whether the process or the machine has run out of descriptors or memory, which says nothing about the file.
+pub fn is_shortage(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
+}
+
+fn combine(parts: impl IntoIterator<Item = i64>) -> i64 {
+    parts.into_iter().fold(0, |stamp, part| stamp.wrapping_mul(0x0100_0000_01b3).wrapping_add(part))
+}
+
+pub(super) fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
         || Errno::from_io_error(error) == Some(Errno::LOOP)
 }

@@ -9,7 +9,7 @@ use super::change::{Op, State, hash};
 use super::disk::fresh_mode;
 use super::ledger::{self, Status};
 use super::paths::shown;
-use super::view::moved_on;
+use super::view::{self, moved_on};
 use super::{Kind, View};
 use crate::journal::JournalError;
 use crate::tool::ToolFailure;
@@ -58,7 +58,7 @@ impl Editor {
 
     /// Moves a file, a link or a folder to a path where nothing is.
     pub fn rename(&self, from: &Path, to: &Path) -> Result<(), ToolFailure> {
-        let (disk, root) = (&self.workspace().disk, self.root());
+        let (disk, root) = (&self.disk, self.root());
         let kind = self.movable(from)?;
         if disk.entry(to).map_err(|error| self.failure(to, &error))?.is_some() {
             return Err(self.failure(to, &ErrorKind::AlreadyExists.into()));
@@ -124,19 +124,18 @@ impl Editor {
     }
 
     fn capture(&self, path: &Path) -> Result<(State, Option<Vec<u8>>), ToolFailure> {
-        let workspace = self.workspace();
-        workspace.disk.capture(path, workspace.max_image_bytes).map_err(|error| self.failure(path, &error))
+        self.disk.capture(path, self.workspace().max_image_bytes).map_err(|error| self.failure(path, &error))
     }
 
     fn holds_strangers_words(&self, path: &Path, state: State) -> bool {
         let place = self.root().join(path);
-        self.policy().is_untrusted(&place) || self.access.is_marked(&place, || state.hash())
+        self.policy().is_untrusted(&place) || self.access.is_marked(&place, || Ok(state.hash()))
     }
 
     fn missing_folders(&self, path: &Path) -> Result<Vec<Op>, ToolFailure> {
         let mut ops = Vec::new();
         for folder in path.ancestors().skip(1) {
-            match self.workspace().disk.entry(folder).map_err(|error| self.failure(path, &error))? {
+            match self.disk.entry(folder).map_err(|error| self.failure(path, &error))? {
                 None => ops.push(Op::put(folder, State::Absent, State::Dir { mode: fresh_mode(0o777) })),
                 Some(entry) if entry.kind == Kind::Dir => break,
                 Some(_) => return Err(self.failure(path, &ErrorKind::NotADirectory.into())),
@@ -166,16 +165,20 @@ impl Editor {
         let steps = steps.map_err(unrecorded)?;
 
         let mut taken = 0;
-        let outcome = draft.ops.iter().try_for_each(|op| {
-            let applied = workspace.disk.apply(op, draft.content, &caller.call);
+        let mut outcome = draft.ops.iter().try_for_each(|op| {
+            let applied = self.disk.apply(op, draft.content, &caller.call);
             applied.map(|()| taken += 1).map_err(|error| self.failure(op.result().0, &error))
         });
         // A change that fails halfway is taken back, as far as the disk allows.
         while outcome.is_err() && taken > 0 {
-            match workspace.disk.apply(&draft.ops[taken - 1].reversed(), &[], &caller.call) {
+            match self.disk.apply(&draft.ops[taken - 1].reversed(), &[], &caller.call) {
                 Ok(()) => taken -= 1,
                 Err(_) => break,
             }
+        }
+        // Undo would replay these steps on the folder that is there now.
+        if self.disk.has_left(&workspace.root) {
+            (taken, outcome) = (0, Err(view::replaced()));
         }
         let settled = workspace.store.write(false, |db| {
             let status = |index| (index < taken).then_some(Status::Applied);

@@ -2,12 +2,14 @@
 //!
 //! The gate judges the paths that [`resolve`] gives. A call then reaches the disk through its [`Access`], which
 //! opens only those paths, one component at a time from the root's handle, and follows no link on the way.
+//! The root is opened anew for each call, so a call sees one folder throughout, and an idle workspace holds nothing.
 
 mod access;
 mod change;
 mod disk;
 mod editor;
 mod ledger;
+mod lock;
 mod paths;
 mod recovery;
 mod scan;
@@ -25,7 +27,7 @@ use tokio::sync::RwLock;
 
 pub use self::access::{Access, Caller};
 use self::disk::Disk;
-pub use self::disk::{Entry, Kind};
+pub use self::disk::{Entry, Kind, is_shortage};
 pub use self::editor::Editor;
 pub use self::ledger::{changes_of, forget, newest_change};
 pub use self::paths::resolve;
@@ -39,7 +41,6 @@ use crate::journal::Store;
 /// One folder, and the journal that its changes go to.
 pub struct Workspace {
     root: PathBuf,
-    disk: Disk,
     store: Store,
     max_image_bytes: u64,
     /// First come, first served, so calls that a script didn't await still take effect in its order.
@@ -48,17 +49,23 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Opens `folder`. Every workspace of this process on the same folder shares one queue.
+    /// Checks that `folder` can be opened, and resolves its path.
     pub fn open(folder: &Path, store: Store, max_image_bytes: u64) -> io::Result<Arc<Self>> {
         let root = folder.canonicalize()?;
-        Ok(Arc::new(Self {
-            disk: Disk::open(&root)?,
+        Disk::open(&root)?;
+        Ok(Self::at(root, store, max_image_bytes))
+    }
+
+    /// The workspace at an earlier one's [`root`](Self::root), whether or not a folder is there just now.
+    /// Every workspace of this process at the same path shares one queue.
+    pub fn at(root: PathBuf, store: Store, max_image_bytes: u64) -> Arc<Self> {
+        Arc::new(Self {
             turns: turns(&root),
             root,
             store,
             max_image_bytes: max_image_bytes.min(disk::LARGEST_HASHED),
             known: Mutex::default(),
-        }))
+        })
     }
 
     /// The folder's canonical path.
@@ -68,14 +75,21 @@ impl Workspace {
 
     /// Whether a before-image of what is now at this absolute path would fit in the journal.
     pub fn can_keep(&self, place: &Path) -> bool {
-        let entry = place.strip_prefix(&self.root).ok().and_then(|path| self.disk.entry(path).ok().flatten());
-        entry.is_none_or(|entry| entry.kind != Kind::File || entry.bytes <= self.max_image_bytes)
+        let Ok(path) = place.strip_prefix(&self.root) else { return true };
+        match Disk::open(&self.root).and_then(|disk| disk.entry(path)) {
+            Ok(entry) => entry.is_none_or(|entry| entry.kind != Kind::File || entry.bytes <= self.max_image_bytes),
+            Err(error) => !is_shortage(&error),
+        }
     }
 
     /// What lies below this absolute path, relative to it. Empty unless it is a folder that is small enough to move.
     pub fn contents(&self, place: &Path) -> Vec<PathBuf> {
         let Ok(folder) = place.strip_prefix(&self.root) else { return Vec::new() };
-        self.disk.below(folder, editor::MOST_MOVED).ok().flatten().unwrap_or_default()
+        Disk::open(&self.root)
+            .and_then(|disk| disk.below(folder, editor::MOST_MOVED))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 }
 

@@ -15,7 +15,13 @@ pub fn tidy(store: &Store, conversation: &ConversationId) -> Result<(), JournalE
         // A folder that is away for now, as on an unmounted disk, is settled another time.
         let Ok(disk) = Disk::open(&set.root) else { continue };
         if let Some(marked) = set.scan {
-            scan::close(store, &disk, &set.root, set.id, &store.read(|db| ledger::scan(db, set.id))?, marked)?;
+            let before = store.read(|db| ledger::scan(db, set.id))?;
+            // How a fresh clone differs from the folder that it replaced is not the command's doing.
+            if scan::is_of_another(&before, &disk) {
+                store.write(true, |db| ledger::end_scan(db, set.id, false))?;
+            } else {
+                scan::close(store, &disk, &set.root, set.id, &before, marked)?;
+            }
         } else {
             let pending = set.steps.iter().filter(|step| step.status == Status::Pending);
             let judged: Vec<_> = pending.map(|step| (step, happened(&disk, &step.op))).collect();

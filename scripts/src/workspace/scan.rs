@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::change::{Hash, Op, State};
-use super::disk::Disk;
+use super::disk::{Disk, is_shortage};
 use super::editor::unrecorded;
 use super::ledger::{self, Status};
+use super::view::replaced;
 use super::{Editor, Entry, Kind, Mask};
 use crate::journal::{JournalError, Store};
 use crate::tool::ToolFailure;
@@ -40,7 +41,8 @@ impl Editor {
     pub fn watch(&self) -> Result<Watch<'_>, ToolFailure> {
         let workspace = self.workspace();
         let (entries, masks) = self.survey()?;
-        self.access.note_read(self.root());
+        let identity = self.disk.identity().map_err(|error| self.failure(Path::new(""), &error))?;
+        self.access.note_below(&self.disk, self.root());
         // The set comes first: while it is open, no image is dropped as unused.
         let marked = Some(self.access.is_tainted());
         let set =
@@ -50,7 +52,8 @@ impl Editor {
             let left_out = masks.iter().filter(|(_, mask)| **mask != Mask::Pinned);
             before.extend(left_out.map(|(path, _)| (path.clone(), Seen { state: State::Absent, stamp: None })));
             // The root's own row tells a finished scan of an empty workspace from one that never finished.
-            before.insert(PathBuf::new(), Seen { state: State::Dir { mode: 0 }, stamp: None });
+            // Its stamp says which folder was scanned.
+            before.insert(PathBuf::new(), Seen { state: State::Dir { mode: 0 }, stamp: Some(identity) });
             workspace.store.write(true, |db| ledger::save_scan(db, set, &before)).map_err(unrecorded)?;
             Ok(before)
         });
@@ -77,7 +80,7 @@ impl Editor {
                 room -= entry.bytes;
                 if let Some(&(_, hash)) = earlier.get(&path).filter(|it| it.0 == entry.stamp && is_kept(&it.1)) {
                     seen.state = State::File { hash, mode: entry.mode };
-                } else if let Ok((state, Some(image))) = workspace.disk.capture(&path, workspace.max_image_bytes) {
+                } else if let Some((state, image)) = self.image(&path)? {
                     seen = Seen { state, stamp: seen.stamp.filter(|_| entry.touched < settled) };
                     batched += image.len();
                     batch.extend(state.hash().map(|hash| (hash, image)));
@@ -95,6 +98,15 @@ impl Editor {
         save(batch)?;
         Ok(scan)
     }
+
+    /// `None` for a file that can't be read or has grown too large.
+    fn image(&self, path: &Path) -> Result<Option<(State, Vec<u8>)>, ToolFailure> {
+        match self.disk.capture(path, self.workspace().max_image_bytes) {
+            Ok((state, image)) => Ok(image.map(|image| (state, image))),
+            Err(error) if is_shortage(&error) => Err(self.failure(path, &error)),
+            Err(_) => Ok(None),
+        }
+    }
 }
 
 impl Watch<'_> {
@@ -107,14 +119,15 @@ impl Watch<'_> {
     pub fn finish(self) -> Result<(), ToolFailure> {
         let (workspace, access) = (self.editor.workspace(), &self.editor.access);
         let ops =
-            close(&workspace.store, &workspace.disk, &workspace.root, self.set, &self.before, access.is_tainted());
+            close(&workspace.store, &self.editor.disk, &workspace.root, self.set, &self.before, access.is_tainted());
         let failed = |error| ToolFailure::Failed(format!("The command ran, but its changes are not recorded: {error}"));
-        access.taken.lock().extend(ops.map_err(failed)?);
+        access.taken.lock().extend(ops.map_err(failed)?.ok_or_else(replaced)?);
         Ok(())
     }
 }
 
 /// Compares the disk with `before`, and makes the difference the steps of `set`.
+/// If the folder has left its path the set gets none, since Undo would replay them on another, and this gives `None`.
 pub(super) fn close(
     store: &Store,
     disk: &Disk,
@@ -122,18 +135,27 @@ pub(super) fn close(
     set: i64,
     before: &Scan,
     marked: bool,
-) -> Result<Vec<Op>, JournalError> {
+) -> Result<Option<Vec<Op>>, JournalError> {
     let (ops, mut whole) = if before.is_empty() { (Vec::new(), true) } else { difference(disk, before) };
+    let is_there = !disk.has_left(root);
     store.write(true, |db| {
         for op in &ops {
             let Op::Put { path, before, after } = op else { continue };
             whole &= before.hash().map_or(Ok(true), |hash| ledger::has_image(db, &hash))?;
             after.hash().filter(|_| marked).map(|hash| ledger::mark(db, &root.join(path), &hash)).transpose()?;
         }
-        ledger::add_steps(db, set, &ops, Status::Applied)?;
-        ledger::end_scan(db, set, whole)
+        if is_there {
+            ledger::add_steps(db, set, &ops, Status::Applied)?;
+        }
+        ledger::end_scan(db, set, whole && is_there)
     })?;
-    Ok(ops)
+    Ok(is_there.then_some(ops))
+}
+
+/// Whether `scan` is known to be of another folder than this one.
+pub(super) fn is_of_another(scan: &Scan, disk: &Disk) -> bool {
+    let scanned = scan.get(Path::new("")).and_then(|root| root.stamp);
+    scanned.zip(disk.identity().ok()).is_some_and(|(scanned, now)| scanned != now)
 }
 
 /// The steps from `before` to the disk, and whether all of the disk could be seen.

@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::change::holders;
-use super::{Editor, Entry, Kind};
+use super::paths::shown;
+use super::{Editor, Entry, Kind, is_shortage};
 use crate::tool::ToolFailure;
 
 const MOST_ENTRIES: usize = 500_000;
+/// Each mask is a mount, and the time that bubblewrap takes grows with the square of their number.
+const MOST_MASKS: usize = 1000;
 /// Folders that a tool can make again come last in the line for before-images.
 const REBUILT: [&str; 6] = ["node_modules", "target", ".venv", "venv", "__pycache__", ".cache"];
 
@@ -32,9 +35,11 @@ impl Editor {
         let mut ahead = VecDeque::from([(PathBuf::new(), false)]);
         while let Some((folder, frozen)) = ahead.pop_front() {
             self.go_on()?;
-            let listing = match self.workspace().disk.list(&folder) {
+            let listing = match self.disk.list(&folder) {
                 Ok(listing) => listing,
-                Err(error) if folder.as_os_str().is_empty() => return Err(self.failure(&folder, &error)),
+                Err(error) if folder.as_os_str().is_empty() || is_shortage(&error) => {
+                    return Err(self.failure(&folder, &error));
+                }
                 // What can't be listed can't be vouched for.
                 Err(_) => {
                     masks.insert(folder, Mask::HiddenFolder);
@@ -61,6 +66,7 @@ impl Editor {
                     entries.push((path, entry));
                 }
             }
+            check_count(&masks)?;
             if entries.len() > MOST_ENTRIES {
                 return Err(ToolFailure::Refused(format!(
                     "The workspace has more than {MOST_ENTRIES} entries, too many to watch for changes. \
@@ -74,9 +80,31 @@ impl Editor {
         let pinned: Vec<_> =
             holders(masks.keys().map(PathBuf::as_path)).into_iter().filter(free).map(Path::to_owned).collect();
         masks.extend(pinned.into_iter().map(|folder| (folder, Mask::Pinned)));
+        check_count(&masks)?;
         entries.sort_by_cached_key(|(path, entry)| {
             (path.iter().any(|part| REBUILT.iter().any(|name| part == *name)), entry.bytes)
         });
         Ok((entries, masks))
     }
+}
+
+fn check_count(masks: &BTreeMap<PathBuf, Mask>) -> Result<(), ToolFailure> {
+    if masks.len() <= MOST_MASKS {
+        return Ok(());
+    }
+    let mut counts = BTreeMap::<&Path, usize>::new();
+    for folder in masks.keys().flat_map(|path| path.ancestors().skip(1)) {
+        *counts.entry(folder).or_default() += 1;
+    }
+    // Folders that hold more than half lie one inside another, so the last is the deepest.
+    let crowded = counts.into_iter().rfind(|(_, count)| *count > masks.len() / 2).map(|(folder, _)| folder);
+    let place = match crowded.filter(|folder| !folder.as_os_str().is_empty()) {
+        Some(folder) => format!(" Most are under {}.", shown(folder)),
+        None => String::new(),
+    };
+    Err(ToolFailure::Refused(format!(
+        "The workspace has more than {MOST_MASKS} protected files and folders, too many to guard from a command.{place} \
+         Use the file tools, or ask the person to move them out, or into one folder that gate.protected names, which \
+         then counts as one."
+    )))
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use sluicegate_gate::Policy;
 use sluicegate_protocol::text;
 use tokio_util::sync::CancellationToken;
 
+use super::disk::{Disk, is_absence, is_shortage};
 use super::paths::{LONGEST_PATH, shown};
 use super::{Access, Entry, Kind, Workspace, resolve};
 use crate::tool::ToolFailure;
@@ -16,6 +18,7 @@ use crate::tool::ToolFailure;
 /// What a call may do while it has its turn to read. Paths are relative to the workspace, whose own is empty.
 pub struct View {
     pub(super) access: Arc<Access>,
+    pub(super) disk: Disk,
     pub(super) cancel: CancellationToken,
 }
 
@@ -32,7 +35,7 @@ impl View {
 
     /// Fails once the call is cancelled.
     pub fn go_on(&self) -> Result<(), ToolFailure> {
-        if self.cancel.is_cancelled() { Err(ToolFailure::Failed("The call was cancelled.".into())) } else { Ok(()) }
+        if self.cancel.is_cancelled() { Err(cancelled()) } else { Ok(()) }
     }
 
     /// Where a path from the call's input leads.
@@ -47,7 +50,7 @@ impl View {
 
     /// What is at `path`, which must exist.
     pub fn entry(&self, path: &Path) -> Result<Entry, ToolFailure> {
-        let entry = self.workspace().disk.entry(path).and_then(|entry| entry.ok_or(ErrorKind::NotFound.into()));
+        let entry = self.disk.entry(path).and_then(|entry| entry.ok_or(ErrorKind::NotFound.into()));
         entry.map_err(|error| self.failure(path, &error))
     }
 
@@ -56,7 +59,7 @@ impl View {
         if self.entry(folder)?.kind != Kind::Dir {
             return Err(ToolFailure::Failed(format!("{} is not a folder. Use Read for a file.", shown(folder))));
         }
-        let mut entries = self.workspace().disk.list(folder).map_err(|error| self.failure(folder, &error))?;
+        let mut entries = self.disk.list(folder).map_err(|error| self.failure(folder, &error))?;
         let place = self.root().join(folder);
         entries.retain(|entry| self.policy().protection(&place.join(&entry.name), false).is_none());
         Ok(entries)
@@ -67,7 +70,12 @@ impl View {
         if let Some(why) = self.policy().protection(&self.root().join(path), false) {
             return Err(ToolFailure::Refused(format!("{} is protected: {why}.", shown(path))));
         }
-        self.workspace().disk.file(path).map_err(|error| self.failure(path, &error))
+        self.disk.file(path).map_err(|error| self.failure(path, &error))
+    }
+
+    /// A handle on a folder or a file, for a jail to mount. By its path it might mount another.
+    pub fn handle(&self, path: &Path) -> Result<OwnedFd, ToolFailure> {
+        self.disk.handle(path).map_err(|error| self.failure(path, &error))
     }
 
     /// A file's content, or `None` if it is longer than `most` bytes.
@@ -82,7 +90,7 @@ impl View {
 
     /// Notes that the answer draws on this file, so that an untrusted or marked one taints the conversation.
     pub fn reveal(&self, path: &Path, content: Option<&[u8]>) {
-        self.access.note_file(&self.root().join(path), content);
+        self.access.note_file(&self.disk, &self.root().join(path), content);
     }
 
     /// Notes that the answer holds this name, which a stranger chose if it is in an untrusted folder.
@@ -94,6 +102,9 @@ impl View {
 
     /// Words a system error about `path` for the model.
     pub fn failure(&self, path: &Path, error: &io::Error) -> ToolFailure {
+        if is_shortage(error) {
+            return unopened(self.root(), error);
+        }
         let name = shown(path);
         ToolFailure::Failed(match error.kind() {
             ErrorKind::NotFound => format!("{name} does not exist. Use LS or Glob to see what does."),
@@ -124,6 +135,34 @@ impl View {
         }
         Ok(path.to_owned())
     }
+}
+
+pub(super) fn cancelled() -> ToolFailure {
+    ToolFailure::Failed("The call was cancelled.".into())
+}
+
+pub(super) fn unopened(root: &Path, error: &io::Error) -> ToolFailure {
+    ToolFailure::Failed(why_unopened(root, error))
+}
+
+pub(super) fn why_unopened(root: &Path, error: &io::Error) -> String {
+    let root = root.display();
+    if is_shortage(error) {
+        format!("The host has run out of open files or memory: {error}. Try again later, or raise its limits.")
+    } else if is_absence(error) {
+        format!("The workspace {root} is gone, or its path now holds a link. Put the folder back, then try again.")
+    } else {
+        format!("The workspace {root} can't be opened: {error}.")
+    }
+}
+
+/// The folder that a change was made in is no longer the workspace.
+pub(super) fn replaced() -> ToolFailure {
+    ToolFailure::Failed(
+        "The workspace's folder was replaced or removed during the call. Anything that it changed is in the old \
+         folder, which Undo can't reach. Look at the workspace as it is now, then make the call again."
+            .into(),
+    )
 }
 
 /// The disk no longer matches what the gate judged.

@@ -1,13 +1,17 @@
 //! The bubblewrap jail. It starts empty, so what isn't listed here can't be seen.
 
 use std::ffi::OsString;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
+use rustix::io::{FdFlags, fcntl_setfd};
+use sluicegate_scripts::ToolFailure;
 use sluicegate_scripts::workspace::{Mask, View, Watch};
 
-use super::ShellOptions;
+use super::{ShellOptions, usage};
 
 const SYSTEM: [&str; 9] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/etc/alternatives"];
@@ -26,7 +30,10 @@ const SETTINGS: [&str; 9] = [
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 /// Process 1 of the jail. When it ends, the kernel ends every other process there before bubblewrap returns.
 /// The command can't be that process itself, because process 1 ignores signals.
-const INIT: &str = r#"bash -c -- "$1"; exit $?"#;
+/// It first prints [`READY`], and sets the kernel's limit on processes.
+const INIT: &str = r#"printf '\0'; { ulimit -u "$2"; } 2>/dev/null; SHLVL=0 bash -c -- "$1"; exit $?"#;
+/// The byte that tells a command that failed from a jail that was never made.
+pub(super) const READY: u8 = 0;
 
 pub(super) struct Jail {
     bubblewrap: PathBuf,
@@ -48,10 +55,18 @@ impl Jail {
             .ok_or("bubblewrap (bwrap) is not on the PATH. On Linux, install the bubblewrap package.")?;
         let jail = Self { bubblewrap: bubblewrap.clone(), has_proc: true }.tried();
         let jail = jail.or_else(|_| Self { bubblewrap, has_proc: false }.tried())?;
+        usage::children(std::process::id())
+            .ok_or("This kernel doesn't list a process's children in /proc, so a command can't be kept in bounds.")?;
         Ok(FOUND.get_or_init(|| jail))
     }
 
-    pub fn command(&self, view: &View, watch: &Watch, options: &ShellOptions, text: &str) -> Command {
+    pub fn command(
+        &self,
+        view: &View,
+        watch: &Watch,
+        options: &ShellOptions,
+        text: &str,
+    ) -> Result<Command, ToolFailure> {
         let (mut jail, root) = (self.empty(options), view.root());
         let readable = || options.readable.iter().filter(|place| place.is_absolute());
         let mut path = OsString::new();
@@ -69,18 +84,18 @@ impl Jail {
                 }
             }
         }
-        jail.arg("--bind").args([root, root]);
+        let mut handles = vec![bind(&mut jail, "--bind-fd", view.handle(Path::new(""))?, root)];
         for (path, mask) in watch.masks() {
             let place = root.join(path);
             match mask {
                 Mask::HiddenFile | Mask::HiddenFolder => hide(&mut jail, &place, mask == Mask::HiddenFolder),
-                Mask::ReadOnly => drop(jail.arg("--ro-bind").args([&place, &place])),
+                Mask::ReadOnly => handles.push(bind(&mut jail, "--ro-bind-fd", view.handle(path)?, &place)),
                 // A mount point can't be renamed.
-                Mask::Pinned => drop(jail.arg("--bind").args([&place, &place])),
+                Mask::Pinned => handles.push(bind(&mut jail, "--bind-fd", view.handle(path)?, &place)),
             }
         }
         jail.env("PATH", path).arg("--chdir").arg(root);
-        running(jail, text)
+        Ok(running(jail, handles, options, text))
     }
 
     fn empty(&self, options: &ShellOptions) -> Command {
@@ -107,19 +122,44 @@ impl Jail {
     }
 
     fn tried(self) -> Result<Self, String> {
-        let why = match running(self.empty(&ShellOptions::default()), "true").output() {
+        let options = ShellOptions::default();
+        let mut jail = self.empty(&options);
+        let output = std::fs::File::open("/dev/null").and_then(|null| {
+            let handle = bind(&mut jail, "--ro-bind-fd", null.into(), Path::new("/tmp/null"));
+            running(jail, vec![handle], &options, "true").output()
+        });
+        let why = match output {
             Ok(output) if output.status.success() => return Ok(self),
             Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
             Err(error) => error.to_string(),
         };
         Err(format!(
-            "bubblewrap can't make one here ({why}). It takes bubblewrap 0.7 or later, bash and user namespaces."
+            "bubblewrap can't make one here ({why}). It takes bash, user namespaces, and bubblewrap 0.10 or later, \
+             or an earlier one that has --bind-fd."
         ))
     }
 }
 
-fn running(mut jail: Command, text: &str) -> Command {
-    jail.args(["--remount-ro", "/", "--", "/bin/sh", "-c", INIT, "sh", text]);
+/// Mounts what `handle` has open, whatever is at its path by now. Bubblewrap closes it before the command starts.
+fn bind(jail: &mut Command, option: &str, handle: OwnedFd, place: &Path) -> OwnedFd {
+    jail.args([option, &handle.as_raw_fd().to_string()]).arg(place);
+    handle
+}
+
+#[expect(unsafe_code, reason = "only pre_exec passes descriptors to one child and not to all")]
+fn running(mut jail: Command, handles: Vec<OwnedFd>, options: &ShellOptions, text: &str) -> Command {
+    // Above the bound, so that the host sees it passed and can say so.
+    let processes = (u64::from(options.processes.get()) * 2 + 2).to_string();
+    jail.args(["--remount-ro", "/", "--", "bash", "-c", INIT, "bash", text, &processes]);
+    let prepare = move || {
+        // If the machine runs out of memory before the bound is met, the kernel ends the command and not the host.
+        let flags = rustix::fs::OFlags::WRONLY | rustix::fs::OFlags::CLOEXEC;
+        let score = rustix::fs::open(c"/proc/self/oom_score_adj", flags, rustix::fs::Mode::empty());
+        let _ = score.and_then(|score| rustix::io::write(score, b"1000"));
+        Ok(handles.iter().try_for_each(|handle| fcntl_setfd(handle, FdFlags::empty()))?)
+    };
+    // SAFETY: the closure only makes system calls. It neither allocates nor locks.
+    unsafe { jail.pre_exec(prepare) };
     jail
 }
 

@@ -1,7 +1,9 @@
 //! `Bash`: one command in a jail, with its changes to the workspace recorded for Undo.
 
 mod jail;
+mod output;
 mod process;
+mod usage;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -17,6 +19,7 @@ use sluicegate_scripts::{Answer, BoxFuture, Declared, Invocation, Tool, ToolFail
 
 use self::jail::Jail;
 use self::process::Ending;
+use self::usage::Bound;
 use crate::builtin::{declare, fields, input, workspace};
 
 /// Linux passes no longer argument than 128 KB.
@@ -35,6 +38,10 @@ pub struct ShellOptions {
     pub output_bytes: NonZeroU32,
     /// The size of the scratch folder, `/tmp`, which is held in memory.
     pub scratch_mb: NonZeroU32,
+    /// The memory that all of a command's processes may use together. Address space that is only reserved is free.
+    pub memory_mb: NonZeroU32,
+    /// How many processes and threads a command may have at once.
+    pub processes: NonZeroU32,
     /// More absolute paths that commands may read in full, such as a toolchain. A `bin` folder in one joins `PATH`.
     pub readable: Vec<PathBuf>,
 }
@@ -47,6 +54,8 @@ impl Default for ShellOptions {
             max_seconds: number(600),
             output_bytes: number(1 << 20),
             scratch_mb: number(512),
+            memory_mb: number(4096),
+            processes: number(2048),
             readable: Vec::new(),
         }
     }
@@ -106,16 +115,29 @@ fn run(editor: &Editor, options: &ShellOptions, input: &Command) -> Result<Strin
     let jail = Jail::find().map_err(|why| ToolFailure::Refused(format!("Bash runs only in a jail. {why}")))?;
     let timeout = input.timeout_ms.unwrap_or(milliseconds(options.seconds.min(options.max_seconds)));
     let watch = editor.watch()?;
-    let command = jail.command(editor, &watch, options, &input.command);
-    let ran = process::run(command, Duration::from_millis(timeout), options.output_bytes.get() as usize, || {
-        editor.go_on().is_err()
+    let ran = jail.command(editor, &watch, options, &input.command).and_then(|command| {
+        process::run(command, Duration::from_millis(timeout), options, || editor.go_on().is_err())
+            .map_err(|error| ToolFailure::Failed(format!("The command could not be run: {error}.")))
     });
     watch.finish()?;
-    let (ending, output) =
-        ran.map_err(|error| ToolFailure::Failed(format!("The command could not be run: {error}.")))?;
+    let (ending, printed) = ran?;
+    let output = printed.text();
     let why = match ending {
         Ending::Exited(0) => return Ok(output),
         Ending::Exited(code) => format!("The command exited with code {code}."),
+        Ending::Unjailed => {
+            "The command did not run, because its jail could not be made. If files were being moved, try again.".into()
+        }
+        Ending::Exceeded(Bound::Memory) => format!(
+            "The command was stopped at its limit of {} MB of memory. Do less at once, or ask the operator to raise \
+             shell.memory_mb.",
+            options.memory_mb
+        ),
+        Ending::Exceeded(Bound::Processes) => format!(
+            "The command was stopped at its limit of {} processes and threads. Run fewer at once, or ask the operator \
+             to raise shell.processes.",
+            options.processes
+        ),
         Ending::TimedOut => format!("The command timed out after {timeout} ms. Do less at once, or raise timeout_ms."),
         Ending::Flooded => "The command was stopped for its flood of output. Filter it, or send it to a file.".into(),
         Ending::Cancelled => "The command was stopped.".into(),

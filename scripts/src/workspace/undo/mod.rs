@@ -5,15 +5,18 @@ mod plan;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use sluicegate_protocol::{CallId, ConversationId, Direction, FileChange, Restored, Skipped, Undo};
+use tokio_util::sync::CancellationToken;
 
 use self::model::Model;
 use self::plan::{Action, Plan};
 use super::change::{Op, State, summary};
 use super::disk::{Disk, LARGEST_HASHED};
 use super::ledger::{self, Set, Status};
+use super::lock;
+use super::view::why_unopened;
 use crate::journal::{JournalError, Store};
 
 /// Files kept in one transaction, so that other conversations get to write in between.
@@ -38,9 +41,12 @@ pub enum UndoError {
     /// The journal failed.
     #[error(transparent)]
     Journal(#[from] JournalError),
-    /// The workspace is not there.
-    #[error("The workspace {} can't be opened: {}. Put it back, then try again.", .0.display(), .1)]
+    /// The workspace can't be opened.
+    #[error("{}", why_unopened(.0, .1))]
     Workspace(PathBuf, std::io::Error),
+    /// Another folder took the workspace's place meanwhile.
+    #[error("The workspace {} was replaced while Undo was at work in the old folder. The new one is untouched.", .0.display())]
+    Replaced(PathBuf),
     /// The thread that did the work was lost.
     #[error("Undo was interrupted. Run it again to finish.")]
     Interrupted,
@@ -53,49 +59,57 @@ pub async fn undo(
     request: &Undo,
     max_image_bytes: u64,
 ) -> Result<Undone, UndoError> {
-    let load = || {
-        store.read(|db| match (&request.run_id, &request.call_id) {
-            (Some(run), _) => ledger::sets_of_run(db, conversation, run),
-            (_, Some(call)) => ledger::sets_of_call(db, conversation, call),
-            (None, None) => Ok(Vec::new()),
-        })
-    };
+    // A request that is dropped stops waiting for the lock.
+    let cancel = CancellationToken::new();
+    let _dropped = cancel.clone().drop_guard();
     let mut undone = Undone::default();
-    for root in load()?.into_iter().map(|set| set.root).collect::<BTreeSet<_>>() {
+    for root in load(store, conversation, request)?.into_iter().map(|set| set.root).collect::<BTreeSet<_>>() {
         let turn = super::turns(&root).write_owned().await;
-        // Loaded again, since another undo may have had its turn first.
-        let sets: Vec<_> = load()?.into_iter().filter(|set| set.root == root).collect();
-        let (store, request) = (store.clone(), request.clone());
+        let (store, conversation, request, cancel) =
+            (store.clone(), conversation.clone(), request.clone(), cancel.clone());
         let work = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            restore(&store, &root, &sets, &request, max_image_bytes.min(LARGEST_HASHED), &mut undone).map(|()| undone)
+            let locked = lock::wait(&root, &cancel).map_err(|error| UndoError::Workspace(root.clone(), error))?;
+            let (disk, _lock) = locked.ok_or(UndoError::Interrupted)?;
+            // Loaded again, since another undo may have had its turn first.
+            let mut sets = load(&store, &conversation, &request)?;
+            sets.retain(|set| set.root == root);
+            restore(&store, &disk, &sets, &request, max_image_bytes.min(LARGEST_HASHED), &mut undone)?;
+            if disk.has_left(&root) { Err(UndoError::Replaced(root)) } else { Ok(undone) }
         });
         undone = work.await.map_err(|_| UndoError::Interrupted)??;
     }
     Ok(undone)
 }
 
+fn load(store: &Store, conversation: &ConversationId, request: &Undo) -> Result<Vec<Set>, JournalError> {
+    store.read(|db| match (&request.run_id, &request.call_id) {
+        (Some(run), _) => ledger::sets_of_run(db, conversation, run),
+        (_, Some(call)) => ledger::sets_of_call(db, conversation, call),
+        (None, None) => Ok(Vec::new()),
+    })
+}
+
 fn restore(
     store: &Store,
-    root: &Path,
+    disk: &Disk,
     sets: &[Set],
     request: &Undo,
     most: u64,
     undone: &mut Undone,
 ) -> Result<(), UndoError> {
     undone.recorded.extend(sets.iter().map(|set| (set.call.clone(), set.whole && set.scan.is_none())));
-    let disk = Disk::open(root).map_err(|error| UndoError::Workspace(root.to_owned(), error))?;
     let goal = if request.direction == Direction::Redo { Status::Applied } else { Status::Undone };
     if !request.preview {
         for set in sets {
             set.steps.iter().for_each(|step| disk.sweep(step.op.result().0, &set.call));
         }
     }
-    let mut model = Model::new(&disk, store, most);
+    let mut model = Model::new(disk, store, most);
     let Plan { mut actions, mut skipped } = plan::plan(&mut model, sets, goal, request.force);
     if !request.preview {
         keep_what_is_replaced(store, &model, &actions, goal)?;
-        actions = carry_out(store, &disk, actions, goal, &mut skipped)?;
+        actions = carry_out(store, disk, actions, goal, &mut skipped)?;
         undone.sets.extend(finished(sets, &actions, goal));
     }
     let ops: Vec<_> = actions.iter().filter_map(|action| action.op.as_ref()).collect();
