@@ -1,16 +1,19 @@
-//! Evaluates `js/` once, at build time, into the snapshot that every isolate starts from.
+//! Evaluates `js/` once, at build time, into the snapshot that every isolate starts from, and works out
+//! `RUNTIME_VERSION`.
 
 use std::path::PathBuf;
+use std::{fs, io};
 
 use deno_core::snapshot::{CreateSnapshotOptions, create_snapshot};
+use sha2::{Digest, Sha256};
 
 deno_core::extension!(
     sluicegate,
     esm_entry_point = "ext:sluicegate/main.js",
     esm = [
         dir "js",
-        "advice.js", "bridge.js", "clone.js", "console.js", "encoding.js", "errors.js", "integers.js", "main.js", "print.js",
-        "refs.js", "timers.js", "tools.js", "url.js",
+        "advice.js", "bridge.js", "chance.js", "clock.js", "clone.js", "console.js", "encoding.js", "errors.js",
+        "integers.js", "main.js", "print.js", "refs.js", "standins.js", "timers.js", "tools.js", "url.js",
     ],
 );
 
@@ -24,7 +27,26 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         with_runtime_cb: None,
     };
     let snapshot = create_snapshot(options, None)?;
-    std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("snapshot.bin"), snapshot.output)?;
-    println!("cargo:rerun-if-changed=js");
+    fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("snapshot.bin"), snapshot.output)?;
+    let (release, v8) = (env!("CARGO_PKG_VERSION"), deno_core::v8::V8::get_version());
+    println!(
+        "cargo:rustc-env=RUNTIME_VERSION={release} v8/{v8} js/{} python/{}",
+        digest("js", "js")?,
+        digest("python", "py")?
+    );
     Ok(())
+}
+
+/// A short hash of the source files in `folder`. Cargo runs this script again when one of them changes.
+fn digest(folder: &str, extension: &str) -> io::Result<String> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|it| it == extension));
+    paths.sort();
+    let mut hash = Sha256::new();
+    for path in paths {
+        // Not the whole folder, where linters keep their caches.
+        println!("cargo:rerun-if-changed={}", path.display());
+        hash.update(Sha256::digest(fs::read(path)?));
+    }
+    Ok(format!("{:.16x}", hash.finalize()))
 }

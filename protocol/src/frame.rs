@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::{CallError, FailureClass, Language, Limits, Progress};
 
-/// What the host says.
+/// What the host says. The worker takes one frame at a time, and lets the script do all it can before the next.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ToWorker {
@@ -25,6 +25,19 @@ pub enum ToWorker {
     },
     /// Asks for `Idle`, so that the host knows every call that the script can make before it hears more.
     Sync,
+    /// Fires the timer with this key, unless it has been cleared or has fired. No timer fires otherwise.
+    Fire(u64),
+    /// Replaces [`Start::then`].
+    Then(Option<u64>),
+    /// Readings to use, and report, before the real clock's. They replace any that were lent before.
+    Lend(Vec<Reading>),
+    /// Settles a call in a look-ahead with a value of unknown shape. The text of any part of it is `open`, the JSON
+    /// Pointer to that part, then `close`.
+    StandIn {
+        step: u32,
+        open: String,
+        close: String,
+    },
 }
 
 /// The one script of a worker's life.
@@ -38,6 +51,27 @@ pub struct Start {
     /// Calls that an earlier attempt of this run has made. Steps go on from there.
     pub steps: u32,
     pub limits: Limits,
+    /// All the script's randomness follows from this.
+    pub seed: [u32; 8],
+    /// The recorded readings of a run that is being replayed. They are used first, and not reported again.
+    pub clock: Vec<Reading>,
+    /// During a replay, the time (epoch ms) that new timers count from. Otherwise they count from the real clock, and
+    /// firing one early moves the worker's clock forward to its deadline.
+    pub then: Option<u64>,
+}
+
+/// The clock read `at` (epoch ms) this many times in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub at: u64,
+    pub times: u32,
+}
+
+/// A script's earliest timer. `key` counts the times that any timer was armed, from 1, so it is the same in a replay.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alarm {
+    pub key: u64,
+    pub at: u64,
 }
 
 /// What the worker says. The host believes none of it.
@@ -70,6 +104,10 @@ pub enum FromWorker {
     },
     /// This many more lines were logged and not sent.
     Unlogged(u32),
+    /// New readings, never none. They come before any `Call`, `BadCall`, `Alarm` or `Idle` that was made after them.
+    Clock(Vec<Reading>),
+    /// The earliest timer has changed. Sent before the worker takes its next frame.
+    Alarm(Option<Alarm>),
     Idle,
     Returned {
         value: Option<Returned>,

@@ -4,8 +4,29 @@
 // `primordials`, indexes instead of iterators, and objects without a prototype.
 
 /**
+ * Each request of `src/worker/ops.rs`, with its reply. `null` stands for invalid input. Every field must be given, and
+ * be a primitive, so that reading a request runs none of the script's code.
+ * @typedef {{
+ *   (request: {call: {tool: string, input: string, byRef: boolean}}): void,
+ *   (request: {badCall: {tool: string, why: string}}): void,
+ *   (request: "now"): number,
+ *   (request: {armTimer: number}): number,
+ *   (request: {disarmTimer: number}): void,
+ *   (request: "randomUuid"): string,
+ *   (request: "randomWords"): number[],
+ *   (request: {parseUrl: {url: string, base: string | null}}): Record<string, string> | null,
+ *   (request: {setUrlPart: {href: string, part: string, value: string}}): Record<string, string> | null,
+ *   (request: {parseQuery: string}): [string, string][],
+ *   (request: {encodePair: {name: string, value: string}}): string,
+ *   (request: {toBase64: string} | {fromBase64: string} | {encodingName: string}): string | null,
+ *   (request: {encodeUtf8: string}): string,
+ *   (request: {decode: {decoder: number, encoding: string, fatal: boolean, keepBom: boolean, last: boolean, packed: string}}): string | null,
+ * }} Call
+ */
+
+/**
  * @typedef {object} Ops
- * @property {(service: string, name: string, payload: string) => string} op_call
+ * @property {Call} op_call
  * @property {(done: number, total: number, label: string) => void} op_progress
  * @property {(forModel: boolean, text: string) => void} op_note
  */

@@ -2,6 +2,7 @@
 import { primordials } from "ext:core/mod.js";
 import { define, webError } from "./errors.js";
 import { is } from "./print.js";
+import { isStandIn } from "./standins.js";
 
 const {
   Array, ArrayBufferIsView, ArrayBufferPrototype, ArrayBufferPrototypeSlice, ArrayIsArray, Date, DatePrototype,
@@ -15,6 +16,7 @@ export const structuredClone = (value) => clone(value, new SafeMap());
 
 /** @type {(value: any, copies: Map<object, object>) => any} */
 function clone(value, copies) {
+  if (isStandIn(value)) return value;
   if (typeof value === "function" || typeof value === "symbol" || is(PromisePrototype, value)) {
     throw webError("DataCloneError", `A ${typeof value === "object" ? "promise" : typeof value} can't be cloned.`);
   }

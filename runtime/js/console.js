@@ -1,9 +1,10 @@
 // `console` speaks to the model; `progress` and `note` speak to the person.
 import { primordials } from "ext:core/mod.js";
 import { ops } from "./bridge.js";
+import { now } from "./clock.js";
 import { toText } from "./print.js";
 
-const { DateNow, Number, SafeMap, String, StringPrototypeIncludes } = primordials;
+const { Number, SafeMap, String, StringPrototypeIncludes } = primordials;
 
 /**
  * Joins what was logged, filling `%s` and its kin in a leading string as Node does.
@@ -32,7 +33,7 @@ const log = (...values) => ops.op_note(true, line(values, 0));
 const counts = new SafeMap();
 /** @type {Map<string, number>} */
 const started = new SafeMap();
-const elapsed = (label = "default") => log(`${label}: ${DateNow() - (started.get(label) ?? NaN)} ms`);
+const elapsed = (label = "default") => log(`${label}: ${now() - (started.get(label) ?? NaN)} ms`);
 
 export const console = {
   log, info: log, warn: log, error: log, debug: log, trace: log, dir: log, table: log, group: log, groupCollapsed: log,
@@ -47,7 +48,7 @@ export const console = {
     log(`${label}: ${counts.get(label)}`);
   },
   countReset: (label = "default") => void counts.delete(label),
-  time: (label = "default") => void started.set(label, DateNow()),
+  time: (label = "default") => void started.set(label, now()),
   timeLog: elapsed,
   timeEnd: elapsed,
 };

@@ -4,26 +4,24 @@ import { ops } from "./bridge.js";
 import { webError } from "./errors.js";
 
 const {
-  ArrayBufferIsView, JSONStringify, RangeError, ReflectApply, String, StringFromCharCode, StringPrototypeCharCodeAt,
-  StringPrototypeSlice, TypeError, TypedArrayPrototypeGetLength, TypedArrayPrototypeSet, TypedArrayPrototypeSubarray,
-  Uint8Array,
+  ArrayBufferIsView, RangeError, ReflectApply, String, StringFromCharCode, StringPrototypeCharCodeAt, TypeError,
+  TypedArrayPrototypeGetLength, TypedArrayPrototypeSet, TypedArrayPrototypeSubarray, Uint8Array,
 } = primordials;
 
-/** @type {(service: string, text: unknown, why: string) => string} */
-function base64(service, text, why) {
-  const answer = ops.op_call(service, "", String(text));
-  if (answer === "") throw webError("InvalidCharacterError", why);
-  return StringPrototypeSlice(answer, 1);
+/** @type {(why: string) => never} */
+function invalidCharacter(why) {
+  throw webError("InvalidCharacterError", why);
 }
 
 /** @param {unknown} text */
-export const atob = (text) => base64("atob", text, "atob was given text that is not base64.");
+export const atob = (text) => ops.op_call({ fromBase64: String(text) }) ?? invalidCharacter("atob was given text that is not base64.");
 /** @param {unknown} text */
-export const btoa = (text) => base64("btoa", text, "btoa takes only Latin-1. Encode other text with TextEncoder first.");
+export const btoa = (text) =>
+  ops.op_call({ toBase64: String(text) }) ?? invalidCharacter("btoa takes only Latin-1. Encode other text with TextEncoder first.");
 
 /** @param {string} text */
 function utf8(text) {
-  const packed = ops.op_call("encode", "", text);
+  const packed = ops.op_call({ encodeUtf8: text });
   const bytes = new Uint8Array(packed.length);
   for (let i = 0; i < packed.length; i++) bytes[i] = StringPrototypeCharCodeAt(packed, i);
   return bytes;
@@ -60,8 +58,9 @@ export class TextDecoder {
 
   /** @param {{fatal?: boolean, ignoreBOM?: boolean}} [options] */
   constructor(label = "utf-8", options = undefined) {
-    this.#encoding = ops.op_call("encoding", "", String(label));
-    if (this.#encoding === "") throw new RangeError(`The encoding "${label}" is not supported.`);
+    const encoding = ops.op_call({ encodingName: String(label) });
+    if (encoding === null) throw new RangeError(`The encoding "${label}" is not supported.`);
+    this.#encoding = encoding;
     this.#fatal = !!options?.fatal;
     this.#ignoreBOM = !!options?.ignoreBOM;
   }
@@ -86,9 +85,10 @@ export class TextDecoder {
     for (let i = 0; i < TypedArrayPrototypeGetLength(bytes); i += 8192) {
       packed += ReflectApply(StringFromCharCode, undefined, TypedArrayPrototypeSubarray(bytes, i, i + 8192));
     }
-    const how = `[${this.#id},${JSONStringify(this.#encoding)},${this.#fatal},${this.#ignoreBOM},${!options?.stream}]`;
-    const answer = ops.op_call("decode", how, packed);
-    if (answer === "") throw new TypeError(`The data is not valid ${this.#encoding}.`);
-    return StringPrototypeSlice(answer, 1);
+    const text = ops.op_call({
+      decode: { decoder: this.#id, encoding: this.#encoding, fatal: this.#fatal, keepBom: this.#ignoreBOM, last: !options?.stream, packed },
+    });
+    if (text === null) throw new TypeError(`The data is not valid ${this.#encoding}.`);
+    return text;
   }
 }

@@ -1,7 +1,9 @@
 // Sets up the script's globals, and gives the worker the functions that drive a run.
 import { primordials } from "ext:core/mod.js";
 import { MISSING, NO_CODE, NO_MODULES, adviceFor } from "./advice.js";
-import { connect, ops } from "./bridge.js";
+import { connect } from "./bridge.js";
+import { crypto, replaceChance } from "./chance.js";
+import { performance, replaceClocks } from "./clock.js";
 import { structuredClone } from "./clone.js";
 import { console, note, progress } from "./console.js";
 import { TextDecoder, TextEncoder, atob, btoa } from "./encoding.js";
@@ -13,20 +15,17 @@ import { declareTools, failureClasses, lookups, settle, tools } from "./tools.js
 import { URL, URLSearchParams } from "./url.js";
 
 const {
-  ArrayIsArray, DateNow, Error, ErrorPrototype, EvalError, FunctionPrototype, JSONStringify, ObjectDefineProperty,
+  ArrayIsArray, Error, ErrorPrototype, EvalError, FunctionPrototype, JSONStringify, ObjectDefineProperty,
   ObjectGetOwnPropertyDescriptor, ObjectGetPrototypeOf, ObjectKeys, ObjectPrototype, PromisePrototype, ReferenceError,
   ReflectConstruct, ReflectSet, SafeSet, StringPrototypeSlice,
 } = primordials;
 
 const global = /** @type {any} */ (globalThis);
 let script = "";
-let startedAt = 0;
 
 const globals = {
   ...timerGlobals, ...lookups, tools, progress, note, console, ToolError, Declined, URL, URLSearchParams, TextEncoder, TextDecoder,
-  atob, btoa, structuredClone,
-  crypto: { randomUUID: () => ops.op_call("uuid", "", "") },
-  performance: { now: () => DateNow() - startedAt },
+  atob, btoa, structuredClone, crypto, performance,
 };
 
 /** Takes away what deno_core and V8 add to a new isolate. V8 adds some of it after the snapshot is loaded. */
@@ -57,7 +56,6 @@ function seal() {
  */
 async function start(body, setup) {
   script = setup.script;
-  startedAt = DateNow();
   declareTools(setup.tools, setup.tested, setup.steps);
   // Only for names that the script uses without a `typeof` check, which has to go on saying "undefined".
   for (const name of setup.reached) {
@@ -130,6 +128,8 @@ global.__boot = () => {
   delete global.__boot;
   connect(global.Deno.core.ops);
   allowBigIntsInJson();
+  replaceClocks(global);
+  replaceChance(global);
   const importError = () => new Error(`import is not available. ${NO_MODULES}`);
   return { seal, start, settle, fire, describe, formatStack, setLineMap, lineAsSent, importError, zoneName };
 };

@@ -1,5 +1,6 @@
 // Any value as JSON text, for the model. What JSON has no form for becomes a readable string.
 import { primordials } from "ext:core/mod.js";
+import { isStandIn } from "./standins.js";
 
 const {
   ArrayBufferIsView, ArrayIsArray, DataViewPrototype, ErrorPrototype, JSONStringify, MapPrototype, MapPrototypeForEach,
@@ -30,7 +31,7 @@ export function toJson(value) {
  */
 export function toText(value) {
   if (typeof value === "string") return value;
-  if (typeof value !== "object" && typeof value !== "function") return String(value);
+  if ((typeof value !== "object" && typeof value !== "function") || isStandIn(value)) return String(value);
   return is(ErrorPrototype, value) ? describeError(value) : (toJson(value) ?? "undefined");
 }
 
@@ -54,7 +55,7 @@ function print(value, within) {
     case "symbol":
       return JSONStringify(String(value));
     case "function":
-      return '"[Function]"';
+      return isStandIn(value) ? JSONStringify(String(value)) : '"[Function]"';
   }
   if (typeof value !== "object" || value === null) return JSONStringify(value);
   if (within.has(value)) return '"[Circular]"';

@@ -1,33 +1,48 @@
-// Timers. The worker keeps their deadlines and calls `fire`.
+// Timers. The worker keeps their deadlines, and calls `fire` when the host says so.
 import { primordials } from "ext:core/mod.js";
 import { ops } from "./bridge.js";
 
 const { Number, ReflectApply, SafeMap, TypeError } = primordials;
 
-/** @type {Map<number, {callback: Function, args: unknown[], every: string | undefined}>} */
-const timers = new SafeMap();
+/** @typedef {{id: number, key: number, callback: Function, args: unknown[], ms: number, repeats: boolean}} Timer */
+
+/** @type {Map<number, Timer>} By the id that the script holds. */
+const byId = new SafeMap();
+/** @type {Map<number, Timer>} By the worker's key, which is new each time that an interval is armed. */
+const byKey = new SafeMap();
 let lastId = 0;
+
+/** @param {Timer} timer */
+function arm(timer) {
+  timer.key = ops.op_call({ armTimer: timer.ms });
+  byKey.set(timer.key, timer);
+}
 
 /** @type {(callback: unknown, delay: unknown, args: unknown[], repeats: boolean) => number} */
 function schedule(callback, delay, args, repeats) {
   if (typeof callback !== "function") throw new TypeError("A timer takes a function, as in setTimeout(run, 100).");
-  const ms = `${Number(delay)}`;
-  timers.set(++lastId, { callback, args, every: repeats ? ms : undefined });
-  ops.op_call("sleep", `${lastId}`, ms);
-  return lastId;
+  const timer = { ms: Number(delay), id: ++lastId, key: 0, callback, args, repeats };
+  byId.set(timer.id, timer);
+  arm(timer);
+  return timer.id;
 }
 
 /** @param {number} id */
 function clear(id) {
-  if (timers.delete(id)) ops.op_call("wake", `${id}`, "");
+  const timer = byId.get(id);
+  if (timer === undefined) return;
+  byId.delete(id);
+  byKey.delete(timer.key);
+  ops.op_call({ disarmTimer: timer.key });
 }
 
-/** @param {number} id */
-export function fire(id) {
-  const timer = timers.get(id);
+/** @param {number} key */
+export function fire(key) {
+  const timer = byKey.get(key);
   if (timer === undefined) return;
-  if (timer.every === undefined) timers.delete(id);
-  else ops.op_call("sleep", `${id}`, timer.every);
+  byKey.delete(key);
+  if (timer.repeats) arm(timer);
+  else byId.delete(timer.id);
   ReflectApply(timer.callback, undefined, timer.args);
 }
 

@@ -5,6 +5,7 @@ import { Declined, ToolError, define, placeAt } from "./errors.js";
 import { fits, isRawJSON, parseExactly } from "./integers.js";
 import { IteratorPrototype, is, toText } from "./print.js";
 import { ResultRef, misuse } from "./refs.js";
+import { standIn } from "./standins.js";
 
 const {
   ArrayFrom, ArrayPrototypeIncludes, ErrorCaptureStackTrace, ErrorPrototype, NumberIsFinite, JSONParse, JSONStringify, MapPrototype, MapPrototypeForEach,
@@ -48,21 +49,23 @@ function sendable(key, value) {
 
 /** @type {(tool: string, input: unknown, options?: {ref?: boolean}) => Promise<unknown>} */
 function call(tool, input, options) {
-  let service = options?.ref === true ? "ref" : "tool";
-  let payload;
+  const byRef = options?.ref === true;
+  let json = "";
+  /** @type {string | undefined} */
+  let why;
   try {
-    payload = input === undefined ? "{}" : JSONStringify(input, sendable);
-    if (payload === undefined) throw new TypeError(`it is a ${typeof input}`);
+    json = input === undefined ? "{}" : JSONStringify(input, sendable);
+    if (json === undefined) throw new TypeError(`it is a ${typeof input}`);
   } catch (error) {
-    service = "unsendable";
-    payload = toText(error);
+    why = toText(error);
   }
   const site = {};
   const answer = new Promise((/** @type {Function} */ resolve, /** @type {Function} */ reject) => {
     // Numbered only now: a getter in the input may have made calls of its own.
     const step = lastStep + 1;
     outstanding.set(step, { tool, site, resolve, reject });
-    ops.op_call(service, tool, payload);
+    if (why === undefined) ops.op_call({ call: { tool, input: json, byRef } });
+    else ops.op_call({ badCall: { tool, why } });
     lastStep = step;
   });
   // Only now, while the host is at work on the call.
@@ -73,12 +76,13 @@ function call(tool, input, options) {
 /** @type {(tool: string) => (input: unknown, options?: {ref?: boolean}) => Promise<unknown>} */
 const caller = (tool) => (input, options) => call(tool, input, options);
 
-/** @type {(step: number, json: string, kind: "value" | "ref" | "error") => void} */
+/** @type {(step: number, json: string, kind: "value" | "ref" | "standIn" | "error") => void} */
 export function settle(step, json, kind) {
   const waiting = outstanding.get(step);
   if (waiting === undefined) return;
   outstanding.delete(step);
   const answer = parseExactly(json);
+  if (kind === "standIn") return waiting.resolve(standIn(answer));
   if (kind !== "error") return waiting.resolve(kind === "ref" ? new ResultRef(answer, call) : answer);
   const declined = answer.name === "Declined";
   const error = /** @type {Error} */ (declined ? new Declined(answer.message) : new ToolError(answer.message));

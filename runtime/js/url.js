@@ -4,7 +4,7 @@ import { ops } from "./bridge.js";
 import { define } from "./errors.js";
 
 const {
-  ArrayFrom, ArrayPrototypeFilter, ArrayPrototypeMap, ArrayPrototypeSort, ArrayPrototypeValues, JSONParse, JSONStringify,
+  ArrayFrom, ArrayPrototypeFilter, ArrayPrototypeMap, ArrayPrototypeSort, ArrayPrototypeValues, JSONStringify,
   ObjectDefineProperty, ObjectEntries, ReflectApply, String, SymbolIterator, TypeError,
 } = primordials;
 
@@ -25,7 +25,7 @@ export class URLSearchParams {
 
   static {
     bind = (params, search, changed) => {
-      params.#pairs = JSONParse(ops.op_call("query", "", search));
+      params.#pairs = ops.op_call({ parseQuery: search });
       params.#changed = changed;
     };
   }
@@ -33,7 +33,7 @@ export class URLSearchParams {
   /** @param {any} [init] */
   constructor(init = "") {
     if (typeof init !== "object" || init === null) {
-      this.#pairs = JSONParse(ops.op_call("query", "", String(init)));
+      this.#pairs = ops.op_call({ parseQuery: String(init) });
       return;
     }
     const pairs = SymbolIterator in init ? ArrayFrom(init) : ObjectEntries(init);
@@ -51,7 +51,9 @@ export class URLSearchParams {
 
   #text() {
     let text = "";
-    for (let i = 0; i < this.#pairs.length; i++) text += (i ? "&" : "") + ops.op_call("pair", this.#pairs[i][0], this.#pairs[i][1]);
+    for (let i = 0; i < this.#pairs.length; i++) {
+      text += (i ? "&" : "") + ops.op_call({ encodePair: { name: String(this.#pairs[i][0]), value: String(this.#pairs[i][1]) } });
+    }
     return text;
   }
 
@@ -130,7 +132,7 @@ export class URLSearchParams {
 define(URLSearchParams.prototype, SymbolIterator, URLSearchParams.prototype.entries, false);
 
 /** @type {(url: unknown, base: unknown) => Record<string, string> | null} */
-const parse = (url, base) => JSONParse(base === undefined ? ops.op_call("url", "", String(url)) : ops.op_call("join", String(base), String(url)));
+const parse = (url, base) => ops.op_call({ parseUrl: { url: String(url), base: base === undefined ? null : String(base) } });
 
 export class URL {
   #parts;
@@ -173,7 +175,7 @@ export class URL {
 
   /** @type {(part: string, value: string) => void} */
   #set(part, value) {
-    const parts = part === "href" ? parse(value, undefined) : JSONParse(ops.op_call("set", `${part} ${this.#parts.href}`, value));
+    const parts = ops.op_call({ setUrlPart: { href: this.#parts.href, part, value } });
     if (parts === null) throw new TypeError(`Invalid URL: ${JSONStringify(value)}`);
     this.#parts = parts;
   }

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from channel import SPOKEN_CHARS, receive, send
+from channel import NOTE_CHARS, clock, receive, send
+from standins import StandIn
 
 
 class ToolError(Exception):
@@ -30,25 +32,31 @@ class Caller:
         self.most_bytes: int = start["limits"]["input_bytes"]
 
     def __call__(self, tool: str, value: object, by_ref: bool = False) -> Any:
-        tool = tool[:SPOKEN_CHARS]
+        tool = tool[:NOTE_CHARS]
         why = None
         try:
             text = json.dumps(value, allow_nan=False, default=_sendable, ensure_ascii=False, separators=(",", ":"))
             if (size := len(text.encode("utf-8", "replace"))) > self.most_bytes:
                 why = f"it is {-(-size // 1024)} KB, and the limit is {self.most_bytes // 1024} KB; send it in parts"
         except (TypeError, ValueError, RecursionError) as error:
-            why = f"it can't be sent as JSON ({str(error)[:SPOKEN_CHARS]})"
+            why = f"it can't be sent as JSON ({str(error)[:NOTE_CHARS]})"
         self.step += 1
         call = {"step": self.step, "tool": tool}
+        clock.report()
         if why:
             send({"badCall": {**call, "why": why}})
         else:
             send({"call": {**call, "input": json.loads(text), "by_ref": by_ref}})
 
-        frame = receive()
-        if answer := frame.get("answer"):
+        [(kind, answer)] = receive().items()
+        # An answer to a call that was never made means that a replay has gone astray.
+        if answer.get("step") != self.step:
+            os._exit(1)
+        if kind == "answer":
             return ResultRef(answer["value"], self) if answer["is_ref"] else answer["value"]
-        fault = frame["error"]["error"]
+        if kind == "standIn":
+            return StandIn((answer["open"], answer["close"]))
+        fault = answer["error"]
         raised = (Declined if fault["name"] == "Declined" else ToolError)(fault["message"])
         vars(raised).update(call, **({"code": fault["code"]} if "code" in fault else {}))
         raise raised

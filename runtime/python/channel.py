@@ -7,9 +7,11 @@ import math
 import os
 from typing import Any, NoReturn
 
+from clock import Clock
+
 OUT_OF_MEMORY = 77
 DEEPEST = 100
-SPOKEN_CHARS = 8192
+NOTE_CHARS = 8192
 
 
 def send(frame: object) -> None:
@@ -19,11 +21,23 @@ def send(frame: object) -> None:
         rest = rest[os.write(0, rest) :]
 
 
+clock = Clock(send)
+
+
 def receive() -> Any:
-    """The next frame that isn't the host asking whether the script is idle, which it is whenever it waits."""
-    while (frame := json.loads(_read(int.from_bytes(_read(4), "little")))) == "sync":
-        send("idle")
-    return frame
+    """Takes the host's frames until one is for the script. Whenever the script waits here it is idle."""
+    clock.announce()
+    while True:
+        frame = json.loads(_read(int.from_bytes(_read(4), "little")))
+        if frame == "sync":
+            clock.report()
+            send("idle")
+        elif "then" in frame:
+            clock.then = frame["then"]
+        elif "lend" in frame:
+            clock.lend(frame["lend"])
+        elif "fire" not in frame or clock.fire(frame["fire"]):
+            return frame
 
 
 def end(frame: object) -> NoReturn:
@@ -86,11 +100,11 @@ class Logs:
 def progress(done: float, total: float | None = None, label: object = None) -> None:
     if math.isfinite(done):
         total = float(total) if total is not None and math.isfinite(total) else None
-        send({"progress": {"done": float(done), "total": total, "label": str(label)[:SPOKEN_CHARS] if label else None}})
+        send({"progress": {"done": float(done), "total": total, "label": str(label)[:NOTE_CHARS] if label else None}})
 
 
 def note(text: object) -> None:
-    send({"note": str(text)[:SPOKEN_CHARS]})
+    send({"note": str(text)[:NOTE_CHARS]})
 
 
 def _read(count: int) -> bytearray:

@@ -11,7 +11,9 @@ from typing import Any, NoReturn
 
 import source
 from calls import Caller, Declined, ToolError, Tools
-from channel import OUT_OF_MEMORY, Logs, end, note, plain, progress, receive, send
+from chance import replace_chance
+from channel import OUT_OF_MEMORY, Logs, clock, end, note, plain, progress, receive, send
+from times import replace_clocks
 
 
 class Returned(BaseException):
@@ -83,6 +85,9 @@ def main() -> NoReturn:
     os.environ.clear()
     os.environ["TZ"] = start["time_zone"]
     time.tzset()
+    clock.replay(start["clock"], start["then"])
+    replace_clocks()
+    replace_chance(start["seed"])
     logs = Logs(start["limits"])
     sys.stdin, sys.stdout, sys.stderr = io.StringIO(), logs, logs
     try:

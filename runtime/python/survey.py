@@ -9,7 +9,7 @@ import warnings
 
 # Each loads a shared library of the system's, which the jail must then let it open.
 WITH_LIBRARIES = [
-    "_bz2", "_ctypes", "_decimal", "_hashlib", "_lzma", "_sqlite3", "_uuid", "binascii", "math", "pyexpat", "zlib",
+    "_bz2", "_ctypes", "_decimal", "_hashlib", "_lzma", "_sqlite3", "binascii", "math", "pyexpat", "zlib",
 ]
 
 

@@ -32,7 +32,9 @@ pub fn worker_entry() {
         Some(Job::Run(settings)) => crate::worker::serve(&settings),
         Some(Job::Probe(probe)) => probe.serve(),
         Some(Job::Query(settings)) => crate::query::serve(&settings),
-        Some(Job::Python(settings, interpreter)) => crate::python::serve(&settings, &interpreter),
+        Some(Job::Python { settings, interpreter, hash_seed }) => {
+            crate::python::serve(&settings, &interpreter, hash_seed)
+        }
         None => std::process::exit(2),
     }
 }
@@ -90,7 +92,7 @@ pub(crate) enum Job {
     Run(Settings),
     Probe(Probe),
     Query(Settings),
-    Python(Settings, crate::python::Interpreter),
+    Python { settings: Settings, interpreter: crate::python::Interpreter, hash_seed: u32 },
 }
 
 /// A program that calls [`worker_entry`].

@@ -26,3 +26,6 @@ pub use pool::{Pool, StartError};
 pub use probe::{Attempt, Probe};
 pub use process::{Death, Worker};
 pub use query::{Querier, Query};
+
+/// Changes whenever a run's record might replay differently: with the release, V8, or the code in `js/` and `python/`.
+pub const RUNTIME_VERSION: &str = env!("RUNTIME_VERSION");

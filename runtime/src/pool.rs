@@ -96,11 +96,13 @@ impl Pool {
     }
 
     /// A new Python worker. Its jail is its only wall, so it is refused unless that is whole.
-    pub async fn take_python(&self, command: &Path) -> Result<Worker, StartError> {
+    ///
+    /// `seed` is the one that its `Start` will hold. Python needs its hash seed before it starts.
+    pub async fn take_python(&self, command: &Path, seed: [u32; 8]) -> Result<Worker, StartError> {
         let interpreter =
             self.python.get_or_try_init(|| Interpreter::find(command)).await.map_err(StartError::NoPython)?;
-        let mut worker =
-            self.ask(|reply| Request::Start(Job::Python(self.settings.clone(), interpreter.clone()), reply)).await?;
+        let job = Job::Python { settings: self.settings.clone(), interpreter: interpreter.clone(), hash_seed: seed[0] };
+        let mut worker = self.ask(|reply| Request::Start(job, reply)).await?;
         match tokio::time::timeout(START_TIMEOUT, worker.next()).await {
             Ok(Ok(FromWorker::Ready(layers))) => match missing(&layers) {
                 missing if missing.is_empty() => Ok(worker),

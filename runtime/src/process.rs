@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
 use sluicegate_protocol::frame::{self, Decoder, FrameError, FromWorker, ToWorker};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
@@ -32,6 +33,7 @@ pub struct Worker {
     unsent: Vec<u8>,
     sent: usize,
     spin: Spin,
+    frozen: bool,
     /// Held for as long as the worker is, if it came from the pool.
     pub(crate) loan: Option<Loan>,
 }
@@ -46,6 +48,7 @@ impl Worker {
             unsent: Vec::new(),
             sent: 0,
             spin: Spin::default(),
+            frozen: false,
             loan: None,
         }
     }
@@ -60,6 +63,15 @@ impl Worker {
     pub fn send(&mut self, frame: &ToWorker) {
         frame::encode(frame, &mut self.unsent);
         self.write();
+        if std::mem::take(&mut self.frozen) {
+            self.signal(Signal::CONT);
+        }
+    }
+
+    /// Stops the process until the next [`Self::send`], so that a worker that says it is idle needs no watching.
+    pub fn freeze(&mut self) {
+        self.frozen = true;
+        self.signal(Signal::STOP);
     }
 
     /// Bytes that the worker has not taken yet.
@@ -136,6 +148,13 @@ impl Worker {
 
     pub(crate) fn is_alive(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
+    }
+
+    fn signal(&self, signal: Signal) {
+        // A child has no id once it has been waited for, so this never reaches another process.
+        if let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            kill_process(pid, signal).ok();
+        }
     }
 
     fn proc_file(&self, name: &str) -> Option<String> {

@@ -129,6 +129,9 @@ fn a_lying_worker_costs_one_failed_run_and_bounded_memory() {
         ("endless logs", "time"),
         ("endless notes", "time"),
         ("endless counts", "time"),
+        ("endless readings", "time"),
+        ("endless alarms", "time"),
+        ("alarm at the end of time", "time"),
         ("endless idling", "crash"),
         ("endless calls", "time"),
     ];

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::FromRawFd;
-use std::time::Instant;
 
 use sluicegate_protocol::frame::{self, Decoder, FromWorker, ToWorker};
 
@@ -42,33 +41,27 @@ impl Channel {
         while !rest.is_empty() {
             match self.socket.write(rest) {
                 Ok(written) => rest = &rest[written..],
-                Err(error) if error.kind() == ErrorKind::WouldBlock => self.wait(libc::POLLIN | libc::POLLOUT, None),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.wait(libc::POLLIN | libc::POLLOUT),
                 Err(_) => exit(1),
             }
         }
     }
 
-    /// The next frame, or nothing if `deadline` comes first.
-    pub fn receive(&mut self, deadline: Option<Instant>) -> Option<ToWorker> {
-        let mut late = false;
+    /// Waits for the next frame.
+    pub fn receive(&mut self) -> ToWorker {
         loop {
-            let frame = self.decoder.frame().unwrap_or_else(|_| exit(1));
-            if frame.is_some() || late {
+            if let Some(frame) = self.decoder.frame().unwrap_or_else(|_| exit(1)) {
                 return frame;
             }
             if !self.spin.briefly(|| read(&mut self.socket, &mut self.chunk, &mut self.decoder)) {
-                self.wait(libc::POLLIN, deadline);
+                self.wait(libc::POLLIN);
             }
-            late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
         }
     }
 
-    fn wait(&mut self, events: libc::c_short, deadline: Option<Instant>) {
-        let left =
-            deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_micros().div_ceil(1000));
-        let timeout = left.map_or(-1, |ms| ms.try_into().unwrap_or(i32::MAX));
+    fn wait(&mut self, events: libc::c_short) {
         // SAFETY: the pointer is to one value that outlives the call.
-        unsafe { libc::poll(&mut libc::pollfd { fd: libc::STDIN_FILENO, events, revents: 0 }, 1, timeout) };
+        unsafe { libc::poll(&mut libc::pollfd { fd: libc::STDIN_FILENO, events, revents: 0 }, 1, -1) };
         read(&mut self.socket, &mut self.chunk, &mut self.decoder);
     }
 }

@@ -2,17 +2,17 @@
 
 use deno_core::{JsRuntime, v8};
 use serde::Serialize;
-use sluicegate_protocol::frame::{Failure, FromWorker, Returned, Start, ToWorker};
+use sluicegate_protocol::frame::{Failure, FromWorker, Returned, Start};
 use sluicegate_protocol::{FailureClass, json};
 
 use super::crash;
 use super::isolate::{self, drive};
-use super::ops::{self, Session, Shared};
+use super::session::{Delivery, Shared, raw_json};
 use crate::source::{self, Prepared};
 
 type Value<'s> = v8::Local<'s, v8::Value>;
 
-const REHEARSAL: &str = "let a = [];\nfor (const b of [1]) a.push(await tools.a({ b }));\nreturn a[0].b ? a : 0;";
+const WARM_UP: &str = "let a = [];\nfor (const b of [1]) a.push(await tools.a({ b }));\nreturn a[0].b ? a : 0;";
 
 /// The argument of `start` in `js/main.js`.
 #[derive(Serialize)]
@@ -45,11 +45,11 @@ pub fn run(runtime: &mut JsRuntime, session: &Shared, start: &Start) -> FromWork
 
 /// Takes a constant script along a run's path, so that its pages are in memory and its functions are compiled before
 /// anyone waits. Its one call is answered here, and it leaves nothing that the real script can see.
-pub fn rehearse(runtime: &mut JsRuntime) -> Option<()> {
+pub fn warm_up(runtime: &mut JsRuntime) -> Option<()> {
     deno_core::scope!(scope, runtime);
-    let prepared = source::prepare(REHEARSAL, None).ok()?;
-    let body = begin(scope, &prepared, REHEARSAL, "[]", 0).ok()?;
-    answer(scope, 1, r#"{"b":1}"#, "value").ok()?;
+    let prepared = source::prepare(WARM_UP, None).ok()?;
+    let body = begin(scope, &prepared, WARM_UP, "[]", 0).ok()?;
+    settle(scope, 1, r#"{"b":1}"#, "value").ok()?;
     scope.perform_microtask_checkpoint();
     (body.state() == v8::PromiseState::Fulfilled).then_some(())?;
     let print = body.result(scope).try_cast::<v8::Function>().ok()?;
@@ -105,14 +105,14 @@ fn turn(
     body: v8::Local<v8::Promise>,
 ) -> Result<Option<FromWorker>, Failure> {
     scope.perform_microtask_checkpoint();
-    let (outstanding, timers) = (session.borrow().outstanding, session.borrow().timers.count());
+    let timers = session.borrow().timers.count();
     let state = body.state();
     if state == v8::PromiseState::Rejected {
         let error = body.result(scope);
         return Err(failure(scope, error));
     }
-    if outstanding > 0 || (state == v8::PromiseState::Pending && timers > 0) {
-        return wait(scope, session).map(|()| None);
+    if session.borrow().has_outstanding_calls() || (state == v8::PromiseState::Pending && timers > 0) {
+        return deliver_next(scope, session).map(|()| None);
     }
     if let Some(error) = isolate::unhandled_rejection(scope) {
         let mut failure = failure(scope, error);
@@ -126,48 +126,25 @@ fn turn(
     let print = body.result(scope).try_cast::<v8::Function>().map_err(|_| unreadable())?;
     let json = catching(scope, |scope| print.call(scope, v8::undefined(scope).into(), &[]))?;
     // A getter in the result may have made a call just now.
-    if session.borrow().outstanding > 0 {
+    if session.borrow().has_outstanding_calls() {
         return Ok(None);
     }
-    let json = json
-        .is_string()
-        .then(|| ops::raw_json(json.to_rust_string_lossy(scope)))
-        .transpose()
-        .map_err(|_| unreadable())?;
+    let json =
+        json.is_string().then(|| raw_json(json.to_rust_string_lossy(scope))).transpose().map_err(|_| unreadable())?;
     Ok(Some(FromWorker::Returned { value: json.map(|json| Returned { json }), dropped_timers: timers as u32 }))
 }
 
-fn wait(scope: &mut v8::PinScope, session: &Shared) -> Result<(), Failure> {
-    let frame = {
-        let Session { speech, channel, timers, .. } = &mut *session.borrow_mut();
-        speech.flush(channel);
-        channel.receive(timers.next_deadline())
-    };
-    match frame {
-        Some(ToWorker::Answer { step, value, is_ref }) => {
-            settle(scope, session, step, value.get(), if is_ref { "ref" } else { "value" })
-        }
-        Some(ToWorker::Error { step, error }) => {
-            settle(scope, session, step, &serde_json::json!(error).to_string(), "error")
-        }
-        Some(ToWorker::Sync) => {
-            session.borrow_mut().channel.send(&FromWorker::Idle);
-            Ok(())
-        }
-        Some(ToWorker::Start(_)) => super::exit(1),
-        None => {
-            let Some(id) = session.borrow_mut().timers.take_due() else { return Ok(()) };
-            catching(scope, |scope| drive(scope, "fire", &[v8::Number::new(scope, id.into()).into()])).map(drop)
+fn deliver_next(scope: &mut v8::PinScope, session: &Shared) -> Result<(), Failure> {
+    let delivery = session.borrow_mut().next_delivery();
+    match delivery {
+        Delivery::Settle { step, json, kind } => settle(scope, step, &json, kind),
+        Delivery::Fire { key } => {
+            catching(scope, |scope| drive(scope, "fire", &[v8::Number::new(scope, key as f64).into()])).map(drop)
         }
     }
 }
 
-fn settle(scope: &mut v8::PinScope, session: &Shared, step: u32, json: &str, kind: &str) -> Result<(), Failure> {
-    session.borrow_mut().outstanding -= 1;
-    answer(scope, step, json, kind)
-}
-
-fn answer(scope: &mut v8::PinScope, step: u32, json: &str, kind: &str) -> Result<(), Failure> {
+fn settle(scope: &mut v8::PinScope, step: u32, json: &str, kind: &str) -> Result<(), Failure> {
     let settled = catching(scope, |scope| {
         let (step, kind) = (v8::Number::new(scope, step.into()), v8::String::new(scope, kind)?);
         drive(scope, "settle", &[step.into(), v8::String::new(scope, json)?.into(), kind.into()])

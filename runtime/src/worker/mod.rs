@@ -1,14 +1,17 @@
 //! A worker's whole life: make an isolate, enter the jail, run one script, exit.
 
 mod channel;
+mod clock;
 mod crash;
+mod encoding;
 mod event_loop;
-mod helpers;
 mod isolate;
 mod memory;
 mod ops;
-mod speech;
+mod output;
+mod session;
 mod timers;
+mod url;
 
 use sluicegate_protocol::frame::{FromWorker, ToWorker};
 
@@ -24,11 +27,11 @@ pub fn serve(settings: &Settings) -> ! {
     crash::watch();
     let layers = jail::enter(settings, |_| true);
     crate::shed_pages();
-    event_loop::rehearse(&mut runtime).unwrap_or_else(|| exit(1));
+    event_loop::warm_up(&mut runtime).unwrap_or_else(|| exit(1));
     channel.send(&FromWorker::Ready(layers));
 
-    let Some(ToWorker::Start(start)) = channel.receive(None) else { exit(1) };
-    let session = ops::Session::new(channel, start.limits.clone(), start.steps);
+    let ToWorker::Start(mut start) = channel.receive() else { exit(1) };
+    let session = session::Session::new(channel, &mut start);
     runtime.op_state().borrow_mut().put(session.clone());
     let ending = event_loop::run(&mut runtime, &session, &start);
     session.borrow_mut().end(&ending);

@@ -1,17 +1,12 @@
 //! The isolate's only three ways out: `call`, `progress` and `note`.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use deno_core::{OpState, op2};
-use serde_json::value::RawValue;
-use sluicegate_protocol::frame::FromWorker;
-use sluicegate_protocol::{Limits, json, text};
+use serde::{Deserialize, Serialize};
+use sluicegate_protocol::text;
 
-use super::channel::Channel;
-use super::helpers::Helpers;
-use super::speech::Speech;
-use super::timers::Timers;
+use super::encoding::{self, Decode};
+use super::session::{Session, Shared};
+use super::url::{self, UrlPart, UrlParts};
 
 deno_core::extension!(
     sluicegate,
@@ -20,80 +15,81 @@ deno_core::extension!(
     middleware = |op| if ["op_call", "op_progress", "op_note"].contains(&op.name) { op } else { op.disable() },
 );
 
-/// One run, as the ops and the event loop share it.
-pub struct Session {
-    pub channel: Channel,
-    pub speech: Speech,
-    pub timers: Timers,
-    /// Calls sent and not yet answered.
-    pub outstanding: u32,
-    helpers: Helpers,
-    limits: Limits,
-    steps: u32,
+/// What `js/` asks for, as `js/bridge.js` declares it. Only the first two reach a tool; the rest are answered here.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Request {
+    Call { tool: String, input: String, by_ref: bool },
+    BadCall { tool: String, why: String },
+    Now,
+    ArmTimer(f64),
+    DisarmTimer(u64),
+    RandomUuid,
+    RandomWords,
+    ParseUrl { url: String, base: Option<String> },
+    SetUrlPart { href: String, part: UrlPart, value: String },
+    ParseQuery(String),
+    EncodePair { name: String, value: String },
+    ToBase64(String),
+    FromBase64(String),
+    EncodeUtf8(String),
+    EncodingName(String),
+    Decode(Decode),
 }
 
-pub type Shared = Rc<RefCell<Session>>;
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Reply {
+    Number(u64),
+    Words([u32; 4]),
+    Text(String),
+    Url(Box<UrlParts>),
+    Pairs(Vec<(String, String)>),
+}
 
+/// Gives `null` for a request that has no reply, or whose input is invalid.
 #[op2]
-#[string]
-fn op_call(state: &mut OpState, #[string] service: &str, #[string] name: &str, #[string] payload: String) -> String {
-    // The rehearsal has none.
-    let Some(mut session) = state.try_borrow::<Shared>().map(|session| session.borrow_mut()) else {
-        return String::new();
-    };
-    match service {
-        "tool" | "ref" => session.call(name, Ok(payload), service == "ref"),
-        "unsendable" => {
-            session.call(name, Err(format!("it can't be sent as JSON ({})", text::cut(&payload, 8192).0)), false)
+#[serde]
+fn op_call(state: &mut OpState, #[serde] request: Request) -> Option<Reply> {
+    // The warm-up script runs without a session.
+    let mut session = state.try_borrow::<Shared>()?.borrow_mut();
+    match request {
+        Request::Call { tool, input, by_ref } => {
+            session.call(&tool, Ok(input), by_ref);
+            None
         }
-        "sleep" => session.timers.set(name.parse().unwrap_or(0), payload.parse().unwrap_or(0.0)),
-        "wake" => session.timers.clear(name.parse().unwrap_or(0)),
-        _ => return session.helpers.answer(service, name, &payload),
+        Request::BadCall { tool, why } => {
+            session.call(&tool, Err(format!("it can't be sent as JSON ({})", text::cut(&why, 8192).0)), false);
+            None
+        }
+        Request::Now => Some(Reply::Number(session.read_clock())),
+        Request::ArmTimer(ms) => Some(Reply::Number(session.arm_timer(ms))),
+        Request::DisarmTimer(key) => {
+            session.timers.disarm(key);
+            None
+        }
+        Request::RandomUuid => Some(Reply::Text(session.random_uuid())),
+        Request::RandomWords => Some(Reply::Words(session.random_words())),
+        Request::ParseUrl { url, base } => url::parse(&url, base.as_deref()).map(Box::new).map(Reply::Url),
+        Request::SetUrlPart { href, part, value } => url::set_part(&href, part, &value).map(Box::new).map(Reply::Url),
+        Request::ParseQuery(query) => Some(Reply::Pairs(url::parse_query(&query))),
+        Request::EncodePair { name, value } => Some(Reply::Text(url::encode_pair(&name, &value))),
+        Request::ToBase64(packed) => encoding::to_base64(&packed).map(Reply::Text),
+        Request::FromBase64(text) => encoding::from_base64(&text).map(Reply::Text),
+        Request::EncodeUtf8(text) => Some(Reply::Text(encoding::pack(text.as_bytes()))),
+        Request::EncodingName(label) => encoding::name(&label).map(Reply::Text),
+        Request::Decode(request) => session.decoders.decode(&request).map(Reply::Text),
     }
-    String::new()
 }
 
 #[op2(fast)]
 fn op_progress(state: &mut OpState, done: f64, total: f64, #[string] label: &str) {
-    let Session { speech, channel, .. } = &mut *state.borrow::<Shared>().borrow_mut();
-    speech.progress(channel, done, total, label);
+    let Session { output, channel, .. } = &mut *state.borrow::<Shared>().borrow_mut();
+    output.progress(channel, done, total, label);
 }
 
 #[op2(fast)]
 fn op_note(state: &mut OpState, for_model: bool, #[string] text: &str) {
-    let Session { speech, channel, .. } = &mut *state.borrow::<Shared>().borrow_mut();
-    if for_model { speech.log(channel, text) } else { speech.note(channel, text) }
-}
-
-impl Session {
-    pub fn new(channel: Channel, limits: Limits, steps: u32) -> Shared {
-        let (speech, timers, helpers) = (Speech::new(&limits), Timers::default(), Helpers::default());
-        Rc::new(RefCell::new(Self { channel, speech, timers, outstanding: 0, helpers, limits, steps }))
-    }
-
-    pub fn end(&mut self, ending: &FromWorker) {
-        self.speech.flush(&mut self.channel);
-        self.channel.send(ending);
-    }
-
-    fn call(&mut self, tool: &str, input: Result<String, String>, by_ref: bool) {
-        self.steps += 1;
-        self.outstanding += 1;
-        let (step, tool) = (self.steps, text::cut(tool, 8192).0.to_owned());
-        let input = input.and_then(|input| match input.len() {
-            // Sent as it is, it could pass the frame limit and end the run instead of throwing.
-            size if size > self.limits.input_bytes => Err(json::too_large(size, self.limits.input_bytes)),
-            _ => raw_json(input).map_err(|error| error.to_string()),
-        });
-        self.channel.send(&match input {
-            Ok(input) => FromWorker::Call { step, tool, input, by_ref },
-            Err(why) => FromWorker::BadCall { step, tool, why },
-        });
-    }
-}
-
-/// JSON from the isolate, ready for a frame.
-pub fn raw_json(mut text: String) -> serde_json::Result<Box<RawValue>> {
-    json::mend_surrogates(&mut text);
-    RawValue::from_string(text)
+    let Session { output, channel, .. } = &mut *state.borrow::<Shared>().borrow_mut();
+    if for_model { output.log(channel, text) } else { output.note(channel, text) }
 }

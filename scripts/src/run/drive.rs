@@ -1,10 +1,10 @@
 //! The loop between a worker and its calls. Every bound is kept here, and no frame is believed.
 
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::value::{RawValue, to_raw_value};
-use sluicegate_protocol::frame::{FromWorker, ToWorker};
+use sluicegate_protocol::frame::{Alarm, FromWorker, ToWorker};
 use sluicegate_protocol::{Limits, json};
 use sluicegate_runtime::{Death, Worker};
 
@@ -33,6 +33,7 @@ struct Driver<'a> {
     claimed: u32,
     /// `Sync` frames that the worker has yet to answer.
     syncs: u32,
+    alarm: Option<Alarm>,
 }
 
 /// When this returns, the worker is gone and every call is settled.
@@ -58,6 +59,7 @@ pub async fn drive(
         answered: made,
         claimed: made,
         syncs: 0,
+        alarm: None,
     };
     let mut slots = Slots::new();
     let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
@@ -93,6 +95,11 @@ pub async fn drive(
                 if driver.answered == driver.steps {
                     worker.linger();
                 }
+                Continue(())
+            }
+            key = ring(driver.alarm), if worker.backlog() < limits.queued_bytes => {
+                driver.alarm = None;
+                worker.send(&ToWorker::Fire(key));
                 Continue(())
             }
             () = lane.wants_sync.notified() => {
@@ -142,6 +149,15 @@ async fn next_call(live: &Live, lane: &Lane) -> Option<ToWorker> {
     })
 }
 
+/// The alarm's key, once it is due.
+async fn ring(alarm: Option<Alarm>) -> u64 {
+    let Some(Alarm { key, at }) = alarm else { return std::future::pending().await };
+    if let Some(left) = Duration::from_millis(at).checked_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()) {
+        tokio::time::sleep(left).await;
+    }
+    key
+}
+
 /// The worker's next frame. While the queue is full it is not read, which makes the script wait.
 async fn exchange(worker: &mut Worker, listening: bool) -> Result<Option<FromWorker>, Death> {
     if listening {
@@ -164,6 +180,8 @@ impl Driver<'_> {
             FromWorker::Note(note) => story.note(&note),
             FromWorker::Log { text, cut } => logs.add(&self.live.services.redactor, &text, cut as usize),
             FromWorker::Unlogged(lines) => logs.omit(lines as usize),
+            FromWorker::Clock(_) => {}
+            FromWorker::Alarm(alarm) => self.alarm = alarm,
             FromWorker::Idle if self.syncs > 0 => {
                 self.syncs -= 1;
                 if self.syncs == 0 {

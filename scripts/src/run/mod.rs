@@ -128,9 +128,13 @@ impl<'a> Run<'a> {
                 time_zone: self.live.setup().time_zone.clone(),
                 steps: self.lane.ledger.lock().calls(),
                 limits: services.limits.clone(),
+                // The first 32 bits of a UUID are all random.
+                seed: std::array::from_fn(|_| uuid::Uuid::new_v4().as_fields().0),
+                clock: Vec::new(),
+                then: None,
             };
             let worker = match start.language {
-                Some(Language::Py) => services.pool.take_python(&services.python).await,
+                Some(Language::Py) => services.pool.take_python(&services.python, start.seed).await,
                 _ => services.pool.take().await.map(|(worker, _)| worker),
             };
             let worker = worker.map_err(|why| unavailable(why.to_string()))?;

@@ -45,6 +45,7 @@ fn fake_worker() -> io::Result<()> {
         "skipped step" => call(5, "{}"),
         "repeated step" => [call(1, "{}"), call(1, "{}")].concat(),
         "ready again" => ready,
+        "alarm at the end of time" => framed(&format!(r#"{{"alarm":{{"key":1,"at":{}}}}}"#, u64::MAX)),
         "deep result" => {
             let json = "[".repeat(100_000) + "]".repeat(100_000).as_str();
             framed(&format!(r#"{{"returned":{{"value":{{"json":{json}}},"dropped_timers":0}}}}"#))
@@ -53,7 +54,12 @@ fn fake_worker() -> io::Result<()> {
         "endless notes" => return endless(&|step| framed(&format!(r#"{{"note":"{step}{text}"}}"#))),
         "endless counts" => return endless(&|_| framed(r#"{"unlogged":4294967295}"#)),
         "endless idling" => return endless(&|_| framed(r#""idle""#)),
-        // It never reads the answers.
+        "endless readings" => {
+            let readings = |at: u32| vec![format!(r#"{{"at":{at},"times":4294967295}}"#); 4096].join(",");
+            return endless(&|at| framed(&format!(r#"{{"clock":[{}]}}"#, readings(at))));
+        }
+        // These two never read what the host sends back.
+        "endless alarms" => return endless(&|key| framed(&format!(r#"{{"alarm":{{"key":{key},"at":0}}}}"#))),
         "endless calls" => return endless(&|step| call(step, &format!(r#"{{"text":"{text}"}}"#))),
         other => panic!("no fake is called {other}"),
     };

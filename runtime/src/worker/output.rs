@@ -12,9 +12,9 @@ use super::channel::Channel;
 const WINDOW: Duration = Duration::from_millis(100);
 const FRAMES_PER_WINDOW: u32 = 1024;
 /// Far more of a note or label than is ever shown.
-const SPOKEN_CHARS: usize = 8192;
+const NOTE_CHARS: usize = 8192;
 
-pub struct Speech {
+pub struct ScriptOutput {
     progress: Option<Progress>,
     note: Option<String>,
     unlogged: u32,
@@ -24,7 +24,7 @@ pub struct Speech {
     frames: u32,
 }
 
-impl Speech {
+impl ScriptOutput {
     pub fn new(limits: &Limits) -> Self {
         // At six bytes a character at worst, a line then still fits in a frame.
         let chars_left = (2 * limits.text_chars).min(limits.frame_bytes / 8);
@@ -41,22 +41,22 @@ impl Speech {
 
     pub fn progress(&mut self, channel: &mut Channel, done: f64, total: f64, label: &str) {
         if done.is_finite() {
-            let label = (!label.is_empty()).then(|| text::cut(label, SPOKEN_CHARS).0.to_owned());
+            let label = (!label.is_empty()).then(|| text::cut(label, NOTE_CHARS).0.to_owned());
             self.progress =
                 Some(sluicegate_protocol::build!(Progress { done, total: total.is_finite().then_some(total), label }));
-            self.flush_if_quiet(channel);
+            self.flush_within_rate(channel);
         }
     }
 
     pub fn note(&mut self, channel: &mut Channel, note: &str) {
-        self.note = Some(text::cut(note, SPOKEN_CHARS).0.to_owned());
-        self.flush_if_quiet(channel);
+        self.note = Some(text::cut(note, NOTE_CHARS).0.to_owned());
+        self.flush_within_rate(channel);
     }
 
     pub fn log(&mut self, channel: &mut Channel, line: &str) {
         if self.lines_left == 0 || self.chars_left == 0 {
             self.unlogged = self.unlogged.saturating_add(line.split('\n').count() as u32);
-            return self.flush_if_quiet(channel);
+            return self.flush_within_rate(channel);
         }
         let (kept, cut) = text::cut(line, self.chars_left);
         self.lines_left -= 1;
@@ -75,7 +75,7 @@ impl Speech {
         held.iter().flatten().for_each(|frame| channel.send(frame));
     }
 
-    fn flush_if_quiet(&mut self, channel: &mut Channel) {
+    fn flush_within_rate(&mut self, channel: &mut Channel) {
         if self.window.elapsed() >= WINDOW {
             (self.window, self.frames) = (Instant::now(), 0);
         }

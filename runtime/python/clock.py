@@ -1,0 +1,87 @@
+"""The script's clock. Every reading comes from the host or is reported to it, so that a run can be replayed."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from time import time_ns  # The real one: `times` replaces it later.
+
+# The most entries in one frame. That many fit within the smallest frame limit.
+REPORT_ENTRIES = 4096
+
+Reading = dict[str, int]
+
+
+class Clock:
+    """All its times are whole milliseconds since the epoch."""
+
+    def __init__(self, send: Callable[[object], None]) -> None:
+        self.send = send
+        # Readings from the run's record. They are used first, and not reported.
+        self.recorded: deque[Reading] = deque()
+        # Readings from a look-ahead. They are used before the real clock, and reported.
+        self.lent: deque[Reading] = deque()
+        self.unreported: list[Reading] = []
+        # During a replay, the time that new deadlines count from.
+        self.then: int | None = None
+        # How far alarms that were fired early have moved this clock ahead of the real one.
+        self.skew = 0
+        self.last_key = 0
+        self.alarm: dict[str, int] | None = None
+        self.announced: dict[str, int] | None = None
+
+    def replay(self, readings: Iterable[Reading], then: int | None) -> None:
+        self.recorded, self.then = _queue(readings), then
+
+    def lend(self, readings: Iterable[Reading]) -> None:
+        self.lent = _queue(readings)
+
+    def read(self) -> int:
+        if self.recorded:
+            return _take_one(self.recorded)
+        at = _take_one(self.lent) if self.lent else self._now()
+        if self.unreported and self.unreported[-1]["at"] == at:
+            self.unreported[-1]["times"] += 1
+        else:
+            self.unreported.append({"at": at, "times": 1})
+            if len(self.unreported) >= REPORT_ENTRIES:
+                self.report()
+        return at
+
+    def report(self) -> None:
+        """Sends the readings that the host hasn't heard of, if there are any."""
+        if self.unreported:
+            self.send({"clock": self.unreported})
+            self.unreported = []
+
+    def arm(self, delay: int) -> None:
+        self.last_key += 1
+        self.alarm = {"key": self.last_key, "at": (self._now() if self.then is None else self.then) + delay}
+
+    def announce(self) -> None:
+        """Tells the host of the alarm, if it has changed."""
+        if self.alarm is not self.announced:
+            self.report()
+            self.send({"alarm": self.alarm})
+            self.announced = self.alarm
+
+    def fire(self, key: int) -> bool:
+        """Says whether that was the alarm's key. Outside a replay, the clock moves up to an alarm that fires early."""
+        if self.alarm is None or self.alarm["key"] != key:
+            return False
+        if self.then is None:
+            self.skew += max(0, self.alarm["at"] - self._now())
+        self.alarm = None
+        return True
+
+    def _now(self) -> int:
+        return time_ns() // 1_000_000 + self.skew
+
+
+def _queue(readings: Iterable[Reading]) -> deque[Reading]:
+    return deque(reading for reading in readings if reading["times"])
+
+
+def _take_one(readings: deque[Reading]) -> int:
+    readings[0]["times"] -= 1
+    return (readings[0] if readings[0]["times"] else readings.popleft())["at"]
