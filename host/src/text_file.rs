@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use sluicegate_protocol::decode;
+
 use crate::Error;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -25,23 +27,16 @@ pub(crate) fn read_from(source: impl Read, name: &str) -> Result<String, Error> 
 
 /// UTF-8 or UTF-16, without its byte-order mark, and with every line ending in a line feed.
 fn decode(bytes: &[u8]) -> Result<String, String> {
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let line = 1 + bytes[..error.utf8_error().valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
-            format!("line {line} is not UTF-8. Save the file as UTF-8")
-        })?,
-    };
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, odd) = bytes.as_chunks();
-    let text: Option<String> = char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect();
+    let decode::Decoded { text, is_utf8, is_malformed } = decode::source_code(bytes);
+    if is_utf8 && is_malformed {
+        let line = 1 + bytes.utf8_chunks().next().map_or(0, |chunk| chunk.valid().matches('\n').count());
+        return Err(format!("line {line} is not UTF-8. Save the file as UTF-8"));
+    }
     // UTF-32 starts like UTF-16, and would read as text with a NUL after every character.
-    text.filter(|text| odd.is_empty() && !text.contains('\0'))
-        .ok_or_else(|| "it is neither UTF-8 nor UTF-16. Save the file as UTF-8".to_owned())
+    if !is_utf8 && (is_malformed || text.contains('\0')) {
+        return Err("it is neither UTF-8 nor UTF-16. Save the file as UTF-8".to_owned());
+    }
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]

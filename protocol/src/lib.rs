@@ -3,6 +3,8 @@
 //! Every type that may grow is `#[non_exhaustive]`: start from its constructor or its `Default`.
 #![warn(missing_docs)]
 
+#[doc(hidden)]
+pub mod decode;
 mod event;
 #[doc(hidden)]
 pub mod frame;

@@ -5,8 +5,9 @@ use std::io::BufRead;
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
 use serde::{Deserialize, Serialize};
+use sluicegate_protocol::decode;
 
-use crate::input::{Input, text};
+use crate::input::Input;
 use crate::layout::{Column, Holds, unique_names};
 use crate::{Outcome, number};
 
@@ -73,7 +74,7 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
     });
     // On a tie the later candidate wins: commas in a file of semicolons are decimal marks.
     let (_, delimiter, header, width, row) = attempts.max_by_key(|attempt| attempt.0).or_else(|| one_column(head))?;
-    let mut names: Vec<_> = row.iter().map(|cell| text(cell).trim().to_owned()).collect();
+    let mut names: Vec<_> = row.iter().map(|cell| decode::cell(cell).trim().to_owned()).collect();
     let has_header = !has_number(&row);
     if !has_header {
         names.clear();
@@ -86,7 +87,7 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
 fn has_number(row: &ByteRecord) -> bool {
     let is_year = |cell: &str| cell.parse().is_ok_and(|year: u32| (1900..2200).contains(&year));
     row.iter()
-        .map(text)
+        .map(decode::cell)
         .any(|cell| !is_year(cell.trim()) && ['.', ','].iter().any(|mark| number::parse(cell.trim(), *mark).is_some()))
 }
 
@@ -94,7 +95,7 @@ fn has_number(row: &ByteRecord) -> bool {
 fn one_column(head: &[u8]) -> Option<(usize, u8, usize, usize, ByteRecord)> {
     let mut rows = reader(head, b';').into_byte_records().flatten().filter(|record| !is_blank(record));
     let (header, first) = (rows.next()?, rows.next()?);
-    let is_number = ['.', ','].iter().any(|mark| number::parse(text(&first[0]).trim(), *mark).is_some());
+    let is_number = ['.', ','].iter().any(|mark| number::parse(decode::cell(&first[0]).trim(), *mark).is_some());
     (is_number && header.len() == 1).then_some((1, b';', 0, 1, header))
 }
 
@@ -114,7 +115,7 @@ pub fn survey(input: &Input, dialect: &mut Dialect, names: Vec<String>) -> Outco
         for (seen, cell) in
             columns.iter_mut().zip(&records.record).filter(|(seen, _)| !(seen.not_point && seen.not_comma))
         {
-            seen.add(text(cell).trim(), line);
+            seen.add(decode::cell(cell).trim(), line);
         }
     }
     if let Some(before) = before_totals {
@@ -152,7 +153,7 @@ pub fn survey(input: &Input, dialect: &mut Dialect, names: Vec<String>) -> Outco
 fn adds_up(row: &ByteRecord, columns: &[Evidence]) -> bool {
     let label = row.iter().map(<[u8]>::trim_ascii).find(|cell| !cell.is_empty()).unwrap_or_default();
     let is_sum = |(cell, seen): (&[u8], &Evidence)| {
-        let read = |mark| number::parse(text(cell).trim(), mark)?.as_f64();
+        let read = |mark| number::parse(decode::cell(cell).trim(), mark)?.as_f64();
         seen.numbers > 0
             && ['.', ',']
                 .into_iter()
@@ -165,7 +166,7 @@ fn adds_up(row: &ByteRecord, columns: &[Evidence]) -> bool {
 
 /// One cell as its column reads it.
 pub fn value(column: &Column, cell: Option<&[u8]>, decimal: Option<char>) -> Outcome {
-    let cell = text(cell.unwrap_or_default());
+    let cell = decode::cell(cell.unwrap_or_default());
     let mark = match (&column.holds, decimal) {
         (Holds::Number(mark), _) => *mark,
         (Holds::Ambiguous(_) | Holds::Likely(_), Some(mark)) => mark,

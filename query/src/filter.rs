@@ -4,8 +4,9 @@ use jaq_core::load::{Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Vars, data};
 use jaq_json::Val;
 use serde_json::{Value, json};
+use sluicegate_protocol::decode;
 
-use crate::input::{Input, text};
+use crate::input::Input;
 use crate::layout::{Format, Layout};
 use crate::rows::Rows;
 use crate::{Found, Outcome, too_much};
@@ -15,7 +16,7 @@ pub fn read(input: &Input, offset: u64, limit: u64, most_bytes: usize) -> Outcom
     input.lines(|number, line| {
         let wanted = number <= offset.saturating_add(limit);
         if wanted && number > offset {
-            lines += &text(line);
+            lines += &decode::cell(line);
         }
         if lines.len() > most_bytes { Err(too_much(most_bytes)) } else { Ok(wanted) }
     })?;
@@ -26,7 +27,7 @@ pub fn grep(input: &Input, pattern: &str, mut found: Found) -> Outcome {
     let pattern = regex::Regex::new(pattern)
         .map_err(|why| format!("The pattern is not a regular expression that grep can use: {why}"))?;
     input.lines(|number, line| {
-        let line = text(line);
+        let line = decode::cell(line);
         let line = line.trim_end_matches(['\r', '\n']);
         if pattern.is_match(line) {
             found.add(json!({ "line": number, "text": line }))?;

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use sluicegate_protocol::decode;
 
 use crate::Outcome;
 
@@ -25,8 +25,7 @@ impl Input {
             Self::File(file) => Box::new(Cursor(file.clone(), 0)),
             Self::Bytes(bytes) => Box::new(io::Cursor::new(bytes.clone())),
         };
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Box::new(BufReader::with_capacity(256 << 10, decoded))
+        Box::new(BufReader::with_capacity(256 << 10, decode::stream(bytes)))
     }
 
     pub fn head(&self, bytes: u64) -> Outcome<Vec<u8>> {
@@ -52,10 +51,4 @@ impl Read for Cursor {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         self.0.read_at(into, self.1).inspect(|read| self.1 += *read as u64)
     }
-}
-
-/// UTF-8 if it is that, else what a spreadsheet on Windows saves.
-pub fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    std::str::from_utf8(bytes)
-        .map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0, Into::into)
 }

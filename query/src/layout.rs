@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use sluicegate_protocol::text;
+use sluicegate_protocol::{decode, text};
 
-use crate::input::{self, Input};
+use crate::input::Input;
 use crate::rows::{Nesting, Rows};
 use crate::{Outcome, csv};
 
@@ -65,7 +65,7 @@ pub fn survey(input: &Input) -> Outcome {
     let start = &head[..head.len().min(4 * PREVIEW_CHARS)];
     let whole_chars = std::str::from_utf8(start)
         .map_or_else(|cut| if cut.error_len().is_none() { cut.valid_up_to() } else { start.len() }, str::len);
-    let preview = text::clip(&input::text(&start[..whole_chars]), PREVIEW_CHARS);
+    let preview = text::clip(&decode::cell(&start[..whole_chars]), PREVIEW_CHARS);
     let (layout, rows) = match surveyed {
         Ok(table) => table,
         Err(why) => {

@@ -80,6 +80,18 @@ fn searches_are_sorted_and_leave_out_protected_files() {
 }
 
 #[test]
+fn utf16_is_searched_and_when_broken_is_neither_read_nor_edited() {
+    let (host, chat) = start();
+    host.scratch.write("dir/wide", b"\xff\xfea\0\n\0\xe9\0");
+    host.scratch.write("dir/binary", "and é\0");
+    let found = chat.value("return tools.Grep({ pattern: 'é', path: 'dir' })");
+    assert_eq!(found, json!([{"path": "dir/wide", "line": 2, "text": "é"}]));
+    host.scratch.write("cut", b"\xff\xfea\0b");
+    fails(&chat, "Read", json!({"file_path": "cut"}), "failed", "base64");
+    fails(&chat, "Edit", json!({"file_path": "cut", "old_string": "a", "new_string": "b"}), "failed", "UTF-16");
+}
+
+#[test]
 fn an_edit_keeps_all_that_it_does_not_replace() {
     let (host, chat) = start();
     let cases: [(&[u8], &[u8]); 3] = [

@@ -3,10 +3,11 @@
 use memchr::memmem;
 use serde::Deserialize;
 use serde_json::json;
+use sluicegate_protocol::decode;
 use sluicegate_scripts::ToolFailure;
 use sluicegate_scripts::workspace::Editor;
 
-use super::text::{MOST_HELD, Mark};
+use super::lines::MOST_HELD;
 use super::{Outcome, shown};
 
 #[derive(Deserialize)]
@@ -23,11 +24,11 @@ pub(super) fn edit(editor: &Editor, input: Edit) -> Outcome {
     let failed = |why: String| ToolFailure::Failed(format!("{} was not changed: {why}", shown(&path)));
     let content = editor.read(&path, MOST_HELD)?;
     let content = content.ok_or_else(|| failed(format!("Edit takes files of up to {} MB.", MOST_HELD >> 20)))?;
-    let mark = Mark::of(&content);
-    let text = mark.decode(content).ok_or_else(|| failed("it starts as UTF-16, but isn't. Use Write.".into()))?;
+    let (text, saved_as) =
+        decode::lossless(content).ok_or_else(|| failed("it starts as UTF-16, but isn't. Use Write.".into()))?;
     let (text, replacements) =
         replace(&text, &input.old_string, &input.new_string, input.replace_all).map_err(failed)?;
-    editor.rewrite(&path, &mark.encode(text))?;
+    editor.rewrite(&path, &saved_as.encode(text))?;
     Ok(json!({ "path": shown(&path), "replacements": replacements }))
 }
 

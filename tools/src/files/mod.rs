@@ -2,9 +2,9 @@
 
 mod change;
 mod edit;
+mod lines;
 mod read;
 mod search;
-mod text;
 
 use std::path::Path;
 use std::sync::Arc;

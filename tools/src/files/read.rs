@@ -6,10 +6,11 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
+use sluicegate_protocol::decode;
 use sluicegate_scripts::workspace::View;
 use sluicegate_scripts::{Answer, BoxFuture, Invocation, Tool, ToolFailure};
 
-use super::text::Lines;
+use super::lines::Lines;
 use super::{Encoding, MOST_ANSWERED, Outcome, shown};
 use crate::builtin::{input, workspace};
 
@@ -63,12 +64,12 @@ fn read(view: &View, input: Read) -> Outcome {
     let lines = match view.read(&path, MOST_ANSWERED)? {
         Some(content) => {
             view.reveal(&path, Some(&content));
-            Lines::new(Cursor::new(content))
+            Lines::new(Cursor::new(decode::lossless(content).ok_or_else(|| not_text(&path))?.0))
         }
         None if is_part => {
             let file = view.open(&path)?;
             view.reveal(&path, None);
-            Lines::new(file)
+            Lines::new(decode::stream(file))
         }
         None => return Err(too_long(&path, "Read it in parts with offset and limit, or search it with Grep.")),
     };
@@ -87,12 +88,14 @@ fn read(view: &View, input: Read) -> Outcome {
             return Err(too_long(&path, "Ask for fewer lines with limit."));
         }
     }
-    String::from_utf8(text).map(Into::into).map_err(|_| {
-        ToolFailure::Failed(format!(
-            "{} is not UTF-8 or UTF-16 text. Pass encoding: \"base64\" for its bytes.",
-            shown(&path)
-        ))
-    })
+    String::from_utf8(text).map(Into::into).map_err(|_| not_text(&path))
+}
+
+fn not_text(path: &Path) -> ToolFailure {
+    ToolFailure::Failed(format!(
+        "{} is not UTF-8 or UTF-16 text. Pass encoding: \"base64\" for its bytes.",
+        shown(path)
+    ))
 }
 
 fn too_long(path: &Path, advice: &str) -> ToolFailure {

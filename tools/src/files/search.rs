@@ -6,10 +6,11 @@ use globset::GlobBuilder;
 use regex::bytes::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sluicegate_protocol::decode;
 use sluicegate_scripts::ToolFailure;
 use sluicegate_scripts::workspace::{Kind, View};
 
-use super::text::Lines;
+use super::lines::Lines;
 use super::{MOST_ANSWERED, Outcome, shown};
 
 const MOST_RESULTS: usize = 50_000;
@@ -109,7 +110,8 @@ pub(super) fn grep(view: &View, input: Search) -> Outcome {
 /// Returns whether the file is text.
 fn search(view: &View, path: &Path, pattern: &Regex, results: &mut Results) -> Result<bool, ToolFailure> {
     let failed = |error| view.failure(path, &error);
-    let (mut lines, name, earlier) = (Lines::new(view.open(path)?).map_err(failed)?, shown(path), results.found.len());
+    let mut lines = Lines::new(decode::stream(view.open(path)?)).map_err(failed)?;
+    let (name, earlier) = (shown(path), results.found.len());
     if lines.is_binary() {
         return Ok(false);
     }

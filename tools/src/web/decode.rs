@@ -1,10 +1,10 @@
-//! A response's bytes as text.
+//! Which encoding a response declares, and whether it is text at all.
 
 use std::sync::LazyLock;
 
-use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use regex::bytes::Regex;
+use sluicegate_protocol::decode::{self, Decoded, Encoding};
 
 static DECLARED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i-u)<(?:meta\s[^>]*charset|\?xml\s[^>]*encoding)\s*=\s*["']?([\w.:-]+)"#).expect("a fixed pattern")
@@ -16,7 +16,7 @@ pub(super) fn text(body: &[u8], media: Option<&Mime>) -> Option<String> {
     let is_markup = media.is_none_or(|media| ["html", "xml"].iter().any(|sort| media.essence_str().ends_with(sort)));
     let in_header = media.and_then(|media| Encoding::for_label(media.get_param(mime::CHARSET)?.as_str().as_bytes()));
     let in_page = || Some(Encoding::for_label(&DECLARED.captures(head).filter(|_| is_markup)?[1])?.output_encoding());
-    let (text, _, is_malformed) = in_header.or_else(in_page).unwrap_or(UTF_8).decode(body);
+    let Decoded { text, is_malformed, .. } = decode::text(body, in_header.or_else(in_page));
     let says_text =
         is_markup && media.is_some() || in_header.is_some() || media.is_some_and(|media| media.type_() == mime::TEXT);
     (says_text || !is_malformed && !text.contains('\0')).then(|| text.into_owned())
