@@ -26,6 +26,13 @@ fn a_mistake_is_refused_with_its_line_and_the_nearest_name() {
         ),
         ("[gate]\n\ntrusted_destinations = ['']", "line 3: gate.trusted_destinations"),
         ("[gate]\n\nuntrusted_folders = ['../up']", "line 3: gate.untrusted_folders"),
+        ("\n\n[mcp.srvers.a]\nurl = 'x'", "line 3: mcp.srvers: `srvers` is not known. Did you mean `servers`?"),
+        ("\nlimit.calls = 5", "line 2: limit: `limit` is not known"),
+        ("[gate.tools]\n\n'a/b~c' = 1", "line 3: gate.tools.a/b~c: invalid type: integer `1`, expected one of"),
+        (
+            "[gate]\nprotected = [\n'a',\n5,\n]",
+            "line 4: gate.protected[1]: invalid type: integer `5`, expected a string",
+        ),
         ("[limits]\ncalls = ", "line 2: not TOML"),
     ] {
         let refused = Scratch::new(config).cli(&["run", "-"], "return 1");

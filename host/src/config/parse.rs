@@ -4,15 +4,15 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use serde_path_to_error::Segment;
 use sluicegate_protocol::Builtin;
 use sluicegate_scripts::Catalogue;
 use sluicegate_tools::Builtins;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue, Deserializer};
+use toml::de::{DeTable, DeValue};
 
 use super::{Sections, schema};
-use crate::mistake::reworded;
-use crate::server;
+use crate::{mistake, server};
 
 pub struct Mistake {
     line: usize,
@@ -25,15 +25,17 @@ type Wrong = (String, String);
 pub fn sections(text: &str, folder: &Path) -> Result<Sections, Mistake> {
     let at =
         |offset: usize, what| Mistake { line: 1 + text.bytes().take(offset).filter(|b| *b == b'\n').count(), what };
-    let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+    let not_toml = |error: toml::de::Error| {
+        at(error.span().map_or(0, |span| span.start), format!("not TOML: {}", error.message()))
+    };
 
-    let table = DeTable::parse(text).map_err(|error| at(start(&error), format!("not TOML: {}", error.message())))?;
-    let mut sections: Sections =
-        serde_path_to_error::deserialize(Deserializer::from(table.clone())).map_err(|error| {
-            let key = error.path().to_string();
-            at(start(error.inner()), about(&key, &reworded(error.inner().message())))
-        })?;
-    within_ranges(text).and_then(|document| settle(&mut sections, &document, folder)).map_err(|(pointer, what)| {
+    let table = DeTable::parse(text).map_err(not_toml)?;
+    let document: Value = toml::from_str(text).map_err(not_toml)?;
+    let mut sections: Sections = mistake::read(document.clone()).map_err(|error| {
+        let offset = offset_of(table.clone(), &error.path().iter().map(pointer_part).collect::<String>());
+        at(offset, about(&error.path().to_string(), &error.inner().to_string()))
+    })?;
+    within_ranges(&document).and_then(|()| settle(&mut sections, &document, folder)).map_err(|(pointer, what)| {
         let key: Vec<_> = pointer.split('/').skip(1).filter(|part| part.parse::<usize>().is_err()).collect();
         at(offset_of(table, &pointer), about(&key.join("."), &what))
     })?;
@@ -49,11 +51,8 @@ fn about(key: &str, what: &str) -> String {
 }
 
 /// The ranges are written once, in the schema, so that editors and the host agree.
-fn within_ranges(text: &str) -> Result<Value, Wrong> {
-    let document: Value = toml::from_str(text).map_err(|error| (String::new(), error.to_string()))?;
-    jsonschema::validate(&schema(), &document)
-        .map_err(|error| (error.instance_path().to_string(), error.to_string()))?;
-    Ok(document)
+fn within_ranges(document: &Value) -> Result<(), Wrong> {
+    jsonschema::validate(&schema(), document).map_err(|error| (error.instance_path().to_string(), error.to_string()))
 }
 
 /// Checks what a schema can't say, and puts paths, origins and hosts in the form that they are compared in.
@@ -129,6 +128,13 @@ fn from_folder(folder: &Path, path: &Path) -> Result<PathBuf, String> {
         _ if path.as_os_str().is_empty() => Err("a path can't be empty".to_owned()),
         (Ok(rest), Some(home)) => Ok(home.join(rest)),
         _ => std::path::absolute(folder.join(path)).map_err(|error| error.to_string()),
+    }
+}
+
+fn pointer_part(segment: &Segment) -> String {
+    match segment {
+        Segment::Seq { index } => format!("/{index}"),
+        named => format!("/{}", named.to_string().replace('~', "~0").replace('/', "~1")),
     }
 }
 

@@ -18,7 +18,7 @@ use super::flight::{Flight, Question};
 use super::progress::Reporter;
 use super::{Front, form};
 use crate::Error;
-use crate::mistake::reworded;
+use crate::mistake;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// The key of the one input that a retry is asked for.
@@ -236,9 +236,8 @@ fn script(mut arguments: Value) -> Result<RunScript, Error> {
         fields.entry("script").or_insert("".into());
         fields.entry("title").or_insert("Script".into());
     }
-    serde_path_to_error::deserialize(arguments).map_err(|error| {
-        Error::invalid(format!("Nothing ran. {}: {}", error.path(), reworded(&error.inner().to_string())))
-    })
+    mistake::read(arguments)
+        .map_err(|error| Error::invalid(format!("Nothing ran. {}: {}", error.path(), error.inner())))
 }
 
 /// The value is in the text. As `structuredContent` it would pass the limit on the model's text, and some clients

@@ -13,7 +13,7 @@ use sluicegate_protocol::{
 use sluicegate_scripts::{Conversation, Engine};
 
 use super::{Fault, Peer, Tokens};
-use crate::mistake::{did_you_mean, reworded};
+use crate::mistake::{self, did_you_mean};
 use crate::{Error, ErrorKind};
 
 /// What every connection of one process shares.
@@ -119,9 +119,9 @@ impl Network {
 }
 
 fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
-    serde_path_to_error::deserialize(params).map_err(|error| {
+    mistake::read(params).map_err(|error| {
         let field = if error.path().iter().next().is_some() { error.path().to_string() } else { "params".to_owned() };
-        Error::invalid(format!("{}: {}.", text::clip(&field, 200), reworded(&error.inner().to_string())))
+        Error::invalid(format!("{}: {}.", text::clip(&field, 200), error.inner()))
     })
 }
 
