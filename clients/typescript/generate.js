@@ -1,8 +1,9 @@
-// Writes src/protocol.ts from protocol/schema.json. With --check it only says whether that file is current.
+// Writes src/protocol.ts from protocol/schema.json, and copies the fold of events from the web component.
+// With --check it only says whether they are current.
 import { readFileSync, writeFileSync } from "node:fs";
 
-const schema = JSON.parse(readFileSync(new URL("../../protocol/schema.json", import.meta.url), "utf8"));
-const target = new URL("src/protocol.ts", import.meta.url);
+const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");
+const schema = JSON.parse(read("../../protocol/schema.json"));
 const SCALARS = { string: "string", integer: "number", number: "number", boolean: "boolean", null: "null" };
 
 const comment = ({ description }, indent = "") =>
@@ -48,9 +49,15 @@ const text = [
   `${comment(schema)}export interface Methods {\n${methods.join("")}}\n`,
 ].join("\n");
 
-if (!process.argv.includes("--check")) {
-  writeFileSync(target, text);
-} else if (readFileSync(target, "utf8") !== text) {
-  console.error("src/protocol.ts doesn't match protocol/schema.json. Run `npm run generate`.");
-  process.exitCode = 1;
+// A copy, so that this folder builds alone.
+const FOLD = "ui-events/web/src/pieces.js";
+const fold = `// Copied from ${FOLD} by \`npm run generate\`. Don't edit it.\n${read(`../../${FOLD}`)}`;
+
+for (const [path, wanted] of Object.entries({ "src/protocol.ts": text, "src/pieces.js": fold })) {
+  if (!process.argv.includes("--check")) {
+    writeFileSync(new URL(path, import.meta.url), wanted);
+  } else if (read(path) !== wanted) {
+    console.error(`${path} doesn't match its source. Run \`npm run generate\`.`);
+    process.exitCode = 1;
+  }
 }

@@ -39,6 +39,7 @@ pub const ASSETS: &[Asset] = &[
     asset!("/src/fold.js", SCRIPT),
     asset!("/src/highlight.js", SCRIPT),
     asset!("/src/index.js", SCRIPT),
+    asset!("/src/pieces.js", SCRIPT),
     asset!("/src/question.js", SCRIPT),
     asset!("/src/record.js", SCRIPT),
     asset!("/src/styles.js", SCRIPT),

@@ -43,3 +43,15 @@ test("AG-UI's own client folds a run into one activity", async (t) => {
   assert.equal(Object.keys(taints).length, 1);
   assert.deepEqual(custom, ["sluicegate.tool.call", "sluicegate.tool.call"]);
 });
+
+test("a repaired run keeps both of its scripts through events that leave them out", () => {
+  const run = { type: "script.run", conversationId: "c", at: 1, runId: "r", state: "running", title: "t" } as const;
+  const counts = { calls: 0, tally: [], startedAt: 1 };
+  const repair = { error: "boom", calls: 0 };
+  const toAgUi = agUiMapper();
+  toAgUi({ ...run, ...counts, seq: 1, script: "second", repair: { ...repair, script: "first" } });
+  const delta = toAgUi({ ...run, ...counts, seq: 2, repair });
+  assert.ok(delta.type === EventType.ACTIVITY_DELTA);
+  const shown = { runId: "r", state: "running", title: "t", ...counts, script: "second" };
+  assert.deepEqual(delta.patch, [{ op: "add", path: "/run", value: { ...shown, repair: { ...repair, script: "first" } } }]);
+});

@@ -29,7 +29,7 @@ writeFileSync(resolve(packed, "package.json"), JSON.stringify({ private: true, t
 run(packed, "npm", "install", "--prefix", packed, "--prefer-offline", "--no-audit", "--no-fund", `./${archive}`);
 
 for (const folder of ["test", "example"]) cpSync(resolve(root, folder), resolve(packed, folder), { recursive: true });
-const compilerOptions = { rootDir: ".", outDir: "built", allowJs: true, checkJs: true, declaration: false };
+const compilerOptions = { rootDir: ".", outDir: "built", declaration: false };
 const project = { extends: "../tsconfig.json", compilerOptions, include: ["test/*.ts", "example"] };
 writeFileSync(resolve(packed, "tsconfig.json"), JSON.stringify(project));
 run(packed, process.execPath, resolve(root, "node_modules/typescript/bin/tsc"));

@@ -1,5 +1,8 @@
-// Events folded into one story a run. ../../src/fold.rs does the same, and both are held to the same recordings.
+// Each run's pieces gathered into one story. ../../src/fold.rs does the same, and both are held to the same recordings.
 
+import { PieceFold } from "./pieces.js";
+
+/** @import { Piece } from "./pieces.js" */
 /** @import { AnyEvent, Call, FileChange, KnownEvent, Question, Run, Source } from "./wire.js" */
 
 /** @typedef {{request: Question, decision?: string}} Asked */
@@ -20,10 +23,7 @@ export class Stories {
   #stories = new Map();
   /** @type {Map<string, number>} */
   #seen = new Map();
-  /** @type {Map<string | undefined, Story>} */
-  #ofCall = new Map();
-  /** @type {Map<string, Story>} */
-  #ofQuestion = new Map();
+  #fold = new PieceFold();
   /** @type {Set<(story: Story) => void>} */
   #listeners = new Set();
 
@@ -35,8 +35,12 @@ export class Stories {
   apply(event) {
     if (!(event.seq > (this.#seen.get(event.conversationId) ?? 0))) return;
     this.#seen.set(event.conversationId, event.seq);
-    const story = this.#fold(/** @type {KnownEvent} */ (/** @type {unknown} */ (event)));
-    if (story) for (const listener of this.#listeners) listener(story);
+    const piece = this.#fold.apply(/** @type {KnownEvent} */ (/** @type {unknown} */ (event)));
+    if (piece?.kind === "run" && !this.#stories.has(piece.runId)) {
+      this.#stories.set(piece.runId, { run: piece.data, calls: [], questions: [], changeSets: [], sources: [] });
+    }
+    const story = piece && this.get(piece.runId);
+    if (story && place(piece, story)) for (const listener of this.#listeners) listener(story);
   }
 
   /** @param {string} runId */
@@ -58,63 +62,44 @@ export class Stories {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
   }
+}
 
-  /**
-   * @param {KnownEvent} event
-   * @returns {Story | undefined}
-   */
-  #fold(event) {
-    switch (event.type) {
-      case "script.run": {
-        const story = this.get(event.runId) ?? { run: event, calls: [], questions: [], changeSets: [], sources: [] };
-        const repair = event.repair && { ...event.repair, script: event.repair.script ?? story.run.repair?.script };
-        story.run = { ...event, script: event.script ?? story.run.script, repair };
-        this.#stories.set(event.runId, story);
-        return story;
+/**
+ * Puts a piece in its story. Gives false for the end of something whose start the story missed.
+ * @param {Piece} piece
+ * @param {Story} story
+ */
+function place(piece, story) {
+  switch (piece.kind) {
+    case "run":
+      story.run = piece.data;
+      return true;
+    case "call": {
+      const before = story.calls.findLastIndex((call) => call.step <= piece.data.step);
+      if (story.calls[before]?.step === piece.data.step) story.calls[before] = piece.data;
+      else story.calls.splice(before + 1, 0, piece.data);
+      return true;
+    }
+    case "question": {
+      if (piece.decision === undefined) {
+        story.questions.push({ request: piece.data });
+        return true;
       }
-      case "script.call": {
-        const story = this.get(event.runId);
-        if (!story) return undefined;
-        const before = story.calls.findLastIndex((call) => call.step <= event.step);
-        if (story.calls[before]?.step === event.step) story.calls[before] = event;
-        else story.calls.splice(before + 1, 0, event);
-        this.#ofCall.set(event.callId, story);
-        return story;
+      const asked = story.questions.findLast(({ request }) => request.permissionId === piece.id);
+      if (asked) asked.decision = piece.decision;
+      return asked !== undefined;
+    }
+    case "taint":
+      story.sources.push(piece.data.source);
+      return true;
+    case "files": {
+      if (piece.undone === undefined) {
+        story.changeSets.push({ id: piece.id, files: piece.data.files, undone: false });
+        return true;
       }
-      case "permission.requested": {
-        const story = event.script && this.get(event.script.runId);
-        if (!story) return undefined;
-        story.questions.push({ request: event });
-        this.#ofQuestion.set(event.permissionId, story);
-        return story;
-      }
-      case "permission.resolved": {
-        const story = this.#ofQuestion.get(event.permissionId);
-        const asked = story?.questions.findLast(({ request }) => request.permissionId === event.permissionId);
-        if (asked) asked.decision = event.decision;
-        return story;
-      }
-      case "taint": {
-        const story = this.#ofCall.get(event.toolUseId);
-        story?.sources.push(event.source);
-        return story;
-      }
-      case "files.changed": {
-        const story = this.get(event.runId ?? "");
-        if (!story) return undefined;
-        story.changeSets.push({ id: event.changeSetId, files: event.files, undone: false });
-        this.#ofCall.set(event.changeSetId, story);
-        return story;
-      }
-      case "files.restored": {
-        const story = this.#ofCall.get(event.changeSetId);
-        for (const set of story?.changeSets ?? []) {
-          if (set.id === event.changeSetId) set.undone = event.direction === "undo";
-        }
-        return story;
-      }
-      default:
-        return undefined;
+      const sets = story.changeSets.filter(({ id }) => id === piece.id);
+      for (const set of sets) set.undone = piece.undone;
+      return sets.length > 0;
     }
   }
 }

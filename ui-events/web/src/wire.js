@@ -53,14 +53,17 @@
 
 /** @typedef {{path: string, kind: string, from?: string}} FileChange */
 /** @typedef {{kind: string, label: string}} Source */
+/** @typedef {{source: Source, toolUseId?: string}} Taint */
+/** @typedef {{changeSetId: string, runId?: string, files: FileChange[]}} Changed */
+/** @typedef {string} Decision */
 
 /**
  * @typedef {({type: "script.run"} & Run)
  *   | ({type: "script.call"} & Call)
  *   | ({type: "permission.requested"} & Question)
- *   | {type: "permission.resolved", permissionId: string, decision: string}
- *   | {type: "taint", source: Source, toolUseId?: string}
- *   | {type: "files.changed", changeSetId: string, runId?: string, files: FileChange[]}
+ *   | {type: "permission.resolved", permissionId: string, decision: Decision}
+ *   | ({type: "taint", seq: number} & Taint)
+ *   | ({type: "files.changed"} & Changed)
  *   | {type: "files.restored", changeSetId: string, direction: string}} KnownEvent
  */
 

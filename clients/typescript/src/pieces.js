@@ -1,0 +1,87 @@
+// Copied from ui-events/web/src/pieces.js by `npm run generate`. Don't edit it.
+// What each event means for its run. `npm run generate` in clients/typescript copies this file into that package.
+
+/** @import { Call, Changed, Decision, KnownEvent, Question, Run, Taint } from "./wire.js" */
+
+/**
+ * One part of a run's story, as it now stands. A later piece of the same kind and id replaces an earlier one.
+ * @typedef {{id: string, runId: string} & (
+ *   | {kind: "run", data: Run}
+ *   | {kind: "call", data: Call}
+ *   | {kind: "question", data: Question, decision?: Decision}
+ *   | {kind: "taint", data: Taint}
+ *   | {kind: "files", data: Changed, undone?: boolean}
+ * )} Piece
+ */
+
+/** Folds events into pieces, each of which stands alone. */
+export class PieceFold {
+  /** @type {Map<string, Run>} */
+  #runs = new Map();
+  /** @type {Map<string | undefined, string>} */
+  #runOfCall = new Map();
+  /** @type {Map<string, Question>} */
+  #questions = new Map();
+  /** @type {Map<string, Changed>} */
+  #changes = new Map();
+
+  /**
+   * Gives nothing for an event outside any run, or of a type from a later release.
+   * @param {KnownEvent} event
+   * @returns {Piece | undefined}
+   */
+  apply(event) {
+    switch (event.type) {
+      case "script.run": {
+        // Most events leave out the text of the script, and of its failed first attempt.
+        const earlier = this.#runs.get(event.runId);
+        const data = { ...event, script: event.script ?? earlier?.script };
+        if (event.repair) data.repair = { ...event.repair, script: event.repair.script ?? earlier?.repair?.script };
+        this.#runs.set(event.runId, data);
+        return { kind: "run", id: event.runId, runId: event.runId, data };
+      }
+      case "script.call":
+        if (!event.runId) return undefined;
+        this.#runOfCall.set(event.callId, event.runId);
+        return { kind: "call", id: event.callId, runId: event.runId, data: event };
+      case "permission.requested":
+        if (event.script) this.#questions.set(event.permissionId, event);
+        return this.#question(event.permissionId, {});
+      case "permission.resolved":
+        return this.#question(event.permissionId, { decision: event.decision });
+      case "taint": {
+        const runId = this.#runOfCall.get(event.toolUseId);
+        return runId ? { kind: "taint", id: String(event.seq), runId, data: event } : undefined;
+      }
+      case "files.changed":
+        if (!event.runId) return undefined;
+        this.#runOfCall.set(event.changeSetId, event.runId);
+        this.#changes.set(event.changeSetId, event);
+        return this.#files(event.changeSetId, {});
+      case "files.restored":
+        return this.#files(event.changeSetId, { undone: event.direction === "undo" });
+      default:
+        return undefined;
+    }
+  }
+
+  /**
+   * @param {string} id
+   * @param {{decision?: Decision}} outcome
+   * @returns {Piece | undefined}
+   */
+  #question(id, outcome) {
+    const data = this.#questions.get(id);
+    return data?.script && { kind: "question", id, runId: data.script.runId, data, ...outcome };
+  }
+
+  /**
+   * @param {string} id
+   * @param {{undone?: boolean}} outcome
+   * @returns {Piece | undefined}
+   */
+  #files(id, outcome) {
+    const data = this.#changes.get(id);
+    return data?.runId ? { kind: "files", id, runId: data.runId, data, ...outcome } : undefined;
+  }
+}
