@@ -13,7 +13,7 @@ mod attack;
 pub mod cli;
 mod config;
 mod conversation;
-
+mod descriptors;
 mod host;
 mod mcp;
 mod mistake;

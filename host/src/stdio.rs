@@ -4,24 +4,24 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::Error;
-use crate::rpc::{Caller, Connection, FAREWELL, Peer, Service};
+use crate::rpc::{Bearer, Connection, FAREWELL, Outbox, Service, Written};
 use crate::signals::StopSignals;
 use crate::streams::{self, Modes};
+use crate::{Error, descriptors};
 
 /// Serves until the input ends, the output closes or a signal comes, then stops what is running.
 pub(crate) async fn serve(service: Service) -> Result<(), Error> {
     let mut signals = StopSignals::listen()?;
     let service = Arc::new(service);
-    let (peer, messages) = Peer::new();
-    let connection = Connection::new(service.clone(), Caller::Backend, Some(peer.clone()));
+    descriptors::raise_limit();
+    let (connection, peer, outbox) = Connection::two_way(service.clone(), Bearer::backend(Connection::MAX_OPEN));
     let done = CancellationToken::new();
     let _modes = Modes::keep();
-    let writer = tokio::spawn(write(streams::output(), messages, done.clone()));
+    let writer = tokio::spawn(write(streams::output(), outbox, done.clone()));
 
     let read = async {
         let mut input = BufReader::with_capacity(64 << 10, streams::input());
@@ -71,31 +71,38 @@ async fn line(input: &mut (impl AsyncBufRead + Unpin), max: usize) -> io::Result
 }
 
 /// Writes until `done` and nothing is left. If it can't, it sets `done` itself.
-async fn write(
-    output: impl AsyncWrite + Unpin,
-    mut messages: mpsc::Receiver<String>,
-    done: CancellationToken,
-) -> io::Result<()> {
+async fn write(output: impl AsyncWrite + Unpin, mut outbox: Outbox, done: CancellationToken) -> io::Result<()> {
     let _done = done.clone().drop_guard();
     let mut output = BufWriter::with_capacity(64 << 10, output);
     loop {
-        let mut message = tokio::select! {
+        let message = tokio::select! {
             biased;
-            Some(message) = messages.recv() => message,
-            () = done.cancelled() => return Ok(()),
+            Some(message) = outbox.next() => message,
+            () = done.cancelled() => return output.flush().await,
         };
-        // JSON allows these raw, but the line readers of Node and Python can break lines at them.
-        if !message.is_ascii() {
-            for (character, escape) in [('\u{85}', "\\u0085"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")] {
-                if message.contains(character) {
-                    message = message.replace(character, escape);
+        match message {
+            Written::Whole(text) => output.write_all(on_one_line(text).as_bytes()).await?,
+            Written::InPieces(mut pieces) => {
+                while let Some(piece) = pieces.next().await {
+                    output.write_all(on_one_line(piece.map_err(io::Error::other)?).as_bytes()).await?;
                 }
             }
         }
-        message.push('\n');
-        output.write_all(message.as_bytes()).await?;
-        if messages.is_empty() {
+        output.write_all(b"\n").await?;
+        if outbox.is_empty() {
             output.flush().await?;
         }
     }
+}
+
+/// JSON allows these characters raw, but the line readers of Node and Python can break lines at them.
+fn on_one_line(mut json: String) -> String {
+    if !json.is_ascii() {
+        for (character, escape) in [('\u{85}', "\\u0085"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")] {
+            if json.contains(character) {
+                json = json.replace(character, escape);
+            }
+        }
+    }
+    json
 }

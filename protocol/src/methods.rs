@@ -242,6 +242,10 @@ pub struct ListEvents {
     /// Only events with a greater `seq`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub after: u64,
+    /// At most this many. Without it, all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub limit: Option<u64>,
 }
 
 /// The result of `conversation.events`.
@@ -251,6 +255,9 @@ pub struct ListEvents {
 pub struct EventList {
     /// In order.
     pub events: Vec<Event>,
+    /// Present when `limit` left events out. Ask again, with the last `seq` as `after`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub more: bool,
 }
 
 /// The params of `token.create`, which only the network server has.

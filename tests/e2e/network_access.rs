@@ -132,7 +132,7 @@ fn other_hosts_and_origins_are_refused_unless_configured() {
 #[test]
 fn a_workspace_must_lie_under_a_root() {
     let server = Server::start("[server]\nworkspace_roots = ['workspace']");
-    let Scratch { workspace, home, .. } = &server.scratch;
+    let Scratch { workspace, home, .. } = &*server.scratch;
     server.scratch.write("inner/file", "");
     std::os::unix::fs::symlink(home, workspace.join("link")).unwrap();
     std::fs::create_dir(workspace.with_extension("2")).unwrap();

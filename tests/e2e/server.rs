@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Stdio};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tungstenite::{ClientRequestBuilder, Message, WebSocket};
@@ -10,7 +11,7 @@ use tungstenite::{ClientRequestBuilder, Message, WebSocket};
 use crate::scratch::{PATIENCE, Scratch};
 
 pub struct Server {
-    pub scratch: Scratch,
+    pub scratch: Arc<Scratch>,
     pub child: Child,
     pub address: String,
     pub token: String,
@@ -33,7 +34,18 @@ pub fn request(conversation: &str, method: &str, mut params: Value) -> Value {
 impl Server {
     /// A server that makes its own token.
     pub fn start(config: &str) -> Self {
-        let scratch = Scratch::new(config);
+        Self::on(Arc::new(Scratch::new(config)))
+    }
+
+    /// Kills it, and starts another on the same folders after `meanwhile`.
+    pub fn restart(self, meanwhile: impl FnOnce(&Scratch)) -> Self {
+        let scratch = self.scratch.clone();
+        drop(self);
+        meanwhile(&scratch);
+        Self::on(scratch)
+    }
+
+    fn on(scratch: Arc<Scratch>) -> Self {
         let mut command = scratch.command(&["serve", "--listen", "127.0.0.1:0"]);
         let mut child = command.env_remove("SLUICEGATE_TOKEN").stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
@@ -74,6 +86,11 @@ impl Server {
         response.get("result").unwrap_or_else(|| panic!("{response}")).clone()
     }
 
+    /// A new token for the person in this conversation.
+    pub fn person(&self, conversation: &str) -> String {
+        self.ok(conversation, "token.create", json!({}))["token"].as_str().unwrap().to_owned()
+    }
+
     pub fn events(&self, token: &str, conversation: &str, headers: &[&str]) -> Response {
         self.http(&format!("GET /conversations/{conversation}/events"), token, headers, "")
     }
@@ -85,7 +102,7 @@ impl Server {
         tungstenite::client(request, self.connect()).ok().map(|(socket, _)| Socket(socket))
     }
 
-    fn connect(&self) -> TcpStream {
+    pub fn connect(&self) -> TcpStream {
         let stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream
@@ -100,10 +117,14 @@ impl Drop for Server {
 }
 
 impl Response {
-    pub fn text(mut self) -> String {
-        let mut text = String::new();
-        self.body.read_to_string(&mut text).unwrap();
-        text
+    pub fn text(self) -> String {
+        String::from_utf8(self.bytes()).unwrap()
+    }
+
+    pub fn bytes(mut self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.body.read_to_end(&mut bytes).unwrap();
+        bytes
     }
 
     /// Server-sent events, each checked against its `id`.

@@ -110,6 +110,7 @@ async def test_a_reader_that_falls_far_behind_misses_and_repeats_nothing(started
             break
     assert len(seen) > 1_200
     assert seen == await chat.events(after=1)
+    assert seen[:3] == await chat.events(after=1, limit=3)
 
 
 async def test_opening_again_keeps_the_functions_unless_new_ones_are_accepted(started):

@@ -123,9 +123,9 @@ export class Conversation {
     return this.#session.request("token.create", params);
   }
 
-  /** The journal's events with a `seq` greater than `after`. */
-  async events(after = 0): Promise<wire.Event[]> {
-    return (await this.#session.request("conversation.events", { after })).events;
+  /** The journal's events with a `seq` greater than `after`: all of them, or the first `limit`. */
+  async events(after = 0, options: Omit<wire.ListEvents, "after"> = {}): Promise<wire.Event[]> {
+    return (await this.#session.request("conversation.events", { ...options, after })).events;
   }
 
   /** Calls `listener` with each new event, until the function that this returns is called. */

@@ -143,12 +143,16 @@ export type Empty = Record<string, never>;
 export interface ListEvents {
   /** Only events with a greater `seq`. */
   after?: number;
+  /** At most this many. Without it, all of them. */
+  limit?: number | null;
 }
 
 /** The result of `conversation.events`. */
 export interface EventList {
   /** In order. */
   events: Array<Event>;
+  /** Present when `limit` left events out. Ask again, with the last `seq` as `after`. */
+  more?: boolean;
 }
 
 /** One committed entry of a conversation's journal. */

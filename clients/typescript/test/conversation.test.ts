@@ -103,6 +103,7 @@ test("a reader that falls far behind misses and repeats nothing", async (t) => {
   }
   assert.ok(seen.length > 1_200);
   assert.deepEqual(seen, await chat.events(1));
+  assert.deepEqual(seen.slice(0, 3), await chat.events(1, { limit: 3 }));
 });
 
 test("opening again keeps the functions unless new ones are accepted", async (t) => {

@@ -66,6 +66,30 @@ pub(crate) struct ServerOptions {
     /// How long runs may go on after SIGTERM before they are stopped.
     #[schemars(range(max = 86400))]
     pub drain_seconds: u64,
+    /// Connections open at once, WebSockets and event streams included.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub max_connections: usize,
+    /// Requests and event streams that the backend's token may have open.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub backend_requests: usize,
+    /// Requests and event streams that a person's token may have open. It may have as many WebSockets.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub person_requests: usize,
+    /// Requests and streams that an MCP token may have open.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub mcp_requests: usize,
+    /// How long a new connection may take to send the headers of its first request.
+    #[schemars(range(min = 1, max = 86400))]
+    pub header_seconds: u64,
+    /// How long a request's body may take to arrive.
+    #[schemars(range(min = 1, max = 86400))]
+    pub body_seconds: u64,
+    /// How long an HTTP connection is kept while it waits for a request's headers.
+    #[schemars(range(min = 1, max = 86400))]
+    pub idle_seconds: u64,
+    /// How long a reader may take none of what is being sent to it.
+    #[schemars(range(min = 1, max = 86400))]
+    pub write_seconds: u64,
 }
 
 /// Secrets that never appear in events, logs or the model's text.
@@ -125,8 +149,23 @@ impl Redact {
 
 impl Default for ServerOptions {
     fn default() -> Self {
-        // Under the 30 seconds that Kubernetes allows before it kills.
-        Self { workspace_roots: Vec::new(), allowed_origins: Vec::new(), allowed_hosts: Vec::new(), drain_seconds: 25 }
+        Self {
+            workspace_roots: Vec::new(),
+            allowed_origins: Vec::new(),
+            allowed_hosts: Vec::new(),
+            // Under the 30 seconds that Kubernetes allows before it kills.
+            drain_seconds: 25,
+            max_connections: 10_000,
+            // Above the connections, so that event streams alone can't use it up.
+            backend_requests: 16_384,
+            person_requests: 32,
+            mcp_requests: 1024,
+            header_seconds: 30,
+            body_seconds: 120,
+            // Longer than proxies usually keep an idle connection, so that they close it first.
+            idle_seconds: 120,
+            write_seconds: 100,
+        }
     }
 }
 

@@ -12,13 +12,27 @@ use sluicegate_protocol::ConversationId;
 use tokio_util::sync::CancellationToken;
 
 use super::{Front, Handler, Settings};
+use crate::rpc::Count;
 
 /// Each token has its own conversation, sessions and waiting runs. Only digests are kept and compared.
 #[derive(Default)]
 pub struct Endpoint {
-    callers: HashMap<[u8; 32], StreamableHttpService<Handler, LocalSessionManager>>,
+    callers: HashMap<[u8; 32], Client>,
     pub conversations: Vec<ConversationId>,
     closing: CancellationToken,
+}
+
+/// The holder of one token.
+pub struct Client {
+    service: StreamableHttpService<Handler, LocalSessionManager>,
+    /// Its requests and streams.
+    pub open: Count,
+}
+
+impl Client {
+    pub async fn serve(&self, request: Request) -> Response {
+        self.service.handle(request).await.into_response()
+    }
 }
 
 impl Endpoint {
@@ -36,15 +50,15 @@ impl Endpoint {
                 .disable_allowed_origins()
                 .with_cancellation_token(endpoint.closing.child_token());
             let service = StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
-            endpoint.callers.insert(digest, service);
+            endpoint.callers.insert(digest, Client { service, open: Count::default() });
         }
         endpoint
     }
 
     /// Nothing if `token` is not one of this endpoint's.
-    pub async fn serve(&self, token: &str, request: Request) -> Option<Response> {
+    pub fn client(&self, token: &str) -> Option<&Client> {
         let digest: [u8; 32] = Sha256::digest(token).into();
-        Some(self.callers.get(&digest)?.handle(request).await.into_response())
+        self.callers.get(&digest)
     }
 
     /// Ends the streams that clients hold open.

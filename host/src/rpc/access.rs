@@ -1,8 +1,11 @@
 //! Who may call what. The role comes from the transport or the token, never from a request.
 
+use std::sync::Arc;
+
 use sluicegate_protocol::{ConversationId, Method};
 use tokio::time::Instant;
 
+use super::allowance::Allowance;
 use crate::{Error, ErrorKind};
 
 #[derive(Clone, Debug)]
@@ -11,6 +14,19 @@ pub enum Caller {
     Backend,
     /// The holder of a token from `token.create`.
     Person { conversation: ConversationId, until: Instant },
+}
+
+/// A caller, and the bounds that it shares with every other use of its token.
+#[derive(Clone)]
+pub struct Bearer {
+    pub caller: Caller,
+    pub allowance: Arc<Allowance>,
+}
+
+impl Bearer {
+    pub fn backend(requests: usize) -> Self {
+        Self { caller: Caller::Backend, allowance: Arc::new(Allowance::backend(requests)) }
+    }
 }
 
 /// Deny by origin. There is no catch-all arm, so a new method doesn't compile until it has a row.

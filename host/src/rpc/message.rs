@@ -6,6 +6,7 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value, json};
 use sluicegate_protocol::{Limits, json};
 
+use super::outgoing::Outgoing;
 use crate::{Error, ErrorKind};
 
 pub enum Message {
@@ -52,13 +53,15 @@ pub fn parse(bytes: Vec<u8>, max_bytes: usize) -> Result<Value, Unreadable> {
     })
 }
 
-pub fn response(id: &Value, outcome: Result<String, Fault>) -> String {
+pub fn response(id: &Value, outcome: Result<Outgoing, Fault>) -> Outgoing {
     match outcome {
-        Ok(result) => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
-        Err(Fault { code, message }) => {
-            json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }).to_string()
-        }
+        Ok(result) => result.between(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#), "}"),
+        Err(fault) => error(id, fault).into(),
     }
+}
+
+fn error(id: &Value, Fault { code, message }: Fault) -> String {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }).to_string()
 }
 
 /// `params` is JSON.
@@ -134,7 +137,7 @@ impl Fault {
 
     /// The response to a message whose id is not known.
     pub fn into_response(self) -> String {
-        response(&Value::Null, Err(self))
+        error(&Value::Null, self)
     }
 }
 

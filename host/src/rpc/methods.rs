@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluicegate_protocol::{
-    ConversationId, CreateToken, Empty, EventList, ListEvents, Method, Open, Opened, RunRef, RunScript, TurnStart,
-    build, text,
+    ConversationId, CreateToken, Empty, Method, Open, Opened, RunRef, RunScript, TurnStart, build, text,
 };
 use sluicegate_scripts::{Conversation, Engine};
 
+use super::event_list::Wanted;
 use super::{Fault, Peer, Tokens};
 use crate::mistake::{self, did_you_mean};
 use crate::{Error, ErrorKind};
@@ -36,6 +36,12 @@ pub struct Request {
     params: Value,
 }
 
+pub enum Served {
+    Json(String),
+    /// Yet to be read, which the conversation's later requests needn't wait for.
+    Events(Wanted),
+}
+
 impl Request {
     pub fn new(name: &str, mut params: Value) -> Result<Self, Fault> {
         let Some(&method) = Method::ALL.iter().find(|method| method.name() == name) else {
@@ -50,13 +56,13 @@ impl Request {
 }
 
 impl Service {
-    /// Gives the result as JSON text. `found` is told of the conversation before the method adds to its events.
+    /// `found` is told of the conversation before the method adds to its events.
     pub async fn serve(
         &self,
         request: Request,
         peer: Option<&Arc<Peer>>,
         found: impl FnOnce(&Conversation),
-    ) -> Result<String, Fault> {
+    ) -> Result<Served, Fault> {
         let Request { method, conversation: id, params } = request;
         let (chat, params) = match method {
             Method::Open => (self.open(id, read(params)?, peer).await?, Value::Null),
@@ -66,9 +72,7 @@ impl Service {
         match method {
             Method::Open => write(build!(Opened { tools: chat.definitions()? })),
             Method::Taint => done(chat.taint(read(params)?).await),
-            Method::Events => {
-                write(build!(EventList { events: chat.events(read::<ListEvents>(params)?.after).await? }))
-            }
+            Method::Events => Ok(Served::Events(Wanted::new(chat, read(params)?)?)),
             Method::TurnStart => done(chat.start_turn(&read::<TurnStart>(params)?.message).await),
             Method::TurnEnd => done(read::<Empty>(params).map(|_| chat.end_turn())?.await),
             Method::RunScript => {
@@ -125,10 +129,10 @@ fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
     })
 }
 
-fn write(result: impl Serialize) -> Result<String, Fault> {
-    serde_json::to_string(&result).map_err(Fault::internal)
+fn write(result: impl Serialize) -> Result<Served, Fault> {
+    serde_json::to_string(&result).map(Served::Json).map_err(Fault::internal)
 }
 
-fn done(outcome: Result<(), Error>) -> Result<String, Fault> {
+fn done(outcome: Result<(), Error>) -> Result<Served, Fault> {
     write(outcome.map(|()| Empty::default())?)
 }

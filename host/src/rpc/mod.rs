@@ -4,15 +4,21 @@
 //! it from the one table in `methods`.
 
 mod access;
+mod allowance;
 mod connection;
+mod event_list;
+mod feeds;
 mod message;
 mod methods;
+mod outgoing;
 mod peer;
 mod tokens;
 
-pub use access::Caller;
+pub use access::{Bearer, Caller};
+pub use allowance::{Count, Slot, busy};
 pub use connection::Connection;
 pub use message::{Fault, max_bytes};
 pub use methods::{Network, Service};
+pub use outgoing::{Outbox, Pieces, Written};
 pub use peer::{FAREWELL, Peer};
 pub use tokens::{Tokens, new_token};

@@ -1,6 +1,7 @@
 //! The bearer tokens of the network server.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
@@ -9,7 +10,9 @@ use sluicegate_protocol::{ConversationId, PersonToken, build};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::Caller;
+use super::allowance::Allowance;
+use super::{Bearer, Caller};
+use crate::config::ServerOptions;
 use crate::{Error, ErrorKind};
 
 const USUAL_SECONDS: u64 = 60 * 60;
@@ -20,13 +23,14 @@ const MAX_LIVE: usize = 1_000_000;
 type Fingerprint = [u8; 32];
 
 pub struct Tokens {
-    backend: Fingerprint,
+    backend: (Fingerprint, Bearer),
+    person_requests: usize,
     people: Mutex<People>,
 }
 
 #[derive(Default)]
 struct People {
-    callers: HashMap<Fingerprint, Caller>,
+    callers: HashMap<Fingerprint, Bearer>,
     expiries: BTreeSet<(Instant, Fingerprint)>,
 }
 
@@ -36,14 +40,15 @@ pub fn new_token() -> String {
 }
 
 impl Tokens {
-    pub fn new(backend: &str) -> Self {
-        Self { backend: fingerprint(backend), people: Mutex::default() }
+    pub fn new(backend: &str, options: &ServerOptions) -> Self {
+        let backend = (fingerprint(backend), Bearer::backend(options.backend_requests));
+        Self { backend, person_requests: options.person_requests, people: Mutex::default() }
     }
 
-    pub fn caller(&self, token: &str) -> Option<Caller> {
+    pub fn bearer(&self, token: &str) -> Option<Bearer> {
         let print = fingerprint(token);
-        if print == self.backend {
-            return Some(Caller::Backend);
+        if print == self.backend.0 {
+            return Some(self.backend.1.clone());
         }
         self.people.lock().live().callers.get(&print).cloned()
     }
@@ -59,7 +64,8 @@ impl Tokens {
         if people.live().callers.len() >= MAX_LIVE {
             return Err(Error::new(ErrorKind::Busy, "Too many tokens are live. Reuse them, or make shorter ones."));
         }
-        people.callers.insert(print, Caller::Person { conversation, until });
+        let allowance = Arc::new(Allowance::person(self.person_requests));
+        people.callers.insert(print, Bearer { caller: Caller::Person { conversation, until }, allowance });
         people.expiries.insert((until, print));
         let expires_at = (SystemTime::now() + life).duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         Ok(build!(PersonToken { token, expires_at }))

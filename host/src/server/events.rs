@@ -14,7 +14,7 @@ use sluicegate_protocol::{ConversationId, Method};
 
 use super::{Refusal, Server};
 use crate::Error;
-use crate::rpc::Caller;
+use crate::rpc::Bearer;
 
 #[derive(Deserialize)]
 pub(super) struct Resume {
@@ -23,12 +23,13 @@ pub(super) struct Resume {
 
 pub(super) async fn stream(
     State(server): State<Arc<Server>>,
-    caller: Caller,
+    Bearer { caller, allowance }: Bearer,
     Path(id): Path<ConversationId>,
     Query(resume): Query<Resume>,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     caller.may(Method::Events, &id)?;
+    let slot = allowance.request(Method::Events)?;
     let conversation = server.service.engine.conversation(&id)?;
     // A client that reconnects repeats its first URL, so the header is the newer of the two.
     let header = headers.get("last-event-id").map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
@@ -38,9 +39,9 @@ pub(super) async fn stream(
         Error::invalid(format!("Last-Event-ID, or after, must be the seq of one of its events: from 0 to {last}."))
     })?;
 
-    let events = unfold(conversation.subscribe(after), |mut events| async move {
+    let events = unfold((conversation.subscribe(after), slot), |(mut events, slot)| async move {
         let event = events.next_stored().await?;
-        Some((Ok::<_, Infallible>(sse::Event::default().id(event.seq.to_string()).data(event.json)), events))
+        Some((Ok::<_, Infallible>(sse::Event::default().id(event.seq.to_string()).data(event.json)), (events, slot)))
     });
     let stream = Sse::new(events.take_until(caller.expired())).keep_alive(KeepAlive::default());
     // Without this nginx holds events back until its buffer fills.

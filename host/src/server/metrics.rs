@@ -7,10 +7,10 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 
 use super::{Refusal, Server};
-use crate::rpc::Caller;
+use crate::rpc::{Bearer, Caller};
 
-pub(super) async fn report(State(server): State<Arc<Server>>, caller: Caller) -> Result<Response, Refusal> {
-    let Caller::Backend = caller else { return Err(Refusal::forbidden("Metrics need the backend's token.")) };
+pub(super) async fn report(State(server): State<Arc<Server>>, bearer: Bearer) -> Result<Response, Refusal> {
+    let Caller::Backend = bearer.caller else { return Err(Refusal::forbidden("Metrics need the backend's token.")) };
     let stats = server.service.engine.stats();
     let one = |value: &dyn ToString| vec![(String::new(), value.to_string())];
     let finished = stats.runs_finished.iter().map(|(state, runs)| (format!("{{state=\"{state}\"}}"), runs.to_string()));

@@ -1,19 +1,22 @@
 //! The network server: its routes, and its life from listening to draining.
 
+mod accept;
 mod auth;
-mod calls;
 mod events;
+mod mcp;
 mod metrics;
+mod post;
 mod sites;
+mod socket;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
-use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use sluicegate_ui_events::web;
 use tokio::net::TcpListener;
@@ -23,9 +26,12 @@ use tokio_util::task::TaskTracker;
 pub use self::sites::{host_name, origin};
 use crate::config::ServerOptions;
 use crate::mcp::http::Endpoint;
-use crate::rpc::{FAREWELL, Fault, Service};
+use crate::rpc::{Caller, FAREWELL, Fault, Service};
 use crate::signals::StopSignals;
 use crate::{Error, ErrorKind};
+
+/// Nothing that a person may ask for is longer.
+const PERSON_BYTES: usize = 64 << 10;
 
 struct Server {
     service: Arc<Service>,
@@ -59,10 +65,7 @@ pub async fn serve(
         drained: CancellationToken::new(),
         sockets: TaskTracker::new(),
     });
-    // Messages are small and each waits on the last, which is Nagle's worst case.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let http = axum::serve(listener, routes(&server)).with_graceful_shutdown(server.drained.clone().cancelled_owned());
-    let http = tokio::spawn(http.into_future());
+    let http = tokio::spawn(accept::serve(listener, server.clone(), routes(&server)));
 
     signals.next().await;
     server.draining.cancel();
@@ -80,16 +83,16 @@ pub async fn serve(
 }
 
 fn routes(server: &Arc<Server>) -> Router {
-    // The console's files and the health check hold no data. Every other handler takes a `Caller`,
+    // The console's files and the health check hold no data. Every other handler takes a `Bearer`,
     // or an MCP token.
     let assets = web::ASSETS.iter().fold(Router::new(), |router, asset| {
         router.route(asset.path, get(move || async move { ([(header::CONTENT_TYPE, asset.content_type)], asset.body) }))
     });
     assets
         .route("/healthz", get(health))
-        .route("/rpc", get(calls::socket).post(calls::post))
+        .route("/rpc", get(socket::upgrade).post(post::serve))
         .route("/conversations/{id}/events", get(events::stream))
-        .route("/mcp", any(auth::mcp))
+        .route("/mcp", any(mcp::serve))
         .route("/metrics", get(metrics::report))
         .layer(middleware::from_fn_with_state(server.clone(), sites::check))
         .with_state(server.clone())
@@ -102,8 +105,29 @@ async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str)
     }
 }
 
-fn json(status: StatusCode, body: String) -> Response {
-    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+fn json(status: StatusCode, body: impl Into<Body>) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], body.into()).into_response()
+}
+
+impl Server {
+    fn max_bytes(&self, caller: &Caller) -> usize {
+        match caller {
+            Caller::Backend => self.service.max_message_bytes,
+            Caller::Person { .. } => PERSON_BYTES,
+        }
+    }
+
+    async fn read_body(&self, body: Body, max_bytes: usize) -> Result<Bytes, Refusal> {
+        let seconds = self.options.body_seconds;
+        match tokio::time::timeout(Duration::from_secs(seconds), axum::body::to_bytes(body, max_bytes)).await {
+            Ok(Ok(bytes)) => Ok(bytes),
+            Ok(Err(_)) => Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, Fault::too_large(max_bytes))),
+            Err(_) => {
+                let why = format!("The request's body did not arrive within {seconds} s. Send it again.");
+                Err(Refusal(StatusCode::REQUEST_TIMEOUT, Fault::request(why)))
+            }
+        }
+    }
 }
 
 impl Refusal {
@@ -118,6 +142,7 @@ impl From<Error> for Refusal {
             ErrorKind::Invalid => StatusCode::BAD_REQUEST,
             ErrorKind::NotFound => StatusCode::NOT_FOUND,
             ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+            ErrorKind::Busy => StatusCode::TOO_MANY_REQUESTS,
             ErrorKind::InUse => StatusCode::CONFLICT,
             ErrorKind::Journal => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::SERVICE_UNAVAILABLE,

@@ -91,9 +91,10 @@ class Conversation:
         """A token for the person's browser. Only the network server makes them."""
         return cast(wire.PersonToken, await self._request("token.create", on_wire(options)))
 
-    async def events(self, after: int = 0) -> list[wire.Event]:
-        """The journal's events with a `seq` greater than `after`."""
-        return cast(wire.EventList, await self._request("conversation.events", {"after": after}))["events"]
+    async def events(self, after: int = 0, *, limit: int | None = None) -> list[wire.Event]:
+        """The journal's events with a `seq` greater than `after`: all of them, or the first `limit`."""
+        params = {"after": after} if limit is None else {"after": after, "limit": limit}
+        return cast(wire.EventList, await self._request("conversation.events", params))["events"]
 
     def on_event(self, listener: Callable[[wire.Event], object]) -> Callable[[], None]:
         """Calls `listener`, which may be `async`, with each new event, until the function this returns is called."""

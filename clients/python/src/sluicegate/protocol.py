@@ -163,6 +163,8 @@ class ListEvents(TypedDict):
 
     after: NotRequired[int]
     """Only events with a greater `seq`."""
+    limit: NotRequired[int | None]
+    """At most this many. Without it, all of them."""
 
 
 RunId: TypeAlias = str
@@ -545,6 +547,8 @@ class EventList(TypedDict):
 
     events: list[Event]
     """In order."""
+    more: NotRequired[bool]
+    """Present when `limit` left events out. Ask again, with the last `seq` as `after`."""
 
 
 class TurnStart(TypedDict):

@@ -1,0 +1,106 @@
+//! Sends a peer the events of each conversation that it has named.
+//!
+//! A connection may name millions over its life, so a feed that is waiting holds as little as it can.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use sluicegate_protocol::ConversationId;
+use sluicegate_scripts::Conversation;
+use tokio::sync::Notify;
+use tokio_util::task::TaskTracker;
+
+use super::{Peer, message};
+
+/// In place of a `seq`: nothing more will be sent.
+const ENDED: u64 = u64::MAX;
+
+#[derive(Default)]
+pub struct Feeds(Mutex<HashMap<ConversationId, Arc<Feed>>>);
+
+pub struct Feed {
+    conversation: Conversation,
+    peer: Arc<Peer>,
+    /// The `seq` of the last event sent.
+    sent: AtomicU64,
+    advanced: Notify,
+}
+
+impl Feeds {
+    /// Sends the peer this conversation's events from now on, unless it gets them already.
+    pub fn follow(&self, conversation: &Conversation, peer: &Arc<Peer>, writers: &TaskTracker) -> Arc<Feed> {
+        let mut feeds = self.0.lock();
+        if let Some(feed) = feeds.get(conversation.id()).filter(|feed| feed.sent() != ENDED) {
+            return feed.clone();
+        }
+        let sent = conversation.last_seq().into();
+        let feed =
+            Arc::new(Feed { conversation: conversation.clone(), peer: peer.clone(), sent, advanced: Notify::new() });
+        writers.spawn(feed.clone().run());
+        feeds.insert(conversation.id().clone(), feed.clone());
+        feed
+    }
+}
+
+impl Feed {
+    /// Resolves when every event committed so far is on its way to the peer.
+    pub async fn caught_up(&self) {
+        let last = self.conversation.last_seq();
+        loop {
+            let advanced = self.advanced.notified();
+            if self.sent() >= last {
+                return;
+            }
+            advanced.await;
+        }
+    }
+
+    async fn run(self: Arc<Self>) {
+        tokio::select! {
+            _ = self.forward() => {}
+            () = self.peer.closed() => {}
+        }
+        self.advance(ENDED);
+    }
+
+    async fn forward(&self) -> Option<()> {
+        let mut events = self.conversation.subscribe(self.sent());
+        loop {
+            let (seq, notification) =
+                events.next_stored().await.map(|event| (event.seq, message::notification("event", &event.json)))?;
+            Box::pin(self.peer.send(notification)).await.then_some(())?;
+            self.advance(seq);
+            if seq >= self.conversation.last_seq() {
+                // A new reader has no page buffer.
+                events = self.conversation.subscribe(seq);
+            }
+        }
+    }
+
+    fn sent(&self) -> u64 {
+        self.sent.load(Ordering::Acquire)
+    }
+
+    fn advance(&self, seq: u64) {
+        self.sent.store(seq, Ordering::Release);
+        self.advanced.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn size_of_future<F: Future>(_: fn(Arc<Feed>) -> F) -> usize {
+        size_of::<F>()
+    }
+
+    /// If this fails, box whatever `Events::next_stored` awaits after its wait for a commit.
+    #[test]
+    fn a_waiting_feed_is_small() {
+        let bytes = size_of::<Feed>() + size_of_future(Feed::run);
+        assert!(bytes <= 768, "{bytes} bytes");
+    }
+}
