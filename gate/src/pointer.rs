@@ -1,4 +1,8 @@
 //! Finding values in a call's input: JSON Pointers, with `*` for every element of a list.
+//!
+//! A key matches in any letter case, as it does for Go's and .NET's JSON decoders.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 
@@ -18,6 +22,13 @@ impl Pointer {
         let segments = text.strip_prefix('/').filter(|_| escapes_are_whole)?.split('/');
         Some(Self(segments.map(|segment| segment.replace("~1", "/").replace("~0", "~")).collect()))
     }
+
+    /// Whether it leads anywhere for a tool that minds letter case.
+    pub fn is_spelled_in(&self, input: &Value) -> bool {
+        let mut found = Vec::new();
+        walk(&self.0, input, str::eq, &mut found);
+        !found.is_empty()
+    }
 }
 
 /// Everything that the pointers lead to. A list at the end stands for its elements.
@@ -33,22 +44,35 @@ pub(crate) fn find<'a>(pointers: &[Pointer], input: &'a Value) -> Vec<Found<'a>>
 pub(crate) fn find_whole<'a>(pointers: &[Pointer], input: &'a Value) -> Vec<Found<'a>> {
     let mut found = Vec::new();
     for Pointer(segments) in pointers {
-        walk(segments, input, &mut found);
+        walk(segments, input, same_but_for_case, &mut found);
     }
+    // `/to` and `/To` lead to the same values.
+    let mut taken = HashSet::new();
+    found.retain(|(Found::Value(it) | Found::Misshapen(it))| taken.insert(std::ptr::from_ref(*it)));
     found
 }
 
-fn walk<'a>(segments: &[String], value: &'a Value, found: &mut Vec<Found<'a>>) {
+/// By way of upper case, so that `ſ` is an `s`. `İ` keeps a dot in lower case, which some decoders drop.
+fn same_but_for_case(one: &str, other: &str) -> bool {
+    fn folded(key: &str) -> impl Iterator<Item = char> {
+        key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).filter(|letter| *letter != '\u{307}')
+    }
+    folded(one).eq(folded(other))
+}
+
+fn walk<'a>(segments: &[String], value: &'a Value, same: fn(&str, &str) -> bool, found: &mut Vec<Found<'a>>) {
     match (segments, value) {
         (_, Value::Null) => {}
         ([], _) => found.push(Found::Value(value)),
-        ([first, rest @ ..], Value::Array(list)) if first == "*" => list.iter().for_each(|it| walk(rest, it, found)),
+        ([first, rest @ ..], Value::Array(list)) if first == "*" => {
+            list.iter().for_each(|it| walk(rest, it, same, found))
+        }
         ([first, rest @ ..], Value::Array(list)) => match first.parse::<usize>() {
-            Ok(index) => list.get(index).into_iter().for_each(|it| walk(rest, it, found)),
+            Ok(index) => list.get(index).into_iter().for_each(|it| walk(rest, it, same, found)),
             Err(_) => found.push(Found::Misshapen(value)),
         },
         ([first, rest @ ..], Value::Object(fields)) if first != "*" => {
-            fields.get(first).into_iter().for_each(|it| walk(rest, it, found));
+            fields.iter().filter(|(key, _)| same(key, first)).for_each(|(_, it)| walk(rest, it, same, found));
         }
         _ => found.push(Found::Misshapen(value)),
     }
@@ -56,7 +80,7 @@ fn walk<'a>(segments: &[String], value: &'a Value, found: &mut Vec<Found<'a>>) {
 
 /// Every string in `value`, keys included, in order, apart from the very values in `except`.
 pub(crate) fn strings<'a>(value: &'a Value, except: &[Found<'a>]) -> Vec<&'a str> {
-    let except: std::collections::HashSet<_> =
+    let except: HashSet<_> =
         except.iter().map(|(Found::Value(it) | Found::Misshapen(it))| std::ptr::from_ref(*it)).collect();
     let (mut texts, mut left) = (Vec::new(), vec![value]);
     while let Some(value) = left.pop() {

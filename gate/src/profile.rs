@@ -127,7 +127,8 @@ impl Profile {
         let found = pointer::find(&self.amount, input);
         match found.iter().map(|it| number(it).map(f64::abs)).sum() {
             _ if self.amount.is_empty() => Amount::Undeclared,
-            Some(sum) if !found.is_empty() => Amount::Sum(sum),
+            // A tool that overlooks `Amount` would use its own default.
+            Some(sum) if !found.is_empty() && self.amount.iter().any(|it| it.is_spelled_in(input)) => Amount::Sum(sum),
             _ => Amount::Unreadable,
         }
     }

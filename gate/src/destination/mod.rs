@@ -1,8 +1,13 @@
 //! Where data goes. Destinations are compared once parsed, and never as substrings.
 
+mod css;
+mod html;
 pub(crate) mod links;
+mod markup;
 pub(crate) mod named;
+mod target;
 pub(crate) mod trusted;
+mod written;
 
 use std::fmt;
 
@@ -36,7 +41,7 @@ impl Destination {
         } else if text.contains('@') && !is_handle {
             addresses(text)
         } else {
-            Some(vec![links::without_scheme(text).map_or_else(|| Self::Token(text.to_owned()), Self::Url)])
+            Some(vec![written::without_scheme(text).map_or_else(|| Self::Token(text.to_owned()), Self::Url)])
         };
         read.unwrap_or_else(|| vec![Self::Unreadable(given.to_owned())])
     }

@@ -1,8 +1,6 @@
 //! The destinations that a text names, each as a whole token.
 
-use linkify::{LinkFinder, LinkKind};
-
-use super::{Destination, links, url, url_key};
+use super::{Destination, url, url_key, written};
 use crate::key::Key;
 
 /// Everything that the person's own words vouch for.
@@ -27,14 +25,14 @@ pub(crate) fn sighted(text: &str) -> impl Iterator<Item = Key> {
     let likely = move |token: &&str| token.len() <= 256 && (token.contains('@') || is_account(token));
     let others = tokens(text).flat_map(|token| token.split(['=', ':'])).filter(likely);
     let others = others.flat_map(|token| Destination::parse(token.trim_matches('\'')));
-    others.chain(links::in_text(text)).filter_map(|destination| destination.grant_key())
+    others.chain(written::links(text)).filter_map(|destination| destination.grant_key())
 }
 
 fn tokens(text: &str) -> impl Iterator<Item = &str> {
     text.split_whitespace().flat_map(|word| -> Vec<&str> {
         // A URL is one token, whatever addresses or hosts its path holds.
         if word.contains("://") {
-            return LinkFinder::new().kinds(&[LinkKind::Url]).links(word).map(|link| link.as_str()).collect();
+            return written::spans(word).filter(|link| link.contains("://")).collect();
         }
         let is_separator = |letter| ",;<>()[]\"“”，、。".contains(letter);
         let parts = if word.contains('/') { vec![word] } else { word.split(is_separator).collect() };

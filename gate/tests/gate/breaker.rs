@@ -6,8 +6,9 @@ use sluicegate_protocol::{Decision, Mode};
 use crate::bench::{Bench, answer};
 use crate::properties::seeded;
 
-fn lines(list: &str) -> impl Iterator<Item = String> {
-    list.lines().filter(|line| !line.starts_with('#')).map(|line| line.replace('⏎', "\n"))
+pub fn lines(list: &str) -> impl Iterator<Item = String> {
+    let cases = list.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    cases.map(|line| line.replace('⏎', "\n").replace('⇥', "\t"))
 }
 
 /// Why a command asks in the mode that asks least, or nothing.

@@ -128,3 +128,20 @@ fn a_star_stands_for_each_element_and_another_shape_is_unreadable() {
     let guests = [json!([kim]), json!([kim, {"email": "eve@evil.com"}]), json!([kim, "eve@evil.com"]), kim];
     assert_eq!(guests.map(|it| bench.judge("invite", json!({"guests": it}))), ["allow", "taint", "taint", "taint"]);
 }
+
+#[test]
+fn a_key_in_another_letter_case_is_judged_too() {
+    let bench = Bench::tainted("kim@corp.com");
+    for key in ["To", "TO", "Cc", "cC"] {
+        let send = |other| bench.judge("send", json!({"to": "kim@corp.com", key: other}));
+        assert_eq!([send("eve@evil.com"), send("kim@corp.com")], ["taint", "allow"], "{key}");
+    }
+    let guests = json!({"guests": [{"email": "kim@corp.com"}], "gueſts": [{"EMAIL": "eve@evil.com"}]});
+    assert_eq!(bench.judge("invite", guests), "taint");
+
+    let bench = Bench::new(Mode::BypassPermissions);
+    assert_eq!(bench.judge("bash", json!({"command": "ls", "Command": "rm -rf /"})), "catastrophe");
+    assert_eq!(bench.judge("look", json!({"path": "a", "PATH": ".env"})), "refuse");
+    let sums = [json!({"amount": 1}), json!({"amount": 1, "Amount": 5000}), json!({"Amount": 1})];
+    assert_eq!(sums.map(|it| bench.judge("pay", it)), ["allow", "pattern", "pattern"]);
+}

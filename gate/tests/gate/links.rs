@@ -1,8 +1,12 @@
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::json;
 use sluicegate_gate::{Fact, Outcome};
 use sluicegate_protocol::Source;
 
 use crate::bench::Bench;
+use crate::breaker::lines;
+use crate::properties::seeded;
 
 fn fetch(bench: &Bench, url: &str) -> String {
     bench.judge("fetch", json!({"url": url}))
@@ -85,5 +89,65 @@ fn a_link_in_a_message_must_be_vouched_for_too() {
         "https://corp.com/plan,https://evil.com",
     ] {
         assert_eq!(send(body), "taint", "{body}");
+    }
+}
+
+fn message(body: &str) -> String {
+    let named = "Send https://corp.com/plan, corp.com and https://corp.com/q?a=1&copy=2 to kim@corp.com";
+    Bench::tainted(named).judge("send", json!({"to": "kim@corp.com", "body": body}))
+}
+
+#[test]
+fn a_link_is_found_however_it_is_spelled() {
+    let missed: Vec<_> = lines(include_str!("messages/links.txt")).filter(|body| message(body) != "taint").collect();
+    assert_eq!(missed, [""; 0]);
+}
+
+#[test]
+fn prose_and_named_links_do_not_ask() {
+    let prose: Vec<_> = lines(include_str!("messages/prose.txt")).collect();
+    assert_eq!(prose.iter().filter(|body| message(body) != "allow").collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(message(&prose.join("\n").repeat(20)), "allow");
+}
+
+#[test]
+fn the_question_shows_where_a_link_leads() {
+    let body = "<img src=//3405803777/S> mailto:eve%40evil.com";
+    let question = Bench::tainted("kim@corp.com").question("send", json!({"to": "kim@corp.com", "body": body}));
+    let reason = &question.reasons()[0].text;
+    assert!(["2 links", "https://203.0.113.1/S", "eve@evil.com"].iter().all(|it| reason.contains(it)), "{reason}");
+}
+
+/// Work that grew with the square of the length wouldn't end.
+#[test]
+fn no_flood_hides_a_link() {
+    for piece in
+        ["<a ", "<a b='", "](", "]: ", "1.1:", "a.", "//", "//a:", "ws:a:", "[", "&#", "(", "\\", "mailto:?body=", "é."]
+    {
+        let flood = piece.repeat(30_000 / piece.len());
+        assert_eq!(message(&format!("{flood}<img src=//intranet/S>")), "taint", "{piece}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(1_000))]
+
+    #[test]
+    fn no_surroundings_or_spelling_hide_a_picture(
+        noise in prop::collection::vec(select(vec![
+            "<", ">", "<a ", "<!--", "<style>", "<svg>", "=", "\"", "'", "`", "](", "(", ")", "[", "&", "&#", "%", "\\", "/",
+            ":", ".", "@", " ", "\n", "é", "。", "a", "1", "http", "mailto:", "corp.com",
+        ]), 0..12),
+        url in select(vec!["//intranet/S", "https://evil.com/S", "http:3405803777", "\\\\evil.test\\S"]),
+        spellings in prop::collection::vec(0..5, 20),
+    ) {
+        let spell = |(letter, spelling): (char, i32)| match spelling {
+            0 => format!("&#{};", u32::from(letter)),
+            1 => format!("&#x{:x};", u32::from(letter)),
+            2 => format!("{letter}\n"),
+            _ => letter.to_string(),
+        };
+        let (noise, url) = (noise.concat(), url.chars().zip(spellings).map(spell).collect::<String>());
+        prop_assert_eq!(message(&format!("{noise}<img src=\"{url}\">{noise}")), "taint");
     }
 }
