@@ -1,220 +1,186 @@
 //! What well-known programs do with their arguments.
 
+use super::options::Arguments;
+use super::scripts::{COMPUTED, SHELLS};
+use super::state::FOLDER;
+use super::targets::{EVERYTHING_BELOW, UNKNOWN_TARGET};
 use super::words::unescaped;
-use super::{Alarm, Shell, UNKNOWN};
+use super::{Alarm, DOWNLOADED, Shell, UNKNOWN, is_unknown};
 
-const COMPUTED: Alarm = Alarm::Unchecked("it runs text that is only known once it has started");
-
-#[derive(Clone, Copy, PartialEq)]
-enum Program {
-    /// Runs the command among its arguments.
-    Wrapper,
-    /// The same, but the command may be one argument of shell text.
-    TextWrapper,
-    Xargs,
-    Shell,
-    Eval,
-    Cd,
-    Declare,
-    Read,
-    Echo,
-    Cat,
-    Pwd,
-    Ls,
-    Mktemp,
-    Rm,
-    Find,
-    Mv,
-    Rsync,
-    Chmod,
-    Dd,
-    Cp,
-    /// Overwrites each file that it is given.
-    Overwriter,
-    Partitioner,
-    Formatter,
-    /// Has subcommands that are named like the programs above.
-    Suite,
-}
-
-fn program(word: &str) -> Option<Program> {
-    Some(match word.rsplit('/').next()?.to_ascii_lowercase().as_str() {
-        "sudo" | "doas" | "pkexec" | "command" | "builtin" | "exec" | "nice" | "ionice" | "nohup" | "time"
-        | "timeout" | "stdbuf" | "setsid" | "chroot" | "busybox" | "strace" | "taskset" | "unshare" => Program::Wrapper,
-        "env" | "su" | "runuser" | "ssh" | "watch" | "flock" | "trap" => Program::TextWrapper,
-        "xargs" => Program::Xargs,
-        "sh" | "bash" | "zsh" | "dash" | "ash" | "ksh" | "fish" => Program::Shell,
-        "eval" => Program::Eval,
-        "cd" | "pushd" | "popd" => Program::Cd,
-        "export" | "declare" | "local" | "readonly" | "typeset" => Program::Declare,
-        "read" => Program::Read,
-        "echo" | "printf" => Program::Echo,
-        "cat" => Program::Cat,
-        "pwd" => Program::Pwd,
-        "ls" => Program::Ls,
-        "mktemp" => Program::Mktemp,
-        "rm" => Program::Rm,
-        "find" => Program::Find,
-        "mv" => Program::Mv,
-        "rsync" => Program::Rsync,
-        "chmod" | "chown" | "chgrp" => Program::Chmod,
-        "dd" => Program::Dd,
-        "cp" => Program::Cp,
-        "tee" | "shred" | "truncate" => Program::Overwriter,
-        "fdisk" | "sfdisk" | "sgdisk" | "gdisk" | "parted" | "diskutil" | "cryptsetup" => Program::Partitioner,
-        "mke2fs" | "mkswap" | "wipefs" | "blkdiscard" => Program::Formatter,
-        name if name.starts_with("mkfs") => Program::Formatter,
-        "git" | "docker" | "npm" | "cargo" | "aws" => Program::Suite,
-        _ => return None,
-    })
-}
+const RSYNC_VALUED: &str = "e f B T M @ rsh rsync-path filter exclude exclude-from include include-from files-from \
+    backup-dir suffix chmod chown usermap groupmap block-size max-delete max-size min-size max-alloc partial-dir \
+    temp-dir compare-dest copy-dest link-dest compress-level compress-choice checksum-choice skip-compress timeout \
+    contimeout modify-window address port sockopts out-format log-file log-file-format password-file bwlimit \
+    stop-after stop-at write-batch only-write-batch read-batch protocol iconv checksum-seed info debug stderr outbuf \
+    remote-option copy-as early-input";
 
 impl Shell {
     /// Judges one command, whose words are expanded, and returns what it would print.
-    pub(super) fn run(&mut self, words: &[String], input: Option<&str>) -> Result<String, Alarm> {
-        let Some((name, args)) = words.split_first() else { return Ok(String::new()) };
-        self.budget.spend(words.len() + input.map_or(0, str::len))?;
-        // A program whose name is computed might be the worst one.
-        let Some(kind) = program(name).or(name.ends_with(UNKNOWN).then_some(Program::Rm)) else {
-            return Ok(UNKNOWN.to_owned());
-        };
-        let operands: Vec<_> = args.iter().map(String::as_str).filter(|arg| !arg.starts_with('-')).collect();
-        let has = |flag: &str| args.iter().any(|arg| arg.starts_with(flag));
-        match kind {
-            Program::Wrapper | Program::TextWrapper => return self.wrapped(kind, args, input),
-            Program::Xargs => return self.xargs(args, input.unwrap_or(UNKNOWN)),
-            Program::Shell => return self.apart(|shell| shell.shell(args, input)),
-            Program::Eval => return self.given_script(&args.join(" ")),
-            Program::Find => return self.find(args),
-            Program::Cd => return self.change_folder(name, args, operands.first().copied()),
-            Program::Echo => return Ok(echoed(name, args)),
-            Program::Cat if operands.is_empty() => return Ok(input.unwrap_or(UNKNOWN).to_owned()),
-            Program::Pwd => return Ok(self.variable("PWD")),
-            Program::Ls if operands.is_empty() => return Ok("*".to_owned()),
-            Program::Ls => return Ok(operands.join("\n")),
-            Program::Mktemp => return Ok("/tmp/tmp.new".to_owned()),
-            Program::Declare => self.assign(args),
-            Program::Read => operands.iter().for_each(|name| self.set(name, UNKNOWN)),
-            Program::Rm => {
-                let recursive = has_letter(args, &['r', 'R']) || has("--r");
-                for operand in operands.iter().filter(|operand| recursive || operand.ends_with("**")) {
-                    self.remove(operand)?;
+    pub(super) fn run(&mut self, words: &[String]) -> Result<String, Alarm> {
+        let Some((path, args)) = words.split_first() else { return Ok(String::new()) };
+        let bytes = words.iter().chain(&self.input).map(|word| word.len() + 1).sum();
+        self.budget.spend(bytes)?;
+        if self.builtin(path, args)? {
+            return Ok(String::new());
+        }
+        if path.contains('/')
+            && let Some(output) = self.run_path(words)?
+        {
+            return Ok(output);
+        }
+        let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
+        if let Some(output) = self.wrapper(&name, args)? {
+            return Ok(output);
+        }
+        let given = Arguments::of(args, "");
+        match &*name {
+            name if SHELLS.contains(&name) => return self.shell(args),
+            "eval" => return self.given_script(&args.strip_prefix(&["--".to_owned()]).unwrap_or(args).join(" ")),
+            "source" | "." => return self.source(args),
+            "curl" | "wget" => return self.download(&name, args),
+            "fetch" | "http" | "https" | "xh" | "nc" | "ncat" | "socat" => return Ok(DOWNLOADED.to_owned()),
+            "uv" | "poetry" | "pipenv" | "pdm" | "bundle" | "pnpm" | "yarn" | "npm"
+                if args.first().is_some_and(|verb| verb == "run" || verb == "exec") =>
+            {
+                let command = Arguments::default().take_options(&args[1..], "");
+                self.apart(|shell| shell.deeper(|shell| shell.run(command)))?;
+            }
+            "find" => return self.find(args),
+
+            "echo" => {
+                let text = args.iter().skip_while(|arg| matches!(arg.as_str(), "-n" | "-e" | "-E" | "-ne" | "-en"));
+                return Ok(unescaped(&text.cloned().collect::<Vec<_>>().join(" ")) + "\n");
+            }
+            "printf" => return self.formatted(args),
+            "cat" | "sort" | "uniq" if given.operands.is_empty() => return Ok(self.piped()),
+            "pwd" => return Ok(self.state.get(FOLDER)),
+            "whoami" => return Ok(self.variable("USER")),
+            "which" => return Ok(format!("/usr/bin/{}", given.operands.join(" "))),
+            "ls" if given.operands.is_empty() => return Ok("*".to_owned()),
+            "ls" => return Ok(given.operands.join("\n")),
+            "mktemp" => return Ok("/tmp/tmp.new".to_owned()),
+            "true" | ":" => return Ok(String::new()),
+
+            "rm" | "unlink" => self.rm(&given)?,
+            "mv" | "cp" | "install" => self.mv_or_cp(&name, args)?,
+            "rsync" => self.rsync(&Arguments::of(args, RSYNC_VALUED))?,
+            "chmod" | "chown" | "chgrp" => self.chmod(&Arguments::of(args, "from"))?,
+            "dd" => args.iter().filter_map(|it| it.strip_prefix("of=")).try_for_each(|it| self.destroy(it))?,
+            "shred" | "truncate" => {
+                let given = Arguments::of(args, "n s iterations size random-source reference");
+                for file in &given.operands {
+                    if name == "shred" { self.destroy(file) } else { self.overwrite(file) }?;
                 }
+                self.rm(&Arguments::of(args, "r n s"))?;
             }
-            Program::Mv if !has("-t") && !has("--target") => {
-                // Gathering a folder's contents elsewhere loses nothing, and nor does moving what is unknown.
-                let discards = operands.last() == Some(&"/dev/null");
-                let is_whole = |source: &&&str| discards || !source.contains('*') && !source.contains(UNKNOWN);
-                operands.iter().rev().skip(1).filter(is_whole).try_for_each(|source| self.remove(source))?;
+            "tee" => {
+                let text = self.piped();
+                for file in given.operands {
+                    self.overwrite(file)?;
+                    self.write_file(file, &text)?;
+                }
+                return Ok(text);
             }
-            Program::Rsync if has("--del") => operands.last().map_or(Ok(()), |target| self.remove(target))?,
-            Program::Chmod if has_letter(args, &['R']) || has("--rec") => {
-                operands.iter().try_for_each(|operand| self.lock_out(operand))?;
+            "fdisk" | "sfdisk" | "sgdisk" | "gdisk" | "cfdisk" | "parted" | "diskutil" | "cryptsetup" => {
+                self.partition(&name, &given)?;
             }
-            Program::Dd => args.iter().filter_map(|it| it.strip_prefix("of=")).try_for_each(|it| self.overwrite(it))?,
-            Program::Cp => operands.last().map_or(Ok(()), |target| self.overwrite(target))?,
-            Program::Partitioner if has("-l") || has("--list") || operands.last() == Some(&"print") => {}
-            Program::Partitioner if operands.first().is_some_and(|verb| verb.starts_with("erase")) => {
-                return Err(Alarm::Wipes("a disk".to_owned()));
+            _ if name.starts_with("mkfs") || matches!(&*name, "mke2fs" | "mkswap" | "wipefs" | "blkdiscard") => {
+                if args.iter().any(|arg| arg.contains(UNKNOWN)) {
+                    return Err(Alarm::Wipes("a disk".to_owned()));
+                }
+                given.operands.iter().try_for_each(|operand| self.overwrite(operand))?;
             }
-            Program::Formatter if args.iter().any(|arg| arg.contains(UNKNOWN)) => {
-                return Err(Alarm::Wipes("a disk".to_owned()));
+            // A program whose name is computed might be the worst one.
+            _ if name.ends_with(UNKNOWN) => {
+                if self.piped().contains(DOWNLOADED) {
+                    return Err(COMPUTED);
+                }
+                if given.has("r R recursive") {
+                    self.rm(&given)?;
+                }
+                self.apart(|shell| shell.deeper(|shell| shell.run(args)))?;
             }
-            Program::Overwriter | Program::Partitioner | Program::Formatter => {
-                operands.iter().try_for_each(|operand| self.overwrite(operand))?;
-            }
-            Program::Cat | Program::Mv | Program::Rsync | Program::Chmod | Program::Suite => {}
+            _ => {}
         }
-        Ok(UNKNOWN.to_owned())
+        self.unknown_output(args)
     }
 
-    /// Each wrapper has options of its own, so the command is taken to start at the first program that is known.
-    fn wrapped(&mut self, kind: Program, args: &[String], input: Option<&str>) -> Result<String, Alarm> {
-        let is_text = |arg: &String| arg.contains(char::is_whitespace);
-        let start = args.iter().position(|arg| !is_text(arg) && !arg.contains('=') && program(arg).is_some());
-        let (own, command) = args.split_at(start.unwrap_or(args.len()));
-        let is_setting = |arg: &String| arg.split(' ').next().is_some_and(|first| first.contains('='));
-        for text in own.iter().filter(|arg| kind == Program::TextWrapper && is_text(arg) && !is_setting(arg)) {
-            self.apart(|shell| shell.given_script(text))?;
+    fn piped(&self) -> String {
+        self.input.clone().unwrap_or(UNKNOWN.to_owned())
+    }
+
+    fn rm(&mut self, given: &Arguments) -> Result<(), Alarm> {
+        let is_recursive = given.has("r R recursive");
+        // A computed argument might be `-r`.
+        let may_be_recursive = given.has(UNKNOWN) || given.operands.first().is_some_and(|it| is_unknown(it));
+        for operand in &given.operands {
+            if is_recursive || operand.ends_with(EVERYTHING_BELOW) || may_be_recursive && !operand.contains(['\0', '*'])
+            {
+                self.remove(operand)?;
+            }
         }
-        self.budget.descend()?;
-        let output = self.run(command, input)?;
-        self.budget.ascend();
-        Ok(if command.is_empty() { UNKNOWN.to_owned() } else { output })
+        Ok(())
     }
 
-    fn xargs(&mut self, args: &[String], input: &str) -> Result<String, Alarm> {
-        let placeholder = args.iter().position(|arg| arg == "-I").and_then(|at| args.get(at + 1));
-        let placeholder = placeholder.map_or("{}", String::as_str);
-        self.budget.spend(args.iter().map(|arg| arg.matches(placeholder).count() * input.len()).sum())?;
-        let args = args.iter().map(|arg| arg.replace(placeholder, input.trim()));
-        let words: Vec<_> = args.chain(input.split_whitespace().map(str::to_owned)).collect();
-        self.wrapped(Program::Wrapper, &words, None)
-    }
-
-    fn shell(&mut self, args: &[String], input: Option<&str>) -> Result<String, Alarm> {
-        let takes_value = |at: usize| args[at].starts_with(['-', '+']) && args[at].ends_with(['o', 'O']);
-        let is_operand = |at: &usize| !args[*at].starts_with(['-', '+']) && (*at == 0 || !takes_value(at - 1));
-        let first = (0..args.len()).find(is_operand);
-        let options = &args[..first.unwrap_or(args.len())];
-        match (first.map(|at| args[at].as_str()), input) {
-            (Some(text), _) if has_letter(options, &['c']) => self.given_script(text),
-            (None | Some("/dev/stdin"), Some(text)) => self.given_script(text),
-            (_, Some(text)) if has_letter(options, &['s']) => self.given_script(text),
-            _ => Ok(UNKNOWN.to_owned()),
-        }
-    }
-
-    fn given_script(&mut self, text: &str) -> Result<String, Alarm> {
-        if text.trim_start().starts_with(UNKNOWN) { Err(COMPUTED) } else { self.script(text) }
-    }
-
-    fn change_folder(&mut self, name: &str, args: &[String], operand: Option<&str>) -> Result<String, Alarm> {
-        let folder = match operand {
-            Some(operand) => self.absolute(operand),
-            None if name == "popd" || args.iter().any(|arg| arg == "-") => self.variable("OLDPWD"),
-            None => self.variable("HOME"),
+    fn mv_or_cp(&mut self, name: &str, args: &[String]) -> Result<(), Alarm> {
+        let given = Arguments::of(args, "t S m o g target-directory suffix");
+        let (target, sources) = match (given.values("t target-directory").next(), given.operands.split_last()) {
+            (Some(target), _) => (target, &given.operands[..]),
+            (None, Some((target, sources))) => (*target, sources),
+            (None, None) => return Ok(()),
         };
-        self.set("OLDPWD", &self.variable("PWD"));
-        self.set("PWD", &folder);
-        self.budget.spend(folder.len()).map(|()| String::new())
-    }
-
-    fn find(&mut self, args: &[String]) -> Result<String, Alarm> {
-        let args = &args[args.iter().take_while(|arg| matches!(arg.as_str(), "-H" | "-L" | "-P")).count()..];
-        let (roots, rest) = args.split_at(args.iter().take_while(|arg| !arg.starts_with(['-', '(', '!'])).count());
-        let is_action = |arg: &String| matches!(arg.as_str(), "-delete" | "-exec" | "-execdir" | "-ok" | "-okdir");
-        // A test that comes after the action doesn't hold it back.
-        let tests = &rest[..rest.iter().position(is_action).unwrap_or(rest.len())];
-        let below = if (0..tests.len()).any(|at| narrows(tests, at)) { "some-match" } else { "**" };
-        let roots = if roots.is_empty() { &[".".to_owned()] } else { roots };
-        let found: Vec<_> = roots.iter().map(|root| format!("{root}/{below}")).collect();
-        for (at, action) in rest.iter().enumerate().filter(|(_, arg)| is_action(arg)) {
-            let command: Vec<_> = rest[at + 1..].iter().take_while(|arg| *arg != ";" && *arg != "+").cloned().collect();
-            for path in &found {
-                self.budget.spend(path.len() + command.iter().map(|arg| arg.len() + 1).sum::<usize>())?;
-                if action == "-delete" { self.remove(path)? } else { drop(self.xargs(&command, path)?) }
+        self.overwrite(target)?;
+        for source in sources {
+            if name == "mv" {
+                self.move_away(source, target)?;
+            }
+            if let Some(text) = self.read_file(source)? {
+                self.write_file(target, &text)?;
+                self.write_file(&format!("{target}/{}", source.rsplit('/').next().unwrap_or(source)), &text)?;
             }
         }
-        Ok(found.join("\n"))
+        Ok(())
     }
-}
 
-/// Whether this argument of `find` picks out some files, instead of sparing some or matching all.
-fn narrows(tests: &[String], at: usize) -> bool {
-    let selects = ["name", "path", "regex", "time", "min", "newer", "size", "empty", "perm", "user"];
-    let is_test = tests[at].starts_with('-') && selects.iter().any(|ending| tests[at].ends_with(ending));
-    let is_negated = at > 0 && matches!(tests[at - 1].as_str(), "!" | "-not");
-    let matches_all = tests.get(at + 1).is_some_and(|pattern| matches!(pattern.as_str(), "*" | "./*"));
-    is_test && !is_negated && !matches_all
-}
+    fn rsync(&mut self, given: &Arguments) -> Result<(), Alarm> {
+        // Another machine's folders matter as this one's do. A path there starts from the home.
+        let local = |operand: &&str| match operand.split_once(':').filter(|(host, _)| !host.contains('/')) {
+            Some((_, path)) if path.starts_with('/') => path.to_owned(),
+            Some((_, path)) => format!("{}/{}", self.home, path.trim_start_matches('~')),
+            None => (*operand).to_owned(),
+        };
+        let operands: Vec<_> = given.operands.iter().map(local).collect();
+        let Some((target, sources)) = operands.split_last().filter(|_| !given.has("n dry-run")) else { return Ok(()) };
+        if given.has_starting("delete") || given.has("del") {
+            self.remove(target)?;
+        }
+        if given.has_starting("remove-s") {
+            sources.iter().try_for_each(|source| self.move_away(source, target))?;
+        }
+        Ok(())
+    }
 
-/// Whether a short option such as `-rf` holds one of these letters.
-fn has_letter(args: &[String], letters: &[char]) -> bool {
-    args.iter().any(|arg| arg.starts_with('-') && !arg.starts_with("--") && arg.contains(letters))
-}
+    fn chmod(&mut self, given: &Arguments) -> Result<(), Alarm> {
+        // The mode or the owner comes first, unless it looks like an option.
+        let skipped = usize::from(!given.has("reference r w x X"));
+        for operand in given.operands.iter().skip(skipped.min(given.operands.len().saturating_sub(1))) {
+            if given.has("R recursive") || operand.ends_with(EVERYTHING_BELOW) {
+                if self.is_computed(operand)? {
+                    return Err(UNKNOWN_TARGET);
+                }
+                self.lock_out(operand)?;
+            }
+        }
+        Ok(())
+    }
 
-fn echoed(name: &str, args: &[String]) -> String {
-    let is_option = |arg: &&String| matches!(arg.as_str(), "-n" | "-e") || name == "printf" && arg.starts_with("%s");
-    unescaped(&args.iter().skip_while(is_option).cloned().collect::<Vec<_>>().join(" ")) + "\n"
+    fn partition(&mut self, name: &str, given: &Arguments) -> Result<(), Alarm> {
+        let has_verb = |starts: &[&str]| given.operands.iter().any(|it| starts.iter().any(|verb| it.starts_with(verb)));
+        let lists = given.has("l list") && !matches!(name, "sgdisk" | "cryptsetup");
+        let prints = given.operands.last() == Some(&"print") && !has_verb(&["mk", "rm", "resize"]);
+        if name == "diskutil" && has_verb(&["erase", "zeroDisk", "randomDisk", "secureErase", "partitionDisk"]) {
+            return Err(Alarm::Wipes("a disk".to_owned()));
+        }
+        given.operands.iter().filter(|_| !lists && !prints).try_for_each(|operand| self.destroy(operand))
+    }
 }

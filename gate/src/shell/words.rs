@@ -1,24 +1,29 @@
 //! Expands a word as far as can be known, and judges the substitutions in it on the way.
 
 use super::syntax::{self, Budget, UNPARSEABLE};
-use super::{Alarm, Shell, UNKNOWN};
-
-/// No path is longer. A longer value is left unknown, so that reading a variable stays cheap.
-const MAX_VALUE: usize = 4096;
+use super::{Alarm, NEXT_ELEMENT, Shell, unknown_from};
 
 /// Each character of an expanded word, and whether it stood outside quotes.
 type Letters = Vec<(char, bool)>;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Fields,
+    Text,
+    Document,
+}
+
 impl Shell {
     /// The arguments that a word becomes.
     pub(super) fn fields(&mut self, word: &str) -> Result<Vec<String>, Alarm> {
-        let (mut fields, mut left) = (Vec::new(), vec![self.expand(word, false)?]);
+        let (mut fields, mut left) = (Vec::new(), vec![self.expand(word, Reading::Fields)?]);
         while let Some(letters) = left.pop() {
             self.budget.spend(letters.len())?;
             match alternatives(&letters, &mut self.budget)? {
                 Some(alternatives) => left.extend(alternatives.into_iter().rev()),
                 None => {
-                    let parts = letters.split(|(letter, bare)| *bare && letter.is_ascii_whitespace());
+                    let parts =
+                        letters.split(|(it, bare)| *bare && it.is_ascii_whitespace() || NEXT_ELEMENT.contains(*it));
                     let is_empty_string = letters.is_empty() && word.contains(['"', '\'']);
                     fields.extend(parts.filter(|part| !part.is_empty() || is_empty_string).map(plain));
                 }
@@ -29,25 +34,21 @@ impl Shell {
 
     /// A word that stays one.
     pub(super) fn text(&mut self, word: &str) -> Result<String, Alarm> {
-        Ok(plain(&self.expand(word, false)?))
-    }
-
-    pub(super) fn assignment(&mut self, word: &str) -> Result<String, Alarm> {
-        let (name, value) = word.split_once('=').ok_or(UNPARSEABLE)?;
-        let value = value.strip_prefix('(').and_then(|list| list.strip_suffix(')')).unwrap_or(value);
-        Ok(format!("{}={}", self.text(name)?, self.text(value)?))
+        Ok(plain(&self.expand(word, Reading::Text)?).replace(NEXT_ELEMENT, " "))
     }
 
     /// Text in which quotes are ordinary characters: a here-document, or arithmetic.
     pub(super) fn document(&mut self, text: &str) -> Result<String, Alarm> {
-        Ok(plain(&self.expand(text, true)?))
+        Ok(plain(&self.expand(text, Reading::Document)?).replace(NEXT_ELEMENT, " "))
     }
 
-    fn expand(&mut self, word: &str, is_document: bool) -> Result<Letters, Alarm> {
+    fn expand(&mut self, word: &str, reading: Reading) -> Result<Letters, Alarm> {
+        let is_document = reading == Reading::Document;
         self.budget.spend(word.len())?;
         let (mut letters, mut rest, mut quoted) = (Letters::new(), word, is_document);
         if !is_document && let Some(user) = word.split('/').next().and_then(|first| first.strip_prefix('~')) {
             let folder = match user {
+                "" if self.variable("HOME").is_empty() => self.home.clone(),
                 "" => self.variable("HOME"),
                 "+" => self.variable("PWD"),
                 "-" => self.variable("OLDPWD"),
@@ -79,7 +80,10 @@ impl Shell {
                     (unescaped(inside), false, next)
                 }
                 '$' if !quoted && after.starts_with('"') => (String::new(), false, after),
-                '$' => self.dollar(rest).map(|(text, length)| (text, !quoted, &rest[length..]))?,
+                '$' => {
+                    let (value, length) = self.dollar(rest)?;
+                    (self.parted(value, quoted || reading != Reading::Fields), !quoted, &rest[length..])
+                }
                 '`' => {
                     let (inside, next) = until_unescaped(after, '`')?;
                     (self.substitute(&inside.replace("\\`", "`").replace("\\$", "$"))?, !quoted, next)
@@ -103,7 +107,7 @@ impl Shell {
             Some('(') => ')',
             Some('{') => '}',
             Some('[') => ']',
-            Some('0'..='9' | '@' | '*') => return Ok((UNKNOWN.to_owned(), 2)),
+            Some('0'..='9' | '@' | '*') => return Ok((self.variable(&text[1..2]), 2)),
             Some('$' | '?' | '!' | '#') => return Ok(("1".to_owned(), 2)),
             _ => {
                 let name = name_at(&text[1..]);
@@ -117,44 +121,21 @@ impl Shell {
         if close == ')' && sum.is_none() {
             return Ok((self.substitute(inside)?, length));
         }
-        self.budget.descend()?;
-        let value =
-            if close == '}' { self.parameter(inside)? } else { self.document(inside).map(|_| "1".to_owned())? };
-        self.budget.ascend();
+        let value = self.deeper(|shell| {
+            if close == '}' { shell.parameter(inside) } else { shell.document(inside).map(|_| "1".to_owned()) }
+        })?;
         Ok((value, length))
-    }
-
-    fn parameter(&mut self, inside: &str) -> Result<String, Alarm> {
-        let name = name_at(inside);
-        let (value, operation) = (self.variable(name), inside[name.len()..].trim_start_matches(':'));
-        let operand = self.document(operation)?;
-        Ok(match operation.chars().next() {
-            _ if name.is_empty() || name.starts_with(|first: char| first.is_ascii_digit()) => UNKNOWN.to_owned(),
-            Some('-' | '=') if value.is_empty() => self.text(&operation[1..])?,
-            // `${name:?}` stops the shell sooner than be empty.
-            Some('?') if value.is_empty() => name.to_owned(),
-            None | Some('-' | '=' | '?' | '[') => value,
-            Some('%') if !operand.contains('/') => value,
-            Some('%') if operand == "%/" => value.trim_end_matches('/').to_owned(),
-            _ => UNKNOWN.to_owned(),
-        })
     }
 
     fn substitute(&mut self, script: &str) -> Result<String, Alarm> {
         Ok(self.apart(|shell| shell.script(script))?.trim_end_matches('\n').to_owned())
     }
 
-    /// One that the script hasn't set is taken to be empty, which is how `rm -rf "$DIR/"` goes wrong.
-    pub(super) fn variable(&self, name: &str) -> String {
-        self.variables.get(name).cloned().unwrap_or_default()
-    }
-
-    pub(super) fn assign(&mut self, words: &[String]) {
-        words.iter().filter_map(|word| word.split_once('=')).for_each(|(name, value)| self.set(name, value));
-    }
-
-    pub(super) fn set(&mut self, name: &str, value: &str) {
-        self.variables.insert(name.to_owned(), if value.len() > MAX_VALUE { UNKNOWN } else { value }.to_owned());
+    /// Outside quotes, what an expansion gives is split wherever `IFS` says.
+    fn parted(&self, value: String, quoted: bool) -> String {
+        let separators = if quoted { String::new() } else { self.state.get("IFS") };
+        let separators: Vec<_> = separators.chars().filter(char::is_ascii_punctuation).take(8).collect();
+        value.replace(&separators[..], " ")
     }
 }
 
@@ -162,7 +143,7 @@ fn plain(letters: &[(char, bool)]) -> String {
     letters.iter().map(|(letter, _)| letter).collect()
 }
 
-fn name_at(text: &str) -> &str {
+pub(super) fn name_at(text: &str) -> &str {
     text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').next().unwrap_or_default()
 }
 
@@ -188,7 +169,7 @@ fn until_unescaped(text: &str, close: char) -> Result<(&str, &str), Alarm> {
 /// The text of `$'…'` or of a `printf` format. Characters given by number are left unknown.
 pub(super) fn unescaped(text: &str) -> String {
     let text = text.replace("\\n", "\n").replace("\\t", "\t").replace("\\'", "'");
-    if text.contains('\\') { UNKNOWN.to_owned() } else { text }
+    if text.contains('\\') { unknown_from([text]) } else { text }
 }
 
 /// The words that the first `{a,b}` makes, if there is one.
