@@ -3,6 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
+use std::process::Command;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -122,6 +123,22 @@ fn stop_or_a_crash_ends_every_process_and_leaves_the_changes_undoable() {
         undo(&host.chat("c"), &run, json!({}));
         assert_eq!(tree(&host.scratch.workspace), before);
     }
+}
+
+#[test]
+fn a_command_gets_no_descriptor_of_the_hosts() {
+    let scratch = Scratch::new("");
+    for path in ["app/.env", ".git/HEAD", "module/.git"] {
+        scratch.write(path, "content");
+    }
+    let command = "cat module/.git; for n in {3..200}; do test -e /dev/fd/$n && echo -n \" $n\"; done; echo ' alone'";
+    fs::write(scratch.home.join("s.js"), script(command)).unwrap();
+    let host = scratch.command(&["run", "../home/s.js", "--workspace", ".", "--mode", "auto", "--builtins", "shell"]);
+    // The host inherits an open folder, as from a careless parent.
+    let mut parent = Command::new("sh");
+    parent.args(["-c", r#"exec "$@" 7< ../home"#, "sh"]).arg(host.get_program()).args(host.get_args());
+    let output = parent.current_dir(&scratch.workspace).env("HOME", &scratch.home).output().unwrap();
+    assert_says(String::from_utf8_lossy(&output.stdout), "content alone");
 }
 
 #[test]

@@ -156,6 +156,12 @@ fn running(mut jail: Command, handles: Vec<OwnedFd>, options: &ShellOptions, tex
         let flags = rustix::fs::OFlags::WRONLY | rustix::fs::OFlags::CLOEXEC;
         let score = rustix::fs::open(c"/proc/self/oom_score_adj", flags, rustix::fs::Mode::empty());
         let _ = score.and_then(|score| rustix::io::write(score, b"1000"));
+        // Whatever the host was itself started with, such as an open folder, would be a way out of the jail.
+        #[cfg(target_os = "linux")]
+        // SAFETY: takes no pointers, and closes nothing before `exec`.
+        unsafe {
+            libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
+        }
         Ok(handles.iter().try_for_each(|handle| fcntl_setfd(handle, FdFlags::empty()))?)
     };
     // SAFETY: the closure only makes system calls. It neither allocates nor locks.
