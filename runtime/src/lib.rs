@@ -1,31 +1,40 @@
 //! The sealed worker: one jailed process and one V8 isolate for each run.
 //!
-//! [`Pool`] and [`Worker`] are the host's side. Everything under `worker`, `source` and `jail` runs in the
-//! worker's own process. Nothing here knows of tools or policy.
+//! `host` runs in the host's process and `worker` in a worker's. Neither imports the other: what they share is in the
+//! modules beside them. Nothing here knows of tools or policy.
 //!
 //! This crate is a part of `sluicegate`, and has no stable interface of its own.
 #![expect(unsafe_code, reason = "V8's callbacks and the jail's system calls")]
 
-mod jail;
-mod launch;
-mod pages;
-mod pool;
-mod probe;
-mod process;
-mod python;
-mod query;
-mod source;
+mod host;
+mod job;
+mod settings;
 mod spin;
+mod system;
 mod worker;
 
+pub use host::{Death, Pool, Program, Querier, StartError, Worker};
+pub use job::{Attempt, Probe};
+pub use settings::Settings;
 #[cfg(feature = "weakened")]
-pub use launch::{Guard, weaken};
-pub use launch::{Program, Settings, worker_entry};
-pub use pages::shed_pages;
-pub use pool::{Pool, StartError};
-pub use probe::{Attempt, Probe};
-pub use process::{Death, Worker};
-pub use query::{Querier, Query};
+pub use settings::{Guard, weaken};
+pub use sluicegate_query::Query;
+pub use system::shed_pages;
 
 /// Changes whenever a run's record might replay differently: with the release, V8, or the code in `js/` and `python/`.
 pub const RUNTIME_VERSION: &str = env!("RUNTIME_VERSION");
+
+/// If this process was started as a worker, serves one run and exits. Otherwise returns at once.
+///
+/// Make it the first line of `main`, so that the host can start this same program as its workers.
+pub fn worker_entry() {
+    let mut args = std::env::args_os().skip(1);
+    if args.next().is_none_or(|first| first != job::FLAG) {
+        return Program::allow_current();
+    }
+    let same_release = args.next().is_some_and(|release| release == job::RELEASE);
+    match args.next().and_then(|job| serde_json::from_str(job.to_str()?).ok()).filter(|_| same_release) {
+        Some(job) => worker::serve(job),
+        None => std::process::exit(2),
+    }
+}

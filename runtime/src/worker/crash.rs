@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use sluicegate_protocol::frame::{self, FromWorker};
 
 use super::exit;
-use crate::process::OUT_OF_MEMORY;
+use crate::job::OUT_OF_MEMORY;
 
 /// What V8, Rust and C++ print before they abort for want of memory, or over an array past the largest size.
 const TOO_LARGE: [&str; 6] =
@@ -21,7 +21,7 @@ static TOO_DEEP: OnceLock<Vec<u8>> = OnceLock::new();
 /// Must come before the jail, which lets no handler change.
 pub fn watch() {
     TOO_DEEP.get_or_init(|| {
-        let failure = crate::source::syntax_error("The script is nested too deeply to be parsed.", None);
+        let failure = super::source::syntax_error("The script is nested too deeply to be parsed.", None);
         let mut bytes = Vec::new();
         frame::encode(&FromWorker::Threw(failure), &mut bytes);
         bytes

@@ -8,7 +8,7 @@ use sluicegate_protocol::{FailureClass, json};
 use super::crash;
 use super::isolate::{self, drive};
 use super::session::{Delivery, Shared, raw_json};
-use crate::source::{self, Prepared};
+use super::source::{self, Prepared};
 
 type Value<'s> = v8::Local<'s, v8::Value>;
 

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use deno_core::{JsRuntime, RuntimeOptions, v8};
 
 use super::{exit, memory, ops};
-use crate::launch::{Guard, Settings};
+use crate::settings::{Guard, Settings};
 
 static SNAPSHOT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/snapshot.bin"));
 

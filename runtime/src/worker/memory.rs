@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use deno_core::v8;
 
 use super::exit;
-use crate::process::OUT_OF_MEMORY;
+use crate::job::OUT_OF_MEMORY;
 
 /// V8 asks for a buffer this many times, collecting garbage in between, before it throws a catchable error.
 const ATTEMPTS: usize = 4;

@@ -4,17 +4,17 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::FromRawFd;
 
-use super::QueryMessage;
-use crate::jail;
-use crate::launch::Settings;
+use super::{channel_file, exit, jail};
+use crate::job::QueryMessage;
+use crate::settings::Settings;
 
 pub fn serve(settings: &Settings) -> ! {
     jail::detach();
     let layers = jail::enter(settings, |_| true);
-    let mut channel = crate::worker::channel_file();
+    let mut channel = channel_file();
     let mut message = Vec::new();
     channel.read_to_end(&mut message).ok();
-    let Ok(QueryMessage { request, require_jail }) = serde_json::from_slice(&message) else { crate::worker::exit(1) };
+    let Ok(QueryMessage { request, require_jail }) = serde_json::from_slice(&message) else { exit(1) };
     let reply = match layers.iter().find(|layer| require_jail && layer.missing.is_some()) {
         Some(layer) => {
             let refusal = format!("require_jail is set, and this machine lacks {}.", layer.name);
@@ -23,5 +23,5 @@ pub fn serve(settings: &Settings) -> ! {
         // SAFETY: the host put the file in the place of standard output, and nothing else here uses that.
         None => request.reply(unsafe { File::from_raw_fd(libc::STDOUT_FILENO) }),
     };
-    crate::worker::exit(channel.write_all(&reply).is_err().into())
+    exit(channel.write_all(&reply).is_err().into())
 }

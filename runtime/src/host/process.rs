@@ -9,11 +9,9 @@ use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::process::Child;
 
-use crate::pool::Loan;
+use crate::job::OUT_OF_MEMORY;
 use crate::spin::Spin;
-
-/// The exit status by which a worker says that it ran out of memory.
-pub(crate) const OUT_OF_MEMORY: i32 = 77;
+use crate::system::system_value;
 
 /// Why no more frames will come.
 #[derive(Debug, PartialEq)]
@@ -34,8 +32,8 @@ pub struct Worker {
     sent: usize,
     spin: Spin,
     frozen: bool,
-    /// Held for as long as the worker is, if it came from the pool.
-    pub(crate) loan: Option<Loan>,
+    /// Dropped with the worker, which tells the pool that its run is over.
+    pub(super) loan: Option<Box<dyn Send + Sync>>,
 }
 
 impl Worker {
@@ -183,9 +181,4 @@ impl Worker {
             _ => Death::Crashed,
         }
     }
-}
-
-pub(crate) fn system_value(name: libc::c_int) -> u64 {
-    // SAFETY: `sysconf` only reads a setting.
-    u64::try_from(unsafe { libc::sysconf(name) }).unwrap_or(1).max(1)
 }

@@ -7,7 +7,7 @@ use landlock::{
     RulesetStatus, Scope,
 };
 
-use crate::launch::Settings;
+use crate::settings::Settings;
 
 pub fn deny_files(_: &Settings) -> io::Result<()> {
     allow_only(Ok)

@@ -9,9 +9,11 @@ use std::time::Duration;
 use sluicegate_protocol::frame::{FromWorker, Layer};
 use tokio::sync::oneshot;
 
-use crate::launch::{Job, Program, Settings};
-use crate::process::Worker;
-use crate::python::Interpreter;
+use super::process::Worker;
+use super::program::Program;
+use super::python::find_interpreter;
+use crate::job::{Interpreter, Job};
+use crate::settings::Settings;
 
 /// While a spare is left, a replacement waits for the run to end, but no longer than this: its start-up would slow it.
 const REFILL_DELAY: Duration = Duration::from_secs(1);
@@ -39,7 +41,7 @@ enum Request {
 }
 
 /// Tells the pool, by being dropped, that a worker's run is over.
-pub(crate) struct Loan(mpsc::Sender<Request>);
+struct Loan(mpsc::Sender<Request>);
 
 impl Drop for Loan {
     fn drop(&mut self) {
@@ -85,7 +87,7 @@ impl Pool {
             match tokio::time::timeout(START_TIMEOUT, worker.next()).await {
                 Ok(Ok(FromWorker::Ready(layers))) if worker.is_alive() => {
                     self.check(&layers)?;
-                    worker.loan = Some(Loan(self.requests.clone()));
+                    worker.loan = Some(Box::new(Loan(self.requests.clone())));
                     return Ok((worker, layers));
                 }
                 Ok(_) => worker.end().await,
@@ -100,7 +102,7 @@ impl Pool {
     /// `seed` is the one that its `Start` will hold. Python needs its hash seed before it starts.
     pub async fn take_python(&self, command: &Path, seed: [u32; 8]) -> Result<Worker, StartError> {
         let interpreter =
-            self.python.get_or_try_init(|| Interpreter::find(command)).await.map_err(StartError::NoPython)?;
+            self.python.get_or_try_init(|| find_interpreter(command)).await.map_err(StartError::NoPython)?;
         let job = Job::Python { settings: self.settings.clone(), interpreter: interpreter.clone(), hash_seed: seed[0] };
         let mut worker = self.ask(|reply| Request::Start(job, reply)).await?;
         match tokio::time::timeout(START_TIMEOUT, worker.next()).await {

@@ -13,7 +13,7 @@ use sluicegate_protocol::frame::Layer;
 
 #[cfg(target_os = "linux")]
 pub use self::python::enter_for_python;
-use crate::launch::Settings;
+use crate::settings::Settings;
 
 pub const NO_CORE_DUMPS: &str = "no core dumps";
 pub const MEMORY_LIMIT: &str = "memory limit";
@@ -99,7 +99,7 @@ mod os {
     pub fn limit_memory(settings: &Settings) -> io::Result<()> {
         let statm = std::fs::read_to_string("/proc/self/statm")?;
         let pages: u64 = statm.split_whitespace().nth(5).unwrap_or_default().parse().map_err(io::Error::other)?;
-        let reserved = pages * crate::process::system_value(libc::_SC_PAGESIZE);
+        let reserved = pages * crate::system::system_value(libc::_SC_PAGESIZE);
         set_limit(libc::RLIMIT_DATA as _, reserved + ((2 * settings.memory_mb as u64 + 64) << 20))
     }
 }

@@ -1,10 +1,16 @@
-//! Unmaps the code and constants that only start-up needed, such as the symbol tables that the loader read.
+//! Calls to the operating system that both the host and a worker make.
 
+pub fn system_value(name: libc::c_int) -> u64 {
+    // SAFETY: `sysconf` only reads a setting.
+    u64::try_from(unsafe { libc::sysconf(name) }).unwrap_or(1).max(1)
+}
+
+/// Unmaps the code and constants that only start-up needed, such as the symbol tables that the loader read.
 /// What is used again comes back from the page cache.
 #[cfg(target_os = "linux")]
 pub fn shed_pages() {
     unsafe extern "C" fn each(object: *mut libc::dl_phdr_info, _: usize, _: *mut libc::c_void) -> libc::c_int {
-        let page = crate::process::system_value(libc::_SC_PAGESIZE) as usize;
+        let page = system_value(libc::_SC_PAGESIZE) as usize;
         // SAFETY: the loader passes a valid record, whose table has `dlpi_phnum` entries.
         let (base, segments) = unsafe {
             ((*object).dlpi_addr, std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()))

@@ -10,8 +10,9 @@ use sluicegate_query::{Outcome, Query, Request};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{Mutex, Semaphore};
 
-use super::QueryMessage;
-use crate::launch::{Job, Program, Settings};
+use super::program::Program;
+use crate::job::{Job, QueryMessage};
+use crate::settings::Settings;
 
 const CANCELLED: &str = "The query was cancelled.";
 

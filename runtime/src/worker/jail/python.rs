@@ -9,8 +9,8 @@ use sluicegate_protocol::frame::Layer;
 
 use super::syscalls::{Rules, argument, without};
 use super::{LANDLOCK, MEMORY_LIMIT, NO_CORE_DUMPS, NO_NEW_PRIVILEGES, SECCOMP, files, layer, set_limit, syscalls};
-use crate::launch::Settings;
-use crate::python::Interpreter;
+use crate::job::Interpreter;
+use crate::settings::Settings;
 
 /// What the interpreter takes before a script does anything.
 const OWN_MB: u64 = 32;

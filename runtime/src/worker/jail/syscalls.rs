@@ -8,7 +8,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use crate::launch::Settings;
+use crate::settings::Settings;
 
 const ALWAYS: &[libc::c_long] = &[
     // The channel, and a query's one file. Nothing here can make another descriptor.
