@@ -1,9 +1,12 @@
 // What a call answers in a look-ahead, when it isn't run and the shape of its answer is unknown.
 import { primordials } from "ext:core/mod.js";
+import { define } from "./errors.js";
 
 const {
-  ArrayPrototypeValues, Proxy, SafeMap, SafeWeakSet, String, StringPrototypeReplaceAll, SymbolIterator, SymbolToPrimitive,
+  ArrayPrototypeValues, JSONParse, Proxy, SafeMap, SafeWeakSet, String, StringPrototypeReplaceAll, SymbolIterator,
+  SymbolToPrimitive,
 } = primordials;
+const json = JSON;
 
 /** @type {Map<string | symbol, unknown>} Properties with a fixed value: the call succeeded, and is no promise. */
 const FIXED = new SafeMap([
@@ -23,6 +26,18 @@ const standIns = new SafeWeakSet();
 /** @param {any} value */
 export const isStandIn = (value) => standIns.has(value);
 
+/** @type {(text: unknown, reviver: unknown) => unknown} */
+const parse = (text, reviver) => (isStandIn(text) ? text : JSONParse(text, reviver));
+
+/**
+ * The stand-in for a whole answer. From now on `JSON.parse` gives any stand-in back as it is.
+ * @param {{open: string, close: string}} marks
+ */
+export function standInAnswer(marks) {
+  define(json, "parse", parse, false);
+  return standIn(marks);
+}
+
 /** @param {string} key */
 const pointerToken = (key) => StringPrototypeReplaceAll(StringPrototypeReplaceAll(key, "~", "~0"), "/", "~1");
 
@@ -33,7 +48,7 @@ const pointerToken = (key) => StringPrototypeReplaceAll(StringPrototypeReplaceAl
  * @param {any} [parent] the stand-in that this one is a property of
  * @param {string} [name] that property
  */
-export function standIn(marks, pointer = "", parent = undefined, name = "") {
+function standIn(marks, pointer = "", parent = undefined, name = "") {
   const text = () => marks.open + pointer + marks.close;
   /** @type {Map<string | symbol, unknown>} What was read or assigned, so that it is the same the next time. */
   const properties = new SafeMap();

@@ -5,7 +5,7 @@ import { Declined, ToolError, define, placeAt } from "./errors.js";
 import { fits, isRawJSON, parseExactly } from "./integers.js";
 import { IteratorPrototype, is, toText } from "./print.js";
 import { ResultRef, misuse } from "./refs.js";
-import { standIn } from "./standins.js";
+import { standInAnswer } from "./standins.js";
 
 const {
   ArrayFrom, ArrayPrototypeIncludes, ErrorCaptureStackTrace, ErrorPrototype, NumberIsFinite, JSONParse, JSONStringify, MapPrototype, MapPrototypeForEach,
@@ -82,7 +82,7 @@ export function settle(step, json, kind) {
   if (waiting === undefined) return;
   outstanding.delete(step);
   const answer = parseExactly(json);
-  if (kind === "standIn") return waiting.resolve(standIn(answer));
+  if (kind === "standIn") return waiting.resolve(standInAnswer(answer));
   if (kind !== "error") return waiting.resolve(kind === "ref" ? new ResultRef(answer, call) : answer);
   const declined = answer.name === "Declined";
   const error = /** @type {Error} */ (declined ? new Declined(answer.message) : new ToolError(answer.message));

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from channel import NOTE_CHARS, clock, receive, send
-from standins import StandIn
+from standins import stand_in_answer
 
 
 class ToolError(Exception):
@@ -55,7 +55,7 @@ class Caller:
         if kind == "answer":
             return ResultRef(answer["value"], self) if answer["is_ref"] else answer["value"]
         if kind == "standIn":
-            return StandIn((answer["open"], answer["close"]))
+            return stand_in_answer((answer["open"], answer["close"]))
         fault = answer["error"]
         raised = (Declined if fault["name"] == "Declined" else ToolError)(fault["message"])
         vars(raised).update(call, **({"code": fault["code"]} if "code" in fault else {}))

@@ -44,6 +44,7 @@ async fn javascript_can_use_one() {
             "[r.items.length, [...r.items.map(String).filter(Boolean)], Object.keys(r.draft), { ...r }]",
             json!([0, [], [], {}]),
         ),
+        ("[JSON.parse(r.body).id, JSON.parse('[1]', (key, it) => (key ? 2 : it))]", json!(["</body/id>", [2]])),
         ("await Promise.all(r.items)", json!([])),
         ("(r.seen = 7, r.seen)", json!(7)),
         ("structuredClone({ id }).id", json!("</draft/id>")),
@@ -70,6 +71,7 @@ async fn python_can_use_one() {
             "[r.get('id'), r.get('a', {}).get('b'), r['id'].strip().upper(), r['id'][:8]]",
             json!(["</id>", "</a/b>", "</id>", "</id>"]),
         ),
+        ("[json.loads(r['body'])['id'], json.loads('[1]')]", json!(["</body/id>", [1]])),
         ("[first, second]", json!(["</0>", "</1>"])),
         (
             "['See ID.'.replace('ID', r['id']), re.sub('ID', r['id'], 'ID'), '-'.join([r['a'], r['b']])]",
