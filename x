@@ -12,6 +12,7 @@ Usage: ./x COMMAND
   lint           run the formatters' checks, the linters and the type checkers
   bench [PART]…  time a release build; the parts are peers, cold, history and memory
   soak [PART]…   load a release build; the parts are mixed and sizes
+  fuzz [TARGET]… fuzz each for FUZZ_SECONDS (180); the targets are shell, links, frames and csv
   install [ARG]… install the sluicegate binary; arguments go to `cargo install`
   cargo ARG…     run cargo with V8 at hand
 END
@@ -157,12 +158,48 @@ bench() {
   python3 bench/bench.py "$@"
 }
 
+# Each line of these files is one first input.
+seeds_of() {
+  case $1 in
+    shell) cat gate/tests/gate/commands/*.txt ;;
+    links) cat gate/tests/gate/messages/*.txt ;;
+    *) cat "fuzz/seeds/$1.txt" ;;
+  esac
+}
+
+fuzz() {
+  (($#)) || set -- shell links frames csv
+  local name line count corpus
+  for name; do
+    [[ -f fuzz/targets/$name.rs ]] || fail "there is no target named $name. They are shell, links, frames and csv."
+  done
+  need cargo "Install Rust from https://rustup.rs"
+  need c++ "It compiles libFuzzer. On Debian or Ubuntu: apt install g++"
+  PATH=$PATH:$target/fuzz/bin
+  has cargo-fuzz || cargo install --locked --debug --root "$target/fuzz" cargo-fuzz@0.13.2
+  # What is fuzzed should be the versions that are shipped.
+  cp Cargo.lock fuzz/Cargo.lock
+  for name; do
+    corpus=$target/fuzz/corpus/$name count=0
+    mkdir -p "$corpus"
+    while IFS= read -r line; do
+      line=${line//⏎/$'\n'}
+      printf %s "${line//⇥/$'\t'}" >"$corpus/seed-$count"
+      count=$((count + 1))
+    done < <(seeds_of "$name")
+    # A sanitizer would need nightly Rust.
+    cargo fuzz run --dev --sanitizer none --target-dir "$target/fuzz" "$name" "$corpus" -- \
+      -max_total_time="${FUZZ_SECONDS:-180}" -timeout=10 -print_final_stats=1
+  done
+}
+
 lint() {
   need shellcheck "On Debian or Ubuntu: apt install shellcheck"
   need_node
   need_python
   ensure_rust
   cargo fmt --all --check
+  rustfmt --check --edition 2024 fuzz/targets/*.rs
   cargo clippy --locked --workspace --all-targets -- --deny warnings
   shellcheck x .ci/run build-support/offline-v8 examples/make-inbox evals/agentdojo/run
   local folder
@@ -184,6 +221,7 @@ case ${1:-help} in
   lint) lint ;;
   bench) bench "${@:2}" ;;
   soak) build_for_measuring; python3 bench/soak.py "${@:2}" ;;
+  fuzz) fuzz "${@:2}" ;;
   install) ensure_rust; cargo install --locked --path host "${@:2}" ;;
   cargo) ensure_rust; cargo "${@:2}" ;;
   help | -h | --help) usage ;;
