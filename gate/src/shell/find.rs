@@ -164,12 +164,12 @@ impl<'a> Trial<'a> {
                 known(true)
             }
             "-name" | "-iname" | "-path" | "-ipath" | "-wholename" | "-iwholename" => {
-                let pattern = self.next().unwrap_or_default();
+                let (pattern, is_name) = (self.next().unwrap_or_default(), matches!(word, "-name" | "-iname"));
                 match self.subject {
                     // As a name, `.*` is only the hidden files.
-                    _ if matches_nearly_all(pattern) && (pattern != ".*" || word.ends_with("path")) => EITHER,
+                    _ if matches_nearly_all(pattern) && (pattern != ".*" || !is_name) => EITHER,
+                    Subject::Any if !is_name && self.covers_a_folder(pattern) => EITHER,
                     Subject::Folder(path) => {
-                        let is_name = matches!(word, "-name" | "-iname");
                         let text = if is_name { path.trim_end_matches('/').rsplit('/').next() } else { Some(path) };
                         known(self.shell.matches(&pattern.to_lowercase(), &text.unwrap_or(path).to_lowercase())?)
                     }
@@ -201,6 +201,12 @@ impl<'a> Trial<'a> {
             "-a" | "-and" | "-true" | "-prune" | "-depth" | "-xdev" | "-mount" => known(true),
             _ => EITHER,
         })
+    }
+
+    /// Whether a path's pattern takes in all that a folder that matters holds, as `/home/*` does.
+    fn covers_a_folder(&self, pattern: &str) -> bool {
+        let folder = pattern.strip_suffix('*').map(|start| self.shell.absolute(start));
+        folder.is_some_and(|folder| self.shell.folders_that_matter().contains(Path::new(&folder)))
     }
 
     fn execute(&mut self, is_reached: bool) -> Result<(), Alarm> {
