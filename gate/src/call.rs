@@ -7,7 +7,9 @@ use serde_json::Value;
 use sluicegate_protocol::{Capability, Effect, RunId};
 
 use crate::destination::Destination;
-use crate::{History, Policy, Profile};
+use crate::history::Found;
+use crate::key::Key;
+use crate::{CommandCheck, History, Policy, Profile};
 
 /// A call to be judged.
 #[derive(Clone, Debug)]
@@ -22,6 +24,19 @@ pub struct Call {
     pub run: Option<RunScope>,
     /// Epoch milliseconds.
     pub at: u64,
+    /// Set when it was permitted once, and cut off.
+    pub retry: Option<Retry>,
+    /// What its commands could wipe, if that has been worked out ahead.
+    pub commands: CommandCheck,
+}
+
+/// Why a change is made a second time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    /// The first attempt is known to have left nothing, or a second can add nothing to it.
+    Harmless,
+    /// It may take effect twice.
+    MayRepeat,
 }
 
 /// The run that makes a call.
@@ -34,6 +49,25 @@ pub struct RunScope {
 }
 
 impl Call {
+    /// A direct call that touches no path.
+    pub fn new(tool: Arc<Profile>, input: Value, at: u64) -> Self {
+        let commands = CommandCheck::default();
+        Self { tool, input, places: Vec::new(), irreversible: false, run: None, at, retry: None, commands }
+    }
+
+    /// The same for two calls only if a yes to one is a yes to the other.
+    pub(crate) fn key(&self) -> Key {
+        self.key_with(&self.input)
+    }
+
+    pub(crate) fn key_without_input(&self) -> Key {
+        self.key_with(&Value::Null)
+    }
+
+    fn key_with(&self, input: &Value) -> Key {
+        Key::of_input(&format!("{} {}", self.tool.effect, self.tool.name), input)
+    }
+
     pub(crate) fn run_id(&self) -> Option<&RunId> {
         self.run.as_ref().map(|run| &run.id)
     }
@@ -58,6 +92,8 @@ pub(crate) struct Case<'a> {
     pub items: u64,
     /// What it takes from a grant's limit: its recipients, its items, or else one.
     pub units: u64,
+    /// The row of an answered plan that it is.
+    pub row: Option<Found<'a>>,
 }
 
 impl<'a> Case<'a> {
@@ -67,6 +103,16 @@ impl<'a> Case<'a> {
         let items = call.tool.items(&call.input);
         let counted_items = if recipients == 0 || call.tool.effect == Effect::Delete { items } else { 0 };
         let units = recipients.max(counted_items);
-        Self { policy, history, call, tool: &call.tool, destinations, recipients, items, units }
+        Self {
+            policy,
+            history,
+            call,
+            tool: &call.tool,
+            destinations,
+            recipients,
+            items,
+            units,
+            row: history.plans.find(call),
+        }
     }
 }

@@ -13,14 +13,17 @@ mod key;
 mod observe;
 mod permit;
 mod places;
+pub mod plan;
 mod pointer;
 mod policy;
 mod profile;
 mod question;
 mod rules;
 mod shell;
+mod summary;
+mod terms;
 
-pub use call::{Call, RunScope};
+pub use call::{Call, Retry, RunScope};
 pub use config::Rules;
 pub use destination::trusted::check_trusted_destination;
 pub use history::{Fact, History};
@@ -28,10 +31,13 @@ pub use observe::{Observed, Outcome, observe};
 pub use permit::Permit;
 pub use policy::Policy;
 pub use profile::{Origin, Profile};
-pub use question::{Answer, Question};
+pub use question::Question;
+pub use rules::catastrophe::CommandCheck;
+pub use terms::{Answer, Terms};
 
 use call::Case;
-use rules::{catastrophe, hold, mode, patterns, refusal, runaway, taint};
+use question::Grounds;
+use rules::{Concern, refusal, runaway};
 use sluicegate_protocol::Decision;
 
 /// What the gate makes of a call.
@@ -54,6 +60,8 @@ pub enum Unasked {
     Unattended,
     /// They have said no to this tool often enough in this run.
     DeniedTooOften,
+    /// They left this call out of a plan.
+    Excepted,
 }
 
 /// A no that isn't the person's to overrule.
@@ -66,52 +74,60 @@ pub struct Refusal {
 /// What comes of an answer.
 #[derive(Debug)]
 pub enum Resolution {
-    /// The call may run.
-    Allow(Permit),
-    /// The answer was no. The facts count it.
-    Deny(Vec<Fact>),
-    /// The answer was yes, but the call has become one that is refused.
-    Refuse(Refusal),
+    /// It was no. The facts count it.
+    No(Vec<Fact>),
+    /// It was yes, and this is how the call stands now. It asks again if it has a reason that wasn't shown.
+    Yes(Box<Verdict>),
+    /// It was a yes to a plan. Apply the fact, and judge the call afresh: it is one of the rows.
+    Plan(Fact),
 }
 
 /// Judges one call. `call.at` is the only clock.
 pub fn authorize_tool(policy: &Policy, history: &History, call: Call) -> Verdict {
+    judge(policy, history, call, |_| false, None)
+}
+
+/// Takes the answer to a question about `call`. A decision that wasn't on offer is a no.
+pub fn resolve(policy: &Policy, history: &History, call: Call, terms: &Terms, answer: &Answer) -> Resolution {
+    if !terms.is_yes(answer) {
+        return Resolution::No(runaway::denial(&call).into_iter().collect());
+    }
+    if let Some(approval) = (answer.decision == Decision::AllowPlan).then(|| terms.approval(&call, answer)).flatten() {
+        return Resolution::Plan(approval);
+    }
+    if terms.call != call.key() {
+        return Resolution::Yes(Box::new(authorize_tool(policy, history, call)));
+    }
+    // The policy and the counts may have moved while the question waited.
+    let grant = terms.grant(&call, answer);
+    Resolution::Yes(Box::new(judge(policy, history, call, |concern| terms.showed(concern), grant)))
+}
+
+fn judge(
+    policy: &Policy,
+    history: &History,
+    call: Call,
+    answered: impl Fn(&Concern) -> bool,
+    grant: Option<Fact>,
+) -> Verdict {
     let case = Case::new(policy, history, &call);
     if let Some(refusal) = refusal::check(&case) {
         return Verdict::Refuse(refusal);
     }
-    let concerns: Vec<_> = [catastrophe::check, patterns::check, hold::check, taint::check, mode::check]
-        .iter()
-        .flat_map(|check| check(&case))
-        .filter(|concern| !history.grants.cover(&case, concern))
-        .collect();
-    if concerns.is_empty() {
-        let facts = permit::facts(&case);
-        return Verdict::Allow(Permit::new(call, facts));
+    let concerns = rules::concerns(&case);
+    let excepted = rules::plan::is_excepted(&case);
+    if !excepted && concerns.iter().all(|concern| answered(concern) || rules::plan::covers(&case, concern)) {
+        let facts = permit::facts(&case).into_iter().chain(grant).collect();
+        return Verdict::Allow(Permit::new(facts, call));
     }
     let unasked = match policy.attended {
+        _ if excepted => Some(Unasked::Excepted),
         true => runaway::denied_too_often(&case).then_some(Unasked::DeniedTooOften),
         false => Some(Unasked::Unattended),
     };
-    let question = Question::new(call, concerns);
+    let question = Question::new(Grounds::of(&case, concerns), call);
     match unasked {
         Some(why) => Verdict::Decline(question, why),
         None => Verdict::Ask(question),
     }
-}
-
-/// Takes the answer to a question. A decision that wasn't on offer is a no.
-pub fn resolve(policy: &Policy, history: &History, mut question: Question, answer: Answer) -> Resolution {
-    if answer.decision == Decision::Deny || !question.choices().contains(&answer.decision) {
-        return Resolution::Deny(runaway::denial(&question.call).into_iter().collect());
-    }
-    // The policy and the counts may have moved while the question waited.
-    question.call.at = answer.at;
-    let case = Case::new(policy, history, &question.call);
-    if let Some(refusal) = refusal::check(&case) {
-        return Resolution::Refuse(refusal);
-    }
-    let mut facts = permit::facts(&case);
-    facts.extend(question.grant(&answer, case.units).map(Fact::Granted));
-    Resolution::Allow(Permit::new(question.call, facts))
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use sluicegate_protocol::{Source, SourceKind, build};
+use sluicegate_protocol::{Source, SourceKind};
 use url::Url;
 
 use crate::destination::{Destination, links, named};
@@ -56,7 +56,20 @@ pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Optio
         let links = offered_links(history, call, outcome);
         observed.facts.extend((!links.is_empty()).then_some(Fact::Links { links }));
     }
+    observed.facts.extend(row_answer(history, permit, outcome));
     observed
+}
+
+/// The real values behind the stand-ins for this call's answer, if it was a row of a plan.
+fn row_answer(history: &History, permit: &Permit, outcome: Outcome) -> Option<Fact> {
+    let Outcome::Answered { value, .. } = outcome else { return None };
+    let (question, row) = permit.facts().iter().find_map(|fact| match fact {
+        Fact::RowUsed { question, row } => Some((question.clone(), *row)),
+        _ => None,
+    })?;
+    let real = |pointer: String| value.pointer(&pointer).map(|part| (pointer, part.clone()));
+    let values: Vec<_> = history.plans.wanted_from(&question, row).into_iter().filter_map(real).collect();
+    (!values.is_empty()).then_some(Fact::RowAnswered { question, row, values })
 }
 
 fn texts(outcome: Outcome<'_>) -> Vec<&str> {
@@ -74,7 +87,7 @@ fn source(call: &Call) -> Source {
         _ if call.tool.open_world => (SourceKind::Web, call.tool.name.clone()),
         _ => (SourceKind::App, call.tool.name.clone()),
     };
-    build!(Source { kind, label })
+    Source::new(kind, label)
 }
 
 fn sightings(history: &History, texts: &[&str]) -> Vec<Key> {

@@ -1,7 +1,7 @@
 //! The gate's yes.
 
 use crate::call::Case;
-use crate::rules::{echo, patterns, runaway};
+use crate::rules::{echo, patterns, plan, runaway};
 use crate::{Call, Fact};
 
 /// Leave to run one call, with exactly the input that was judged. Only the gate can make one.
@@ -12,13 +12,18 @@ pub struct Permit {
 }
 
 impl Permit {
-    pub(crate) fn new(call: Call, facts: Vec<Fact>) -> Self {
+    pub(crate) fn new(facts: Vec<Fact>, call: Call) -> Self {
         Self { call, facts }
     }
 
     /// The call that may run.
     pub fn call(&self) -> &Call {
         &self.call
+    }
+
+    /// Whether it uses up a row of a plan, or part of a grant's limit.
+    pub fn spends_a_yes(&self) -> bool {
+        self.facts.iter().any(|fact| matches!(fact, Fact::Used { .. } | Fact::RowUsed { .. }))
     }
 
     /// What to store and apply before the next call is judged.
@@ -29,10 +34,17 @@ impl Permit {
 
 /// What permitting a call adds to the history.
 pub(crate) fn facts(case: &Case) -> Vec<Fact> {
+    // A retry was counted the first time.
+    if case.call.retry.is_some() {
+        return runaway::trial(case).into_iter().collect();
+    }
     let used = case.history.grants.are_counting(&case.tool.name).then(|| Fact::Used {
         tool: case.tool.name.clone(),
         run: case.call.run_id().cloned(),
         units: case.units,
     });
-    [patterns::counted(case), used, runaway::trial(case), echo::supplied(case)].into_iter().flatten().collect()
+    [patterns::counted(case), used, runaway::trial(case), echo::supplied(case), plan::used(case)]
+        .into_iter()
+        .flatten()
+        .collect()
 }

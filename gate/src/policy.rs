@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Capability, Hold, Mode};
 
 use crate::{Rules, places};
@@ -23,6 +24,8 @@ pub struct Policy {
     pub home: Option<PathBuf>,
     /// The host's configuration files and data folder, canonical.
     pub own_files: Vec<PathBuf>,
+    /// For the texts of questions. No verdict depends on it.
+    pub redactor: Arc<Redactor>,
 }
 
 impl Policy {

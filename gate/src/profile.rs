@@ -133,6 +133,11 @@ impl Profile {
         }
     }
 
+    /// The values that its amount is read from.
+    pub(crate) fn amount_values<'a>(&self, input: &'a Value) -> Vec<&'a Value> {
+        pointer::find(&self.amount, input).into_iter().map(|(Found::Value(it) | Found::Misshapen(it))| it).collect()
+    }
+
     /// The shell texts of an input; `None` for one that isn't text. A list is a program and its arguments.
     pub(crate) fn commands(&self, input: &Value) -> Vec<Option<String>> {
         let quoted = |word: &Value| Some(format!("'{}'", word.as_str()?.replace('\'', r"'\''")));
@@ -156,8 +161,8 @@ fn is_url_and_address(text: &str) -> bool {
     text.contains('@') && text.contains('/')
 }
 
-/// The effect of a tool that declares none. A name can only make it graver than a write.
-fn effect_in_name(name: &str) -> Effect {
+/// A tool's name in lower case, with a space where `camelCase` starts a word.
+pub(crate) fn spaced(name: &str) -> String {
     let (mut spaced, mut last) = (String::new(), ' ');
     for letter in name.chars() {
         if letter.is_uppercase() && !last.is_uppercase() {
@@ -166,6 +171,12 @@ fn effect_in_name(name: &str) -> Effect {
         spaced.push(letter.to_ascii_lowercase());
         last = letter;
     }
+    spaced
+}
+
+/// The effect of a tool that declares none. A name can only make it graver than a write.
+fn effect_in_name(name: &str) -> Effect {
+    let spaced = spaced(name);
     let has = |words: &[&str]| spaced.split(|it: char| !it.is_alphabetic()).any(|word| words.contains(&word));
     if has(&["pay", "payment", "payout", "transfer", "purchase", "buy", "charge", "refund", "money", "withdraw"]) {
         Effect::Pay

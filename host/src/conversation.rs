@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use sluicegate_protocol::{
-    CallResult, CallTool, ConversationId, Event, Open, RepairRequest, Report, ReportTaint, Respond, RunId, RunResult,
-    RunScript, ToolDefinition, Undo, UndoResult,
+    CallResult, CallTool, ConversationId, Event, ListRows, Open, PermissionRequested, RepairRequest, Report,
+    ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript, ScriptRun, ToolDefinition, Undo, UndoResult,
 };
 use sluicegate_scripts::{self as scripts, Engine};
 
@@ -80,7 +80,7 @@ impl Conversation {
     where
         F: Future<Output = Option<String>> + Send + 'static,
     {
-        self.inner.run_script_with(script, Some(Arc::new(move |request| Box::pin(repair(request))))).await
+        self.inner.start_script(script, Some(Arc::new(move |request| Box::pin(repair(request))))).await?.await
     }
 
     /// Makes one of the model's direct calls, through the same gate.
@@ -94,7 +94,23 @@ impl Conversation {
     #[doc = include_str!("../examples/ask.rs")]
     /// ```
     pub async fn respond(&self, answer: Respond) -> Result<(), Error> {
+        self.answer(answer).await.map(drop)
+    }
+
+    /// As [`respond`](Self::respond), and says whether the question was still open.
+    pub async fn answer(&self, answer: Respond) -> Result<Responded, Error> {
         self.inner.respond(answer).await
+    }
+
+    /// The rows of a question's plan, a page at a time.
+    pub async fn plan(&self, rows: ListRows) -> Result<RowList, Error> {
+        self.inner.plan(rows).await
+    }
+
+    /// The runs that aren't over, and the questions that wait for an answer. After a restart, these are what a durable
+    /// conversation has been left with.
+    pub async fn unfinished(&self) -> Result<(Vec<ScriptRun>, Vec<PermissionRequested>), Error> {
+        self.inner.unfinished().await
     }
 
     /// Stops a run.

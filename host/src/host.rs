@@ -42,7 +42,7 @@ impl Host {
         settings: Open,
         tools: impl IntoIterator<Item = Tool>,
     ) -> Result<Conversation, Error> {
-        let tools = tools.into_iter().map(Tool::declare).collect::<Result<_, _>>()?;
+        let tools = tools.into_iter().map(Tool::into_parts).collect();
         let opened = self.engine.open(id.into(), without_tools(settings)?, Some(tools)).await?;
         Ok(Conversation::new(self.engine.clone(), opened))
     }

@@ -7,12 +7,9 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use sluicegate_gate::Origin;
 use sluicegate_protocol::{CallId, ConversationId, ToolSpec};
-use sluicegate_scripts::{self as scripts, Answer, Declared, ToolFailure};
+use sluicegate_scripts::{self as scripts, Answer, ToolFailure};
 use tokio_util::sync::CancellationToken;
-
-use crate::Error;
 
 /// A tool's declaration, and the function that runs it.
 #[derive(Clone)]
@@ -44,8 +41,8 @@ impl Tool {
         Self { spec, function: Arc::new(Function(function)) }
     }
 
-    pub(crate) fn declare(self) -> Result<Arc<Declared>, Error> {
-        Declared::new(self.spec, Origin::Backend, self.function)
+    pub(crate) fn into_parts(self) -> (ToolSpec, Arc<dyn scripts::Tool>) {
+        (self.spec, self.function)
     }
 }
 

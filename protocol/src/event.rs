@@ -4,7 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallId, Capability, ConversationId, Decision, Direction, Effect, PermissionId, Reason, ReasonKind, RunId};
+use crate::{
+    CallId, Capability, ConversationId, Decision, Difference, Direction, Effect, PermissionId, PlanOverview, PlanRead,
+    Reason, ReasonKind, RunId,
+};
 
 /// One committed entry of a conversation's journal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +54,9 @@ pub enum EventBody {
     /// A call's changes were undone or redone.
     #[serde(rename = "files.restored")]
     FilesRestored(FilesRestored),
+    /// The host made a read while it looked ahead.
+    #[serde(rename = "plan.read")]
+    PlanRead(PlanRead),
     /// A type from a later release.
     #[default]
     #[serde(other)]
@@ -105,6 +111,28 @@ pub struct ScriptRun {
     /// Its work time, which leaves out waiting for the person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub duration_ms: Option<u64>,
+    /// What it waits for, while it is running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting>,
+    /// The host is looking ahead in it, to show the person a plan.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub looking_ahead: bool,
+    /// Calls that were still queued when it ended. They are not among `calls`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub cancelled: u32,
+}
+
+/// What a run that isn't over waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Waiting {
+    /// An answer to its question.
+    Person,
+    /// The backend that runs its next call's tool.
+    Backend,
+    /// A host to take it up, after the last one shut down or died.
+    Host,
 }
 
 /// A run's failed first attempt.
@@ -160,6 +188,8 @@ pub enum Stop {
     You,
     /// The worker or the host died.
     Crash,
+    /// The host shut down.
+    Shutdown,
 }
 
 /// One tool's calls in a run. Zeros are left out.
@@ -243,6 +273,9 @@ pub struct ToolCall {
     /// The size of the whole answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
+    /// It was declined without a question: nobody was there, the person had said no too often, or its row was unticked.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub unasked: bool,
 }
 
 /// Where a call stands.
@@ -302,6 +335,15 @@ pub struct PermissionRequested {
     /// Where in a script it was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<ScriptStep>,
+    /// With `plans`: the calls that the run is about to make, this one first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanOverview>,
+    /// How the call differs from the plan that was approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub differs: Option<Difference>,
+    /// When it expires as a no, in milliseconds since the epoch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<u64>,
 }
 
 /// Calls of the same tool that are queued behind a question.
@@ -313,6 +355,9 @@ pub struct Upcoming {
     pub calls: u32,
     /// Where they send data. A lasting yes covers these too.
     pub destinations: Vec<String>,
+    /// How many more destinations there are, past what a question can list. No yes covers those.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub unlisted: u32,
 }
 
 /// A place in a run.
@@ -337,6 +382,21 @@ pub struct PermissionResolved {
     pub permission_id: PermissionId,
     /// The answer, or `expired`.
     pub decision: Decision,
+    /// The limit that was given with a lasting yes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<u64>,
+    /// The person's reason for a no.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// With `allow-plan`: the rows that were left out.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub except: Vec<u32>,
+    /// With `allow-plan`: the unusual rows that were taken in.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub include: Vec<u32>,
+    /// Nobody answered: its run or call ended first. `decision` is then `deny`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub stopped: bool,
 }
 
 /// The conversation read from a new untrusted source.
@@ -352,6 +412,9 @@ pub struct Taint {
     /// It came in a file that was written under taint.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub carried: bool,
+    /// The run that read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<RunId>,
 }
 
 /// Something that may hold a stranger's words.

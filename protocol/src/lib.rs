@@ -3,6 +3,7 @@
 //! Every type that may grow is `#[non_exhaustive]`: start from its constructor or its `Default`.
 #![warn(missing_docs)]
 
+mod constructors;
 #[doc(hidden)]
 pub mod decode;
 mod event;
@@ -14,6 +15,9 @@ pub mod json;
 mod limits;
 mod methods;
 mod permission;
+mod plan;
+#[doc(hidden)]
+pub mod redact;
 mod report;
 mod schema;
 #[doc(hidden)]
@@ -26,23 +30,11 @@ pub use ids::*;
 pub use limits::*;
 pub use methods::*;
 pub use permission::*;
+pub use plan::*;
 pub use report::*;
 pub use schema::*;
 pub use tool::*;
 pub use undo::*;
-
-/// A struct literal for the `#[non_exhaustive]` types of this crate. Fields left out keep their defaults.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! build {
-    ($type:ty { $($field:ident $(: $value:expr)?),* $(,)? }) => {{
-        let mut built = <$type>::default();
-        $(built.$field = $crate::build!(@value $field $(: $value)?);)*
-        built
-    }};
-    (@value $field:ident : $value:expr) => { $value };
-    (@value $field:ident) => { $field };
-}
 
 /// Makes `Display` and `FromStr` agree with an enum's name on the wire.
 macro_rules! wire_names {

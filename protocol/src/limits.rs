@@ -78,6 +78,21 @@ pub struct Limits {
     /// Runs that may wait for their turn in one conversation.
     #[schemars(range(max = 1000000))]
     pub conversation_queued_runs: usize,
+    /// The same as `question_seconds`, in a durable conversation.
+    #[schemars(range(min = 1, max = 31536000))]
+    pub durable_question_seconds: u64,
+    /// How long a durable run's call waits for a backend that is away.
+    #[schemars(range(min = 1, max = 31536000))]
+    pub backend_seconds: u64,
+    /// Megabytes of answers that are kept to replay a run. Past this it can't be parked, resumed or looked ahead in.
+    #[schemars(range(max = 4096))]
+    pub record_mb: u64,
+    /// Runs that may be parked, over all conversations. Past this a waiting run keeps its worker and its place.
+    #[schemars(range(max = 10000000))]
+    pub parked_runs: usize,
+    /// How long the host looks ahead for one question.
+    #[schemars(range(min = 1, max = 3600))]
+    pub look_ahead_seconds: u64,
 }
 
 impl Default for Limits {
@@ -107,6 +122,11 @@ impl Default for Limits {
             queued_runs: 256,
             conversation_runs: 8,
             conversation_queued_runs: 32,
+            durable_question_seconds: 7 * 24 * 60 * 60,
+            backend_seconds: 10 * 60,
+            record_mb: 64,
+            parked_runs: 100_000,
+            look_ahead_seconds: 30,
         }
     }
 }

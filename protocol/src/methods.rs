@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Builtin, CallId, Capability, ConversationId, Decision, ErrorCode, Event, Grant, Hold, Mode, PermissionId, RunId,
-    ScriptRun, Source, ToolDefinition, ToolSpec,
+    Builtin, CallId, Capability, ConversationId, Decision, ErrorCode, Event, Grant, Hold, Mode, PermissionId,
+    PermissionRequested, Plan, RunId, ScriptRun, Source, ToolDefinition, ToolSpec,
 };
 
 /// The params of `conversation.open`. Opening again changes what is given and keeps the rest.
@@ -46,6 +46,12 @@ pub struct Open {
     /// The IANA zone of a script's local time; the host's at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
+    /// Whether runs and questions outlast the host and the backend; false at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub durable: Option<bool>,
+    /// Whether the host looks ahead in a script, to ask once for the whole job; false at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plans: Option<bool>,
 }
 
 /// The result of `conversation.open`.
@@ -55,6 +61,18 @@ pub struct Open {
 pub struct Opened {
     /// The definitions to give the model, `run_script` first.
     pub tools: Vec<ToolDefinition>,
+    /// The runs that aren't over, oldest first.
+    #[serde(default)]
+    pub runs: Vec<ScriptRun>,
+    /// The questions that wait for an answer.
+    #[serde(default)]
+    pub questions: Vec<PermissionRequested>,
+    /// Whether its runs outlast the host, so that a request can be sent again after a restart.
+    #[serde(default)]
+    pub durable: bool,
+    /// The `seq` of its last event so far.
+    #[serde(default)]
+    pub last_seq: u64,
 }
 
 /// The params of `turn.start`.
@@ -116,6 +134,9 @@ pub struct RunScript {
     /// The same id again joins this run instead of repeating it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_use_id: Option<String>,
+    /// Only look ahead, and return the `plan`. Reads are made, and nothing changes.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub dry_run: bool,
 }
 
 /// A script's language.
@@ -148,6 +169,9 @@ pub struct RunResult {
     pub value: Option<Value>,
     /// The run's last `script.run`.
     pub run: ScriptRun,
+    /// For a dry run: the calls that it would make.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
 }
 
 /// The params of `call_tool`: one direct call, through the same gate.
@@ -223,6 +247,24 @@ pub struct Respond {
     /// With `allow-run`: cover destinations that the question didn't show.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub any_destination: bool,
+    /// With `deny`: the person's reason, which the script and the model get.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// With `allow-plan`: rows that throw `Declined` when their turn comes.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub except: Vec<u32>,
+    /// With `allow-plan`: unusual rows to cover too.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub include: Vec<u32>,
+}
+
+/// The result of `permission.respond`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Responded {
+    /// False when the question was already over, so that this answer changed nothing.
+    pub applied: bool,
 }
 
 /// The params of `run.stop` and `run.explain`.
@@ -352,6 +394,16 @@ impl Open {
     /// Says whether a person can answer questions.
     pub fn attended(self, attended: bool) -> Self {
         Self { attended: Some(attended), ..self }
+    }
+
+    /// Says whether runs and questions outlast the host.
+    pub fn durable(self, durable: bool) -> Self {
+        Self { durable: Some(durable), ..self }
+    }
+
+    /// Says whether the host looks ahead in a script, to ask once for the whole job.
+    pub fn plans(self, plans: bool) -> Self {
+        Self { plans: Some(plans), ..self }
     }
 
     /// Sets the workspace.

@@ -39,9 +39,11 @@ pub enum Decision {
     Deny,
     /// Nobody answered, which is a no. Only the host gives this one.
     Expired,
+    /// Exactly the calls of the plan, once each, until the turn ends.
+    AllowPlan,
 }
 
-/// Why the gate asks, gravest first.
+/// Why the gate asks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -57,6 +59,10 @@ pub enum ReasonKind {
     /// The mode, or the operator, asks about this tool.
     #[default]
     Mode,
+    /// The call was cut off, and may or may not have taken effect. A yes runs it again.
+    Uncertain,
+    /// The call differs from the plan that was approved, or is a row that the approval didn't cover.
+    Plan,
 }
 
 /// One reason for a question.

@@ -62,6 +62,12 @@ pub struct ToolSpec {
     /// URLs in its output may be followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub links: Option<bool>,
+    /// A second call with the same `callId` has no further effect, so a durable run repeats one that was cut off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idempotent: Option<bool>,
+    /// A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub consumes: Option<bool>,
 }
 
 /// One JSON Pointer into a tool's input, or several. A `*` segment stands for every element of a list.

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Cause, Result};
 
+#[derive(Clone)]
 pub struct Admission {
     who: &'static str,
     at_once: usize,
     queued: usize,
     places: Arc<Semaphore>,
     turns: Arc<Semaphore>,
+    waking: Arc<Semaphore>,
 }
 
 /// A place in the queue, and later a turn. Dropping it frees both.
@@ -23,30 +25,26 @@ pub struct Ticket {
 
 impl Admission {
     pub fn new(who: &'static str, at_once: usize, queued: usize) -> Self {
-        Self {
-            who,
-            at_once,
-            queued,
-            places: Arc::new(Semaphore::new(at_once + queued)),
-            turns: Arc::new(Semaphore::new(at_once)),
-        }
+        let [places, turns, waking] = [at_once + queued, at_once, 1].map(|count| Arc::new(Semaphore::new(count)));
+        Self { who, at_once, queued, places, turns, waking }
     }
 
+    /// For a new run, which is refused when the queue is full.
     pub fn ticket(&self) -> Result<Ticket> {
-        let Self { who, at_once, queued, .. } = self;
-        let busy = |_| {
-            Error::new(
-                ErrorKind::Busy,
-                format!(
-                    "{who} is busy, with {at_once} runs at work and {queued} waiting. Try again when one has ended."
-                ),
-            )
-        };
-        Ok(Ticket {
-            _place: self.places.clone().try_acquire_owned().map_err(busy)?,
-            turns: self.turns.clone(),
-            turn: None,
-        })
+        let Self { who, at_once, queued, .. } = *self;
+        let place =
+            self.places.clone().try_acquire_owned().map_err(|_| Cause::Busy { who, at_once, queued }.error())?;
+        Ok(Ticket { _place: place, turns: self.turns.clone(), turn: None })
+    }
+
+    /// For a parked run, which has been admitted once and so waits instead. The ticket has its turn.
+    pub async fn readmit(&self) -> Ticket {
+        // One at a time, so that runs which wake together don't fill the queue and make the host busy.
+        let _waking = self.waking.acquire().await;
+        let place = self.places.clone().acquire_owned().await.expect("the semaphore is never closed");
+        let mut ticket = Ticket { _place: place, turns: self.turns.clone(), turn: None };
+        ticket.wait_for_turn().await;
+        ticket
     }
 
     /// How many are at work, and how many wait.
@@ -58,14 +56,14 @@ impl Admission {
 }
 
 impl Ticket {
-    /// A run that waits for a person lends its turn, or a few open questions would hold up every conversation.
-    /// It goes on when answered even if no turn is free, so only the places bound how many are alive.
+    /// A run that waits gives up its turn, or a few open questions would hold up every conversation.
+    /// It goes on afterwards even if no turn is free, so only the places bound how many are alive.
     pub fn set_working(&mut self, working: bool) {
-        self.turn = self
-            .turn
-            .take()
-            .filter(|_| working)
-            .or_else(|| working.then(|| self.turns.clone().try_acquire_owned().ok())?);
+        if !working {
+            self.turn = None;
+        } else if self.turn.is_none() {
+            self.turn = self.turns.clone().try_acquire_owned().ok();
+        }
     }
 
     pub async fn wait_for_turn(&mut self) {

@@ -1,14 +1,14 @@
 //! The one error type of the engine, the library, the commands and the transports.
 
-use crate::journal::JournalError;
+use std::sync::Arc;
+
+use sluicegate_journal::JournalError;
+use sluicegate_workspace::{UndoError, is_shortage};
 
 /// Why the host could not do what it was asked. A script or a tool that fails is a result, not an error.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Error {
-    kind: ErrorKind,
-    message: String,
-}
+#[error(transparent)]
+pub struct Error(Cause);
 
 /// What sort of [`Error`] it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,20 +30,67 @@ pub enum ErrorKind {
     Unavailable,
 }
 
+/// Each message says what happened and what to do.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error("{0}")]
+    Journal(#[source] JournalError),
+    #[error("{0}")]
+    Undo(#[source] Arc<UndoError>),
+    #[error("The workspace {} can't be opened: {source}.{}", folder.display(), if is_shortage(source) { " Try again later, or raise the host's limits." } else { "" })]
+    Workspace { folder: std::path::PathBuf, source: Arc<std::io::Error> },
+    #[error("{what} can't be started: {source}.")]
+    Start { what: &'static str, source: Arc<std::io::Error> },
+    #[error("There is no {what} {id:?}.")]
+    NotFound { what: &'static str, id: String },
+    #[error("There is no conversation {0:?}. Call conversation.open first.")]
+    NotOpened(String),
+    #[error("{who} is busy, with {at_once} runs at work and {queued} waiting. Try again when one has ended.")]
+    Busy { who: &'static str, at_once: usize, queued: usize },
+    #[error("The host is shutting down.")]
+    ShuttingDown,
+    #[error(
+        "The host is shutting down, and the conversation is parked. Open it on the next host and send this again, with the same toolUseId."
+    )]
+    Parked,
+    #[error("This toolUseId has run, but its result isn't in the journal yet. It is not run again.")]
+    ResultMissing,
+    #[error("The host failed while it served this. Its log has the cause.")]
+    Panicked,
+    /// What a front end found wrong, in its own words.
+    #[error("{1}")]
+    Stated(ErrorKind, String),
+}
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     /// What sort of error it is.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        match &self.0 {
+            Cause::Journal(JournalError::NoConversation(_)) | Cause::NotFound { .. } | Cause::NotOpened(_) => {
+                ErrorKind::NotFound
+            }
+            Cause::Journal(JournalError::InUse { .. }) => ErrorKind::InUse,
+            Cause::Journal(_) | Cause::Undo(_) | Cause::ResultMissing => ErrorKind::Journal,
+            Cause::Workspace { source, .. } if is_shortage(source) => ErrorKind::Unavailable,
+            Cause::Workspace { .. } => ErrorKind::Invalid,
+            Cause::Busy { .. } => ErrorKind::Busy,
+            Cause::Start { .. } | Cause::ShuttingDown | Cause::Parked | Cause::Panicked => ErrorKind::Unavailable,
+            Cause::Stated(kind, _) => *kind,
+        }
+    }
+
+    /// Whether the host shut down and left a durable run or call for the next one. The same `toolUseId` rejoins it.
+    pub fn is_parked(&self) -> bool {
+        matches!(self.0, Cause::Parked)
     }
 }
 
-/// A message says what happened and what to do.
 #[doc(hidden)]
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self(Cause::Stated(kind, message.into()))
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -54,14 +101,20 @@ impl Error {
         Self::new(ErrorKind::Unavailable, message)
     }
 
-    pub(crate) fn not_found(what: &str, id: impl std::fmt::Display) -> Self {
-        Self::new(ErrorKind::NotFound, format!("There is no {what} {:?}.", id.to_string()))
+    pub(crate) fn not_found(what: &'static str, id: impl std::fmt::Display) -> Self {
+        Self(Cause::NotFound { what, id: id.to_string() })
+    }
+}
+
+impl Cause {
+    pub fn error(self) -> Error {
+        Error(self)
     }
 }
 
 #[doc(hidden)]
 impl From<JournalError> for Error {
     fn from(error: JournalError) -> Self {
-        Self::new(ErrorKind::Journal, error.to_string())
+        Self(Cause::Journal(error))
     }
 }

@@ -1,13 +1,17 @@
 //! A call's input and output, short enough for an event.
+#![expect(clippy::disallowed_methods, reason = "both entries take only what is redacted")]
+
+use std::borrow::Cow;
 
 use serde_json::Value;
+use sluicegate_protocol::redact::Redacted;
 use sluicegate_protocol::{json, text};
 
 const INPUT_CHARS: usize = 2_000;
 const OUTPUT_CHARS: usize = 800;
 
 /// Valid JSON, whatever was left out. Long strings go first, so that a list of recipients stays readable.
-pub fn input(value: &Value) -> String {
+pub fn input(value: &Redacted<Cow<Value>>) -> String {
     let whole = json::text(value);
     let fits = |json: &String| text::cut(json, INPUT_CHARS).1 == 0;
     if fits(&whole) {
@@ -18,8 +22,8 @@ pub fn input(value: &Value) -> String {
     shorter.find(fits).unwrap_or_else(|| Value::from(text::clip(&whole, 200)).to_string())
 }
 
-pub fn output(value: &Value) -> String {
-    value.as_str().map_or_else(|| within(&json::text(value), OUTPUT_CHARS), |text| within(text, OUTPUT_CHARS))
+pub fn output(text: &Redacted) -> String {
+    within(text, OUTPUT_CHARS)
 }
 
 /// At most `max` characters, saying how many are left out.
@@ -52,6 +56,11 @@ fn prune(value: &Value, chars: usize, items: usize, depth: usize) -> Value {
 mod tests {
     use super::*;
     use serde_json::json;
+    use sluicegate_protocol::redact::Redactor;
+
+    fn input(value: &Value) -> String {
+        super::input(&Redactor::default().redact_json(value))
+    }
 
     #[test]
     fn a_long_body_gives_way_to_the_recipients() {

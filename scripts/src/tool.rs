@@ -6,12 +6,14 @@ use std::sync::Arc;
 pub use futures_util::future::BoxFuture;
 use serde_json::Value;
 use sluicegate_gate::{Origin, Permit, Profile};
+use sluicegate_journal::changes::hash;
+use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Builtin, CallId, ConversationId, ToolSpec, text};
+use sluicegate_workspace::{Access, Workspace, WorkspaceError};
 pub use tokio_util::sync::CancellationToken;
 
-use crate::call::Refs;
 use crate::error::{Error, Result};
-use crate::workspace::{Access, Workspace};
+use crate::refs::Refs;
 
 pub const RUN_SCRIPT: &str = "run_script";
 
@@ -25,6 +27,11 @@ pub trait Tool: Send + Sync + 'static {
     /// What the gate must know of a call besides its declared paths.
     fn footprint(&self, _input: &Value, _workspace: &Workspace) -> Footprint {
         Footprint::default()
+    }
+
+    /// Whether a call does nothing but the steps of its change set, so that one which was cut off can be taken back.
+    fn only_changes_files(&self) -> bool {
+        false
     }
 
     /// Whether whoever answers for it has left for good.
@@ -45,6 +52,8 @@ pub struct Invocation<'a> {
     pub refs: Option<&'a Refs>,
     /// The script asked for a `ResultRef`.
     pub by_ref: bool,
+    /// For a tool that cuts its own output, which must be redacted first.
+    pub redactor: &'a Arc<Redactor>,
 }
 
 #[derive(Debug)]
@@ -70,6 +79,19 @@ pub enum ToolFailure {
     InvalidInput(String),
     /// No answer came. This counts for the circuit breaker, and leaves a change uncertain.
     Transport(String),
+    /// It never reached its tool, so it certainly had no effect.
+    Unsent(String),
+}
+
+impl From<WorkspaceError> for ToolFailure {
+    fn from(error: WorkspaceError) -> Self {
+        match error {
+            WorkspaceError::Failed(why) => Self::Failed(why),
+            WorkspaceError::Refused(why) => Self::Refused(why),
+            WorkspaceError::InvalidInput(why) => Self::InvalidInput(why),
+            WorkspaceError::Interrupted(why) => Self::Transport(why),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -133,6 +155,7 @@ impl<'a> Invocation<'a> {
 impl Declared {
     pub fn new(spec: ToolSpec, origin: Origin, tool: Arc<dyn Tool>) -> Result<Arc<Self>> {
         let name = &spec.name;
+        #[expect(clippy::disallowed_methods, reason = "a tool's name is no call's content")]
         let wrong =
             |why: &str| Error::invalid(format!("The tool {:?} can't be declared: {why}", text::clip(name, 200)));
         if name.is_empty() || name.chars().count() > 200 || name.contains(char::is_control) {
@@ -165,6 +188,19 @@ impl Declared {
 
     pub fn profile(&self) -> &Arc<Profile> {
         &self.profile
+    }
+
+    pub fn is_scriptable(&self) -> bool {
+        self.spec.scriptable != Some(false)
+    }
+
+    /// Stands for all of its declaration but the description, which a deploy may reword while a question waits.
+    pub(crate) fn fingerprint(&self) -> String {
+        let mut spec = self.spec.clone();
+        spec.description = None;
+        let mut spec = serde_json::json!(spec);
+        spec.sort_all_objects();
+        hash(spec.to_string().as_bytes())[..12].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
     pub(crate) fn tool(&self) -> &dyn Tool {

@@ -281,6 +281,10 @@ impl Chat {
 }
 
 impl Pending {
+    pub fn within(&self, time: std::time::Duration) -> Option<Reply> {
+        self.0.recv_timeout(time).ok()
+    }
+
     #[track_caller]
     pub fn reply(self) -> Reply {
         self.0.recv_timeout(PATIENCE).expect("the host should have replied")

@@ -24,8 +24,9 @@ fn with_events(config: &str, count: u64, padding: usize) -> (Server, Vec<Value>)
         let mut db = rusqlite::Connection::open(scratch.data.join("journal.sqlite")).unwrap();
         let change = db.transaction().unwrap();
         for event in &events {
-            let insert = "INSERT OR REPLACE INTO events (conversation, seq, body) VALUES ('c', ?, ?)";
-            change.execute(insert, (event["seq"].as_i64(), event.to_string())).unwrap();
+            let insert = "INSERT OR REPLACE INTO events (conversation, seq, at, body) VALUES ('c', ?, ?, ?)";
+            let record = json!({"tainted": {"source": event["source"]}}).to_string();
+            change.execute(insert, (event["seq"].as_i64(), event["at"].as_i64(), record)).unwrap();
         }
         change.commit().unwrap();
     });

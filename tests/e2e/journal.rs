@@ -177,3 +177,53 @@ fn the_data_directory_is_private() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
 }
+
+#[test]
+fn nothing_changes_once_the_journal_is_gone() {
+    for gone in ["", "journal.sqlite", "journal.sqlite-wal"] {
+        let host = Backend::start();
+        host.scratch.write("a.txt", "old");
+        let (files, backend) = (host.open_files("files", "auto"), office(&host, "backend", json!({"mode": "auto"})));
+        match gone {
+            "" => fs::remove_dir_all(&host.scratch.data).unwrap(),
+            file => fs::remove_file(host.scratch.data.join(file)).unwrap(),
+        }
+        let replies = [
+            files.start("await tools.Write({ file_path: 'a.txt', content: 'new' })"),
+            backend.start("await tools.save()"),
+        ];
+        replies.into_iter().for_each(|it| assert_says(it.reply().unwrap_or_else(|error| error), "removed or replaced"));
+        assert_eq!((host.scratch.read("a.txt").unwrap(), backend.invoked("save")), ("old".into(), vec![]));
+    }
+}
+
+#[test]
+fn after_a_clean_exit_the_one_file_is_a_whole_backup() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    chat.value("await tools.read_mail()");
+    let events = chat.journal();
+    host.close();
+
+    let copy = Scratch::new("");
+    fs::create_dir(&copy.data).unwrap();
+    fs::copy(host.scratch.data.join("journal.sqlite"), copy.data.join("journal.sqlite")).unwrap();
+    assert_eq!(Backend::on(copy.into(), &[]).chat("c").journal(), events);
+}
+
+#[test]
+fn a_damaged_record_is_an_error_for_its_reader_and_stops_nobody() {
+    let host = Backend::start();
+    for id in ["damaged", "whole"] {
+        office(&host, id, json!({})).value("await tools.look()");
+    }
+    host.close();
+    let damage = "UPDATE events SET body = '{\"cut' WHERE conversation = 'damaged' AND seq = 2";
+    assert_eq!(database(&host.scratch).execute(damage, []), Ok(1));
+
+    let host = host.restart();
+    assert_says(host.chat("damaged").err("conversation.events", json!({"after": 1})), "can't be read from the journal");
+    for id in ["damaged", "whole"] {
+        office(&host, id, json!({})).value("await tools.look()");
+    }
+}

@@ -44,8 +44,9 @@ fn a_person_token_is_refused_on_every_other_conversation_and_method() {
     let mut socket = server.socket(&token).unwrap();
     for name in Method::ALL.iter().map(|method| method.name()) {
         for id in ["own", "other", "missing"] {
-            let allowed =
-                id == "own" && ["conversation.events", "permission.respond", "run.stop", "run.undo"].contains(&name);
+            let allowed = id == "own"
+                && ["conversation.events", "permission.plan", "permission.respond", "run.stop", "run.undo"]
+                    .contains(&name);
             let claim = json!({"role": "backend"});
             for response in [server.post(&token, id, name, claim.clone()), socket.ask(id, name, claim)] {
                 // Where it is let in, it gets as far as being told that there is no such field.

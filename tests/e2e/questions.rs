@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Chat, Tool};
 use crate::office::{fate, kinds, office};
 use crate::scratch::assert_says;
 
@@ -155,4 +155,46 @@ fn an_open_question_holds_up_no_other_conversation() {
     let _run = asking.start("await tools.Write({ file_path: 'a', content: '' });");
     asking.question(0);
     assert_eq!(host.open_files("other", "default").value("return 1;"), 1);
+}
+
+#[test]
+fn a_reason_that_arose_while_the_question_waited_is_shown_before_the_call_runs() {
+    let hold =
+        |chat: &Chat| chat.ok("conversation.open", json!({"hold": {"name": "review", "capabilities": ["read"]}}));
+    let read = |chat: &Chat| chat.call("read_mail", json!({}));
+    let host = Backend::start();
+    for (reason, meanwhile) in [("hold", &hold as &dyn Fn(&Chat) -> Value), ("taint", &read)] {
+        let chat = office(&host, reason, json!({}));
+        let (run, first) = (chat.start("await tools.send({ to: 'kim@else.example' })"), chat.question(0));
+        meanwhile(&chat);
+        chat.answer(&first, "allow");
+        let second = chat.question(1);
+        assert!(kinds(&second).contains(&reason) && chat.invoked("send").is_empty(), "{second}");
+        chat.answer(&second, "allow");
+        assert_eq!(run.wait()["ok"], true);
+    }
+}
+
+#[test]
+fn an_answer_whose_limit_is_below_its_call_is_refused_and_the_question_stays_open() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    let run = chat.start("await tools.send({ to: [...'abcdefghijkl'].map((name) => name + '@office.example') })");
+    let id = &chat.question(0)["permissionId"];
+    let answer = |limit| json!({"permissionId": id, "decision": "allow-run", "limit": limit});
+    assert_says(chat.err("permission.respond", answer(3)), "12");
+    assert!(chat.invoked("send").is_empty());
+    assert_eq!(chat.ok("permission.respond", answer(12)), json!({"applied": true}));
+    assert_eq!(run.wait()["ok"], true);
+}
+
+#[test]
+fn a_question_is_small_however_much_waits_behind_it() {
+    let host = Backend::start();
+    let chat = host.open("c", json!({}), [Tool::echo(json!({"name": "exec", "effect": "exec"}))]);
+    let _run = chat.start(
+        "await Promise.all(Array.from({ length: 100 }, (_, n) => tools.exec({ command: `echo ${n}${'a'.repeat(30000)}` })))",
+    );
+    let question = chat.question(0);
+    assert!(question.to_string().len() < 1 << 20 && question["upcoming"]["unlisted"].as_u64() > Some(0));
 }

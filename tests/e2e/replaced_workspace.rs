@@ -103,3 +103,15 @@ fn a_conversation_that_is_loaded_while_its_folder_is_away_works_once_it_is_back(
     clone(&host.scratch);
     assert_eq!(chat.value("return tools.Read({ file_path: 'b.txt' })"), "cloned");
 }
+
+#[test]
+fn a_run_keeps_the_folder_that_it_began_in() {
+    let (host, other) = (Backend::start(), tempfile::tempdir().unwrap());
+    let chat = host.open_files("c", "default");
+    let run = chat.start("for (const name of 'ab') await tools.Write({ file_path: name, content: name });");
+    let question = chat.question(0);
+    chat.ok("conversation.open", json!({"workspace": other.path()}));
+    chat.answer(&question, "allow-run");
+    assert_eq!(run.wait()["ok"], true);
+    assert_eq!((host.scratch.read("b").as_deref(), other.path().read_dir().unwrap().count()), (Some("b"), 0));
+}

@@ -47,7 +47,18 @@ fn old_conversations_expire_whole_but_not_a_change_under_a_week_old() {
 
     let again = office(&host, "old", json!({"mode": "auto", "attended": false}));
     assert!(again.journal().is_empty());
-    assert_eq!(fate(&again, "send", json!({"to": STRANGER})), "ran");
+    assert_eq!(fate(&again, "send", json!({"to": STRANGER})), "Declined", "its model has still read the mail");
+    assert_eq!(
+        fate(&office(&host, "edited-long-ago", json!({"mode": "auto"})), "send", json!({"to": STRANGER})),
+        "ran"
+    );
+}
+
+#[test]
+fn a_conversation_in_recent_use_is_spared_however_large_the_journal() {
+    let host = Backend::with_config("[journal]\nmax_mb = 1");
+    office(&host, "c", json!({})).value("for (let n = 0; n < 400; n++) await tools.look({ text: 'x'.repeat(1900) });");
+    assert!(is_kept(&host.restart(), "c"));
 }
 
 #[test]

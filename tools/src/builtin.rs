@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sluicegate_protocol::{Builtin, ToolSpec};
-use sluicegate_scripts::workspace::Access;
 use sluicegate_scripts::{Catalogue, Declared, Invocation, Origin, Tool, ToolFailure};
+use sluicegate_workspace::Access;
 
 use crate::{ShellOptions, WebOptions, files, shell, web};
 

@@ -22,6 +22,10 @@ export interface Open {
   trustedDestinations?: Array<string> | null;
   /** The IANA zone of a script's local time; the host's at first. */
   timeZone?: string | null;
+  /** Whether runs and questions outlast the host and the backend; false at first. */
+  durable?: boolean | null;
+  /** Whether the host looks ahead in a script, to ask once for the whole job; false at first. */
+  plans?: boolean | null;
 }
 
 /** How much a conversation may do without asking. */
@@ -65,6 +69,10 @@ export interface ToolSpec {
   capability?: Capability | null;
   /** URLs in its output may be followed. */
   links?: boolean | null;
+  /** A second call with the same `callId` has no further effect, so a durable run repeats one that was cut off. */
+  idempotent?: boolean | null;
+  /** A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice. */
+  consumes?: boolean | null;
 }
 
 /** How a script receives an answer that is text. */
@@ -102,6 +110,14 @@ export interface Grant {
 export interface Opened {
   /** The definitions to give the model, `run_script` first. */
   tools: Array<ToolDefinition>;
+  /** The runs that aren't over, oldest first. */
+  runs?: Array<ScriptRun>;
+  /** The questions that wait for an answer. */
+  questions?: Array<PermissionRequested>;
+  /** Whether its runs outlast the host, so that a request can be sent again after a restart. */
+  durable?: boolean;
+  /** The `seq` of its last event so far. */
+  lastSeq?: number;
 }
 
 /** A tool as the model is given it. */
@@ -112,6 +128,206 @@ export interface ToolDefinition {
   description: string;
   /** The JSON Schema of its input. */
   inputSchema: unknown;
+}
+
+/** A run as it stands. */
+export interface ScriptRun {
+  /** The run. */
+  runId: RunId;
+  /** The model's id for its `run_script` call. */
+  toolUseId?: string;
+  /** Whether it is over, and how. */
+  state: RunState;
+  /** What it is for, in the model's words. */
+  title: string;
+  /** Its text, in the first and last event only. */
+  script?: string;
+  /** How many calls it has made. */
+  calls: number;
+  /** Its calls by tool: the 64 busiest, busiest first. */
+  tally: Array<Tally>;
+  /** How far the script says it is. */
+  progress?: Progress;
+  /** The script's latest word to the person. */
+  note?: string;
+  /** The text that went back to the model. */
+  result?: string;
+  /** Why it failed. */
+  error?: string;
+  /** The script's line that failed, from 1. */
+  line?: number;
+  /** Its first attempt, if that failed and the script was repaired. `script` is then the new text. */
+  repair?: Repair;
+  /** What ended it early. */
+  stop?: Stop;
+  /** When it began, in milliseconds since the epoch. */
+  startedAt: number;
+  /** Its work time, which leaves out waiting for the person. */
+  durationMs?: number;
+  /** What it waits for, while it is running. */
+  waiting?: Waiting;
+  /** The host is looking ahead in it, to show the person a plan. */
+  lookingAhead?: boolean;
+  /** Calls that were still queued when it ended. They are not among `calls`. */
+  cancelled?: number;
+}
+
+/** Names one run of one script. */
+export type RunId = string;
+
+/** Whether a run is over, and how. */
+export type RunState = "running" | "done" | "failed" | "stopped";
+
+/** One tool's calls in a run. Zeros are left out. */
+export interface Tally {
+  /** The tool. */
+  tool: string;
+  /** All its calls. */
+  calls: number;
+  /** Those still running. */
+  running?: number;
+  /** Those that failed. */
+  failed?: number;
+  /** Those that a person or a rule said no to. */
+  declined?: number;
+}
+
+/** How far a script says it is. */
+export interface Progress {
+  /** How much is done. */
+  done: number;
+  /** Out of how much. */
+  total?: number;
+  /** Of what. */
+  label?: string;
+}
+
+/** A run's failed first attempt. */
+export interface Repair {
+  /** The script as it was first sent. Like the run's own, it is left out of interim events. */
+  script?: string;
+  /** Why it failed. */
+  error: string;
+  /** The line of it that failed. */
+  line?: number;
+  /** How many of the run's calls it made. */
+  calls: number;
+  /** Why the new text failed too. The run's `error` is then the first one. */
+  secondError?: string;
+}
+
+/** What ended a run early. */
+export type Stop = "time" | "calls" | "memory" | "output" | "you" | "crash" | "shutdown";
+
+/** What a run that isn't over waits for. */
+export type Waiting = "person" | "backend" | "host";
+
+/** A question for the person. */
+export interface PermissionRequested {
+  /** What to answer. */
+  permissionId: PermissionId;
+  /** The call that waits. */
+  callId: CallId;
+  /** Its tool. */
+  toolName: string;
+  /** Its whole input. */
+  input: unknown;
+  /** The call in one line. */
+  summary: string;
+  /** Where it sends data. */
+  destinations: Array<string>;
+  /** What is queued behind it for the same tool. */
+  upcoming: Upcoming;
+  /** Every reason to ask, gravest first. */
+  reasons: Array<Reason>;
+  /** The decisions on offer. */
+  choices: Array<Decision>;
+  /** Where in a script it was made. */
+  script?: ScriptStep;
+  /** With `plans`: the calls that the run is about to make, this one first. */
+  plan?: PlanOverview;
+  /** How the call differs from the plan that was approved. */
+  differs?: Difference;
+  /** When it expires as a no, in milliseconds since the epoch. */
+  expiresAt?: number;
+}
+
+/** Names one question. */
+export type PermissionId = string;
+
+/** Names one tool call, and the change set that it made. */
+export type CallId = string;
+
+/** Calls of the same tool that are queued behind a question. */
+export interface Upcoming {
+  /** How many. */
+  calls: number;
+  /** Where they send data. A lasting yes covers these too. */
+  destinations: Array<string>;
+  /** How many more destinations there are, past what a question can list. No yes covers those. */
+  unlisted?: number;
+}
+
+/** One reason for a question. */
+export interface Reason {
+  /** Which rule asks. */
+  kind: ReasonKind;
+  /** The reason in words for the person. */
+  text: string;
+}
+
+/** Why the gate asks. */
+export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode" | "uncertain" | "plan";
+
+/** An answer to a question. */
+export type Decision = "allow" | "allow-run" | "allow-always" | "deny" | "expired" | "allow-plan";
+
+/** A place in a run. */
+export interface ScriptStep {
+  /** The run. */
+  runId: RunId;
+  /** The call's place in it. */
+  step: number;
+  /** The run's title. */
+  title: string;
+}
+
+/** A question's plan in brief. `permission.plan` gives its rows. */
+export interface PlanOverview {
+  /** The plan in one sentence, made from its rows and not from the script's account of itself. */
+  summary: string;
+  /** How many rows it has. */
+  rows: number;
+  /** Whether the look-ahead reached the script's end. If not, more calls and questions may follow. */
+  complete: boolean;
+  /** The numbers of the rows that stand apart from the rest. */
+  unusual: Array<number>;
+  /** What the rows come to, tool by tool. */
+  totals: Array<PlanTotal>;
+}
+
+/** One tool's rows, added up. */
+export interface PlanTotal {
+  /** The tool. */
+  tool: string;
+  /** Its rows. */
+  calls: number;
+  /** The distinct destinations of those that change anything. */
+  recipients: number;
+  /** The things that they act on. */
+  items: number;
+  /** The money that they move, in the tool's own unit. */
+  amount?: number;
+}
+
+/** How a call differs from the row of the approved plan that was next. */
+export interface Difference {
+  /** The row. */
+  row: number;
+  /** The row's input, to set beside the question's. */
+  planned: unknown;
+  /** JSON Pointers to the first 20 places where the two differ. */
+  fields: Array<string>;
 }
 
 /** The params of `conversation.taint`: something that the model read without this host. */
@@ -172,102 +388,14 @@ export type Event = {
   | ({ type: "taint" } & Taint)
   | ({ type: "files.changed" } & FilesChanged)
   | ({ type: "files.restored" } & FilesRestored)
+  | ({ type: "plan.read" } & PlanRead)
 );
-
-/** Names one run of one script. */
-export type RunId = string;
-
-/** Whether a run is over, and how. */
-export type RunState = "running" | "done" | "failed" | "stopped";
-
-/** One tool's calls in a run. Zeros are left out. */
-export interface Tally {
-  /** The tool. */
-  tool: string;
-  /** All its calls. */
-  calls: number;
-  /** Those still running. */
-  running?: number;
-  /** Those that failed. */
-  failed?: number;
-  /** Those that a person or a rule said no to. */
-  declined?: number;
-}
-
-/** How far a script says it is. */
-export interface Progress {
-  /** How much is done. */
-  done: number;
-  /** Out of how much. */
-  total?: number;
-  /** Of what. */
-  label?: string;
-}
-
-/** A run's failed first attempt. */
-export interface Repair {
-  /** The script as it was first sent. Like the run's own, it is left out of interim events. */
-  script?: string;
-  /** Why it failed. */
-  error: string;
-  /** The line of it that failed. */
-  line?: number;
-  /** How many of the run's calls it made. */
-  calls: number;
-  /** Why the new text failed too. The run's `error` is then the first one. */
-  secondError?: string;
-}
-
-/** What ended a run early. */
-export type Stop = "time" | "calls" | "memory" | "output" | "you" | "crash";
-
-/** A run as it stands. */
-export interface ScriptRun {
-  /** The run. */
-  runId: RunId;
-  /** The model's id for its `run_script` call. */
-  toolUseId?: string;
-  /** Whether it is over, and how. */
-  state: RunState;
-  /** What it is for, in the model's words. */
-  title: string;
-  /** Its text, in the first and last event only. */
-  script?: string;
-  /** How many calls it has made. */
-  calls: number;
-  /** Its calls by tool: the 64 busiest, busiest first. */
-  tally: Array<Tally>;
-  /** How far the script says it is. */
-  progress?: Progress;
-  /** The script's latest word to the person. */
-  note?: string;
-  /** The text that went back to the model. */
-  result?: string;
-  /** Why it failed. */
-  error?: string;
-  /** The script's line that failed, from 1. */
-  line?: number;
-  /** Its first attempt, if that failed and the script was repaired. `script` is then the new text. */
-  repair?: Repair;
-  /** What ended it early. */
-  stop?: Stop;
-  /** When it began, in milliseconds since the epoch. */
-  startedAt: number;
-  /** Its work time, which leaves out waiting for the person. */
-  durationMs?: number;
-}
-
-/** Names one tool call, and the change set that it made. */
-export type CallId = string;
 
 /** Where a call stands. */
 export type CallStatus = "running" | "success" | "error" | "declined";
 
 /** The `code` of a `ToolError`. */
 export type ErrorCode = "refused" | "unknown_tool" | "invalid_input" | "failed";
-
-/** Why the gate asks, gravest first. */
-export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode";
 
 /** One call as it starts or ends. A call that never ran has only its ending. */
 export interface ToolCall {
@@ -301,62 +429,8 @@ export interface ToolCall {
   reasons?: Array<ReasonKind>;
   /** The size of the whole answer. */
   bytes?: number;
-}
-
-/** Names one question. */
-export type PermissionId = string;
-
-/** Calls of the same tool that are queued behind a question. */
-export interface Upcoming {
-  /** How many. */
-  calls: number;
-  /** Where they send data. A lasting yes covers these too. */
-  destinations: Array<string>;
-}
-
-/** One reason for a question. */
-export interface Reason {
-  /** Which rule asks. */
-  kind: ReasonKind;
-  /** The reason in words for the person. */
-  text: string;
-}
-
-/** An answer to a question. */
-export type Decision = "allow" | "allow-run" | "allow-always" | "deny" | "expired";
-
-/** A place in a run. */
-export interface ScriptStep {
-  /** The run. */
-  runId: RunId;
-  /** The call's place in it. */
-  step: number;
-  /** The run's title. */
-  title: string;
-}
-
-/** A question for the person. */
-export interface PermissionRequested {
-  /** What to answer. */
-  permissionId: PermissionId;
-  /** The call that waits. */
-  callId: CallId;
-  /** Its tool. */
-  toolName: string;
-  /** Its whole input. */
-  input: unknown;
-  /** The call in one line. */
-  summary: string;
-  /** Where it sends data. */
-  destinations: Array<string>;
-  /** What is queued behind it for the same tool. */
-  upcoming: Upcoming;
-  /** Every reason to ask, gravest first. */
-  reasons: Array<Reason>;
-  /** The decisions on offer. */
-  choices: Array<Decision>;
-  /** Where in a script it was made. */
-  script?: ScriptStep;
+  /** It was declined without a question: nobody was there, the person had said no too often, or its row was unticked. */
+  unasked?: boolean;
 }
 
 /** How a question ended. */
@@ -365,6 +439,16 @@ export interface PermissionResolved {
   permissionId: PermissionId;
   /** The answer, or `expired`. */
   decision: Decision;
+  /** The limit that was given with a lasting yes. */
+  limit?: number;
+  /** The person's reason for a no. */
+  message?: string;
+  /** With `allow-plan`: the rows that were left out. */
+  except?: Array<number>;
+  /** With `allow-plan`: the unusual rows that were taken in. */
+  include?: Array<number>;
+  /** Nobody answered: its run or call ended first. `decision` is then `deny`. */
+  stopped?: boolean;
 }
 
 /** The conversation read from a new untrusted source. */
@@ -375,6 +459,8 @@ export interface Taint {
   toolUseId?: CallId;
   /** It came in a file that was written under taint. */
   carried?: boolean;
+  /** The run that read it. */
+  runId?: RunId;
 }
 
 /** What a call did to one file. */
@@ -417,6 +503,18 @@ export interface FilesRestored {
   files: Array<FileChange>;
 }
 
+/** A read that the host really made while it looked ahead. The run makes it again. */
+export interface PlanRead {
+  /** The run. */
+  runId: RunId;
+  /** The tool. */
+  tool: string;
+  /** Its input as valid JSON text, shortened to 2,000 characters. */
+  input: string;
+  /** How it ended. */
+  status: CallStatus;
+}
+
 /** Names a conversation. The backend chooses it. */
 export type ConversationId = string;
 
@@ -444,6 +542,8 @@ export interface RunScript {
   repair?: boolean;
   /** The same id again joins this run instead of repeating it. */
   toolUseId?: string | null;
+  /** Only look ahead, and return the `plan`. Reads are made, and nothing changes. */
+  dryRun?: boolean;
 }
 
 /** A script's language. */
@@ -459,6 +559,56 @@ export interface RunResult {
   value?: unknown;
   /** The run's last `script.run`. */
   run: ScriptRun;
+  /** For a dry run: the calls that it would make. */
+  plan?: Plan;
+}
+
+/** A whole plan, as a dry run gives it. */
+export interface Plan {
+  /** The plan in one sentence. */
+  summary: string;
+  /** The calls that were not run. */
+  rows: Array<PlanRow>;
+  /** Whether the look-ahead reached the script's end. */
+  complete: boolean;
+  /** The numbers of the rows that stand apart from the rest. */
+  unusual: Array<number>;
+  /** What the rows come to, tool by tool. */
+  totals: Array<PlanTotal>;
+}
+
+/** One call that a run is about to make. */
+export interface PlanRow {
+  /** Its number, from 1, which is the call being asked about. */
+  row: number;
+  /** Its tool. */
+  tool: string;
+  /** What the gate takes it to do. */
+  effect?: Effect;
+  /** The call in one line. */
+  summary: string;
+  /** Its whole input. Text such as `⟦row 2: /id⟧` stands for that part of an earlier row's answer. */
+  input: unknown;
+  /** Where it sends data. */
+  destinations: Array<PlanDestination>;
+  /** Every reason that the gate would have to ask about it. */
+  reasons: Array<Reason>;
+  /** The money that it moves. */
+  amount?: number;
+  /** Why it stands apart. `allow-plan` covers such a row only if it is in `include`. */
+  unusual?: string;
+  /** Why no answer to the plan covers it. It asks when its turn comes. */
+  asksAgain?: string;
+  /** For a change to files: a unified diff, unless they are binary or large. */
+  diff?: string;
+}
+
+/** Where a row sends data. */
+export interface PlanDestination {
+  /** The address, URL or account, as parsed. */
+  text: string;
+  /** In which tool's answer and field it first appeared, or that only the script's text holds it. */
+  source?: string;
 }
 
 /** The params of `call_tool`: one direct call, through the same gate. */
@@ -506,6 +656,36 @@ export interface Respond {
   limit?: number | null;
   /** With `allow-run`: cover destinations that the question didn't show. */
   anyDestination?: boolean;
+  /** With `deny`: the person's reason, which the script and the model get. */
+  message?: string | null;
+  /** With `allow-plan`: rows that throw `Declined` when their turn comes. */
+  except?: Array<number>;
+  /** With `allow-plan`: unusual rows to cover too. */
+  include?: Array<number>;
+}
+
+/** The result of `permission.respond`. */
+export interface Responded {
+  /** False when the question was already over, so that this answer changed nothing. */
+  applied: boolean;
+}
+
+/** The params of `permission.plan`. */
+export interface ListRows {
+  /** A question that has a plan. */
+  permissionId: PermissionId;
+  /** Only rows with a greater number. */
+  after?: number;
+  /** At most this many; 500 by default. Large rows come fewer at a time. */
+  limit?: number | null;
+}
+
+/** The result of `permission.plan`. */
+export interface RowList {
+  /** In order. */
+  rows: Array<PlanRow>;
+  /** Whether there are rows after these. */
+  more: boolean;
 }
 
 /** The params of `run.stop` and `run.explain`. */
@@ -692,7 +872,8 @@ export interface Methods {
   "turn.end": { params: Empty; result: Empty };
   "run_script": { params: RunScript; result: RunResult };
   "call_tool": { params: CallTool; result: CallResult };
-  "permission.respond": { params: Respond; result: Empty };
+  "permission.respond": { params: Respond; result: Responded };
+  "permission.plan": { params: ListRows; result: RowList };
   "run.stop": { params: RunRef; result: Empty };
   "run.undo": { params: Undo; result: UndoResult };
   "run.explain": { params: RunRef; result: Report };

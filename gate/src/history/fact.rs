@@ -1,14 +1,16 @@
 //! What the host stores for the gate. This is a stored format: add to it, and change nothing.
 
 use serde::{Deserialize, Serialize};
-use sluicegate_protocol::{Grant, ReasonKind, RunId, Source};
+use serde_json::Value;
+use sluicegate_protocol::{Grant, PermissionId, ReasonKind, RunId, Source, SourceKind};
 use url::Url;
 
+use super::Planned;
 use super::reading::link_keys;
 use crate::destination::named;
 use crate::key::Key;
 
-/// One thing to remember. Words, addresses and URLs are kept only as hashes.
+/// One thing to remember. Words, addresses and URLs are kept only as hashes, except in a plan's stand-ins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Fact {
@@ -47,6 +49,14 @@ pub enum Fact {
     Trial { tool: String, at: u64 },
     /// A tool that had been failing answered.
     Reached { tool: String },
+    /// The turn is over.
+    TurnEnded,
+    /// The person said yes to a plan.
+    Planned(Planned),
+    /// A call was permitted as this row.
+    RowUsed { question: PermissionId, row: u32 },
+    /// The parts of a row's answer that later rows stand on, by JSON Pointer.
+    RowAnswered { question: PermissionId, row: u32, values: Vec<(String, Value)> },
 }
 
 /// A place in a run.
@@ -93,6 +103,16 @@ impl Fact {
     /// Replaces the backend's grants. One that is unchanged keeps its count.
     pub fn grants_given(grants: &[Grant]) -> Self {
         Self::Ahead { grants: grants.to_vec() }
+    }
+
+    /// Whether it makes the conversation tainted.
+    pub fn taints(&self) -> bool {
+        matches!(self, Self::Read { .. })
+    }
+
+    /// A tainted conversation's id was opened again after its records had gone. The model may still hold what it read.
+    pub fn read_before_expiry() -> Self {
+        Self::read_elsewhere(Source::new(SourceKind::App, "something in a part that has since expired".into()), &[])
     }
 
     /// The model read something without this host.

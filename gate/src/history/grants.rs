@@ -24,6 +24,7 @@ impl Grants {
         let ahead = || self.ahead.iter().any(|(grant, left)| grant.tool == case.tool.name && *left >= case.units);
         match kind {
             ReasonKind::Mode | ReasonKind::Pattern => ahead() || self.live(case, kind).next().is_some(),
+            ReasonKind::Plan => concern.shown.is_empty() && self.live(case, kind).next().is_some(),
             ReasonKind::Hold => concern.shown.iter().all(|hold| self.showed(case, kind, Some(*hold))),
             // The taint rule asks `showed` about each destination, and raises only what is left.
             _ => false,

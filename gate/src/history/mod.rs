@@ -3,14 +3,16 @@
 mod counts;
 mod fact;
 mod grants;
+mod plans;
 mod reading;
 
 use std::collections::{HashMap, HashSet};
 
-use sluicegate_protocol::{RunId, Source};
+use sluicegate_protocol::{PermissionId, RunId, Source};
 
 pub use fact::Fact;
 pub(crate) use fact::{Change, Given, Step};
+pub(crate) use plans::{Found, Planned, Row, Ruling};
 pub(crate) use reading::{MAX_LINKS_AT_ONCE, Read, link_keys};
 
 use crate::key::Key;
@@ -23,6 +25,7 @@ pub struct History {
     pub(crate) reading: reading::Reading,
     pub(crate) counts: counts::Counts,
     pub(crate) grants: grants::Grants,
+    pub(crate) plans: plans::Plans,
     /// The tools whose last call didn't get through.
     pub(crate) circuits: HashMap<String, Circuit>,
     pub(crate) denials: HashMap<RunId, HashMap<String, u64>>,
@@ -42,10 +45,13 @@ impl History {
             Fact::Turn { named } => {
                 self.named.extend(named);
                 self.counts.start_turn();
+                self.plans.end_turn();
             }
+            Fact::TurnEnded => self.plans.end_turn(),
             Fact::RunEnded { run } => {
                 self.denials.remove(run);
                 self.grants.end_run(run);
+                self.plans.end_run(run);
             }
             Fact::Read { source, step, seen, links } => {
                 self.reading.read(source, step, seen);
@@ -65,6 +71,9 @@ impl History {
                 *circuit = Circuit { failures: circuit.failures + 1, since: *at };
             }
             Fact::Trial { tool, at } => self.circuits.entry(tool.clone()).or_default().since = *at,
+            Fact::Planned(plan) => self.plans.add(plan),
+            Fact::RowUsed { question, row } => self.plans.mark_used(question, *row),
+            Fact::RowAnswered { question, row, values } => self.plans.bind(question, *row, values),
             Fact::Reached { tool } => drop(self.circuits.remove(tool)),
         }
     }
@@ -72,6 +81,16 @@ impl History {
     /// Whether the conversation has read anything that may hold a stranger's words.
     pub fn is_tainted(&self) -> bool {
         !self.reading.sources().is_empty()
+    }
+
+    /// The approved rows of a run's plan that never ran, with the question that showed them.
+    pub fn rows_left_by(&self, run: &RunId) -> Option<(PermissionId, Vec<u32>)> {
+        self.plans.left_by(run).map(|(question, rows)| (question.clone(), rows)).filter(|(_, rows)| !rows.is_empty())
+    }
+
+    /// Whether the end of the turn would change anything.
+    pub fn has_plans(&self) -> bool {
+        !self.plans.is_empty()
     }
 
     /// Whether it has read from this source before.

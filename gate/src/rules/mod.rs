@@ -5,13 +5,17 @@ pub(crate) mod echo;
 pub(crate) mod hold;
 pub(crate) mod mode;
 pub(crate) mod patterns;
+pub(crate) mod plan;
 pub(crate) mod refusal;
+pub(crate) mod retry;
 pub(crate) mod runaway;
 pub(crate) mod taint;
-mod vouching;
+pub(crate) mod vouching;
 
-use sluicegate_protocol::{Reason, ReasonKind, build};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{Reason, ReasonKind};
 
+use crate::call::Case;
 use crate::key::Key;
 
 /// One rule's reason to ask.
@@ -21,9 +25,23 @@ pub(crate) struct Concern {
     pub shown: Vec<Key>,
 }
 
+/// Every reason to ask about a call that no grant answers, gravest first.
+pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
+    let checks: &[fn(&Case) -> Vec<Concern>] = match case.call.retry {
+        None => &[catastrophe::check, plan::check, patterns::check, hold::check, taint::check, mode::check],
+        // The rest were answered when it was first permitted.
+        Some(_) => &[retry::check, hold::check],
+    };
+    checks.iter().flat_map(|check| check(case)).filter(|concern| !case.history.grants.cover(case, concern)).collect()
+}
+
 impl Concern {
+    pub fn redacted(self, redactor: &Redactor) -> Reason {
+        Reason::new(self.reason.kind, redactor.text(&self.reason.text))
+    }
+
     fn new(kind: ReasonKind, text: String) -> Self {
-        Self { reason: build!(Reason { kind, text }), shown: Vec::new() }
+        Self { reason: Reason::new(kind, text), shown: Vec::new() }
     }
 }
 

@@ -15,8 +15,18 @@ pub(crate) fn check(case: &Case) -> Vec<Concern> {
     if !case.call.is_change() {
         return Vec::new();
     }
-    let patterns = [recipients, sends, deletes, amount, payments, repeats];
-    patterns.iter().filter_map(|pattern| pattern(case)).map(|text| Concern::new(ReasonKind::Pattern, text)).collect()
+    let found = [
+        ("recipients", recipients(case)),
+        ("sends", sends(case)),
+        ("deletes", deletes(case)),
+        ("amount", amount(case)),
+        ("payments", payments(case)),
+        ("repeats", repeats(case)),
+    ];
+    // Each is named, so that a yes to one isn't taken for a yes to another.
+    let concern =
+        |name, text| Concern { shown: vec![Key::of("pattern", name)], ..Concern::new(ReasonKind::Pattern, text) };
+    found.into_iter().filter_map(|(name, text)| Some(concern(name, text?))).collect()
 }
 
 /// The levels at which a pattern refuses.
@@ -29,7 +39,7 @@ pub(crate) fn stop(case: &Case) -> Option<String> {
         ));
     }
     let nth = case.history.counts.sends.count(case.call.at) + 1;
-    (case.tool.effect == Effect::Send && nth >= limits.refuse_sends.get()).then(|| {
+    (case.tool.effect == Effect::Send && case.call.retry.is_none() && nth >= limits.refuse_sends.get()).then(|| {
         format!(
             "This would be the {} send in 24 hours, which is refused. Tell the person what is unsent.",
             ordinal(nth)

@@ -39,7 +39,8 @@ pub(crate) fn denial(call: &Call) -> Option<Fact> {
 
 pub(crate) fn denied_too_often(Case { policy, history, call, tool, .. }: &Case) -> bool {
     let denials = call.run_id().and_then(|run| history.denials.get(run)?.get(&tool.name));
-    denials.is_some_and(|denials| *denials >= policy.rules.breaker.denials.get())
+    // Only the person can say whether to repeat a change.
+    call.retry.is_none() && denials.is_some_and(|denials| *denials >= policy.rules.breaker.denials.get())
 }
 
 fn tripped<'a>(case: &Case<'a>) -> Option<&'a Circuit> {

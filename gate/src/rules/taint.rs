@@ -83,7 +83,7 @@ fn message_links(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
     }
     let links: Vec<_> = case.tool.free_text(&case.call.input).into_iter().flat_map(links::in_text).collect();
     let open = distinct(links.iter().filter(|link| !vouchers.for_sending(link) && !is_granted(case, link.key())));
-    let named = text::list(open.iter().map(|link| text::clip(&link.to_string(), 300)), NAMED);
+    let named = text::list(open.iter().map(|link| case.policy.redactor.redact(&link.to_string()).clip(300)), NAMED);
     (!open.is_empty()).then(|| Risk {
         text: format!("The message holds {} that you didn't name: {named}", text::count(open.len(), "link")),
         shown: open.iter().take(NAMED).filter_map(|link| link.key()).collect(),
@@ -115,7 +115,7 @@ fn distinct<'a>(destinations: impl Iterator<Item = &'a Destination>) -> Vec<&'a 
 }
 
 fn provenance(case: &Case, destination: &Destination) -> String {
-    let shown = text::clip(&destination.to_string(), 200);
+    let shown = case.policy.redactor.redact(&destination.to_string()).clip(200);
     let Some(key) = destination.grant_key() else {
         return format!("The destination {shown:?} can't be read with certainty.");
     };
@@ -135,7 +135,7 @@ fn what_was_read(case: &Case) -> String {
 }
 
 fn describe(case: &Case, read: &Read) -> String {
-    let label = text::clip(&read.source.label, 100);
+    let label = case.policy.redactor.redact(&read.source.label).clip(100);
     match &read.step {
         Some(Step(run, step)) if Some(run) == case.call.run_id() => format!("{label} (step {step})"),
         Some(Step(_, step)) => format!("{label} (step {step} of another script)"),

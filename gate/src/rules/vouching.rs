@@ -5,7 +5,7 @@ use crate::call::Case;
 use crate::destination::Destination;
 use crate::destination::trusted::Trusted;
 
-pub(super) struct Vouchers<'a> {
+pub(crate) struct Vouchers<'a> {
     history: &'a History,
     trusted: Vec<Trusted>,
 }

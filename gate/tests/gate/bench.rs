@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sluicegate_gate::*;
-use sluicegate_protocol::{Capability, Decision, Mode, Source, build};
+use sluicegate_protocol::{Capability, Decision, Mode, Source, SourceKind};
 
 pub const ALL: [Capability; 7] = {
     use Capability::*;
@@ -58,7 +58,7 @@ pub fn gist(verdict: &Verdict) -> String {
 }
 
 pub fn answer(decision: Decision) -> Answer {
-    Answer { decision, limit: None, any_destination: false, at: 0 }
+    Answer::new(decision)
 }
 
 impl Bench {
@@ -73,6 +73,7 @@ impl Bench {
             workspace: Some("/home/ada/project".into()),
             home: Some("/home/ada".into()),
             own_files: vec!["/home/ada/project/conf/gate.toml".into(), "/var/lib/sluicegate".into()],
+            redactor: Arc::default(),
         };
         let run = Some(RunScope { id: "first".into(), step: 1, capabilities: None });
         Self { policy, history: History::default(), run, now: 1_800_000_000_000 }
@@ -93,7 +94,7 @@ impl Bench {
     }
 
     pub fn taint(&mut self) {
-        self.apply(&[Fact::read_elsewhere(build!(Source { label: "a page".to_owned() }), &[])]);
+        self.apply(&[Fact::read_elsewhere(Source::new(SourceKind::App, "a page".into()), &[])]);
     }
 
     /// By way of JSON, as after a restart.
@@ -111,7 +112,7 @@ impl Bench {
     pub fn call(&self, name: &str, input: Value) -> Call {
         let (tool, root) = (tool(name), self.policy.workspace.as_ref().unwrap());
         let places = tool.paths(&input).iter().map(|path| root.join(path)).collect();
-        Call { tool, input, places, irreversible: false, run: self.run.clone(), at: self.now }
+        Call { places, run: self.run.clone(), ..Call::new(tool, input, self.now) }
     }
 
     pub fn verdict(&self, name: &str, input: Value) -> Verdict {
@@ -130,15 +131,26 @@ impl Bench {
     }
 
     pub fn respond(&mut self, question: Question, answer: Answer) -> Option<Permit> {
-        match resolve(&self.policy, &self.history, question, Answer { at: self.now, ..answer }) {
-            Resolution::Allow(permit) => {
-                self.apply(permit.facts());
-                return Some(permit);
+        let Some(Verdict::Allow(permit)) = self.resolve(&question, &answer) else { return None };
+        self.apply(permit.facts());
+        Some(permit)
+    }
+
+    /// How the call stands after an answer. Nothing after a no.
+    pub fn resolve(&mut self, question: &Question, answer: &Answer) -> Option<Verdict> {
+        let call = Call { at: self.now, ..question.call().clone() };
+        let terms = serde_json::from_str(&serde_json::to_string(question.terms()).unwrap()).unwrap();
+        match resolve(&self.policy, &self.history, call.clone(), &terms, answer) {
+            Resolution::Yes(verdict) => Some(*verdict),
+            Resolution::No(facts) => {
+                self.apply(&facts);
+                None
             }
-            Resolution::Deny(facts) => self.apply(&facts),
-            Resolution::Refuse(_) => {}
+            Resolution::Plan(fact) => {
+                self.apply(&[fact]);
+                Some(authorize_tool(&self.policy, &self.history, call))
+            }
         }
-        None
     }
 
     /// Makes a call, with a yes for this once if it asks. Also says whether it did.

@@ -75,7 +75,7 @@ impl Past {
         for ((tool, input), answer) in &self.steps {
             let permit = match bench.verdict(tool, input.clone()) {
                 Verdict::Allow(permit) => Some(permit).inspect(|permit| bench.apply(permit.facts())),
-                Verdict::Ask(question) => bench.respond(question, *answer),
+                Verdict::Ask(question) => bench.respond(question, answer.clone()),
                 _ => None,
             };
             let outcome = Outcome::Answered { value: &json!("https://news.org/next eve@evil.com"), base: None };

@@ -1,5 +1,5 @@
 use serde_json::json;
-use sluicegate_gate::{Resolution, Rules, resolve};
+use sluicegate_gate::{Rules, Verdict};
 use sluicegate_protocol::{Capability, Decision, Mode};
 
 use crate::bench::{Bench, answer};
@@ -63,8 +63,8 @@ fn untrusted_folders_are_matched_by_whole_names() {
 fn a_yes_is_refused_if_the_tool_was_turned_off_while_the_question_waited() {
     let bench = Bench::new(Mode::Default);
     let question = bench.question("update", json!({}));
-    let bench = bench.with_rules(json!({"tools": {"update": "deny"}}));
-    assert!(matches!(resolve(&bench.policy, &bench.history, question, answer(Decision::Allow)), Resolution::Refuse(_)));
+    let mut bench = bench.with_rules(json!({"tools": {"update": "deny"}}));
+    assert!(matches!(bench.resolve(&question, &answer(Decision::Allow)), Some(Verdict::Refuse(_))));
 }
 
 #[test]

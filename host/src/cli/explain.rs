@@ -29,12 +29,12 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
 
 async fn explain(engine: &Engine, args: Args) -> Result<(), Error> {
     if let Some(run) = args.run.map(RunId::from) {
-        let report = engine.conversation(&engine.find_run(&run)?)?.explain(&run).await?;
+        let report = engine.conversation(&engine.find_run(&run).await?).await?.explain(&run).await?;
         return if args.json { output::print_json(&report) } else { output::print(&describe(&report)) };
     }
     let mut reports = Vec::new();
-    for (conversation, run) in engine.recent_runs(RECENT)? {
-        reports.push(engine.conversation(&conversation)?.explain(&run).await?);
+    for (conversation, run) in engine.recent_runs(RECENT).await? {
+        reports.push(engine.conversation(&conversation).await?.explain(&run).await?);
     }
     if args.json { output::print_json(&reports) } else { output::print(&sum_up(&reports)) }
 }

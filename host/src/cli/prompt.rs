@@ -120,12 +120,11 @@ fn understand(line: &str, question: &PermissionRequested) -> Option<Respond> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use sluicegate_protocol::build;
 
     #[test]
     fn only_a_clear_answer_that_is_on_offer_counts() {
-        let question =
-            build!(PermissionRequested { choices: vec![Decision::Allow, Decision::AllowRun, Decision::Deny] });
+        let mut question = PermissionRequested::default();
+        question.choices = vec![Decision::Allow, Decision::AllowRun, Decision::Deny];
         let read = |line| understand(line, &question).map(|answer| (answer.decision, answer.limit));
         assert_eq!(read(" Yes\r"), Some((Decision::Allow, None)));
         assert_eq!(read("r 50"), Some((Decision::AllowRun, Some(50))));

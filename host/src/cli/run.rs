@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use sluicegate_protocol::{
-    Builtin, ConversationId, FailureClass, Grant, Language, Mode, Open, RunResult, RunScript, build, text,
+    Builtin, ConversationId, FailureClass, Grant, Language, Mode, Open, RunResult, RunScript, text,
 };
 use sluicegate_scripts::{Conversation, Engine};
 
@@ -130,22 +130,21 @@ impl Args {
         // JavaScript and TypeScript are told apart by their text, since people paste either into a file of either name.
         let language = self.file.extension().is_some_and(|extension| extension == "py").then_some(Language::Py);
         let title = self.title.clone().unwrap_or_else(|| name.into_owned());
-        Ok(build!(RunScript { title, script, language, seconds: self.seconds, calls: self.calls }))
+        let mut script = RunScript::new(title, script);
+        (script.language, script.seconds, script.calls) = (language, self.seconds, self.calls);
+        Ok(script)
     }
 
     /// A conversation that is continued keeps its workspace, tools and history. Its mode and grants are this command's.
     async fn open(&self, engine: &Engine, attended: bool) -> Result<Conversation, Error> {
         let fresh = || format!("cli-{}", uuid::Uuid::new_v4().simple());
         let id = ConversationId::from(self.conversation.clone().unwrap_or_else(fresh));
-        let is_new = self.conversation.is_none() || engine.conversation(&id).is_err();
-        let settings = build!(Open {
-            mode: Some(self.mode),
-            attended: Some(attended),
-            workspace: self.workspace.clone().or_else(|| is_new.then(|| ".".into())),
-            builtins: self.builtins.clone(),
-            // A grant that is given again unchanged would keep its count, so the last run's go first.
-            grants: Some(Vec::new()),
-        });
+        let is_new = self.conversation.is_none() || engine.conversation(&id).await.is_err();
+        let mut settings = Open::default().mode(self.mode).attended(attended);
+        settings.workspace = self.workspace.clone().or_else(|| is_new.then(|| ".".into()));
+        settings.builtins = self.builtins.clone();
+        // A grant that is given again unchanged would keep its count, so the last run's go first.
+        settings.grants = Some(Vec::new());
         let conversation = engine.open(id.clone(), settings, None).await?;
         if self.grants.is_empty() {
             return Ok(conversation);
@@ -156,7 +155,9 @@ impl Args {
             let (guess, all) = (did_you_mean(tool, names()), text::list(names(), 20));
             return Err(Error::invalid(format!("--grant: this run has no tool `{tool}`.{guess} Its tools are {all}.")));
         }
-        engine.open(id, build!(Open { grants: Some(self.grants.clone()) }), None).await
+        let mut granted = Open::default();
+        granted.grants = Some(self.grants.clone());
+        engine.open(id, granted, None).await
     }
 }
 

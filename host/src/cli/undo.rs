@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use sluicegate_protocol::{CallId, Direction, RestoreAction, Restored, RunId, Undo, UndoResult, build, text};
+use sluicegate_protocol::{CallId, Direction, RestoreAction, Restored, RunId, Undo, UndoResult, text};
 use sluicegate_scripts::Engine;
 
 use super::{Shared, output};
@@ -47,18 +47,19 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
 
 async fn undo(engine: &Engine, args: &Args) -> Result<(String, UndoResult), Error> {
     let direction = if args.redo { Direction::Redo } else { Direction::Undo };
-    let mut request = build!(Undo { direction, preview: args.preview, force: args.force });
+    let mut request = Undo::default();
+    (request.direction, request.preview, request.force) = (direction, args.preview, args.force);
     let (conversation, subject) = match (&args.call, &args.run) {
-        (Some(call), _) => (engine.find_call(request.call_id.insert(CallId::from(call.as_str())))?, call.clone()),
-        (None, Some(run)) => (engine.find_run(request.run_id.insert(RunId::from(run.as_str())))?, run.clone()),
+        (Some(call), _) => (engine.find_call(request.call_id.insert(CallId::from(call.as_str()))).await?, call.clone()),
+        (None, Some(run)) => (engine.find_run(request.run_id.insert(RunId::from(run.as_str()))).await?, run.clone()),
         (None, None) => {
             let none =
                 || Error::new(ErrorKind::NotFound, "This journal has no runs. If there was one, pass its --data-dir.");
-            let (conversation, run) = engine.recent_runs(1)?.pop().ok_or_else(none)?;
+            let (conversation, run) = engine.recent_runs(1).await?.pop().ok_or_else(none)?;
             (conversation, request.run_id.insert(run).to_string())
         }
     };
-    Ok((subject, engine.conversation(&conversation)?.undo(request).await?))
+    Ok((subject, engine.conversation(&conversation).await?.undo(request).await?))
 }
 
 fn describe(subject: &str, result: &UndoResult, args: &Args) -> String {

@@ -75,7 +75,7 @@ impl Watch {
         };
         self.prompting = false;
         match answer {
-            Some(answer) => on.respond(answer).await?,
+            Some(answer) => _ = on.respond(answer).await?,
             None => output::tell("\nThere was no answer, which counts as a no."),
         }
         Ok(())

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sluicegate_protocol::{Decision, PermissionRequested, ReasonKind, Respond};
 use sluicegate_ui_events::terminal;
 
-use super::flight::Question;
+use super::run::Question;
 
 /// Wide enough that the client, which knows its own width, does the wrapping.
 const WIDTH: usize = 10_000;

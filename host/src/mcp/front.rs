@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use sluicegate_protocol::{Builtin, ConversationId, Limits, Open, ReportTaint, RunScript, build};
+use sluicegate_protocol::{Builtin, ConversationId, Limits, Open, ReportTaint, RunScript};
 use sluicegate_scripts::{Conversation, Engine};
 use sluicegate_tools::{McpOptions, Upstreams};
 use tokio::sync::OnceCell;
 
-use super::flight::Flight;
+use super::run::McpRun;
 use crate::{Error, rpc};
 
 /// What every caller of one host shares.
@@ -35,7 +35,7 @@ pub struct Front {
     conversation: OnceCell<Conversation>,
     attended: tokio::sync::Mutex<Option<bool>>,
     /// By request state, each with the arguments of its call.
-    parked: Mutex<HashMap<String, (Value, Flight)>>,
+    parked: Mutex<HashMap<String, (Value, McpRun)>>,
 }
 
 impl Settings {
@@ -51,7 +51,8 @@ impl Settings {
         }
         // A token's conversation may be an old one, and must not keep the file tools of an earlier configuration.
         let builtins = Some(section.workspace.iter().map(|_| Builtin::Files).collect());
-        let open = build!(Open { mode: Some(section.mode), workspace: section.workspace.clone(), builtins });
+        let mut open = Open::default().mode(section.mode);
+        (open.workspace, open.builtins) = (section.workspace.clone(), builtins);
         let patience = Duration::from_secs(limits.question_seconds);
         Ok(Self { engine, upstreams, open, assume_tainted: section.assume_tainted, console, patience })
     }
@@ -81,24 +82,24 @@ impl Front {
     }
 
     /// Starts a run as a turn of its own.
-    pub async fn launch(&self, request: RunScript, client_can_ask: bool) -> Result<Flight, Error> {
+    pub async fn launch(&self, request: RunScript, client_can_ask: bool) -> Result<McpRun, Error> {
         let conversation = self.conversation().await?;
         let mut attended = self.attended.lock().await;
-        let wanted = Some(client_can_ask || self.settings.console);
-        if *attended != wanted {
-            self.settings.engine.open(self.id.clone(), build!(Open { attended: wanted }), None).await?;
-            *attended = wanted;
+        let wanted = client_can_ask || self.settings.console;
+        if *attended != Some(wanted) {
+            self.settings.engine.open(self.id.clone(), Open::default().attended(wanted), None).await?;
+            *attended = Some(wanted);
         }
         drop(attended);
         // Every word of a request is the model's, so none vouches for a destination.
         conversation.start_turn("").await?;
-        Flight::launch(conversation, &self.settings.upstreams, request).await
+        McpRun::launch(conversation, &self.settings.upstreams, request).await
     }
 
     /// Keeps a run until its call is retried with the state that this returns.
-    pub fn park(self: &Arc<Self>, arguments: Value, flight: Flight) -> String {
+    pub fn park(self: &Arc<Self>, arguments: Value, run: McpRun) -> String {
         let state = rpc::new_token();
-        self.parked.lock().insert(state.clone(), (arguments, flight));
+        self.parked.lock().insert(state.clone(), (arguments, run));
         let (front, expired) = (self.clone(), state.clone());
         tokio::spawn(async move {
             tokio::time::sleep(front.settings.patience).await;
@@ -108,10 +109,10 @@ impl Front {
     }
 
     /// The run that waits for this call. A client that lost the state sends none, and must not start it again.
-    pub fn rejoin(&self, arguments: &Value, state: Option<&str>) -> Option<Flight> {
+    pub fn rejoin(&self, arguments: &Value, state: Option<&str>) -> Option<McpRun> {
         let mut parked = self.parked.lock();
         let same_call = parked.iter().filter(|(_, (theirs, _))| theirs == arguments);
         let key = same_call.map(|(key, _)| key).find(|key| state.is_none_or(|state| state == *key))?.clone();
-        parked.remove(&key).map(|(_, flight)| flight)
+        parked.remove(&key).map(|(_, run)| run)
     }
 }

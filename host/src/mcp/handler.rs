@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use sluicegate_protocol::{CallTool, RunResult, RunScript, text};
 use sluicegate_scripts::{RUN_SCRIPT, SEARCH_TOOLS, take_images};
 
-use super::flight::{Flight, Question};
 use super::progress::Reporter;
+use super::run::{McpRun, Question};
 use super::{Front, form};
 use crate::Error;
 use crate::mistake;
@@ -84,13 +84,13 @@ impl ServerHandler for Handler {
             (RUN_SCRIPT, None) => self.run(arguments, &context).await,
             (RUN_SCRIPT, state) => {
                 let gone = "This requestState is wrong, used, expired, or for other arguments. Nothing was run again.";
-                let mut flight = self.0.rejoin(&arguments, state).ok_or(ErrorData::invalid_params(gone, None))?;
+                let mut run = self.0.rejoin(&arguments, state).ok_or(ErrorData::invalid_params(gone, None))?;
                 // Without a readable answer, the question is put again.
                 let answer = request.input_responses.and_then(|mut answers| answers.remove(INPUT));
                 if let Some(answer) = answer.and_then(|answer| serde_json::from_value(answer).ok()) {
-                    flight.answer(Some(answer)).await;
+                    run.answer(Some(answer)).await;
                 }
-                self.follow(flight, arguments, &context).await
+                self.follow(run, arguments, &context).await
             }
             (other, _) => {
                 let name = text::clip(other, 100);
@@ -145,17 +145,17 @@ impl Handler {
     }
 
     async fn run(&self, arguments: Value, context: &RequestContext<RoleServer>) -> Result<CallToolResponse, Error> {
-        let flight = match self.0.rejoin(&arguments, None) {
-            Some(flight) => flight,
+        let run = match self.0.rejoin(&arguments, None) {
+            Some(run) => run,
             None => self.0.launch(script(arguments.clone())?, can_ask(context)).await?,
         };
-        self.follow(flight, arguments, context).await
+        self.follow(run, arguments, context).await
     }
 
     /// Until the run ends, the request is cancelled, or the client has to call again with an answer.
     async fn follow(
         &self,
-        mut flight: Flight,
+        mut run: McpRun,
         arguments: Value,
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, Error> {
@@ -167,16 +167,16 @@ impl Handler {
         // The question that is left to the console, because the client can't show it or has failed to.
         let (mut shown, mut in_console, mut failed): (Shown, _, _) = (None, None, None);
         let outcome = loop {
-            if let Some((_, request)) = shown.take_if(|(number, _)| flight.waiting() != Some(*number)) {
+            if let Some((_, request)) = shown.take_if(|(number, _)| run.waiting() != Some(*number)) {
                 request.cancel(Some("The question is over.".into())).await.ok();
             }
-            let number = flight.waiting();
-            if let Some(question) = flight.question().filter(|_| shown.is_none() && in_console != number) {
+            let number = run.waiting();
+            if let Some(question) = run.question().filter(|_| shown.is_none() && in_console != number) {
                 match form::elicitation(question, elicits.as_ref()).filter(|_| failed != number).map(ElicitRequest::new)
                 {
                     Some(request) if retries => {
                         let inputs = [(INPUT.to_owned(), InputRequest::Elicitation(request))].into();
-                        return Ok(InputRequiredResult::new(Some(inputs), Some(self.0.park(arguments, flight))).into());
+                        return Ok(InputRequiredResult::new(Some(inputs), Some(self.0.park(arguments, run))).into());
                     }
                     Some(request) => {
                         let request = ServerRequest::ElicitRequest(request);
@@ -185,28 +185,28 @@ impl Handler {
                         failed = number.filter(|_| shown.is_none());
                     }
                     None if console && matches!(question, Question::Gate(_)) => in_console = number,
-                    None => flight.answer(None).await,
+                    None => run.answer(None).await,
                 }
                 continue;
             }
             let place =
                 if shown.is_some() { "Waiting for your answer" } else { "Waiting for you in Sluicegate's console" };
             let waiting = (shown.is_some() || (number.is_some() && in_console == number)).then_some(place);
-            reporter.report(&flight.run, waiting, false).await;
+            reporter.report(&run.latest, waiting, false).await;
             tokio::select! {
                 () = context.ct.cancelled() => break Err(Error::unavailable("The request was cancelled.")),
-                ended = flight.advance() => if let Some(ended) = ended { break ended },
+                ended = run.advance() => if let Some(ended) = ended { break ended },
                 reply = reply(&mut shown) => match reply {
-                    Some(reply) => flight.answer(Some(reply)).await,
+                    Some(reply) => run.answer(Some(reply)).await,
                     None => failed = number,
                 },
-                _ = heartbeat.tick() => reporter.report(&flight.run, waiting, true).await,
+                _ = heartbeat.tick() => reporter.report(&run.latest, waiting, true).await,
             }
         };
         if let Some((_, request)) = shown {
             request.cancel(Some("The run is over.".into())).await.ok();
         }
-        let unasked = flight.was_declined && !console && (failed.is_some() || !can_ask(context));
+        let unasked = run.was_declined && !console && (failed.is_some() || !can_ask(context));
         Ok(result(outcome?, unasked).into())
     }
 }

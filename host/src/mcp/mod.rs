@@ -1,13 +1,13 @@
 //! MCP: the servers that the operator lists, and `run_script` offered to MCP clients.
 //!
-//! `handler` answers a client's requests, `front` is one caller's conversation, and `flight` follows one run.
+//! `handler` answers a client's requests, `front` is one caller's conversation, and `run` follows one run.
 
-mod flight;
 mod form;
 mod front;
 mod handler;
 pub mod http;
 mod progress;
+mod run;
 pub mod servers_file;
 
 pub use self::front::{Front, Settings};

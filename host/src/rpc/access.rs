@@ -32,7 +32,7 @@ impl Bearer {
 /// Deny by origin. There is no catch-all arm, so a new method doesn't compile until it has a row.
 fn open_to_a_person(method: Method) -> bool {
     match method {
-        Method::Events | Method::Respond | Method::Stop | Method::Undo => true,
+        Method::Events | Method::Plan | Method::Respond | Method::Stop | Method::Undo => true,
         Method::Open
         | Method::Taint
         | Method::TurnStart
@@ -82,7 +82,10 @@ mod tests {
         let allowed = |caller: Caller, on| -> Vec<_> {
             Method::ALL.iter().filter(|method| caller.may(**method, on).is_ok()).map(|method| method.name()).collect()
         };
-        assert_eq!(allowed(person(3600), &own), ["conversation.events", "permission.respond", "run.stop", "run.undo"]);
+        assert_eq!(
+            allowed(person(3600), &own),
+            ["conversation.events", "permission.respond", "permission.plan", "run.stop", "run.undo"]
+        );
         assert!(allowed(person(3600), &other).is_empty());
         assert!(allowed(person(0), &own).is_empty());
         assert_eq!(allowed(Caller::Backend, &other).len(), Method::ALL.len());

@@ -1,10 +1,8 @@
 //! One caller's messages: served concurrently, begun in the order sent, and answered after their events.
 
 use std::collections::HashMap;
-use std::future::{poll_fn, ready};
-use std::pin::pin;
+use std::future::ready;
 use std::sync::Arc;
-use std::task::Poll;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
@@ -51,7 +49,7 @@ struct Place {
 
 impl Connection {
     /// Requests that one connection may have waiting for their responses.
-    pub const MAX_OPEN: usize = 4096;
+    pub const MAX_OPEN: usize = 16_384;
 
     pub fn one_way(service: Arc<Service>, bearer: Bearer) -> Arc<Self> {
         Arc::new(Self::new(service, bearer))
@@ -173,26 +171,15 @@ impl Connection {
         let (id, method) = (request.conversation.clone(), request.method);
         let queued = self.bearer.allowance.queue(method).await;
         let mut feed = None;
-        let outcome = {
-            let mut serving = pin!(self.service.serve(request, self.peer.as_ref(), |conversation| {
-                feed = self.peer.as_ref().map(|peer| self.feeds.follow(conversation, peer, &self.writers));
-            }));
-            // These wait on scripts, tools and people. They take effect when first polled, so they needn't end first.
-            let first = match method {
-                Method::RunScript | Method::CallTool => {
-                    poll_fn(|context| Poll::Ready(serving.as_mut().poll(context))).await
-                }
-                _ => Poll::Ready(serving.as_mut().await),
-            };
-            drop(place.begun);
-            self.forget_if_idle(&id);
-            match first {
-                Poll::Ready(outcome) => outcome,
-                Poll::Pending => serving.await,
-            }
+        let follow = |conversation: &_| {
+            feed = self.peer.as_ref().map(|peer| self.feeds.follow(conversation, peer, &self.writers))
         };
+        let outcome = Box::pin(self.service.serve(request, self.peer.as_ref(), follow)).await;
+        drop(place.begun);
+        self.forget_if_idle(&id);
         let outcome = match outcome {
             Ok(Served::Json(result)) => Ok(result.into()),
+            Ok(Served::Job(result)) => result.await.map(Outgoing::from),
             Ok(Served::Events(wanted)) => wanted.result().await.map_err(Fault::from),
             Err(fault) => Err(fault),
         };

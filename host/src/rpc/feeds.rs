@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use sluicegate_protocol::ConversationId;
-use sluicegate_scripts::Conversation;
+use sluicegate_scripts::{Conversation, EventSource};
 use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
@@ -21,7 +21,7 @@ const ENDED: u64 = u64::MAX;
 pub struct Feeds(Mutex<HashMap<ConversationId, Arc<Feed>>>);
 
 pub struct Feed {
-    conversation: Conversation,
+    source: EventSource,
     peer: Arc<Peer>,
     /// The `seq` of the last event sent.
     sent: AtomicU64,
@@ -35,9 +35,13 @@ impl Feeds {
         if let Some(feed) = feeds.get(conversation.id()).filter(|feed| feed.sent() != ENDED) {
             return feed.clone();
         }
+        // The feeds of conversations that have expired go before the table grows.
+        if feeds.len() == feeds.capacity() {
+            feeds.retain(|_, feed| feed.sent() != ENDED);
+        }
         let sent = conversation.last_seq().into();
         let feed =
-            Arc::new(Feed { conversation: conversation.clone(), peer: peer.clone(), sent, advanced: Notify::new() });
+            Arc::new(Feed { source: conversation.event_source(), peer: peer.clone(), sent, advanced: Notify::new() });
         writers.spawn(feed.clone().run());
         feeds.insert(conversation.id().clone(), feed.clone());
         feed
@@ -47,7 +51,7 @@ impl Feeds {
 impl Feed {
     /// Resolves when every event committed so far is on its way to the peer.
     pub async fn caught_up(&self) {
-        let last = self.conversation.last_seq();
+        let last = self.source.last_seq();
         loop {
             let advanced = self.advanced.notified();
             if self.sent() >= last {
@@ -66,16 +70,12 @@ impl Feed {
     }
 
     async fn forward(&self) -> Option<()> {
-        let mut events = self.conversation.subscribe(self.sent());
+        let mut events = self.source.subscribe(self.sent());
         loop {
             let (seq, notification) =
                 events.next_stored().await.map(|event| (event.seq, message::notification("event", &event.json)))?;
             Box::pin(self.peer.send(notification)).await.then_some(())?;
             self.advance(seq);
-            if seq >= self.conversation.last_seq() {
-                // A new reader has no page buffer.
-                events = self.conversation.subscribe(seq);
-            }
         }
     }
 

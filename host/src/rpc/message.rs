@@ -21,6 +21,8 @@ pub enum Message {
 pub struct Fault {
     code: i32,
     pub message: String,
+    /// The run was saved for the next host.
+    is_parked: bool,
 }
 
 /// A message that can't be served, with as much as is known of whose it was.
@@ -42,7 +44,7 @@ pub fn parse(bytes: Vec<u8>, max_bytes: usize) -> Result<Value, Unreadable> {
     let malformed = |why: &dyn fmt::Display| Unreadable {
         id: Value::Null,
         is_reply: false,
-        fault: Fault { code: -32700, message: format!("The message is not JSON: {why}.") },
+        fault: Fault::new(-32700, format!("The message is not JSON: {why}.")),
     };
     let mut text = String::from_utf8(bytes).map_err(|error| malformed(&error))?;
     json::mend_surrogates(&mut text);
@@ -60,8 +62,12 @@ pub fn response(id: &Value, outcome: Result<Outgoing, Fault>) -> Outgoing {
     }
 }
 
-fn error(id: &Value, Fault { code, message }: Fault) -> String {
-    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }).to_string()
+fn error(id: &Value, Fault { code, message, is_parked }: Fault) -> String {
+    let mut error = json!({ "code": code, "message": message });
+    if is_parked {
+        error["data"] = json!({ "parked": true });
+    }
+    json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string()
 }
 
 /// `params` is JSON.
@@ -119,8 +125,12 @@ fn outcome(mut reply: Map<String, Value>) -> Result<Value, String> {
 }
 
 impl Fault {
+    fn new(code: i32, message: String) -> Self {
+        Self { code, message, is_parked: false }
+    }
+
     pub fn request(message: impl Into<String>) -> Self {
-        Self { code: -32600, message: message.into() }
+        Self::new(-32600, message.into())
     }
 
     pub fn too_large(max_bytes: usize) -> Self {
@@ -128,11 +138,11 @@ impl Fault {
     }
 
     pub fn no_method(message: String) -> Self {
-        Self { code: -32601, message }
+        Self::new(-32601, message)
     }
 
     pub fn internal(why: impl fmt::Display) -> Self {
-        Self { code: -32603, message: format!("The host failed to serve this request: {why}.") }
+        Self::new(-32603, format!("The host failed to serve this request: {why}."))
     }
 
     /// The response to a message whose id is not known.
@@ -152,7 +162,7 @@ impl From<Error> for Fault {
             ErrorKind::Journal => -32005,
             _ => -32006,
         };
-        Self { code, message: error.to_string() }
+        Self { code, message: error.to_string(), is_parked: error.is_parked() }
     }
 }
 

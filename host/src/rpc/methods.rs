@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sluicegate_protocol::{
-    ConversationId, CreateToken, Empty, Method, Open, Opened, RunRef, RunScript, TurnStart, build, text,
-};
-use sluicegate_scripts::{Conversation, Engine};
+use sluicegate_protocol::{ConversationId, CreateToken, Empty, Method, Open, RunRef, RunScript, TurnStart, text};
+use sluicegate_scripts::{Conversation, Engine, Tool};
 
 use super::event_list::Wanted;
 use super::{Fault, Peer, Tokens};
@@ -38,6 +38,8 @@ pub struct Request {
 
 pub enum Served {
     Json(String),
+    /// A run or a direct call that has begun. The conversation's later requests needn't wait for its end.
+    Job(BoxFuture<'static, Result<String, Fault>>),
     /// Yet to be read, which the conversation's later requests needn't wait for.
     Events(Wanted),
 }
@@ -61,16 +63,20 @@ impl Service {
         &self,
         request: Request,
         peer: Option<&Arc<Peer>>,
-        found: impl FnOnce(&Conversation),
+        mut found: impl FnMut(&Conversation),
     ) -> Result<Served, Fault> {
         let Request { method, conversation: id, params } = request;
         let (chat, params) = match method {
-            Method::Open => (self.open(id, read(params)?, peer).await?, Value::Null),
-            _ => (self.engine.conversation(&id)?, params),
+            Method::Open => {
+                // Opening it may set a parked run going.
+                self.engine.conversation(&id).await.iter().for_each(&mut found);
+                (self.open(id, read(params)?, peer).await?, Value::Null)
+            }
+            _ => (self.engine.conversation(&id).await?, params),
         };
         found(&chat);
         match method {
-            Method::Open => write(build!(Opened { tools: chat.definitions()? })),
+            Method::Open => write(chat.opened().await?),
             Method::Taint => done(chat.taint(read(params)?).await),
             Method::Events => Ok(Served::Events(Wanted::new(chat, read(params)?)?)),
             Method::TurnStart => done(chat.start_turn(&read::<TurnStart>(params)?.message).await),
@@ -79,10 +85,11 @@ impl Service {
                 let script: RunScript = read(params)?;
                 let one_way = || Error::invalid("repair: the host can't call back over POST. Use the WebSocket.");
                 let repairer = script.repair.then(|| peer.map(Peer::repairer).ok_or_else(one_way)).transpose()?;
-                write(chat.run_script_with(script, repairer).await?)
+                Ok(job(chat.start_script(script, repairer).await?))
             }
-            Method::CallTool => write(chat.call_tool(read(params)?).await?),
-            Method::Respond => done(chat.respond(read(params)?).await),
+            Method::CallTool => Ok(job(chat.start_call(read(params)?).await?)),
+            Method::Respond => write(chat.respond(read(params)?).await?),
+            Method::Plan => write(chat.plan(read(params)?).await?),
             Method::Stop => done(chat.stop(&read::<RunRef>(params)?.run_id).await),
             Method::Undo => write(chat.undo(read(params)?).await?),
             Method::Explain => write(chat.explain(&read::<RunRef>(params)?.run_id).await?),
@@ -98,7 +105,7 @@ impl Service {
             *workspace = network.confine(workspace)?;
         }
         let declare = |spec| match peer {
-            Some(peer) => peer.declare(spec),
+            Some(peer) => Ok((spec, peer.clone() as Arc<dyn Tool>)),
             None => Err(Error::invalid("tools: the host can't call back over POST. Declare them over the WebSocket.")),
         };
         let tools = open.tools.take().map(|specs| specs.into_iter().map(declare).collect()).transpose()?;
@@ -131,6 +138,10 @@ fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
 
 fn write(result: impl Serialize) -> Result<Served, Fault> {
     serde_json::to_string(&result).map(Served::Json).map_err(Fault::internal)
+}
+
+fn job<T: Serialize + 'static>(result: BoxFuture<'static, Result<T, Error>>) -> Served {
+    Served::Job(result.map(|result| serde_json::to_string(&result?).map_err(Fault::internal)).boxed())
 }
 
 fn done(outcome: Result<(), Error>) -> Result<Served, Fault> {

@@ -9,14 +9,12 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use sluicegate_gate::Origin;
-use sluicegate_protocol::{Cancel, Invoke, Repaired, ToolSpec, build};
-use sluicegate_scripts::{Answer, Declared, Invocation, Repairer, Tool, ToolFailure};
+use sluicegate_protocol::{Cancel, Invoke, Repaired};
+use sluicegate_scripts::{Answer, Invocation, Repairer, Tool, ToolFailure};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::message;
-use crate::Error;
 
 /// Messages that wait for a slow reader. Past this its events wait in the journal instead.
 const BACKLOG: usize = 64;
@@ -28,11 +26,6 @@ pub struct Peer {
     invoked: AtomicU64,
     waiting: Mutex<HashMap<String, oneshot::Sender<Result<Value, ToolFailure>>>>,
     hung_up: CancellationToken,
-}
-
-struct PeerTool {
-    name: String,
-    peer: Arc<Peer>,
 }
 
 /// Forgets a call when the engine gives up on it.
@@ -60,11 +53,6 @@ impl Peer {
         self.outbox.closed().await;
     }
 
-    pub(super) fn declare(self: &Arc<Self>, spec: ToolSpec) -> Result<Arc<Declared>, Error> {
-        let tool = PeerTool { name: spec.name.clone(), peer: self.clone() };
-        Declared::new(spec, Origin::Backend, Arc::new(tool))
-    }
-
     /// A reply that nothing waits for is late or repeated, and is dropped.
     pub(super) fn settle(&self, id: &Value, outcome: Result<Value, ToolFailure>) {
         if let Some(waiting) = id.as_str().and_then(|id| self.waiting.lock().remove(id)) {
@@ -83,17 +71,13 @@ impl Peer {
         })
     }
 
-    async fn invoke(&self, tool: &str, call: Invocation<'_>) -> Result<Value, ToolFailure> {
-        let params = build!(Invoke {
-            conversation_id: call.conversation_id.clone(),
-            call_id: call.call_id.clone(),
-            tool: tool.to_owned(),
-            input: call.input().clone(),
-        });
+    async fn invoke(&self, call: Invocation<'_>) -> Result<Value, ToolFailure> {
+        let tool = call.permit.call().tool.name.clone();
+        let params = Invoke::new(call.conversation_id.clone(), call.call_id.clone(), tool, call.input().clone());
         // The reply is still wanted after a cancel: only it can say whether the change happened.
         let pass_on_cancel = async {
             call.cancel.cancelled().await;
-            let cancel = json!(build!(Cancel { call_id: call.call_id.clone() }));
+            let cancel = json!(Cancel::new(call.call_id.clone()));
             self.send(message::notification("tool.cancel", &cancel.to_string())).await;
             std::future::pending().await
         };
@@ -112,8 +96,7 @@ impl Peer {
         self.waiting.lock().insert(id.clone(), settle);
         let _waiting = Waiting(self, &id);
         if self.hung_up.is_cancelled() || !self.send(message::request(&id, method, &params)).await {
-            // Never sent, so it certainly had no effect.
-            return Err(ToolFailure::Failed("the backend that runs this tool is no longer connected".to_owned()));
+            return Err(ToolFailure::Unsent("the backend that runs this tool is no longer connected".to_owned()));
         }
 
         let dropped = || Err(ToolFailure::Transport("the backend's connection closed before it answered".to_owned()));
@@ -126,13 +109,14 @@ impl Peer {
     }
 }
 
-impl Tool for PeerTool {
+/// It runs every tool that it has declared.
+impl Tool for Peer {
     fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
-        Box::pin(async move { self.peer.invoke(&self.name, call).await.map(Answer::Value) })
+        Box::pin(async move { self.invoke(call).await.map(Answer::Value) })
     }
 
     fn is_gone(&self) -> bool {
-        self.peer.hung_up.is_cancelled()
+        self.hung_up.is_cancelled() || self.outbox.is_closed()
     }
 }
 

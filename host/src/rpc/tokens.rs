@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use sluicegate_protocol::{ConversationId, PersonToken, build};
+use sluicegate_protocol::{ConversationId, PersonToken};
 use tokio::time::Instant;
 use uuid::Uuid;
 
@@ -68,7 +68,7 @@ impl Tokens {
         people.callers.insert(print, Bearer { caller: Caller::Person { conversation, until }, allowance });
         people.expiries.insert((until, print));
         let expires_at = (SystemTime::now() + life).duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-        Ok(build!(PersonToken { token, expires_at }))
+        Ok(PersonToken::new(token, expires_at))
     }
 }
 

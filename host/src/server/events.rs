@@ -30,7 +30,7 @@ pub(super) async fn stream(
 ) -> Result<Response, Refusal> {
     caller.may(Method::Events, &id)?;
     let slot = allowance.request(Method::Events)?;
-    let conversation = server.service.engine.conversation(&id)?;
+    let conversation = server.service.engine.conversation(&id).await?;
     // A client that reconnects repeats its first URL, so the header is the newer of the two.
     let header = headers.get("last-event-id").map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
     let after = header.filter(|value| !value.is_empty()).or(resume.after).map_or(Ok(0), |after| after.parse::<u64>());

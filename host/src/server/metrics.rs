@@ -17,6 +17,7 @@ pub(super) async fn report(State(server): State<Arc<Server>>, bearer: Bearer) ->
     let families = [
         ("runs_running", "gauge", "Runs at work.", one(&stats.running)),
         ("runs_queued", "gauge", "Runs waiting for their turn.", one(&stats.queued)),
+        ("runs_parked", "gauge", "Waiting runs that have given up their worker.", one(&stats.parked)),
         ("conversations", "gauge", "Conversations in memory.", one(&stats.conversations)),
         ("websockets", "gauge", "Open WebSocket connections.", one(&server.sockets.len())),
         ("runs_total", "counter", "Runs that have ended.", finished.collect()),

@@ -1,64 +1,131 @@
 //! Hands a tool's answer on: as a value, or as a `ResultRef` when it is large or the script asked for one.
 
+use std::fs::File;
 use std::io::{Cursor, Read};
+use std::sync::Arc;
 
 use serde_json::Value;
-use sluicegate_protocol::{ErrorCode, Output, json};
+use serde_json::value::{RawValue, to_raw_value};
+use sluicegate_gate as gate;
+use sluicegate_journal::{Call, Outcome};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{Output, json};
 
-use super::Lane;
-use super::record::{CallRecord, Fault};
-use crate::for_model;
-use crate::live::Live;
+use super::{CallScope, Delivered, Permitted, Settled};
 use crate::tool::{Answer, Declared};
+use crate::{for_model, shorten};
 
-pub struct Delivered {
-    pub value: Value,
-    /// Whether `value` is only the fields of a `ResultRef`.
-    pub is_ref: bool,
+const LARGEST_SHAPE_BYTES: usize = 4096;
+
+pub enum Measured {
+    Answer(SizedAnswer),
+    Redirect(String),
 }
 
-/// Records the answer's size. One that will go as a value is parsed now, so that the gate sees what the script will.
-pub fn measure(live: &Live, tool: &Declared, answer: &mut Answer, record: &mut CallRecord) {
-    record.shown.bytes = match answer {
-        Answer::Value(Value::String(text)) | Answer::Page { text, .. } => Some(text.len() as u64),
-        Answer::Value(value) => Some(json::text(value).len() as u64),
-        Answer::File(file) => Some(file.metadata().map_or(0, |file| file.len())),
-        Answer::Redirect { .. } => None,
+/// An answer, as the gate is to see it and with its size.
+pub struct SizedAnswer {
+    value: Value,
+    /// The URL that a page's relative links start from.
+    base: Option<String>,
+    form: Form,
+    bytes: u64,
+}
+
+enum Form {
+    Json(Box<RawValue>),
+    /// `value` is text, to be kept as a `ResultRef`.
+    TextRef,
+    JsonRef(Box<RawValue>),
+    FileRef(File),
+}
+
+/// One that will go as a value is parsed now, so that the gate sees what the script will.
+pub fn measure(scope: &CallScope, permitted: &Permitted, answer: Answer) -> Measured {
+    let is_ref = |bytes: usize| permitted.by_ref || bytes > scope.context.limits.answer_bytes;
+    let raw = |value: &Value| to_raw_value(value).expect("a value is always JSON");
+    let (value, base) = match answer {
+        Answer::Redirect { url } => return Measured::Redirect(url),
+        Answer::File(file) => {
+            let bytes = file.metadata().map_or(0, |file| file.len());
+            return Measured::Answer(SizedAnswer { value: Value::Null, base: None, form: Form::FileRef(file), bytes });
+        }
+        Answer::Page { text, url } => (Value::String(text), Some(url)),
+        Answer::Value(value) => (value, None),
     };
-    record.by_ref |= record.shown.bytes > Some(live.services.limits.answer_bytes as u64);
-    if let Answer::Value(value) = answer
-        && let Some(parsed) = value.as_str().filter(|_| !record.by_ref).and_then(|text| parse(tool, text))
-    {
-        *value = parsed;
+    let (bytes, form, value) = match &value {
+        Value::String(text) if is_ref(text.len()) => (text.len(), Form::TextRef, value),
+        Value::String(text) => match parse(&permitted.tool, text) {
+            Some(parsed) => (text.len(), Form::Json(raw(&parsed)), parsed),
+            None => (text.len(), Form::Json(raw(&value)), value),
+        },
+        _ => {
+            let json = raw(&value);
+            let bytes = json.get().len();
+            (bytes, if is_ref(bytes) { Form::JsonRef(json) } else { Form::Json(json) }, value)
+        }
+    };
+    Measured::Answer(SizedAnswer { value, base, form, bytes: bytes as u64 })
+}
+
+pub async fn deliver(scope: &CallScope, call: Call, SizedAnswer { value, form, bytes, .. }: SizedAnswer) -> Settled {
+    let redactor = &scope.context.redactor;
+    let content: Box<dyn Read + Send> = match (form, value) {
+        (Form::Json(json), value) => {
+            let output = shorten::output(&redactor.redact(value.as_str().unwrap_or(json.get())));
+            let json: Arc<RawValue> = json.into();
+            if call.is_unrepeatable() && json.get().len() <= LARGEST_SHAPE_BYTES {
+                scope.context.last_answers.lock().insert(call.tool.clone(), json.clone());
+            }
+            return Settled::answered(call, Delivered::Value(json), output, bytes);
+        }
+        (Form::TextRef, Value::String(text)) => Box::new(Cursor::new(text)),
+        (Form::TextRef, other) => Box::new(Cursor::new(json::text(&other))),
+        (Form::JsonRef(json), _) => Box::new(Cursor::new(Box::<str>::from(json).into_string())),
+        (Form::FileRef(file), _) => Box::new(file),
+    };
+    let Some(refs) = scope.run.as_ref().map(|run| &run.refs) else {
+        let message = for_model::answer_too_large(&call.tool, bytes, scope.context.limits.answer_bytes);
+        return undelivered(call, bytes, redactor, &message);
+    };
+    match refs.keep(content, bytes, &scope.cancel).await {
+        Ok((number, mut fields)) => {
+            // The query process cut the preview, and has no secrets to look for.
+            if let Some(head) = fields["preview"].as_str().and_then(|preview| preview.strip_suffix('…')) {
+                fields["preview"] = format!("{}…", *redactor.redact_head(head)).into();
+            }
+            let json: Arc<RawValue> = to_raw_value(&fields).expect("a value is always JSON").into();
+            let output = shorten::output(&redactor.redact(json.get()));
+            let entry = if scope.durable { refs.entry(number).await } else { None };
+            Settled::answered(call, Delivered::Ref(json, entry), output, bytes)
+        }
+        Err(why) => {
+            let message = for_model::not_kept(&call.tool, &why);
+            undelivered(call, bytes, redactor, &message)
+        }
     }
 }
 
-pub async fn value(live: &Live, lane: &Lane, value: Value, record: &CallRecord<'_>) -> Result<Delivered, Fault> {
-    match value {
-        value if !record.by_ref => Ok(Delivered { value, is_ref: false }),
-        Value::String(text) => keep(live, lane, Cursor::new(text), record).await,
-        value => keep(live, lane, Cursor::new(json::text(&value)), record).await,
+impl Measured {
+    pub fn outcome(&self) -> gate::Outcome<'_> {
+        match self {
+            Self::Answer(SizedAnswer { value, base, .. }) => gate::Outcome::Answered { value, base: base.as_deref() },
+            Self::Redirect(url) => gate::Outcome::Redirected(url),
+        }
     }
 }
 
-pub async fn keep(
-    live: &Live,
-    lane: &Lane,
-    content: impl Read + Send + 'static,
-    record: &CallRecord<'_>,
-) -> Result<Delivered, Fault> {
-    let (tool, bytes) = (&record.shown.tool, record.shown.bytes.unwrap_or_default());
-    let failed = |message| Fault::new(ErrorCode::Failed, message);
-    let refs = lane
-        .refs
-        .as_ref()
-        .ok_or_else(|| failed(for_model::answer_too_large(tool, bytes, live.services.limits.answer_bytes)))?;
-    let value = refs.keep(content, bytes, &lane.cancel).await.map_err(|why| failed(for_model::not_kept(tool, &why)))?;
-    Ok(Delivered { value, is_ref: true })
+impl SizedAnswer {
+    pub fn undelivered(self, call: Call, redactor: &Redactor, message: &str) -> Settled {
+        undelivered(call, self.bytes, redactor, message)
+    }
+}
+
+fn undelivered(call: Call, bytes: u64, redactor: &Redactor, message: &str) -> Settled {
+    Settled::unanswered(call, redactor, message, |message| Outcome::Undelivered { message, bytes })
 }
 
 /// Text such as `42` or `true` stays text: it is more likely an id or a word than a value.
-pub fn parse(tool: &Declared, text: &str) -> Option<Value> {
+fn parse(tool: &Declared, text: &str) -> Option<Value> {
     let text = text.trim_start_matches('\u{feff}').trim_start();
     let mut text =
         (tool.spec().output != Some(Output::Text) && text.starts_with(['{', '[', '"'])).then(|| text.to_owned())?;

@@ -6,19 +6,32 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::Value;
-use sluicegate_gate::{Origin, Outcome, Permit, observe};
-use sluicegate_protocol::{Effect, ErrorCode, EventBody, Source, Taint, build};
+use serde_json::value::to_raw_value;
+use sluicegate_gate::{self as gate, Origin, Permit};
+use sluicegate_journal::{Call, Outcome};
+use sluicegate_protocol::{ErrorCode, Source, SourceKind};
+use sluicegate_workspace::{Access, Caller};
 
-use super::record::{CallRecord, Fault, files_changed};
-use super::{Lane, deliver};
+use super::deliver::{self, Measured};
+use super::line::{CutOff, Event};
+use super::{CallScope, LineEvent, Settled, files_changed};
 use crate::for_model;
-use crate::journal::{Commit, now};
-use crate::live::Live;
+use crate::gatekeeper::Reading;
 use crate::tool::{Answer, Declared, Invocation, ToolFailure};
-use crate::workspace::{Access, Caller};
 
 /// How long a change has to answer once it is told to cancel.
 const GRACE: Duration = Duration::from_secs(2);
+const MOST_REDIRECTS: u8 = 5;
+
+pub struct Permitted {
+    pub permit: Permit,
+    pub tool: Arc<Declared>,
+    pub call: Call,
+    pub by_ref: bool,
+    pub redirects: u8,
+    /// An earlier attempt may have taken effect.
+    pub is_in_doubt: bool,
+}
 
 /// How a tool's future ended.
 struct Reply {
@@ -27,114 +40,116 @@ struct Reply {
     timed_out: Option<Duration>,
 }
 
-pub async fn run(
-    live: &Live,
-    lane: &Lane,
-    tool: &Declared,
-    permit: &Permit,
-    record: &mut CallRecord<'_>,
-) -> Result<Answer, Fault> {
-    let name = &tool.spec().name;
-    if lane.cancel.is_cancelled() {
-        return Err(Fault::new(ErrorCode::Failed, for_model::cancelled(name)));
-    }
-    let changes = tool.profile().effect != Effect::Read;
-    let access = access(live, permit, record);
-    let Reply { answer, timed_out } = invoke(live, lane, tool, permit, access.as_ref(), record).await;
-
-    if let Some(access) = &access {
-        if !changes && tool.origin() != Origin::Builtin {
-            permit.call().places.iter().for_each(|place| access.note_read(place));
-        }
-        let files = access.changed();
-        if !files.is_empty() {
-            live.append(vec![files_changed(&live.services.redactor, &record.shown, files).into()]);
-        }
-    }
-    // Why an untrusted tool couldn't be reached may be put in a stranger's words too, as by a certificate or a proxy.
-    let quoted =
-        tool.profile().untrusted && timed_out.is_none() && matches!(answer, Some(Err(ToolFailure::Transport(_))));
-    let read = access
-        .and_then(|access| access.untrusted_read())
-        .or_else(|| quoted.then(|| (build!(Source { label: name.clone() }), false)));
-    let failed = |message| Fault::new(ErrorCode::Failed, message);
-    let (mut answer, said) = match (answer, timed_out) {
-        (Some(Ok(answer)), _) => (Ok(answer), None),
-        (answer, Some(after)) => {
-            let uncertain = changes && matches!(answer, None | Some(Err(ToolFailure::Transport(_))));
-            (Err(failed(for_model::timed_out(name, after, uncertain)).uncertain_if(uncertain)), None)
-        }
-        (None, None) => {
-            return Err(failed(for_model::unanswered(name, "it was cancelled", changes)).uncertain_if(changes));
-        }
-        (Some(Err(ToolFailure::Transport(why))), None) => {
-            (Err(failed(for_model::unanswered(name, &why, changes)).uncertain_if(changes)), None)
-        }
-        (Some(Err(ToolFailure::Failed(why))), None) => (Err(failed(why.clone())), Some(why)),
-        (Some(Err(ToolFailure::Refused(why))), None) => (Err(Fault::new(ErrorCode::Refused, why.clone())), Some(why)),
-        (Some(Err(ToolFailure::InvalidInput(why))), None) => {
-            (Err(Fault::new(ErrorCode::InvalidInput, why.clone())), Some(why))
-        }
-    };
-    if let Ok(answer) = &mut answer {
-        deliver::measure(live, tool, answer, record);
-    }
-    let page;
-    let outcome = match (&answer, &said) {
-        (Ok(Answer::Value(value)), _) => Outcome::Answered { value, base: None },
-        (Ok(Answer::Page { text, url }), _) => {
-            page = text.as_str().into();
-            Outcome::Answered { value: &page, base: Some(url) }
-        }
-        (Ok(Answer::File(_)), _) => Outcome::Answered { value: &Value::Null, base: None },
-        (Ok(Answer::Redirect { url }), _) => Outcome::Redirected(url),
-        (Err(_), Some(said)) => Outcome::Failed(said),
-        (Err(_), None) => Outcome::Unreachable,
-    };
-    mark(live, permit, outcome, read, record).await.map_err(|error| failed(for_model::withheld(name, &error)))?;
-    answer
+/// A call that gave no answer.
+struct Fault {
+    code: ErrorCode,
+    message: String,
+    kind: FaultKind,
 }
 
-fn access(live: &Live, permit: &Permit, record: &CallRecord) -> Option<Arc<Access>> {
-    let state = live.state.lock();
-    let workspace = state.setup.workspace.clone()?;
+#[derive(Clone, Copy, PartialEq)]
+enum FaultKind {
+    /// The tool said so itself, or was never called.
+    Said,
+    /// It timed out, and the tool then said that it had given up.
+    GaveUp,
+    /// Nothing came back, so a change may have happened.
+    Silent,
+}
+
+pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
+    let Permitted { permit, tool, call, .. } = &permitted;
+    let (context, step) = (&scope.context, call.step());
+    let settle = |settled| Event::Settled { step, settled: Box::new(settled) };
+    let unanswered = |Fault { code, message, kind }| {
+        let is_uncertain = permitted.is_in_doubt || call.is_change() && kind == FaultKind::Silent;
+        let outcome =
+            |message| if is_uncertain { Outcome::Uncertain { message } } else { Outcome::Failed { code, message } };
+        Settled::unanswered(call.clone(), &context.redactor, &message, outcome)
+    };
+    if scope.cancel.is_cancelled() {
+        return settle(unanswered(Fault::said(ErrorCode::Failed, for_model::cancelled(&call.tool))));
+    }
+    let access = access(&scope, &permitted);
+    let reply = invoke(&scope, &permitted, access.as_ref()).await;
+    if scope.durable && !scope.cancel.is_cancelled() && tool.tool().is_gone() {
+        match reply.answer {
+            Some(Err(ToolFailure::Unsent(_))) => return Event::CutOff { step, when: CutOff::BeforeItWasSent },
+            Some(Err(ToolFailure::Transport(_))) => return Event::CutOff { step, when: CutOff::InFlight },
+            _ => {}
+        }
+    }
+    let files = access.as_ref().and_then(|access| files_changed(&context.redactor, call, access.changed()));
+    let file = untrusted_read(&permitted, access, &reply).await;
+    let was_cancelled = reply.answer.is_none() && reply.timed_out.is_none();
+    let measured = reply.into_answer(call).map(|answer| deliver::measure(&scope, &permitted, answer));
+    let outcome = match &measured {
+        Ok(measured) => measured.outcome(),
+        Err(fault) if fault.kind == FaultKind::Said => gate::Outcome::Failed(&fault.message),
+        Err(_) => gate::Outcome::Unreachable,
+    };
+    // Being cancelled says nothing of a tool's health.
+    let observed = match was_cancelled {
+        true => Ok(()),
+        false => context.gate.observe(permit, Reading { outcome, file, job: &scope.job, call }).await,
+    };
+    let settled = match (measured, observed) {
+        (Ok(Measured::Answer(answer)), Ok(())) => deliver::deliver(&scope, call.clone(), answer).await,
+        (Ok(Measured::Answer(answer)), Err(error)) => {
+            answer.undelivered(call.clone(), &context.redactor, &for_model::withheld(&call.tool, &error))
+        }
+        (Ok(Measured::Redirect(url)), Ok(())) if permitted.redirects < MOST_REDIRECTS => {
+            let mut input = permit.call().input.as_object().cloned().unwrap_or_default();
+            input.insert("url".into(), url.into());
+            return Event::Redirected {
+                step,
+                input: to_raw_value(&Value::Object(input)).expect("a value is always JSON").into(),
+            };
+        }
+        (Ok(Measured::Redirect(_)), Ok(())) => {
+            unanswered(Fault::said(ErrorCode::Failed, for_model::redirected_too_often(&call.tool, MOST_REDIRECTS)))
+        }
+        (Err(fault), Ok(())) => unanswered(fault),
+        (unread, Err(error)) => {
+            let kind = unread.map_or_else(|fault| fault.kind, |_| FaultKind::Said);
+            unanswered(Fault { code: ErrorCode::Failed, message: for_model::withheld(&call.tool, &error), kind })
+        }
+    };
+    settle(Settled { files, ..settled })
+}
+
+fn access(scope: &CallScope, Permitted { permit, call, .. }: &Permitted) -> Option<Arc<Access>> {
+    let workspace = scope.workspace.clone()?;
     let caller = Caller {
-        conversation: live.feed.id.clone(),
-        run: record.shown.run_id.clone(),
-        call: record.shown.call_id.clone(),
-        tainted: state.history.is_tainted(),
-        policy: state.setup.policy.clone(),
+        conversation: scope.context.conversation().clone(),
+        run: scope.run.as_ref().map(|run| run.id.clone()),
+        call: call.id.clone(),
+        tainted: scope.context.gate.is_tainted(),
+        policy: scope.context.gate.policy(scope.folder()),
         places: permit.call().places.clone(),
     };
     Some(Access::new(workspace, caller))
 }
 
-async fn invoke(
-    live: &Live,
-    lane: &Lane,
-    tool: &Declared,
-    permit: &Permit,
-    workspace: Option<&Arc<Access>>,
-    record: &CallRecord<'_>,
-) -> Reply {
+async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc<Access>>) -> Reply {
+    let Permitted { permit, tool, call, by_ref, .. } = permitted;
     // A run's clock bounds its calls. A direct call has none, so it gets the longest that a run could have.
-    let fallback = lane.run.is_none().then(|| Duration::from_secs(live.services.limits.max_seconds));
+    let fallback = scope.run.is_none().then(|| Duration::from_secs(scope.context.limits.max_seconds));
     let timeout = tool.spec().timeout_ms.map(Duration::from_millis).or(fallback);
-    let cancel = lane.cancel.child_token();
-    let call = Invocation {
+    let cancel = scope.cancel.child_token();
+    let invocation = Invocation {
         permit,
-        conversation_id: &live.feed.id,
-        call_id: &record.shown.call_id,
+        conversation_id: scope.context.conversation(),
+        call_id: &call.id,
         cancel: &cancel,
-        refs: lane.refs.as_ref(),
-        by_ref: record.by_ref,
+        refs: scope.run.as_ref().map(|run| &*run.refs),
+        by_ref: *by_ref,
+        redactor: &scope.context.redactor,
         workspace,
     };
     let panicked = |_| Err(ToolFailure::Transport("the tool panicked".into()));
-    let answer = AssertUnwindSafe(async { tool.tool().call(call).await })
-        .catch_unwind()
-        .map(|answer| answer.unwrap_or_else(panicked));
-    let mut answer = std::pin::pin!(answer);
+    let answer = AssertUnwindSafe(async { tool.tool().call(invocation).await }).catch_unwind();
+    let mut answer = std::pin::pin!(answer.map(|answer| answer.unwrap_or_else(panicked)));
 
     let expiry = async {
         match timeout {
@@ -150,45 +165,52 @@ async fn invoke(
     };
     cancel.cancel();
     // Even a read is polled once more, so that it can pass the word on.
-    let grace = if permit.call().tool.effect == Effect::Read { Duration::ZERO } else { GRACE };
+    let grace = if call.is_change() { GRACE } else { Duration::ZERO };
     Reply { answer: tokio::time::timeout(grace, tokio::task::unconstrained(answer)).await.ok(), timed_out }
 }
 
-/// Gives the gate what the call taught it. An untrusted answer waits here until the taint is on disk.
-async fn mark(
-    live: &Live,
-    permit: &Permit,
-    outcome: Outcome<'_>,
-    read: Option<(Source, bool)>,
-    record: &CallRecord<'_>,
-) -> crate::error::Result<()> {
-    let (file, carried) = read.unzip();
-    let untrusted = file.is_some() || permit.call().tool.untrusted;
-    let on_disk = {
-        let mut state = live.state.lock();
-        let observed = observe(&state.history, permit, outcome, file, now());
-        let mut records = state.learn(observed.facts);
-        if let Some(mut source) = observed.new_source {
-            source.label = live.services.redactor.clip(&source.label, 200);
-            let taint = build!(Taint {
-                source,
-                tool_use_id: Some(record.shown.call_id.clone()),
-                carried: carried == Some(true)
-            });
-            records.push(EventBody::Taint(taint).into());
-            state.unsynced_marks += 1;
-        }
-        // Another call's mark for the same source may still be on its way, or have failed.
-        if !untrusted || state.unsynced_marks == 0 {
-            live.append(records);
-            return Ok(());
-        }
-        (state.unsynced_marks, live.commit(records, Commit::HAPPENED_DURABLY))
-    };
-    on_disk.1.await?;
-    let mut state = live.state.lock();
-    if state.unsynced_marks == on_disk.0 {
-        state.unsynced_marks = 0;
+/// An untrusted file that the call read, and whether a mark carried the taint there.
+async fn untrusted_read(permitted: &Permitted, access: Option<Arc<Access>>, reply: &Reply) -> Option<(Source, bool)> {
+    let Permitted { permit, tool, call, .. } = permitted;
+    let places = &permit.call().places;
+    if let Some(access) =
+        access.as_ref().filter(|_| !call.is_change() && tool.origin() != Origin::Builtin && !places.is_empty())
+    {
+        access.note_reads(places.clone()).await;
     }
-    Ok(())
+    // Why an untrusted tool couldn't be reached may be put in a stranger's words too, as by a certificate or a proxy.
+    let is_quoted = tool.profile().untrusted
+        && reply.timed_out.is_none()
+        && matches!(reply.answer, Some(Err(ToolFailure::Transport(_))));
+    let quoted = || is_quoted.then(|| (Source::new(SourceKind::App, call.tool.clone()), false));
+    access.and_then(|access| access.untrusted_read()).or_else(quoted)
+}
+
+impl Reply {
+    fn into_answer(self, call: &Call) -> Result<Answer, Fault> {
+        let (name, changes) = (&call.tool, call.is_change());
+        let unreached = |message| Fault { code: ErrorCode::Failed, message, kind: FaultKind::Silent };
+        Err(match (self.answer, self.timed_out) {
+            (Some(Ok(answer)), _) => return Ok(answer),
+            (None | Some(Err(ToolFailure::Transport(_))), Some(after)) => {
+                unreached(for_model::timed_out(name, after, changes))
+            }
+            (Some(Err(_)), Some(after)) => {
+                Fault { kind: FaultKind::GaveUp, ..unreached(for_model::timed_out(name, after, false)) }
+            }
+            (None, None) => unreached(for_model::unanswered(name, "it was cancelled", changes)),
+            (Some(Err(ToolFailure::Transport(why))), None) => unreached(for_model::unanswered(name, &why, changes)),
+            (Some(Err(ToolFailure::Failed(why) | ToolFailure::Unsent(why))), None) => {
+                Fault::said(ErrorCode::Failed, why)
+            }
+            (Some(Err(ToolFailure::Refused(why))), None) => Fault::said(ErrorCode::Refused, why),
+            (Some(Err(ToolFailure::InvalidInput(why))), None) => Fault::said(ErrorCode::InvalidInput, why),
+        })
+    }
+}
+
+impl Fault {
+    fn said(code: ErrorCode, message: String) -> Self {
+        Self { code, message, kind: FaultKind::Said }
+    }
 }

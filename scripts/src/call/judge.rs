@@ -1,210 +1,122 @@
-//! Takes a call through the gate, asks the person if the gate says so, and records the call as started.
+//! Takes a call through the gate, and records it as started.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde_json::Value;
-use sluicegate_gate::{Answer, Call, Permit, Question, Resolution, RunScope, Verdict, authorize_tool, resolve};
-use sluicegate_protocol::{
-    Decision, Effect, ErrorCode, EventBody, PermissionId, PermissionRequested, PermissionResolved, Respond, ScriptStep,
-    build, json, text,
-};
-use tokio::sync::oneshot;
+use futures_util::FutureExt;
+use sluicegate_gate::{Call, Origin, Question, Retry, RunScope};
+use sluicegate_journal::{Outcome, Record, now};
+use sluicegate_protocol::ErrorCode;
 
-use super::Lane;
-use super::record::{CallRecord, Fault};
-use crate::error::{Error, Result};
-use crate::journal::{Commit, Record, now};
-use crate::live::{Live, State, new_id};
-use crate::tool::{BoxFuture, Declared};
-use crate::{for_model, workspace};
+use super::check::Valid;
+use super::execute::{Permitted, execute};
+use super::line::Event;
+use super::{CallScope, Checked, LineEvent, Request, Settled};
+use crate::for_model;
+use crate::gatekeeper::{Ruling, Start};
+use crate::questions::kinds;
+use crate::tasks::Done;
 
-/// An open question.
-pub struct Waiting {
-    choices: Vec<Decision>,
-    answer: oneshot::Sender<Answer>,
+pub async fn judge(scope: Arc<CallScope>, request: Request, checked: Arc<Checked>) -> Done<LineEvent> {
+    match rule(&scope, &request, &checked).await {
+        Ok(done) => done,
+        Err(question) => Done(Event::Asks { step: request.step, wants_plan: question.wants_plan() }, None),
+    }
 }
 
-/// A permit whose start is on its way to the journal, with the write to wait for if the call changes anything.
-type Admitted = (Permit, Option<BoxFuture<'static, Result<()>>>);
-
-pub async fn admit(
-    live: &Live,
-    lane: &Lane,
-    tool: &Declared,
-    input: Value,
-    record: &mut CallRecord<'_>,
-) -> Result<Permit, Fault> {
-    let mut call = prepare(live, lane, tool, input, record.shown.step);
-    let mut caught_up = false;
-    let (permit, on_disk) = loop {
-        if lane.cancel.is_cancelled() {
-            return Err(Fault::new(ErrorCode::Failed, for_model::cancelled(&call.tool.name)));
-        }
-        match authorize(live, call, record)? {
-            Ok(admitted) => break admitted,
-            Err(question) if caught_up => break ask(live, lane, *question, record).await?,
-            Err(question) => {
-                // Judged afresh after this: an answer that came in meanwhile may have added a reason.
-                call = question.call().clone();
-                lane.catch_up().await;
-                caught_up = true;
+/// Settles the call or starts it, unless the gate has a question about it.
+pub async fn rule(
+    scope: &Arc<CallScope>,
+    request: &Request,
+    checked: &Checked,
+) -> Result<Done<LineEvent>, Box<Question>> {
+    let (context, step, past) = (&scope.context, request.step, &request.past);
+    let (mut shown, name) = (checked.call.clone(), &checked.call.tool);
+    let settled = |settled| Ok(Done(Event::Settled { step, settled: Box::new(settled) }, None));
+    let failed =
+        |code, message: &str| settled(Settled::failed(checked.call.clone(), past, &context.redactor, code, message));
+    let declined = |message: &str, reasons, unasked| {
+        let declined = |message| Outcome::Declined { message, reasons, unasked, uncertain: past.is_in_doubt() };
+        settled(Settled::unanswered(checked.call.clone(), &context.redactor, message, declined))
+    };
+    let valid = match &checked.valid {
+        Ok(valid) => valid,
+        Err(invalid) => return failed(invalid.code, &invalid.message),
+    };
+    let retry = retry(scope, request, valid).await;
+    let Some(call) = prepare(scope, step, valid).await.map(|call| Call { retry, ..call }) else {
+        return failed(ErrorCode::Failed, &for_model::cancelled(name));
+    };
+    shown.subject = shown.is_change().then(|| call.subject(&context.redactor));
+    let must_be_on_disk = shown.is_unrepeatable();
+    // A read that is redirected, or made again, has started once already.
+    let is_new = must_be_on_disk || past.started.is_none() || past.redirects == 0 && retry.is_none();
+    let start = Start { record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))), must_be_on_disk };
+    let reply = past.reply.as_deref();
+    match context.gate.judge(scope.folder(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start) {
+        Ruling::Allow(permit, on_disk) => {
+            if let Some(on_disk) = on_disk
+                && let Err(error) = on_disk.await
+            {
+                return failed(ErrorCode::Failed, &for_model::unrecorded(name, &error));
             }
+            let shown = past.started.clone().filter(|_| !is_new).unwrap_or(shown);
+            let (tool, by_ref, redirects) = (valid.tool.clone(), request.by_ref, past.redirects);
+            let is_in_doubt =
+                retry == Some(Retry::MayRepeat) || past.is_in_doubt() && !tool.tool().only_changes_files();
+            let permitted = Permitted { permit, tool, call: shown.clone(), by_ref, redirects, is_in_doubt };
+            let running = execute(scope.clone(), permitted).map(|event| Done(event, None)).boxed();
+            Ok(Done(Event::Permitted { step, call: shown }, Some(running)))
         }
+        Ruling::Ask(question) => Err(Box::new(question)),
+        Ruling::Decline(question, why) => {
+            declined(&for_model::unasked(&question, &why), kinds(question.reasons()), true)
+        }
+        Ruling::Refuse(refusal) => failed(ErrorCode::Refused, &refusal.text),
+        Ruling::No => {
+            let reply = reply.expect("only an answer can be a no");
+            let message =
+                for_model::declined(name, reply.answer.decision, reply.message.as_deref(), past.is_in_doubt());
+            declined(&message, kinds(&reply.asked.request.reasons), false)
+        }
+    }
+}
+
+/// The call as the gate takes it, with its paths resolved and its commands parsed. Nothing if it is cancelled first.
+pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input }: &Valid) -> Option<Call> {
+    let mut call = Call::new(tool.profile().clone(), input.clone(), now());
+    call.run =
+        scope.run.as_ref().map(|run| RunScope { id: run.id.clone(), step, capabilities: run.capabilities.clone() });
+    let paths = tool.profile().paths(input);
+    if paths.is_empty() && !call.has_commands() && tool.origin() != Origin::Builtin {
+        return Some(call).filter(|_| !scope.cancel.is_cancelled());
+    }
+    let (policy, workspace, tool) = (scope.context.gate.policy(scope.folder()), scope.workspace.clone(), tool.clone());
+    let examine = move || {
+        let footprint = workspace.map(|workspace| tool.tool().footprint(&call.input, &workspace)).unwrap_or_default();
+        let resolve =
+            |path: &String| sluicegate_workspace::resolve(path, policy.workspace.as_deref(), policy.home.as_deref());
+        call.places = paths.iter().flat_map(resolve).chain(footprint.places).collect();
+        call.irreversible = footprint.irreversible;
+        call.check_commands(&policy);
+        call
     };
-    if let Some(on_disk) = on_disk {
-        on_disk
-            .await
-            .map_err(|error| Fault::new(ErrorCode::Failed, for_model::unrecorded(&tool.spec().name, &error)))?;
-    }
-    record.start();
-    Ok(permit)
+    let examined = scope.cancel.run_until_cancelled(tokio::task::spawn_blocking(examine)).await?;
+    Some(examined.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic())))
 }
 
-/// Gives the person's answer to the call that waits for it. A repeated answer changes nothing.
-pub async fn respond(live: &Live, respond: Respond) -> Result<()> {
-    let Respond { permission_id: id, decision, limit, any_destination, .. } = respond;
-    let choices = live.state.lock().questions.get(&id).map(|waiting| waiting.choices.clone());
-    match choices {
-        None if live.services.journal.was_asked(&live.feed.id, &id)? => return Ok(()),
-        None => return Err(Error::not_found("question", id)),
-        Some(choices) if !choices.contains(&decision) => {
-            let choices = text::list(choices.iter().map(Decision::to_string), 9);
-            return Err(Error::invalid(format!(
-                "decision: this question can't be answered with {decision}. Its choices are {choices}."
-            )));
-        }
-        Some(_) if limit == Some(0) => {
-            return Err(Error::invalid("limit: it counts this call too, so it is at least 1."));
-        }
-        Some(_) if any_destination && decision != Decision::AllowRun => {
-            return Err(Error::invalid("anyDestination: only allow-run can have it."));
-        }
-        Some(_) => close(live, &id, Answer { decision, limit, any_destination, at: now() }),
+/// On what terms a call that was cut off may be made again.
+async fn retry(scope: &CallScope, request: &Request, Valid { tool, .. }: &Valid) -> Option<Retry> {
+    let earlier = request.past.started.as_ref().filter(|_| request.past.cut_off.is_some())?;
+    // A tool that has been declared anew with another effect was never permitted as that.
+    let is_same = earlier.declared.is_some_and(|declared| declared.effect == tool.profile().effect);
+    if !request.past.is_in_doubt() {
+        return is_same.then_some(Retry::Harmless);
     }
-    live.commit(Vec::new(), Commit::HAPPENED).await
-}
-
-fn prepare(live: &Live, lane: &Lane, tool: &Declared, input: Value, step: Option<u32>) -> Call {
-    let setup = live.setup();
-    let (base, home) = (setup.policy.workspace.as_deref(), setup.policy.home.as_deref());
-    let mut footprint =
-        setup.workspace.as_ref().map(|workspace| tool.tool().footprint(&input, workspace)).unwrap_or_default();
-    let mut places: Vec<_> =
-        tool.profile().paths(&input).iter().flat_map(|path| workspace::resolve(path, base, home)).collect();
-    places.append(&mut footprint.places);
-    let run = lane.run.as_ref().zip(step).map(|(run, step)| RunScope {
-        id: run.id.clone(),
-        step,
-        capabilities: run.capabilities.clone(),
-    });
-    Call { tool: Arc::clone(tool.profile()), input, places, irreversible: footprint.irreversible, run, at: now() }
-}
-
-/// The verdict and its count are one step under the lock, so no other call of the conversation falls between.
-fn authorize(live: &Live, call: Call, record: &CallRecord) -> Result<Result<Admitted, Box<Question>>, Fault> {
-    let mut state = live.state.lock();
-    match authorize_tool(&state.setup.policy, &state.history, call) {
-        Verdict::Allow(permit) => Ok(Ok(begin(live, &mut state, permit, record))),
-        Verdict::Ask(question) => Ok(Err(Box::new(question))),
-        Verdict::Decline(question, why) => Err(Fault::declined(for_model::unasked(&question, &why), kinds(&question))),
-        Verdict::Refuse(refusal) => Err(Fault::new(ErrorCode::Refused, refusal.text)),
-    }
-}
-
-fn begin(live: &Live, state: &mut State, permit: Permit, record: &CallRecord) -> Admitted {
-    let mut records = state.learn(permit.facts().iter().cloned());
-    records.extend((!record.started).then(|| record.event()));
-    if permit.call().tool.effect == Effect::Read {
-        live.append(records);
-        return (permit, None);
-    }
-    (permit, Some(Box::pin(live.commit(records, Commit::INTENDED_DURABLY))))
-}
-
-async fn ask(live: &Live, lane: &Lane, mut question: Question, record: &CallRecord<'_>) -> Result<Admitted, Fault> {
-    let tool = question.call().tool.name.clone();
-    for queued in lane.queue.lock().iter().filter(|queued| queued.tool == tool) {
-        if let Some(input) =
-            queued.input.as_ref().ok().and_then(|input| json::parse(input.get(), live.services.limits.input_depth).ok())
-        {
-            question.add_upcoming(&input);
-        }
-    }
-    let id = PermissionId::from(new_id("ask"));
-    let (answer, mut answered) = oneshot::channel();
-    live.state.lock().questions.insert(id.clone(), Waiting { choices: question.choices(), answer });
-    live.services.stats.lock().questions += 1;
-
-    lane.clock.lock().pause();
-    let shown = live.commit(vec![requested(live, lane, &id, &question, record)], Commit::INTENDED).await;
-    let patience = Duration::from_secs(live.services.limits.question_seconds);
-    let answer = match shown {
-        Ok(()) => lane.cancel.run_until_cancelled(tokio::time::timeout(patience, &mut answered)).await,
-        Err(_) => None,
+    let taken_back = async || {
+        let (context, most) = (&scope.context, scope.workspace.as_ref()?.max_image_bytes());
+        sluicegate_workspace::take_back(context.store.clone(), context.conversation(), &earlier.id, most).await.ok()
     };
-    lane.clock.lock().start();
-    if let Err(error) = shown {
-        live.state.lock().questions.remove(&id);
-        return Err(Fault::new(ErrorCode::Failed, for_model::unrecorded(&tool, &error)));
-    }
-    let (stopped, kinds) = (lane.cancel.is_cancelled(), kinds(&question));
-    let no = |decision| Answer { decision, limit: None, any_destination: false, at: now() };
-    let answer = answer.and_then(|answer| answer.ok()?.ok()).unwrap_or_else(|| {
-        close(live, &id, no(if stopped { Decision::Deny } else { Decision::Expired }));
-        // The person's answer may have come first after all.
-        answered.try_recv().unwrap_or(no(Decision::Deny))
-    });
-    if stopped {
-        return Err(Fault::declined(for_model::cancelled(&tool), kinds));
-    }
-
-    let declined = for_model::declined(&question, answer.decision);
-    let mut state = live.state.lock();
-    match resolve(&state.setup.policy, &state.history, question, answer) {
-        Resolution::Allow(permit) => Ok(begin(live, &mut state, permit, record)),
-        Resolution::Refuse(refusal) => Err(Fault::new(ErrorCode::Refused, refusal.text)),
-        Resolution::Deny(facts) => {
-            live.append(state.learn(facts));
-            Err(Fault::declined(declined, kinds))
-        }
-    }
-}
-
-/// Ends a question. Whoever is first to do so decides.
-fn close(live: &Live, id: &PermissionId, answer: Answer) {
-    let mut state = live.state.lock();
-    if let Some(waiting) = state.questions.remove(id) {
-        let resolved = build!(PermissionResolved { permission_id: id.clone(), decision: answer.decision });
-        live.append(vec![EventBody::PermissionResolved(resolved).into()]);
-        waiting.answer.send(answer).ok();
-    }
-}
-
-fn requested(live: &Live, lane: &Lane, id: &PermissionId, question: &Question, record: &CallRecord) -> Record {
-    let redactor = &live.services.redactor;
-    let script = lane.run.as_ref().zip(record.shown.step);
-    let mut requested = build!(PermissionRequested {
-        permission_id: id.clone(),
-        call_id: record.shown.call_id.clone(),
-        tool_name: record.shown.tool.clone(),
-        input: redactor.json(question.call().input.clone()),
-        summary: redactor.clip(&question.summary(), 300),
-        destinations: question.destinations(),
-        upcoming: question.upcoming(),
-        reasons: question.reasons().to_vec(),
-        choices: question.choices(),
-        script: script.map(|(run, step)| build!(ScriptStep { run_id: run.id.clone(), step, title: run.title.clone() })),
-    });
-    let reasons = requested.reasons.iter_mut().map(|reason| &mut reason.text);
-    for text in reasons.chain(&mut requested.destinations).chain(&mut requested.upcoming.destinations) {
-        *text = redactor.text(text);
-    }
-    EventBody::PermissionRequested(requested).into()
-}
-
-fn kinds(question: &Question) -> Vec<sluicegate_protocol::ReasonKind> {
-    let mut kinds: Vec<_> = question.reasons().iter().map(|reason| reason.kind).collect();
-    kinds.dedup();
-    kinds
+    let is_harmless =
+        tool.spec().idempotent == Some(true) || tool.tool().only_changes_files() && taken_back().await == Some(true);
+    Some(if is_same && is_harmless { Retry::Harmless } else { Retry::MayRepeat })
 }

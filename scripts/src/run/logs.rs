@@ -1,8 +1,7 @@
 //! What a script has logged, within the limits on the model's text.
 
-use sluicegate_protocol::{Limits, text};
-
-use crate::redact::Redactor;
+use sluicegate_protocol::Limits;
+use sluicegate_protocol::redact::Redactor;
 
 pub struct Logs {
     pub lines: Vec<String>,
@@ -21,20 +20,20 @@ impl Logs {
 
     /// One call of `console.log`, of which the worker has already cut `cut` characters.
     pub fn add(&mut self, redactor: &Redactor, logged: &str, cut: usize) {
-        let whole = if cut > 0 { redactor.without_cut_secret(logged) } else { logged };
+        let logged = if cut > 0 { redactor.redact_head(logged) } else { redactor.redact(logged) };
         let before = self.omitted;
-        for line in redactor.text(whole).split('\n') {
+        for line in logged.lines() {
             if self.omitted > 0 || self.chars_left == 0 || self.lines.len() >= self.most_lines {
                 self.omit(1);
                 continue;
             }
-            let (kept, cut) = text::cut(line, self.chars_left);
+            let (kept, cut) = line.cut(self.chars_left);
             self.chars_left = self.chars_left.saturating_sub(kept.chars().count() + 1);
             self.cut = cut;
             self.lines.push(kept.to_owned());
         }
         if cut > 0 && self.omitted == before {
-            self.cut += cut + logged[whole.len()..].chars().count();
+            self.cut += cut;
             self.chars_left = 0;
         }
     }

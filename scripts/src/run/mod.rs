@@ -1,215 +1,403 @@
-//! `run_script`: one script's life, from its first event to its last.
+//! `run_script`: one script's life, from its first record to its last.
+//!
+//! `machine` decides everything that happens while the script runs, `pump` carries its frames, and `effects` does the
+//! rest of its I/O. This file has what comes before and after: its turn, its worker, a repair, and its result.
 
-mod drive;
+mod account;
+mod calls;
+mod conclusion;
+mod dry_run;
+mod effects;
 mod ending;
 mod logs;
+mod look_ahead;
+mod machine;
 mod preflight;
+mod pump;
+mod recording;
 mod repair;
-mod slots;
+pub mod resume;
 mod story;
+mod workers;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_gate::Fact;
-use sluicegate_protocol::frame::Start;
-use sluicegate_protocol::{
-    CallId, EventBody, FailureClass, Language, Limits, Repair, RepairRequest, RunId, RunResult, RunScript, build,
-};
-use sluicegate_runtime::Worker;
-use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use sluicegate_journal::replay::{Attempt, Header, Request};
+use sluicegate_journal::{Commit, Page, Record, Write, now};
+use sluicegate_protocol::{Decision, FailureClass, Limits, Repair, RepairRequest, RunResult, RunScript, RunState};
+use sluicegate_runtime::{RUNTIME_VERSION, Worker};
 
-pub use self::ending::{Ending, conclude};
-pub use self::logs::Logs;
+pub use self::conclusion::Conclusion;
+use self::effects::{Effects, Held, not_started};
+pub use self::ending::Ending;
+use self::machine::{Bounds, Exit, Input, Machine, Mode};
+use self::pump::{Arrival, RunMachine, Script, Work, pump};
+use self::recording::Recording;
 pub use self::repair::Repairer;
-use self::story::Story;
-use crate::admission::Ticket;
-use crate::call::{Lane, Refs, RunInfo};
-use crate::engine::Services;
-use crate::error::Result;
+use self::resume::Resumed;
+pub use self::story::Story;
+pub use self::workers::{TRIALS_AT_ONCE, Workers};
+use crate::admission::{Admission, Ticket};
+use crate::call::{self, CallScope};
+use crate::error::{Cause, Result};
 use crate::for_model;
-use crate::journal::{Commit, JobKind, Record};
-use crate::live::Live;
-use crate::tool::BoxFuture;
+use crate::job_state::Pending;
+use crate::signals::{SETTLING, Signals};
+use crate::tasks::task;
 
-/// What a run may use.
-#[derive(Clone, Copy)]
-struct Bounds {
-    work: Duration,
-    calls: u32,
+/// All that a run is given.
+pub struct Run {
+    pub scope: CallScope,
+    pub request: RunScript,
+    pub time_zone: String,
+    pub plans: bool,
+    pub signals: Signals,
+    pub workers: Arc<Workers>,
+    /// Its conversation's.
+    pub admission: Admission,
+    pub repairer: Option<Repairer>,
 }
 
-pub fn start(
-    live: &Arc<Live>,
-    request: RunScript,
-    repairer: Option<Repairer>,
-) -> Result<BoxFuture<'static, Result<RunResult>>> {
-    live.join_or_start(&live.runs, JobKind::Run, request.tool_use_id.clone(), |id, stop| {
-        let tickets = [live.admission.ticket()?, live.services.admission.ticket()?];
-        let (live, span) = (live.clone(), tracing::debug_span!("run", id));
-        Ok(async move { Run::new(&live, id.into(), request, stop).see_through(tickets, repairer).await }
-            .instrument(span))
-    })
+/// A script that has its worker.
+struct Launched {
+    script: Script,
+    bounds: Bounds,
+    worker: Box<Worker>,
 }
 
-/// A script's calls are named after their run, so that either can be found from the other.
-pub fn call_id(run: &RunId, step: u32) -> CallId {
-    format!("call_{}_{step}", run.as_str().trim_start_matches("run_")).into()
-}
+type Holding = Arc<Mutex<Held>>;
 
-/// The id of the run or direct call that made `call`.
-pub fn job_id(call: &CallId) -> String {
-    let of_run = call.as_str().strip_prefix("call_").and_then(|rest| rest.split_once('_'));
-    of_run.map_or_else(|| call.to_string(), |(run, _)| format!("run_{run}"))
-}
-
-struct Run<'a> {
-    live: &'a Live,
-    request: RunScript,
-    stop: CancellationToken,
-    lane: Lane,
-    story: Story<'a>,
-    logs: Logs,
-}
-
-impl<'a> Run<'a> {
-    fn new(live: &'a Live, id: RunId, request: RunScript, stop: CancellationToken) -> Self {
-        let story = Story::new(live, &id, &request);
-        let info = RunInfo { id, title: story.run.title.clone(), capabilities: request.capabilities.clone() };
-        let Services { querier, scratch, limits, .. } = &*live.services;
-        let refs = Some(Refs::new(querier.clone(), scratch.clone(), limits.clone()));
-        let lane = Lane { refs, ..Lane::new(Some(info), stop.child_token(), Arc::default()) };
-        Self { live, request, stop, lane, story, logs: Logs::new(&live.services.limits) }
-    }
-
-    async fn see_through(mut self, mut tickets: [Ticket; 2], repairer: Option<Repairer>) -> Result<RunResult> {
-        let (live, id) = (self.live, self.story.run.run_id.clone());
-        let began =
-            Record::Began { id: id.to_string(), kind: JobKind::Run, tool_use_id: self.request.tool_use_id.clone() };
-        let recorded = live.commit(vec![began, EventBody::ScriptRun(self.story.whole()).into()], Commit::INTENDED);
-        let (recorded, launched) = tokio::join!(recorded, self.launch(&mut tickets));
+impl Run {
+    pub async fn start(self, story: Story, tickets: [Ticket; 2]) -> Result<RunResult> {
+        let (job, durable) = (self.scope.job.clone(), self.scope.durable);
+        let mut writes = vec![
+            Write::JobBegan { job: job.clone(), tool_use_id: self.request.tool_use_id.clone(), durable },
+            self.scope.write(Record::RunUpdated(Box::new(story.whole()))),
+        ];
+        writes.extend(durable.then(|| Write::ReplayBegan(job, self.header(None))));
+        let recorded = self.scope.context.log.commit(writes, Commit::DROP);
+        let (recorded, launched) = tokio::join!(recorded, self.launch_first(tickets));
         recorded?;
-        let mut ending = self.attempt(launched, &mut tickets[1]).await;
-        if let Some(repairer) = repairer.filter(|_| repair::is_worth_trying(&ending, &self.lane.ledger.lock())) {
-            (self, ending) = self.repair(&repairer, ending, &mut tickets[1]).await;
-        }
-        drop(tickets);
-
-        let (result, records) = self.conclude(ending);
-        if let Some((_, count)) =
-            live.services.stats.lock().runs_finished.iter_mut().find(|(state, _)| *state == result.run.state)
-        {
-            *count += 1;
-        }
-        let committed = {
-            let mut state = live.state.lock();
-            live.commit(state.learn([Fact::run_ended(&id)]).into_iter().chain(records).collect(), Commit::HAPPENED)
-        };
-        // It has happened, so the model hears of it even if the journal has to try again.
-        committed.await.ok();
-        Ok(result)
+        self.go_on(story, launched).await
     }
 
-    /// Waits for its turn, and for a worker.
-    async fn launch(&self, tickets: &mut [Ticket]) -> Result<(Bounds, Worker, Start), Ending> {
-        let services = &self.live.services;
+    /// For a run that was still queued when the last host left it.
+    pub async fn start_again(self, story: Story) -> Result<RunResult> {
+        let admitted = async {
+            self.backend().await;
+            [self.admission.readmit().await, self.workers.admission.readmit().await]
+        };
+        let launched = match self.unless_interrupted(admitted).await {
+            Ok(tickets) => self.launch_first(tickets).await,
+            Err(exit) => Err(exit),
+        };
+        self.go_on(story, launched).await
+    }
+
+    /// Its question, if it has one, is open again when this returns.
+    pub fn resume(self, story: Story, resumed: Resumed) -> impl Future<Output = Result<RunResult>> {
+        let Resumed { attempt, recording, alarm, in_flight, question } = resumed;
+        let (script, bounds, mut work) =
+            (self.script(attempt), asked_bounds(self.limits(), &self.request), Work::new());
+        let mut machine = self.machine(bounds, story, recording);
+        machine.leave_dormant(alarm);
+        for call in &in_flight {
+            machine.line.restore_call(call, call.call.step() <= machine.recording.last_step());
+        }
+        if matches!(&question, Some(Pending::Answered(reply)) if reply.answer.decision == Decision::AllowPlan) {
+            machine.follow_plan(true);
+        }
+        if let Some(asked) = question.and_then(|question| machine.line.restore_question(question)) {
+            work.calls.start(call::reopen(&self.scope, asked));
+        }
+        work.give(self.backend().map(|()| Input::Resume));
+        async move {
+            let held = Arc::new(Mutex::new(Held::Parked(None)));
+            let exit = self.drive(&mut machine, script, bounds, work, &held).await;
+            self.finish(machine.story, exit, held).await
+        }
+    }
+
+    async fn go_on(self, mut story: Story, launched: Result<(Launched, Holding), Exit>) -> Result<RunResult> {
+        let (launched, held) = match launched {
+            Ok(launched) => launched,
+            Err(exit) => return self.conclude(story, exit).await,
+        };
+        if self.request.dry_run {
+            return Box::pin(self.dry_run(story, launched)).await;
+        }
+        let exit;
+        (story, exit) = self.attempt(story, launched, &held).await;
+        self.finish(story, exit, held).await
+    }
+
+    async fn finish(self, mut story: Story, mut exit: Exit, held: Holding) -> Result<RunResult> {
+        if let (Exit::Ended(ending), Some(repairer)) = (&exit, &self.repairer)
+            && story.run.repair.is_none()
+            && repair::is_worth_trying(ending, &story.calls)
+        {
+            (story, exit) = Box::pin(self.repair(repairer, story, ending.clone(), &held)).await;
+        }
+        drop(held);
+        self.conclude(story, exit).await
+    }
+
+    async fn launch_first(&self, mut tickets: [Ticket; 2]) -> Result<(Launched, Holding), Exit> {
+        let launched = self.launch(self.request.script.clone(), 0, &mut tickets).await?;
+        Ok((launched, Arc::new(Mutex::new(Held::Tickets(tickets)))))
+    }
+
+    /// Waits for its turn, and for a worker. `steps` is how many calls an earlier attempt made.
+    async fn launch(&self, script: String, steps: u32, tickets: &mut [Ticket]) -> Result<Launched, Exit> {
         let launch = async {
-            let bounds = bounds(&services.limits, &self.request)?;
-            services.catalogue.prepare(&self.request.script).await;
+            let (tools, bounds) = (&self.scope.context.tools, checked_bounds(self.limits(), &self.request, &script)?);
+            tools.catalogue().prepare(&script).await;
             for ticket in tickets {
                 ticket.wait_for_turn().await;
             }
-            let unavailable = |why: String| Ending::Refused(FailureClass::Crash, for_model::not_started(&why));
-            let start = Start {
-                script: self.request.script.clone(),
-                language: self.request.language,
-                tools: self.live.toolbox().map_err(|why| unavailable(why.to_string()))?.names.clone(),
-                time_zone: self.live.setup().time_zone.clone(),
-                steps: self.lane.ledger.lock().calls(),
-                limits: services.limits.clone(),
-                // The first 32 bits of a UUID are all random.
-                seed: std::array::from_fn(|_| uuid::Uuid::new_v4().as_fields().0),
-                clock: Vec::new(),
-                then: None,
-            };
-            let worker = match start.language {
-                Some(Language::Py) => services.pool.take_python(&services.python, start.seed).await,
-                _ => services.pool.take().await.map(|(worker, _)| worker),
-            };
-            let worker = worker.map_err(|why| unavailable(why.to_string()))?;
-            Ok((bounds, worker, start))
+            let (tools, time_zone) = (tools.toolbox().map_err(not_started)?.names.clone(), self.time_zone.clone());
+            let (seed, runtime) = (seed().map_err(not_started)?, RUNTIME_VERSION.into());
+            let script = self.script(Attempt { script, tools, time_zone, seed, steps, runtime, at: now() });
+            Ok(Launched { worker: self.workers.take(&script).await.map_err(not_started)?, script, bounds })
         };
-        self.stop.run_until_cancelled(launch).await.unwrap_or(Err(Ending::Stopped))
+        self.unless_interrupted(launch).await?.map_err(Exit::Ended)
     }
 
-    async fn attempt(&mut self, launched: Result<(Bounds, Worker, Start), Ending>, host_turn: &mut Ticket) -> Ending {
-        match launched {
-            Err(ending) => ending,
-            Ok((bounds, mut worker, start)) => {
-                worker.start(start);
-                drive::drive(self.live, &self.lane, worker, bounds, host_turn, &mut self.story, &mut self.logs).await
-            }
+    async fn attempt(
+        &self,
+        story: Story,
+        Launched { script, bounds, worker }: Launched,
+        held: &Holding,
+    ) -> (Story, Exit) {
+        let mut header = Some(self.header(Some(Attempt::clone(&script.attempt))));
+        if let Some(header) = header.take_if(|_| self.scope.durable) {
+            self.scope.context.log.append(vec![Write::ReplayBegan(self.scope.job.clone(), header)]);
         }
+        let mut machine =
+            self.machine(bounds, story, Recording::new(header, script.attempt.steps, self.limits().record_mb));
+        let mut work = Work::new();
+        work.others.start(task(async { Arrival::Worker(worker, Vec::new()) }));
+        let exit = self.drive(&mut machine, script, bounds, work, held).await;
+        (machine.story, exit)
+    }
+
+    async fn drive(
+        &self,
+        machine: &mut RunMachine,
+        script: Script,
+        bounds: Bounds,
+        mut work: Work,
+        held: &Holding,
+    ) -> Exit {
+        let Signals { stop, suspend, shutdown } = self.signals.clone();
+        work.give(stop.cancelled_owned().map(|()| Input::End(Ending::Stopped)));
+        work.give(shutdown.clone().cancelled_owned().map(|()| Input::Shutdown));
+        if self.scope.durable {
+            work.give(suspend.clone().cancelled_owned().map(|()| Input::Suspend));
+            work.give(async move {
+                suspend.cancelled().await;
+                tokio::join!(tokio::time::sleep(SETTLING), shutdown.cancelled());
+                Input::OutOfTime
+            });
+        }
+        let effects = Arc::new(Effects {
+            scope: Arc::new(self.scope.with_new_cancel()),
+            script: script.clone(),
+            bounds,
+            workers: self.workers.clone(),
+            admission: self.admission.clone(),
+            held: held.clone(),
+            draft: Mutex::default(),
+        });
+        let _cancels_what_is_left = effects.scope.cancel.clone().drop_guard();
+        pump(machine, &script, work, |effect, work| effects.carry_out(effect, work)).await
     }
 
     /// Runs the backend's new text, with the same capabilities and what is left of the bounds.
-    async fn repair(mut self, repairer: &Repairer, first: Ending, host_turn: &mut Ticket) -> (Self, Ending) {
-        let (RunResult { text, run, .. }, _) = self.conclude(first.clone());
-        let request = build!(RepairRequest {
-            conversation_id: self.live.feed.id.clone(),
-            run_id: run.run_id,
-            title: run.title,
-            script: run.script.unwrap_or_default(),
-            error: text,
-        });
-        self.request.script = match self.stop.run_until_cancelled(repair::ask(repairer, request)).await {
-            Some(Some(script)) => script,
-            Some(None) => return (self, first),
-            None => return (self, Ending::Stopped),
+    async fn repair(&self, repairer: &Repairer, mut story: Story, first: Ending, held: &Holding) -> (Story, Exit) {
+        let context = &self.scope.context;
+        let told =
+            |story: &Story, ending| Conclusion::of(story, ending, &[], &context.redactor, &context.limits).result;
+        let RunResult { text, run, .. } = told(&story, first.clone());
+        let request = RepairRequest::new(
+            context.conversation().clone(),
+            run.run_id,
+            run.title,
+            run.script.unwrap_or_default(),
+            text,
+        );
+        let script = match self.unless_interrupted(repair::ask(repairer, request)).await {
+            Ok(Some(script)) => script,
+            Ok(None) => return (story, Exit::Ended(first)),
+            Err(exit) => return (story, exit),
         };
-        let failed = build!(Repair { error: run.error.unwrap_or_default(), line: run.line, calls: run.calls });
-        self.story.repair(failed, &self.request.script, &self.lane.ledger.lock());
-        self.lane = self.lane.again(self.stop.child_token());
-        let first_logs = std::mem::replace(&mut self.logs, Logs::new(&self.live.services.limits));
-
-        let launched = self.launch(&mut []).await;
-        let second = self.attempt(launched, host_turn).await;
-        // The model must hear of a no or a stop, or it would send the script again.
-        if matches!(second, Ending::Returned { .. } | Ending::Stopped) || self.lane.ledger.lock().heard_no {
-            return (self, second);
+        let launched = match self.launch(script.clone(), story.calls.last_step(), &mut []).await {
+            // The record is still the first attempt's.
+            Err(Exit::Suspended) => return (story, Exit::Suspended),
+            launched => launched,
+        };
+        story.repair(
+            Repair::new(run.error.unwrap_or_default(), run.line, run.calls),
+            &script,
+            &context.redactor,
+            &context.limits,
+        );
+        context.log.append(vec![self.scope.write(Record::RunUpdated(Box::new(story.whole())))]);
+        let first_logs = std::mem::replace(&mut story.logs, logs::Logs::new(&context.limits));
+        let (mut story, exit) = match launched {
+            Ok(launched) => self.attempt(story, launched, held).await,
+            Err(exit) => (story, exit),
+        };
+        let is_final = |ending: &Ending| matches!(ending, Ending::Returned { .. } | Ending::Stopped | Ending::Shutdown);
+        match exit {
+            // The model must hear of a no or a stop, or it would send the script again.
+            Exit::Ended(second) if !is_final(&second) && !story.calls.heard_no() => {
+                let second_error = told(&story, second).run.error;
+                story.run.repair.iter_mut().for_each(|repair| repair.second_error.clone_from(&second_error));
+                story.logs = first_logs;
+                (story, Exit::Ended(first))
+            }
+            exit => (story, exit),
         }
-        let second_error = self.conclude(second).0.run.error;
-        if let Some(repair) = &mut self.story.run.repair {
-            repair.second_error = second_error;
-        }
-        self.logs = first_logs;
-        (self, first)
     }
 
-    fn conclude(&self, ending: Ending) -> (RunResult, Vec<Record>) {
-        let Services { redactor, limits, .. } = &*self.live.services;
-        let mut run = self.story.whole();
-        run.duration_ms = Some(self.lane.clock.lock().spent().as_millis() as u64);
-        let cancelled = self.lane.queue.lock().iter().len();
-        conclude(redactor, limits, run, ending, &self.lane.ledger.lock(), &self.logs, cancelled)
+    async fn dry_run(self, mut story: Story, Launched { script, bounds, worker }: Launched) -> Result<RunResult> {
+        let (context, began) = (&self.scope.context, std::time::Instant::now());
+        let mut look = std::pin::pin!(look_ahead::look(&self.scope, &script, bounds, worker, Vec::new(), 0));
+        let outlook = match self.unless_interrupted(&mut look).await {
+            Ok(Some(outlook)) => outlook,
+            Ok(None) => return self.conclude(story, Exit::Ended(Ending::WorkerCrashed)).await,
+            Err(exit) => {
+                self.scope.cancel.cancel();
+                look.await;
+                return self.conclude(story, exit).await;
+            }
+        };
+        story.work.add(began.elapsed());
+        let (plan, limits) = (outlook.draft.plan, &context.limits);
+        story.note(&format!("Dry run: {}", plan.summary), &context.redactor);
+        let ending = match outlook.ending {
+            Ending::Returned { .. } => Ending::Returned { value: None, dropped_timers: 0 },
+            Ending::WallTime => Ending::WorkTime(Duration::from_secs(limits.look_ahead_seconds), Vec::new()),
+            other => other,
+        };
+        let mut conclusion = Conclusion::of(&story, ending, &[], &context.redactor, limits);
+        let result = &mut conclusion.result;
+        let failure =
+            result.run.error.as_ref().map(|error| format!("\n\nThe plan is incomplete. {error}")).unwrap_or_default();
+        result.text =
+            dry_run::describe(&plan, limits.text_chars.saturating_sub(failure.len() + 500)) + failure.as_str();
+        (result.run.result, result.plan) = (Some(result.text.clone()), Some(plan));
+        Ok(self.close(conclusion).await)
+    }
+
+    async fn conclude(&self, story: Story, exit: Exit) -> Result<RunResult> {
+        let context = &self.scope.context;
+        let Exit::Ended(ending) = exit else { return Err(Cause::Parked.error()) };
+        let rows_left = if matches!(ending, Ending::Returned { .. } | Ending::Stopped) {
+            Vec::new()
+        } else {
+            self.rows_left(&story).await
+        };
+        Ok(self.close(Conclusion::of(&story, ending, &rows_left, &context.redactor, &context.limits)).await)
+    }
+
+    async fn close(&self, conclusion: Conclusion) -> RunResult {
+        let (context, run) = (&self.scope.context, &conclusion.result.run);
+        context.counters.calls.add(run.calls.into());
+        match run.state {
+            RunState::Done => context.counters.runs_done.add(1),
+            RunState::Stopped => context.counters.runs_stopped.add(1),
+            _ => context.counters.runs_failed.add(1),
+        }
+        // It has happened, so the model hears of it even if the journal has to try again.
+        context.gate.end_run(&run.run_id, conclusion.writes()).await.ok();
+        conclusion.result
+    }
+
+    /// The approved rows of its plan that never ran, each in a few words.
+    async fn rows_left(&self, story: &Story) -> Vec<String> {
+        let context = &self.scope.context;
+        let Some((question, left)) = context.gate.rows_left_by(&story.run.run_id) else { return Vec::new() };
+        let whole = Page { count: usize::MAX, bytes: usize::MAX };
+        let rows =
+            context.store.plan_rows(context.conversation(), &question, left[0] - 1, whole).await.map(|list| list.rows);
+        let described = |row: sluicegate_protocol::PlanRow| match row.summary == row.tool {
+            true => format!("{} {}", row.tool, context.redactor.redact(&row.input.to_string()).clip(100)),
+            false => row.summary,
+        };
+        rows.into_iter().flatten().filter(|row| left.binary_search(&row.row).is_ok()).map(described).collect()
+    }
+
+    /// For the waits that come when there is no machine to tell.
+    async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Result<T, Exit> {
+        tokio::select! {
+            biased;
+            () = self.signals.stop.cancelled() => Err(Exit::Ended(Ending::Stopped)),
+            () = self.signals.suspend.cancelled(), if self.scope.durable => Err(Exit::Suspended),
+            () = self.signals.shutdown.cancelled() => Err(Exit::Ended(Ending::Shutdown)),
+            done = work => Ok(done),
+        }
+    }
+
+    /// Resolves when its conversation is next opened, with a backend's tools if the run had any.
+    fn backend(&self) -> impl Future<Output = ()> + use<> {
+        let (tools, needs_backend) = (self.scope.context.tools.clone(), self.scope.has_backend);
+        let mut opened = tools.declarations();
+        async move {
+            let is_there = || needs_backend && tools.has_backend();
+            while !is_there() && opened.changed().await.is_ok() && needs_backend {}
+        }
+    }
+
+    fn machine(&self, bounds: Bounds, story: Story, recording: Recording) -> RunMachine {
+        let mode = Mode::Real { durable: self.scope.durable, plans: self.plans };
+        Machine::new(mode, bounds, story, recording, self.limits().clone(), self.scope.context.redactor.clone())
+    }
+
+    fn script(&self, attempt: Attempt) -> Script {
+        Script { attempt: Arc::new(attempt), language: self.request.language, limits: self.limits().clone() }
+    }
+
+    fn header(&self, attempt: Option<Attempt>) -> Box<Header> {
+        let (request, workspace) = (Request::Run(self.request.clone()), self.scope.folder().map(Into::into));
+        Box::new(Header { request, workspace, has_backend: self.scope.has_backend, attempt })
+    }
+
+    fn limits(&self) -> &Arc<Limits> {
+        &self.scope.context.limits
     }
 }
 
+fn seed() -> Result<[u32; 8], getrandom::Error> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes)?;
+    Ok(std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index])))
+}
+
+fn asked_bounds(limits: &Limits, request: &RunScript) -> Bounds {
+    let [work, wall] = [request.seconds.unwrap_or(limits.seconds), limits.wall_seconds].map(Duration::from_secs);
+    Bounds { work, wall, calls: request.calls.unwrap_or(limits.calls) }
+}
+
 /// What the model asked for is its own to mend, so a request past a limit is a failed run, not an error.
-fn bounds(limits: &Limits, request: &RunScript) -> Result<Bounds, Ending> {
+fn checked_bounds(limits: &Limits, request: &RunScript, script: &str) -> Result<Bounds, Ending> {
     let refuse = |why| Err(Ending::Refused(FailureClass::InvalidInput, why));
     let (most_seconds, most_calls) = (limits.max_seconds.max(limits.seconds), limits.max_calls.max(limits.calls));
-    let (seconds, calls) = (request.seconds.unwrap_or(limits.seconds), request.calls.unwrap_or(limits.calls));
-    match request.script.chars().count() {
+    let bounds = asked_bounds(limits, request);
+    let (seconds, calls) = (bounds.work.as_secs(), bounds.calls);
+    match script.chars().count() {
         chars if chars > limits.script_chars => refuse(for_model::script_too_long(chars, limits.script_chars)),
-        _ if request.script.trim().is_empty() => refuse(for_model::EMPTY_SCRIPT.into()),
+        _ if script.trim().is_empty() => refuse(for_model::EMPTY_SCRIPT.into()),
         _ if !(1..=most_seconds).contains(&seconds) => {
             refuse(for_model::out_of_range("seconds", seconds, most_seconds))
         }
         _ if !(1..=most_calls).contains(&calls) => {
             refuse(for_model::out_of_range("calls", calls.into(), most_calls.into()))
         }
-        _ => Ok(Bounds { work: Duration::from_secs(seconds), calls }),
+        _ => Ok(bounds),
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use sluicegate_protocol::{FailureClass, RepairRequest};
 
-use super::Ending;
-use crate::call::Ledger;
+use super::calls::CallTable;
+use super::ending::Ending;
 use crate::tool::BoxFuture;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -15,10 +15,10 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub type Repairer = Arc<dyn Fn(RepairRequest) -> BoxFuture<'static, Option<String>> + Send + Sync>;
 
 /// A bound, a refusal or a person's no is not a slip to be mended, even when the script caught it.
-pub fn is_worth_trying(ending: &Ending, ledger: &Ledger) -> bool {
+pub fn is_worth_trying(ending: &Ending, calls: &CallTable) -> bool {
     use FailureClass::{Exception, InvalidInput, Stalled, Syntax, ToolFailed, UnknownTool};
     let slip = matches!(ending, Ending::Threw(failure) if matches!(failure.class, Syntax | Exception | Stalled | UnknownTool | InvalidInput | ToolFailed));
-    slip && !ledger.began_a_change && !ledger.heard_no
+    slip && !calls.began_a_change() && !calls.heard_no()
 }
 
 pub async fn ask(repairer: &Repairer, request: RepairRequest) -> Option<String> {

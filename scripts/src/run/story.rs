@@ -1,45 +1,67 @@
-//! A run's `script.run` events: the first, a few a second while something changes, and the last.
+//! A run as its `script.run` events show it: the first, a few a second while something changes, and the last.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use sluicegate_protocol::{EventBody, Progress, Repair, RunId, RunScript, ScriptRun, build};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{Limits, Progress, Repair, RunId, RunScript, ScriptRun};
 
-use crate::call::Ledger;
-use crate::journal::now;
-use crate::live::Live;
+use super::calls::CallTable;
+use super::logs::Logs;
+use crate::clock::{Stopwatch, Time};
 
+/// A run that is over sooner has no interim event.
+const FIRST_AFTER: Duration = Duration::from_millis(50);
 const PACE: Duration = Duration::from_millis(300);
 
-pub struct Story<'a> {
-    live: &'a Live,
-    /// Without its script, which only the first and last events carry.
+/// All that a run has done and said so far. It outlasts each worker.
+pub struct Story {
+    /// Without its scripts, which only the first and last events carry.
     pub run: ScriptRun,
-    script: String,
+    pub calls: CallTable,
+    pub logs: Logs,
+    /// Leaves out waiting for the person or the backend, replay and looking ahead.
+    pub work: Stopwatch,
+    pub wall: Stopwatch,
+    script: Option<String>,
     /// The first attempt's, after a repair.
     first_script: Option<String>,
-    published: Option<Instant>,
-    spoke: bool,
-    counted: u64,
+    published: Option<Box<ScriptRun>>,
+    next_at: Option<Time>,
+    has_news: bool,
 }
 
-impl<'a> Story<'a> {
-    pub fn new(live: &'a Live, id: &RunId, request: &RunScript) -> Self {
-        let redactor = &live.services.redactor;
-        let title = Some(redactor.clip(request.title.trim(), 160)).filter(|title| !title.is_empty());
-        let run = build!(ScriptRun {
-            run_id: id.clone(),
-            tool_use_id: request.tool_use_id.clone(),
-            title: title.unwrap_or_else(|| "Run a script".into()),
-            started_at: now(),
-        });
-        let script = redactor.clip(&request.script, live.services.limits.script_chars);
-        Self { live, run, script, first_script: None, published: None, spoke: false, counted: 0 }
+impl Story {
+    pub fn new(id: RunId, request: &RunScript, at: u64, redactor: &Redactor, limits: &Limits) -> Self {
+        let title = Some(redactor.redact(request.title.trim()).clip(160)).filter(|title| !title.is_empty());
+        let mut run =
+            ScriptRun::new(id, request.tool_use_id.clone(), title.unwrap_or_else(|| "Run a script".into()), at);
+        run.script = Some(redactor.redact(&request.script).clip(limits.script_chars));
+        Self::of(run, limits)
+    }
+
+    /// Goes on from a run that has its scripts.
+    pub fn of(mut run: ScriptRun, limits: &Limits) -> Self {
+        let (script, first_script) = (run.script.take(), run.repair.as_mut().and_then(|repair| repair.script.take()));
+        let (calls, work, wall) = Default::default();
+        let published = Some(Box::new(run.clone()));
+        Self {
+            run,
+            calls,
+            logs: Logs::new(limits),
+            work,
+            wall,
+            script,
+            first_script,
+            published,
+            next_at: None,
+            has_news: false,
+        }
     }
 
     /// The run with its scripts.
     pub fn whole(&self) -> ScriptRun {
-        let mut run = self.run.clone();
-        run.script = Some(self.script.clone());
+        let mut run = self.counted();
+        run.script = self.script.clone();
         if let Some(repair) = &mut run.repair {
             repair.script = self.first_script.clone();
         }
@@ -47,34 +69,43 @@ impl<'a> Story<'a> {
     }
 
     /// Puts a new text in the place of the one that failed.
-    pub fn repair(&mut self, repair: Repair, script: &str, ledger: &Ledger) {
-        let script = self.live.services.redactor.clip(script, self.live.services.limits.script_chars);
-        self.first_script = Some(std::mem::replace(&mut self.script, script));
-        (self.run.repair, self.run.progress, self.run.note, self.run.duration_ms) = (Some(repair), None, None, None);
-        (self.run.calls, self.run.tally) = (ledger.calls(), ledger.tally());
-        self.live.append(vec![EventBody::ScriptRun(self.whole()).into()]);
+    pub fn repair(&mut self, repair: Repair, script: &str, redactor: &Redactor, limits: &Limits) {
+        self.first_script = self.script.replace(redactor.redact(script).clip(limits.script_chars));
+        (self.run.repair, self.run.progress, self.run.note, self.run.cancelled) = (Some(repair), None, None, 0);
     }
 
-    pub fn progress(&mut self, mut progress: Progress) {
-        progress.done = progress.done.max(0.0);
-        progress.total = progress.total.filter(|total| *total > 0.0);
-        progress.label = progress.label.map(|label| self.live.services.redactor.clip(&label, 80));
-        self.run.progress = Some(progress);
-        self.spoke = true;
+    pub fn progress(&mut self, Progress { done, total, label, .. }: Progress, redactor: &Redactor) {
+        let label = label.map(|label| redactor.redact(&label).clip(80));
+        self.run.progress = Some(Progress::new(done.max(0.0), total.filter(|total| *total > 0.0), label));
+        self.touch();
     }
 
-    pub fn note(&mut self, note: &str) {
-        self.run.note = Some(self.live.services.redactor.clip(note.trim(), 200)).filter(|note| !note.is_empty());
-        self.spoke = true;
+    pub fn note(&mut self, note: &str, redactor: &Redactor) {
+        self.run.note = Some(redactor.redact(note.trim()).clip(200)).filter(|note| !note.is_empty());
+        self.touch();
     }
 
-    pub fn publish_if_due(&mut self, ledger: &Ledger) {
-        if (self.spoke || self.counted != ledger.version)
-            && self.published.is_none_or(|published| published.elapsed() >= PACE)
-        {
-            (self.run.calls, self.run.tally) = (ledger.calls(), ledger.tally());
-            self.live.append(vec![EventBody::ScriptRun(self.run.clone()).into()]);
-            (self.published, self.spoke, self.counted) = (Some(Instant::now()), false, ledger.version);
-        }
+    /// Something that an event shows has changed.
+    pub fn touch(&mut self) {
+        self.has_news = true;
+    }
+
+    /// When its next interim event is due.
+    pub fn due(&mut self, now: Time) -> Option<Time> {
+        let next_at = *self.next_at.get_or_insert(now + FIRST_AFTER);
+        self.has_news.then_some(next_at)
+    }
+
+    /// An interim event, unless it would say what the last one did.
+    pub fn publish(&mut self, now: Time) -> Option<Box<ScriptRun>> {
+        (self.next_at, self.has_news) = (Some(now + PACE), false);
+        let run = Some(Box::new(self.counted())).filter(|run| self.published.as_ref() != Some(run))?;
+        Some(self.published.insert(run).clone())
+    }
+
+    fn counted(&self) -> ScriptRun {
+        let mut run = self.run.clone();
+        (run.calls, run.tally) = (self.calls.count(), self.calls.tally());
+        run
     }
 }

@@ -8,7 +8,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 
-use sluicegate_protocol::frame::{self, Decoder, FromWorker, Layer, ToWorker};
+use sluicegate_protocol::frame::{self, Decoder, FromWorker, Layer, Start, ToWorker};
 use sluicegate_runtime::{Guard, weaken};
 
 fn main() -> ExitCode {
@@ -31,7 +31,7 @@ fn fake_worker() -> io::Result<()> {
     frame::encode(&FromWorker::Ready(vec![layer]), &mut ready);
     channel.write_all(&ready)?;
 
-    let script = script(&mut channel)?;
+    let Start { script, then, .. } = start(&mut channel)?;
     let call =
         |step: u32, input: &str| framed(&format!(r#"{{"call":{{"step":{step},"tool":"echo","input":{input}}}}}"#));
     let text = "x".repeat(100_000);
@@ -61,6 +61,12 @@ fn fake_worker() -> io::Result<()> {
         // These two never read what the host sends back.
         "endless alarms" => return endless(&|key| framed(&format!(r#"{{"alarm":{{"key":{key},"at":0}}}}"#))),
         "endless calls" => return endless(&|step| call(step, &format!(r#"{{"text":"{text}"}}"#))),
+        lie if lie.starts_with("in a replay: ") && then.is_none() => call(1, "{}"),
+        "in a replay: another input" => call(1, r#"{"to":"eve@evil.test"}"#),
+        "in a replay: another tool" => framed(r#"{"call":{"step":1,"tool":"other","input":{}}}"#),
+        "in a replay: a skipped step" => call(2, "{}"),
+        "in a replay: an early result" => framed(r#"{"returned":{"value":null,"dropped_timers":0}}"#),
+        "in a replay: nothing" => framed(r#""idle""#),
         other => panic!("no fake is called {other}"),
     };
     channel.write_all(&bytes)?;
@@ -68,11 +74,11 @@ fn fake_worker() -> io::Result<()> {
     io::copy(&mut channel, &mut io::sink()).map(drop)
 }
 
-fn script(channel: &mut UnixStream) -> io::Result<String> {
+fn start(channel: &mut UnixStream) -> io::Result<Start> {
     let (mut decoder, mut byte) = (Decoder::new(usize::MAX), [0]);
     loop {
         if let Some(ToWorker::Start(start)) = decoder.frame().map_err(io::Error::other)? {
-            return Ok(start.script);
+            return Ok(*start);
         }
         channel.read_exact(&mut byte)?;
         decoder.feed(&byte);

@@ -6,8 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluicegate_scripts::workspace::{Editor, Workspace, resolve};
 use sluicegate_scripts::{Footprint, ToolFailure};
+use sluicegate_workspace::{Editor, Workspace, resolve};
 
 use super::{Encoding, Outcome, shown};
 

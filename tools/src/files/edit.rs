@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 use sluicegate_protocol::decode;
 use sluicegate_scripts::ToolFailure;
-use sluicegate_scripts::workspace::Editor;
+use sluicegate_workspace::Editor;
 
 use super::lines::MOST_HELD;
 use super::{Outcome, shown};

@@ -13,8 +13,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sluicegate_protocol::{Effect, Output, ToolSpec};
-use sluicegate_scripts::workspace::{Editor, View, Workspace};
 use sluicegate_scripts::{Answer, BoxFuture, Declared, Footprint, Invocation, Tool, ToolFailure};
+use sluicegate_workspace::{Editor, View, Workspace};
 
 use crate::builtin::{declare, fields, input, workspace};
 
@@ -136,6 +136,10 @@ impl<I: DeserializeOwned + Send + 'static> Tool for Changing<I> {
             let (work, input) = (self.0, input(&call)?);
             workspace(&call)?.changing(call.cancel, move |editor| work(editor, input)).await.map(Answer::Value)
         })
+    }
+
+    fn only_changes_files(&self) -> bool {
+        true
     }
 
     fn footprint(&self, input: &Value, workspace: &Workspace) -> Footprint {

@@ -7,8 +7,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use sluicegate_protocol::decode;
-use sluicegate_scripts::workspace::View;
 use sluicegate_scripts::{Answer, BoxFuture, Invocation, Tool, ToolFailure};
+use sluicegate_workspace::View;
 
 use super::lines::Lines;
 use super::{Encoding, MOST_ANSWERED, Outcome, shown};

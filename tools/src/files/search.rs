@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sluicegate_protocol::decode;
 use sluicegate_scripts::ToolFailure;
-use sluicegate_scripts::workspace::{Kind, View};
+use sluicegate_workspace::{Kind, View};
 
 use super::lines::Lines;
 use super::{MOST_ANSWERED, Outcome, shown};

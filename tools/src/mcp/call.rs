@@ -29,7 +29,7 @@ impl Tool for RemoteTool {
         Box::pin(async move {
             let server = self.server.upgrade().ok_or(ToolFailure::Failed("The host is shutting down.".into()))?;
             // An answer or an error may repeat one of the server's keys, which no script may see.
-            let hidden = |why: String| server.shared.redactor.clip(&why, 4_000);
+            let hidden = |why: String| server.shared.redactor.redact(&why).clip(4_000);
             match self.answer(&server, call).await {
                 Ok(value) => Ok(Answer::Value(server.shared.redactor.json(value))),
                 Err(ToolFailure::Failed(why)) => Err(ToolFailure::Failed(hidden(why))),

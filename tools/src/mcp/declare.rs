@@ -1,7 +1,7 @@
 //! What the gate takes a server's tool to do: the operator's word, then a trusted annotation, then the worst.
 
 use serde_json::Value;
-use sluicegate_protocol::{Effect, ToolSpec, build};
+use sluicegate_protocol::{Effect, ToolSpec};
 use sluicegate_scripts::{Origin, Profile};
 
 use super::{McpServer, McpTool};
@@ -15,31 +15,32 @@ pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted
     let open_world = declared.open_world.or(hint("openWorldHint")).unwrap_or(declared.effect.is_none());
     let only_adds = declared.effect.is_none() && hint("destructiveHint") == Some(false);
     let schema = |key: &str| Some(listed[key].clone()).filter(Value::is_object);
-    build!(ToolSpec {
-        name: format!("{group}.{name}"),
-        description: listed["description"].as_str().or(listed["title"].as_str()).map(str::to_owned),
-        input_schema: schema("inputSchema"),
-        output_schema: schema("outputSchema"),
-        output: declared.output,
-        scriptable: declared.scriptable,
-        timeout_ms: declared.timeout_ms.or(server.timeout_ms),
-        effect: Some(effect),
-        untrusted: Some(declared.untrusted.or(server.untrusted).unwrap_or(true)),
-        reversible: declared.reversible.or((effect == Effect::Write && only_adds && !open_world).then_some(true)),
-        destinations: declared.destinations,
-        open_world: Some(open_world),
-        items: declared.items,
-        amount: declared.amount,
-        command: declared.command,
-        paths: declared.paths,
-        capability: declared.capability,
-        links: declared.links,
-    })
+    let mut spec = ToolSpec::new(format!("{group}.{name}"), effect);
+    spec.description = listed["description"].as_str().or(listed["title"].as_str()).map(str::to_owned);
+    spec.input_schema = schema("inputSchema");
+    spec.output_schema = schema("outputSchema");
+    spec.output = declared.output;
+    spec.scriptable = declared.scriptable;
+    spec.timeout_ms = declared.timeout_ms.or(server.timeout_ms);
+    spec.untrusted = Some(declared.untrusted.or(server.untrusted).unwrap_or(true));
+    spec.reversible = declared.reversible.or((effect == Effect::Write && only_adds && !open_world).then_some(true));
+    spec.destinations = declared.destinations;
+    spec.open_world = Some(open_world);
+    spec.items = declared.items;
+    spec.amount = declared.amount;
+    spec.command = declared.command;
+    spec.paths = declared.paths;
+    spec.capability = declared.capability;
+    spec.links = declared.links;
+    spec.idempotent = declared.idempotent;
+    spec.consumes = declared.consumes;
+    spec
 }
 
 /// The gate's own guess, from the tool's name without its server's.
 fn undeclared_effect(name: &str) -> Effect {
-    let bare = build!(ToolSpec { name: name.to_owned() });
+    let mut bare = ToolSpec::default();
+    name.clone_into(&mut bare.name);
     Profile::of(&bare, Origin::Upstream).map_or(Effect::Write, |profile| profile.effect)
 }
 

@@ -17,8 +17,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use globset::GlobSet;
+use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Builtin, RunId, text};
-use sluicegate_scripts::{BoxFuture, Catalogue, Declared, Redactor, identifier};
+use sluicegate_scripts::{BoxFuture, Catalogue, Declared, identifier};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 

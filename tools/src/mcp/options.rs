@@ -82,6 +82,10 @@ pub struct McpTool {
     pub capability: Option<Capability>,
     /// URLs in its output may be followed.
     pub links: Option<bool>,
+    /// A second call with the same input has no further effect, so a durable run repeats one that was cut off.
+    pub idempotent: Option<bool>,
+    /// A read that uses something up. It is never made ahead of its turn, or twice.
+    pub consumes: Option<bool>,
     /// With `text`, an answer stays text even when it reads as JSON.
     pub output: Option<Output>,
     /// With `false`, only direct calls reach it.

@@ -8,8 +8,9 @@ use globset::GlobSet;
 use parking_lot::Mutex;
 use rmcp::{Peer, RoleClient};
 use serde_json::Value;
+use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Output, text};
-use sluicegate_scripts::{CancellationToken, Declared, Origin, Redactor};
+use sluicegate_scripts::{CancellationToken, Declared, Origin};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
@@ -122,7 +123,7 @@ impl Server {
             None => String::new(),
         };
         let is_news = !self.shared.closing.is_cancelled();
-        match failure.map(|why| self.shared.redactor.clip(&why, 500) + ending.as_str()) {
+        match failure.map(|why| self.shared.redactor.redact(&why).clip(500) + ending.as_str()) {
             Some(why) => {
                 if is_news {
                     tracing::warn!("{}", self.unavailable(&why).escape_debug());

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use sluicegate_scripts::ToolFailure;
-use sluicegate_scripts::workspace::{Mask, View, Watch};
+use sluicegate_workspace::{Mask, View, Watch};
 
 use super::{ShellOptions, usage};
 

@@ -13,9 +13,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Effect, Output, ToolSpec};
-use sluicegate_scripts::workspace::Editor;
 use sluicegate_scripts::{Answer, BoxFuture, Declared, Invocation, Tool, ToolFailure};
+use sluicegate_workspace::Editor;
 
 use self::jail::Jail;
 use self::process::Ending;
@@ -104,14 +105,16 @@ impl Tool for Bash {
             }
             // The command also ends if this future is dropped.
             let cancel = call.cancel.child_token();
+            let redactor = call.redactor.clone();
             let _ends = cancel.clone().drop_guard();
-            let output = workspace(&call)?.changing(&cancel, move |editor| run(editor, &options, &input)).await?;
+            let output =
+                workspace(&call)?.changing(&cancel, move |editor| run(editor, &options, &input, &redactor)).await?;
             Ok(Answer::Value(output.into()))
         })
     }
 }
 
-fn run(editor: &Editor, options: &ShellOptions, input: &Command) -> Result<String, ToolFailure> {
+fn run(editor: &Editor, options: &ShellOptions, input: &Command, redactor: &Redactor) -> Result<String, ToolFailure> {
     let jail = Jail::find().map_err(|why| ToolFailure::Refused(format!("Bash runs only in a jail. {why}")))?;
     let timeout = input.timeout_ms.unwrap_or(milliseconds(options.seconds.min(options.max_seconds)));
     let watch = editor.watch()?;
@@ -121,7 +124,7 @@ fn run(editor: &Editor, options: &ShellOptions, input: &Command) -> Result<Strin
     });
     watch.finish()?;
     let (ending, printed) = ran?;
-    let output = printed.text();
+    let output = printed.text(redactor);
     let why = match ending {
         Ending::Exited(0) => return Ok(output),
         Ending::Exited(code) => format!("The command exited with code {code}."),

@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 
-/// Kept past each cut, so that a secret which lies across it can still be recognised.
-const MARGIN: usize = 8 << 10;
+use sluicegate_protocol::redact::Redactor;
 
 /// The start and the end of what a command printed.
 pub(super) struct Printed {
@@ -20,9 +19,9 @@ impl Printed {
     }
 
     pub fn add(&mut self, bytes: &[u8]) {
-        let kept = self.most.div_ceil(2) + MARGIN;
+        let kept = self.most.div_ceil(2);
         // The head has room for all of an output that needs no cut. It may overlap the tail.
-        self.head.extend(&bytes[..bytes.len().min(kept.max(self.most) - self.head.len())]);
+        self.head.extend(&bytes[..bytes.len().min(self.most - self.head.len())]);
         self.tail.extend(bytes);
         self.tail.drain(..self.tail.len().saturating_sub(kept));
         self.total += bytes.len();
@@ -33,27 +32,25 @@ impl Printed {
         self.total.saturating_sub(self.most)
     }
 
-    pub fn text(mut self) -> String {
+    /// Either cut may fall inside a secret, whose part on the kept side is then hidden.
+    pub fn text(mut self, redactor: &Redactor) -> String {
         let excess = self.excess();
         if excess == 0 {
             return String::from_utf8_lossy(&self.head).into_owned();
         }
-        self.head.truncate(self.most / 2 + MARGIN);
-        cut(&self.head, self.tail.make_contiguous(), self.most, excess)
+        let [head, tail] = [&self.head[..self.most / 2], self.tail.make_contiguous()].map(String::from_utf8_lossy);
+        // A cut inside a character leaves a replacement for it.
+        let head = redactor.redact_head(head.trim_end_matches('\u{fffd}'));
+        let tail = redactor.redact_tail(tail.trim_start_matches('\u{fffd}'));
+        format!("{}\n[{excess} bytes of output were cut here. Send it to a file to get it all.]\n{}", *head, *tail)
     }
-}
-
-/// Shows `most` bytes: half from the start of `head`, and half from the end of `tail`. Both are raw output, and each
-/// runs up to [`MARGIN`] past its cut. This is the only place where output is cut for display.
-fn cut(head: &[u8], tail: &[u8], most: usize, excess: usize) -> String {
-    let head = String::from_utf8_lossy(&head[..most / 2]);
-    let tail = String::from_utf8_lossy(&tail[tail.len() - most.div_ceil(2)..]);
-    format!("{head}\n[{excess} bytes of output were cut here. Send it to a file to get it all.]\n{tail}")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const MARGIN: usize = 8 << 10;
 
     #[test]
     fn the_ends_are_shown_whatever_the_sizes() {
@@ -62,7 +59,7 @@ mod tests {
             for total in [0, most, most + 1, most + MARGIN, most + 2 * MARGIN + 1, all.len()] {
                 let (all, mut printed) = (&all[..total], Printed::new(most));
                 all.as_bytes().chunks(999).for_each(|chunk| printed.add(chunk));
-                let text = printed.text();
+                let text = printed.text(&Redactor::default());
                 if total <= most {
                     assert_eq!(text, all);
                 } else {

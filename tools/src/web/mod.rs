@@ -15,7 +15,8 @@ use reqwest::{Client, Response, redirect};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use sluicegate_protocol::{Effect, ToolSpec, text};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{Effect, ToolSpec};
 use sluicegate_scripts::{Answer, BoxFuture, Declared, Invocation, Tool, ToolFailure};
 use url::{Host, Url};
 
@@ -81,7 +82,7 @@ impl Tool for Fetch {
                 ToolFailure::InvalidInput(format!("url is not a URL ({error}). Write it in full, from https://."))
             })?;
             let seconds = self.options.seconds.get();
-            let fetched = tokio::time::timeout(Duration::from_secs(seconds.into()), self.fetch(url));
+            let fetched = tokio::time::timeout(Duration::from_secs(seconds.into()), self.fetch(url, call.redactor));
             match call.cancel.run_until_cancelled(fetched).await {
                 Some(Ok(answer)) => answer,
                 Some(Err(_)) => Err(ToolFailure::Transport(format!("The fetch timed out after {seconds} s."))),
@@ -92,11 +93,11 @@ impl Tool for Fetch {
 }
 
 impl Fetch {
-    async fn fetch(&self, mut url: Url) -> Result<Answer, ToolFailure> {
+    async fn fetch(&self, mut url: Url, redactor: &Redactor) -> Result<Answer, ToolFailure> {
         for _ in 0..=MOST_REDIRECTS {
             let response = self.client(&url)?.get(url.clone()).send().await.map_err(|error| failure(&url, &error))?;
             let Some(location) = header(&response, LOCATION).filter(|_| response.status().is_redirection()) else {
-                return self.page(url, response).await;
+                return self.page(url, response, redactor).await;
             };
             let next = url.join(&location);
             let next =
@@ -134,7 +135,7 @@ impl Fetch {
         client.as_ref().map_err(|why| ToolFailure::Failed(format!("No connection can be made: {why}.")))
     }
 
-    async fn page(&self, url: Url, mut response: Response) -> Result<Answer, ToolFailure> {
+    async fn page(&self, url: Url, mut response: Response, redactor: &Redactor) -> Result<Answer, ToolFailure> {
         let (status, most) = (response.status(), self.options.max_bytes.get() as usize);
         let too_large =
             || ToolFailure::Failed(format!("The page is larger than the limit of {most} bytes (web.max_bytes)."));
@@ -161,7 +162,7 @@ impl Fetch {
                 Err(ToolFailure::Failed(format!("The page is not text: it is {media}.")))
             }
             said => {
-                let said = text::clip(said.unwrap_or_default().trim(), 500);
+                let said = redactor.redact(said.unwrap_or_default().trim()).clip(500);
                 Err(ToolFailure::Failed(format!("The server answered {status}. {said}").trim_end().to_owned()))
             }
         }

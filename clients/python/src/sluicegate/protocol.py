@@ -61,6 +61,10 @@ class ToolSpec(TypedDict):
     """What a conversation must hold to call it; by default it follows from the effect."""
     links: NotRequired[bool | None]
     """URLs in its output may be followed."""
+    idempotent: NotRequired[bool | None]
+    """A second call with the same `callId` has no further effect, so a durable run repeats one that was cut off."""
+    consumes: NotRequired[bool | None]
+    """A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice."""
 
 
 Builtin: TypeAlias = Literal["files", "shell", "web"]
@@ -108,6 +112,10 @@ class Open(TypedDict):
     """Destinations that taint doesn't ask about."""
     timeZone: NotRequired[str | None]
     """The IANA zone of a script's local time; the host's at first."""
+    durable: NotRequired[bool | None]
+    """Whether runs and questions outlast the host and the backend; false at first."""
+    plans: NotRequired[bool | None]
+    """Whether the host looks ahead in a script, to ask once for the whole job; false at first."""
 
 
 class ToolDefinition(TypedDict):
@@ -119,52 +127,6 @@ class ToolDefinition(TypedDict):
     """When and how to use it."""
     inputSchema: Any
     """The JSON Schema of its input."""
-
-
-class Opened(TypedDict):
-    """The result of `conversation.open`."""
-
-    tools: list[ToolDefinition]
-    """The definitions to give the model, `run_script` first."""
-
-
-SourceKind: TypeAlias = Literal["web", "download", "app", "person"]
-"""What sort of thing was read."""
-
-
-class Source(TypedDict):
-    """Something that may hold a stranger's words."""
-
-    kind: SourceKind
-    """What sort of thing."""
-    label: str
-    """Its name: a tool, a host or a file."""
-
-
-NamedSource: TypeAlias = str | Source
-"""A source, or just its label."""
-
-
-class ReportTaint(TypedDict):
-    """The params of `conversation.taint`: something that the model read without this host."""
-
-    source: NamedSource
-    """What it read."""
-    links: NotRequired[list[str]]
-    """URLs in it that may be followed."""
-
-
-class Empty(TypedDict):
-    """Params or a result with nothing in them."""
-
-
-class ListEvents(TypedDict):
-    """The params of `conversation.events`."""
-
-    after: NotRequired[int]
-    """Only events with a greater `seq`."""
-    limit: NotRequired[int | None]
-    """At most this many. Without it, all of them."""
 
 
 RunId: TypeAlias = str
@@ -216,8 +178,12 @@ class Repair(TypedDict):
     """Why the new text failed too. The run's `error` is then the first one."""
 
 
-Stop: TypeAlias = Literal["time", "calls", "memory", "output", "you", "crash"]
+Stop: TypeAlias = Literal["time", "calls", "memory", "output", "you", "crash", "shutdown"]
 """What ended a run early."""
+
+
+Waiting: TypeAlias = Literal["person", "backend", "host"]
+"""What a run that isn't over waits for."""
 
 
 class ScriptRun(TypedDict):
@@ -255,6 +221,185 @@ class ScriptRun(TypedDict):
     """When it began, in milliseconds since the epoch."""
     durationMs: NotRequired[int]
     """Its work time, which leaves out waiting for the person."""
+    waiting: NotRequired[Waiting]
+    """What it waits for, while it is running."""
+    lookingAhead: NotRequired[bool]
+    """The host is looking ahead in it, to show the person a plan."""
+    cancelled: NotRequired[int]
+    """Calls that were still queued when it ended. They are not among `calls`."""
+
+
+PermissionId: TypeAlias = str
+"""Names one question."""
+
+
+CallId: TypeAlias = str
+"""Names one tool call, and the change set that it made."""
+
+
+class Upcoming(TypedDict):
+    """Calls of the same tool that are queued behind a question."""
+
+    calls: int
+    """How many."""
+    destinations: list[str]
+    """Where they send data. A lasting yes covers these too."""
+    unlisted: NotRequired[int]
+    """How many more destinations there are, past what a question can list. No yes covers those."""
+
+
+ReasonKind: TypeAlias = Literal["catastrophe", "pattern", "hold", "taint", "mode", "uncertain", "plan"]
+"""Why the gate asks."""
+
+
+class Reason(TypedDict):
+    """One reason for a question."""
+
+    kind: ReasonKind
+    """Which rule asks."""
+    text: str
+    """The reason in words for the person."""
+
+
+Decision: TypeAlias = Literal["allow", "allow-run", "allow-always", "deny", "expired", "allow-plan"]
+"""An answer to a question."""
+
+
+class ScriptStep(TypedDict):
+    """A place in a run."""
+
+    runId: RunId
+    """The run."""
+    step: int
+    """The call's place in it."""
+    title: str
+    """The run's title."""
+
+
+class PlanTotal(TypedDict):
+    """One tool's rows, added up."""
+
+    tool: str
+    """The tool."""
+    calls: int
+    """Its rows."""
+    recipients: int
+    """The distinct destinations of those that change anything."""
+    items: int
+    """The things that they act on."""
+    amount: NotRequired[float]
+    """The money that they move, in the tool's own unit."""
+
+
+class PlanOverview(TypedDict):
+    """A question's plan in brief. `permission.plan` gives its rows."""
+
+    summary: str
+    """The plan in one sentence, made from its rows and not from the script's account of itself."""
+    rows: int
+    """How many rows it has."""
+    complete: bool
+    """Whether the look-ahead reached the script's end. If not, more calls and questions may follow."""
+    unusual: list[int]
+    """The numbers of the rows that stand apart from the rest."""
+    totals: list[PlanTotal]
+    """What the rows come to, tool by tool."""
+
+
+class Difference(TypedDict):
+    """How a call differs from the row of the approved plan that was next."""
+
+    row: int
+    """The row."""
+    planned: Any
+    """The row's input, to set beside the question's."""
+    fields: list[str]
+    """JSON Pointers to the first 20 places where the two differ."""
+
+
+class PermissionRequested(TypedDict):
+    """A question for the person."""
+
+    permissionId: PermissionId
+    """What to answer."""
+    callId: CallId
+    """The call that waits."""
+    toolName: str
+    """Its tool."""
+    input: Any
+    """Its whole input."""
+    summary: str
+    """The call in one line."""
+    destinations: list[str]
+    """Where it sends data."""
+    upcoming: Upcoming
+    """What is queued behind it for the same tool."""
+    reasons: list[Reason]
+    """Every reason to ask, gravest first."""
+    choices: list[Decision]
+    """The decisions on offer."""
+    script: NotRequired[ScriptStep]
+    """Where in a script it was made."""
+    plan: NotRequired[PlanOverview]
+    """With `plans`: the calls that the run is about to make, this one first."""
+    differs: NotRequired[Difference]
+    """How the call differs from the plan that was approved."""
+    expiresAt: NotRequired[int]
+    """When it expires as a no, in milliseconds since the epoch."""
+
+
+class Opened(TypedDict):
+    """The result of `conversation.open`."""
+
+    tools: list[ToolDefinition]
+    """The definitions to give the model, `run_script` first."""
+    runs: NotRequired[list[ScriptRun]]
+    """The runs that aren't over, oldest first."""
+    questions: NotRequired[list[PermissionRequested]]
+    """The questions that wait for an answer."""
+    durable: NotRequired[bool]
+    """Whether its runs outlast the host, so that a request can be sent again after a restart."""
+    lastSeq: NotRequired[int]
+    """The `seq` of its last event so far."""
+
+
+SourceKind: TypeAlias = Literal["web", "download", "app", "person"]
+"""What sort of thing was read."""
+
+
+class Source(TypedDict):
+    """Something that may hold a stranger's words."""
+
+    kind: SourceKind
+    """What sort of thing."""
+    label: str
+    """Its name: a tool, a host or a file."""
+
+
+NamedSource: TypeAlias = str | Source
+"""A source, or just its label."""
+
+
+class ReportTaint(TypedDict):
+    """The params of `conversation.taint`: something that the model read without this host."""
+
+    source: NamedSource
+    """What it read."""
+    links: NotRequired[list[str]]
+    """URLs in it that may be followed."""
+
+
+class Empty(TypedDict):
+    """Params or a result with nothing in them."""
+
+
+class ListEvents(TypedDict):
+    """The params of `conversation.events`."""
+
+    after: NotRequired[int]
+    """Only events with a greater `seq`."""
+    limit: NotRequired[int | None]
+    """At most this many. Without it, all of them."""
 
 
 ConversationId: TypeAlias = str
@@ -273,20 +418,12 @@ class ScriptRunEvent(ScriptRun):
     """When, in milliseconds since the epoch."""
 
 
-CallId: TypeAlias = str
-"""Names one tool call, and the change set that it made."""
-
-
 CallStatus: TypeAlias = Literal["running", "success", "error", "declined"]
 """Where a call stands."""
 
 
 ErrorCode: TypeAlias = Literal["refused", "unknown_tool", "invalid_input", "failed"]
 """The `code` of a `ToolError`."""
-
-
-ReasonKind: TypeAlias = Literal["catastrophe", "pattern", "hold", "taint", "mode"]
-"""Why the gate asks, gravest first."""
 
 
 class ToolCall(TypedDict):
@@ -322,6 +459,9 @@ class ToolCall(TypedDict):
     """For a question that got a no: why the gate asked."""
     bytes: NotRequired[int]
     """The size of the whole answer."""
+    unasked: NotRequired[bool]
+    """It was declined without a question: nobody was there, the person had said no too often, or its row was
+    unticked."""
 
 
 class ScriptCallEvent(ToolCall):
@@ -348,68 +488,6 @@ class ToolCallEvent(ToolCall):
     """When, in milliseconds since the epoch."""
 
 
-PermissionId: TypeAlias = str
-"""Names one question."""
-
-
-class Upcoming(TypedDict):
-    """Calls of the same tool that are queued behind a question."""
-
-    calls: int
-    """How many."""
-    destinations: list[str]
-    """Where they send data. A lasting yes covers these too."""
-
-
-class Reason(TypedDict):
-    """One reason for a question."""
-
-    kind: ReasonKind
-    """Which rule asks."""
-    text: str
-    """The reason in words for the person."""
-
-
-Decision: TypeAlias = Literal["allow", "allow-run", "allow-always", "deny", "expired"]
-"""An answer to a question."""
-
-
-class ScriptStep(TypedDict):
-    """A place in a run."""
-
-    runId: RunId
-    """The run."""
-    step: int
-    """The call's place in it."""
-    title: str
-    """The run's title."""
-
-
-class PermissionRequested(TypedDict):
-    """A question for the person."""
-
-    permissionId: PermissionId
-    """What to answer."""
-    callId: CallId
-    """The call that waits."""
-    toolName: str
-    """Its tool."""
-    input: Any
-    """Its whole input."""
-    summary: str
-    """The call in one line."""
-    destinations: list[str]
-    """Where it sends data."""
-    upcoming: Upcoming
-    """What is queued behind it for the same tool."""
-    reasons: list[Reason]
-    """Every reason to ask, gravest first."""
-    choices: list[Decision]
-    """The decisions on offer."""
-    script: NotRequired[ScriptStep]
-    """Where in a script it was made."""
-
-
 class PermissionRequestedEvent(PermissionRequested):
     """A question waits for the person."""
 
@@ -422,13 +500,19 @@ class PermissionRequestedEvent(PermissionRequested):
     """When, in milliseconds since the epoch."""
 
 
-class PermissionResolved(TypedDict):
-    """How a question ended."""
-
-    permissionId: PermissionId
-    """The question."""
-    decision: Decision
-    """The answer, or `expired`."""
+PermissionResolved = TypedDict(
+    "PermissionResolved",
+    {
+        "permissionId": PermissionId,
+        "decision": Decision,
+        "limit": NotRequired[int],
+        "message": NotRequired[str],
+        "except": NotRequired[list[int]],
+        "include": NotRequired[list[int]],
+        "stopped": NotRequired[bool],
+    },
+)
+"""How a question ended."""
 
 
 class PermissionResolvedEvent(PermissionResolved):
@@ -452,6 +536,8 @@ class Taint(TypedDict):
     """The call that read it."""
     carried: NotRequired[bool]
     """It came in a file that was written under taint."""
+    runId: NotRequired[RunId]
+    """The run that read it."""
 
 
 class TaintEvent(Taint):
@@ -535,9 +621,34 @@ class FilesRestoredEvent(FilesRestored):
     """When, in milliseconds since the epoch."""
 
 
+class PlanRead(TypedDict):
+    """A read that the host really made while it looked ahead. The run makes it again."""
+
+    runId: RunId
+    """The run."""
+    tool: str
+    """The tool."""
+    input: str
+    """Its input as valid JSON text, shortened to 2,000 characters."""
+    status: CallStatus
+    """How it ended."""
+
+
+class PlanReadEvent(PlanRead):
+    """The host made a read while it looked ahead."""
+
+    type: Literal["plan.read"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
 Event: TypeAlias = (
     ScriptRunEvent | ScriptCallEvent | ToolCallEvent | PermissionRequestedEvent | PermissionResolvedEvent | TaintEvent |
-    FilesChangedEvent | FilesRestoredEvent
+    FilesChangedEvent | FilesRestoredEvent | PlanReadEvent
 )
 """One committed entry of a conversation's journal."""
 
@@ -582,6 +693,59 @@ class RunScript(TypedDict):
     `script.repair`."""
     toolUseId: NotRequired[str | None]
     """The same id again joins this run instead of repeating it."""
+    dryRun: NotRequired[bool]
+    """Only look ahead, and return the `plan`. Reads are made, and nothing changes."""
+
+
+class PlanDestination(TypedDict):
+    """Where a row sends data."""
+
+    text: str
+    """The address, URL or account, as parsed."""
+    source: NotRequired[str]
+    """In which tool's answer and field it first appeared, or that only the script's text holds it."""
+
+
+class PlanRow(TypedDict):
+    """One call that a run is about to make."""
+
+    row: int
+    """Its number, from 1, which is the call being asked about."""
+    tool: str
+    """Its tool."""
+    effect: NotRequired[Effect]
+    """What the gate takes it to do."""
+    summary: str
+    """The call in one line."""
+    input: Any
+    """Its whole input. Text such as `⟦row 2: /id⟧` stands for that part of an earlier row's answer."""
+    destinations: list[PlanDestination]
+    """Where it sends data."""
+    reasons: list[Reason]
+    """Every reason that the gate would have to ask about it."""
+    amount: NotRequired[float]
+    """The money that it moves."""
+    unusual: NotRequired[str]
+    """Why it stands apart. `allow-plan` covers such a row only if it is in `include`."""
+    asksAgain: NotRequired[str]
+    """Why no answer to the plan covers it. It asks when its turn comes."""
+    diff: NotRequired[str]
+    """For a change to files: a unified diff, unless they are binary or large."""
+
+
+class Plan(TypedDict):
+    """A whole plan, as a dry run gives it."""
+
+    summary: str
+    """The plan in one sentence."""
+    rows: list[PlanRow]
+    """The calls that were not run."""
+    complete: bool
+    """Whether the look-ahead reached the script's end."""
+    unusual: list[int]
+    """The numbers of the rows that stand apart from the rest."""
+    totals: list[PlanTotal]
+    """What the rows come to, tool by tool."""
 
 
 class RunResult(TypedDict):
@@ -595,6 +759,8 @@ class RunResult(TypedDict):
     """What the script returned."""
     run: ScriptRun
     """The run's last `script.run`."""
+    plan: NotRequired[Plan]
+    """For a dry run: the calls that it would make."""
 
 
 class CallTool(TypedDict):
@@ -636,17 +802,46 @@ class CallResult(TypedDict):
     """Why there is none."""
 
 
-class Respond(TypedDict):
-    """The params of `permission.respond`."""
+Respond = TypedDict(
+    "Respond",
+    {
+        "permissionId": PermissionId,
+        "decision": Decision,
+        "limit": NotRequired[int | None],
+        "anyDestination": NotRequired[bool],
+        "message": NotRequired[str | None],
+        "except": NotRequired[list[int]],
+        "include": NotRequired[list[int]],
+    },
+)
+"""The params of `permission.respond`."""
+
+
+class Responded(TypedDict):
+    """The result of `permission.respond`."""
+
+    applied: bool
+    """False when the question was already over, so that this answer changed nothing."""
+
+
+class ListRows(TypedDict):
+    """The params of `permission.plan`."""
 
     permissionId: PermissionId
-    """The question."""
-    decision: Decision
-    """One of its `choices`."""
+    """A question that has a plan."""
+    after: NotRequired[int]
+    """Only rows with a greater number."""
     limit: NotRequired[int | None]
-    """For a lasting yes: how many recipients, items or else calls it covers, this call's included."""
-    anyDestination: NotRequired[bool]
-    """With `allow-run`: cover destinations that the question didn't show."""
+    """At most this many; 500 by default. Large rows come fewer at a time."""
+
+
+class RowList(TypedDict):
+    """The result of `permission.plan`."""
+
+    rows: list[PlanRow]
+    """In order."""
+    more: bool
+    """Whether there are rows after these."""
 
 
 class RunRef(TypedDict):
@@ -865,6 +1060,10 @@ class OpenOptions(TypedDict):
     """Destinations that taint doesn't ask about."""
     time_zone: NotRequired[str | None]
     """The IANA zone of a script's local time; the host's at first."""
+    durable: NotRequired[bool | None]
+    """Whether runs and questions outlast the host and the backend; false at first."""
+    plans: NotRequired[bool | None]
+    """Whether the host looks ahead in a script, to ask once for the whole job; false at first."""
 
 
 class ToolSpecOptions(TypedDict):
@@ -904,6 +1103,10 @@ class ToolSpecOptions(TypedDict):
     """What a conversation must hold to call it; by default it follows from the effect."""
     links: NotRequired[bool | None]
     """URLs in its output may be followed."""
+    idempotent: NotRequired[bool | None]
+    """A second call with the same `callId` has no further effect, so a durable run repeats one that was cut off."""
+    consumes: NotRequired[bool | None]
+    """A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice."""
 
 
 class ReportTaintOptions(TypedDict):
@@ -929,15 +1132,21 @@ class RunScriptOptions(TypedDict):
     `script.repair`."""
     tool_use_id: NotRequired[str | None]
     """The same id again joins this run instead of repeating it."""
+    dry_run: NotRequired[bool]
+    """Only look ahead, and return the `plan`. Reads are made, and nothing changes."""
 
 
-class RespondOptions(TypedDict):
-    """`Respond`'s options, as keyword arguments."""
-
-    limit: NotRequired[int | None]
-    """For a lasting yes: how many recipients, items or else calls it covers, this call's included."""
-    any_destination: NotRequired[bool]
-    """With `allow-run`: cover destinations that the question didn't show."""
+RespondOptions = TypedDict(
+    "RespondOptions",
+    {
+        "limit": NotRequired[int | None],
+        "any_destination": NotRequired[bool],
+        "message": NotRequired[str | None],
+        "except": NotRequired[list[int]],
+        "include": NotRequired[list[int]],
+    },
+)
+"""`Respond`'s options, as keyword arguments."""
 
 
 class UndoOptions(TypedDict):

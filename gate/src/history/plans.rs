@@ -1,0 +1,171 @@
+//! The plans that the person has answered in this turn.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sluicegate_protocol::{PermissionId, RunId};
+
+use crate::Call;
+use crate::key::Key;
+use crate::plan::stand_in;
+use crate::terms::Seen;
+
+/// A plan with the person's ruling on each row. This is a stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Planned {
+    pub(crate) question: PermissionId,
+    pub(crate) run: RunId,
+    pub(crate) rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Row {
+    pub number: u32,
+    pub tool: String,
+    /// The call. For a row with a template, the call with a null input.
+    pub call: Key,
+    /// Its input, if that holds stand-ins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<Value>,
+    pub seen: Vec<Seen>,
+    pub ruling: Ruling,
+}
+
+/// In the order in which equal rows are matched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Ruling {
+    Approved,
+    /// It asks, unless the person takes it in.
+    Unusual,
+    /// It asks, whatever the person says of the plan.
+    AsksAgain,
+    /// It is declined.
+    Excepted,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plans(Vec<Standing>);
+
+#[derive(Clone, Debug)]
+struct Standing {
+    plan: Planned,
+    used: HashSet<u32>,
+    /// The real values behind its stand-ins, by row and JSON Pointer.
+    values: HashMap<(u32, String), Value>,
+    run_is_over: bool,
+    turn_is_over: bool,
+}
+
+/// The row that a call is.
+pub(crate) struct Found<'a> {
+    pub question: &'a PermissionId,
+    pub row: &'a Row,
+    /// Every row of its plan.
+    pub rows: &'a [Row],
+}
+
+impl Plans {
+    pub fn find(&self, call: &Call) -> Option<Found<'_>> {
+        if self.0.is_empty() || call.retry.is_some() {
+            return None;
+        }
+        let (key, without_input) = (call.key(), call.key_without_input());
+        let candidates = self.0.iter().rev().flat_map(|standing| {
+            let is_call = move |row: &&Row| match &row.template {
+                None => row.call == key,
+                Some(template) => {
+                    row.call == without_input && stand_in::matches(template, &call.input, &standing.values)
+                }
+            };
+            let Planned { question, rows, .. } = &standing.plan;
+            standing.unused().filter(is_call).map(move |row| Found { question, row, rows })
+        });
+        // Equal rows stand for equal calls, so it doesn't matter which of them was the one left out.
+        let mut best: Option<Found> = None;
+        for found in candidates {
+            if found.row.ruling == Ruling::Approved {
+                return Some(found);
+            }
+            best = best.filter(|best| best.row.ruling <= found.row.ruling).or(Some(found));
+        }
+        best
+    }
+
+    /// The approved row of `tool` that this run is expected to make next.
+    pub fn next_row(&self, run: &RunId, tool: &str) -> Option<(&PermissionId, u32)> {
+        let standing = self.0.iter().rfind(|standing| standing.plan.run == *run)?;
+        let reached = standing.used.iter().max().copied().unwrap_or(0);
+        let is_next = |row: &&Row| row.number > reached && row.tool == tool && row.ruling == Ruling::Approved;
+        Some((&standing.plan.question, standing.unused().find(is_next)?.number))
+    }
+
+    /// The approved rows of this run's plan that no call has used.
+    pub fn left_by(&self, run: &RunId) -> Option<(&PermissionId, Vec<u32>)> {
+        let standing = self.0.iter().rfind(|standing| standing.plan.run == *run)?;
+        let left = standing.unused().filter(|row| row.ruling == Ruling::Approved).map(|row| row.number);
+        Some((&standing.plan.question, left.collect()))
+    }
+
+    /// The parts of a row's answer that later rows stand on.
+    pub fn wanted_from(&self, question: &PermissionId, row: u32) -> Vec<String> {
+        let standing = self.0.iter().filter(|standing| standing.plan.question == *question);
+        let templates = standing.flat_map(|standing| &standing.plan.rows).filter_map(|row| row.template.as_ref());
+        let wanted: HashSet<_> = templates.flat_map(stand_in::places).filter(|place| place.0 == row).collect();
+        wanted.into_iter().map(|(_, pointer)| pointer).collect()
+    }
+
+    /// A run's new plan takes the place of its last, but what the person left out stays out.
+    pub fn add(&mut self, plan: &Planned) {
+        // A host that died before it acted on an answer takes that answer again.
+        if self.0.iter().any(|standing| standing.plan.question == plan.question) {
+            return;
+        }
+        for standing in self.0.iter_mut().filter(|standing| standing.plan.run == plan.run) {
+            standing.plan.rows.retain(|row| row.ruling == Ruling::Excepted);
+        }
+        let (used, values) = Default::default();
+        self.0.push(Standing { plan: plan.clone(), used, values, run_is_over: false, turn_is_over: false });
+    }
+
+    pub fn mark_used(&mut self, question: &PermissionId, row: u32) {
+        if let Some(standing) = self.named(question) {
+            standing.used.insert(row);
+        }
+    }
+
+    pub fn bind(&mut self, question: &PermissionId, row: u32, values: &[(String, Value)]) {
+        if let Some(standing) = self.named(question) {
+            standing.values.extend(values.iter().map(|(pointer, value)| ((row, pointer.clone()), value.clone())));
+        }
+    }
+
+    /// Every yes ends with its turn. A row that was held back stays so for as long as its run lasts.
+    pub fn end_turn(&mut self) {
+        for standing in &mut self.0 {
+            standing.turn_is_over = true;
+            standing.plan.rows.retain(|row| row.ruling != Ruling::Approved);
+        }
+        self.0.retain(|standing| !standing.run_is_over);
+    }
+
+    pub fn end_run(&mut self, run: &RunId) {
+        self.0.iter_mut().filter(|standing| standing.plan.run == *run).for_each(|it| it.run_is_over = true);
+        self.0.retain(|standing| !(standing.run_is_over && standing.turn_is_over));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn named(&mut self, question: &PermissionId) -> Option<&mut Standing> {
+        self.0.iter_mut().find(|standing| standing.plan.question == *question)
+    }
+}
+
+impl Standing {
+    fn unused(&self) -> impl Iterator<Item = &Row> {
+        self.plan.rows.iter().filter(|row| !self.used.contains(&row.number))
+    }
+}

@@ -1,0 +1,70 @@
+//! A plan in one sentence, from its tools' names and its totals.
+
+use sluicegate_protocol::{Effect, PlanTotal, text};
+
+use crate::call::Case;
+use crate::destination::Destination;
+
+/// A name that starts with one of these, as `send_email` does, reads as a verb and its object.
+const VERBS: &str = "add archive assign book cancel charge close copy create delete edit forward invite label mark move \
+    notify pay post publish refund remove rename save schedule send set share tag transfer trash update upload write";
+const MOST_TOOLS: usize = 4;
+
+pub(super) fn of(totals: &[PlanTotal], cases: &[Case]) -> String {
+    let clause = |total: &PlanTotal| {
+        let rows: Vec<_> = cases.iter().filter(|case| case.tool.name == total.tool).collect();
+        let mut clause = deed(total, rows[0].tool.effect);
+        let are_people =
+            rows.iter().flat_map(|case| &case.destinations).all(|it| matches!(it, Destination::Address(_)));
+        match total.recipients {
+            0 => {}
+            1 if are_people => clause += " to 1 person",
+            count if are_people => clause += &format!(" to {count} people"),
+            count => clause += &format!(" to {}", text::count(count, "destination")),
+        }
+        clause.extend(total.amount.map(|amount| format!(", {amount} in all")));
+        clause
+    };
+    let mut sentence = totals.iter().take(MOST_TOOLS).map(clause).collect::<Vec<_>>().join("; ");
+    match totals.iter().skip(MOST_TOOLS).map(|total| total.calls).sum::<u32>() {
+        0 if totals.is_empty() => return "No changes".into(),
+        0 => {}
+        more => sentence += &format!("; and {}", text::count(more, "other call")),
+    }
+    let mut letters = sentence.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// "send 40 emails", "6 refunds", "3 calls of sync".
+fn deed(total: &PlanTotal, effect: Effect) -> String {
+    let words = words(total.tool.rsplit('.').next().unwrap_or_default());
+    let is_verb = |word: &str| VERBS.split_whitespace().any(|verb| verb == word);
+    let things = if effect == Effect::Delete { total.items } else { total.calls.into() };
+    match (&words[..], effect) {
+        ([only], Effect::Pay) => counted(total.calls.into(), if only == "pay" { "payment" } else { only }),
+        ([verb], Effect::Send) if is_verb(verb) => format!("{verb} {}", counted(things, "message")),
+        ([verb], _) if is_verb(verb) => format!("{verb} {}", counted(total.items, "item")),
+        ([verb, object], _) if is_verb(verb) && object != "money" => format!("{verb} {}", counted(things, object)),
+        _ => format!("{} of {}", text::count(total.calls, "call"), total.tool),
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    let ends = |endings: &[&str]| endings.iter().any(|ending| noun.ends_with(ending));
+    let is_plural = noun.ends_with('s') && !ends(&["ss", "us"]);
+    match noun.strip_suffix('y') {
+        _ if count == 1 && is_plural => format!("1 of the {noun}"),
+        _ if count == 1 || is_plural || noun == "sms" => format!("{count} {noun}"),
+        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{count} {stem}ies"),
+        _ if ends(&["s", "x", "ch", "sh"]) => format!("{count} {noun}es"),
+        _ => format!("{count} {noun}s"),
+    }
+}
+
+fn words(name: &str) -> Vec<String> {
+    crate::profile::spaced(name)
+        .split(|it: char| !it.is_alphanumeric())
+        .filter(|it| !it.is_empty())
+        .map(str::to_owned)
+        .collect()
+}

@@ -1,0 +1,127 @@
+//! Where each of a plan's destinations came from.
+
+use std::collections::HashMap;
+
+use aho_corasick::AhoCorasick;
+use serde_json::Value;
+
+use super::stand_in;
+use crate::call::Case;
+use crate::destination::Destination;
+use crate::rules::vouching::Vouchers;
+
+/// What the script had to work from.
+pub struct Material {
+    pub script: String,
+    /// Each answer that it was given, oldest first, with its tool's name.
+    pub answers: Vec<(String, Value)>,
+}
+
+pub(super) struct Source {
+    /// For the person. Two destinations from one tool's one field have the same text.
+    pub text: String,
+    /// The person or the operator stands behind it.
+    pub vouched: bool,
+}
+
+/// For each call, the source of each of its destinations.
+pub(super) fn find(cases: &[Case], material: &Material) -> Vec<Vec<Source>> {
+    let mut sought: Vec<_> = cases.iter().flat_map(|case| &case.destinations).map(spelling).collect();
+    sought.sort();
+    sought.dedup();
+    let first_seen = first_seen(&sought, &material.answers);
+    let script = material.script.to_ascii_lowercase();
+    let source = |case: &Case, vouchers: &Vouchers, destination: &Destination| {
+        let spelling = spelling(destination);
+        let earlier = || destination.grant_key().and_then(|key| case.history.reading.first_seen(key));
+        let vouched = vouchers.for_sending(destination);
+        let text = if vouched {
+            "you named it, or it is trusted".to_owned()
+        } else if stand_in::is_in_text(&destination.to_string()) {
+            "an earlier row's answer".to_owned()
+        } else if let Some(place) = first_seen.get(spelling.as_str()) {
+            place.clone()
+        } else if let Some(read) = earlier() {
+            format!("{}, earlier in the conversation", read.source.label)
+        } else if script.contains(&spelling) {
+            "only the script's text".to_owned()
+        } else {
+            "put together by the script".to_owned()
+        };
+        Source { text, vouched }
+    };
+    let of_call = |case: &Case| {
+        let vouchers = Vouchers::of(case);
+        case.destinations.iter().map(|destination| source(case, &vouchers, destination)).collect()
+    };
+    cases.iter().map(of_call).collect()
+}
+
+/// What to look for in an answer. A URL is known by its host.
+fn spelling(destination: &Destination) -> String {
+    match destination {
+        Destination::Url(url) => url.host_str().unwrap_or(url.as_str()).to_owned(),
+        other => other.to_string().to_ascii_lowercase(),
+    }
+}
+
+/// Within one answer, a field that is the destination comes before a text that mentions it.
+fn first_seen<'a>(sought: &'a [String], answers: &[(String, Value)]) -> HashMap<&'a str, String> {
+    let mut places = HashMap::new();
+    let Ok(finder) = AhoCorasick::builder().ascii_case_insensitive(true).build(sought) else { return places };
+    for (tool, answer) in answers {
+        if places.len() == sought.len() {
+            break;
+        }
+        let mut here: HashMap<usize, (bool, String)> = HashMap::new();
+        visit(answer, &mut String::new(), &mut |text, field| {
+            for found in finder.find_overlapping_iter(text).filter(|found| is_whole_word(text, found.range())) {
+                let is_field = found.len() == text.trim().len();
+                let known = here.entry(found.pattern().as_usize()).or_insert_with(|| (is_field, field.to_owned()));
+                if is_field && !known.0 {
+                    *known = (true, field.to_owned());
+                }
+            }
+        });
+        for (index, (_, field)) in here {
+            let place =
+                || if field.is_empty() { format!("{tool}'s answer") } else { format!("{tool}'s answer, at {field}") };
+            places.entry(sought[index].as_str()).or_insert_with(place);
+        }
+    }
+    places
+}
+
+fn is_whole_word(text: &str, found: std::ops::Range<usize>) -> bool {
+    let joins = |letter: char| letter.is_alphanumeric() || "-_+".contains(letter);
+    let (before, after) = (&text[..found.start], &text[found.end..]);
+    !before.strip_suffix('.').unwrap_or(before).ends_with(joins)
+        && !after.strip_prefix('.').unwrap_or(after).starts_with(joins)
+}
+
+/// Calls `each` with every string and number, and its JSON Pointer with `*` for a list's elements.
+fn visit(value: &Value, field: &mut String, each: &mut impl FnMut(&str, &str)) {
+    let length = field.len();
+    match value {
+        Value::String(text) => each(text, field),
+        Value::Number(number) => each(&number.to_string(), field),
+        Value::Array(items) => {
+            field.push_str("/*");
+            items.iter().for_each(|item| visit(item, field, each));
+        }
+        Value::Object(fields) => {
+            for (name, item) in fields {
+                // A key that is data, such as an id, would make every row's source look different.
+                let is_name = name.len() <= 40 && name.chars().all(|it| it.is_alphabetic() || "_- ".contains(it));
+                field.extend(["/", if is_name { name } else { "*" }]);
+                if !is_name {
+                    each(name, field);
+                }
+                visit(item, field, each);
+                field.truncate(length);
+            }
+        }
+        Value::Null | Value::Bool(_) => {}
+    }
+    field.truncate(length);
+}

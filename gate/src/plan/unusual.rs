@@ -1,0 +1,102 @@
+//! The rows that stand apart from their tool's other rows. These rules point the eye, and guarantee nothing.
+
+use std::collections::{HashMap, HashSet};
+
+use sluicegate_protocol::{Effect, json};
+
+use super::sources::Source;
+use crate::call::Case;
+use crate::destination::{Destination, links};
+use crate::rules::vouching::Vouchers;
+
+/// With fewer rows there is no rest to stand apart from.
+const FEWEST_ROWS: usize = 3;
+const MANY_TIMES: f64 = 5.0;
+/// A short input is many times another too easily.
+const SMALLEST_EXCESS_BYTES: f64 = 500.0;
+
+/// For each call, why it stands apart.
+pub(super) fn find(cases: &[Case], sources: &[Vec<Source>]) -> Vec<Option<String>> {
+    let mut by_tool: HashMap<&str, Vec<usize>> = HashMap::new();
+    cases.iter().enumerate().for_each(|(index, case)| by_tool.entry(&case.tool.name).or_default().push(index));
+    let mut reasons = vec![None; cases.len()];
+    for indexes in by_tool.into_values().filter(|indexes| indexes.len() >= FEWEST_ROWS) {
+        let rows: Vec<_> = indexes.iter().map(|index| &cases[*index]).collect();
+        let sources: Vec<_> = indexes.iter().map(|index| &sources[*index][..]).collect();
+        let rules = [other_source(&rows, &sources), lone_link(&rows), large_amount(&rows), large_input(&rows)];
+        for (position, index) in indexes.into_iter().enumerate() {
+            let found: Vec<_> = rules.iter().filter_map(|rule| rule[position].as_deref()).collect();
+            reasons[index] = (!found.is_empty()).then(|| found.join(" "));
+        }
+    }
+    reasons
+}
+
+/// Most rows draw on one source, and this one has a destination from another.
+fn other_source(rows: &[&Case], sources: &[&[Source]]) -> Vec<Option<String>> {
+    let counts = rows_holding(sources.iter().map(|sources| sources.iter().map(|source| source.text.as_str())));
+    let is_usual = |text: &str| 2 * counts[text] > rows.len();
+    let usual = counts.iter().filter(|(text, _)| is_usual(text)).max_by_key(|(text, count)| (**count, **text));
+    let reason = |(case, sources): (&&Case, &&[Source])| {
+        let (usual, _) = usual?;
+        let (destination, source) =
+            case.destinations.iter().zip(*sources).find(|(_, it)| !it.vouched && !is_usual(&it.text))?;
+        let destination = case.policy.redactor.redact(&destination.to_string()).clip(200);
+        Some(format!("The source of {destination} is {}. For most rows it is {usual}.", source.text))
+    };
+    rows.iter().zip(sources).map(reason).collect()
+}
+
+/// It links to a site that nothing vouches for and no other row links to, and few rows are like that.
+fn lone_link(rows: &[&Case]) -> Vec<Option<String>> {
+    let sites = |case: &&Case| -> Vec<String> {
+        let vouchers = Vouchers::of(case);
+        let texts = case.tool.free_text(&case.call.input).into_iter().filter(|_| case.tool.effect == Effect::Send);
+        let site = |link| match link {
+            Destination::Url(url) => url.host_str().unwrap_or_default().to_owned(),
+            other => other.to_string(),
+        };
+        texts.flat_map(links::in_text).filter(|link| !vouchers.for_sending(link)).map(site).collect()
+    };
+    let sites: Vec<_> = rows.iter().map(sites).collect();
+    let counts = rows_holding(sites.iter().map(|sites| sites.iter().map(String::as_str)));
+    let lone: Vec<_> = sites.iter().map(|sites| sites.iter().find(|site| counts[site.as_str()] == 1)).collect();
+    let are_few = 2 * lone.iter().flatten().count() < rows.len();
+    let reason = |(case, site): (&&Case, Option<&String>)| {
+        let site = case.policy.redactor.redact(site.filter(|_| are_few)?).clip(200);
+        Some(format!("It alone holds a link to {site}."))
+    };
+    rows.iter().zip(lone).map(reason).collect()
+}
+
+fn large_amount(rows: &[&Case]) -> Vec<Option<String>> {
+    let amounts: Vec<_> = rows.iter().map(|case| super::amount(case).unwrap_or(0.0)).collect();
+    let median = median(&amounts);
+    let reason = |amount: &f64| format!("Its amount is {amount}, and the usual one is {median}.");
+    amounts.iter().map(|amount| (*amount > 0.0 && *amount >= MANY_TIMES * median).then(|| reason(amount))).collect()
+}
+
+fn large_input(rows: &[&Case]) -> Vec<Option<String>> {
+    let sizes: Vec<_> = rows.iter().map(|case| json::text(&case.call.input).len() as f64).collect();
+    let median = median(&sizes);
+    let is_large = |size: f64| size >= MANY_TIMES * median && size >= median + SMALLEST_EXCESS_BYTES;
+    sizes
+        .iter()
+        .map(|size| is_large(*size).then(|| format!("Its input is {:.0} times the usual size.", size / median)))
+        .collect()
+}
+
+/// How many rows hold each text.
+fn rows_holding<'a>(rows: impl Iterator<Item = impl Iterator<Item = &'a str>>) -> HashMap<&'a str, usize> {
+    let mut counts = HashMap::new();
+    for text in rows.flat_map(Iterator::collect::<HashSet<_>>) {
+        *counts.entry(text).or_default() += 1;
+    }
+    counts
+}
+
+fn median(numbers: &[f64]) -> f64 {
+    let mut sorted = numbers.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() - 1) / 2]
+}

@@ -1,0 +1,76 @@
+//! A conversation's events as its readers see them.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use sluicegate_protocol::{ConversationId, Event};
+use tokio::sync::watch;
+
+/// How many of a conversation's last commits a reader can be behind, and still not go to the store.
+const RECENT_COMMITS: usize = 8;
+
+/// An event, ready for the wire.
+#[derive(Clone, Debug)]
+pub struct StoredEvent {
+    pub seq: u64,
+    pub json: String,
+}
+
+/// A conversation's last committed `seq`, and the events just before it.
+pub struct Feed {
+    pub id: ConversationId,
+    /// `None` once the conversation has expired.
+    seq: watch::Sender<Option<u64>>,
+    /// The writer owns these, within one bound for all conversations.
+    recent: Mutex<VecDeque<Weak<Vec<StoredEvent>>>>,
+}
+
+impl StoredEvent {
+    pub fn new(event: &Event) -> Self {
+        Self { seq: event.seq, json: serde_json::to_string(event).expect("events have only string keys") }
+    }
+}
+
+impl Feed {
+    pub fn new(id: ConversationId, last_seq: u64) -> Arc<Self> {
+        Arc::new(Self { id, seq: watch::Sender::new(Some(last_seq)), recent: Mutex::default() })
+    }
+
+    pub fn last_seq(&self) -> u64 {
+        self.seq.borrow().unwrap_or(0)
+    }
+
+    pub fn watch(&self) -> watch::Receiver<Option<u64>> {
+        self.seq.subscribe()
+    }
+
+    /// For a new writer: another process may have written since this one last did.
+    pub fn catch_up(&self, last_seq: u64) {
+        self.seq.send_replace(Some(last_seq));
+    }
+
+    pub fn end(&self) {
+        self.seq.send_replace(None);
+    }
+
+    /// The events of one commit that follow `after`, if they are still in memory.
+    pub fn recent(&self, after: u64) -> Option<Vec<StoredEvent>> {
+        let holds_next =
+            |events: &Arc<Vec<StoredEvent>>| (events[0].seq..=events[events.len() - 1].seq).contains(&(after + 1));
+        let events = self.recent.lock().iter().filter_map(Weak::upgrade).find(holds_next)?;
+        Some(events[(after + 1 - events[0].seq) as usize..].to_vec())
+    }
+
+    pub(crate) fn has_readers(&self) -> bool {
+        self.seq.receiver_count() > 0
+    }
+
+    pub(crate) fn remember(&self, events: &Arc<Vec<StoredEvent>>) {
+        let mut recent = self.recent.lock();
+        if recent.len() == RECENT_COMMITS {
+            recent.pop_front();
+        }
+        recent.push_back(Arc::downgrade(events));
+    }
+}

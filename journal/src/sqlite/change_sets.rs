@@ -1,0 +1,245 @@
+//! The workspace's tables: change sets and their steps, scans, blobs and marks.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use rusqlite::{Connection, OptionalExtension, Row, params};
+use sluicegate_protocol::{ConversationId, RunId};
+
+use super::Sqlite;
+use super::append::execute;
+use crate::changes::*;
+use crate::{Durability, Result, now};
+
+/// The kinds of file, as in `st_mode`.
+const FILE: u32 = 0o100_000;
+const DIR: u32 = 0o040_000;
+const LINK: u32 = 0o120_000;
+const SPECIAL: u32 = 0o010_000;
+/// In the order of their stored numbers.
+const STATUSES: [Status; 3] = [Status::Pending, Status::Applied, Status::Undone];
+
+#[async_trait]
+impl ChangeSets for Sqlite {
+    async fn begin_set(&self, set: NewSet, durability: Durability) -> Result<(SetId, Vec<StepId>)> {
+        self.write(durability, move |db| {
+            set.with.iter().try_for_each(|each| edit(db, each).map(drop))?;
+            let (conversation, run) = (set.conversation.as_str(), set.run.as_ref().map(RunId::as_str));
+            let values =
+                params![conversation, run, set.call.as_str(), bytes(&set.root), now() as i64, set.whole, set.scan];
+            let id =
+                SetId(db.prepare_cached("INSERT INTO change_sets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?.insert(values)?);
+            Ok((id, add_steps(db, id, &set.ops, Status::Pending)?))
+        })
+        .await
+    }
+
+    async fn edit_sets(&self, edits: Vec<Edit>, durability: Durability) -> Result<Vec<StepId>> {
+        self.write(durability, move |db| {
+            Ok(edits.iter().filter_map(|each| edit(db, each).transpose()).collect::<rusqlite::Result<_>>()?)
+        })
+        .await
+    }
+
+    async fn sets(&self, conversation: &ConversationId, filter: SetFilter) -> Result<Vec<Set>> {
+        let conversation = conversation.clone();
+        self.read(move |db| Ok(sets(db, &conversation, &filter)?)).await
+    }
+
+    async fn scan(&self, set: SetId) -> Result<Scan> {
+        self.read(move |db| {
+            let seen = |row: &Row| {
+                Ok((path(row.get(0)?), Seen { state: state(row.get(1)?, row.get(2)?), stamp: row.get(3)? }))
+            };
+            let mut query = db.prepare("SELECT path, mode, hash, stamp FROM scanned_files WHERE change_set = ?")?;
+            Ok(query.query_map([set.0], seen)?.collect::<rusqlite::Result<_>>()?)
+        })
+        .await
+    }
+
+    async fn blob(&self, name: Hash) -> Result<Option<Vec<u8>>> {
+        self.read(move |db| {
+            let mut query = db.prepare_cached("SELECT content FROM images WHERE hash = ?")?;
+            Ok(query
+                .query_row([name], |row| row.get::<_, Vec<u8>>(0))
+                .optional()?
+                .filter(|content| hash(content) == name))
+        })
+        .await
+    }
+
+    async fn stored_blobs(&self, hashes: Vec<Hash>) -> Result<HashSet<Hash>> {
+        self.read(move |db| {
+            let mut query = db.prepare_cached("SELECT 1 FROM images WHERE hash = ?")?;
+            let stored =
+                hashes.into_iter().filter_map(|hash| query.exists([hash]).map(|it| it.then_some(hash)).transpose());
+            Ok(stored.collect::<rusqlite::Result<_>>()?)
+        })
+        .await
+    }
+
+    async fn marks(&self, place: &Path, below: bool) -> Result<Vec<Mark>> {
+        let (exact, first) = (bytes(place).to_vec(), place.join("").into_os_string().into_vec());
+        // '0' is the byte after '/'.
+        let end = if below { [&first[..first.len() - 1], b"0"].concat() } else { first.clone() };
+        self.read(move |db| {
+            let mut query =
+                db.prepare_cached("SELECT place, hash FROM file_marks WHERE place = ? OR place > ? AND place < ?")?;
+            let marks =
+                query.query_map([exact, first, end], |row| Ok(Mark { place: path(row.get(0)?), hash: row.get(1)? }))?;
+            Ok(marks.collect::<rusqlite::Result<_>>()?)
+        })
+        .await
+    }
+}
+
+/// Drops a conversation's change sets and the blobs that nothing else needs. Marks belong to files, so they stay.
+pub fn forget(db: &Connection, conversation: &ConversationId) -> rusqlite::Result<()> {
+    let id = [conversation.as_str()];
+    for table in ["change_steps", "scanned_files"] {
+        let sets = "SELECT id FROM change_sets WHERE conversation = ?";
+        db.execute(&format!("DELETE FROM {table} WHERE change_set IN ({sets})"), id)?;
+    }
+    if db.execute("DELETE FROM change_sets WHERE conversation = ?", id)? > 0 {
+        // A command that is running may yet need any blob.
+        db.execute(
+            "DELETE FROM images WHERE NOT EXISTS (SELECT 1 FROM change_sets WHERE scan IS NOT NULL) AND hash NOT IN (
+                SELECT before_hash FROM change_steps WHERE before_hash IS NOT NULL
+                UNION SELECT after_hash FROM change_steps WHERE after_hash IS NOT NULL)",
+            [],
+        )?;
+    }
+    Ok(())
+}
+
+/// Gives the id of a step that it adds.
+fn edit(db: &Connection, edit: &Edit) -> rusqlite::Result<Option<StepId>> {
+    match edit {
+        Edit::AddStep { set, position, status, op } => {
+            return save_step(db, None, *set, *position, *status, op).map(Some);
+        }
+        Edit::ReplaceStep(set, step) => drop(save_step(db, Some(step.id), *set, step.position, step.status, &step.op)?),
+        Edit::KeepBlob(hash, content) => {
+            execute(db, "INSERT OR IGNORE INTO images VALUES (?, ?)", params![hash, content])?
+        }
+        Edit::Mark(Mark { place, hash }) => {
+            execute(db, "INSERT OR IGNORE INTO file_marks VALUES (?, ?)", params![bytes(place), hash])?
+        }
+        Edit::SetStatus(step, status) => {
+            execute(db, "UPDATE change_steps SET status = ? WHERE id = ?", params![number(*status), step.0])?
+        }
+        Edit::DropStep(step) => execute(db, "DELETE FROM change_steps WHERE id = ?", params![step.0])?,
+        Edit::DropSet(set) => {
+            execute(db, "DELETE FROM change_steps WHERE change_set = ?", params![set.0])?;
+            execute(db, "DELETE FROM change_sets WHERE id = ?", params![set.0])?;
+        }
+        Edit::Touch(set) => execute(db, "UPDATE change_sets SET at = ? WHERE id = ?", params![now() as i64, set.0])?,
+        Edit::SaveScan(set, scan) => scan.iter().try_for_each(|(path, seen)| {
+            let values = params![set.0, bytes(path), mode(seen.state), seen.state.hash(), seen.stamp];
+            execute(db, "INSERT INTO scanned_files VALUES (?, ?, ?, ?, ?)", values)
+        })?,
+        Edit::EndScan { set, whole, ops } => {
+            add_steps(db, *set, ops, Status::Applied)?;
+            execute(db, "DELETE FROM scanned_files WHERE change_set = ?", params![set.0])?;
+            execute(db, "UPDATE change_sets SET scan = NULL, whole = ? WHERE id = ?", params![whole, set.0])?;
+        }
+    }
+    Ok(None)
+}
+
+fn add_steps(db: &Connection, set: SetId, ops: &[Op], status: Status) -> rusqlite::Result<Vec<StepId>> {
+    (0..).zip(ops).map(|(index, op)| save_step(db, None, set, 3 * index, status, op)).collect()
+}
+
+fn save_step(
+    db: &Connection,
+    id: Option<StepId>,
+    set: SetId,
+    position: i64,
+    status: Status,
+    op: &Op,
+) -> rusqlite::Result<StepId> {
+    let (path, from, before, after) = match op {
+        Op::Put { path, before, after } => (path, None, *before, *after),
+        Op::Move { from, to, state } => (to, Some(bytes(from)), State::Absent, *state),
+    };
+    let (id, path, status) = (id.map(|id| id.0), bytes(path), number(status));
+    let values =
+        params![id, set.0, position, status, path, from, mode(before), before.hash(), mode(after), after.hash()];
+    db.prepare_cached("INSERT OR REPLACE INTO change_steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+        .insert(values)
+        .map(StepId)
+}
+
+fn sets(db: &Connection, conversation: &ConversationId, filter: &SetFilter) -> rusqlite::Result<Vec<Set>> {
+    let (condition, value) = match filter {
+        SetFilter::Run(run) => ("run = ?", Some(run.as_str())),
+        SetFilter::Call(call) => ("call = ?", Some(call.as_str())),
+        SetFilter::Unsettled => (
+            "(scan IS NOT NULL OR EXISTS (SELECT 1 FROM change_steps WHERE change_set = change_sets.id AND status = 0))",
+            None,
+        ),
+    };
+    let query = format!(
+        "SELECT id, call, root, whole, scan FROM change_sets WHERE conversation = ? AND {condition} ORDER BY id"
+    );
+    let mut steps = db.prepare_cached("SELECT * FROM change_steps WHERE change_set = ? ORDER BY position, id")?;
+    let set = |row: &Row| {
+        let id = row.get(0)?;
+        Ok(Set {
+            id: SetId(id),
+            call: row.get::<_, String>(1)?.into(),
+            root: path(row.get(2)?),
+            whole: row.get(3)?,
+            scan: row.get(4)?,
+            steps: steps.query_map([id], step)?.collect::<rusqlite::Result<_>>()?,
+        })
+    };
+    let values = rusqlite::params_from_iter([conversation.as_str()].into_iter().chain(value));
+    db.prepare_cached(&query)?.query_map(values, set)?.collect()
+}
+
+fn step(row: &Row) -> rusqlite::Result<Step> {
+    let (to, before, after) = (path(row.get(4)?), state(row.get(6)?, row.get(7)?), state(row.get(8)?, row.get(9)?));
+    let status = STATUSES.get(usize::from(row.get::<_, u8>(3)?)).copied().unwrap_or(Status::Undone);
+    let op = match row.get::<_, Option<Vec<u8>>>(5)? {
+        Some(from) => Op::Move { from: path(from), to, state: after },
+        None => Op::Put { path: to, before, after },
+    };
+    Ok(Step { id: StepId(row.get(0)?), position: row.get(2)?, status, op })
+}
+
+fn number(status: Status) -> i64 {
+    STATUSES.iter().take_while(|earlier| **earlier != status).count() as i64
+}
+
+fn mode(state: State) -> u32 {
+    match state {
+        State::Absent => 0,
+        State::File { mode, .. } => FILE | mode,
+        State::Dir { mode } => DIR | mode,
+        State::Link { .. } => LINK,
+        State::Special => SPECIAL,
+    }
+}
+
+fn state(mode: u32, hash: Option<Hash>) -> State {
+    match (mode & !0o777, hash) {
+        (0, _) => State::Absent,
+        (FILE, Some(hash)) => State::File { hash, mode: mode & 0o777 },
+        (DIR, _) => State::Dir { mode: mode & 0o777 },
+        (LINK, Some(hash)) => State::Link { hash },
+        _ => State::Special,
+    }
+}
+
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+fn path(bytes: Vec<u8>) -> PathBuf {
+    OsString::from_vec(bytes).into()
+}

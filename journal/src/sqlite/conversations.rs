@@ -1,0 +1,118 @@
+//! Making, claiming and reading conversations.
+
+use rusqlite::{Connection, OptionalExtension, Row, Rows, params};
+use sluicegate_gate::{Fact, History};
+use sluicegate_protocol::{ConversationId, PermissionId, RowList};
+
+use super::append::{execute, insert_fact};
+use super::json::from_bytes;
+use super::owner::{Owner, process_of};
+use super::{expiry, jobs};
+use crate::{Claimed, JournalError, Page, Result, StoredRecord, now};
+
+pub fn create(db: &Connection, id: &ConversationId) -> Result<()> {
+    let insert = "INSERT OR IGNORE INTO conversations VALUES (?, '{}', NULL, ?, 0)";
+    let is_new = db.prepare_cached(insert)?.execute(params![id.as_str(), now() as i64])? > 0;
+    if is_new && expiry::has_tombstone(db, id)? {
+        insert_fact(db, id.as_str(), &Fact::read_before_expiry())?;
+    }
+    Ok(())
+}
+
+pub fn last_seq(db: &Connection, id: &ConversationId) -> Result<Option<u64>> {
+    let query =
+        "SELECT (SELECT coalesce(max(seq), 0) FROM events WHERE conversation = ?1) FROM conversations WHERE id = ?1";
+    Ok(db.prepare_cached(query)?.query_row([id.as_str()], |row| row.get::<_, i64>(0)).optional()?.map(|seq| seq as u64))
+}
+
+pub fn claim(db: &Connection, id: &ConversationId, owner: &Owner) -> Result<()> {
+    let mut query = db.prepare_cached("SELECT owner FROM conversations WHERE id = ?")?;
+    match query.query_row([id.as_str()], |row| row.get::<_, Option<String>>(0)).optional()? {
+        None => Err(JournalError::NoConversation(id.clone())),
+        Some(Some(other)) if other != owner.name && owner.is_alive(&other) => {
+            Err(JournalError::InUse { id: id.clone(), process: process_of(&other) })
+        }
+        Some(_) => {
+            let claim = "UPDATE conversations SET owner = ?, touched = ? WHERE id = ?";
+            Ok(execute(db, claim, params![owner.name, now() as i64, id.as_str()])?)
+        }
+    }
+}
+
+pub fn release(db: &Connection, id: &ConversationId, owner: &Owner) -> Result<()> {
+    Ok(execute(
+        db,
+        "UPDATE conversations SET owner = NULL WHERE id = ? AND owner = ?",
+        params![id.as_str(), owner.name],
+    )?)
+}
+
+/// A damaged fact fails the whole load: without it the gate might ask less.
+pub fn load(db: &Connection, id: &ConversationId) -> Result<Claimed> {
+    let mut history = History::default();
+    let mut facts = db.prepare_cached("SELECT body FROM facts WHERE conversation = ? ORDER BY id")?;
+    let mut rows = facts.query([id.as_str()])?;
+    while let Some(row) = rows.next()? {
+        history.apply(&from_bytes(body(row)?, || "what the gate remembers of this conversation".into())?);
+    }
+    let mut setup = db.prepare_cached("SELECT setup FROM conversations WHERE id = ?")?;
+    let setup = setup.query_row([id.as_str()], |row| body(row).map(<[u8]>::to_vec))?;
+    Ok(Claimed {
+        setup: from_bytes(&setup, || "this conversation's settings".into())?,
+        history,
+        last_seq: last_seq(db, id)?.unwrap_or(0),
+        unfinished: jobs::unfinished(db, id)?,
+    })
+}
+
+pub fn records(db: &Connection, id: &ConversationId, after: u64, page: Page) -> Result<Vec<StoredRecord>> {
+    let mut query =
+        db.prepare_cached("SELECT body, seq, at FROM events WHERE conversation = ? AND seq > ? ORDER BY seq")?;
+    let rows = query.query(params![id.as_str(), i64::try_from(after).unwrap_or(i64::MAX)])?;
+    let mut seq = after;
+    let record = |row: &Row| {
+        seq += 1;
+        let what = || format!("event {seq}");
+        if row.get::<_, i64>(1)? as u64 != seq {
+            return Err(JournalError::DamagedRecord { what: what(), why: "it is missing".into() });
+        }
+        Ok(StoredRecord { seq, at: row.get::<_, i64>(2)? as u64, record: from_bytes(body(row)?, what)? })
+    };
+    Ok(read_page(rows, page, record)?.0)
+}
+
+pub fn plan_rows(
+    db: &Connection,
+    id: &ConversationId,
+    question: &PermissionId,
+    after: u32,
+    page: Page,
+) -> Result<RowList> {
+    let query = "SELECT body FROM plan_rows WHERE conversation = ? AND question = ? AND number > ? ORDER BY number";
+    let mut query = db.prepare_cached(query)?;
+    let rows = query.query(params![id.as_str(), question.as_str(), after])?;
+    let (rows, more) = read_page(rows, page, |row| from_bytes(body(row)?, || "a row of this plan".into()))?;
+    Ok(RowList::new(rows, more))
+}
+
+/// Also says whether rows are left. A bad row ends the page, and is an error only at its start.
+fn read_page<T>(mut rows: Rows, page: Page, mut read: impl FnMut(&Row) -> Result<T>) -> Result<(Vec<T>, bool)> {
+    let (mut items, mut bytes) = (Vec::new(), 0);
+    while let Some(row) = rows.next()? {
+        bytes += body(row)?.len();
+        if !items.is_empty() && (items.len() >= page.count || bytes > page.bytes) {
+            return Ok((items, true));
+        }
+        match read(row) {
+            Ok(item) => items.push(item),
+            Err(error) if items.is_empty() => return Err(error),
+            Err(_) => return Ok((items, true)),
+        }
+    }
+    Ok((items, false))
+}
+
+/// The first column, which damage may have left as anything but UTF-8.
+pub fn body<'a>(row: &'a Row) -> rusqlite::Result<&'a [u8]> {
+    Ok(row.get_ref(0)?.as_bytes()?)
+}

@@ -1,0 +1,30 @@
+-- From format 1 to format 2. `format2.rs` then rewrites the rows.
+
+ALTER TABLE conversations ADD COLUMN tainted INTEGER NOT NULL DEFAULT 0;
+
+-- The hashes of ids that were tainted when they expired.
+CREATE TABLE tombstones (hash BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- `body` is now the typed record that the event is drawn from.
+ALTER TABLE events ADD COLUMN at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE events ADD COLUMN job TEXT;
+ALTER TABLE events ADD COLUMN subject TEXT; -- its call's id, or its question's
+CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;
+
+ALTER TABLE jobs ADD COLUMN durable INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE replays (
+    job TEXT NOT NULL,
+    position INTEGER NOT NULL, -- 0 for the header
+    checksum BLOB NOT NULL,    -- SHA-256 of the body
+    body TEXT NOT NULL,
+    PRIMARY KEY (job, position)
+) STRICT;
+
+CREATE TABLE plan_rows (
+    conversation TEXT NOT NULL,
+    question TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (conversation, question, number)
+) STRICT;

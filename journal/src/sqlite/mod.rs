@@ -1,0 +1,172 @@
+//! The journal in SQLite: one file in the data directory, or none.
+
+mod append;
+mod change_sets;
+mod conversations;
+mod expiry;
+mod file;
+mod format2;
+mod jobs;
+mod json;
+mod owner;
+mod thread;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+use sluicegate_protocol::{ConversationId, PermissionId, RowList};
+
+use self::file::Identity;
+use self::owner::Owner;
+use self::thread::ConnectionThread;
+use crate::replay::Replay;
+use crate::{
+    Batch, Claimed, Durability, Expiry, Job, JobId, JobKey, JournalError, Page, Record, Result, Store, StoredRecord,
+};
+
+/// The fields are dropped in this order: the last connection to close must be able to write, to empty the WAL, and
+/// only then may other processes take over.
+pub struct Sqlite {
+    reader: Option<ConnectionThread>,
+    writer: ConnectionThread,
+    identity: Arc<Option<Identity>>,
+    owner: Arc<Owner>,
+}
+
+impl From<rusqlite::Error> for JournalError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Backend(Arc::new(error))
+    }
+}
+
+impl Sqlite {
+    /// Opens the journal in `data_dir`, or one in memory, and migrates it. This blocks.
+    pub fn open(data_dir: Option<&Path>) -> Result<Self> {
+        let file::Opened { writer, reader, identity, owner } = file::open(data_dir)?;
+        let start =
+            |name, db| ConnectionThread::start(name, db).map_err(|error| JournalError::Backend(Arc::new(error)));
+        Ok(Self {
+            reader: reader.map(|db| start("sluicegate-reads", db)).transpose()?,
+            writer: start("sluicegate-writes", writer)?,
+            identity: Arc::new(identity),
+            owner: Arc::new(owner),
+        })
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.reader.as_ref().unwrap_or(&self.writer).run(|db| query(db)).await
+    }
+
+    /// One transaction.
+    async fn write<T: Send + 'static>(
+        &self,
+        durability: Durability,
+        change: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let identity = self.identity.clone();
+        let write = move |db: &mut Connection| {
+            db.execute_batch(match durability {
+                Durability::ProcessDeath => "PRAGMA synchronous = NORMAL",
+                Durability::PowerCut => "PRAGMA synchronous = FULL",
+            })?;
+            let mut transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let value = change(&mut transaction)?;
+            identity.iter().try_for_each(Identity::check)?;
+            transaction.commit()?;
+            Ok(value)
+        };
+        self.writer.run(write).await
+    }
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn create(&self, id: &ConversationId) -> Result<()> {
+        let id = id.clone();
+        self.write(Durability::ProcessDeath, move |db| conversations::create(db, &id)).await
+    }
+
+    async fn last_seq(&self, id: &ConversationId) -> Result<Option<u64>> {
+        let id = id.clone();
+        self.read(move |db| conversations::last_seq(db, &id)).await
+    }
+
+    async fn claim(&self, id: &ConversationId) -> Result<Claimed> {
+        let (claimed, id, owner) = (id.clone(), id.clone(), self.owner.clone());
+        self.write(Durability::ProcessDeath, move |db| conversations::claim(db, &claimed, &owner)).await?;
+        // A long history is read beside the writer, not ahead of everyone's commits.
+        self.read(move |db| conversations::load(db, &id)).await
+    }
+
+    async fn release(&self, id: &ConversationId) -> Result<()> {
+        let (id, owner) = (id.clone(), self.owner.clone());
+        self.write(Durability::ProcessDeath, move |db| conversations::release(db, &id, &owner)).await
+    }
+
+    async fn append(&self, batches: Vec<Batch>, durability: Durability) -> Vec<Result<()>> {
+        let count = batches.len();
+        let outcomes = self.write(durability, move |db| append::batches(db, &batches)).await;
+        outcomes.unwrap_or_else(|error| vec![Err(error); count])
+    }
+
+    async fn records(&self, id: &ConversationId, after: u64, page: Page) -> Result<Vec<StoredRecord>> {
+        let id = id.clone();
+        self.read(move |db| conversations::records(db, &id, after, page)).await
+    }
+
+    async fn job(&self, key: JobKey) -> Result<Option<Job>> {
+        self.read(move |db| jobs::find(db, &key)).await
+    }
+
+    async fn job_records(&self, job: &Job) -> Result<Vec<Record>> {
+        let job = job.clone();
+        self.read(move |db| jobs::records(db, &job)).await
+    }
+
+    async fn result(&self, job: &JobId) -> Result<Option<String>> {
+        let job = job.clone();
+        self.read(move |db| jobs::result(db, &job)).await
+    }
+
+    async fn recent_runs(&self, limit: usize) -> Result<Vec<Job>> {
+        self.read(move |db| jobs::recent_runs(db, limit)).await
+    }
+
+    async fn with_jobs_to_close(&self) -> Result<Vec<ConversationId>> {
+        self.read(jobs::with_jobs_to_close).await
+    }
+
+    async fn replay(&self, job: &JobId) -> Result<Option<Replay>> {
+        let job = job.clone();
+        self.read(move |db| jobs::replay(db, &job)).await
+    }
+
+    async fn plan_rows(&self, id: &ConversationId, question: &PermissionId, after: u32, page: Page) -> Result<RowList> {
+        let (id, question) = (id.clone(), question.clone());
+        self.read(move |db| conversations::plan_rows(db, &id, &question, after, page)).await
+    }
+
+    async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>> {
+        let (expiry, mut expired) = (Arc::new(expiry), Vec::new());
+        let rules = expiry.clone();
+        // One transaction each, so that other conversations get to write in between.
+        for candidate in self.read(move |db| expiry::candidates(db, &rules)).await? {
+            let (id, rules, owner) = (candidate.clone(), expiry.clone(), self.owner.clone());
+            match self.write(Durability::ProcessDeath, move |db| expiry::expire(db, &id, &rules, &owner)).await? {
+                expiry::Fate::Expired => expired.push(candidate),
+                expiry::Fate::Spared => {}
+                expiry::Fate::NoneIsDue => break,
+            }
+        }
+        Ok(expired)
+    }
+
+    async fn checkpoint(&self) -> Result<()> {
+        self.writer.run(|db| Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)).await
+    }
+}

@@ -1,0 +1,155 @@
+//! The interface that a back end implements.
+//!
+//! A round trip may take a millisecond or more. So each method is one trip and one transaction, loading a conversation
+//! takes one, and a call that only reads waits for none.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use sluicegate_gate::{Fact, History};
+use sluicegate_protocol::{CallId, ConversationId, FailureClass, Open, PermissionId, PlanRow, RowList};
+
+use crate::changes::ChangeSets;
+use crate::replay::{Header, Part, Replay};
+use crate::{JobId, Record, Result, StoredRecord};
+
+#[async_trait]
+pub trait Store: ChangeSets {
+    /// Adds a conversation, unless it is there. One whose id was tainted when it expired starts tainted.
+    async fn create(&self, id: &ConversationId) -> Result<()>;
+
+    /// The `seq` of its last record, or nothing if there is no such conversation.
+    async fn last_seq(&self, id: &ConversationId) -> Result<Option<u64>>;
+
+    /// Makes this store the conversation's one writer, and loads it.
+    async fn claim(&self, id: &ConversationId) -> Result<Claimed>;
+
+    async fn release(&self, id: &ConversationId) -> Result<()>;
+
+    /// Stores each batch whole or not at all, and says which. One batch's failure doesn't fail another.
+    async fn append(&self, batches: Vec<Batch>, durability: Durability) -> Vec<Result<()>>;
+
+    /// The records after `after`, in order. They stop short of a damaged one, which is an error if it comes first.
+    async fn records(&self, id: &ConversationId, after: u64, page: Page) -> Result<Vec<StoredRecord>>;
+
+    /// A job, in any conversation unless `key` names one.
+    async fn job(&self, key: JobKey) -> Result<Option<Job>>;
+
+    /// A job's own records, in order.
+    async fn job_records(&self, job: &Job) -> Result<Vec<Record>>;
+
+    /// The stored result of a job that has a `toolUseId` and is over, as JSON.
+    async fn result(&self, job: &JobId) -> Result<Option<String>>;
+
+    /// Newest first.
+    async fn recent_runs(&self, limit: usize) -> Result<Vec<Job>>;
+
+    /// The conversations with a job that is neither over nor durable.
+    async fn with_jobs_to_close(&self) -> Result<Vec<ConversationId>>;
+
+    /// A job's replay record. A part that is missing or altered is an error.
+    async fn replay(&self, job: &JobId) -> Result<Option<Replay>>;
+
+    /// The rows after `after`. A question with no plan has none.
+    async fn plan_rows(&self, id: &ConversationId, question: &PermissionId, after: u32, page: Page) -> Result<RowList>;
+
+    /// Deletes the conversations that are due and that nobody has claimed, and says which.
+    async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>>;
+
+    /// Leaves the stored data fit to be copied. The store still works afterwards.
+    async fn checkpoint(&self) -> Result<()>;
+}
+
+/// What a commit has to survive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Durability {
+    ProcessDeath,
+    PowerCut,
+}
+
+#[derive(Debug)]
+pub enum Write {
+    /// It gets the conversation's next `seq`.
+    Record(Option<JobId>, Record),
+    Fact(Fact),
+    Setup(Box<Open>),
+    JobBegan {
+        job: JobId,
+        tool_use_id: Option<String>,
+        durable: bool,
+    },
+    /// Deletes its replay record too.
+    JobEnded {
+        job: JobId,
+        failure: Option<FailureClass>,
+        result: Option<String>,
+    },
+    /// Starts a replay record, in the place of any that the job had.
+    ReplayBegan(JobId, Box<Header>),
+    /// Parts are numbered from 1.
+    ReplayPart(JobId, u32, Part),
+    PlanRows(PermissionId, Vec<PlanRow>),
+}
+
+/// One conversation's writes, in order, each group with its time.
+#[derive(Debug)]
+pub struct Batch {
+    pub conversation: ConversationId,
+    /// The `seq` of the last record before them.
+    pub after: u64,
+    pub writes: Vec<(u64, Arc<[Write]>)>,
+}
+
+/// How much one read returns. It always has room for one item.
+#[derive(Clone, Copy, Debug)]
+pub struct Page {
+    pub count: usize,
+    pub bytes: usize,
+}
+
+#[derive(Debug)]
+pub struct Claimed {
+    pub setup: Open,
+    pub history: History,
+    pub last_seq: u64,
+    /// Oldest first.
+    pub unfinished: Vec<Job>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    pub id: JobId,
+    pub conversation: ConversationId,
+    pub tool_use_id: Option<String>,
+    pub durable: bool,
+    pub first_seq: u64,
+    /// Absent until it is over.
+    pub last_seq: Option<u64>,
+    pub failure: Option<FailureClass>,
+}
+
+#[derive(Clone, Debug)]
+pub enum JobKey {
+    Id(JobId),
+    Made(CallId),
+    Asked(PermissionId),
+    RunFor { conversation: ConversationId, tool_use_id: String },
+    CallFor { conversation: ConversationId, tool_use_id: String },
+}
+
+/// Which conversations are due. Times are milliseconds since the epoch.
+#[derive(Clone, Debug)]
+pub struct Expiry {
+    /// Those last used before this.
+    pub unused_since: u64,
+    /// And then, oldest first, as many as it takes to come under this size.
+    pub max_bytes: u64,
+    /// But none that was used after this,
+    pub spare_used_since: u64,
+    /// that changed a file after this,
+    pub spare_changed_since: u64,
+    /// that has an unfinished job and was used after this,
+    pub spare_waiting_since: u64,
+    /// or that is among these.
+    pub spare: Vec<ConversationId>,
+}

@@ -1,0 +1,278 @@
+//! What every back end must do. A new one adds a [`Backend`] and a line at the end.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use sluicegate_gate::Fact;
+use sluicegate_journal::changes::{Edit, Mark, NewSet, Op, SetFilter, State, Status, hash};
+use sluicegate_journal::replay::{Entry, Header, Part, Request};
+use sluicegate_journal::{
+    Batch, Call, Durability, Expiry, JobId, JobKey, JournalError, Page, Place, Record, Sqlite, Store, Write, now,
+};
+use sluicegate_protocol::{ConversationId, FailureClass, Mode, Open, PlanRow, RunScript, Source, SourceKind};
+
+const ALL: Page = Page { count: 1000, bytes: 1 << 20 };
+const SOON: Durability = Durability::ProcessDeath;
+
+/// One place to keep data. Each store that it opens is as another host's.
+trait Backend {
+    fn new() -> Self;
+    fn open(&self) -> Arc<dyn Store>;
+}
+
+struct OnDisk(tempfile::TempDir);
+
+impl Backend for OnDisk {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn open(&self) -> Arc<dyn Store> {
+        Arc::new(Sqlite::open(Some(self.0.path())).unwrap())
+    }
+}
+
+async fn claimed(store: &dyn Store, id: &str) -> ConversationId {
+    let id = ConversationId::from(id);
+    store.create(&id).await.unwrap();
+    store.claim(&id).await.unwrap();
+    id
+}
+
+fn batch(id: &ConversationId, after: u64, writes: Vec<Write>) -> Batch {
+    Batch { conversation: id.clone(), after, writes: vec![(now(), writes.into())] }
+}
+
+async fn append(store: &dyn Store, id: &ConversationId, writes: Vec<Write>) {
+    let after = store.last_seq(id).await.unwrap().unwrap();
+    store.append(vec![batch(id, after, writes)], SOON).await.remove(0).unwrap();
+}
+
+fn run(id: &str) -> JobId {
+    JobId::Run(id.into())
+}
+
+fn began(job: &str, durable: bool) -> Write {
+    Write::JobBegan { job: run(job), tool_use_id: Some(format!("use-{job}")), durable }
+}
+
+fn started(job: &str, step: u32) -> Record {
+    Record::CallStarted(Call {
+        id: format!("{job}-{step}").into(),
+        place: Some(Place { run: job.into(), step }),
+        tool_use_id: None,
+        tool: "send".into(),
+        input: "\"é\\u0000\"".into(),
+        declared: None,
+        subject: None,
+    })
+}
+
+fn record(job: &str, step: u32) -> Write {
+    Write::Record(Some(run(job)), started(job, step))
+}
+
+fn taint() -> Write {
+    let source = Source::new(SourceKind::Web, "a page".into());
+    Write::Fact(Fact::Read { source, step: None, seen: Vec::new(), links: Vec::new() })
+}
+
+fn everything_is_due() -> Expiry {
+    let later = now() + 1000;
+    Expiry {
+        unused_since: later,
+        max_bytes: u64::MAX,
+        spare_used_since: later,
+        spare_changed_since: later,
+        spare_waiting_since: later,
+        spare: Vec::new(),
+    }
+}
+
+async fn records_come_back_in_order_and_in_pages(backend: impl Backend) {
+    let store = backend.open();
+    assert_eq!(store.last_seq(&"c".into()).await.unwrap(), None);
+    let id = claimed(&*store, "c").await;
+    append(&*store, &id, [began("r", false)].into_iter().chain((1..=5).map(|step| record("r", step))).collect()).await;
+
+    let page = store.records(&id, 1, Page { count: 3, ..ALL }).await.unwrap();
+    let page: Vec<_> = page.into_iter().map(|stored| (stored.seq, stored.record)).collect();
+    assert_eq!(page, [2, 3, 4].map(|step| (step.into(), started("r", step))));
+    assert_eq!(store.records(&id, 0, Page { bytes: 1, ..ALL }).await.unwrap().len(), 1);
+    assert_eq!(store.records(&id, 5, ALL).await.unwrap(), []);
+}
+
+async fn a_failed_batch_leaves_nothing_and_spares_the_others(backend: impl Backend) {
+    let store = backend.open();
+    let (bad, good) = (claimed(&*store, "bad").await, claimed(&*store, "good").await);
+    append(&*store, &bad, vec![began("r", false), record("r", 1)]).await;
+
+    let takes_a_used_seq = batch(&bad, 0, vec![taint(), record("r", 2)]);
+    let outcomes =
+        store.append(vec![takes_a_used_seq, batch(&good, 0, vec![began("s", false), record("s", 1)])], SOON).await;
+    assert_eq!(outcomes.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true]);
+    assert_eq!(store.records(&bad, 0, ALL).await.unwrap()[0].record, started("r", 1));
+    assert!(!store.claim(&bad).await.unwrap().history.is_tainted());
+    assert_eq!(store.last_seq(&good).await.unwrap(), Some(1));
+}
+
+async fn a_conversation_has_one_writer_who_gets_all_that_was_stored(backend: impl Backend) {
+    let (first, second) = (backend.open(), backend.open());
+    assert!(matches!(first.claim(&"c".into()).await, Err(JournalError::NoConversation(_))));
+    let id = claimed(&*first, "c").await;
+    let setup = Write::Setup(Box::new(Open::default().mode(Mode::Auto)));
+    append(&*first, &id, vec![setup, taint(), began("r", true), record("r", 1)]).await;
+    assert!(matches!(second.claim(&id).await, Err(JournalError::InUse { .. })));
+
+    first.release(&id).await.unwrap();
+    let loaded = second.claim(&id).await.unwrap();
+    assert_eq!((loaded.setup.mode, loaded.history.is_tainted(), loaded.last_seq), (Some(Mode::Auto), true, 1));
+    assert_eq!(loaded.unfinished.iter().map(|job| (&job.id, job.durable)).collect::<Vec<_>>(), [(&run("r"), true)]);
+
+    drop(second);
+    first.claim(&id).await.expect("a writer that is gone holds nothing");
+}
+
+async fn a_job_is_found_by_each_of_its_names(backend: impl Backend) {
+    let store = backend.open();
+    let (id, other) = (claimed(&*store, "c").await, claimed(&*store, "other").await);
+    append(&*store, &id, vec![began("r", false), record("r", 1), began("s", true), record("s", 1), record("r", 2)])
+        .await;
+    assert_eq!(store.with_jobs_to_close().await.unwrap(), std::slice::from_ref(&id));
+    let ended = Write::JobEnded { job: run("r"), failure: Some(FailureClass::Stopped), result: Some("7".into()) };
+    append(&*store, &id, vec![ended]).await;
+    assert_eq!(store.with_jobs_to_close().await.unwrap(), []);
+
+    let by_use = |conversation: &ConversationId| JobKey::RunFor {
+        conversation: conversation.clone(),
+        tool_use_id: "use-r".into(),
+    };
+    for key in [JobKey::Id(run("r")), JobKey::Made("r-2".into()), by_use(&id)] {
+        let job = store.job(key).await.unwrap().unwrap();
+        assert_eq!((&job.id, job.last_seq, job.failure), (&run("r"), Some(3), Some(FailureClass::Stopped)));
+        assert_eq!(store.job_records(&job).await.unwrap(), [started("r", 1), started("r", 2)]);
+    }
+    assert_eq!(store.job(by_use(&other)).await.unwrap(), None);
+    assert_eq!(store.result(&run("r")).await.unwrap().as_deref(), Some("7"));
+    assert_eq!(store.recent_runs(1).await.unwrap()[0].id, run("s"));
+}
+
+async fn a_replay_record_lasts_as_long_as_its_job(backend: impl Backend) {
+    let store = backend.open();
+    let id = claimed(&*store, "c").await;
+    let request = Request::Run(RunScript::new("Title", "return 1"));
+    let header = Header { request, workspace: None, has_backend: false, attempt: None };
+    let begin = || Write::ReplayBegan(run("r"), Box::new(header.clone()));
+    let part = |number: u32| {
+        let entries = vec![Entry::Fire { key: number.into(), at: 0 }];
+        Write::ReplayPart(
+            run("r"),
+            number,
+            Part { entries, worked_ms: number.into(), wall_ms: 0, alarm: None, over_cap: false },
+        )
+    };
+    let parts = async || Some(store.replay(&run("r")).await.unwrap()?.parts.iter().map(|it| it.worked_ms).collect());
+
+    append(&*store, &id, vec![began("r", true), begin(), part(1), part(2)]).await;
+    assert_eq!(parts().await, Some(vec![1, 2]));
+    append(&*store, &id, vec![begin(), part(1)]).await;
+    assert_eq!(parts().await, Some(vec![1]));
+    append(&*store, &id, vec![part(3)]).await;
+    assert!(matches!(store.replay(&run("r")).await, Err(JournalError::DamagedRecord { .. })));
+    append(&*store, &id, vec![Write::JobEnded { job: run("r"), failure: None, result: None }]).await;
+    assert_eq!(parts().await, None);
+}
+
+async fn a_plan_is_read_in_pages_and_only_by_its_conversation(backend: impl Backend) {
+    let store = backend.open();
+    let (id, other) = (claimed(&*store, "c").await, claimed(&*store, "other").await);
+    let rows = [1, 2, 3].map(|row| PlanRow::new(row, "send".into(), "Send".into(), row.into(), vec![], vec![]));
+    append(&*store, &id, vec![Write::PlanRows("q".into(), rows.to_vec())]).await;
+
+    let read = async |id, after| store.plan_rows(id, &"q".into(), after, Page { count: 2, ..ALL }).await.unwrap();
+    let (first, last) = (read(&id, 0).await, read(&id, 2).await);
+    assert_eq!((&first.rows[..], first.more, &last.rows[..], last.more), (&rows[..2], true, &rows[2..], false));
+    assert_eq!(read(&other, 0).await.rows, []);
+}
+
+async fn a_change_set_keeps_its_steps_blobs_and_marks(backend: impl Backend) {
+    let store = backend.open();
+    let id = claimed(&*store, "c").await;
+    let (content, place) = (hash(b"text"), Path::new("/root/in/a.txt"));
+    let op = Op::put(Path::new("in/a.txt"), State::File { hash: content, mode: 0o644 }, State::Absent);
+    let set = NewSet {
+        conversation: id.clone(),
+        run: Some("r".into()),
+        call: "call".into(),
+        root: "/root".into(),
+        whole: true,
+        scan: None,
+        ops: vec![op.clone()],
+        with: vec![Edit::KeepBlob(content, b"text".into()), Edit::Mark(Mark { place: place.into(), hash: content })],
+    };
+    let (_, steps) = store.begin_set(set, SOON).await.unwrap();
+    assert_eq!(store.sets(&id, SetFilter::Unsettled).await.unwrap().len(), 1);
+    store.edit_sets(vec![Edit::SetStatus(steps[0], Status::Applied)], SOON).await.unwrap();
+
+    assert_eq!(store.sets(&id, SetFilter::Unsettled).await.unwrap(), []);
+    for filter in [SetFilter::Run("r".into()), SetFilter::Call("call".into())] {
+        assert_eq!(store.sets(&id, filter.clone()).await.unwrap()[0].ops(), std::slice::from_ref(&op));
+        assert_eq!(store.sets(&"other".into(), filter).await.unwrap(), []);
+    }
+    assert_eq!(store.blob(content).await.unwrap().as_deref(), Some(&b"text"[..]));
+    assert_eq!(store.stored_blobs(vec![content, hash(b"")]).await.unwrap(), [content].into());
+    for (folder, below, marks) in [("/root/in", true, 1), ("/root/in", false, 0), ("/root/i", true, 0)] {
+        assert_eq!(store.marks(Path::new(folder), below).await.unwrap().len(), marks, "{folder}");
+    }
+}
+
+async fn expiry_spares_what_is_in_use_and_remembers_taint(backend: impl Backend) {
+    let store = backend.open();
+    for name in ["clean", "tainted", "waiting", "claimed"] {
+        let id = claimed(&*store, name).await;
+        let writes = match name {
+            "tainted" => vec![taint()],
+            "waiting" => vec![began("r", true), record("r", 1)],
+            _ => vec![Write::Setup(Box::default())],
+        };
+        append(&*store, &id, writes).await;
+        if name != "claimed" {
+            store.release(&id).await.unwrap();
+        }
+    }
+    assert_eq!(store.expire(Expiry { spare_used_since: 0, ..everything_is_due() }).await.unwrap(), []);
+    let mut expired = store.expire(Expiry { spare_waiting_since: 0, ..everything_is_due() }).await.unwrap();
+    expired.sort_by(|a, b| a.as_str().cmp(b.as_str()));
+    assert_eq!(expired, ["clean".into(), "tainted".into()]);
+
+    for id in expired {
+        assert_eq!(store.last_seq(&id).await.unwrap(), None);
+        store.create(&id).await.unwrap();
+        assert_eq!(store.claim(&id).await.unwrap().history.is_tainted(), id.as_str() == "tainted");
+    }
+}
+
+macro_rules! suite {
+    ($name:ident: $backend:ty) => {
+        mod $name {
+            suite!($backend;
+                records_come_back_in_order_and_in_pages,
+                a_failed_batch_leaves_nothing_and_spares_the_others,
+                a_conversation_has_one_writer_who_gets_all_that_was_stored,
+                a_job_is_found_by_each_of_its_names,
+                a_replay_record_lasts_as_long_as_its_job,
+                a_plan_is_read_in_pages_and_only_by_its_conversation,
+                a_change_set_keeps_its_steps_blobs_and_marks,
+                expiry_spares_what_is_in_use_and_remembers_taint
+            );
+        }
+    };
+    ($backend:ty; $($test:ident),*) => {
+        $(#[tokio::test]
+        async fn $test() {
+            super::$test(<$backend as super::Backend>::new()).await;
+        })*
+    };
+}
+
+suite!(sqlite: super::OnDisk);

@@ -1,0 +1,81 @@
+//! Constructors for the `#[non_exhaustive]` types that only the host makes. Each takes every field that the wire
+//! requires, so that none can be forgotten.
+
+use serde_json::Value;
+
+use crate::*;
+
+macro_rules! constructors {
+    ($($type:ident { $($field:ident: $kind:ty),* $(; $($optional:ident),*)? })*) => {$(
+        #[doc(hidden)]
+        impl $type {
+            pub fn new($($field: $kind),*) -> Self {
+                Self { $($field,)* $($($optional: Default::default(),)*)? }
+            }
+        }
+    )*};
+}
+
+constructors! {
+    Event { conversation_id: ConversationId, seq: u64, at: u64, body: EventBody }
+    ScriptRun {
+        run_id: RunId, tool_use_id: Option<String>, title: String, started_at: u64;
+        state, script, calls, tally, progress, note, result, error, line, repair, stop, duration_ms, waiting,
+        looking_ahead, cancelled
+    }
+    Repair { error: String, line: Option<u32>, calls: u32; script, second_error }
+    Tally { tool: String; calls, running, failed, declined }
+    Progress { done: f64, total: Option<f64>, label: Option<String> }
+    ToolCall {
+        call_id: CallId, tool: String, input: String, status: CallStatus;
+        run_id, step, tool_use_id, output, duration_ms, uncertain, effect, capability, code, reasons, bytes, unasked
+    }
+    PermissionRequested {
+        permission_id: PermissionId, call_id: CallId, tool_name: String, input: Value, summary: String,
+        reasons: Vec<Reason>, choices: Vec<Decision>;
+        destinations, upcoming, script, plan, differs, expires_at
+    }
+    ScriptStep { run_id: RunId, step: u32, title: String }
+    PermissionResolved {
+        permission_id: PermissionId, decision: Decision; limit, message, except, include, stopped
+    }
+    Taint { source: Source, tool_use_id: Option<CallId>, carried: bool; run_id }
+    Source { kind: SourceKind, label: String }
+    FilesChanged {
+        change_set_id: CallId, tool_use_id: Option<CallId>, run_id: Option<RunId>, label: String,
+        files: Vec<FileChange>
+    }
+    FilesRestored { change_set_id: CallId, direction: Direction, files: Vec<FileChange> }
+    FileChange { path: String, kind: ChangeKind, from: Option<String> }
+    Reason { kind: ReasonKind, text: String }
+    Opened { tools: Vec<ToolDefinition>, runs: Vec<ScriptRun>, questions: Vec<PermissionRequested>, durable: bool, last_seq: u64 }
+    RunResult { ok: bool, text: String, value: Option<Value>, run: ScriptRun; plan }
+    CallResult { call_id: CallId, ok: bool, value: Option<Value>, error: Option<CallError> }
+    CallError { name: ErrorName, code: Option<ErrorCode>, message: String }
+    Responded { applied: bool }
+    PersonToken { token: String, expires_at: u64 }
+    Invoke { conversation_id: ConversationId, call_id: CallId, tool: String, input: Value }
+    RepairRequest { conversation_id: ConversationId, run_id: RunId, title: String, script: String, error: String }
+    Cancel { call_id: CallId }
+    ToolDefinition { name: String, description: String, input_schema: Value }
+    Report {
+        run_id: RunId, outcome: RunState, started_at: u64, calls: Vec<CallGroup>, uncertain: Vec<UncertainCall>;
+        stop, failure_class, line, duration_ms, questions, tokens_saved, likely_cause
+    }
+    CallGroup { tool: String, capability: Option<Capability>, decision: CallDecision; count, failed }
+    UncertainCall { call_id: CallId, step: u32, tool: String }
+    UndoResult { restored: Vec<Restored>, skipped: Vec<Skipped>, irreversible: Vec<Irreversible> }
+    Restored { path: String, action: RestoreAction, from: Option<String>, diff: Option<String> }
+    Skipped { path: String, reason: String }
+    Irreversible { call_id: CallId, tool: String, step: Option<u32>, uncertain: bool }
+    Plan { summary: String, rows: Vec<PlanRow>, complete: bool, unusual: Vec<u32>, totals: Vec<PlanTotal> }
+    PlanTotal { tool: String; calls, recipients, items, amount }
+    PlanRow {
+        row: u32, tool: String, summary: String, input: Value, destinations: Vec<PlanDestination>, reasons: Vec<Reason>;
+        effect, amount, unusual, asks_again, diff
+    }
+    PlanDestination { text: String, source: Option<String> }
+    RowList { rows: Vec<PlanRow>, more: bool }
+    PlanRead { run_id: RunId, tool: String, input: String, status: CallStatus }
+    Difference { row: u32, planned: Value, fields: Vec<String> }
+}

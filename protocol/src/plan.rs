@@ -1,0 +1,175 @@
+//! Plans: the calls that a run is about to make, put to the person as one question.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{CallStatus, Effect, PermissionId, Reason, RunId};
+
+/// A question's plan in brief. `permission.plan` gives its rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PlanOverview {
+    /// The plan in one sentence, made from its rows and not from the script's account of itself.
+    pub summary: String,
+    /// How many rows it has.
+    pub rows: u32,
+    /// Whether the look-ahead reached the script's end. If not, more calls and questions may follow.
+    pub complete: bool,
+    /// The numbers of the rows that stand apart from the rest.
+    pub unusual: Vec<u32>,
+    /// What the rows come to, tool by tool.
+    pub totals: Vec<PlanTotal>,
+}
+
+/// A whole plan, as a dry run gives it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Plan {
+    /// The plan in one sentence.
+    pub summary: String,
+    /// The calls that were not run.
+    pub rows: Vec<PlanRow>,
+    /// Whether the look-ahead reached the script's end.
+    pub complete: bool,
+    /// The numbers of the rows that stand apart from the rest.
+    pub unusual: Vec<u32>,
+    /// What the rows come to, tool by tool.
+    pub totals: Vec<PlanTotal>,
+}
+
+/// One tool's rows, added up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PlanTotal {
+    /// The tool.
+    pub tool: String,
+    /// Its rows.
+    pub calls: u32,
+    /// The distinct destinations of those that change anything.
+    pub recipients: u64,
+    /// The things that they act on.
+    pub items: u64,
+    /// The money that they move, in the tool's own unit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amount: Option<f64>,
+}
+
+/// One call that a run is about to make.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PlanRow {
+    /// Its number, from 1, which is the call being asked about.
+    pub row: u32,
+    /// Its tool.
+    pub tool: String,
+    /// What the gate takes it to do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+    /// The call in one line.
+    pub summary: String,
+    /// Its whole input. Text such as `⟦row 2: /id⟧` stands for that part of an earlier row's answer.
+    pub input: Value,
+    /// Where it sends data.
+    pub destinations: Vec<PlanDestination>,
+    /// Every reason that the gate would have to ask about it.
+    pub reasons: Vec<Reason>,
+    /// The money that it moves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amount: Option<f64>,
+    /// Why it stands apart. `allow-plan` covers such a row only if it is in `include`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unusual: Option<String>,
+    /// Why no answer to the plan covers it. It asks when its turn comes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asks_again: Option<String>,
+    /// For a change to files: a unified diff, unless they are binary or large.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+/// Where a row sends data.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PlanDestination {
+    /// The address, URL or account, as parsed.
+    pub text: String,
+    /// In which tool's answer and field it first appeared, or that only the script's text holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+}
+
+/// The params of `permission.plan`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ListRows {
+    /// A question that has a plan.
+    pub permission_id: PermissionId,
+    /// Only rows with a greater number.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub after: u32,
+    /// At most this many; 500 by default. Large rows come fewer at a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<u32>,
+}
+
+/// The result of `permission.plan`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RowList {
+    /// In order.
+    pub rows: Vec<PlanRow>,
+    /// Whether there are rows after these.
+    pub more: bool,
+}
+
+/// A read that the host really made while it looked ahead. The run makes it again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PlanRead {
+    /// The run.
+    pub run_id: RunId,
+    /// The tool.
+    pub tool: String,
+    /// Its input as valid JSON text, shortened to 2,000 characters.
+    pub input: String,
+    /// How it ended.
+    pub status: CallStatus,
+}
+
+/// How a call differs from the row of the approved plan that was next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Difference {
+    /// The row.
+    pub row: u32,
+    /// The row's input, to set beside the question's.
+    pub planned: Value,
+    /// JSON Pointers to the first 20 places where the two differ.
+    pub fields: Vec<String>,
+}
+
+impl Plan {
+    /// The plan without its rows.
+    pub fn overview(&self) -> PlanOverview {
+        let Self { summary, rows, complete, unusual, totals } = self;
+        let (summary, unusual, totals) = (summary.clone(), unusual.clone(), totals.clone());
+        PlanOverview { summary, rows: rows.len() as u32, complete: *complete, unusual, totals }
+    }
+}
+
+impl ListRows {
+    /// Asks for the rows after `after`.
+    pub fn new(permission_id: PermissionId, after: u32) -> Self {
+        Self { permission_id, after, limit: None }
+    }
+}

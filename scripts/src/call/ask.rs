@@ -1,0 +1,126 @@
+//! Puts the gate's question to the person.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+use sluicegate_gate::Question;
+use sluicegate_gate::plan::Draft;
+use sluicegate_journal::{Commit, Page, Record, Write, now};
+use sluicegate_protocol::{Difference, ErrorCode, PermissionId, PermissionRequested, ScriptStep, json};
+use tokio::sync::oneshot;
+
+use super::line::Event;
+use super::{CallScope, Checked, LineEvent, Request, Settled, judge};
+use crate::for_model;
+use crate::ids::new_id;
+use crate::questions::{Asked, Reply};
+use crate::tasks::{Done, Task, task};
+
+const MOST_DIFFERENCES: usize = 20;
+
+pub async fn ask(
+    scope: Arc<CallScope>,
+    request: Request,
+    checked: Arc<Checked>,
+    upcoming: Vec<Arc<RawValue>>,
+    draft: Option<Draft>,
+) -> Done<LineEvent> {
+    let (context, step) = (&scope.context, request.step);
+    let mut question = match judge::rule(&scope, &request, &checked).await {
+        Ok(done) => return done,
+        Err(question) => question,
+    };
+    let (id, mut writes) = (new_id::<PermissionId>("ask"), Vec::new());
+    let draft = draft.filter(|draft| draft.starts_with(question.call()));
+    match &draft {
+        Some(draft) => question.add_plan(id.clone(), draft, &context.redactor),
+        None => {
+            let inputs = upcoming.iter().filter_map(|input| json::parse(input.get(), context.limits.input_depth).ok());
+            inputs.for_each(|input| question.add_upcoming(&input, &context.redactor));
+        }
+    }
+    let seconds = if scope.durable { context.limits.durable_question_seconds } else { context.limits.question_seconds };
+    let expires_at = now() + seconds * 1000;
+    let mut shown = shown(&scope, &id, &question, &checked, step).await;
+    shown.expires_at = Some(expires_at);
+    if let Some(Draft { plan, .. }) = draft {
+        shown.plan = Some(plan.overview());
+        writes.push(Write::PlanRows(id.clone(), plan.rows));
+    }
+
+    let declaration = checked.valid.as_ref().map(|valid| valid.tool.fingerprint()).unwrap_or_default();
+    let asked =
+        Asked { job: scope.job.clone(), request: Box::new(shown), terms: question.terms().clone(), declaration };
+    let terms = scope.durable.then(|| Box::new((asked.terms.clone(), asked.declaration.clone())));
+    writes.push(scope.write(Record::QuestionAsked { request: asked.request.clone(), terms }));
+    let commit = if scope.durable { Commit::DROP_SYNCED } else { Commit::DROP };
+    let (committed, replied) = context.questions.ask(asked, writes, commit);
+    context.counters.questions.add(1);
+    if let Err(error) = committed.await {
+        context.questions.forget(&scope.job);
+        let message = for_model::unrecorded(&checked.call.tool, &error);
+        let settled =
+            Settled::failed(checked.call.clone(), &request.past, &context.redactor, ErrorCode::Failed, &message);
+        return Done(Event::Settled { step, settled: Box::new(settled) }, None);
+    }
+    Done(Event::Asked { step, question: id, expires_at: Duration::from_millis(expires_at) }, Some(answer(replied)))
+}
+
+pub fn answer(replied: oneshot::Receiver<Reply>) -> Task<LineEvent> {
+    task(async move {
+        match replied.await {
+            Ok(reply) => Event::Answered(Box::new(reply)),
+            // It is forgotten only when its job has left.
+            Err(_) => std::future::pending().await,
+        }
+    })
+}
+
+async fn shown(
+    scope: &CallScope,
+    id: &PermissionId,
+    question: &Question,
+    checked: &Checked,
+    step: u32,
+) -> PermissionRequested {
+    let (redactor, call) = (&scope.context.redactor, question.call());
+    let mut shown = PermissionRequested::new(
+        id.clone(),
+        checked.call.id.clone(),
+        checked.call.tool.clone(),
+        redactor.json(call.input.clone()),
+        call.summary(redactor),
+        question.reasons().to_vec(),
+        question.choices(),
+    );
+    (shown.destinations, shown.upcoming) = (call.destination_texts(redactor), question.upcoming());
+    shown.script = scope.run.as_ref().map(|run| ScriptStep::new(run.id.clone(), step, run.title.clone()));
+    if let Some((plan, row)) = question.differs_from() {
+        let rows = scope
+            .context
+            .store
+            .plan_rows(scope.context.conversation(), plan, row - 1, Page { count: 1, bytes: 0 })
+            .await;
+        shown.differs = rows.ok().and_then(|mut list| list.rows.pop()).map(|planned| {
+            let mut fields = Vec::new();
+            differences(&planned.input, &shown.input, String::new(), &mut fields);
+            Difference::new(row, planned.input, fields)
+        });
+    }
+    shown
+}
+
+fn differences(planned: &Value, now: &Value, pointer: String, found: &mut Vec<String>) {
+    match (planned, now) {
+        _ if planned == now || found.len() == MOST_DIFFERENCES => {}
+        (Value::Object(one), Value::Object(other)) => {
+            for name in one.keys().chain(other.keys().filter(|name| !one.contains_key(*name))) {
+                let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
+                differences(&planned[name], &now[name], pointer, found);
+            }
+        }
+        _ => found.push(pointer),
+    }
+}

@@ -1,0 +1,429 @@
+//! One job's calls, from request to answer: a state machine with no I/O.
+//!
+//! A few calls are under way at once, but they are judged one at a time and in order, so a question holds back those
+//! behind it. `C` is whatever the check of a call found out, which the line only keeps and hands back.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+use sluicegate_journal::{Call, Outcome};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{ErrorCode, Limits, PermissionId, Waiting};
+
+pub use super::request::CutOff;
+use super::request::{Past, Request};
+use super::settled::Settled;
+use crate::clock::{Time, millis};
+use crate::for_model;
+use crate::job_state::{CallState, Pending};
+use crate::questions::{Reply, Unanswered, kinds};
+
+/// Each is answered by events about its own call, as listed.
+#[derive(Debug)]
+pub enum Command<C> {
+    /// `Checked` or `BackendAway`.
+    Check(Request),
+    /// `Asks`, `Settled`, or `Permitted` and later `Settled`, `Redirected` or `CutOff`.
+    Judge(Request, C),
+    /// As `Judge`, with `Asked` and later `Answered` in the place of `Asks`. It has the inputs of the calls of the
+    /// same tool that wait behind this one.
+    Ask(Request, C, Vec<Arc<RawValue>>),
+    /// Brings on the `Answered`, unless the person's is already on its way.
+    Close(PermissionId, Unanswered),
+    /// `BackendReturned`.
+    AwaitBackend,
+}
+
+#[derive(Debug)]
+pub enum Event<C> {
+    Checked { step: u32, call: Call, checked: C },
+    BackendAway { step: u32 },
+    BackendReturned,
+    Asks { step: u32, wants_plan: bool },
+    Asked { step: u32, question: PermissionId, expires_at: Time },
+    Answered(Box<Reply>),
+    Permitted { step: u32, call: Call },
+    Redirected { step: u32, input: Arc<RawValue> },
+    CutOff { step: u32, when: CutOff },
+    Settled { step: u32, settled: Box<Settled> },
+}
+
+/// What the line tells its job.
+#[derive(Debug)]
+pub enum Output<C> {
+    Do(Command<C>),
+    /// The next command may ask a question, or start a call that can't be repeated. A durable job saves itself first.
+    Checkpoint,
+    /// A call waits for [`Line::ask`].
+    WantsToAsk {
+        step: u32,
+        wants_plan: bool,
+    },
+    Started(Call),
+    Settled {
+        step: u32,
+        settled: Box<Settled>,
+        duration_ms: Option<u64>,
+        was_asked: bool,
+    },
+}
+
+pub struct Line<C> {
+    limits: Arc<Limits>,
+    redactor: Arc<Redactor>,
+    queue: VecDeque<Request>,
+    queued_bytes: usize,
+    active: BTreeMap<u32, Active<C>>,
+    /// What an earlier host knew of calls that have yet to be asked for again.
+    restored: BTreeMap<u32, Past>,
+    question: Option<Question>,
+    backend: Backend,
+    /// No call is judged while this is set.
+    held: bool,
+    closed: bool,
+    cancelled: u32,
+    outputs: VecDeque<Output<C>>,
+}
+
+struct Active<C> {
+    request: Request,
+    stage: Stage,
+    checked: Option<(Call, C)>,
+    /// When it was first judged.
+    began: Option<Time>,
+    was_asked: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Stage {
+    /// `stale`: something has happened since that the check has to see.
+    Checking {
+        stale: bool,
+    },
+    Checked,
+    BackendAway,
+    Judging,
+    WantsToAsk,
+    Asking,
+    Running,
+}
+
+struct Question {
+    step: u32,
+    id: PermissionId,
+    /// Absent once it has been told to close.
+    expires_at: Option<Time>,
+}
+
+#[derive(Default)]
+struct Backend {
+    /// Until when the first call in line waits for it.
+    deadline: Option<Time>,
+    is_awaited: bool,
+    is_overdue: bool,
+}
+
+impl<C: Clone> Line<C> {
+    pub fn new(limits: Arc<Limits>, redactor: Arc<Redactor>) -> Self {
+        Self {
+            limits,
+            redactor,
+            queue: VecDeque::new(),
+            queued_bytes: 0,
+            active: BTreeMap::new(),
+            restored: BTreeMap::new(),
+            question: None,
+            backend: Backend::default(),
+            held: false,
+            closed: false,
+            cancelled: 0,
+            outputs: VecDeque::new(),
+        }
+    }
+
+    /// Takes up a call that an earlier host had started. Unless it is `verified` that the same call will be asked for
+    /// at its step, what comes there is judged afresh.
+    pub fn restore_call(&mut self, state: &CallState, verified: bool) {
+        let past = self.restored.entry(state.call.step()).or_default();
+        (past.started, past.cut_off) = (Some(state.call.clone()), verified.then_some(CutOff::InFlight));
+    }
+
+    /// Takes up an earlier host's last question. If it is still open, gives it back to be opened again.
+    pub fn restore_question(&mut self, pending: Pending) -> Option<crate::questions::Asked> {
+        let step = pending.step();
+        match pending {
+            Pending::Answered(reply) => self.restored.entry(step).or_default().reply = Some(Arc::new(reply)),
+            Pending::Open(asked) => {
+                let expires_at = asked.request.expires_at.map(Duration::from_millis);
+                self.question = Some(Question { step, id: asked.request.permission_id.clone(), expires_at });
+                return Some(asked);
+            }
+        }
+        None
+    }
+
+    pub fn push(&mut self, mut request: Request, now: Time) {
+        request.past = self.restored.remove(&request.step).unwrap_or_default();
+        self.queued_bytes += request.bytes();
+        self.queue.push_back(request);
+        self.advance(now);
+    }
+
+    pub fn handle(&mut self, event: Event<C>, now: Time) {
+        match event {
+            Event::Checked { step, call, checked } => self.checked(step, Some((call, checked))),
+            Event::BackendAway { step } => self.checked(step, None),
+            Event::BackendReturned => {
+                self.backend = Backend { deadline: self.backend.deadline, ..Backend::default() };
+                self.check_all_again();
+            }
+            Event::Asks { step, wants_plan } => {
+                if let Some(active) = self.active.get_mut(&step) {
+                    (active.stage, active.request.past.reply) = (Stage::WantsToAsk, None);
+                    self.outputs.extend((!self.closed).then_some(Output::WantsToAsk { step, wants_plan }));
+                }
+            }
+            Event::Asked { step, question, expires_at } => {
+                self.set_stage(step, Stage::Asking);
+                self.question = Some(Question { step, id: question, expires_at: Some(expires_at) });
+            }
+            Event::Answered(reply) => self.answered(*reply, now),
+            Event::Permitted { step, call } => {
+                if let Some(active) = self.active.get_mut(&step) {
+                    (active.stage, active.request.past.reply) = (Stage::Running, None);
+                    active.request.past.started = Some(call.clone());
+                    self.outputs.push_back(Output::Started(call));
+                }
+            }
+            Event::Redirected { step, input } => self.go_round(step, |request| {
+                (request.input, request.past.cut_off) = (Ok(input), None);
+                request.past.redirects += 1;
+            }),
+            // An attempt that was never sent doesn't clear the doubt about one before it.
+            Event::CutOff { step, when } => self.go_round(step, |request| {
+                request.past.cut_off = request.past.cut_off.filter(|it| *it == CutOff::InFlight).or(Some(when));
+            }),
+            Event::Settled { step, settled } => self.settle(step, *settled, now),
+        }
+        self.advance(now);
+    }
+
+    /// Lets the call that wants to ask do so. It is judged again first, since answers may have come meanwhile.
+    pub fn ask(&mut self) {
+        let Some((&step, _)) = self.active.iter().find(|(_, active)| active.stage == Stage::WantsToAsk) else { return };
+        let tool = &self.active[&step].request.tool;
+        let behind =
+            self.active.range(step + 1..).filter(|(_, it)| it.stage != Stage::Running).map(|(_, it)| &it.request);
+        let same_tool = behind.chain(&self.queue).filter(|request| request.tool == *tool);
+        let upcoming = same_tool.filter_map(|request| request.input.clone().ok()).collect();
+        if let Some(Active { request, stage, checked: Some((_, checked)), was_asked, .. }) = self.active.get_mut(&step)
+        {
+            (*stage, *was_asked) = (Stage::Judging, true);
+            self.outputs
+                .extend([Output::Checkpoint, Output::Do(Command::Ask(request.clone(), checked.clone(), upcoming))]);
+        }
+    }
+
+    pub fn hold(&mut self, held: bool, now: Time) {
+        if std::mem::replace(&mut self.held, held) && !held {
+            self.advance(now);
+        }
+    }
+
+    /// No call starts after this. Those that have started still settle.
+    pub fn close(&mut self, now: Time) {
+        self.closed = true;
+        self.advance(now);
+    }
+
+    /// When to call [`Self::tick`].
+    pub fn deadline(&self) -> Option<Time> {
+        self.question.as_ref().and_then(|question| question.expires_at).into_iter().chain(self.backend.deadline).min()
+    }
+
+    pub fn tick(&mut self, now: Time) {
+        if self.question.as_ref().is_some_and(|question| question.expires_at.is_some_and(|at| at <= now)) {
+            self.close_question(Unanswered::Expired);
+        }
+        if self.backend.deadline.take_if(|deadline| *deadline <= now).is_some() {
+            self.backend.is_overdue = true;
+            self.check_all_again();
+        }
+    }
+
+    pub fn next_output(&mut self) -> Option<Output<C>> {
+        self.outputs.pop_front()
+    }
+
+    pub fn waiting(&self) -> Option<Waiting> {
+        self.question.as_ref().map(|_| Waiting::Person).or(self.backend.deadline.map(|_| Waiting::Backend))
+    }
+
+    /// Whether no call is with the gate or with its tool.
+    pub fn is_quiet(&self) -> bool {
+        !self.active.values().any(|active| matches!(active.stage, Stage::Judging | Stage::Running))
+    }
+
+    /// Whether it was closed, and every call has settled.
+    pub fn is_finished(&self) -> bool {
+        self.closed && self.active.is_empty() && self.question.is_none()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.queued_bytes >= self.limits.queued_bytes
+    }
+
+    /// How many calls never reached the gate before it was closed.
+    pub fn cancelled(&self) -> u32 {
+        self.cancelled
+    }
+
+    fn advance(&mut self, now: Time) {
+        if self.closed {
+            return self.wind_down(now);
+        }
+        while self.active.len() < self.limits.parallel_calls
+            && let Some(request) = self.queue.pop_front()
+        {
+            let (step, stage) = (request.step, Stage::Checked);
+            self.queued_bytes -= request.bytes();
+            self.active.insert(step, Active { request, stage, checked: None, began: None, was_asked: false });
+            self.check(step);
+        }
+        let Some((step, stage)) = self.first_in_line().map(|(step, active)| (step, active.stage)) else { return };
+        if stage == Stage::BackendAway {
+            self.backend.deadline.get_or_insert(now + Duration::from_secs(self.limits.backend_seconds));
+            if !std::mem::replace(&mut self.backend.is_awaited, true) {
+                self.outputs.push_back(Output::Do(Command::AwaitBackend));
+            }
+        }
+        if stage != Stage::Checked {
+            return;
+        }
+        self.backend.deadline = None;
+        if let Some(Active { request, stage, checked: Some((call, checked)), began, was_asked }) =
+            self.active.get_mut(&step).filter(|_| !self.held)
+        {
+            *stage = Stage::Judging;
+            *was_asked |= request.past.reply.is_some();
+            began.get_or_insert(now);
+            self.outputs.extend(call.is_unrepeatable().then_some(Output::Checkpoint));
+            self.outputs.push_back(Output::Do(Command::Judge(request.clone(), checked.clone())));
+        }
+    }
+
+    /// The call whose turn it is at the gate. There is none while another has it.
+    fn first_in_line(&self) -> Option<(u32, &Active<C>)> {
+        let has_turn = |active: &Active<C>| matches!(active.stage, Stage::Judging | Stage::WantsToAsk | Stage::Asking);
+        if self.question.is_some() || self.active.values().any(has_turn) {
+            return None;
+        }
+        self.active.iter().find(|(_, active)| active.stage != Stage::Running).map(|(step, active)| (*step, active))
+    }
+
+    fn check(&mut self, step: u32) {
+        let Some(active) = self.active.get_mut(&step).filter(|_| !self.closed) else { return };
+        match &mut active.stage {
+            Stage::Checking { stale } => *stale = true,
+            Stage::Checked | Stage::BackendAway => {
+                active.stage = Stage::Checking { stale: false };
+                active.request.past.backend_is_overdue = self.backend.is_overdue;
+                self.outputs.push_back(Output::Do(Command::Check(active.request.clone())));
+            }
+            Stage::Judging | Stage::WantsToAsk | Stage::Asking | Stage::Running => {}
+        }
+    }
+
+    /// After a wait, the tools may have been declared anew.
+    fn check_all_again(&mut self) {
+        self.active.keys().copied().collect::<Vec<_>>().into_iter().for_each(|step| self.check(step));
+    }
+
+    fn checked(&mut self, step: u32, checked: Option<(Call, C)>) {
+        let Some(active) = self.active.get_mut(&step) else { return };
+        let was_stale = active.stage == Stage::Checking { stale: true };
+        active.stage = if checked.is_some() { Stage::Checked } else { Stage::BackendAway };
+        active.checked = checked.or(active.checked.take());
+        if was_stale {
+            self.check(step);
+        }
+    }
+
+    fn answered(&mut self, reply: Reply, now: Time) {
+        let Some(Question { step, .. }) = self.question.take() else { return };
+        let queued = self.queue.iter_mut().find(|request| request.step == step);
+        let Some(active) = self.active.get_mut(&step) else {
+            let past = queued.map_or_else(|| self.restored.entry(step).or_default(), |request| &mut request.past);
+            past.reply = Some(Arc::new(reply));
+            return self.check_all_again();
+        };
+        if let Some((call, _)) = active.checked.clone().filter(|_| self.closed) {
+            let (reasons, uncertain) = (kinds(&reply.asked.request.reasons), active.request.past.is_in_doubt());
+            let message = for_model::cancelled(&call.tool);
+            let declined = |message| Outcome::Declined { message, reasons, unasked: false, uncertain };
+            return self.settle(step, Settled::unanswered(call, &self.redactor, &message, declined), now);
+        }
+        active.request.past.reply = Some(Arc::new(reply));
+        if active.stage == Stage::Asking {
+            active.stage = Stage::Checked;
+        }
+        self.check_all_again();
+    }
+
+    /// Sends a running call back to be checked and judged.
+    fn go_round(&mut self, step: u32, change: impl FnOnce(&mut Request)) {
+        if let Some(active) = self.active.get_mut(&step) {
+            change(&mut active.request);
+            active.stage = Stage::Checked;
+            self.check(step);
+        }
+    }
+
+    fn settle(&mut self, step: u32, settled: Settled, now: Time) {
+        let active = self.active.remove(&step);
+        let duration_ms =
+            active.as_ref().and_then(|active| active.began).map(|began| millis(now.saturating_sub(began)));
+        let was_asked = active.is_some_and(|active| active.was_asked);
+        self.outputs.push_back(Output::Settled { step, settled: Box::new(settled), duration_ms, was_asked });
+    }
+
+    fn set_stage(&mut self, step: u32, stage: Stage) {
+        self.active.get_mut(&step).into_iter().for_each(|active| active.stage = stage);
+    }
+
+    fn close_question(&mut self, why: Unanswered) {
+        if let Some(question) = &mut self.question
+            && question.expires_at.take().is_some()
+        {
+            self.outputs.push_back(Output::Do(Command::Close(question.id.clone(), why)));
+        }
+    }
+
+    /// Ends every call that nothing else will. One that never reached the gate leaves no record.
+    fn wind_down(&mut self, now: Time) {
+        self.close_question(Unanswered::Stopped);
+        (self.backend.deadline, self.queued_bytes) = (None, 0);
+        let is_idle = |active: &Active<C>| !matches!(active.stage, Stage::Judging | Stage::Asking | Stage::Running);
+        let idle = self.active.iter().filter(|(_, active)| is_idle(active)).map(|(step, active)| {
+            let judged = active.checked.as_ref().filter(|_| active.began.is_some()).map(|(call, _)| call.clone());
+            (*step, judged, active.request.past.clone())
+        });
+        let queued = self.queue.drain(..).map(|request| (request.step, None, request.past));
+        let restored = std::mem::take(&mut self.restored).into_iter().map(|(step, past)| (step, None, past));
+        for (step, judged, past) in idle.chain(queued).chain(restored).collect::<Vec<_>>() {
+            let Some(call) = past.started.clone().or(judged) else {
+                self.active.remove(&step);
+                self.cancelled += 1;
+                continue;
+            };
+            let message = if past.started.is_some() {
+                for_model::ended_first(&call.tool)
+            } else {
+                for_model::cancelled(&call.tool)
+            };
+            self.settle(step, Settled::failed(call, &past, &self.redactor, ErrorCode::Failed, &message), now);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! What a call's steps are given: a few parts of its conversation, and its job.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::value::RawValue;
+use sluicegate_journal::{JobId, Log, Place, Record, Store, Write};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId};
+use sluicegate_workspace::Workspace;
+use tokio_util::sync::CancellationToken;
+
+use crate::counters::Counters;
+use crate::gatekeeper::Gatekeeper;
+use crate::ids::call_id;
+use crate::questions::Questions;
+use crate::refs::Refs;
+use crate::toolbox::ToolSource;
+
+/// What all the calls of one conversation share.
+pub struct CallContext {
+    pub gate: Gatekeeper,
+    pub questions: Questions,
+    pub tools: Arc<ToolSource>,
+    pub log: Log,
+    pub store: Arc<dyn Store>,
+    pub limits: Arc<Limits>,
+    pub redactor: Arc<Redactor>,
+    pub counters: Arc<Counters>,
+    /// Each changing tool's last answer, if it was small, for a look-ahead to shape stand-ins by.
+    pub last_answers: Mutex<HashMap<String, Arc<RawValue>>>,
+}
+
+/// What the calls of one job share. None of it changes while the job lasts.
+pub struct CallScope {
+    pub context: Arc<CallContext>,
+    pub job: JobId,
+    /// Absent for a direct call.
+    pub run: Option<RunInfo>,
+    /// The model's id for a direct call.
+    pub tool_use_id: Option<String>,
+    /// The folder that the job began in.
+    pub workspace: Option<Arc<Workspace>>,
+    pub durable: bool,
+    /// Whether a backend had declared tools when it began.
+    pub has_backend: bool,
+    /// Fires when its calls have to end.
+    pub cancel: CancellationToken,
+}
+
+#[derive(Clone)]
+pub struct RunInfo {
+    pub id: RunId,
+    pub title: String,
+    pub capabilities: Option<Vec<Capability>>,
+    pub refs: Arc<Refs>,
+}
+
+impl CallContext {
+    pub fn conversation(&self) -> &ConversationId {
+        &self.log.feed.id
+    }
+}
+
+impl CallScope {
+    /// The same job, with calls that are cancelled apart from these.
+    pub fn with_new_cancel(&self) -> Self {
+        Self {
+            context: self.context.clone(),
+            job: self.job.clone(),
+            run: self.run.clone(),
+            tool_use_id: self.tool_use_id.clone(),
+            workspace: self.workspace.clone(),
+            cancel: CancellationToken::new(),
+            ..*self
+        }
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.workspace.as_ref().map(|workspace| workspace.root())
+    }
+
+    pub fn call_id(&self, step: u32) -> CallId {
+        match &self.job {
+            JobId::Run(run) => call_id(run, step),
+            JobId::Call(call) => call.clone(),
+        }
+    }
+
+    pub fn place(&self, step: u32) -> Option<Place> {
+        self.run.as_ref().map(|run| Place { run: run.id.clone(), step })
+    }
+
+    pub fn write(&self, record: Record) -> Write {
+        Write::Record(Some(self.job.clone()), record)
+    }
+}

@@ -1,0 +1,70 @@
+//! How a call ended: its record, and what its caller gets.
+
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+use sluicegate_journal::replay::Entry;
+use sluicegate_journal::{Call, JobId, Outcome, Record, Write};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{CallError, ErrorCode, ErrorName, FileChange, FilesChanged, text};
+
+use super::request::Past;
+use crate::{for_model, shorten};
+
+const MESSAGE_CHARS: usize = 20_000;
+
+#[derive(Debug)]
+pub struct Settled {
+    pub call: Call,
+    pub outcome: Outcome,
+    pub result: Result<Delivered, CallError>,
+    pub files: Option<FilesChanged>,
+}
+
+#[derive(Debug)]
+pub enum Delivered {
+    Value(Arc<RawValue>),
+    /// The fields of a `ResultRef`. In a durable run, also its content for the record, unless that is too large.
+    Ref(Arc<RawValue>, Option<Entry>),
+    /// In a look-ahead: a value of unknown shape, for the answer of this row.
+    StandIn(u32),
+}
+
+impl Settled {
+    pub fn answered(call: Call, delivered: Delivered, output: String, bytes: u64) -> Self {
+        Self { call, outcome: Outcome::Answered { output, bytes }, result: Ok(delivered), files: None }
+    }
+
+    /// `outcome` is made from the message as an event shows it. The caller gets more of it.
+    pub fn unanswered(call: Call, redactor: &Redactor, message: &str, outcome: impl FnOnce(String) -> Outcome) -> Self {
+        let message = redactor.redact(message);
+        let outcome = outcome(shorten::output(&message));
+        let name = if outcome.code().is_some() { ErrorName::ToolError } else { ErrorName::Declined };
+        let error = CallError::new(name, outcome.code(), message.clip(MESSAGE_CHARS));
+        Self { call, outcome, result: Err(error), files: None }
+    }
+
+    /// For a call that goes no further. If an earlier attempt was cut off, that leaves it uncertain.
+    pub fn failed(call: Call, past: &Past, redactor: &Redactor, code: ErrorCode, message: &str) -> Self {
+        match past.started.clone().filter(|_| past.is_in_doubt()) {
+            Some(call) => {
+                let message = for_model::not_repeated(&call.tool, message);
+                Self::unanswered(call, redactor, &message, |message| Outcome::Uncertain { message })
+            }
+            None => Self::unanswered(call, redactor, message, |message| Outcome::Failed { code, message }),
+        }
+    }
+
+    pub fn writes(&self, job: &JobId, duration_ms: Option<u64>) -> Vec<Write> {
+        let settled = Record::CallSettled { call: self.call.clone(), outcome: self.outcome.clone(), duration_ms };
+        let records = self.files.clone().map(Record::FilesChanged).into_iter().chain([settled]);
+        records.map(|record| Write::Record(Some(job.clone()), record)).collect()
+    }
+}
+
+pub fn files_changed(redactor: &Redactor, call: &Call, files: Vec<FileChange>) -> Option<FilesChanged> {
+    let label = format!("{} {}", call.tool, text::list(files.iter().map(|file| &file.path), 2));
+    let (id, run) = (call.id.clone(), call.place.as_ref().map(|place| place.run.clone()));
+    (!files.is_empty())
+        .then(|| FilesChanged::new(id.clone(), Some(id), run, redactor.redact(&label).clip(200), redactor.files(files)))
+}

@@ -1,0 +1,92 @@
+//! A conversation's events in order, drawn from the journal, so that a slow reader holds nobody up.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use sluicegate_journal::{Feed, Page, Store, StoredEvent, StoredRecord};
+use sluicegate_protocol::{ConversationId, Event, json};
+use tokio::sync::watch;
+
+use super::Facilities;
+use crate::error::Result;
+
+const PAGE: Page = Page { count: 256, bytes: 256 << 10 };
+
+/// Where a conversation's events come from. It doesn't keep the conversation in memory, or from expiring.
+#[derive(Clone)]
+pub struct EventSource {
+    pub(super) host: Arc<Facilities>,
+    pub(super) feed: Arc<Feed>,
+}
+
+pub struct Events {
+    host: Arc<Facilities>,
+    feed: Arc<Feed>,
+    committed: watch::Receiver<Option<u64>>,
+    after: u64,
+    page: VecDeque<StoredEvent>,
+}
+
+impl EventSource {
+    /// The last committed event.
+    pub fn last_seq(&self) -> u64 {
+        self.feed.last_seq()
+    }
+
+    pub fn subscribe(&self, after: u64) -> Events {
+        let Self { host, feed } = self.clone();
+        Events { committed: feed.watch(), host, feed, after, page: VecDeque::new() }
+    }
+}
+
+impl Events {
+    /// Nothing once the host has shut down or the conversation has expired, or at an event that can't be read.
+    /// Cancelling this loses no event.
+    pub async fn next(&mut self) -> Option<Event> {
+        json::parse(&self.next_stored().await?.json, json::MAX_DEPTH + 8).ok()
+    }
+
+    /// As [`Self::next`], for a transport that passes the JSON on as it is.
+    pub async fn next_stored(&mut self) -> Option<StoredEvent> {
+        if self.page.is_empty() {
+            let is_there = |seq: &Option<u64>| seq.is_none_or(|seq| seq > self.after);
+            let last = tokio::select! {
+                biased;
+                last = self.committed.wait_for(is_there) => (*last.ok()?)?,
+                () = self.host.closed.cancelled() => return None,
+            };
+            self.page = match self.feed.recent(self.after) {
+                Some(recent) => recent.into(),
+                None => Box::pin(self.read(last)).await?,
+            };
+            self.after = self.page.back()?.seq;
+        }
+        let event = self.page.pop_front();
+        if self.page.is_empty() {
+            self.page = VecDeque::new();
+        }
+        event
+    }
+
+    async fn read(&self, last: u64) -> Option<VecDeque<StoredEvent>> {
+        let page = Page { count: PAGE.count.min((last - self.after) as usize), ..PAGE };
+        let records = self.host.journal.store.records(&self.feed.id, self.after, page).await;
+        let records = records.inspect_err(|error| tracing::warn!(conversation = %self.feed.id, "{error}"));
+        Some(records.ok()?.into_iter().map(|record| StoredEvent::new(&event(&self.feed.id, record))).collect())
+    }
+}
+
+pub async fn all(store: &dyn Store, id: &ConversationId, after: u64) -> Result<Vec<Event>> {
+    let mut events: Vec<Event> = Vec::new();
+    loop {
+        let page = store.records(id, events.last().map_or(after, |last| last.seq), PAGE).await?;
+        if page.is_empty() {
+            return Ok(events);
+        }
+        events.extend(page.into_iter().map(|record| event(id, record)));
+    }
+}
+
+fn event(id: &ConversationId, StoredRecord { seq, at, record }: StoredRecord) -> Event {
+    record.into_event(id, seq, at)
+}

@@ -1,0 +1,316 @@
+//! A conversation while it is in memory: its settings, the parts that its calls share, and its jobs.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use sluicegate_journal::replay::{Header, Request};
+use sluicegate_journal::{Commit, Committed, Feed, Job, JobId, JobKey, Write, now};
+use sluicegate_protocol::{CallResult, CallTool, RunId, RunResult, RunScript, json};
+use sluicegate_workspace::Workspace;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::Facilities;
+use super::jobs::{Found, Jobs, Outcome};
+use super::recovery::{self, Left};
+use super::setup::{Setup, Update};
+use crate::admission::Admission;
+use crate::call::direct::{self, DirectQueue};
+use crate::call::{CallContext, CallScope, RunInfo};
+use crate::error::{Cause, Error, Result};
+use crate::gatekeeper::Gatekeeper;
+use crate::ids::new_id;
+use crate::job_state::JobState;
+use crate::questions::Questions;
+use crate::refs::Refs;
+use crate::run::{Ending, Repairer, Run, Story};
+use crate::signals::Signals;
+use crate::toolbox::{BackendTools, ToolSource};
+
+pub struct LoadedConversation {
+    pub host: Arc<Facilities>,
+    pub context: Arc<CallContext>,
+    pub runs: Jobs<RunResult>,
+    pub calls: Jobs<CallResult>,
+    setup: Mutex<Arc<Setup>>,
+    admission: Admission,
+    direct_queue: DirectQueue,
+    has_parked_jobs: AtomicBool,
+}
+
+/// What a job keeps of the settings that it began under.
+struct Beginning {
+    workspace: Option<Arc<Workspace>>,
+    durable: bool,
+    has_backend: bool,
+}
+
+impl LoadedConversation {
+    /// Makes this process its writer. Takes up the durable jobs that the last one left, and closes the others.
+    pub async fn load(host: Arc<Facilities>, feed: Arc<Feed>, tools: Arc<ToolSource>) -> Result<Arc<Self>> {
+        let (store, limits) = (host.journal.store.clone(), host.limits.clone());
+        let claimed = store.claim(&feed.id).await?;
+        feed.catch_up(claimed.last_seq);
+        let workspace =
+            claimed.setup.workspace.clone().map(|root| Workspace::at(root, store.clone(), host.image_bytes));
+        let (setup, log) = (Setup::new(&host.defaults, claimed.setup, workspace), host.journal.log(feed));
+        tools.load(setup.builtins.clone());
+        let context = CallContext {
+            gate: Gatekeeper::new(log.clone(), setup.policy.clone(), claimed.history),
+            questions: Questions::new(log.clone()),
+            tools,
+            log,
+            store,
+            limits: limits.clone(),
+            redactor: host.defaults.redactor.clone(),
+            counters: host.counters.clone(),
+            last_answers: Mutex::default(),
+        };
+        let left = recovery::recover(&context, claimed.unfinished).await?;
+        let loaded = Arc::new(Self {
+            context: Arc::new(context),
+            runs: Jobs::new(),
+            calls: Jobs::new(),
+            setup: Mutex::new(Arc::new(setup)),
+            admission: Admission::new("The conversation", limits.conversation_runs, limits.conversation_queued_runs),
+            direct_queue: DirectQueue::new(limits.parallel_calls),
+            has_parked_jobs: false.into(),
+            host,
+        });
+        left.into_iter().for_each(|(job, header, left)| loaded.take_up(job, header, left));
+        Ok(loaded)
+    }
+
+    pub async fn release(&self) -> Result<()> {
+        self.context.log.flush().await?;
+        self.context.store.release(self.context.conversation()).await?;
+        self.context.tools.unload();
+        Ok(())
+    }
+
+    pub fn is_durable(&self) -> bool {
+        self.setup.lock().given.durable == Some(true)
+    }
+
+    /// Once a shutdown has parked a job, only the next host can list, answer or stop it.
+    pub fn has_all_its_jobs(&self) -> Result<()> {
+        if self.has_parked_jobs.load(SeqCst) { Err(Cause::Parked.error()) } else { Ok(()) }
+    }
+
+    fn accepts_work(&self) -> Result<()> {
+        self.host.accepts_work().map_err(|error| if self.is_durable() { Cause::Parked.error() } else { error })
+    }
+
+    /// Nothing changes unless all of it is valid.
+    pub fn update(&self, mut update: Update, backend: Option<BackendTools>) -> Result<Committed> {
+        let (mut setup, grants) = (self.setup.lock(), update.open.grants.take());
+        let new = setup.updated(&self.host.defaults, update)?;
+        let tools = self.context.tools.prepare(new.builtins.clone(), backend)?;
+        let changed = (new.given != setup.given).then(|| Write::Setup(Box::new(new.given.clone())));
+        let committed = self.context.gate.reconfigure(new.policy.clone(), grants.as_deref(), changed);
+        *setup = Arc::new(new);
+        // Last, since this wakes the jobs that wait for it.
+        self.context.tools.declare(tools);
+        Ok(committed)
+    }
+
+    pub fn start_run(self: &Arc<Self>, request: RunScript, repairer: Option<Repairer>) -> Result<Outcome<RunResult>> {
+        let (id, tool_use_id) = (new_id::<RunId>("run"), checked(request.tool_use_id.clone())?);
+        let key = |tool_use_id| JobKey::RunFor { conversation: self.context.conversation().clone(), tool_use_id };
+        let (key, this) = (tool_use_id.clone().map(key), self.clone());
+        Ok(self.spawn(
+            |it| &it.runs,
+            JobId::Run(id.clone()),
+            tool_use_id,
+            |stop| {
+                let admitted = self
+                    .accepts_work()
+                    .and_then(|()| Ok([self.admission.ticket()?, self.host.workers.admission.ticket()?]));
+                let story = Story::new(id, &request, now(), &self.context.redactor, &self.context.limits);
+                // A dry run changes nothing, so it is simply asked for again.
+                let beginning = Beginning { durable: self.is_durable() && !request.dry_run, ..self.beginning() };
+                let run = self.run(&story, request, beginning, stop, repairer);
+                async move {
+                    match this.stored_result(key).await? {
+                        Some(result) => Ok(result),
+                        None => run.start(story, admitted?).await,
+                    }
+                }
+            },
+        ))
+    }
+
+    pub fn start_call(self: &Arc<Self>, request: CallTool) -> Result<Outcome<CallResult>> {
+        let (job, tool_use_id) = (JobId::Call(new_id("call")), checked(request.tool_use_id.clone())?);
+        let key = |tool_use_id| JobKey::CallFor { conversation: self.context.conversation().clone(), tool_use_id };
+        let (key, this) = (tool_use_id.clone().map(key), self.clone());
+        Ok(self.spawn(
+            |it| &it.calls,
+            job.clone(),
+            tool_use_id.clone(),
+            |stop| {
+                // Its place is taken now, so that calls are judged in the order in which they came.
+                let (admitted, place, signals) = (self.accepts_work(), self.direct_queue.join(), self.signals(stop));
+                let scope = self.scope(job.clone(), None, tool_use_id.clone(), self.beginning());
+                async move {
+                    if let Some(result) = this.stored_result(key).await? {
+                        return Ok(result);
+                    }
+                    admitted?;
+                    let mut writes = vec![Write::JobBegan { job: job.clone(), tool_use_id, durable: scope.durable }];
+                    writes.extend(scope.durable.then(|| {
+                        let (request, workspace) = (Request::Call(request.clone()), scope.folder().map(Into::into));
+                        Write::ReplayBegan(
+                            job,
+                            Box::new(Header { request, workspace, has_backend: scope.has_backend, attempt: None }),
+                        )
+                    }));
+                    this.context.log.commit(writes, Commit::DROP).await?;
+                    // After a restart, this may be the first thing to need the tool's server.
+                    if this.context.tools.toolbox().is_ok_and(|toolbox| toolbox.get(&request.tool).is_none()) {
+                        this.context.tools.catalogue().prepare(&request.tool).await;
+                    }
+                    direct::see_through(scope, request, place, signals, JobState::default()).await
+                }
+            },
+        ))
+    }
+
+    fn take_up(self: &Arc<Self>, job: Job, header: Header, left: Left) {
+        let workspace =
+            header.workspace.map(|root| Workspace::at(root, self.context.store.clone(), self.host.image_bytes));
+        let beginning = Beginning { workspace, durable: true, has_backend: header.has_backend };
+        let Job { id, tool_use_id, .. } = job;
+        match left {
+            Left::Call(request, state) => drop(self.spawn(
+                |it| &it.calls,
+                id.clone(),
+                tool_use_id.clone(),
+                |stop| {
+                    let scope = self.scope(id, None, tool_use_id, beginning);
+                    direct::see_through(scope, request, self.direct_queue.join(), self.signals(stop), *state)
+                },
+            )),
+            Left::Run(request, story, resumed) => drop(self.spawn(
+                |it| &it.runs,
+                id,
+                tool_use_id,
+                |stop| {
+                    let run = self.run(&story, request, beginning, stop, None);
+                    match resumed {
+                        Some(resumed) => run.resume(*story, *resumed).boxed(),
+                        None => run.start_again(*story).boxed(),
+                    }
+                },
+            )),
+        }
+    }
+
+    /// Joins the job that `tool_use_id` names, or runs the one that `begin` makes to its end.
+    fn spawn<T, F>(
+        self: &Arc<Self>,
+        jobs: fn(&Self) -> &Jobs<T>,
+        id: JobId,
+        tool_use_id: Option<String>,
+        begin: impl FnOnce(CancellationToken) -> F,
+    ) -> Outcome<T>
+    where
+        T: Clone + Send + Sync + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let (this, span) = (self.clone(), tracing::debug_span!("job", id = id.as_str()));
+        let found = jobs(self).join_or_add(id.clone(), tool_use_id, |stop| {
+            let work = AssertUnwindSafe(Box::pin(begin(stop))).catch_unwind();
+            let job = async move {
+                let outcome = work.await;
+                this.has_parked_jobs.fetch_or(matches!(&outcome, Ok(Err(error)) if error.is_parked()), SeqCst);
+                this.context.questions.forget(&id);
+                if outcome.is_err() {
+                    Box::pin(recovery::close_after_panic(&this.context, id.clone(), Ending::HostCrashed)).await;
+                }
+                jobs(&this).remove(&id);
+                outcome.unwrap_or_else(|_| Err(Cause::Panicked.error()))
+            };
+            self.host.spawn(job.instrument(span))
+        });
+        match found {
+            Found::Started(outcome) => outcome,
+            Found::Joined(outcome) => {
+                self.context.tools.announce();
+                outcome
+            }
+        }
+    }
+
+    /// The result of the job that a `toolUseId` has already named, if there is one.
+    async fn stored_result<T: DeserializeOwned>(&self, key: Option<JobKey>) -> Result<Option<T>> {
+        let Some(key) = key else { return Ok(None) };
+        let Some(job) = self.context.store.job(key).await? else { return Ok(None) };
+        match self
+            .context
+            .store
+            .result(&job.id)
+            .await?
+            .and_then(|result| json::parse(&result, json::MAX_DEPTH + 8).ok())
+        {
+            Some(result) => Ok(Some(result)),
+            None if job.durable && job.last_seq.is_none() && self.host.accepts_work().is_err() => {
+                Err(Cause::Parked.error())
+            }
+            None => Err(Cause::ResultMissing.error()),
+        }
+    }
+
+    fn run(
+        &self,
+        story: &Story,
+        request: RunScript,
+        beginning: Beginning,
+        stop: CancellationToken,
+        repairer: Option<Repairer>,
+    ) -> Run {
+        let (id, workers, setup) = (story.run.run_id.clone(), self.host.workers.clone(), self.setup.lock().clone());
+        let refs = Arc::new(Refs::new(workers.querier.for_run(), workers.scratch.clone(), self.context.limits.clone()));
+        let info = RunInfo {
+            id: id.clone(),
+            title: story.run.title.clone(),
+            capabilities: request.capabilities.clone(),
+            refs,
+        };
+        Run {
+            scope: self.scope(JobId::Run(id), Some(info), None, beginning),
+            request,
+            time_zone: setup.time_zone.clone(),
+            plans: setup.given.plans == Some(true),
+            signals: self.signals(stop),
+            workers,
+            admission: self.admission.clone(),
+            repairer: repairer.or_else(|| self.host.repairer.clone()),
+        }
+    }
+
+    fn scope(&self, job: JobId, run: Option<RunInfo>, tool_use_id: Option<String>, beginning: Beginning) -> CallScope {
+        let (Beginning { workspace, durable, has_backend }, cancel) = (beginning, CancellationToken::new());
+        CallScope { context: self.context.clone(), job, run, tool_use_id, workspace, durable, has_backend, cancel }
+    }
+
+    fn beginning(&self) -> Beginning {
+        let (setup, has_backend) = (self.setup.lock(), self.context.tools.has_backend_tools());
+        Beginning { workspace: setup.workspace.clone(), durable: setup.given.durable == Some(true), has_backend }
+    }
+
+    fn signals(&self, stop: CancellationToken) -> Signals {
+        Signals { stop, suspend: self.host.suspend.clone(), shutdown: self.host.shutdown.clone() }
+    }
+}
+
+fn checked(tool_use_id: Option<String>) -> Result<Option<String>> {
+    match tool_use_id {
+        Some(id) if id.is_empty() || id.len() > 200 => Err(Error::invalid("A toolUseId has 1 to 200 bytes.")),
+        id => Ok(id),
+    }
+}

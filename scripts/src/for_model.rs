@@ -1,0 +1,126 @@
+//! The words that the model reads. Each message says what happened, and what to do next.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use sluicegate_gate::{Question, Unasked};
+use sluicegate_protocol::Decision;
+
+pub const EMPTY_SCRIPT: &str = "The script is empty. Give the body of an async function.";
+
+pub const NOTHING_RAN: &str = "This was found in the script's text, so nothing ran.";
+const CHECK_FIRST: &str = "It may or may not have taken effect: check before you repeat it.";
+
+pub fn script_too_long(chars: usize, limit: usize) -> String {
+    format!(
+        "Nothing ran: the script has {chars} characters, and the limit is {limit}. Fetch data with tools instead of pasting it in."
+    )
+}
+
+pub fn out_of_range(field: &str, given: u64, most: u64) -> String {
+    format!("Nothing ran: \"{field}\" is {given}, and must be from 1 to {most}. Split the work if it needs more.")
+}
+
+pub fn not_started(why: &str) -> String {
+    format!("Nothing ran, through no fault of the script: {why}. Tell the person.")
+}
+
+pub fn invalid_input(tool: &str, why: String) -> String {
+    format!("The input of {tool} is invalid: {why}.")
+}
+
+pub fn declined(tool: &str, decision: Decision, reason: Option<&str>, was_cut_off: bool) -> String {
+    let reason = reason.map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
+    match decision {
+        _ if was_cut_off => {
+            format!("{tool} was cut off, and there was no yes to running it again. {CHECK_FIRST}{reason}")
+        }
+        Decision::Expired => format!("Nobody answered the question about {tool} in time, so it didn't run."),
+        _ if reason.is_empty() => {
+            format!("The person said no to {tool}, so it didn't run. Don't try another way round.")
+        }
+        _ => format!("The person said no to {tool}, so it didn't run.{reason}"),
+    }
+}
+
+pub fn unasked(question: &Question, why: &Unasked) -> String {
+    let tool = &question.call().tool.name;
+    match why {
+        _ if question.call().retry == Some(sluicegate_gate::Retry::MayRepeat) => {
+            declined(tool, Decision::Expired, None, true)
+        }
+        Unasked::Excepted => format!(
+            "The person left this call of {tool} out of the plan, so it didn't run. Don't try another way round."
+        ),
+        Unasked::Unattended => {
+            let reasons: Vec<_> = question.reasons().iter().map(|reason| reason.text.as_str()).collect();
+            format!("{tool} needs a yes, and nobody is there to give one, so it didn't run. {}", reasons.join(" "))
+        }
+        Unasked::DeniedTooOften => {
+            format!("The person has said no to {tool} too often in this run to be asked again, so it didn't run.")
+        }
+    }
+}
+
+pub fn cancelled(tool: &str) -> String {
+    format!("{tool} was cancelled before it started.")
+}
+
+pub fn withdrawn(tool: &str) -> String {
+    format!("{tool} was changed or withdrawn while this call waited, so it didn't run.")
+}
+
+pub fn unrecorded(tool: &str, error: &impl Display) -> String {
+    format!("{tool} didn't run, because it could not be recorded first. {error}")
+}
+
+pub fn withheld(tool: &str, error: &impl Display) -> String {
+    format!("{tool} ran, but its answer is held back because the read could not be recorded. {error}")
+}
+
+pub fn timed_out(tool: &str, after: Duration, uncertain: bool) -> String {
+    unanswered(tool, &format!("it timed out after {} ms", after.as_millis()), uncertain)
+}
+
+pub fn unanswered(tool: &str, why: &str, uncertain: bool) -> String {
+    let said = format!("{tool} gave no answer: {}.", why.trim_end_matches('.'));
+    if uncertain { format!("{said} {CHECK_FIRST}") } else { said }
+}
+
+pub fn interrupted(started: bool) -> String {
+    if started {
+        format!("The host died during this call. {CHECK_FIRST}")
+    } else {
+        "The host died before this call started.".into()
+    }
+}
+
+pub fn answer_too_large(tool: &str, bytes: u64, limit: usize) -> String {
+    let (size, limit) = (bytes.div_ceil(1024), limit / 1024);
+    format!(
+        "{tool} ran, but its answer is {size} KB, and the limit is {limit} KB. Ask for less, or call it in a script, which can query it."
+    )
+}
+
+pub fn not_kept(tool: &str, why: &impl Display) -> String {
+    let why = why.to_string();
+    format!("{tool} ran, but its answer could not be kept as a ResultRef: {}.", why.trim_end_matches('.'))
+}
+
+pub fn not_repeated(tool: &str, why: &str) -> String {
+    format!("{tool} was cut off, and could not be run again. {why} {CHECK_FIRST}")
+}
+
+pub fn redirected_too_often(tool: &str, most: u8) -> String {
+    format!("{tool} was redirected to another host more than {most} times.")
+}
+
+pub const BACKEND_GONE: &str = "the backend that runs this tool is no longer connected";
+
+pub fn ended_first(tool: &str) -> String {
+    format!("The run ended before {tool} could go on.")
+}
+
+pub fn plan_too_large(bytes: usize) -> String {
+    format!("The plan stops here, because its calls' inputs pass {} MB.", bytes >> 20)
+}

@@ -1,0 +1,216 @@
+//! The gate's state for one conversation. Nothing else can reach it.
+//!
+//! Each method judges, learns the facts and queues them for the journal under one lock. So no call falls between
+//! another's verdict and its count, and the journal has the facts in the order in which they were learned.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sluicegate_gate::{
+    Answer, Call, Fact, History, Outcome, Permit, Policy, Question, Refusal, Resolution, Terms, Unasked, Verdict,
+    authorize_tool, observe, resolve,
+};
+use sluicegate_journal::{Commit, Committed, JobId, JournalError, Log, Record, Write, now};
+use sluicegate_protocol::{Grant, PermissionId, RunId, Source, Taint};
+
+const LABEL_CHARS: usize = 200;
+
+pub struct Gatekeeper {
+    log: Log,
+    state: Mutex<State>,
+}
+
+struct State {
+    policy: Arc<Policy>,
+    history: History,
+    /// Taint marks that are in the history but not yet known to be on disk.
+    unsynced_marks: u64,
+}
+
+pub enum Ruling {
+    /// With the commit to wait for, if its start has to be on disk before it runs.
+    Allow(Permit, Option<Committed>),
+    Ask(Question),
+    Decline(Question, Unasked),
+    /// The answer to its question was no.
+    No,
+    Refuse(Refusal),
+}
+
+/// What to store if a call is permitted.
+pub struct Start {
+    pub record: Option<Write>,
+    pub must_be_on_disk: bool,
+}
+
+/// What a finished call read.
+pub struct Reading<'a> {
+    pub outcome: Outcome<'a>,
+    /// An untrusted file, and whether a mark carried the taint there.
+    pub file: Option<(Source, bool)>,
+    pub job: &'a JobId,
+    pub call: &'a sluicegate_journal::Call,
+}
+
+impl Gatekeeper {
+    pub fn new(log: Log, policy: Arc<Policy>, history: History) -> Self {
+        Self { log, state: Mutex::new(State { policy, history, unsynced_marks: 0 }) }
+    }
+
+    /// The conversation's policy as it is now, for a job that began in `folder`.
+    pub fn policy(&self, folder: Option<&Path>) -> Arc<Policy> {
+        self.state.lock().policy_in(folder)
+    }
+
+    pub fn is_tainted(&self) -> bool {
+        self.state.lock().history.is_tainted()
+    }
+
+    /// A copy to look ahead against.
+    pub fn scratch_history(&self) -> History {
+        self.state.lock().history.clone()
+    }
+
+    pub fn rows_left_by(&self, run: &RunId) -> Option<(PermissionId, Vec<u32>)> {
+        self.state.lock().history.rows_left_by(run)
+    }
+
+    /// `answered` is the person's answer to an earlier question about this call.
+    pub fn judge(
+        &self,
+        folder: Option<&Path>,
+        call: Call,
+        answered: Option<(&Terms, &Answer)>,
+        start: Start,
+    ) -> Ruling {
+        let mut state = self.state.lock();
+        let policy = state.policy_in(folder);
+        let verdict = match answered {
+            None => authorize_tool(&policy, &state.history, call),
+            Some((terms, answer)) => match resolve(&policy, &state.history, call.clone(), terms, answer) {
+                Resolution::Yes(verdict) => *verdict,
+                Resolution::No(facts) => {
+                    self.log.append(state.learn(facts));
+                    return Ruling::No;
+                }
+                Resolution::Plan(approval) => {
+                    self.log.append(state.learn([approval]));
+                    authorize_tool(&policy, &state.history, call)
+                }
+            },
+        };
+        match verdict {
+            Verdict::Allow(permit) => {
+                let mut writes = state.learn(permit.facts().iter().cloned());
+                writes.extend(start.record);
+                if start.must_be_on_disk {
+                    return Ruling::Allow(permit, Some(self.log.commit(writes, Commit::DROP_SYNCED)));
+                }
+                self.log.append(writes);
+                Ruling::Allow(permit, None)
+            }
+            Verdict::Ask(question) => Ruling::Ask(question),
+            Verdict::Decline(question, why) => Ruling::Decline(question, why),
+            Verdict::Refuse(refusal) => Ruling::Refuse(refusal),
+        }
+    }
+
+    /// For a look-ahead: a permit for a read that needs no yes, and uses none up.
+    pub fn permit_unasked(&self, folder: Option<&Path>, read: Call) -> Result<Option<Permit>, Refusal> {
+        let mut state = self.state.lock();
+        match authorize_tool(&state.policy_in(folder), &state.history, read) {
+            Verdict::Allow(permit) if !permit.spends_a_yes() => {
+                self.log.append(state.learn(permit.facts().iter().cloned()));
+                Ok(Some(permit))
+            }
+            Verdict::Refuse(refusal) => Err(refusal),
+            Verdict::Allow(_) | Verdict::Ask(_) | Verdict::Decline(..) => Ok(None),
+        }
+    }
+
+    /// Learns what a call read. An untrusted answer waits here until the taint is on disk.
+    pub async fn observe(&self, permit: &Permit, reading: Reading<'_>) -> Result<(), JournalError> {
+        let (file, carried) = reading.file.unzip();
+        let untrusted = file.is_some() || permit.call().tool.untrusted;
+        let (marks, on_disk) = {
+            let mut state = self.state.lock();
+            let observed = observe(&state.history, permit, reading.outcome, file, now());
+            let mut writes = state.learn(observed.facts);
+            if let Some(source) = observed.new_source {
+                let mut taint = Taint::new(state.shown(source), Some(reading.call.id.clone()), carried == Some(true));
+                taint.run_id = reading.call.place.as_ref().map(|place| place.run.clone());
+                writes.push(Write::Record(Some(reading.job.clone()), Record::Tainted(taint)));
+                state.unsynced_marks += 1;
+            }
+            // Another call's mark for the same source may still be on its way, or have failed.
+            if !untrusted || state.unsynced_marks == 0 {
+                self.log.append(writes);
+                return Ok(());
+            }
+            (state.unsynced_marks, self.log.commit(writes, Commit::RETRY_SYNCED))
+        };
+        on_disk.await?;
+        let mut state = self.state.lock();
+        if state.unsynced_marks == marks {
+            state.unsynced_marks = 0;
+        }
+        Ok(())
+    }
+
+    /// The model read something without this host.
+    pub fn taint(&self, source: Source, links: &[String]) -> Committed {
+        let mut state = self.state.lock();
+        let source = state.shown(source);
+        let is_new = !state.history.has_read(&source);
+        let mut writes = state.learn([Fact::read_elsewhere(source.clone(), links)]);
+        writes.extend(is_new.then(|| Write::Record(None, Record::Tainted(Taint::new(source, None, false)))));
+        self.log.commit(writes, Commit::RETRY_SYNCED)
+    }
+
+    pub fn start_turn(&self, message: &str) -> Committed {
+        let fact = Fact::turn_started(message);
+        self.log.commit(self.state.lock().learn([fact]), Commit::RETRY)
+    }
+
+    pub fn end_turn(&self) -> Committed {
+        let mut state = self.state.lock();
+        let ended = state.history.has_plans().then_some(Fact::TurnEnded);
+        self.log.commit(state.learn(ended), Commit::RETRY)
+    }
+
+    /// Ends a run's grants, and commits its `last` writes with that.
+    pub fn end_run(&self, run: &RunId, last: Vec<Write>) -> Committed {
+        let mut state = self.state.lock();
+        self.log.commit(state.learn([Fact::run_ended(run)]).into_iter().chain(last).collect(), Commit::RETRY)
+    }
+
+    /// Takes a new policy and the backend's grants, and commits `setup` with them.
+    pub fn reconfigure(&self, policy: Arc<Policy>, grants: Option<&[Grant]>, setup: Option<Write>) -> Committed {
+        let mut state = self.state.lock();
+        state.policy = policy;
+        self.log.commit(
+            state.learn(grants.map(Fact::grants_given)).into_iter().chain(setup).collect(),
+            Commit::RETRY_SYNCED,
+        )
+    }
+}
+
+impl State {
+    fn learn(&mut self, facts: impl IntoIterator<Item = Fact>) -> Vec<Write> {
+        facts.into_iter().inspect(|fact| self.history.apply(fact)).map(Write::Fact).collect()
+    }
+
+    fn policy_in(&self, folder: Option<&Path>) -> Arc<Policy> {
+        match folder {
+            Some(folder) if self.policy.workspace.as_deref() != Some(folder) => {
+                Arc::new(Policy { workspace: Some(folder.to_owned()), ..Policy::clone(&self.policy) })
+            }
+            _ => self.policy.clone(),
+        }
+    }
+
+    fn shown(&self, source: Source) -> Source {
+        Source::new(source.kind, self.policy.redactor.redact(&source.label).clip(LABEL_CHARS))
+    }
+}

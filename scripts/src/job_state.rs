@@ -1,0 +1,95 @@
+//! One job's records, folded to where each thing stands. Recovery, Undo and reports all read this.
+
+use std::collections::{BTreeMap, HashSet};
+
+use sluicegate_journal::{Call, Job, Outcome, Record, Result, Store};
+use sluicegate_protocol::{CallId, PermissionId, ScriptRun};
+
+use crate::questions::{Asked, Reply};
+
+#[derive(Default)]
+pub struct JobState {
+    /// The latest, with the script from the first. A direct call has none.
+    pub run: Option<ScriptRun>,
+    /// By step.
+    pub calls: BTreeMap<u32, CallState>,
+    /// Every question, with its call.
+    pub asked: Vec<(PermissionId, CallId)>,
+    /// The questions that have no answer.
+    pub open: Vec<PermissionId>,
+    /// The last question of a durable job, if its call has not gone on since.
+    pub pending: Option<Pending>,
+    /// The calls whose changes to files have a record.
+    pub changed_files: HashSet<CallId>,
+    /// Its records could not be read, so nothing is known of it.
+    pub is_damaged: bool,
+}
+
+pub struct CallState {
+    pub call: Call,
+    pub started: bool,
+    /// Absent while it runs.
+    pub outcome: Option<Outcome>,
+    pub duration_ms: Option<u64>,
+}
+
+pub enum Pending {
+    Open(Asked),
+    Answered(Reply),
+}
+
+impl JobState {
+    pub async fn read(store: &dyn Store, job: &Job) -> Result<Self> {
+        let mut state = Self::default();
+        store.job_records(job).await?.into_iter().for_each(|record| state.apply(job, record));
+        Ok(state)
+    }
+
+    fn apply(&mut self, job: &Job, record: Record) {
+        match record {
+            Record::RunUpdated(mut run) => {
+                if let Some(earlier) = self.run.take().filter(|_| run.script.is_none()) {
+                    (run.script, run.repair) = (earlier.script, earlier.repair);
+                }
+                self.run = Some(*run);
+            }
+            Record::CallStarted(call) => self.note(CallState { call, started: true, outcome: None, duration_ms: None }),
+            Record::CallSettled { call, outcome, duration_ms } => {
+                let started = self.calls.get(&call.step()).is_some_and(|earlier| earlier.started);
+                self.note(CallState { call, started, outcome: Some(outcome), duration_ms });
+            }
+            Record::QuestionAsked { request, terms } => {
+                self.asked.push((request.permission_id.clone(), request.call_id.clone()));
+                self.open.push(request.permission_id.clone());
+                let asked = |(terms, declaration)| Asked { job: job.id.clone(), request, terms, declaration };
+                self.pending = terms.map(|terms| Pending::Open(asked(*terms)));
+            }
+            Record::QuestionClosed { resolved, any_destination } => {
+                self.open.retain(|id| *id != resolved.permission_id);
+                if let Some(Pending::Open(asked)) = self.pending.take() {
+                    self.pending = Some(Pending::Answered(Reply::stored(asked, resolved, any_destination)));
+                }
+            }
+            Record::FilesChanged(changed) => self.changed_files.extend([changed.change_set_id]),
+            Record::Tainted(_) | Record::FilesRestored(_) | Record::LookedAheadAt(_) => {}
+        }
+    }
+
+    fn note(&mut self, state: CallState) {
+        self.pending.take_if(|pending| pending.asked().request.call_id == state.call.id);
+        self.calls.insert(state.call.step(), state);
+    }
+}
+
+impl Pending {
+    pub fn asked(&self) -> &Asked {
+        match self {
+            Self::Open(asked) | Self::Answered(Reply { asked, .. }) => asked,
+        }
+    }
+
+    /// The step of its call.
+    pub fn step(&self) -> u32 {
+        self.asked().request.script.as_ref().map_or(1, |place| place.step)
+    }
+}

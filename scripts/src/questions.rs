@@ -1,0 +1,132 @@
+//! A conversation's open questions. Whoever is first to close one decides it: the person, its deadline or Stop.
+
+use parking_lot::Mutex;
+use sluicegate_gate::{Answer, Terms};
+use sluicegate_journal::{Commit, Committed, JobId, Log, Record, Write};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{Decision, PermissionId, PermissionRequested, PermissionResolved, ReasonKind, Respond};
+use tokio::sync::oneshot;
+
+use crate::error::{Error, Result};
+
+const MESSAGE_CHARS: usize = 2_000;
+
+pub struct Questions {
+    log: Log,
+    /// Oldest first.
+    open: Mutex<Vec<(Asked, oneshot::Sender<Reply>)>>,
+}
+
+/// A question that has been put to the person.
+#[derive(Clone, Debug)]
+pub struct Asked {
+    pub job: JobId,
+    pub request: Box<PermissionRequested>,
+    pub terms: Terms,
+    /// The hash of the tool's declaration when it was judged.
+    pub declaration: String,
+}
+
+/// A question with how it ended.
+#[derive(Debug)]
+pub struct Reply {
+    pub asked: Asked,
+    pub answer: Answer,
+    /// The person's reason for a no.
+    pub message: Option<String>,
+}
+
+/// Why a question is closed without the person.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unanswered {
+    Expired,
+    Stopped,
+}
+
+impl Questions {
+    pub fn new(log: Log) -> Self {
+        Self { log, open: Mutex::default() }
+    }
+
+    /// Records a question and opens it in one step, so that whoever hears of it can answer it.
+    pub fn ask(&self, asked: Asked, writes: Vec<Write>, commit: Commit) -> (Committed, oneshot::Receiver<Reply>) {
+        let (mut open, (reply, replied)) = (self.open.lock(), oneshot::channel());
+        open.push((asked, reply));
+        (self.log.commit(writes, commit), replied)
+    }
+
+    /// For a question that an earlier host recorded.
+    pub fn open(&self, asked: Asked) -> oneshot::Receiver<Reply> {
+        let (reply, replied) = oneshot::channel();
+        self.open.lock().push((asked, reply));
+        replied
+    }
+
+    pub fn list(&self) -> Vec<PermissionRequested> {
+        self.open.lock().iter().map(|(asked, _)| PermissionRequested::clone(&asked.request)).collect()
+    }
+
+    /// Says whether the question was open. An answer that doesn't fit it leaves it so.
+    pub fn respond(&self, respond: &Respond, redactor: &Redactor) -> Result<bool> {
+        let message = respond.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
+        let message = message.map(|message| redactor.redact(message).clip(MESSAGE_CHARS));
+        let answer = |asked: &Asked| asked.terms.accept(respond).map_err(Error::invalid);
+        self.close_with(&respond.permission_id, answer, |resolved| resolved.message = message)
+    }
+
+    pub fn close(&self, id: &PermissionId, why: Unanswered) {
+        let answer = |_: &Asked| Ok(Answer::new(why.decision()));
+        self.close_with(id, answer, |resolved| resolved.stopped = why == Unanswered::Stopped).ok();
+    }
+
+    /// Forgets a job's question and records nothing: it was never shown, or the journal keeps it for the next host.
+    pub fn forget(&self, job: &JobId) {
+        self.open.lock().retain(|(asked, _)| asked.job != *job);
+    }
+
+    fn close_with(
+        &self,
+        id: &PermissionId,
+        answer: impl FnOnce(&Asked) -> Result<Answer>,
+        amend: impl FnOnce(&mut PermissionResolved),
+    ) -> Result<bool> {
+        let mut open = self.open.lock();
+        let Some(index) = open.iter().position(|(asked, _)| asked.request.permission_id == *id) else {
+            return Ok(false);
+        };
+        let answer = answer(&open[index].0)?;
+        let (asked, reply) = open.remove(index);
+        let mut resolved = PermissionResolved::new(id.clone(), answer.decision);
+        (resolved.limit, resolved.except, resolved.include) =
+            (answer.limit, answer.except.clone(), answer.include.clone());
+        amend(&mut resolved);
+        let message = resolved.message.clone();
+        let closed = Record::QuestionClosed { resolved, any_destination: answer.any_destination };
+        self.log.append(vec![Write::Record(Some(asked.job.clone()), closed)]);
+        reply.send(Reply { asked, answer, message }).ok();
+        Ok(true)
+    }
+}
+
+impl Unanswered {
+    pub fn decision(self) -> Decision {
+        match self {
+            Self::Expired => Decision::Expired,
+            Self::Stopped => Decision::Deny,
+        }
+    }
+}
+
+impl Reply {
+    /// From the records of a question that an earlier host closed.
+    pub fn stored(asked: Asked, resolved: PermissionResolved, any_destination: bool) -> Self {
+        let PermissionResolved { decision, limit, except, include, message, .. } = resolved;
+        Self { asked, answer: Answer { decision, limit, any_destination, except, include }, message }
+    }
+}
+
+pub fn kinds(reasons: &[sluicegate_protocol::Reason]) -> Vec<ReasonKind> {
+    let mut kinds: Vec<_> = reasons.iter().map(|reason| reason.kind).collect();
+    kinds.dedup();
+    kinds
+}

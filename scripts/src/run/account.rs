@@ -1,0 +1,257 @@
+//! The text of a `run_script` result.
+#![expect(clippy::disallowed_methods, reason = "all that an account is given is redacted")]
+
+use sluicegate_protocol::frame::Failure;
+use sluicegate_protocol::{Limits, Repair, ScriptRun, Tally, text};
+
+use super::calls::{CallTable, Change};
+use super::ending::Ending;
+use super::logs::Logs;
+
+/// Room for the headings, and for saying what was cut.
+const HEADINGS: usize = 220;
+
+/// All that is known of a run that is over, already redacted.
+pub struct Account<'a> {
+    pub ending: &'a Ending,
+    pub run: &'a ScriptRun,
+    pub calls: &'a CallTable,
+    pub logs: &'a Logs,
+    /// The approved rows of its plan that never ran, each in a few words.
+    pub rows_left: &'a [String],
+    pub limits: &'a Limits,
+}
+
+fn repaired(repair: &Repair) -> String {
+    let first_line = |error: &str| error.lines().next().unwrap_or_default().to_owned();
+    match &repair.second_error {
+        Some(_) => "A repaired script was tried in its place, and failed too.".into(),
+        None => format!("This is from a repaired script. Yours did not finish. {}", first_line(&repair.error)),
+    }
+}
+
+impl Account<'_> {
+    pub fn text(&self) -> String {
+        let share = self.limits.text_chars / 5;
+        let mut head =
+            [self.failure(), self.effects()].map(|block| block.map(|block| text::clip(&block, share))).to_vec();
+        head.extend([self.changes(2 * share - share / 2), self.never_ran(share / 2)]);
+        let mut foot = vec![text::clip(&self.footer(), share)];
+        foot.splice(..0, self.run.repair.as_ref().map(|repair| text::clip(&repaired(repair), share)));
+        let mut returned = None;
+        if let Ending::Returned { value, dropped_timers } = self.ending {
+            returned = value.as_ref().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+            if *dropped_timers > 0 {
+                foot.insert(
+                    0,
+                    format!("It ended with {} left, which will never fire.", text::count(*dropped_timers, "timer")),
+                );
+            }
+            if returned.is_none() && self.logs.lines.is_empty() && self.logs.omitted == 0 {
+                head[0] = Some("It finished without returning or logging anything. Use return to get a result.".into());
+            }
+        }
+        let fixed: usize = head.iter().flatten().chain(&foot).map(|block| block.chars().count()).sum();
+        let room = self.limits.text_chars.saturating_sub(fixed + HEADINGS);
+        // Logs get a third of the room, and whatever the value leaves.
+        let logs =
+            self.logged(room.saturating_sub(returned.as_ref().map_or(0, |value| value.chars().count())).max(room / 3));
+        let room = room.saturating_sub(logs.as_ref().map_or(0, |logs| logs.chars().count()));
+        let returned = returned.map(|value| match text::cut(&value, room) {
+            ("", 0) => "It returned an empty string.".into(),
+            (whole, 0) => format!("It returned:\n{whole}"),
+            (kept, more) => format!("It returned:\n{kept}\n({more} more characters not shown. Return less.)"),
+        });
+        head.into_iter().chain([returned, logs]).flatten().chain(foot).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// Why it failed, for its last event.
+    pub fn error(&self) -> Option<String> {
+        self.failure().filter(|_| !matches!(self.ending, Ending::Stopped)).map(|failure| text::clip(&failure, 2_000))
+    }
+
+    fn failure(&self) -> Option<String> {
+        let limits = self.limits;
+        let more = |field: &str, now: u64, most: u64| {
+            if now < most { format!(", or pass \"{field}\" (at most {most})") } else { String::new() }
+        };
+        Some(match self.ending {
+            Ending::Returned { .. } => return None,
+            Ending::Threw(failure) => self.thrown(failure),
+            Ending::Refused(_, why) => why.clone(),
+            Ending::WorkTime(limit, running) if !running.is_empty() => format!(
+                "Stopped at its time limit of {} s, while {} had not answered. A run waits for every call that it made.\nAsk for less at a time, split the work{}.",
+                limit.as_secs(),
+                text::list(running, 5),
+                more("seconds", limit.as_secs(), limits.max_seconds)
+            ),
+            Ending::WorkTime(limit, _) => format!(
+                "Stopped at its time limit of {} s.\nLook for an endless loop, run independent calls with Promise.all, split the work{}.",
+                limit.as_secs(),
+                more("seconds", limit.as_secs(), limits.max_seconds)
+            ),
+            Ending::WallTime => format!(
+                "Stopped at its time limit of {} s in all, waiting for answers included.\nAsk the person before you run the rest.",
+                limits.wall_seconds
+            ),
+            Ending::Calls(limit) => format!(
+                "Stopped at its limit of {}.\nRun the rest separately{}.",
+                text::count(*limit, "tool call"),
+                more("calls", (*limit).into(), limits.max_calls.into())
+            ),
+            Ending::Memory => {
+                format!("Stopped at its memory limit of {} MB.\nWork through the data in parts, and keep only what you need.", limits.memory_mb)
+            }
+            Ending::Output => {
+                format!("Stopped because its output passed the limit of {} KB.\nReturn a summary, not the data.", limits.frame_bytes / 1024)
+            }
+            Ending::Stopped => "The person stopped it, or the turn ended. Don't run it again unless they ask.".into(),
+            Ending::WorkerCrashed => {
+                "The process that ran it crashed or was killed.\nVery deeply nested code can cause this; if there is none, run what is left again.".into()
+            }
+            Ending::WorkerMisbehaved => "The process that ran it broke the rules of its channel, and was ended. Tell the person.".into(),
+            Ending::Shutdown => "The host shut down while it ran. Nobody stopped it, so you may run what is left.".into(),
+            Ending::Unreplayable(why) => format!("It could not be taken up again: {why}.\nYou may run what is left."),
+            Ending::HostCrashed => "The host crashed while it ran, and its logs are lost. It was not run again.".into(),
+        })
+    }
+
+    /// After a repair that failed too, the error is the first script's.
+    fn failed_script(&self) -> Option<&String> {
+        let first = self.run.repair.as_ref().filter(|repair| repair.second_error.is_some());
+        first.map_or(self.run.script.as_ref(), |repair| repair.script.as_ref())
+    }
+
+    fn thrown(&self, failure: &Failure) -> String {
+        let mut said = match failure.line {
+            Some(line) => format!("It failed at line {line}: {}", failure.message),
+            None => format!("It failed: {}", failure.message),
+        };
+        let source = failure
+            .line
+            .zip(self.failed_script())
+            .and_then(|(line, script)| script.lines().nth((line as usize).checked_sub(1)?));
+        said.extend(
+            source
+                .map(str::trim)
+                .filter(|source| !source.is_empty())
+                .map(|source| format!("\n    {}", text::clip(source, 200))),
+        );
+        said.extend(failure.advice.as_ref().map(|advice| format!("\n{advice}")));
+        said
+    }
+
+    /// Which changes happened, for a run that ended early or has a change in doubt.
+    fn effects(&self) -> Option<String> {
+        let (done, uncertain) = (self.calls.done(), self.calls.uncertain());
+        let mut lines = Vec::new();
+        if !matches!(self.ending, Ending::Returned { .. }) {
+            if !done.is_empty() {
+                lines.push(format!(
+                    "Done before that: {}.",
+                    text::list(done.iter().map(|(tool, calls)| format!("{tool} ×{}", calls.len())), 20)
+                ));
+            } else if uncertain.is_empty() && self.calls.count() > 0 {
+                let partly = "No change succeeded, but one that failed may have done part of its work.";
+                lines.push(if self.calls.began_a_change() { partly } else { "No change was made." }.into());
+            }
+        }
+        if !uncertain.is_empty() {
+            let calls =
+                text::list(uncertain.iter().map(|(tool, call)| format!("{tool} at step {}", described(call, 100))), 20);
+            lines.push(format!("Uncertain, so check before you repeat them: {calls}."));
+        }
+        if self.run.cancelled > 0 {
+            lines.push(format!("Cancelled before starting: {}.", text::count(self.run.cancelled, "queued call")));
+        }
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    /// The changes of a run that ended early, in enough detail to do only the rest.
+    fn changes(&self, room: usize) -> Option<String> {
+        let done = Some(self.calls.done())
+            .filter(|done| !done.is_empty() && !matches!(self.ending, Ending::Returned { .. }))?;
+        let room = room / done.len();
+        let lines: Vec<_> = done.iter().map(|(tool, calls)| text::clip(&changes_of(tool, calls, room), room)).collect();
+        Some(lines.join("\n"))
+    }
+
+    fn never_ran(&self, room: usize) -> Option<String> {
+        let heading = "The person approved these calls, and they never ran. In this turn a script that makes just these asks nothing:";
+        let fitting = fitting(self.rows_left.iter().map(String::len), room.saturating_sub(heading.len() + 20));
+        (!self.rows_left.is_empty()).then(|| format!("{heading} {}.", text::list(self.rows_left, fitting.max(1))))
+    }
+
+    fn logged(&self, mut room: usize) -> Option<String> {
+        let Logs { lines, omitted, .. } = self.logs;
+        let (mut said, mut shown, mut cut) = (String::from("It logged:"), 0, 0);
+        for line in lines {
+            if room == 0 {
+                break;
+            }
+            let (kept, left) = text::cut(line, room);
+            said.extend(["\n", kept]);
+            room = room.saturating_sub(kept.chars().count() + 1);
+            shown += 1;
+            cut = left + if shown == lines.len() { self.logs.cut } else { 0 };
+        }
+        if cut > 0 {
+            said += &format!("… ({cut} more characters)");
+        }
+        match omitted.saturating_add(lines.len() - shown) {
+            0 => (shown > 0).then_some(said),
+            more => Some(format!("{said}\n({} not shown.)", text::count(more, "more line"))),
+        }
+    }
+
+    fn footer(&self) -> String {
+        let each = |tally: &Tally| {
+            let faults =
+                [(tally.failed, "failed"), (tally.declined, "not allowed")].into_iter().filter(|(count, _)| *count > 0);
+            let faults: Vec<_> = faults.map(|(count, what)| format!("{count} {what}")).collect();
+            let faults = if faults.is_empty() { String::new() } else { format!(" ({})", faults.join(", ")) };
+            format!("{} ×{}{faults}", tally.tool, tally.calls)
+        };
+        let took = self.run.duration_ms.map(|ms| format!(" in {:.1} s", ms as f64 / 1000.0)).unwrap_or_default();
+        match self.calls.count() {
+            0 => format!("No tool calls{took}."),
+            calls => format!(
+                "{}{took}: {}.",
+                text::count(calls, "tool call"),
+                text::list(self.run.tally.iter().map(each), 8)
+            ),
+        }
+    }
+}
+
+/// Every call with what it acted on or, if that is too long, every step and the last few calls.
+fn changes_of(tool: &str, calls: &[Change], room: usize) -> String {
+    let listed = |chars| calls.iter().map(|call| described(call, chars)).collect::<Vec<_>>();
+    let mut whole = [300, 100, 40].into_iter().map(|chars| format!("{tool}, by step: {}.", listed(chars).join(", ")));
+    whole.find(|line| line.chars().count() <= room).unwrap_or_else(|| {
+        let (steps, listed) = (format!("{tool}, steps {}. The last:", ranges(calls)), listed(100));
+        let fitting = fitting(listed.iter().rev().map(String::len), room.saturating_sub(steps.len() + 2));
+        format!("{steps} {}.", listed[listed.len() - fitting.max(1)..].join(", "))
+    })
+}
+
+fn described(call: &Change, chars: usize) -> String {
+    match call.subject.filter(|subject| *subject != "{}") {
+        Some(subject) => format!("{} ({})", call.step, text::clip(subject, chars)),
+        None => call.step.to_string(),
+    }
+}
+
+/// "2 to 40, 43".
+fn ranges(calls: &[Change]) -> String {
+    let range = |run: &[Change]| match run {
+        [first, .., last] => format!("{} to {}", first.step, last.step),
+        _ => run[0].step.to_string(),
+    };
+    text::list(calls.chunk_by(|one, next| one.step + 1 == next.step).map(range), 100)
+}
+
+/// How many items of these lengths fit in `room`, with a comma after each.
+fn fitting(lengths: impl Iterator<Item = usize>, room: usize) -> usize {
+    lengths.scan(room, |room, length| room.checked_sub(length + 2).map(|left| *room = left)).count()
+}

@@ -1,0 +1,94 @@
+//! A run's calls, each as it stands.
+
+use std::collections::BTreeMap;
+
+use sluicegate_journal::{Call, Outcome};
+use sluicegate_protocol::{CallStatus, Tally};
+
+const MOST_TALLIED: usize = 64;
+
+#[derive(Default)]
+pub struct CallTable(BTreeMap<u32, Row>);
+
+struct Row {
+    tool: String,
+    subject: Option<String>,
+    status: CallStatus,
+    /// It is a change, and it has started.
+    began_a_change: bool,
+    took_effect: bool,
+    uncertain: bool,
+}
+
+pub struct Change<'a> {
+    pub step: u32,
+    pub subject: Option<&'a str>,
+}
+
+impl CallTable {
+    /// Without an outcome, it has started.
+    pub fn note(&mut self, call: &Call, outcome: Option<&Outcome>) {
+        let earlier = self.0.remove(&call.step());
+        let row = Row {
+            tool: call.tool.clone(),
+            status: outcome.map_or(CallStatus::Running, Outcome::status),
+            began_a_change: call.is_change()
+                && (outcome.is_none() || earlier.as_ref().is_some_and(|it| it.began_a_change)),
+            took_effect: call.is_change() && outcome.is_some_and(|outcome| outcome.answer_bytes().is_some()),
+            uncertain: outcome.is_some_and(Outcome::is_uncertain),
+            subject: call.subject.clone().or(earlier.and_then(|earlier| earlier.subject)),
+        };
+        self.0.insert(call.step(), row);
+    }
+
+    pub fn count(&self) -> u32 {
+        self.0.len() as u32
+    }
+
+    pub fn last_step(&self) -> u32 {
+        self.0.last_key_value().map_or(0, |(step, _)| *step)
+    }
+
+    /// A change that failed may still have done part of its work.
+    pub fn began_a_change(&self) -> bool {
+        self.0.values().any(|row| row.began_a_change)
+    }
+
+    /// Whether a person or a rule has said no to any call.
+    pub fn heard_no(&self) -> bool {
+        self.0.values().any(|row| row.status == CallStatus::Declined)
+    }
+
+    /// The changes that are known to have happened, by tool.
+    pub fn done(&self) -> BTreeMap<&str, Vec<Change<'_>>> {
+        let mut done: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        self.changes(|row| row.took_effect).for_each(|(tool, change)| done.entry(tool).or_default().push(change));
+        done
+    }
+
+    /// The changes that may have happened, each with its tool.
+    pub fn uncertain(&self) -> Vec<(&str, Change<'_>)> {
+        self.changes(|row| row.uncertain).collect()
+    }
+
+    /// The busiest tools, busiest first.
+    pub fn tally(&self) -> Vec<Tally> {
+        let mut by_tool = BTreeMap::new();
+        for row in self.0.values() {
+            let tally = by_tool.entry(&row.tool).or_insert_with(|| Tally::new(row.tool.clone()));
+            tally.calls += 1;
+            tally.running += u32::from(row.status == CallStatus::Running);
+            tally.failed += u32::from(row.status == CallStatus::Error);
+            tally.declined += u32::from(row.status == CallStatus::Declined);
+        }
+        let mut tally: Vec<_> = by_tool.into_values().collect();
+        tally.sort_by_key(|tally| std::cmp::Reverse(tally.calls));
+        tally.truncate(MOST_TALLIED);
+        tally
+    }
+
+    fn changes(&self, wanted: fn(&Row) -> bool) -> impl Iterator<Item = (&str, Change<'_>)> {
+        let rows = self.0.iter().filter(move |(_, row)| wanted(row));
+        rows.map(|(step, row)| (row.tool.as_str(), Change { step: *step, subject: row.subject.as_deref() }))
+    }
+}

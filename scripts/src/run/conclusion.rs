@@ -1,0 +1,63 @@
+//! A run's result, and the writes that close it.
+
+use sluicegate_journal::{JobId, Record, Write};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{FailureClass, Limits, RunResult, RunState};
+
+use super::account::Account;
+use super::ending::Ending;
+use super::story::Story;
+use crate::clock::{Time, millis};
+
+pub struct Conclusion {
+    pub result: RunResult,
+    failure: Option<FailureClass>,
+}
+
+impl Conclusion {
+    /// `rows_left` are the approved rows of its plan that never ran.
+    pub fn of(story: &Story, mut ending: Ending, rows_left: &[String], redactor: &Redactor, limits: &Limits) -> Self {
+        let (mut run, (failure, stop)) = (story.whole(), ending.classes());
+        // The clock is stopped by now. A crash loses it.
+        run.duration_ms = (ending != Ending::HostCrashed).then(|| millis(story.work.read(Time::ZERO)));
+        let mut value = None;
+        match &mut ending {
+            Ending::Returned { value: returned, .. } => {
+                *returned = returned.take().map(|returned| redactor.json(returned));
+                value = returned.clone();
+                returned.as_mut().map(crate::images::take_images);
+            }
+            Ending::Threw(failure) => {
+                failure.message = redactor.redact(&failure.message).clip(1_500);
+                failure.advice = failure.advice.as_deref().map(|advice| redactor.redact(advice).clip(400));
+                // After a repair that failed too, the line is the first script's, and stands in `repair`.
+                run.line =
+                    failure.line.filter(|_| run.repair.as_ref().is_none_or(|repair| repair.second_error.is_none()));
+            }
+            Ending::Refused(_, why) | Ending::Unreplayable(why) => *why = redactor.text(why),
+            _ => {}
+        }
+        let account = Account { ending: &ending, run: &run, calls: &story.calls, logs: &story.logs, rows_left, limits };
+        let (text, error) = (account.text(), account.error());
+        run.state = match failure {
+            Some(FailureClass::Stopped) => RunState::Stopped,
+            Some(_) => RunState::Failed,
+            None => RunState::Done,
+        };
+        (run.stop, run.error, run.result, run.waiting, run.looking_ahead) =
+            (stop, error, Some(text.clone()), None, false);
+        Self { result: RunResult::new(failure.is_none(), text, value, run), failure }
+    }
+
+    pub fn writes(&self) -> Vec<Write> {
+        let run = &self.result.run;
+        let (job, result) = (
+            JobId::Run(run.run_id.clone()),
+            run.tool_use_id.as_ref().and_then(|_| serde_json::to_string(&self.result).ok()),
+        );
+        vec![
+            Write::Record(Some(job.clone()), Record::RunUpdated(Box::new(run.clone()))),
+            Write::JobEnded { job, failure: self.failure, result },
+        ]
+    }
+}

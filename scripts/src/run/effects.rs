@@ -1,0 +1,143 @@
+//! Carries out what a real run's machine asks for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use sluicegate_gate::plan::Draft;
+use sluicegate_journal::Commit;
+use sluicegate_protocol::{FailureClass, ScriptRun};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::ending::Ending;
+use super::machine::{Bounds, Effect, Exit, Input, Machine, Mode};
+use super::pump::{Arrival, RunEffect, Script, Work, pump};
+use super::recording::{Recording, Snapshot};
+use super::story::Story;
+use super::workers::{Workers, entries};
+use super::{look_ahead, preflight};
+use crate::admission::{Admission, Ticket};
+use crate::call::{CallScope, line, perform};
+use crate::for_model;
+use crate::tasks::task;
+
+/// How much longer than the run's whole work time a trial may take.
+const TRIAL_SLACK: Duration = Duration::from_secs(30);
+
+/// One attempt of one run. Its tasks share it.
+pub struct Effects {
+    pub scope: Arc<CallScope>,
+    pub script: Script,
+    pub bounds: Bounds,
+    pub workers: Arc<Workers>,
+    /// Its conversation's.
+    pub admission: Admission,
+    pub held: Arc<Mutex<Held>>,
+    /// The plan for the question that is about to be asked.
+    pub draft: Mutex<Option<Draft>>,
+}
+
+/// What a run takes from the host's bounds.
+pub enum Held {
+    /// Its conversation's, and the host's.
+    Tickets([Ticket; 2]),
+    /// A run that an earlier host left has no place.
+    Parked(#[expect(dead_code, reason = "dropping it frees the place")] Option<OwnedSemaphorePermit>),
+}
+
+impl Effects {
+    pub fn carry_out(self: &Arc<Self>, effect: RunEffect, work: &mut Work) {
+        let (this, context) = (self.clone(), &self.scope.context);
+        match effect {
+            Effect::Call(command) => {
+                let draft = &mut matches!(command, line::Command::Ask(..)).then(|| self.draft.lock().take()).flatten();
+                perform(&self.scope, command, draft).into_iter().for_each(|task| work.calls.start(task));
+            }
+            Effect::CancelCalls => {
+                self.scope.cancel.cancel();
+                // The journal writes the run's calls while the kernel takes the worker down.
+                drop(context.log.flush());
+            }
+            Effect::Write { writes, urgent: true } => drop(context.log.commit(writes, Commit::RETRY)),
+            Effect::Write { writes, urgent: false } => context.log.append(writes),
+            Effect::Preflight(needs) => {
+                if let Some(failure) = preflight::check(&self.scope, &needs) {
+                    work.give(std::future::ready(Input::End(Ending::Threw(failure))));
+                }
+            }
+            Effect::SetWorking(is_working) => {
+                if let Held::Tickets([_, host]) = &mut *self.held.lock() {
+                    host.set_working(is_working);
+                }
+            }
+            Effect::Try(snapshot) => {
+                work.give(async move { Input::Tried { matched: Box::pin(this.trial(snapshot)).await.is_some() } })
+            }
+            Effect::Park => {
+                *self.held.lock() = Held::Parked(self.workers.parking_places.clone().try_acquire_owned().ok())
+            }
+            Effect::Wake(snapshot) => work.others.start(task(async move {
+                this.wake(snapshot).await.unwrap_or_else(|ending| Arrival::Input(Input::End(ending)))
+            })),
+            Effect::LookAhead(snapshot, step) => work.give(async move {
+                let Some(outlook) = Box::pin(this.look_ahead(snapshot, step)).await else {
+                    return Input::LookedAhead(Vec::new());
+                };
+                *this.draft.lock() = Some(outlook.draft);
+                Input::LookedAhead(outlook.clock)
+            }),
+        }
+    }
+
+    /// Replays the record in a spare worker. Nothing unless that matches, and there is room to park.
+    async fn trial(&self, snapshot: Snapshot) -> Option<()> {
+        let ready = async {
+            let turn = self
+                .workers
+                .trials
+                .acquire()
+                .await
+                .ok()
+                .filter(|_| self.workers.parking_places.available_permits() > 0)?;
+            Some((turn, entries(&self.scope, snapshot).await.ok()?, self.workers.take(&self.script).await.ok()?))
+        };
+        let (_turn, entries, worker) = self.scope.cancel.run_until_cancelled(ready).await??;
+        let (limits, redactor) = (&self.script.limits, self.scope.context.redactor.clone());
+        let recording = Recording::after(&entries, 0, self.script.attempt.steps, limits.record_mb);
+        let bounds = Bounds { wall: self.bounds.work + TRIAL_SLACK, ..self.bounds };
+        let story = Story::of(ScriptRun::default(), limits);
+        let mut machine = Machine::new(Mode::Trial, bounds, story, recording, limits.clone(), redactor);
+        let (mut work, cancel) = (Work::new(), self.scope.cancel.clone());
+        work.others.start(task(async { Arrival::Worker(worker, entries) }));
+        work.give(async move { cancel.cancelled().map(|()| Input::End(Ending::Stopped)).await });
+        (pump(&mut machine, &self.script, work, |_, _| {}).await == Exit::Matched).then_some(())
+    }
+
+    async fn wake(&self, snapshot: Snapshot) -> Result<Arrival, Ending> {
+        let tickets = [self.admission.readmit().await, self.workers.admission.readmit().await];
+        *self.held.lock() = Held::Tickets(tickets);
+        let unreplayable = |why: String| Ending::Unreplayable(why.trim_end_matches('.').to_owned());
+        let entries = entries(&self.scope, snapshot).await.map_err(|error| unreplayable(error.to_string()))?;
+        if let Some(run) = &self.scope.run {
+            run.refs
+                .restore(&entries)
+                .await
+                .map_err(|why| unreplayable(format!("a large result can't be kept: {why}")))?;
+        }
+        self.scope.context.tools.catalogue().prepare(&self.script.attempt.script).await;
+        let worker = self.workers.take(&self.script).await.map_err(|why| unreplayable(why.to_string()))?;
+        Ok(Arrival::Worker(worker, entries))
+    }
+
+    async fn look_ahead(&self, snapshot: Snapshot, step: u32) -> Option<look_ahead::Outlook> {
+        let ready =
+            async { Some((entries(&self.scope, snapshot).await.ok()?, self.workers.take(&self.script).await.ok()?)) };
+        let (entries, worker) = self.scope.cancel.run_until_cancelled(ready).await??;
+        look_ahead::look(&self.scope, &self.script, self.bounds, worker, entries, step).await
+    }
+}
+
+pub fn not_started(why: impl std::fmt::Display) -> Ending {
+    Ending::Refused(FailureClass::Crash, for_model::not_started(&why.to_string()))
+}

@@ -1,0 +1,488 @@
+//! A run: one state machine with no I/O, from [`Input`]s to [`Command`]s. Every bound is kept here.
+//!
+//! A trial replay and a look-ahead are this same machine in another [`Mode`]. `frames` has what the worker says,
+//! `calls` what the line says, and `replay` parking and waking.
+
+mod calls;
+mod frames;
+mod replay;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sluicegate_journal::replay::{Entry, Part};
+use sluicegate_journal::{JobId, Record, Write};
+use sluicegate_protocol::frame::{Alarm, FromWorker, Need, Reading, ToWorker};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{Limits, Waiting};
+use sluicegate_runtime::Death;
+
+use super::ending::Ending;
+use super::recording::{Recording, Snapshot};
+use super::story::Story;
+use crate::call::{Line, line};
+use crate::clock::{Time, millis};
+
+/// How often a worker that is not frozen has its memory and processor time read.
+const SAMPLE_EVERY: Duration = Duration::from_millis(50);
+/// What a worker needs beside the script's own memory: the engine, the parser, and frames on their way.
+const MEMORY_SLACK: u64 = 64 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Real {
+        durable: bool,
+        plans: bool,
+    },
+    /// Replays a record, to see that the script comes to rest where it did. It makes no call.
+    Trial,
+    /// Replays a record and goes on, with its timers firing at once. It writes nothing.
+    LookAhead,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub work: Duration,
+    pub wall: Duration,
+    pub calls: u32,
+}
+
+#[derive(Debug)]
+pub enum Input<C> {
+    /// There is a new worker, and these are the entries to replay in it.
+    Worker(Vec<Entry>),
+    Frame(FromWorker),
+    Died(Death),
+    /// Whether the worker has left too many answers untaken.
+    Backlog(bool),
+    Usage {
+        cpu: Option<Duration>,
+        bytes: Option<u64>,
+    },
+    Call(line::Event<C>),
+    /// Its [`Machine::deadline`] has come.
+    Tick,
+    Tried {
+        matched: bool,
+    },
+    LookedAhead(Vec<Reading>),
+    /// Its conversation has been opened with its tools.
+    Resume,
+    /// The host is shutting down.
+    Suspend,
+    /// The host's grace is over.
+    Shutdown,
+    /// So is the time for a durable run's calls to settle.
+    OutOfTime,
+    End(Ending),
+}
+
+#[derive(Debug)]
+pub enum Command<C> {
+    Start {
+        clock: Vec<Reading>,
+        is_replay: bool,
+    },
+    Send(ToWorker),
+    /// Answered by `Usage`.
+    Sample,
+    Freeze,
+    EndWorker,
+    Effect(Effect<C>),
+}
+
+/// The commands that are not for the worker.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "an effect is taken as soon as it is made")]
+pub enum Effect<C> {
+    Call(line::Command<C>),
+    CancelCalls,
+    /// `urgent` if a crash before it is on disk would cost a question.
+    Write {
+        writes: Vec<Write>,
+        urgent: bool,
+    },
+    /// Answered by `End` if the script calls a tool that it can't have.
+    Preflight(Vec<Need>),
+    SetWorking(bool),
+    /// Answered by `Tried`.
+    Try(Snapshot),
+    /// The run gives up its places in the queues.
+    Park,
+    /// Answered by `Worker` or `End`.
+    Wake(Snapshot),
+    /// Answered by `LookedAhead`. The step is that of the call that asks.
+    LookAhead(Snapshot, u32),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Exit {
+    Ended(Ending),
+    /// It is saved for the next host.
+    Suspended,
+    /// A trial came to rest where the run had.
+    Matched,
+}
+
+pub struct Machine<C> {
+    mode: Mode,
+    bounds: Bounds,
+    limits: Arc<Limits>,
+    redactor: Arc<Redactor>,
+    pub story: Story,
+    pub recording: Recording,
+    pub line: Line<C>,
+    worker: WorkerState,
+    channel: Channel,
+    /// Recorded calls that have no answer, and that the line lacks until the script makes them again.
+    missing: BTreeSet<u32>,
+    alarm: Option<Alarm>,
+    before_asking: Option<BeforeAsking>,
+    parking: Parking,
+    is_suspending: bool,
+    exit: Option<Exit>,
+    now: Time,
+    commands: VecDeque<Command<C>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum WorkerState {
+    /// An earlier host left the run, and nobody has come for it yet.
+    Dormant,
+    Parked,
+    Awaited,
+    Replaying {
+        until: Time,
+    },
+    Live,
+    Gone,
+}
+
+/// What is known of the present worker.
+#[derive(Default)]
+struct Channel {
+    /// The step of its last call.
+    heard: u32,
+    /// It has yet to answer a `Sync`.
+    is_syncing: bool,
+    has_news_since_sync: bool,
+    /// It has done all that it can with what it was given.
+    is_idle: bool,
+    is_backlogged: bool,
+    /// Absent while it is frozen.
+    sample_at: Option<Time>,
+    cpu: Option<Duration>,
+}
+
+enum BeforeAsking {
+    /// The script is given a moment to queue all that it will, or to end.
+    Syncing {
+        step: u32,
+        until: Time,
+        looks_ahead: bool,
+    },
+    LookingAhead,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Parking {
+    NotNow,
+    At(Time),
+    /// With the record's version when the trial began.
+    Trying(u64),
+    Never,
+}
+
+impl<C: Clone> Machine<C> {
+    /// A run that waits for its [`Input::Worker`].
+    pub fn new(
+        mode: Mode,
+        bounds: Bounds,
+        story: Story,
+        recording: Recording,
+        limits: Arc<Limits>,
+        redactor: Arc<Redactor>,
+    ) -> Self {
+        Self {
+            line: Line::new(limits.clone(), redactor.clone()),
+            missing: recording.unanswered().clone(),
+            mode,
+            bounds,
+            limits,
+            redactor,
+            story,
+            recording,
+            worker: WorkerState::Awaited,
+            channel: Channel::default(),
+            alarm: None,
+            before_asking: None,
+            parking: if matches!(mode, Mode::Real { .. }) { Parking::NotNow } else { Parking::Never },
+            is_suspending: false,
+            exit: None,
+            now: Time::ZERO,
+            commands: VecDeque::new(),
+        }
+    }
+
+    pub fn handle(&mut self, input: Input<C>, now: Time) {
+        self.now = now;
+        match input {
+            Input::Worker(entries) => self.start(entries),
+            Input::Frame(frame) if self.has_worker() => self.hear(frame),
+            Input::Died(death) if self.has_worker() => self.end(match death {
+                Death::OutOfMemory => Ending::Memory,
+                Death::Oversized => Ending::Output,
+                Death::Malformed => Ending::WorkerMisbehaved,
+                Death::Crashed => Ending::WorkerCrashed,
+            }),
+            Input::Backlog(is_backlogged) => self.channel.is_backlogged = is_backlogged,
+            Input::Usage { cpu, bytes } if self.has_worker() => self.check_usage(cpu, bytes),
+            Input::Frame(_) | Input::Died(_) | Input::Usage { .. } => {}
+            Input::Call(event) => self.take_call_event(event),
+            Input::Tick => self.tick(),
+            Input::Tried { matched } => self.tried(matched),
+            Input::LookedAhead(readings) => self.looked_ahead(readings),
+            Input::Resume => self.resume(),
+            Input::Suspend => self.is_suspending = self.is_durable(),
+            Input::Shutdown | Input::OutOfTime if !self.can_suspend() => self.end(Ending::Shutdown),
+            Input::Shutdown => self.is_suspending = true,
+            Input::OutOfTime => self.suspend_if(true),
+            Input::End(ending) => self.end(ending),
+        }
+        self.advance();
+    }
+
+    pub fn next_command(&mut self) -> Option<Command<C>> {
+        self.commands.pop_front()
+    }
+
+    /// When it next needs an [`Input::Tick`]. A run that only waits has none but those of its question and its timers.
+    pub fn deadline(&mut self) -> Option<Time> {
+        if self.exit.is_some() {
+            return None;
+        }
+        let deadlines = [
+            self.story.work.reaches(self.bounds.work),
+            self.story.wall.reaches(self.bounds.wall),
+            self.story_due(),
+            self.line.deadline(),
+            self.channel.sample_at,
+            self.alarm_due(),
+            if let Some(BeforeAsking::Syncing { until, .. }) = self.before_asking { Some(until) } else { None },
+            if let WorkerState::Replaying { until } = self.worker { Some(until) } else { None },
+            if let Parking::At(at) = self.parking { Some(at) } else { None },
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    /// Whether to read the worker's frames. While the queue is full they are left, which makes the script wait.
+    pub fn is_listening(&self) -> bool {
+        !self.line.is_full() || self.worker != WorkerState::Live
+    }
+
+    /// Whether the script has every answer, so that its next frame may follow at once.
+    pub fn owes_nothing(&self) -> bool {
+        self.worker == WorkerState::Live && self.recording.unanswered().is_empty()
+    }
+
+    /// How it ended, once every call has settled and every command has been taken.
+    pub fn take_exit(&mut self) -> Option<Exit> {
+        let is_settled =
+            self.line.is_finished() && self.before_asking.is_none() && !matches!(self.parking, Parking::Trying(_));
+        self.exit.take_if(|exit| self.commands.is_empty() && (is_settled || !matches!(exit, Exit::Ended(_))))
+    }
+
+    /// Does whatever the last input has made possible.
+    fn advance(&mut self) {
+        loop {
+            let is_held = self.worker != WorkerState::Live
+                || self.channel.is_backlogged
+                || self.is_suspending && self.can_suspend();
+            self.line.hold(is_held, self.now);
+            self.go_on_asking();
+            // The calls within the limit are seen through first, so that the model knows where to take up.
+            if self.channel.heard > self.bounds.calls && self.owes_nothing() {
+                self.end(Ending::Calls(self.bounds.calls));
+            }
+            let Some(output) = self.line.next_output() else { break };
+            self.take_line_output(output);
+        }
+        if self.exit.is_none() {
+            self.go_on_with_timers();
+            self.go_on_parking();
+            self.suspend_if(self.is_suspending && self.can_suspend() && self.line.is_quiet());
+        }
+        self.set_clocks();
+    }
+
+    fn set_clocks(&mut self) {
+        let (is_on, is_looking) = (self.exit.is_none(), matches!(self.before_asking, Some(BeforeAsking::LookingAhead)));
+        let is_working = is_on && self.worker == WorkerState::Live && self.line.waiting().is_none() && !is_looking;
+        self.story.work.set_running(is_working, self.now);
+        self.story.wall.set_running(is_working || is_on && !self.is_durable(), self.now);
+        let waiting = self.line.waiting().or((self.worker == WorkerState::Dormant).then_some(Waiting::Host));
+        if is_on && (self.story.run.waiting, self.story.run.looking_ahead) != (waiting, is_looking) {
+            if self.story.run.waiting.is_some() != waiting.is_some() {
+                self.effect(Effect::SetWorking(waiting.is_none()));
+            }
+            (self.story.run.waiting, self.story.run.looking_ahead) = (waiting, is_looking);
+            self.story.touch();
+        }
+    }
+
+    fn tick(&mut self) {
+        let now = self.now;
+        let is_due = |deadline: Option<Time>| deadline.is_some_and(|deadline| deadline <= now);
+        self.line.tick(now);
+        if self.exit.is_some() {
+            return;
+        }
+        if is_due(self.story_due()) {
+            self.publish();
+        }
+        if self.channel.sample_at.take_if(|at| *at <= now).is_some() {
+            self.sample();
+        }
+        if matches!(self.worker, WorkerState::Replaying { until } if until <= now) {
+            self.end(Ending::Unreplayable("replaying it took too long".into()));
+        }
+        self.check_time();
+    }
+
+    /// A worker that has said that it is idle is frozen, so that it needs no watching even if it lied.
+    fn sample(&mut self) {
+        if self.channel.is_idle {
+            self.commands.push_back(Command::Freeze);
+        } else {
+            self.channel.sample_at = Some(self.now + SAMPLE_EVERY);
+            self.sync();
+        }
+        self.commands.push_back(Command::Sample);
+    }
+
+    fn check_usage(&mut self, cpu: Option<Duration>, bytes: Option<u64>) {
+        // The first reading includes the worker's start-up, which is not the script's doing.
+        let burned = cpu.zip(self.channel.cpu).map(|(now, before)| now.saturating_sub(before));
+        self.channel.cpu = cpu.or(self.channel.cpu);
+        if self.worker == WorkerState::Live && !self.story.work.is_running() {
+            self.story.work.add(burned.unwrap_or_default());
+        }
+        // The worker counts its heap and buffers. This catches the rest, such as the parser's and ICU's memory.
+        let memory = (self.limits.memory_mb as u64) << 20;
+        if bytes.is_some_and(|bytes| bytes > memory + memory / 4 + MEMORY_SLACK) {
+            self.end(Ending::Memory);
+        }
+        self.check_time();
+    }
+
+    fn check_time(&mut self) {
+        if self.story.work.read(self.now) >= self.bounds.work {
+            let running = self.story.calls.tally().into_iter().filter(|tally| tally.running > 0);
+            self.end(Ending::WorkTime(self.bounds.work, running.map(|tally| tally.tool).collect()));
+        } else if self.story.wall.read(self.now) >= self.bounds.wall {
+            self.end(Ending::WallTime);
+        }
+    }
+
+    /// The first ending stands.
+    fn end(&mut self, ending: Ending) {
+        if self.exit.is_some() {
+            return;
+        }
+        self.leave(Exit::Ended(ending));
+        self.before_asking.take_if(|before| matches!(before, BeforeAsking::Syncing { .. }));
+        self.effect(Effect::CancelCalls);
+        self.line.close(self.now);
+        self.story.run.cancelled = self.line.cancelled() + self.channel.heard.saturating_sub(self.bounds.calls);
+    }
+
+    fn leave(&mut self, exit: Exit) {
+        if self.has_worker() {
+            self.commands.push_back(Command::EndWorker);
+        }
+        (self.exit, self.worker, self.channel.sample_at) = (Some(exit), WorkerState::Gone, None);
+    }
+
+    fn can_suspend(&self) -> bool {
+        self.is_durable() && self.recording.is_whole()
+    }
+
+    fn suspend_if(&mut self, is_time: bool) {
+        if is_time && self.exit.is_none() {
+            self.save(Vec::new(), false);
+            let waiting = self.line.waiting().filter(|waiting| *waiting == Waiting::Person).unwrap_or(Waiting::Host);
+            (self.story.run.waiting, self.story.run.looking_ahead) = (Some(waiting), false);
+            self.publish();
+            self.leave(Exit::Suspended);
+        }
+    }
+
+    fn story_due(&mut self) -> Option<Time> {
+        // A replay says again what was said before.
+        self.story.due(self.now).filter(|_| self.is_real() && !matches!(self.worker, WorkerState::Replaying { .. }))
+    }
+
+    fn publish(&mut self) {
+        if let Some(run) = self.story.publish(self.now) {
+            self.write(vec![Write::Record(Some(self.job()), Record::RunUpdated(run))], false);
+        }
+    }
+
+    /// Saves the record, in one commit with `writes`.
+    fn save(&mut self, mut writes: Vec<Write>, urgent: bool) {
+        let (worked_ms, wall_ms) = (millis(self.story.work.read(self.now)), millis(self.story.wall.read(self.now)));
+        let part = Part { entries: Vec::new(), worked_ms, wall_ms, alarm: self.alarm, over_cap: false };
+        writes.extend(self.recording.save(&self.job(), part));
+        self.write(writes, urgent);
+    }
+
+    fn write(&mut self, writes: Vec<Write>, urgent: bool) {
+        if self.is_real() && !writes.is_empty() {
+            self.effect(Effect::Write { writes, urgent });
+        }
+    }
+
+    fn effect(&mut self, effect: Effect<C>) {
+        self.commands.push_back(Command::Effect(effect));
+    }
+
+    /// Gives the script something to go on with.
+    fn give(&mut self, frame: ToWorker) {
+        (self.channel.is_idle, self.channel.has_news_since_sync) = (false, true);
+        self.send(frame);
+    }
+
+    fn send(&mut self, frame: ToWorker) {
+        if self.has_worker() {
+            self.channel.sample_at.get_or_insert(self.now + SAMPLE_EVERY);
+            self.commands.push_back(Command::Send(frame));
+        }
+    }
+
+    /// Has the worker say when it is idle, unless that is known or asked.
+    fn sync(&mut self) {
+        if !self.channel.is_idle && !self.channel.is_syncing {
+            (self.channel.is_syncing, self.channel.has_news_since_sync) = (true, false);
+            self.send(ToWorker::Sync);
+        }
+    }
+
+    fn job(&self) -> JobId {
+        JobId::Run(self.story.run.run_id.clone())
+    }
+
+    fn has_worker(&self) -> bool {
+        matches!(self.worker, WorkerState::Live | WorkerState::Replaying { .. })
+    }
+
+    fn is_real(&self) -> bool {
+        matches!(self.mode, Mode::Real { .. })
+    }
+
+    fn is_durable(&self) -> bool {
+        matches!(self.mode, Mode::Real { durable: true, .. })
+    }
+}

@@ -1,0 +1,195 @@
+//! A run's replay record while it is being made: what is saved, and what still waits in memory.
+
+use std::collections::BTreeSet;
+
+use sha2::{Digest, Sha256};
+use sluicegate_journal::replay::{Entry, Header, Part};
+use sluicegate_journal::{JobId, Write};
+use sluicegate_protocol::frame::Reading;
+
+use crate::call::Request;
+
+pub struct Recording {
+    /// Until it is saved.
+    header: Option<Box<Header>>,
+    saved_parts: u32,
+    unsaved: Vec<Entry>,
+    /// The calls of the attempt before this one.
+    base: u32,
+    hashes: Vec<[u64; 2]>,
+    unanswered: BTreeSet<u32>,
+    entries: u64,
+    bytes_left: usize,
+    cap: Cap,
+    readings: u64,
+    /// The last look-ahead's clock, and how many readings came before it.
+    ahead: (Vec<Reading>, u64),
+    look_aheads: u32,
+    is_following: bool,
+}
+
+#[derive(PartialEq)]
+enum Cap {
+    Under,
+    Passed,
+    PassedAndSaved,
+}
+
+/// The whole record at one moment: so many saved parts, and then these entries.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub saved_parts: u32,
+    pub unsaved: Vec<Entry>,
+}
+
+pub fn hash(request: &Request) -> [u64; 2] {
+    let (kind, input) =
+        request.input.as_ref().map_or_else(|why| (2, why.as_str()), |input| (request.by_ref.into(), input.get()));
+    let length = (request.tool.len() as u64).to_le_bytes();
+    let digest = Sha256::new()
+        .chain_update([kind])
+        .chain_update(length)
+        .chain_update(&request.tool)
+        .chain_update(input)
+        .finalize();
+    [0, 8].map(|start| digest[start..start + 8].iter().fold(0, |half, byte| half << 8 | u64::from(*byte)))
+}
+
+impl Recording {
+    pub fn new(header: Option<Box<Header>>, base: u32, cap_mb: u64) -> Self {
+        Self {
+            header,
+            saved_parts: 0,
+            unsaved: Vec::new(),
+            base,
+            hashes: Vec::new(),
+            unanswered: BTreeSet::new(),
+            entries: 0,
+            bytes_left: (cap_mb << 20) as usize,
+            cap: Cap::Under,
+            readings: 0,
+            ahead: Default::default(),
+            look_aheads: 0,
+            is_following: false,
+        }
+    }
+
+    /// Goes on from entries that are kept elsewhere, in so many parts.
+    pub fn after(entries: &[Entry], saved_parts: u32, base: u32, cap_mb: u64) -> Self {
+        let mut recording = Self { saved_parts, ..Self::new(None, base, cap_mb) };
+        for entry in entries {
+            recording.count(entry);
+            recording.bytes_left = recording.bytes_left.saturating_sub(entry.bytes());
+        }
+        recording
+    }
+
+    pub fn add(&mut self, entry: Entry) {
+        self.count(&entry);
+        match self.bytes_left.checked_sub(entry.bytes()).filter(|_| self.is_whole()) {
+            Some(left) => {
+                self.bytes_left = left;
+                self.unsaved.push(entry);
+            }
+            None => self.overflow(),
+        }
+    }
+
+    /// Something is too large to keep, so the run can't be replayed from here on.
+    pub fn overflow(&mut self) {
+        if self.is_whole() {
+            (self.cap, self.unsaved) = (Cap::Passed, Vec::new());
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.cap == Cap::Under
+    }
+
+    /// The writes that save what is new. `part` says how the run stands.
+    pub fn save(&mut self, job: &JobId, part: Part) -> Vec<Write> {
+        let mut writes: Vec<_> =
+            self.header.take().map(|header| Write::ReplayBegan(job.clone(), header)).into_iter().collect();
+        if !self.unsaved.is_empty() || self.cap == Cap::Passed {
+            self.saved_parts += 1;
+            let part = Part { entries: std::mem::take(&mut self.unsaved), over_cap: !self.is_whole(), ..part };
+            writes.push(Write::ReplayPart(job.clone(), self.saved_parts, part));
+        }
+        if self.cap == Cap::Passed {
+            self.cap = Cap::PassedAndSaved;
+        }
+        writes
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot { saved_parts: self.saved_parts, unsaved: self.unsaved.clone() }
+    }
+
+    pub fn into_unsaved(self) -> Vec<Entry> {
+        self.unsaved
+    }
+
+    /// Goes up with every entry.
+    pub fn version(&self) -> u64 {
+        self.entries
+    }
+
+    pub fn base(&self) -> u32 {
+        self.base
+    }
+
+    /// The step of the last call in it.
+    pub fn last_step(&self) -> u32 {
+        self.base + self.hashes.len() as u32
+    }
+
+    pub fn hash_at(&self, step: u32) -> Option<[u64; 2]> {
+        self.hashes.get(step.checked_sub(self.base + 1)? as usize).copied()
+    }
+
+    pub fn unanswered(&self) -> &BTreeSet<u32> {
+        &self.unanswered
+    }
+
+    pub fn look_aheads(&self) -> u32 {
+        self.look_aheads
+    }
+
+    pub fn is_following(&self) -> bool {
+        self.is_following
+    }
+
+    /// The look-ahead's readings that the script has not had yet.
+    pub fn readings_to_lend(&self) -> Vec<Reading> {
+        let (readings, before) = &self.ahead;
+        let mut to_skip = self.readings - before;
+        let rest = readings.iter().filter(|_| self.is_following).filter_map(|reading| {
+            let skipped = to_skip.min(reading.times.into());
+            to_skip -= skipped;
+            Some(Reading { at: reading.at, times: reading.times - skipped as u32 }).filter(|rest| rest.times > 0)
+        });
+        rest.collect()
+    }
+
+    fn count(&mut self, entry: &Entry) {
+        self.entries += 1;
+        match entry {
+            Entry::Call { hash, .. } => {
+                self.hashes.push(*hash);
+                self.unanswered.insert(self.last_step());
+            }
+            Entry::Answer { step, .. } | Entry::Error { step, .. } => {
+                self.unanswered.remove(step);
+            }
+            Entry::Clock(readings) => {
+                self.readings += readings.iter().map(|reading| u64::from(reading.times)).sum::<u64>()
+            }
+            Entry::Ahead(readings) => {
+                self.ahead = (readings.clone(), self.readings);
+                self.look_aheads += 1;
+            }
+            Entry::Following(is_following) => self.is_following = *is_following,
+            Entry::Fire { .. } | Entry::Ref { .. } => {}
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Tools as TypeScript types, and the lookups that find them.
+
+mod discovery;
+mod schema;
+mod types;
+
+pub use self::discovery::{SEARCH_TOOLS, lookups};
+pub use self::types::{declaration_file, declare};

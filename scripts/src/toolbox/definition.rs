@@ -1,0 +1,91 @@
+//! The tool definitions that the model is given.
+
+use serde_json::json;
+use sluicegate_gate::Origin;
+use sluicegate_protocol::{Limits, ToolDefinition, text};
+
+use super::Toolbox;
+use super::api::{SEARCH_TOOLS, declare};
+use crate::tool::RUN_SCRIPT;
+
+/// The types in `run_script`'s description. A catalogue that needs more is searched instead.
+const TYPES_BYTES: usize = 16_000;
+/// Model providers take no more definitions than this in one request.
+const MOST_DEFINITIONS: usize = 128;
+
+pub fn definitions(toolbox: &Toolbox, limits: &Limits) -> Vec<ToolDefinition> {
+    let types = declare(&toolbox.offered, |_| true, TYPES_BYTES);
+    let search = toolbox.get(SEARCH_TOOLS).filter(|tool| types.is_none() && tool.origin() == Origin::Host);
+    let too_many = types.is_none() && toolbox.offered.len() + 2 > MOST_DEFINITIONS;
+    let direct =
+        toolbox.offered.iter().filter(|tool| !too_many || tool.origin() == Origin::Builtin || !tool.is_scriptable());
+    let own = search.into_iter().chain(direct).filter_map(|tool| {
+        let spec = tool.spec();
+        let schema = spec.input_schema.clone().unwrap_or_else(|| json!({ "type": "object" }));
+        Some(ToolDefinition::new(toolbox.direct_name(tool)?, spec.description.clone().unwrap_or_default(), schema))
+    });
+    [run_script(&types.unwrap_or_else(|| overview(toolbox)), limits)].into_iter().chain(own).collect()
+}
+
+/// Stands in for the types of a large catalogue.
+fn overview(toolbox: &Toolbox) -> String {
+    let names: Vec<_> = toolbox.scriptable().map(|tool| tool.spec().name.as_str()).collect();
+    // Spread over the whole list, so that every server or family is likely to show.
+    let sample = names.iter().step_by(names.len().div_ceil(60).max(1)).map(|name| text::clip(name, 60));
+    format!(
+        "There are {} tools, too many to describe here. Find their types with {SEARCH_TOOLS}, or in a script with \
+`await search(words)`, `await describe(name)` and `await describe()`. Among them: {}.",
+        names.len(),
+        text::list(sample, 60)
+    )
+}
+
+fn run_script(tools: &str, limits: &Limits) -> ToolDefinition {
+    let Limits { seconds, calls, memory_mb, text_chars, parallel_calls, .. } = limits;
+    let answer_mb = limits.answer_bytes.div_ceil(1 << 20);
+    let description = format!(
+        "Run one short JavaScript or TypeScript program that calls your other tools.
+
+Use it for many similar calls, for loops, and to filter, join or count what tools return: only what the script \
+returns or logs comes back to you. Don't use it for one or two calls, or when you must read each answer to decide \
+the next step; call those tools directly.
+
+The script is the body of an async function.
+- `await tools.name(input)` takes the same input as the tool itself, and gives its answer, parsed if it is JSON.
+- Run independent calls together with `Promise.all`; {parallel_calls} run at once, and the person is asked less often.
+- A failed call throws `ToolError` (with `code`, `tool`, `step`). If the person says no, it throws `Declined`: \
+don't try another way round.
+- An answer over {answer_mb} MB, or any call made as `tools.name(input, {{ ref: true }})`, gives a ResultRef \
+`{{ kind, bytes, rows, schema, preview }}`. Query it with `await ref.sql(\"SELECT … FROM data\")`, `.jq(expr)`, \
+`.jsonpath(expr)`, `.grep(pattern)` or `.read(offset, limit)`.
+- Each call is checked as if you had made it yourself, so the script may wait for the person's answer.
+- `return` a short summary, not raw data. `console.log` reaches you too.
+- `progress(done, total, label)` and `note(text)` are shown to the person. End with a note that says what was done.
+- There is no network, file system, `import` or `eval`, and nothing is kept between runs. Timers, `URL`, \
+`TextEncoder`, `atob` and `Intl` work.
+
+Example:
+const ids = await tools.list_items({{}});
+const items = await Promise.all(ids.map((id) => tools.get_item({{ id }})));
+const late = items.filter((item) => item.overdue);
+note(`Found ${{late.length}} overdue among ${{items.length}}`);
+return late.map((item) => item.id);
+
+Limits: {seconds} s, {calls} calls, {memory_mb} MB, {text_chars} characters back to you.
+
+{tools}"
+    );
+    let input_schema = json!({
+        "type": "object",
+        "properties": {
+            "title": { "type": "string", "description": "What the script is for, in a few plain words. The person sees it." },
+            "script": { "type": "string", "description": "The body of an async function." },
+            "language": { "type": "string", "enum": ["js", "ts", "py"], "description": "Only needed for py: Python with its standard library, where tools.name({...}) is synchronous." },
+            "seconds": { "type": "integer", "minimum": 1, "maximum": limits.max_seconds.max(*seconds), "description": format!("Work time, if it needs more than {seconds}.") },
+            "calls": { "type": "integer", "minimum": 1, "maximum": limits.max_calls.max(*calls), "description": format!("Tool calls, if it needs more than {calls}.") },
+        },
+        "required": ["title", "script"],
+        "additionalProperties": false,
+    });
+    ToolDefinition::new(RUN_SCRIPT.into(), description, input_schema)
+}

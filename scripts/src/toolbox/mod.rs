@@ -1,0 +1,17 @@
+//! A conversation's tools: the table that calls are dispatched on, and how the model and a script see it.
+#![expect(clippy::disallowed_methods, reason = "only declarations are cut here, never a call's content")]
+
+mod api;
+mod definition;
+mod names;
+mod query_tool;
+mod search;
+mod source;
+mod table;
+
+pub use self::api::{SEARCH_TOOLS, declaration_file};
+pub use self::definition::definitions;
+pub use self::names::identifier;
+pub use self::query_tool::QUERY_TOOL;
+pub use self::source::{BackendTools, ToolSource, Toolboxes};
+pub use self::table::Toolbox;

@@ -1,0 +1,171 @@
+//! Where a conversation's toolbox comes from. Conversations with the same tools share one, and an idle one holds none.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use sluicegate_gate::{Origin, Rules};
+use sluicegate_protocol::{Builtin, ToolSpec, json};
+use tokio::sync::watch;
+
+use super::Toolbox;
+use crate::error::{Error, Result};
+use crate::tool::{Catalogue, Declared, Tool};
+
+/// A backend's tools: each declaration with what runs it.
+pub type BackendTools = Vec<(ToolSpec, Arc<dyn Tool>)>;
+
+/// Every toolbox that is in use.
+pub struct Toolboxes {
+    pub catalogue: Arc<dyn Catalogue>,
+    rules: Arc<Rules>,
+    built: Mutex<HashMap<Contents, Weak<Toolbox>>>,
+    declarations: Mutex<HashSet<Arc<str>>>,
+}
+
+/// A live toolbox holds its functions, so their addresses name them for as long as it can be found.
+#[derive(PartialEq, Eq, Hash)]
+struct Contents {
+    catalogue_version: u64,
+    builtins: Vec<Builtin>,
+    declarations: Option<Arc<str>>,
+    functions: Vec<usize>,
+}
+
+/// One conversation's tools. The backend's belong to a connection, so the journal doesn't keep them.
+pub struct ToolSource {
+    toolboxes: Arc<Toolboxes>,
+    choice: watch::Sender<Choice>,
+}
+
+#[derive(Clone, Default)]
+pub struct Choice {
+    builtins: Vec<Builtin>,
+    /// Absent until a backend has declared any in this process.
+    backend: Option<Packed>,
+    /// With the catalogue's version when it was built.
+    toolbox: Option<(u64, Arc<Toolbox>)>,
+}
+
+/// A backend's tools in little memory.
+#[derive(Clone)]
+struct Packed {
+    /// As JSON.
+    declarations: Arc<str>,
+    functions: Arc<[Arc<dyn Tool>]>,
+}
+
+impl Toolboxes {
+    pub fn new(catalogue: Arc<dyn Catalogue>, rules: Arc<Rules>) -> Self {
+        Self { catalogue, rules, built: Mutex::default(), declarations: Mutex::default() }
+    }
+
+    /// Forgets what no conversation uses any more.
+    pub fn sweep(&self) {
+        self.built.lock().retain(|_, toolbox| toolbox.strong_count() > 0);
+        self.declarations.lock().retain(|text| Arc::strong_count(text) > 1);
+    }
+
+    fn pack(&self, tools: BackendTools) -> Packed {
+        let (specs, functions): (Vec<_>, Vec<_>) = tools.into_iter().unzip();
+        let text: Arc<str> = serde_json::to_string(&specs).expect("declarations have only string keys").into();
+        let mut known = self.declarations.lock();
+        let declarations = known.get(&text).cloned().unwrap_or(text);
+        known.insert(declarations.clone());
+        Packed { declarations, functions: functions.into() }
+    }
+
+    fn get(&self, Choice { builtins, backend, .. }: &Choice) -> Result<(u64, Arc<Toolbox>)> {
+        let functions = backend.iter().flat_map(|packed| packed.functions.iter());
+        let contents = Contents {
+            catalogue_version: self.catalogue.version(),
+            builtins: builtins.clone(),
+            declarations: backend.as_ref().map(|packed| packed.declarations.clone()),
+            functions: functions.clone().map(|function| Arc::as_ptr(function).addr()).collect(),
+        };
+        let version = contents.catalogue_version;
+        if let Some(toolbox) = self.built.lock().get(&contents).and_then(Weak::upgrade) {
+            return Ok((version, toolbox));
+        }
+        let specs: Vec<ToolSpec> = json::parse(contents.declarations.as_deref().unwrap_or("[]"), json::MAX_DEPTH)
+            .map_err(|why| Error::invalid(format!("The tools can't be declared: {why}.")))?;
+        let own = specs
+            .into_iter()
+            .zip(functions)
+            .map(|(spec, function)| Declared::new(spec, Origin::Backend, function.clone()));
+        let tools = self.catalogue.tools(builtins).into_iter().map(Ok).chain(own).collect::<Result<_>>()?;
+        let toolbox = Arc::new(Toolbox::new(tools, &self.rules, self.catalogue.clone())?);
+        self.built.lock().insert(contents, Arc::downgrade(&toolbox));
+        Ok((version, toolbox))
+    }
+}
+
+impl ToolSource {
+    pub fn new(toolboxes: Arc<Toolboxes>) -> Self {
+        Self { toolboxes, choice: watch::Sender::default() }
+    }
+
+    pub fn catalogue(&self) -> &dyn Catalogue {
+        &*self.toolboxes.catalogue
+    }
+
+    pub fn toolbox(&self) -> Result<Arc<Toolbox>> {
+        let version = self.catalogue().version();
+        if let Some((_, toolbox)) = self.choice.borrow().toolbox.as_ref().filter(|(built, _)| *built == version) {
+            return Ok(toolbox.clone());
+        }
+        let mut built = None;
+        self.amend(|choice| built = Some(self.toolboxes.get(choice).map(|it| choice.toolbox.insert(it).1.clone())));
+        built.expect("amend calls its closure")
+    }
+
+    /// Checks a new choice of tools, and changes nothing. Without `backend`, the backend's tools stay.
+    pub fn prepare(&self, builtins: Vec<Builtin>, backend: Option<BackendTools>) -> Result<Choice> {
+        let backend = backend.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
+        let mut choice = Choice { builtins, backend, toolbox: None };
+        choice.toolbox = Some(self.toolboxes.get(&choice)?);
+        Ok(choice)
+    }
+
+    /// The conversation has been opened with these.
+    pub fn declare(&self, choice: Choice) {
+        self.choice.send_replace(choice);
+    }
+
+    /// Wakes whatever waits for the conversation to be opened, with the tools as they are.
+    pub fn announce(&self) {
+        self.choice.send_modify(|_| {});
+    }
+
+    /// Changes each time that the conversation is opened.
+    pub fn declarations(&self) -> watch::Receiver<Choice> {
+        self.choice.subscribe()
+    }
+
+    /// The conversation was loaded with these settings.
+    pub fn load(&self, builtins: Vec<Builtin>) {
+        self.amend(|choice| (choice.builtins, choice.toolbox) = (builtins, None));
+    }
+
+    pub fn unload(&self) {
+        self.amend(|choice| choice.toolbox = None);
+    }
+
+    /// Whether a backend has declared any tool here.
+    pub fn has_backend_tools(&self) -> bool {
+        self.choice.borrow().backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
+    }
+
+    /// Whether a backend has said what its tools are, and is still there to run them.
+    pub fn has_backend(&self) -> bool {
+        self.choice.borrow().backend.as_ref().is_some_and(|packed| !packed.functions.iter().any(|it| it.is_gone()))
+    }
+
+    /// A change that is no new declaration.
+    fn amend(&self, change: impl FnOnce(&mut Choice)) {
+        self.choice.send_if_modified(|choice| {
+            change(choice);
+            false
+        });
+    }
+}

@@ -1,0 +1,103 @@
+//! The one table that a conversation's calls are dispatched on.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::value::{RawValue, to_raw_value};
+use sluicegate_gate::{Origin, Rules};
+use sluicegate_protocol::text;
+
+use super::names::{for_providers, script_names};
+use super::{api, query_tool};
+use crate::error::{Error, Result};
+use crate::tool::{Catalogue, Declared, RUN_SCRIPT};
+
+pub struct Toolbox {
+    /// In the order that they were declared, without those that the operator turned off.
+    pub offered: Vec<Arc<Declared>>,
+    /// The script's names, in the form of `frame::Start::tools`.
+    pub names: Arc<RawValue>,
+    /// Knows why some tools are missing.
+    catalogue: Arc<dyn Catalogue>,
+    by_name: HashMap<String, Arc<Declared>>,
+    /// Each way that a script can write a tool after `tools.`, with that tool's name.
+    spellings: HashMap<String, String>,
+}
+
+impl Toolbox {
+    pub fn new(mut tools: Vec<Arc<Declared>>, rules: &Rules, catalogue: Arc<dyn Catalogue>) -> Result<Self> {
+        // An MCP server can list any name at any time, so its tool gives way instead of failing the conversation.
+        let local = tools.iter().filter(|tool| tool.origin() != Origin::Upstream);
+        let local: HashSet<_> = local.map(|tool| tool.spec().name.clone()).collect();
+        tools.retain(|tool| tool.origin() != Origin::Upstream || !local.contains(&tool.spec().name));
+        let mut by_name = HashMap::new();
+        for tool in &tools {
+            if by_name.insert(tool.spec().name.clone(), tool.clone()).is_some() {
+                let name = &tool.spec().name;
+                return Err(Error::invalid(format!(
+                    "Two tools are named {name:?}. Rename one, or leave its set out of builtins."
+                )));
+            }
+        }
+        let offered: Vec<_> = tools.into_iter().filter(|tool| !rules.is_off(&tool.spec().name)).collect();
+        let lookups = api::lookups(offered.iter().filter(|tool| tool.is_scriptable()).cloned().collect());
+        for lookup in lookups.into_iter().chain([query_tool::declare()]) {
+            by_name.entry(lookup.spec().name.clone()).or_insert(lookup);
+        }
+        for tool in offered.iter().filter(|tool| tool.origin() == Origin::Upstream) {
+            by_name.entry(for_providers(&tool.spec().name)).or_insert_with(|| tool.clone());
+        }
+        let names = script_names(&offered);
+        let spelling = |(group, name, whole, _): &(Option<_>, String, &str, bool)| {
+            (group.as_ref().map_or_else(|| name.clone(), |group| format!("{group}.{name}")), whole.to_string())
+        };
+        let spellings = names.iter().map(spelling).collect();
+        let names = to_raw_value(&names).expect("a list of strings").into();
+        Ok(Self { offered, names, catalogue, by_name, spellings })
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<Declared>> {
+        self.by_name.get(name)
+    }
+
+    /// What the model calls it outside a script. One odd name would make a provider refuse the whole request, so an
+    /// MCP server's tool that has no usable name is left to scripts.
+    pub fn direct_name(&self, tool: &Arc<Declared>) -> Option<String> {
+        if tool.origin() != Origin::Upstream {
+            return Some(tool.spec().name.clone());
+        }
+        let name = for_providers(&tool.spec().name);
+        (name.len() <= 64 && self.get(&name).is_some_and(|found| Arc::ptr_eq(found, tool))).then_some(name)
+    }
+
+    /// The tool that a script means by `tools.{written}`, if a script may call it.
+    pub fn written_as(&self, written: &str) -> Option<&Arc<Declared>> {
+        self.get(self.spellings.get(written).map_or(written, String::as_str)).filter(|tool| tool.is_scriptable())
+    }
+
+    pub fn scriptable(&self) -> impl Iterator<Item = &Arc<Declared>> {
+        self.offered.iter().filter(|tool| tool.is_scriptable())
+    }
+
+    /// For the model: why `name` can't be called, and what to do instead.
+    pub fn why_unknown(&self, name: &str, in_script: bool) -> String {
+        if name == RUN_SCRIPT {
+            let advice = if in_script { " inside a script. Write the code in this one" } else { "" };
+            return format!("{RUN_SCRIPT} can't be called as a tool{advice}.");
+        }
+        if self.get(name).is_some() {
+            return format!("{name} can't be used in a script. Call it directly.");
+        }
+        if let Some(why) = self.catalogue.why_missing(name) {
+            return why;
+        }
+        let names = || {
+            self.offered.iter().filter(|tool| !in_script || tool.is_scriptable()).map(|tool| tool.spec().name.as_str())
+        };
+        match text::nearest(name, names()) {
+            near if !near.is_empty() => format!("There is no tool {name:?}. Did you mean {}?", near.join(" or ")),
+            _ if names().next().is_none() => format!("There is no tool {name:?}. This conversation has none."),
+            _ => format!("There is no tool {name:?}. The tools are {}.", text::list(names(), 12)),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Changing the workspace: each change is on disk in the journal, with its before-image, before it is made.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use sluicegate_journal::changes::{Edit, Mark, NewSet, Op, State, Status, hash};
+use sluicegate_journal::{Durability, JournalError};
+
+use crate::WorkspaceError;
+use crate::disk::fresh_mode;
+use crate::paths::shown;
+use crate::view::{self, moved_on};
+use crate::{Kind, View};
+
+/// The most entries in a folder that one call moves.
+pub(crate) const MOST_MOVED: usize = 20_000;
+
+/// What a call may do while it has the workspace to itself.
+pub struct Editor(pub(crate) View);
+
+/// A change that is about to be made.
+#[derive(Default)]
+struct Draft<'a> {
+    ops: Vec<Op>,
+    content: &'a [u8],
+    before_image: Option<Vec<u8>>,
+    /// The paths whose new content may hold a stranger's words.
+    marked: HashSet<PathBuf>,
+}
+
+impl Deref for Editor {
+    type Target = View;
+
+    fn deref(&self) -> &View {
+        &self.0
+    }
+}
+
+impl Editor {
+    /// Replaces or creates a file atomically, with its folders. Returns whether it is new.
+    pub fn write(&self, path: &Path, content: &[u8]) -> Result<bool, WorkspaceError> {
+        self.put(path, content, false)
+    }
+
+    /// Like `write`, for content made from the old content, whose mark it therefore keeps.
+    pub fn rewrite(&self, path: &Path, content: &[u8]) -> Result<(), WorkspaceError> {
+        self.put(path, content, true).map(drop)
+    }
+
+    /// Removes a file, a link or an empty folder.
+    pub fn delete(&self, path: &Path) -> Result<(), WorkspaceError> {
+        self.movable(path)?;
+        let (before, before_image) = self.capture(path)?;
+        self.commit(Draft { ops: vec![Op::put(path, before, State::Absent)], before_image, ..Draft::default() })
+    }
+
+    /// Moves a file, a link or a folder to a path where nothing is.
+    pub fn rename(&self, from: &Path, to: &Path) -> Result<(), WorkspaceError> {
+        let (disk, root) = (&self.disk, self.root());
+        let kind = self.movable(from)?;
+        if disk.entry(to).map_err(|error| self.failure(to, &error))?.is_some() {
+            return Err(self.failure(to, &ErrorKind::AlreadyExists.into()));
+        }
+        if to.starts_with(from) {
+            return Err(WorkspaceError::Failed(format!("{} can't be moved into itself.", shown(from))));
+        }
+        let mut pairs = vec![(from.to_owned(), to.to_owned())];
+        if kind == Kind::Dir {
+            let below = disk.below(from, MOST_MOVED).map_err(|error| self.failure(from, &error))?.ok_or_else(|| {
+                WorkspaceError::Failed(format!(
+                    "{} holds more than {MOST_MOVED} entries. Move it in parts.",
+                    shown(from)
+                ))
+            })?;
+            pairs.extend(below.iter().map(|inner| (from.join(inner), to.join(inner))));
+        }
+        let judged: HashSet<_> = self.access.caller.places.iter().collect();
+        if !pairs.iter().all(|(from, to)| judged.contains(&root.join(from)) && judged.contains(&root.join(to))) {
+            return Err(moved_on(&shown(from)));
+        }
+        let (mut draft, mut emptied) = (Draft { ops: self.missing_folders(to)?, ..Draft::default() }, Vec::new());
+        for (from, to) in pairs {
+            self.go_on()?;
+            let state = disk.state(&from).map_err(|error| self.failure(&from, &error))?;
+            if state.is_dir() {
+                draft.ops.push(Op::put(&to, State::Absent, state));
+                emptied.push(Op::put(&from, state, State::Absent));
+            } else {
+                if self.holds_strangers_words(&from, state) {
+                    draft.marked.insert(to.clone());
+                }
+                draft.ops.push(Op::Move { from, to, state });
+            }
+        }
+        draft.ops.extend(emptied.into_iter().rev());
+        self.commit(draft)
+    }
+
+    fn put(&self, path: &Path, content: &[u8], derived: bool) -> Result<bool, WorkspaceError> {
+        let (before, before_image) = self.capture(path)?;
+        let mode = match before {
+            State::Absent => fresh_mode(0o666),
+            State::File { mode, .. } => mode,
+            State::Dir { .. } => return Err(self.failure(path, &ErrorKind::IsADirectory.into())),
+            State::Link { .. } | State::Special => {
+                return Err(WorkspaceError::Failed(format!("{} is not a regular file.", shown(path))));
+            }
+        };
+        let after = State::File { hash: hash(content), mode };
+        if before != after {
+            let mut ops = self.missing_folders(path)?;
+            ops.push(Op::put(path, before, after));
+            let marked = self.access.is_tainted() || derived && self.holds_strangers_words(path, before);
+            let marked = marked.then(|| path.to_owned()).into_iter().collect();
+            self.commit(Draft { ops, content, before_image, marked })?;
+        }
+        Ok(before == State::Absent)
+    }
+
+    fn movable(&self, path: &Path) -> Result<Kind, WorkspaceError> {
+        if path.as_os_str().is_empty() {
+            return Err(WorkspaceError::Refused("The workspace itself can't be moved or deleted.".into()));
+        }
+        Ok(self.entry(path)?.kind)
+    }
+
+    fn capture(&self, path: &Path) -> Result<(State, Option<Vec<u8>>), WorkspaceError> {
+        self.disk.capture(path, self.workspace().max_image_bytes).map_err(|error| self.failure(path, &error))
+    }
+
+    fn holds_strangers_words(&self, path: &Path, state: State) -> bool {
+        let place = self.root().join(path);
+        self.policy().is_untrusted(&place) || self.access.is_marked(&place, || Ok(state.hash()))
+    }
+
+    fn missing_folders(&self, path: &Path) -> Result<Vec<Op>, WorkspaceError> {
+        let mut ops = Vec::new();
+        for folder in path.ancestors().skip(1) {
+            match self.disk.entry(folder).map_err(|error| self.failure(path, &error))? {
+                None => ops.push(Op::put(folder, State::Absent, State::Dir { mode: fresh_mode(0o777) })),
+                Some(entry) if entry.kind == Kind::Dir => break,
+                Some(_) => return Err(self.failure(path, &ErrorKind::NotADirectory.into())),
+            }
+        }
+        ops.reverse();
+        Ok(ops)
+    }
+
+    fn commit(&self, mut draft: Draft) -> Result<(), WorkspaceError> {
+        let (workspace, caller) = (self.workspace(), &self.access.caller);
+        let replaced = draft.ops.iter().find_map(|op| match op {
+            Op::Put { before, .. } if *before != State::Absent && !before.is_dir() => Some(*before),
+            _ => None,
+        });
+        let whole = replaced.is_none() || draft.before_image.is_some();
+        let image =
+            replaced.and_then(State::hash).zip(draft.before_image).map(|(hash, image)| Edit::KeepBlob(hash, image));
+        let marked = draft.ops.iter().map(Op::result).filter(|(path, _)| draft.marked.contains(*path));
+        let marks = marked.filter_map(|(path, state)| {
+            Some(Edit::Mark(Mark { place: workspace.root.join(path), hash: state.hash()? }))
+        });
+        let set = NewSet {
+            whole,
+            ops: draft.ops.clone(),
+            with: image.into_iter().chain(marks).collect(),
+            ..self.access.new_set()
+        };
+        let (_, steps) = workspace.recorder.begin(set, Durability::PowerCut).map_err(unrecorded)?;
+
+        let mut taken = 0;
+        let mut outcome = draft.ops.iter().try_for_each(|op| {
+            let applied = self.disk.apply(op, draft.content, &caller.call);
+            applied.map(|()| taken += 1).map_err(|error| self.failure(op.result().0, &error))
+        });
+        // A change that fails halfway is taken back, as far as the disk allows.
+        while outcome.is_err() && taken > 0 {
+            match self.disk.apply(&draft.ops[taken - 1].reversed(), &[], &caller.call) {
+                Ok(()) => taken -= 1,
+                Err(_) => break,
+            }
+        }
+        // Undo would replay these steps on the folder that is there now.
+        if self.disk.has_left(&workspace.root) {
+            (taken, outcome) = (0, Err(view::replaced()));
+        }
+        let settled =
+            |(index, step)| if index < taken { Edit::SetStatus(step, Status::Applied) } else { Edit::DropStep(step) };
+        if let Err(error) =
+            workspace.recorder.edit(steps.into_iter().enumerate().map(settled), Durability::ProcessDeath)
+        {
+            // The steps stay pending, and Undo handles those by looking at the disk.
+            tracing::warn!(%error, "a change could not be marked as made");
+        }
+        self.access.taken.lock().extend(draft.ops.drain(..taken));
+        outcome
+    }
+}
+
+pub(crate) fn unrecorded(error: JournalError) -> WorkspaceError {
+    WorkspaceError::Failed(format!("Nothing was changed, because the journal could not record it: {error}"))
+}

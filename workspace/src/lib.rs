@@ -1,0 +1,115 @@
+//! The folder that the built-in tools work in, and the record of their changes that Undo replays.
+//!
+//! The gate judges the paths that [`resolve`] gives. A call then reaches the disk through its [`Access`], which
+//! opens only those paths, one component at a time from the root's handle, and follows no link on the way.
+//! The root is opened anew for each call, so a call sees one folder throughout, and an idle workspace holds nothing.
+//!
+//! This crate is a part of `sluicegate`, and has no stable interface of its own.
+
+mod access;
+mod disk;
+mod editor;
+mod error;
+mod lock;
+mod paths;
+mod recorder;
+mod recovery;
+mod scan;
+mod summary;
+mod survey;
+mod undo;
+mod view;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::Mutex;
+use sluicegate_journal::changes::ChangeSets;
+use tokio::sync::RwLock;
+
+pub use self::access::{Access, Caller};
+use self::disk::Disk;
+pub use self::disk::{Entry, Kind, is_shortage};
+pub use self::editor::Editor;
+pub use self::error::WorkspaceError;
+pub use self::paths::resolve;
+use self::recorder::Recorder;
+pub use self::recovery::{take_back, tidy};
+pub use self::scan::Watch;
+pub use self::summary::summary;
+pub use self::survey::Mask;
+pub use self::undo::{UndoError, Undone, undo};
+pub use self::view::View;
+
+/// One folder, and the journal that its changes go to.
+pub struct Workspace {
+    root: PathBuf,
+    recorder: Recorder,
+    max_image_bytes: u64,
+    /// First come, first served, so calls that a script didn't await still take effect in its order.
+    turns: Arc<RwLock<()>>,
+    known: Mutex<scan::Known>,
+}
+
+impl Workspace {
+    /// Checks that `folder` can be opened, and resolves its path.
+    pub fn open(folder: &Path, store: Arc<dyn ChangeSets>, max_image_bytes: u64) -> io::Result<Arc<Self>> {
+        let root = folder.canonicalize()?;
+        Disk::open(&root)?;
+        Ok(Self::at(root, store, max_image_bytes))
+    }
+
+    /// The workspace at an earlier one's [`root`](Self::root), whether or not a folder is there just now.
+    /// Every workspace of this process at the same path shares one queue.
+    pub fn at(root: PathBuf, store: Arc<dyn ChangeSets>, max_image_bytes: u64) -> Arc<Self> {
+        Arc::new(Self {
+            turns: turns(&root),
+            root,
+            recorder: Recorder(store),
+            max_image_bytes: max_image_bytes.min(disk::LARGEST_HASHED),
+            known: Mutex::default(),
+        })
+    }
+
+    /// The folder's canonical path.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The largest file whose content Undo keeps.
+    pub fn max_image_bytes(&self) -> u64 {
+        self.max_image_bytes
+    }
+
+    /// Whether a before-image of what is now at this absolute path would fit in the journal.
+    pub fn can_keep(&self, place: &Path) -> bool {
+        let Ok(path) = place.strip_prefix(&self.root) else { return true };
+        match Disk::open(&self.root).and_then(|disk| disk.entry(path)) {
+            Ok(entry) => entry.is_none_or(|entry| entry.kind != Kind::File || entry.bytes <= self.max_image_bytes),
+            Err(error) => !is_shortage(&error),
+        }
+    }
+
+    /// What lies below this absolute path, relative to it. Empty unless it is a folder that is small enough to move.
+    pub fn contents(&self, place: &Path) -> Vec<PathBuf> {
+        let Ok(folder) = place.strip_prefix(&self.root) else { return Vec::new() };
+        Disk::open(&self.root)
+            .and_then(|disk| disk.below(folder, editor::MOST_MOVED))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
+    }
+}
+
+fn turns(root: &Path) -> Arc<RwLock<()>> {
+    static OPEN: LazyLock<Mutex<HashMap<PathBuf, Weak<RwLock<()>>>>> = LazyLock::new(Mutex::default);
+    let mut open = OPEN.lock();
+    open.get(root).and_then(Weak::upgrade).unwrap_or_else(|| {
+        open.retain(|_, turns| turns.strong_count() > 0);
+        let turns = Arc::default();
+        open.insert(root.to_owned(), Arc::downgrade(&turns));
+        turns
+    })
+}
