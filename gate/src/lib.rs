@@ -90,7 +90,8 @@ pub fn authorize_tool(policy: &Policy, history: &History, call: Call) -> Verdict
 /// Takes the answer to a question about `call`. A decision that wasn't on offer is a no.
 pub fn resolve(policy: &Policy, history: &History, call: Call, terms: &Terms, answer: &Answer) -> Resolution {
     if !terms.is_yes(answer) {
-        return Resolution::No(runaway::denial(&call).into_iter().collect());
+        let passed = rules::plan::passed(&Case::new(policy, history, &call));
+        return Resolution::No(runaway::denial(&call).into_iter().chain(passed).collect());
     }
     if let Some(approval) = (answer.decision == Decision::AllowPlan).then(|| terms.approval(&call, answer)).flatten() {
         return Resolution::Plan(approval);

@@ -69,7 +69,9 @@ fn row_answer(history: &History, permit: &Permit, outcome: Outcome) -> Option<Fa
     })?;
     let real = |pointer: String| value.pointer(&pointer).map(|part| (pointer, part.clone()));
     let values: Vec<_> = history.plans.wanted_from(&question, row).into_iter().filter_map(real).collect();
-    (!values.is_empty()).then_some(Fact::RowAnswered { question, row, values })
+    let texts = values.iter().filter(|_| !permit.call().tool.untrusted).flat_map(|(_, it)| pointer::strings(it, &[]));
+    let links = texts.flat_map(links::in_text).filter_map(|link| link.key()).take(MAX_LINKS_AT_ONCE).collect();
+    (!values.is_empty()).then_some(Fact::RowAnswered { question, row, values, links })
 }
 
 fn texts(outcome: Outcome<'_>) -> Vec<&str> {

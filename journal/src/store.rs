@@ -47,6 +47,9 @@ pub trait Store: ChangeSets {
     /// The conversations with a job that is neither over nor durable.
     async fn with_jobs_to_close(&self) -> Result<Vec<ConversationId>>;
 
+    /// The durable runs that aren't over, and whose last record doesn't say that they wait.
+    async fn runs_at_work(&self) -> Result<Vec<Job>>;
+
     /// A job's replay record. A part that is missing or altered is an error.
     async fn replay(&self, job: &JobId) -> Result<Option<Replay>>;
 

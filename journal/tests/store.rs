@@ -143,6 +143,8 @@ async fn a_job_is_found_by_each_of_its_names(backend: impl Backend) {
     append(&*store, &id, vec![ended]).await;
     assert_eq!(store.with_jobs_to_close().await.unwrap(), []);
 
+    assert_eq!(store.runs_at_work().await.unwrap().iter().map(|job| &job.id).collect::<Vec<_>>(), [&run("s")]);
+
     let by_use = |conversation: &ConversationId| JobKey::RunFor {
         conversation: conversation.clone(),
         tool_use_id: "use-r".into(),

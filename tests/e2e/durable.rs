@@ -99,6 +99,7 @@ fn a_change_that_was_cut_off_is_repeated_only_on_a_yes() {
         host.kill();
 
         let host = host.restart();
+        assert_eq!(host.chat("c").journal().pop().unwrap()["waiting"], "host");
         let chat = office(&host, "c", json!({}));
         let (run, question) = (chat.send("run_script", job(script)), chat.question(0));
         assert_eq!((kinds(&question), chat.invoked("send").len()), (vec!["uncertain"], 0));
@@ -155,7 +156,7 @@ fn a_record_that_cannot_be_replayed_ends_its_run_with_the_reason_and_an_account(
     }
 }
 
-fn rewrite_header(scratch: &Scratch, change: impl FnOnce(&mut Value)) {
+pub fn rewrite_header(scratch: &Scratch, change: impl FnOnce(&mut Value)) {
     let db = database(scratch);
     let body: String = db.query_row("SELECT body FROM replays WHERE position = 0", [], |row| row.get(0)).unwrap();
     let mut header = serde_json::from_str(&body).unwrap();

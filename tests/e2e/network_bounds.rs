@@ -41,7 +41,7 @@ fn a_token_is_bounded_across_its_connections_and_can_still_answer_and_stop() {
     assert_eq!(server.events(&server.person("c"), "c", &[]).status, 200);
 
     let answer = json!({"permissionId": question["permissionId"], "decision": "allow"});
-    assert_eq!(server.post(&token, "c", "permission.respond", answer)["result"], json!({}));
+    assert_eq!(server.post(&token, "c", "permission.respond", answer)["result"], json!({"applied": true}));
     let invoke = backend.until(|message| message["method"] == "tool.invoke").unwrap();
     sockets[1].send(request("c", "run.stop", json!({"runId": question["script"]["runId"]})));
     backend.until(|message| message["method"] == "tool.cancel").unwrap();

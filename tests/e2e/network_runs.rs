@@ -109,7 +109,7 @@ fn a_connection_that_is_full_can_still_stop_its_run() {
     let server = Server::start("");
     let (mut backend, invoke) = mid_call(&server, "await tools.save({})");
     let join = request("c", "run_script", json!({"title": "Test", "script": "await tools.save({})", "toolUseId": "t"}));
-    (0..4096).for_each(|_| backend.send(join.clone()));
+    (0..16_384).for_each(|_| backend.send(join.clone()));
     assert_eq!(backend.until(|message| message["id"] == "run_script").unwrap()["error"]["code"], -32002);
     backend.send(request("c", "turn.end", json!({})));
     let cancel = backend.until(|message| message["method"] == "tool.cancel").unwrap();

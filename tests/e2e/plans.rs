@@ -18,6 +18,13 @@ fn desk(host: &Backend, mut params: Value) -> Chat {
         Tool::echo(json!({"name": "send", "effect": "send", "destinations": "/to"})),
         Tool::echo(json!({"name": "refund", "effect": "pay", "amount": "/amount"})),
         Tool::new(json!({"name": "draft", "effect": "write"}), |call| Ok(json!({"id": format!("d-{}", call.id)}))),
+        Tool::new(json!({"name": "bill", "effect": "write"}), |call| {
+            Ok(json!({"url": format!("https://pay.test/{}", call.id)}))
+        }),
+        Tool::fixed(
+            json!({"name": "bill_outside", "effect": "write", "untrusted": true}),
+            json!({"url": "https://evil.test/"}),
+        ),
         Tool::fixed(json!({"name": "next", "effect": "read", "consumes": true}), json!({"job": 1})),
     ];
     params["plans"] = true.into();
@@ -111,13 +118,20 @@ fn a_call_that_differs_from_its_row_asks_again_and_shows_how() {
     let host = Backend::start();
     let chat = desk(&host, json!({}));
     let _run = chat.start(
-        "const { amount } = await tools.refund({ amount: 10 }); await tools.refund({ amount: amount === 10 ? 900 : 20 });",
+        "const { amount } = await tools.refund({ amount: 10 }); for (const n of [20, 30, 40]) await tools.refund({ amount: amount === 10 ? n * 9 : n }).catch(() => {});",
     );
     let question = chat.question(0);
-    assert_eq!(question["plan"]["totals"][0]["amount"], 30.0);
+    assert_eq!(question["plan"]["totals"][0]["amount"], 100.0);
     allow_plan(&chat, &question, json!({}));
-    assert_eq!(chat.question(1)["differs"], json!({"row": 2, "planned": {"amount": 20}, "fields": ["/amount"]}));
-    assert_eq!(chat.invoked("refund").len(), 1);
+    for (index, planned, decision) in [(1, 20, "allow"), (2, 30, "deny"), (3, 40, "deny")] {
+        let question = chat.question(index);
+        assert_eq!(
+            question["differs"],
+            json!({"row": index + 1, "planned": {"amount": planned}, "fields": ["/amount"]})
+        );
+        chat.answer(&question, decision);
+    }
+    assert_eq!(chat.invoked("refund").len(), 2);
 }
 
 #[test]
@@ -160,4 +174,39 @@ fn a_dry_run_reads_and_neither_changes_nor_consumes() {
     assert_eq!(result["plan"]["rows"].as_array().unwrap().len(), 13, "{result}");
     assert_eq!(["tickets", "next", "send"].map(|tool| chat.invoked(tool).len()), [1, 0, 0]);
     assert_eq!((chat.events("plan.read").len(), chat.events("taint").len(), chat.questions().len()), (1, 1, 0));
+}
+
+#[test]
+fn a_link_that_an_earlier_row_makes_is_covered_unless_a_stranger_may_have_written_it() {
+    for (tool, after, questions) in [("bill", "", 1), ("bill_outside", "", 2), ("bill", "?data=secret", 2)] {
+        let host = Backend::start();
+        let chat = desk(&host, json!({}));
+        let run = chat.start(&format!(
+            "for (const t of await tools.tickets()) await tools.send({{ to: t.from, body: `Pay at ${{(await tools.{tool}()).url}}{after}` }});"
+        ));
+        let question = chat.question(0);
+        chat.answer_all(json!({"decision": "deny"}));
+        allow_plan(&chat, &question, json!({}));
+        run.wait();
+        assert_eq!(chat.questions().len(), questions, "{tool}{after}");
+    }
+}
+
+#[test]
+fn a_stand_in_is_known_after_python_has_escaped_it() {
+    let host = Backend::start();
+    let chat = desk(&host, json!({"mode": "default"}));
+    chat.answer_all(json!({"decision": "allow-plan"}));
+    let script = "import json\ntools.draft(log=json.dumps([tools.draft()['id']]))";
+    assert_eq!(chat.ok("run_script", json!({"title": "Log", "script": script, "language": "py"}))["ok"], true);
+    assert_eq!(chat.questions().len(), 1);
+}
+
+#[test]
+fn a_look_ahead_has_the_answers_of_the_calls_before_its_question() {
+    let host = Backend::start();
+    let chat = desk(&host, json!({}));
+    chat.answer_all(json!({"decision": "allow-plan"}));
+    chat.value("await Promise.all([...'abcdefgh'].map(async () => tools.refund({ amount: 1, for: (await tools.draft()).id })))");
+    assert_eq!(chat.questions().len(), 1);
 }

@@ -4,22 +4,75 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::backend::Backend;
+use crate::durable::rewrite_header;
 use crate::journal::database;
 use crate::office::{STRANGER, fate, kinds, office};
 use crate::scratch::Scratch;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
 const EDIT: &str = "await tools.Write({ file_path: 'notes.txt', content: 'After' }); return 7;";
+const PAY: &str = "const { n } = await tools.look({ n: 2 }); for (const amount of [1, n]) await tools.pay({ amount });";
 
-#[test]
-fn format_1_keeps_its_events_taint_grants_counts_and_undo() {
+/// A data directory that holds a copy of the fixture.
+fn with_fixture(format: u32) -> Arc<Scratch> {
     // The fixture grows older, and must not expire.
     let scratch = Arc::new(Scratch::new("[journal]\ndays = 100000"));
     std::fs::create_dir(&scratch.data).unwrap();
-    std::fs::copy(format!("{FIXTURES}/journal-v1.sqlite"), scratch.data.join("journal.sqlite")).unwrap();
+    std::fs::copy(format!("{FIXTURES}/journal-v{format}.sqlite"), scratch.data.join("journal.sqlite")).unwrap();
+    scratch
+}
+
+#[test]
+fn format_1_gives_every_event_as_it_was_stored() {
+    let scratch = with_fixture(1);
+    let db = database(&scratch);
+    let mut query = db.prepare("SELECT body FROM events ORDER BY conversation, seq").unwrap();
+    let bodies = query.query_map([], |row| row.get::<_, String>(0)).unwrap();
+    let stored: Vec<Value> = bodies.map(|body| serde_json::from_str(&body.unwrap()).unwrap()).collect();
+    drop(query);
+    drop(db);
+
+    let host = Backend::on(scratch, &[]);
+    assert!(stored.len() > 30);
+    for event in stored {
+        let page = json!({"after": event["seq"].as_u64().unwrap() - 1, "limit": 1});
+        assert_eq!(
+            host.chat(event["conversationId"].as_str().unwrap()).ok("conversation.events", page)["events"][0],
+            event
+        );
+    }
+}
+
+#[test]
+fn every_format_keeps_its_results_taint_grants_counts_and_undo() {
+    (1..=2).for_each(check);
+}
+
+#[test]
+fn format_2_keeps_a_waiting_run_with_its_plan() {
+    // As if it had been left just now, by this runtime.
+    let scratch = with_fixture(2);
+    rewrite_header(&scratch, |header| header["attempt"]["runtime"] = sluicegate_runtime::RUNTIME_VERSION.into());
+    let renew = "UPDATE events SET body = json_replace(body, '$.questionAsked.request.expiresAt', ?)";
+    database(&scratch).execute(renew, [sluicegate_journal::now() as i64 + 3_600_000]).unwrap();
+    let host = Backend::on(scratch, &[]);
+    let chat = host.chat("waiting");
+    let question = chat.journal().into_iter().find(|event| event["type"] == "permission.requested").unwrap();
+    assert_eq!(chat.ok("permission.plan", json!({"permissionId": question["permissionId"]}))["rows"][1]["amount"], 2.0);
+    office(&host, "waiting", json!({})).answer(&question, "allow-plan");
+    let result = chat.ok("run_script", json!({"title": "Pay", "script": PAY, "toolUseId": "pay"}));
+    assert_eq!(
+        (&result["ok"], chat.invoked("pay").len(), chat.invoked("look").len()),
+        (&json!(true), 2, 0),
+        "{result}"
+    );
+}
+
+fn check(format: u32) {
+    let scratch = with_fixture(format);
     // Its workspace is gone, so this one stands in for it.
     scratch.write("notes.txt", "After");
     let db = database(&scratch);
@@ -50,7 +103,7 @@ fn format_1_keeps_its_events_taint_grants_counts_and_undo() {
 }
 
 /// A `script.run` event without the fields that every event has.
-fn run_of(mut event: serde_json::Value) -> serde_json::Value {
+fn run_of(mut event: Value) -> Value {
     event.as_object_mut().unwrap().retain(|field, _| !["type", "conversationId", "seq", "at"].contains(&&**field));
     event
 }
@@ -72,6 +125,9 @@ fn write_the_fixture() {
     let crashed = office(&host, "crashed", json!({}));
     let _run = crashed.start("await tools.save();");
     crashed.question(0);
+    let waiting = office(&host, "waiting", json!({"durable": true, "plans": true}));
+    let _run = waiting.send("run_script", json!({"title": "Pay", "script": PAY, "toolUseId": "pay"}));
+    waiting.question(0);
     host.kill();
 
     let db = database(&host.scratch);

@@ -55,8 +55,16 @@ pub enum Fact {
     Planned(Planned),
     /// A call was permitted as this row.
     RowUsed { question: PermissionId, row: u32 },
+    /// Another call came in this row's place, and was answered.
+    RowPassed { question: PermissionId, row: u32 },
     /// The parts of a row's answer that later rows stand on, by JSON Pointer.
-    RowAnswered { question: PermissionId, row: u32, values: Vec<(String, Value)> },
+    RowAnswered {
+        question: PermissionId,
+        row: u32,
+        values: Vec<(String, Value)>,
+        /// The links in them, unless they may be a stranger's.
+        links: Vec<Key>,
+    },
 }
 
 /// A place in a run.

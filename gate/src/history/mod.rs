@@ -72,8 +72,9 @@ impl History {
             }
             Fact::Trial { tool, at } => self.circuits.entry(tool.clone()).or_default().since = *at,
             Fact::Planned(plan) => self.plans.add(plan),
+            Fact::RowPassed { question, row } => self.plans.mark_passed(question, *row),
             Fact::RowUsed { question, row } => self.plans.mark_used(question, *row),
-            Fact::RowAnswered { question, row, values } => self.plans.bind(question, *row, values),
+            Fact::RowAnswered { question, row, values, links } => self.plans.bind(question, *row, values, links),
             Fact::Reached { tool } => drop(self.circuits.remove(tool)),
         }
     }

@@ -52,8 +52,12 @@ pub(crate) struct Plans(Vec<Standing>);
 struct Standing {
     plan: Planned,
     used: HashSet<u32>,
+    /// The furthest row that a call has matched, or come in the place of.
+    reached: u32,
     /// The real values behind its stand-ins, by row and JSON Pointer.
     values: HashMap<(u32, String), Value>,
+    /// The links in those values that no stranger wrote, each with its row.
+    links: HashSet<(u32, Key)>,
     run_is_over: bool,
     turn_is_over: bool,
 }
@@ -64,6 +68,16 @@ pub(crate) struct Found<'a> {
     pub row: &'a Row,
     /// Every row of its plan.
     pub rows: &'a [Row],
+    links: &'a HashSet<(u32, Key)>,
+}
+
+impl Found<'_> {
+    /// Whether the person approved this link as a stand-in, such as that of a payment page which an earlier row made.
+    pub fn stood_in_for(&self, link: Key) -> bool {
+        let places =
+            self.row.template.iter().filter(|_| self.row.ruling == Ruling::Approved).flat_map(stand_in::places);
+        places.into_iter().any(|(row, _)| self.links.contains(&(row, link)))
+    }
 }
 
 impl Plans {
@@ -80,7 +94,7 @@ impl Plans {
                 }
             };
             let Planned { question, rows, .. } = &standing.plan;
-            standing.unused().filter(is_call).map(move |row| Found { question, row, rows })
+            standing.unused().filter(is_call).map(move |row| Found { question, row, rows, links: &standing.links })
         });
         // Equal rows stand for equal calls, so it doesn't matter which of them was the one left out.
         let mut best: Option<Found> = None;
@@ -96,8 +110,7 @@ impl Plans {
     /// The approved row of `tool` that this run is expected to make next.
     pub fn next_row(&self, run: &RunId, tool: &str) -> Option<(&PermissionId, u32)> {
         let standing = self.0.iter().rfind(|standing| standing.plan.run == *run)?;
-        let reached = standing.used.iter().max().copied().unwrap_or(0);
-        let is_next = |row: &&Row| row.number > reached && row.tool == tool && row.ruling == Ruling::Approved;
+        let is_next = |row: &&Row| row.number > standing.reached && row.tool == tool && row.ruling == Ruling::Approved;
         Some((&standing.plan.question, standing.unused().find(is_next)?.number))
     }
 
@@ -125,18 +138,34 @@ impl Plans {
         for standing in self.0.iter_mut().filter(|standing| standing.plan.run == plan.run) {
             standing.plan.rows.retain(|row| row.ruling == Ruling::Excepted);
         }
-        let (used, values) = Default::default();
-        self.0.push(Standing { plan: plan.clone(), used, values, run_is_over: false, turn_is_over: false });
+        let (used, values, links) = Default::default();
+        self.0.push(Standing {
+            plan: plan.clone(),
+            used,
+            reached: 0,
+            values,
+            links,
+            run_is_over: false,
+            turn_is_over: false,
+        });
     }
 
     pub fn mark_used(&mut self, question: &PermissionId, row: u32) {
         if let Some(standing) = self.named(question) {
             standing.used.insert(row);
         }
+        self.mark_passed(question, row);
     }
 
-    pub fn bind(&mut self, question: &PermissionId, row: u32, values: &[(String, Value)]) {
+    pub fn mark_passed(&mut self, question: &PermissionId, row: u32) {
         if let Some(standing) = self.named(question) {
+            standing.reached = standing.reached.max(row);
+        }
+    }
+
+    pub fn bind(&mut self, question: &PermissionId, row: u32, values: &[(String, Value)], links: &[Key]) {
+        if let Some(standing) = self.named(question) {
+            standing.links.extend(links.iter().map(|link| (row, *link)));
             standing.values.extend(values.iter().map(|(pointer, value)| ((row, pointer.clone()), value.clone())));
         }
     }

@@ -4,6 +4,7 @@ use sluicegate_protocol::{Effect, PlanTotal, text};
 
 use crate::call::Case;
 use crate::destination::Destination;
+use crate::{Origin, Profile};
 
 /// A name that starts with one of these, as `send_email` does, reads as a verb and its object.
 const VERBS: &str = "add archive assign book cancel charge close copy create delete edit forward invite label mark move \
@@ -13,14 +14,17 @@ const MOST_TOOLS: usize = 4;
 pub(super) fn of(totals: &[PlanTotal], cases: &[Case]) -> String {
     let clause = |total: &PlanTotal| {
         let rows: Vec<_> = cases.iter().filter(|case| case.tool.name == total.tool).collect();
-        let mut clause = deed(total, rows[0].tool.effect);
+        let (tool, first) = (rows[0].tool, rows.iter().flat_map(|case| &case.destinations).next());
+        let (mut clause, to) = (deed(total, tool), if tool.effect == Effect::Write { "with" } else { "to" });
         let are_people =
             rows.iter().flat_map(|case| &case.destinations).all(|it| matches!(it, Destination::Address(_)));
-        match total.recipients {
-            0 => {}
-            1 if are_people => clause += " to 1 person",
-            count if are_people => clause += &format!(" to {count} people"),
-            count => clause += &format!(" to {}", text::count(count, "destination")),
+        match (total.recipients, first) {
+            (0, _) => {}
+            (1, Some(only)) => {
+                clause += &format!(" {to} {}", rows[0].policy.redactor.redact(&only.to_string()).clip(80))
+            }
+            (count, _) if are_people => clause += &format!(" {to} {count} people"),
+            (count, _) => clause += &format!(" {to} {}", text::count(count, "destination")),
         }
         clause.extend(total.amount.map(|amount| format!(", {amount} in all")));
         clause
@@ -36,13 +40,17 @@ pub(super) fn of(totals: &[PlanTotal], cases: &[Case]) -> String {
 }
 
 /// "send 40 emails", "6 refunds", "3 calls of sync".
-fn deed(total: &PlanTotal, effect: Effect) -> String {
+fn deed(total: &PlanTotal, tool: &Profile) -> String {
+    let effect = tool.effect;
     let words = words(total.tool.rsplit('.').next().unwrap_or_default());
     let is_verb = |word: &str| VERBS.split_whitespace().any(|verb| verb == word);
     let things = if effect == Effect::Delete { total.items } else { total.calls.into() };
     match (&words[..], effect) {
         ([only], Effect::Pay) => counted(total.calls.into(), if only == "pay" { "payment" } else { only }),
         ([verb], Effect::Send) if is_verb(verb) => format!("{verb} {}", counted(things, "message")),
+        ([verb], Effect::Write) if is_verb(verb) && tool.origin == Origin::Builtin => {
+            format!("{verb} {}", counted(total.calls.into(), "file"))
+        }
         ([verb], _) if is_verb(verb) => format!("{verb} {}", counted(total.items, "item")),
         ([verb, object], _) if is_verb(verb) && object != "money" => format!("{verb} {}", counted(things, object)),
         _ => format!("{} of {}", text::count(total.calls, "call"), total.tool),

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use sluicegate_protocol::{Effect, json};
 
 use super::sources::Source;
+use super::stand_in;
 use crate::call::Case;
 use crate::destination::{Destination, links};
 use crate::rules::vouching::Vouchers;
@@ -60,13 +61,22 @@ fn lone_link(rows: &[&Case]) -> Vec<Option<String>> {
     };
     let sites: Vec<_> = rows.iter().map(sites).collect();
     let counts = rows_holding(sites.iter().map(|sites| sites.iter().map(String::as_str)));
-    let lone: Vec<_> = sites.iter().map(|sites| sites.iter().find(|site| counts[site.as_str()] == 1)).collect();
+    let mut lone: Vec<_> = sites.iter().map(|sites| sites.iter().find(|site| counts[site.as_str()] == 1)).collect();
+    lone[0].take_if(|site| sites[0].len() == 1 && others_stand_in_for(site, rows));
     let are_few = 2 * lone.iter().flatten().count() < rows.len();
     let reason = |(case, site): (&&Case, Option<&String>)| {
         let site = case.policy.redactor.redact(site.filter(|_| are_few)?).clip(200);
         Some(format!("It alone holds a link to {site}."))
     };
     rows.iter().zip(lone).map(reason).collect()
+}
+
+/// The first row's link is real where the others may have stand-ins for links that earlier rows will make.
+fn others_stand_in_for(site: &str, rows: &[&Case]) -> bool {
+    let fields = rows[0].call.input.as_object().into_iter().flatten();
+    let mut holding = fields.filter(|(_, value)| json::text(value).contains(site)).peekable();
+    holding.peek().is_some()
+        && holding.all(|(name, _)| rows[1..].iter().all(|it| stand_in::is_in(&it.call.input[name])))
 }
 
 fn large_amount(rows: &[&Case]) -> Vec<Option<String>> {

@@ -5,7 +5,7 @@ use sluicegate_protocol::{PermissionId, ReasonKind};
 use super::Concern;
 use crate::Fact;
 use crate::call::Case;
-use crate::history::Ruling;
+use crate::history::{Found, Ruling};
 use crate::key::Key;
 
 /// Where a call that asks stands with those plans.
@@ -63,7 +63,14 @@ pub(crate) fn covers(case: &Case, concern: &Concern) -> bool {
 }
 
 pub(crate) fn used(case: &Case) -> Option<Fact> {
-    case.row.as_ref().map(|found| Fact::RowUsed { question: found.question.clone(), row: found.row.number })
+    let used = |found: &Found| Fact::RowUsed { question: found.question.clone(), row: found.row.number };
+    case.row.as_ref().map(used).or_else(|| passed(case))
+}
+
+/// The next call is set beside the row after this one.
+pub(crate) fn passed(case: &Case) -> Option<Fact> {
+    let (question, row) = expected(case).filter(|_| case.row.is_none())?;
+    Some(Fact::RowPassed { question: question.clone(), row })
 }
 
 fn expected<'a>(case: &Case<'a>) -> Option<(&'a PermissionId, u32)> {

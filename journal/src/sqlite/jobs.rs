@@ -47,6 +47,12 @@ pub fn with_jobs_to_close(db: &Connection) -> Result<Vec<ConversationId>> {
     Ok(query.query_map([], |row| row.get::<_, String>(0).map(Into::into))?.collect::<rusqlite::Result<_>>()?)
 }
 
+pub fn runs_at_work(db: &Connection) -> Result<Vec<Job>> {
+    let waits = "SELECT iif(json_valid(body), coalesce(body ->> '$.runUpdated.waiting', body -> '$.questionAsked'), '')
+        FROM events WHERE conversation = jobs.conversation AND job = jobs.id ORDER BY seq DESC LIMIT 1";
+    select(db, &format!("last_seq IS NULL AND durable AND kind = 'run' AND ({waits}) IS NULL"), [])
+}
+
 pub fn result(db: &Connection, job: &JobId) -> Result<Option<String>> {
     let mut query = db.prepare_cached("SELECT result FROM jobs WHERE id = ?")?;
     Ok(query.query_row([job.as_str()], |row| row.get(0)).optional()?.flatten())

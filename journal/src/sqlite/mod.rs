@@ -141,6 +141,10 @@ impl Store for Sqlite {
         self.read(jobs::with_jobs_to_close).await
     }
 
+    async fn runs_at_work(&self) -> Result<Vec<Job>> {
+        self.read(jobs::runs_at_work).await
+    }
+
     async fn replay(&self, job: &JobId) -> Result<Option<Replay>> {
         let job = job.clone();
         self.read(move |db| jobs::replay(db, &job)).await

@@ -19,6 +19,7 @@ use sluicegate_protocol::*;
 pub use self::events::{EventSource, Events};
 pub use self::facilities::Facilities;
 use self::loaded::LoadedConversation;
+pub use self::recovery::note_host_gone;
 use self::residence::Residence;
 pub use self::setup::{Defaults, Setup, Update, host_time_zone};
 use crate::error::{Error, Result};

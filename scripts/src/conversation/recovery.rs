@@ -2,8 +2,10 @@
 
 use sluicegate_journal::changes::SetFilter;
 use sluicegate_journal::replay::{Header, Replay, Request};
-use sluicegate_journal::{Commit, Job, JobId, JobKey, Outcome, Record, Write};
-use sluicegate_protocol::{CallError, CallTool, Decision, ErrorCode, ErrorName, PermissionResolved, RunScript};
+use sluicegate_journal::{Commit, Feed, Job, JobId, JobKey, Journal, Outcome, Record, Write};
+use sluicegate_protocol::{
+    CallError, CallTool, Decision, ErrorCode, ErrorName, PermissionResolved, RunScript, RunState, Waiting,
+};
 
 use crate::call::{CallContext, Settled, direct, files_changed};
 use crate::error::Result;
@@ -38,6 +40,20 @@ pub async fn recover(context: &CallContext, jobs: Vec<Job>) -> Result<Vec<(Job, 
         }
     }
     Ok(left)
+}
+
+/// Says that a durable run waits for a host, unless a live one has it. Its conversation stays free for any process.
+pub async fn note_host_gone(journal: &Journal, job: &Job) -> Result<()> {
+    let (store, id) = (&*journal.store, &job.conversation);
+    let log = journal.log(Feed::new(id.clone(), store.claim(id).await?.last_seq));
+    let noted = async {
+        let Some(mut run) = JobState::read(store, job).await?.run.filter(|run| run.state == RunState::Running) else {
+            return Ok(());
+        };
+        (run.waiting, run.looking_ahead) = (Some(Waiting::Host), false);
+        log.commit(vec![Write::Record(Some(job.id.clone()), Record::RunUpdated(Box::new(run)))], Commit::DROP).await
+    };
+    Ok(noted.await.and(store.release(id).await)?)
 }
 
 /// Gives a job whose task has panicked its last event.

@@ -2,6 +2,8 @@
 
 mod options;
 mod retention;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -21,7 +23,7 @@ use tokio_util::task::TaskTracker;
 pub use self::options::{Options, RuntimeOptions};
 pub use self::retention::Retention;
 use crate::admission::Admission;
-use crate::conversation::{Conversation, Defaults, Facilities, Setup, Update, host_time_zone};
+use crate::conversation::{Conversation, Defaults, Facilities, Setup, Update, host_time_zone, note_host_gone};
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::run::{TRIALS_AT_ONCE, Workers};
 use crate::toolbox::{BackendTools, Toolboxes};
@@ -209,6 +211,9 @@ impl Engine {
                 conversation.recover().await.ok();
                 conversation.unload_if_idle(Duration::ZERO).await;
             }
+        }
+        for job in self.store().runs_at_work().await.unwrap_or_default() {
+            note_host_gone(&self.0.host.journal, &job).await.ok();
         }
         self.expire().await;
     }

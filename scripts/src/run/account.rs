@@ -227,9 +227,12 @@ impl Account<'_> {
 /// Every call with what it acted on or, if that is too long, every step and the last few calls.
 fn changes_of(tool: &str, calls: &[Change], room: usize) -> String {
     let listed = |chars| calls.iter().map(|call| described(call, chars)).collect::<Vec<_>>();
-    let mut whole = [300, 100, 40].into_iter().map(|chars| format!("{tool}, by step: {}.", listed(chars).join(", ")));
+    let mut whole = [300, 100, 40]
+        .into_iter()
+        .map(|chars| format!("The steps of {tool} that were done: {}.", listed(chars).join(", ")));
     whole.find(|line| line.chars().count() <= room).unwrap_or_else(|| {
-        let (steps, listed) = (format!("{tool}, steps {}. The last:", ranges(calls)), listed(100));
+        let (steps, listed) =
+            (format!("The steps of {tool} that were done: {}. The last:", ranges(calls)), listed(100));
         let fitting = fitting(listed.iter().rev().map(String::len), room.saturating_sub(steps.len() + 2));
         format!("{steps} {}.", listed[listed.len() - fitting.max(1)..].join(", "))
     })

@@ -1,10 +1,51 @@
-//! What the model is told of a dry run.
+//! A dry run: a look-ahead alone, and what the model is told of it.
 #![expect(clippy::disallowed_methods, reason = "a plan is redacted")]
 
-use sluicegate_protocol::{Plan, text};
+use std::time::Duration;
+
+use sluicegate_protocol::{Plan, RunResult, text};
+
+use super::machine::Exit;
+use super::{Conclusion, Ending, Launched, Run, Story, look_ahead};
+use crate::error::Result;
+
+impl Run {
+    pub(super) async fn dry_run(
+        self,
+        mut story: Story,
+        Launched { script, bounds, worker }: Launched,
+    ) -> Result<RunResult> {
+        let (context, began) = (&self.scope.context, std::time::Instant::now());
+        let mut look = std::pin::pin!(look_ahead::look(&self.scope, &script, bounds, worker, Vec::new(), 0));
+        let outlook = match self.unless_interrupted(&mut look).await {
+            Ok(Some(outlook)) => outlook,
+            Ok(None) => return self.conclude(story, Exit::Ended(Ending::WorkerCrashed)).await,
+            Err(exit) => {
+                self.scope.cancel.cancel();
+                look.await;
+                return self.conclude(story, exit).await;
+            }
+        };
+        story.work.add(began.elapsed());
+        let (plan, limits) = (outlook.draft.plan, &context.limits);
+        story.note(&format!("Dry run: {}", plan.summary), &context.redactor);
+        let ending = match outlook.ending {
+            Ending::Returned { .. } => Ending::Returned { value: None, dropped_timers: 0 },
+            Ending::WallTime => Ending::WorkTime(Duration::from_secs(limits.look_ahead_seconds), Vec::new()),
+            other => other,
+        };
+        let mut conclusion = Conclusion::of(&story, ending, &[], &context.redactor, limits);
+        let result = &mut conclusion.result;
+        let failure =
+            result.run.error.as_ref().map(|error| format!("\n\nThe plan is incomplete. {error}")).unwrap_or_default();
+        result.text = describe(&plan, limits.text_chars.saturating_sub(failure.len() + 500)) + failure.as_str();
+        (result.run.result, result.plan) = (Some(result.text.clone()), Some(plan));
+        Ok(self.close(conclusion).await)
+    }
+}
 
 /// As many rows as fit in about `room` characters.
-pub fn describe(plan: &Plan, room: usize) -> String {
+fn describe(plan: &Plan, room: usize) -> String {
     let mut said = format!("This was a dry run, so nothing was changed. It would make these calls: {}.", plan.summary);
     if plan.rows.is_empty() {
         said = "This was a dry run. It came to no call that changes anything or needs a yes.".into();

@@ -1,9 +1,10 @@
 //! `run_script`: one script's life, from its first record to its last.
 //!
 //! `machine` decides everything that happens while the script runs, `pump` carries its frames, and `effects` does the
-//! rest of its I/O. This file has what comes before and after: its turn, its worker, a repair, and its result.
+//! rest of its I/O. This file has what comes before and after: its turn, its worker and its result.
 
 mod account;
+mod bounds;
 mod calls;
 mod conclusion;
 mod dry_run;
@@ -21,13 +22,12 @@ mod story;
 mod workers;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use sluicegate_journal::replay::{Attempt, Header, Request};
 use sluicegate_journal::{Commit, Page, Record, Write, now};
-use sluicegate_protocol::{Decision, FailureClass, Limits, Repair, RepairRequest, RunResult, RunScript, RunState};
+use sluicegate_protocol::{Decision, Limits, RunResult, RunScript, RunState};
 use sluicegate_runtime::{RUNTIME_VERSION, Worker};
 
 pub use self::conclusion::Conclusion;
@@ -43,7 +43,6 @@ pub use self::workers::{TRIALS_AT_ONCE, Workers};
 use crate::admission::{Admission, Ticket};
 use crate::call::{self, CallScope};
 use crate::error::{Cause, Result};
-use crate::for_model;
 use crate::job_state::Pending;
 use crate::signals::{SETTLING, Signals};
 use crate::tasks::task;
@@ -101,7 +100,7 @@ impl Run {
     pub fn resume(self, story: Story, resumed: Resumed) -> impl Future<Output = Result<RunResult>> {
         let Resumed { attempt, recording, alarm, in_flight, question } = resumed;
         let (script, bounds, mut work) =
-            (self.script(attempt), asked_bounds(self.limits(), &self.request), Work::new());
+            (self.script(attempt), bounds::asked(self.limits(), &self.request), Work::new());
         let mut machine = self.machine(bounds, story, recording);
         machine.leave_dormant(alarm);
         for call in &in_flight {
@@ -153,7 +152,7 @@ impl Run {
     /// Waits for its turn, and for a worker. `steps` is how many calls an earlier attempt made.
     async fn launch(&self, script: String, steps: u32, tickets: &mut [Ticket]) -> Result<Launched, Exit> {
         let launch = async {
-            let (tools, bounds) = (&self.scope.context.tools, checked_bounds(self.limits(), &self.request, &script)?);
+            let (tools, bounds) = (&self.scope.context.tools, bounds::checked(self.limits(), &self.request, &script)?);
             tools.catalogue().prepare(&script).await;
             for ticket in tickets {
                 ticket.wait_for_turn().await;
@@ -214,84 +213,6 @@ impl Run {
         });
         let _cancels_what_is_left = effects.scope.cancel.clone().drop_guard();
         pump(machine, &script, work, |effect, work| effects.carry_out(effect, work)).await
-    }
-
-    /// Runs the backend's new text, with the same capabilities and what is left of the bounds.
-    async fn repair(&self, repairer: &Repairer, mut story: Story, first: Ending, held: &Holding) -> (Story, Exit) {
-        let context = &self.scope.context;
-        let told =
-            |story: &Story, ending| Conclusion::of(story, ending, &[], &context.redactor, &context.limits).result;
-        let RunResult { text, run, .. } = told(&story, first.clone());
-        let request = RepairRequest::new(
-            context.conversation().clone(),
-            run.run_id,
-            run.title,
-            run.script.unwrap_or_default(),
-            text,
-        );
-        let script = match self.unless_interrupted(repair::ask(repairer, request)).await {
-            Ok(Some(script)) => script,
-            Ok(None) => return (story, Exit::Ended(first)),
-            Err(exit) => return (story, exit),
-        };
-        let launched = match self.launch(script.clone(), story.calls.last_step(), &mut []).await {
-            // The record is still the first attempt's.
-            Err(Exit::Suspended) => return (story, Exit::Suspended),
-            launched => launched,
-        };
-        story.repair(
-            Repair::new(run.error.unwrap_or_default(), run.line, run.calls),
-            &script,
-            &context.redactor,
-            &context.limits,
-        );
-        context.log.append(vec![self.scope.write(Record::RunUpdated(Box::new(story.whole())))]);
-        let first_logs = std::mem::replace(&mut story.logs, logs::Logs::new(&context.limits));
-        let (mut story, exit) = match launched {
-            Ok(launched) => self.attempt(story, launched, held).await,
-            Err(exit) => (story, exit),
-        };
-        let is_final = |ending: &Ending| matches!(ending, Ending::Returned { .. } | Ending::Stopped | Ending::Shutdown);
-        match exit {
-            // The model must hear of a no or a stop, or it would send the script again.
-            Exit::Ended(second) if !is_final(&second) && !story.calls.heard_no() => {
-                let second_error = told(&story, second).run.error;
-                story.run.repair.iter_mut().for_each(|repair| repair.second_error.clone_from(&second_error));
-                story.logs = first_logs;
-                (story, Exit::Ended(first))
-            }
-            exit => (story, exit),
-        }
-    }
-
-    async fn dry_run(self, mut story: Story, Launched { script, bounds, worker }: Launched) -> Result<RunResult> {
-        let (context, began) = (&self.scope.context, std::time::Instant::now());
-        let mut look = std::pin::pin!(look_ahead::look(&self.scope, &script, bounds, worker, Vec::new(), 0));
-        let outlook = match self.unless_interrupted(&mut look).await {
-            Ok(Some(outlook)) => outlook,
-            Ok(None) => return self.conclude(story, Exit::Ended(Ending::WorkerCrashed)).await,
-            Err(exit) => {
-                self.scope.cancel.cancel();
-                look.await;
-                return self.conclude(story, exit).await;
-            }
-        };
-        story.work.add(began.elapsed());
-        let (plan, limits) = (outlook.draft.plan, &context.limits);
-        story.note(&format!("Dry run: {}", plan.summary), &context.redactor);
-        let ending = match outlook.ending {
-            Ending::Returned { .. } => Ending::Returned { value: None, dropped_timers: 0 },
-            Ending::WallTime => Ending::WorkTime(Duration::from_secs(limits.look_ahead_seconds), Vec::new()),
-            other => other,
-        };
-        let mut conclusion = Conclusion::of(&story, ending, &[], &context.redactor, limits);
-        let result = &mut conclusion.result;
-        let failure =
-            result.run.error.as_ref().map(|error| format!("\n\nThe plan is incomplete. {error}")).unwrap_or_default();
-        result.text =
-            dry_run::describe(&plan, limits.text_chars.saturating_sub(failure.len() + 500)) + failure.as_str();
-        (result.run.result, result.plan) = (Some(result.text.clone()), Some(plan));
-        Ok(self.close(conclusion).await)
     }
 
     async fn conclude(&self, story: Story, exit: Exit) -> Result<RunResult> {
@@ -376,28 +297,4 @@ fn seed() -> Result<[u32; 8], getrandom::Error> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes)?;
     Ok(std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index])))
-}
-
-fn asked_bounds(limits: &Limits, request: &RunScript) -> Bounds {
-    let [work, wall] = [request.seconds.unwrap_or(limits.seconds), limits.wall_seconds].map(Duration::from_secs);
-    Bounds { work, wall, calls: request.calls.unwrap_or(limits.calls) }
-}
-
-/// What the model asked for is its own to mend, so a request past a limit is a failed run, not an error.
-fn checked_bounds(limits: &Limits, request: &RunScript, script: &str) -> Result<Bounds, Ending> {
-    let refuse = |why| Err(Ending::Refused(FailureClass::InvalidInput, why));
-    let (most_seconds, most_calls) = (limits.max_seconds.max(limits.seconds), limits.max_calls.max(limits.calls));
-    let bounds = asked_bounds(limits, request);
-    let (seconds, calls) = (bounds.work.as_secs(), bounds.calls);
-    match script.chars().count() {
-        chars if chars > limits.script_chars => refuse(for_model::script_too_long(chars, limits.script_chars)),
-        _ if script.trim().is_empty() => refuse(for_model::EMPTY_SCRIPT.into()),
-        _ if !(1..=most_seconds).contains(&seconds) => {
-            refuse(for_model::out_of_range("seconds", seconds, most_seconds))
-        }
-        _ if !(1..=most_calls).contains(&calls) => {
-            refuse(for_model::out_of_range("calls", calls.into(), most_calls.into()))
-        }
-        _ => Ok(bounds),
-    }
 }

@@ -3,10 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_protocol::{FailureClass, RepairRequest};
+use sluicegate_journal::Record;
+use sluicegate_protocol::{FailureClass, Repair, RepairRequest, RunResult};
 
 use super::calls::CallTable;
 use super::ending::Ending;
+use super::logs::Logs;
+use super::machine::Exit;
+use super::{Conclusion, Holding, Run, Story};
 use crate::tool::BoxFuture;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -21,7 +25,63 @@ pub fn is_worth_trying(ending: &Ending, calls: &CallTable) -> bool {
     slip && !calls.began_a_change() && !calls.heard_no()
 }
 
-pub async fn ask(repairer: &Repairer, request: RepairRequest) -> Option<String> {
+impl Run {
+    /// Runs the backend's new text, with the same capabilities and what is left of the bounds.
+    pub(super) async fn repair(
+        &self,
+        repairer: &Repairer,
+        mut story: Story,
+        first: Ending,
+        held: &Holding,
+    ) -> (Story, Exit) {
+        let context = &self.scope.context;
+        let told =
+            |story: &Story, ending| Conclusion::of(story, ending, &[], &context.redactor, &context.limits).result;
+        let RunResult { text, run, .. } = told(&story, first.clone());
+        let request = RepairRequest::new(
+            context.conversation().clone(),
+            run.run_id,
+            run.title,
+            run.script.unwrap_or_default(),
+            text,
+        );
+        let script = match self.unless_interrupted(ask(repairer, request)).await {
+            Ok(Some(script)) => script,
+            Ok(None) => return (story, Exit::Ended(first)),
+            Err(exit) => return (story, exit),
+        };
+        let launched = match self.launch(script.clone(), story.calls.last_step(), &mut []).await {
+            // The record is still the first attempt's.
+            Err(Exit::Suspended) => return (story, Exit::Suspended),
+            launched => launched,
+        };
+        story.repair(
+            Repair::new(run.error.unwrap_or_default(), run.line, run.calls),
+            &script,
+            &context.redactor,
+            &context.limits,
+        );
+        context.log.append(vec![self.scope.write(Record::RunUpdated(Box::new(story.whole())))]);
+        let first_logs = std::mem::replace(&mut story.logs, Logs::new(&context.limits));
+        let (mut story, exit) = match launched {
+            Ok(launched) => self.attempt(story, launched, held).await,
+            Err(exit) => (story, exit),
+        };
+        let is_final = |ending: &Ending| matches!(ending, Ending::Returned { .. } | Ending::Stopped | Ending::Shutdown);
+        match exit {
+            // The model must hear of a no or a stop, or it would send the script again.
+            Exit::Ended(second) if !is_final(&second) && !story.calls.heard_no() => {
+                let second_error = told(&story, second).run.error;
+                story.run.repair.iter_mut().for_each(|repair| repair.second_error.clone_from(&second_error));
+                story.logs = first_logs;
+                (story, Exit::Ended(first))
+            }
+            exit => (story, exit),
+        }
+    }
+}
+
+async fn ask(repairer: &Repairer, request: RepairRequest) -> Option<String> {
     // In a task of its own, so that a callback which panics costs only the repair.
     let repairer = repairer.clone();
     let asking = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move { repairer(request).await }));

@@ -16,6 +16,8 @@ use crate::call::Delivered;
 const ID: &str = "7314159";
 /// Any other number is this, six digits and a 7, so that a loop up to it is short.
 const FRACTION: &str = "1.000731";
+/// How Python's `json.dumps` writes a stand-in's marks.
+const ESCAPED: [(&str, &str); 2] = [(r"\u27e6row ", "⟦row "), (r"\u27e7", stand_in::CLOSE)];
 const MOST_NUMBERS: usize = 1_000_000;
 const DEEPEST: usize = 6;
 /// A call that was really made would usually have nothing under these.
@@ -49,9 +51,9 @@ impl StandIns {
         }
     }
 
-    /// A call's input, with a stand-in's text in the place of each of these numbers.
+    /// A call's input, with a stand-in's text in the place of each of these numbers, and of each escaped spelling.
     pub fn name_numbers(&self, input: Arc<RawValue>) -> Arc<RawValue> {
-        if self.numbers.is_empty() || ![ID, FRACTION].iter().any(|start| input.get().contains(start)) {
+        if ![ID, FRACTION, ESCAPED[0].0].iter().any(|start| input.get().contains(start)) {
             return input;
         }
         let named = json::parse(input.get(), json::MAX_DEPTH).and_then(|value| to_raw_value(&self.named(value)));
@@ -73,7 +75,8 @@ impl StandIns {
     }
 
     fn named_text(&self, text: &str) -> String {
-        [(ID, ""), (FRACTION, "7")].into_iter().fold(text.to_owned(), |text, (start, end)| {
+        let text = ESCAPED.iter().fold(text.to_owned(), |text, (escaped, mark)| text.replace(escaped, mark));
+        [(ID, ""), (FRACTION, "7")].into_iter().fold(text, |text, (start, end)| {
             let mut pieces = text.split(start);
             let mut named = pieces.next().unwrap_or_default().to_owned();
             for piece in pieces {

@@ -14,6 +14,8 @@ use crate::clock::millis;
 
 /// How long a question waits for a busy script to finish queueing its calls.
 const SYNC_PATIENCE: Duration = Duration::from_millis(500);
+/// How long a look-ahead waits for the calls in flight, whose answers it could only guess at.
+const FLIGHT_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_LOOK_AHEADS: u32 = 5;
 
 impl<C: Clone> Machine<C> {
@@ -36,7 +38,8 @@ impl<C: Clone> Machine<C> {
                 let plans = matches!(self.mode, Mode::Real { plans: true, .. });
                 let looks_ahead = plans && wants_plan && self.recording.look_aheads() < MOST_LOOK_AHEADS;
                 self.follow_plan(self.recording.is_following() && !wants_plan);
-                self.before_asking = Some(BeforeAsking::Syncing { step, until: self.now + SYNC_PATIENCE, looks_ahead });
+                let patience = if looks_ahead && !self.line.is_quiet() { FLIGHT_PATIENCE } else { SYNC_PATIENCE };
+                self.before_asking = Some(BeforeAsking::Syncing { step, until: self.now + patience, looks_ahead });
             }
             Output::Started(call) => {
                 self.story.calls.note(&call, None);
@@ -53,7 +56,6 @@ impl<C: Clone> Machine<C> {
     pub(super) fn go_on_asking(&mut self) {
         let Some(BeforeAsking::Syncing { step, until, looks_ahead }) = self.before_asking else { return };
         self.sync();
-        // A look-ahead can only guess at the answers of calls in flight.
         let is_ready = self.channel.is_idle && (!looks_ahead || self.line.is_quiet());
         if !is_ready && self.now < until {
             return;

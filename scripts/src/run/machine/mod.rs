@@ -302,6 +302,11 @@ impl<C: Clone> Machine<C> {
                 || self.channel.is_backlogged
                 || self.is_suspending && self.can_suspend();
             self.line.hold(is_held, self.now);
+            if let Some(output) = self.line.next_output() {
+                self.take_line_output(output);
+                continue;
+            }
+            // Only now does the recording have every answer that the line has had.
             self.go_on_asking();
             // The calls within the limit are seen through first, so that the model knows where to take up.
             if self.channel.heard > self.bounds.calls && self.owes_nothing() {
