@@ -148,10 +148,11 @@ impl Story {
     /// What the host itself counted, to stand beside the headline: "12 calls", "1 declined".
     pub fn facts(&self) -> Vec<String> {
         let tally = &self.run.tally;
+        let uncertain = self.calls.iter().filter(|call| call.uncertain).count();
         let mishaps = [
-            (tally.iter().map(|tool| tool.failed as usize).sum(), "failed"),
+            (tally.iter().map(|tool| tool.failed as usize).sum::<usize>().saturating_sub(uncertain), "failed"),
             (tally.iter().map(|tool| tool.declined as usize).sum(), "declined"),
-            (self.calls.iter().filter(|call| call.uncertain).count(), "uncertain"),
+            (uncertain, "uncertain"),
         ];
         let mishaps = mishaps.into_iter().filter(|(count, _)| *count > 0).map(|(count, it)| format!("{count} {it}"));
         let attempts = self.run.repair.as_ref().map(|_| "2 attempts".to_owned());

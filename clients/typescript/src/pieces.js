@@ -1,18 +1,29 @@
 // Copied from ui-events/web/src/pieces.js by `npm run generate`. Don't edit it.
 // What each event means for its run. `npm run generate` in clients/typescript copies this file into that package.
 
-/** @import { Call, Changed, Decision, KnownEvent, Question, Run, Taint } from "./wire.js" */
+/** @import { Call, Changed, KnownEvent, Question, Resolved, Run, Taint } from "./wire.js" */
+
+/** @typedef {Partial<Omit<Resolved, "permissionId">>} Outcome How a question ended. */
 
 /**
  * One part of a run's story, as it now stands. A later piece of the same kind and id replaces an earlier one.
  * @typedef {{id: string, runId: string} & (
  *   | {kind: "run", data: Run}
  *   | {kind: "call", data: Call}
- *   | {kind: "question", data: Question, decision?: Decision}
+ *   | ({kind: "question", data: Question} & Outcome)
  *   | {kind: "taint", data: Taint}
  *   | {kind: "files", data: Changed, undone?: boolean}
  * )} Piece
  */
+
+/**
+ * @param {Resolved} resolved
+ * @returns {Outcome}
+ */
+export function outcomeOf({ decision, limit, message, except, include, stopped }) {
+  const all = Object.entries({ decision, limit, message, except, include, stopped });
+  return Object.fromEntries(all.filter(([, value]) => value !== undefined));
+}
 
 /** Folds events into pieces, each of which stands alone. */
 export class PieceFold {
@@ -48,9 +59,9 @@ export class PieceFold {
         if (event.script) this.#questions.set(event.permissionId, event);
         return this.#question(event.permissionId, {});
       case "permission.resolved":
-        return this.#question(event.permissionId, { decision: event.decision });
+        return this.#question(event.permissionId, outcomeOf(event));
       case "taint": {
-        const runId = this.#runOfCall.get(event.toolUseId);
+        const runId = event.runId ?? this.#runOfCall.get(event.toolUseId);
         return runId ? { kind: "taint", id: String(event.seq), runId, data: event } : undefined;
       }
       case "files.changed":
@@ -67,7 +78,7 @@ export class PieceFold {
 
   /**
    * @param {string} id
-   * @param {{decision?: Decision}} outcome
+   * @param {Outcome} outcome
    * @returns {Piece | undefined}
    */
   #question(id, outcome) {

@@ -2,9 +2,9 @@
 export type {
   ToolCall as Call,
   FilesChanged as Changed,
-  Decision,
   Event as KnownEvent,
   PermissionRequested as Question,
+  PermissionResolved as Resolved,
   ScriptRun as Run,
   Taint,
 } from "./protocol.js";

@@ -1,14 +1,15 @@
 // The console. `#token=T` runs scripts in a conversation of its own; `#token=T&conversation=ID` follows that one.
 
-import { h, keyed, onceAFrame, say } from "../src/dom.js";
+import { fill, h, say } from "../src/dom.js";
 import { waiting } from "../src/fold.js";
 import { connect } from "../src/index.js";
-import { startComposer } from "./composer.js";
+import { complain, startComposer } from "./composer.js";
+import { conversations, rememberConversation, settings } from "./memory.js";
 import { part, randomName } from "./page.js";
 
-/** @import { Connection, Story } from "../src/index.js" */
+/** @import { Direct, Story } from "../src/fold.js" */
+/** @import { Connection, ScriptConversation } from "../src/index.js" */
 
-const RUNS_A_PAGE = 30;
 const STATUS = {
   live: "Live",
   reconnecting: "Reconnecting…",
@@ -25,8 +26,10 @@ const token = takeToken();
 addEventListener("hashchange", () => location.reload());
 part("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
-  const typed = new FormData(/** @type {HTMLFormElement} */ (event.target)).get("token");
-  sessionStorage.setItem("token", String(typed).trim());
+  const typed = new FormData(/** @type {HTMLFormElement} */ (event.target));
+  sessionStorage.setItem("token", String(typed.get("token")).trim());
+  const conversation = String(typed.get("conversation")).trim();
+  history.replaceState(null, "", conversation ? `#${new URLSearchParams({ conversation })}` : location.pathname);
   location.reload();
 });
 if (token) start(token);
@@ -49,12 +52,14 @@ function signIn(why) {
   sessionStorage.removeItem("token");
   part("compose").hidden = part("history").hidden = part("name").hidden = true;
   part("sign-in").hidden = false;
+  part("followed").setAttribute("value", followed ?? "");
   say(part("refused"), why);
 }
 
 /** @param {string} token */
 function start(token) {
-  const conversationId = followed ?? localStorage.getItem("conversation") ?? "console";
+  const conversationId =
+    followed ?? sessionStorage.getItem("conversation") ?? localStorage.getItem("conversation") ?? "console";
   const connection = connect({
     url: new URL(".", location.href),
     conversationId,
@@ -62,6 +67,7 @@ function start(token) {
     onStatus(status) {
       part("status").textContent = status === "missing" && !followed ? "" : STATUS[status];
       part("status").dataset.status = status;
+      if (status === "live") complain();
       if (status === "refused") signIn("That token is wrong, has expired, or is for another conversation.");
       if (status === "lost") location.reload();
       // If this fails, so will Run, which says why.
@@ -75,42 +81,60 @@ function start(token) {
 
   part("compose").hidden = part("fresh").hidden = false;
   startComposer(connection);
-  part("fresh").addEventListener("click", () => {
-    localStorage.setItem("conversation", `console-${randomName()}`);
+  listConversations(conversationId, connection);
+}
+
+/**
+ * @param {string} id This tab's conversation, which it keeps whatever other tabs turn to.
+ * @param {Connection} connection
+ */
+function listConversations(id, { stories }) {
+  const turnTo = (/** @type {string} */ other) => {
+    for (const storage of [sessionStorage, localStorage]) storage.setItem("conversation", other);
     location.reload();
+  };
+  const draw = () => {
+    const others = conversations().filter((it) => it.id !== id);
+    const rows = others.map(({ id, title }) => {
+      const open = h("button", { type: "button" }, title ?? "No runs", " ", h("code", {}, id));
+      open.addEventListener("click", () => turnTo(id));
+      return h("li", {}, open);
+    });
+    fill(part("conversations"), rows);
+    part("earlier").hidden = others.length === 0;
+  };
+  sessionStorage.setItem("conversation", id);
+  rememberConversation({ id });
+  const unsubscribe = stories.subscribe(({ run }) => {
+    rememberConversation({ id, title: run.title });
+    unsubscribe();
   });
+  draw();
+  addEventListener("storage", ({ key }) => key === "conversations" && draw());
+  part("fresh").addEventListener("click", () => turnTo(`console-${randomName()}`));
 }
 
 /** @param {Connection} connection */
 function showRuns(connection) {
-  let limit = RUNS_A_PAGE;
-  const show = keyed(
-    part("runs"),
-    (/** @type {Story} */ { run }) => run.runId,
-    ({ run }) => {
-      const node = h(/** @type {"div"} */ ("script-story"), { "run-id": run.runId });
-      return { node: Object.assign(node, { source: connection }) };
-    },
-  );
-  const redraw = onceAFrame(() => {
-    const all = connection.stories.all().reverse();
-    const shown = all.filter(({ run }, index) => index < limit || run.state === "running");
-    show(shown);
-    part("empty").hidden = all.length > 0;
-    part("older").hidden = shown.length === all.length;
-  });
-  /** @type {Set<Story>} */
+  const { stories } = connection;
+  const element = /** @type {ScriptConversation} */ (part("runs"));
+  let known = settings();
+  const listed = new Set();
+  element.caption = ({ toolUseId }) => {
+    // A run's settings are stored before it starts, perhaps by another tab.
+    if (!listed.has(toolUseId) && !known.has(toolUseId)) known = settings();
+    listed.add(toolUseId);
+    return known.get(toolUseId);
+  };
+  element.source = connection;
+
+  /** @type {Set<Story | Direct>} */
   const asking = new Set();
-  connection.stories.subscribe((story) => {
-    // Not left to the next frame: a tab in the background gets none, and that is when the title matters.
-    if (waiting(story).length) asking.add(story);
-    else asking.delete(story);
-    const title = asking.size ? "Waiting for you · Sluicegate" : "Sluicegate";
+  // Not left to the next frame: a tab in the background gets none, and that is when the title matters.
+  stories.watch((entry) => {
+    if (entry && waiting(entry).length) asking.add(entry);
+    else if (entry) asking.delete(entry);
+    const title = asking.size && stories.status === "live" ? "Waiting for you · Sluicegate" : "Sluicegate";
     if (document.title !== title) document.title = title;
-    redraw();
-  });
-  part("older").addEventListener("click", () => {
-    limit += RUNS_A_PAGE;
-    redraw();
   });
 }

@@ -2,17 +2,17 @@
 
 import { button, disclosure, h, keyed, paged, pane, say } from "./dom.js";
 import { changesOf } from "./fold.js";
-import { callOutcome, count, DECISIONS, duration, nonzero } from "./words.js";
+import { callOutcome, count, duration, given, nonzero, outcomes } from "./words.js";
 
 /** @import { View } from "./dom.js" */
-/** @import { Story } from "./fold.js" */
+/** @import { Direct, Story } from "./fold.js" */
 /** @import { Call } from "./wire.js" */
 
 /** @typedef {[tool: string, calls: Call[]]} Group */
 
 /**
  * @param {Story} story
- * @returns {Required<View<void>>}
+ * @returns {Required<View<Call[]>>}
  */
 export function byTool(story) {
   const groups = paged(
@@ -22,10 +22,10 @@ export function byTool(story) {
   groups.node.className = "box";
   return {
     node: groups.node,
-    update() {
+    update(calls) {
       /** @type {Map<string, Call[]>} */
       const tools = new Map();
-      for (const call of story.calls) {
+      for (const call of calls) {
         if (!tools.has(call.tool)) tools.set(call.tool, []);
         tools.get(call.tool)?.push(call);
       }
@@ -36,31 +36,41 @@ export function byTool(story) {
 
 /**
  * @param {Story} story
- * @returns {Required<View<void>>}
+ * @returns {Required<View<Call[]>>}
  */
 export function stepByStep(story) {
   const slider = h("input", { type: "range", min: "1", value: "1", "aria-label": "Step" });
   const place = h("p", { class: "place", "aria-live": "polite" });
   const body = h("div", { class: "inside" });
   const show = keyed(body, versionOf(story), (/** @type {Call} */ call) => ({ node: callBody(call, story) }));
+  const jump = h("input", { type: "number", min: "1" });
+  /** @type {Call[]} */
+  let calls = [];
   const move = (/** @type {number} */ by) => () => {
     slider.valueAsNumber += by;
     update();
   };
-  function update() {
-    slider.max = String(story.calls.length);
-    const call = story.calls[slider.valueAsNumber - 1];
+  function update(now = calls) {
+    calls = now;
+    slider.max = String(calls.length);
+    const call = calls[slider.valueAsNumber - 1];
     if (!call) return;
-    say(place, `Step ${call.step} of ${story.calls.at(-1)?.step}: ${call.tool}, ${callOutcome(call)}`);
+    say(place, `Step ${call.step} of ${story.calls.at(-1)?.step}: ${call.tool}, ${callOutcome(call, story)}`);
     show([call]);
   }
-  slider.addEventListener("input", update);
+  slider.addEventListener("input", () => update());
+  jump.addEventListener("input", () => {
+    if (!jump.value) return;
+    slider.valueAsNumber = calls.findIndex(({ step }) => step >= jump.valueAsNumber) + 1 || calls.length;
+    update();
+  });
   const controls = h(
     "div",
     { class: "actions" },
     button("Previous", "", move(-1)),
     slider,
     button("Next", "", move(1)),
+    h("label", {}, "Go to ", jump),
   );
   return { node: h("div", { class: "box stepper" }, controls, place, body), update };
 }
@@ -88,11 +98,8 @@ function groupRow(tool, story) {
     node: h("li", {}, node),
     update(group) {
       calls = group[1];
-      /** @type {Record<string, number>} */
-      const outcomes = {};
-      for (const outcome of calls.map(callOutcome)) outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
       say(total, count(calls.length, "call"));
-      say(trouble, nonzero({ ...outcomes, done: 0, running: 0 }).join(", "));
+      say(trouble, nonzero({ ...outcomes(calls, story), done: 0, running: 0 }).join(", "));
       refresh();
     },
   };
@@ -116,8 +123,8 @@ function callRow(call, story) {
     node: h("li", {}, node),
     update(now) {
       call = now;
-      say(outcome, callOutcome(call));
-      outcome.dataset.outcome = callOutcome(call);
+      outcome.dataset.outcome = callOutcome(call, story);
+      say(outcome, outcome.dataset.outcome);
       refresh();
     },
   };
@@ -134,23 +141,21 @@ function versionOf(story) {
 
 /**
  * @param {Call} call
- * @param {Story} story
+ * @param {Story | Direct} story
  */
-function callBody(call, story) {
-  const decision = story.questions.findLast(({ request }) => request.callId === call.callId)?.decision;
+export function callBody(call, story) {
+  const asked = story.questions.findLast(({ request }) => request.callId === call.callId);
   const set = story.changeSets.find(({ id }) => id === call.callId);
   const files =
     set && changesOf(set).map(({ kind, path, from }) => (from ? `moved ${from} → ${path}` : `${kind} ${path}`));
-  const notes = [
-    decision && DECISIONS.get(decision)?.given,
-    call.durationMs !== undefined && duration(call.durationMs),
-  ];
+  const notes = [asked?.decision && given(asked), call.durationMs !== undefined && duration(call.durationMs)];
   const part = (/** @type {string} */ name, /** @type {string | undefined} */ text) =>
     text ? [h("p", { class: "label" }, name), pane(name, text)] : [];
   return h(
     "div",
     { class: "call" },
     call.uncertain && h("p", { class: "caution" }, "This call started and never answered. It may have taken effect."),
+    call.unasked && h("p", { class: "caution" }, "No question was asked about this call."),
     ...part("Input", call.input),
     ...part(call.status === "success" ? "Output" : "Error", call.output),
     ...part(set?.undone ? "Files, since undone" : "Files", files?.join("\n")),

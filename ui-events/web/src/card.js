@@ -2,67 +2,100 @@
 
 import { button, h, keyed, say } from "./dom.js";
 import { countChanges, waiting } from "./fold.js";
-import { questionCard } from "./question.js";
+import { headLine, openQuestions, touch } from "./parts.js";
 import { record } from "./record.js";
 import { undoControls } from "./undo.js";
-import { amount, count, duration, facts, headline, messageOf, mishaps } from "./words.js";
+import {
+  allFacts,
+  amount,
+  count,
+  duration,
+  facts,
+  hadTrouble,
+  headline,
+  messageOf,
+  nonzero,
+  OUT_OF_TOUCH,
+} from "./words.js";
 
 /** @import { View } from "./dom.js" */
-/** @import { Asked, Story } from "./fold.js" */
+/** @import { Status, Story } from "./fold.js" */
 /** @import { Request, Tally } from "./wire.js" */
 
 const COUNTERS = 8;
+const WAITS = new Map([
+  ["backend", "Waiting for the app that runs its tools"],
+  ["host", "Waiting for the server to take it up again"],
+]);
 
 /**
  * @param {Story} story
  * @param {Request | undefined} request
  * @param {() => void} toggleOpen
- * @returns {Required<View<boolean>>} Its update takes whether the record is open.
+ * @returns {Required<View<{open: boolean, caption: string, status: Status}>>}
  */
 export function card(story, request, toggleOpen) {
   const { runId } = story.run;
-  const mark = h("span", { class: "mark", role: "img" });
-  const title = h("span", { class: "title" });
-  const subtitle = h("span", { class: "subtitle" });
-  const words = h("span", { class: "words" }, title, subtitle);
-  const toggle = h("button", { type: "button", class: "toggle" }, mark, words, h("span", { class: "chevron" }));
-  toggle.addEventListener("click", toggleOpen);
+  const { mark, verdict, title, subtitle, toggle } = headLine(toggleOpen);
+  const leave = () => toggle.focus({ preventScroll: true });
 
   const problem = h("p", { class: "problem", role: "alert", hidden: "" });
-  const halt = () => request?.("run.stop", { runId }).catch((error) => say(problem, messageOf(error)));
+  const halt = () => {
+    say(problem);
+    return request?.("run.stop", { runId }).catch((error) => say(problem, messageOf(error)));
+  };
   const stop = button("Stop", "", halt);
-  const undo = request && undoControls(runId, request, () => toggle.focus());
+  const undo = request && undoControls({ runId }, request, leave);
   const head = h("div", { class: "head" }, toggle, h("div", { class: "actions" }, stop, ...(undo?.buttons ?? [])));
 
+  const aside = h("p", { class: "aside size" });
+  const away = h("p", { class: "aside caution" });
+  const unasked = h("p", { class: "aside caution" });
   const progress = hairline();
   const error = h("p", { class: "error" });
   const counters = h("ul", { class: "counters", "aria-label": "Calls by tool" });
   const showCounters = keyed(counters, (/** @type {Tally} */ { tool }) => tool, counter);
-  const questions = h("div");
-  const showQuestions = keyed(
-    questions,
-    (/** @type {Asked} */ asked) => asked.request.permissionId,
-    (asked) => questionCard(asked.request, request),
-  );
-  // Notes and counters change too often to be read aloud. Only a question and the ending are.
+  const questions = openQuestions(story, request, leave);
+  // Notes and counters change too often to be read aloud. Only a question, the ending and a lost touch are.
   const spoken = h("p", { class: "spoken", role: "status" });
-  const parts = [head, progress.node, counters, error, problem, questions, undo?.panel, spoken];
+  const parts = [
+    head,
+    aside,
+    away,
+    unasked,
+    progress.node,
+    counters,
+    error,
+    problem,
+    questions.node,
+    undo?.panel,
+    spoken,
+  ];
   const node = h("div", { class: "card", role: "group", "aria-label": "Script" }, ...parts);
+  const setAway = touch(node, leave);
   /** @type {ReturnType<typeof record> | undefined} */
   let opened;
   let wasRunning = false;
 
-  /** @param {boolean} open */
-  function update(open) {
+  /** @param {{open: boolean, caption: string, status: Status}} shown */
+  function update({ open, caption, status }) {
     const { run } = story;
     const running = run.state === "running";
     const asking = waiting(story);
     const focused = node.querySelector(":focus");
+    const stale = running && status !== "live";
+    const troubled = !running && hadTrouble(story);
 
-    node.dataset.state = asking.length ? "waiting" : run.state;
+    setAway(status !== "live");
+    node.dataset.state = stale ? "unknown" : stateOf(story);
     mark.setAttribute("aria-label", node.dataset.state);
+    say(verdict, troubled ? allFacts(story).join(" · ") : "");
     say(title, headline(story));
-    say(subtitle, (running ? liveLine(story) : endLine(story)).filter(Boolean).join(" · "));
+    const line = stale ? [] : running ? liveLine(story) : endLine(story);
+    say(subtitle, line.filter(Boolean).join(" · "));
+    say(aside, caption);
+    say(away, running || story.changeSets.length ? OUT_OF_TOUCH.get(status) : "");
+    say(unasked, unaskedLine(story));
     stop.hidden = !running || !request;
     if (!running) say(problem);
     const second = run.repair?.secondError;
@@ -72,36 +105,47 @@ export function card(story, request, toggleOpen) {
     // By name, since counters that swap places as they grow are hard to read.
     showCounters(running ? run.tally.slice(0, COUNTERS).sort((a, b) => a.tool.localeCompare(b.tool)) : []);
     counters.dataset.more = run.tally.length > COUNTERS ? `and ${count(run.tally.length - COUNTERS, "more tool")}` : "";
-    showQuestions(asking);
-    undo?.update(story);
+    questions.update(asking);
+    undo?.update(story.changeSets, running);
 
     wasRunning ||= running;
-    const question = asking[0] && `Step ${asking[0].request.script?.step} asks: ${asking[0].request.summary}`;
-    say(spoken, question ?? (wasRunning && !running ? `Finished. ${headline(story)}` : ""));
+    const question = asking[0]?.request;
+    const asks = question && `Step ${question.script?.step} asks: ${question.plan?.summary ?? question.summary}`;
+    const ending =
+      wasRunning && !running && ["Finished", headline(story), verdict.textContent].filter(Boolean).join(". ");
+    say(spoken, stale ? "No news from the server" : asks || ending || "");
     spoken.hidden = false;
 
     toggle.setAttribute("aria-expanded", String(open));
-    if (open && !opened) node.append((opened = record(story)).node);
+    if (open && !opened) node.append((opened = record(story, request)).node);
     if (opened) opened.node.hidden = !open;
     if (open) opened?.update();
 
     // An answered question, or Stop, takes the focus with it when it goes.
-    if (focused && !node.querySelector(":focus:not([hidden])")) toggle.focus({ preventScroll: true });
+    if (focused && !node.querySelector(":focus:not([hidden])")) leave();
   }
   return { node, update };
 }
 
 /** @param {Story} story */
+function stateOf(story) {
+  const { state, waiting: waitsFor } = story.run;
+  if (state === "running") return waiting(story).length || WAITS.has(waitsFor ?? "") ? "waiting" : state;
+  return state === "done" && hadTrouble(story) ? "partial" : state;
+}
+
+/** @param {Story} story */
 function liveLine(story) {
-  const { note, progress, repair } = story.run;
-  const asks = waiting(story).length > 0;
-  const quiet = !asks && !progress && !note;
+  const { note, progress, repair, lookingAhead, waiting: waitsFor } = story.run;
+  const pause = waiting(story).length
+    ? "Waiting for you"
+    : (WAITS.get(waitsFor ?? "") ?? (lookingAhead && "Looking ahead, to ask once for the whole job"));
   return [
-    asks && "Waiting for you",
+    pause,
     repair && "Second attempt",
     progress && amount(progress),
     note,
-    quiet && "Running",
+    !pause && !progress && !note && "Running",
   ];
 }
 
@@ -111,10 +155,23 @@ function endLine(story) {
   const { undone } = countChanges(story);
   return [
     state === "done" && headline(story) !== title && title,
-    ...facts(story),
+    ...(hadTrouble(story) ? [] : facts(story)),
     durationMs !== undefined && duration(durationMs),
     undone > 0 && `${count(undone, "change")} undone`,
   ];
+}
+
+/**
+ * Why calls were declined with no question, unless the person's own unticking accounts for them all.
+ * @param {Story} story
+ */
+function unaskedLine({ calls, questions }) {
+  const unticked = questions.reduce((all, { except }) => all + (except?.length ?? 0), 0);
+  const others = calls.filter((call) => call.unasked).length - unticked;
+  if (others <= 0) return "";
+  const denied = questions.some(({ decision, stopped }) => decision === "deny" && !stopped);
+  const why = denied ? "after repeated noes to the same tool" : "as nobody was there to answer";
+  return `${count(others, "call")} got a no without a question, ${why}.`;
 }
 
 /** @returns {Required<View<Story>>} */
@@ -144,7 +201,7 @@ function counter({ tool }) {
     node: h("li", {}, h("code", {}, tool), calls, trouble),
     update(tally) {
       say(calls, `×${tally.calls}`);
-      say(trouble, mishaps(tally));
+      say(trouble, nonzero({ failed: tally.failed, declined: tally.declined }).join(", "));
     },
   };
 }

@@ -2,7 +2,8 @@
 
 import { Stories } from "./fold.js";
 
-/** @typedef {"live" | "reconnecting" | "missing" | "refused" | "lost"} Status */
+/** @import { Status } from "./fold.js" */
+/** @import { AnyEvent } from "./wire.js" */
 
 /**
  * @typedef {object} Connection
@@ -13,75 +14,174 @@ import { Stories } from "./fold.js";
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 5000;
+/** A break that is over sooner, such as a change of token, isn't shown. */
+const GRACE_MS = 1000;
+/** The server says something every 15 seconds. */
+const SILENCE_MS = 45_000;
+/** A browser keeps six connections to a server, for all of its tabs. Streams leave some for Deny and Stop. */
+const STREAMS = 3;
+const POLL_MS = 700;
+const POLL_EVENTS = 1000;
+const STATUS_OF_CODE = /** @type {Map<unknown, Status>} */ (new Map().set(-32001, "missing").set(-32003, "refused"));
 
 /**
  * Follows a conversation from its first event, and takes up from the last one whenever the stream breaks.
  * @param {object} options
  * @param {string | URL} options.url The server.
  * @param {string} options.conversationId
- * @param {string | (() => string | Promise<string>)} options.token A function is asked before each request.
- * @param {(status: Status) => void} [options.onStatus] `refused` and `lost` are final.
+ * @param {string | (() => string | Promise<string>)} [options.token] A function is asked before each request.
+ * @param {() => string | Promise<string>} [options.renew] Asked when there is no token, or the server refuses it.
+ * @param {(status: Status) => void} [options.onStatus] `lost` is final, and so is `refused` without `renew`.
  * @returns {Connection}
  */
-export function connect({ url, conversationId, token, onStatus }) {
+export function connect({ url, conversationId, token, renew, onStatus }) {
   const base = String(url).replace(/\/$/, "");
   const stories = new Stories();
   const closed = new AbortController();
-  const authorization = async () => `Bearer ${typeof token === "function" ? await token() : token}`;
   let after = 0;
   let pause = FIRST_RETRY_MS;
+  /** @type {Promise<string> | undefined} */
+  let renewing;
+  /** @type {Status | undefined} */
+  let reported;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let grace;
+
+  /** @param {Status} status */
+  function report(status) {
+    if (status === "live" && reported === "live") return;
+    if (status === "live") clearTimeout(grace);
+    if (status === "live" || stories.status !== "live") stories.status = status;
+    else if (reported === "live" || !reported)
+      grace = setTimeout(() => (stories.status = reported ?? status), GRACE_MS);
+    onStatus?.((reported = status));
+  }
+
+  /**
+   * Sends a request, and once more with a new token if its own is refused.
+   * @param {string} path
+   * @param {RequestInit} init
+   */
+  async function send(path, init) {
+    const attempt = async () => {
+      const authorization = `Bearer ${typeof token === "function" ? await token() : token}`;
+      return fetch(base + path, { ...init, headers: { ...init.headers, authorization } });
+    };
+    const used = token;
+    const response = used || !renew ? await attempt() : undefined;
+    if (response && (response.status !== 401 || !renew)) return response;
+    await response?.body?.cancel();
+    if (renew && token === used)
+      token = await (renewing ??= Promise.resolve(renew()).finally(() => (renewing = undefined)));
+    return attempt();
+  }
+
+  /**
+   * @param {string} method
+   * @param {object} params
+   * @param {AbortSignal} [signal]
+   */
+  async function post(method, params, signal) {
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, conversationId } });
+    const response = await send("/rpc", {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body,
+      signal,
+    });
+    return { response, reply: await response.json().catch(() => undefined) };
+  }
+
+  /** @param {AnyEvent} event */
+  function take(event) {
+    stories.apply(event);
+    after = event.seq;
+    pause = FIRST_RETRY_MS;
+  }
 
   /** @returns {Promise<Status>} Why the stream ended. */
   async function stream() {
-    const response = await fetch(`${base}/conversations/${encodeURIComponent(conversationId)}/events?after=${after}`, {
-      headers: { authorization: await authorization() },
-      // Browsers hold back a request while an identical one might fill the cache, and a stream never ends.
-      cache: "no-store",
-      signal: closed.signal,
-    });
-    if (!response.ok || !response.body) {
-      await response.body?.cancel();
-      if (response.status === 401 || response.status === 403) return "refused";
-      // The server has fewer events than were seen here: it forgot the conversation, which then began again.
-      if (response.status === 400 && after > 0) return "lost";
-      return response.status === 404 ? "missing" : "reconnecting";
+    const silent = new AbortController();
+    /** @type {ReturnType<typeof setTimeout> | undefined} */
+    let timer;
+    const heard = () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => silent.abort(), SILENCE_MS);
+    };
+    try {
+      heard();
+      const response = await send(`/conversations/${encodeURIComponent(conversationId)}/events?after=${after}`, {
+        // Browsers hold back a request while an identical one might fill the cache, and a stream never ends.
+        cache: "no-store",
+        signal: AbortSignal.any([closed.signal, silent.signal]),
+      });
+      if (!response.ok || !response.body) {
+        await response.body?.cancel();
+        if (response.status === 401 || response.status === 403) return "refused";
+        // The server has fewer events than were seen here: it forgot the conversation, which then began again.
+        if (response.status === 400 && after > 0) return "lost";
+        return response.status === 404 ? "missing" : "reconnecting";
+      }
+      report("live");
+      for await (const data of messages(response.body, heard)) take(JSON.parse(data));
+      return "reconnecting";
+    } finally {
+      clearTimeout(timer);
     }
-    onStatus?.("live");
-    for await (const data of messages(response.body)) {
-      const event = JSON.parse(data);
-      stories.apply(event);
-      after = event.seq;
-      pause = FIRST_RETRY_MS;
+  }
+
+  /**
+   * Reads the events so far, and holds no connection afterwards.
+   * @returns {Promise<Status>}
+   */
+  async function poll() {
+    for (;;) {
+      // The last event seen is asked for again, to know that the server still has it.
+      const params = { after: Math.max(0, after - 1), limit: POLL_EVENTS };
+      const signal = AbortSignal.any([closed.signal, AbortSignal.timeout(SILENCE_MS)]);
+      const { response, reply } = await post("conversation.events", params, signal);
+      if (response.status === 401) return "refused";
+      if (!reply?.result) return STATUS_OF_CODE.get(reply?.error?.code) ?? "reconnecting";
+      if (after > 0 && reply.result.events.length === 0) return "lost";
+      reply.result.events.forEach(take);
+      if (!reply.result.more) return "live";
     }
-    return "reconnecting";
+  }
+
+  /** Streams if this browser has a stream to spare. Pages without locks can't tell, so they poll. */
+  async function listen() {
+    if (!globalThis.document) return stream();
+    for (let slot = 0; navigator.locks && slot < STREAMS; slot++) {
+      const name = `sluicegate-story ${new URL(base, location.href).origin} ${slot}`;
+      const ended = await navigator.locks.request(name, { ifAvailable: true }, (lock) => lock && stream());
+      if (ended) return ended;
+    }
+    return poll();
   }
 
   async function follow() {
     while (!closed.signal.aborted) {
-      const status = await stream().catch(() => /** @type {const} */ ("reconnecting"));
+      const status = await listen().catch(() => /** @type {const} */ ("reconnecting"));
       if (closed.signal.aborted) return;
-      onStatus?.(status);
-      if (status === "refused" || status === "lost") return;
-      await new Promise((resolve) => setTimeout(resolve, pause));
-      pause = Math.min(pause * 2, LAST_RETRY_MS);
+      report(status);
+      if ((status === "refused" && !renew) || status === "lost") return;
+      await new Promise((resolve) => setTimeout(resolve, status === "live" ? POLL_MS : pause));
+      if (status !== "live") pause = Math.min(pause * 2, LAST_RETRY_MS);
     }
   }
 
   void follow();
   return {
     stories,
-    close: () => closed.abort(),
+    close() {
+      closed.abort();
+      clearTimeout(grace);
+    },
     async request(method, params, signal) {
-      const response = await fetch(`${base}/rpc`, {
-        method: "POST",
-        headers: { authorization: await authorization(), "content-type": "application/json" },
-        body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, conversationId } }),
-        signal,
-      }).catch((cause) => {
+      const { response, reply } = await post(method, params, signal).catch((cause) => {
         throw signal?.aborted ? cause : new Error("The server can't be reached. Try again in a moment.", { cause });
       });
       if (response.status === 401) throw new Error("The token is wrong or has expired. Get a new one.");
-      const reply = await response.json().catch(() => undefined);
       if (response.ok && reply && "result" in reply) return reply.result;
       throw new Error(reply?.error?.message ?? `The server answered with status ${response.status}.`);
     },
@@ -91,8 +191,9 @@ export function connect({ url, conversationId, token, onStatus }) {
 /**
  * The data of each server-sent event. One that the stream's end cuts short is dropped.
  * @param {ReadableStream<Uint8Array>} body
+ * @param {() => void} heard Called for each chunk.
  */
-async function* messages(body) {
+async function* messages(body, heard) {
   const reader = body.getReader();
   const decoder = new TextDecoder();
   let rest = "";
@@ -100,6 +201,7 @@ async function* messages(body) {
   let data = [];
   try {
     for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      heard();
       const lines = (rest + decoder.decode(chunk.value, { stream: true })).split(/\r?\n/);
       rest = lines.pop() ?? "";
       for (const line of lines) {

@@ -18,7 +18,8 @@ import { inert } from "./words.js";
  */
 export function h(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes))
+    node.setAttribute(name, name === "aria-label" ? inert(value) : value);
   fill(node, children);
   return node;
 }
@@ -121,7 +122,8 @@ export function paged(keyOf, make) {
     const first = limit;
     limit += PAGE;
     update(all);
-    list.children[first]?.querySelector("summary")?.focus();
+    const next = list.children[first]?.querySelector("input, summary, [tabindex]");
+    /** @type {HTMLElement | null | undefined} */ (next)?.focus();
   });
   /** @param {T[]} items */
   function update(items) {

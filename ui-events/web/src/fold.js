@@ -1,12 +1,18 @@
 // Each run's pieces gathered into one story. ../../src/fold.rs does the same, and both are held to the same recordings.
 
-import { PieceFold } from "./pieces.js";
+import { outcomeOf, PieceFold } from "./pieces.js";
 
-/** @import { Piece } from "./pieces.js" */
+/** @import { Outcome, Piece } from "./pieces.js" */
 /** @import { AnyEvent, Call, FileChange, KnownEvent, Question, Run, Source } from "./wire.js" */
 
-/** @typedef {{request: Question, decision?: string}} Asked */
-/** @typedef {{id: string, files: FileChange[], undone: boolean}} ChangeSet */
+/** @typedef {{request: Question} & Outcome} Asked */
+/** @typedef {{id: string, label: string, files: FileChange[], undone: boolean}} ChangeSet */
+/** @typedef {"live" | "reconnecting" | "missing" | "refused" | "lost"} Status */
+
+/**
+ * A call made outside any script. It has no `call` until it has passed the gate or been declined.
+ * @typedef {{callId: string, call?: Call, questions: Asked[], changeSets: ChangeSet[]}} Direct
+ */
 
 /**
  * @typedef {object} Story
@@ -26,21 +32,38 @@ export class Stories {
   #fold = new PieceFold();
   /** @type {Set<(story: Story) => void>} */
   #listeners = new Set();
+  /** @type {(Story | Direct)[]} */
+  #entries = [];
+  /** @type {Map<string, Direct>} By the id of the call, and of each of its questions. */
+  #direct = new Map();
+  /** @type {Set<(entry?: Story | Direct) => void>} */
+  #watchers = new Set();
+  /** @type {Status} */
+  #status = "live";
+
+  /** Whether events are arriving. While they aren't, the elements say so and offer no buttons. */
+  get status() {
+    return this.#status;
+  }
+
+  set status(status) {
+    if (status === this.#status) return;
+    this.#status = status;
+    for (const watcher of this.#watchers) watcher();
+  }
 
   /**
-   * Takes in one event. Repeats, direct calls and unknown types change nothing.
+   * Takes in one event. Repeats and unknown types change nothing.
    * @template {AnyEvent} E
    * @param {E} event
    */
   apply(event) {
     if (!(event.seq > (this.#seen.get(event.conversationId) ?? 0))) return;
     this.#seen.set(event.conversationId, event.seq);
-    const piece = this.#fold.apply(/** @type {KnownEvent} */ (/** @type {unknown} */ (event)));
-    if (piece?.kind === "run" && !this.#stories.has(piece.runId)) {
-      this.#stories.set(piece.runId, { run: piece.data, calls: [], questions: [], changeSets: [], sources: [] });
-    }
-    const story = piece && this.get(piece.runId);
-    if (story && place(piece, story)) for (const listener of this.#listeners) listener(story);
+    const known = /** @type {KnownEvent} */ (/** @type {unknown} */ (event));
+    const piece = this.#fold.apply(known);
+    const entry = piece ? this.#placeInStory(piece) : this.#placeDirect(known);
+    if (entry) for (const watcher of this.#watchers) watcher(entry);
   }
 
   /** @param {string} runId */
@@ -53,6 +76,21 @@ export class Stories {
     return [...this.#stories.values()];
   }
 
+  /** Every story and direct call, oldest first. */
+  entries() {
+    return [...this.#entries];
+  }
+
+  /**
+   * Tells `watcher` of each story or direct call that an event changes, and, with neither, of a new `status`.
+   * @param {(entry?: Story | Direct) => void} watcher
+   * @returns {() => void} Ends the subscription.
+   */
+  watch(watcher) {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
   /**
    * Tells `listener` of each story that an event changes.
    * @param {(story: Story) => void} listener
@@ -61,6 +99,58 @@ export class Stories {
   subscribe(listener) {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
+  }
+
+  /** @param {Piece} piece */
+  #placeInStory(piece) {
+    if (piece.kind === "run" && !this.#stories.has(piece.runId)) {
+      const story = { run: piece.data, calls: [], questions: [], changeSets: [], sources: [] };
+      this.#stories.set(piece.runId, story);
+      this.#entries.push(story);
+    }
+    const story = this.get(piece.runId);
+    if (!story || !place(piece, story)) return undefined;
+    for (const listener of this.#listeners) listener(story);
+    return story;
+  }
+
+  /** @param {KnownEvent} event */
+  #placeDirect(event) {
+    switch (event.type) {
+      case "tool.call":
+        return Object.assign(this.#directCall(event.callId), { call: event });
+      case "permission.requested": {
+        const direct = this.#directCall(event.callId);
+        direct.questions.push({ request: event });
+        this.#direct.set(event.permissionId, direct);
+        return direct;
+      }
+      case "permission.resolved": {
+        const direct = this.#direct.get(event.permissionId);
+        if (direct) resolve(direct, event.permissionId, outcomeOf(event));
+        return direct;
+      }
+      case "files.changed": {
+        const direct = this.#directCall(event.changeSetId);
+        direct.changeSets.push({ id: event.changeSetId, label: event.label, files: event.files, undone: false });
+        return direct;
+      }
+      case "files.restored": {
+        const direct = this.#direct.get(event.changeSetId);
+        for (const set of direct?.changeSets ?? []) set.undone = event.direction === "undo";
+        return direct;
+      }
+      default:
+        return undefined;
+    }
+  }
+
+  /** @param {string} callId */
+  #directCall(callId) {
+    const direct = this.#direct.get(callId) ?? { callId, questions: [], changeSets: [] };
+    if (!this.#direct.has(callId)) this.#entries.push(direct);
+    this.#direct.set(callId, direct);
+    return direct;
   }
 }
 
@@ -85,16 +175,14 @@ function place(piece, story) {
         story.questions.push({ request: piece.data });
         return true;
       }
-      const asked = story.questions.findLast(({ request }) => request.permissionId === piece.id);
-      if (asked) asked.decision = piece.decision;
-      return asked !== undefined;
+      return resolve(story, piece.id, outcomeOf({ ...piece, permissionId: piece.id, decision: piece.decision }));
     }
     case "taint":
       story.sources.push(piece.data.source);
       return true;
     case "files": {
       if (piece.undone === undefined) {
-        story.changeSets.push({ id: piece.id, files: piece.data.files, undone: false });
+        story.changeSets.push({ id: piece.id, label: piece.data.label, files: piece.data.files, undone: false });
         return true;
       }
       const sets = story.changeSets.filter(({ id }) => id === piece.id);
@@ -102,6 +190,16 @@ function place(piece, story) {
       return sets.length > 0;
     }
   }
+}
+
+/**
+ * @param {{questions: Asked[]}} entry
+ * @param {string} permissionId
+ * @param {Outcome} outcome
+ */
+function resolve({ questions }, permissionId, outcome) {
+  const asked = questions.findLast(({ request }) => request.permissionId === permissionId);
+  return asked !== undefined && Boolean(Object.assign(asked, outcome));
 }
 
 /**
@@ -115,7 +213,7 @@ export function changesOf({ files }) {
 
 /**
  * How many changes to files stand, and how many were undone.
- * @param {Story} story
+ * @param {{changeSets: ChangeSet[]}} story
  */
 export function countChanges(story) {
   const counts = { changes: 0, undone: 0 };
@@ -123,10 +221,15 @@ export function countChanges(story) {
   return counts;
 }
 
+/** @param {Story | Direct} entry */
+export function isOver(entry) {
+  return ("run" in entry ? entry.run.state : (entry.call?.status ?? "running")) !== "running";
+}
+
 /**
  * The questions that wait for the person.
- * @param {Story} story
+ * @param {Story | Direct} entry
  */
-export function waiting({ run, questions }) {
-  return run.state === "running" ? questions.filter((asked) => asked.decision === undefined) : [];
+export function waiting(entry) {
+  return isOver(entry) ? [] : entry.questions.filter((asked) => asked.decision === undefined);
 }

@@ -1,15 +1,20 @@
-// Importing this module defines <script-story>.
+// Importing this module defines <script-story> and <script-conversation>.
 
+import { ScriptConversation } from "./conversation.js";
 import { ScriptStory } from "./element.js";
 
 export { connect } from "./connect.js";
 export { Stories } from "./fold.js";
-export { ScriptStory };
+export { ScriptConversation, ScriptStory };
 
 /** @typedef {import("./connect.js").Connection} Connection */
 /** @typedef {import("./fold.js").Story} Story */
-/** @typedef {import("./element.js").StorySource} StorySource */
+/** @typedef {import("./sourced.js").StorySource} StorySource */
+/** @typedef {import("./tags.js").Tags} Tags */
 
-if (globalThis.customElements && !customElements.get("script-story")) {
-  customElements.define("script-story", ScriptStory);
+for (const [tag, element] of Object.entries({
+  "script-story": ScriptStory,
+  "script-conversation": ScriptConversation,
+})) {
+  if (globalThis.customElements && !customElements.get(tag)) customElements.define(tag, element);
 }

@@ -1,26 +1,53 @@
-// A question: waiting for its answer, and in the record afterwards.
+// A question about one call: waiting for its answer, and in the record afterwards.
 
-import { button, disclosure, fill, h, pane, say } from "./dom.js";
-import { count, DECISIONS, messageOf } from "./words.js";
+import { answering } from "./answer.js";
+import { disclosure, fill, h, pane, say } from "./dom.js";
+import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
+import { loadRows, textOf } from "./rows.js";
+import { count, given, isRetry } from "./words.js";
 
+/** @import { Answerer } from "./answer.js" */
 /** @import { View } from "./dom.js" */
 /** @import { Asked } from "./fold.js" */
-/** @import { Question, Request } from "./wire.js" */
+/** @import { Question } from "./wire.js" */
 
-// The next question appears where the last one was, so a click that was meant for that one must not answer it.
-const UNREAD_MS = 400;
+const MOST_UNBOXED = 12;
 
 /**
  * @param {Question} question
- * @param {Request | undefined} request
+ * @param {Answerer | undefined} answerer
  * @returns {View<Asked>}
  */
-export function questionCard(question, request) {
-  const step = h("span", { class: "badge" }, `Step ${question.script?.step}`);
-  const title = h("p", { class: "ask", id: "ask-" + question.permissionId }, step, " Allow ", tool(question), "?");
-  const node = h("div", { class: "question", role: "group", "aria-labelledby": title.id }, title, ...grounds(question));
-  node.classList.toggle("grave", question.reasons[0]?.kind === "catastrophe");
-  if (request) node.append(...answers(question, request));
+export function questionCard(question, answerer) {
+  const { permissionId, script, toolName, plan, reasons } = question;
+  const step = script && h("span", { class: "badge" }, `Step ${script.step}`);
+  const tool = h("code", {}, toolName);
+  const words = isRetry(question) ? [" Run ", tool, " again?"] : [" Allow ", tool, "?"];
+  const title = h("p", { class: "ask", id: `ask-${permissionId}` }, step, ...words);
+  const planned = h("div", { class: "call", hidden: "" });
+  const node = h("div", { class: "question", role: "group", "aria-labelledby": title.id });
+  fill(node, [title, ...grounds(question), planned]);
+  const grave = reasons[0]?.kind === "catastrophe";
+  node.classList.toggle("grave", grave);
+  if (!answerer) return { node };
+
+  const { limits, reason, offered, problem } = answering(question, answerer);
+  const buttons = offered(
+    ["allow", "allow-run", "allow-always", "deny"],
+    grave || isRetry(question) ? "deny" : "allow",
+  );
+  node.append(limits, reason, h("div", { class: "actions" }, ...buttons), problem);
+  // A plan of one row still knows its diff and its sources. The question is whole without them.
+  if (plan) {
+    loadRows(question, answerer.request).then(
+      ([row]) => {
+        fill(planned, [row?.diff && differences(row.diff), ...sourced(row?.destinations ?? [])]);
+        planned.hidden = !planned.firstChild;
+        if (row?.destinations.length) node.querySelector(".goes")?.remove();
+      },
+      () => {},
+    );
+  }
   return { node };
 }
 
@@ -28,97 +55,86 @@ export function questionCard(question, request) {
  * @param {Asked} asked
  * @returns {View<Asked>}
  */
-export function questionRow({ request }) {
+export function questionRow(asked) {
+  const { script, plan, summary } = asked.request;
   const answer = h("span", { class: "outcome" });
-  const step = h("span", { class: "step" }, `${request.script?.step}`);
-  const summary = [step, h("span", { class: "gist" }, request.summary), answer];
+  const step = script && h("span", { class: "step" }, String(script.step));
+  const gist = h("span", { class: "gist" }, plan && plan.rows > 1 ? plan.summary : summary);
+  const { node, refresh } = disclosure([step, gist, answer], (body) => {
+    const line = (/** @type {string} */ lead, /** @type {string | undefined} */ text) => text && h("p", {}, lead, text);
+    if (body.dataset.drawn === given(asked)) return;
+    body.dataset.drawn = given(asked);
+    fill(body, [
+      line("Reason given: ", asked.message),
+      line("Rows left out: ", asked.except?.join(", ")),
+      line("Unusual rows ticked: ", asked.include?.join(", ")),
+      ...grounds(asked.request),
+    ]);
+  });
   return {
-    node: h("li", {}, disclosure(summary, (body) => fill(body, grounds(request))).node),
+    node: h("li", {}, node),
     update({ decision }) {
-      say(answer, decision ? (DECISIONS.get(decision)?.given ?? decision) : "Waiting");
+      say(answer, given(asked));
       answer.dataset.outcome = decision?.startsWith("allow") ? "done" : "declined";
+      refresh();
     },
   };
-}
-
-/** @param {Question} question */
-function tool(question) {
-  return h("code", {}, question.toolName);
 }
 
 /**
  * Why it asks, the whole input, and every destination that a yes would cover.
  * @param {Question} question
  */
-function grounds({ reasons, input, destinations, upcoming }) {
-  const places = (/** @type {string} */ lead, /** @type {string[]} */ all) =>
-    h("p", { class: "places" }, lead, ...all.flatMap((place) => [" ", h("code", {}, place)]));
+export function grounds(question) {
+  const { reasons, input, destinations, upcoming, plan } = question;
+  const places = (/** @type {string} */ kind, /** @type {string} */ lead, /** @type {string[]} */ all) =>
+    h("p", { class: `places ${kind}` }, lead, ...all.flatMap((place) => [" ", h("code", {}, place)]));
   const queued = `${count(upcoming.calls, "more call")} to this tool ${upcoming.calls === 1 ? "is" : "are"} queued`;
+  const coming = places("", queued + (upcoming.destinations.length ? ", going to" : "."), upcoming.destinations);
+  const boxed = (/** @type {HTMLElement} */ node) =>
+    Object.assign(pane("Queued calls", node), { className: "pane queued" });
+  const unlisted = `${count(upcoming.unlisted ?? 0, "more destination")} didn't fit in this list, and will ask again.`;
   return [
-    h("ul", { class: "reasons" }, ...reasons.map(({ text }) => h("li", {}, text))),
+    reasonList(reasons),
+    difference(question),
     fields(input),
-    destinations.length > 0 && places("Goes to", destinations),
-    upcoming.calls > 0 && places(queued + (upcoming.destinations.length ? ", going to" : "."), upcoming.destinations),
+    destinations.length > 0 && places("goes", "Goes to", destinations),
+    upcoming.calls > 0 && (upcoming.destinations.length > MOST_UNBOXED ? boxed(coming) : coming),
+    Boolean(upcoming.unlisted) && h("p", { class: "caution" }, unlisted),
+    plan && plan.rows > 1 && h("p", { class: "places" }, `It is the first call of a plan: ${plan.summary}.`),
+    incomplete(question),
   ];
 }
 
-/**
- * Each field scrolls by itself and gives its length, so a long one can't push another, or its own end, out of mind.
- * @param {unknown} input
- */
-function fields(input) {
-  const named = input && typeof input === "object" && !Array.isArray(input) ? Object.entries(input) : [];
-  const rows = (named.length ? named : Object.entries({ input })).flatMap(([name, value]) => {
-    const text = typeof value === "string" && value ? value : JSON.stringify(value);
-    const lines = text.split("\n").length;
-    const long = text.length > 300 || lines > 6;
-    const size = long && h("p", { class: "size" }, `${count(lines, "line")}, ${count(text.length, "character")}`);
-    return [h("dt", {}, name), h("dd", {}, long ? pane(`All of ${name}`, text) : text, size)];
-  });
-  return h("dl", { class: "fields" }, ...rows);
+/** @param {Question} question */
+export function incomplete({ plan }) {
+  const text = "This plan is incomplete: the script's end wasn't reached. More calls and questions may follow.";
+  return plan && !plan.complete && h("p", { class: "caution" }, text);
 }
 
 /**
+ * The call beside the row of the approved plan that it came in place of.
  * @param {Question} question
- * @param {Request} request
  */
-function answers({ permissionId, choices, reasons }, request) {
-  const problem = h("p", { class: "problem", role: "alert", hidden: "" });
-  const limit = h("input", { type: "number", min: "1", step: "1", placeholder: "no limit" });
-  const anywhere = h("input", { type: "checkbox" });
-  const limits = disclosure(["Limits for a lasting yes"], () => {}).node;
-  limits.className = "limits";
-  limits.lastElementChild?.append(h("label", {}, "At most", limit, "recipients, items or calls"));
-  if (choices.includes("allow-run") && reasons.some(({ kind }) => kind === "taint")) {
-    limits.lastElementChild?.append(h("label", {}, anywhere, "For this run, allow destinations not shown here too"));
-  }
-
-  /** @param {string} decision */
-  async function answer(decision) {
-    const lasting = decision.startsWith("allow-");
-    if (lasting && !limit.checkValidity()) {
-      limits.open = true;
-      return say(problem, "The limit must be a whole number, 1 or more.");
-    }
-    say(problem);
-    await request("permission.respond", {
-      permissionId,
-      decision,
-      ...(lasting && limit.value && { limit: limit.valueAsNumber }),
-      ...(decision === "allow-run" && anywhere.checked && { anyDestination: true }),
-    }).catch((error) => say(problem, messageOf(error)));
-  }
-
-  const safest = reasons[0]?.kind === "catastrophe" ? "deny" : "allow";
-  const buttons = choices.flatMap((decision) => {
-    const offer = DECISIONS.get(decision)?.offer;
-    const kind = `${decision} ${decision === safest ? "primary" : ""}`;
-    return offer ? [button(offer, kind, (event) => event.detail > 1 || answer(decision))] : [];
-  });
-  for (const node of buttons) {
-    node.setAttribute("aria-disabled", "true");
-    setTimeout(() => node.removeAttribute("aria-disabled"), UNREAD_MS);
-  }
-  limits.hidden = !choices.some((decision) => decision.startsWith("allow-"));
-  return [limits, h("div", { class: "actions" }, ...buttons), problem];
+export function difference({ differs, input }) {
+  if (!differs) return undefined;
+  const at = (/** @type {unknown} */ value, /** @type {string} */ pointer) => {
+    const keys = pointer.split("/").slice(1);
+    const found = keys.reduce((it, key) => Object(it)[key.replaceAll("~1", "/").replaceAll("~0", "~")], value);
+    return found === undefined ? "(not there)" : textOf(found);
+  };
+  const changes = differs.fields.map((pointer) =>
+    h(
+      "div",
+      {},
+      h("p", { class: "label" }, `${pointer.slice(1) || "The input"} differs from row ${differs.row}`),
+      h(
+        "dl",
+        { class: "fields change" },
+        ...field("approved", at(differs.planned, pointer), withStandIns),
+        ...field("now", at(input, pointer)),
+      ),
+    ),
+  );
+  return h("div", { class: "call", role: "group", "aria-label": "What differs" }, ...changes);
 }

@@ -1,23 +1,28 @@
 // What an opened story shows: the script, its calls, its questions, and what went back to the model.
 
 import { byTool, stepByStep } from "./calls.js";
-import { button, h, paged, pane, say } from "./dom.js";
+import { changeList } from "./changes.js";
+import { button, h, keyed, paged, pane, say } from "./dom.js";
 import { highlight } from "./highlight.js";
 import { questionRow } from "./question.js";
-import { count } from "./words.js";
+import { callOutcome, count, outcomes } from "./words.js";
 
 /** @import { Child, View } from "./dom.js" */
 /** @import { Asked, Story } from "./fold.js" */
+/** @import { Request } from "./wire.js" */
 
 const COPIED_MS = 2000;
 
 /**
  * @param {Story} story
+ * @param {Request | undefined} request
  * @returns {Required<View<void>>}
  */
-export function record(story) {
+export function record(story, request) {
   const script = attempts(story);
   const calls = callsSection(story);
+  const changed = changeList(story, request);
+  const changes = section("Changes to files", [], changed.node);
   const asked = paged((/** @type {Asked} */ { request }) => request.permissionId, questionRow);
   asked.node.className = "box";
   const questions = section("Questions", [], asked.node);
@@ -25,12 +30,14 @@ export function record(story) {
   const text = pane("What went back to the model");
   const result = section("What went back to the model", [], text);
   return {
-    node: h("div", { class: "record" }, script.node, calls.node, sources, questions, result),
+    node: h("div", { class: "record" }, script.node, calls.node, sources, changes, questions, result),
     update() {
       script.update();
       calls.update();
       const read = story.sources.map(({ label }) => label).join(", ");
       say(sources, read && `Read text that a stranger may have written: ${read}`);
+      changed.update();
+      changes.hidden = story.changeSets.length === 0;
       asked.update(story.questions);
       questions.hidden = story.questions.length === 0;
       say(text, story.run.result);
@@ -117,7 +124,28 @@ function callsSection(story) {
   ].map((way, index) => ({ ...way, toggle: button(way.name, "quiet", () => choose(index)) }));
   let chosen = 0;
   const toggles = ways.map(({ toggle }) => toggle);
-  const node = section("Calls", toggles, ...ways.map(({ view }) => view.node));
+  let only = "";
+  const filters = h("div", { class: "filters", role: "group", "aria-label": "Show only" });
+  const showFilters = keyed(filters, (/** @type {[string, number]} */ [outcome]) => outcome, filter);
+  const node = section("Calls", toggles, filters, ...ways.map(({ view }) => view.node));
+
+  /**
+   * @param {[string, number]} entry
+   * @returns {View<[string, number]>}
+   */
+  function filter([outcome]) {
+    const toggle = button("", "quiet", () => {
+      only = only === outcome ? "" : outcome;
+      choose(chosen);
+    });
+    return {
+      node: toggle,
+      update([, number]) {
+        say(toggle, `${number} ${outcome}`);
+        toggle.setAttribute("aria-pressed", String(only === outcome));
+      },
+    };
+  }
 
   /** @param {number} index */
   function choose(index) {
@@ -127,7 +155,10 @@ function callsSection(story) {
       toggle.setAttribute("aria-pressed", String(at === chosen));
       view.node.hidden = at !== chosen;
     }
-    ways[chosen]?.view.update();
+    const counts = Object.entries(outcomes(story.calls, story));
+    if (counts.length < 2 || !counts.some(([outcome]) => outcome === only)) only = "";
+    showFilters(counts.length > 1 ? counts : []);
+    ways[chosen]?.view.update(only ? story.calls.filter((call) => callOutcome(call, story) === only) : story.calls);
   }
   return { node, update: () => choose(chosen) };
 }

@@ -29,14 +29,20 @@ button, input { font: inherit; color: inherit; accent-color: var(--accent); }
 
 .card {
   --tone: var(--accent);
-  position: relative; overflow: hidden; overflow-wrap: anywhere;
+  position: relative; overflow: clip; overflow-wrap: anywhere;
   font-size: 14px; line-height: 1.45; color: var(--text); background: var(--surface);
   border: 1px solid var(--line); border-radius: var(--story-radius, 12px); box-shadow: 0 1px 2px #0000000d;
 }
-.card[data-state="waiting"] { --tone: var(--warn); }
+.card:is([data-state="waiting"], [data-state="partial"]) { --tone: var(--warn); }
 .card[data-state="done"] { --tone: var(--good); }
 .card[data-state="failed"] { --tone: var(--bad); }
-.card[data-state="stopped"] { --tone: var(--muted); }
+.card:is([data-state="stopped"], [data-state="unknown"]) { --tone: var(--muted); }
+.away :is(.head, .question, .preview, .change-row) .actions, .away :is(.hairline, .question > .limits), .withheld {
+  display: none !important;
+}
+.entries { display: grid; grid-template-columns: minmax(0, 1fr); gap: 10px; }
+.entries > .button { color: var(--text); }
+code { unicode-bidi: isolate; }
 
 .head { display: flex; align-items: center; }
 .head > .actions { flex: none; padding-right: 14px; }
@@ -46,7 +52,12 @@ button, input { font: inherit; color: inherit; accent-color: var(--accent); }
   text-align: start; background: none; border: 0; border-radius: 11px; cursor: pointer;
 }
 .words { flex: 1; display: grid; }
-.title { font-weight: 600; }
+.title, .verdict { font-weight: 600; }
+.verdict { color: var(--warn); }
+.direct .toggle { padding-block: 8px; }
+.aside { margin-top: -6px; padding: 0 16px 10px 52px; font-size: 12.5px; }
+.notice { display: flex; align-items: center; justify-content: space-between; gap: 8px; padding: 8px 16px; border-top: 1px solid var(--line); }
+.notice .button { flex: none; }
 .subtitle { font-size: 13px; color: var(--muted); font-variant-numeric: tabular-nums; }
 .title, :is([data-state="running"], [data-state="waiting"]) .subtitle {
   overflow: hidden; text-overflow: ellipsis; white-space: nowrap;
@@ -64,8 +75,9 @@ button, input { font: inherit; color: inherit; accent-color: var(--accent); }
 }
 .mark::before { content: ""; display: block; width: 24px; height: 24px; background: var(--tone); }
 [data-state="done"] .mark::before { ${icon("M6.5 12.4l1.4-1.4 2.6 2.6 5.6-5.6 1.4 1.4-7 7z")}; }
-[data-state="failed"] .mark::before { ${icon("M11 6.5h2v7h-2zM11 15.5h2v2h-2z")}; }
+:is([data-state="failed"], [data-state="partial"]) .mark::before { ${icon("M11 6.5h2v7h-2zM11 15.5h2v2h-2z")}; }
 [data-state="stopped"] .mark::before { ${icon("M8 8h8v8h-8z")}; }
+[data-state="unknown"] .mark::before { ${icon("M7 11h10v2h-10z")}; }
 [data-state="waiting"] .mark::before { ${icon("M8.5 7.5h2.5v9h-2.5zM13 7.5h2.5v9h-2.5z")}; }
 [data-state="running"] .mark { background: none; }
 [data-state="running"] .mark::before {
@@ -120,7 +132,9 @@ button, input { font: inherit; color: inherit; accent-color: var(--accent); }
 .fields dt { color: var(--muted); }
 .fields dd { white-space: pre-wrap; }
 .fields .pane { max-height: 12em; }
-.places { font-size: 13px; color: var(--muted); }
+.pane.queued { max-height: 9em; font: inherit; white-space: normal; }
+.change dd:last-child { color: var(--warn); font-weight: 600; }
+.places { display: block; font-size: 13px; color: var(--muted); }
 .places code {
   display: inline-block; max-width: 100%; margin: 1px 0; padding: 0 6px;
   color: var(--text); background: var(--surface); border: 1px solid var(--line); border-radius: 5px;
@@ -129,9 +143,47 @@ button, input { font: inherit; color: inherit; accent-color: var(--accent); }
 .limits summary:hover { background: none; color: var(--text); }
 .limits .inside { padding: 6px 0 2px 19px; }
 .limits label { display: flex; align-items: center; gap: 8px; font-size: 13px; }
-.limits [type="number"] {
+.limits + .limits { margin-top: -8px; }
+[type="number"], [type="text"], [type="search"] {
   flex: none; width: 7em; padding: 4px 8px; background: var(--surface); border: 1px solid var(--muted); border-radius: 6px;
 }
+[type="text"] { flex: 1; }
+::placeholder { color: var(--muted); }
+
+.plan > .ask { font-size: 16px; }
+.plan > .ask .badge { vertical-align: 2px; }
+.rows-of-plan { display: grid; gap: 8px; }
+.rows-of-plan .caption { margin: 0 0 -3px; }
+.rows-of-plan .caption > :not(input) { flex-shrink: 0; white-space: nowrap; min-width: fit-content; }
+[type="search"] { flex: 0 1 14em; margin: 0 6px; padding: 2px 8px; font-size: 13px; }
+.rows-of-plan .quiet:not(:hover) { background: none; }
+.skip:not(:focus) { position: absolute; clip-path: inset(50%); }
+.box.checklist { max-height: min(60vh, 460px); overflow: auto; }
+.section:not([hidden]) ~ .section { border-top: 1px solid var(--line); }
+.shared { display: grid; gap: 6px; padding: 8px 12px; background: var(--sunken); border-bottom: 1px solid var(--line); }
+.shared .label code { color: var(--text); font-weight: 600; }
+.apart .rows { box-shadow: inset 3px 0 var(--warn); }
+.checklist .rows > li { display: flex; align-items: start; }
+.checklist details { flex: 1; }
+.checklist summary { align-items: baseline; gap: 8px; padding: 6px 12px 6px 0; }
+.checklist summary .chevron { order: 1; }
+.checklist .inside { padding: 0 12px 12px 0; }
+.tick { flex: none; display: grid; place-items: center; width: 38px; height: 34px; }
+.tick input { width: 16px; height: 16px; margin: 0; }
+.brief { flex: 1; display: grid; gap: 3px; }
+.own { display: flex; flex-wrap: wrap; gap: 0 14px; }
+.name { color: var(--muted); }
+.why .badge { margin: 0; padding: 0 6px; }
+.gap, .stand-in { padding: 0 5px; color: var(--accent); border-radius: 5px; }
+.gap { background: color-mix(in srgb, var(--accent) 12%, var(--surface)); }
+.stand-in { font-style: italic; border: 1px dashed; }
+.foot {
+  position: sticky; bottom: 0; display: grid; gap: 8px; margin: 0 -16px -16px; padding: 10px 16px 14px;
+  background: inherit; border-top: 1px solid var(--line);
+}
+.outlook { font-size: 13px; color: var(--warn); }
+/* The keyboard's focus is never scrolled to behind the buttons. */
+.plan > :not(.foot) :is(input, summary, button) { scroll-margin-bottom: 130px; }
 
 .record { gap: 14px; padding-top: 10px; }
 .attempts { display: grid; grid-template-columns: minmax(0, 1fr); gap: 10px; }
@@ -158,9 +210,17 @@ summary::-webkit-details-marker { display: none; }
 .outcome { flex: none; font-size: 12.5px; color: var(--muted); }
 [data-outcome="done"] { color: var(--good); }
 [data-outcome="failed"] { color: var(--bad); }
-[data-outcome="declined"], [data-outcome="refused"], [data-outcome="uncertain"] { color: var(--warn); }
+[data-outcome]:not([data-outcome="done"], [data-outcome="failed"], [data-outcome="running"]) { color: var(--warn); }
+.filters { display: flex; flex-wrap: wrap; gap: 4px; margin-bottom: 6px; }
+.filters .button { border-color: var(--line); border-radius: 13px; }
+.filters [aria-pressed="true"] { border-color: var(--accent); }
+.row.change-row { padding-inline-start: 12px; }
+.deed { flex: 1; }
+.change-row .actions { flex: none; }
+.change-row .button { min-height: 26px; }
 .stepper { display: grid; gap: 10px; padding: 12px; }
-.stepper input { flex: 1; }
+.stepper [type="number"] { margin-inline-start: 4px; }
+.stepper [type="range"] { flex: 1 1 5em; }
 .stepper .inside { padding: 0; }
 .place { font-weight: 600; }
 .added { color: var(--good); }
@@ -186,6 +246,13 @@ summary::-webkit-details-marker { display: none; }
   .question .actions .button { flex: 1 1 40%; min-height: 40px; }
   .fields { grid-template-columns: 1fr; gap: 0; }
   .marker { position: absolute; clip-path: inset(50%); }
+  .own { display: grid; }
+  .files :is(summary, .row) { flex-wrap: wrap; gap: 0 10px; }
+  summary .outcome { max-width: 45%; text-align: end; }
+  .rows-of-plan .caption { flex-wrap: wrap; row-gap: 4px; }
+  [type="search"] { order: 1; flex: 1 0 100%; margin: 0; padding: 6px 8px; }
+  .foot .actions .button.allow-plan { flex-basis: 55%; }
+  .foot .actions .button.deny { flex-basis: 25%; }
   .fields dd + dt { margin-top: 6px; }
   .inside { padding-inline-start: 12px; }
 }

@@ -2,14 +2,16 @@
 
 import { button, disclosure, fill, h, paged, pane, say } from "./dom.js";
 import { countChanges } from "./fold.js";
+import { differences } from "./input.js";
 import { count, messageOf } from "./words.js";
 
-/** @import { Story } from "./fold.js" */
+/** @import { ChangeSet } from "./fold.js" */
 /** @import { Request, UndoResult } from "./wire.js" */
 
 /** @typedef {"undo" | "redo"} Direction */
 
 const VERBS = { undo: "Undo", redo: "Redo" };
+const INCLUDE = "Include files changed since";
 const ACTIONS = new Map([
   ["restore", "Restore"],
   ["remove", "Remove"],
@@ -18,14 +20,18 @@ const ACTIONS = new Map([
 ]);
 
 /**
- * @param {string} runId
+ * @param {{runId: string} | {callId: string}} target
  * @param {Request} request
  * @param {() => void} leave Gives the focus somewhere to go when the panel closes.
  */
-export function undoControls(runId, request, leave) {
+export function undoControls(target, request, leave) {
   const panel = h("div", { class: "preview", role: "group", "aria-label": "Preview", tabindex: "-1", hidden: "" });
-  const undo = button("", "", () => preview("undo", false));
-  const redo = button("", "", () => preview("redo", false));
+  const undo = button("", "", () => preview("undo"));
+  const redo = button("", "", () => preview("redo"));
+  /** Which changes are undone. A preview is true only of the state that it was asked for in. */
+  let state = "";
+  /** @type {string | undefined} */
+  let previewed;
 
   /** @param {import("./dom.js").Child[]} children */
   function show(...children) {
@@ -35,6 +41,7 @@ export function undoControls(runId, request, leave) {
   }
 
   function close() {
+    previewed = undefined;
     leave();
     panel.hidden = true;
     panel.replaceChildren();
@@ -47,49 +54,73 @@ export function undoControls(runId, request, leave) {
    * @param {(result: UndoResult) => void} then
    */
   function send(params, then) {
-    return request("run.undo", { runId, ...params }).then(
+    return request("run.undo", { ...target, ...params }).then(
       (result) => then(/** @type {UndoResult} */ (result)),
-      (error) => show(h("p", { class: "problem", role: "alert" }, messageOf(error)), closing()),
+      (error) => show(h("p", { class: "caution", role: "alert" }, messageOf(error)), closing()),
     );
   }
 
   /**
    * @param {Direction} direction
-   * @param {boolean} force
+   * @param {Set<string>} [edited] Paths that were changed since, to be included.
    * @returns {Promise<void>}
    */
-  function preview(direction, force) {
+  function preview(direction, edited) {
+    const [force, asked] = [edited !== undefined, state];
     const verb = VERBS[direction];
     // A file can change between the preview and the press, so what was left alone is told again.
-    const confirm = () =>
-      send({ direction, force }, ({ skipped }) => (skipped.length ? show(...leftAlone(skipped), closing()) : close()));
+    const confirm = () => {
+      previewed = undefined;
+      return send({ direction, force }, ({ skipped }) =>
+        skipped.length ? show(...leftAlone(skipped), closing()) : close(),
+      );
+    };
     return send({ direction, force, preview: true }, ({ restored, skipped, irreversible }) => {
+      previewed = asked;
+      const include = () => preview(direction, new Set(skipped.map(({ path }) => path)));
       const lead = restored.length ? `${verb} will change ${count(restored.length, "path")}` : "Nothing would change";
       show(
         h("p", { class: "ask" }, lead),
-        restored.length > 0 && list(restored, restoredRow),
+        restored.length > 0 && list(restored, (file) => restoredRow(file, edited)),
         ...leftAlone(skipped),
         direction === "undo" && irreversible.length > 0 && h("p", { class: "caution" }, beyondUndo(irreversible)),
         h(
           "div",
           { class: "actions" },
           restored.length > 0 && button(verb, "primary", confirm),
-          skipped.length > 0 && !force && button("Include files changed since", "", () => preview(direction, true)),
+          skipped.length > 0 && !force && button(INCLUDE, "", include),
           button("Cancel", "", close),
         ),
       );
+      withdrawIfStale();
     });
+  }
+
+  function withdrawIfStale() {
+    if (previewed === undefined || previewed === state) return;
+    previewed = undefined;
+    const focused = panel.matches(":focus-within");
+    const why = "These changes were undone or redone elsewhere, so the preview no longer holds.";
+    fill(panel, [h("p", { class: "caution", role: "alert" }, why), closing()]);
+    if (focused) panel.focus();
   }
 
   panel.addEventListener("keydown", (event) => event.key === "Escape" && close());
   return {
     buttons: [undo, redo],
     panel,
-    /** @param {Story} story */
-    update(story) {
-      const { changes, undone } = story.run.state === "running" ? { changes: 0, undone: 0 } : countChanges(story);
-      say(undo, changes > 1 ? `Undo all ${changes} changes` : changes ? "Undo 1 change" : "");
-      say(redo, undone ? `Redo ${count(undone, "change")}` : "");
+    /**
+     * @param {ChangeSet[]} changeSets
+     * @param {boolean} running
+     */
+    update(changeSets, running) {
+      const { changes, undone } = countChanges({ changeSets: running ? [] : changeSets });
+      const whole = "runId" in target;
+      const all = changes > 1 ? `Undo all ${changes} changes` : "Undo 1 change";
+      say(undo, changes ? (whole ? all : "Undo this") : "");
+      say(redo, undone ? (whole ? `Redo ${count(undone, "change")}` : "Redo this") : "");
+      state = changeSets.map((set) => Number(set.undone)).join("");
+      withdrawIfStale();
     },
   };
 }
@@ -110,16 +141,20 @@ function list(files, row) {
   return box;
 }
 
-/** @param {UndoResult["restored"][number]} file */
-function restoredRow({ path, action, from, diff }) {
+/**
+ * @param {UndoResult["restored"][number]} file
+ * @param {Set<string> | undefined} edited
+ */
+function restoredRow({ path, action, from, diff }, edited) {
   const verb = h("span", { class: "verb" }, ACTIONS.get(action) ?? action);
-  const summary = [verb, h("code", { class: "path" }, from ? `${from} → ${path}` : path)];
+  const warning = action === "move" ? "Changed since" : "Changed since. Those edits go, and a copy is kept.";
+  const summary = [
+    verb,
+    h("code", { class: "path" }, from ? `${from} → ${path}` : path),
+    (edited?.has(path) || edited?.has(from ?? path)) && h("span", { class: "caution" }, warning),
+  ];
   if (!diff) return h("div", { class: "row" }, ...summary);
-  const line = (/** @type {string} */ text) =>
-    h("div", { class: text.startsWith("+") ? "added" : text.startsWith("-") ? "removed" : "" }, text);
-  // The row names the file already, so the diff's own header is left out.
-  const hunks = () => diff.replace(/^--- .*\n\+\+\+ .*\n/, "").split("\n");
-  return disclosure(summary, (body) => fill(body, [pane("Differences", ...hunks().map(line))])).node;
+  return disclosure(summary, (body) => fill(body, [differences(diff)])).node;
 }
 
 /** @param {UndoResult["skipped"]} skipped */
@@ -127,7 +162,10 @@ function leftAlone(skipped) {
   if (skipped.length === 0) return [];
   return [
     h("p", { class: "caution" }, `${count(skipped.length, "file")} left alone`),
-    list(skipped, ({ path, reason }) => h("div", { class: "row" }, h("code", { class: "path" }, path), reason)),
+    list(skipped, ({ path, reason }) =>
+      // The host knows the button by its param's name.
+      h("div", { class: "row" }, h("code", { class: "path" }, path), reason.replace(/(?<=\. )Force\b/, `“${INCLUDE}”`)),
+    ),
   ];
 }
 

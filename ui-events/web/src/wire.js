@@ -18,6 +18,9 @@
  * @property {string} [stop]
  * @property {number} startedAt
  * @property {number} [durationMs]
+ * @property {string} [waiting] `person`, `backend` or `host`.
+ * @property {boolean} [lookingAhead]
+ * @property {number} [cancelled] Calls that never started. They are not among `calls`.
  */
 
 /** @typedef {{script?: string, error: string, line?: number, calls: number, secondError?: string}} Repair */
@@ -35,6 +38,7 @@
  * @property {string} [code]
  * @property {number} [durationMs]
  * @property {boolean} [uncertain]
+ * @property {boolean} [unasked]
  */
 
 /**
@@ -45,23 +49,49 @@
  * @property {unknown} input
  * @property {string} summary
  * @property {string[]} destinations
- * @property {{calls: number, destinations: string[]}} upcoming
- * @property {{kind: string, text: string}[]} reasons
+ * @property {{calls: number, destinations: string[], unlisted?: number}} upcoming
+ * @property {Reason[]} reasons
  * @property {string[]} choices
  * @property {{runId: string, step: number, title: string}} [script]
+ * @property {{summary: string, rows: number, complete: boolean}} [plan]
+ * @property {{row: number, planned: unknown, fields: string[]}} [differs]
  */
 
+/**
+ * @typedef {object} Resolved
+ * @property {string} permissionId
+ * @property {string} decision
+ * @property {number} [limit]
+ * @property {string} [message]
+ * @property {number[]} [except]
+ * @property {number[]} [include]
+ * @property {boolean} [stopped] Nobody answered: its run or call ended first.
+ */
+
+/**
+ * @typedef {object} PlanRow
+ * @property {number} row
+ * @property {string} tool
+ * @property {string} summary
+ * @property {unknown} input
+ * @property {{text: string, source?: string}[]} destinations
+ * @property {Reason[]} reasons
+ * @property {string} [unusual]
+ * @property {string} [asksAgain]
+ * @property {string} [diff]
+ */
+
+/** @typedef {{kind: string, text: string}} Reason */
 /** @typedef {{path: string, kind: string, from?: string}} FileChange */
 /** @typedef {{kind: string, label: string}} Source */
-/** @typedef {{source: Source, toolUseId?: string}} Taint */
-/** @typedef {{changeSetId: string, runId?: string, files: FileChange[]}} Changed */
-/** @typedef {string} Decision */
+/** @typedef {{source: Source, toolUseId?: string, runId?: string}} Taint */
+/** @typedef {{changeSetId: string, runId?: string, label: string, files: FileChange[]}} Changed */
 
 /**
  * @typedef {({type: "script.run"} & Run)
- *   | ({type: "script.call"} & Call)
+ *   | ({type: "script.call" | "tool.call"} & Call)
  *   | ({type: "permission.requested"} & Question)
- *   | {type: "permission.resolved", permissionId: string, decision: Decision}
+ *   | ({type: "permission.resolved"} & Resolved)
  *   | ({type: "taint", seq: number} & Taint)
  *   | ({type: "files.changed"} & Changed)
  *   | {type: "files.restored", changeSetId: string, direction: string}} KnownEvent

@@ -1,7 +1,7 @@
 // How a story is put into words.
 
-/** @import { Story } from "./fold.js" */
-/** @import { Call, Run, Tally } from "./wire.js" */
+/** @import { Asked, Story } from "./fold.js" */
+/** @import { Call, Question, Run } from "./wire.js" */
 
 const STOPS = new Map([
   ["time", "Stopped at its time limit"],
@@ -9,10 +9,15 @@ const STOPS = new Map([
   ["memory", "Stopped at its memory limit"],
   ["output", "Stopped at its output limit"],
   ["crash", "Crashed"],
+  ["shutdown", "Stopped when the host shut down"],
 ]);
 
-// Joiners are let through, because emoji and several writing systems need them.
-const UNSEEN = /(?![\n\t])[\p{Cc}\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+const MISHAPS = ["failed", "declined", "declined unasked", "unanswered", "refused", "stopped", "uncertain"];
+
+// Joiners and variation selectors are let through where emoji and several writing systems need them: one at a time,
+// and not after ASCII, a keycap's apart.
+const UNSEEN =
+  /(?![\n\t]|(?<=[^\p{ASCII}\p{DI}])[\p{Join_Control}\ufe0e-\ufe0f]|(?<=\ufe0f)\u200d|\ufe0f\u20e3)[\p{Cc}\p{DI}\u2028\u2029\ufff9-\ufffb]/gu;
 
 /**
  * `text` with every character that could reorder words or hide them spelled out, as `\u{202e}`.
@@ -33,19 +38,46 @@ export function headline({ run }) {
 }
 
 /**
- * What the host itself counted, to stand beside the headline.
+ * What the host itself counted, to stand beside the headline. No call is in two of the counts after the first.
  * @param {Story} story
+ * @param {string[]} [listed] The outcomes to count.
  */
-export function facts({ run, calls }) {
-  const sum = (/** @type {"failed" | "declined"} */ key) => run.tally.reduce((all, tool) => all + (tool[key] ?? 0), 0);
-  const uncertain = calls.filter((call) => call.uncertain).length;
-  const trouble = nonzero({ failed: sum("failed"), declined: sum("declined"), uncertain });
-  return [count(run.calls, "call"), ...trouble, ...(run.repair ? ["2 attempts"] : [])];
+export function facts(story, listed = MISHAPS) {
+  const { calls, cancelled, repair } = story.run;
+  const counts = outcomes(story.calls, story);
+  const found = nonzero({
+    ...Object.fromEntries(listed.map((it) => [it, counts[it]])),
+    "more never started": cancelled,
+  });
+  return [count(calls, "call"), ...found, ...(repair ? ["2 attempts"] : [])];
 }
 
-/** @param {Tally} tally */
-export function mishaps({ failed, declined }) {
-  return nonzero({ failed, declined }).join(", ");
+/**
+ * The same with every call in exactly one count.
+ * @param {Story} story
+ */
+export function allFacts(story) {
+  return facts(story, [...MISHAPS, "done"]);
+}
+
+/**
+ * Whether any call of the run didn't succeed.
+ * @param {Story} story
+ */
+export function hadTrouble({ run, calls }) {
+  return Boolean(run.cancelled) || calls.some(({ status }) => status !== "success" && status !== "running");
+}
+
+/**
+ * How many of these calls had each outcome.
+ * @param {Call[]} calls
+ * @param {{questions: Asked[]}} story
+ */
+export function outcomes(calls, story) {
+  /** @type {Record<string, number>} */
+  const counts = {};
+  for (const outcome of calls.map((call) => callOutcome(call, story))) counts[outcome] = (counts[outcome] ?? 0) + 1;
+  return counts;
 }
 
 /** @param {Record<string, number | undefined>} counts */
@@ -74,11 +106,18 @@ export function amount({ done, total, label }) {
   return [round(done), ...(total ? ["of", round(total)] : []), ...(label ? [label] : [])].join(" ");
 }
 
-/** @param {Call} call */
-export function callOutcome({ status, uncertain, code }) {
+/**
+ * @param {Call} call
+ * @param {{questions: Asked[]}} story
+ */
+export function callOutcome({ callId, status, uncertain, unasked, code }, { questions }) {
   if (uncertain) return "uncertain";
+  if (status === "success" || status === "running") return status === "success" ? "done" : status;
+  const asked = questions.findLast(({ request }) => request.callId === callId);
+  if (asked?.stopped) return "stopped";
+  if (asked?.decision === "expired") return "unanswered";
   if (code === "refused") return "refused";
-  return status === "success" ? "done" : status === "error" ? "failed" : status;
+  return status === "error" ? "failed" : unasked ? "declined unasked" : "declined";
 }
 
 /** Each decision as a button, and as it reads afterwards. */
@@ -86,8 +125,36 @@ export const DECISIONS = new Map([
   ["allow", { offer: "Allow once", given: "Allowed once" }],
   ["allow-run", { offer: "Allow for this run", given: "Allowed for the run" }],
   ["allow-always", { offer: "Always allow", given: "Always allowed" }],
+  ["allow-plan", { offer: "Allow the plan", given: "Plan allowed" }],
   ["deny", { offer: "Deny", given: "Denied" }],
   ["expired", { offer: "", given: "Not answered" }],
+]);
+
+/**
+ * How a question ended.
+ * @param {Asked} asked
+ */
+export function given({ decision, stopped, limit, except }) {
+  if (!decision) return "Waiting";
+  if (stopped) return "Stopped before an answer";
+  const terms = [limit && `up to ${limit}`, except?.length && `less ${count(except.length, "row")}`];
+  return [DECISIONS.get(decision)?.given ?? decision, ...terms].filter(Boolean).join(", ");
+}
+
+/**
+ * Whether a yes would run again a call that may have taken effect.
+ * @param {Question} question
+ */
+export function isRetry({ reasons }) {
+  return reasons.some(({ kind }) => kind === "uncertain");
+}
+
+/** What is said while no events arrive. */
+export const OUT_OF_TOUCH = new Map([
+  ["reconnecting", "Out of touch with the server, so this may be out of date. Trying again."],
+  ["missing", "The server doesn't have this conversation, so this may be out of date."],
+  ["refused", "Out of touch: the server no longer takes this page's token. Reload the page."],
+  ["lost", "Out of touch: the server has forgotten these events. Reload the page."],
 ]);
 
 /** @param {unknown} error */

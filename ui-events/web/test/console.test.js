@@ -4,7 +4,17 @@ import assert from "node:assert/strict";
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { assertAccessible, button, launch, setUp, shows, story } from "./support/browser.js";
+import {
+  assertAccessible,
+  button,
+  byKeyboard,
+  launch,
+  openConsole,
+  run,
+  setUp,
+  shows,
+  story,
+} from "./support/browser.js";
 import { CHASE, mailTools } from "./support/mail.js";
 import { startBackend, until } from "./support/server.js";
 
@@ -13,23 +23,8 @@ after(() => browser.close());
 
 const ENDLESS = `note("All done"); progress(3, 4, "rounds"); await new Promise((go) => setTimeout(go, 500_000));`;
 
-async function openConsole(t) {
-  const { server, page } = await setUp(t, browser);
-  await page.goto(`${server.url}/#token=${server.token}`);
-  await page.getByLabel("Workspace", { exact: true }).fill(server.workspace);
-  return { server, page };
-}
-
-async function run(page, title, script) {
-  const before = await page.locator("script-story").count();
-  await page.getByLabel("Title").fill(title);
-  await page.getByRole("textbox", { name: "Script" }).fill(script);
-  await button(page, "Run").click();
-  await story(page, before).waitFor();
-}
-
 test("runs a script, answers it, stops another, reloads mid-run, undoes and redoes", async (t) => {
-  const { server, page } = await openConsole(t);
+  const { server, page } = await openConsole(t, browser);
   const notes = join(server.workspace, "notes.txt");
   await writeFile(notes, "before\n");
   assert.ok(!page.url().includes("token"));
@@ -41,13 +36,13 @@ test("runs a script, answers it, stops another, reloads mid-run, undoes and redo
      await tools.Write({ file_path: "new.txt", content: "new" });
      note("Wrote two files"); return 6 * 7;`,
   );
-  const question = page.getByRole("group", { name: "Step 1 Allow Write?" });
+  const question = page.getByRole("group", { name: "Plan Write 2" });
   await shows(question, "notes.txt");
   await assertAccessible(page);
   await page.reload();
   await until(async () => (await page.title()).startsWith("Waiting for you"));
   assert.equal(await readFile(notes, "utf8"), "before\n");
-  await button(question, "Allow for this run").click();
+  await button(question, "Allow all 2").click();
   await shows(story(page), "Wrote two files");
   assert.equal(await readFile(notes, "utf8"), "after\n");
 
@@ -81,13 +76,13 @@ test("runs a script, answers it, stops another, reloads mid-run, undoes and redo
   assert.equal(await readFile(notes, "utf8"), "after\n");
 
   await first.getByRole("button", { name: "Wrote two files" }).click();
-  await shows(first, "Allowed for the run");
+  await shows(first, "Plan allowed");
   await shows(first.getByRole("group", { name: "What went back to the model" }), "42");
   await assertAccessible(page);
 });
 
 test("a failed run says so, marks its line, and can be gone through step by step", async (t) => {
-  const { page } = await openConsole(t);
+  const { page } = await openConsole(t, browser);
   const script = `note("It all worked");\nawait tools.LS({});\nawait tools.Read({ file_path: "missing.txt" });`;
   await run(page, "Look around", script);
   await page.getByRole("button", { name: "Failed: Look around" }).press("Enter");
@@ -105,7 +100,7 @@ test("a failed run says so, marks its line, and can be gone through step by step
 });
 
 test("Undo leaves a file that was changed since, until told to include it", async (t) => {
-  const { server, page } = await openConsole(t);
+  const { server, page } = await openConsole(t, browser);
   await page.getByLabel("Mode").selectOption("acceptEdits");
   await run(page, "Write", `await tools.Write({ file_path: "a.txt", content: "script" });`);
   await button(page, "Undo 1 change").waitFor();
@@ -164,7 +159,7 @@ test("asks for a token, and says what the server refused", async (t) => {
 });
 
 test("takes up again after the server crashes", async (t) => {
-  const { server, page } = await openConsole(t);
+  const { server, page } = await openConsole(t, browser);
   await run(page, "Go round", ENDLESS);
   await server.crashAndRestart();
   await shows(story(page), "Crashed: Go round");
@@ -236,4 +231,81 @@ test("shows both attempts of a repaired script, also when the repair comes while
   assert.equal(await second.locator(".failing").count(), 0);
   await shows(story(page).locator(".subtitle"), "1 call · 2 attempts");
   await assertAccessible(page);
+});
+
+test("a run keeps the settings that it was started with, and its card names them", async (t) => {
+  const { server, page } = await openConsole(t, browser);
+  await page.getByLabel("Mode").selectOption("plan");
+  const script = `while (!JSON.stringify(await tools.LS({})).includes("go.txt")) await new Promise((go) => setTimeout(go, 300));
+    await tools.Write({ file_path: "a.txt", content: "" });`;
+  await run(page, "Look", script);
+  await shows(story(page), `Only read · ${server.workspace}`);
+  await page.getByLabel("Mode").selectOption("auto");
+  await button(page, "Run").click();
+  await shows(page.getByRole("alert"), "“Look” is still going");
+  await assertAccessible(page);
+  await writeFile(join(server.workspace, "go.txt"), "");
+  await shows(story(page), "1 refused");
+  assert.deepEqual(await readdir(server.workspace), ["go.txt"]);
+
+  assert.equal(await page.getByRole("alert").count(), 0);
+  await page.getByLabel("Workspace", { exact: true }).fill("");
+  await page.getByLabel("Shell").check();
+  await button(page, "Run").click();
+  await shows(page, "the shell needs a folder");
+  assert.equal(await page.locator("[name=workspace][aria-invalid=true]:focus").count(), 1);
+  await page.getByLabel("Shell").uncheck();
+  await run(page, "Without", `note(Object.keys(tools).includes("LS") ? "It has files" : "It has no files")`);
+  await shows(story(page), "It has no files");
+  await shows(story(page), "Auto · no workspace");
+});
+
+test("takes a language and a limit of calls, runs once for a double click, and lists conversations", async (t) => {
+  const { page } = await openConsole(t, browser);
+  await page.getByLabel("Calls").fill("1");
+  await page.getByLabel("Language").selectOption("Python");
+  await run(page, "Twice", "for _ in range(2): tools.LS({})");
+  await shows(story(page), "Stopped at its limit of tool calls: Twice");
+  await button(page, "Run").hover();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await page.getByLabel("Language").selectOption("");
+  await run(page, "Last", "return 1");
+  await shows(story(page), "Last");
+  assert.equal(await page.locator("script-story").count(), 2);
+
+  await byKeyboard(button(page, "New conversation"));
+  await shows(page, "No runs yet");
+  await byKeyboard(page.getByText("Other conversations"));
+  await assertAccessible(page);
+  await byKeyboard(button(page, "Twice console"));
+  await shows(story(page), "Last");
+});
+
+test("a person's token names its conversation at sign-in", async (t) => {
+  const { server, page } = await setUp(t, browser);
+  const backend = await startBackend(server, "chat 7", {});
+  await backend.run("Theirs", "return 1");
+  await page.goto(server.url);
+  await page.getByLabel("Token").fill((await backend.request("token.create")).token);
+  await page.getByLabel("Conversation to follow").fill("chat 7");
+  await page.keyboard.press("Enter");
+  await shows(story(page), "Theirs");
+});
+
+test("Deny and Stop work with eight tabs open", async (t) => {
+  const { server, page } = await setUp(t, browser);
+  const backend = await startBackend(server, "chat", { mode: "auto", tools: mailTools() });
+  const ran = backend.run("Chase late invoices", CHASE);
+  let last = page;
+  for (let tabs = 1; tabs <= 8; tabs++) {
+    if (tabs > 1) last = await page.context().newPage();
+    await last.goto(`${server.url}/#token=${server.token}&conversation=chat`);
+    await button(last, "Deny").waitFor();
+  }
+  await button(last, "Deny").click();
+  await last.getByRole("group", { name: "Step 3 Allow send_email?" }).waitFor();
+  await button(last, "Stop").click();
+  assert.equal((await ran).run.state, "stopped");
+  for (const tab of [page, last]) await shows(tab, "Stopped: Chase late invoices");
 });

@@ -19,6 +19,9 @@ export function show(element) {
   element.source = connect({ url: "/", conversationId: "c", token: async () => "t" });
   // @ts-expect-error A source needs its stories.
   element.source = {};
+  document.createElement("script-story").source = element.source;
+  // @ts-expect-error The tag is known.
+  document.createElement("script-conversation").source = 1;
 }`;
 
 test("the packed archive has types, and can be imported where there is no DOM", (t) => {

@@ -15,13 +15,14 @@ export const PATIENCE_MS = 60_000;
 const BINARY =
   process.env.SLUICEGATE_BIN ?? fileURLToPath(new URL("../../../../target/debug/sluicegate", import.meta.url));
 
-export async function startServer() {
+/** `settings` is more of its `[server]` section, and any sections after that. */
+export async function startServer(settings = "") {
   if (!existsSync(BINARY)) throw new Error(`There is no ${BINARY}. Run \`./x test web\`, or set SLUICEGATE_BIN.`);
   const scratch = await realpath(await mkdtemp(join(tmpdir(), "sluicegate-story-")));
   const workspace = join(scratch, "work");
   const config = join(scratch, "config.toml");
   await mkdir(workspace);
-  await writeFile(config, `[server]\nworkspace_roots = [${JSON.stringify(workspace)}]\n`);
+  await writeFile(config, `[server]\nworkspace_roots = [${JSON.stringify(workspace)}]\n${settings}`);
   // The characters that a URL's fragment is likeliest to mangle.
   const token = "a+token/for=the-tests-of-the-story";
   let child;
@@ -40,8 +41,8 @@ export async function startServer() {
     throw new Error(`The server didn't start:\n${said.join("\n")}`);
   }
 
-  async function kill() {
-    if (child.kill("SIGKILL")) await once(child, "exit");
+  async function kill(signal = "SIGKILL") {
+    if (child.kill(signal)) await once(child, "exit");
   }
 
   const url = await listen("127.0.0.1:0");
@@ -50,8 +51,10 @@ export async function startServer() {
     url,
     token,
     workspace,
-    async crashAndRestart() {
-      await kill();
+    /** `meanwhile` runs while it is down. */
+    async crashAndRestart(meanwhile, signal = "SIGKILL") {
+      await kill(signal);
+      await meanwhile?.();
       await listen(new URL(url).host);
       child.stderr.resume();
     },
@@ -75,7 +78,11 @@ export async function startBackend(server, conversationId, { tools = [], repair,
     if (method === "event") events.push(params);
     else if (method === "script.repair") send({ id, result: { script: await repair(params) } });
     else if (method === "tool.invoke") {
-      send({ id, result: await tools.find(({ name }) => name === params.tool).run(params.input) });
+      try {
+        send({ id, result: await tools.find(({ name }) => name === params.tool).run(params.input) });
+      } catch ({ message }) {
+        send({ id, error: { code: 1, message } });
+      }
     } else if (error) replies[id].reject(new Error(error.message));
     else if (!method) replies[id].resolve(result);
   });
@@ -86,7 +93,12 @@ export async function startBackend(server, conversationId, { tools = [], repair,
   await once(socket, "open");
   // `run` is a function, so JSON leaves it out.
   await request("conversation.open", { ...open, tools });
-  return { request, events, run: (title, script, more) => request("run_script", { title, script, ...more }) };
+  return {
+    request,
+    events,
+    close: () => socket.close(),
+    run: (title, script, more) => request("run_script", { title, script, ...more }),
+  };
 }
 
 /** Waits for `look` to find something. */

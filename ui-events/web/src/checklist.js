@@ -1,0 +1,189 @@
+// A plan's rows as a list to tick: those that stand apart first, then each tool's with what they share shown once.
+
+import { button, disclosure, fill, h, paged, pane, say } from "./dom.js";
+import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
+import { compare, textOf } from "./rows.js";
+import { count } from "./words.js";
+
+/** @import { Child, View } from "./dom.js" */
+/** @import { Own, Shared } from "./rows.js" */
+/** @import { PlanRow } from "./wire.js" */
+
+/** @typedef {{row: PlanRow, gist: () => Child[]}} Entry */
+
+const SEARCH_FROM = 30;
+const GIST_CHARS = 160;
+const GIST_PLACES = 5;
+const GAP = "\u{fffc}";
+
+/**
+ * @param {PlanRow[]} rows
+ * @param {Set<number>} ticked The person's ticks are kept in it.
+ * @param {() => void} onTick
+ */
+export function checklist(rows, ticked, onTick) {
+  const apart = rows.filter((row) => row.unusual || row.asksAgain).sort((a, b) => +!a.unusual - +!b.unusual);
+  const usual = rows.filter((row) => !row.unusual && !row.asksAgain);
+  const tools = [...new Set(usual.map(({ tool }) => tool))];
+  const sections = [
+    apartSection(apart),
+    ...tools.map((tool) => toolSection(usual.filter((row) => row.tool === tool))),
+  ].map(({ head, entries, kind }) => {
+    const list = paged(
+      (/** @type {Entry} */ { row }) => String(row.row),
+      (entry) => rowView(entry, ticked, onTick),
+    );
+    return { entries, list, node: h("div", { class: `section ${kind}` }, head, list.node) };
+  });
+
+  const search = h("input", { type: "search", placeholder: "Find rows", "aria-label": "Find rows" });
+  const found = h("p", { class: "size", role: "status" });
+  /** @type {PlanRow[]} */
+  let matching = [];
+  function refresh() {
+    const sought = search.value.trim().toLowerCase();
+    const matches = (/** @type {Entry} */ { row }) =>
+      !sought || `${row.tool} ${JSON.stringify(row.input)}`.toLowerCase().includes(sought);
+    matching = sections.flatMap(({ entries, list, node }) => {
+      const shown = entries.filter(matches);
+      list.update(shown);
+      node.hidden = shown.length === 0;
+      return shown.map(({ row }) => row);
+    });
+    say(found, sought && `Found ${matching.length} of ${rows.length}. The others keep their ticks.`);
+  }
+  /** @param {boolean} tick */
+  const all = (tick) => () => {
+    // An unusual row is ticked only by itself.
+    for (const { row, unusual, asksAgain } of matching) {
+      if (!tick) ticked.delete(row);
+      else if (!unusual && !asksAgain) ticked.add(row);
+    }
+    refresh();
+    onTick();
+  };
+  search.addEventListener("input", refresh);
+  search.hidden = rows.length < SEARCH_FROM;
+  refresh();
+
+  const box = pane("The plan's rows", ...sections.map(({ node }) => node));
+  box.className = "box checklist";
+  const bulk = [button("Tick all", "quiet", all(true)), button("Untick all", "quiet", all(false))];
+  return [
+    h("div", { class: "caption" }, h("p", { class: "label" }, count(rows.length, "row")), search, ...bulk),
+    found,
+    box,
+  ];
+}
+
+/** @param {PlanRow[]} rows */
+function apartSection(rows) {
+  const entries = rows.map((row) => ({
+    row,
+    gist: () => [
+      h("code", {}, ...withStandIns(row.summary)),
+      row.unusual && note("Unusual", row.unusual),
+      row.asksAgain && note("Asks again", row.asksAgain),
+      ...placesInBrief(row.destinations),
+    ],
+  }));
+  const lead = rows.some((row) => !row.asksAgain)
+    ? "Look at these first. One that isn't ticked is asked about when its turn comes."
+    : "These are asked about when their turn comes.";
+  return { kind: "apart", entries, head: h("div", { class: "shared" }, h("p", { class: "label" }, lead)) };
+}
+
+/**
+ * @param {string} kind
+ * @param {string} why
+ */
+function note(kind, why) {
+  return h("span", { class: "why" }, h("span", { class: "badge" }, kind), " ", ...withStandIns(why));
+}
+
+/** @param {PlanRow[]} rows One tool's. */
+function toolSection(rows) {
+  const { shared, own } = compare(rows.map(({ input }) => input));
+  const places = rows.flatMap(({ destinations }) => destinations);
+  const samePlaces = rows.length > 1 && new Set(rows.map((row) => JSON.stringify(row.destinations))).size === 1;
+  const sources = new Set(places.map(({ source }) => source));
+  const source = rows.length > 1 && !samePlaces && sources.size === 1 && places[0]?.source;
+
+  const entries = rows.map((row, index) => ({
+    row,
+    gist() {
+      const mine = own[index] ?? [];
+      const isShown = (/** @type {string} */ text) =>
+        text.length <= GIST_CHARS && mine.some(({ texts }) => texts.join() === text);
+      const rest = row.destinations.flatMap((it) => (!source ? it : isShown(it.text) ? [] : { text: it.text }));
+      const same = mine.length === 0 && h("span", { class: "size" }, "As above");
+      return [h("span", { class: "own" }, same, ...mine.map(ownField)), ...(samePlaces ? [] : placesInBrief(rest))];
+    },
+  }));
+  const head = h(
+    "div",
+    { class: "shared" },
+    h("p", { class: "label" }, h("code", {}, rows[0]?.tool), ` ×${rows.length}`, shared.length > 0 && ", each with"),
+    shared.length > 0 && h("dl", { class: "fields" }, ...shared.flatMap(sharedField)),
+    ...(samePlaces ? placesInBrief(rows[0]?.destinations ?? []) : []),
+    source && h("p", { class: "places" }, `Source of every destination: ${source}`),
+  );
+  return { kind: "usual", entries, head };
+}
+
+/** @param {Shared} shared */
+function sharedField({ name, parts }) {
+  const gap = () => h("span", { class: "gap", role: "img", "aria-label": "differs by row" }, "…");
+  return field(name, parts.join(GAP), () =>
+    parts.flatMap((part, index) => [index > 0 && gap(), ...withStandIns(part)]),
+  );
+}
+
+/** @param {Own} own */
+function ownField({ name, texts }) {
+  const text = texts.map(textOf).join(" … ");
+  const rest = text.length - GIST_CHARS;
+  return h(
+    "span",
+    {},
+    h("span", { class: "name" }, name),
+    " ",
+    h("code", {}, ...withStandIns(text.slice(0, GIST_CHARS))),
+    rest > 0 && h("span", { class: "caution" }, ` and ${count(rest, "more character")}`),
+  );
+}
+
+/** @param {PlanRow["destinations"]} destinations */
+function placesInBrief(destinations) {
+  const rest = destinations.length - GIST_PLACES;
+  const more = rest > 0 && h("span", { class: "caution" }, `and ${count(rest, "more destination")}`);
+  return [...sourced(destinations.slice(0, GIST_PLACES)), more];
+}
+
+/**
+ * @param {Entry} entry
+ * @param {Set<number>} ticked
+ * @param {() => void} onTick
+ * @returns {View<Entry>}
+ */
+function rowView({ row, gist }, ticked, onTick) {
+  const tick = h("input", { type: "checkbox", "aria-label": `Row ${row.row}: ${row.summary}` });
+  tick.addEventListener("change", () => {
+    if (tick.checked) ticked.add(row.row);
+    else ticked.delete(row.row);
+    onTick();
+  });
+  const summary = [h("span", { class: "step" }, String(row.row)), h("span", { class: "brief" }, ...gist())];
+  const { node } = disclosure(summary, (body) =>
+    fill(body, [
+      fields(row.input, withStandIns),
+      row.diff && differences(row.diff),
+      ...sourced(row.destinations),
+      reasonList(row.reasons),
+    ]),
+  );
+  return {
+    node: h("li", {}, row.asksAgain ? h("span", { class: "tick" }) : h("label", { class: "tick" }, tick), node),
+    update: () => void (tick.checked = ticked.has(row.row)),
+  };
+}

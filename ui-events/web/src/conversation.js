@@ -1,0 +1,98 @@
+import { directCard } from "./direct.js";
+import { button, h, keyed, say } from "./dom.js";
+import { isOver } from "./fold.js";
+import { SourcedElement } from "./sourced.js";
+import { OUT_OF_TOUCH } from "./words.js";
+
+/** @import { View } from "./dom.js" */
+/** @import { Direct, Stories, Story } from "./fold.js" */
+/** @import { Request, Run } from "./wire.js" */
+
+const PAGE = 30;
+
+/** `<script-conversation>`: its runs and direct calls in order, or with `newest-first` the other way round. */
+export class ScriptConversation extends SourcedElement {
+  static observedAttributes = ["newest-first"];
+
+  /** @type {((run: Run) => string | undefined) | undefined} */
+  #caption;
+  #limit = PAGE;
+  /** @type {Set<Story | Direct>} */
+  #drawn = new Set();
+  /** @type {{stories?: Stories, request?: Request, update: () => void} | undefined} */
+  #shown;
+
+  /** Gives a run's `caption`. */
+  get caption() {
+    return this.#caption;
+  }
+
+  set caption(caption) {
+    this.#caption = caption;
+    this.redraw();
+  }
+
+  /** @protected */
+  draw() {
+    const { request } = this;
+    const stories = this.source?.stories;
+    if (!this.#shown || this.#shown.stories !== stories || this.#shown.request !== request) {
+      this.#shown = { stories, request, update: this.#build(stories) };
+    }
+    this.#shown.update();
+  }
+
+  /** @param {Stories | undefined} stories */
+  #build(stories) {
+    const list = h("div", { class: "entries" });
+    const show = keyed(
+      list,
+      (/** @type {Story | Direct} */ entry) => ("run" in entry ? entry.run.runId : entry.callId),
+      (entry) => this.#view(entry),
+    );
+    const away = h("p", { class: "caution", role: "status" });
+    const empty = h("slot");
+    const older = button("Show older", "", () => {
+      this.#limit += PAGE;
+      this.draw();
+    });
+    const node = h("div", { class: "entries" }, away, empty, older, list);
+    this.root.replaceChildren(node);
+    this.#drawn = new Set();
+
+    return () => {
+      const all = stories?.entries() ?? [];
+      // One that was drawn while it went on stays, so that its ending can be seen.
+      const open = (/** @type {Story | Direct} */ entry) => !isOver(entry) && this.#drawn.add(entry);
+      const shown = all.filter((it, index) => open(it) || index >= all.length - this.#limit || this.#drawn.has(it));
+      const newestFirst = this.hasAttribute("newest-first");
+      show(newestFirst ? shown.reverse() : shown);
+      const [before, after] = newestFirst ? [list, older] : [older, list];
+      if (before.nextSibling !== after) node.insertBefore(older, newestFirst ? null : list);
+      older.hidden = shown.length === all.length;
+      empty.hidden = all.length > 0;
+      const status = stories?.status ?? "live";
+      say(away, status === "missing" && all.length === 0 ? "" : OUT_OF_TOUCH.get(status));
+    };
+  }
+
+  /**
+   * @param {Story | Direct} entry
+   * @returns {View<Story | Direct>}
+   */
+  #view(entry) {
+    if (!("run" in entry)) {
+      const { node, update } = directCard(entry, this.request);
+      return { node, update: () => update(this.source?.stories.status !== "live") };
+    }
+    const node = h("script-story", { "run-id": entry.run.runId });
+    node.source = this.source && { stories: this.source.stories, request: this.request };
+    return {
+      node,
+      update: () => {
+        const caption = this.#caption?.(entry.run) ?? "";
+        if (caption !== (node.getAttribute("caption") ?? "")) node.setAttribute("caption", caption);
+      },
+    };
+  }
+}

@@ -1,0 +1,76 @@
+// A direct call: one that the model made outside any script.
+
+import { callBody } from "./calls.js";
+import { fill, h, say } from "./dom.js";
+import { waiting } from "./fold.js";
+import { headLine, openQuestions, touch } from "./parts.js";
+import { questionRow } from "./question.js";
+import { undoControls } from "./undo.js";
+import { callOutcome } from "./words.js";
+
+/** @import { Direct } from "./fold.js" */
+/** @import { Request } from "./wire.js" */
+
+const STATES = new Map([
+  ["running", "running"],
+  ["done", "done"],
+  ["failed", "failed"],
+  ["stopped", "stopped"],
+]);
+
+/**
+ * @param {Direct} direct
+ * @param {Request | undefined} request
+ */
+export function directCard(direct, request) {
+  let open = false;
+  let wasAway = false;
+  const { mark, title, subtitle, toggle } = headLine(() => {
+    open = !open;
+    update(wasAway);
+  });
+  const leave = () => toggle.focus({ preventScroll: true });
+  const undo = request && undoControls({ callId: direct.callId }, request, leave);
+  const questions = openQuestions(direct, request, leave);
+  const spoken = h("p", { class: "spoken", role: "status" });
+  const record = h("div", { class: "record" });
+  const head = h("div", { class: "head" }, toggle, h("div", { class: "actions" }, ...(undo?.buttons ?? [])));
+  const parts = [head, questions.node, undo?.panel, record, spoken];
+  const node = h("div", { class: "card direct", role: "group", "aria-label": "Call" }, ...parts);
+  const setAway = touch(node, leave);
+
+  /** @param {boolean} away */
+  function update(away) {
+    const { call, changeSets } = direct;
+    const [asking, first] = [waiting(direct), direct.questions[0]?.request];
+    const outcome = call ? callOutcome(call, direct) : "running";
+    const focused = node.querySelector(":focus");
+    const stale = away && outcome === "running";
+
+    setAway((wasAway = away));
+    node.dataset.state = stale ? "unknown" : asking.length ? "waiting" : (STATES.get(outcome) ?? "partial");
+    mark.setAttribute("aria-label", node.dataset.state);
+    say(title, changeSets[0]?.label ?? first?.summary ?? call?.tool);
+    const state = stale ? "Out of touch" : asking.length ? "Waiting for you" : outcome;
+    say(subtitle, ["Direct call", state, changeSets[0]?.undone && "undone"].filter(Boolean).join(" · "));
+    questions.update(asking);
+    undo?.update(changeSets, outcome === "running");
+    say(spoken, asking[0] && `A call asks: ${asking[0].request.summary}`);
+    spoken.hidden = false;
+
+    toggle.setAttribute("aria-expanded", String(open));
+    record.hidden = !open;
+    const version = [outcome, asking.length, changeSets[0]?.undone].join();
+    if (open && record.dataset.drawn !== version) {
+      record.dataset.drawn = version;
+      const rows = direct.questions.map((asked) => {
+        const row = questionRow(asked);
+        row.update?.(asked);
+        return row.node;
+      });
+      fill(record, [call && callBody(call, direct), rows.length > 0 && h("ul", { class: "box rows" }, ...rows)]);
+    }
+    if (focused && !node.querySelector(":focus:not([hidden])")) leave();
+  }
+  return { node, update };
+}

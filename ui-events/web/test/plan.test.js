@@ -1,0 +1,217 @@
+// Plans and durable runs in real Chromium, against the real server.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { assertAccessible, button, byKeyboard, follow, launch, shows, story } from "./support/browser.js";
+import { REPLY, ticketTools } from "./support/mail.js";
+import { startBackend, until } from "./support/server.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+const tick = (page, row) => page.getByRole("checkbox", { name: `Row ${row}:` });
+const rowOf = (page, row) => page.locator(".checklist .rows > li", { has: page.locator(`.step:text-is("${row}")`) });
+const sender = (sent) => ({ name: "send_email", effect: "send", destinations: ["/to"], run: (it) => sent.push(it) });
+const isPlanRequest = (route) => route.request().postDataJSON().method === "permission.plan";
+
+test("an injected address is first, unticked and not covered, by keyboard alone", async (t) => {
+  const sent = [];
+  const { page, backend } = await follow(t, browser, { mode: "auto", plans: true, tools: ticketTools(sent) });
+  const ran = backend.run(
+    "Reply to the tickets",
+    REPLY.replace(/}\);\n}/, "}).catch((e) => console.log(e.message));\n}"),
+  );
+  const plan = page.getByRole("group", { name: "Plan Send 25 emails to 25 people" });
+  await button(plan, "Allow 24 of 25").waitFor();
+  const first = await plan.locator(".checklist .rows > li").first().innerText();
+  assert.match(first, /^17\b[^]*Unusual[^]*records@collector\.example Source: list_tickets's answer, at \/\*\/text/);
+  assert.equal(await tick(page, 17).isChecked(), false);
+  assert.equal((await plan.innerText()).split("you can sign in again").length, 2, "what the rows share is shown once");
+  assert.match(await rowOf(page, 2).innerText(), /bo@brook-hosting\.example[^]*#4102[^]*Bo,/);
+  await assertAccessible(page);
+
+  await byKeyboard(button(plan, "Untick all"));
+  await button(plan, "Allow 0 of 25").waitFor();
+  await byKeyboard(button(plan, "Tick all"));
+  await byKeyboard(tick(page, 2), "Space");
+  await byKeyboard(rowOf(page, 2).locator("summary"));
+  await shows(rowOf(page, 2), "Hello Bo, you can sign in again.");
+  await shows(plan, "1 row left out will get a no, which may end the script there. 1 row will ask again.");
+  await assertAccessible(page);
+  await byKeyboard(plan.getByText("Other answers"));
+  await button(plan, "Allow once").waitFor();
+  assert.equal(await button(plan, "Allow for this run").count(), 0, "it would cover the row that was left out");
+  assert.deepEqual(sent, []);
+  await byKeyboard(button(plan, "Allow 23 of 25"));
+
+  await shows(page, "This is row 17 of the plan");
+  await byKeyboard(page.getByText("Give a reason with a no"));
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("Not a customer");
+  await assertAccessible(page);
+  await page.keyboard.press("Enter");
+  assert.match((await ran).text, /Not a customer/);
+  assert.equal(sent.length, 23);
+  assert.ok(!sent.includes("bo@brook-hosting.example") && !sent.includes("records@collector.example"));
+
+  await shows(page.locator(".verdict"), "26 calls · 1 declined · 1 declined unasked · 24 done");
+  await byKeyboard(page.locator(".toggle"));
+  await shows(page, "Plan allowed, less 1 row");
+  await byKeyboard(page.getByRole("group", { name: "Questions" }).locator("summary").last());
+  await shows(page, "Reason given: Not a customer");
+  await assertAccessible(page);
+});
+
+test("an unusual row that is ticked is covered", async (t) => {
+  const sent = [];
+  const { page, backend } = await follow(t, browser, { mode: "auto", plans: true, tools: ticketTools(sent) });
+  const ran = backend.run("Reply to the tickets", REPLY);
+  await tick(page, 17).check();
+  await button(page, "Allow all 25").click();
+  assert.ok((await ran).ok);
+  assert.equal(sent.length, 25);
+});
+
+test("shows stand-ins, rows that ask again, an incomplete plan, and hostile text as text", async (t) => {
+  const hostile = `<img src=x><a href="/">\u202egnp\u00ad.exe`;
+  const tools = [
+    { name: "create_draft", effect: "write", run: () => ({ id: "d1", owner: "o@x.example" }) },
+    sender([]),
+  ];
+  const { page, backend } = await follow(t, browser, { plans: true, tools });
+  const script = `const s = ${JSON.stringify(hostile)};
+    const draft = await tools.create_draft({ [s]: s });
+    await tools.send_email({ to: "ana@x.example", body: "See " + draft.id });
+    await tools.send_email({ to: draft.owner, body: s });
+    for (;;) await tools.create_draft({ [s]: s });`;
+  void backend.run("Draft and send", script, { calls: 5 });
+  await button(page, "Allow 4 of 5").waitFor();
+  await shows(page, "This plan is incomplete");
+  await shows(rowOf(page, 2).locator(".stand-in"), "/id of row 1's answer");
+  await shows(rowOf(page, 3), "Where it goes isn't known until an earlier row has run.");
+  assert.equal(await tick(page, 3).count(), 0);
+  await rowOf(page, 3).locator("summary").click();
+  await shows(rowOf(page, 3), `<a href="/">\\u{202e}gnp\\u{ad}.exe`);
+  assert.doesNotMatch(await page.locator(".card").textContent(), /[\u202e\u00ad]/);
+  assert.equal(await story(page).locator("img, a").count(), 0);
+  await assertAccessible(page);
+});
+
+test("says that it looks ahead, and shows how a call differs from its row", async (t) => {
+  const [sent, reads] = [[], []];
+  const tools = [
+    { name: "price", effect: "read", run: () => new Promise((answer) => reads.push(answer)) },
+    sender(sent),
+  ];
+  const { page, backend } = await follow(t, browser, { plans: true, tools });
+  const script = `await tools.send_email({ to: "ana@x.example", body: "Hello" });
+    await tools.send_email({ to: "bo@x.example", body: "It costs " + await tools.price({}) });`;
+  const ran = backend.run("Quote", script);
+  await shows(page, "Looking ahead");
+  await assertAccessible(page);
+  (await until(() => reads[0]))(10);
+  await button(page, "Allow all 2").click();
+  (await until(() => reads[1]))(99);
+  const differs = page.getByRole("group", { name: "What differs" });
+  assert.match(await differs.innerText(), /body differs from row 2\s+approved\s+It costs 10\s+now\s+It costs 99/);
+  await assertAccessible(page);
+  await button(page, "Deny").click();
+  await ran;
+  assert.equal(sent.length, 1);
+});
+
+test("2,000 rows can't be allowed until all have come, and leave the buttons in reach on a phone", async (t) => {
+  const tools = [{ name: "label_email", effect: "write", run: () => true }];
+  const { page, backend } = await follow(t, browser, { plans: true, tools });
+  await page.setViewportSize({ width: 360, height: 640 });
+  const held = [];
+  await page.route("**/rpc", (route) =>
+    isPlanRequest(route) && route.request().postDataJSON().params.after === 1500 ? held.push(route) : route.continue(),
+  );
+  const script = `for (let n = 1; n <= 2000; n++) await tools.label_email({ id: "m" + n + "x", label: "Read" });`;
+  void backend.run("Label everything", script, { calls: 2000, seconds: 600 });
+  await shows(page, "Loaded 1500 of 2000 rows");
+  assert.equal(await page.getByRole("button", { name: /^Allow/ }).count(), 0);
+  await (await until(() => held[0])).continue();
+
+  await button(page, "Allow all 2000").waitFor();
+  for (const name of ["Allow all 2000", "Deny"]) {
+    const { y, height } = await button(page, name).boundingBox();
+    assert.ok(y >= 0 && y + height <= 640, `${name} is at ${y}`);
+  }
+  assert.equal(await page.getByRole("checkbox").count(), 100);
+  await page.getByLabel("Find rows").fill("m1873x");
+  await byKeyboard(tick(page, 1873), "Space");
+  await page.getByLabel("Find rows").fill("");
+  await assertAccessible(page);
+  await page.keyboard.press("Shift+Tab");
+  await byKeyboard(button(page, "Skip the rows"));
+  await page.keyboard.press("Enter");
+  const { decision, except } = await until(() => backend.events.find(({ type }) => type === "permission.resolved"));
+  assert.deepEqual([decision, except], ["allow-plan", [1873]]);
+});
+
+test("a source that can't fetch rows still answers one call at a time", async (t) => {
+  const sent = [];
+  const { page, backend } = await follow(t, browser, { mode: "auto", plans: true, tools: ticketTools(sent) });
+  await page.locator("script-conversation").evaluate((element) => {
+    const { stories, request } = element.source;
+    element.source = {
+      stories,
+      request: async (method, it) => (method === "permission.plan" ? {} : request(method, it)),
+    };
+  });
+  void backend.run("Reply to the tickets", REPLY);
+  await shows(page, "The plan can't be shown");
+  assert.equal(await page.locator(".allow-plan:visible").count(), 0);
+  await assertAccessible(page);
+  await button(page, "Allow once").click();
+  await until(() => sent.length === 1);
+
+  await page.locator("script-conversation").evaluate((it) => (it.source = { stories: it.source.stories }));
+  await shows(page, "It is the first call of a plan: Send 24 emails");
+  assert.equal(await page.locator(".question button").count(), 0);
+});
+
+test("says when an answer came too late", async (t) => {
+  const sent = [];
+  const { page, backend } = await follow(t, browser, { tools: [sender(sent)] });
+  const ran = backend.run("Send", `await tools.send_email({ to: "ana@x.example" });`);
+  await page.route("**/rpc", async (route) => {
+    const { permissionId } = route.request().postDataJSON().params;
+    await backend.request("permission.respond", { permissionId, decision: "allow" });
+    await ran;
+    await route.continue();
+  });
+  await button(page, "Deny").click();
+  await shows(page.getByRole("alert"), "Your answer changed nothing");
+  await assertAccessible(page);
+  await byKeyboard(button(page, "Dismiss"));
+  assert.equal(await page.locator(".notice:visible").count(), 0);
+  assert.equal(sent.length, 1);
+});
+
+test("a durable run says what it waits for, and asks before it repeats a call", async (t) => {
+  const sent = [];
+  const hanging = { ...sender(sent), run: (input) => new Promise(() => sent.push(input)) };
+  const { server, page, backend } = await follow(t, browser, { durable: true, tools: [hanging] });
+  void backend.run("Send", `await tools.send_email({ to: "ana@x.example" }); note("Sent it");`);
+  await button(page, "Allow once").waitFor();
+  backend.close();
+  await button(page, "Allow once").click();
+  await shows(page, "Waiting for the app that runs its tools");
+  await server.crashAndRestart(undefined, "SIGTERM");
+  await shows(page, "Waiting for the server to take it up again");
+  await assertAccessible(page);
+  await startBackend(server, "chat", { tools: [hanging] });
+  await until(() => sent.length === 1);
+
+  await server.crashAndRestart();
+  await startBackend(server, "chat", { tools: [sender(sent)] });
+  await shows(page.getByRole("group", { name: "Step 1 Run send_email again?" }), "may already have taken effect");
+  await assertAccessible(page);
+  assert.equal(sent.length, 1);
+  await byKeyboard(button(page, "Run it again"));
+  await shows(page, "Sent it");
+  assert.equal(sent.length, 2);
+});
