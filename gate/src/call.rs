@@ -64,6 +64,15 @@ impl Call {
         self.key_with(&Value::Null)
     }
 
+    /// Stands for all that the gate reads out of its input: how many things it acts on, where, and for how much.
+    pub(crate) fn reach(&self) -> Key {
+        let Self { tool, input, .. } = self;
+        let destinations: Vec<_> = tool.destinations(input).iter().map(ToString::to_string).collect();
+        let reach =
+            serde_json::json!([tool.items(input), destinations, tool.amount_values(input), tool.commands(input)]);
+        Key::of_input(&tool.name, &reach)
+    }
+
     fn key_with(&self, input: &Value) -> Key {
         Key::of_input(&format!("{} {}", self.tool.effect, self.tool.name), input)
     }

@@ -84,7 +84,7 @@ pub enum Resolution {
 
 /// Judges one call. `call.at` is the only clock.
 pub fn authorize_tool(policy: &Policy, history: &History, call: Call) -> Verdict {
-    judge(policy, history, call, |_| false, None)
+    judge(policy, history, call, |_| false, Vec::new())
 }
 
 /// Takes the answer to a question about `call`. A decision that wasn't on offer is a no.
@@ -100,8 +100,8 @@ pub fn resolve(policy: &Policy, history: &History, call: Call, terms: &Terms, an
         return Resolution::Yes(Box::new(authorize_tool(policy, history, call)));
     }
     // The policy and the counts may have moved while the question waited.
-    let grant = terms.grant(&call, answer);
-    Resolution::Yes(Box::new(judge(policy, history, call, |concern| terms.showed(concern), grant)))
+    let lasting = terms.grant(&call, answer).into_iter().chain(terms.held_back(&call, answer)).collect();
+    Resolution::Yes(Box::new(judge(policy, history, call, |concern| terms.showed(concern), lasting)))
 }
 
 fn judge(
@@ -109,7 +109,7 @@ fn judge(
     history: &History,
     call: Call,
     answered: impl Fn(&Concern) -> bool,
-    grant: Option<Fact>,
+    lasting: Vec<Fact>,
 ) -> Verdict {
     let case = Case::new(policy, history, &call);
     if let Some(refusal) = refusal::check(&case) {
@@ -118,7 +118,7 @@ fn judge(
     let concerns = rules::concerns(&case);
     let excepted = rules::plan::is_excepted(&case);
     if !excepted && concerns.iter().all(|concern| answered(concern) || rules::plan::covers(&case, concern)) {
-        let facts = permit::facts(&case).into_iter().chain(grant).collect();
+        let facts = permit::facts(&case).into_iter().chain(lasting).collect();
         return Verdict::Allow(Permit::new(facts, call));
     }
     let unasked = match policy.attended {

@@ -49,7 +49,9 @@ pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Optio
         observed.new_source = (!history.has_read(&source)).then(|| source.clone());
         if observed.new_source.is_some() || !seen.is_empty() {
             let step = call.run.as_ref().map(|run| Step(run.id.clone(), run.step));
+            let mentioned = only_mentioned(&seen, &texts(outcome));
             observed.facts.push(Fact::Read { source, step, seen, links: Vec::new() });
+            observed.facts.extend((!mentioned.is_empty()).then_some(Fact::Mentioned { seen: mentioned }));
         }
     }
     if call.tool.links {
@@ -102,6 +104,13 @@ fn sightings(history: &History, texts: &[&str]) -> Vec<Key> {
     let is_new = |key: &Key| history.reading.first_seen(*key).is_none() && taken.insert(*key);
     let room = history.reading.room_for_sightings().min(MAX_SIGHTINGS_AT_ONCE);
     searched.flat_map(named::sighted).filter(is_new).take(room).collect()
+}
+
+/// Those of `seen` that are in no text of their own, such as `ana@a.test` or `Ana <ana@a.test>`.
+fn only_mentioned(seen: &[Key], texts: &[&str]) -> Vec<Key> {
+    let is_field = |text: &&&str| !seen.is_empty() && text.len() <= 200 && (!text.contains(' ') || text.ends_with('>'));
+    let fields: HashSet<_> = texts.iter().filter(is_field).take(20_000).flat_map(|text| named::sighted(text)).collect();
+    seen.iter().filter(|key| !fields.contains(key)).copied().collect()
 }
 
 fn offered_links(history: &History, call: &Call, outcome: Outcome) -> Vec<Key> {

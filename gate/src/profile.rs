@@ -133,6 +133,10 @@ impl Profile {
         }
     }
 
+    pub(crate) fn declares_items(&self) -> bool {
+        !self.items.is_empty()
+    }
+
     /// The values that its amount is read from.
     pub(crate) fn amount_values<'a>(&self, input: &'a Value) -> Vec<&'a Value> {
         pointer::find(&self.amount, input).into_iter().map(|(Found::Value(it) | Found::Misshapen(it))| it).collect()

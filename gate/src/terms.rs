@@ -149,6 +149,15 @@ impl Terms {
                 proposed => proposed,
             };
         }
-        Some(Fact::Planned(Planned { question, run: call.run_id()?.clone(), rows }))
+        Some(Fact::Planned(Planned { question, run: call.run_id()?.clone(), rows, is_partial: false }))
+    }
+
+    /// A lasting yes to a plan's first row doesn't cover the unusual rows after it.
+    pub(crate) fn held_back(&self, call: &Call, answer: &Answer) -> Option<Fact> {
+        let lasts = matches!(answer.decision, Decision::AllowRun | Decision::AllowAlways);
+        let (question, rows) = self.plan.clone().filter(|_| lasts)?;
+        let rows: Vec<_> = rows.into_iter().skip(1).filter(|row| row.ruling == Ruling::Unusual).collect();
+        let run = call.run_id().filter(|_| !rows.is_empty())?.clone();
+        Some(Fact::Planned(Planned { question, run, rows, is_partial: true }))
     }
 }

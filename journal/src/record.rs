@@ -63,6 +63,9 @@ pub struct Call {
     /// For a change: its destinations, paths or ids.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
+    /// In a durable run: the hash by which its replay record knows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<[u64; 2]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +84,8 @@ pub struct Declaration {
     pub builtin: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub consumes: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub idempotent: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

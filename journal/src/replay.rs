@@ -61,6 +61,9 @@ pub struct Part {
     pub alarm: Option<Alarm>,
     /// The record passed its cap, so what came after the last part is missing.
     pub over_cap: bool,
+    /// The run was stopped, and is only waiting for its calls to settle.
+    #[serde(default)]
+    pub stopped: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

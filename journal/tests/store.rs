@@ -65,6 +65,7 @@ fn started(job: &str, step: u32) -> Record {
         input: "\"é\\u0000\"".into(),
         declared: None,
         subject: None,
+        hash: None,
     })
 }
 
@@ -170,7 +171,7 @@ async fn a_replay_record_lasts_as_long_as_its_job(backend: impl Backend) {
         Write::ReplayPart(
             run("r"),
             number,
-            Part { entries, worked_ms: number.into(), wall_ms: 0, alarm: None, over_cap: false },
+            Part { entries, worked_ms: number.into(), wall_ms: 0, alarm: None, over_cap: false, stopped: false },
         )
     };
     let parts = async || Some(store.replay(&run("r")).await.unwrap()?.parts.iter().map(|it| it.worked_ms).collect());

@@ -115,6 +115,7 @@ pub fn redirected_too_often(tool: &str, most: u8) -> String {
     format!("{tool} was redirected to another host more than {most} times.")
 }
 
+pub const CIRCLING: &str = "What it does next depends on what the calls so far would do.";
 pub const BACKEND_GONE: &str = "the backend that runs this tool is no longer connected";
 
 pub fn ended_first(tool: &str) -> String {

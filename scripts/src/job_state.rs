@@ -17,8 +17,8 @@ pub struct JobState {
     pub asked: Vec<(PermissionId, CallId)>,
     /// The questions that have no answer.
     pub open: Vec<PermissionId>,
-    /// The last question of a durable job, if its call has not gone on since.
-    pub pending: Option<Pending>,
+    /// By step: a durable job's questions whose calls have not gone on since. Only the last can be open.
+    pub pending: BTreeMap<u32, Pending>,
     /// The calls whose changes to files have a record.
     pub changed_files: HashSet<CallId>,
     /// Its records could not be read, so nothing is known of it.
@@ -62,12 +62,14 @@ impl JobState {
                 self.asked.push((request.permission_id.clone(), request.call_id.clone()));
                 self.open.push(request.permission_id.clone());
                 let asked = |(terms, declaration)| Asked { job: job.id.clone(), request, terms, declaration };
-                self.pending = terms.map(|terms| Pending::Open(asked(*terms)));
+                self.pending.extend(terms.map(|terms| Pending::Open(asked(*terms))).map(|it| (it.step(), it)));
             }
             Record::QuestionClosed { resolved, any_destination } => {
                 self.open.retain(|id| *id != resolved.permission_id);
-                if let Some(Pending::Open(asked)) = self.pending.take() {
-                    self.pending = Some(Pending::Answered(Reply::stored(asked, resolved, any_destination)));
+                let closed =
+                    self.pending.iter().find(|(_, it)| it.asked().request.permission_id == resolved.permission_id);
+                if let Some((step, asked)) = closed.map(|(step, it)| (*step, it.asked().clone())) {
+                    self.pending.insert(step, Pending::Answered(Reply::stored(asked, resolved, any_destination)));
                 }
             }
             Record::FilesChanged(changed) => self.changed_files.extend([changed.change_set_id]),
@@ -76,7 +78,7 @@ impl JobState {
     }
 
     fn note(&mut self, state: CallState) {
-        self.pending.take_if(|pending| pending.asked().request.call_id == state.call.id);
+        self.pending.remove(&state.call.step());
         self.calls.insert(state.call.step(), state);
     }
 }

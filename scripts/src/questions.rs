@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 use sluicegate_gate::{Answer, Terms};
-use sluicegate_journal::{Commit, Committed, JobId, Log, Record, Write};
+use sluicegate_journal::{Commit, Committed, JobId, Log, Record, Write, now};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Decision, PermissionId, PermissionRequested, PermissionResolved, ReasonKind, Respond};
 use tokio::sync::oneshot;
@@ -63,11 +63,13 @@ impl Questions {
     }
 
     pub fn list(&self) -> Vec<PermissionRequested> {
+        self.close_expired();
         self.open.lock().iter().map(|(asked, _)| PermissionRequested::clone(&asked.request)).collect()
     }
 
     /// Says whether the question was open. An answer that doesn't fit it leaves it so.
     pub fn respond(&self, respond: &Respond, redactor: &Redactor) -> Result<bool> {
+        self.close_expired();
         let message = respond.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
         let message = message.map(|message| redactor.redact(message).clip(MESSAGE_CHARS));
         let answer = |asked: &Asked| asked.terms.accept(respond).map_err(Error::invalid);
@@ -82,6 +84,14 @@ impl Questions {
     /// Forgets a job's question and records nothing: it was never shown, or the journal keeps it for the next host.
     pub fn forget(&self, job: &JobId) {
         self.open.lock().retain(|(asked, _)| asked.job != *job);
+    }
+
+    /// A question's time may have run out while no host had it, so that its job has yet to notice.
+    fn close_expired(&self) {
+        let is_over = |asked: &&Asked| asked.request.expires_at.is_some_and(|at| at <= now());
+        let id = |asked: &Asked| asked.request.permission_id.clone();
+        let over: Vec<_> = self.open.lock().iter().map(|(asked, _)| asked).filter(is_over).map(id).collect();
+        over.iter().for_each(|id| self.close(id, Unanswered::Expired));
     }
 
     fn close_with(
@@ -118,6 +128,10 @@ impl Unanswered {
 }
 
 impl Reply {
+    pub fn is_no(&self) -> bool {
+        matches!(self.answer.decision, Decision::Deny | Decision::Expired)
+    }
+
     /// From the records of a question that an earlier host closed.
     pub fn stored(asked: Asked, resolved: PermissionResolved, any_destination: bool) -> Self {
         let PermissionResolved { decision, limit, except, include, message, .. } = resolved;

@@ -197,8 +197,8 @@ fn a_durable_question_expires_while_no_host_runs() {
     let expires_at = question["expiresAt"].as_u64().unwrap();
     eventually("its time to pass", || (sluicegate_journal::now() > expires_at).then_some(()));
     let host = host.restart();
+    assert_eq!(respond(&host.chat("c"), &question, "allow"), false);
     let chat = open(&host);
-    assert_eq!(respond(&chat, &question, "allow"), false);
     assert_eq!((&chat.ok("run_script", job(JOB))["ok"], chat.invoked("pay").len()), (&json!(false), 0));
 }
 

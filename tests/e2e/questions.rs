@@ -198,3 +198,13 @@ fn a_question_is_small_however_much_waits_behind_it() {
     let question = chat.question(0);
     assert!(question.to_string().len() < 1 << 20 && question["upcoming"]["unlisted"].as_u64() > Some(0));
 }
+
+#[test]
+fn a_no_is_a_no_even_if_the_tool_was_withdrawn_meanwhile() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    let (run, question) = (chat.start("return tools.save().catch((error) => error.name)"), chat.question(0));
+    chat.ok("conversation.open", json!({"tools": []}));
+    chat.answer(&question, "deny");
+    assert_eq!(run.wait()["value"], "Declined");
+}

@@ -29,6 +29,8 @@ pub enum Fact {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         links: Vec<Key>,
     },
+    /// These destinations of the last `Read` were only inside longer texts, and in no field of their own.
+    Mentioned { seen: Vec<Key> },
     /// A `links` tool returned these URLs.
     Links { links: Vec<Key> },
     /// A call's input held these URLs, so a tool that returns one is echoing it. `None`: too many to keep.

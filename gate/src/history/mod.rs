@@ -57,6 +57,7 @@ impl History {
                 self.reading.read(source, step, seen);
                 self.reading.offer(links);
             }
+            Fact::Mentioned { seen } => self.reading.mention(seen),
             Fact::Links { links } => self.reading.offer(links),
             Fact::Supplied { urls } => self.reading.supply(urls.as_deref()),
             Fact::Changed(change) => self.counts.add(change),

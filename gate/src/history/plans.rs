@@ -17,6 +17,9 @@ pub struct Planned {
     pub(crate) question: PermissionId,
     pub(crate) run: RunId,
     pub(crate) rows: Vec<Row>,
+    /// Set for `allow-run`: the rows are only those that it holds back, and any other call is as if there were no plan.
+    #[serde(default)]
+    pub(crate) is_partial: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +31,9 @@ pub(crate) struct Row {
     /// Its input, if that holds stand-ins.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<Value>,
+    /// With a template: how far the call was shown to reach, which no stand-in may change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Key>,
     pub seen: Vec<Seen>,
     pub ruling: Ruling,
 }
@@ -90,7 +96,9 @@ impl Plans {
             let is_call = move |row: &&Row| match &row.template {
                 None => row.call == key,
                 Some(template) => {
-                    row.call == without_input && stand_in::matches(template, &call.input, &standing.values)
+                    row.call == without_input
+                        && stand_in::matches(template, &call.input, &standing.values)
+                        && row.reach.is_none_or(|reach| reach == call.reach())
                 }
             };
             let Planned { question, rows, .. } = &standing.plan;
@@ -107,11 +115,12 @@ impl Plans {
         best
     }
 
-    /// The approved row of `tool` that this run is expected to make next.
-    pub fn next_row(&self, run: &RunId, tool: &str) -> Option<(&PermissionId, u32)> {
-        let standing = self.0.iter().rfind(|standing| standing.plan.run == *run)?;
-        let is_next = |row: &&Row| row.number > standing.reached && row.tool == tool && row.ruling == Ruling::Approved;
-        Some((&standing.plan.question, standing.unused().find(is_next)?.number))
+    /// The row of `tool` that this run is expected to make next, or else one that was held back.
+    pub fn next_row(&self, run: &RunId, tool: &str) -> Option<(&PermissionId, &Row)> {
+        let standing = self.0.iter().rfind(|standing| standing.plan.run == *run).filter(|it| !it.plan.is_partial)?;
+        let rows = || standing.unused().filter(|row| row.tool == tool);
+        let held_back = || rows().find(|row| matches!(row.ruling, Ruling::Excepted | Ruling::Unusual));
+        Some((&standing.plan.question, rows().find(|row| row.number > standing.reached).or_else(held_back)?))
     }
 
     /// The approved rows of this run's plan that no call has used.

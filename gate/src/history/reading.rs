@@ -23,6 +23,7 @@ pub(crate) struct Reading {
     sources: Vec<Arc<Read>>,
     known: HashSet<(SourceKind, Key)>,
     sightings: HashMap<Key, Arc<Read>>,
+    mentions: HashSet<Key>,
     links: HashSet<Key>,
     supplied: HashSet<Key>,
     /// Echoes can't be told from links any more, so no new link counts.
@@ -46,6 +47,14 @@ impl Reading {
 
     pub fn first_seen(&self, key: Key) -> Option<&Read> {
         self.sightings.get(&key).map(Arc::as_ref)
+    }
+
+    pub fn was_only_mentioned(&self, key: Key) -> bool {
+        self.mentions.contains(&key)
+    }
+
+    pub fn mention(&mut self, keys: &[Key]) {
+        self.mentions.extend(keys.iter().filter(|key| self.sightings.contains_key(key)));
     }
 
     pub fn room_for_sightings(&self) -> usize {

@@ -81,8 +81,9 @@ pub fn draft(
         };
         let template = stand_in::is_in(&call.input).then(|| call.input.clone());
         let key = if template.is_some() { call.key_without_input() } else { call.key() };
+        let reach = (template.is_some() && ruling != Ruling::AsksAgain).then(|| call.reach());
         let seen = concerns.iter().map(Seen::of).collect();
-        rows.push(Row { number, tool: call.tool.name.clone(), call: key, template, seen, ruling });
+        rows.push(Row { number, tool: call.tool.name.clone(), call: key, template, reach, seen, ruling });
 
         let mut listed = HashSet::new();
         let destinations = (case.destinations.iter().zip(&sources[index]))

@@ -4,6 +4,7 @@ use sluicegate_protocol::{Effect, PlanTotal, text};
 
 use crate::call::Case;
 use crate::destination::Destination;
+use crate::profile::Amount;
 use crate::{Origin, Profile};
 
 /// A name that starts with one of these, as `send_email` does, reads as a verb and its object.
@@ -26,11 +27,23 @@ pub(super) fn of(totals: &[PlanTotal], cases: &[Case]) -> String {
             (count, _) if are_people => clause += &format!(" {to} {count} people"),
             (count, _) => clause += &format!(" {to} {}", text::count(count, "destination")),
         }
-        clause.extend(total.amount.map(|amount| format!(", {amount} in all")));
+        let unknown = rows.iter().filter(|case| matches!(tool.amount(&case.call.input), Amount::Unreadable)).count();
+        clause += &match (total.amount, unknown) {
+            (None, 0) => String::new(),
+            (Some(amount), 0) => format!(", {amount} in all"),
+            (None, _) => format!(", {}", text::count(unknown, "unknown amount")),
+            (Some(amount), _) => format!(", {amount} and {}", text::count(unknown, "unknown amount")),
+        };
         clause
     };
-    let mut sentence = totals.iter().take(MOST_TOOLS).map(clause).collect::<Vec<_>>().join("; ");
-    match totals.iter().skip(MOST_TOOLS).map(|total| total.calls).sum::<u32>() {
+    let is_grave = |total: &PlanTotal| {
+        let effect = cases.iter().find(|case| case.tool.name == total.tool).map(|case| case.tool.effect);
+        !matches!(effect, Some(Effect::Read | Effect::Write))
+    };
+    let (told, folded): (Vec<_>, Vec<_>) =
+        totals.iter().enumerate().partition(|(index, it)| *index < MOST_TOOLS || is_grave(it));
+    let mut sentence = told.into_iter().map(|(_, total)| clause(total)).collect::<Vec<_>>().join("; ");
+    match folded.into_iter().map(|(_, total)| total.calls).sum::<u32>() {
         0 if totals.is_empty() => return "No changes".into(),
         0 => {}
         more => sentence += &format!("; and {}", text::count(more, "other call")),
@@ -44,7 +57,7 @@ fn deed(total: &PlanTotal, tool: &Profile) -> String {
     let effect = tool.effect;
     let words = words(total.tool.rsplit('.').next().unwrap_or_default());
     let is_verb = |word: &str| VERBS.split_whitespace().any(|verb| verb == word);
-    let things = if effect == Effect::Delete { total.items } else { total.calls.into() };
+    let things = if effect == Effect::Delete || tool.declares_items() { total.items } else { total.calls.into() };
     match (&words[..], effect) {
         ([only], Effect::Pay) => counted(total.calls.into(), if only == "pay" { "payment" } else { only }),
         ([verb], Effect::Send) if is_verb(verb) => format!("{verb} {}", counted(things, "message")),

@@ -10,6 +10,10 @@ use crate::call::Case;
 use crate::destination::Destination;
 use crate::rules::vouching::Vouchers;
 
+const MOST_LINE_BYTES: usize = 200;
+/// The source of a stand-in.
+pub(super) const UNKNOWN: &str = "an earlier row's answer";
+
 /// What the script had to work from.
 pub struct Material {
     pub script: String,
@@ -38,11 +42,16 @@ pub(super) fn find(cases: &[Case], material: &Material) -> Vec<Vec<Source>> {
         let text = if vouched {
             "you named it, or it is trusted".to_owned()
         } else if stand_in::is_in_text(&destination.to_string()) {
-            "an earlier row's answer".to_owned()
+            UNKNOWN.to_owned()
         } else if let Some(place) = first_seen.get(spelling.as_str()) {
             place.clone()
         } else if let Some(read) = earlier() {
-            format!("{}, earlier in the conversation", read.source.label)
+            let is_mention = destination.grant_key().is_some_and(|key| case.history.reading.was_only_mentioned(key));
+            format!(
+                "{}{}, earlier in the conversation",
+                if is_mention { "a text from " } else { "" },
+                read.source.label
+            )
         } else if script.contains(&spelling) {
             "only the script's text".to_owned()
         } else {
@@ -65,7 +74,7 @@ fn spelling(destination: &Destination) -> String {
     }
 }
 
-/// Within one answer, a field that is the destination comes before a text that mentions it.
+/// Within one answer, a field that is the destination comes before a labelled line, and that before other text.
 fn first_seen<'a>(sought: &'a [String], answers: &[(String, Value)]) -> HashMap<&'a str, String> {
     let mut places = HashMap::new();
     let Ok(finder) = AhoCorasick::builder().ascii_case_insensitive(true).build(sought) else { return places };
@@ -73,23 +82,41 @@ fn first_seen<'a>(sought: &'a [String], answers: &[(String, Value)]) -> HashMap<
         if places.len() == sought.len() {
             break;
         }
-        let mut here: HashMap<usize, (bool, String)> = HashMap::new();
+        let mut here: HashMap<usize, (u8, String)> = HashMap::new();
         visit(answer, &mut String::new(), &mut |text, field| {
             for found in finder.find_overlapping_iter(text).filter(|found| is_whole_word(text, found.range())) {
-                let is_field = found.len() == text.trim().len();
-                let known = here.entry(found.pattern().as_usize()).or_insert_with(|| (is_field, field.to_owned()));
-                if is_field && !known.0 {
-                    *known = (true, field.to_owned());
+                let label = label(&text[..found.start()]);
+                let rank = if found.len() == text.trim().len() { 2 } else { u8::from(label.is_some()) };
+                let place = || {
+                    let (at, after) = (Some(field).filter(|field| !field.is_empty()), label);
+                    let parts =
+                        [at.map(|field| format!(", at {field}")), after.map(|label| format!(", after \"{label}:\""))];
+                    (rank, parts.into_iter().flatten().collect())
+                };
+                let known = here.entry(found.pattern().as_usize()).or_insert_with(place);
+                if rank > known.0 {
+                    *known = place();
                 }
             }
         });
         for (index, (_, field)) in here {
-            let place =
-                || if field.is_empty() { format!("{tool}'s answer") } else { format!("{tool}'s answer, at {field}") };
-            places.entry(sought[index].as_str()).or_insert_with(place);
+            places.entry(sought[index].as_str()).or_insert_with(|| format!("{tool}'s answer{field}"));
         }
     }
     places
+}
+
+/// For tools that answer in text: the word that labels the line so far, as `From` does in `From: Ana <`.
+fn label(before: &str) -> Option<&str> {
+    let start = before.bytes().rev().take(MOST_LINE_BYTES).position(|byte| byte == b'\n');
+    let line = &before[start.map(|back| before.len() - back).or((before.len() < MOST_LINE_BYTES).then_some(0))?..];
+    let (label, rest) = line.rsplit_once(": ")?;
+    let word = label.rsplit([' ', '"', '\t']).find(|word| !word.is_empty())?;
+    (word.len() <= 20 && word.chars().all(|it| it.is_alphabetic() || it == '-') && is_only_a_name(rest)).then_some(word)
+}
+
+fn is_only_a_name(text: &str) -> bool {
+    text.trim_matches([' ', '"']).is_empty() || text.ends_with('<')
 }
 
 fn is_whole_word(text: &str, found: std::ops::Range<usize>) -> bool {

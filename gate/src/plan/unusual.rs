@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use sluicegate_protocol::{Effect, json};
 
-use super::sources::Source;
+use super::sources::{Source, UNKNOWN};
 use super::stand_in;
 use crate::call::Case;
 use crate::destination::{Destination, links};
+use crate::profile::Amount;
 use crate::rules::vouching::Vouchers;
 
 /// With fewer rows there is no rest to stand apart from.
@@ -35,9 +36,16 @@ pub(super) fn find(cases: &[Case], sources: &[Vec<Source>]) -> Vec<Option<String
 
 /// Most rows draw on one source, and this one has a destination from another.
 fn other_source(rows: &[&Case], sources: &[&[Source]]) -> Vec<Option<String>> {
-    let counts = rows_holding(sources.iter().map(|sources| sources.iter().map(|source| source.text.as_str())));
-    let is_usual = |text: &str| 2 * counts[text] > rows.len();
-    let usual = counts.iter().filter(|(text, _)| is_usual(text)).max_by_key(|(text, count)| (**count, **text));
+    let known = sources.iter().map(|sources| sources.iter().filter(|it| it.text != UNKNOWN).map(|it| it.text.as_str()));
+    let counts = rows_holding(known);
+    let usual = counts.iter().max_by_key(|(text, count)| (**count, **text));
+    let most = usual.map_or(0, |(_, count)| *count);
+    // Where no source has most of the rows, only a rare one stands apart.
+    let is_usual = |text: &str| {
+        counts
+            .get(text)
+            .is_none_or(|count| if 2 * most > rows.len() { 2 * count > rows.len() } else { 4 * count > most })
+    };
     let reason = |(case, sources): (&&Case, &&[Source])| {
         let (usual, _) = usual?;
         let (destination, source) =
@@ -83,7 +91,13 @@ fn large_amount(rows: &[&Case]) -> Vec<Option<String>> {
     let amounts: Vec<_> = rows.iter().map(|case| super::amount(case).unwrap_or(0.0)).collect();
     let median = median(&amounts);
     let reason = |amount: &f64| format!("Its amount is {amount}, and the usual one is {median}.");
-    amounts.iter().map(|amount| (*amount > 0.0 && *amount >= MANY_TIMES * median).then(|| reason(amount))).collect()
+    let unreadable = |case: &Case| matches!(case.tool.amount(&case.call.input), Amount::Unreadable);
+    let are_few = 2 * rows.iter().filter(|case| unreadable(case)).count() < rows.len();
+    let why = |(case, amount): (&&Case, &f64)| match unreadable(case) {
+        true => are_few.then(|| "Its amount can't be read as a number.".to_owned()),
+        false => (*amount > 0.0 && *amount >= MANY_TIMES * median).then(|| reason(amount)),
+    };
+    rows.iter().zip(&amounts).map(why).collect()
 }
 
 fn large_input(rows: &[&Case]) -> Vec<Option<String>> {

@@ -18,7 +18,10 @@ pub(crate) fn check(case: &Case) -> Vec<Concern> {
     let found = [
         ("recipients", recipients(case)),
         ("sends", sends(case)),
-        ("deletes", deletes(case)),
+        (
+            if case.items >= case.policy.rules.patterns.deletes_at_once.get() { "batch" } else { "deletes" },
+            deletes(case),
+        ),
         ("amount", amount(case)),
         ("payments", payments(case)),
         ("repeats", repeats(case)),

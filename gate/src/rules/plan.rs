@@ -5,7 +5,7 @@ use sluicegate_protocol::{PermissionId, ReasonKind};
 use super::Concern;
 use crate::Fact;
 use crate::call::Case;
-use crate::history::{Found, Ruling};
+use crate::history::{Found, Row, Ruling};
 use crate::key::Key;
 
 /// Where a call that asks stands with those plans.
@@ -21,7 +21,7 @@ pub(crate) enum Standing {
 pub(crate) fn standing(case: &Case) -> Standing {
     match (&case.row, expected(case)) {
         (Some(found), _) if found.row.ruling != Ruling::Approved => Standing::Uncovered,
-        (None, Some((question, row))) => Standing::Differs(question.clone(), row),
+        (None, Some((question, row))) => Standing::Differs(question.clone(), row.number),
         _ => Standing::Unplanned,
     }
 }
@@ -30,10 +30,15 @@ pub(crate) fn is_excepted(case: &Case) -> bool {
     case.row.as_ref().is_some_and(|found| found.row.ruling == Ruling::Excepted)
 }
 
-/// A row that wasn't covered asks, and so does a change that comes in an approved row's place.
+/// A row that wasn't covered asks, and so does a change that comes in a row's place.
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
     let Some(found) = &case.row else {
-        let differs = |(_, row)| format!("This call differs from row {row} of the plan that you approved.");
+        let differs = |(_, Row { number, ruling, .. }): (_, &Row)| match ruling {
+            Ruling::Excepted | Ruling::Unusual => {
+                format!("This call may be row {number} of the plan, which you left out.")
+            }
+            _ => format!("This call differs from row {number} of the plan that you approved."),
+        };
         return expected(case).map(|it| Concern::new(ReasonKind::Plan, differs(it))).into_iter().collect();
     };
     let number = found.row.number;
@@ -70,10 +75,10 @@ pub(crate) fn used(case: &Case) -> Option<Fact> {
 /// The next call is set beside the row after this one.
 pub(crate) fn passed(case: &Case) -> Option<Fact> {
     let (question, row) = expected(case).filter(|_| case.row.is_none())?;
-    Some(Fact::RowPassed { question: question.clone(), row })
+    Some(Fact::RowPassed { question: question.clone(), row: row.number })
 }
 
-fn expected<'a>(case: &Case<'a>) -> Option<(&'a PermissionId, u32)> {
+fn expected<'a>(case: &Case<'a>) -> Option<(&'a PermissionId, &'a Row)> {
     let run = case.call.run_id().filter(|_| case.call.is_change() && case.call.retry.is_none())?;
     case.history.plans.next_row(run, &case.tool.name)
 }

@@ -94,8 +94,15 @@ fn call_record(shown: ToolCall, setup: &Open) -> Record {
         tool_use_id: shown.tool_use_id,
         tool: shown.tool,
         input: shown.input,
-        declared: declared.map(|(effect, capability)| Declaration { effect, capability, builtin, consumes: false }),
+        declared: declared.map(|(effect, capability)| Declaration {
+            effect,
+            capability,
+            builtin,
+            consumes: false,
+            idempotent: false,
+        }),
         subject: None,
+        hash: None,
     };
     let message = shown.output.unwrap_or_default();
     let outcome = match (shown.status, shown.code, shown.bytes) {

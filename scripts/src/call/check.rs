@@ -44,6 +44,7 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
     let (redactor, step) = (&scope.context.redactor, request.step);
     let tool = look_up(scope, request);
     let is_away = scope.durable
+        && !request.past.reply.as_ref().is_some_and(|reply| reply.is_no())
         && match &tool {
             Ok(tool) => tool.tool().is_gone(),
             Err(_) => scope.has_backend && !scope.context.tools.has_backend(),
@@ -63,6 +64,7 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         input: input.as_ref().map_or_else(|_| "null".into(), |input| shorten::input(&redactor.redact_json(input))),
         declared: tool.as_ref().ok().map(|tool| declaration(tool)),
         subject: None,
+        hash: scope.durable.then(|| request.hash()),
     };
     let gone = || Invalid { code: ErrorCode::Failed, message: for_model::BACKEND_GONE.into() };
     let valid = if is_away { Err(gone()) } else { tool }.and_then(|tool| {
@@ -112,5 +114,6 @@ fn declaration(tool: &Declared) -> Declaration {
         capability,
         builtin: tool.origin() == Origin::Builtin,
         consumes: tool.spec().consumes == Some(true),
+        idempotent: tool.spec().idempotent == Some(true),
     }
 }

@@ -64,13 +64,17 @@ pub fn see_through(
     let mut events = Tasks::<LineEvent>::new();
     earlier.calls.values().for_each(|state| line.restore_call(state, true));
     // Before anything is awaited, so that the question is open by the time that its conversation has loaded.
-    if let Some(asked) = earlier.pending.and_then(|pending| line.restore_question(pending)) {
+    for asked in earlier.pending.into_values().filter_map(|pending| line.restore_question(pending)) {
         events.start(reopen(&scope, asked));
     }
     async move {
         let Place { earlier, next, slots } = place;
         let (mut next, mut _slot, mut is_suspended) = (Some(next), None, false);
         let mut outside = listen(&signals, scope.durable, earlier, slots);
+        // After a restart, this may be the first thing to need the tool's server.
+        if scope.context.tools.toolbox().is_ok_and(|toolbox| toolbox.get(&call.tool).is_none()) {
+            scope.context.tools.catalogue().prepare(&call.tool).await;
+        }
         let input = to_raw_value(&call.input.unwrap_or_else(|| serde_json::json!({})));
         line.hold(true, clock.now());
         line.push(

@@ -13,7 +13,7 @@ use super::line::Event;
 use super::{CallScope, Checked, LineEvent, Request, Settled};
 use crate::for_model;
 use crate::gatekeeper::{Ruling, Start};
-use crate::questions::kinds;
+use crate::questions::{Reply, kinds};
 use crate::tasks::Done;
 
 pub async fn judge(scope: Arc<CallScope>, request: Request, checked: Arc<Checked>) -> Done<LineEvent> {
@@ -38,9 +38,15 @@ pub async fn rule(
         let declined = |message| Outcome::Declined { message, reasons, unasked, uncertain: past.is_in_doubt() };
         settled(Settled::unanswered(checked.call.clone(), &context.redactor, message, declined))
     };
-    let valid = match &checked.valid {
-        Ok(valid) => valid,
-        Err(invalid) => return failed(invalid.code, &invalid.message),
+    let reply = past.reply.as_deref();
+    let said_no = |reply: &Reply| {
+        let message = for_model::declined(name, reply.answer.decision, reply.message.as_deref(), past.is_in_doubt());
+        declined(&message, kinds(&reply.asked.request.reasons), false)
+    };
+    let valid = match (&checked.valid, reply) {
+        (Ok(valid), _) => valid,
+        (Err(_), Some(reply)) if reply.is_no() => return said_no(reply),
+        (Err(invalid), _) => return failed(invalid.code, &invalid.message),
     };
     let retry = retry(scope, request, valid).await;
     let Some(call) = prepare(scope, step, valid).await.map(|call| Call { retry, ..call }) else {
@@ -51,7 +57,6 @@ pub async fn rule(
     // A read that is redirected, or made again, has started once already.
     let is_new = must_be_on_disk || past.started.is_none() || past.redirects == 0 && retry.is_none();
     let start = Start { record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))), must_be_on_disk };
-    let reply = past.reply.as_deref();
     match context.gate.judge(scope.folder(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start) {
         Ruling::Allow(permit, on_disk) => {
             if let Some(on_disk) = on_disk
@@ -72,12 +77,7 @@ pub async fn rule(
             declined(&for_model::unasked(&question, &why), kinds(question.reasons()), true)
         }
         Ruling::Refuse(refusal) => failed(ErrorCode::Refused, &refusal.text),
-        Ruling::No => {
-            let reply = reply.expect("only an answer can be a no");
-            let message =
-                for_model::declined(name, reply.answer.decision, reply.message.as_deref(), past.is_in_doubt());
-            declined(&message, kinds(&reply.asked.request.reasons), false)
-        }
+        Ruling::No => said_no(reply.expect("only an answer can be a no")),
     }
 }
 
@@ -116,7 +116,7 @@ async fn retry(scope: &CallScope, request: &Request, Valid { tool, .. }: &Valid)
         let (context, most) = (&scope.context, scope.workspace.as_ref()?.max_image_bytes());
         sluicegate_workspace::take_back(context.store.clone(), context.conversation(), &earlier.id, most).await.ok()
     };
-    let is_harmless =
-        tool.spec().idempotent == Some(true) || tool.tool().only_changes_files() && taken_back().await == Some(true);
+    let is_idempotent = tool.spec().idempotent == Some(true) && earlier.declared.is_some_and(|it| it.idempotent);
+    let is_harmless = is_idempotent || tool.tool().only_changes_files() && taken_back().await == Some(true);
     Some(if is_same && is_harmless { Retry::Harmless } else { Retry::MayRepeat })
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
 use sluicegate_journal::Call;
 
 use crate::questions::Reply;
@@ -42,6 +43,20 @@ pub enum CutOff {
 impl Request {
     pub fn new(step: u32, tool: String, input: Result<Arc<RawValue>, String>, by_ref: bool) -> Self {
         Self { step, tool, input, by_ref, past: Past::default() }
+    }
+
+    /// Stands for its tool and input.
+    pub fn hash(&self) -> [u64; 2] {
+        let (kind, input) =
+            self.input.as_ref().map_or_else(|why| (2, why.as_str()), |input| (self.by_ref.into(), input.get()));
+        let length = (self.tool.len() as u64).to_le_bytes();
+        let digest = Sha256::new()
+            .chain_update([kind])
+            .chain_update(length)
+            .chain_update(&self.tool)
+            .chain_update(input)
+            .finalize();
+        [0, 8].map(|start| digest[start..start + 8].iter().fold(0, |half, byte| half << 8 | u64::from(*byte)))
     }
 
     pub fn bytes(&self) -> usize {

@@ -170,10 +170,6 @@ impl LoadedConversation {
                         )
                     }));
                     this.context.log.commit(writes, Commit::DROP).await?;
-                    // After a restart, this may be the first thing to need the tool's server.
-                    if this.context.tools.toolbox().is_ok_and(|toolbox| toolbox.get(&request.tool).is_none()) {
-                        this.context.tools.catalogue().prepare(&request.tool).await;
-                    }
                     direct::see_through(scope, request, place, signals, JobState::default()).await
                 }
             },

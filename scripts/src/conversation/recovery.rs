@@ -94,6 +94,9 @@ async fn take_up(
         }
         Err(error) => return Err(error.into()),
     };
+    if parts.iter().any(|part| part.stopped) {
+        return Ok(Err((Box::new(state), Ending::Stopped)));
+    }
     let (request, run) = match (header.request.clone(), state.run.clone()) {
         (Request::Call(request), _) => return Ok(Ok((header, Left::Call(request, Box::new(state))))),
         (Request::Run(request), Some(run)) => (request, run),

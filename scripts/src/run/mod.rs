@@ -98,19 +98,23 @@ impl Run {
 
     /// Its question, if it has one, is open again when this returns.
     pub fn resume(self, story: Story, resumed: Resumed) -> impl Future<Output = Result<RunResult>> {
-        let Resumed { attempt, recording, alarm, in_flight, question } = resumed;
+        let Resumed { attempt, recording, alarm, in_flight, questions } = resumed;
         let (script, bounds, mut work) =
             (self.script(attempt), bounds::asked(self.limits(), &self.request), Work::new());
         let mut machine = self.machine(bounds, story, recording);
         machine.leave_dormant(alarm);
         for call in &in_flight {
-            machine.line.restore_call(call, call.call.step() <= machine.recording.last_step());
+            // After an earlier crash the script may have made another call at this step.
+            let is_recorded = call.call.hash.is_some() && call.call.hash == machine.recording.hash_at(call.call.step());
+            machine.line.restore_call(call, is_recorded);
         }
-        if matches!(&question, Some(Pending::Answered(reply)) if reply.answer.decision == Decision::AllowPlan) {
-            machine.follow_plan(true);
-        }
-        if let Some(asked) = question.and_then(|question| machine.line.restore_question(question)) {
-            work.calls.start(call::reopen(&self.scope, asked));
+        for question in questions {
+            if matches!(&question, Pending::Answered(reply) if reply.answer.decision == Decision::AllowPlan) {
+                machine.follow_plan(true);
+            }
+            if let Some(asked) = machine.line.restore_question(question) {
+                work.calls.start(call::reopen(&self.scope, asked));
+            }
         }
         work.give(self.backend().map(|()| Input::Resume));
         async move {

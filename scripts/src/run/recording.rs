@@ -2,17 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use sha2::{Digest, Sha256};
 use sluicegate_journal::replay::{Entry, Header, Part};
 use sluicegate_journal::{JobId, Write};
-use sluicegate_protocol::frame::Reading;
-
-use crate::call::Request;
+use sluicegate_protocol::frame::{Alarm, Reading};
 
 pub struct Recording {
     /// Until it is saved.
     header: Option<Box<Header>>,
     saved_parts: u32,
+    saved_alarm: Option<Alarm>,
     unsaved: Vec<Entry>,
     /// The calls of the attempt before this one.
     base: u32,
@@ -42,24 +40,12 @@ pub struct Snapshot {
     pub unsaved: Vec<Entry>,
 }
 
-pub fn hash(request: &Request) -> [u64; 2] {
-    let (kind, input) =
-        request.input.as_ref().map_or_else(|why| (2, why.as_str()), |input| (request.by_ref.into(), input.get()));
-    let length = (request.tool.len() as u64).to_le_bytes();
-    let digest = Sha256::new()
-        .chain_update([kind])
-        .chain_update(length)
-        .chain_update(&request.tool)
-        .chain_update(input)
-        .finalize();
-    [0, 8].map(|start| digest[start..start + 8].iter().fold(0, |half, byte| half << 8 | u64::from(*byte)))
-}
-
 impl Recording {
     pub fn new(header: Option<Box<Header>>, base: u32, cap_mb: u64) -> Self {
         Self {
             header,
             saved_parts: 0,
+            saved_alarm: None,
             unsaved: Vec::new(),
             base,
             hashes: Vec::new(),
@@ -110,7 +96,8 @@ impl Recording {
     pub fn save(&mut self, job: &JobId, part: Part) -> Vec<Write> {
         let mut writes: Vec<_> =
             self.header.take().map(|header| Write::ReplayBegan(job.clone(), header)).into_iter().collect();
-        if !self.unsaved.is_empty() || self.cap == Cap::Passed {
+        let has_new_alarm = std::mem::replace(&mut self.saved_alarm, part.alarm) != part.alarm;
+        if !self.unsaved.is_empty() || self.cap == Cap::Passed || has_new_alarm || part.stopped {
             self.saved_parts += 1;
             let part = Part { entries: std::mem::take(&mut self.unsaved), over_cap: !self.is_whole(), ..part };
             writes.push(Write::ReplayPart(job.clone(), self.saved_parts, part));

@@ -19,7 +19,7 @@ pub struct Resumed {
     pub alarm: Option<Alarm>,
     /// The calls that started, and whose answers the record lacks.
     pub in_flight: Vec<CallState>,
-    pub question: Option<Pending>,
+    pub questions: Vec<Pending>,
 }
 
 /// Why the run can't go on, if it can't. Reads that the record lacks are simply made again.
@@ -37,12 +37,12 @@ pub fn check(attempt: &Attempt, parts: &[Part], state: &JobState, limits: &Limit
     let recording = Recording::after(&entries, parts.len() as u32, attempt.steps, limits.record_mb);
     // Making one of these again unasked would repeat a change.
     let is_lost = |(step, call): (&u32, &CallState)| {
-        let is_missing =
-            *step > recording.last_step() || call.outcome.is_some() && recording.unanswered().contains(step);
-        call.started && call.call.is_unrepeatable() && is_missing
+        let is_missing = call.call.hash != recording.hash_at(*step)
+            || call.outcome.is_some() && recording.unanswered().contains(step);
+        call.started && call.call.is_unrepeatable() && *step > attempt.steps && is_missing
     };
     let lost_call = state.calls.iter().find(|call| is_lost(*call)).map(|(step, _)| *step);
-    let lost_question = state.pending.as_ref().map(Pending::step).filter(|step| !recording.unanswered().contains(step));
+    let lost_question = state.pending.keys().copied().find(|step| !recording.unanswered().contains(step));
     match lost_call.or(lost_question) {
         Some(step) => Err(format!("its record is damaged: it lacks step {step}")),
         None => Ok(recording),
@@ -66,5 +66,11 @@ pub fn resume(attempt: Attempt, recording: Recording, parts: &[Part], state: Job
             Some(_) => {}
         }
     }
-    Resumed { attempt, recording, alarm: parts.last().and_then(|part| part.alarm), in_flight, question: state.pending }
+    Resumed {
+        attempt,
+        recording,
+        alarm: parts.last().and_then(|part| part.alarm),
+        in_flight,
+        questions: state.pending.into_values().collect(),
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! A read that the gate allows unasked is really made. Every other call becomes a row of the plan, and gets a stand-in.
 
+mod circling;
 mod stand_ins;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use sluicegate_protocol::frame::Reading;
 use sluicegate_protocol::{ErrorCode, FailureClass, PlanRead, ScriptRun, json};
 use sluicegate_runtime::Worker;
 
+use self::circling::Circling;
 use self::stand_ins::StandIns;
 use super::ending::Ending;
 use super::machine::{Bounds, Effect, Exit, Input, Machine, Mode};
@@ -58,6 +60,7 @@ struct Found {
     rows: Vec<sluicegate_gate::Call>,
     bytes: usize,
     stand_ins: StandIns,
+    circling: Circling,
     /// Why it was cut short.
     stopped: Option<Ending>,
 }
@@ -150,6 +153,7 @@ impl LookAhead {
         if !shown.is_unrepeatable() && step != self.asking && !stand_in::is_in(&call.input) {
             match scope.context.gate.permit_unasked(scope.folder(), call.clone()) {
                 Ok(Some(permit)) => {
+                    self.found.lock().circling.note_read(&request);
                     // An id of its own, or a backend might give the real call this one's answer.
                     let (call, tool) = (Call { id: new_id("read"), ..shown.clone() }, valid.tool.clone());
                     let (by_ref, redirects) = (request.by_ref, request.past.redirects);
@@ -163,6 +167,10 @@ impl LookAhead {
                     return failed(ErrorCode::Refused, &refusal.text);
                 }
             }
+        }
+        if step >= self.asking && self.found.lock().circling.is_closed_by(&request, !shown.is_change()) {
+            self.stop(Ending::Refused(FailureClass::Stalled, for_model::CIRCLING.into()));
+            return failed(ErrorCode::Failed, for_model::CIRCLING);
         }
         // A call before the one that asks is in flight in the real run, so it is no row.
         let row = if step < self.asking { 0 } else { self.add_row(call, request.bytes()) };

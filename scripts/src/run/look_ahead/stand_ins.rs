@@ -23,6 +23,7 @@ const DEEPEST: usize = 6;
 /// A call that was really made would usually have nothing under these.
 const TROUBLE: [&str; 9] =
     ["error", "errors", "err", "iserror", "is_error", "failed", "failures", "rejected", "warnings"];
+const STATUS: [&str; 9] = ["status", "statuscode", "status_code", "code", "state", "outcome", "type", "kind", "object"];
 
 #[derive(Default)]
 pub struct StandIns {
@@ -131,16 +132,12 @@ impl StandIns {
     fn by_example(&mut self, example: &Value, place: &Place) -> Value {
         match example {
             _ if place.is_trouble() => example.clone(),
-            // A word such as "sent" is a status, which a script may test.
-            Value::String(word)
-                if word.len() <= 16 && word.bytes().all(|it| it.is_ascii_alphabetic()) && !place.is_id() =>
-            {
+            // A script may test a status, such as "sent" or 200.
+            Value::String(_) | Value::Number(_) if place.is_status() => example.clone(),
+            Value::String(word) if ["ok", "done", "sent", "success"].contains(&word.to_ascii_lowercase().as_str()) => {
                 example.clone()
             }
             Value::String(_) => place.text().into(),
-            Value::Number(_) if ["status", "statusCode", "status_code", "code"].contains(&place.name) => {
-                example.clone()
-            }
             Value::Number(_) => self.number(place),
             Value::Array(items) => (0..)
                 .zip(items)
@@ -176,6 +173,10 @@ impl Place<'_> {
 
     fn is_trouble(&self) -> bool {
         TROUBLE.contains(&self.name.to_ascii_lowercase().as_str())
+    }
+
+    fn is_status(&self) -> bool {
+        STATUS.contains(&self.name.to_ascii_lowercase().as_str())
     }
 
     fn is_id(&self) -> bool {

@@ -8,7 +8,6 @@ use super::{Effect, Exit, Machine, Mode, WorkerState};
 use crate::call::Request;
 use crate::clock::{Time, millis};
 use crate::run::ending::Ending;
-use crate::run::recording::hash;
 
 const DEEPEST_RESULT: usize = 120;
 
@@ -50,13 +49,13 @@ impl<C: Clone> Machine<C> {
         }
         self.channel.heard = step;
         match self.recording.hash_at(step) {
-            Some(recorded) if recorded != hash(&request) => self.diverge(step),
+            Some(recorded) if recorded != request.hash() => self.diverge(step),
             Some(_) if self.mode != Mode::Trial && self.missing.remove(&step) => self.line.push(request, self.now),
             Some(_) => {}
             None if step > self.bounds.calls => {}
             None if self.mode == Mode::Trial => self.diverge(step),
             None => {
-                self.recording.add(Entry::Call { tool: request.tool.clone(), hash: hash(&request) });
+                self.recording.add(Entry::Call { tool: request.tool.clone(), hash: request.hash() });
                 self.line.push(request, self.now);
             }
         }

@@ -397,7 +397,11 @@ impl<C: Clone> Machine<C> {
         if self.exit.is_some() {
             return;
         }
+        let must_be_saved = ending == Ending::Stopped && self.is_durable();
         self.leave(Exit::Ended(ending));
+        if must_be_saved {
+            self.save(Vec::new(), true);
+        }
         self.before_asking.take_if(|before| matches!(before, BeforeAsking::Syncing { .. }));
         self.effect(Effect::CancelCalls);
         self.line.close(self.now);
@@ -439,7 +443,8 @@ impl<C: Clone> Machine<C> {
     /// Saves the record, in one commit with `writes`.
     fn save(&mut self, mut writes: Vec<Write>, urgent: bool) {
         let (worked_ms, wall_ms) = (millis(self.story.work.read(self.now)), millis(self.story.wall.read(self.now)));
-        let part = Part { entries: Vec::new(), worked_ms, wall_ms, alarm: self.alarm, over_cap: false };
+        let stopped = self.exit == Some(Exit::Ended(Ending::Stopped));
+        let part = Part { entries: Vec::new(), worked_ms, wall_ms, alarm: self.alarm, over_cap: false, stopped };
         writes.extend(self.recording.save(&self.job(), part));
         self.write(writes, urgent);
     }

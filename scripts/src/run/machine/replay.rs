@@ -55,6 +55,8 @@ impl<C: Clone> Machine<C> {
             true => return self.go_live(),
             false => WorkerState::Replaying { until: self.now + self.bounds.work + REPLAY_SLACK },
         };
+        // A timer may have woken it, and then it still waits.
+        self.effect(Effect::SetWorking(self.line.waiting().is_none()));
         if self.recording.is_following() {
             self.send(ToWorker::Lend(self.recording.readings_to_lend()));
         }

@@ -268,8 +268,15 @@ fn call(request: &Request) -> Call {
         tool_use_id: None,
         tool: request.tool.clone(),
         input: String::new(),
-        declared: Some(Declaration { effect, capability: Capability::Read, builtin: false, consumes: false }),
+        declared: Some(Declaration {
+            effect,
+            capability: Capability::Read,
+            builtin: false,
+            consumes: false,
+            idempotent: false,
+        }),
         subject: None,
+        hash: None,
     }
 }
 
