@@ -51,6 +51,7 @@ impl Grounds {
             choices: choices.into_iter().filter_map(|(decision, offered)| offered.then_some(decision)).collect(),
             units: case.units,
             plan: None,
+            is_plan_complete: false,
         };
         let reasons = concerns.into_iter().map(|concern| concern.redacted(&case.policy.redactor)).collect();
         Self { reasons, terms, standing: plan::standing(case) }
@@ -119,6 +120,7 @@ impl Question {
         if draft.rows.len() > 1 {
             self.terms.choices.insert(0, Decision::AllowPlan);
             self.terms.plan = Some((id, draft.rows.clone()));
+            self.terms.is_plan_complete = draft.plan.complete;
         }
     }
 

@@ -21,6 +21,8 @@ pub struct Terms {
     pub(crate) units: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) plan: Option<(PermissionId, Vec<Row>)>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_plan_complete: bool,
 }
 
 /// One reason that the person was shown, with the particular things that it named.
@@ -149,7 +151,13 @@ impl Terms {
                 proposed => proposed,
             };
         }
-        Some(Fact::Planned(Planned { question, run: call.run_id()?.clone(), rows, is_partial: false }))
+        Some(Fact::Planned(Planned {
+            question,
+            run: call.run_id()?.clone(),
+            rows,
+            is_partial: false,
+            is_complete: self.is_plan_complete,
+        }))
     }
 
     /// A lasting yes to a plan's first row doesn't cover the unusual rows after it.
@@ -158,6 +166,6 @@ impl Terms {
         let (question, rows) = self.plan.clone().filter(|_| lasts)?;
         let rows: Vec<_> = rows.into_iter().skip(1).filter(|row| row.ruling == Ruling::Unusual).collect();
         let run = call.run_id().filter(|_| !rows.is_empty())?.clone();
-        Some(Fact::Planned(Planned { question, run, rows, is_partial: true }))
+        Some(Fact::Planned(Planned { question, run, rows, is_partial: true, is_complete: false }))
     }
 }

@@ -113,3 +113,14 @@ fn a_loop_that_drains_a_list_is_planned_for_one_round() {
     let plan = dry_run(&desk(&host, "auto"), script);
     assert_eq!((&plan["summary"], &plan["complete"]), (&json!("Delete 6 files"), &json!(false)));
 }
+
+#[test]
+fn a_send_beyond_a_complete_plan_asks_though_it_would_not_have_without_one() {
+    let host = Backend::start();
+    let chat = desk(&host, "auto");
+    let script = "await tools.refund({ amount: 1 });
+        if ((await tools.refund({ amount: 2 })).id === 'r-1') await tools.send_email({ to: 'ana@office.example' });";
+    assert_eq!(answer_once(&chat, script, json!({"decision": "allow-plan"})), 2);
+    assert_says(&chat.question(1)["reasons"], "isn't in the plan");
+    assert!(chat.invoked("send_email").is_empty());
+}

@@ -20,6 +20,9 @@ pub struct Planned {
     /// Set for `allow-run`: the rows are only those that it holds back, and any other call is as if there were no plan.
     #[serde(default)]
     pub(crate) is_partial: bool,
+    /// The person was told that these are all the calls.
+    #[serde(default)]
+    pub(crate) is_complete: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,6 +124,21 @@ impl Plans {
         let rows = || standing.unused().filter(|row| row.tool == tool);
         let held_back = || rows().find(|row| matches!(row.ruling, Ruling::Excepted | Ruling::Unusual));
         Some((&standing.plan.question, rows().find(|row| row.number > standing.reached).or_else(held_back)?))
+    }
+
+    /// The row of this run's plan that an equal call has used already.
+    pub fn repeated_by(&self, call: &Call) -> Option<u32> {
+        let (standing, key) = (self.0.iter().rfind(|it| Some(&it.plan.run) == call.run_id())?, call.key());
+        standing
+            .plan
+            .rows
+            .iter()
+            .find(|row| row.call == key && standing.used.contains(&row.number))
+            .map(|row| row.number)
+    }
+
+    pub fn was_complete(&self, run: &RunId) -> bool {
+        self.0.iter().rfind(|it| it.plan.run == *run).is_some_and(|it| it.plan.is_complete && !it.turn_is_over)
     }
 
     /// The approved rows of this run's plan that no call has used.

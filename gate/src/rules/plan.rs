@@ -33,13 +33,7 @@ pub(crate) fn is_excepted(case: &Case) -> bool {
 /// A row that wasn't covered asks, and so does a change that comes in a row's place.
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
     let Some(found) = &case.row else {
-        let differs = |(_, Row { number, ruling, .. }): (_, &Row)| match ruling {
-            Ruling::Excepted | Ruling::Unusual => {
-                format!("This call may be row {number} of the plan, which you left out.")
-            }
-            _ => format!("This call differs from row {number} of the plan that you approved."),
-        };
-        return expected(case).map(|it| Concern::new(ReasonKind::Plan, differs(it))).into_iter().collect();
+        return unplanned(case).map(|text| Concern::new(ReasonKind::Plan, text)).into_iter().collect();
     };
     let number = found.row.number;
     let text = match found.row.ruling {
@@ -51,6 +45,23 @@ pub(crate) fn check(case: &Case) -> Vec<Concern> {
     // Naming the row keeps any grant from covering it.
     let shown = vec![Key::of("row", &format!("{} {number}", found.question))];
     vec![Concern { shown, ..Concern::new(ReasonKind::Plan, text) }]
+}
+
+/// Why a call that is no row asks, if it does.
+fn unplanned(case: &Case) -> Option<String> {
+    let (call, plans) = (case.call, &case.history.plans);
+    let is_beyond = call.is_change() && !call.is_reversible() && plans.was_complete(call.run_id()?);
+    Some(match (expected(case), plans.repeated_by(call).filter(|_| call.is_change())) {
+        (_, Some(number)) => format!("This is row {number} of the plan again. Your yes covered it once."),
+        (Some((_, Row { number, ruling: Ruling::Excepted | Ruling::Unusual, .. })), _) => {
+            format!("This call may be row {number} of the plan, which you left out.")
+        }
+        (Some((_, Row { number, .. })), _) => {
+            format!("This call differs from row {number} of the plan that you approved.")
+        }
+        (None, None) if is_beyond => "This call isn't in the plan that you approved.".into(),
+        (None, None) => return None,
+    })
 }
 
 /// Whether the call is an approved row that showed this concern.
@@ -80,5 +91,6 @@ pub(crate) fn passed(case: &Case) -> Option<Fact> {
 
 fn expected<'a>(case: &Case<'a>) -> Option<(&'a PermissionId, &'a Row)> {
     let run = case.call.run_id().filter(|_| case.call.is_change() && case.call.retry.is_none())?;
-    case.history.plans.next_row(run, &case.tool.name)
+    let plans = &case.history.plans;
+    plans.next_row(run, &case.tool.name).filter(|_| plans.repeated_by(case.call).is_none())
 }
