@@ -2,6 +2,7 @@
 
 use sluicegate_protocol::{Effect, PlanTotal, text};
 
+use super::stand_in;
 use crate::call::Case;
 use crate::destination::Destination;
 use crate::profile::Amount;
@@ -21,7 +22,7 @@ pub(super) fn of(totals: &[PlanTotal], cases: &[Case]) -> String {
             rows.iter().flat_map(|case| &case.destinations).all(|it| matches!(it, Destination::Address(_)));
         match (total.recipients, first) {
             (0, _) => {}
-            (1, Some(only)) => {
+            (1, Some(only)) if !stand_in::is_in_text(&only.to_string()) => {
                 clause += &format!(" {to} {}", rows[0].policy.redactor.redact(&only.to_string()).clip(80))
             }
             (count, _) if are_people => clause += &format!(" {to} {count} people"),
