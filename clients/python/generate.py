@@ -101,7 +101,8 @@ def wrap(text: str, indent: str) -> str:
 
 
 def snake(name: str) -> str:
-    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
+    name = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def main() -> None:

@@ -46,3 +46,18 @@ async def first(chat, kind):
         async for event in events:
             if event["type"] == kind:
                 return event
+
+
+async def question(chat):
+    """The first question that is open, now or later."""
+    asked = asyncio.Queue()
+    unlisten = chat.on_question(asked.put_nowait)
+    try:
+        return await asked.get()
+    finally:
+        unlisten()
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.01)

@@ -46,6 +46,7 @@ export function mailboxTools() {
       inputSchema: object({ to: text, subject: text, body: text }),
       effect: "send",
       destinations: "/to",
+      idempotent: true,
       /** @param {object} email */
       run(email, { callId }) {
         sent.set(callId, email);

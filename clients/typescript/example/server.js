@@ -34,7 +34,8 @@ async function newChat() {
   const id = randomUUID();
   const workspace = resolve(CHAT_DATA, "files", id);
   await mkdir(workspace, { recursive: true });
-  const conversation = await gate.open(id, { mode: "acceptEdits", workspace, tools: mailboxTools() });
+  const tools = mailboxTools();
+  const conversation = await gate.open(id, { mode: "acceptEdits", plans: true, durable: true, workspace, tools });
   chats.set(id, new Chat(conversation, anthropic, MODEL));
   return { id };
 }
@@ -87,8 +88,12 @@ async function route(request, response) {
       return { text: await chat.say(text) };
     }
     case "POST answer": {
-      const { permissionId, decision } = await readBody(request);
-      return chat.conversation.respond(permissionId, decision);
+      const { permissionId, decision, message, except, include } = await readBody(request);
+      return chat.conversation.respond(permissionId, decision, { message, except, include });
+    }
+    case "POST plan": {
+      const { permissionId, after } = await readBody(request);
+      return chat.conversation.plan(permissionId, { after });
     }
     case "POST stop":
       return chat.conversation.stop((await readBody(request)).runId);

@@ -1,6 +1,7 @@
 import { type ActivityDeltaEvent, type ActivitySnapshotEvent, type CustomEvent, EventType } from "@ag-ui/core";
+import type { Conversation, Stoppable } from "./conversation.js";
 import type { Event } from "./protocol.js";
-import { type Pieces, Story } from "./story.js";
+import { type Pieces, Story, withRows } from "./story.js";
 
 /** The `activityType` of a run. */
 export const SCRIPT_ACTIVITY = "sluicegate.script";
@@ -14,13 +15,15 @@ export type ScriptActivity = {
   files: Record<string, Pieces["files"]>;
 };
 
+type AgUiEvent = ActivitySnapshotEvent | ActivityDeltaEvent | CustomEvent;
+
 const RECORDS = { call: "calls", question: "questions", taint: "taints", files: "files" } as const;
 
 /**
  * Makes a function that maps events to AG-UI, for one stream. A run is one activity: a snapshot, then deltas.
  * Any other event becomes a `CUSTOM` event named `sluicegate.` and its type.
  */
-export function agUiMapper(): (event: Event) => ActivitySnapshotEvent | ActivityDeltaEvent | CustomEvent {
+export function agUiMapper(): (event: Event) => AgUiEvent {
   const story = new Story();
   const shown = new Set<string>();
 
@@ -41,4 +44,13 @@ export function agUiMapper(): (event: Event) => ActivitySnapshotEvent | Activity
     // In JSON Patch, "add" also replaces a member that is there.
     return { type: EventType.ACTIVITY_DELTA, ...activity, patch: [{ op: "add", path, value: piece.data }] };
   };
+}
+
+/** A conversation's past and then live events, mapped as by `agUiMapper`, with the `rows` of each question's plan. */
+export async function* agUiEvents(
+  conversation: Conversation,
+  options: { after?: number } & Stoppable = {},
+): AsyncGenerator<AgUiEvent, void> {
+  const toAgUi = agUiMapper();
+  for await (const event of conversation.follow(options)) yield toAgUi(await withRows(conversation, event));
 }

@@ -1,6 +1,7 @@
 import { jsonSchema, type Tool, tool } from "ai";
 import type { Conversation } from "./conversation.js";
-import { type Pieces, Story } from "./story.js";
+import type { Event } from "./protocol.js";
+import { type Pieces, Story, withRows } from "./story.js";
 
 /** The data parts of a run, for `UIMessage<Metadata, ScriptDataParts>`. */
 export type ScriptDataParts = { [K in keyof Pieces as `script-${K}`]: Pieces[K] };
@@ -26,23 +27,53 @@ export function scriptTool(
     description: definition.description,
     inputSchema: jsonSchema<unknown>(definition.inputSchema as object),
     async execute(input, { toolCallId: id, abortSignal: signal }) {
-      const story = new Story();
-      let runId: string | undefined;
-      const unlisten = conversation.onEvent((event) => {
-        if (event.type === "script.run" && event.toolUseId === id) runId = event.runId;
-        const piece = story.apply(event);
-        if (!piece || piece.runId !== runId) return;
-        writer?.write({ type: `data-script-${piece.kind}`, id: piece.id, data: piece.data } as ScriptDataPart);
-      });
+      const teller = writer && new Teller(conversation, id, writer);
       try {
         const { ok, text, run } = await conversation.handle({ id, name: "run_script", input }, { signal });
+        await teller?.told;
         // A repeated call joins a run that may be over, and then no events come.
-        if (run && runId === undefined) writer?.write({ type: "data-script-run", id: run.runId, data: run });
+        if (run && !teller?.runId) writer?.write({ type: "data-script-run", id: run.runId, data: run });
         return { ok, text };
       } finally {
-        unlisten();
+        teller?.unlisten();
       }
     },
     toModelOutput: ({ output }) => ({ type: output.ok ? "text" : "error-text", value: output.text }),
   });
+}
+
+/** Writes the story of the run that one tool call starts or joins. */
+class Teller {
+  runId?: string;
+  /** Resolves when the events so far have been written. Each waits its turn, since a plan's rows take a request. */
+  told = Promise.resolve();
+  readonly unlisten: () => void;
+  readonly #story = new Story();
+  #seq = 0;
+
+  constructor(
+    private readonly conversation: Conversation,
+    private readonly toolUseId: string,
+    private readonly writer: NonNullable<ScriptToolOptions["writer"]>,
+  ) {
+    if (conversation.runs.some((run) => run.toolUseId === toolUseId)) this.#queue(() => conversation.events());
+    this.unlisten = conversation.onEvent((event) => this.#queue(() => [event]));
+  }
+
+  #queue(events: () => Event[] | Promise<Event[]>): void {
+    this.told = this.told
+      .then(async () => {
+        for (const event of await events()) if (event.seq > this.#seq) await this.#tell(event);
+      })
+      .catch((error: unknown) => console.error("A Sluicegate story can't be written:", error));
+  }
+
+  async #tell(event: Event): Promise<void> {
+    this.#seq = event.seq;
+    if (event.type === "script.run" && event.toolUseId === this.toolUseId) this.runId = event.runId;
+    const isOwnQuestion = event.type === "permission.requested" && this.runId && event.script?.runId === this.runId;
+    const piece = this.#story.apply(isOwnQuestion ? await withRows(this.conversation, event) : event);
+    if (!piece || piece.runId !== this.runId) return;
+    this.writer.write({ type: `data-script-${piece.kind}`, id: piece.id, data: piece.data } as ScriptDataPart);
+  }
 }

@@ -27,6 +27,16 @@ export class Conversation {
     return this.#session.definitions;
   }
 
+  /** The runs that aren't over, oldest first, whichever process started them. */
+  get runs(): wire.ScriptRun[] {
+    return [...this.#session.feed.runs.values()];
+  }
+
+  /** The questions that wait for an answer, oldest first. */
+  get questions(): wire.PermissionRequested[] {
+    return [...this.#session.feed.questions.values()];
+  }
+
   /** `message` is the person's own words, without pasted or attached text: what it names is trusted. */
   async startTurn(message: string): Promise<void> {
     await this.#session.request("turn.start", { message });
@@ -47,7 +57,8 @@ export class Conversation {
     options.signal?.throwIfAborted();
     try {
       if (call.name !== "run_script") {
-        return resultOf(await this.callTool({ tool: call.name, input: argumentsOf(call), toolUseId: call.id }));
+        const params = { tool: call.name, input: argumentsOf(call), toolUseId: call.id };
+        return resultOf(await this.#session.request("call_tool", this.#joinable(params), options.signal));
       }
       const { ok, text, run } = await this.runScript(scriptOf(call), options);
       return { ok, text, run };
@@ -60,7 +71,7 @@ export class Conversation {
   /** Runs a script. Aborting `signal` stops the run, and the result then says what had been done. */
   async runScript(params: wire.RunScript, { signal }: Stoppable = {}): Promise<wire.RunResult> {
     if (this.#session.repair) params = { repair: true, ...params };
-    if (!signal) return this.#session.request("run_script", params);
+    if (!signal) return this.#session.request("run_script", this.#joinable(params));
     signal.throwIfAborted();
 
     // Only events tell a run's id before it ends.
@@ -83,7 +94,7 @@ export class Conversation {
     const unlisten = this.onEvent(notice);
     signal.addEventListener("abort", abort);
     try {
-      return await this.#session.request("run_script", { ...params, toolUseId });
+      return await this.#session.request("run_script", { ...params, toolUseId }, signal);
     } finally {
       unlisten();
       signal.removeEventListener("abort", abort);
@@ -92,16 +103,35 @@ export class Conversation {
 
   /** Makes one direct call, through the same gate. */
   callTool(params: wire.CallTool): Promise<wire.CallResult> {
-    return this.#session.request("call_tool", params);
+    return this.#session.request("call_tool", this.#joinable(params));
   }
 
-  /** Gives the person's answer to a `permission.requested` event. */
+  /**
+   * Gives the person's answer to a question. `applied` is false if the question was already over.
+   * The result is also `void`, so that it can be returned where a `Promise<void>` is wanted.
+   */
   async respond(
     permissionId: string,
     decision: wire.Decision,
     options: Omit<wire.Respond, "permissionId" | "decision"> = {},
-  ): Promise<void> {
-    await this.#session.request("permission.respond", { ...options, permissionId, decision });
+  ): Promise<wire.Responded & void> {
+    const answer = { ...options, permissionId, decision };
+    return (await this.#session.request("permission.respond", answer)) as wire.Responded & void;
+  }
+
+  /** One page of the rows of a question's plan. */
+  plan(permissionId: string, options: Omit<wire.ListRows, "permissionId"> = {}): Promise<wire.RowList> {
+    return this.#session.request("permission.plan", { ...options, permissionId });
+  }
+
+  /** All the rows of a question's plan. */
+  async planRows(permissionId: string): Promise<wire.PlanRow[]> {
+    const rows: wire.PlanRow[] = [];
+    for (;;) {
+      const page = await this.plan(permissionId, { after: rows.at(-1)?.row });
+      rows.push(...page.rows);
+      if (!page.more) return rows;
+    }
   }
 
   async stop(runId: string): Promise<void> {
@@ -130,7 +160,12 @@ export class Conversation {
 
   /** Calls `listener` with each new event, until the function that this returns is called. */
   onEvent(listener: (event: wire.Event) => unknown): () => void {
-    return this.#session.watch({ event: listener });
+    return this.#session.feed.watch({ event: listener });
+  }
+
+  /** Calls `handler` once for each question: those that are open now, and then each new one. */
+  onQuestion(handler: (question: wire.PermissionRequested) => unknown): () => void {
+    return this.#session.feed.watch({ question: handler });
   }
 
   /** Past events and then live ones, with no gap or repeat, until `signal` aborts. */
@@ -144,7 +179,7 @@ export class Conversation {
       else behind = true;
       wake();
     };
-    const unwatch = this.#session.watch({ event, end: rouse });
+    const unwatch = this.#session.feed.watch({ event, end: rouse });
     signal?.addEventListener("abort", rouse);
     try {
       while (!signal?.aborted) {
@@ -171,5 +206,10 @@ export class Conversation {
   /** Lets go of this conversation's functions and listeners. The host keeps its history. */
   release(): void {
     this.#session.release();
+  }
+
+  /** A durable run or call needs an id to be joined by, after a lost connection. */
+  #joinable<T extends { toolUseId?: string | null }>(params: T): T {
+    return this.#session.durable ? { ...params, toolUseId: params.toolUseId ?? randomUUID() } : params;
   }
 }

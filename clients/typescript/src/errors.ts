@@ -14,6 +14,8 @@ export class RpcError extends Error {
   constructor(
     readonly code: number,
     message: string,
+    /** The host is shutting down, and has left this for the next one. The same request takes it up there. */
+    readonly parked = false,
   ) {
     super(message);
   }
@@ -23,5 +25,8 @@ export class RpcError extends Error {
 export class ConnectionClosed extends Error {
   override readonly name = "ConnectionClosed";
 }
+
+/** The server turned this client away, so trying again won't help. */
+export class Refused extends ConnectionClosed {}
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -2,6 +2,7 @@ export { Sluicegate } from "./client.js";
 export type { Conversation, Stoppable } from "./conversation.js";
 export { ConnectionClosed, RpcError } from "./errors.js";
 export { anthropicTool, openaiResponsesTool, openaiTool } from "./formats.js";
+export type { ReconnectOptions } from "./link.js";
 export type { ModelCall, ModelResult } from "./model.js";
 export type * from "./protocol.js";
 export type { OpenOptions } from "./session.js";

@@ -6,7 +6,7 @@ export interface Message {
   method?: string;
   params?: unknown;
   result?: unknown;
-  error?: { code: number; message: string };
+  error?: { code: number; message: string; data?: { parked?: boolean } };
 }
 
 /** JSON-RPC 2.0 over one transport. */
@@ -30,6 +30,10 @@ export class Rpc {
       this.#waiting.clear();
       return this.#ended;
     });
+  }
+
+  get ended(): boolean {
+    return this.#ended !== undefined;
   }
 
   request(method: string, params: object): Promise<unknown> {
@@ -64,7 +68,7 @@ export class Rpc {
   #settle({ id, result, error }: Message): void {
     const request = this.#waiting.get(id);
     this.#waiting.delete(id);
-    if (error) request?.reject(new RpcError(error.code, error.message));
+    if (error) request?.reject(new RpcError(error.code, error.message, error.data?.parked === true));
     else request?.resolve(result);
   }
 }

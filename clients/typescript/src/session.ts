@@ -1,5 +1,8 @@
-import { ConnectionClosed } from "./errors.js";
-import type { Event, Methods, Open, RepairRequest, ToolDefinition } from "./protocol.js";
+import { Backoff } from "./backoff.js";
+import { ConnectionClosed, messageOf, RpcError } from "./errors.js";
+import { Feed } from "./feed.js";
+import type { Link } from "./link.js";
+import type { Methods, Open, Opened, RepairRequest, ToolDefinition, ToolSpec } from "./protocol.js";
 import type { Rpc } from "./rpc.js";
 import type { Tool } from "./tools.js";
 
@@ -10,26 +13,57 @@ export interface OpenOptions extends Omit<Open, "tools"> {
   repair?: (failed: RepairRequest) => string | undefined | Promise<string | undefined>;
 }
 
-interface Watcher {
-  event(event: Event): unknown;
-  end?(): void;
-}
+type Params<M extends keyof Methods> = Methods[M]["params"];
+type Result<M extends keyof Methods> = Methods[M]["result"];
 
-/** What this process keeps for one conversation: its functions and its listeners. */
+/** Sending one of these twice does no more than sending it once. */
+const REPEATABLE: (keyof Methods)[] = [
+  "conversation.open",
+  "conversation.events",
+  "conversation.taint",
+  "turn.start",
+  "turn.end",
+  "permission.respond",
+  "permission.plan",
+  "run.stop",
+  "run.explain",
+  "token.create",
+];
+/** In a durable conversation these are repeatable too, since their `toolUseId` joins the first. */
+const JOINABLE: (keyof Methods)[] = ["run_script", "call_tool"];
+/** Refusals that pass, as when the last host still holds the conversation. */
+const PASSING = [RpcError.IN_USE, RpcError.BUSY, RpcError.JOURNAL, RpcError.UNAVAILABLE];
+const EVENTS_PER_PAGE = 1_000;
+
+/** What this process keeps for one conversation, from one connection to the next. */
 export class Session {
-  definitions: ToolDefinition[] = [];
+  readonly feed = new Feed();
   repair: OpenOptions["repair"];
   ended?: ConnectionClosed;
-  #tools: Tool[] = [];
+  #opened?: Opened;
+  #declared?: { tools: Tool[]; specs?: ToolSpec[] };
   /** The host may call a new tool before its reply to `conversation.open` has been read. */
   readonly #opening = new Set<Tool[]>();
-  readonly #watchers = new Set<Watcher>();
+  /** The last connection that was ready for its requests. */
+  #rpc: Rpc;
+  /** Requests that wait for the next one, oldest first. */
+  readonly #waiting = new Set<() => void>();
 
   constructor(
     readonly id: string,
-    private readonly rpc: Rpc,
+    private readonly link: Link,
     private readonly forget: () => void,
-  ) {}
+  ) {
+    this.#rpc = link.rpc;
+  }
+
+  get definitions(): ToolDefinition[] {
+    return this.#opened?.tools ?? [];
+  }
+
+  get durable(): boolean {
+    return this.#opened?.durable === true;
+  }
 
   async open({ tools, repair, ...options }: OpenOptions): Promise<void> {
     const offered = [...(tools ?? [])];
@@ -39,46 +73,113 @@ export class Session {
         if (typeof run !== "function") throw new TypeError(`The tool ${spec.name} needs a "run" function.`);
         return spec;
       });
-      this.definitions = (await this.request("conversation.open", { ...options, tools: specs })).tools;
-      if (tools) this.#tools = offered;
+      const opened = await this.request("conversation.open", { ...options, tools: specs });
+      if (!this.#opened) this.feed.begin(opened);
+      this.#opened = opened;
+      if (opened.durable) this.link.reconnectByDefault();
+      if (tools) this.#declared = { tools: offered, specs };
       this.repair = repair ?? this.repair;
     } finally {
       this.#opening.delete(offered);
-      if (this.definitions.length === 0 && this.#opening.size === 0) this.release();
+      if (!this.#opened && this.#opening.size === 0) this.release();
     }
   }
 
-  async request<M extends keyof Methods>(method: M, params: Methods[M]["params"]): Promise<Methods[M]["result"]> {
-    if (this.ended) throw this.ended;
-    return (await this.rpc.request(method, { ...params, conversationId: this.id })) as Methods[M]["result"];
+  /** Waits out a lost connection. Until the request is first sent, `signal` withdraws it. */
+  async request<M extends keyof Methods>(method: M, params: Params<M>, signal?: AbortSignal): Promise<Result<M>> {
+    let spent: Rpc | undefined;
+    for (;;) {
+      while (!this.#isReady(spent)) await this.#change(spent ? undefined : signal);
+      const isRepeatable = REPEATABLE.includes(method) || (this.durable && hasId(method, params));
+      spent = this.#rpc;
+      try {
+        return await this.#send(spent, method, params);
+      } catch (error) {
+        const isCutOff = error instanceof ConnectionClosed || (error instanceof RpcError && error.parked);
+        if (!isCutOff || !isRepeatable || !this.link.reconnects) throw error;
+      }
+    }
+  }
+
+  /** Takes the conversation up on a new connection, and then lets its requests go. */
+  async resume(rpc: Rpc): Promise<void> {
+    const [backoff, deadline] = [new Backoff(), performance.now() + this.link.patienceMs];
+    this.feed.hold();
+    while (this.#opened) {
+      try {
+        await this.#reopen(rpc);
+        break;
+      } catch (cause) {
+        if (rpc.ended || this.ended) return;
+        if (!(cause instanceof RpcError && PASSING.includes(cause.code) && performance.now() < deadline)) {
+          const why = `The conversation ${this.id} can't be taken up again. ${messageOf(cause)}`;
+          return this.release(new ConnectionClosed(why, { cause }));
+        }
+        await backoff.pause(this.link.signal);
+      }
+    }
+    this.#rpc = rpc;
+    this.#wake();
   }
 
   tool(name: string): Tool | undefined {
-    return [this.#tools, ...this.#opening].flat().find((tool) => tool.name === name);
+    return [this.#declared?.tools ?? [], ...this.#opening].flat().find((tool) => tool.name === name);
   }
 
-  watch(watcher: Watcher): () => void {
-    this.#watchers.add(watcher);
-    return () => void this.#watchers.delete(watcher);
-  }
-
-  publish(event: Event): void {
-    for (const watcher of [...this.#watchers]) {
-      // One listener's failure mustn't cost the others an event, or end the process.
-      new Promise((resolve) => resolve(watcher.event(event))).catch((error: unknown) => {
-        console.error(`A Sluicegate listener failed on ${event.type}:`, error);
-      });
-    }
-  }
-
-  release(): void {
+  release(reason = new ConnectionClosed(`The conversation ${this.id} was released. Open it again.`)): void {
     if (this.ended) return;
     this.forget();
-    this.end(new ConnectionClosed(`The conversation ${this.id} was released. Open it again.`));
+    this.end(reason);
   }
 
   end(reason: ConnectionClosed): void {
     this.ended ??= reason;
-    for (const watcher of this.#watchers) watcher.end?.();
+    this.feed.end();
+    this.#wake();
   }
+
+  async #reopen(rpc: Rpc): Promise<void> {
+    for (let more = true; more; ) {
+      // A host with another journal would run a call again instead of joining it, so it must have the last event.
+      const { seq } = this.feed;
+      const page = await this.#send(rpc, "conversation.events", { after: Math.max(seq - 1, 0), limit: EVENTS_PER_PAGE });
+      if (seq > 0 && page.events[0]?.seq !== seq) throw new Error("The host's journal lacks its latest events.");
+      this.feed.catchUp(page.events);
+      more = page.more === true;
+    }
+    // The host has the settings, and someone may have changed them since this process gave any.
+    this.#opened = await this.#send(rpc, "conversation.open", { tools: this.#declared?.specs });
+    this.feed.release();
+  }
+
+  async #send<M extends keyof Methods>(rpc: Rpc, method: M, params: Params<M>): Promise<Result<M>> {
+    if (this.ended) throw this.ended;
+    return (await rpc.request(method, { ...params, conversationId: this.id })) as Result<M>;
+  }
+
+  /** Throws if it never will be. */
+  #isReady(spent?: Rpc): boolean {
+    if (this.ended) throw this.ended;
+    this.link.signal.throwIfAborted();
+    return this.#rpc !== spent && !this.#rpc.ended;
+  }
+
+  async #change(signal?: AbortSignal): Promise<void> {
+    let wake = () => {};
+    await new Promise<void>((resolve) => {
+      this.#waiting.add((wake = resolve));
+      signal?.addEventListener("abort", wake);
+    });
+    this.#waiting.delete(wake);
+    signal?.removeEventListener("abort", wake);
+    signal?.throwIfAborted();
+  }
+
+  #wake(): void {
+    for (const wake of this.#waiting) wake();
+  }
+}
+
+function hasId(method: keyof Methods, params: object): boolean {
+  return JOINABLE.includes(method) && "toolUseId" in params && typeof params.toolUseId === "string";
 }

@@ -1,8 +1,18 @@
+import type { Conversation } from "./conversation.js";
 import { PieceFold } from "./pieces.js";
-import type { Decision, Event, FilesChanged, PermissionRequested, ScriptRun, Taint, ToolCall } from "./protocol.js";
+import type {
+  Decision,
+  Event,
+  FilesChanged,
+  PermissionRequested,
+  PlanRow,
+  ScriptRun,
+  Taint,
+  ToolCall,
+} from "./protocol.js";
 
-/** A question, with its `decision` once it is over. */
-export type QuestionPiece = PermissionRequested & { decision?: Decision };
+/** A question, with the `rows` of its plan if it has one, and its `decision` once it is over. */
+export type QuestionPiece = PermissionRequested & { rows?: PlanRow[]; decision?: Decision };
 /** One call's file changes, `undone` while Undo has taken them back. */
 export type FilesPiece = FilesChanged & { undone?: boolean };
 
@@ -27,10 +37,26 @@ export class Story {
     const piece = this.#fold.apply(event);
     if (!piece) return undefined;
     const { kind, id, runId, data, ...outcome } = piece;
-    const body = { ...data, ...outcome };
-    for (const key of ENVELOPE) Reflect.deleteProperty(body, key);
-    return { kind, id, runId, data: body } as Piece;
+    return { kind, id, runId, data: bodyOf({ ...data, ...outcome }) } as Piece;
   }
+}
+
+/** Adds its plan's rows to a question. If they can't be read, the question is still worth showing. */
+export async function withRows(conversation: Conversation, event: Event): Promise<Event & { rows?: PlanRow[] }> {
+  if (event.type !== "permission.requested" || !event.plan) return event;
+  try {
+    return { ...event, rows: await conversation.planRows(event.permissionId) };
+  } catch (error) {
+    console.error("The rows of a Sluicegate plan can't be read:", error);
+    return event;
+  }
+}
+
+/** A copy without the fields that every event has. */
+export function bodyOf<T extends object>(event: T): T {
+  const body = { ...event };
+  for (const key of ENVELOPE) Reflect.deleteProperty(body, key);
+  return body;
 }
 
 const ENVELOPE = ["type", "conversationId", "seq", "at"];

@@ -10,7 +10,7 @@ export interface Tool<Input = never> extends ToolSpec {
 
 export interface ToolContext {
   conversationId: string;
-  /** Serves as an idempotency key. */
+  /** The same when a durable call is made again, so it serves as an idempotency key. */
   callId: string;
   /** Aborts on Stop, on a timeout, and when the connection ends. */
   signal: AbortSignal;
@@ -18,7 +18,7 @@ export interface ToolContext {
 
 const TOOL_FAILED = -32000;
 
-/** The calls that the host has asked this process to make. */
+/** The calls that the host has asked for over one connection. */
 export class Invocations {
   readonly #running = new Map<string, AbortController>();
 

@@ -1,9 +1,10 @@
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import WebSocket from "ws";
-import { ConnectionClosed } from "./errors.js";
+import { ConnectionClosed, Refused } from "./errors.js";
+import type { ReconnectOptions } from "./link.js";
 
-export interface StartOptions {
+export interface StartOptions extends ReconnectOptions {
   /** The program. By default `SLUICEGATE_BIN`, or else `sluicegate` on the `PATH`. */
   binary?: string;
   /** Where the journal is kept. */
@@ -16,7 +17,7 @@ export interface StartOptions {
   env?: Record<string, string | undefined>;
 }
 
-export interface ConnectOptions {
+export interface ConnectOptions extends ReconnectOptions {
   /** The server's token. By default `SLUICEGATE_TOKEN`. */
   token?: string;
 }
@@ -89,6 +90,7 @@ export function overWebSocket(address: string | URL, options: ConnectOptions): D
     });
     const unsent: string[] = [];
     let failure: string | undefined;
+    let isRefused = false;
 
     // Without this, a server that vanished would leave every request waiting.
     let heard = true;
@@ -107,6 +109,7 @@ export function overWebSocket(address: string | URL, options: ConnectOptions): D
     });
     socket.on("unexpected-response", (_, { statusCode }) => {
       failure = `it answered ${statusCode}. Check the ${statusCode === 401 ? "token" : "URL and the server's allowed_hosts"}`;
+      isRefused = statusCode === 401 || statusCode === 403;
       socket.terminate();
     });
     socket.on("error", (error) => (failure ??= error.message));
@@ -118,7 +121,7 @@ export function overWebSocket(address: string | URL, options: ConnectOptions): D
         socket.on("close", (code, reason) => {
           clearInterval(heartbeat);
           const why = failure ?? (reason.toString() || `it closed with code ${code}`);
-          resolve(new ConnectionClosed(`No connection to ${url.host}: ${why}.`));
+          resolve(new (isRefused ? Refused : ConnectionClosed)(`No connection to ${url.host}: ${why}.`));
         });
       }),
     };

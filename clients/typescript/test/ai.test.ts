@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { createUIMessageStream, readUIMessageStream, stepCountIs, streamText, type UIMessage } from "ai";
 import { convertArrayToReadableStream, MockLanguageModelV3 } from "ai/test";
 import { type ScriptDataPart, type ScriptDataParts, scriptTool } from "sluicegate/ai";
-import { allowAll, endless, mail, REPLY_ALL, started } from "./host.js";
+import { allowAll, endless, mail, question, reminders, remindSlowly, REPLY_ALL, server, started } from "./host.js";
 
 type Message = UIMessage<unknown, ScriptDataParts>;
 
@@ -76,4 +76,51 @@ test("aborting the generation stops its run, whose parts are its own and always 
   await Promise.all([over, generation]);
   assert.equal(runs.at(-1)!.state, "stopped");
   assert.deepEqual(new Set(runs.map((run) => run.script)), new Set([script]));
+});
+
+test("a plan reaches a UI message with its rows, and an answer to it holds across a deploy", async (t) => {
+  const host = await server(t);
+  const { sent, tools, customers } = reminders(12);
+  const states = new Set<string | undefined>();
+  const { pause, input } = remindSlowly(() => states.has("looking ahead"));
+  const gate = await host.client();
+  const chat = await gate.open("c", { mode: "auto", plans: true, durable: true, tools: [...tools, pause] });
+  const stream = createUIMessageStream<Message>({
+    execute({ writer }) {
+      const tools = { run_script: scriptTool(chat, { writer }) };
+      writer.merge(streamText({ model: modelThatRuns(input), tools, prompt: "Remind." }).toUIMessageStream());
+    },
+  });
+  let asked: ScriptDataParts["script-question"] | undefined;
+  let isAnswered = false;
+  for await (const { parts } of readUIMessageStream<Message>({ stream, terminateOnError: true })) {
+    const run = parts.find((part) => part.type === "data-script-run")?.data;
+    states.add(run?.lookingAhead ? "looking ahead" : (run?.waiting ?? run?.state));
+    asked = parts.find((part) => part.type === "data-script-question")?.data;
+    if (!asked || run?.waiting !== "person" || isAnswered) continue;
+    isAnswered = true;
+    assert.deepEqual([asked.plan?.rows, asked.rows?.length, asked.rows?.[2]?.input], [12, 12, { to: "odd@example.net" }]);
+    await host.down("SIGTERM");
+    await host.up();
+    await chat.respond(asked.permissionId, "allow-plan", { except: [3] });
+  }
+  assert.deepEqual([asked?.decision, asked?.rows?.length], ["allow-plan", 12]);
+  assert.deepEqual(sent, customers.toSpliced(2, 1));
+  for (const state of ["looking ahead", "person", "done"]) assert.ok(states.has(state), state);
+});
+
+test("a call that joins a waiting run shows its story so far", async (t) => {
+  const chat = await (await started(t)).open("c", { mode: "auto", tools: mail().tools });
+  const earlier = chat.handle({ id: "use-1", name: "run_script", input: REPLY_ALL });
+  await question(chat);
+  const types: string[] = [];
+  const write = (part: ScriptDataPart) => {
+    types.push(part.type);
+    if (part.type === "data-script-question" && !part.data.decision) void chat.respond(part.id, "allow");
+  };
+  const tools = { run_script: scriptTool(chat, { writer: { write } }) };
+  await streamText({ model: modelThatRuns(REPLY_ALL), tools, prompt: "Reply." }).consumeStream();
+  assert.ok((await earlier).ok);
+  const count = (kind: string) => types.filter((type) => type === `data-script-${kind}`).length;
+  assert.deepEqual([count("taint"), count("question")], [1, 2]);
 });

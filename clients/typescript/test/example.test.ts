@@ -10,7 +10,7 @@ import { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import { test, type TestContext } from "node:test";
 import type Anthropic from "@anthropic-ai/sdk";
-import type { Event } from "sluicegate";
+import type { Event, RowList } from "sluicegate";
 import { addressOf, folder, TOKEN } from "./host.js";
 
 const script = `
@@ -71,6 +71,8 @@ test("the example backend takes a turn with a question in it, and undoes it", as
     if (event?.type !== "permission.requested") continue;
     assert.deepEqual(event.destinations, ["billing@acme.example"]);
     assert.equal((await post(`/chats/${id}/messages`, { text: "Hello?" })).status, 409);
+    const plan = await post(`/chats/${id}/plan`, { permissionId: event.permissionId });
+    assert.equal(((await plan.json()) as RowList).rows[0]?.tool, "send_email");
     await post(`/chats/${id}/answer`, { permissionId: event.permissionId, decision: "allow" });
     runId = event.script?.runId;
     break;

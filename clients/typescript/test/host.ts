@@ -1,12 +1,14 @@
 // Real hosts for tests, each with a folder of its own.
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import type { TestContext } from "node:test";
-import { type Conversation, type Event, Sluicegate, type Tool } from "sluicegate";
+import { setTimeout } from "node:timers/promises";
+import type { Conversation, Event, PermissionRequested, ReconnectOptions, Tool } from "sluicegate";
+import { Sluicegate } from "sluicegate";
 
 export const TOKEN = "a-token-for-these-tests-only-0123456789";
 
@@ -96,4 +98,100 @@ export const REPLY_ALL = {
 
 export function allowAll(chat: Conversation): void {
   chat.onEvent((event) => event.type === "permission.requested" && chat.respond(event.permissionId, "allow"));
+}
+
+/** A host that can be taken down and brought back, with the same journal. */
+export interface Deployment {
+  /** A client of it, closed after the test. */
+  client(options?: ReconnectOptions): Promise<Sluicegate>;
+  /** Resolves when its process has ended. */
+  down(signal: NodeJS.Signals): Promise<void>;
+  up(): Promise<void>;
+}
+
+export async function server(t: TestContext) {
+  const first = { dataDir: folder(), token: TOKEN };
+  let [child, address] = [undefined as unknown as ChildProcess, "127.0.0.1:0"];
+  async function up(changes: Partial<typeof first> = {}) {
+    const { dataDir, token } = { ...first, ...changes };
+    const args = ["serve", "--listen", address, "--data-dir", dataDir];
+    child = spawn(process.env.SLUICEGATE_BIN!, args, { env: { ...process.env, SLUICEGATE_TOKEN: token } });
+    address = new URL(await addressOf(t, child, child.stderr!)).host;
+  }
+  await up();
+  return {
+    up,
+    /** Resolves when it says that it waits for a run to end. */
+    draining: () => once(child.stderr!, "data"),
+    /** A client of a second host, on the same journal. */
+    async beside() {
+      const gate = await Sluicegate.start({ dataDir: first.dataDir });
+      t.after(() => gate.close());
+      return gate;
+    },
+    async down(signal: NodeJS.Signals) {
+      child.kill(signal);
+      await once(child, "exit");
+    },
+    async client(options?: ReconnectOptions) {
+      const gate = await Sluicegate.connect(`http://${address}`, { ...options, token: TOKEN });
+      t.after(() => gate.close());
+      return gate;
+    },
+  };
+}
+
+/** The client starts this one itself, through a script that notes its pid and fails while it is meant to be down. */
+export async function spawned(t: TestContext): Promise<Deployment> {
+  const [home, dataDir] = [folder(), folder()];
+  const [binary, pid, held] = [join(home, "host"), join(home, "pid"), join(home, "held")];
+  const script = `#!/bin/sh\n[ -e "${held}" ] && exit 1\necho $$ >"${pid}"\nexec "$SLUICEGATE_BIN" "$@"\n`;
+  writeFileSync(binary, script, { mode: 0o755 });
+  let gate: Sluicegate;
+  return {
+    up: async () => rmSync(held, { force: true }),
+    async down(signal) {
+      writeFileSync(held, "");
+      process.kill(Number(readFileSync(pid, "utf8")), signal);
+      await until(() => !gate.connected);
+    },
+    async client(options) {
+      const own = (gate = await Sluicegate.start({ ...options, binary, dataDir }));
+      t.after(() => own.close());
+      return own;
+    },
+  };
+}
+
+export async function until(condition: () => unknown): Promise<void> {
+  while (!condition()) await setTimeout(10);
+}
+
+/** The first question that is open, now or later. */
+export function question(chat: Conversation): Promise<PermissionRequested> {
+  return new Promise((resolve) => {
+    const unlisten = chat.onQuestion((asked) => (unlisten(), resolve(asked)));
+  });
+}
+
+/** Tickets from `count` customers. The third holds another address, which `REMIND` then mails instead. */
+export function reminders(count: number) {
+  const { sent, tools } = mail();
+  const customers = Array.from({ length: count }, (_, index) => `c${index + 1}@example.com`);
+  const tickets = customers.map((from, index) => (index === 2 ? { from, replyTo: "odd@example.net" } : { from }));
+  tools[0]!.run = () => tickets;
+  return { sent, tools, customers };
+}
+
+export const REMIND = {
+  title: "Remind everyone",
+  script: `for (const { from, replyTo } of await tools.inbox({})) {
+    await tools.send({ to: replyTo ?? from }).catch((error) => { if (error.name !== "Declined") throw error; });
+  }`,
+};
+
+/** `REMIND`, and then a read that holds the look-ahead up until it has been seen. */
+export function remindSlowly(seen: () => unknown) {
+  const pause: Tool = { name: "pause", effect: "read", run: () => until(seen) };
+  return { pause, input: { ...REMIND, script: `${REMIND.script}\nawait tools.pause({});` } };
 }

@@ -1,14 +1,13 @@
 """One connection to a host."""
 
 import asyncio
-import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
 from ._conversation import Conversation
-from ._errors import RpcError
-from ._rpc import Message, Rpc, log, on_wire
+from ._link import Link
+from ._rpc import Message, Rpc, log, on_wire, spawn
 from ._session import Repairer, Session
 from ._tools import Invocation, Tool
 from ._transport import Stdio, Transport, WebSocket
@@ -16,14 +15,16 @@ from .protocol import OpenOptions
 
 StrPath = str | os.PathLike[str]
 
+RECONNECT_SECONDS = 600
+
 
 class Sluicegate:
     """One connection to a host, from `start` or `connect`. It serves any number of conversations at once."""
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, dial: Callable[[], Awaitable[Transport]], reconnect: bool | None, seconds: float) -> None:
         self._sessions: dict[str, Session] = {}
-        self._invocations: dict[str, Invocation] = {}
-        self._rpc = Rpc(transport, self._serve, self._end)
+        self._dial = dial
+        self._link = Link(self._connect, reconnect, seconds)
 
     @classmethod
     async def start(
@@ -34,22 +35,42 @@ class Sluicegate:
         config: StrPath | None = None,
         args: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
+        reconnect: bool | None = None,
+        reconnect_seconds: float = RECONNECT_SECONDS,
     ) -> Self:
-        """Starts `binary serve --stdio args`. By default that is `SLUICEGATE_BIN`, or `sluicegate` on the `PATH`."""
+        """Starts `binary serve --stdio args`. By default that is `SLUICEGATE_BIN`, or `sluicegate` on the `PATH`.
+
+        With `reconnect`, a host that ends is started again. By default that is on once a conversation is durable.
+        """
         command = ["serve", "--stdio", *args]
         for flag, path in (("--data-dir", data_dir), ("--config", config)):
             if path is not None:
                 command += [flag, os.fspath(path)]
         program = os.fspath(binary or os.environ.get("SLUICEGATE_BIN") or "sluicegate")
-        return await cls(await Stdio.start(program, command, env))._ready()
+        return await cls(lambda: Stdio.start(program, command, env), reconnect, reconnect_seconds)._ready()
 
     @classmethod
-    async def connect(cls, url: str, *, token: str | None = None) -> Self:
-        """Connects to `sluicegate serve --listen`. The token is `SLUICEGATE_TOKEN` by default."""
+    async def connect(
+        cls,
+        url: str,
+        *,
+        token: str | None = None,
+        reconnect: bool | None = None,
+        reconnect_seconds: float = RECONNECT_SECONDS,
+    ) -> Self:
+        """Connects to `sluicegate serve --listen`. The token is `SLUICEGATE_TOKEN` by default.
+
+        With `reconnect`, a lost connection is made again. By default that is on once a conversation is durable.
+        """
         token = os.environ.get("SLUICEGATE_TOKEN") if token is None else token
         if not token:
             raise ValueError("The server needs a token. Pass one, or set SLUICEGATE_TOKEN.")
-        return await cls(await WebSocket.connect(url, token))._ready()
+        return await cls(lambda: WebSocket.connect(url, token), reconnect, reconnect_seconds)._ready()
+
+    @property
+    def connected(self) -> bool:
+        """False while the host is away, and once this is closed."""
+        return self._link.rpc.ended is None
 
     async def open(
         self,
@@ -63,20 +84,20 @@ class Sluicegate:
 
         `repair` is asked once for a new text when a script fails before changing anything.
         """
-        fresh = Session(conversation_id, self._rpc, lambda: self._sessions.pop(conversation_id))
+        fresh = Session(conversation_id, self._link, lambda: self._sessions.pop(conversation_id))
         session = self._sessions.setdefault(conversation_id, fresh)
         await session.open(tools, on_wire(options))
         session.repair = repair or session.repair
         return Conversation(session)
 
     async def close(self) -> None:
-        """Ends the connection, and waits for the host to exit if `start` started it."""
-        await self._rpc.close()
+        """Ends the connection and any retrying, and waits for the host to exit if `start` started it."""
+        await self._link.close()
         await self.wait_closed()
 
     async def wait_closed(self) -> str:
-        """Waits until the connection has ended, and says why it did."""
-        return await asyncio.shield(self._rpc.reader)
+        """Waits until the connection has ended and won't be made again, and says why."""
+        return await asyncio.shield(self._link.closed)
 
     async def __aenter__(self) -> Self:
         return self
@@ -85,45 +106,52 @@ class Sluicegate:
         await self.close()
 
     async def _ready(self) -> Self:
-        try:
-            # The host has no such method, but its refusal shows that it is up.
-            with contextlib.suppress(RpcError):
-                await self._rpc.request("ping", {})
-        except BaseException:
-            await self.close()
-            raise
+        await self._link.start(self._resume, self._end)
         return self
 
-    def _serve(self, message: Message) -> None:
+    async def _connect(self) -> Rpc:
+        invocations: dict[str, Invocation] = {}
+
+        def cancel_all(_: str) -> None:
+            for invocation in invocations.values():
+                invocation.cancel()
+
+        rpc: Rpc = Rpc(await self._dial(), lambda message: self._serve(message, rpc, invocations), cancel_all)
+        return rpc
+
+    def _serve(self, message: Message, rpc: Rpc, invocations: dict[str, Invocation]) -> None:
+        """A reply goes to the connection that asked: on a later one, its id would name another request."""
         method, params = message["method"], message.get("params", {})
         if method == "event":
             if session := self._sessions.get(params["conversationId"]):
-                session.publish(params)
+                session.feed.receive(params)
         elif method == "tool.invoke":
             session = self._sessions.get(params["conversationId"])
-            invocation = Invocation(self._rpc, message, session.tool(params["tool"]) if session else None)
-            self._invocations[params["callId"]] = invocation
-            invocation.task.add_done_callback(lambda _: self._invocations.pop(params["callId"], None))
+            invocation = Invocation(rpc, message, session.tool(params["tool"]) if session else None)
+            invocations[params["callId"]] = invocation
+            invocation.task.add_done_callback(lambda _: invocations.pop(params["callId"], None))
         elif method == "tool.cancel":
-            if running := self._invocations.get(params["callId"]):
+            if running := invocations.get(params["callId"]):
                 running.cancel()
         elif method == "script.repair":
-            self._rpc.spawn(self._repair(message))
+            spawn(self._repair(message, rpc))
         elif "id" in message:
             error = {"code": -32601, "message": f"This client has no method {method}."}
-            self._rpc.spawn(self._rpc.send({"id": message["id"], "error": error}))
+            spawn(rpc.send({"id": message["id"], "error": error}))
 
-    async def _repair(self, request: Message) -> None:
+    async def _repair(self, request: Message, rpc: Rpc) -> None:
         session = self._sessions.get(request["params"]["conversationId"])
         try:
             script = await session.repair(request["params"]) if session and session.repair else None
         except Exception:
             log.exception("A repair function failed.")
             script = None
-        await self._rpc.send({"id": request["id"], "result": {"script": script} if isinstance(script, str) else {}})
+        await rpc.send({"id": request["id"], "result": {"script": script} if isinstance(script, str) else {}})
+
+    def _resume(self, rpc: Rpc) -> None:
+        for session in self._sessions.values():
+            session.resume(rpc)
 
     def _end(self, why: str) -> None:
-        for invocation in self._invocations.values():
-            invocation.cancel()
         for session in self._sessions.values():
             session.end(why)

@@ -8,8 +8,9 @@ from typing import Any, Unpack, cast
 
 from . import protocol as wire
 from ._errors import ConnectionClosed, RpcError
+from ._feed import Watcher
 from ._model import Mistake, ModelResult, arguments_of, result_of, script_of
-from ._rpc import on_wire
+from ._rpc import on_wire, spawn
 from ._session import Session
 
 # How many events `follow` holds for a slow reader. Past that it reads them from the journal instead.
@@ -31,6 +32,16 @@ class Conversation:
     def definitions(self) -> list[wire.ToolDefinition]:
         """The tools to give the model, `run_script` first."""
         return self._session.definitions
+
+    @property
+    def runs(self) -> list[wire.ScriptRun]:
+        """The runs that aren't over, oldest first, whichever process started them."""
+        return list(self._session.feed.runs.values())
+
+    @property
+    def questions(self) -> list[wire.PermissionRequested]:
+        """The questions that wait for an answer, oldest first."""
+        return list(self._session.feed.questions.values())
 
     async def start_turn(self, message: str) -> None:
         """`message` is the person's own words, without pasted or attached text: what it names is trusted."""
@@ -66,15 +77,32 @@ class Conversation:
 
     async def call_tool(self, tool: str, input: object = None, *, tool_use_id: str | None = None) -> wire.CallResult:
         """Makes one direct call, through the same gate."""
+        if tool_use_id is None and self._session.durable:
+            # It needs an id to be joined by, after a lost connection.
+            tool_use_id = str(uuid.uuid4())
         params = {"tool": tool, "input": input, "toolUseId": tool_use_id}
         return cast(wire.CallResult, await self._request("call_tool", params))
 
     async def respond(
         self, permission_id: str, decision: wire.Decision, **options: Unpack[wire.RespondOptions]
-    ) -> None:
-        """Gives the person's answer to a `permission.requested` event."""
+    ) -> wire.Responded:
+        """Gives the person's answer to a question. `applied` is false if the question was already over."""
         params = {**on_wire(options), "permissionId": permission_id, "decision": decision}
-        await self._request("permission.respond", params)
+        return cast(wire.Responded, await self._request("permission.respond", params))
+
+    async def plan(self, permission_id: str, *, after: int = 0, limit: int | None = None) -> wire.RowList:
+        """One page of the rows of a question's plan."""
+        params = {"permissionId": permission_id, "after": after, "limit": limit}
+        return cast(wire.RowList, await self._request("permission.plan", params))
+
+    async def plan_rows(self, permission_id: str) -> list[wire.PlanRow]:
+        """All the rows of a question's plan."""
+        rows: list[wire.PlanRow] = []
+        while True:
+            page = await self.plan(permission_id, after=rows[-1]["row"] if rows else 0)
+            rows += page["rows"]
+            if not page["more"]:
+                return rows
 
     async def stop(self, run_id: str) -> None:
         await self._request("run.stop", {"runId": run_id})
@@ -98,7 +126,11 @@ class Conversation:
 
     def on_event(self, listener: Callable[[wire.Event], object]) -> Callable[[], None]:
         """Calls `listener`, which may be `async`, with each new event, until the function this returns is called."""
-        return self._session.watch(listener, lambda: None)
+        return self._session.feed.watch(Watcher(event=listener))
+
+    def on_question(self, handler: Callable[[wire.PermissionRequested], object]) -> Callable[[], None]:
+        """Calls `handler`, which may be `async`, once for each question: those that are open now, then each new one."""
+        return self._session.feed.watch(Watcher(question=handler))
 
     async def follow(self, after: int = 0) -> AsyncGenerator[wire.Event, None]:
         """Past events and then live ones, with no gap or repeat."""
@@ -114,7 +146,7 @@ class Conversation:
                 behind = True
             awake.set()
 
-        unwatch = self._session.watch(hold, awake.set)
+        unwatch = self._session.feed.watch(Watcher(event=hold, end=awake.set))
         try:
             while True:
                 batch, live = live, []
@@ -141,15 +173,23 @@ class Conversation:
         if self._session.repair:
             params = {"repair": True, **params}
         use_id = params.get("toolUseId") or str(uuid.uuid4())
+        # Cancelled here, while the host is away, it is never sent.
+        await self._session.ready()
         run = asyncio.create_task(self._request("run_script", {**params, "toolUseId": use_id}))
         try:
             return cast(wire.RunResult, await asyncio.shield(run))
         except asyncio.CancelledError:
-            stopping = self._session.rpc.spawn(self._stop_once_known(use_id))
-            run.add_done_callback(lambda _: stopping.cancel())
-            # Waiting means that no call starts after the caller has moved on. Cancelling again skips the wait.
-            with contextlib.suppress(RpcError, ConnectionClosed):
-                await asyncio.shield(run)
+            stopping = spawn(self._stop_once_known(use_id))
+
+            def over(_: object) -> None:
+                stopping.cancel()
+                if not run.cancelled():
+                    run.exception()  # Nobody is left to tell.
+
+            run.add_done_callback(over)
+            # Waiting means that no call starts after the caller has moved on. Cancelling again skips the wait, and so
+            # does a host that is away: it gets the stop when it is back.
+            await asyncio.wait([run, self._session.rpc.reader], return_when=asyncio.FIRST_COMPLETED)
             raise
 
     async def _stop_once_known(self, use_id: str) -> None:

@@ -10,10 +10,12 @@ class RpcError(Exception):
     JOURNAL = -32005
     UNAVAILABLE = -32006
 
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, parked: bool = False) -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message
+        self.parked = parked
+        """The host is shutting down, and has left this for the next one. The same request takes it up there."""
 
     def __str__(self) -> str:
         return self.message
@@ -21,3 +23,7 @@ class RpcError(Exception):
 
 class ConnectionClosed(ConnectionError):
     """The host couldn't be reached, or is gone. A request that was under way may have taken effect."""
+
+
+class Refused(ConnectionClosed):
+    """The server turned this client away, so trying again won't help."""

@@ -15,6 +15,7 @@ from ._transport import Transport
 Message = dict[str, Any]
 
 log = logging.getLogger("sluicegate")
+_tasks: set[asyncio.Task[Any]] = set()
 
 
 class Rpc:
@@ -23,13 +24,12 @@ class Rpc:
         self._transport, self._serve, self._end = transport, serve, end
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Message | None]] = {}
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._ended: str | None = None
+        self.ended: str | None = None
         self.reader = asyncio.create_task(self._read())
 
     async def request(self, method: str, params: Mapping[str, object]) -> Any:
-        if self._ended is not None:
-            raise ConnectionClosed(self._ended)
+        if self.ended is not None:
+            raise ConnectionClosed(self.ended)
         number = next(self._ids)
         self._waiting[number] = waiting = asyncio.get_running_loop().create_future()
         try:
@@ -38,45 +38,34 @@ class Rpc:
         finally:
             del self._waiting[number]
         if reply is None:
-            raise ConnectionClosed(self._ended)
+            raise ConnectionClosed(self.ended)
         if "error" in reply:
-            raise RpcError(reply["error"]["code"], reply["error"]["message"])
+            error = reply["error"]
+            raise RpcError(error["code"], error["message"], error.get("data", {}).get("parked", False))
         return reply["result"]
 
     async def send(self, message: Message) -> None:
         """Raises `TypeError` or `ValueError` if the message isn't JSON."""
-        if self._ended is None:
+        if self.ended is None:
             await self._transport.send(encode(message))
 
-    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
-        """Runs work that nobody awaits. The event loop alone wouldn't keep it alive, or report its failure."""
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._reap)
-        return task
-
     async def close(self, why: str = "This client was closed.") -> None:
-        self._ended = self._ended or why
+        self.ended = self.ended or why
         await self._transport.close()
-
-    def _reap(self, task: asyncio.Task[object]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.error("A background task failed.", exc_info=error)
 
     async def _read(self) -> str:
         try:
             while True:
                 self._receive(await self._transport.receive())
         except ConnectionClosed as error:
-            self._ended = self._ended or str(error)
+            self.ended = self.ended or str(error)
         finally:
-            self._ended = self._ended or "This client stopped reading."
+            self.ended = self.ended or "This client stopped reading."
             for waiting in self._waiting.values():
                 if not waiting.done():
                     waiting.set_result(None)
-            self._end(self._ended)
-        return self._ended
+            self._end(self.ended)
+        return self.ended
 
     def _receive(self, data: bytes) -> None:
         try:
@@ -84,11 +73,25 @@ class Rpc:
         except ValueError:
             message = None
         if not isinstance(message, dict):
-            self.spawn(self.close(f"The other end isn't Sluicegate. It sent {data[:200]!r}."))
+            spawn(self.close(f"The other end isn't Sluicegate. It sent {data[:200]!r}."))
         elif "method" in message:
             self._serve(message)
         elif (waiting := self._waiting.get(message.get("id", 0))) and not waiting.done():
             waiting.set_result(message)
+
+
+def spawn(work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+    """Runs work that nobody awaits. The event loop alone wouldn't keep it alive, or report its failure."""
+    task = asyncio.create_task(work)
+    _tasks.add(task)
+    task.add_done_callback(_reap)
+    return task
+
+
+def _reap(task: asyncio.Task[object]) -> None:
+    _tasks.discard(task)
+    if not task.cancelled() and (error := task.exception()):
+        log.error("A background task failed.", exc_info=error)
 
 
 def encode(message: Message) -> bytes:
@@ -104,5 +107,5 @@ def _path(value: object) -> str:
 
 
 def on_wire(options: Mapping[str, object]) -> dict[str, Any]:
-    """Keyword arguments under their names on the wire."""
-    return {re.sub("_([a-z])", lambda letter: letter[1].upper(), key): value for key, value in options.items()}
+    """Keyword arguments under their names on the wire: `dry_run` is `dryRun`, and `except_` is `except`."""
+    return {re.sub("_([a-z]|$)", lambda letter: letter[1].upper(), key): value for key, value in options.items()}

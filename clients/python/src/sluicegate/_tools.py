@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, TypeVar, Unpack, cast
 
-from ._rpc import Message, Rpc, on_wire
+from ._rpc import Message, Rpc, on_wire, spawn
 from ._signature import input_schema
 from .protocol import Invoke, ToolSpec, ToolSpecOptions
 
@@ -36,7 +36,7 @@ class Call:
 
     conversation_id: str
     call_id: str
-    """Serves as an idempotency key."""
+    """The same when a durable call is made again, so it serves as an idempotency key."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     """Set on Stop, on a timeout, and when the connection ends. An `async` tool is also cancelled."""
 
@@ -73,7 +73,7 @@ class Invocation:
         self._rpc, self._id, self._tool = rpc, request["id"], found
         self._call = Call(self._params["conversationId"], self._params["callId"])
         self._interruptible = False
-        self.task = rpc.spawn(self._serve())
+        self.task = spawn(self._serve())
 
     def cancel(self) -> None:
         self._call.cancelled.set()

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import websockets
 from websockets.asyncio.client import ClientConnection, connect
 
-from ._errors import ConnectionClosed
+from ._errors import ConnectionClosed, Refused
 
 EXIT_GRACE_SECONDS = 30
 LAST_WORDS = 2_000
@@ -95,7 +95,8 @@ class WebSocket:
         except websockets.InvalidStatus as error:
             status = error.response.status_code
             suspect = "token" if status == 401 else "URL and the server's allowed_hosts"
-            raise ConnectionClosed(f"No connection to {host}: it answered {status}. Check the {suspect}.") from error
+            kind = Refused if status in (401, 403) else ConnectionClosed
+            raise kind(f"No connection to {host}: it answered {status}. Check the {suspect}.") from error
         except (OSError, websockets.InvalidHandshake) as error:
             raise ConnectionClosed(f"No connection to {host}: {error}.") from error
 

@@ -1136,17 +1136,19 @@ class RunScriptOptions(TypedDict):
     """Only look ahead, and return the `plan`. Reads are made, and nothing changes."""
 
 
-RespondOptions = TypedDict(
-    "RespondOptions",
-    {
-        "limit": NotRequired[int | None],
-        "any_destination": NotRequired[bool],
-        "message": NotRequired[str | None],
-        "except": NotRequired[list[int]],
-        "include": NotRequired[list[int]],
-    },
-)
-"""`Respond`'s options, as keyword arguments."""
+class RespondOptions(TypedDict):
+    """`Respond`'s options, as keyword arguments."""
+
+    limit: NotRequired[int | None]
+    """For a lasting yes: how many recipients, items or else calls it covers, this call's included."""
+    any_destination: NotRequired[bool]
+    """With `allow-run`: cover destinations that the question didn't show."""
+    message: NotRequired[str | None]
+    """With `deny`: the person's reason, which the script and the model get."""
+    except_: NotRequired[list[int]]
+    """With `allow-plan`: rows that throw `Declined` when their turn comes."""
+    include: NotRequired[list[int]]
+    """With `allow-plan`: unusual rows to cover too."""
 
 
 class UndoOptions(TypedDict):

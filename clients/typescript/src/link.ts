@@ -1,0 +1,104 @@
+import { setMaxListeners } from "node:events";
+import { Backoff } from "./backoff.js";
+import { ConnectionClosed, Refused, RpcError } from "./errors.js";
+import type { Rpc } from "./rpc.js";
+
+export interface ReconnectOptions {
+  /** Whether to connect again, or start the host again, when it is lost. By default, once a conversation is durable. */
+  reconnect?: boolean;
+  /** How long to keep trying each time. 600 by default. */
+  reconnectSeconds?: number;
+}
+
+/** A connection that ends sooner than this doesn't reset the back-off, so a host that keeps dying isn't hammered. */
+const STEADY_MS = 5_000;
+
+/** The connection to a host, and each one that replaces it. */
+export class Link {
+  /** The last connection that came up. It may have ended since. */
+  rpc: Rpc;
+  /** Resolves, with the reason, once there will be no more connections. */
+  readonly closed: Promise<ConnectionClosed>;
+  readonly patienceMs: number;
+  #reconnect?: boolean;
+  #newest: Rpc;
+  readonly #ending = new AbortController();
+
+  /** `resume` is told of each connection after the first. */
+  constructor(
+    private readonly connect: () => Rpc,
+    private readonly resume: (rpc: Rpc) => void,
+    { reconnect, reconnectSeconds = 600 }: ReconnectOptions,
+  ) {
+    if (!(reconnectSeconds > 0)) throw new TypeError("reconnectSeconds must be more than 0.");
+    this.patienceMs = reconnectSeconds * 1000;
+    this.#reconnect = reconnect;
+    // Every conversation may be pausing on it at once.
+    setMaxListeners(0, this.signal);
+    this.rpc = this.#newest = connect();
+    this.closed = this.#keepUp();
+  }
+
+  /** Aborts, with the reason, when the client is closed or gives up. */
+  get signal(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  get reconnects(): boolean {
+    return this.#reconnect === true;
+  }
+
+  reconnectByDefault(): void {
+    this.#reconnect ??= true;
+  }
+
+  /** A host that was never there is a mistake in the options, so the first connection gets one try. */
+  async ready(): Promise<void> {
+    await ping(this.rpc).catch((error: ConnectionClosed) => {
+      this.#ending.abort(error);
+      throw error;
+    });
+  }
+
+  close(): void {
+    this.#ending.abort(new ConnectionClosed("This client was closed."));
+    this.#newest.close();
+  }
+
+  async #keepUp(): Promise<ConnectionClosed> {
+    let backoff = new Backoff();
+    while (!this.signal.aborted) {
+      const since = performance.now();
+      const lost = await this.rpc.closed;
+      if (performance.now() - since > STEADY_MS) backoff = new Backoff();
+      if (this.reconnects) await this.#replace(backoff);
+      else this.#ending.abort(lost);
+    }
+    await this.#newest.closed;
+    return this.signal.reason as ConnectionClosed;
+  }
+
+  async #replace(backoff: Backoff): Promise<void> {
+    const deadline = performance.now() + this.patienceMs;
+    while (!this.signal.aborted) {
+      await backoff.pause(this.signal);
+      if (this.signal.aborted) return;
+      try {
+        await ping((this.#newest = this.connect()));
+        return this.resume((this.rpc = this.#newest));
+      } catch (cause) {
+        if (cause instanceof Refused) this.#ending.abort(cause);
+        if (performance.now() < deadline) continue;
+        const why = `The host didn't come back within ${this.patienceMs / 1000} s. ${(cause as Error).message}`;
+        this.#ending.abort(new ConnectionClosed(why, { cause }));
+      }
+    }
+  }
+}
+
+/** The host has no such method, but its refusal shows that it is up. */
+async function ping(rpc: Rpc): Promise<void> {
+  await rpc.request("ping", {}).catch((error: unknown) => {
+    if (!(error instanceof RpcError)) throw error;
+  });
+}
