@@ -1,20 +1,26 @@
 """A backend that drives `sluicegate serve --stdio`, checks its events' order, and reads what its processes use."""
 
+import argparse
+import inspect
 import json
 import os
 import subprocess
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[1] / "target")) / "release"
+BINARY = os.environ.get("SLUICEGATE_BIN", f"{RELEASE}/sluicegate")
 ECHO = {"name": "echo", "effect": "read"}
 # Each of its answers holds a new link, which the gate has to remember.
 PAGE = {"name": "page", "effect": "read", "untrusted": True, "links": True}
+SEND = {"name": "send", "effect": "send", "destinations": "/to"}
+# What a server keeps started by default.
+WARM_WORKERS = 2
 
 Json = dict[str, Any]
 
@@ -26,12 +32,18 @@ def check(holds: bool, otherwise: object) -> None:
 
 def data_dir() -> tempfile.TemporaryDirectory[str]:
     """Beside the build, because /tmp may be in memory and the journal should be on a disk."""
+    RELEASE.parent.mkdir(exist_ok=True)
     return tempfile.TemporaryDirectory(prefix="bench-", dir=RELEASE.parent)
 
 
 def megabytes(pid: int, field: str = "Pss") -> float:
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
+
+
+def processor_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def calling(tool: str, calls: int) -> str:
@@ -46,6 +58,8 @@ class Backend:
         self.pid, self.input, self.output = process.pid, process.stdin, process.stdout
         self.last_seq: Counter[str] = Counter()
         self.on_event: Callable[[Json], None] = lambda event: None
+        self.on_invoke: Callable[[Json], None] = lambda call: None
+        self.questions: deque[Json] = deque()
         self.sent = self.pages = 0
 
     def send(self, method: str, conversation: str, **params: object) -> int:
@@ -54,25 +68,49 @@ class Backend:
         return self.sent
 
     def response(self) -> tuple[int, Json]:
-        """The next response's id and result. Tools are answered and events are checked meanwhile."""
-        while True:
-            line = self.output.readline()
-            check(bool(line), "the host exited")
-            message = json.loads(line.decode())
-            method, params = message.get("method"), message.get("params")
-            if method == "tool.invoke":
-                answer = params["input"]
-                if params["tool"] == "page":
-                    self.pages += 1
-                    answer["next"] = f"https://example.test/{self.pages}"
-                self.write({"id": message["id"], "result": answer})
-            elif method == "event":
-                self.last_seq[params["conversationId"]] += 1
-                check(params["seq"] == self.last_seq[params["conversationId"]], ("an event is out of order", params))
-                self.on_event(params)
-            elif method is None:
-                check("result" in message, message)
-                return message["id"], message["result"]
+        """The next response's id and result."""
+        while (response := self.receive()) is None:
+            pass
+        return response
+
+    def question(self) -> Json:
+        """The next question, which must come before any response."""
+        while not self.questions:
+            response = self.receive()
+            check(response is None, ("a response came in place of a question", response))
+        return self.questions.popleft()
+
+    def receive(self) -> tuple[int, Json] | None:
+        """Takes one message: answers a tool's call, checks an event, or gives a response's id and result."""
+        line = self.output.readline()
+        check(bool(line), "the host exited")
+        message = json.loads(line.decode())
+        method, params = message.get("method"), message.get("params")
+        if method == "tool.invoke":
+            self.on_invoke(params)
+            answer = params["input"]
+            if params["tool"] == "page":
+                self.pages += 1
+                answer["next"] = f"https://example.test/{self.pages}"
+            self.write({"id": message["id"], "result": answer})
+        elif method == "event":
+            self.last_seq[params["conversationId"]] += 1
+            check(params["seq"] == self.last_seq[params["conversationId"]], ("an event is out of order", params))
+            if params["type"] == "permission.requested":
+                self.questions.append(params)
+            self.on_event(params)
+        elif method is None:
+            check("result" in message, message)
+            return message["id"], message["result"]
+        return None
+
+    def answer(self, question: Json, decision: str, run: int) -> Json:
+        """Answers the only question of the request `run`, and gives that request's result."""
+        reply = {"permissionId": question["permissionId"], "decision": decision}
+        sent = self.send("permission.respond", question["conversationId"], **reply)
+        results = dict([self.response(), self.response()])
+        check(results.keys() == {sent, run} and results[sent]["applied"], results)
+        return results[run]
 
     def request(self, method: str, conversation: str, **params: object) -> Json:
         sent = self.send(method, conversation, **params)
@@ -80,8 +118,8 @@ class Backend:
         check(answered == sent, "a response came out of turn")
         return result
 
-    def open(self, conversation: str, tools: Iterable[Json] = (ECHO, PAGE)) -> None:
-        self.request("conversation.open", conversation, tools=list(tools))
+    def open(self, conversation: str, tools: Iterable[Json] = (ECHO, PAGE), **settings: object) -> None:
+        self.request("conversation.open", conversation, tools=list(tools), **settings)
 
     def timed(self, conversation: str, script: str, expect: object, **params: object) -> float:
         """Milliseconds from the request to its response, which follows the run's last event."""
@@ -100,6 +138,13 @@ class Backend:
                     found.append(int(stat.parent.name))
         return found
 
+    def await_parking(self, seconds: float = 60) -> None:
+        """Until the host has no more workers than it keeps warm."""
+        deadline = time.monotonic() + seconds
+        while (workers := len(self.workers())) > WARM_WORKERS:
+            check(time.monotonic() < deadline, f"after {seconds} s the host still has {workers} workers")
+            time.sleep(0.1)
+
     def write(self, message: Json) -> None:
         self.input.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
         self.input.flush()
@@ -111,6 +156,26 @@ def serve(config: str = "") -> Iterator[Backend]:
     with data_dir() as folder:
         file = Path(folder, "config.toml")
         file.write_text(f"[runtime]\nrequire_jail = true\n{config}")
-        command = [f"{RELEASE}/sluicegate", "serve", "--stdio", "--config", str(file), "--data-dir", f"{folder}/data"]
+        command = [BINARY, "serve", "--stdio", "--config", str(file), "--data-dir", f"{folder}/data"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             yield Backend(process)
+            # Its last events are read, or a host with waiting runs couldn't finish writing them.
+            process.communicate()
+
+
+def main(*parts: Callable[..., None]) -> None:
+    """Runs the parts that the command line names, or all. A part's parameters are options, with their defaults."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(by_name))
+    for part in parts:
+        for name, param in inspect.signature(part).parameters.items():
+            about = f"for {part.__name__}; {param.default} by default"
+            parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=param.default, metavar="N", help=about)
+    args = vars(parser.parse_intermixed_args())
+    check(by_name.keys() >= set(args["parts"]), f"the parts are {', '.join(by_name)}")
+    check(all(size > 0 for name, size in args.items() if name != "parts"), "a size must be 1 or more")
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.2f}")
+    for chosen in args["parts"] or by_name:
+        print(flush=True)
+        by_name[chosen](**{name: args[name] for name in inspect.signature(by_name[chosen]).parameters})

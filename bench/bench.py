@@ -1,7 +1,6 @@
 """Times Sluicegate beside its peers, and checks every answer. docs/performance.md gives the method."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -11,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from backend import RELEASE, Backend, Json, calling, check, data_dir, megabytes, serve
+from backend import ECHO, PAGE, RELEASE, SEND, Backend, Json, calling, check, data_dir, main, megabytes, serve
 
 HERE = Path(__file__).parent
 WORKLOADS: dict[str, Json] = json.loads((HERE / "workloads.json").read_text())
@@ -24,6 +23,7 @@ PEERS = {
     "Monty": [sys.executable, str(HERE / "monty.py")],
 }
 IN_HOST, OVER_STDIO, FLOOR = "Sluicegate, Rust tool", "Sluicegate, tool over stdio", "Floor: bare socket"
+SENDING = "await tools.send({ to: 'kim@example.test' });"
 
 Driver = Callable[[Json], float]
 
@@ -137,10 +137,84 @@ def memory() -> None:
         print(f"Idle: the host {megabytes(backend.pid):.1f} MB, a warm worker {worker:.1f} MB")
 
 
+def recording(recordings: int = 45) -> None:
+    """What `durable` adds to `calls300`. Only a change makes a run write its record, so that is timed too."""
+    workload = WORKLOADS["calls300"]
+    scripts = {
+        "calls300": workload["js"],
+        "calls300, then a send": workload["js"].replace("return", f"{SENDING} return"),
+    }
+    with serve() as backend:
+
+        def run(conversation: str, script: str) -> float:
+            backend.request("turn.start", conversation, message="Again")
+            return backend.timed(conversation, script, workload["expect"])
+
+        for conversation in "plain", "durable":
+            backend.open(conversation, (ECHO, SEND), mode="auto", durable=conversation == "durable")
+        for name, script in scripts.items():
+            ms = medians(recordings, {way: partial(run, way, script) for way in ("plain", "durable")})
+            plain, durable = ms["plain"], ms["durable"]
+            print(f"{name}: {plain:.1f} ms, and {durable:.1f} ms with durable ({durable / plain - 1:+.0%})")
+
+
+def replay(calls: int = 2000, replays: int = 7) -> None:
+    """From the yes to a parked run until its tool is invoked: a new worker, the record read and replayed, a commit."""
+    with serve(f"[limits]\nmax_calls = {calls + 1}") as backend:
+        invoked: list[float] = []
+
+        def run(recorded: int) -> float:
+            script = calling("echo", recorded).replace("return", f"{SENDING} return")
+            backend.request("turn.start", "bench", message="Again")
+            request = backend.send("run_script", "bench", title="Benchmark", script=script, calls=recorded + 1)
+            question = backend.question()
+            # The pool is given time to replace the worker that the run took.
+            time.sleep(1)
+            backend.await_parking()
+            invoked.clear()
+            began = time.perf_counter()
+            result = backend.answer(question, "allow", request)
+            check(result.get("value") == recorded and len(invoked) == 1, (len(invoked), result))
+            return (invoked[0] - began) * 1000
+
+        backend.on_invoke = lambda call: invoked.append(time.perf_counter())
+        backend.open("bench", (ECHO, SEND), durable=True)
+        for recorded in 0, calls:
+            times = [run(recorded) for _ in range(replays)]
+            print(f"Waking a parked run of {recorded} calls: {median(times):.1f} ms, at worst {max(times):.1f} ms")
+
+
+def plan(rows: int = 300, plans: int = 15) -> None:
+    """From `run_script` until its first question, with a plan and without."""
+    send = "tools.send({ to: `p${n}@example.test`, body: `Hello, number ${n}.` })"
+    scripts = {
+        "in a loop": f"for (let n = 0; n < {rows}; n++) await {send};",
+        "each after a read": f"for (let n = 0; n < {rows}; n++) {{ await tools.page({{ n }}); await {send}; }}",
+        "all at once": f"await Promise.all(Array.from({{ length: {rows} }}, (_, n) => {send}));",
+    }
+    # Nothing is sent, but past `refuse_sends` the plan would end.
+    with serve(f"[limits]\nmax_calls = {2 * rows}\n[gate.patterns]\nrefuse_sends = {max(500, rows + 1)}") as backend:
+
+        def run(script: str, has_plan: bool) -> float:
+            conversation = f"c{backend.sent}"
+            backend.open(conversation, (PAGE, SEND), plans=has_plan)
+            began = time.perf_counter()
+            request = backend.send("run_script", conversation, title="Benchmark", script=script, calls=2 * rows)
+            question = backend.question()
+            ms = (time.perf_counter() - began) * 1000
+            shown = question.get("plan", {})
+            check((shown.get("rows"), shown.get("complete")) == (rows, True) if has_plan else not shown, question)
+            stop = backend.send("run.stop", conversation, runId=question["script"]["runId"])
+            check({backend.response()[0], backend.response()[0]} == {request, stop}, "a response came out of turn")
+            return ms
+
+        for name, script in scripts.items():
+            ms = medians(plans, {"without": partial(run, script, False), "with": partial(run, script, True)})
+            without, planned = ms["without"], ms["with"]
+            print(
+                f"{rows} sends {name}: asked after {without:.1f} ms, and {planned - without:.1f} ms later with a plan"
+            )
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, cold, history, memory)}
-    check(parts.keys() >= set(sys.argv[1:]), f"the parts are {', '.join(parts)}")
-    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.2f}")
-    for chosen in sys.argv[1:] or parts:
-        print(flush=True)
-        parts[chosen]()
+    main(peers, cold, history, memory, recording, replay, plan)

@@ -1,8 +1,6 @@
 """Loads one host over stdio, and fails if a harmless run fails, an event goes astray, or anything leaks or slows."""
 
-import os
 import random
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -10,7 +8,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple
 
-from backend import ECHO, Backend, Json, calling, check, megabytes, serve
+from backend import ECHO, SEND, Backend, Json, calling, check, main, megabytes, processor_seconds, serve
 
 RUNS, CONVERSATIONS, AT_ONCE, ROUNDS = 10_000, 200, 8, 5
 # The allocator keeps some of what the busiest moment needed.
@@ -165,10 +163,67 @@ def sizes() -> None:
             check(large < small * 25, "that grew faster than the job")
 
 
+def waiting(
+    runs: int = 5000, per_conversation: int = 1, sample: int = 50, idle_seconds: int = 10, timings: int = 21
+) -> None:
+    """What durable runs cost while they wait for a person, and whether they then finish rightly."""
+    # More would be refused as busy: a run keeps its place in the queue until it is parked.
+    most_unparked, calls300 = 200, calling("echo", 300)
+    check(per_conversation <= 32, "a conversation can't queue more than 32 runs")
+
+    def script(number: int) -> str:
+        return (
+            f"const {{ n }} = await tools.echo({{ n: {number} }}), key = crypto.randomUUID();"
+            "const sent = await tools.send({ to: `p${n}@example.test`, key });"
+            "return [n, sent.key === key];"
+        )
+
+    def timed(host: Backend, text: str, expect: int) -> float:
+        time.sleep(0.05)
+        return host.timed("other", text, expect)
+
+    def speeds(backend: Backend, control: Backend) -> None:
+        for name, text, expect in ("An empty run", "return 1;", 1), ("300 calls", calls300, 300):
+            pairs = [[timed(host, text, expect) for host in (backend, control)] for _ in range(timings)]
+            beside, alone = map(median, zip(*pairs, strict=True))
+            print(f"{name}: {beside:.1f} ms beside them, {alone:.1f} ms in an empty host ({beside / alone - 1:+.0%})")
+
+    with serve() as backend, serve() as control:
+        backend.open("other")
+        control.open("other")
+        began, asked = time.perf_counter(), []
+        for number in range(runs):
+            conversation = f"c{number // per_conversation}"
+            if number % per_conversation == 0:
+                backend.open(conversation, (ECHO, SEND), durable=True)
+            while number % 20 == 0 and len(backend.workers()) > most_unparked:
+                time.sleep(0.1)
+            request = backend.send("run_script", conversation, title="Soak", script=script(number))
+            asked.append((number, request, backend.question()))
+        backend.await_parking()
+        print(f"{runs} runs were started and parked in {time.perf_counter() - began:.0f} s", flush=True)
+
+        time.sleep(2)
+        before = processor_seconds(backend.pid)
+        time.sleep(idle_seconds)
+        share = (processor_seconds(backend.pid) - before) / idle_seconds
+        workers, held = len(backend.workers()) - len(control.workers()), megabytes(backend.pid)
+        print(f"They hold {workers} workers. Over {idle_seconds} s the host used {share:.1%} of a core.")
+        print(f"The host holds {held:.0f} MB, and an empty one {megabytes(control.pid):.0f} MB", flush=True)
+        speeds(backend, control)
+
+        invoked: list[Json] = []
+        backend.on_invoke = lambda call: invoked.append(dict(call["input"]))
+        answered = random.Random(1).sample(asked, min(sample, runs))
+        for number, request, question in answered:
+            result = backend.answer(question, "allow", request)
+            check(result.get("value") == [number, True], result)
+        check(invoked == [question["input"] for _, _, question in answered], ("not the calls that were shown", invoked))
+        print(f"{len(answered)} were answered. Each made just the call that it had shown, and gave the right result.")
+    check(
+        workers <= 0 and held < 100 and share < 0.01, "the targets are no worker, under 100 MB and under 1% of a core"
+    )
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mixed, sizes)}
-    check(parts.keys() >= set(sys.argv[1:]), f"the parts are {', '.join(parts)}")
-    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.2f}")
-    for chosen in sys.argv[1:] or parts:
-        print(flush=True)
-        parts[chosen]()
+    main(mixed, sizes, waiting)
