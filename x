@@ -8,10 +8,10 @@ usage() {
 Usage: ./x COMMAND
 
   demo           file the invoices among 300 sample emails, in a scratch folder
-  test [PART]…   run the tests; the parts are rust, web, typescript, python and mcp
+  test [PART]…   run the tests; the parts are rust, web, typescript, python, mcp and plans
   lint           run the formatters' checks, the linters and the type checkers
-  bench [PART]…  time a release build; the parts are peers, cold, history and memory
-  soak [PART]…   load a release build; the parts are mixed and sizes
+  bench [PART]…  time a release build; the parts are peers, cold, history, memory, recording, replay and plan
+  soak [PART]…   load a release build; the parts are mixed, sizes and waiting
   fuzz [TARGET]… fuzz each for FUZZ_SECONDS (180); the targets are shell, links, frames and csv
   install [ARG]… install the sluicegate binary; arguments go to `cargo install`
   cargo ARG…     run cargo with V8 at hand
@@ -103,7 +103,7 @@ demo() {
 }
 
 run_tests() {
-  (($#)) || set -- rust web typescript python mcp
+  (($#)) || set -- rust web typescript python mcp plans
   local part
   # Whatever is missing should be said now, not after a long build.
   for part; do
@@ -111,9 +111,9 @@ run_tests() {
       rust) [[ $(uname -s) != Linux ]] || need bwrap "It jails the Bash tool. On Debian or Ubuntu: apt install bubblewrap" ;;
       web) need_node; need chromium "The web component is tested in it. On Debian: apt install chromium" ;;
       typescript) need_node ;;
-      python) need_python ;;
+      python | plans) need_python ;;
       mcp) need_node; need ps "The tests look for processes left behind. On Debian or Ubuntu: apt install procps" ;;
-      *) fail "there are no tests named $part. The parts are rust, web, typescript, python and mcp." ;;
+      *) fail "there are no tests named $part. The parts are rust, web, typescript, python, mcp and plans." ;;
     esac
   done
   ensure_rust
@@ -127,6 +127,7 @@ run_tests() {
       typescript) npm_in clients/typescript test ;;
       mcp) npm_in tests/mcp test ;;
       python) ensure_venv; (cd clients/python && "$venv/bin/pytest") ;;
+      plans) python3 evals/plans/run.py "$binary" --quick ;;
     esac
   done
 }
@@ -154,7 +155,8 @@ ensure_peers() {
 
 bench() {
   build_for_measuring
-  [[ " ${*:-peers} " != *" peers "* ]] || ensure_peers
+  # With no part named, all of them run.
+  [[ " $* " =~ \ [a-z] && " $* " != *" peers "* ]] || ensure_peers
   python3 bench/bench.py "$@"
 }
 
@@ -213,6 +215,7 @@ lint() {
   (cd clients/python && "$venv/bin/mypy")
   (cd runtime/python && "$venv/bin/mypy")
   (cd evals/agentdojo && "$venv/bin/mypy")
+  (cd evals/plans && "$venv/bin/mypy")
 }
 
 case ${1:-help} in
