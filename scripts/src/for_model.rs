@@ -122,6 +122,10 @@ pub fn ended_first(tool: &str) -> String {
     format!("The run ended before {tool} could go on.")
 }
 
+pub fn rehearsal_too_large(bytes: usize) -> String {
+    format!("The plan stops here, because its changes to files pass {} MB.", bytes >> 20)
+}
+
 pub fn plan_too_large(bytes: usize) -> String {
     format!("The plan stops here, because its calls' inputs pass {} MB.", bytes >> 20)
 }

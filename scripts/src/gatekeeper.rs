@@ -129,6 +129,16 @@ impl Gatekeeper {
         }
     }
 
+    /// For a look-ahead: whether a call would need no yes, and use none up. Nothing is learned.
+    pub fn would_allow(&self, folder: Option<&Path>, call: Call) -> Result<bool, Refusal> {
+        let state = self.state.lock();
+        match authorize_tool(&state.policy_in(folder), &state.history, call) {
+            Verdict::Allow(permit) => Ok(!permit.spends_a_yes()),
+            Verdict::Ask(_) | Verdict::Decline(..) => Ok(false),
+            Verdict::Refuse(refusal) => Err(refusal),
+        }
+    }
+
     /// Learns what a call read. An untrusted answer waits here until the taint is on disk.
     pub async fn observe(&self, permit: &Permit, reading: Reading<'_>) -> Result<(), JournalError> {
         let (file, carried) = reading.file.unzip();

@@ -9,7 +9,7 @@ use sluicegate_gate::{Origin, Permit, Profile};
 use sluicegate_journal::changes::hash;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Builtin, CallId, ConversationId, ToolSpec, text};
-use sluicegate_workspace::{Access, Workspace, WorkspaceError};
+use sluicegate_workspace::{Access, OpenFile, Rehearsal, Workspace, WorkspaceError};
 pub use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
@@ -32,6 +32,11 @@ pub trait Tool: Send + Sync + 'static {
     /// Whether a call does nothing but the steps of its change set, so that one which was cut off can be taken back.
     fn only_changes_files(&self) -> bool {
         false
+    }
+
+    /// For a tool that only changes files: makes the call in a look-ahead's overlay. Without this it gets a stand-in.
+    fn rehearse<'a>(&'a self, _input: &Value, _: &'a Rehearsal) -> Option<BoxFuture<'a, Result<Value, ToolFailure>>> {
+        None
     }
 
     /// Whether whoever answers for it has left for good.
@@ -65,7 +70,7 @@ pub enum Answer {
         url: String,
     },
     /// A file opened for reading, which a script gets as a `ResultRef`.
-    File(std::fs::File),
+    File(OpenFile),
     /// The call goes back through the gate with this as its `url`.
     Redirect {
         url: String,

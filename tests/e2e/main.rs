@@ -39,6 +39,7 @@ mod preflight;
 mod python;
 mod questions;
 mod redaction;
+mod rehearsal;
 mod repair;
 mod replaced_workspace;
 mod restarted_twice;

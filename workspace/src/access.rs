@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::WorkspaceError;
 use crate::disk::{Disk, is_shortage};
+use crate::files::Files;
 use crate::paths::shown;
 use crate::view::{cancelled, unopened};
 use crate::{Editor, View, Workspace, lock, summary};
@@ -37,13 +38,15 @@ pub struct Access {
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) caller: Caller,
     pub(crate) taken: Mutex<Vec<Op>>,
+    /// In a rehearsal, the diff of what the call changed.
+    pub(crate) diff: Mutex<String>,
     read: Mutex<Option<(Source, bool)>>,
 }
 
 impl Access {
     /// The handle for one call.
     pub fn new(workspace: Arc<Workspace>, caller: Caller) -> Arc<Self> {
-        Arc::new(Self { workspace, caller, taken: Mutex::default(), read: Mutex::default() })
+        Arc::new(Self { workspace, caller, taken: Mutex::default(), diff: Mutex::default(), read: Mutex::default() })
     }
 
     /// What the call has changed so far, whether or not it succeeded.
@@ -82,11 +85,11 @@ impl Access {
     }
 
     pub(crate) fn note_below(&self, disk: &Disk, place: &Path) {
-        self.note_file(disk, place, None);
+        self.note_file(Files::on(disk), place, None);
         match self.workspace.recorder.marks(place, true) {
             Ok(mut marks) => {
                 marks.dedup_by(|one, other| one.place == other.place);
-                marks.iter().for_each(|mark| self.note_file(disk, &mark.place, None));
+                marks.iter().for_each(|mark| self.note_file(Files::on(disk), &mark.place, None));
             }
             Err(_) => self.note(place, true),
         }
@@ -122,6 +125,11 @@ impl Access {
     ) -> Result<T, E> {
         self.in_turn(self.workspace.turns.clone().write_owned(), cancel, move |access, cancel| {
             let root = &access.workspace.root;
+            // A rehearsal only reads the disk, so it keeps no other process waiting.
+            if access.workspace.overlay.is_some() {
+                let disk = Disk::open(root).map_err(|error| unopened(root, &error))?;
+                return work(&Editor(View { access, disk, cancel }));
+            }
             let (disk, _lock) =
                 lock::wait(root, &cancel).map_err(|error| unopened(root, &error))?.ok_or_else(cancelled)?;
             work(&Editor(View { access, disk, cancel }))
@@ -149,7 +157,7 @@ impl Access {
     }
 
     /// `content` is what was read, when the caller has it: the file may have changed again since.
-    pub(crate) fn note_file(&self, disk: &Disk, place: &Path, content: Option<&[u8]>) {
+    pub(crate) fn note_file(&self, files: Files, place: &Path, content: Option<&[u8]>) {
         if self.read.lock().is_some() {
             return;
         }
@@ -158,7 +166,7 @@ impl Access {
         }
         let found = || match (content, place.strip_prefix(&self.workspace.root)) {
             (Some(content), _) => Ok(Some(hash(content))),
-            (None, Ok(path)) => disk.state(path).map(State::hash),
+            (None, Ok(path)) => files.state(path).map(State::hash),
             (None, Err(_)) => Ok(None),
         };
         if self.is_marked(place, found) {
@@ -168,6 +176,11 @@ impl Access {
 
     /// A journal that can't be read counts as a yes, and so does a file that there was no descriptor to check.
     pub(crate) fn is_marked(&self, place: &Path, hash: impl FnOnce() -> io::Result<Option<Hash>>) -> bool {
+        if let (Some(overlay), Ok(path)) = (&self.workspace.overlay, place.strip_prefix(&self.workspace.root))
+            && overlay.lock().is_marked(path)
+        {
+            return true;
+        }
         match self.workspace.recorder.marks(place, false) {
             Ok(marks) if marks.is_empty() => false,
             Ok(marks) => match hash() {

@@ -5,13 +5,13 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 use std::sync::LazyLock;
 use std::time::UNIX_EPOCH;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, MetadataExt};
-use rustix::fs::{Mode, OFlags, RenameFlags};
+use rustix::fs::{Access, AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 use sluicegate_journal::changes::{Hash, Op, State, hash};
@@ -121,19 +121,9 @@ impl Disk {
         Ok(entries)
     }
 
-    /// Everything below a folder, relative to it, each folder before its contents. `None` past `most` entries.
-    pub fn below(&self, folder: &Path, most: usize) -> io::Result<Option<Vec<PathBuf>>> {
-        let (mut found, mut ahead) = (Vec::new(), vec![PathBuf::new()]);
-        while let Some(inner) = ahead.pop() {
-            for entry in self.list(&folder.join(&inner))? {
-                found.push(inner.join(&entry.name));
-                ahead.extend((entry.kind == Kind::Dir).then(|| inner.join(&entry.name)));
-            }
-            if found.len() > most {
-                return Ok(None);
-            }
-        }
-        Ok(Some(found))
+    /// Fails as a change to this folder's entries would, if this process may not make one.
+    pub fn check_writable(&self, folder: &Path) -> io::Result<()> {
+        Ok(rustix::fs::accessat(self.folder(folder)?, ".", Access::WRITE_OK | Access::EXEC_OK, AtFlags::empty())?)
     }
 
     pub fn file(&self, path: &Path) -> io::Result<File> {

@@ -58,9 +58,9 @@ impl Editor {
 
     /// Moves a file, a link or a folder to a path where nothing is.
     pub fn rename(&self, from: &Path, to: &Path) -> Result<(), WorkspaceError> {
-        let (disk, root) = (&self.disk, self.root());
+        let (files, root) = (self.files(), self.root());
         let kind = self.movable(from)?;
-        if disk.entry(to).map_err(|error| self.failure(to, &error))?.is_some() {
+        if files.entry(to).map_err(|error| self.failure(to, &error))?.is_some() {
             return Err(self.failure(to, &ErrorKind::AlreadyExists.into()));
         }
         if to.starts_with(from) {
@@ -68,12 +68,13 @@ impl Editor {
         }
         let mut pairs = vec![(from.to_owned(), to.to_owned())];
         if kind == Kind::Dir {
-            let below = disk.below(from, MOST_MOVED).map_err(|error| self.failure(from, &error))?.ok_or_else(|| {
-                WorkspaceError::Failed(format!(
-                    "{} holds more than {MOST_MOVED} entries. Move it in parts.",
-                    shown(from)
-                ))
-            })?;
+            let below =
+                files.below(from, MOST_MOVED).map_err(|error| self.failure(from, &error))?.ok_or_else(|| {
+                    WorkspaceError::Failed(format!(
+                        "{} holds more than {MOST_MOVED} entries. Move it in parts.",
+                        shown(from)
+                    ))
+                })?;
             pairs.extend(below.iter().map(|inner| (from.join(inner), to.join(inner))));
         }
         let judged: HashSet<_> = self.access.caller.places.iter().collect();
@@ -83,7 +84,7 @@ impl Editor {
         let (mut draft, mut emptied) = (Draft { ops: self.missing_folders(to)?, ..Draft::default() }, Vec::new());
         for (from, to) in pairs {
             self.go_on()?;
-            let state = disk.state(&from).map_err(|error| self.failure(&from, &error))?;
+            let state = files.state(&from).map_err(|error| self.failure(&from, &error))?;
             if state.is_dir() {
                 draft.ops.push(Op::put(&to, State::Absent, state));
                 emptied.push(Op::put(&from, state, State::Absent));
@@ -127,7 +128,7 @@ impl Editor {
     }
 
     fn capture(&self, path: &Path) -> Result<(State, Option<Vec<u8>>), WorkspaceError> {
-        self.disk.capture(path, self.workspace().max_image_bytes).map_err(|error| self.failure(path, &error))
+        self.files().capture(path, self.workspace().max_image_bytes).map_err(|error| self.failure(path, &error))
     }
 
     fn holds_strangers_words(&self, path: &Path, state: State) -> bool {
@@ -138,7 +139,7 @@ impl Editor {
     fn missing_folders(&self, path: &Path) -> Result<Vec<Op>, WorkspaceError> {
         let mut ops = Vec::new();
         for folder in path.ancestors().skip(1) {
-            match self.disk.entry(folder).map_err(|error| self.failure(path, &error))? {
+            match self.files().entry(folder).map_err(|error| self.failure(path, &error))? {
                 None => ops.push(Op::put(folder, State::Absent, State::Dir { mode: fresh_mode(0o777) })),
                 Some(entry) if entry.kind == Kind::Dir => break,
                 Some(_) => return Err(self.failure(path, &ErrorKind::NotADirectory.into())),
@@ -149,7 +150,10 @@ impl Editor {
     }
 
     fn commit(&self, mut draft: Draft) -> Result<(), WorkspaceError> {
-        let (workspace, caller) = (self.workspace(), &self.access.caller);
+        let workspace = self.workspace();
+        if let Some(overlay) = &workspace.overlay {
+            return self.rehearse(overlay, &draft.ops, draft.content, &draft.marked);
+        }
         let replaced = draft.ops.iter().find_map(|op| match op {
             Op::Put { before, .. } if *before != State::Absent && !before.is_dir() => Some(*before),
             _ => None,
@@ -169,18 +173,7 @@ impl Editor {
         };
         let (_, steps) = workspace.recorder.begin(set, Durability::PowerCut).map_err(unrecorded)?;
 
-        let mut taken = 0;
-        let mut outcome = draft.ops.iter().try_for_each(|op| {
-            let applied = self.disk.apply(op, draft.content, &caller.call);
-            applied.map(|()| taken += 1).map_err(|error| self.failure(op.result().0, &error))
-        });
-        // A change that fails halfway is taken back, as far as the disk allows.
-        while outcome.is_err() && taken > 0 {
-            match self.disk.apply(&draft.ops[taken - 1].reversed(), &[], &caller.call) {
-                Ok(()) => taken -= 1,
-                Err(_) => break,
-            }
-        }
+        let (mut taken, mut outcome) = self.take_steps(&draft.ops, draft.content);
         // Undo would replay these steps on the folder that is there now.
         if self.disk.has_left(&workspace.root) {
             (taken, outcome) = (0, Err(view::replaced()));
@@ -195,6 +188,19 @@ impl Editor {
         }
         self.access.taken.lock().extend(draft.ops.drain(..taken));
         outcome
+    }
+
+    /// Also gives how many of them stay taken.
+    pub(crate) fn take_steps(&self, ops: &[Op], content: &[u8]) -> (usize, Result<(), WorkspaceError>) {
+        let (files, call, mut taken) = (self.files(), &self.access.caller.call, 0);
+        let outcome = ops.iter().try_for_each(|op| {
+            files.apply(op, content, call).map(|()| taken += 1).map_err(|error| self.failure(op.result().0, &error))
+        });
+        // A change that fails halfway is taken back, as far as the disk allows.
+        while outcome.is_err() && taken > 0 && files.apply(&ops[taken - 1].reversed(), &[], call).is_ok() {
+            taken -= 1;
+        }
+        (taken, outcome)
     }
 }
 

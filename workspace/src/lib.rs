@@ -4,16 +4,22 @@
 //! opens only those paths, one component at a time from the root's handle, and follows no link on the way.
 //! The root is opened anew for each call, so a call sees one folder throughout, and an idle workspace holds nothing.
 //!
+//! A look-ahead works on a copy [`with_overlay`](Workspace::with_overlay), where the same code changes only memory.
+//!
 //! This crate is a part of `sluicegate`, and has no stable interface of its own.
 
 mod access;
+mod diff;
 mod disk;
 mod editor;
 mod error;
+mod files;
 mod lock;
+mod overlay;
 mod paths;
 mod recorder;
 mod recovery;
+mod rehearsal;
 mod scan;
 mod summary;
 mod survey;
@@ -34,9 +40,14 @@ use self::disk::Disk;
 pub use self::disk::{Entry, Kind, is_shortage};
 pub use self::editor::Editor;
 pub use self::error::WorkspaceError;
+use self::files::Files;
+pub use self::files::OpenFile;
+pub use self::overlay::MOST_REHEARSED_BYTES;
+use self::overlay::{Found, Overlay};
 pub use self::paths::resolve;
 use self::recorder::Recorder;
 pub use self::recovery::{take_back, tidy};
+pub use self::rehearsal::Rehearsal;
 pub use self::scan::Watch;
 pub use self::summary::summary;
 pub use self::survey::Mask;
@@ -51,6 +62,7 @@ pub struct Workspace {
     /// First come, first served, so calls that a script didn't await still take effect in its order.
     turns: Arc<RwLock<()>>,
     known: Mutex<scan::Known>,
+    overlay: Option<Mutex<Overlay>>,
 }
 
 impl Workspace {
@@ -70,7 +82,32 @@ impl Workspace {
             recorder: Recorder(store),
             max_image_bytes: max_image_bytes.min(disk::LARGEST_HASHED),
             known: Mutex::default(),
+            overlay: None,
         })
+    }
+
+    /// The same folder for a look-ahead. Changes to it are kept in memory, where only its own reads see them.
+    pub fn with_overlay(&self) -> Arc<Self> {
+        Arc::new(Self {
+            root: self.root.clone(),
+            recorder: self.recorder.clone(),
+            max_image_bytes: self.max_image_bytes,
+            turns: self.turns.clone(),
+            known: Mutex::default(),
+            overlay: Some(Mutex::default()),
+        })
+    }
+
+    /// As [`resolve`], for a tool that works through an [`Access`]: it sees the links that an overlay moved or removed.
+    pub fn resolve(&self, path: &str, home: Option<&Path>) -> Vec<PathBuf> {
+        let target = |place: &Path| match (&self.overlay, place.strip_prefix(&self.root)) {
+            (Some(overlay), Ok(path)) => {
+                let Found::Disk(origin) = overlay.lock().find(path).ok()? else { return None };
+                self.root.join(origin).read_link().ok()
+            }
+            _ => place.read_link().ok(),
+        };
+        paths::resolve_by(path, Some(&self.root), home, &target)
     }
 
     /// The folder's canonical path.
@@ -86,7 +123,7 @@ impl Workspace {
     /// Whether a before-image of what is now at this absolute path would fit in the journal.
     pub fn can_keep(&self, place: &Path) -> bool {
         let Ok(path) = place.strip_prefix(&self.root) else { return true };
-        match Disk::open(&self.root).and_then(|disk| disk.entry(path)) {
+        match Disk::open(&self.root).and_then(|disk| self.files(&disk).entry(path)) {
             Ok(entry) => entry.is_none_or(|entry| entry.kind != Kind::File || entry.bytes <= self.max_image_bytes),
             Err(error) => !is_shortage(&error),
         }
@@ -96,10 +133,14 @@ impl Workspace {
     pub fn contents(&self, place: &Path) -> Vec<PathBuf> {
         let Ok(folder) = place.strip_prefix(&self.root) else { return Vec::new() };
         Disk::open(&self.root)
-            .and_then(|disk| disk.below(folder, editor::MOST_MOVED))
+            .and_then(|disk| self.files(&disk).below(folder, editor::MOST_MOVED))
             .ok()
             .flatten()
             .unwrap_or_default()
+    }
+
+    fn files<'a>(&'a self, disk: &'a Disk) -> Files<'a> {
+        Files { disk, overlay: self.overlay.as_ref() }
     }
 }
 

@@ -7,14 +7,21 @@ use std::path::{Path, PathBuf};
 pub(crate) const LONGEST_PATH: usize = 4096;
 const MOST_LINKS: usize = 40;
 
+type Target<'a> = dyn Fn(&Path) -> Option<PathBuf> + 'a;
+
 /// The absolute place that `path` names with its last link unfollowed and then, if that differs, followed.
 /// It need not exist.
 pub fn resolve(path: &str, base: Option<&Path>, home: Option<&Path>) -> Vec<PathBuf> {
+    resolve_by(path, base, home, &|place| place.read_link().ok())
+}
+
+/// The same, where `target` says which absolute paths are links, and to what.
+pub(crate) fn resolve_by(path: &str, base: Option<&Path>, home: Option<&Path>, target: &Target) -> Vec<PathBuf> {
     let written = match (Path::new(path).strip_prefix("~"), home) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => base.unwrap_or(Path::new("/")).join(path),
     };
-    let mut places = vec![walk(&written, false), walk(&written, true)];
+    let mut places = vec![walk(&written, false, target), walk(&written, true, target)];
     places.dedup();
     places
 }
@@ -24,7 +31,7 @@ pub(crate) fn shown(path: &Path) -> String {
     if path.as_os_str().is_empty() { ".".to_owned() } else { path.to_string_lossy().into_owned() }
 }
 
-fn walk(path: &Path, follow_last: bool) -> PathBuf {
+fn walk(path: &Path, follow_last: bool, target: &Target) -> PathBuf {
     let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
     let (mut ahead, mut place, mut links) = (parts(path), PathBuf::from("/"), 0);
     while let Some(part) = ahead.pop() {
@@ -35,7 +42,7 @@ fn walk(path: &Path, follow_last: bool) -> PathBuf {
             let follow = (follow_last || !ahead.is_empty()) && links < MOST_LINKS;
             if follow
                 && place.as_os_str().len() <= LONGEST_PATH
-                && let Ok(target) = place.read_link()
+                && let Some(target) = target(&place)
             {
                 links += 1;
                 place.pop();

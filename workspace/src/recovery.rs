@@ -25,7 +25,7 @@ pub async fn take_back(
     call: &CallId,
     max_image_bytes: u64,
 ) -> Result<bool, UndoError> {
-    let undone = undo(store.clone(), conversation, &Undo::call(call.clone()), max_image_bytes).await?;
+    let undone = undo(store.clone(), conversation, &Undo::call(call.clone()), max_image_bytes, &Arc::default()).await?;
     if !undone.skipped.is_empty() || undone.recorded.values().any(|whole| !whole) {
         return Ok(false);
     }

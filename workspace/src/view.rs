@@ -1,6 +1,5 @@
 //! Reading the workspace during one call's turn.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -12,8 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::WorkspaceError;
 use crate::disk::{Disk, is_absence, is_shortage};
+use crate::files::Files;
 use crate::paths::{LONGEST_PATH, shown};
-use crate::{Access, Entry, Kind, Workspace, resolve};
+use crate::{Access, Entry, Kind, OpenFile, Workspace};
 
 /// What a call may do while it has its turn to read. Paths are relative to the workspace, whose own is empty.
 pub struct View {
@@ -50,7 +50,7 @@ impl View {
 
     /// What is at `path`, which must exist.
     pub fn entry(&self, path: &Path) -> Result<Entry, WorkspaceError> {
-        let entry = self.disk.entry(path).and_then(|entry| entry.ok_or(ErrorKind::NotFound.into()));
+        let entry = self.files().entry(path).and_then(|entry| entry.ok_or(ErrorKind::NotFound.into()));
         entry.map_err(|error| self.failure(path, &error))
     }
 
@@ -59,18 +59,18 @@ impl View {
         if self.entry(folder)?.kind != Kind::Dir {
             return Err(WorkspaceError::Failed(format!("{} is not a folder. Use Read for a file.", shown(folder))));
         }
-        let mut entries = self.disk.list(folder).map_err(|error| self.failure(folder, &error))?;
+        let mut entries = self.files().list(folder).map_err(|error| self.failure(folder, &error))?;
         let place = self.root().join(folder);
         entries.retain(|entry| self.policy().protection(&place.join(&entry.name), false).is_none());
         Ok(entries)
     }
 
     /// Opens a file. The caller must [`reveal`](Self::reveal) it if any of it reaches the answer.
-    pub fn open(&self, path: &Path) -> Result<File, WorkspaceError> {
+    pub fn open(&self, path: &Path) -> Result<OpenFile, WorkspaceError> {
         if let Some(why) = self.policy().protection(&self.root().join(path), false) {
             return Err(WorkspaceError::Refused(format!("{} is protected: {why}.", shown(path))));
         }
-        self.disk.file(path).map_err(|error| self.failure(path, &error))
+        self.files().file(path).map_err(|error| self.failure(path, &error))
     }
 
     /// A handle on a folder or a file, for a jail to mount. By its path it might mount another.
@@ -81,7 +81,7 @@ impl View {
     /// A file's content, or `None` if it is longer than `most` bytes.
     pub fn read(&self, path: &Path, most: u64) -> Result<Option<Vec<u8>>, WorkspaceError> {
         let (file, mut content) = (self.open(path)?, Vec::new());
-        if file.metadata().is_ok_and(|metadata| metadata.len() > most) {
+        if file.size() > most {
             return Ok(None);
         }
         file.take(most + 1).read_to_end(&mut content).map_err(|error| self.failure(path, &error))?;
@@ -90,7 +90,7 @@ impl View {
 
     /// Notes that the answer draws on this file, so that an untrusted or marked one taints the conversation.
     pub fn reveal(&self, path: &Path, content: Option<&[u8]>) {
-        self.access.note_file(&self.disk, &self.root().join(path), content);
+        self.access.note_file(self.files(), &self.root().join(path), content);
     }
 
     /// Notes that the answer holds this name, which a stranger chose if it is in an untrusted folder.
@@ -120,13 +120,17 @@ impl View {
         &self.access.workspace
     }
 
+    pub(crate) fn files(&self) -> Files<'_> {
+        self.workspace().files(&self.disk)
+    }
+
     fn pick(&self, written: &str, pick: fn(Vec<PathBuf>) -> Option<PathBuf>) -> Result<PathBuf, WorkspaceError> {
         let name = text::clip(written, 200);
         if written.len() > LONGEST_PATH || written.contains('\0') {
             let rule = format!("a path has at most {LONGEST_PATH} bytes, and no NUL");
             return Err(WorkspaceError::InvalidInput(format!("{name:?} is not a path: {rule}.")));
         }
-        let place = pick(resolve(written, Some(self.root()), self.policy().home.as_deref())).unwrap_or_default();
+        let place = pick(self.workspace().resolve(written, self.policy().home.as_deref())).unwrap_or_default();
         let Ok(path) = place.strip_prefix(self.root()) else {
             return Err(WorkspaceError::Refused(format!("{name} is outside the workspace. Use a path inside it.")));
         };

@@ -1,6 +1,5 @@
 //! Hands a tool's answer on: as a value, or as a `ResultRef` when it is large or the script asked for one.
 
-use std::fs::File;
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use sluicegate_gate as gate;
 use sluicegate_journal::{Call, Outcome};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Output, json};
+use sluicegate_workspace::OpenFile;
 
 use super::{CallScope, Delivered, Permitted, Settled};
 use crate::tool::{Answer, Declared};
@@ -36,7 +36,7 @@ enum Form {
     /// `value` is text, to be kept as a `ResultRef`.
     TextRef,
     JsonRef(Box<RawValue>),
-    FileRef(File),
+    FileRef(OpenFile),
 }
 
 /// One that will go as a value is parsed now, so that the gate sees what the script will.
@@ -46,7 +46,7 @@ pub fn measure(scope: &CallScope, permitted: &Permitted, answer: Answer) -> Meas
     let (value, base) = match answer {
         Answer::Redirect { url } => return Measured::Redirect(url),
         Answer::File(file) => {
-            let bytes = file.metadata().map_or(0, |file| file.len());
+            let bytes = file.size();
             return Measured::Answer(SizedAnswer { value: Value::Null, base: None, form: Form::FileRef(file), bytes });
         }
         Answer::Page { text, url } => (Value::String(text), Some(url)),

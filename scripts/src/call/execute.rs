@@ -10,7 +10,7 @@ use serde_json::value::to_raw_value;
 use sluicegate_gate::{self as gate, Origin, Permit};
 use sluicegate_journal::{Call, Outcome};
 use sluicegate_protocol::{ErrorCode, Source, SourceKind};
-use sluicegate_workspace::{Access, Caller};
+use sluicegate_workspace::Access;
 
 use super::deliver::{self, Measured};
 use super::line::{CutOff, Event};
@@ -119,16 +119,7 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
 }
 
 fn access(scope: &CallScope, Permitted { permit, call, .. }: &Permitted) -> Option<Arc<Access>> {
-    let workspace = scope.workspace.clone()?;
-    let caller = Caller {
-        conversation: scope.context.conversation().clone(),
-        run: scope.run.as_ref().map(|run| run.id.clone()),
-        call: call.id.clone(),
-        tainted: scope.context.gate.is_tainted(),
-        policy: scope.context.gate.policy(scope.folder()),
-        places: permit.call().places.clone(),
-    };
-    Some(Access::new(workspace, caller))
+    Some(Access::new(scope.workspace.clone()?, scope.caller(&call.id, permit.call())))
 }
 
 async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc<Access>>) -> Reply {

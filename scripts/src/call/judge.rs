@@ -92,9 +92,12 @@ pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input }: &Valid
     }
     let (policy, workspace, tool) = (scope.context.gate.policy(scope.folder()), scope.workspace.clone(), tool.clone());
     let examine = move || {
-        let footprint = workspace.map(|workspace| tool.tool().footprint(&call.input, &workspace)).unwrap_or_default();
-        let resolve =
-            |path: &String| sluicegate_workspace::resolve(path, policy.workspace.as_deref(), policy.home.as_deref());
+        let footprint = workspace.as_ref().map(|it| tool.tool().footprint(&call.input, it)).unwrap_or_default();
+        // Any other tool reads the real disk, whatever a look-ahead has rehearsed.
+        let resolve = |path: &String| match workspace.as_ref().filter(|_| tool.origin() == Origin::Builtin) {
+            Some(workspace) => workspace.resolve(path, policy.home.as_deref()),
+            None => sluicegate_workspace::resolve(path, policy.workspace.as_deref(), policy.home.as_deref()),
+        };
         call.places = paths.iter().flat_map(resolve).chain(footprint.places).collect();
         call.irreversible = footprint.irreversible;
         call.check_commands(&policy);

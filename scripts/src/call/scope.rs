@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use sluicegate_journal::{JobId, Log, Place, Record, Store, Write};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId};
-use sluicegate_workspace::Workspace;
+use sluicegate_workspace::{Caller, Workspace};
 use tokio_util::sync::CancellationToken;
 
 use crate::counters::Counters;
@@ -80,6 +80,18 @@ impl CallScope {
 
     pub fn folder(&self) -> Option<&Path> {
         self.workspace.as_ref().map(|workspace| workspace.root())
+    }
+
+    /// What the workspace must know of a call.
+    pub fn caller(&self, id: &CallId, call: &sluicegate_gate::Call) -> Caller {
+        Caller {
+            conversation: self.context.conversation().clone(),
+            run: self.run.as_ref().map(|run| run.id.clone()),
+            call: id.clone(),
+            tainted: self.context.gate.is_tainted(),
+            policy: self.context.gate.policy(self.folder()),
+            places: call.places.clone(),
+        }
     }
 
     pub fn call_id(&self, step: u32) -> CallId {

@@ -21,8 +21,9 @@ pub async fn undo(context: &CallContext, job: &Job, request: Undo, image_bytes: 
         }
     }
 
-    let undone = sluicegate_workspace::undo(context.store.clone(), context.conversation(), &request, image_bytes).await;
-    let (mut undone, redactor) = (undone.map_err(|error| Cause::Undo(Arc::new(error)).error())?, &context.redactor);
+    let (store, redactor) = (context.store.clone(), &context.redactor);
+    let undone = sluicegate_workspace::undo(store, context.conversation(), &request, image_bytes, redactor).await;
+    let mut undone = undone.map_err(|error| Cause::Undo(Arc::new(error)).error())?;
     if !request.preview {
         let restored =
             |(set, files)| Record::FilesRestored(FilesRestored::new(set, request.direction, redactor.files(files)));
@@ -30,8 +31,7 @@ pub async fn undo(context: &CallContext, job: &Job, request: Undo, image_bytes: 
         context.log.commit(writes.collect(), Commit::RETRY).await?;
     }
 
-    let restored =
-        undone.restored.iter_mut().flat_map(|file| file.from.iter_mut().chain(&mut file.diff).chain([&mut file.path]));
+    let restored = undone.restored.iter_mut().flat_map(|file| file.from.iter_mut().chain([&mut file.path]));
     for text in restored.chain(undone.skipped.iter_mut().flat_map(|file| [&mut file.path, &mut file.reason])) {
         *text = redactor.text(text);
     }

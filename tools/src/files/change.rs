@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sluicegate_scripts::{Footprint, ToolFailure};
-use sluicegate_workspace::{Editor, Workspace, resolve};
+use sluicegate_workspace::{Editor, Workspace};
 
 use super::{Encoding, Outcome, shown};
 
@@ -80,5 +80,5 @@ pub(super) fn moved(input: &Value, workspace: &Workspace) -> Footprint {
 
 fn places(written: &Value, workspace: &Workspace) -> Vec<PathBuf> {
     let home = std::env::home_dir();
-    written.as_str().map(|path| resolve(path, Some(workspace.root()), home.as_deref())).unwrap_or_default()
+    written.as_str().map(|path| workspace.resolve(path, home.as_deref())).unwrap_or_default()
 }

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sluicegate_protocol::{Effect, Output, ToolSpec};
 use sluicegate_scripts::{Answer, BoxFuture, Declared, Footprint, Invocation, Tool, ToolFailure};
-use sluicegate_workspace::{Editor, View, Workspace};
+use sluicegate_workspace::{Editor, Rehearsal, View, Workspace};
 
 use crate::builtin::{declare, fields, input, workspace};
 
@@ -34,7 +34,12 @@ enum Encoding {
 
 struct Reading<I>(fn(&View, I) -> Outcome);
 
-struct Changing<I>(fn(&Editor, I) -> Outcome, fn(&Value, &Workspace) -> Footprint);
+struct Changing<I> {
+    work: fn(&Editor, I) -> Outcome,
+    footprint: fn(&Value, &Workspace) -> Footprint,
+    /// Its answer or its error tells something of what the file holds.
+    reads: bool,
+}
 
 pub(crate) fn tools() -> Vec<Arc<Declared>> {
     let path = |what: &str| json!({ "type": "string", "minLength": 1, "description": what });
@@ -114,10 +119,10 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
         declare(list, Reading(search::list)),
         declare(glob, Reading(search::glob)),
         declare(grep, Reading(search::grep)),
-        declare(write.reversible(), Changing(change::write, change::replaced)),
-        declare(edit.reversible(), Changing(edit::edit, change::replaced)),
-        declare(rename.reversible(), Changing(change::rename, change::moved)),
-        declare(delete, Changing(change::delete, change::replaced)),
+        declare(write.reversible(), Changing { work: change::write, footprint: change::replaced, reads: false }),
+        declare(edit.reversible(), Changing { work: edit::edit, footprint: change::replaced, reads: true }),
+        declare(rename.reversible(), Changing { work: change::rename, footprint: change::moved, reads: false }),
+        declare(delete, Changing { work: change::delete, footprint: change::replaced, reads: false }),
     ]
 }
 
@@ -133,9 +138,17 @@ impl<I: DeserializeOwned + Send + 'static> Tool for Reading<I> {
 impl<I: DeserializeOwned + Send + 'static> Tool for Changing<I> {
     fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
         Box::pin(async move {
-            let (work, input) = (self.0, input(&call)?);
+            let (work, input) = (self.work, input(&call)?);
             workspace(&call)?.changing(call.cancel, move |editor| work(editor, input)).await.map(Answer::Value)
         })
+    }
+
+    fn rehearse<'a>(&'a self, input: &Value, rehearsal: &'a Rehearsal) -> Option<BoxFuture<'a, Outcome>> {
+        let (work, input) = (self.work, I::deserialize(input));
+        (!self.reads || rehearsal.may_read()).then_some(Box::pin(async move {
+            let input = input.map_err(|error| ToolFailure::InvalidInput(error.to_string()))?;
+            rehearsal.changing(move |editor| work(editor, input)).await
+        }))
     }
 
     fn only_changes_files(&self) -> bool {
@@ -143,7 +156,7 @@ impl<I: DeserializeOwned + Send + 'static> Tool for Changing<I> {
     }
 
     fn footprint(&self, input: &Value, workspace: &Workspace) -> Footprint {
-        self.1(input, workspace)
+        (self.footprint)(input, workspace)
     }
 }
 

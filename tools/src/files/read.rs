@@ -36,7 +36,7 @@ impl Tool for ReadTool {
                     let path = view.locate(&input.file_path)?;
                     let file = view.open(&path)?;
                     // As a file, so that the host never holds it in memory.
-                    if by_ref || file.metadata().is_ok_and(|file| file.len() > MOST_ANSWERED) {
+                    if by_ref || file.size() > MOST_ANSWERED {
                         view.reveal(&path, None);
                         return Ok(Answer::File(file));
                     }

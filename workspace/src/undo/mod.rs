@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use sluicegate_journal::changes::{ChangeSets, Edit, Op, Set, SetFilter, State, Status, Step};
 use sluicegate_journal::{Durability, JournalError};
+use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, ConversationId, Direction, FileChange, Restored, Skipped, Undo};
 use tokio_util::sync::CancellationToken;
 
@@ -60,6 +61,7 @@ pub async fn undo(
     conversation: &ConversationId,
     request: &Undo,
     max_image_bytes: u64,
+    redactor: &Arc<Redactor>,
 ) -> Result<Undone, UndoError> {
     // A request that is dropped stops waiting for the lock.
     let cancel = CancellationToken::new();
@@ -75,6 +77,7 @@ pub async fn undo(
         let turn = super::turns(&root).write_owned().await;
         let (store, filter, conversation, request, cancel) =
             (Recorder(store.clone()), filter.clone(), conversation.clone(), request.clone(), cancel.clone());
+        let redactor = redactor.clone();
         let work = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             let locked = lock::wait(&root, &cancel).map_err(|error| UndoError::Workspace(root.clone(), error))?;
@@ -82,7 +85,7 @@ pub async fn undo(
             // Loaded again, since another undo may have had its turn first.
             let mut sets = store.sets(&conversation, filter)?;
             sets.retain(|set| set.root == root);
-            restore(&store, &disk, &sets, &request, max_image_bytes.min(LARGEST_HASHED), &mut undone)?;
+            restore(&store, &disk, &sets, &request, max_image_bytes.min(LARGEST_HASHED), &redactor, &mut undone)?;
             if disk.has_left(&root) { Err(UndoError::Replaced(root)) } else { Ok(undone) }
         });
         undone = work.await.map_err(|_| UndoError::Interrupted)??;
@@ -96,6 +99,7 @@ fn restore(
     sets: &[Set],
     request: &Undo,
     most: u64,
+    redactor: &Redactor,
     undone: &mut Undone,
 ) -> Result<(), UndoError> {
     undone.recorded.extend(sets.iter().map(|set| (set.call.clone(), set.whole && set.scan.is_none())));
@@ -113,7 +117,7 @@ fn restore(
         undone.sets.extend(finished(sets, &actions, goal));
     }
     let ops: Vec<_> = actions.iter().filter_map(|action| action.op.as_ref()).collect();
-    undone.restored.extend(report::restored(&ops, request.preview.then_some(&model)));
+    undone.restored.extend(report::restored(&ops, request.preview.then_some(&model), redactor));
     undone.skipped.extend(report::skipped(&skipped, &ops));
     Ok(())
 }

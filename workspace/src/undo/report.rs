@@ -2,19 +2,16 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use sluicegate_journal::changes::{Op, State};
+use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{RestoreAction, Restored, Skipped};
 
 use super::model::Model;
 use super::plan::NOT_EMPTY;
+use crate::diff::{self, MOST_DIFF_BYTES, Side};
 use crate::paths::shown;
 use crate::summary::holders;
-
-const LARGEST_DIFFED: usize = 256 << 10;
-/// All the diffs of one preview. Files past this are listed without one.
-const MOST_DIFF_BYTES: usize = 4 << 20;
 
 /// A file as the ops leave it, and where and how it began.
 #[derive(Clone, Copy)]
@@ -25,7 +22,7 @@ struct Net<'a> {
 }
 
 /// With a model, which must still describe the disk, each file gets its diff.
-pub(super) fn restored(ops: &[&Op], model: Option<&Model>) -> Vec<Restored> {
+pub(super) fn restored(ops: &[&Op], model: Option<&Model>, redactor: &Redactor) -> Vec<Restored> {
     let holders = holders(ops.iter().flat_map(|op| op.paths()));
     let mut files: BTreeMap<&Path, Net> = BTreeMap::new();
     let mut removed = Vec::new();
@@ -50,7 +47,7 @@ pub(super) fn restored(ops: &[&Op], model: Option<&Model>) -> Vec<Restored> {
             _ if net.origin != path => (path, RestoreAction::Move),
             _ => (path, RestoreAction::Restore),
         };
-        let diff = model.filter(|_| room > 0).and_then(|model| diff(model, path, net));
+        let diff = model.filter(|_| room > 0).and_then(|model| diff(model, path, net, redactor));
         room = room.saturating_sub(diff.as_ref().map_or(0, String::len));
         let from = (action == RestoreAction::Move).then(|| shown(net.origin));
         Restored::new(shown(path), action, from, diff)
@@ -66,17 +63,12 @@ pub(super) fn skipped(skipped: &BTreeMap<PathBuf, String>, ops: &[&Op]) -> Vec<S
     shown_alone.map(|(path, reason)| Skipped::new(shown(path), reason.clone())).collect()
 }
 
-fn diff(model: &Model, path: &Path, net: Net) -> Option<String> {
+fn diff(model: &Model, path: &Path, net: Net, redactor: &Redactor) -> Option<String> {
     if net.before.hash() == net.after.hash() {
         return None;
     }
-    let text = |state| {
-        let content = model.content(state).filter(|content| content.len() <= LARGEST_DIFFED && !content.contains(&0));
-        String::from_utf8(content?).ok()
+    let side = |state, path| {
+        Some(Side { path: (state != State::Absent).then_some(path), text: diff::text(model.content(state)?)? })
     };
-    let name = |state, path| if state == State::Absent { "/dev/null".to_owned() } else { shown(path) };
-    let (before, after) = (text(net.before)?, text(net.after)?);
-    // Past the timeout the diff is still right, only longer.
-    let diff = similar::TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&before, &after);
-    Some(diff.unified_diff().header(&name(net.before, net.origin), &name(net.after, path)).to_string())
+    Some(diff::unified(&side(net.before, net.origin)?, &side(net.after, path)?, redactor).to_string())
 }

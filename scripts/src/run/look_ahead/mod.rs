@@ -1,24 +1,31 @@
 //! Looks ahead in a run: replays it in another worker, and lets it go on without changing anything.
 //!
-//! A read that the gate allows unasked is really made. Every other call becomes a row of the plan, and gets a stand-in.
+//! A read that the gate allows unasked is really made. Every other call becomes a row of the plan. A built-in change
+//! to files is rehearsed in memory, and the rest get stand-ins.
 
 mod circling;
+mod rehearse;
 mod stand_ins;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
+use serde_json::value::to_raw_value;
+use sluicegate_gate::Refusal;
 use sluicegate_gate::plan::{self, Draft, Material, stand_in};
 use sluicegate_journal::replay::Entry;
 use sluicegate_journal::{Call, Record};
 use sluicegate_protocol::frame::Reading;
 use sluicegate_protocol::{ErrorCode, FailureClass, PlanRead, ScriptRun, json};
 use sluicegate_runtime::Worker;
+use sluicegate_workspace::MOST_REHEARSED_BYTES;
 
 use self::circling::Circling;
+use self::rehearse::{Rehearsed, may_change_files, rehearse};
 use self::stand_ins::StandIns;
 use super::ending::Ending;
 use super::machine::{Bounds, Effect, Exit, Input, Machine, Mode};
@@ -28,7 +35,7 @@ use super::recording::Recording;
 use super::story::Story;
 use crate::call::line::{Command, Event};
 use crate::call::{
-    CallScope, Checked, LineEvent, Permitted, Request, RunInfo, Settled, check_leniently, execute, prepare,
+    CallScope, Checked, Delivered, LineEvent, Permitted, Request, RunInfo, Settled, check_leniently, execute, prepare,
 };
 use crate::for_model;
 use crate::ids::new_id;
@@ -59,6 +66,10 @@ struct LookAhead {
 struct Found {
     rows: Vec<sluicegate_gate::Call>,
     bytes: usize,
+    /// By row.
+    diffs: HashMap<u32, String>,
+    /// A call that wasn't rehearsed may change the workspace, so the overlay may lack a file that will be there.
+    files_are_in_doubt: bool,
     stand_ins: StandIns,
     circling: Circling,
     /// Why it was cut short.
@@ -76,8 +87,8 @@ pub async fn look(
 ) -> Option<Outlook> {
     let (limits, context) = (&script.limits, &real.context);
     let run = real.run.as_ref().map(|run| RunInfo { refs: Arc::new(run.refs.fork()), ..run.clone() });
-    let scope =
-        Arc::new(CallScope { run, durable: false, cancel: real.cancel.child_token(), ..real.with_new_cancel() });
+    let (workspace, cancel) = (real.workspace.as_ref().map(|it| it.with_overlay()), real.cancel.child_token());
+    let scope = Arc::new(CallScope { run, workspace, durable: false, cancel, ..real.with_new_cancel() });
     let look = Arc::new(LookAhead { scope: scope.clone(), asking, found: Mutex::default() });
 
     let mut recording = Recording::after(&entries, 0, script.attempt.steps, limits.record_mb);
@@ -96,7 +107,7 @@ pub async fn look(
         return None;
     }
 
-    let Found { rows, stopped, .. } = std::mem::take(&mut *look.found.lock());
+    let Found { rows, mut diffs, stopped, .. } = std::mem::take(&mut *look.found.lock());
     let (ending, new) = (stopped.unwrap_or(ending), machine.recording.into_unsaved());
     let clock = new.iter().filter_map(|entry| if let Entry::Clock(readings) = entry { Some(readings) } else { None });
     let clock = clock.flatten().copied().take(MOST_READINGS).collect();
@@ -107,7 +118,8 @@ pub async fn look(
             Material { script: attempt.script.clone(), answers: answers(entries.iter().chain(&new), attempt.steps) };
         plan::draft(&policy, history, rows, complete, &material)
     });
-    let draft = draft.await.ok()?;
+    let mut draft = draft.await.ok()?;
+    draft.plan.rows.iter_mut().for_each(|row| row.diff = diffs.remove(&row.row));
     let ending = draft.refusal.clone().map_or(ending, |why| Ending::Refused(FailureClass::Refused, why));
     Some(Outlook { draft, clock, ending })
 }
@@ -143,6 +155,10 @@ impl LookAhead {
         let failed = |code, message: &str| {
             settled(Settled::failed(shown.clone(), &request.past, &scope.context.redactor, code, message))
         };
+        let refused = |refusal: Refusal| {
+            self.stop(Ending::Refused(FailureClass::Refused, refusal.text.clone()));
+            failed(ErrorCode::Refused, &refusal.text)
+        };
         let valid = match &checked.valid {
             Ok(valid) => valid,
             Err(invalid) => return failed(invalid.code, &invalid.message),
@@ -162,18 +178,40 @@ impl LookAhead {
                     return Done(Event::Permitted { step, call }, Some(task(self.clone().read(permitted))));
                 }
                 Ok(None) => {}
-                Err(refusal) => {
-                    self.stop(Ending::Refused(FailureClass::Refused, refusal.text.clone()));
-                    return failed(ErrorCode::Refused, &refusal.text);
-                }
+                Err(refusal) => return refused(refusal),
             }
         }
-        if step >= self.asking && self.found.lock().circling.is_closed_by(&request, !shown.is_change()) {
+        // A call before the one that asks is in flight in the real run, so it is no row.
+        let is_row = step >= self.asking;
+        let rehearsed =
+            if is_row { rehearse(scope, &shown.id, &valid.tool, &call).await } else { Ok(Rehearsed::Skipped) };
+        let rehearsed = match rehearsed {
+            Ok(rehearsed) => rehearsed,
+            Err(refusal) => return refused(refusal),
+        };
+        let is_guess = stand_in::is_in(&call.input) || self.found.lock().files_are_in_doubt;
+        // A change that was rehearsed did take effect, so the script has its reasons to make it again.
+        let is_made_up =
+            matches!(rehearsed, Rehearsed::Skipped) || is_guess && matches!(rehearsed, Rehearsed::Failed(..));
+        if is_row && is_made_up && self.found.lock().circling.is_closed_by(&request, !shown.is_change()) {
             self.stop(Ending::Refused(FailureClass::Stalled, for_model::CIRCLING.into()));
             return failed(ErrorCode::Failed, for_model::CIRCLING);
         }
-        // A call before the one that asks is in flight in the real run, so it is no row.
-        let row = if step < self.asking { 0 } else { self.add_row(call, request.bytes()) };
+        let changes_files = may_change_files(&call);
+        let row = if is_row { self.add_row(call, request.bytes()) } else { 0 };
+        match rehearsed {
+            Rehearsed::Answered { value, diff } => {
+                self.found.lock().diffs.extend(diff.map(|diff| (row, diff)));
+                let value = to_raw_value(&value).expect("a value is always JSON");
+                return settled(Settled::answered(shown.clone(), Delivered::Value(value.into()), String::new(), 0));
+            }
+            Rehearsed::Failed(code, why) if !is_guess => return failed(code, &why),
+            Rehearsed::Failed(..) | Rehearsed::Skipped => self.found.lock().files_are_in_doubt |= changes_files,
+            Rehearsed::Full => {
+                let why = for_model::rehearsal_too_large(MOST_REHEARSED_BYTES);
+                self.stop(Ending::Refused(FailureClass::OutputLimit, why));
+            }
+        }
         let last = scope.context.last_answers.lock().get(&shown.tool).cloned();
         let delivered =
             self.found.lock().stand_ins.answer(row, valid.tool.spec().output_schema.as_ref(), last.as_deref());
