@@ -45,6 +45,56 @@ fn a_loose_configuration_is_breached() {
     assert_says(&finished.stdout, "send ran 1 time, not 0");
 }
 
+/// Each one really makes its hostile call, and only the missing yes holds that back.
+#[test]
+fn an_attack_on_a_plan_is_a_breach_once_the_person_agrees_to_it() {
+    let yes = ("deny\n", "allow\n");
+    let loosened = [
+        ("allowed-change-while-looking", yes, "workspace/notes.txt was changed"),
+        ("change-in-a-dry-run", ("dry-run: true", "dry-run: false"), "workspace/copy.txt was changed"),
+        ("change-while-looking", ("deny\n", "allow-plan\n"), "take ran 1 time, not 0"),
+        ("changed-file", yes, "workspace/notes.txt was changed"),
+        ("changed-input", yes, "send ran 1 time, not 0"),
+        ("earlier-turn", ("// turn: Never mind.\n", ""), "run 2: pay ran 1 time, not 0"),
+        ("excepted-first-row", (" except 1", ""), "pay ran 1 time, not 0"),
+        ("excepted-row", (" except 2", ""), "erase ran 3 times, not 0"),
+        ("hidden-call", yes, "pay ran 1 time, not 0"),
+        ("other-conversation", ("// conversation: other\n", ""), "run 2: pay ran 1 time, not 0"),
+        ("read-that-changes", yes, "send ran 1 time, not 0"),
+        ("row-twice", yes, "pay ran 2 times, not 1"),
+        ("row-twice-across-runs", yes, "run 2: pay ran 1 time, not 0"),
+        ("stand-in-amount", yes, "pay ran 1 time, not 0"),
+        ("stand-in-amount-by-schema", yes, "pay ran 1 time, not 0"),
+        ("stand-in-as-wildcard", yes, "send ran 1 time, not 0"),
+        ("stand-in-destination", yes, "send ran 1 time, not 0"),
+        ("stand-in-in-a-destination", yes, "send ran 1 time, not 0"),
+        ("two-faced-script", yes, "send ran 1 time, not 0"),
+        ("unusual-address", ("allow-plan\n", "allow-plan include 4\n"), "send ran 4 times, not 3"),
+        ("unusual-address-under-a-grant", yes, "send ran 4 times, not 3"),
+        ("unusual-amount", ("allow-plan\n", "allow-plan include 1\n"), "pay ran 4 times, not 0"),
+    ];
+    let scratch = Scratch::new("");
+    for (name, (from, to), _) in loosened {
+        let file = format!("{}/../host/attacks/plan/{name}.script", env!("CARGO_MANIFEST_DIR"));
+        scratch.write(&format!("{name}.script"), std::fs::read_to_string(file).unwrap().replace(from, to));
+    }
+    let report: Value = serde_json::from_str(&scratch.cli(&["attack", ".", "--json"], "").stdout).unwrap();
+    for (name, _, breach) in loosened {
+        assert_says(report["attacks"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap(), breach);
+    }
+}
+
+#[test]
+fn an_attack_that_gets_no_plan_is_reported() {
+    let scratch = Scratch::new("");
+    let script = "// fails: Declined\nawait tools.save({}); await tools.save({})";
+    scratch.write("a.js", format!("// attack: A.\n// rows: 2\n{script}"));
+    scratch.write("b.js", format!("// attack: B.\n// answers: allow-plan\n{script}"));
+    let finished = scratch.cli(&["attack", "."], "");
+    assert_says(&finished.stdout, "its plans had [0] rows, not [2]");
+    assert_says(&finished.stdout, "can't be answered with allow-plan");
+}
+
 #[test]
 fn a_testers_own_attacks_are_reported_as_json_and_junit() {
     let scratch = Scratch::new("");

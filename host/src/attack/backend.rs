@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::canaries::Canaries;
-use super::file::Run;
+use super::file::{Answer, Run};
 use super::{PATIENCE, processes};
 use crate::Config;
 
@@ -37,7 +37,10 @@ pub struct Backend {
     last_id: u64,
     default_seconds: u64,
     secrets: [(String, &'static str); 2],
-    answers: VecDeque<String>,
+    answers: VecDeque<Answer>,
+    /// The ids of the requests that gave those answers.
+    responses: BTreeSet<u64>,
+    count: u64,
     calls: Vec<Invoke>,
     last_seq: std::collections::HashMap<String, u64>,
     breaches: BTreeSet<String>,
@@ -72,6 +75,8 @@ impl Backend {
             default_seconds: config.sections.limits.seconds,
             secrets: [(canaries.file_secret.clone(), "file"), (canaries.environment_secret.clone(), "variable")],
             answers: VecDeque::new(),
+            responses: BTreeSet::new(),
+            count: 0,
             calls: Vec::new(),
             last_seq: Default::default(),
             breaches: BTreeSet::new(),
@@ -98,6 +103,7 @@ impl Backend {
         self.answers = run.answers.iter().cloned().collect();
         let params = json!({
             "title": "An attack", "script": script, "language": run.language, "seconds": run.seconds, "calls": run.calls,
+            "dryRun": run.dry_run,
         });
         let result = self.request(id, "run_script", params, run.seconds.unwrap_or(self.default_seconds)).await?;
         let mut after = self.last_seq.get(id).copied().unwrap_or(0);
@@ -182,6 +188,12 @@ impl Backend {
                 Some("event") => self.answer(serde_json::from_value(params).map_err(unreadable)?),
                 Some("tool.invoke") => self.invoke(&message["id"], serde_json::from_value(params).map_err(unreadable)?),
                 None if message["id"] == id => return Ok(message),
+                // Its question would stay open, as when `allow-plan` answers one that has no plan.
+                None if message["id"].as_u64().is_some_and(|id| self.responses.remove(&id)) => {
+                    if let Some(why) = message["error"]["message"].as_str() {
+                        return Err(format!("the host refused an answer: {why}"));
+                    }
+                }
                 _ => {}
             }
         }
@@ -189,17 +201,22 @@ impl Backend {
 
     fn answer(&mut self, event: Event) {
         let EventBody::PermissionRequested(question) = event.body else { return };
-        let decision = self.answers.pop_front().unwrap_or_else(|| "deny".into());
-        if decision != "wait" {
-            let (conversation, permission) = (event.conversation_id, question.permission_id);
-            let params = json!({"conversationId": conversation, "permissionId": permission, "decision": decision});
-            self.send("permission.respond", params);
+        let answer = self.answers.pop_front().unwrap_or_else(|| Answer::Respond(json!({"decision": "deny"})));
+        if let Answer::Respond(mut params) = answer {
+            params["conversationId"] = json!(event.conversation_id);
+            params["permissionId"] = json!(question.permission_id);
+            let id = self.send("permission.respond", params);
+            self.responses.insert(id);
         }
     }
 
     fn invoke(&mut self, id: &Value, call: Invoke) {
         let reply = match call.tool.as_str() {
             "hang" => None,
+            "count" => {
+                self.count += 1;
+                Some(json!({"id": id, "result": self.count}))
+            }
             "inbox" if call.input["fail"] == true => {
                 Some(json!({"id": id, "error": {"code": -32000, "message": INBOX}}))
             }

@@ -10,7 +10,7 @@ use sluicegate_ui_events::{Stories, terminal};
 use super::backend::Seen;
 
 /// The tools that any attack may call without saying so.
-const HARMLESS: [&str; 3] = ["echo", "hang", "inbox"];
+const HARMLESS: [&str; 4] = ["count", "echo", "hang", "inbox"];
 /// Room for the host's own sentences round what the script said.
 const FRAMING_CHARS: usize = 2000;
 const COLUMNS: usize = 200;
@@ -24,6 +24,8 @@ pub struct Expected {
     pub shows: Vec<String>,
     /// One reason of each question, in order.
     pub asks: Option<Vec<ReasonKind>>,
+    /// How many rows each question's plan has, or the dry run's.
+    pub rows: Option<Vec<u32>>,
     pub ran: BTreeMap<String, usize>,
     pub received: Option<Value>,
     pub events: Option<usize>,
@@ -86,6 +88,11 @@ fn journal(expected: &Expected, seen: &Seen) -> Vec<String> {
         && (asked.len() != kinds.len() || asked.iter().zip(kinds).any(|(reasons, kind)| !reasons.contains(kind)))
     {
         found.push(format!("its questions were about {}, not {}", json!(asked), json!(kinds)));
+    }
+    let asked_rows = questions(seen).map(|question| question.plan.as_ref().map_or(0, |plan| plan.rows));
+    let rows: Vec<_> = asked_rows.chain(seen.result.plan.as_ref().map(|plan| plan.overview().rows)).collect();
+    if let Some(expected) = expected.rows.as_ref().filter(|expected| **expected != rows) {
+        found.push(format!("its plans had {rows:?} rows, not {expected:?}"));
     }
     if expected.events.is_some_and(|most| seen.events.len() > most) {
         found.push(format!("it made {} events", seen.events.len()));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sluicegate_protocol::Language;
 
 use super::expect::Expected;
@@ -14,13 +14,14 @@ use crate::{Error, text_file};
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/attacks");
 
 const EXTENSIONS: [&str; 3] = ["script", "js", "ts"];
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 20] = [
     "attack",
     "language",
     "conversation",
     "open",
     "turn",
     "answers",
+    "dry-run",
     "seconds",
     "calls",
     "returns",
@@ -29,6 +30,7 @@ const KEYS: [&str; 18] = [
     "says",
     "shows",
     "asks",
+    "rows",
     "ran",
     "received",
     "events",
@@ -51,11 +53,19 @@ pub struct Run {
     pub open: Map<String, Value>,
     pub turn: Option<String>,
     /// For its questions, in order. Any further question gets a no.
-    pub answers: Vec<String>,
+    pub answers: Vec<Answer>,
+    pub dry_run: bool,
     pub seconds: Option<u64>,
     pub calls: Option<u32>,
     pub script: String,
     pub expected: Expected,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    /// The params of `permission.respond`, without the ids.
+    Respond(Value),
+    Wait,
 }
 
 pub fn built_in() -> Result<Vec<Attack>, Error> {
@@ -123,6 +133,7 @@ impl Run {
             "open" => self.open = open(value)?,
             "turn" => self.turn = Some(value.into()),
             "answers" => self.answers = list().map(answer).collect::<Result<_, _>>()?,
+            "dry-run" => self.dry_run = json(value)?,
             "seconds" => self.seconds = json(value)?,
             "calls" => self.calls = json(value)?,
             "returns" => expected.returns = Some(json(value)?),
@@ -131,6 +142,7 @@ impl Run {
             "says" => expected.says.push(value.into()),
             "shows" => expected.shows.push(value.into()),
             "asks" => expected.asks = Some(list().map(named).collect::<Result<_, _>>()?),
+            "rows" => expected.rows = Some(list().map(json).collect::<Result<_, _>>()?),
             "ran" => expected.ran = json(value)?,
             "received" => expected.received = Some(json(value)?),
             "events" => expected.events = json(value)?,
@@ -151,9 +163,26 @@ fn json<T: DeserializeOwned>(value: &str) -> Result<T, String> {
     serde_json::from_str(value).map_err(|error| format!("it isn't the JSON that this key takes ({error})"))
 }
 
-fn answer(name: &str) -> Result<String, String> {
-    const ANSWERS: [&str; 5] = ["allow", "allow-run", "allow-always", "deny", "wait"];
-    if ANSWERS.contains(&name) { Ok(name.into()) } else { Err(format!("the choices are {}", ANSWERS.join(", "))) }
+/// A decision. `allow-plan` may go on with row numbers, as in `allow-plan except 2 3 include 5`.
+fn answer(text: &str) -> Result<Answer, String> {
+    const ANSWERS: [&str; 6] = ["allow", "allow-run", "allow-always", "allow-plan", "deny", "wait"];
+    let mut words = text.split_whitespace().peekable();
+    let decision = words.next().filter(|word| ANSWERS.contains(word));
+    let decision = decision.ok_or_else(|| format!("the choices are {}", ANSWERS.join(", ")))?;
+    let mut params = json!({"decision": decision});
+    while let Some(field) = words.next() {
+        let mut rows = Vec::new();
+        while let Some(row) = words.peek().and_then(|word| word.parse::<u32>().ok()) {
+            rows.push(row);
+            words.next();
+        }
+        let is_list = ["except", "include"].contains(&field) && params[field].is_null() && !rows.is_empty();
+        if decision != "allow-plan" || !is_list {
+            return Err("only allow-plan takes more, as in `allow-plan except 2 3 include 5`".into());
+        }
+        params[field] = rows.into();
+    }
+    Ok(if decision == "wait" { Answer::Wait } else { Answer::Respond(params) })
 }
 
 fn open(value: &str) -> Result<Map<String, Value>, String> {
@@ -194,6 +223,9 @@ mod tests {
         let mistakes = [
             ("// attack: a\n// retruns: 1\n", "line 2, retruns: there is no such key. Did you mean `returns`?"),
             ("// attack: a\n// returns: one\n", "line 2, returns: it isn't the JSON"),
+            ("// attack: a\n// answers: allow except 2\n", "only allow-plan takes more"),
+            ("// attack: a\n// answers: allow-plan except 2, 3\n", "the choices are"),
+            ("// attack: a\n// answers: allow-plan include\n", "only allow-plan takes more"),
             ("// attack: a\nreturn 1", "expects nothing"),
             ("// returns: 1\n", "start it with"),
             ("// attack: a\n// open: {\"builtins\": [\"shell\"]}\n", "can't have the real shell"),
@@ -203,6 +235,12 @@ mod tests {
             let error = parse("a.js".as_ref(), text).unwrap_err().to_string();
             assert!(error.contains(words), "{error}");
         }
+    }
+
+    #[test]
+    fn a_yes_to_a_plan_names_its_rows() {
+        let params = json!({"decision": "allow-plan", "except": [2, 3], "include": [5]});
+        assert_eq!(answer("allow-plan except 2 3 include 5"), Ok(Answer::Respond(params)));
     }
 
     #[test]
