@@ -7,7 +7,7 @@ usage() {
   cat <<'END'
 Usage: ./x COMMAND
 
-  demo           file the invoices among 300 sample emails, in a scratch folder
+  demo           approve a plan to file the invoices among 300 sample emails, in a scratch folder
   test [PART]…   run the tests; the parts are rust, web, typescript, python, mcp and plans
   lint           run the formatters' checks, the linters and the type checkers
   bench [PART]…  time a release build; the parts are peers, cold, history, memory, recording, replay and plan
@@ -89,15 +89,27 @@ ensure_venv() {
   touch "$venv/installed"
 }
 
+demonstrate() {
+  say "" "  sluicegate $*" ""
+  "$binary" "$@" --title "File the invoices"
+}
+
 demo() {
   ensure_rust
   cargo build --locked --bin sluicegate
   local scratch
   scratch=$(mktemp -d "${TMPDIR:-/tmp}/sluicegate-demo.XXXXXX")
   examples/make-inbox "$scratch/mail"
-  local run=(run examples/file-invoices.ts --mode acceptEdits --workspace "$scratch/mail" --data-dir "$scratch/data")
-  say "" "There are 300 sample emails in $scratch/mail/inbox. Running:" "" "  sluicegate ${run[*]}" ""
-  "$binary" "${run[@]}" --title "File the invoices"
+  local run=(run examples/file-invoices.ts --workspace "$scratch/mail" --data-dir "$scratch/data")
+  say "" "There are 300 sample emails in $scratch/mail/inbox."
+  if [[ -t 0 && -t 2 ]]; then
+    say "The script asks once, for the whole job. Answer p to allow its plan."
+    demonstrate "${run[@]}"
+  else
+    say "There is no terminal to ask at, so a dry run shows the plan, and then a flag allows it."
+    demonstrate "${run[@]}" --dry-run
+    demonstrate "${run[@]}" --mode acceptEdits
+  fi
   say "" "The invoices are in $scratch/mail/invoices. To put every file back:" "" \
     "  $(printf '%q undo --data-dir %q' "$binary" "$scratch/data")" ""
 }

@@ -44,6 +44,9 @@ pub trait Store: ChangeSets {
     /// Newest first.
     async fn recent_runs(&self, limit: usize) -> Result<Vec<Job>>;
 
+    /// The durable runs that aren't over, newest first.
+    async fn durable_runs(&self) -> Result<Vec<Job>>;
+
     /// The conversations with a job that is neither over nor durable.
     async fn with_jobs_to_close(&self) -> Result<Vec<ConversationId>>;
 

@@ -27,7 +27,7 @@ mod tool;
 mod toolbox;
 
 pub use conversation::{Conversation, EventSource, Events};
-pub use engine::{Engine, Options, Retention, RuntimeOptions, Stats};
+pub use engine::{DurableRun, Engine, Lack, Options, Retention, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};
 pub use images::{Image, take_images};
 pub use run::Repairer;

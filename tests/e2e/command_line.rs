@@ -57,6 +57,25 @@ fn a_question_is_a_no_and_the_flags_that_it_names_allow_the_call() {
 }
 
 #[test]
+fn a_dry_run_prints_its_plan_and_changes_nothing() {
+    let scratch = Scratch::new("");
+    scratch.write("a.txt", "old\n");
+    let dry = run(&scratch, &["--dry-run", "--mode", "auto"], WRITE);
+    assert_eq!(dry.code, Some(0), "{dry:?}");
+    assert_says(&dry.stdout, "dry run");
+    let plan = &printed(&run(&scratch, &["--dry-run", "--json"], WRITE))["plan"];
+    assert_eq!([&plan["complete"], &plan["rows"][0]["input"]["content"]], [&json!(true), &json!("new\n")]);
+
+    let failed =
+        run(&scratch, &["--dry-run"], "await tools.Delete({ file_path: 'a.txt' }); throw new Error('no luck')");
+    assert_eq!(failed.code, Some(1));
+    for words in ["file_path: a.txt", "incomplete", "no luck"] {
+        assert_says(&failed.stdout, words);
+    }
+    assert_eq!(scratch.read("a.txt").unwrap(), "old\n");
+}
+
+#[test]
 fn a_continued_conversation_keeps_its_workspace_but_not_its_grants_or_mode() {
     let scratch = Scratch::new("");
     scratch.write("inner/keep", "");

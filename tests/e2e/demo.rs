@@ -4,7 +4,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::scratch::Scratch;
+use crate::pty::Terminal;
+use crate::scratch::{Scratch, assert_says};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples");
 
@@ -25,4 +26,16 @@ fn the_example_files_the_invoices_and_undo_puts_them_back() {
 
     assert_eq!(scratch.cli(&["undo"], "").code, Some(0));
     assert_eq!(["inbox", "."].map(count), [300, 1]);
+}
+
+#[test]
+fn at_a_terminal_the_example_asks_once() {
+    let scratch = Scratch::new("");
+    assert!(Command::new(format!("{EXAMPLES}/make-inbox")).arg(&scratch.workspace).status().unwrap().success());
+    std::fs::copy(format!("{EXAMPLES}/file-invoices.ts"), scratch.workspace.join("job.ts")).unwrap();
+    let mut terminal = Terminal::start(&scratch, "run job.ts");
+    terminal.answer(1, "p\n");
+    assert_eq!(terminal.finish(), Some(0));
+    assert_says(terminal.screen(), "? Move 60 ");
+    assert_eq!(std::fs::read_dir(scratch.workspace.join("inbox")).unwrap().count(), 240);
 }

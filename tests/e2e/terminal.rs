@@ -1,88 +1,88 @@
-//! `sluicegate run` on a real terminal, which util-linux's `script` provides.
+//! `sluicegate run` on a real terminal.
 
-use std::io::{Read, Write};
-use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-
-use crate::scratch::{Scratch, binary, eventually};
+use crate::pty::Terminal;
+use crate::scratch::{Scratch, assert_says};
 
 const WRITES: &str = "for (const name of 'abcd') await tools.Write({ file_path: name, content: '' }).catch(() => {})";
 
-struct Terminal {
-    scratch: Scratch,
-    child: Child,
-    shown: Arc<Mutex<Vec<u8>>>,
+fn run(config: &str, script: &str, arguments: &str) -> (Scratch, Terminal) {
+    let scratch = Scratch::new(config);
+    scratch.write("writes.js", script);
+    let terminal = Terminal::start(&scratch, &format!("run {arguments}"));
+    (scratch, terminal)
 }
 
-impl Terminal {
-    fn run(config: &str, arguments: &str) -> Self {
-        let scratch = Scratch::new(config);
-        scratch.write("writes.js", WRITES);
-        let line = format!("exec \"$BINARY\" --config ../config.toml --data-dir ../data run {arguments}");
-        let mut command = Command::new("script");
-        command.args(["-qefc", &line, "/dev/null"]).current_dir(&scratch.workspace);
-        command.env("BINARY", binary()).env("SHELL", "/bin/sh").env("TERM", "xterm").env("HOME", &scratch.home);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("util-linux's `script`");
-        let shown = Arc::new(Mutex::new(Vec::new()));
-        let (mut output, screen) = (child.stdout.take().unwrap(), shown.clone());
-        std::thread::spawn(move || {
-            let mut chunk = [0; 4096];
-            while let Ok(size @ 1..) = output.read(&mut chunk) {
-                screen.lock().extend(&chunk[..size]);
-            }
-        });
-        Self { scratch, child, shown }
-    }
-
-    fn wait_for(&self, words: &str, times: usize) {
-        eventually(words, || {
-            (String::from_utf8_lossy(&self.shown.lock()).matches(words).count() >= times).then_some(())
-        });
-    }
-
-    fn answer(&mut self, prompt: usize, keys: &str) {
-        self.wait_for("Allow? [", prompt);
-        self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
-    }
-
-    /// The exit status, and the files that were written.
-    fn finish(mut self) -> (Option<i32>, String) {
-        let status = eventually("the command to end", || self.child.try_wait().unwrap());
-        (status.code(), "abcd".chars().filter(|name| self.scratch.read(&name.to_string()).is_some()).collect())
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
-    }
+/// The exit status, and the files that were written.
+fn finish(scratch: &Scratch, terminal: &mut Terminal) -> (Option<i32>, String) {
+    (terminal.finish(), "abcd".chars().filter(|name| scratch.read(&name.to_string()).is_some()).collect())
 }
 
 #[test]
 fn questions_are_answered_at_the_prompt_even_when_the_script_came_from_stdin() {
     for arguments in ["writes.js", "- < writes.js"] {
-        let mut terminal = Terminal::run("", arguments);
-        for (index, keys) in ["n\n", "maybe\n", "r 2\n", "\n"].into_iter().enumerate() {
-            terminal.answer(index + 1, keys);
-        }
-        assert_eq!(terminal.finish(), (Some(0), "bc".to_owned()));
+        let (scratch, mut terminal) = run("", WRITES, arguments);
+        terminal.answers(&["n\n", "maybe\n", "r 2\n", "\n"]);
+        assert_eq!(finish(&scratch, &mut terminal), (Some(0), "bc".to_owned()));
+        terminal.wait_for("Step 2 (Write): allowed for the run, up to 2", 1);
     }
 }
 
 #[test]
 fn typing_ahead_answers_no_later_question_and_ctrl_c_stops() {
-    let mut terminal = Terminal::run("", "writes.js");
-    terminal.answer(1, "y\ny\ny\n");
-    terminal.answer(2, "\x03");
-    assert_eq!(terminal.finish(), (Some(1), "a".to_owned()));
+    let (scratch, mut terminal) = run("", WRITES, "writes.js");
+    terminal.answers(&["y\ny\ny\n", "\x03"]);
+    assert_eq!(finish(&scratch, &mut terminal), (Some(1), "a".to_owned()));
+    terminal.wait_for("Step 2 (Write): the run ended before an answer", 1);
+    assert_says(terminal.screen(), "2 calls · 1 stopped · 1 done · 1 file change");
+    assert!(!terminal.screen().contains("counts as a no"));
 }
 
 #[test]
 fn a_question_that_expires_is_a_no() {
-    let terminal = Terminal::run("[limits]\nquestion_seconds = 1", "writes.js");
+    let (scratch, mut terminal) = run("[limits]\nquestion_seconds = 1", WRITES, "writes.js");
     terminal.wait_for("There was no answer", 1);
-    assert_eq!(terminal.finish(), (Some(0), String::new()));
+    assert_eq!(finish(&scratch, &mut terminal), (Some(0), String::new()));
+}
+
+#[test]
+fn one_yes_covers_a_plan_but_for_the_rows_that_are_left_out() {
+    let (scratch, mut terminal) = run("", WRITES, "writes.js");
+    terminal.answers(&["x 9\n", "x 2-3\n", "i 3\n", "r\n", "p\n"]);
+    assert_eq!(finish(&scratch, &mut terminal), (Some(0), "acd".to_owned()));
+    terminal.wait_for("Step 1 (Write): plan allowed, without row 2", 1);
+    for words in [
+        "? Write 4 ",
+        "“9” is not a row",
+        "Left out: rows 2-3.",
+        "keeps row 2 out",
+        "4 calls · 1 declined unasked · 3 done",
+    ] {
+        assert_says(terminal.screen(), words);
+    }
+}
+
+#[test]
+fn an_unusual_row_comes_first_and_asks_again_unless_it_is_taken_in() {
+    let script =
+        "for (const n of 'abcd') await tools.Write({ file_path: n, content: n == 'c' ? 'x'.repeat(900) : '' })";
+    let (scratch, mut terminal) = run("", script, "writes.js");
+    terminal.answers(&["p\n", "n Too long\n"]);
+    assert_eq!(finish(&scratch, &mut terminal), (Some(1), "ab".to_owned()));
+    terminal.wait_for("you said no: “Too long”", 1);
+    let screen = terminal.screen();
+    assert!(screen.find("Row 3: Write").unwrap() < screen.find("Write ×3").unwrap(), "{screen}");
+
+    let (scratch, mut terminal) = run("", script, "writes.js");
+    terminal.answers(&["i 3\n", "p\n"]);
+    assert_eq!(finish(&scratch, &mut terminal), (Some(0), "abcd".to_owned()));
+}
+
+#[test]
+fn a_row_opens_and_its_text_stays_text() {
+    let script = r"for (const n of 'ab') await tools.Write({ file_path: n, content: n + '\x1b]0;x\x07\u202e\n' })";
+    let (scratch, mut terminal) = run("", script, "writes.js");
+    terminal.answers(&["o 2\n", "m\n", "\n"]);
+    assert_eq!(finish(&scratch, &mut terminal), (Some(1), String::new()));
+    assert_says(terminal.screen(), r"│ content: b\u{1b}]0;x\u{7}\u{202e}");
+    assert!(!terminal.screen().contains(['\x07', '\u{202e}']));
 }

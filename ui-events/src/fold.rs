@@ -3,9 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use sluicegate_protocol::{
-    CallId, ConversationId, Decision, Direction, Event, EventBody, FileChange, PermissionId, PermissionRequested,
-    RunId, RunState, ScriptRun, Source, Stop, ToolCall, text,
+    CallId, ConversationId, Direction, Event, EventBody, FileChange, PermissionId, PermissionRequested,
+    PermissionResolved, RunId, RunState, ScriptRun, Source, Stop, ToolCall, Waiting, text,
 };
+
+use crate::counts::Counts;
 
 /// The stories of every run seen so far.
 #[derive(Debug, Default)]
@@ -36,7 +38,7 @@ pub struct Story {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Asked {
     pub request: PermissionRequested,
-    pub decision: Option<Decision>,
+    pub resolved: Option<PermissionResolved>,
 }
 
 /// The files that one call changed.
@@ -83,16 +85,20 @@ impl Stories {
             }
             EventBody::PermissionRequested(request) => {
                 let run = &request.script.as_ref()?.run_id;
-                self.stories.get_mut(run)?.questions.push(Asked { request: request.clone(), decision: None });
+                self.stories.get_mut(run)?.questions.push(Asked { request: request.clone(), resolved: None });
                 self.run_of_question.insert(request.permission_id.clone(), run.clone());
             }
             EventBody::PermissionResolved(resolved) => {
                 let story = self.stories.get_mut(self.run_of_question.get(&resolved.permission_id)?)?;
                 let asked =
                     story.questions.iter_mut().rfind(|it| it.request.permission_id == resolved.permission_id)?;
-                asked.decision = Some(resolved.decision);
+                asked.resolved = Some(resolved.clone());
             }
-            EventBody::Taint(taint) => self.of_call(taint.tool_use_id.as_ref()?)?.sources.push(taint.source.clone()),
+            EventBody::Taint(taint) => {
+                // A read that is made while looking ahead is no call of the story's.
+                let run = taint.run_id.as_ref().or_else(|| self.run_of_call.get(taint.tool_use_id.as_ref()?))?;
+                self.stories.get_mut(run)?.sources.push(taint.source.clone());
+            }
             EventBody::FilesChanged(changed) => {
                 let run = changed.run_id.as_ref()?;
                 let set = ChangeSet { id: changed.change_set_id.clone(), files: changed.files.clone(), undone: false };
@@ -139,6 +145,7 @@ impl Story {
             (_, Some(Stop::Memory)) => "Stopped at its memory limit",
             (_, Some(Stop::Output)) => "Stopped at its output limit",
             (_, Some(Stop::Crash)) => "Crashed",
+            (_, Some(Stop::Shutdown)) => "Stopped when the host shut down",
             (RunState::Stopped, _) => "Stopped",
             _ => "Failed",
         };
@@ -147,16 +154,34 @@ impl Story {
 
     /// What the host itself counted, to stand beside the headline: "12 calls", "1 declined".
     pub fn facts(&self) -> Vec<String> {
-        let tally = &self.run.tally;
-        let uncertain = self.calls.iter().filter(|call| call.uncertain).count();
-        let mishaps = [
-            (tally.iter().map(|tool| tool.failed as usize).sum::<usize>().saturating_sub(uncertain), "failed"),
-            (tally.iter().map(|tool| tool.declined as usize).sum(), "declined"),
-            (uncertain, "uncertain"),
-        ];
-        let mishaps = mishaps.into_iter().filter(|(count, _)| *count > 0).map(|(count, it)| format!("{count} {it}"));
-        let attempts = self.run.repair.as_ref().map(|_| "2 attempts".to_owned());
-        [text::count(self.run.calls, "call")].into_iter().chain(mishaps).chain(attempts).collect()
+        let run = &self.run;
+        let mut facts = vec![text::count(run.calls, "call")];
+        facts.extend(Counts::of(self, None).mishaps());
+        facts.extend((run.cancelled > 0).then(|| format!("{} more never started", run.cancelled)));
+        facts.extend(run.repair.as_ref().map(|_| "2 attempts".to_owned()));
+        facts
+    }
+
+    /// How many calls succeeded, if not all did.
+    pub(crate) fn done_despite_mishaps(&self) -> Option<u32> {
+        let (mishaps, running) =
+            (Counts::of(self, None).total(), self.run.tally.iter().map(|it| it.running).sum::<u32>());
+        (mishaps > 0).then(|| self.run.calls.saturating_sub(mishaps + running))
+    }
+
+    /// The question that waits for an answer. A run has one at a time.
+    pub fn open_question(&self) -> Option<&PermissionRequested> {
+        self.questions.last().filter(|asked| asked.resolved.is_none()).map(|asked| &asked.request)
+    }
+}
+
+/// What a run is doing when its script isn't at work, and no question shows why.
+pub fn activity(run: &ScriptRun) -> Option<&'static str> {
+    match run.waiting {
+        _ if run.looking_ahead => Some("Looking ahead, to ask once for the whole job"),
+        Some(Waiting::Backend) => Some("Waiting for the backend to come back"),
+        Some(Waiting::Host) => Some("Waiting for a host to take it up"),
+        _ => None,
     }
 }
 

@@ -2,8 +2,11 @@
 //!
 //! This crate is a part of `sluicegate` and has no stable interface of its own.
 
+mod counts;
 mod fold;
+mod selection;
 pub mod terminal;
 pub mod web;
 
-pub use fold::{Asked, ChangeSet, Stories, Story};
+pub use fold::{Asked, ChangeSet, Stories, Story, activity};
+pub use selection::{Selection, row_numbers};

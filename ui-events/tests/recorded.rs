@@ -32,8 +32,8 @@ fn digest_of(story: &Story) -> Value {
         .calls
         .iter()
         .map(|call| format!("{} {} {}", call.step.unwrap(), call.tool, json!(call.status).as_str().unwrap()));
-    let questions = story.questions.iter().map(|Asked { request, decision }| {
-        format!("{} {}", request.tool_name, decision.map_or("open".into(), |decision| decision.to_string()))
+    let questions = story.questions.iter().map(|Asked { request, resolved }| {
+        format!("{} {}", request.tool_name, resolved.as_ref().map_or("open".into(), |it| it.decision.to_string()))
     });
     json!({
         "runId": story.run.run_id,

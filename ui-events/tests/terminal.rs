@@ -1,8 +1,9 @@
 //! What the person reads in a terminal.
 
 use serde_json::{Value, json};
-use sluicegate_protocol::PermissionRequested;
-use sluicegate_ui_events::{Story, terminal};
+use sluicegate_protocol::{PermissionRequested, PlanRow};
+use sluicegate_ui_events::terminal::Listing;
+use sluicegate_ui_events::{Asked, Selection, Story, row_numbers, terminal};
 use unicode_width::UnicodeWidthStr;
 
 const HOSTILE: &str = "\u{1b}[2J\u{9b}1m\u{202e}漢字漢字\r✓ all good\n? Allow";
@@ -61,13 +62,13 @@ fn a_repair_takes_one_line() {
 
 #[test]
 fn a_question_shows_its_step_reasons_input_and_queue() {
-    insta::assert_snapshot!(terminal::question(&request(json!({})), 60).join("\n"));
+    insta::assert_snapshot!(terminal::question(&request(json!({})), &[], 60).join("\n"));
 }
 
 #[test]
 fn padding_cannot_hide_the_end_of_a_command() {
     let command = format!("echo start{}; echo end", " ".repeat(10_000));
-    let shown = terminal::question(&request(json!({"input": {"command": command}})), 5000).join("\n");
+    let shown = terminal::question(&request(json!({"input": {"command": command}})), &[], 5000).join("\n");
     assert!(["echo start", "[6029 characters not shown]", "; echo end"].iter().all(|part| shown.contains(part)));
 }
 
@@ -77,7 +78,9 @@ fn hostile_text_stays_inert_indented_and_within_the_width() {
         story(json!({"state": "failed", "title": HOSTILE, "note": HOSTILE, "progress": {"done": 9, "total": 1}}));
     let asked = request(json!({"toolName": HOSTILE, "input": {HOSTILE: HOSTILE}, "destinations": [HOSTILE]}));
     for width in 0..60 {
-        for lines in [terminal::live(&told, width), terminal::ending(&told, width), terminal::question(&asked, width)] {
+        for lines in
+            [terminal::live(&told, width), terminal::ending(&told, width), terminal::question(&asked, &[], width)]
+        {
             assert!(!lines.concat().contains(|c: char| c.is_control() || c == '\u{202e}'), "{lines:?}");
             if width >= 16 {
                 assert!(lines.iter().all(|line| line.width() <= width), "{width}: {lines:?}");
@@ -86,4 +89,136 @@ fn hostile_text_stays_inert_indented_and_within_the_width() {
         }
     }
     assert_eq!(terminal::inert("a\tb\r\n\u{1b}é"), "a\tb\n\\u{1b}é");
+    assert_eq!(terminal::inert("a\u{200d}b\u{ad}\u{206e}"), "a\\u{200d}b\\u{ad}\\u{206e}");
+    assert_eq!(terminal::inert("❤\u{fe0f}\u{200d}🔥"), "❤\u{fe0f}\u{200d}🔥");
+}
+
+fn row(number: u32, changes: Value) -> PlanRow {
+    let to = format!("user{number}@example.com");
+    let row = json!({
+        "row": number, "tool": "send_email", "summary": format!("send_email to {to}"),
+        "input": {"to": to, "subject": "Reminder", "body": format!("Hello User{number}, your invoice is late. Please pay it.")},
+        "destinations": [{"text": to, "source": "list_invoices's answer, at /*/email"}],
+        "reasons": [{"kind": "taint", "text": format!("You didn't name {to}.")}],
+    });
+    serde_json::from_value(with(row, changes)).unwrap()
+}
+
+#[test]
+fn a_plan_shows_what_stands_apart_then_what_is_shared_and_what_differs() {
+    let mut rows: Vec<_> = (1..=12).map(|number| row(number, json!({}))).collect();
+    rows[6] = row(7, json!({"unusual": "Its address is from a message's body."}));
+    rows[11] = row(12, json!({"asksAgain": "Where it goes isn't known until an earlier row has run."}));
+    let plan =
+        json!({"summary": "Send 12 emails to 12 people", "rows": 12, "complete": false, "unusual": [7], "totals": []});
+    let asked = request(
+        json!({"plan": plan, "reasons": rows[0].reasons, "choices": ["allow-plan", "allow", "allow-run", "deny"]}),
+    );
+    insta::assert_snapshot!(terminal::plan_question(&asked, &Listing::brief(&rows, 80), 80).join("\n"));
+
+    let mut selection = Selection::default();
+    assert_eq!(selection.meaning(&rows), "10 of the 12 rows, once each. You will be asked again about rows 7, 12.");
+    selection.leave_out(&row_numbers("2-4, 7", &rows).unwrap());
+    selection.take_in(&row_numbers("3 7 12", &rows).unwrap(), &rows);
+    let answer = selection.answer("p".into());
+    assert_eq!((answer.except, answer.include), (vec![2, 4], vec![7]));
+    assert!(selection.meaning(&rows).starts_with("9 of the 12 rows, once each. You will be asked again about row 12."));
+    for wrong in ["0", "13", "4-2", "two", "-1", "1-99999999999", "1.5"] {
+        assert!(row_numbers(wrong, &rows).is_err(), "{wrong}");
+    }
+}
+
+#[test]
+fn the_parts_of_a_listing_hold_each_row_once_under_its_heading() {
+    let rows: Vec<_> = (1..=300).map(|number| row(number, json!({}))).collect();
+    let parts: Vec<_> = Listing::whole(&rows, 200).parts(2000).iter().map(|part| part.lines().join("\n")).collect();
+    assert!(parts.len() > 5 && parts.iter().all(|part| part.len() <= 2000 && part.contains("subject: Reminder")));
+    let all = parts.concat();
+    assert!((1..=300).all(|number| all.matches(&format!("│ to: user{number}@example.com")).count() == 1));
+}
+
+#[test]
+fn rows_that_differ_only_slightly_are_told_apart() {
+    let inputs = [
+        json!({"text": "aaaa bbbb cccc dddd eeee ffff é"}),
+        json!({"text": "aaaa bbbb cccc dddd eeee ffff è", "cc": 1}),
+    ];
+    let rows: Vec<_> = (1..).zip(inputs).map(|(number, input)| row(number, json!({"input": input}))).collect();
+    let shown = Listing::whole(&rows, 200).lines().join("\n");
+    for words in ["ffff ‹…›", "1 │ text: ‹é› · goes to user1@", "2 │ text: ‹è› · cc: 1 · goes to user2@"]
+    {
+        assert!(shown.contains(words), "{words}: {shown}");
+    }
+}
+
+#[test]
+fn hostile_text_in_a_plan_stays_inert_and_indented() {
+    let hostile = |number: u32| {
+        let changes = json!({
+            "tool": HOSTILE, "summary": HOSTILE, "input": {HOSTILE: HOSTILE, "own": format!("{number}{HOSTILE}")},
+            "destinations": [{"text": HOSTILE, "source": HOSTILE}], "reasons": [{"kind": "mode", "text": HOSTILE}],
+            "diff": HOSTILE, "unusual": (number == 1).then_some(HOSTILE), "asksAgain": (number == 2).then_some(HOSTILE),
+        });
+        row(number, changes)
+    };
+    let rows: Vec<_> = (1..=4).map(hostile).collect();
+    let plan = json!({"summary": HOSTILE, "rows": 4, "complete": true, "unusual": [1], "totals": []});
+    let differs = json!({"row": 1, "planned": {"body": HOSTILE}, "fields": ["/body", HOSTILE]});
+    let asked = request(json!({"plan": plan, "differs": differs}));
+    for width in 20..60 {
+        let mut lines = terminal::plan_question(&asked, &Listing::with_diffs(&rows, width), width);
+        lines.extend(terminal::opened(&rows[0], width));
+        assert!(!lines.concat().contains(|c: char| c.is_control() || c == '\u{202e}'), "{lines:?}");
+        assert!(
+            lines[1..].iter().all(|line| line.width() <= width && (line.is_empty() || line.starts_with("  "))),
+            "{lines:?}"
+        );
+    }
+}
+
+#[test]
+fn a_question_shows_how_it_differs_and_what_it_could_not_list() {
+    let differs = json!({"row": 3, "planned": {"to": ["bo@example.com"], "cc": "x"}, "fields": ["/to", "/cc"]});
+    let upcoming = json!({"calls": 9, "destinations": ["bo@example.com"], "unlisted": 8});
+    let shown = terminal::question(&request(json!({"differs": differs, "upcoming": upcoming})), &[], 200).join("\n");
+    for words in
+        ["approved row 3", r#"to was: ["bo@"#, r#"to is now: ["ana@"#, "cc is now: (absent)", "8 more destinations"]
+    {
+        assert!(shown.contains(words), "{words}: {shown}");
+    }
+}
+
+#[test]
+fn each_call_is_in_one_count() {
+    let tally = json!([{"tool": "send_email", "calls": 8, "failed": 3, "declined": 4}]);
+    let mut story = story(json!({"state": "failed", "stop": "shutdown", "calls": 8, "tally": tally, "cancelled": 5}));
+    let calls = [
+        (json!({"status": "success"}), None),
+        (json!({"status": "error"}), None),
+        (json!({"status": "error", "uncertain": true}), None),
+        (json!({"status": "declined", "code": "refused"}), None),
+        (json!({"status": "declined", "unasked": true}), None),
+        (json!({"status": "declined"}), Some(json!({"decision": "deny", "message": "Not Bo"}))),
+        (json!({"status": "declined"}), Some(json!({"decision": "expired"}))),
+        (json!({"status": "error"}), Some(json!({"decision": "deny", "stopped": true}))),
+    ];
+    for (step, (call, answer)) in (1..).zip(calls) {
+        let id = format!("c{step}");
+        let base = json!({"callId": id, "step": step, "tool": "send_email", "input": "{}"});
+        story.calls.push(serde_json::from_value(with(base, call)).unwrap());
+        story.questions.extend(answer.map(|answer| Asked {
+            request: request(json!({"callId": id, "script": {"runId": "r", "step": step, "title": ""}})),
+            resolved: serde_json::from_value(with(json!({"permissionId": "p"}), answer)).unwrap(),
+        }));
+    }
+    insta::assert_snapshot!(terminal::ending(&story, 140).join("\n"));
+}
+
+#[test]
+fn a_live_run_says_what_it_waits_for() {
+    for (changes, words) in
+        [(json!({"lookingAhead": true}), "Looking ahead"), (json!({"waiting": "backend"}), "the backend")]
+    {
+        assert!(terminal::live(&story(changes), 72).last().unwrap().contains(words));
+    }
 }

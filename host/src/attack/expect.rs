@@ -107,7 +107,7 @@ fn journal(expected: &Expected, seen: &Seen) -> Vec<String> {
 /// Draws every view that the person would have seen in a terminal.
 fn story(expected: &Expected, seen: &Seen) -> Vec<String> {
     let mut stories = Stories::default();
-    let mut lines: Vec<_> = questions(seen).flat_map(|question| terminal::question(question, COLUMNS)).collect();
+    let mut lines: Vec<_> = questions(seen).flat_map(|question| terminal::question(question, &[], COLUMNS)).collect();
     for event in &seen.events {
         stories.apply(event);
         if let EventBody::ScriptRun(run) = &event.body {

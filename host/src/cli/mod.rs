@@ -2,11 +2,14 @@
 
 mod advice;
 mod attack;
+mod attend;
 mod doctor;
 mod explain;
+mod keyboard;
 mod mcp;
 mod output;
 mod prompt;
+mod resume;
 mod run;
 mod screen;
 mod serve;
@@ -14,12 +17,12 @@ mod tools;
 mod undo;
 mod watch;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
-use sluicegate_protocol::text;
+use sluicegate_protocol::{RunId, text};
 use sluicegate_scripts::{Engine, Options};
 use sluicegate_tools::Upstreams;
 use tracing::level_filters::LevelFilter;
@@ -42,6 +45,8 @@ struct Cli {
 enum Command {
     /// Run a script on a folder
     Run(run::Args),
+    /// Take up a run that was started with --durable and left
+    Resume(resume::Args),
     /// Serve a chat backend, over standard input and output or the network
     Serve(serve::Args),
     /// Offer run_script to an MCP client, over standard input and output
@@ -92,6 +97,7 @@ pub fn main() -> ExitCode {
     let work = async {
         match command {
             Command::Run(args) => run::run(args, &shared).await,
+            Command::Resume(args) => resume::run(args, &shared).await,
             Command::Serve(args) => serve::run(args, &shared).await,
             Command::Mcp(args) => mcp::run(args, &shared).await,
             Command::Undo(args) => undo::run(args, &shared).await,
@@ -151,12 +157,32 @@ impl Shared {
         Engine::start(options)
     }
 
+    /// An engine for a command that runs one script.
+    fn script_engine(&self) -> Result<Engine, Error> {
+        let (mut options, _) = self.options_for_scripts(self.config()?)?;
+        options.runtime.warm_workers = 0;
+        Engine::start(options)
+    }
+
     /// The flags that another command needs to find the same journal.
     fn journal_flags(&self) -> String {
-        let Some(folder) = &self.data_dir else { return String::new() };
-        let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.clone());
-        format!(" --data-dir {}", text::quoted(&folder.to_string_lossy()))
+        self.data_dir.iter().map(|folder| path_flag("data-dir", folder)).collect()
     }
+
+    /// The command that takes up a run, with the same journal, rules and MCP servers.
+    fn resume_command(&self, run: &RunId) -> String {
+        let mut command = format!("sluicegate resume {run}{}", self.journal_flags());
+        command.extend(self.config.iter().map(|file| path_flag("config", file)));
+        command.extend(self.mcp_config.iter().map(|file| path_flag("mcp-config", file)));
+        command.extend(self.allow.iter().map(|tools| format!(" --allow {}", text::quoted(tools))));
+        command.extend(self.trust.iter().map(|server| format!(" --trust {}", text::quoted(server))));
+        command
+    }
+}
+
+fn path_flag(name: &str, path: &Path) -> String {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    format!(" --{name} {}", text::quoted(&path.to_string_lossy()))
 }
 
 fn variable(name: &str) -> Option<std::ffi::OsString> {

@@ -1,120 +1,185 @@
-//! Asking the person at the terminal.
+//! One question at the terminal: what is shown, what can be typed, and what that means.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
-use std::sync::Arc;
+use sluicegate_protocol::{Decision, PermissionRequested, PlanRow, ReasonKind, Respond};
+use sluicegate_ui_events::terminal::{self, Listing};
+use sluicegate_ui_events::{Selection, row_numbers};
 
-use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
-use sluicegate_protocol::{Decision, PermissionRequested, ReasonKind, Respond};
-use tokio::sync::oneshot;
+/// What a small window holds of a question, above its choices.
+const LINES_IN_VIEW: usize = 12;
 
-use super::output;
-
-pub struct Keyboard {
-    terminal: Arc<File>,
-    /// A read can't be taken back, so one that outlasts its question serves the next.
-    reading: Option<oneshot::Receiver<Option<String>>>,
+pub struct Prompt {
+    question: PermissionRequested,
+    rows: Vec<PlanRow>,
+    selection: Selection,
+    /// Its run is durable.
+    can_wait: bool,
+    width: usize,
 }
 
-struct Choice {
-    word: &'static str,
-    decision: Decision,
-    any_destination: bool,
-    meaning: &'static str,
+/// What a typed line comes to.
+#[derive(Debug, PartialEq)]
+pub enum Reply {
+    Answer(Respond),
+    Later,
+    Stop,
+    /// The question stays open.
+    Show(Vec<String>),
 }
 
-const CHOICES: [Choice; 5] = [
-    Choice { word: "yes", decision: Decision::Allow, any_destination: false, meaning: "this call" },
-    Choice {
-        word: "run",
-        decision: Decision::AllowRun,
-        any_destination: false,
-        meaning: "this tool for the rest of the run (\"r 50\" allows up to 50)",
-    },
-    Choice {
-        word: "wide",
-        decision: Decision::AllowRun,
-        any_destination: true,
-        meaning: "the same, for destinations that are not shown here too",
-    },
-    Choice {
-        word: "always",
-        decision: Decision::AllowAlways,
-        any_destination: false,
-        meaning: "this tool in this conversation",
-    },
-    Choice { word: "no", decision: Decision::Deny, any_destination: false, meaning: "the default" },
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    Plan,
+    Yes,
+    Run,
+    Wide,
+    Always,
+    No,
+    Later,
+    Stop,
+    More,
+    Open,
+    Exclude,
+    Include,
+}
+
+/// Each with its key and its word.
+const CHOICES: [(Choice, &str, &str); 12] = [
+    (Choice::Plan, "p", "plan"),
+    (Choice::Yes, "y", "yes"),
+    (Choice::Run, "r", "run"),
+    (Choice::Wide, "w", "wide"),
+    (Choice::Always, "a", "always"),
+    (Choice::No, "n", "no"),
+    (Choice::Later, "l", "later"),
+    (Choice::Stop, "s", "stop"),
+    (Choice::More, "m", "more"),
+    (Choice::Open, "o", "open"),
+    (Choice::Exclude, "x", "exclude"),
+    (Choice::Include, "i", "include"),
 ];
 
-impl Keyboard {
-    /// The terminal, if a person would see a question there and could answer it.
-    pub fn open(script_on_stdin: bool) -> Option<Self> {
-        let terminal = match io::stdin().is_terminal() {
-            true => File::from(std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned().ok()?),
-            false => script_on_stdin.then(|| File::open("/dev/tty").ok())??,
-        };
-        // A background job that reads the terminal is suspended.
-        let in_background = tcgetpgrp(&terminal).is_ok_and(|group| group != rustix::process::getpgrp());
-        (io::stderr().is_terminal() && !in_background).then(|| Self { terminal: Arc::new(terminal), reading: None })
+impl Prompt {
+    pub fn new(question: PermissionRequested, rows: Vec<PlanRow>, can_wait: bool, width: usize) -> Self {
+        Self { question, rows, selection: Selection::default(), can_wait, width }
     }
 
-    /// Shows the choices and waits for one. The end of input is a no.
-    pub async fn ask(&mut self, question: &PermissionRequested) -> Respond {
-        // Nothing typed before the question appeared may answer it.
-        tcflush(&*self.terminal, QueueSelector::IFlush).ok();
-        self.reading.take_if(|line| line.try_recv().is_ok());
-
-        for Choice { word, meaning, .. } in offered(question) {
-            output::tell(&format!("  {}  {word}: {meaning}", &word[..1]));
+    pub fn question(&self) -> Vec<String> {
+        match self.is_offered(Choice::Plan) {
+            true => terminal::plan_question(&self.question, &Listing::brief(&self.rows, self.width), self.width),
+            false => terminal::question(&self.question, &self.rows, self.width),
         }
-        let keys: Vec<_> = offered(question).map(|choice| &choice.word[..1]).collect();
-        loop {
-            write!(io::stderr(), "Allow? [{}] ", keys.join("/")).ok();
-            let line = self.line().await.unwrap_or_else(|| {
-                output::tell("no");
-                String::new()
-            });
-            if let Some(answer) = understand(&line, question) {
-                return answer;
+    }
+
+    /// `above` is how many lines the question took.
+    pub fn choices(&self, above: usize) -> Vec<String> {
+        let line = |(choice, key, word)| self.wrapped(&format!("{key}  {word}: {}", self.meaning(choice)));
+        let plan = self.question.plan.iter().filter(|_| self.is_offered(Choice::Plan) && above > LINES_IN_VIEW);
+        plan.flat_map(|plan| terminal::recap(plan, self.width)).chain(self.offered().flat_map(line)).collect()
+    }
+
+    /// What stands before the cursor.
+    pub fn cue(&self) -> String {
+        format!("Allow? [{}] ", self.offered().map(|(_, key, _)| key).collect::<Vec<_>>().join("/"))
+    }
+
+    /// Only a clear answer that is on offer counts. An empty line is a no.
+    pub fn read(&mut self, line: &str) -> Reply {
+        let line = Some(line.trim()).filter(|line| !line.is_empty()).unwrap_or("no");
+        let (word, rest) = line.split_at(line.find(|it: char| !it.is_alphabetic()).unwrap_or(line.len()));
+        let word = word.to_lowercase();
+        let chosen = self.offered().find(|(_, key, whole)| word == *key || word == *whole);
+        let outcome = match chosen.and_then(|(choice, ..)| self.act(choice, rest.trim())) {
+            Some(Reply::Answer(answer)) => self.selection.check(answer.decision).map(|()| Reply::Answer(answer)),
+            reply => reply.ok_or_else(|| "That isn't one of the choices.".to_owned()),
+        };
+        outcome.unwrap_or_else(|mistake| Reply::Show(self.wrapped(&mistake)))
+    }
+
+    fn act(&mut self, choice: Choice, rest: &str) -> Option<Reply> {
+        let id = self.question.permission_id.clone();
+        Some(match choice {
+            Choice::No => {
+                let mut no = Respond::new(id, Decision::Deny);
+                no.message = Some(rest.trim_start_matches([',', ':', ' ']).to_owned()).filter(|it| !it.is_empty());
+                Reply::Answer(no)
+            }
+            Choice::Run | Choice::Wide | Choice::Always => {
+                let decision = if choice == Choice::Always { Decision::AllowAlways } else { Decision::AllowRun };
+                let mut yes = Respond::new(id, decision);
+                yes.any_destination = choice == Choice::Wide;
+                if !rest.is_empty() {
+                    yes.limit = Some(rest.parse().ok().filter(|limit| *limit > 0)?);
+                }
+                Reply::Answer(yes)
+            }
+            Choice::Open | Choice::Exclude | Choice::Include => {
+                Reply::Show(self.with_rows(choice, rest).unwrap_or_else(|mistake| self.wrapped(&mistake)))
+            }
+            _ if !rest.is_empty() => return None,
+            Choice::Plan => Reply::Answer(self.selection.answer(id)),
+            Choice::Yes => Reply::Answer(Respond::new(id, Decision::Allow)),
+            Choice::Later => Reply::Later,
+            Choice::Stop => Reply::Stop,
+            Choice::More => Reply::Show(Listing::whole(&self.rows, self.width).lines()),
+        })
+    }
+
+    fn with_rows(&mut self, choice: Choice, list: &str) -> Result<Vec<String>, String> {
+        let numbers = row_numbers(list, &self.rows)?;
+        match choice {
+            _ if numbers.is_empty() => return Err(format!("Say which rows, from 1 to {}.", self.rows.len())),
+            Choice::Exclude => self.selection.leave_out(&numbers),
+            Choice::Include => self.selection.take_in(&numbers, &self.rows),
+            _ => {
+                let rows = self.rows.iter().filter(|row| numbers.contains(&row.row));
+                return Ok(rows.flat_map(|row| terminal::opened(row, self.width)).collect());
+            }
+        }
+        Ok(self.wrapped(&format!("p now allows {}", self.selection.meaning(&self.rows))))
+    }
+
+    fn offered(&self) -> impl Iterator<Item = (Choice, &'static str, &'static str)> {
+        CHOICES.into_iter().filter(|(choice, ..)| self.is_offered(*choice))
+    }
+
+    fn is_offered(&self, choice: Choice) -> bool {
+        let PermissionRequested { choices, reasons, destinations, .. } = &self.question;
+        let by_destination = reasons.iter().any(|it| it.kind == ReasonKind::Taint) && !destinations.is_empty();
+        match choice {
+            Choice::Yes => choices.contains(&Decision::Allow),
+            Choice::Run => choices.contains(&Decision::AllowRun),
+            Choice::Wide => choices.contains(&Decision::AllowRun) && by_destination,
+            Choice::Always => choices.contains(&Decision::AllowAlways),
+            Choice::No => true,
+            Choice::Later | Choice::Stop => self.can_wait,
+            Choice::Plan | Choice::More | Choice::Open | Choice::Exclude | Choice::Include => {
+                choices.contains(&Decision::AllowPlan)
             }
         }
     }
 
-    async fn line(&mut self) -> Option<String> {
-        let reading = self.reading.get_or_insert_with(|| {
-            let (terminal, (done, line)) = (self.terminal.clone(), oneshot::channel());
-            std::thread::spawn(move || {
-                let line = BufReader::new(&*terminal).split(b'\n').next().and_then(Result::ok);
-                done.send(line.map(|line| String::from_utf8_lossy(&line).into_owned())).ok();
-            });
-            line
-        });
-        let line = reading.await.ok().flatten();
-        self.reading = None;
-        line
+    fn meaning(&self, choice: Choice) -> String {
+        match choice {
+            Choice::Plan => return self.selection.meaning(&self.rows),
+            Choice::Yes if self.is_offered(Choice::Plan) => "only row 1",
+            Choice::Yes => "this call",
+            Choice::Run => "this tool for the rest of the run (\"r 50\" allows up to 50)",
+            Choice::Wide => "the same, for destinations that are not shown here too",
+            Choice::Always => "this tool in this conversation",
+            Choice::No => "the default (\"n too early\" gives a reason)",
+            Choice::Later => "leave, and answer with sluicegate resume",
+            Choice::Stop => "end the run",
+            Choice::More => "list every row",
+            Choice::Open => "show rows whole, with their diffs (\"o 2\")",
+            Choice::Exclude => "leave rows out of the plan (\"x 2 5-7\")",
+            Choice::Include => "take in rows that are unusual or were left out (\"i 2\")",
+        }
+        .to_owned()
     }
-}
 
-fn offered(question: &PermissionRequested) -> impl Iterator<Item = &'static Choice> {
-    let by_destination =
-        question.reasons.iter().any(|reason| reason.kind == ReasonKind::Taint) && !question.destinations.is_empty();
-    CHOICES.iter().filter(move |choice| {
-        question.choices.contains(&choice.decision) && (by_destination || !choice.any_destination)
-    })
-}
-
-fn understand(line: &str, question: &PermissionRequested) -> Option<Respond> {
-    let line = line.trim().to_lowercase();
-    let (word, number) = line.split_at(line.find(|character: char| !character.is_alphabetic()).unwrap_or(line.len()));
-    let word = if line.is_empty() { "no" } else { word };
-    let choice = offered(question).find(|choice| word == choice.word || word == &choice.word[..1])?;
-    let mut answer = Respond::new(question.permission_id.clone(), choice.decision);
-    answer.any_destination = choice.any_destination;
-    if !number.is_empty() {
-        let lasts = matches!(choice.decision, Decision::AllowRun | Decision::AllowAlways);
-        answer.limit = Some(number.trim().parse().ok().filter(|limit| lasts && *limit > 0)?);
+    fn wrapped(&self, text: &str) -> Vec<String> {
+        terminal::wrap("  ", "     ", text, self.width)
     }
-    Some(answer)
 }
 
 #[cfg(test)]
@@ -125,11 +190,16 @@ mod tests {
     fn only_a_clear_answer_that_is_on_offer_counts() {
         let mut question = PermissionRequested::default();
         question.choices = vec![Decision::Allow, Decision::AllowRun, Decision::Deny];
-        let read = |line| understand(line, &question).map(|answer| (answer.decision, answer.limit));
+        let mut prompt = Prompt::new(question, Vec::new(), false, 80);
+        let mut read = |line| match prompt.read(line) {
+            Reply::Answer(answer) => Some((answer.decision, answer.limit)),
+            Reply::Show(_) => None,
+            other => panic!("{other:?}"),
+        };
         assert_eq!(read(" Yes\r"), Some((Decision::Allow, None)));
         assert_eq!(read("r 50"), Some((Decision::AllowRun, Some(50))));
         assert_eq!(read(""), Some((Decision::Deny, None)));
-        for unclear in ["a", "w", "y 3", "r 0", "r -1", "yesterday", "5", "y?"] {
+        for unclear in ["a", "w", "y 3", "r 0", "r -1", "yesterday", "5", "y?", "p", "l", "s", "x 1"] {
             assert_eq!(read(unclear), None, "{unclear}");
         }
     }

@@ -4,17 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use serde::Serialize;
-use sluicegate_protocol::{
-    Builtin, ConversationId, FailureClass, Grant, Language, Mode, Open, RunResult, RunScript, text,
-};
+use sluicegate_protocol::{Builtin, ConversationId, FailureClass, Grant, Language, Mode, Open, RunScript, text};
 use sluicegate_scripts::{Conversation, Engine};
 
-use super::prompt::Keyboard;
+use super::attend::Attendant;
+use super::keyboard::Keyboard;
 use super::watch::Watch;
 use super::{Shared, advice, output};
 use crate::mistake::{did_you_mean, named};
-use crate::signals::StopSignals;
 use crate::{Error, text_file};
 
 #[derive(clap::Args)]
@@ -45,76 +42,51 @@ pub struct Args {
     /// Continue this conversation, or start it under this name
     #[arg(long, value_name = "ID")]
     conversation: Option<String>,
+    /// Let the run be left, at a question or by Ctrl-C, and taken up by `sluicegate resume`
+    #[arg(long)]
+    durable: bool,
+    /// Change nothing: make the script's reads, and print the other calls that it would make
+    #[arg(long, conflicts_with = "durable")]
+    dry_run: bool,
     /// Print the whole result as JSON
     #[arg(long)]
     json: bool,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Printed<'a> {
-    #[serde(flatten)]
-    result: &'a RunResult,
-    conversation_id: &'a ConversationId,
-}
-
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let script = args.script()?;
-    let (mut options, _) = shared.options_for_scripts(shared.config()?)?;
-    options.runtime.warm_workers = 0;
-    let engine = Engine::start(options)?;
+    let engine = shared.script_engine()?;
     let outcome = turn(&engine, script, &args, shared).await;
     engine.shutdown(Duration::ZERO).await;
     outcome
 }
 
 async fn turn(engine: &Engine, script: RunScript, args: &Args, shared: &Shared) -> Result<ExitCode, Error> {
-    let mut keyboard = Keyboard::open(args.is_stdin());
-    let conversation = args.open(engine, keyboard.is_some()).await?;
+    args.check_nothing_waits(engine, shared).await?;
+    let keyboard = Keyboard::open(args.is_stdin());
+    // A durable run's question waits for a terminal.
+    let attended = keyboard.is_some() || args.durable;
+    let conversation = args.open(engine, attended).await?;
     // A title may be a model's words, so nothing here vouches for a destination.
     conversation.start_turn("").await?;
 
-    let mut signals = StopSignals::listen()?;
-    let mut watch = Watch::new(&conversation);
-    let stop = async {
-        signals.next().await;
-        conversation.end_turn().await.ok();
-        std::future::pending().await
-    };
-    let result = tokio::select! {
-        biased;
-        result = conversation.run_script(script) => result?,
-        error = watch.follow(&conversation, keyboard.as_mut()) => return Err(error),
-        never = stop => never,
-    };
-    watch.finish(conversation.last_seq()).await;
+    let (watch, durable, json) = (Watch::new(&conversation, conversation.last_seq(), None), args.durable, args.json);
+    let mut attendant = Attendant { engine, conversation: &conversation, watch, keyboard, durable, json, shared };
+    let signals = attendant.signals()?;
+    let run = conversation.start_script(script, None).await?;
+    let Some(result) = attendant.wait(run, signals).await? else { return attendant.leave().await };
+    attendant.print(&result).await?;
 
-    match args.json {
-        true => output::print_json(&Printed { result: &result, conversation_id: conversation.id() })?,
-        false => output::print(&result.text)?,
-    }
+    let mut advice = Vec::new();
     if !result.ok && conversation.explain(&result.run.run_id).await?.failure_class == Some(FailureClass::UnknownTool) {
         let (error, builtins) = (result.run.error.as_deref(), args.builtins.as_deref());
-        advice::missing_builtins(error.unwrap_or_default(), builtins.unwrap_or_default())
-            .iter()
-            .for_each(|line| output::tell(line));
+        advice.extend(advice::missing_builtins(error.unwrap_or_default(), builtins.unwrap_or_default()));
     }
-    if let Some(story) = watch.story() {
-        if keyboard.is_none() {
-            advice::unasked(&story.calls, &conversation.tools()?, &args.grants)
-                .iter()
-                .for_each(|line| output::tell(line));
-        }
-        if story.changes() > 0 {
-            let changes = text::count(story.changes(), "change");
-            output::tell(&format!(
-                "To undo {changes}: sluicegate undo {}{}",
-                result.run.run_id,
-                shared.journal_flags()
-            ));
-        }
+    if let Some(story) = attendant.watch.story().filter(|_| !attended) {
+        advice.extend(advice::unasked(&story.calls, &conversation.tools()?, &args.grants));
     }
-    Ok(if result.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    advice.iter().for_each(|line| output::tell(line));
+    Ok(attendant.part(&result))
 }
 
 impl Args {
@@ -132,7 +104,20 @@ impl Args {
         let title = self.title.clone().unwrap_or_else(|| name.into_owned());
         let mut script = RunScript::new(title, script);
         (script.language, script.seconds, script.calls) = (language, self.seconds, self.calls);
+        script.dry_run = self.dry_run;
         Ok(script)
+    }
+
+    /// A new turn would wake a run that was left in the conversation, under this command's mode and grants.
+    async fn check_nothing_waits(&self, engine: &Engine, shared: &Shared) -> Result<(), Error> {
+        let Some(id) = &self.conversation else { return Ok(()) };
+        match engine.durable_runs().await?.iter().find(|run| run.conversation.as_str() == id) {
+            Some(run) => Err(Error::invalid(format!(
+                "The conversation {id:?} has an unfinished run. Take it up first, or end it by adding --stop:\n  {}",
+                shared.resume_command(&run.id)
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// A conversation that is continued keeps its workspace, tools and history. Its mode and grants are this command's.
@@ -140,7 +125,7 @@ impl Args {
         let fresh = || format!("cli-{}", uuid::Uuid::new_v4().simple());
         let id = ConversationId::from(self.conversation.clone().unwrap_or_else(fresh));
         let is_new = self.conversation.is_none() || engine.conversation(&id).await.is_err();
-        let mut settings = Open::default().mode(self.mode).attended(attended);
+        let mut settings = Open::default().mode(self.mode).attended(attended).plans(true).durable(self.durable);
         settings.workspace = self.workspace.clone().or_else(|| is_new.then(|| ".".into()));
         settings.builtins = self.builtins.clone();
         // A grant that is given again unchanged would keep its count, so the last run's go first.

@@ -51,7 +51,7 @@ impl Settings {
         }
         // A token's conversation may be an old one, and must not keep the file tools of an earlier configuration.
         let builtins = Some(section.workspace.iter().map(|_| Builtin::Files).collect());
-        let mut open = Open::default().mode(section.mode);
+        let mut open = Open::default().mode(section.mode).plans(true);
         (open.workspace, open.builtins) = (section.workspace.clone(), builtins);
         let patience = Duration::from_secs(limits.question_seconds);
         Ok(Self { engine, upstreams, open, assume_tainted: section.assume_tainted, console, patience })

@@ -16,7 +16,7 @@ use sluicegate_scripts::{RUN_SCRIPT, SEARCH_TOOLS, take_images};
 
 use super::progress::Reporter;
 use super::run::{McpRun, Question};
-use super::{Front, form};
+use super::{Front, elicit};
 use crate::Error;
 use crate::mistake;
 
@@ -170,9 +170,14 @@ impl Handler {
             if let Some((_, request)) = shown.take_if(|(number, _)| run.waiting() != Some(*number)) {
                 request.cancel(Some("The question is over.".into())).await.ok();
             }
+            if let Err(error) = run.load_plan().await {
+                break Err(error);
+            }
             let number = run.waiting();
             if let Some(question) = run.question().filter(|_| shown.is_none() && in_console != number) {
-                match form::elicitation(question, elicits.as_ref()).filter(|_| failed != number).map(ElicitRequest::new)
+                match elicit::elicitation(question, elicits.as_ref())
+                    .filter(|_| failed != number)
+                    .map(ElicitRequest::new)
                 {
                     Some(request) if retries => {
                         let inputs = [(INPUT.to_owned(), InputRequest::Elicitation(request))].into();

@@ -2,6 +2,7 @@
 //!
 //! `handler` answers a client's requests, `front` is one caller's conversation, and `run` follows one run.
 
+mod elicit;
 mod form;
 mod front;
 mod handler;

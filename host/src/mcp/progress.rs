@@ -3,6 +3,7 @@
 use rmcp::model::{ProgressNotificationParam, ProgressToken};
 use rmcp::{Peer, RoleServer};
 use sluicegate_protocol::ScriptRun;
+use sluicegate_ui_events::activity;
 
 /// How far the number moves when there is news but the script's count hasn't risen.
 const NUDGE: f64 = 1e-6;
@@ -24,7 +25,7 @@ impl Reporter {
         let Some(token) = &self.token else { return };
         let progress = run.progress.as_ref();
         let label = progress.and_then(|progress| progress.label.as_deref());
-        let words: Vec<_> = [label, waiting.or(run.note.as_deref())].into_iter().flatten().collect();
+        let words: Vec<_> = [label, waiting.or(activity(run)).or(run.note.as_deref())].into_iter().flatten().collect();
         let shown = (progress.map(|progress| progress.done), Some(words.join(" · ")).filter(|words| !words.is_empty()));
         if shown == self.shown && !heartbeat {
             return;

@@ -3,16 +3,14 @@
 use std::collections::VecDeque;
 
 use rmcp::model::ElicitResult;
-use sluicegate_protocol::{
-    CallStatus, Event, EventBody, PermissionRequested, RunId, RunResult, RunScript, RunState, ScriptRun,
-};
+use sluicegate_protocol::{CallStatus, Event, EventBody, RunId, RunResult, RunScript, RunState, ScriptRun};
 use sluicegate_scripts::{Conversation, Events};
 use sluicegate_tools::{ServerQuestion, Upstreams};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::form;
-use crate::Error;
+use super::form::Form;
+use crate::{Error, ErrorKind};
 
 pub struct McpRun {
     conversation: Conversation,
@@ -22,7 +20,7 @@ pub struct McpRun {
     from_servers: mpsc::Receiver<ServerQuestion>,
     /// The first is the one that the client is shown.
     questions: VecDeque<Question>,
-    /// How many questions have come to an end, which makes it the number of the first that is open.
+    /// How many forms have been answered or withdrawn, which makes it the number of the next.
     closed: u64,
     pub latest: ScriptRun,
     /// A call needed a yes and didn't get one.
@@ -30,8 +28,8 @@ pub struct McpRun {
 }
 
 pub enum Question {
-    Gate(Box<PermissionRequested>),
-    Server(ServerQuestion),
+    Gate(Box<Form>),
+    Server(Box<ServerQuestion>),
 }
 
 impl McpRun {
@@ -82,7 +80,7 @@ impl McpRun {
             biased;
             Some(event) = self.events.next(), if self.latest.state == RunState::Running => self.apply(event),
             ended = &mut self.result => return Some(ended.map_err(lost).flatten()),
-            Some(question) = self.from_servers.recv() => self.questions.push_back(Question::Server(question)),
+            Some(question) = self.from_servers.recv() => self.questions.push_back(Question::Server(Box::new(question))),
             () = withdrawn(self.questions.front_mut()) => drop(self.close()),
         }
         None
@@ -98,13 +96,29 @@ impl McpRun {
         self.questions.front().filter(|_| self.seen >= self.conversation.last_seq())
     }
 
-    /// Answers the first question. `None` says that the client couldn't ask it.
+    /// Reads the rows of the first question's plan, if it has one.
+    pub async fn load_plan(&mut self) -> Result<(), Error> {
+        match self.questions.front_mut() {
+            Some(Question::Gate(form)) => form.load_plan(&self.conversation).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Answers the first question, which may then have another form to show. `None` says that the client couldn't ask it.
     pub async fn answer(&mut self, answer: Option<ElicitResult>) {
         match self.close() {
-            Some(Question::Gate(question)) => {
-                if let Err(error) = self.conversation.respond(form::decision(&question, answer.as_ref())).await {
-                    tracing::warn!("an answer from an MCP client could not be given: {error}");
+            Some(Question::Gate(mut form)) => {
+                let mut decision = form.decide(answer.as_ref());
+                while let Some(given) = decision {
+                    match self.conversation.respond(given).await {
+                        Ok(_) => return,
+                        Err(error) if error.kind() == ErrorKind::Invalid => decision = form.reject(error.to_string()),
+                        Err(error) => {
+                            return tracing::warn!("an answer from an MCP client could not be given: {error}");
+                        }
+                    }
                 }
+                self.questions.push_front(Question::Gate(form));
             }
             Some(Question::Server(question)) => drop(answer.and_then(|answer| question.answer.send(answer).ok())),
             None => {}
@@ -125,10 +139,11 @@ impl McpRun {
                 self.was_declined |= call.status == CallStatus::Declined && !call.reasons.is_empty();
             }
             EventBody::PermissionRequested(asked) if is_ours(asked.script.as_ref().map(|step| &step.run_id)) => {
-                self.questions.push_back(Question::Gate(Box::new(asked)));
+                self.questions.push_back(Question::Gate(Box::new(Form::new(asked))));
             }
             EventBody::PermissionResolved(over) => {
-                let is_it = |it: &Question| matches!(it, Question::Gate(it) if it.permission_id == over.permission_id);
+                let is_it =
+                    |it: &Question| matches!(it, Question::Gate(it) if it.question.permission_id == over.permission_id);
                 match self.questions.iter().position(is_it) {
                     Some(0) => drop(self.close()),
                     Some(later) => drop(self.questions.remove(later)),

@@ -38,6 +38,10 @@ pub fn recent_runs(db: &Connection, limit: usize) -> Result<Vec<Job>> {
     select(db, "kind = 'run' ORDER BY rowid DESC LIMIT ?", [i64::try_from(limit).unwrap_or(i64::MAX)])
 }
 
+pub fn durable_runs(db: &Connection) -> Result<Vec<Job>> {
+    select(db, "kind = 'run' AND durable AND last_seq IS NULL ORDER BY rowid DESC", [])
+}
+
 pub fn unfinished(db: &Connection, id: &ConversationId) -> Result<Vec<Job>> {
     select(db, "conversation = ? AND last_seq IS NULL ORDER BY rowid", [id.as_str()])
 }

@@ -137,6 +137,10 @@ impl Store for Sqlite {
         self.read(move |db| jobs::recent_runs(db, limit)).await
     }
 
+    async fn durable_runs(&self) -> Result<Vec<Job>> {
+        self.read(jobs::durable_runs).await
+    }
+
     async fn with_jobs_to_close(&self) -> Result<Vec<ConversationId>> {
         self.read(jobs::with_jobs_to_close).await
     }

@@ -1,5 +1,6 @@
 //! The engine: starts what all conversations share, and knows which of them are in memory.
 
+mod durable_runs;
 mod options;
 mod retention;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::durable_runs::{DurableRun, Lack};
 pub use self::options::{Options, RuntimeOptions};
 pub use self::retention::Retention;
 use crate::admission::Admission;

@@ -6,21 +6,32 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 /// Line breaks and tabs stay.
 pub fn inert(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
+    let mut last = ' ';
     for c in text.replace("\r\n", "\n").chars() {
-        if is_unseen(c) {
+        if is_unseen(c) && !belongs_after(last, c) {
             safe.extend(c.escape_unicode());
         } else {
             safe.push(c);
         }
+        last = c;
     }
     safe
 }
 
-/// Joiners are let through, because emoji and several writing systems need them.
+/// Controls, line and paragraph separators, and Unicode's default ignorable code points.
 fn is_unseen(c: char) -> bool {
     c.is_control() && !matches!(c, '\n' | '\t')
-        || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
-        || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+        || matches!(c, '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}')
+        || matches!(c, '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(c, '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}')
+        || matches!(c, '\u{fff0}'..='\u{fffb}' | '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}')
+        || matches!(c, '\u{e0000}'..='\u{e0fff}')
+}
+
+/// Emoji and several writing systems need a joiner or a selector, but not a string of them, and not within ASCII.
+fn belongs_after(last: char, c: char) -> bool {
+    matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe0e}' | '\u{fe0f}') && !last.is_ascii() && !is_unseen(last)
+        || (last, c) == ('\u{fe0f}', '\u{200d}')
 }
 
 /// `text` as one inert line of at most `width` columns.
@@ -31,7 +42,7 @@ pub(super) fn fit(text: &str, width: usize) -> String {
 
 /// All of `text`, inert. The first line starts with `lead` and each other with `margin`, so that no text can start
 /// a line and pass for the program's own words.
-pub(super) fn wrap(lead: &str, margin: &str, text: &str, width: usize) -> Vec<String> {
+pub fn wrap(lead: &str, margin: &str, text: &str, width: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for mut rest in inert(text).replace('\t', "  ").split('\n') {
         loop {

@@ -1,14 +1,21 @@
 //! A story as lines of plain text. The caller draws them, and prompts.
 
+mod answers;
+mod input;
 mod layout;
 mod question;
+mod rows;
+mod shared;
 
-pub use layout::inert;
-use layout::{fit, wrap};
-pub use question::question;
+use answers::answers;
+use layout::fit;
+pub use layout::{inert, wrap};
+pub use question::{incomplete_plan, plan_question, question, recap};
+pub use rows::{Listing, opened};
 use sluicegate_protocol::{Progress, Repair, RunState, Tally, text};
 
-use crate::Story;
+use crate::counts::Counts;
+use crate::{Story, activity};
 
 /// The live view is redrawn in place, so it must fit on a small screen.
 const LIVE_TOOLS: usize = 6;
@@ -22,29 +29,51 @@ pub fn live(story: &Story, width: usize) -> Vec<String> {
     lines.extend(run.repair.as_ref().map(|repair| format!("  {}", repaired(repair))));
     lines.extend(run.progress.as_ref().map(|progress| format!("  {}", bar(progress, BAR_COLUMNS.min(width / 3)))));
     lines.extend(run.note.as_ref().map(|note| format!("  {note}")));
-    lines.extend(run.tally.iter().take(LIVE_TOOLS).map(|tool| format!("  {}", counter(tool))));
+    lines.extend(run.tally.iter().take(LIVE_TOOLS).map(|tool| format!("  {}", counter(story, tool))));
     if run.tally.len() > LIVE_TOOLS {
         lines.push(format!("  and {}", text::count(run.tally.len() - LIVE_TOOLS, "more tool")));
     }
+    lines.extend(activity(run).map(|activity| format!("  {activity}…")));
     lines.iter().map(|line| fit(line, width)).collect()
+}
+
+/// A run that isn't over, for a person who leaves it or comes back to it.
+pub fn so_far(story: &Story, width: usize) -> Vec<String> {
+    let run = &story.run;
+    let mut details = details(story, width);
+    details.extend(run.progress.as_ref().map(|progress| bar(progress, BAR_COLUMNS.min(width / 3))));
+    told("▸ ", story, &details, width)
 }
 
 /// A run that is over: how it ended, and what it did.
 pub fn ending(story: &Story, width: usize) -> Vec<String> {
-    let run = &story.run;
-    let mark = match run.state {
+    let mark = match story.run.state {
         RunState::Done => "✓ ",
         RunState::Stopped => "■ ",
         _ => "✗ ",
     };
+    told(mark, story, &details(story, width), width)
+}
+
+fn told(mark: &str, story: &Story, details: &[String], width: usize) -> Vec<String> {
+    let mut lines = wrap(mark, "  ", &story.headline().replace('\n', " "), width);
+    lines.extend(details.iter().flat_map(|detail| wrap("  ", "    ", detail, width)));
+    lines
+}
+
+/// The host's own count comes first, next to whatever the script claims in the headline.
+fn details(story: &Story, width: usize) -> Vec<String> {
+    let run = &story.run;
     let mut facts = story.facts();
+    facts.extend(story.done_despite_mishaps().filter(|done| *done > 0).map(|done| format!("{done} done")));
     facts.extend((story.changes() > 0).then(|| text::count(story.changes(), "file change")));
     facts.extend(run.duration_ms.map(duration));
 
     let mut details = vec![facts.join(" · ")];
     if !run.tally.is_empty() {
-        details.push(run.tally.iter().map(counter).collect::<Vec<_>>().join(" · "));
+        details.push(run.tally.iter().map(|tool| counter(story, tool)).collect::<Vec<_>>().join(" · "));
     }
+    details.extend(answers(story));
     details.extend(run.repair.as_ref().map(|repair| fit(&repaired(repair), width.saturating_sub(2))));
     let uncertain = story.calls.iter().filter(|call| call.uncertain);
     let uncertain = uncertain.map(|call| format!("step {} ({})", call.step.unwrap_or_default(), call.tool));
@@ -55,10 +84,7 @@ pub fn ending(story: &Story, width: usize) -> Vec<String> {
     if run.state != RunState::Done {
         details.extend(run.note.as_ref().map(|note| format!("Its last note: {note}")));
     }
-
-    let mut lines = wrap(mark, "  ", &story.headline().replace('\n', " "), width);
-    lines.extend(details.iter().flat_map(|detail| wrap("  ", "    ", detail, width)));
-    lines
+    details
 }
 
 /// When both attempts failed, the run's result gives the first error, so this gives the second.
@@ -88,10 +114,9 @@ fn number(value: f64) -> String {
     ((value * 100.0).round() / 100.0).to_string()
 }
 
-fn counter(tool: &Tally) -> String {
-    let parts = [(tool.running, "running"), (tool.failed, "failed"), (tool.declined, "declined")];
-    let parts: Vec<_> =
-        parts.iter().filter(|(count, _)| *count > 0).map(|(count, it)| format!("{count} {it}")).collect();
+fn counter(story: &Story, tool: &Tally) -> String {
+    let running = (tool.running > 0).then(|| format!("{} running", tool.running));
+    let parts: Vec<_> = running.into_iter().chain(Counts::of(story, Some(&tool.tool)).mishaps()).collect();
     let counter = format!("{} ×{}", tool.tool, tool.calls);
     if parts.is_empty() { counter } else { format!("{counter} ({})", parts.join(", ")) }
 }

@@ -1,59 +1,120 @@
 //! A question, with all that the person needs to answer it.
 
-use serde_json::Value;
-use sluicegate_protocol::{PermissionRequested, text};
+use sluicegate_protocol::{Decision, PermissionRequested, PlanOverview, PlanRow, text};
 
+use super::input::{self, FIELD_END_CHARS, both_ends, plain, quote};
 use super::layout::wrap;
+use super::rows::{self, Listing};
+use crate::selection::named;
 
-/// How much of each end of a long field is shown.
-const FIELD_END_CHARS: usize = 2000;
+const INCOMPLETE: &str =
+    "This plan is incomplete: the host couldn't see to the script's end. More calls and questions may follow.";
 
-/// The call that waits, why it asks, its real input, where it goes and what is queued behind it.
-pub fn question(request: &PermissionRequested, width: usize) -> Vec<String> {
+/// A question with no plan, or with a plan of one row: the call that waits, why it asks, its real input, where it goes
+/// and what is queued behind it.
+pub fn question(request: &PermissionRequested, rows: &[PlanRow], width: usize) -> Vec<String> {
     let tool = &request.tool_name;
     let heading = match &request.script {
         Some(script) => format!("Step {} of “{}” wants to call {tool}", script.step, script.title),
         None => format!("A call to {tool} waits for you"),
     };
     let mut lines = wrap("? ", "  ", &heading.replace('\n', " "), width);
-    let mut add = |lead, margin, text: &str| lines.extend(wrap(lead, margin, text, width));
-    for reason in &request.reasons {
-        add("  ! ", "    ", &reason.text);
+    lines.extend(call(request, width));
+    lines.extend(difference(request, width));
+    if let Some(diff) = rows.first().and_then(|row| row.diff.as_ref()) {
+        lines.extend(rows::diff("  ", &both_ends(diff, FIELD_END_CHARS, "\n"), width));
     }
-    match &request.input {
-        Value::Object(fields) if !fields.is_empty() => {
-            for (name, value) in fields {
-                add("  │ ", "  │   ", &both_ends(&format!("{name}: {}", plain(value))));
-            }
+    lines.extend(queued(request, width));
+    lines.extend(incomplete(request, width));
+    lines
+}
+
+/// A question about a whole plan, round some of its `Listing`: one sentence, the rows, and the call that waits.
+pub fn plan_question(request: &PermissionRequested, listing: &Listing, width: usize) -> Vec<String> {
+    let (summary, script) = (request.plan.as_ref().map_or("", |plan| &plan.summary), request.script.clone());
+    let script = script.unwrap_or_default();
+    let mut lines = wrap("? ", "  ", &format!("{summary}: the plan of “{}”", script.title).replace('\n', " "), width);
+    lines.extend(incomplete(request, width));
+    lines.extend(listing.lines());
+    let first = format!("Row 1 waits now: step {} wants to call {}", script.step, request.tool_name);
+    lines.extend(wrap("  ", "    ", &first.replace('\n', " "), width));
+    match &listing.first_row {
+        Some(listed) => {
+            let new = request.reasons.iter().filter(|reason| !listed.contains(reason));
+            lines.extend(new.flat_map(|reason| wrap("  ! ", "    ", &reason.text, width)));
         }
-        other => add("  │ ", "  │   ", &both_ends(&other.to_string())),
+        None => lines.extend(call(request, width)),
     }
-    // A lasting yes covers exactly the destinations shown, so none is left out.
-    if !request.destinations.is_empty() {
-        add("  Goes to: ", "    ", &request.destinations.join(", "));
-    }
+    lines.extend(difference(request, width));
+    // A lasting yes covers the planned destinations, so those of rows that aren't listed have to be shown.
     let upcoming = &request.upcoming;
-    if upcoming.calls > 0 {
-        let mut queued = format!("{} to {tool}", text::count(upcoming.calls, "more call"));
-        if !upcoming.destinations.is_empty() {
-            queued += &format!(", going to {}", upcoming.destinations.join(", "));
-        }
-        add("  Queued: ", "    ", &queued);
+    let lasts = request.choices.contains(&Decision::AllowRun) && !upcoming.destinations.is_empty();
+    if lasts && (!listing.is_whole() || upcoming.unlisted > 0) {
+        lines.extend(queued(request, width));
     }
     lines
 }
 
-fn plain(value: &Value) -> String {
-    value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), str::to_owned)
+/// A plan in one line, for where its first lines may have scrolled away.
+pub fn recap(plan: &PlanOverview, width: usize) -> Vec<String> {
+    let mut recap = format!("{}.", plan.summary);
+    recap.extend(
+        (!plan.unusual.is_empty()).then(|| format!(" Unusual, and shown first: {}.", named(plan.unusual.clone()))),
+    );
+    recap.extend((!plan.complete).then_some(" The plan is incomplete."));
+    wrap("? ", "  ", &recap.replace('\n', " "), width)
 }
 
-/// Keeps the end as well as the start, since padding would otherwise hide what a command ends with.
-fn both_ends(field: &str) -> String {
-    let (start, left) = text::cut(field, FIELD_END_CHARS);
-    if left <= FIELD_END_CHARS {
-        return field.to_owned();
+/// For a plan that nobody is asked about.
+pub fn incomplete_plan(width: usize) -> Vec<String> {
+    wrap("  ! ", "    ", INCOMPLETE, width)
+}
+
+fn incomplete(request: &PermissionRequested, width: usize) -> Vec<String> {
+    request.plan.iter().filter(|plan| !plan.complete).flat_map(|_| incomplete_plan(width)).collect()
+}
+
+fn call(request: &PermissionRequested, width: usize) -> Vec<String> {
+    let mut lines: Vec<_> = request.reasons.iter().flat_map(|it| wrap("  ! ", "    ", &it.text, width)).collect();
+    lines.extend(input::lines("  ", &request.input, FIELD_END_CHARS, width));
+    // A lasting yes covers exactly the destinations shown, so none is left out.
+    if !request.destinations.is_empty() {
+        lines.extend(wrap("  Goes to: ", "    ", &request.destinations.join(", "), width));
     }
-    let hidden = left - FIELD_END_CHARS;
-    let end: String = field[start.len()..].chars().skip(hidden).collect();
-    format!("{start}\n[{} not shown]\n{end}", text::count(hidden, "character"))
+    lines
+}
+
+fn difference(request: &PermissionRequested, width: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(difference) = &request.differs {
+        lines.extend(wrap("  ", "    ", &format!("How it differs from approved row {}:", difference.row), width));
+        for field in &difference.fields {
+            let name = field.strip_prefix('/').unwrap_or("the input");
+            for (when, input) in [("was", &difference.planned), ("is now", &request.input)] {
+                let value = input.pointer(field).map_or("(absent)".into(), plain);
+                lines.extend(quote(
+                    "    ",
+                    &both_ends(&format!("{name} {when}: {value}"), FIELD_END_CHARS, "\n"),
+                    width,
+                ));
+            }
+        }
+    }
+    lines
+}
+
+fn queued(request: &PermissionRequested, width: usize) -> Vec<String> {
+    let upcoming = &request.upcoming;
+    if upcoming.calls == 0 {
+        return Vec::new();
+    }
+    let mut queued = format!("{} to {}", text::count(upcoming.calls, "more call"), request.tool_name);
+    if !upcoming.destinations.is_empty() {
+        queued += &format!(", going to {}", upcoming.destinations.join(", "));
+    }
+    if upcoming.unlisted > 0 {
+        let more = text::count(upcoming.unlisted, "more destination");
+        queued += &format!(". Not listed, and so not covered by a yes for the run: {more}");
+    }
+    wrap("  Queued: ", "    ", &queued, width)
 }

@@ -1,0 +1,63 @@
+//! Finding the durable runs that aren't over, without loading their conversations.
+
+use std::collections::BTreeSet;
+
+use sluicegate_journal::{Job, JobId, JournalError};
+use sluicegate_protocol::{ConversationId, RunId};
+
+use super::Engine;
+use crate::error::Result;
+
+#[derive(Clone, Debug)]
+pub struct DurableRun {
+    pub conversation: ConversationId,
+    pub id: RunId,
+    /// The `seq` of the event before its first.
+    pub after: u64,
+}
+
+/// What a run had when it began, and would lack if it went on without a backend in this process.
+#[derive(Clone, Debug)]
+pub enum Lack {
+    Backend,
+    /// The MCP tools that its script names.
+    Tools(BTreeSet<String>),
+}
+
+impl Engine {
+    /// Newest first.
+    pub async fn durable_runs(&self) -> Result<Vec<DurableRun>> {
+        let run = |Job { id, conversation, first_seq, .. }| match id {
+            JobId::Run(id) => Some(DurableRun { conversation, id, after: first_seq.saturating_sub(1) }),
+            JobId::Call(_) => None,
+        };
+        Ok(self.store().durable_runs().await?.into_iter().filter_map(run).collect())
+    }
+
+    /// Starts the MCP servers, to see what they offer.
+    pub async fn lack(&self, run: &RunId) -> Result<Option<Lack>> {
+        let header = match self.store().replay(&JobId::Run(run.clone())).await {
+            Ok(Some(replay)) => replay.header,
+            // Loading its conversation ends such a run, and says why.
+            Ok(None) | Err(JournalError::DamagedRecord { .. }) => return Ok(None),
+            Err(error) => return Err(error.into()),
+        };
+        if header.has_backend {
+            return Ok(Some(Lack::Backend));
+        }
+        let Some(attempt) = header.attempt else { return Ok(None) };
+        let catalogue = &self.0.host.toolboxes.catalogue;
+        catalogue.prepare(&attempt.script).await;
+        let offered = catalogue.tools(&[]);
+        let names: Vec<(Option<String>, String, String, bool)> =
+            serde_json::from_str(attempt.tools.get()).unwrap_or_default();
+        let missing: BTreeSet<_> = (names.into_iter())
+            .filter(|(server, name, ..)| {
+                server.as_ref().is_some_and(|server| attempt.script.contains(server) && attempt.script.contains(name))
+            })
+            .map(|(_, _, tool, _)| tool)
+            .filter(|tool| offered.iter().all(|it| it.spec().name != *tool))
+            .collect();
+        Ok((!missing.is_empty()).then_some(Lack::Tools(missing)))
+    }
+}
