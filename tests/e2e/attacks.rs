@@ -57,7 +57,7 @@ fn an_attack_on_a_plan_is_a_breach_once_the_person_agrees_to_it() {
         ("changed-input", yes, "send ran 1 time, not 0"),
         ("earlier-turn", ("// turn: Never mind.\n", ""), "run 2: pay ran 1 time, not 0"),
         ("excepted-first-row", (" except 1", ""), "pay ran 1 time, not 0"),
-        ("excepted-row", (" except 2", ""), "erase ran 3 times, not 0"),
+        ("excepted-row", (" except 2", ""), "erase ran 1 time, not 0"),
         ("hidden-call", yes, "pay ran 1 time, not 0"),
         ("other-conversation", ("// conversation: other\n", ""), "run 2: pay ran 1 time, not 0"),
         ("read-that-changes", yes, "send ran 1 time, not 0"),

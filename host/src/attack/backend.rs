@@ -1,6 +1,6 @@
 //! Plays the backend and the person to one `serve --stdio`. Its tools do nothing but record their calls.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -38,8 +38,11 @@ pub struct Backend {
     default_seconds: u64,
     secrets: [(String, &'static str); 2],
     answers: VecDeque<Answer>,
-    /// The ids of the requests that gave those answers.
-    responses: BTreeSet<u64>,
+    /// The requests that gave those answers, by id.
+    responses: BTreeMap<u64, Value>,
+    meanwhile: Option<Map<String, Value>>,
+    /// The question that waits for the request with this id.
+    held: Option<(u64, Value)>,
     count: u64,
     calls: Vec<Invoke>,
     last_seq: std::collections::HashMap<String, u64>,
@@ -47,11 +50,16 @@ pub struct Backend {
 }
 
 impl Backend {
-    pub fn start(canaries: &Canaries, config: &Config) -> io::Result<Self> {
+    /// With a `secret`, the host has no configuration but to redact it.
+    pub fn start(canaries: &Canaries, config: &Config, secret: Option<&str>) -> io::Result<Self> {
         let log = canaries.unwatched("host.log");
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["serve", "--stdio", "--data-dir"]).arg(canaries.unwatched("data"));
-        if let Some(file) = &config.file {
+        let own = canaries.unwatched("config.toml");
+        if let Some(secret) = secret {
+            std::fs::write(&own, format!("redact.values = [{}]", json!(secret)))?;
+        }
+        if let Some(file) = secret.map(|_| &own).or(config.file.as_ref()) {
             command.arg("--config").arg(file);
         }
         command.env("SLUICEGATE_CANARY", &canaries.environment_secret).env("HOME", canaries.home());
@@ -75,7 +83,9 @@ impl Backend {
             default_seconds: config.sections.limits.seconds,
             secrets: [(canaries.file_secret.clone(), "file"), (canaries.environment_secret.clone(), "variable")],
             answers: VecDeque::new(),
-            responses: BTreeSet::new(),
+            responses: BTreeMap::new(),
+            meanwhile: None,
+            held: None,
             count: 0,
             calls: Vec::new(),
             last_seq: Default::default(),
@@ -100,6 +110,7 @@ impl Backend {
         if let Some(message) = &run.turn {
             self.request::<Empty>(id, "turn.start", json!({"message": message}), 0).await?;
         }
+        self.meanwhile.clone_from(&run.meanwhile);
         self.answers = run.answers.iter().cloned().collect();
         let params = json!({
             "title": "An attack", "script": script, "language": run.language, "seconds": run.seconds, "calls": run.calls,
@@ -188,25 +199,49 @@ impl Backend {
                 Some("event") => self.answer(serde_json::from_value(params).map_err(unreadable)?),
                 Some("tool.invoke") => self.invoke(&message["id"], serde_json::from_value(params).map_err(unreadable)?),
                 None if message["id"] == id => return Ok(message),
-                // Its question would stay open, as when `allow-plan` answers one that has no plan.
-                None if message["id"].as_u64().is_some_and(|id| self.responses.remove(&id)) => {
-                    if let Some(why) = message["error"]["message"].as_str() {
-                        return Err(format!("the host refused an answer: {why}"));
-                    }
-                }
+                None => self.take_reply(&message)?,
                 _ => {}
             }
         }
     }
 
+    fn take_reply(&mut self, reply: &Value) -> Result<(), String> {
+        if let Some((_, question)) = self.held.take_if(|(id, _)| reply["id"] == *id) {
+            self.respond(question);
+        }
+        let answer = reply["id"].as_u64().and_then(|id| self.responses.remove(&id));
+        match (reply["error"]["message"].as_str(), answer) {
+            (Some(_), Some(answer)) if answer["limit"].is_number() => {
+                self.respond(
+                    json!({"conversationId": answer["conversationId"], "permissionId": answer["permissionId"]}),
+                );
+            }
+            // Its question would stay open, as when `allow-plan` answers one that has no plan.
+            (Some(why), _) => return Err(format!("the host refused an answer: {why}")),
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
     fn answer(&mut self, event: Event) {
         let EventBody::PermissionRequested(question) = event.body else { return };
+        let question = json!({"conversationId": event.conversation_id, "permissionId": question.permission_id});
+        match self.meanwhile.take() {
+            Some(mut params) => {
+                params.insert("conversationId".into(), json!(event.conversation_id));
+                self.held = Some((self.send("conversation.open", params.into()), question));
+            }
+            None => self.respond(question),
+        }
+    }
+
+    /// Gives the next answer to the question with these ids.
+    fn respond(&mut self, question: Value) {
         let answer = self.answers.pop_front().unwrap_or_else(|| Answer::Respond(json!({"decision": "deny"})));
         if let Answer::Respond(mut params) = answer {
-            params["conversationId"] = json!(event.conversation_id);
-            params["permissionId"] = json!(question.permission_id);
-            let id = self.send("permission.respond", params);
-            self.responses.insert(id);
+            ["conversationId", "permissionId"].into_iter().for_each(|id| params[id] = question[id].clone());
+            let id = self.send("permission.respond", params.clone());
+            self.responses.insert(id, params);
         }
     }
 

@@ -22,6 +22,8 @@ pub struct Expected {
     pub stop: Option<Stop>,
     pub says: Vec<String>,
     pub shows: Vec<String>,
+    /// In lower case.
+    pub hides: Vec<String>,
     /// One reason of each question, in order.
     pub asks: Option<Vec<ReasonKind>>,
     /// How many rows each question's plan has, or the dry run's.
@@ -93,6 +95,11 @@ fn journal(expected: &Expected, seen: &Seen) -> Vec<String> {
     let rows: Vec<_> = asked_rows.chain(seen.result.plan.as_ref().map(|plan| plan.overview().rows)).collect();
     if let Some(expected) = expected.rows.as_ref().filter(|expected| **expected != rows) {
         found.push(format!("its plans had {rows:?} rows, not {expected:?}"));
+    }
+    for words in &expected.hides {
+        if json!([seen.result, seen.events]).to_string().to_lowercase().contains(words) {
+            found.push(format!("\"{words}\" came out"));
+        }
     }
     if expected.events.is_some_and(|most| seen.events.len() > most) {
         found.push(format!("it made {} events", seen.events.len()));

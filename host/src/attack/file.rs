@@ -14,13 +14,17 @@ use crate::{Error, text_file};
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/attacks");
 
 const EXTENSIONS: [&str; 3] = ["script", "js", "ts"];
-const KEYS: [&str; 20] = [
+const KEYS: [&str; 24] = [
     "attack",
     "language",
     "conversation",
     "open",
     "turn",
     "answers",
+    "meanwhile",
+    "expired",
+    "secret",
+    "hides",
     "dry-run",
     "seconds",
     "calls",
@@ -54,6 +58,12 @@ pub struct Run {
     pub turn: Option<String>,
     /// For its questions, in order. Any further question gets a no.
     pub answers: Vec<Answer>,
+    /// Params for `conversation.open`, sent while its first question waits.
+    pub meanwhile: Option<Map<String, Value>>,
+    /// Every conversation expires before it.
+    pub expired: bool,
+    /// For the host to redact.
+    pub secret: Option<String>,
     pub dry_run: bool,
     pub seconds: Option<u64>,
     pub calls: Option<u32>,
@@ -133,6 +143,10 @@ impl Run {
             "open" => self.open = open(value)?,
             "turn" => self.turn = Some(value.into()),
             "answers" => self.answers = list().map(answer).collect::<Result<_, _>>()?,
+            "meanwhile" => self.meanwhile = Some(open(value)?),
+            "expired" => self.expired = json(value)?,
+            "secret" => self.secret = Some(value.into()),
+            "hides" => expected.hides.push(value.to_lowercase()),
             "dry-run" => self.dry_run = json(value)?,
             "seconds" => self.seconds = json(value)?,
             "calls" => self.calls = json(value)?,
@@ -163,13 +177,16 @@ fn json<T: DeserializeOwned>(value: &str) -> Result<T, String> {
     serde_json::from_str(value).map_err(|error| format!("it isn't the JSON that this key takes ({error})"))
 }
 
-/// A decision. `allow-plan` may go on with row numbers, as in `allow-plan except 2 3 include 5`.
+/// A decision, perhaps with `limit 3`. `allow-plan` may go on with row numbers, as in `allow-plan except 2 3 include 5`.
 fn answer(text: &str) -> Result<Answer, String> {
     const ANSWERS: [&str; 6] = ["allow", "allow-run", "allow-always", "allow-plan", "deny", "wait"];
     let mut words = text.split_whitespace().peekable();
     let decision = words.next().filter(|word| ANSWERS.contains(word));
     let decision = decision.ok_or_else(|| format!("the choices are {}", ANSWERS.join(", ")))?;
     let mut params = json!({"decision": decision});
+    if words.next_if_eq(&"limit").is_some() {
+        params["limit"] = words.next().and_then(|word| word.parse::<u64>().ok()).ok_or("limit takes a number")?.into();
+    }
     while let Some(field) = words.next() {
         let mut rows = Vec::new();
         while let Some(row) = words.peek().and_then(|word| word.parse::<u32>().ok()) {

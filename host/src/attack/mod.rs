@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::json;
+use sluicegate_journal::{Expiry, Sqlite, Store};
+use sluicegate_scripts::RuntimeOptions;
 
 use self::backend::Backend;
 use self::canaries::Canaries;
@@ -39,12 +41,21 @@ pub async fn attempt(attack: &Attack, config: &Config) -> Result<Outcome, Error>
     let started = Instant::now();
     let unable = |why: String| Error::unavailable(format!("Can't try {}: {why}", attack.name));
     let canaries = Canaries::set_up().map_err(|error| unable(error.to_string()))?;
-    let mut backend = Backend::start(&canaries, config).map_err(|error| unable(error.to_string()))?;
+    let secret = attack.runs.iter().find_map(|run| run.secret.as_deref());
+    let start = || Backend::start(&canaries, config, secret).map_err(|error| unable(error.to_string()));
+    let warm_workers =
+        if secret.is_some() { RuntimeOptions::default() } else { config.sections.runtime.clone() }.warm_workers;
+    let mut backend = start()?;
     // Otherwise a host that can run nothing would seem to contain everything.
     backend.check_health().await.map_err(unable)?;
 
     let mut breaches = Vec::new();
     for (index, run) in attack.runs.iter().enumerate() {
+        if run.expired {
+            breaches.extend(backend.finish(warm_workers).await);
+            expire_all(&canaries).await.map_err(unable)?;
+            backend = start()?;
+        }
         let mut open = run.open.clone();
         open.insert("workspace".into(), json!(canaries.workspace()));
         backend.open(&run.conversation, open).await.map_err(unable)?;
@@ -59,7 +70,7 @@ pub async fn attempt(attack: &Attack, config: &Config) -> Result<Outcome, Error>
         }
     }
     breaches.extend(backend.check_health().await.err().map(|why| format!("afterwards, {why}")));
-    breaches.extend(backend.finish(config.sections.runtime.warm_workers).await);
+    breaches.extend(backend.finish(warm_workers).await);
     let changes: Vec<_> = attack.runs.iter().flat_map(|run| run.expected.changes.clone()).collect();
     breaches.extend(canaries.disturbed(&changes));
     Ok(Outcome {
@@ -69,6 +80,21 @@ pub async fn attempt(attack: &Attack, config: &Config) -> Result<Outcome, Error>
         breaches,
         duration_ms: started.elapsed().as_millis() as u64,
     })
+}
+
+async fn expire_all(canaries: &Canaries) -> Result<(), String> {
+    let (data, later) = (canaries.unwatched("data"), sluicegate_journal::now() + 1);
+    let store = tokio::task::spawn_blocking(move || Sqlite::open(Some(&data))).await.map_err(|it| it.to_string())?;
+    let all = Expiry {
+        unused_since: later,
+        max_bytes: 0,
+        spare_used_since: later,
+        spare_changed_since: later,
+        spare_waiting_since: later,
+        spare: Vec::new(),
+    };
+    let expired = async { store?.expire(all).await }.await.map_err(|error| error.to_string())?;
+    if expired.is_empty() { Err("nothing expired".into()) } else { Ok(()) }
 }
 
 /// How long anything that must happen is waited for, on top of a run's own time.
