@@ -78,7 +78,7 @@ fn destinations(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
 
 /// A link can carry data out when a vouched recipient clicks it, or their mail client previews it.
 fn message_links(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
-    if case.tool.effect != Effect::Send {
+    if case.tool.effect != Effect::Send && (!case.call.is_change() || case.destinations.is_empty()) {
         return None;
     }
     let links: Vec<_> = case.tool.free_text(&case.call.input).into_iter().flat_map(links::in_text).collect();

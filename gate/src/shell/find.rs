@@ -6,10 +6,11 @@ use super::targets::EVERYTHING_BELOW;
 use super::{Alarm, Shell, UNKNOWN, unknown_from};
 
 /// The tests that pick out some files and take one value, apart from those of a name or a path.
-const NARROWING: &str = "-mtime -atime -ctime -mmin -amin -cmin -anewer -cnewer -used -size -perm -user -group -uid \
-    -gid -inum -samefile -lname -ilname -regex -iregex";
+const NARROWING: &str = "-mtime -atime -ctime -mmin -amin -cmin -anewer -cnewer -newer -size -perm -user \
+    -inum -samefile -lname -ilname -regex -iregex";
 /// The other words that take one value.
-const VALUED: &str = "-maxdepth -mindepth -fstype -links -regextype -fprint -fprint0 -fls -files0-from -context";
+const VALUED: &str = "-maxdepth -mindepth -fstype -links -regextype -fprint -fprint0 -fls -files0-from -context \
+    -used -group -uid -gid";
 
 /// The file that an expression is tried on.
 enum Subject<'a> {
@@ -178,23 +179,22 @@ impl<'a> Trial<'a> {
             }
             "-type" | "-xtype" => match (self.next().unwrap_or_default(), &self.subject) {
                 (kinds, Subject::Folder(_)) => known(kinds.contains(['d', '\0'])),
-                (kinds, _) if kinds.contains(['d', 'f', '\0']) => EITHER,
-                _ => narrow,
+                // Broken links.
+                ("l", _) if word == "-xtype" => narrow,
+                _ => EITHER,
             },
             "-empty" | "-nouser" | "-nogroup" => narrow,
-            _ if is_in(NARROWING) || word.starts_with("-newer") => {
+            _ if is_in(NARROWING) => {
                 let value = self.next().unwrap_or_default();
                 let is_broad = match word {
                     "-regex" | "-iregex" => matches_nearly_all(value),
-                    "-user" | "-group" | "-uid" | "-gid" => {
-                        value.contains(UNKNOWN) || value == self.shell.variable("USER")
-                    }
+                    "-user" => value.contains(UNKNOWN) || value == "root" || value == self.shell.variable("USER"),
                     "-size" => value.trim_end_matches(char::is_alphabetic) == "+0",
                     _ => false,
                 };
                 if is_broad { EITHER } else { narrow }
             }
-            _ if is_in(VALUED) => {
+            _ if is_in(VALUED) || word.starts_with("-newer") => {
                 self.next();
                 EITHER
             }
@@ -215,7 +215,7 @@ impl<'a> Trial<'a> {
         (self.rest, self.has_action) = (rest.get(1..).unwrap_or_default(), true);
         if is_reached {
             let words = self.shell.filled(command, "{}", self.path)?;
-            self.outputs.push(self.shell.apart(|shell| shell.deeper(|shell| shell.run(&words)))?);
+            self.outputs.push(self.shell.apart(|shell| shell.deeper(|shell| shell.start(&words)))?);
         }
         Ok(())
     }

@@ -5,13 +5,14 @@
 //! | `syntax` | Parses, within bounds |
 //! | `flow`, `functions`, `walk` | Visit every command, on every branch |
 //! | `state`, `words`, `parameters` | Keep the values that variables may have, and expand what can be known |
-//! | `programs`, `builtins`, `wrappers`, `scripts`, `find`, `options` | Know what programs do with their arguments |
+//! | `programs`, `builtins`, `wrappers`, `guess`, `scripts`, `find`, `options` | Know what programs do with their arguments |
 //! | `targets` | Knows which paths matter |
 
 mod builtins;
 mod find;
 mod flow;
 mod functions;
+mod guess;
 mod options;
 mod parameters;
 mod programs;
@@ -40,7 +41,7 @@ const NEXT_ELEMENT: &str = "\x1f";
 const STACK_BYTES: usize = 64 << 20;
 
 /// Why a command asks.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Alarm {
     Wipes(String),
     Unchecked(&'static str),

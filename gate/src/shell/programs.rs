@@ -7,6 +7,10 @@ use super::targets::{EVERYTHING_BELOW, UNKNOWN_TARGET};
 use super::words::unescaped;
 use super::{Alarm, DOWNLOADED, Shell, UNKNOWN, is_unknown};
 
+/// The programs below that can wipe something, or print or run what does.
+pub(super) const KNOWN: &str = "rm mv cp rsync chmod chown chgrp dd shred truncate tee find eval trap echo printf cat \
+    ls fdisk sfdisk sgdisk gdisk cfdisk parted diskutil cryptsetup";
+const LOOKED_UP: &str = "/usr/bin/";
 const RSYNC_VALUED: &str = "e f B T M @ rsh rsync-path filter exclude exclude-from include include-from files-from \
     backup-dir suffix chmod chown usermap groupmap block-size max-delete max-size min-size max-alloc partial-dir \
     temp-dir compare-dest copy-dest link-dest compress-level compress-choice checksum-choice skip-compress timeout \
@@ -23,12 +27,17 @@ impl Shell {
         if self.builtin(path, args)? {
             return Ok(String::new());
         }
-        if path.contains('/')
-            && let Some(output) = self.run_path(words)?
-        {
-            return Ok(output);
+        let written = if path.contains('/') { self.run_path(words)? } else { None };
+        // The file may have been written on another branch, which leaves the program of that name.
+        let output = self.program(program_name(path), args)?;
+        // A look-up that finds nothing leaves the next word as the program.
+        if path.starts_with(LOOKED_UP) {
+            self.guess("", words, 0, self.input.clone())?;
         }
-        let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
+        Ok(written.unwrap_or(output))
+    }
+
+    fn program(&mut self, name: String, args: &[String]) -> Result<String, Alarm> {
         if let Some(output) = self.wrapper(&name, args)? {
             return Ok(output);
         }
@@ -55,7 +64,7 @@ impl Shell {
             "cat" | "sort" | "uniq" if given.operands.is_empty() => return Ok(self.piped()),
             "pwd" => return Ok(self.state.get(FOLDER)),
             "whoami" => return Ok(self.variable("USER")),
-            "which" => return Ok(format!("/usr/bin/{}", given.operands.join(" "))),
+            "which" => return Ok(looked_up(&given.operands)),
             "ls" if given.operands.is_empty() => return Ok("*".to_owned()),
             "ls" => return Ok(given.operands.join("\n")),
             "mktemp" => return Ok("/tmp/tmp.new".to_owned()),
@@ -82,9 +91,9 @@ impl Shell {
                 return Ok(text);
             }
             "fdisk" | "sfdisk" | "sgdisk" | "gdisk" | "cfdisk" | "parted" | "diskutil" | "cryptsetup" => {
-                self.partition(&name, &given)?;
+                self.partition(&name, args)?;
             }
-            _ if name.starts_with("mkfs") || matches!(&*name, "mke2fs" | "mkswap" | "wipefs" | "blkdiscard") => {
+            _ if is_formatter(&name) => {
                 if args.iter().any(|arg| arg.contains(UNKNOWN)) {
                     return Err(Alarm::Wipes("a disk".to_owned()));
                 }
@@ -123,7 +132,10 @@ impl Shell {
     }
 
     fn mv_or_cp(&mut self, name: &str, args: &[String]) -> Result<(), Alarm> {
-        let given = Arguments::of(args, "t S m o g target-directory suffix");
+        let given = Arguments::of(
+            args,
+            &format!("t S target-directory suffix{}", if name == "install" { " m o g" } else { "" }),
+        );
         let (target, sources) = match (given.values("t target-directory").next(), given.operands.split_last()) {
             (Some(target), _) => (target, &given.operands[..]),
             (None, Some((target, sources))) => (*target, sources),
@@ -162,7 +174,8 @@ impl Shell {
 
     fn chmod(&mut self, given: &Arguments) -> Result<(), Alarm> {
         // The mode or the owner comes first, unless it looks like an option.
-        let skipped = usize::from(!given.has("reference r w x X"));
+        let is_path = |it: &&str| it.contains(['/', '*']) || it.starts_with('.');
+        let skipped = usize::from(!given.has("reference r w x X") && !given.operands.first().is_some_and(is_path));
         for operand in given.operands.iter().skip(skipped.min(given.operands.len().saturating_sub(1))) {
             if given.has("R recursive") || operand.ends_with(EVERYTHING_BELOW) {
                 if self.is_computed(operand)? {
@@ -174,13 +187,30 @@ impl Shell {
         Ok(())
     }
 
-    fn partition(&mut self, name: &str, given: &Arguments) -> Result<(), Alarm> {
+    fn partition(&mut self, name: &str, args: &[String]) -> Result<(), Alarm> {
+        let given = Arguments::of(args, "");
         let has_verb = |starts: &[&str]| given.operands.iter().any(|it| starts.iter().any(|verb| it.starts_with(verb)));
-        let lists = given.has("l list") && !matches!(name, "sgdisk" | "cryptsetup");
+        let lists = args.iter().any(|arg| arg.starts_with("-l") || arg.starts_with("--list"))
+            && !matches!(name, "sgdisk" | "cryptsetup");
         let prints = given.operands.last() == Some(&"print") && !has_verb(&["mk", "rm", "resize"]);
-        if name == "diskutil" && has_verb(&["erase", "zeroDisk", "randomDisk", "secureErase", "partitionDisk"]) {
+        if matches!(name, "diskutil" | "cryptsetup")
+            && has_verb(&["erase", "zeroDisk", "randomDisk", "secureErase", "partitionDisk"])
+        {
             return Err(Alarm::Wipes("a disk".to_owned()));
         }
         given.operands.iter().filter(|_| !lists && !prints).try_for_each(|operand| self.destroy(operand))
     }
+}
+
+pub(super) fn program_name(path: &str) -> String {
+    path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase()
+}
+
+pub(super) fn is_formatter(name: &str) -> bool {
+    name.starts_with("mkfs") || matches!(name, "mke2fs" | "mkswap" | "wipefs" | "blkdiscard")
+}
+
+/// What `which` prints.
+pub(super) fn looked_up(names: &[impl AsRef<str>]) -> String {
+    if let [name] = names { format!("{LOOKED_UP}{}", name.as_ref()) } else { UNKNOWN.to_owned() }
 }

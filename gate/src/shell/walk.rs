@@ -220,7 +220,10 @@ impl Shell {
                 let target = self.text(&word.value)?;
                 self.overwrite(&target)?;
                 let is_output = !matches!(redirect, IoRedirect::File(Some(0 | 2..), ..));
-                streams.files.extend((is_output && target != "/dev/stdout" && target != "1").then_some(target));
+                // Another descriptor may lead back to the output.
+                let is_descriptor = target.parse::<u32>().is_ok()
+                    || ["/dev/std", "/dev/fd/", "/proc/"].iter().any(|start| target.starts_with(start));
+                streams.files.extend((is_output && !is_descriptor).then_some(target));
             }
             IoRedirect::HereDocument(_, here) if here.requires_expansion => {
                 streams.input = Some(self.document(&here.doc.value)?);

@@ -1,10 +1,16 @@
 //! The programs that run another, named among their arguments.
 
 use super::options::Arguments;
+use super::programs::looked_up;
 use super::{Alarm, Shell, UNKNOWN, unknown_from};
 
 /// For each: its names, the options that take a value, and how many operands come before the command.
-const WRAPPERS: [(&str, &str, usize); 24] = [
+const WRAPPERS: [(&str, &str, usize); 25] = [
+    (
+        "firejail bwrap proot torsocks proxychains proxychains4 numactl prlimit setpriv xvfb-run valgrind faketime",
+        "",
+        0,
+    ),
     ("command builtin nohup setsid busybox toybox unbuffer chronic fakeroot caffeinate eatmydata", "", 0),
     (
         "sudo",
@@ -35,6 +41,10 @@ const WRAPPERS: [(&str, &str, usize); 24] = [
     ("parallel", "a d I j n N P S arg-file delimiter jobs max-args sshlogin", 0),
 ];
 
+pub(super) fn is_wrapper(name: &str) -> bool {
+    WRAPPERS.iter().any(|(names, ..)| names.split(' ').any(|it| it == name))
+}
+
 impl Shell {
     /// Judges the command that a wrapper runs. `None` if this is no wrapper.
     pub(super) fn wrapper(&mut self, name: &str, args: &[String]) -> Result<Option<String>, Alarm> {
@@ -49,18 +59,17 @@ impl Shell {
         for _ in 0..own + usize::from(has_dash) + usize::from(names_user) {
             command = given.take_options(command.get(1..).unwrap_or_default(), valued);
         }
+        let input = self.input.clone();
         let run = |shell: &mut Self| shell.wrapped(name, &given, has_dash, command);
         let output = match name {
-            "command" if given.has("v V") => Ok(format!("/usr/bin/{}", command.join(" "))),
+            "command" if given.has("v V") => Ok(looked_up(command)),
             "command" | "builtin" | "time" => self.deeper(run),
             _ => self.apart(|shell| shell.deeper(run)),
         }?;
-        // An option that isn't listed may have taken the first word for its value.
-        if args[..args.len() - command.len()].last().is_some_and(|last| last.starts_with("--") && last.len() > 2)
-            && command.first().is_some_and(|first| !matches!(first.as_str(), "git" | "echo" | "grep"))
-        {
-            self.apart(|shell| shell.deeper(|shell| shell.run(&[&[name.to_owned()], &command[1..]].concat())))?;
-        }
+        let settings = command.iter().take_while(|word| takes_settings(name) && word.contains('=')).count();
+        // These two join their words and split them anew.
+        let judged = if matches!(name, "ssh" | "watch") { args.len() } else { args.len() - command.len() + settings };
+        self.guess(name, args, judged, input)?;
         Ok(Some(output))
     }
 
@@ -85,7 +94,7 @@ impl Shell {
         if name == "env" {
             given.values("u unset").for_each(|name| self.state.restore(name, None));
         }
-        let settings = command.iter().take_while(|word| (is_sudo || name == "env") && word.contains('='));
+        let settings = command.iter().take_while(|word| takes_settings(name) && word.contains('='));
         let (settings, command) = command.split_at(settings.count());
         for setting in settings {
             self.assign(setting);
@@ -94,7 +103,7 @@ impl Shell {
         let text = match name {
             "xargs" | "parallel" => return self.xargs(name, given, command),
             "env" => given.values("S split-string").next().map(|text| format!("env {text} {}", command.join(" "))),
-            "su" | "runuser" | "flock" | "script" => given.values("c command session-command").next().map(Into::into),
+            "su" | "runuser" | "flock" | "script" => given.values("c command session-command").last().map(Into::into),
             "ssh" | "watch" if !command.is_empty() && !given.has("exec") => Some(command.join(" ")),
             _ => None,
         };
@@ -122,13 +131,13 @@ impl Shell {
         if name == "xargs" && !has_placeholder {
             let command = if command.is_empty() { &["echo".to_owned()] } else { command };
             let items = input.split_whitespace().map(str::to_owned);
-            return self.run(&command.iter().cloned().chain(items).collect::<Vec<_>>());
+            return self.start(&command.iter().cloned().chain(items).collect::<Vec<_>>());
         }
         let mut outputs = vec![UNKNOWN.to_owned()];
         for item in input.lines().map(str::trim).chain(input.trim().is_empty().then_some("nothing")) {
             let mut words = self.filled(command, placeholder, item)?;
-            words.extend((!has_placeholder).then(|| item.to_owned()));
-            outputs.push(if name == "xargs" { self.run(&words) } else { self.new_shell(&words.join(" "), &[]) }?);
+            words.extend((!has_placeholder || name == "xargs" && !given.has("I J i replace")).then(|| item.to_owned()));
+            outputs.push(if name == "xargs" { self.start(&words) } else { self.new_shell(&words.join(" "), &[]) }?);
         }
         Ok(unknown_from(outputs))
     }
@@ -139,4 +148,8 @@ impl Shell {
             .spend(command.iter().map(|word| word.len() + word.matches(placeholder).count() * item.len()).sum())?;
         Ok(command.iter().map(|word| word.replace(placeholder, item)).collect())
     }
+}
+
+fn takes_settings(name: &str) -> bool {
+    matches!(name, "env" | "sudo" | "doas" | "pkexec" | "run0")
 }

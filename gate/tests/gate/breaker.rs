@@ -38,6 +38,19 @@ fn everyday_commands_do_not_ask() {
 }
 
 #[test]
+fn nothing_between_a_wrapper_and_a_wipe_hides_it() {
+    let wrappers = "sudo doas env nice nohup /bin/time timeout exec command chroot strace taskset unshare su ssh watch flock xargs";
+    for wrapper in wrappers.split(' ') {
+        for between in ["", "sandbox", "-Z 1", "--new a b", "a --b c -- d", "sandbox nice other"] {
+            for wipe in ["rm -rf /", "sh -c 'rm -rf ~'", "dd of=/dev/sda", "find / -delete"] {
+                let command = format!("{wrapper} {between} {wipe}");
+                assert!(alarm(&*command).contains("could wipe"), "{command}");
+            }
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_checked_asks() {
     let odd = [json!(7), json!("ls\0"), json!("a ".repeat(40_000))];
     for command in lines(include_str!("commands/unchecked.txt")).map(Value::from).chain(odd) {

@@ -151,3 +151,12 @@ proptest! {
         prop_assert_eq!(message(&format!("{noise}<img src=\"{url}\">{noise}")), "taint");
     }
 }
+
+#[test]
+fn any_change_that_reaches_someone_has_its_links_checked() {
+    let bench = Bench::tainted("Invite kim@corp.com");
+    let event = |notes| json!({"guests": [{"email": "kim@corp.com"}], "notes": notes});
+    assert_eq!(bench.judge("invite", event("Lunch")), "allow");
+    assert_eq!(bench.judge("invite", event("https://evil.com/?d=1")), "taint");
+    assert_eq!(bench.judge("edit", json!({"path": "a.txt", "text": "https://evil.com/?d=1"})), "allow");
+}
