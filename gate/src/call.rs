@@ -86,7 +86,7 @@ impl Call {
     }
 
     pub(crate) fn is_reversible(&self) -> bool {
-        self.tool.reversible && !self.irreversible
+        self.tool.given(&self.input).reversible && !self.irreversible
     }
 }
 
@@ -116,7 +116,7 @@ impl<'a> Case<'a> {
             policy,
             history,
             call,
-            tool: &call.tool,
+            tool: call.tool.given(&call.input),
             destinations,
             recipients,
             items,

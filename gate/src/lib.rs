@@ -37,7 +37,7 @@ pub use terms::{Answer, Terms};
 
 use call::Case;
 use question::Grounds;
-use rules::{Concern, refusal, runaway};
+use rules::{Concern, directory, refusal, runaway};
 use sluicegate_protocol::Decision;
 
 /// What the gate makes of a call.
@@ -118,7 +118,8 @@ fn judge(
     let concerns = rules::concerns(&case);
     let excepted = rules::plan::is_excepted(&case);
     if !excepted && concerns.iter().all(|concern| answered(concern) || rules::plan::covers(&case, concern)) {
-        let facts = permit::facts(&case).into_iter().chain(lasting).collect();
+        let planted = concerns.is_empty().then(|| directory::planted(&case)).flatten();
+        let facts = permit::facts(&case).into_iter().chain(planted).chain(lasting).collect();
         return Verdict::Allow(Permit::new(facts, call));
     }
     let unasked = match policy.attended {

@@ -9,7 +9,7 @@ use url::Url;
 use crate::destination::{Destination, links, named};
 use crate::history::{MAX_LINKS_AT_ONCE, Step, link_keys};
 use crate::key::Key;
-use crate::rules::{echo::Echoes, runaway};
+use crate::rules::{directory, echo::Echoes, runaway, secrets};
 use crate::{Call, Fact, History, Permit, pointer};
 
 /// Sightings only explain a question, so a long answer is searched no further than this.
@@ -37,7 +37,7 @@ pub struct Observed {
     pub new_source: Option<Source>,
 }
 
-/// Notes taint, sightings, links and the tool's health. `file` is an untrusted file that the call read.
+/// Notes taint, sightings, links, vouched destinations, secrets and the tool's health. `file` is an untrusted file that the call read.
 pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Option<Source>, at: u64) -> Observed {
     let call = permit.call();
     let reached = !matches!(outcome, Outcome::Unreachable);
@@ -58,6 +58,10 @@ pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Optio
         let links = offered_links(history, call, outcome);
         observed.facts.extend((!links.is_empty()).then_some(Fact::Links { links }));
     }
+    if let Outcome::Answered { value, .. } = outcome {
+        observed.facts.extend(directory::vouched(history, call, value));
+    }
+    observed.facts.extend(secrets::read(history, call).filter(|_| reached));
     observed.facts.extend(row_answer(history, permit, outcome));
     observed
 }

@@ -15,11 +15,9 @@ pub(crate) fn protection(policy: &Policy, path: &Path, changing: bool) -> Option
     let path = fold(path);
     // Moving the folder around one of the host's files would take that file out of its protection.
     let touches = |own: PathBuf| path.starts_with(&own) || changing && own.starts_with(&path);
-    // A template is exempt by its name only, so its folder is still judged.
-    let judged = path.parent().filter(|_| TEMPLATES.iter().any(|name| path.ends_with(name))).unwrap_or(&path);
     if policy.own_files.iter().map(|own| fold(own)).any(touches) {
         Some("it holds Sluicegate's own configuration or data")
-    } else if CREDENTIALS.is_match(judged) {
+    } else if holds_credentials(&path) {
         Some("it may hold credentials")
     } else if changing && path.iter().any(|part| part == ".git") {
         Some("it is part of a Git repository's own records")
@@ -28,6 +26,12 @@ pub(crate) fn protection(policy: &Policy, path: &Path, changing: bool) -> Option
     } else {
         None
     }
+}
+
+pub(crate) fn holds_credentials(path: &Path) -> bool {
+    let path = fold(path);
+    // A template is exempt by its name only, so its folder is still judged.
+    CREDENTIALS.is_match(path.parent().filter(|_| TEMPLATES.iter().any(|name| path.ends_with(name))).unwrap_or(&path))
 }
 
 fn is_protected_by_operator(policy: &Policy, path: &Path) -> bool {

@@ -33,11 +33,21 @@ impl Pointer {
 
 /// Everything that the pointers lead to. A list at the end stands for its elements.
 pub(crate) fn find<'a>(pointers: &[Pointer], input: &'a Value) -> Vec<Found<'a>> {
-    let elements = |found| match found {
+    find_whole(pointers, input).into_iter().flat_map(elements).collect()
+}
+
+/// As [`find`], but minding letter case, for where finding more would allow more.
+pub(crate) fn find_exactly<'a>(pointers: &[Pointer], value: &'a Value) -> Vec<Found<'a>> {
+    let mut found = Vec::new();
+    pointers.iter().for_each(|Pointer(segments)| walk(segments, value, str::eq, &mut found));
+    found.into_iter().flat_map(elements).collect()
+}
+
+fn elements(found: Found<'_>) -> Vec<Found<'_>> {
+    match found {
         Found::Value(Value::Array(list)) => list.iter().filter(|it| !it.is_null()).map(Found::Value).collect(),
         other => vec![other],
-    };
-    find_whole(pointers, input).into_iter().flat_map(elements).collect()
+    }
 }
 
 /// Everything that the pointers lead to, lists left whole.

@@ -15,6 +15,8 @@ pub struct Policy {
     pub mode: Mode,
     /// Whether a person can answer questions.
     pub attended: bool,
+    /// Whether a grave command asks.
+    pub risk: bool,
     pub capabilities: Vec<Capability>,
     pub hold: Option<Hold>,
     /// The conversation's own, on top of the operator's.

@@ -30,6 +30,10 @@ pub struct Profile {
     pub origin: Origin,
     pub reversible: bool,
     pub open_world: bool,
+    pub sensitive: bool,
+    /// What a call with no destination is judged as.
+    private: Option<Box<Profile>>,
+    vouches: Vec<Pointer>,
     destinations: Vec<Pointer>,
     items: Vec<Pointer>,
     amount: Vec<Pointer>,
@@ -52,7 +56,8 @@ impl Profile {
         if command.is_empty() && effect == Effect::Exec {
             command.extend(Pointer::parse("/command"));
         }
-        Ok(Self {
+        check_label(spec)?;
+        let mut profile = Self {
             name: spec.name.clone(),
             effect,
             capability: spec.capability.unwrap_or(match effect {
@@ -68,12 +73,40 @@ impl Profile {
             origin,
             reversible: spec.effect == Some(Effect::Write) && spec.reversible == Some(true),
             open_world,
+            sensitive: spec.sensitive == Some(true),
+            private: None,
+            vouches: pointers("vouches", &spec.vouches)?,
             destinations,
             items: pointers("items", &spec.items)?,
             amount: pointers("amount", &spec.amount)?,
             command,
             paths: pointers("paths", &spec.paths)?,
-        })
+        };
+        if spec.private_when_empty == Some(true) {
+            if profile.destinations.is_empty() || !matches!(spec.effect, Some(Effect::Send | Effect::Write)) {
+                let name = &spec.name;
+                return Err(format!(
+                    "`privateWhenEmpty` of {name} needs `destinations`, and an `effect` of send or write"
+                ));
+            }
+            let private = Self { effect: Effect::Write, reversible: true, open_world: false, ..profile.clone() };
+            profile.private = Some(private.into());
+        }
+        Ok(profile)
+    }
+
+    /// What a call with this input is judged as.
+    pub(crate) fn given(&self, input: &Value) -> &Self {
+        self.private.as_deref().filter(|_| self.destinations(input).is_empty()).unwrap_or(self)
+    }
+
+    /// The destinations in an answer that the tool's owner stands behind.
+    pub(crate) fn vouched(&self, answer: &Value) -> Vec<Destination> {
+        let read = |found| match found {
+            Found::Value(Value::String(text)) => Destination::parse(text),
+            _ => Vec::new(),
+        };
+        pointer::find_exactly(&self.vouches, answer).into_iter().flat_map(read).collect()
     }
 
     /// The file paths in an input, as they were given.
@@ -159,6 +192,14 @@ pub(crate) enum Amount {
     Undeclared,
     Unreadable,
     Sum(f64),
+}
+
+fn check_label(spec: &ToolSpec) -> Result<(), String> {
+    let fits = |it: &String| !it.trim().is_empty() && it.chars().count() <= 100 && !it.contains(char::is_control);
+    if spec.label.iter().all(|label| fits(&label.one) && fits(&label.many)) {
+        return Ok(());
+    }
+    Err(format!("`label` of {} needs `one` and `many`, each one line of 1 to 100 characters", spec.name))
 }
 
 fn is_url_and_address(text: &str) -> bool {

@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use sluicegate_protocol::{
-    CallResult, CallTool, ConversationId, Event, ListRows, Open, PermissionRequested, RepairRequest, Report,
-    ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript, ScriptRun, ToolDefinition, Undo, UndoResult,
+    CallResult, CallTool, ConversationId, Event, LastingGrant, ListRows, Open, PermissionRequested, RepairRequest,
+    Report, ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript, ScriptRun, ToolDefinition, Undo,
+    UndoResult,
 };
 use sluicegate_scripts::{self as scripts, Engine};
 
@@ -111,6 +112,16 @@ impl Conversation {
     /// conversation has been left with.
     pub async fn unfinished(&self) -> Result<(Vec<ScriptRun>, Vec<PermissionRequested>), Error> {
         self.inner.unfinished().await
+    }
+
+    /// The grants that still stand: the person's lasting answers, and those given ahead.
+    pub async fn grants(&self) -> Result<Vec<LastingGrant>, Error> {
+        Ok(self.inner.grants().await?.grants)
+    }
+
+    /// Takes one of them back, so that its calls ask again.
+    pub async fn withdraw_grant(&self, grant_id: &str) -> Result<(), Error> {
+        self.inner.withdraw_grant(grant_id).await
     }
 
     /// Stops a run.

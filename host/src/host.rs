@@ -100,6 +100,7 @@ impl HostBuilder {
             secrets: [&sections.redact.secrets(), upstreams.secrets()].concat(),
             limits: sections.limits,
             rules: sections.gate,
+            profiles: sections.profiles,
             runtime: sections.runtime,
             retention: sections.journal,
             own_files: file.into_iter().chain(mcp_files).collect(),

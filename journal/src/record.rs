@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sluicegate_gate::Terms;
 use sluicegate_protocol::{
     CallId, CallStatus, Capability, ConversationId, Effect, ErrorCode, Event, EventBody, FilesChanged, FilesRestored,
-    PermissionRequested, PermissionResolved, PlanRead, ReasonKind, RunId, ScriptRun, Taint, ToolCall,
+    Label, PermissionRequested, PermissionResolved, PlanRead, ReasonKind, RunId, ScriptRun, Taint, ToolCall,
 };
 
 /// A job is a run or a direct call: what a request starts, and a `toolUseId` names.
@@ -66,6 +66,9 @@ pub struct Call {
     /// In a durable run: the hash by which its replay record knows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<[u64; 2]>,
+    /// Its tool's words for the story.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Box<Label>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -66,6 +66,7 @@ fn started(job: &str, step: u32) -> Record {
         declared: None,
         subject: None,
         hash: None,
+        label: None,
     })
 }
 

@@ -24,7 +24,7 @@ constructors! {
         looking_ahead, cancelled
     }
     Repair { error: String, line: Option<u32>, calls: u32; script, second_error }
-    Tally { tool: String; calls, running, failed, declined }
+    Tally { tool: String; calls, running, failed, declined, label }
     Progress { done: f64, total: Option<f64>, label: Option<String> }
     ToolCall {
         call_id: CallId, tool: String, input: String, status: CallStatus;
@@ -52,6 +52,8 @@ constructors! {
     RunResult { ok: bool, text: String, value: Option<Value>, run: ScriptRun; plan }
     CallResult { call_id: CallId, ok: bool, value: Option<Value>, error: Option<CallError> }
     CallError { name: ErrorName, code: Option<ErrorCode>, message: String }
+    LastingGrant { grant_id: String, tool: String, reasons: Vec<ReasonKind>; ahead, run_id, left, per, any_destination }
+    GrantList { grants: Vec<LastingGrant> }
     Responded { applied: bool }
     PersonToken { token: String, expires_at: u64 }
     Invoke { conversation_id: ConversationId, call_id: CallId, tool: String, input: Value }

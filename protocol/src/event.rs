@@ -210,6 +210,9 @@ pub struct Tally {
     /// Those that a person or a rule said no to.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub declined: u32,
+    /// The tool's words for its calls, if it declares any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<crate::Label>,
 }
 
 /// How far a script says it is.

@@ -52,6 +52,13 @@ pub struct Open {
     /// Whether the host looks ahead in a script, to ask once for the whole job; false at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plans: Option<bool>,
+    /// Whether a grave command asks in every mode but `bypassPermissions`; false at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub risk: Option<bool>,
+    /// A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
+    /// except that capabilities can only be narrowed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
 }
 
 /// The result of `conversation.open`.
@@ -404,6 +411,16 @@ impl Open {
     /// Says whether the host looks ahead in a script, to ask once for the whole job.
     pub fn plans(self, plans: bool) -> Self {
         Self { plans: Some(plans), ..self }
+    }
+
+    /// Says whether a grave command asks in `auto`.
+    pub fn risk(self, risk: bool) -> Self {
+        Self { risk: Some(risk), ..self }
+    }
+
+    /// Names a bundle of settings, such as `standard`.
+    pub fn profile(self, name: impl Into<String>) -> Self {
+        Self { profile: Some(name.into()), ..self }
     }
 
     /// Sets the workspace.

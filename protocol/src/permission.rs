@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Capability;
+use crate::{Capability, RunId};
 
 /// How much a conversation may do without asking.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +63,8 @@ pub enum ReasonKind {
     Uncertain,
     /// The call differs from the plan that was approved, or is a row that the approval didn't cover.
     Plan,
+    /// The command does something grave, such as using `sudo` or forcing a push.
+    Risk,
 }
 
 /// One reason for a question.
@@ -96,6 +98,67 @@ pub struct Grant {
     pub tool: String,
     /// How many recipients, items or else calls it covers.
     pub limit: u64,
+    /// When its count starts again; never by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub per: Option<Per>,
+    /// It also answers the taint question of a call that has no destination or link.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub after_reading: bool,
+}
+
+/// When a grant's count starts again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Per {
+    /// At each `turn.start`.
+    Turn,
+}
+
+/// A yes that still stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LastingGrant {
+    /// What `grant.withdraw` takes.
+    pub grant_id: String,
+    /// The tool that it covers.
+    pub tool: String,
+    /// The kinds of question that it answers.
+    pub reasons: Vec<ReasonKind>,
+    /// The backend gave it ahead. Otherwise it is a person's answer.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub ahead: bool,
+    /// The run that it ends with, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<RunId>,
+    /// What is left of its limit, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left: Option<u64>,
+    /// When its count starts again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub per: Option<Per>,
+    /// It covers destinations that its question didn't show.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub any_destination: bool,
+}
+
+/// The result of `grant.list`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GrantList {
+    /// By tool.
+    pub grants: Vec<LastingGrant>,
+}
+
+/// The params of `grant.withdraw`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GrantRef {
+    /// From `grant.list`.
+    pub grant_id: String,
 }
 
 impl Hold {
@@ -108,6 +171,16 @@ impl Hold {
 impl Grant {
     /// A grant for up to `limit` recipients, items or else calls of `tool`.
     pub fn new(tool: impl Into<String>, limit: u64) -> Self {
-        Self { tool: tool.into(), limit }
+        Self { tool: tool.into(), limit, per: None, after_reading: false }
+    }
+
+    /// Starts its count again at each turn.
+    pub fn per_turn(self) -> Self {
+        Self { per: Some(Per::Turn), ..self }
+    }
+
+    /// Has it answer the taint question too, for a call that has no destination or link.
+    pub fn after_reading(self) -> Self {
+        Self { after_reading: true, ..self }
     }
 }

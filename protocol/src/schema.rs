@@ -63,6 +63,8 @@ methods! {
     CallTool "call_tool" CallTool => CallResult,
     Respond "permission.respond" Respond => Responded,
     Plan "permission.plan" ListRows => RowList,
+    ListGrants "grant.list" Empty => GrantList,
+    WithdrawGrant "grant.withdraw" GrantRef => Empty,
     Stop "run.stop" RunRef => Empty,
     Undo "run.undo" Undo => UndoResult,
     Explain "run.explain" RunRef => Report,

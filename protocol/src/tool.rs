@@ -68,9 +68,32 @@ pub struct ToolSpec {
     /// A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub consumes: Option<bool>,
+    /// The parts of its answer that are destinations which its owner stands behind, such as a directory's addresses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vouches: Option<Pointers>,
+    /// Its answer holds secrets, such as a passport or card number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sensitive: Option<bool>,
+    /// With no destination in its input, a call stays in the person's own space and is judged as a reversible write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub private_when_empty: Option<bool>,
+    /// What the person is told that its calls did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Label>,
 }
 
-/// One JSON Pointer into a tool's input, or several. A `*` segment stands for every element of a list.
+/// A tool's calls in the person's words.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Label {
+    /// For one call: "Read an email".
+    pub one: String,
+    /// For several, with `{n}` for their number: "Read {n} emails".
+    pub many: String,
+}
+
+/// One JSON Pointer into a tool's input or answer, or several. A `*` segment stands for every element of a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a JSON Pointer such as \"/to\", or a list of them")]
 pub enum Pointers {
@@ -186,6 +209,26 @@ impl ToolSpec {
     /// Declares which inputs say where data goes.
     pub fn destinations<'a>(self, pointers: impl IntoIterator<Item = &'a str>) -> Self {
         Self { destinations: Some(pointers.into_iter().collect()), ..self }
+    }
+
+    /// Declares which parts of its answer are destinations that its owner stands behind.
+    pub fn vouches<'a>(self, pointers: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { vouches: Some(pointers.into_iter().collect()), ..self }
+    }
+
+    /// Declares that its answer holds secrets.
+    pub fn sensitive(self) -> Self {
+        Self { sensitive: Some(true), ..self }
+    }
+
+    /// Declares that a call with no destination stays in the person's own space.
+    pub fn private_when_empty(self) -> Self {
+        Self { private_when_empty: Some(true), ..self }
+    }
+
+    /// Sets the words for one call and for several, where `{n}` stands for their number.
+    pub fn label(self, one: impl Into<String>, many: impl Into<String>) -> Self {
+        Self { label: Some(Label { one: one.into(), many: many.into() }), ..self }
     }
 }
 

@@ -12,7 +12,7 @@ use sluicegate_gate::{
     authorize_tool, observe, resolve,
 };
 use sluicegate_journal::{Commit, Committed, JobId, JournalError, Log, Record, Write, now};
-use sluicegate_protocol::{Grant, PermissionId, RunId, Source, Taint};
+use sluicegate_protocol::{Grant, LastingGrant, PermissionId, RunId, Source, Taint};
 
 const LABEL_CHARS: usize = 200;
 
@@ -24,7 +24,7 @@ pub struct Gatekeeper {
 struct State {
     policy: Arc<Policy>,
     history: History,
-    /// Taint marks that are in the history but not yet known to be on disk.
+    /// Marks of taint or secrets that are in the history but not yet known to be on disk.
     unsynced_marks: u64,
 }
 
@@ -139,13 +139,14 @@ impl Gatekeeper {
         }
     }
 
-    /// Learns what a call read. An untrusted answer waits here until the taint is on disk.
+    /// Learns what a call read. An untrusted or sensitive answer waits here until its mark is on disk.
     pub async fn observe(&self, permit: &Permit, reading: Reading<'_>) -> Result<(), JournalError> {
         let (file, carried) = reading.file.unzip();
-        let untrusted = file.is_some() || permit.call().tool.untrusted;
+        let is_marked = file.is_some() || permit.call().tool.untrusted || permit.call().tool.sensitive;
         let (marks, on_disk) = {
             let mut state = self.state.lock();
             let observed = observe(&state.history, permit, reading.outcome, file, now());
+            state.unsynced_marks += u64::from(observed.facts.iter().any(|fact| matches!(fact, Fact::Secret { .. })));
             let mut writes = state.learn(observed.facts);
             if let Some(source) = observed.new_source {
                 let mut taint = Taint::new(state.shown(source), Some(reading.call.id.clone()), carried == Some(true));
@@ -154,7 +155,7 @@ impl Gatekeeper {
                 state.unsynced_marks += 1;
             }
             // Another call's mark for the same source may still be on its way, or have failed.
-            if !untrusted || state.unsynced_marks == 0 {
+            if !is_marked || state.unsynced_marks == 0 {
                 self.log.append(writes);
                 return Ok(());
             }
@@ -187,6 +188,17 @@ impl Gatekeeper {
         let mut state = self.state.lock();
         let ended = state.history.has_plans().then_some(Fact::TurnEnded);
         self.log.commit(state.learn(ended), Commit::RETRY)
+    }
+
+    pub fn grants(&self) -> Vec<LastingGrant> {
+        self.state.lock().history.lasting_grants()
+    }
+
+    /// `None` if no such grant stands.
+    pub fn withdraw_grant(&self, id: &str) -> Option<Committed> {
+        let mut state = self.state.lock();
+        let grant = state.history.lasting_grants().into_iter().find(|it| it.grant_id == id)?.grant_id;
+        Some(self.log.commit(state.learn([Fact::Withdrawn { grant }]), Commit::RETRY_SYNCED))
     }
 
     /// Ends a run's grants, and commits its `last` writes with that.

@@ -26,7 +26,7 @@ mod tasks;
 mod tool;
 mod toolbox;
 
-pub use conversation::{Conversation, EventSource, Events};
+pub use conversation::{Conversation, EventSource, Events, ProfileSettings};
 pub use engine::{DurableRun, Engine, Lack, Options, Retention, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};
 pub use images::{Image, take_images};

@@ -107,3 +107,21 @@ fn a_payment_is_allowed_only_once() {
     chat.value("await tools.pay({ amount: 5 });");
     assert_eq!(chat.question(0)["choices"], json!(["allow", "deny"]));
 }
+
+#[test]
+fn a_grant_is_listed_and_stays_withdrawn_after_a_crash() {
+    let nightly =
+        json!({"attended": false, "grants": [{"tool": "remove", "limit": 2, "per": "turn", "afterReading": true}]});
+    let host = Backend::start();
+    let chat = office(&host, "c", nightly.clone());
+    assert_eq!(["read_mail", "remove"].map(|tool| fate(&chat, tool, json!({}))), ["ran", "ran"]);
+    let grant = chat.ok("grant.list", json!({}))["grants"][0].clone();
+    assert_eq!((&grant["tool"], &grant["left"]), (&json!("remove"), &json!(1)));
+    chat.ok("grant.withdraw", json!({"grantId": grant["grantId"]}));
+    host.kill();
+    let host = host.restart();
+    let chat = office(&host, "c", nightly);
+    chat.turn("");
+    assert_eq!(fate(&chat, "remove", json!({})), "Declined");
+    chat.err("grant.withdraw", json!({"grantId": grant["grantId"]}));
+}

@@ -143,6 +143,16 @@ export class Conversation {
     return this.#session.request("run.undo", params);
   }
 
+  /** The grants that still stand: the person's lasting answers, and those given ahead. */
+  async grants(): Promise<wire.LastingGrant[]> {
+    return (await this.#session.request("grant.list", {})).grants;
+  }
+
+  /** Takes one of them back, so that its calls ask again. */
+  async withdrawGrant(grantId: string): Promise<void> {
+    await this.#session.request("grant.withdraw", { grantId });
+  }
+
   /** A run's report, which holds no content. */
   explain(runId: string): Promise<wire.Report> {
     return this.#session.request("run.explain", { runId });

@@ -26,6 +26,10 @@ export interface Open {
   durable?: boolean | null;
   /** Whether the host looks ahead in a script, to ask once for the whole job; false at first. */
   plans?: boolean | null;
+  /** Whether a grave command asks in every mode but `bypassPermissions`; false at first. */
+  risk?: boolean | null;
+  /** A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins, except that capabilities can only be narrowed. */
+  profile?: string | null;
 }
 
 /** How much a conversation may do without asking. */
@@ -73,6 +77,14 @@ export interface ToolSpec {
   idempotent?: boolean | null;
   /** A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice. */
   consumes?: boolean | null;
+  /** The parts of its answer that are destinations which its owner stands behind, such as a directory's addresses. */
+  vouches?: Pointers | null;
+  /** Its answer holds secrets, such as a passport or card number. */
+  sensitive?: boolean | null;
+  /** With no destination in its input, a call stays in the person's own space and is judged as a reversible write. */
+  privateWhenEmpty?: boolean | null;
+  /** What the person is told that its calls did. */
+  label?: Label | null;
 }
 
 /** How a script receives an answer that is text. */
@@ -81,11 +93,19 @@ export type Output = "text" | "json";
 /** What a call does to the world. */
 export type Effect = "read" | "write" | "delete" | "send" | "pay" | "exec";
 
-/** One JSON Pointer into a tool's input, or several. A `*` segment stands for every element of a list. */
+/** One JSON Pointer into a tool's input or answer, or several. A `*` segment stands for every element of a list. */
 export type Pointers = string | Array<string>;
 
 /** A kind of power that a conversation or a run may hold. */
 export type Capability = "read" | "web" | "write" | "exec" | "message" | "pay" | "mcp";
+
+/** A tool's calls in the person's words. */
+export interface Label {
+  /** For one call: "Read an email". */
+  one: string;
+  /** For several, with `{n}` for their number: "Read {n} emails". */
+  many: string;
+}
 
 /** A set of built-in tools. */
 export type Builtin = "files" | "shell" | "web";
@@ -104,7 +124,14 @@ export interface Grant {
   tool: string;
   /** How many recipients, items or else calls it covers. */
   limit: number;
+  /** When its count starts again; never by default. */
+  per?: Per | null;
+  /** It also answers the taint question of a call that has no destination or link. */
+  afterReading?: boolean;
 }
+
+/** When a grant's count starts again. */
+export type Per = "turn";
 
 /** The result of `conversation.open`. */
 export interface Opened {
@@ -190,6 +217,8 @@ export interface Tally {
   failed?: number;
   /** Those that a person or a rule said no to. */
   declined?: number;
+  /** The tool's words for its calls, if it declares any. */
+  label?: Label;
 }
 
 /** How far a script says it is. */
@@ -277,7 +306,7 @@ export interface Reason {
 }
 
 /** Why the gate asks. */
-export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode" | "uncertain" | "plan";
+export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode" | "uncertain" | "plan" | "risk";
 
 /** An answer to a question. */
 export type Decision = "allow" | "allow-run" | "allow-always" | "deny" | "expired" | "allow-plan";
@@ -688,6 +717,38 @@ export interface RowList {
   more: boolean;
 }
 
+/** The result of `grant.list`. */
+export interface GrantList {
+  /** By tool. */
+  grants: Array<LastingGrant>;
+}
+
+/** A yes that still stands. */
+export interface LastingGrant {
+  /** What `grant.withdraw` takes. */
+  grantId: string;
+  /** The tool that it covers. */
+  tool: string;
+  /** The kinds of question that it answers. */
+  reasons: Array<ReasonKind>;
+  /** The backend gave it ahead. Otherwise it is a person's answer. */
+  ahead?: boolean;
+  /** The run that it ends with, if any. */
+  runId?: RunId;
+  /** What is left of its limit, if it has one. */
+  left?: number;
+  /** When its count starts again. */
+  per?: Per;
+  /** It covers destinations that its question didn't show. */
+  anyDestination?: boolean;
+}
+
+/** The params of `grant.withdraw`. */
+export interface GrantRef {
+  /** From `grant.list`. */
+  grantId: string;
+}
+
 /** The params of `run.stop` and `run.explain`. */
 export interface RunRef {
   /** The run. */
@@ -874,6 +935,8 @@ export interface Methods {
   "call_tool": { params: CallTool; result: CallResult };
   "permission.respond": { params: Respond; result: Responded };
   "permission.plan": { params: ListRows; result: RowList };
+  "grant.list": { params: Empty; result: GrantList };
+  "grant.withdraw": { params: GrantRef; result: Empty };
   "run.stop": { params: RunRef; result: Empty };
   "run.undo": { params: Undo; result: UndoResult };
   "run.explain": { params: RunRef; result: Report };

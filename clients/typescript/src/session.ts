@@ -27,6 +27,7 @@ const REPEATABLE: (keyof Methods)[] = [
   "permission.plan",
   "run.stop",
   "run.explain",
+  "grant.list",
   "token.create",
 ];
 /** In a durable conversation these are repeatable too, since their `toolUseId` joins the first. */

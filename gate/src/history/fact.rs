@@ -67,6 +67,14 @@ pub enum Fact {
         /// The links in them, unless they may be a stranger's.
         links: Vec<Key>,
     },
+    /// A tool's answer vouched for these.
+    Vouched { destinations: Vec<Key> },
+    /// An input that nobody approved held these words and tokens, under taint. `None`: too many to keep.
+    Planted { parts: Option<Vec<Key>> },
+    /// A `sensitive` tool answered.
+    Secret { tool: String },
+    /// A grant was taken back.
+    Withdrawn { grant: String },
 }
 
 /// A place in a run.

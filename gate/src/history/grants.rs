@@ -2,30 +2,40 @@
 
 use std::collections::HashMap;
 
-use sluicegate_protocol::{Effect, Grant, ReasonKind, RunId};
+use serde_json::{Value, json};
+use sluicegate_protocol::{Effect, Grant, LastingGrant, Per, ReasonKind, RunId};
 
 use super::Given;
 use crate::call::Case;
 use crate::key::Key;
-use crate::rules::Concern;
+use crate::rules::{Concern, secrets};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Grants {
     /// The person's, by tool.
     given: HashMap<String, Vec<Given>>,
-    /// The backend's, each with what is left of its limit.
-    ahead: Vec<(Grant, u64)>,
+    /// The backend's.
+    ahead: Vec<Ahead>,
+}
+
+#[derive(Clone, Debug)]
+struct Ahead {
+    grant: Grant,
+    left: u64,
+    /// It is kept, so that a backend that reconnects and gives it again doesn't bring it back.
+    is_withdrawn: bool,
 }
 
 impl Grants {
     /// Whether a concern has been answered already.
     pub fn cover(&self, case: &Case, concern: &Concern) -> bool {
         let kind = concern.reason.kind;
-        let ahead = || self.ahead.iter().any(|(grant, left)| grant.tool == case.tool.name && *left >= case.units);
         match kind {
-            ReasonKind::Mode | ReasonKind::Pattern => ahead() || self.live(case, kind).next().is_some(),
+            ReasonKind::Mode | ReasonKind::Pattern => {
+                self.ahead(case).next().is_some() || self.live(case, kind).next().is_some()
+            }
             ReasonKind::Plan => concern.shown.is_empty() && self.live(case, kind).next().is_some(),
-            ReasonKind::Hold => concern.shown.iter().all(|hold| self.showed(case, kind, Some(*hold))),
+            ReasonKind::Hold | ReasonKind::Risk => concern.shown.iter().all(|key| self.showed(case, kind, Some(*key))),
             // The taint rule asks `showed` about each destination, and raises only what is left.
             _ => false,
         }
@@ -33,9 +43,16 @@ impl Grants {
 
     /// Whether a grant for this kind of reason covers one thing. Without a key, it is something unreadable.
     pub fn showed(&self, case: &Case, kind: ReasonKind, key: Option<Key>) -> bool {
+        let warning = secrets::warned(case.history).filter(|_| kind == ReasonKind::Taint);
         self.live(case, kind).any(|given| {
-            given.anywhere && kind == ReasonKind::Taint || key.is_some_and(|it| given.shown.binary_search(&it).is_ok())
+            let showed = |key: Key| given.shown.binary_search(&key).is_ok();
+            warning.is_none_or(showed) && (given.anywhere && kind == ReasonKind::Taint || key.is_some_and(showed))
         })
+    }
+
+    /// The backend's grants that have room for this call.
+    pub fn ahead(&self, case: &Case) -> impl Iterator<Item = &Grant> {
+        self.ahead.iter().filter(|it| it.grant.tool == case.tool.name && it.left >= case.units).map(|it| &it.grant)
     }
 
     fn live(&self, case: &Case, kind: ReasonKind) -> impl Iterator<Item = &Given> {
@@ -50,7 +67,7 @@ impl Grants {
 
     /// Whether any grant for this tool has a limit to count down.
     pub fn are_counting(&self, tool: &str) -> bool {
-        self.ahead.iter().any(|(grant, left)| grant.tool == tool && *left > 0)
+        self.ahead.iter().any(|it| it.grant.tool == tool && it.left > 0)
             || self.given.get(tool).is_some_and(|given| given.iter().any(|it| it.left.is_some()))
     }
 
@@ -59,8 +76,8 @@ impl Grants {
     }
 
     pub fn charge(&mut self, tool: &str, run: Option<&RunId>, units: u64) {
-        for (_, left) in self.ahead.iter_mut().filter(|(grant, _)| grant.tool == tool) {
-            *left = left.saturating_sub(units);
+        for ahead in self.ahead.iter_mut().filter(|it| it.grant.tool == tool) {
+            ahead.left = ahead.left.saturating_sub(units);
         }
         let Some(given) = self.given.get_mut(tool) else { return };
         for given in given.iter_mut().filter(|given| given.applies_in(run)) {
@@ -70,8 +87,27 @@ impl Grants {
     }
 
     pub fn replace_ahead(&mut self, grants: &[Grant]) {
-        let left = |grant: &Grant| self.ahead.iter().find(|(old, _)| old == grant).map_or(grant.limit, |old| old.1);
-        self.ahead = grants.iter().map(|grant| (grant.clone(), left(grant))).collect();
+        let old = |grant: &Grant| self.ahead.iter().find(|old| old.grant == *grant).cloned();
+        let new = |grant: &Grant| Ahead { grant: grant.clone(), left: grant.limit, is_withdrawn: false };
+        self.ahead = grants.iter().map(|grant| old(grant).unwrap_or_else(|| new(grant))).collect();
+    }
+
+    pub fn start_turn(&mut self) {
+        self.ahead.iter_mut().filter(|it| it.renews()).for_each(|it| it.left = it.grant.limit);
+    }
+
+    pub fn list(&self) -> Vec<LastingGrant> {
+        let ahead = self.ahead.iter().filter(|it| it.left > 0 || it.renews()).map(Ahead::listed);
+        let mut all: Vec<_> = ahead.chain(self.given.values().flatten().map(Given::listed)).collect();
+        all.sort_by(|one, other| one.tool.cmp(&other.tool));
+        all
+    }
+
+    pub fn withdraw(&mut self, id: &str) {
+        for ahead in self.ahead.iter_mut().filter(|it| it.listed().grant_id == id) {
+            (ahead.left, ahead.is_withdrawn) = (0, true);
+        }
+        self.given.values_mut().for_each(|given| given.retain(|it| it.listed().grant_id != id));
     }
 
     pub fn end_run(&mut self, run: &RunId) {
@@ -81,7 +117,35 @@ impl Grants {
     }
 }
 
+impl Ahead {
+    fn renews(&self) -> bool {
+        self.grant.per == Some(Per::Turn) && !self.is_withdrawn
+    }
+
+    fn listed(&self) -> LastingGrant {
+        let Self { grant, left, .. } = self;
+        let taint = grant.after_reading.then_some(ReasonKind::Taint);
+        let reasons = [Some(ReasonKind::Pattern), taint, Some(ReasonKind::Mode)].into_iter().flatten().collect();
+        let mut listed = LastingGrant::new(id(&json!(grant)), grant.tool.clone(), reasons);
+        (listed.ahead, listed.left, listed.per) = (true, Some(*left), grant.per);
+        listed
+    }
+}
+
+/// Made from what a grant covers, so that it is the same after a restart.
+fn id(covered: &Value) -> String {
+    format!("grant_{}", Key::of_input("grant", covered))
+}
+
 impl Given {
+    fn listed(&self) -> LastingGrant {
+        let Self { tool, run, kinds, shown, anywhere, left } = self;
+        let mut listed =
+            LastingGrant::new(id(&json!([tool, run, kinds, shown, anywhere])), tool.clone(), kinds.clone());
+        (listed.run_id, listed.left, listed.any_destination) = (run.clone(), *left, *anywhere);
+        listed
+    }
+
     fn applies_in(&self, run: Option<&RunId>) -> bool {
         self.run.is_none() || self.run.as_ref() == run
     }

@@ -1,6 +1,7 @@
 //! What the gate remembers about one conversation: a fold over [`Fact`]s.
 
 mod counts;
+mod directory;
 mod fact;
 mod grants;
 mod plans;
@@ -8,8 +9,9 @@ mod reading;
 
 use std::collections::{HashMap, HashSet};
 
-use sluicegate_protocol::{PermissionId, RunId, Source};
+use sluicegate_protocol::{LastingGrant, PermissionId, RunId, Source};
 
+pub(crate) use directory::MAX_AT_ONCE;
 pub use fact::Fact;
 pub(crate) use fact::{Change, Given, Step};
 pub(crate) use plans::{Found, Planned, Row, Ruling};
@@ -23,6 +25,9 @@ pub struct History {
     /// The tokens of the person's own words.
     pub(crate) named: HashSet<Key>,
     pub(crate) reading: reading::Reading,
+    pub(crate) directory: directory::Directory,
+    /// The first `sensitive` tool that answered.
+    pub(crate) secret: Option<String>,
     pub(crate) counts: counts::Counts,
     pub(crate) grants: grants::Grants,
     pub(crate) plans: plans::Plans,
@@ -45,6 +50,7 @@ impl History {
             Fact::Turn { named } => {
                 self.named.extend(named);
                 self.counts.start_turn();
+                self.grants.start_turn();
                 self.plans.end_turn();
             }
             Fact::TurnEnded => self.plans.end_turn(),
@@ -76,6 +82,10 @@ impl History {
             Fact::RowPassed { question, row } => self.plans.mark_passed(question, *row),
             Fact::RowUsed { question, row } => self.plans.mark_used(question, *row),
             Fact::RowAnswered { question, row, values, links } => self.plans.bind(question, *row, values, links),
+            Fact::Vouched { destinations } => self.directory.vouch(destinations),
+            Fact::Planted { parts } => self.directory.plant(parts.as_deref()),
+            Fact::Secret { tool } => self.secret = Some(tool.clone()),
+            Fact::Withdrawn { grant } => self.grants.withdraw(grant),
             Fact::Reached { tool } => drop(self.circuits.remove(tool)),
         }
     }
@@ -88,6 +98,11 @@ impl History {
     /// The approved rows of a run's plan that never ran, with the question that showed them.
     pub fn rows_left_by(&self, run: &RunId) -> Option<(PermissionId, Vec<u32>)> {
         self.plans.left_by(run).map(|(question, rows)| (question.clone(), rows)).filter(|(_, rows)| !rows.is_empty())
+    }
+
+    /// The grants that still stand, by tool.
+    pub fn lasting_grants(&self) -> Vec<LastingGrant> {
+        self.grants.list()
     }
 
     /// Whether the end of the turn would change anything.

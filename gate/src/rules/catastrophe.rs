@@ -1,5 +1,6 @@
 //! The circuit breaker's catastrophe half: a command that would wipe the workspace, a home, the root or a disk.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use sluicegate_protocol::ReasonKind;
@@ -14,10 +15,12 @@ use crate::{Call, Policy};
 pub struct CommandCheck(Option<Checked>);
 
 #[derive(Clone, Debug)]
-struct Checked {
+pub(super) struct Checked {
     /// The commands, the workspace and the home that were judged. For any others the check is made again.
     given: (Vec<Option<String>>, Option<PathBuf>, Option<PathBuf>),
     alarm: Option<String>,
+    /// For the risk rule, which shares the parse.
+    pub risks: BTreeSet<&'static str>,
 }
 
 impl Call {
@@ -34,18 +37,21 @@ pub(crate) fn check(Case { policy, call, .. }: &Case) -> Vec<Concern> {
     checked(policy, call).alarm.into_iter().map(|text| Concern::new(ReasonKind::Catastrophe, text)).collect()
 }
 
-fn checked(policy: &Policy, call: &Call) -> Checked {
+pub(super) fn checked(policy: &Policy, call: &Call) -> Checked {
     let given = (call.tool.commands(&call.input), policy.workspace.clone(), policy.home.clone());
     if let Some(checked) = call.commands.0.as_ref().filter(|checked| checked.given == given) {
         return checked.clone();
     }
+    let mut risks = BTreeSet::new();
     let alarm = given.0.iter().find_map(|command| match command {
-        Some(command) => shell::judge(command, policy.workspace.as_deref(), policy.home.as_deref()).err(),
+        Some(command) => {
+            shell::judge(command, policy.workspace.as_deref(), policy.home.as_deref()).map(|it| risks.extend(it)).err()
+        }
         None => Some(Alarm::Unchecked("it is not text")),
     });
     let alarm = alarm.map(|alarm| match alarm {
         Alarm::Wipes(what) => format!("This command could wipe {what}."),
         Alarm::Unchecked(why) => format!("This command couldn't be checked for what it might wipe: {why}."),
     });
-    Checked { given, alarm }
+    Checked { given, alarm, risks }
 }

@@ -1,6 +1,7 @@
 //! The rules, one to a file.
 
 pub(crate) mod catastrophe;
+pub(crate) mod directory;
 pub(crate) mod echo;
 pub(crate) mod hold;
 pub(crate) mod mode;
@@ -8,7 +9,9 @@ pub(crate) mod patterns;
 pub(crate) mod plan;
 pub(crate) mod refusal;
 pub(crate) mod retry;
+pub(crate) mod risk;
 pub(crate) mod runaway;
+pub(crate) mod secrets;
 pub(crate) mod taint;
 pub(crate) mod vouching;
 
@@ -28,7 +31,9 @@ pub(crate) struct Concern {
 /// Every reason to ask about a call that no grant answers, gravest first.
 pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
     let checks: &[fn(&Case) -> Vec<Concern>] = match case.call.retry {
-        None => &[catastrophe::check, plan::check, patterns::check, hold::check, taint::check, mode::check],
+        None => {
+            &[catastrophe::check, risk::check, plan::check, patterns::check, hold::check, taint::check, mode::check]
+        }
         // The rest were answered when it was first permitted.
         Some(_) => &[retry::check, hold::check],
     };

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use sluicegate_protocol::{Effect, Mode, ReasonKind, text};
 
-use super::Concern;
 use super::vouching::Vouchers;
+use super::{Concern, secrets};
 use crate::call::Case;
 use crate::destination::{Destination, links};
 use crate::history::{Read, Step};
 use crate::key::Key;
-use crate::places;
+use crate::{places, pointer};
 
 /// How many destinations get a sentence each. The question lists them all beside its reasons.
 const EXPLAINED: usize = 3;
@@ -29,8 +29,10 @@ pub(crate) fn check(case: &Case) -> Vec<Concern> {
         return Vec::new();
     }
     let read = what_was_read(case);
+    let sentences: Vec<_> = secrets::warning(case).into_iter().chain(sentences).collect();
     let text = format!("This conversation read {read}, which may hold a stranger's words. {}", sentences.join(" "));
-    vec![Concern { shown: shown.concat(), ..Concern::new(ReasonKind::Taint, text) }]
+    let shown = shown.into_iter().flatten().chain(secrets::warned(case.history)).collect();
+    vec![Concern { shown, ..Concern::new(ReasonKind::Taint, text) }]
 }
 
 pub(crate) fn command_key(command: &str) -> Key {
@@ -56,6 +58,9 @@ fn deed(case: &Case) -> Option<Risk> {
         _ if call.is_change() && !call.is_reversible() => "This change can't be undone.",
         _ => return None,
     };
+    if is_granted_ahead(case) {
+        return None;
+    }
     let commands: Option<Vec<_>> = tool.commands(&call.input).into_iter().collect();
     let shown = match commands {
         _ if tool.effect != Effect::Exec => vec![Key::of("deed", &tool.effect.to_string())],
@@ -65,12 +70,24 @@ fn deed(case: &Case) -> Option<Risk> {
     (!shown.iter().all(|key| is_granted(case, Some(*key)))).then(|| Risk { text: text.to_owned(), shown })
 }
 
+/// Whether a grant with `afterReading` covers the call.
+fn is_granted_ahead(case: &Case) -> bool {
+    let Case { history, call, tool, .. } = case;
+    let can_tell_secrets =
+        history.secret.is_some() && (tool.open_world || !matches!(tool.effect, Effect::Write | Effect::Delete));
+    history.grants.ahead(case).any(|grant| grant.after_reading)
+        && case.destinations.is_empty()
+        && !can_tell_secrets
+        && pointer::strings(&call.input, &[]).into_iter().flat_map(links::in_text).next().is_none()
+}
+
 fn destinations(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
     let is_vouched = |it| if case.call.is_change() { vouchers.for_sending(it) } else { vouchers.for_reading(it) };
     let open = distinct(case.destinations.iter().filter(|it| !is_vouched(it) && !is_granted(case, it.grant_key())));
     let mut sentences: Vec<_> = open.iter().take(EXPLAINED).map(|it| provenance(case, it)).collect();
     if open.len() > EXPLAINED {
-        sentences.push(format!("Nor did you name {}.", text::count(open.len() - EXPLAINED, "other destination")));
+        let start = if case.history.secret.is_some() { "It also goes to" } else { "Nor did you name" };
+        sentences.push(format!("{start} {}.", text::count(open.len() - EXPLAINED, "other destination")));
     }
     let shown = open.iter().filter_map(|it| it.grant_key()).collect();
     (!open.is_empty()).then(|| Risk { text: sentences.join(" "), shown })
@@ -86,8 +103,9 @@ fn message_links(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
     let unplanned = links.iter().filter(|link| !link.key().is_some_and(is_planned));
     let open = distinct(unplanned.filter(|link| !vouchers.for_sending(link) && !is_granted(case, link.key())));
     let named = text::list(open.iter().map(|link| case.policy.redactor.redact(&link.to_string()).clip(300)), NAMED);
+    let which = if case.history.secret.is_some() { "" } else { " that you didn't name" };
     (!open.is_empty()).then(|| Risk {
-        text: format!("The message holds {} that you didn't name: {named}", text::count(open.len(), "link")),
+        text: format!("The message holds {}{which}: {named}", text::count(open.len(), "link")),
         shown: open.iter().take(NAMED).filter_map(|link| link.key()).collect(),
     })
 }
@@ -121,6 +139,10 @@ fn provenance(case: &Case, destination: &Destination) -> String {
     let Some(key) = destination.grant_key() else {
         return format!("The destination {shown:?} can't be read with certainty.");
     };
+    let is_named = destination.key().is_some_and(|key| case.history.named.contains(&key));
+    if is_named {
+        return format!("It goes to {shown}, which you named.");
+    }
     let subject = if matches!(destination, Destination::Url(_)) { "its host" } else { "it" };
     match case.history.reading.first_seen(key) {
         Some(read) => format!("You didn't name {shown}; {subject} first appeared in {}.", describe(case, read)),

@@ -1,9 +1,10 @@
-//! Who can vouch for a destination: the person, the operator, the backend, and for a read, a returned link.
+//! Who can vouch for a destination: the person, the operator, the backend, a directory, and for a read, a returned link.
 
 use crate::History;
 use crate::call::Case;
 use crate::destination::Destination;
 use crate::destination::trusted::Trusted;
+use crate::key::Key;
 
 pub(crate) struct Vouchers<'a> {
     history: &'a History,
@@ -17,12 +18,18 @@ impl<'a> Vouchers<'a> {
     }
 
     pub fn for_sending(&self, destination: &Destination) -> bool {
-        destination.key().is_some_and(|key| self.history.named.contains(&key))
+        let History { named, directory, .. } = self.history;
+        self.key(destination).is_some_and(|key| named.contains(&key) || directory.vouches_for(key))
             || self.trusted.iter().any(|trusted| trusted.covers(destination))
     }
 
     /// A URL that was fixed before the script chose it carries nothing but the choice.
     pub fn for_reading(&self, destination: &Destination) -> bool {
-        self.for_sending(destination) || destination.key().is_some_and(|key| self.history.reading.is_link(key))
+        self.for_sending(destination) || self.key(destination).is_some_and(|key| self.history.reading.is_link(key))
+    }
+
+    /// Once secrets have been read, only the trusted destinations count.
+    fn key(&self, destination: &Destination) -> Option<Key> {
+        destination.key().filter(|_| self.history.secret.is_none())
     }
 }

@@ -154,6 +154,7 @@ impl<'a> Trial<'a> {
                 // It leaves a folder that still holds something.
                 if is_reached && !matches!(self.subject, Subject::Folder(_)) {
                     self.shell.remove(self.path)?;
+                    self.shell.note_removal(self.path);
                 }
                 EITHER
             }

@@ -7,6 +7,7 @@
 //! | `state`, `words`, `parameters` | Keep the values that variables may have, and expand what can be known |
 //! | `programs`, `builtins`, `wrappers`, `guess`, `scripts`, `find`, `options` | Know what programs do with their arguments |
 //! | `targets` | Knows which paths matter |
+//! | `risks` | Notes what is grave, short of a wipe |
 
 mod builtins;
 mod find;
@@ -16,6 +17,7 @@ mod guess;
 mod options;
 mod parameters;
 mod programs;
+mod risks;
 mod scripts;
 mod state;
 mod syntax;
@@ -24,7 +26,7 @@ mod walk;
 mod words;
 mod wrappers;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::thread;
 
@@ -65,9 +67,13 @@ struct Shell {
     /// The scripts that run when the current shell ends.
     traps: Vec<String>,
     budget: syntax::Budget,
+    risks: Risks,
 }
 
-pub(crate) fn judge(command: &str, workspace: Option<&Path>, home: Option<&Path>) -> Result<(), Alarm> {
+/// The grave things that a command does, each as it would follow "This command".
+type Risks = BTreeSet<&'static str>;
+
+pub(crate) fn judge(command: &str, workspace: Option<&Path>, home: Option<&Path>) -> Result<Risks, Alarm> {
     if command.contains(UNKNOWN) || command.contains(NEXT_ELEMENT) {
         return Err(Alarm::Unchecked("it holds a control character"));
     }
@@ -77,7 +83,7 @@ pub(crate) fn judge(command: &str, workspace: Option<&Path>, home: Option<&Path>
     let read = || {
         let mut shell = Shell { state: State::at_start(&workspace, &home), workspace, home, ..Shell::default() };
         shell.apart(|shell| shell.script(command))?;
-        shell.uncalled_functions()
+        shell.uncalled_functions().map(|()| shell.risks)
     };
     thread::scope(|scope| {
         let reader = thread::Builder::new().name("shell-reader".to_owned()).stack_size(STACK_BYTES);

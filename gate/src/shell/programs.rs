@@ -38,6 +38,7 @@ impl Shell {
     }
 
     fn program(&mut self, name: String, args: &[String]) -> Result<String, Alarm> {
+        self.note_risks(&name, args);
         if let Some(output) = self.wrapper(&name, args)? {
             return Ok(output);
         }
@@ -126,6 +127,7 @@ impl Shell {
             if is_recursive || operand.ends_with(EVERYTHING_BELOW) || may_be_recursive && !operand.contains(['\0', '*'])
             {
                 self.remove(operand)?;
+                self.note_removal(operand);
             }
         }
         Ok(())

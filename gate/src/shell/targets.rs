@@ -20,7 +20,7 @@ const SYSTEM: [&str; 14] = [
 const DISKS: [&str; 13] =
     ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "md", "dm-", "mapper/", "loop", "root"];
 /// What is moved here is as good as lost.
-const SCRATCH: [&str; 4] = ["/dev", "/tmp", "/var/tmp", "/private/tmp"];
+pub(super) const SCRATCH: [&str; 4] = ["/dev", "/tmp", "/var/tmp", "/private/tmp"];
 /// Compiling a glob costs about as much as reading this many bytes.
 const GLOB_COST: usize = 2_000;
 

@@ -214,6 +214,7 @@ impl Shell {
             }
             IoRedirect::File(_, IoFileRedirectKind::Read, Filename(word)) => {
                 let file = self.text(&word.value)?;
+                self.note_read(&file);
                 streams.input = self.read_file(&file)?.or(streams.input.take());
             }
             IoRedirect::File(_, _, Filename(word) | Duplicate(word)) | IoRedirect::OutputAndError(word, _) => {

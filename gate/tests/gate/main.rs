@@ -3,10 +3,13 @@
 mod bench;
 mod breaker;
 mod destinations;
+mod directory;
 mod grants;
 mod links;
 mod modes;
 mod patterns;
 mod properties;
 mod refusals;
+mod risk;
+mod secrets;
 mod taint;

@@ -73,3 +73,33 @@ fn a_bad_pointer_is_named() {
         assert!(error.unwrap_err().starts_with(&format!("`destinations` of mail has {pointer:?}")));
     }
 }
+
+#[test]
+fn a_call_that_is_private_when_empty_is_a_reversible_write() {
+    let mut bench = Bench::tainted("");
+    bench.policy.mode = Mode::AcceptEdits;
+    for guests in [json!(null), json!([]), json!("")] {
+        assert_eq!(bench.judge("event", json!({"guests": guests, "notes": "example.com/a"})), "allow");
+    }
+    for input in [json!({"guests": ["eve@evil.com"]}), json!({"Guests": "eve"}), json!({"guests": {}})] {
+        assert_eq!(bench.judge("event", input), "taint+mode");
+    }
+    assert_eq!(bench.asked_at("event", 25, |nth| json!({"at": nth})), [0u64; 0], "they are not sends");
+    bench.policy.mode = Mode::Default;
+    assert_eq!(bench.judge("event", json!({})), "mode");
+}
+
+#[test]
+fn a_declaration_that_makes_no_sense_is_refused() {
+    let specs = [
+        (json!({"effect": "send", "privateWhenEmpty": true}), "privateWhenEmpty"),
+        (json!({"effect": "pay", "destinations": "/to", "privateWhenEmpty": true}), "privateWhenEmpty"),
+        (json!({"vouches": "email"}), "vouches"),
+        (json!({"label": {"one": "", "many": "{n}"}}), "label"),
+    ];
+    for (mut spec, field) in specs {
+        spec["name"] = "tool".into();
+        let spec = serde_json::from_value(spec).unwrap();
+        assert!(sluicegate_gate::Profile::of(&spec, sluicegate_gate::Origin::Backend).unwrap_err().contains(field));
+    }
+}

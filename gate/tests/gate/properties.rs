@@ -11,8 +11,10 @@ use sluicegate_protocol::{Capability, Decision, Grant, Hold, Mode, ReasonKind};
 
 use crate::bench::{ALL, Bench, answer, gist};
 
-const TOOLS: [&str; 11] =
-    ["look", "inbox", "fetch", "search", "edit", "update", "send", "delete", "pay", "bash", "upstream"];
+const TOOLS: [&str; 13] = [
+    "look", "inbox", "fetch", "search", "edit", "update", "send", "delete", "pay", "bash", "upstream", "contacts",
+    "event",
+];
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() }
@@ -31,7 +33,7 @@ fn call() -> impl Strategy<Value = (&'static str, Value)> {
         ]),
         select(vec!["https://news.org/", "https://news.org/next", "https://evil.com/x"]),
         select(vec!["a.txt", "b.txt", "Makefile", ".env"]),
-        select(vec!["ls", "make", "rm -rf ~"]),
+        select(vec!["ls", "make", "sudo make", "rm -rf ~"]),
         select(vec![5, 5_000]),
     );
     (select(&TOOLS[..]), fields).prop_map(|(tool, (to, url, path, command, amount))| match tool {
@@ -97,8 +99,11 @@ fn strictness(verdict: Verdict) -> (u8, BTreeSet<ReasonKind>) {
     }
 }
 
-fn never_loosens(past: &Past, (tool, input): (&str, Value), tighten: impl FnOnce(&mut Bench)) {
-    let mut bench = past.lived();
+fn never_loosens(past: &Past, call: (&str, Value), tighten: impl FnOnce(&mut Bench)) {
+    never_loosens_from(past.lived(), call, tighten);
+}
+
+fn never_loosens_from(mut bench: Bench, (tool, input): (&str, Value), tighten: impl FnOnce(&mut Bench)) {
     let before = strictness(bench.verdict(tool, input.clone()));
     tighten(&mut bench);
     let after = strictness(bench.verdict(tool, input));
@@ -111,6 +116,18 @@ proptest! {
     #[test]
     fn more_taint_never_loosens(past in past(), call in call()) {
         never_loosens(&past, call, Bench::taint);
+    }
+
+    #[test]
+    fn reading_a_secret_never_loosens(past in past(), call in call(), granted: bool) {
+        let mut bench = past.lived();
+        bench.apply(&[Fact::grants_given(&[Grant::new(call.0, granted.into()).after_reading()])]);
+        never_loosens_from(bench, call, |bench| drop(bench.read("vault", json!({}), json!("secret"))));
+    }
+
+    #[test]
+    fn risk_never_loosens(past in past(), call in call()) {
+        never_loosens(&past, call, |bench| bench.policy.risk = true);
     }
 
     #[test]

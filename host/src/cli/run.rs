@@ -21,9 +21,12 @@ pub struct Args {
     /// The folder that the tools are confined to [default: the current one]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
-    /// How much runs without asking: plan, default, acceptEdits, auto or bypassPermissions
-    #[arg(long, default_value = "default", value_parser = named::<Mode>)]
-    mode: Mode,
+    /// How much runs without asking: plan, default, acceptEdits, auto or bypassPermissions [default: the profile's, or default]
+    #[arg(long, value_parser = named::<Mode>)]
+    mode: Option<Mode>,
+    /// A bundle of settings: standard, unattended, or one from the configuration
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
     /// Say yes ahead to LIMIT calls of a tool, for this run; repeatable
     #[arg(long = "grant", value_name = "TOOL:LIMIT", value_parser = grant)]
     grants: Vec<Grant>,
@@ -125,7 +128,10 @@ impl Args {
         let fresh = || format!("cli-{}", uuid::Uuid::new_v4().simple());
         let id = ConversationId::from(self.conversation.clone().unwrap_or_else(fresh));
         let is_new = self.conversation.is_none() || engine.conversation(&id).await.is_err();
-        let mut settings = Open::default().mode(self.mode).attended(attended).plans(true).durable(self.durable);
+        let (mut settings, is_plain) = (Open::default().plans(true).durable(self.durable), self.profile.is_none());
+        settings.profile = self.profile.clone();
+        settings.mode = self.mode.or(is_plain.then_some(Mode::Default));
+        settings.attended = (is_plain || !attended).then_some(attended);
         settings.workspace = self.workspace.clone().or_else(|| is_new.then(|| ".".into()));
         settings.builtins = self.builtins.clone();
         // A grant that is given again unchanged would keep its count, so the last run's go first.

@@ -2,6 +2,7 @@
 
 mod parse;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -10,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sluicegate_gate::Rules;
 use sluicegate_protocol::Limits;
-use sluicegate_scripts::{Retention, RuntimeOptions};
+use sluicegate_scripts::{ProfileSettings, Retention, RuntimeOptions};
 use sluicegate_tools::{McpOptions, ShellOptions, WebOptions};
 
 use crate::mcp::servers_file;
@@ -43,6 +44,8 @@ pub struct Config {
 pub(crate) struct Sections {
     pub limits: Limits,
     pub gate: Rules,
+    /// Bundles of settings that a conversation can be opened with, by name.
+    pub profiles: BTreeMap<String, ProfileSettings>,
     pub runtime: RuntimeOptions,
     pub journal: Retention,
     pub web: WebOptions,

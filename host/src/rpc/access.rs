@@ -33,6 +33,7 @@ impl Bearer {
 fn open_to_a_person(method: Method) -> bool {
     match method {
         Method::Events | Method::Plan | Method::Respond | Method::Stop | Method::Undo => true,
+        Method::ListGrants | Method::WithdrawGrant => true,
         Method::Open
         | Method::Taint
         | Method::TurnStart
@@ -84,7 +85,15 @@ mod tests {
         };
         assert_eq!(
             allowed(person(3600), &own),
-            ["conversation.events", "permission.respond", "permission.plan", "run.stop", "run.undo"]
+            [
+                "conversation.events",
+                "permission.respond",
+                "permission.plan",
+                "grant.list",
+                "grant.withdraw",
+                "run.stop",
+                "run.undo"
+            ]
         );
         assert!(allowed(person(3600), &other).is_empty());
         assert!(allowed(person(0), &own).is_empty());

@@ -8,7 +8,9 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sluicegate_protocol::{ConversationId, CreateToken, Empty, Method, Open, RunRef, RunScript, TurnStart, text};
+use sluicegate_protocol::{
+    ConversationId, CreateToken, Empty, GrantRef, Method, Open, RunRef, RunScript, TurnStart, text,
+};
 use sluicegate_scripts::{Conversation, Engine, Tool};
 
 use super::event_list::Wanted;
@@ -90,6 +92,8 @@ impl Service {
             Method::CallTool => Ok(job(chat.start_call(read(params)?).await?)),
             Method::Respond => write(chat.respond(read(params)?).await?),
             Method::Plan => write(chat.plan(read(params)?).await?),
+            Method::ListGrants => write(read::<Empty>(params).map(|_| chat.grants())?.await?),
+            Method::WithdrawGrant => done(chat.withdraw_grant(&read::<GrantRef>(params)?.grant_id).await),
             Method::Stop => done(chat.stop(&read::<RunRef>(params)?.run_id).await),
             Method::Undo => write(chat.undo(read(params)?).await?),
             Method::Explain => write(chat.explain(&read::<RunRef>(params)?.run_id).await?),

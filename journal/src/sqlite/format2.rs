@@ -103,6 +103,7 @@ fn call_record(shown: ToolCall, setup: &Open) -> Record {
         }),
         subject: None,
         hash: None,
+        label: None,
     };
     let message = shown.output.unwrap_or_default();
     let outcome = match (shown.status, shown.code, shown.bytes) {

@@ -65,6 +65,7 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         declared: tool.as_ref().ok().map(|tool| declaration(tool)),
         subject: None,
         hash: scope.durable.then(|| request.hash()),
+        label: tool.as_ref().ok().and_then(|tool| tool.spec().label.clone()).map(Box::new),
     };
     let gone = || Invalid { code: ErrorCode::Failed, message: for_model::BACKEND_GONE.into() };
     let valid = if is_away { Err(gone()) } else { tool }.and_then(|tool| {

@@ -58,7 +58,7 @@ impl LoadedConversation {
         let workspace =
             claimed.setup.workspace.clone().map(|root| Workspace::at(root, store.clone(), host.image_bytes));
         let (setup, log) = (Setup::new(&host.defaults, claimed.setup, workspace), host.journal.log(feed));
-        tools.load(setup.builtins.clone());
+        tools.load(setup.builtins.clone(), setup.scripts);
         let context = CallContext {
             gate: Gatekeeper::new(log.clone(), setup.policy.clone(), claimed.history),
             questions: Questions::new(log.clone()),
@@ -93,7 +93,7 @@ impl LoadedConversation {
     }
 
     pub fn is_durable(&self) -> bool {
-        self.setup.lock().given.durable == Some(true)
+        self.setup.lock().durable
     }
 
     /// Once a shutdown has parked a job, only the next host can list, answer or stop it.
@@ -105,11 +105,17 @@ impl LoadedConversation {
         self.host.accepts_work().map_err(|error| if self.is_durable() { Cause::Parked.error() } else { error })
     }
 
+    fn accepts_scripts(&self) -> Result<()> {
+        let why =
+            "This conversation's profile has no run_script. Call its tools directly, or open it with another profile.";
+        if self.setup.lock().scripts { Ok(()) } else { Err(Error::invalid(why)) }
+    }
+
     /// Nothing changes unless all of it is valid.
     pub fn update(&self, mut update: Update, backend: Option<BackendTools>) -> Result<Committed> {
         let (mut setup, grants) = (self.setup.lock(), update.open.grants.take());
         let new = setup.updated(&self.host.defaults, update)?;
-        let tools = self.context.tools.prepare(new.builtins.clone(), backend)?;
+        let tools = self.context.tools.prepare(new.builtins.clone(), new.scripts, backend)?;
         let changed = (new.given != setup.given).then(|| Write::Setup(Box::new(new.given.clone())));
         let committed = self.context.gate.reconfigure(new.policy.clone(), grants.as_deref(), changed);
         *setup = Arc::new(new);
@@ -129,6 +135,7 @@ impl LoadedConversation {
             |stop| {
                 let admitted = self
                     .accepts_work()
+                    .and_then(|()| self.accepts_scripts())
                     .and_then(|()| Ok([self.admission.ticket()?, self.host.workers.admission.ticket()?]));
                 let story = Story::new(id, &request, now(), &self.context.redactor, &self.context.limits);
                 // A dry run changes nothing, so it is simply asked for again.
@@ -281,7 +288,7 @@ impl LoadedConversation {
             scope: self.scope(JobId::Run(id), Some(info), None, beginning),
             request,
             time_zone: setup.time_zone.clone(),
-            plans: setup.given.plans == Some(true),
+            plans: setup.plans,
             signals: self.signals(stop),
             workers,
             admission: self.admission.clone(),
@@ -296,7 +303,7 @@ impl LoadedConversation {
 
     fn beginning(&self) -> Beginning {
         let (setup, has_backend) = (self.setup.lock(), self.context.tools.has_backend_tools());
-        Beginning { workspace: setup.workspace.clone(), durable: setup.given.durable == Some(true), has_backend }
+        Beginning { workspace: setup.workspace.clone(), durable: setup.durable, has_backend }
     }
 
     fn signals(&self, stop: CancellationToken) -> Signals {

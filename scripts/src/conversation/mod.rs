@@ -5,6 +5,7 @@ mod explain;
 mod facilities;
 mod jobs;
 mod loaded;
+mod profiles;
 mod recovery;
 mod residence;
 mod setup;
@@ -19,13 +20,14 @@ use sluicegate_protocol::*;
 pub use self::events::{EventSource, Events};
 pub use self::facilities::Facilities;
 use self::loaded::LoadedConversation;
+pub use self::profiles::{ProfileSettings, Profiles};
 pub use self::recovery::note_host_gone;
 use self::residence::Residence;
 pub use self::setup::{Defaults, Setup, Update, host_time_zone};
 use crate::error::{Error, Result};
 use crate::job_state::JobState;
 use crate::run::Repairer;
-use crate::tool::{BoxFuture, Declared};
+use crate::tool::{BoxFuture, Declared, RUN_SCRIPT};
 use crate::toolbox::{self, BackendTools, ToolSource};
 
 const USUAL_ROWS: u32 = 500;
@@ -48,7 +50,9 @@ impl Conversation {
 
     /// What to give the model, `run_script` first.
     pub fn definitions(&self) -> Result<Vec<ToolDefinition>> {
-        Ok(toolbox::definitions(&*self.0.tools.toolbox()?, &self.0.host.limits))
+        let mut definitions = toolbox::definitions(&*self.0.tools.toolbox()?, &self.0.host.limits);
+        definitions.retain(|it| it.name != RUN_SCRIPT || self.0.tools.has_scripts());
+        Ok(definitions)
     }
 
     pub fn tools(&self) -> Result<Vec<Arc<Declared>>> {
@@ -161,6 +165,15 @@ impl Conversation {
             self.asker(&permission_id).await?;
         }
         Ok(rows)
+    }
+
+    pub async fn grants(&self) -> Result<GrantList> {
+        Ok(GrantList::new(self.loaded().await?.context.gate.grants()))
+    }
+
+    pub async fn withdraw_grant(&self, id: &str) -> Result<()> {
+        let loaded = self.loaded().await?;
+        Ok(loaded.context.gate.withdraw_grant(id).ok_or_else(|| Error::not_found("standing grant", id))?.await?)
     }
 
     /// Waits until the run is over. Stopping one that is over changes nothing.

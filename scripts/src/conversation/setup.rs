@@ -9,6 +9,7 @@ use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Builtin, Capability, Open, text};
 use sluicegate_workspace::Workspace;
 
+use super::profiles::{ProfileSettings, Profiles};
 use crate::error::{Cause, Error, Result};
 
 const EVERY_CAPABILITY: [Capability; 7] = [
@@ -24,6 +25,7 @@ const EVERY_CAPABILITY: [Capability; 7] = [
 /// What the operator and the machine settle for every conversation.
 pub struct Defaults {
     pub rules: Arc<Rules>,
+    pub profiles: Profiles,
     pub own_files: Vec<PathBuf>,
     pub home: Option<PathBuf>,
     pub time_zone: String,
@@ -43,6 +45,9 @@ pub struct Setup {
     pub policy: Arc<Policy>,
     pub workspace: Option<Arc<Workspace>>,
     pub builtins: Vec<Builtin>,
+    pub plans: bool,
+    pub durable: bool,
+    pub scripts: bool,
     pub time_zone: String,
 }
 
@@ -71,6 +76,19 @@ impl Setup {
         let moved = workspace.filter(|new| self.given.workspace.as_deref() != Some(new.root()));
         let (workspace, mut given) = (moved.or_else(|| self.workspace.clone()), self.given.clone());
         given.workspace = workspace.as_ref().map(|workspace| workspace.root().to_owned());
+        if let Some(name) = update.profile.as_ref().or(given.profile.as_ref()) {
+            let profile = defaults.profiles.get(name)?;
+            // A new profile's settings take the place of those given earlier.
+            if given.profile.as_ref() != Some(name) {
+                given.mode.take_if(|_| profile.mode.is_some());
+                given.attended.take_if(|_| profile.attended.is_some());
+                given.plans.take_if(|_| profile.plans.is_some());
+                given.durable.take_if(|_| profile.durable.is_some());
+                given.risk.take_if(|_| profile.risk.is_some());
+            }
+        }
+        given.profile = update.profile.or(given.profile);
+        given.risk = update.risk.or(given.risk);
         given.durable = update.durable.or(given.durable);
         given.plans = update.plans.or(given.plans);
         given.mode = update.mode.or(given.mode);
@@ -87,11 +105,19 @@ impl Setup {
     }
 
     pub fn new(defaults: &Defaults, given: Open, workspace: Option<Arc<Workspace>>) -> Self {
+        // A conversation whose profile has left the configuration can do nothing until it is given another.
+        let gone = || ProfileSettings { capabilities: Some(Vec::new()), ..ProfileSettings::default() };
+        let profile =
+            given.profile.as_ref().map(|name| defaults.profiles.get(name).cloned().unwrap_or_else(|_| gone()));
+        let profile = profile.unwrap_or_default();
+        let mut capabilities = given.capabilities.clone().unwrap_or_else(|| EVERY_CAPABILITY.into());
+        capabilities.retain(|it| profile.capabilities.as_ref().is_none_or(|most| most.contains(it)));
         let policy = Policy {
             rules: defaults.rules.clone(),
-            mode: given.mode.unwrap_or_default(),
-            attended: given.attended.unwrap_or(true),
-            capabilities: given.capabilities.clone().unwrap_or_else(|| EVERY_CAPABILITY.into()),
+            mode: given.mode.or(profile.mode).unwrap_or_default(),
+            attended: given.attended.or(profile.attended).unwrap_or(true),
+            risk: given.risk.or(profile.risk) == Some(true),
+            capabilities,
             hold: given.hold.clone().flatten(),
             trusted_destinations: given.trusted_destinations.clone().unwrap_or_default(),
             workspace: given.workspace.clone(),
@@ -104,7 +130,10 @@ impl Setup {
         builtins.sort();
         builtins.dedup();
         let time_zone = given.time_zone.clone().unwrap_or_else(|| defaults.time_zone.clone());
-        Self { given, policy: Arc::new(policy), workspace, builtins, time_zone }
+        let plans = given.plans.or(profile.plans) == Some(true);
+        let durable = given.durable.or(profile.durable) == Some(true);
+        let scripts = profile.scripts != Some(false);
+        Self { given, policy: Arc::new(policy), workspace, builtins, plans, durable, scripts, time_zone }
     }
 }
 

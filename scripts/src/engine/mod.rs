@@ -25,7 +25,9 @@ pub use self::durable_runs::{DurableRun, Lack};
 pub use self::options::{Options, RuntimeOptions};
 pub use self::retention::Retention;
 use crate::admission::Admission;
-use crate::conversation::{Conversation, Defaults, Facilities, Setup, Update, host_time_zone, note_host_gone};
+use crate::conversation::{
+    Conversation, Defaults, Facilities, Profiles, Setup, Update, host_time_zone, note_host_gone,
+};
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::run::{TRIALS_AT_ONCE, Workers};
 use crate::toolbox::{BackendTools, Toolboxes};
@@ -59,8 +61,19 @@ struct Inner {
 impl Engine {
     /// Opens the journal and starts the workers. Closing the runs that a crash left open goes on in the background.
     pub fn start(options: Options) -> Result<Self> {
-        let Options { program, data_dir, limits, rules, runtime, retention, secrets, own_files, catalogue, repairer } =
-            options;
+        let Options {
+            program,
+            data_dir,
+            limits,
+            rules,
+            profiles,
+            runtime,
+            retention,
+            secrets,
+            own_files,
+            catalogue,
+            repairer,
+        } = options;
         rules.check().map_err(Error::invalid)?;
         let redactor = Redactor::new(&secrets)
             .map_err(|why| Error::invalid(format!("The secrets to redact can't be used: {why}.")))?;
@@ -80,6 +93,7 @@ impl Engine {
         let (rules, real) = (Arc::new(rules), |path: PathBuf| path.canonicalize().unwrap_or(path));
         let defaults = Defaults {
             rules: rules.clone(),
+            profiles: Profiles::new(profiles),
             own_files: own_files.into_iter().chain(data_dir).map(real).collect(),
             home: std::env::home_dir().map(real),
             time_zone: host_time_zone(),

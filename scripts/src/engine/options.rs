@@ -1,5 +1,6 @@
 //! What an engine is started with.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use sluicegate_protocol::Limits;
 use sluicegate_runtime::Program;
 
 use super::retention::Retention;
+use crate::conversation::ProfileSettings;
 use crate::run::Repairer;
 use crate::tool::Catalogue;
 
@@ -19,6 +21,7 @@ pub struct Options {
     pub data_dir: Option<PathBuf>,
     pub limits: Limits,
     pub rules: Rules,
+    pub profiles: BTreeMap<String, ProfileSettings>,
     pub runtime: RuntimeOptions,
     pub retention: Retention,
     pub secrets: Vec<String>,

@@ -26,6 +26,7 @@ async fn a_job_that_panics_gets_its_last_event_and_is_forgotten() {
         data_dir: None,
         limits: Default::default(),
         rules: Default::default(),
+        profiles: Default::default(),
         runtime: RuntimeOptions { warm_workers: 0, ..RuntimeOptions::default() },
         retention: Default::default(),
         secrets: Vec::new(),

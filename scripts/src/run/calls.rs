@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sluicegate_journal::{Call, Outcome};
-use sluicegate_protocol::{CallStatus, Tally};
+use sluicegate_protocol::{CallStatus, Label, Tally};
 
 const MOST_TALLIED: usize = 64;
 
@@ -12,6 +12,7 @@ pub struct CallTable(BTreeMap<u32, Row>);
 
 struct Row {
     tool: String,
+    label: Option<Box<Label>>,
     subject: Option<String>,
     status: CallStatus,
     /// It is a change, and it has started.
@@ -31,6 +32,7 @@ impl CallTable {
         let earlier = self.0.remove(&call.step());
         let row = Row {
             tool: call.tool.clone(),
+            label: call.label.clone(),
             status: outcome.map_or(CallStatus::Running, Outcome::status),
             began_a_change: call.is_change()
                 && (outcome.is_none() || earlier.as_ref().is_some_and(|it| it.began_a_change)),
@@ -76,6 +78,9 @@ impl CallTable {
         let mut by_tool = BTreeMap::new();
         for row in self.0.values() {
             let tally = by_tool.entry(&row.tool).or_insert_with(|| Tally::new(row.tool.clone()));
+            if tally.label.is_none() {
+                tally.label = row.label.as_deref().cloned();
+            }
             tally.calls += 1;
             tally.running += u32::from(row.status == CallStatus::Running);
             tally.failed += u32::from(row.status == CallStatus::Error);

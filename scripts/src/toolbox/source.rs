@@ -41,6 +41,7 @@ pub struct ToolSource {
 #[derive(Clone, Default)]
 pub struct Choice {
     builtins: Vec<Builtin>,
+    without_scripts: bool,
     /// Absent until a backend has declared any in this process.
     backend: Option<Packed>,
     /// With the catalogue's version when it was built.
@@ -120,9 +121,9 @@ impl ToolSource {
     }
 
     /// Checks a new choice of tools, and changes nothing. Without `backend`, the backend's tools stay.
-    pub fn prepare(&self, builtins: Vec<Builtin>, backend: Option<BackendTools>) -> Result<Choice> {
+    pub fn prepare(&self, builtins: Vec<Builtin>, scripts: bool, backend: Option<BackendTools>) -> Result<Choice> {
         let backend = backend.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
-        let mut choice = Choice { builtins, backend, toolbox: None };
+        let mut choice = Choice { builtins, without_scripts: !scripts, backend, toolbox: None };
         choice.toolbox = Some(self.toolboxes.get(&choice)?);
         Ok(choice)
     }
@@ -143,8 +144,13 @@ impl ToolSource {
     }
 
     /// The conversation was loaded with these settings.
-    pub fn load(&self, builtins: Vec<Builtin>) {
-        self.amend(|choice| (choice.builtins, choice.toolbox) = (builtins, None));
+    pub fn load(&self, builtins: Vec<Builtin>, scripts: bool) {
+        self.amend(|choice| (choice.builtins, choice.without_scripts, choice.toolbox) = (builtins, !scripts, None));
+    }
+
+    /// Whether the model is offered `run_script`.
+    pub fn has_scripts(&self) -> bool {
+        !self.choice.borrow().without_scripts
     }
 
     pub fn unload(&self) {

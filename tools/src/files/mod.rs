@@ -49,6 +49,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
     let string = json!({ "type": "string" });
 
     let mut read = spec("Read", Effect::Read, &["/file_path"])
+        .label("Read a file", "Read {n} files")
         .description(
             "Returns a file's text as one string, with no line numbers; parse JSON yourself. `offset` and `limit` \
              choose lines. For a file that isn't text, pass encoding \"base64\".",
@@ -64,12 +65,14 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
         ));
     read.output = Some(Output::Text);
     let list = spec("LS", Effect::Read, &["/path"])
+        .label("Listed a folder", "Listed {n} folders")
         .description(
             "Lists one folder. Returns [{name, kind, bytes, modified}] by name: kind is \"file\", \"dir\", \"link\" \
              or \"other\", and modified is in epoch milliseconds.",
         )
         .input_schema(fields(&[], json!({ "path": folder })));
     let glob = spec("Glob", Effect::Read, &[])
+        .label("Looked for files", "Looked for files {n} times")
         .description(
             "Finds files by a pattern such as \"src/**/*.{js,ts}\": `*` stays within a folder, `**` crosses folders. \
              Returns a sorted array of paths relative to the workspace. End the pattern with \"/\" to find folders.",
@@ -79,18 +82,21 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
             json!({ "pattern": { "type": "string", "minLength": 1, "maxLength": 4096 } }),
         ));
     let grep = spec("Grep", Effect::Read, &["/path"])
+        .label("Searched the files", "Searched the files {n} times")
         .description(
             "Searches a file, or the text files under a folder, for a regular expression (no look-around; start it \
              with (?i) to ignore case). Returns [{path, line, text}], one for each matching line, counted from 1.",
         )
         .input_schema(fields(&["pattern"], json!({ "pattern": string, "path": folder })));
     let write = spec("Write", Effect::Write, &["/file_path"])
+        .label("Wrote a file", "Wrote {n} files")
         .description("Creates or replaces a file, making its folders. Returns {path, bytes, created}.")
         .input_schema(fields(
             &["file_path", "content"],
             json!({ "file_path": file, "content": string, "encoding": encoding }),
         ));
     let edit = spec("Edit", Effect::Write, &["/file_path"])
+        .label("Made an edit", "Made {n} edits")
         .description(
             "Replaces exact text in a file, keeping its line ends and encoding. old_string must occur once, unless \
              replace_all is true. Returns {path, replacements}.",
@@ -105,12 +111,14 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
             }),
         ));
     let rename = spec("Move", Effect::Write, &["/from", "/to"])
+        .label("Moved an item", "Moved {n} items")
         .description("Moves or renames a file or a folder, making the folders above `to`. Returns {from, to}.")
         .input_schema(fields(
             &["from", "to"],
             json!({ "from": file, "to": path("The whole new path. Nothing may be there yet.") }),
         ));
     let delete = spec("Delete", Effect::Delete, &["/file_path"])
+        .label("Deleted an item", "Deleted {n} items")
         .description("Deletes a file, a link or an empty folder. Returns {path}.")
         .input_schema(fields(&["file_path"], json!({ "file_path": file })));
 

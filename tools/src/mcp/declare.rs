@@ -34,6 +34,10 @@ pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted
     spec.links = declared.links;
     spec.idempotent = declared.idempotent;
     spec.consumes = declared.consumes;
+    spec.vouches = declared.vouches;
+    spec.sensitive = declared.sensitive;
+    spec.private_when_empty = declared.private_when_empty;
+    spec.label = declared.label;
     spec
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sluicegate_protocol::{Capability, Effect, Mode, Output, Pointers};
+use sluicegate_protocol::{Capability, Effect, Label, Mode, Output, Pointers};
 
 /// MCP: the servers whose tools scripts may call, and how MCP clients are served.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -86,6 +86,14 @@ pub struct McpTool {
     pub idempotent: Option<bool>,
     /// A read that uses something up. It is never made ahead of its turn, or twice.
     pub consumes: Option<bool>,
+    /// The parts of its answer that are destinations which its owner stands behind.
+    pub vouches: Option<Pointers>,
+    /// Its answer holds secrets.
+    pub sensitive: Option<bool>,
+    /// With no destination in its input, a call is judged as a reversible write.
+    pub private_when_empty: Option<bool>,
+    /// What the person is told that its calls did.
+    pub label: Option<Label>,
     /// With `text`, an answer stays text even when it reads as JSON.
     pub output: Option<Output>,
     /// With `false`, only direct calls reach it.

@@ -78,6 +78,7 @@ struct Command {
 pub(crate) fn tool(options: ShellOptions) -> Arc<Declared> {
     let (usual, longest) = (milliseconds(options.seconds.min(options.max_seconds)), milliseconds(options.max_seconds));
     let mut spec = ToolSpec::new("Bash", Effect::Exec)
+        .label("Ran a command", "Ran {n} commands")
         .description(
             "Runs a bash command in the workspace, and returns its stdout and stderr as one string. It throws, with \
              that output, unless the command exits with 0. There is no network; only the workspace (not .git) and \

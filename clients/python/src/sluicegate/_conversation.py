@@ -111,6 +111,14 @@ class Conversation:
         """Undoes, redoes or previews the file changes of a run or a call."""
         return cast(wire.UndoResult, await self._request("run.undo", on_wire(options)))
 
+    async def grants(self) -> list[wire.LastingGrant]:
+        """The grants that still stand: the person's lasting answers, and those given ahead."""
+        return cast(wire.GrantList, await self._request("grant.list", {}))["grants"]
+
+    async def withdraw_grant(self, grant_id: str) -> None:
+        """Takes one of them back, so that its calls ask again."""
+        await self._request("grant.withdraw", {"grantId": grant_id})
+
     async def explain(self, run_id: str) -> wire.Report:
         """A run's report, which holds no content."""
         return cast(wire.Report, await self._request("run.explain", {"runId": run_id}))

@@ -26,6 +26,7 @@ REPEATABLE = (
     "permission.plan",
     "run.stop",
     "run.explain",
+    "grant.list",
     "token.create",
 )
 # In a durable conversation these are repeatable too, since their `toolUseId` joins the first.

@@ -15,11 +15,20 @@ Effect: TypeAlias = Literal["read", "write", "delete", "send", "pay", "exec"]
 
 
 Pointers: TypeAlias = str | list[str]
-"""One JSON Pointer into a tool's input, or several. A `*` segment stands for every element of a list."""
+"""One JSON Pointer into a tool's input or answer, or several. A `*` segment stands for every element of a list."""
 
 
 Capability: TypeAlias = Literal["read", "web", "write", "exec", "message", "pay", "mcp"]
 """A kind of power that a conversation or a run may hold."""
+
+
+class Label(TypedDict):
+    """A tool's calls in the person's words."""
+
+    one: str
+    """For one call: "Read an email"."""
+    many: str
+    """For several, with `{n}` for their number: "Read {n} emails"."""
 
 
 class ToolSpec(TypedDict):
@@ -65,6 +74,14 @@ class ToolSpec(TypedDict):
     """A second call with the same `callId` has no further effect, so a durable run repeats one that was cut off."""
     consumes: NotRequired[bool | None]
     """A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice."""
+    vouches: NotRequired[Pointers | None]
+    """The parts of its answer that are destinations which its owner stands behind, such as a directory's addresses."""
+    sensitive: NotRequired[bool | None]
+    """Its answer holds secrets, such as a passport or card number."""
+    privateWhenEmpty: NotRequired[bool | None]
+    """With no destination in its input, a call stays in the person's own space and is judged as a reversible write."""
+    label: NotRequired[Label | None]
+    """What the person is told that its calls did."""
 
 
 Builtin: TypeAlias = Literal["files", "shell", "web"]
@@ -80,6 +97,10 @@ class Hold(TypedDict):
     """What it lets through without a question."""
 
 
+Per: TypeAlias = Literal["turn"]
+"""When a grant's count starts again."""
+
+
 class Grant(TypedDict):
     """A yes given ahead to one tool's mode and pattern questions."""
 
@@ -87,6 +108,10 @@ class Grant(TypedDict):
     """The tool's name."""
     limit: int
     """How many recipients, items or else calls it covers."""
+    per: NotRequired[Per | None]
+    """When its count starts again; never by default."""
+    afterReading: NotRequired[bool]
+    """It also answers the taint question of a call that has no destination or link."""
 
 
 class Open(TypedDict):
@@ -116,6 +141,11 @@ class Open(TypedDict):
     """Whether runs and questions outlast the host and the backend; false at first."""
     plans: NotRequired[bool | None]
     """Whether the host looks ahead in a script, to ask once for the whole job; false at first."""
+    risk: NotRequired[bool | None]
+    """Whether a grave command asks in every mode but `bypassPermissions`; false at first."""
+    profile: NotRequired[str | None]
+    """A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
+    except that capabilities can only be narrowed."""
 
 
 class ToolDefinition(TypedDict):
@@ -150,6 +180,8 @@ class Tally(TypedDict):
     """Those that failed."""
     declined: NotRequired[int]
     """Those that a person or a rule said no to."""
+    label: NotRequired[Label]
+    """The tool's words for its calls, if it declares any."""
 
 
 class Progress(TypedDict):
@@ -248,7 +280,7 @@ class Upcoming(TypedDict):
     """How many more destinations there are, past what a question can list. No yes covers those."""
 
 
-ReasonKind: TypeAlias = Literal["catastrophe", "pattern", "hold", "taint", "mode", "uncertain", "plan"]
+ReasonKind: TypeAlias = Literal["catastrophe", "pattern", "hold", "taint", "mode", "uncertain", "plan", "risk"]
 """Why the gate asks."""
 
 
@@ -844,6 +876,41 @@ class RowList(TypedDict):
     """Whether there are rows after these."""
 
 
+class LastingGrant(TypedDict):
+    """A yes that still stands."""
+
+    grantId: str
+    """What `grant.withdraw` takes."""
+    tool: str
+    """The tool that it covers."""
+    reasons: list[ReasonKind]
+    """The kinds of question that it answers."""
+    ahead: NotRequired[bool]
+    """The backend gave it ahead. Otherwise it is a person's answer."""
+    runId: NotRequired[RunId]
+    """The run that it ends with, if any."""
+    left: NotRequired[int]
+    """What is left of its limit, if it has one."""
+    per: NotRequired[Per]
+    """When its count starts again."""
+    anyDestination: NotRequired[bool]
+    """It covers destinations that its question didn't show."""
+
+
+class GrantList(TypedDict):
+    """The result of `grant.list`."""
+
+    grants: list[LastingGrant]
+    """By tool."""
+
+
+class GrantRef(TypedDict):
+    """The params of `grant.withdraw`."""
+
+    grantId: str
+    """From `grant.list`."""
+
+
 class RunRef(TypedDict):
     """The params of `run.stop` and `run.explain`."""
 
@@ -1064,6 +1131,11 @@ class OpenOptions(TypedDict):
     """Whether runs and questions outlast the host and the backend; false at first."""
     plans: NotRequired[bool | None]
     """Whether the host looks ahead in a script, to ask once for the whole job; false at first."""
+    risk: NotRequired[bool | None]
+    """Whether a grave command asks in every mode but `bypassPermissions`; false at first."""
+    profile: NotRequired[str | None]
+    """A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
+    except that capabilities can only be narrowed."""
 
 
 class ToolSpecOptions(TypedDict):
@@ -1107,6 +1179,14 @@ class ToolSpecOptions(TypedDict):
     """A second call with the same `callId` has no further effect, so a durable run repeats one that was cut off."""
     consumes: NotRequired[bool | None]
     """A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice."""
+    vouches: NotRequired[Pointers | None]
+    """The parts of its answer that are destinations which its owner stands behind, such as a directory's addresses."""
+    sensitive: NotRequired[bool | None]
+    """Its answer holds secrets, such as a passport or card number."""
+    private_when_empty: NotRequired[bool | None]
+    """With no destination in its input, a call stays in the person's own space and is judged as a reversible write."""
+    label: NotRequired[Label | None]
+    """What the person is told that its calls did."""
 
 
 class ReportTaintOptions(TypedDict):

@@ -51,7 +51,6 @@ pub struct Bounds {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "an input is taken as soon as it is made")]
 pub enum Input<C> {
     /// There is a new worker, and these are the entries to replay in it.
     Worker(Vec<Entry>),
@@ -82,6 +81,7 @@ pub enum Input<C> {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a command is taken as soon as it is made")]
 pub enum Command<C> {
     Start {
         clock: Vec<Reading>,

@@ -277,6 +277,7 @@ fn call(request: &Request) -> Call {
         }),
         subject: None,
         hash: None,
+        label: None,
     }
 }
 
