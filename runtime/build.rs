@@ -28,11 +28,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let snapshot = create_snapshot(options, None)?;
     fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("snapshot.bin"), snapshot.output)?;
-    let (release, v8) = (env!("CARGO_PKG_VERSION"), deno_core::v8::V8::get_version());
+    let (js, python) = (digest("js", "js")?, digest("python", "py")?);
+    let worker = digest("src/worker", "rs")? + &digest("src/worker/source", "rs")?;
     println!(
-        "cargo:rustc-env=RUNTIME_VERSION={release} v8/{v8} js/{} python/{}",
-        digest("js", "js")?,
-        digest("python", "py")?
+        "cargo:rustc-env=RUNTIME_VERSION=v8/{} js/{js} python/{python} worker/{worker}",
+        deno_core::v8::V8::get_version()
     );
     Ok(())
 }

@@ -21,7 +21,7 @@ pub use settings::{Guard, weaken};
 pub use sluicegate_query::Query;
 pub use system::shed_pages;
 
-/// Changes whenever a run's record might replay differently: with the release, V8, or the code in `js/` and `python/`.
+/// Changes whenever a run's record might replay differently: with V8, or the code that runs in a worker.
 pub const RUNTIME_VERSION: &str = env!("RUNTIME_VERSION");
 
 /// If this process was started as a worker, serves one run and exits. Otherwise returns at once.
