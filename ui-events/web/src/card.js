@@ -170,7 +170,9 @@ function unaskedLine({ calls, questions }) {
   const others = calls.filter((call) => call.unasked).length - unticked;
   if (others <= 0) return "";
   const denied = questions.some(({ decision, stopped }) => decision === "deny" && !stopped);
-  const why = denied ? "after repeated noes to the same tool" : "as nobody was there to answer";
+  const why = denied
+    ? "after repeated noes to the same tool"
+    : "left out of an earlier plan or with nobody there to ask";
   return `${count(others, "call")} got a no without a question, ${why}.`;
 }
 

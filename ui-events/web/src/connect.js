@@ -65,7 +65,11 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
   async function send(path, init) {
     const attempt = async () => {
       const authorization = `Bearer ${typeof token === "function" ? await token() : token}`;
-      return fetch(base + path, { ...init, headers: { ...init.headers, authorization } });
+      return fetch(base + path, { ...init, headers: { ...init.headers, authorization } }).catch((cause) => {
+        throw init.signal?.aborted
+          ? cause
+          : new Error("The server can't be reached. Try again in a moment.", { cause });
+      });
     };
     const used = token;
     const response = used || !renew ? await attempt() : undefined;
@@ -178,9 +182,7 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
       clearTimeout(grace);
     },
     async request(method, params, signal) {
-      const { response, reply } = await post(method, params, signal).catch((cause) => {
-        throw signal?.aborted ? cause : new Error("The server can't be reached. Try again in a moment.", { cause });
-      });
+      const { response, reply } = await post(method, params, signal);
       if (response.status === 401) throw new Error("The token is wrong or has expired. Get a new one.");
       if (response.ok && reply && "result" in reply) return reply.result;
       throw new Error(reply?.error?.message ?? `The server answered with status ${response.status}.`);

@@ -207,6 +207,7 @@ test("a durable run says what it waits for, and asks before it repeats a call", 
   await until(() => sent.length === 1);
 
   await server.crashAndRestart();
+  await shows(page, "Waiting for the server to take it up again");
   await startBackend(server, "chat", { tools: [sender(sent)] });
   await shows(page.getByRole("group", { name: "Step 1 Run send_email again?" }), "may already have taken effect");
   await assertAccessible(page);

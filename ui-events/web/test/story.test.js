@@ -131,22 +131,29 @@ test("one change is undone alone, a stale preview is withdrawn, and an edited fi
   assert.equal(await button(page, "Undo").count(), 0);
 });
 
-test("says when it is out of touch, offers no buttons then, and recovers", async (t) => {
-  const { server, page, backend } = await follow(t, browser, { durable: true, tools: [sender()] });
-  void backend.run("Send", sendAll(1));
-  await button(page, "Allow once").waitFor();
-  await page.route("**/rpc", (route) => route.abort(), { times: 1 });
-  await button(page, "Deny").click();
-  await shows(page, "The server can't be reached");
-  await server.crashAndRestart(async () => {
-    await shows(story(page), "Out of touch with the server");
-    assert.doesNotMatch(await page.locator(".card").innerText(), /Waiting for you|Allow once|Stop/);
-    assert.equal(await page.title(), "Sluicegate");
-    await assertAccessible(page);
+for (const way of ["streams", "polls"]) {
+  test(`says when it is out of touch, offers no buttons then, and recovers, while it ${way}`, async (t) => {
+    const { server, page, backend } = await follow(t, browser, { durable: true, tools: [sender()] });
+    if (way === "polls") {
+      await page.addInitScript(() => delete Navigator.prototype.locks);
+      await Promise.all([page.waitForRequest("**/rpc"), page.reload()]);
+    }
+    void backend.run("Send", sendAll(1));
+    await button(page, "Allow once").waitFor();
+    const isAnswer = (route) => route.request().postDataJSON().method === "permission.respond";
+    await page.route("**/rpc", (route) => (isAnswer(route) ? route.abort() : route.continue()));
+    await button(page, "Deny").click();
+    await shows(page, "The server can't be reached");
+    await server.crashAndRestart(async () => {
+      await shows(story(page), "Out of touch with the server");
+      assert.doesNotMatch(await page.locator(".card").innerText(), /Waiting for you|Allow once|Stop/);
+      assert.equal(await page.title(), "Sluicegate");
+      await assertAccessible(page);
+    });
+    await button(page, "Allow once").waitFor();
+    assert.doesNotMatch(await page.locator(".card").innerText(), /Out of touch|can't be reached/);
   });
-  await button(page, "Allow once").waitFor();
-  assert.doesNotMatch(await page.locator(".card").innerText(), /Out of touch|can't be reached/);
-});
+}
 
 test("an expired token is renewed, and without `renew` the story says that it has expired", async (t) => {
   const { server, page } = await setUp(t, browser);
