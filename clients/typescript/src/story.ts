@@ -1,18 +1,18 @@
 import type { Conversation } from "./conversation.js";
 import { PieceFold } from "./pieces.js";
 import type {
-  Decision,
   Event,
   FilesChanged,
   PermissionRequested,
+  PermissionResolved,
   PlanRow,
   ScriptRun,
   Taint,
   ToolCall,
 } from "./protocol.js";
 
-/** A question, with the `rows` of its plan if it has one, and its `decision` once it is over. */
-export type QuestionPiece = PermissionRequested & { rows?: PlanRow[]; decision?: Decision };
+/** A question, with the `rows` of its plan if it has one, and how it ended once it is over. */
+export type QuestionPiece = PermissionRequested & { rows?: PlanRow[] } & Partial<PermissionResolved>;
 /** One call's file changes, `undone` while Undo has taken them back. */
 export type FilesPiece = FilesChanged & { undone?: boolean };
 
