@@ -1,8 +1,20 @@
 // Plans and durable runs in real Chromium, against the real server.
 
 import assert from "node:assert/strict";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { after, test } from "node:test";
-import { assertAccessible, button, byKeyboard, follow, launch, shows, story } from "./support/browser.js";
+import {
+  assertAccessible,
+  button,
+  byKeyboard,
+  follow,
+  launch,
+  openConsole,
+  run,
+  shows,
+  story,
+} from "./support/browser.js";
 import { REPLY, ticketTools } from "./support/mail.js";
 import { startBackend, until } from "./support/server.js";
 
@@ -70,6 +82,21 @@ test("an unusual row that is ticked is covered", async (t) => {
   await button(page, "Allow all 25").click();
   assert.ok((await ran).ok);
   assert.equal(sent.length, 25);
+});
+
+test("the console plans, and a file change opens to its diff", async (t) => {
+  const { server, page } = await openConsole(t, browser);
+  await writeFile(join(server.workspace, "a.txt"), "old\n");
+  await run(page, "Write", `for (const n of "ab") await tools.Write({ file_path: n + ".txt", content: "new\\n" });`);
+  await rowOf(page, 1).locator("summary").click();
+  await shows(rowOf(page, 1).locator(".removed"), "-old");
+  await assertAccessible(page);
+  await button(page, "Allow all 2").click();
+  await button(page, "Undo all 2 changes").waitFor();
+  assert.equal(await readFile(join(server.workspace, "b.txt"), "utf8"), "new\n");
+
+  await run(page, "Write one", `await tools.Write({ file_path: "a.txt", content: "newer\\n" });`);
+  await shows(page.getByRole("group", { name: "Step 1 Allow Write?" }).locator(".added"), "+newer");
 });
 
 test("shows stand-ins, rows that ask again, an incomplete plan, and hostile text as text", async (t) => {
