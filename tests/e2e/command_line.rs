@@ -63,6 +63,7 @@ fn a_dry_run_prints_its_plan_and_changes_nothing() {
     let dry = run(&scratch, &["--dry-run", "--mode", "auto"], WRITE);
     assert_eq!(dry.code, Some(0), "{dry:?}");
     assert_says(&dry.stdout, "dry run");
+    assert_says(&dry.stdout, "┊ -old");
     let plan = &printed(&run(&scratch, &["--dry-run", "--json"], WRITE))["plan"];
     assert_eq!([&plan["complete"], &plan["rows"][0]["input"]["content"]], [&json!(true), &json!("new\n")]);
 

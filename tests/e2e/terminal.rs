@@ -78,11 +78,11 @@ fn an_unusual_row_comes_first_and_asks_again_unless_it_is_taken_in() {
 }
 
 #[test]
-fn a_row_opens_and_its_text_stays_text() {
+fn a_row_opens_to_its_diff_and_its_text_stays_text() {
     let script = r"for (const n of 'ab') await tools.Write({ file_path: n, content: n + '\x1b]0;x\x07\u202e\n' })";
     let (scratch, mut terminal) = run("", script, "writes.js");
     terminal.answers(&["o 2\n", "m\n", "\n"]);
     assert_eq!(finish(&scratch, &mut terminal), (Some(1), String::new()));
-    assert_says(terminal.screen(), r"│ content: b\u{1b}]0;x\u{7}\u{202e}");
+    assert_says(terminal.screen(), r"┊ +b\u{1b}]0;x\u{7}\u{202e}");
     assert!(!terminal.screen().contains(['\x07', '\u{202e}']));
 }

@@ -87,13 +87,13 @@ test("a limit below the call's own recipients is asked about again", async (t) =
   assert.deepEqual(wrote(), ["a"]);
 });
 
-test("a row opens, which decides nothing", async (t) => {
+test("a row opens to its diff, which decides nothing", async (t) => {
   const scene = new Scene(t);
   mkdirSync(scene.path("work"));
   const answers = [accept({ open: "2" }), { action: "decline" }];
   const { run, asked } = await scene.client({ flags: ["--workspace", scene.path("work")], answer: () => answers.shift() });
   await run('for (const name of "ab") await tools.Write({ file_path: name, content: `${name}\\u202e\\n` })');
-  assert.ok(asked[1].message.startsWith("    Row 2: Write: b"), asked[1].message);
+  assert.ok(asked[1].message.includes("┊ +b\\u{202e}"), asked[1].message);
   assert.equal(scene.read("work/a"), "");
 });
 
