@@ -99,6 +99,3 @@ def main() -> NoReturn:
         ending = {"threw": failure(error)}
     logs.finish()
     end(ending)
-
-
-main()

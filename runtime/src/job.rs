@@ -1,5 +1,6 @@
 //! What the host starts a worker to do. A worker's arguments are [`FLAG`], [`RELEASE`] and its [`Job`] as JSON.
 
+use std::ffi::CStr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -14,12 +15,34 @@ pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// The exit status by which a worker says that it ran out of memory.
 pub const OUT_OF_MEMORY: i32 = 77;
 
+/// The exit status by which a worker says that its script overflowed the parser's stack.
+pub const NESTED_TOO_DEEPLY: i32 = 78;
+
+/// What `ps` calls each process, on Linux. A fork's arguments are its template's.
+pub const TEMPLATE_NAME: &CStr = c"sluice-template";
+pub const WORKER_NAME: &CStr = c"sluice-worker";
+pub const QUERY_NAME: &CStr = c"sluice-query";
+
+/// Only Python uses `hash_seed`.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
-    Run(Settings),
+    Worker {
+        kind: Kind,
+        hash_seed: u32,
+    },
+    /// Forks workers of that kind.
+    Template {
+        kind: Kind,
+        hash_seed: u32,
+    },
     Probe(Probe),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Kind {
+    JavaScript(Settings),
+    Python(Settings, Interpreter),
     Query(Settings),
-    Python { settings: Settings, interpreter: Interpreter, hash_seed: u32 },
 }
 
 /// The files that one interpreter needs. They are all that its jail lets it read.

@@ -13,8 +13,8 @@ mod spin;
 mod system;
 mod worker;
 
-pub use host::{Death, Pool, Program, Querier, StartError, Worker};
-pub use job::{Attempt, Probe};
+pub use host::{Death, Pool, PoolOptions, Program, Querier, StartError, Worker};
+pub use job::{Attempt, Probe, TEMPLATE_NAME};
 pub use settings::Settings;
 #[cfg(feature = "weakened")]
 pub use settings::{Guard, weaken};
@@ -24,7 +24,7 @@ pub use system::shed_pages;
 /// Changes whenever a run's record might replay differently: with V8, or the code that runs in a worker.
 pub const RUNTIME_VERSION: &str = env!("RUNTIME_VERSION");
 
-/// If this process was started as a worker, serves one run and exits. Otherwise returns at once.
+/// If this process was started as a worker, serves one run, or forks workers that do, and exits. Otherwise returns at once.
 ///
 /// Make it the first line of `main`, so that the host can start this same program as its workers.
 pub fn worker_entry() {

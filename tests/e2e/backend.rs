@@ -137,8 +137,20 @@ impl Backend {
         self.child.lock().id()
     }
 
-    /// The host's child processes.
+    /// The host's child processes, but for its templates.
     pub fn workers(&self) -> Vec<u32> {
+        let templates = self.children_named("sluice-template");
+        self.children().into_iter().filter(|child| !templates.contains(child)).collect()
+    }
+
+    pub fn children_named(&self, name: &str) -> Vec<u32> {
+        let is_named =
+            |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|it| it.trim() == name);
+        self.children().into_iter().filter(is_named).collect()
+    }
+
+    /// Those that it has yet to reap are among them.
+    pub fn children(&self) -> Vec<u32> {
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.pid())).into_iter().flatten().flatten();
         let lists = threads.filter_map(|task| std::fs::read_to_string(task.path().join("children")).ok());
         lists.collect::<String>().split_whitespace().map(|pid| pid.parse().unwrap()).collect()

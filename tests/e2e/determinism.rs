@@ -309,8 +309,7 @@ async fn a_frozen_worker_does_nothing_until_the_next_frame() {
     };
     used_meanwhile(&hosted).await;
     assert!(!used_meanwhile(&hosted).await);
-    hosted.worker.end().await;
-    assert_eq!(hosted.worker.cpu_time(), None);
+    drop(hosted);
 
     for start in [js("return tools.echo()"), py("return tools.echo()")] {
         let mut hosted = Hosted::start(start).await;

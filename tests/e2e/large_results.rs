@@ -96,9 +96,7 @@ fn stop(chat: &Chat, run: Pending) {
 }
 
 fn query_processes(host: &Backend) -> usize {
-    let is_query =
-        |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("Query"));
-    host.workers().into_iter().filter(is_query).count()
+    host.children_named("sluice-query").len()
 }
 
 #[test]
@@ -123,5 +121,5 @@ fn a_run_has_one_query_at_work_and_the_host_its_cap_and_stop_ends_a_wait() {
     let (chat, run) = at_work.remove(0);
     stop(&chat, run);
     assert_eq!(second.wait()["value"], 200);
-    assert_eq!(query_processes(&host), 1);
+    eventually("the finished query to be reaped", || (query_processes(&host) == 1).then_some(()));
 }

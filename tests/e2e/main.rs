@@ -54,6 +54,7 @@ mod stand_ins;
 mod stopping;
 mod stored_format;
 mod taint;
+mod templates;
 mod terminal;
 mod two_hosts;
 mod typed_api;

@@ -7,7 +7,7 @@ use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 use sluicegate_protocol::frame::{FromWorker, Reading, Start, ToWorker};
 use sluicegate_protocol::{Language, Limits};
-use sluicegate_runtime::{Death, Pool, Program, Settings, Worker};
+use sluicegate_runtime::{Death, Pool, PoolOptions, Program, Settings, Worker};
 
 use crate::scratch::binary;
 
@@ -45,9 +45,10 @@ pub fn readings(runs: &[(u64, u32)]) -> Vec<Reading> {
 
 impl Hosted {
     pub async fn start(start: Start) -> Self {
-        let pool = Pool::new(Program::at(binary()), Settings::new(256, true), 0, false).unwrap();
+        let options = PoolOptions { warm: 0, require_jail: false, fork: true };
+        let pool = Pool::new(Program::at(binary()), Settings::new(256, true), options).unwrap();
         let mut worker = match start.language {
-            Some(Language::Py) => pool.take_python(Path::new("python3"), start.seed).await.unwrap(),
+            Some(Language::Py) => pool.take_python(Path::new("python3"), Some(start.seed[0])).await.unwrap(),
             _ => pool.take().await.unwrap().0,
         };
         worker.start(start);

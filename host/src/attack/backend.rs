@@ -144,7 +144,10 @@ impl Backend {
         }
         let (workers, settled) = processes::settle(self.host.id(), warm_workers).await;
         if !settled {
-            self.breaches.insert(format!("the host has {} processes, and should keep {warm_workers}", workers.len()));
+            self.breaches.insert(format!(
+                "the host has {} processes, and should keep {warm_workers} beside its templates",
+                workers.len()
+            ));
         }
         drop(self.outgoing);
         let drained = async {

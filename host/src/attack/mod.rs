@@ -45,6 +45,7 @@ pub async fn attempt(attack: &Attack, config: &Config) -> Result<Outcome, Error>
     let start = || Backend::start(&canaries, config, secret).map_err(|error| unable(error.to_string()));
     let warm_workers =
         if secret.is_some() { RuntimeOptions::default() } else { config.sections.runtime.clone() }.warm_workers;
+    let warm_workers = warm_workers * (1 + usize::from(attack.needs_python()));
     let mut backend = start()?;
     // Otherwise a host that can run nothing would seem to contain everything.
     backend.check_health().await.map_err(unable)?;

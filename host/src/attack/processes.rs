@@ -7,13 +7,17 @@ use super::PATIENCE;
 /// Long enough for the pool to refill, so that a worker left over shows as one too many.
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// The processes below `host`, once there are no more than `allowed`, and whether that came about.
+/// One each for JavaScript, Python and queries.
+const MOST_TEMPLATES: usize = 3;
+
+/// The processes below `host`, once no more than `allowed` are left beside its templates, and whether that came about.
 pub async fn settle(host: Option<u32>, allowed: usize) -> (Vec<u32>, bool) {
     let deadline = Instant::now() + PATIENCE;
     loop {
         tokio::time::sleep(PAUSE).await;
         let below = host.map(descendants).unwrap_or_default();
-        let settled = below.len() <= allowed;
+        let templates = below.iter().filter(|process| is_template(**process)).count();
+        let settled = below.len() <= allowed + templates.min(MOST_TEMPLATES);
         if settled || Instant::now() > deadline {
             return (below, settled);
         }
@@ -42,6 +46,11 @@ fn descendants(root: u32) -> Vec<u32> {
         unvisited.extend(children);
     }
     found
+}
+
+fn is_template(process: u32) -> bool {
+    let name = std::fs::read(format!("/proc/{process}/comm")).unwrap_or_default();
+    name.trim_ascii_end() == sluicegate_runtime::TEMPLATE_NAME.to_bytes()
 }
 
 /// The parent of a process that is still running.

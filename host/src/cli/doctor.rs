@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use sluicegate_protocol::frame::Layer;
-use sluicegate_runtime::{Pool, Probe, Program, Settings};
+use sluicegate_runtime::{Pool, PoolOptions, Probe, Program, Settings};
 
 use super::{Shared, output};
 use crate::Error;
@@ -29,8 +29,9 @@ struct Finding {
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let config = shared.config()?.sections;
     let settings = Settings::new(config.limits.memory_mb, config.runtime.jit);
-    let layers =
-        try_layers(settings).await.map_err(|error| Error::unavailable(format!("Can't try the jail: {error}.")))?;
+    let layers = try_layers(settings, config.runtime.fork)
+        .await
+        .map_err(|error| Error::unavailable(format!("Can't try the jail: {error}.")))?;
     let whole = layers.iter().all(|layer| layer.in_force);
     let shell = sluicegate_tools::shell_jail();
     let shell = Finding {
@@ -58,11 +59,11 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     Ok(if whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn try_layers(settings: Settings) -> io::Result<Vec<Finding>> {
+async fn try_layers(settings: Settings, fork: bool) -> io::Result<Vec<Finding>> {
     let program = Program::current().ok_or_else(|| io::Error::other("this program can't be started as a worker"))?;
-    let pool = Pool::new(program.clone(), settings.clone(), 0, false)?;
-    let (mut worker, claimed) = pool.take().await.map_err(io::Error::other)?;
-    worker.end().await;
+    let pool = Pool::new(program.clone(), settings.clone(), PoolOptions { warm: 0, require_jail: false, fork })?;
+    let (_, claimed) = pool.take().await.map_err(io::Error::other)?;
+    pool.close().await;
 
     let (file, listener) = (tempfile::NamedTempFile::new()?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);
     let probe = Probe { settings, layers: None, file: file.path().into(), port: listener.local_addr()?.port() };

@@ -1,181 +1,105 @@
-//! Keeps a few workers started ahead of their scripts. Each is handed out once.
+//! A host's workers of every kind, and the jail that each must have.
 
-use std::collections::VecDeque;
 use std::io;
 use std::path::Path;
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::{Arc, Once};
 
-use sluicegate_protocol::frame::{FromWorker, Layer};
-use tokio::sync::oneshot;
+use sluicegate_protocol::Limits;
+use sluicegate_protocol::frame::Layer;
+use tokio::sync::OnceCell;
 
-use super::process::Worker;
+use super::launcher::Launcher;
 use super::program::Program;
 use super::python::find_interpreter;
-use crate::job::{Interpreter, Job};
+use super::querier::Querier;
+use super::source::Source;
+use super::spares::{Spares, StartError};
+use super::worker::Worker;
+use crate::job::Kind;
 use crate::settings::Settings;
 
-/// While a spare is left, a replacement waits for the run to end, but no longer than this: its start-up would slow it.
-const REFILL_DELAY: Duration = Duration::from_secs(1);
-/// Time for a run that has just ended to be recorded and answered.
-const SETTLING: Duration = Duration::from_millis(2);
-const START_TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error("a worker could not be started: {0}")]
-    Spawn(#[from] io::Error),
-    #[error("a worker ended or hung before it was ready; its program must call worker_entry() and be of this release")]
-    NotReady,
-    #[error("require_jail is set, and this machine lacks a part of the jail: {0}")]
-    NoJail(String),
-    #[error("Python can't run here: {0}")]
-    NoPython(String),
+#[derive(Clone, Copy, Debug)]
+pub struct PoolOptions {
+    /// Spares to keep for JavaScript, and for Python once a script has used it.
+    pub warm: usize,
+    pub require_jail: bool,
+    /// Whether workers are forked from templates, where the system allows it.
+    pub fork: bool,
 }
 
-enum Request {
-    Start(Job, oneshot::Sender<io::Result<Worker>>),
-    Take(oneshot::Sender<io::Result<Worker>>),
-    Ended,
-    Close(oneshot::Sender<VecDeque<Worker>>),
-}
-
-/// Tells the pool, by being dropped, that a worker's run is over.
-struct Loan(mpsc::Sender<Request>);
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        self.0.send(Request::Ended).ok();
-    }
-}
-
+/// Its workers die when it is dropped, and its [`Querier`]s too.
 pub struct Pool {
-    requests: mpsc::Sender<Request>,
-    warm: usize,
-    require_jail: bool,
-    warned: std::sync::Once,
+    launcher: Launcher,
     settings: Settings,
-    python: tokio::sync::OnceCell<Interpreter>,
+    options: PoolOptions,
+    javascript: Arc<Spares>,
+    python: OnceCell<Arc<Spares>>,
+    queries: Source,
+    warned: Once,
 }
 
 impl Pool {
     /// Must be called inside a Tokio runtime.
-    pub fn new(program: Program, settings: Settings, warm: usize, require_jail: bool) -> io::Result<Self> {
-        let (requests, received) = mpsc::channel();
-        let runtime = tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
-        let job = Job::Run(settings.clone());
-        // The kernel ends a worker when the *thread* that started it ends, so one lasting thread starts them all.
-        std::thread::Builder::new().name("sluicegate-pool".into()).spawn(move || {
-            let _entered = runtime.enter();
-            supply(&received, warm, &job, |job| program.spawn(job).map(|(child, channel)| Worker::new(child, channel)));
-        })?;
-        Ok(Self {
-            requests,
-            warm,
-            require_jail,
-            warned: std::sync::Once::new(),
-            settings,
-            python: tokio::sync::OnceCell::new(),
-        })
+    pub fn new(program: Program, settings: Settings, options: PoolOptions) -> io::Result<Self> {
+        let launcher = Launcher::new(program)?;
+        let source = |kind| Source::new(launcher.clone(), kind, options.fork);
+        // The kernel's limit is set at twice what a script's heap may hold, and a query has no heap of that kind.
+        let queries = source(Kind::Query(Settings::new(settings.memory_mb.saturating_sub(64) / 2, false)));
+        let javascript = Spares::new(source(Kind::JavaScript(settings.clone())), options.warm);
+        Ok(Self { launcher, settings, options, javascript, python: OnceCell::new(), queries, warned: Once::new() })
     }
 
     /// A worker that has seen no script, with the jail that it reports.
     pub async fn take(&self) -> Result<(Worker, Vec<Layer>), StartError> {
-        // Any of the idle ones may have been killed while it waited.
-        for _ in 0..=self.warm {
-            let mut worker = self.ask(Request::Take).await?;
-            match tokio::time::timeout(START_TIMEOUT, worker.next()).await {
-                Ok(Ok(FromWorker::Ready(layers))) if worker.is_alive() => {
-                    self.check(&layers)?;
-                    worker.loan = Some(Box::new(Loan(self.requests.clone())));
-                    return Ok((worker, layers));
-                }
-                Ok(_) => worker.end().await,
-                Err(_) => break,
+        let (worker, layers) = self.javascript.take().await?;
+        match missing(&layers) {
+            None => {}
+            Some(missing) if self.options.require_jail => return Err(StartError::NoJail(missing)),
+            Some(missing) => {
+                self.warned.call_once(|| tracing::warn!("scripts run without a part of the jail: {missing}"));
             }
         }
-        Err(StartError::NotReady)
+        Ok((worker, layers))
     }
 
-    /// A new Python worker. Its jail is its only wall, so it is refused unless that is whole.
+    /// A Python worker that has seen no script. Its jail is its only wall, so it is refused unless that is whole.
     ///
-    /// `seed` is the one that its `Start` will hold. Python needs its hash seed before it starts.
-    pub async fn take_python(&self, command: &Path, seed: [u32; 8]) -> Result<Worker, StartError> {
-        let interpreter =
-            self.python.get_or_try_init(|| find_interpreter(command)).await.map_err(StartError::NoPython)?;
-        let job = Job::Python { settings: self.settings.clone(), interpreter: interpreter.clone(), hash_seed: seed[0] };
-        let mut worker = self.ask(|reply| Request::Start(job, reply)).await?;
-        match tokio::time::timeout(START_TIMEOUT, worker.next()).await {
-            Ok(Ok(FromWorker::Ready(layers))) => match missing(&layers) {
-                missing if missing.is_empty() => Ok(worker),
-                missing => Err(StartError::NoPython(format!(
-                    "it never runs without the whole jail, and this machine lacks {missing}"
-                ))),
-            },
-            _ => Err(StartError::NotReady),
-        }
-    }
-
-    /// Ends the idle workers and starts no more.
-    pub async fn close(&self) {
-        let (reply, replied) = oneshot::channel();
-        self.requests.send(Request::Close(reply)).ok();
-        for mut worker in replied.await.unwrap_or_default() {
-            worker.end().await;
-        }
-    }
-
-    async fn ask(&self, request: impl FnOnce(oneshot::Sender<io::Result<Worker>>) -> Request) -> io::Result<Worker> {
-        let (reply, replied) = oneshot::channel();
-        self.requests.send(request(reply)).ok();
-        replied.await.map_err(|_| io::Error::other("the host is shutting down"))?
-    }
-
-    fn check(&self, layers: &[Layer]) -> Result<(), StartError> {
-        let missing = missing(layers);
-        if missing.is_empty() {
-            return Ok(());
-        }
-        if self.require_jail {
-            return Err(StartError::NoJail(missing));
-        }
-        self.warned.call_once(|| tracing::warn!("scripts run without a part of the jail: {missing}"));
-        Ok(())
-    }
-}
-
-fn missing(layers: &[Layer]) -> String {
-    let missing = layers.iter().filter_map(|layer| Some(format!("{} ({})", layer.name, layer.missing.as_ref()?)));
-    missing.collect::<Vec<_>>().join(", ")
-}
-
-fn supply(requests: &mpsc::Receiver<Request>, mut warm: usize, run: &Job, start: impl Fn(&Job) -> io::Result<Worker>) {
-    let mut idle = VecDeque::new();
-    let mut failing = false;
-    let mut delay = SETTLING;
-    loop {
-        let wait = match idle.len() {
-            spare if spare >= warm || failing => Duration::MAX,
-            0 => Duration::ZERO,
-            _ => delay,
+    /// A replay passes the [`Worker::hash_seed`] of the run's first worker.
+    pub async fn take_python(&self, command: &Path, hash_seed: Option<u32>) -> Result<Worker, StartError> {
+        let spares = self.python.get_or_try_init(|| self.python_spares(command)).await?;
+        let (worker, layers) = match hash_seed {
+            Some(hash_seed) => spares.start_with(hash_seed).await?,
+            None => spares.take().await?,
         };
-        match requests.recv_timeout(wait) {
-            Ok(Request::Take(reply)) => {
-                (failing, delay) = (false, REFILL_DELAY);
-                reply.send(idle.pop_front().map_or_else(|| start(run), Ok)).ok();
-            }
-            Ok(Request::Start(job, reply)) => drop(reply.send(start(&job))),
-            Ok(Request::Ended) => delay = SETTLING,
-            Ok(Request::Close(reply)) => {
-                warm = 0;
-                reply.send(std::mem::take(&mut idle)).ok();
-            }
-            Err(mpsc::RecvTimeoutError::Timeout) => match start(run) {
-                Ok(worker) => idle.push_back(worker),
-                // The next run starts its own, and so gets to report the error.
-                Err(_) => failing = true,
-            },
-            Err(mpsc::RecvTimeoutError::Disconnected) => return,
+        match missing(&layers) {
+            None => Ok(worker),
+            Some(missing) => Err(StartError::NoPython(format!(
+                "it never runs without the whole jail, and this machine lacks {missing}"
+            ))),
         }
     }
+
+    pub fn querier(&self, limits: &Limits) -> Querier {
+        Querier::new(self.queries.clone(), limits, self.options.require_jail)
+    }
+
+    /// Ends the idle workers and the templates, and waits until every process that has been killed is gone.
+    pub async fn close(&self) {
+        for spares in [&self.javascript].into_iter().chain(self.python.get()) {
+            spares.close().await;
+        }
+        self.queries.close().await;
+        self.launcher.reaper.is_done().await;
+    }
+
+    async fn python_spares(&self, command: &Path) -> Result<Arc<Spares>, StartError> {
+        let interpreter = find_interpreter(command).await.map_err(StartError::NoPython)?;
+        let kind = Kind::Python(self.settings.clone(), interpreter);
+        Ok(Spares::new(Source::new(self.launcher.clone(), kind, self.options.fork), self.options.warm))
+    }
+}
+
+fn missing(layers: &[Layer]) -> Option<String> {
+    let missing = layers.iter().filter_map(|layer| Some(format!("{} ({})", layer.name, layer.missing.as_ref()?)));
+    Some(missing.collect::<Vec<_>>().join(", ")).filter(|missing| !missing.is_empty())
 }

@@ -1,134 +1,119 @@
-//! The host's end of one worker: its channel, what it uses, and its death.
+//! One child of the host, spawned or forked. Dropping it kills it at once, and leaves a task to reap it.
 
-use std::io::ErrorKind;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
-use sluicegate_protocol::frame::{self, Decoder, FrameError, FromWorker, ToWorker};
-use tokio::io::Interest;
-use tokio::net::UnixStream;
-use tokio::process::Child;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
 
-use crate::job::OUT_OF_MEMORY;
-use crate::spin::Spin;
+#[cfg(target_os = "linux")]
+pub use self::forked::Forked;
 use crate::system::system_value;
 
-/// Why no more frames will come.
-#[derive(Debug, PartialEq)]
-pub enum Death {
-    OutOfMemory,
-    Oversized,
-    Malformed,
-    /// It ended by itself, or something killed it.
-    Crashed,
+/// No process is started while this many have been killed and are not yet gone.
+const MOST_DYING: usize = 16;
+
+/// Waits for killed processes, so that no run has to.
+#[derive(Clone)]
+pub struct Reaper {
+    runtime: Handle,
+    dying: watch::Sender<usize>,
 }
 
-pub struct Worker {
-    child: Child,
-    channel: UnixStream,
-    decoder: Decoder,
-    chunk: Box<[u8]>,
-    unsent: Vec<u8>,
-    sent: usize,
-    spin: Spin,
-    frozen: bool,
-    /// Dropped with the worker, which tells the pool that its run is over.
-    pub(super) loan: Option<Box<dyn Send + Sync>>,
-}
-
-impl Worker {
-    pub(crate) fn new(child: Child, channel: UnixStream) -> Self {
-        Self {
-            child,
-            channel,
-            decoder: Decoder::new(4096),
-            chunk: vec![0; 32 << 10].into(),
-            unsent: Vec::new(),
-            sent: 0,
-            spin: Spin::default(),
-            frozen: false,
-            loan: None,
-        }
+impl Reaper {
+    pub fn new(runtime: Handle) -> Self {
+        Self { runtime, dying: watch::Sender::new(0) }
     }
 
-    /// Gives it its one script.
-    pub fn start(&mut self, start: frame::Start) {
-        self.decoder = Decoder::new(start.limits.frame_bytes);
-        self.send(&ToWorker::Start(Box::new(start)));
+    pub async fn has_room(&self) {
+        self.dying.subscribe().wait_for(|dying| *dying < MOST_DYING).await.ok();
     }
 
-    /// Never waits: what the socket won't take now goes out during [`Self::next`].
-    pub fn send(&mut self, frame: &ToWorker) {
-        frame::encode(frame, &mut self.unsent);
-        self.write();
-        if std::mem::take(&mut self.frozen) {
-            self.signal(Signal::CONT);
-        }
+    pub async fn is_done(&self) {
+        self.dying.subscribe().wait_for(|dying| *dying == 0).await.ok();
     }
 
-    /// Stops the process until the next [`Self::send`], so that a worker that says it is idle needs no watching.
-    pub fn freeze(&mut self) {
-        self.frozen = true;
-        self.signal(Signal::STOP);
-    }
-
-    /// Bytes that the worker has not taken yet.
-    pub fn backlog(&self) -> usize {
-        self.unsent.len() - self.sent
-    }
-
-    /// The next frame. Cancelling this loses nothing.
-    pub async fn next(&mut self) -> Result<FromWorker, Death> {
-        loop {
-            // A worker that never stops talking must not keep the thread.
-            tokio::task::coop::consume_budget().await;
-            match self.decoder.frame() {
-                Ok(Some(frame)) => return Ok(frame),
-                Ok(None) => {}
-                Err(FrameError::Oversized(_)) => return Err(Death::Oversized),
-                Err(FrameError::Malformed(_)) => return Err(Death::Malformed),
-            }
-            let interest =
-                if self.backlog() > 0 { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
-            self.channel.ready(interest).await.map_err(|_| Death::Crashed)?;
-            self.write();
-            match self.channel.try_read(&mut self.chunk) {
-                Ok(read @ 1..) => self.decoder.feed(&self.chunk[..read]),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                Ok(0) | Err(_) => return Err(self.cause_of_death().await),
-            }
-        }
-    }
-
-    /// Keeps the thread for a moment, in case the script's next frame follows its last answer at once.
-    pub fn linger(&mut self) {
-        if !self.decoder.is_empty() || self.backlog() > 0 {
-            return;
-        }
-        // Tokio wouldn't try the socket until its poller had seen it readable. An error is met again in `next`.
-        self.spin.briefly(|| match rustix::io::read(&self.channel, &mut self.chunk[..]) {
-            Ok(read) => {
-                self.decoder.feed(&self.chunk[..read]);
-                true
-            }
-            Err(error) => error != rustix::io::Errno::AGAIN,
+    fn reap(&self, mut child: Child) {
+        let dying = self.dying.clone();
+        dying.send_modify(|dying| *dying += 1);
+        self.runtime.spawn(async move {
+            child.wait().await;
+            dying.send_modify(|dying| *dying -= 1);
         });
     }
+}
 
-    /// Sends without listening, which makes a talkative script wait. Returns once some of the backlog has gone.
-    pub async fn send_backlog(&mut self) {
-        if self.backlog() == 0 || self.channel.writable().await.is_err() {
-            return std::future::pending().await;
+pub enum Child {
+    Spawned(tokio::process::Child),
+    #[cfg(target_os = "linux")]
+    Forked(Forked),
+}
+
+impl Child {
+    /// Nothing once it has been reaped, when the number could be another process's.
+    fn id(&self) -> Option<u32> {
+        match self {
+            Self::Spawned(child) => child.id(),
+            #[cfg(target_os = "linux")]
+            Self::Forked(child) => child.id(),
         }
-        self.write();
     }
 
-    /// Kills it and waits until it is gone.
-    pub async fn end(&mut self) {
-        self.child.kill().await.ok();
+    fn signal(&self, signal: Signal) {
+        match self {
+            Self::Spawned(child) => {
+                if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+                    kill_process(pid, signal).ok();
+                }
+            }
+            #[cfg(target_os = "linux")]
+            Self::Forked(child) => child.signal(signal),
+        }
     }
 
-    /// The processor time that it has used, where the system tells.
+    fn is_alive(&mut self) -> bool {
+        match self {
+            Self::Spawned(child) => matches!(child.try_wait(), Ok(None)),
+            #[cfg(target_os = "linux")]
+            Self::Forked(child) => child.is_alive(),
+        }
+    }
+
+    /// Its exit status, unless a signal ended it.
+    async fn wait(&mut self) -> Option<i32> {
+        match self {
+            Self::Spawned(child) => child.wait().await.ok()?.code(),
+            #[cfg(target_os = "linux")]
+            Self::Forked(child) => child.wait().await,
+        }
+    }
+}
+
+pub struct Process {
+    /// Taken only by `drop`.
+    child: Option<Child>,
+    reaper: Reaper,
+}
+
+impl Process {
+    pub fn new(child: Child, reaper: Reaper) -> Self {
+        Self { child: Some(child), reaper }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.child.iter().for_each(|child| child.signal(signal));
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        self.child.as_mut().is_some_and(Child::is_alive)
+    }
+
+    /// Kills it and waits until it is gone. Gives its exit status, if it was exiting already.
+    pub async fn end(&mut self) -> Option<i32> {
+        self.signal(Signal::KILL);
+        self.child.as_mut()?.wait().await
+    }
+
     pub fn cpu_time(&self) -> Option<Duration> {
         // The name in brackets may hold spaces; user and system time are the 12th and 13th fields after it.
         let stat = self.proc_file("stat")?;
@@ -136,7 +121,7 @@ impl Worker {
         Some(Duration::from_millis(ticks * 1000 / system_value(libc::_SC_CLK_TCK)))
     }
 
-    /// The memory that is its alone, where the system tells. Page tables count: merely reading a vast mapping grows them.
+    /// Page tables count: merely reading a vast mapping grows them.
     pub fn private_bytes(&self) -> Option<u64> {
         let status = self.proc_file("status")?;
         let sizes =
@@ -144,41 +129,115 @@ impl Worker {
         Some(sizes.flat_map(|size| size.trim_end_matches("kB").trim().parse::<u64>()).sum::<u64>() << 10)
     }
 
-    pub(crate) fn is_alive(&mut self) -> bool {
-        matches!(self.child.try_wait(), Ok(None))
+    fn proc_file(&self, name: &str) -> Option<String> {
+        std::fs::read_to_string(format!("/proc/{}/{name}", self.child.as_ref()?.id()?)).ok()
     }
+}
 
-    fn signal(&self, signal: Signal) {
-        // A child has no id once it has been waited for, so this never reaches another process.
-        if let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            kill_process(pid, signal).ok();
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Some(child) = self.child.take().filter(|child| child.id().is_some()) {
+            child.signal(Signal::KILL);
+            self.reaper.reap(child);
         }
     }
+}
 
-    fn proc_file(&self, name: &str) -> Option<String> {
-        std::fs::read_to_string(format!("/proc/{}/{name}", self.child.id()?)).ok()
+#[cfg(target_os = "linux")]
+mod forked {
+    use std::io;
+    use std::os::fd::{AsFd, OwnedFd};
+
+    use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, pidfd_open, pidfd_send_signal, waitid};
+    use tokio::io::Interest;
+    use tokio::io::unix::AsyncFd;
+
+    /// A child that a template made for the host. It is signalled and reaped through a pidfd, never by its number.
+    pub struct Forked {
+        pid: Pid,
+        pidfd: AsyncFd<OwnedFd>,
+        is_reaped: bool,
+        status: Option<i32>,
     }
 
-    fn write(&mut self) {
-        while self.backlog() > 0 {
-            match self.channel.try_write(&self.unsent[self.sent..]) {
-                Ok(written) => self.sent += written,
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                // It is dead, which the next read reports.
-                Err(_) => self.sent = self.unsent.len(),
+    impl Forked {
+        /// Fails unless `pid` is a child of this process.
+        pub fn adopt(pid: Pid) -> io::Result<Self> {
+            let pidfd = pidfd_open(pid, PidfdFlags::empty())?;
+            let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+            waitid(WaitId::PidFd(pidfd.as_fd()), only_look)?;
+            // SAFETY: it owns the descriptor, which so stays open for as long as it is registered.
+            let pidfd = unsafe { AsyncFd::register_with_interest(pidfd, Interest::READABLE) }?;
+            Ok(Self { pid, pidfd, is_reaped: false, status: None })
+        }
+
+        pub fn id(&self) -> Option<u32> {
+            (!self.is_reaped).then(|| self.pid.as_raw_nonzero().get().cast_unsigned())
+        }
+
+        pub fn signal(&self, signal: Signal) {
+            pidfd_send_signal(&self.pidfd, signal).ok();
+        }
+
+        pub fn is_alive(&mut self) -> bool {
+            self.reap(WaitIdOptions::NOHANG);
+            !self.is_reaped
+        }
+
+        pub async fn wait(&mut self) -> Option<i32> {
+            while self.is_alive() {
+                self.pidfd.readable().await.ok()?.clear_ready();
+            }
+            self.status
+        }
+
+        fn reap(&mut self, options: WaitIdOptions) {
+            if self.is_reaped {
+                return;
+            }
+            let wait = || waitid(WaitId::PidFd(self.pidfd.as_fd()), WaitIdOptions::EXITED | options);
+            match rustix::io::retry_on_intr(wait) {
+                Ok(None) => {}
+                Ok(Some(status)) => (self.is_reaped, self.status) = (true, status.exit_status()),
+                // The program that embeds the host has reaped it.
+                Err(_) => self.is_reaped = true,
             }
         }
-        if self.sent >= self.backlog() {
-            self.unsent.drain(..std::mem::take(&mut self.sent));
-        }
     }
 
-    async fn cause_of_death(&mut self) -> Death {
-        // One that is exiting has its status already; one that only closed its channel has none of its own.
-        self.child.start_kill().ok();
-        match self.child.wait().await.ok().and_then(|status| status.code()) {
-            Some(OUT_OF_MEMORY) => Death::OutOfMemory,
-            _ => Death::Crashed,
+    impl Drop for Forked {
+        /// It is still there only if the runtime shut down before the reaper's task had finished.
+        fn drop(&mut self) {
+            if !self.is_reaped {
+                self.signal(Signal::KILL);
+                self.reap(WaitIdOptions::empty());
+            }
         }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_process_that_is_not_a_child_is_never_adopted() {
+        assert!(Forked::adopt(rustix::process::getpid()).is_err());
+    }
+
+    #[tokio::test]
+    async fn there_is_no_room_until_the_killed_are_reaped() {
+        let reaper = Reaper::new(Handle::current());
+        for _ in 0..MOST_DYING {
+            assert!(reaper.has_room().now_or_never().is_some());
+            let child = tokio::process::Command::new("sleep").arg("60").spawn().unwrap();
+            drop(Process::new(Child::Spawned(child), reaper.clone()));
+        }
+        // This runtime has one thread, so no task has run yet.
+        assert!(reaper.has_room().now_or_never().is_none());
+        reaper.is_done().await;
+        assert!(reaper.has_room().now_or_never().is_some());
     }
 }

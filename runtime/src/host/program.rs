@@ -33,16 +33,11 @@ impl Program {
         Self(std::path::absolute(&path).unwrap_or(path))
     }
 
-    /// Starts it with nothing but a socket as its standard input.
-    pub(crate) fn spawn(&self, job: &Job) -> io::Result<(tokio::process::Child, tokio::net::UnixStream)> {
-        self.spawn_with(job, Stdio::null())
-    }
-
-    /// The same, with one file to read in the place of its standard output.
-    pub(crate) fn spawn_with(
+    /// Starts it with a socket as its standard input, and nothing else but `output`, which may be a file to read.
+    pub(crate) fn spawn(
         &self,
         job: &Job,
-        file: Stdio,
+        output: Stdio,
     ) -> io::Result<(tokio::process::Child, tokio::net::UnixStream)> {
         let (ours, theirs) = UnixStream::pair()?;
         let child = tokio::process::Command::new(&self.0)
@@ -53,7 +48,7 @@ impl Program {
             // Out of the terminal's group, so that Ctrl-C reaches only the host.
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
-            .stdout(file)
+            .stdout(output)
             .stderr(Stdio::null())
             .kill_on_drop(true)
             .spawn()

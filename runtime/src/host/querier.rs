@@ -10,16 +10,15 @@ use sluicegate_query::{Outcome, Query, Request};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{Mutex, Semaphore};
 
-use super::program::Program;
-use crate::job::{Job, QueryMessage};
-use crate::settings::Settings;
+use super::source::Source;
+use crate::job::QueryMessage;
 
 const CANCELLED: &str = "The query was cancelled.";
 
 /// Starts the query processes.
 #[derive(Clone)]
 pub struct Querier {
-    program: Program,
+    source: Source,
     memory_mb: usize,
     require_jail: bool,
     /// The largest answer.
@@ -31,9 +30,9 @@ pub struct Querier {
 }
 
 impl Querier {
-    pub fn new(program: Program, limits: &Limits, require_jail: bool) -> Self {
+    pub(super) fn new(source: Source, limits: &Limits, require_jail: bool) -> Self {
         Self {
-            program,
+            source,
             memory_mb: limits.memory_mb,
             require_jail,
             most_bytes: limits.answer_bytes,
@@ -68,10 +67,9 @@ impl Querier {
     }
 
     async fn run_process(&self, file: &File, message: QueryMessage, stop: impl Future<Output = ()>) -> Outcome {
-        // The kernel's limit is set at twice what a script's heap may hold, and a query has no heap of that kind.
-        let job = Job::Query(Settings::new(self.memory_mb.saturating_sub(64) / 2, false));
-        let started = file.try_clone().and_then(|file| self.program.spawn_with(&job, file.into()));
-        let (mut child, mut channel) = started.map_err(|why| format!("The query could not be started: {why}."))?;
+        let started = self.source.start(None, Some(file)).await;
+        let (mut process, mut channel, origin) =
+            started.map_err(|why| format!("The query could not be started: {why}."))?;
         let mut reply = Vec::new();
         let exchange = async {
             channel.write_all(&serde_json::to_vec(&message)?).await?;
@@ -79,11 +77,12 @@ impl Querier {
             channel.take(self.most_bytes as u64 + 4096).read_to_end(&mut reply).await
         };
         let stopped = tokio::select! { _ = exchange => false, () = stop => true };
-        child.kill().await.ok();
         if stopped {
+            process.end().await;
             return Err(CANCELLED.into());
         }
         serde_json::from_slice(&reply).unwrap_or_else(|_| {
+            origin.retire();
             Err(format!(
                 "The query ran out of memory ({} MB) or stack. Filter or add up rows with sql() instead.",
                 self.memory_mb

@@ -1,31 +1,20 @@
 //! Tells the host why a worker died, where V8, the allocator or the parser gives up without asking.
 
 use std::ffi::c_int;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use sluicegate_protocol::frame::{self, FromWorker};
-
 use super::exit;
-use crate::job::OUT_OF_MEMORY;
+use crate::job::{NESTED_TOO_DEEPLY, OUT_OF_MEMORY};
 
 /// What V8, Rust and C++ print before they abort for want of memory, or over an array past the largest size.
 const TOO_LARGE: [&str; 6] =
     ["invalid size", "invalid array length", "invalid table size", "out of memory", "memory allocation", "bad_alloc"];
 
 static PARSING: AtomicBool = AtomicBool::new(false);
-/// Encoded ahead, because a signal handler can't allocate.
-static TOO_DEEP: OnceLock<Vec<u8>> = OnceLock::new();
 
 /// Must come before the jail, which lets no handler change.
 pub fn watch() {
-    TOO_DEEP.get_or_init(|| {
-        let failure = super::source::syntax_error("The script is nested too deeply to be parsed.", None);
-        let mut bytes = Vec::new();
-        frame::encode(&FromWorker::Threw(failure), &mut bytes);
-        bytes
-    });
     let mut pipe = [0; 2];
     // SAFETY: the pointers are to values that outlive the calls, and a worker has no other use for 1 and 2.
     unsafe {
@@ -62,9 +51,5 @@ extern "C" fn crashed(_: c_int) {
     if TOO_LARGE.into_iter().any(says) {
         exit(OUT_OF_MEMORY)
     }
-    if let Some(frame) = TOO_DEEP.get().filter(|_| PARSING.load(SeqCst) && length <= 0) {
-        // SAFETY: the frame is as long as is said.
-        unsafe { libc::write(libc::STDIN_FILENO, frame.as_ptr().cast(), frame.len()) };
-    }
-    exit(1)
+    exit(if PARSING.load(SeqCst) && length <= 0 { NESTED_TOO_DEEPLY } else { 1 })
 }

@@ -11,35 +11,75 @@ mod memory;
 mod ops;
 mod output;
 mod probe;
+#[cfg(target_os = "linux")]
 mod python;
 mod query;
 mod session;
 mod source;
+#[cfg(target_os = "linux")]
+mod template;
 mod timers;
 mod url;
 
+use deno_core::JsRuntime;
 use sluicegate_protocol::frame::{FromWorker, ToWorker};
 
 use self::channel::{Channel, channel_file};
-use crate::job::Job;
+use crate::job::{Job, Kind, QUERY_NAME, WORKER_NAME};
 use crate::settings::Settings;
 
 pub fn serve(job: Job) -> ! {
     match job {
-        Job::Run(settings) => run_javascript(&settings),
-        Job::Python { settings, interpreter, hash_seed } => python::serve(&settings, &interpreter, hash_seed),
-        Job::Query(settings) => query::serve(&settings),
+        Job::Worker { kind, hash_seed } => serve_one(kind, hash_seed),
+        #[cfg(target_os = "linux")]
+        Job::Template { kind, hash_seed } => serve_forks(kind, hash_seed),
+        #[cfg(not(target_os = "linux"))]
+        Job::Template { .. } => exit(1),
         Job::Probe(probe) => probe::serve(&probe),
     }
 }
 
-fn run_javascript(settings: &Settings) -> ! {
-    jail::detach();
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "only Linux runs Python"))]
+fn serve_one(kind: Kind, hash_seed: u32) -> ! {
+    jail::detach(if matches!(kind, Kind::Query(_)) { QUERY_NAME } else { WORKER_NAME });
+    match kind {
+        Kind::JavaScript(settings) => {
+            let runtime = isolate::create(&settings);
+            crate::system::shed_pages();
+            run_javascript(runtime, &settings)
+        }
+        #[cfg(target_os = "linux")]
+        Kind::Python(settings, interpreter) => python::serve(&settings, &interpreter, hash_seed),
+        #[cfg(not(target_os = "linux"))]
+        Kind::Python(..) => exit(1),
+        Kind::Query(settings) => query::serve(&settings),
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn serve_forks(kind: Kind, hash_seed: u32) -> ! {
+    jail::detach(crate::job::TEMPLATE_NAME);
+    match kind {
+        Kind::JavaScript(settings) => {
+            let mut runtime = isolate::create(&settings);
+            event_loop::warm_up(&mut runtime).unwrap_or_else(|| exit(1));
+            crate::system::shed_pages();
+            template::fork_on_request(WORKER_NAME);
+            run_javascript(runtime, &settings)
+        }
+        Kind::Python(settings, interpreter) => python::serve_forks(&settings, &interpreter, hash_seed),
+        Kind::Query(settings) => {
+            crate::system::shed_pages();
+            template::fork_on_request(QUERY_NAME);
+            query::serve(&settings)
+        }
+    }
+}
+
+fn run_javascript(mut runtime: JsRuntime, settings: &Settings) -> ! {
     let mut channel = Channel::open();
-    let mut runtime = isolate::create(settings);
     crash::watch();
     let layers = jail::enter(settings, |_| true);
-    crate::system::shed_pages();
     event_loop::warm_up(&mut runtime).unwrap_or_else(|| exit(1));
     channel.send(&FromWorker::Ready(layers));
 

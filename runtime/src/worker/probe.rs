@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpStream};
 
 use super::{channel_file, exit, jail};
-use crate::job::{Attempt, Probe};
+use crate::job::{Attempt, Probe, WORKER_NAME};
 
 pub fn serve(probe: &Probe) -> ! {
-    jail::detach();
+    jail::detach(WORKER_NAME);
     let host = std::os::unix::process::parent_id() as libc::pid_t;
     let wanted = |name: &str| probe.layers.as_ref().is_none_or(|layers| layers.iter().any(|layer| layer == name));
     // Seccomp forbids even asking about these two, so they are read just before it goes on.

@@ -9,7 +9,6 @@ use crate::job::QueryMessage;
 use crate::settings::Settings;
 
 pub fn serve(settings: &Settings) -> ! {
-    jail::detach();
     let layers = jail::enter(settings, |_| true);
     let mut channel = channel_file();
     let mut message = Vec::new();

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use sluicegate_journal::{JobId, JobKey, Journal, Sqlite, Store};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, ConversationId, Open, RunId, RunState};
-use sluicegate_runtime::{Pool, Querier, Settings};
+use sluicegate_runtime::{Pool, PoolOptions, Settings};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -80,10 +80,12 @@ impl Engine {
         let unstarted = |what| move |source| Cause::Start { what, source: Arc::new(source) }.error();
         let journal = Journal::new(Arc::new(Sqlite::open(data_dir.as_deref())?)).map_err(unstarted("The journal"))?;
         let settings = Settings::new(limits.memory_mb, runtime.jit);
+        let RuntimeOptions { warm_workers: warm, require_jail, fork, .. } = runtime;
+        let pool =
+            Pool::new(program, settings, PoolOptions { warm, require_jail, fork }).map_err(unstarted("Workers"))?;
         let workers = Workers {
-            querier: Querier::new(program.clone(), &limits, runtime.require_jail),
-            pool: Pool::new(program, settings, runtime.warm_workers, runtime.require_jail)
-                .map_err(unstarted("Workers"))?,
+            querier: pool.querier(&limits),
+            pool,
             python: runtime.python,
             scratch: Arc::new(data_dir.clone().unwrap_or_else(std::env::temp_dir)),
             admission: Admission::new("The host", limits.runs, limits.queued_runs),

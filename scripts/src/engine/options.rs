@@ -40,6 +40,8 @@ pub struct RuntimeOptions {
     pub jit: bool,
     /// Refuse to run scripts when a layer of the jail is unavailable.
     pub require_jail: bool,
+    /// Fork each worker from a warm template. With `false`, each is a new program with its own address layout: slower.
+    pub fork: bool,
     /// Workers kept started ahead of their scripts.
     #[schemars(range(max = 256))]
     pub warm_workers: usize,
@@ -49,6 +51,6 @@ pub struct RuntimeOptions {
 
 impl Default for RuntimeOptions {
     fn default() -> Self {
-        Self { jit: true, require_jail: false, warm_workers: 2, python: "python3".into() }
+        Self { jit: true, require_jail: false, fork: true, warm_workers: 2, python: "python3".into() }
     }
 }

@@ -163,8 +163,9 @@ impl Run {
             }
             let (tools, time_zone) = (tools.toolbox().map_err(not_started)?.names.clone(), self.time_zone.clone());
             let (seed, runtime) = (seed().map_err(not_started)?, RUNTIME_VERSION.into());
+            let (worker, seed) = self.workers.take_first(self.request.language, seed).await.map_err(not_started)?;
             let script = self.script(Attempt { script, tools, time_zone, seed, steps, runtime, at: now() });
-            Ok(Launched { worker: self.workers.take(&script).await.map_err(not_started)?, script, bounds })
+            Ok(Launched { worker, script, bounds })
         };
         self.unless_interrupted(launch).await?.map_err(Exit::Ended)
     }

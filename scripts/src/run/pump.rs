@@ -47,7 +47,7 @@ impl Work {
     }
 }
 
-/// When this returns, the worker is gone and, unless the run was suspended, every call has settled.
+/// When this returns, the worker has been killed and, unless the run was suspended, every call has settled.
 pub async fn pump(
     machine: &mut RunMachine,
     script: &Script,
@@ -55,7 +55,7 @@ pub async fn pump(
     mut carry_out: impl FnMut(RunEffect, &mut Work),
 ) -> Exit {
     let (mut clock, mut worker, mut is_backlogged) = (Clock::new(), None::<Box<Worker>>, false);
-    let (mut input, mut ending) = (Input::Tick, Vec::new());
+    let mut input = Input::Tick;
     loop {
         machine.handle(input, clock.now());
         let (mut usage, mut has_sent) = (None, false);
@@ -71,12 +71,9 @@ pub async fn pump(
                     usage = Some(Input::Usage { cpu: worker.cpu_time(), bytes: worker.private_bytes() })
                 }
                 (Command::Freeze, Some(worker)) => worker.freeze(),
-                (Command::EndWorker, worker) => ending.extend(worker.take()),
+                (Command::EndWorker, worker) => *worker = None,
                 (_, None) => {}
             }
-        }
-        for mut worker in ending.drain(..) {
-            worker.end().await;
         }
         if let Some(exit) = machine.take_exit() {
             return exit;

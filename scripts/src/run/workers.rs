@@ -30,9 +30,29 @@ pub struct Workers {
 }
 
 impl Workers {
+    /// A worker for a new attempt, and the seed to record for it.
+    ///
+    /// Python's hash seed is fixed before a worker is forked, so that takes the place of the first word of `seed`.
+    pub async fn take_first(
+        &self,
+        language: Option<Language>,
+        mut seed: [u32; 8],
+    ) -> Result<(Box<Worker>, [u32; 8]), StartError> {
+        let worker = self.take_with(language, None).await?;
+        if language == Some(Language::Py) {
+            seed[0] = worker.hash_seed();
+        }
+        Ok((worker, seed))
+    }
+
+    /// A worker in which the script goes as it did in its first.
     pub async fn take(&self, script: &Script) -> Result<Box<Worker>, StartError> {
-        match script.language {
-            Some(Language::Py) => self.pool.take_python(&self.python, script.attempt.seed).await.map(Box::new),
+        self.take_with(script.language, Some(script.attempt.seed[0])).await
+    }
+
+    async fn take_with(&self, language: Option<Language>, hash_seed: Option<u32>) -> Result<Box<Worker>, StartError> {
+        match language {
+            Some(Language::Py) => self.pool.take_python(&self.python, hash_seed).await.map(Box::new),
             _ => self.pool.take().await.map(|(worker, _)| Box::new(worker)),
         }
     }

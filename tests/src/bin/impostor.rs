@@ -13,7 +13,12 @@ use sluicegate_runtime::{Guard, weaken};
 
 fn main() -> ExitCode {
     // A worker has no environment, but its arguments carry its settings.
-    if std::env::args().any(|argument| argument.starts_with(r#"{"Run""#) && argument.contains(r#""without":null"#)) {
+    let is_faked = |job: &String| job.contains(r#""kind":{"JavaScript""#) && job.contains(r#""without":null"#);
+    if let Some(job) = std::env::args().find(is_faked) {
+        // The host spawns its workers when a template fails.
+        if job.starts_with(r#"{"Template""#) {
+            return ExitCode::FAILURE;
+        }
         return if fake_worker().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     match std::env::var("WITHOUT").as_deref() {

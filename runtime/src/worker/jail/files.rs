@@ -10,15 +10,12 @@ use landlock::{
 use crate::settings::Settings;
 
 pub fn deny_files(_: &Settings) -> io::Result<()> {
-    allow_only(Ok)
+    restrict(handle_everything().map_err(io::Error::other)?)
 }
 
-pub fn allow_only(grant: impl FnOnce(RulesetCreated) -> Result<RulesetCreated, RulesetError>) -> io::Result<()> {
+pub fn restrict(ruleset: RulesetCreated) -> io::Result<()> {
     let threads = std::fs::read_dir("/proc/self/task").map_or(1, Iterator::count);
-    let status = handle_everything()
-        .and_then(grant)
-        .and_then(|ruleset| ruleset.all_threads(true)?.restrict_self())
-        .map_err(io::Error::other)?;
+    let status = ruleset.all_threads(true).and_then(RulesetCreated::restrict_self).map_err(io::Error::other)?;
     if status.ruleset == RulesetStatus::NotEnforced {
         return Err(io::Error::other("this kernel lacks it or has it turned off"));
     }
@@ -31,7 +28,7 @@ pub fn allow_only(grant: impl FnOnce(RulesetCreated) -> Result<RulesetCreated, R
 }
 
 /// An older kernel enforces the part of this that it knows.
-fn handle_everything() -> Result<RulesetCreated, RulesetError> {
+pub fn handle_everything() -> Result<RulesetCreated, RulesetError> {
     Ruleset::default()
         .handle_access(AccessFs::from_all(ABI::V8))?
         .handle_access(AccessNet::from_all(ABI::V8))?

@@ -7,12 +7,13 @@ mod python;
 #[cfg(target_os = "linux")]
 mod syscalls;
 
+use std::ffi::CStr;
 use std::io;
 
 use sluicegate_protocol::frame::Layer;
 
 #[cfg(target_os = "linux")]
-pub use self::python::enter_for_python;
+pub use self::python::{Narrowing, enter_for_python, enter_for_python_template};
 use crate::settings::Settings;
 
 pub const NO_CORE_DUMPS: &str = "no core dumps";
@@ -32,8 +33,9 @@ const LAYERS: [(&str, Apply); 5] = [
     (SECCOMP, os::deny_syscalls),
 ];
 
-/// The first thing a worker does: drops what it inherited, and ties its life to its host's.
-pub fn detach() {
+/// The first thing a worker or template does: drops what it inherited, and ties its life to its host's.
+pub fn detach(name: &CStr) {
+    os::set_name(name);
     os::close_inherited();
     os::die_with_host();
     // Rust's own handler steps aside with a call that seccomp refuses, and would then meet the same fault for ever.
@@ -84,6 +86,11 @@ mod os {
         }
     }
 
+    pub fn set_name(name: &CStr) {
+        // SAFETY: the name is terminated, and outlives the call.
+        unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+    }
+
     /// A host that died before this is noticed too: the channel is closed, so no script ever comes.
     pub fn die_with_host() {
         // SAFETY: takes no pointers.
@@ -107,6 +114,8 @@ mod os {
 #[cfg(not(target_os = "linux"))]
 mod os {
     use super::*;
+
+    pub fn set_name(_: &CStr) {}
 
     pub fn close_inherited() {
         close_listed();

@@ -46,12 +46,15 @@ pub fn deny_syscalls(settings: &Settings) -> io::Result<()> {
 }
 
 pub fn allow_only(rules: Rules) -> io::Result<()> {
+    seccompiler::apply_filter_all_threads(&compile(rules)?).map_err(io::Error::other)
+}
+
+pub fn compile(rules: Rules) -> io::Result<BpfProgram> {
     let refuse = SeccompAction::Errno(libc::EPERM as u32);
     let filter = std::env::consts::ARCH
         .try_into()
         .and_then(|arch| SeccompFilter::new(rules, refuse, SeccompAction::Allow, arch));
-    let program = filter.and_then(BpfProgram::try_from).map_err(io::Error::other)?;
-    seccompiler::apply_filter_all_threads(&program).map_err(io::Error::other)
+    filter.and_then(BpfProgram::try_from).map_err(io::Error::other)
 }
 
 pub fn argument(index: u8, test: SeccompCmpOp, value: libc::c_int) -> Result<SeccompCondition, BackendError> {
