@@ -59,11 +59,20 @@ impl Channel {
         }
     }
 
+    /// Waits until something comes, and says whether the time ran out first.
+    pub fn is_quiet_for(&self, ms: libc::c_int) -> bool {
+        poll(libc::POLLIN, ms) == 0
+    }
+
     fn wait(&mut self, events: libc::c_short) {
-        // SAFETY: the pointer is to one value that outlives the call.
-        unsafe { libc::poll(&mut libc::pollfd { fd: libc::STDIN_FILENO, events, revents: 0 }, 1, -1) };
+        poll(events, -1);
         read(&mut self.socket, &mut self.chunk, &mut self.decoder);
     }
+}
+
+fn poll(events: libc::c_short, ms: libc::c_int) -> libc::c_int {
+    // SAFETY: the pointer is to one value that outlives the call.
+    unsafe { libc::poll(&mut libc::pollfd { fd: libc::STDIN_FILENO, events, revents: 0 }, 1, ms) }
 }
 
 /// Says whether anything had come.

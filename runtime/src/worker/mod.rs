@@ -28,6 +28,12 @@ use self::channel::{Channel, channel_file};
 use crate::job::{Job, Kind, QUERY_NAME, WORKER_NAME};
 use crate::settings::Settings;
 
+/// V8 compiles a regular expression, and starts to profile a function, only after a few uses. No fork should have to.
+#[cfg(target_os = "linux")]
+const TEMPLATE_WARM_UPS: usize = 24;
+/// A worker that gets no script within this time is a spare, and has time to bring its pages in.
+const SPARE_AFTER_MS: libc::c_int = 10;
+
 pub fn serve(job: Job) -> ! {
     match job {
         Job::Worker { kind, hash_seed } => serve_one(kind, hash_seed),
@@ -43,11 +49,7 @@ pub fn serve(job: Job) -> ! {
 fn serve_one(kind: Kind, hash_seed: u32) -> ! {
     jail::detach(if matches!(kind, Kind::Query(_)) { QUERY_NAME } else { WORKER_NAME });
     match kind {
-        Kind::JavaScript(settings) => {
-            let runtime = isolate::create(&settings);
-            crate::system::shed_pages();
-            run_javascript(runtime, &settings)
-        }
+        Kind::JavaScript(settings) => run_javascript(warm_isolate(&settings, 1), &settings),
         #[cfg(target_os = "linux")]
         Kind::Python(settings, interpreter) => python::serve(&settings, &interpreter, hash_seed),
         #[cfg(not(target_os = "linux"))]
@@ -61,9 +63,7 @@ fn serve_forks(kind: Kind, hash_seed: u32) -> ! {
     jail::detach(crate::job::TEMPLATE_NAME);
     match kind {
         Kind::JavaScript(settings) => {
-            let mut runtime = isolate::create(&settings);
-            event_loop::warm_up(&mut runtime).unwrap_or_else(|| exit(1));
-            crate::system::shed_pages();
+            let runtime = warm_isolate(&settings, TEMPLATE_WARM_UPS);
             template::fork_on_request(WORKER_NAME);
             run_javascript(runtime, &settings)
         }
@@ -76,12 +76,23 @@ fn serve_forks(kind: Kind, hash_seed: u32) -> ! {
     }
 }
 
+fn warm_isolate(settings: &Settings, warm_ups: usize) -> JsRuntime {
+    let mut runtime = isolate::create(settings);
+    for _ in 0..warm_ups {
+        event_loop::warm_up(&mut runtime).unwrap_or_else(|| exit(1));
+    }
+    crate::system::shed_pages();
+    runtime
+}
+
 fn run_javascript(mut runtime: JsRuntime, settings: &Settings) -> ! {
     let mut channel = Channel::open();
     crash::watch();
     let layers = jail::enter(settings, |_| true);
-    event_loop::warm_up(&mut runtime).unwrap_or_else(|| exit(1));
     channel.send(&FromWorker::Ready(layers));
+    if channel.is_quiet_for(SPARE_AFTER_MS) {
+        event_loop::warm_up(&mut runtime).unwrap_or_else(|| exit(1));
+    }
 
     let ToWorker::Start(mut start) = channel.receive() else { exit(1) };
     let session = session::Session::new(channel, &mut start);
