@@ -6,11 +6,13 @@ import json
 import os
 import subprocess
 import tempfile
+import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[1] / "target")) / "release"
@@ -19,6 +21,9 @@ ECHO = {"name": "echo", "effect": "read"}
 # Each of its answers holds a new link, which the gate has to remember.
 PAGE = {"name": "page", "effect": "read", "untrusted": True, "links": True}
 SEND = {"name": "send", "effect": "send", "destinations": "/to"}
+# It takes 5 ms, and answers with 20 KB.
+FETCH_PAGE = {"name": "fetch_page", "effect": "read"}
+SAVE = {"name": "save", "effect": "write"}
 # What a server keeps started by default.
 WARM_WORKERS = 2
 
@@ -41,6 +46,12 @@ def megabytes(pid: int, field: str = "Pss") -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
 
 
+def is_template(pid: int) -> bool:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/comm").read_text() == "sluice-template\n"
+    return False
+
+
 def processor_seconds(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
@@ -61,6 +72,16 @@ class Backend:
         self.on_invoke: Callable[[Json], None] = lambda call: None
         self.questions: deque[Json] = deque()
         self.sent = self.pages = 0
+        self.writing = threading.Lock()
+        # Answers, each with the time at which it is due.
+        self.slow: SimpleQueue[tuple[float, Json]] = SimpleQueue()
+        threading.Thread(target=self.answer_slowly, daemon=True).start()
+
+    def answer_slowly(self) -> None:
+        while True:
+            due, message = self.slow.get()
+            time.sleep(max(0, due - time.perf_counter()))
+            self.write(message)
 
     def send(self, method: str, conversation: str, **params: object) -> int:
         self.sent += 1
@@ -92,7 +113,11 @@ class Backend:
             if params["tool"] == "page":
                 self.pages += 1
                 answer["next"] = f"https://example.test/{self.pages}"
-            self.write({"id": message["id"], "result": answer})
+            if params["tool"] == "fetch_page":
+                page = {**answer, "text": "x" * 20_000}
+                self.slow.put((time.perf_counter() + 0.005, {"id": message["id"], "result": page}))
+            else:
+                self.write({"id": message["id"], "result": answer})
         elif method == "event":
             self.last_seq[params["conversationId"]] += 1
             check(params["seq"] == self.last_seq[params["conversationId"]], ("an event is out of order", params))
@@ -130,7 +155,10 @@ class Backend:
         return ms
 
     def workers(self) -> list[int]:
-        """The host's children, those that it has failed to reap included."""
+        return [pid for pid in self.children() if not is_template(pid)]
+
+    def children(self) -> list[int]:
+        """Its workers and templates, those that it has failed to reap included."""
         found = []
         for stat in Path("/proc").glob("[0-9]*/stat"):
             with suppress(OSError):
@@ -146,21 +174,29 @@ class Backend:
             time.sleep(0.1)
 
     def write(self, message: Json) -> None:
-        self.input.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-        self.input.flush()
+        with self.writing:
+            self.input.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+            self.input.flush()
+
+
+@contextmanager
+def host_command(config: str = "") -> Iterator[list[str]]:
+    """What starts a host with a new journal. It refuses to run a script unless the whole jail is there."""
+    with data_dir() as folder:
+        file = Path(folder, "config.toml")
+        file.write_text(f"[runtime]\nrequire_jail = true\n{config}")
+        yield [BINARY, "serve", "--stdio", "--config", str(file), "--data-dir", f"{folder}/data"]
 
 
 @contextmanager
 def serve(config: str = "") -> Iterator[Backend]:
-    """A host with a new journal. It refuses to run a script unless the whole jail is there."""
-    with data_dir() as folder:
-        file = Path(folder, "config.toml")
-        file.write_text(f"[runtime]\nrequire_jail = true\n{config}")
-        command = [BINARY, "serve", "--stdio", "--config", str(file), "--data-dir", f"{folder}/data"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-            yield Backend(process)
-            # Its last events are read, or a host with waiting runs couldn't finish writing them.
-            process.communicate()
+    with (
+        host_command(config) as command,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process,
+    ):
+        yield Backend(process)
+        # Its last events are read, or a host with waiting runs couldn't finish writing them.
+        process.communicate()
 
 
 def main(*parts: Callable[..., None]) -> None:

@@ -1,6 +1,8 @@
 """Times Sluicegate beside its peers, and checks every answer. docs/performance.md gives the method."""
 
 import json
+import math
+import random
 import subprocess
 import sys
 import time
@@ -10,39 +12,109 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from backend import ECHO, PAGE, RELEASE, SEND, Backend, Json, calling, check, data_dir, main, megabytes, serve
+from backend import (
+    BINARY,
+    ECHO,
+    FETCH_PAGE,
+    PAGE,
+    SAVE,
+    SEND,
+    Backend,
+    Json,
+    calling,
+    check,
+    data_dir,
+    host_command,
+    is_template,
+    main,
+    megabytes,
+    serve,
+)
 
 HERE = Path(__file__).parent
 WORKLOADS: dict[str, Json] = json.loads((HERE / "workloads.json").read_text())
 PAUSE, WARM_UP = 0.05, 3
 NODE = ["node", "--no-node-snapshot", str(HERE / "peers.js")]
+OURS = str(Path(BINARY).with_name("sluicegate-bench"))
+OPEN: Json = {"tools": [ECHO, FETCH_PAGE, SAVE], "mode": "auto"}
+IN_HOST, PYTHON_BACKEND = "Sluicegate, Rust tool", "Sluicegate, Python backend"
+NODE_BACKEND, PYTHON_SCRIPT = "Sluicegate, Node backend", "Sluicegate, Python script"
+ISOLATED_VM, CLOUDFLARE, NODE_PROCESS, MONTY = "isolated-vm", "Cloudflare Code Mode", "A Node process a run", "Monty"
+FLOOR = "Floor: bare socket"
+# The peers run any number of calls at once, and Sluicegate eight unless it is told otherwise.
+UNCAPPED = "Sluicegate, Node, 300 at once"
+OWN = [IN_HOST, PYTHON_BACKEND, NODE_BACKEND, UNCAPPED, PYTHON_SCRIPT]
 PEERS = {
-    "isolated-vm": [*NODE, "isolatedVm"],
-    "Cloudflare Code Mode": [*NODE, "cloudflare"],
-    "A Node process a run": [*NODE, "nodeProcess"],
-    "Monty": [sys.executable, str(HERE / "monty.py")],
+    ISOLATED_VM: [*NODE, "isolatedVm"],
+    CLOUDFLARE: [*NODE, "cloudflare"],
+    NODE_PROCESS: [*NODE, "nodeProcess"],
+    MONTY: [sys.executable, str(HERE / "monty.py")],
 }
-IN_HOST, OVER_STDIO, FLOOR = "Sluicegate, Rust tool", "Sluicegate, tool over stdio", "Floor: bare socket"
+# The key of a workload's script, for those that don't run its "js".
+LANGUAGES = {PYTHON_SCRIPT: "py", MONTY: "monty"}
+QUERY = "return (await tools.echo({ n: 1 }, { ref: true })).jq('.n');"
 SENDING = "await tools.send({ to: 'kim@example.test' });"
 
+# Gives the milliseconds of one run of a workload. With "repeat", that is the mean of so many, back to back.
 Driver = Callable[[Json], float]
 
 
 @contextmanager
-def driver(command: list[str], answers: bool = True) -> Iterator[Driver]:
-    """A program that runs each workload that it is sent, and times it by its own clock."""
+def driver(command: list[str], language: str = "js", answers: bool = True) -> Iterator[Driver]:
+    """A program that reads `{script, repeat}` lines, and prints `{ms, values}` for each, timed by its own clock."""
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def run(workload: Json) -> float:
             assert process.stdin and process.stdout
-            print(json.dumps(workload), file=process.stdin, flush=True)
+            repeat: int = workload.get("repeat", 1)
+            request = {"script": workload[language], "repeat": repeat, "calls": workload.get("calls")}
+            request["language"] = "py" if language == "py" else None
+            print(json.dumps(request), file=process.stdin, flush=True)
             line = process.stdout.readline()
             check(bool(line), f"{command} exited")
             result = json.loads(line)
-            check(not answers or result.get("value") == workload["expect"], f"{command} gave {result}")
-            return float(result["ms"])
+            check(not answers or result["values"] == [workload["expect"]] * repeat, f"{command} gave {result}")
+            return float(result["ms"]) / repeat
 
         yield run
+
+
+@contextmanager
+def python_backend() -> Iterator[Driver]:
+    with serve() as backend:
+
+        def run(workload: Json) -> float:
+            repeat: int = workload.get("repeat", 1)
+            backend.request("turn.start", "bench", message="Again")
+            began = time.perf_counter()
+            for _ in range(repeat):
+                backend.timed("bench", workload["js"], workload["expect"])
+            return (time.perf_counter() - began) * 1000 / repeat
+
+        backend.open("bench", **OPEN)
+        yield run
+
+
+def start(stack: ExitStack, name: str) -> Driver:
+    if name == PYTHON_BACKEND:
+        return stack.enter_context(python_backend())
+    if name in (NODE_BACKEND, UNCAPPED):
+        config = "[limits]\nparallel_calls = 300" if name == UNCAPPED else ""
+        command = [*NODE, "sluicegate", json.dumps(OPEN), *stack.enter_context(host_command(config))]
+    elif name in OWN:
+        command = [OURS, "host", stack.enter_context(data_dir())]
+    else:
+        command = [OURS, "floor"] if name == FLOOR else PEERS[name]
+    return stack.enter_context(driver(command, LANGUAGES.get(name, "js"), answers=name != FLOOR))
+
+
+def takes_part(name: str, workload: Json) -> bool:
+    if name == UNCAPPED:
+        return workload is WORKLOADS["realistic"]
+    if name == NODE_PROCESS and "repeat" in workload:
+        # It would take minutes, and it keeps nothing warm that could run out.
+        return False
+    return LANGUAGES.get(name, "js") in workload and (name != FLOOR or "py" in workload)
 
 
 def medians(runs: int, contenders: dict[str, Callable[[], float]]) -> dict[str, float]:
@@ -55,30 +127,51 @@ def medians(runs: int, contenders: dict[str, Callable[[], float]]) -> dict[str, 
     return {name: median(taken[WARM_UP:]) for name, taken in times.items()}
 
 
-def peers() -> None:
-    """The three workloads, beside the peers."""
+def peers(most_runs: int = 60) -> None:
+    """Every workload, beside the peers."""
     with ExitStack() as stack:
-        backend, folder = stack.enter_context(serve()), stack.enter_context(data_dir())
-        backend.open("bench")
-        ours = f"{RELEASE}/sluicegate-bench"
-        drivers: dict[str, Driver] = {
-            IN_HOST: stack.enter_context(driver([ours, "host", folder])),
-            OVER_STDIO: lambda workload: backend.timed("bench", workload["js"], workload["expect"]),
-            **{name: stack.enter_context(driver(command)) for name, command in PEERS.items()},
-            FLOOR: stack.enter_context(driver([ours, "floor"], answers=False)),
-        }
+        drivers = {name: start(stack, name) for name in [*OWN, *PEERS, FLOOR]}
         columns = [
-            medians(workload["runs"], {name: partial(run, workload) for name, run in drivers.items()})
+            medians(
+                min(workload["runs"], most_runs),
+                {name: partial(run, workload) for name, run in drivers.items() if takes_part(name, workload)},
+            )
             for workload in WORKLOADS.values()
         ]
+
+    def row(title: str, cells: list[float]) -> None:
+        print(f"{title:48}" + "".join(f"{'-':>10}" if math.isnan(cell) else f"{cell:10.2f}" for cell in cells))
+
     header = "".join(f"{name:>10}" for name in WORKLOADS)
-    print(f"{'Median ms':44}{header}")
+    print(f"{'Median ms for one run':48}{header}")
     for name in drivers:
-        print(f"{name:44}" + "".join(f"{column[name]:10.2f}" for column in columns))
-    for own in IN_HOST, OVER_STDIO:
-        print(f"\n{'Times faster: ' + own:44}{header}")
+        row(name, [column.get(name, math.nan) for column in columns])
+    for own in OWN:
+        print(f"\n{own + ', as a share of':48}{header}")
         for name in PEERS:
-            print(f"{'  than ' + name:44}" + "".join(f"{column[name] / column[own]:10.2f}" for column in columns))
+            row(f"  {name}", [column.get(own, math.nan) / column.get(name, math.nan) for column in columns])
+
+
+def paired(pairs: int = 200) -> None:
+    """`compute` beside each V8 peer. The two runs of a pair are next to each other, in a random order."""
+    workload, chance = WORKLOADS["compute"], random.Random(1)
+    check(pairs >= 8, "an interval needs 8 pairs")
+    with ExitStack() as stack:
+        drivers = {name: start(stack, name) for name in (IN_HOST, ISOLATED_VM, CLOUDFLARE)}
+
+        def ratio(peer: str) -> float:
+            ms = {}
+            for name in chance.sample([IN_HOST, peer], 2):
+                time.sleep(PAUSE)
+                ms[name] = drivers[name](workload)
+            return ms[IN_HOST] / ms[peer]
+
+        for peer in ISOLATED_VM, CLOUDFLARE:
+            ratios = sorted([ratio(peer) for _ in range(WARM_UP + pairs)][WARM_UP:])
+            # The sign test's interval for a median, which assumes nothing of how the times are spread.
+            outside = int((pairs - 1.96 * math.sqrt(pairs)) / 2)
+            interval = f"{ratios[outside - 1]:.3f} to {ratios[-outside]:.3f}"
+            print(f"compute takes {median(ratios):.3f} of {peer}'s time (95%: {interval}; {pairs} pairs)")
 
 
 def cold() -> None:
@@ -91,10 +184,14 @@ def cold() -> None:
             backend.timed("bench", "return 1;", 1)
             return (time.perf_counter() - began) * 1000
 
-    with serve("warm_workers = 0") as unpooled:
-        unpooled.open("bench")
-        no_pool = partial(unpooled.timed, "bench", "return 1;", 1)
-        for name, ms in medians(15, {"A new host and journal": new_host, "No warm worker": no_pool}).items():
+    with serve("warm_workers = 0") as forking, serve("warm_workers = 0\nfork = false") as spawning:
+        starts: dict[str, Callable[[], float]] = {"A new host and journal": new_host}
+        for way, host in ("No warm worker", forking), ("No warm worker and fork = false", spawning):
+            host.open("bench")
+            starts[way] = partial(host.timed, "bench", "return 1;", 1)
+            starts[f"{way}, in Python"] = partial(host.timed, "bench", "return 1", 1, language="py")
+            starts[f"{way}, with a query"] = partial(host.timed, "bench", QUERY, 1)
+        for name, ms in medians(15, starts).items():
             print(f"{name}, to the first result: {ms:.1f} ms")
 
     runs, at_once = 1000, 8
@@ -128,13 +225,20 @@ def history() -> None:
 
 
 def memory() -> None:
-    """Proportional set size, at rest after one run."""
+    """At rest after one run in each language. Private memory is what a process has written to, and shares with none."""
     with serve() as backend:
         backend.open("bench")
-        backend.timed("bench", "return 1;", 1)
-        time.sleep(1)
-        worker = max(megabytes(pid) for pid in backend.workers())
-        print(f"Idle: the host {megabytes(backend.pid):.1f} MB, a warm worker {worker:.1f} MB")
+        counted: set[int] = set()
+        for language in "js", "py":
+            backend.timed("bench", "return 1", 1, language=language)
+            time.sleep(1)
+            new = set(backend.children()) - counted
+            counted |= new
+            templates = set(filter(is_template, new))
+            for name, pids in ("worker", new - templates), ("template", templates):
+                private, share = (max(megabytes(pid, field) for pid in pids) for field in ("Private_Dirty", "Pss"))
+                print(f"An idle {language} {name}: {private:.2f} MB private, {share:.1f} MB proportional set size")
+        print(f"The idle host: {megabytes(backend.pid):.1f} MB proportional set size")
 
 
 def recording(recordings: int = 45) -> None:
@@ -217,4 +321,4 @@ def plan(rows: int = 300, plans: int = 15) -> None:
 
 
 if __name__ == "__main__":
-    main(peers, cold, history, memory, recording, replay, plan)
+    main(peers, paired, cold, history, memory, recording, replay, plan)

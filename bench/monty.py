@@ -8,9 +8,10 @@ from pydantic_monty import Monty
 
 with Monty(pre_warm=2) as pool:
     for line in sys.stdin:
-        script = json.loads(line)["py"]
+        request, values = json.loads(line), []
         began = time.perf_counter()
-        with pool.checkout() as session:
-            value = session.feed_run(script, external_lookup={"echo": lambda given: given})
-            ms = (time.perf_counter() - began) * 1000
-        print(json.dumps({"ms": ms, "value": value}), flush=True)
+        for _ in range(request["repeat"]):
+            with pool.checkout() as session:
+                values.append(session.feed_run(request["script"], external_lookup={"echo": lambda given: given}))
+                ms = (time.perf_counter() - began) * 1000
+        print(json.dumps({"ms": ms, "values": values}), flush=True)

@@ -45,7 +45,7 @@ class Usage(NamedTuple):
     def at_rest(backend: Backend) -> "Usage":
         time.sleep(1)
         descriptors = len(list(Path(f"/proc/{backend.pid}/fd").iterdir()))
-        return Usage(round(megabytes(backend.pid, "Anonymous"), 1), descriptors, len(backend.workers()))
+        return Usage(round(megabytes(backend.pid, "Anonymous"), 1), descriptors, len(backend.children()))
 
 
 def load(backend: Backend, chance: random.Random, runs: int) -> list[float]:

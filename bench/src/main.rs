@@ -1,4 +1,4 @@
-//! Two of the drivers behind `bench.py`. Each reads a workload a line, runs it once, and prints its time and value.
+//! Two of the drivers behind `bench.py`. `driver` there says what they read and print.
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use sluicegate::{Effect, Host, Open, RunScript, Tool, ToolSpec};
+use sluicegate::{Effect, Host, Mode, Open, RunScript, Tool, ToolSpec};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -22,27 +22,39 @@ fn main() -> Result<()> {
     }
 }
 
-fn serve(mut run: impl FnMut(&Value) -> Result<Value>) -> Result<()> {
+/// `prepare` is not timed.
+fn serve(prepare: impl Fn() -> Result<()>, mut run: impl FnMut(&Value) -> Result<Value>) -> Result<()> {
     for line in io::stdin().lines() {
-        let workload = serde_json::from_str(&line?)?;
+        let request: Value = serde_json::from_str(&line?)?;
+        let repeat = request["repeat"].as_u64().ok_or("a request needs its repeat")?;
+        prepare()?;
         let began = Instant::now();
-        let value = run(&workload)?;
+        let values = (0..repeat).map(|_| run(&request)).collect::<Result<Vec<_>>>()?;
         let ms = began.elapsed().as_secs_f64() * 1000.0;
-        println!("{}", json!({ "ms": ms, "value": value }));
+        println!("{}", json!({ "ms": ms, "values": values }));
     }
     Ok(())
 }
 
-/// Sluicegate as a library, with a tool written in Rust.
+/// Sluicegate as a library, with tools written in Rust.
 fn host(data_dir: &str) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let _entered = runtime.enter();
     let host = Host::builder().data_dir(data_dir).start()?;
-    let echo = Tool::new(ToolSpec::new("echo", Effect::Read), |call| async move { Ok(call.input) });
-    let conversation = runtime.block_on(host.open("bench", Open::default(), [echo]))?;
-    serve(|workload| {
-        let script = workload["js"].as_str().ok_or("a workload needs its js")?;
-        let result = runtime.block_on(conversation.run_script(RunScript::new("Benchmark", script)))?;
+    let echo = |name, effect| Tool::new(ToolSpec::new(name, effect), |call| async move { Ok(call.input) });
+    let fetch_page = Tool::new(ToolSpec::new("fetch_page", Effect::Read), |call| async move {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        Ok(json!({ "n": call.input["n"], "text": "x".repeat(20_000) }))
+    });
+    let tools = [echo("echo", Effect::Read), echo("save", Effect::Write), fetch_page];
+    let mut open = Open::default();
+    open.mode = Some(Mode::Auto);
+    let conversation = runtime.block_on(host.open("bench", open, tools))?;
+    let start_turn = || Ok(runtime.block_on(conversation.start_turn("Again"))?);
+    serve(start_turn, |request| {
+        let mut run = RunScript::new("Benchmark", request["script"].as_str().ok_or("a request needs its script")?);
+        run.language = serde_json::from_value(request["language"].clone())?;
+        let result = runtime.block_on(conversation.run_script(run))?;
         Ok(result.value.unwrap_or(result.text.into()))
     })?;
     runtime.block_on(host.shutdown(Duration::ZERO));
@@ -53,13 +65,16 @@ fn host(data_dir: &str) -> Result<()> {
 fn floor() -> Result<()> {
     let (mut ours, theirs) = UnixStream::pair()?;
     let mut mirror = Command::new(std::env::current_exe()?).arg("mirror").stdin(OwnedFd::from(theirs)).spawn()?;
-    serve(|workload| {
-        for _ in 0..=workload["calls"].as_u64().unwrap_or(0) {
-            ours.write_all(&[0; 64])?;
-            ours.read_exact(&mut [0; 64])?;
-        }
-        Ok(Value::Null)
-    })?;
+    serve(
+        || Ok(()),
+        |request| {
+            for _ in 0..=request["calls"].as_u64().unwrap_or(0) {
+                ours.write_all(&[0; 64])?;
+                ours.read_exact(&mut [0; 64])?;
+            }
+            Ok(Value::Null)
+        },
+    )?;
     drop(ours);
     mirror.wait()?;
     Ok(())
