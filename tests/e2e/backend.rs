@@ -139,8 +139,17 @@ impl Backend {
 
     /// The host's child processes, but for its templates.
     pub fn workers(&self) -> Vec<u32> {
-        let templates = self.children_named("sluice-template");
+        let templates = self.templates();
         self.children().into_iter().filter(|child| !templates.contains(child)).collect()
+    }
+
+    /// A new fork has its template's name for a moment, but only the template leads their process group.
+    pub fn templates(&self) -> Vec<u32> {
+        let leads = |pid: &u32| {
+            let pid = rustix::process::Pid::from_raw(*pid as i32);
+            rustix::process::getpgid(pid).ok() == pid
+        };
+        self.children_named("sluice-template").into_iter().filter(leads).collect()
     }
 
     pub fn children_named(&self, name: &str) -> Vec<u32> {

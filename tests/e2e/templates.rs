@@ -29,10 +29,6 @@ fn with_rows(host: &Backend, id: &str) -> Chat {
     host.open(id, json!({}), [Tool::fixed(json!({"name": "rows", "effect": "read"}), json!([1, 2, 3]))])
 }
 
-fn templates(host: &Backend) -> Vec<u32> {
-    host.children_named("sluice-template")
-}
-
 fn is_running(pid: &u32) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
@@ -75,14 +71,14 @@ return [random.random(), random.Random().random(), os.urandom(8).hex(), secrets.
             assert!(drawn.insert(number.to_string()), "{number} came twice from {script}");
         }
     }
-    assert_eq!(templates(&host).len(), 3);
+    assert_eq!(host.templates().len(), 3);
 }
 
 #[test]
 fn forks_share_no_descriptor_that_holds_data_and_no_memory_that_can_be_written() {
     for language in ["js", "py"] {
         let host = Backend::with_config(NO_SPARES);
-        let processes = [spin(&host, "a", language), spin(&host, "b", language), templates(&host)[0]];
+        let processes = [spin(&host, "a", language), spin(&host, "b", language), host.templates()[0]];
         let mut open = HashSet::new();
         for pid in processes {
             let links = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
@@ -99,7 +95,7 @@ fn forks_share_no_descriptor_that_holds_data_and_no_memory_that_can_be_written()
 #[test]
 fn a_python_fork_cannot_look_into_its_template_or_another_fork() {
     let host = Backend::with_config(NO_SPARES);
-    let others = [spin(&host, "a", "py"), templates(&host)[0]];
+    let others = [spin(&host, "a", "py"), host.templates()[0]];
     let script = format!(
         "import os
 def sees(pid):
@@ -118,7 +114,7 @@ fn with_fork_off_each_worker_has_its_own_layout() {
         let host = Backend::with_config(&format!("{NO_SPARES}\nfork = {fork}"));
         let chat = with_rows(&host, "c");
         assert_eq!([value(&chat, "js", QUERY), value(&chat, "py", "return 3")], [3, 3]);
-        assert_eq!(templates(&host).len(), if fork { 3 } else { 0 });
+        assert_eq!(host.templates().len(), if fork { 3 } else { 0 });
         assert_eq!(layout(spin(&host, "a", "js")) == layout(spin(&host, "b", "js")), fork);
     }
 }
@@ -130,9 +126,9 @@ fn a_crash_replaces_the_template_and_its_spares_and_an_error_does_not() {
     let too_deep = format!("return {}", "[".repeat(39_000));
     for crash in ["'x'.repeat(2 ** 28).split('')", &too_deep] {
         assert_eq!(chat.value("return 1"), 1);
-        let before = templates(&host);
+        let before = host.templates();
         assert_eq!(chat.run("throw new Error('no')")["ok"], false);
-        assert_eq!((chat.value("return 1"), templates(&host)), (json!(1), before.clone()));
+        assert_eq!((chat.value("return 1"), host.templates()), (json!(1), before.clone()));
 
         let old = layout(before[0]);
         assert_eq!(chat.run(crash)["ok"], false);
@@ -142,7 +138,7 @@ fn a_crash_replaces_the_template_and_its_spares_and_an_error_does_not() {
         };
         assert_eq!(chat.value("return 1"), 1);
         eventually("the old layout to go", || (!host.children().iter().any(has_old_layout)).then_some(()));
-        eventually("the old template to be reaped", || (templates(&host).len() == 1).then_some(()));
+        eventually("the old template to be reaped", || (host.templates().len() == 1).then_some(()));
     }
 }
 
@@ -154,10 +150,10 @@ fn a_template_is_replaced_after_500_forks_and_every_worker_is_reaped() {
     let script =
         "const rows = await tools.rows({}, { ref: true }); for (let n = 1; n < 500; n++) await rows.read(0, 1)";
     assert_eq!(chat.ok("run_script", json!({"title": "Test", "script": script, "seconds": 120}))["ok"], true);
-    let before = templates(&host);
+    let before = host.templates();
     assert_eq!((chat.value(QUERY), before.len()), (json!(3), 2));
     eventually("two templates to be all that is left", || (host.children().len() == 2).then_some(()));
-    assert_eq!(templates(&host).iter().filter(|template| before.contains(template)).count(), 1);
+    assert_eq!(host.templates().iter().filter(|template| before.contains(template)).count(), 1);
 }
 
 #[test]
@@ -168,7 +164,7 @@ fn the_death_of_a_template_costs_no_run() {
     let runs = runs.map(|(language, script)| start(&chat, language, script));
     let (questions, queries) = ([chat.question(0), chat.question(1)], with_rows(&host, "queries"));
     assert_eq!(queries.value(QUERY), 3);
-    let killed = templates(&host);
+    let killed = host.templates();
     assert_eq!(killed.len(), 3);
     kill(&killed);
 
@@ -178,7 +174,7 @@ fn the_death_of_a_template_costs_no_run() {
         assert_eq!([value(&queries, "js", QUERY), value(&queries, "py", "return 3")], [3, 3]);
     }
     eventually("three new templates", || {
-        let now = templates(&host);
+        let now = host.templates();
         (now.len() == 3 && !now.iter().any(|template| killed.contains(template))).then_some(())
     });
 }
