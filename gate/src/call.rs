@@ -9,7 +9,8 @@ use sluicegate_protocol::{Capability, Effect, RunId};
 use crate::destination::Destination;
 use crate::history::Found;
 use crate::key::Key;
-use crate::{CommandCheck, History, Policy, Profile};
+use crate::profile::Amount;
+use crate::{CommandCheck, History, Inspected, Policy, Profile};
 
 /// A call to be judged.
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub struct Call {
     pub retry: Option<Retry>,
     /// What its commands could wipe, if that has been worked out ahead.
     pub commands: CommandCheck,
+    /// Absent unless its backend inspects it.
+    pub inspected: Option<Box<Inspected>>,
 }
 
 /// Why a change is made a second time.
@@ -52,12 +55,34 @@ impl Call {
     /// A direct call that touches no path.
     pub fn new(tool: Arc<Profile>, input: Value, at: u64) -> Self {
         let commands = CommandCheck::default();
-        Self { tool, input, places: Vec::new(), irreversible: false, run: None, at, retry: None, commands }
+        Self {
+            tool,
+            input,
+            places: Vec::new(),
+            irreversible: false,
+            run: None,
+            at,
+            retry: None,
+            commands,
+            inspected: None,
+        }
     }
 
     /// The same for two calls only if a yes to one is a yes to the other.
     pub(crate) fn key(&self) -> Key {
-        self.key_with(&self.input)
+        match self.revealed() {
+            Some(revealed) => Key::of_input(&format!("{} {revealed}", self.key_with(&self.input)), &Value::Null),
+            None => self.key_with(&self.input),
+        }
+    }
+
+    /// The destinations and the amount that its inspection added, if any.
+    fn revealed(&self) -> Option<Value> {
+        let said = self.said().filter(|said| !said.destinations.is_empty() || said.amount.is_some())?;
+        let mut destinations: Vec<_> = said.destinations.iter().collect();
+        destinations.sort();
+        let amount = if let Amount::Sum(sum) = self.amount() { Some(sum) } else { None };
+        Some(serde_json::json!([destinations, amount]))
     }
 
     pub(crate) fn key_without_input(&self) -> Key {
@@ -70,7 +95,7 @@ impl Call {
         let destinations: Vec<_> = tool.destinations(input).iter().map(ToString::to_string).collect();
         let reach =
             serde_json::json!([tool.items(input), destinations, tool.amount_values(input), tool.commands(input)]);
-        Key::of_input(&tool.name, &reach)
+        Key::of_input(&tool.name, &serde_json::json!([reach, self.revealed()]))
     }
 
     fn key_with(&self, input: &Value) -> Key {
@@ -86,7 +111,7 @@ impl Call {
     }
 
     pub(crate) fn is_reversible(&self) -> bool {
-        self.tool.given(&self.input).reversible && !self.irreversible
+        self.judged_as().reversible && !self.irreversible
     }
 }
 
@@ -97,6 +122,8 @@ pub(crate) struct Case<'a> {
     pub call: &'a Call,
     pub tool: &'a Profile,
     pub destinations: Vec<Destination>,
+    /// Whether those are all the places that it reaches, as far as its own tool says.
+    pub says_where: bool,
     pub recipients: u64,
     pub items: u64,
     /// What it takes from a grant's limit: its recipients, its items, or else one.
@@ -107,17 +134,24 @@ pub(crate) struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn new(policy: &'a Policy, history: &'a History, call: &'a Call) -> Self {
-        let destinations = call.tool.destinations(&call.input);
-        let recipients = if call.is_change() { destinations.iter().map(Destination::recipients).sum() } else { 0 };
-        let items = call.tool.items(&call.input);
-        let counted_items = if recipients == 0 || call.tool.effect == Effect::Delete { items } else { 0 };
-        let units = recipients.max(counted_items);
+        let (destinations, items) = (call.destinations(), call.tool.items(&call.input));
+        let count = |destinations: &[Destination]| {
+            let recipients = if call.is_change() { destinations.iter().map(Destination::recipients).sum() } else { 0 };
+            let counted_items = if recipients == 0 || call.tool.effect == Effect::Delete { items } else { 0 };
+            (recipients, recipients.max(counted_items))
+        };
+        let ((recipients, mut units), mut says_where) = (count(&destinations), !destinations.is_empty());
+        if call.said().is_some() && !call.is_backends_own() {
+            let declared = call.tool.destinations(&call.input);
+            (units, says_where) = (units.max(count(&declared).1), !declared.is_empty());
+        }
         Self {
             policy,
             history,
             call,
-            tool: call.tool.given(&call.input),
+            tool: call.judged_as(),
             destinations,
+            says_where,
             recipients,
             items,
             units,

@@ -1,6 +1,6 @@
 //! What a finished call adds to the history.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 use sluicegate_protocol::{Source, SourceKind};
@@ -15,6 +15,7 @@ use crate::{Call, Fact, History, Permit, pointer};
 /// Sightings only explain a question, so a long answer is searched no further than this.
 const SIGHTING_BYTES: usize = 512 * 1024;
 const MAX_SIGHTINGS_AT_ONCE: usize = 1_000;
+const MOST_FIELD_BYTES: usize = 200;
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +34,8 @@ pub enum Outcome<'a> {
 #[derive(Debug, Default)]
 pub struct Observed {
     pub facts: Vec<Fact>,
+    /// Where the answer came from, if that is untrusted.
+    pub source: Option<Source>,
     /// Set at the first read from a source. The facts must be on disk before the answer is released.
     pub new_source: Option<Source>,
 }
@@ -45,12 +48,17 @@ pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Optio
     observed.facts.extend(runaway::health(history, &call.tool.name, reached, at));
 
     if let Some(source) = file.or_else(|| (call.tool.untrusted && reached).then(|| source(call))) {
-        let seen = sightings(history, &texts(outcome));
+        let (mut seen, mut fields) = (Vec::new(), Vec::new());
+        for (field, keys) in sightings(history, outcome) {
+            fields.push((field, keys.len()));
+            seen.extend(keys);
+        }
+        observed.source = Some(source.clone());
         observed.new_source = (!history.has_read(&source)).then(|| source.clone());
         if observed.new_source.is_some() || !seen.is_empty() {
             let step = call.run.as_ref().map(|run| Step(run.id.clone(), run.step));
             let mentioned = only_mentioned(&seen, &texts(outcome));
-            observed.facts.push(Fact::Read { source, step, seen, links: Vec::new() });
+            observed.facts.push(Fact::Read { source, step, seen, fields, links: Vec::new() });
             observed.facts.extend((!mentioned.is_empty()).then_some(Fact::Mentioned { seen: mentioned }));
         }
     }
@@ -89,7 +97,7 @@ fn texts(outcome: Outcome<'_>) -> Vec<&str> {
 }
 
 fn source(call: &Call) -> Source {
-    let (kind, label) = match call.tool.destinations(&call.input).as_slice() {
+    let (kind, label) = match call.destinations().as_slice() {
         _ if call.is_change() => (SourceKind::App, call.tool.name.clone()),
         [Destination::Url(url)] => (SourceKind::Web, url.host_str().unwrap_or_default().to_owned()),
         _ if call.tool.open_world => (SourceKind::Web, call.tool.name.clone()),
@@ -98,16 +106,26 @@ fn source(call: &Call) -> Source {
     Source::new(kind, label)
 }
 
-fn sightings(history: &History, texts: &[&str]) -> Vec<Key> {
-    let (mut budget, mut taken) = (SIGHTING_BYTES, HashSet::new());
-    let searched = texts.iter().map_while(|text| {
-        let end = (0..=text.len().min(budget)).rfind(|end| text.is_char_boundary(*end)).filter(|_| budget > 0)?;
-        budget = budget.saturating_sub(text.len());
-        Some(&text[..end])
-    });
-    let is_new = |key: &Key| history.reading.first_seen(*key).is_none() && taken.insert(*key);
+/// The destinations that are new, by the field that each was first in.
+fn sightings(history: &History, outcome: Outcome) -> BTreeMap<String, Vec<Key>> {
+    let (mut budget, mut taken, mut found) = (SIGHTING_BYTES, HashSet::new(), BTreeMap::<_, Vec<_>>::new());
     let room = history.reading.room_for_sightings().min(MAX_SIGHTINGS_AT_ONCE);
-    searched.flat_map(named::sighted).filter(is_new).take(room).collect()
+    let mut search = |text: &str, field: &str| {
+        let end = (0..=text.len().min(budget)).rfind(|end| text.is_char_boundary(*end)).unwrap_or(0);
+        budget = budget.saturating_sub(text.len());
+        for key in named::sighted(&text[..end]) {
+            if taken.len() < room && history.reading.first_seen(key).is_none() && taken.insert(key) {
+                let field = if field.len() <= MOST_FIELD_BYTES { field } else { "" };
+                found.entry(field.to_owned()).or_default().push(key);
+            }
+        }
+    };
+    match outcome {
+        Outcome::Answered { value, .. } => pointer::visit(value, &mut String::new(), &mut search),
+        Outcome::Redirected(text) | Outcome::Failed(text) => search(text, ""),
+        Outcome::Unreachable => {}
+    }
+    found
 }
 
 /// Those of `seen` that are in no text of their own, such as `ana@a.test` or `Ana <ana@a.test>`.

@@ -107,3 +107,30 @@ pub(crate) fn strings<'a>(value: &'a Value, except: &[Found<'a>]) -> Vec<&'a str
     }
     texts
 }
+
+/// Calls `each` with every string and number, and its JSON Pointer with `*` for a list's elements.
+pub(crate) fn visit(value: &Value, field: &mut String, each: &mut impl FnMut(&str, &str)) {
+    let length = field.len();
+    match value {
+        Value::String(text) => each(text, field),
+        Value::Number(number) => each(&number.to_string(), field),
+        Value::Array(items) => {
+            field.push_str("/*");
+            items.iter().for_each(|item| visit(item, field, each));
+        }
+        Value::Object(fields) => {
+            for (name, item) in fields {
+                // A key that is data, such as an id, would make every row's source look different.
+                let is_name = name.len() <= 40 && name.chars().all(|it| it.is_alphabetic() || "_- ".contains(it));
+                field.extend(["/", if is_name { name } else { "*" }]);
+                if !is_name {
+                    each(name, field);
+                }
+                visit(item, field, each);
+                field.truncate(length);
+            }
+        }
+        Value::Null | Value::Bool(_) => {}
+    }
+    field.truncate(length);
+}

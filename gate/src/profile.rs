@@ -95,9 +95,8 @@ impl Profile {
         Ok(profile)
     }
 
-    /// What a call with this input is judged as.
-    pub(crate) fn given(&self, input: &Value) -> &Self {
-        self.private.as_deref().filter(|_| self.destinations(input).is_empty()).unwrap_or(self)
+    pub(crate) fn private(&self) -> Option<&Self> {
+        self.private.as_deref()
     }
 
     /// The destinations in an answer that the tool's owner stands behind.
@@ -124,14 +123,18 @@ impl Profile {
 
     pub(crate) fn destinations(&self, input: &Value) -> Vec<Destination> {
         let read = |found| match found {
-            // A mailer would take `https://trusted.example/@stranger.example` for an address.
-            Found::Value(Value::String(text)) if self.effect != Effect::Read && is_url_and_address(text) => {
-                vec![Destination::Unreadable(text.clone())]
-            }
-            Found::Value(Value::String(text)) => Destination::parse(text),
+            Found::Value(Value::String(text)) => self.destinations_in(text),
             Found::Value(other) | Found::Misshapen(other) => vec![Destination::Unreadable(other.to_string())],
         };
         pointer::find(&self.destinations, input).into_iter().flat_map(read).collect()
+    }
+
+    pub(crate) fn destinations_in(&self, text: &str) -> Vec<Destination> {
+        // A mailer would take `https://trusted.example/@stranger.example` for an address.
+        if self.effect != Effect::Read && is_url_and_address(text) {
+            return vec![Destination::Unreadable(text.to_owned())];
+        }
+        Destination::parse(text)
     }
 
     /// The text of an input apart from its destinations.

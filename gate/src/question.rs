@@ -1,6 +1,5 @@
 //! A question for the person. Every text that it gives is redacted.
 
-use serde_json::Value;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Decision, Effect, PermissionId, Reason, ReasonKind, Upcoming};
 
@@ -37,7 +36,8 @@ pub(crate) struct Grounds {
 impl Grounds {
     pub fn of(case: &Case, concerns: Vec<Concern>) -> Self {
         let has = |kind| concerns.iter().any(|concern| concern.reason.kind == kind);
-        let may_last = case.tool.effect != Effect::Pay && !has(ReasonKind::Catastrophe) && !has(ReasonKind::Uncertain);
+        let may_last = case.tool.effect != Effect::Pay
+            && ![ReasonKind::Catastrophe, ReasonKind::Uncertain, ReasonKind::Tool].into_iter().any(has);
         let choices = [
             (Decision::Allow, true),
             (Decision::AllowRun, may_last && case.call.run.is_some()),
@@ -75,7 +75,7 @@ impl Question {
 
     /// The decisions on offer.
     pub fn choices(&self) -> Vec<Decision> {
-        self.terms.choices.clone()
+        self.terms.choices()
     }
 
     /// What to keep until it is answered.
@@ -102,11 +102,11 @@ impl Question {
     }
 
     /// Adds one coming call of the same tool, before the question is shown. A lasting yes covers its destinations.
-    pub fn add_upcoming(&mut self, input: &Value, redactor: &Redactor) {
+    pub fn add_upcoming(&mut self, call: &Call, redactor: &Redactor) {
         self.upcoming.calls += 1;
-        let tool = self.call.tool.clone();
-        let destinations = tool.destinations(input).into_iter().map(|it| (it.grant_key(), it.to_string()));
-        let commands = tool.commands(input).into_iter().flatten().map(|it| (Some(taint::command_key(&it)), it));
+        let destinations = call.destinations().into_iter().map(|it| (it.grant_key(), it.to_string()));
+        let commands =
+            call.tool.commands(&call.input).into_iter().flatten().map(|it| (Some(taint::command_key(&it)), it));
         destinations.chain(commands).for_each(|(key, text)| self.list(key, redactor.text(&text)));
     }
 
@@ -114,7 +114,7 @@ impl Question {
     pub fn add_plan(&mut self, id: PermissionId, draft: &Draft, redactor: &Redactor) {
         for (row, call) in draft.rows.iter().zip(&draft.calls).skip(1) {
             if row.ruling == Ruling::Approved && call.tool.name == self.call.tool.name {
-                self.add_upcoming(&call.input, redactor);
+                self.add_upcoming(call, redactor);
             }
         }
         if draft.rows.len() > 1 {

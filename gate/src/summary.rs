@@ -13,10 +13,13 @@ const SUMMARY_CHARS: usize = 300;
 impl Call {
     /// The call in one line.
     pub fn summary(&self, redactor: &Redactor) -> String {
+        if let Some(summary) = self.backends_summary(redactor) {
+            return summary;
+        }
         let Self { tool, input, .. } = self;
         let (commands, paths) = (tool.commands(input), tool.paths(input));
         let mut summary = tool.name.clone();
-        if let Amount::Sum(sum) = tool.amount(input) {
+        if let Amount::Sum(sum) = self.amount() {
             summary += &format!(" of {sum}");
         }
         let destinations = self.destination_texts(redactor);
@@ -34,10 +37,16 @@ impl Call {
         redactor.redact(&summary).clip(SUMMARY_CHARS)
     }
 
+    /// The call in the words of the backend whose tool it is.
+    pub fn backends_summary(&self, redactor: &Redactor) -> Option<String> {
+        let summary = self.said()?.summary.as_deref().filter(|it| self.is_backends_own() && !it.trim().is_empty())?;
+        Some(redactor.redact(&summary.split_whitespace().collect::<Vec<_>>().join(" ")).clip(SUMMARY_CHARS))
+    }
+
     /// Where the call sends data, as parsed.
     pub fn destination_texts(&self, redactor: &Redactor) -> Vec<String> {
         let mut listed = HashSet::new();
-        let texts = self.tool.destinations(&self.input).into_iter().map(|it| it.to_string());
+        let texts = self.destinations().into_iter().map(|it| it.to_string());
         texts.filter(|text| listed.insert(text.clone())).map(|text| redactor.text(&text)).collect()
     }
 

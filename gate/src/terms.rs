@@ -63,6 +63,24 @@ impl Seen {
 }
 
 impl Terms {
+    /// For a running tool's own question. Its yes covers no call.
+    pub fn yes_or_no() -> Self {
+        Self {
+            call: Key::of("question", ""),
+            seen: Vec::new(),
+            upcoming: Vec::new(),
+            choices: vec![Decision::Allow, Decision::Deny],
+            units: 1,
+            plan: None,
+            is_plan_complete: false,
+        }
+    }
+
+    /// The decisions on offer.
+    pub fn choices(&self) -> Vec<Decision> {
+        self.choices.clone()
+    }
+
     /// The answer in a request, or what is wrong with it.
     pub fn accept(&self, respond: &Respond) -> Result<Answer, String> {
         let Respond { decision, limit, any_destination, except, include, message, .. } = respond;

@@ -7,9 +7,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     sluicegate::worker_entry();
 
     tokio::runtime::Runtime::new()?.block_on(async {
-        let archive = Tool::new(ToolSpec::new("archive", Effect::Write), |_| async { Ok(json!("archived")) });
+        let refund = Tool::new(ToolSpec::new("refund", Effect::Pay), |_| async { Ok(json!("refunded")) });
         let host = Host::builder().start()?;
-        let conversation = host.open("chat-1", Open::default(), [archive]).await?;
+        let conversation = host.open("chat-1", Open::default().profile("standard"), [refund]).await?;
 
         let (person, mut events) = (conversation.clone(), conversation.subscribe(0));
         tokio::spawn(async move {
@@ -22,8 +22,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             }
         });
 
-        let result = conversation.run_script(RunScript::new("Archive it", "return tools.archive({ id: 7 })")).await?;
-        assert_eq!(result.value, Some(json!("archived")));
+        let result = conversation.run_script(RunScript::new("Refund it", "return tools.refund({ id: 7 })")).await?;
+        assert_eq!(result.value, Some(json!("refunded")));
         Ok(())
     })
 }

@@ -23,7 +23,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         });
 
         let host = Host::builder().start()?;
-        let conversation = host.open("chat-1", Open::default().attended(false), [weather]).await?;
+        let conversation = host.open("chat-1", Open::default().profile("standard").attended(false), [weather]).await?;
         let result = conversation.run_script(RunScript::new("Find the warm cities", SCRIPT)).await?;
         println!("{}", result.text);
         assert_eq!(result.value, Some(json!(["Lima", "Perth"])));

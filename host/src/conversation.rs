@@ -4,13 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use sluicegate_protocol::{
-    CallResult, CallTool, ConversationId, Event, LastingGrant, ListRows, Open, PermissionRequested, RepairRequest,
-    Report, ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript, ScriptRun, ToolDefinition, Undo,
-    UndoResult,
+    CallResult, CallTool, ConversationId, Event, Inspection, Invoke, LastingGrant, ListRows, Open, PermissionRequested,
+    RepairRequest, Report, ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript, ScriptRun,
+    ToolDefinition, Undo, UndoResult,
 };
-use sluicegate_scripts::{self as scripts, Engine};
+use sluicegate_scripts::{self as scripts, Backend, Engine};
 
 use crate::Error;
+use crate::tool::inspector;
 
 /// One chat: its tools, its history at the gate, and its story. Clones share one conversation.
 ///
@@ -44,6 +45,19 @@ impl Conversation {
     pub async fn update(&self, settings: Open) -> Result<(), Error> {
         self.engine.open(self.id().clone(), without_tools(settings)?, None).await?;
         Ok(())
+    }
+
+    /// Shows every change to `function` before it is judged, those of built-in and MCP tools too. A tool that has
+    /// its own [`inspect`](crate::Tool::inspect) goes there instead. Give it again after a restart: until then, a
+    /// change asks the person, or in a durable run waits.
+    pub async fn inspect_changes<F, Answering>(&self, function: F) -> Result<(), Error>
+    where
+        F: Fn(Invoke) -> Answering + Send + Sync + 'static,
+        Answering: Future<Output = Result<Inspection, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+    {
+        let (mut settings, backend) = (Open::default(), Backend { tools: None, inspector: Some(inspector(function)) });
+        settings.inspect = Some(true);
+        self.engine.open(self.id().clone(), settings, Some(backend)).await.map(drop)
     }
 
     /// Starts a turn with the person's own words, without pasted or attached text. They vouch for the destinations
@@ -129,7 +143,7 @@ impl Conversation {
         self.inner.stop(run).await
     }
 
-    /// Undoes or redoes the file changes of a run or a call.
+    /// Undoes or redoes the changes of a run or a call.
     pub async fn undo(&self, request: Undo) -> Result<UndoResult, Error> {
         self.inner.undo(request).await
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sluicegate_protocol::{ConversationId, Open};
 use sluicegate_runtime::Program;
-use sluicegate_scripts::{Engine, Options};
+use sluicegate_scripts::{Backend, Engine, Options};
 use sluicegate_tools::{Builtins, Upstreams};
 
 use crate::conversation::without_tools;
@@ -42,8 +42,8 @@ impl Host {
         settings: Open,
         tools: impl IntoIterator<Item = Tool>,
     ) -> Result<Conversation, Error> {
-        let tools = tools.into_iter().map(Tool::into_parts).collect();
-        let opened = self.engine.open(id.into(), without_tools(settings)?, Some(tools)).await?;
+        let backend = Backend { tools: Some(tools.into_iter().map(Tool::into_parts).collect()), inspector: None };
+        let opened = self.engine.open(id.into(), without_tools(settings)?, Some(backend)).await?;
         Ok(Conversation::new(self.engine.clone(), opened))
     }
 

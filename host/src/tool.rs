@@ -7,19 +7,29 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use sluicegate_protocol::{CallId, ConversationId, ToolSpec};
-use sluicegate_scripts::{self as scripts, Answer, ToolFailure};
+use sluicegate_protocol::{CallId, CallUndone, ConversationId, Inspection, Invoke, ToolSpec, UndoCall};
+use sluicegate_scripts::{self as scripts, Answer, Asker, ToolFailure};
 use tokio_util::sync::CancellationToken;
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+type Function<Given, Reply> = Arc<dyn Fn(Given) -> BoxFuture<'static, Result<Reply, BoxError>> + Send + Sync>;
 
 /// A tool's declaration, and the function that runs it.
 #[derive(Clone)]
 pub struct Tool {
     spec: ToolSpec,
-    function: Arc<dyn scripts::Tool>,
+    functions: Arc<Functions>,
+}
+
+#[derive(Clone, Default)]
+struct Functions {
+    call: Option<Function<Invocation, Value>>,
+    inspect: Option<Function<Invoke, Inspection>>,
+    undo: Option<Function<UndoCall, CallUndone>>,
 }
 
 /// One call that the gate has let through.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Invocation {
     /// The input that the gate judged.
@@ -29,7 +39,12 @@ pub struct Invocation {
     /// Where the call was made.
     pub conversation_id: ConversationId,
     cancel: CancellationToken,
+    asker: Arc<Asker>,
 }
+
+// A panic can leave nothing in the asker half changed.
+impl std::panic::UnwindSafe for Invocation {}
+impl std::panic::RefUnwindSafe for Invocation {}
 
 impl Tool {
     /// A tool whose calls go to `function`. An error that it returns reaches the script as a `ToolError`.
@@ -38,11 +53,31 @@ impl Tool {
         F: Fn(Invocation) -> Answering + Send + Sync + 'static,
         Answering: Future<Output = Result<Value, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
     {
-        Self { spec, function: Arc::new(Function(function)) }
+        Self { spec, functions: Arc::new(Functions { call: Some(boxed(function)), ..Functions::default() }) }
+    }
+
+    /// Shows each call to `function` before it is judged. It must change nothing. If it fails, the person is asked.
+    pub fn inspect<F, Answering>(mut self, function: F) -> Self
+    where
+        F: Fn(Invoke) -> Answering + Send + Sync + 'static,
+        Answering: Future<Output = Result<Inspection, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+    {
+        (self.spec.inspect, Arc::make_mut(&mut self.functions).inspect) = (Some(true), Some(boxed(function)));
+        self
+    }
+
+    /// Has Undo take a call back with `function`, or make it again, as the request's `direction` says.
+    pub fn undo<F, Answering>(mut self, function: F) -> Self
+    where
+        F: Fn(UndoCall) -> Answering + Send + Sync + 'static,
+        Answering: Future<Output = Result<CallUndone, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+    {
+        (self.spec.undo, Arc::make_mut(&mut self.functions).undo) = (Some(true), Some(boxed(function)));
+        self
     }
 
     pub(crate) fn into_parts(self) -> (ToolSpec, Arc<dyn scripts::Tool>) {
-        (self.spec, self.function)
+        (self.spec, self.functions)
     }
 }
 
@@ -52,36 +87,75 @@ impl Invocation {
     pub async fn cancelled(&self) {
         self.cancel.cancelled().await;
     }
+
+    /// Puts a question of the tool's own to the person, and says whether they said yes. The wait is not work time.
+    pub async fn ask(&self, text: &str) -> bool {
+        self.asker.ask(text).await == Some(true)
+    }
 }
 
-struct Function<F>(F);
-
-impl<F, Answering> scripts::Tool for Function<F>
+/// What inspects every change of a conversation.
+pub(crate) fn inspector<F, Answering>(function: F) -> Arc<dyn scripts::Tool>
 where
-    F: Fn(Invocation) -> Answering + Send + Sync + 'static,
-    Answering: Future<Output = Result<Value, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+    F: Fn(Invoke) -> Answering + Send + Sync + 'static,
+    Answering: Future<Output = Result<Inspection, BoxError>> + Send + 'static,
 {
+    Arc::new(Functions { inspect: Some(boxed(function)), ..Functions::default() })
+}
+
+fn boxed<Given, Reply, Answering>(
+    function: impl Fn(Given) -> Answering + Send + Sync + 'static,
+) -> Function<Given, Reply>
+where
+    Answering: Future<Output = Result<Reply, BoxError>> + Send + 'static,
+{
+    Arc::new(move |given| function(given).boxed())
+}
+
+async fn run<Given, Reply>(function: &Option<Function<Given, Reply>>, given: Given) -> Result<Reply, ToolFailure> {
+    let function =
+        function.as_ref().ok_or_else(|| ToolFailure::Unsent("its tool was given no function for that".into()))?;
+    match AssertUnwindSafe(async { function(given).await }).catch_unwind().await {
+        Ok(outcome) => outcome.map_err(|error| ToolFailure::Failed(error.to_string())),
+        // How far it got is unknown, as when a backend's connection drops.
+        Err(_) => Err(ToolFailure::Transport("the tool panicked".to_owned())),
+    }
+}
+
+impl scripts::Tool for Functions {
     fn call<'a>(&'a self, call: scripts::Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
         let invocation = Invocation {
             input: call.input().clone(),
             call_id: call.call_id.clone(),
             conversation_id: call.conversation_id.clone(),
             cancel: call.cancel.clone(),
+            asker: call.asker.clone(),
         };
-        AssertUnwindSafe(async move { (self.0)(invocation).await })
-            .catch_unwind()
-            .map(|outcome| match outcome {
-                Ok(Ok(value)) => Ok(Answer::Value(value)),
-                Ok(Err(error)) => Err(ToolFailure::Failed(error.to_string())),
-                // How far it got is unknown, as when a backend's connection drops.
-                Err(_) => Err(ToolFailure::Transport("the tool panicked".to_owned())),
-            })
-            .boxed()
+        run(&self.call, invocation).map(|outcome| outcome.map(Answer::Value)).boxed()
+    }
+
+    fn inspect(&self, call: Invoke) -> BoxFuture<'_, Result<Inspection, ToolFailure>> {
+        run(&self.inspect, call).boxed()
+    }
+
+    fn undo(&self, call: UndoCall) -> BoxFuture<'_, Result<CallUndone, ToolFailure>> {
+        run(&self.undo, call).boxed()
     }
 }
 
 impl fmt::Debug for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tool").field("spec", &self.spec).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Invocation");
+        shown
+            .field("input", &self.input)
+            .field("call_id", &self.call_id)
+            .field("conversation_id", &self.conversation_id);
+        shown.finish_non_exhaustive()
     }
 }

@@ -13,6 +13,7 @@ mod record;
 pub mod replay;
 mod sqlite;
 mod store;
+mod undoable;
 mod writer;
 
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -22,6 +23,7 @@ pub use feed::{Feed, StoredEvent};
 pub use record::{Call, Declaration, JobId, Outcome, Place, Record, StoredRecord};
 pub use sqlite::Sqlite;
 pub use store::{Batch, Claimed, Durability, Expiry, Job, JobKey, Page, Store, Write};
+pub use undoable::{UndoState, Undoable};
 pub use writer::{Commit, Committed, Journal, Log, OnFailure};
 
 /// Milliseconds since the epoch.

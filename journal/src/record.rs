@@ -5,8 +5,9 @@
 use serde::{Deserialize, Serialize};
 use sluicegate_gate::Terms;
 use sluicegate_protocol::{
-    CallId, CallStatus, Capability, ConversationId, Effect, ErrorCode, Event, EventBody, FilesChanged, FilesRestored,
-    Label, PermissionRequested, PermissionResolved, PlanRead, ReasonKind, RunId, ScriptRun, Taint, ToolCall,
+    CallId, CallRestored, CallStatus, Capability, ConversationId, Effect, ErrorCode, Event, EventBody, FilesChanged,
+    FilesRestored, Label, PermissionRequested, PermissionResolved, PlanRead, ReasonKind, RunId, ScriptRun, Taint,
+    ToolCall,
 };
 
 /// A job is a run or a direct call: what a request starts, and a `toolUseId` names.
@@ -43,6 +44,7 @@ pub enum Record {
     FilesChanged(FilesChanged),
     FilesRestored(FilesRestored),
     LookedAheadAt(PlanRead),
+    CallRestored(CallRestored),
 }
 
 /// One call, whatever came of it.
@@ -69,6 +71,9 @@ pub struct Call {
     /// Its tool's words for the story.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<Box<Label>>,
+    /// The call in its backend's words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,6 +94,8 @@ pub struct Declaration {
     pub consumes: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub idempotent: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undo: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,8 +154,9 @@ impl Record {
             Self::RunUpdated(run) => EventBody::ScriptRun(*run),
             Self::CallStarted(call) => of_call(call.into_shown()),
             Self::CallSettled { call, outcome, duration_ms } => {
+                let undoable = call.declared.is_some_and(|it| it.undo) && outcome.answer_bytes().is_some();
                 let mut shown = call.into_shown();
-                shown.duration_ms = duration_ms;
+                (shown.duration_ms, shown.undoable) = (duration_ms, undoable);
                 outcome.show_in(&mut shown);
                 of_call(shown)
             }
@@ -158,6 +166,7 @@ impl Record {
             Self::FilesChanged(changed) => EventBody::FilesChanged(changed),
             Self::FilesRestored(restored) => EventBody::FilesRestored(restored),
             Self::LookedAheadAt(read) => EventBody::PlanRead(read),
+            Self::CallRestored(restored) => EventBody::CallRestored(restored),
         };
         Event::new(conversation.clone(), seq, at, body)
     }
@@ -191,7 +200,7 @@ impl Call {
         let mut shown = ToolCall::new(self.id, self.tool, self.input, CallStatus::Running);
         (shown.run_id, shown.step) = self.place.map(|place| (place.run, place.step)).unzip();
         (shown.effect, shown.capability) = self.declared.map(|it| (it.effect, it.capability)).unzip();
-        shown.tool_use_id = self.tool_use_id;
+        (shown.tool_use_id, shown.summary) = (self.tool_use_id, self.summary);
         shown
     }
 }

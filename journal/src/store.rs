@@ -3,6 +3,7 @@
 //! A round trip may take a millisecond or more. So each method is one trip and one transaction, loading a conversation
 //! takes one, and a call that only reads waits for none.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,7 +12,7 @@ use sluicegate_protocol::{CallId, ConversationId, FailureClass, Open, Permission
 
 use crate::changes::ChangeSets;
 use crate::replay::{Header, Part, Replay};
-use crate::{JobId, Record, Result, StoredRecord};
+use crate::{JobId, Record, Result, StoredRecord, UndoState, Undoable};
 
 #[async_trait]
 pub trait Store: ChangeSets {
@@ -59,6 +60,11 @@ pub trait Store: ChangeSets {
     /// The rows after `after`. A question with no plan has none.
     async fn plan_rows(&self, id: &ConversationId, question: &PermissionId, after: u32, page: Page) -> Result<RowList>;
 
+    /// Where each call of a job stands that its backend can take back.
+    async fn undo_states(&self, job: &JobId) -> Result<HashMap<CallId, UndoState>>;
+
+    async fn undoable(&self, call: &CallId) -> Result<Option<Undoable>>;
+
     /// Deletes the conversations that are due and that nobody has claimed, and says which.
     async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>>;
 
@@ -95,6 +101,9 @@ pub enum Write {
     /// Parts are numbered from 1.
     ReplayPart(JobId, u32, Part),
     PlanRows(PermissionId, Vec<PlanRow>),
+    /// It counts as applied, and takes the place of what the call had.
+    Undoable(JobId, CallId, Arc<Undoable>),
+    UndoState(CallId, UndoState),
 }
 
 /// One conversation's writes, in order, each group with its time.

@@ -7,7 +7,8 @@ use sluicegate_gate::Fact;
 use sluicegate_journal::changes::{Edit, Mark, NewSet, Op, SetFilter, State, Status, hash};
 use sluicegate_journal::replay::{Entry, Header, Part, Request};
 use sluicegate_journal::{
-    Batch, Call, Durability, Expiry, JobId, JobKey, JournalError, Page, Place, Record, Sqlite, Store, Write, now,
+    Batch, Call, Durability, Expiry, JobId, JobKey, JournalError, Page, Place, Record, Sqlite, Store, UndoState,
+    Undoable, Write, now,
 };
 use sluicegate_protocol::{ConversationId, FailureClass, Mode, Open, PlanRow, RunScript, Source, SourceKind};
 
@@ -67,6 +68,7 @@ fn started(job: &str, step: u32) -> Record {
         subject: None,
         hash: None,
         label: None,
+        summary: None,
     })
 }
 
@@ -76,7 +78,7 @@ fn record(job: &str, step: u32) -> Write {
 
 fn taint() -> Write {
     let source = Source::new(SourceKind::Web, "a page".into());
-    Write::Fact(Fact::Read { source, step: None, seen: Vec::new(), links: Vec::new() })
+    Write::Fact(Fact::Read { source, step: None, seen: Vec::new(), fields: Vec::new(), links: Vec::new() })
 }
 
 fn everything_is_due() -> Expiry {
@@ -230,6 +232,23 @@ async fn a_change_set_keeps_its_steps_blobs_and_marks(backend: impl Backend) {
     }
 }
 
+async fn an_undoable_call_keeps_its_state_until_its_conversation_expires(backend: impl Backend) {
+    let store = backend.open();
+    let (id, job, call) = (claimed(&*store, "c").await, JobId::Run("r".into()), "call".into());
+    let undoable = Arc::new(Undoable { input: 1.into(), output: 2.into() });
+    let ended = Write::JobEnded { job: job.clone(), failure: None, result: None };
+    append(&*store, &id, vec![began("r", false), Write::Undoable(job.clone(), "call".into(), undoable.clone()), ended])
+        .await;
+    assert_eq!(store.undo_states(&job).await.unwrap()[&call], UndoState::Applied);
+    append(&*store, &id, vec![Write::UndoState(call.clone(), UndoState::Unknown)]).await;
+    assert_eq!(store.undo_states(&job).await.unwrap()[&call], UndoState::Unknown);
+    assert_eq!(store.undoable(&call).await.unwrap().as_ref(), Some(&*undoable));
+
+    store.release(&id).await.unwrap();
+    assert_eq!(store.expire(everything_is_due()).await.unwrap(), [id]);
+    assert_eq!(store.undoable(&call).await.unwrap(), None);
+}
+
 async fn expiry_spares_what_is_in_use_and_remembers_taint(backend: impl Backend) {
     let store = backend.open();
     for name in ["clean", "tainted", "waiting", "claimed"] {
@@ -267,6 +286,7 @@ macro_rules! suite {
                 a_replay_record_lasts_as_long_as_its_job,
                 a_plan_is_read_in_pages_and_only_by_its_conversation,
                 a_change_set_keeps_its_steps_blobs_and_marks,
+                an_undoable_call_keeps_its_state_until_its_conversation_expires,
                 expiry_spares_what_is_in_use_and_remembers_taint
             );
         }

@@ -28,7 +28,8 @@ constructors! {
     Progress { done: f64, total: Option<f64>, label: Option<String> }
     ToolCall {
         call_id: CallId, tool: String, input: String, status: CallStatus;
-        run_id, step, tool_use_id, output, duration_ms, uncertain, effect, capability, code, reasons, bytes, unasked
+        run_id, step, tool_use_id, output, duration_ms, uncertain, effect, capability, code, reasons, bytes, unasked,
+        summary, undoable
     }
     PermissionRequested {
         permission_id: PermissionId, call_id: CallId, tool_name: String, input: Value, summary: String,
@@ -56,7 +57,7 @@ constructors! {
     GrantList { grants: Vec<LastingGrant> }
     Responded { applied: bool }
     PersonToken { token: String, expires_at: u64 }
-    Invoke { conversation_id: ConversationId, call_id: CallId, tool: String, input: Value }
+    Invoke { conversation_id: ConversationId, call_id: CallId, tool: String, input: Value; tool_use_id }
     RepairRequest { conversation_id: ConversationId, run_id: RunId, title: String, script: String, error: String }
     Cancel { call_id: CallId }
     ToolDefinition { name: String, description: String, input_schema: Value }
@@ -66,7 +67,13 @@ constructors! {
     }
     CallGroup { tool: String, capability: Option<Capability>, decision: CallDecision; count, failed }
     UncertainCall { call_id: CallId, step: u32, tool: String }
-    UndoResult { restored: Vec<Restored>, skipped: Vec<Skipped>, irreversible: Vec<Irreversible> }
+    UndoResult { restored: Vec<Restored>, skipped: Vec<Skipped>, irreversible: Vec<Irreversible>; calls }
+    UndoneCall { call_id: CallId, tool: String, step: Option<u32>, summary: String; error, uncertain }
+    UndoCall {
+        conversation_id: ConversationId, call_id: CallId, tool: String, input: Value, output: Value, direction: Direction
+    }
+    CallRestored { call_id: CallId, run_id: Option<RunId>, tool: String, direction: Direction; error, uncertain }
+    PersonSaid { allowed: bool }
     Restored { path: String, action: RestoreAction, from: Option<String>, diff: Option<String> }
     Skipped { path: String, reason: String }
     Irreversible { call_id: CallId, tool: String, step: Option<u32>, uncertain: bool }

@@ -57,6 +57,9 @@ pub enum EventBody {
     /// The host made a read while it looked ahead.
     #[serde(rename = "plan.read")]
     PlanRead(PlanRead),
+    /// A backend was asked to take a call back, or to make it again.
+    #[serde(rename = "call.restored")]
+    CallRestored(CallRestored),
     /// A type from a later release.
     #[default]
     #[serde(other)]
@@ -279,6 +282,12 @@ pub struct ToolCall {
     /// It was declined without a question: nobody was there, the person had said no too often, or its row was unticked.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub unasked: bool,
+    /// The call in its backend's words, from its inspection.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// Its backend can take it back, with `run.undo`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub undoable: bool,
 }
 
 /// Where a call stands.
@@ -477,6 +486,28 @@ pub struct FilesRestored {
     pub direction: Direction,
     /// Its files, as in `files.changed`.
     pub files: Vec<FileChange>,
+}
+
+/// A call that its backend undid or redid, or failed to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CallRestored {
+    /// The call.
+    pub call_id: CallId,
+    /// Its run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<RunId>,
+    /// Its tool.
+    pub tool: String,
+    /// Which way.
+    pub direction: Direction,
+    /// Why it failed. It can be tried again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The backend never answered, so whether it did so is not known.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub uncertain: bool,
 }
 
 /// What a call did to one file.

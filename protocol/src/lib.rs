@@ -3,6 +3,7 @@
 //! Every type that may grow is `#[non_exhaustive]`: start from its constructor or its `Default`.
 #![warn(missing_docs)]
 
+mod callbacks;
 mod constructors;
 #[doc(hidden)]
 pub mod decode;
@@ -25,6 +26,7 @@ pub mod text;
 mod tool;
 mod undo;
 
+pub use callbacks::*;
 pub use event::*;
 pub use ids::*;
 pub use limits::*;

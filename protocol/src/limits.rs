@@ -93,6 +93,9 @@ pub struct Limits {
     /// How long the host looks ahead for one question.
     #[schemars(range(min = 1, max = 3600))]
     pub look_ahead_seconds: u64,
+    /// How long a backend may take to inspect a call. Past this the person is asked.
+    #[schemars(range(min = 1, max = 3600))]
+    pub inspect_seconds: u64,
 }
 
 impl Default for Limits {
@@ -127,6 +130,7 @@ impl Default for Limits {
             record_mb: 64,
             parked_runs: 100_000,
             look_ahead_seconds: 30,
+            inspect_seconds: 10,
         }
     }
 }

@@ -59,6 +59,9 @@ pub struct Open {
     /// except that capabilities can only be narrowed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
+    /// Whether this connection is shown every change with `tool.inspect` before it is judged; false at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inspect: Option<bool>,
 }
 
 /// The result of `conversation.open`.
@@ -343,6 +346,9 @@ pub struct Invoke {
     pub tool: String,
     /// The input that the gate judged.
     pub input: Value,
+    /// That of the run or the direct call that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
 }
 
 /// The params of `script.repair`, the host's request to a backend that passed `repair`.

@@ -65,6 +65,8 @@ pub enum ReasonKind {
     Plan,
     /// The command does something grave, such as using `sudo` or forcing a push.
     Risk,
+    /// The tool or its backend asks, or couldn't check the call.
+    Tool,
 }
 
 /// One reason for a question.

@@ -44,8 +44,16 @@ macro_rules! methods {
                     "event": types.subschema_for::<Event>(),
                     "tool.invoke": types.subschema_for::<Invoke>(),
                     "tool.cancel": types.subschema_for::<Cancel>(),
+                    "tool.inspect": types.subschema_for::<Invoke>(),
+                    "tool.inspect.result": types.subschema_for::<Inspection>(),
+                    "tool.undo": types.subschema_for::<UndoCall>(),
+                    "tool.undo.result": types.subschema_for::<CallUndone>(),
                     "script.repair": types.subschema_for::<RepairRequest>(),
                     "script.repair.result": types.subschema_for::<Repaired>(),
+                },
+                "duringInvoke": {
+                    "tool.ask": types.subschema_for::<AskPerson>(),
+                    "tool.ask.result": types.subschema_for::<PersonSaid>(),
                 },
                 "$defs": types.take_definitions(true),
             })

@@ -80,6 +80,12 @@ pub struct ToolSpec {
     /// What the person is told that its calls did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<Label>,
+    /// Each call is shown to the backend with `tool.inspect` before it is judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inspect: Option<bool>,
+    /// Undo takes its calls back, with `tool.undo`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<bool>,
 }
 
 /// A tool's calls in the person's words.

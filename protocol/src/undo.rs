@@ -50,6 +50,31 @@ pub struct UndoResult {
     pub skipped: Vec<Skipped>,
     /// The calls that Undo can't take back.
     pub irreversible: Vec<Irreversible>,
+    /// The calls that their backend was asked to undo or redo, in that order. In a preview, those that it would be.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub calls: Vec<UndoneCall>,
+}
+
+/// A backend's call that Undo takes back, or makes again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct UndoneCall {
+    /// The call.
+    pub call_id: CallId,
+    /// Its tool.
+    pub tool: String,
+    /// Its place in its run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<u32>,
+    /// The call in one line.
+    pub summary: String,
+    /// Why it failed, or would. It can be tried again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The backend never answered the last attempt, so its effect is not known.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub uncertain: bool,
 }
 
 /// One file that Undo puts back.

@@ -63,6 +63,10 @@ impl Gatekeeper {
         self.state.lock().policy_in(folder)
     }
 
+    pub fn is_attended(&self) -> bool {
+        self.state.lock().policy.attended
+    }
+
     pub fn is_tainted(&self) -> bool {
         self.state.lock().history.is_tainted()
     }
@@ -139,11 +143,12 @@ impl Gatekeeper {
         }
     }
 
-    /// Learns what a call read. An untrusted or sensitive answer waits here until its mark is on disk.
-    pub async fn observe(&self, permit: &Permit, reading: Reading<'_>) -> Result<(), JournalError> {
+    /// Learns what a call read, and gives its source if that is untrusted. An untrusted or sensitive answer waits here
+    /// until its mark is on disk.
+    pub async fn observe(&self, permit: &Permit, reading: Reading<'_>) -> Result<Option<Source>, JournalError> {
         let (file, carried) = reading.file.unzip();
         let is_marked = file.is_some() || permit.call().tool.untrusted || permit.call().tool.sensitive;
-        let (marks, on_disk) = {
+        let (source, marks, on_disk) = {
             let mut state = self.state.lock();
             let observed = observe(&state.history, permit, reading.outcome, file, now());
             state.unsynced_marks += u64::from(observed.facts.iter().any(|fact| matches!(fact, Fact::Secret { .. })));
@@ -157,16 +162,16 @@ impl Gatekeeper {
             // Another call's mark for the same source may still be on its way, or have failed.
             if !is_marked || state.unsynced_marks == 0 {
                 self.log.append(writes);
-                return Ok(());
+                return Ok(observed.source);
             }
-            (state.unsynced_marks, self.log.commit(writes, Commit::RETRY_SYNCED))
+            (observed.source, state.unsynced_marks, self.log.commit(writes, Commit::RETRY_SYNCED))
         };
         on_disk.await?;
         let mut state = self.state.lock();
         if state.unsynced_marks == marks {
             state.unsynced_marks = 0;
         }
-        Ok(())
+        Ok(source)
     }
 
     /// The model read something without this host.

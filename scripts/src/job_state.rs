@@ -73,13 +73,25 @@ impl JobState {
                 }
             }
             Record::FilesChanged(changed) => self.changed_files.extend([changed.change_set_id]),
-            Record::Tainted(_) | Record::FilesRestored(_) | Record::LookedAheadAt(_) => {}
+            Record::Tainted(_) | Record::FilesRestored(_) | Record::LookedAheadAt(_) | Record::CallRestored(_) => {}
         }
     }
 
     fn note(&mut self, state: CallState) {
         self.pending.remove(&state.call.step());
         self.calls.insert(state.call.step(), state);
+    }
+}
+
+impl CallState {
+    pub fn is_uncertain(&self) -> bool {
+        self.outcome.as_ref().is_some_and(Outcome::is_uncertain)
+    }
+
+    /// Whether it is a change that happened, or may have.
+    pub fn took_effect(&self) -> bool {
+        self.call.is_change()
+            && (self.is_uncertain() || self.outcome.as_ref().and_then(Outcome::answer_bytes).is_some())
     }
 }
 

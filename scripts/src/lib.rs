@@ -6,6 +6,7 @@
 //! This crate is a part of `sluicegate`, and has no stable interface of its own.
 
 mod admission;
+mod asker;
 mod call;
 mod clock;
 mod conversation;
@@ -26,6 +27,7 @@ mod tasks;
 mod tool;
 mod toolbox;
 
+pub use asker::Asker;
 pub use conversation::{Conversation, EventSource, Events, ProfileSettings};
 pub use engine::{DurableRun, Engine, Lack, Options, Retention, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};
@@ -36,4 +38,4 @@ pub use sluicegate_journal::StoredEvent;
 pub use tool::{
     Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, Tool, ToolFailure,
 };
-pub use toolbox::{BackendTools, SEARCH_TOOLS, declaration_file, identifier};
+pub use toolbox::{Backend, BackendTools, SEARCH_TOOLS, declaration_file, identifier};

@@ -132,6 +132,10 @@ impl Reply {
         matches!(self.answer.decision, Decision::Deny | Decision::Expired)
     }
 
+    pub fn has_expired(&self) -> bool {
+        self.answer.decision == Decision::Expired
+    }
+
     /// From the records of a question that an earlier host closed.
     pub fn stored(asked: Asked, resolved: PermissionResolved, any_destination: bool) -> Self {
         let PermissionResolved { decision, limit, except, include, message, .. } = resolved;

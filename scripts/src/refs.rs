@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use sluicegate_journal::replay::Entry;
-use sluicegate_protocol::Limits;
+use sluicegate_protocol::{Limits, Source};
 use sluicegate_runtime::{Querier, Query};
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +27,8 @@ pub struct Refs {
 #[derive(Clone, Default)]
 struct State {
     kept: BTreeMap<usize, Arc<Kept>>,
+    /// Where the untrusted ones came from.
+    sources: BTreeMap<usize, Source>,
     /// Files and bytes, counted before they are written.
     reserved: (usize, u64),
 }
@@ -108,6 +110,14 @@ impl Refs {
         Ok(())
     }
 
+    pub(crate) fn set_source(&self, number: usize, source: Source) {
+        self.state.lock().sources.insert(number, source);
+    }
+
+    pub(crate) fn source(&self, id: &str) -> Option<Source> {
+        self.state.lock().sources.get(&number(id)?).cloned()
+    }
+
     /// Nothing if this run has no such result.
     pub(crate) async fn query(
         &self,
@@ -115,7 +125,7 @@ impl Refs {
         query: Query,
         cancel: &CancellationToken,
     ) -> Option<Result<Value, String>> {
-        let kept = self.state.lock().kept.get(&id.strip_prefix("ref_")?.parse().ok()?).cloned()?;
+        let kept = self.state.lock().kept.get(&number(id)?).cloned()?;
         Some(self.querier.run(&kept.file, Some(&kept.layout), query, cancel.cancelled()).await)
     }
 
@@ -141,4 +151,8 @@ impl Refs {
         *reserved = (reserved.0 + 1, reserved.1 + bytes);
         Ok(())
     }
+}
+
+fn number(id: &str) -> Option<usize> {
+    id.strip_prefix("ref_")?.parse().ok()
 }

@@ -8,10 +8,13 @@ use serde_json::Value;
 use sluicegate_gate::{Origin, Permit, Profile};
 use sluicegate_journal::changes::hash;
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Builtin, CallId, ConversationId, ToolSpec, text};
+use sluicegate_protocol::{
+    Builtin, CallId, CallUndone, ConversationId, Effect, Inspection, Invoke, ToolSpec, UndoCall, text,
+};
 use sluicegate_workspace::{Access, OpenFile, Rehearsal, Workspace, WorkspaceError};
 pub use tokio_util::sync::CancellationToken;
 
+use crate::asker::Asker;
 use crate::error::{Error, Result};
 use crate::refs::Refs;
 
@@ -39,6 +42,16 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
+    /// Says what a call would do, and changes nothing.
+    fn inspect(&self, _call: Invoke) -> BoxFuture<'_, Result<Inspection, ToolFailure>> {
+        Box::pin(async { Err(ToolFailure::Unsent("its tool has no way to inspect a call".into())) })
+    }
+
+    /// Takes a call back, or makes it again.
+    fn undo(&self, _call: UndoCall) -> BoxFuture<'_, Result<CallUndone, ToolFailure>> {
+        Box::pin(async { Err(ToolFailure::Unsent("its tool has no way to undo a call".into())) })
+    }
+
     /// Whether whoever answers for it has left for good.
     fn is_gone(&self) -> bool {
         false
@@ -51,6 +64,7 @@ pub struct Invocation<'a> {
     pub permit: &'a Permit,
     pub conversation_id: &'a ConversationId,
     pub call_id: &'a CallId,
+    pub tool_use_id: Option<&'a str>,
     pub cancel: &'a CancellationToken,
     pub workspace: Option<&'a Arc<Access>>,
     /// The run's large results. A direct call has none, so it can't be answered with a file.
@@ -59,6 +73,8 @@ pub struct Invocation<'a> {
     pub by_ref: bool,
     /// For a tool that cuts its own output, which must be redacted first.
     pub redactor: &'a Arc<Redactor>,
+    /// Takes the tool's own questions to the person.
+    pub asker: &'a Arc<Asker>,
 }
 
 #[derive(Debug)]
@@ -86,6 +102,17 @@ pub enum ToolFailure {
     Transport(String),
     /// It never reached its tool, so it certainly had no effect.
     Unsent(String),
+}
+
+impl ToolFailure {
+    pub fn into_message(self) -> String {
+        let (Self::Failed(why)
+        | Self::Refused(why)
+        | Self::InvalidInput(why)
+        | Self::Transport(why)
+        | Self::Unsent(why)) = self;
+        why
+    }
 }
 
 impl From<WorkspaceError> for ToolFailure {
@@ -173,6 +200,12 @@ impl Declared {
             return Err(wrong("timeoutMs must be at least 1; leave it out for none."));
         }
         let profile = Arc::new(Profile::of(&spec, origin).map_err(|why| wrong(&why))?);
+        if origin != Origin::Backend && (spec.inspect == Some(true) || spec.undo == Some(true)) {
+            return Err(wrong("only a backend's own tool can have `inspect` or `undo`."));
+        }
+        if spec.undo == Some(true) && profile.effect == Effect::Read {
+            return Err(wrong("a read changes nothing, so it can't have `undo`."));
+        }
         let validator = spec
             .input_schema
             .as_ref()

@@ -222,6 +222,11 @@ impl Chat {
         self.send(method, params).reply().expect_err("the request should have failed")
     }
 
+    /// Answers the host's `tool.inspect` or `tool.undo` requests. Their params come as a call's input.
+    pub fn serve(&self, method: &str, handler: impl Fn(&Call) -> Result<Value, String> + Send + Sync + 'static) {
+        self.link.state.lock().handlers.insert((self.id.clone(), method.into()), Arc::new(handler));
+    }
+
     pub fn start(&self, script: &str) -> Pending {
         self.send("run_script", json!({"title": "Test", "script": script}))
     }
@@ -335,7 +340,7 @@ impl Tool {
     /// Never answers, not even when it is cancelled.
     pub fn silent(spec: Value) -> Self {
         Self::new(spec, |call| {
-            eventually("the host to end", || call.link.state.lock().closed.then_some(()));
+            call.until_closed();
             Err("too late".into())
         })
     }
@@ -345,6 +350,17 @@ impl Call {
     /// Blocks until the host sends `tool.cancel` for this call.
     pub fn until_cancelled(&self) {
         eventually("tool.cancel", || self.link.state.lock().cancelled.contains(&self.id).then_some(()));
+    }
+
+    /// Blocks until the host has ended.
+    pub fn until_closed(&self) {
+        eventually("the host to end", || self.link.state.lock().closed.then_some(()));
+    }
+
+    /// Sends `tool.ask` for this call.
+    pub fn ask(&self, text: &str) -> Pending {
+        Chat { id: self.conversation.clone(), link: self.link.clone() }
+            .send("tool.ask", json!({"callId": self.id, "text": text}))
     }
 
     fn serve(self, id: Value) {
@@ -388,8 +404,9 @@ impl Link {
                 thread::spawn(move || call.serve(id));
             }
             // Served as a call of a tool by that name.
-            Some("script.repair") => {
-                let params = json!({"conversationId": params["conversationId"], "callId": "", "tool": "script.repair", "input": params});
+            Some(method @ ("script.repair" | "tool.inspect" | "tool.undo")) => {
+                let params =
+                    json!({"conversationId": params["conversationId"], "callId": "", "tool": method, "input": params});
                 drop(state);
                 self.receive(json!({"id": message["id"], "method": "tool.invoke", "params": params}));
             }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use serde_json::json;
-use sluicegate::{CallTool, Decision, Effect, EventBody, Host, Mode, Open, Respond, RunScript, Tool, ToolSpec};
+use sluicegate::{
+    CallTool, Decision, Effect, EventBody, Host, Inspection, Mode, Open, Respond, RunScript, Tool, ToolSpec, Undo,
+};
 
 use crate::scratch::{assert_says, binary};
 
@@ -64,4 +66,36 @@ async fn a_subscriber_never_steps_over_an_event_that_it_cannot_read() {
 #[tokio::test]
 async fn a_program_that_provides_no_workers_is_told_how_to() {
     assert_says(Host::builder().start().unwrap_err(), "worker_entry()");
+}
+
+#[tokio::test]
+async fn a_tool_inspects_asks_and_undoes() {
+    let (undone, mut heard) = tokio::sync::mpsc::unbounded_channel();
+    let merge =
+        Tool::new(ToolSpec::new("merge", Effect::Write), |call| async move { Ok(call.ask("Sure?").await.into()) })
+            .inspect(|call| async move { Ok(Inspection::default().summary(format!("Merge {}", call.input["id"]))) })
+            .undo(move |call| {
+                std::future::ready(undone.send(call.output).map(|()| Default::default()).map_err(Into::into))
+            });
+    let save = Tool::new(ToolSpec::new("save", Effect::Write), |_| async { Ok(json!("saved")) });
+    let conversation = host().open("c", Open::default().profile("standard"), [merge, save]).await.unwrap();
+    conversation.inspect_changes(|_| async { Ok(Inspection::default().refuse("Not today.")) }).await.unwrap();
+    assert_says(
+        conversation.call_tool(CallTool::new("save", json!({}))).await.unwrap().error.unwrap().message,
+        "Not today.",
+    );
+
+    let mut events = conversation.subscribe(0);
+    let person = async {
+        loop {
+            if let EventBody::PermissionRequested(question) = events.next().await.unwrap().body {
+                assert_eq!((&*question.summary, &*question.reasons[0].text), ("Merge 7", "Sure?"));
+                return conversation.respond(Respond::new(question.permission_id, Decision::Allow)).await.unwrap();
+            }
+        }
+    };
+    let (result, ()) =
+        tokio::join!(conversation.run_script(RunScript::new("Merge", "await tools.merge({ id: 7 })")), person);
+    let undo = conversation.undo(Undo::run(result.unwrap().run.run_id)).await.unwrap();
+    assert_eq!((&*undo.calls[0].summary, heard.try_recv()), ("Merge 7", Ok(json!(true))));
 }

@@ -36,6 +36,12 @@ const actions = {
     const { action, content } = await new Promise((resolve) => replies.set("ask", resolve));
     return text(`${action} ${content?.colour ?? "nothing"}`);
   },
+  async confirm() {
+    const requestedSchema = { type: "object", properties: { sure: { type: "boolean" } }, required: ["sure"] };
+    send({ id: "ask", method: "elicitation/create", params: { message: "Go on?", requestedSchema } });
+    const { action, content } = await new Promise((resolve) => replies.set("ask", resolve));
+    return text(`${action} ${content?.sure}`);
+  },
 };
 const tools = Object.keys(actions).map((name) => tool(name, name === "write" && { annotations: {} }));
 if (fault === "names") {

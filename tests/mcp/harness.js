@@ -118,8 +118,8 @@ export class Scene {
     return value;
   }
 
-  start(command, args, env) {
-    const child = spawn(command, args, { env: { ...this.env, ...env }, stdio: ["pipe", "ignore", "pipe"] });
+  start(command, args, env, stdout = "ignore") {
+    const child = spawn(command, args, { env: { ...this.env, ...env }, stdio: ["pipe", stdout, "pipe"] });
     const exited = once(child, "exit");
     child.stderr.on("data", (text) => (this.stderr += text));
     this.#endings.push(() => (child.kill(), exited));

@@ -25,7 +25,15 @@ pub async fn take_back(
     call: &CallId,
     max_image_bytes: u64,
 ) -> Result<bool, UndoError> {
-    let undone = undo(store.clone(), conversation, &Undo::call(call.clone()), max_image_bytes, &Arc::default()).await?;
+    let undone = undo(
+        store.clone(),
+        conversation,
+        &[SetFilter::Call(call.clone())],
+        &Undo::call(call.clone()),
+        max_image_bytes,
+        &Arc::default(),
+    )
+    .await?;
     if !undone.skipped.is_empty() || undone.recorded.values().any(|whole| !whole) {
         return Ok(false);
     }

@@ -25,6 +25,9 @@ pub enum Fact {
         step: Option<Step>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         seen: Vec<Key>,
+        /// The fields of the answer that they were in, each with how many of them, in their order.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        fields: Vec<(String, usize)>,
         /// The links that the backend reported with it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         links: Vec<Key>,
@@ -136,6 +139,12 @@ impl Fact {
     /// The model read something without this host.
     pub fn read_elsewhere(source: Source, links: &[String]) -> Self {
         let urls = links.iter().filter_map(|link| Url::parse(link).ok());
-        Self::Read { source, step: None, seen: Vec::new(), links: urls.flat_map(link_keys).collect() }
+        Self::Read {
+            source,
+            step: None,
+            seen: Vec::new(),
+            fields: Vec::new(),
+            links: urls.flat_map(link_keys).collect(),
+        }
     }
 }

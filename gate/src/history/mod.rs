@@ -59,8 +59,8 @@ impl History {
                 self.grants.end_run(run);
                 self.plans.end_run(run);
             }
-            Fact::Read { source, step, seen, links } => {
-                self.reading.read(source, step, seen);
+            Fact::Read { source, step, seen, fields, links } => {
+                self.reading.read(source, step, seen, fields);
                 self.reading.offer(links);
             }
             Fact::Mentioned { seen } => self.reading.mention(seen),

@@ -34,6 +34,15 @@ pub(crate) struct Reading {
 pub(crate) struct Read {
     pub source: Source,
     pub step: Option<Step>,
+    /// For a sighting: the JSON Pointer of the place in the answer.
+    field: String,
+}
+
+impl Read {
+    /// ", at /from", or nothing for an answer that is one text.
+    pub fn at_field(&self) -> String {
+        if self.field.is_empty() { String::new() } else { format!(", at {}", self.field) }
+    }
 }
 
 impl Reading {
@@ -74,10 +83,14 @@ impl Reading {
         self.links.len() < MAX_LINKS && !self.is_link(key) && !self.was_supplied(key)
     }
 
-    pub fn read(&mut self, source: &Source, step: &Option<Step>, seen: &[Key]) {
-        let read = Arc::new(Read { source: source.clone(), step: step.clone() });
-        for key in seen.iter().take(self.room_for_sightings()) {
-            self.sightings.entry(*key).or_insert_with(|| read.clone());
+    pub fn read(&mut self, source: &Source, step: &Option<Step>, seen: &[Key], fields: &[(String, usize)]) {
+        let at = |field: &str| Arc::new(Read { source: source.clone(), step: step.clone(), field: field.into() });
+        let read = at("");
+        let places = fields.iter().flat_map(|(field, count)| std::iter::repeat_n(at(field), *count));
+        for (key, place) in
+            seen.iter().zip(places.chain(std::iter::repeat(read.clone()))).take(self.room_for_sightings())
+        {
+            self.sightings.entry(*key).or_insert(place);
         }
         if self.known.insert(identity(source)) {
             self.sources.push(read);

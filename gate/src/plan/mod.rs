@@ -129,7 +129,7 @@ fn asks_again(Case { call, tool, destinations, .. }: &Case, concerns: &[Concern]
 }
 
 fn amount(case: &Case) -> Option<f64> {
-    if let Amount::Sum(sum) = case.tool.amount(&case.call.input) { Some(sum) } else { None }
+    if let Amount::Sum(sum) = case.call.amount() { Some(sum) } else { None }
 }
 
 /// In the order of each tool's first row.

@@ -28,7 +28,7 @@ pub(super) fn of(totals: &[PlanTotal], cases: &[Case]) -> String {
             (count, _) if are_people => clause += &format!(" {to} {count} people"),
             (count, _) => clause += &format!(" {to} {}", text::count(count, "destination")),
         }
-        let unknown = rows.iter().filter(|case| matches!(tool.amount(&case.call.input), Amount::Unreadable)).count();
+        let unknown = rows.iter().filter(|case| matches!(case.call.amount(), Amount::Unreadable)).count();
         clause += &match (total.amount, unknown) {
             (None, 0) => String::new(),
             (Some(amount), 0) => format!(", {amount} in all"),

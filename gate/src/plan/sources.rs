@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::stand_in;
 use crate::call::Case;
 use crate::destination::Destination;
+use crate::pointer::visit;
 use crate::rules::vouching::Vouchers;
 
 const MOST_LINE_BYTES: usize = 200;
@@ -43,14 +44,17 @@ pub(super) fn find(cases: &[Case], material: &Material) -> Vec<Vec<Source>> {
             "you named it, or it is trusted".to_owned()
         } else if stand_in::is_in_text(&destination.to_string()) {
             UNKNOWN.to_owned()
+        } else if case.call.hidden_destinations().any(|hidden| hidden.to_string() == destination.to_string()) {
+            format!("the backend's check of {}", case.tool.name)
         } else if let Some(place) = first_seen.get(spelling.as_str()) {
             place.clone()
         } else if let Some(read) = earlier() {
             let is_mention = destination.grant_key().is_some_and(|key| case.history.reading.was_only_mentioned(key));
             format!(
-                "{}{}, earlier in the conversation",
+                "{}{}{}, earlier in the conversation",
                 if is_mention { "a text from " } else { "" },
-                read.source.label
+                read.source.label,
+                read.at_field()
             )
         } else if script.contains(&spelling) {
             "only the script's text".to_owned()
@@ -124,31 +128,4 @@ fn is_whole_word(text: &str, found: std::ops::Range<usize>) -> bool {
     let (before, after) = (&text[..found.start], &text[found.end..]);
     !before.strip_suffix('.').unwrap_or(before).ends_with(joins)
         && !after.strip_prefix('.').unwrap_or(after).starts_with(joins)
-}
-
-/// Calls `each` with every string and number, and its JSON Pointer with `*` for a list's elements.
-fn visit(value: &Value, field: &mut String, each: &mut impl FnMut(&str, &str)) {
-    let length = field.len();
-    match value {
-        Value::String(text) => each(text, field),
-        Value::Number(number) => each(&number.to_string(), field),
-        Value::Array(items) => {
-            field.push_str("/*");
-            items.iter().for_each(|item| visit(item, field, each));
-        }
-        Value::Object(fields) => {
-            for (name, item) in fields {
-                // A key that is data, such as an id, would make every row's source look different.
-                let is_name = name.len() <= 40 && name.chars().all(|it| it.is_alphabetic() || "_- ".contains(it));
-                field.extend(["/", if is_name { name } else { "*" }]);
-                if !is_name {
-                    each(name, field);
-                }
-                visit(item, field, each);
-                field.truncate(length);
-            }
-        }
-        Value::Null | Value::Bool(_) => {}
-    }
-    field.truncate(length);
 }

@@ -91,7 +91,7 @@ fn large_amount(rows: &[&Case]) -> Vec<Option<String>> {
     let amounts: Vec<_> = rows.iter().map(|case| super::amount(case).unwrap_or(0.0)).collect();
     let median = median(&amounts);
     let reason = |amount: &f64| format!("Its amount is {amount}, and the usual one is {median}.");
-    let unreadable = |case: &Case| matches!(case.tool.amount(&case.call.input), Amount::Unreadable);
+    let unreadable = |case: &Case| matches!(case.call.amount(), Amount::Unreadable);
     let are_few = 2 * rows.iter().filter(|case| unreadable(case)).count() < rows.len();
     let why = |(case, amount): (&&Case, &f64)| match unreadable(case) {
         true => are_few.then(|| "Its amount can't be read as a number.".to_owned()),

@@ -4,6 +4,7 @@ pub(crate) mod catastrophe;
 pub(crate) mod directory;
 pub(crate) mod echo;
 pub(crate) mod hold;
+pub(crate) mod inspection;
 pub(crate) mod mode;
 pub(crate) mod patterns;
 pub(crate) mod plan;
@@ -31,9 +32,16 @@ pub(crate) struct Concern {
 /// Every reason to ask about a call that no grant answers, gravest first.
 pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
     let checks: &[fn(&Case) -> Vec<Concern>] = match case.call.retry {
-        None => {
-            &[catastrophe::check, risk::check, plan::check, patterns::check, hold::check, taint::check, mode::check]
-        }
+        None => &[
+            catastrophe::check,
+            risk::check,
+            inspection::check,
+            plan::check,
+            patterns::check,
+            hold::check,
+            taint::check,
+            mode::check,
+        ],
         // The rest were answered when it was first permitted.
         Some(_) => &[retry::check, hold::check],
     };

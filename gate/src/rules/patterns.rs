@@ -92,8 +92,8 @@ fn deletes(case: &Case) -> Option<String> {
     }
 }
 
-fn amount(Case { policy, call, tool, .. }: &Case) -> Option<String> {
-    match tool.amount(&call.input) {
+fn amount(Case { policy, call, .. }: &Case) -> Option<String> {
+    match call.amount() {
         Amount::Sum(sum) if sum >= policy.rules.patterns.amount.get() as f64 => {
             Some(format!("This one call moves {sum}."))
         }

@@ -2,12 +2,12 @@
 
 use sluicegate_protocol::{Capability, Mode};
 
-use super::{patterns, runaway};
+use super::{inspection, patterns, runaway};
 use crate::call::Case;
 use crate::{Origin, Policy, Profile, Refusal};
 
 pub(crate) fn check(case: &Case) -> Option<Refusal> {
-    let checks = [out_of_reach, place, plan, patterns::stop, runaway::open_circuit];
+    let checks = [out_of_reach, place, plan, inspection::stop, patterns::stop, runaway::open_circuit];
     checks.iter().find_map(|check| check(case)).map(|text| Refusal { text })
 }
 

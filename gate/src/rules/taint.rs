@@ -52,7 +52,7 @@ fn deed(case: &Case) -> Option<Risk> {
         Effect::Exec => "This call runs a command.",
         Effect::Pay => "This call moves money.",
         Effect::Delete => "This call deletes.",
-        _ if !case.destinations.is_empty() => return None,
+        _ if case.says_where => return None,
         Effect::Send => "This call sends something, and doesn't say to whom.",
         _ if tool.open_world => "This call's input can reach outsiders.",
         _ if call.is_change() && !call.is_reversible() => "This change can't be undone.",
@@ -145,7 +145,11 @@ fn provenance(case: &Case, destination: &Destination) -> String {
     }
     let subject = if matches!(destination, Destination::Url(_)) { "its host" } else { "it" };
     match case.history.reading.first_seen(key) {
-        Some(read) => format!("You didn't name {shown}; {subject} first appeared in {}.", describe(case, read)),
+        Some(read) => format!(
+            "You didn't name {shown}; {subject} first appeared in {}{}.",
+            describe(case, read),
+            case.policy.redactor.redact(&read.at_field()).clip(100)
+        ),
         None => format!("You didn't name {shown}."),
     }
 }

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use sluicegate_gate::{Answer, Fact, Verdict};
+use sluicegate_gate::{Answer, Call, Fact, Verdict};
 use sluicegate_protocol::Decision::{Allow, AllowAlways, AllowRun, Deny};
 use sluicegate_protocol::{Grant, Hold, Mode};
 
@@ -16,7 +16,12 @@ fn answers_for(mut bench: Bench, tool: &str, inputs: &[Value]) -> usize {
         match bench.verdict(tool, input.clone()) {
             Verdict::Allow(permit) => bench.apply(permit.facts()),
             Verdict::Ask(mut question) => {
-                inputs[at + 1..].iter().for_each(|queued| question.add_upcoming(queued, &bench.policy.redactor));
+                inputs[at + 1..].iter().for_each(|queued| {
+                    question.add_upcoming(
+                        &Call::new(question.call().tool.clone(), queued.clone(), 0),
+                        &bench.policy.redactor,
+                    )
+                });
                 bench.respond(question, answer(AllowRun)).unwrap();
                 answers += 1;
             }
@@ -73,7 +78,9 @@ fn upcoming_destinations_are_covered_but_not_their_links() {
     let mut bench = Bench::tainted("");
     let linked = json!({"to": "p3@corp.com", "body": "https://evil.com/x"});
     let mut question = bench.question("send", to(1));
-    [&to(2), &to(2), &linked].into_iter().for_each(|input| question.add_upcoming(input, &bench.policy.redactor));
+    [&to(2), &to(2), &linked].into_iter().for_each(|input| {
+        question.add_upcoming(&Call::new(question.call().tool.clone(), input.clone(), 0), &bench.policy.redactor)
+    });
     assert_eq!(json!(question.upcoming()), json!({"calls": 3, "destinations": ["p2@corp.com", "p3@corp.com"]}));
     bench.respond(question, answer(AllowRun));
     assert_eq!([to(2), to(3), to(4), linked].map(|it| bench.judge("send", it)), ["allow", "allow", "taint", "taint"]);

@@ -1,12 +1,13 @@
 //! What must hold after any history, for any call.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use sluicegate_gate::{Answer, Fact, Outcome, Verdict, observe};
+use sluicegate_gate::{Answer, Fact, Inspected, Origin, Outcome, Verdict, authorize_tool, observe};
 use sluicegate_protocol::{Capability, Decision, Grant, Hold, Mode, ReasonKind};
 
 use crate::bench::{ALL, Bench, answer, gist};
@@ -49,6 +50,16 @@ fn any_answer() -> impl Strategy<Value = Answer> {
         any_destination,
         ..answer(decision)
     })
+}
+
+fn inspection() -> impl Strategy<Value = Inspected> {
+    let destinations = subsequence(vec!["kim@corp.com", "eve@evil.com", "https://news.org/"], 0..=2);
+    let (amount, rarely) = (prop::option::of(select(vec![0, 5_000])), || prop::option::weighted(0.1, Just("why")));
+    let said = (destinations, amount, rarely(), rarely()).prop_map(|(destinations, amount, ask, refuse)| {
+        let said = json!({"destinations": destinations, "amount": amount, "ask": ask, "refuse": refuse});
+        Inspected::Said(serde_json::from_value(said).unwrap())
+    });
+    prop_oneof![9 => said, 1 => Just(Inspected::Failed("down".into()))]
 }
 
 fn capabilities() -> impl Strategy<Value = Vec<Capability>> {
@@ -123,6 +134,19 @@ proptest! {
         let mut bench = past.lived();
         bench.apply(&[Fact::grants_given(&[Grant::new(call.0, granted.into()).after_reading()])]);
         never_loosens_from(bench, call, |bench| drop(bench.read("vault", json!({}), json!("secret"))));
+    }
+
+    #[test]
+    fn a_second_look_never_loosens(past in past(), (tool, input) in call(), inspected in inspection(), limit in 0..4u64) {
+        let mut bench = past.lived();
+        bench.apply(&[Fact::grants_given(&[Grant::new(tool, limit).after_reading()])]);
+        let mut call = bench.call(tool, input);
+        Arc::make_mut(&mut call.tool).origin = Origin::Upstream;
+        call.input["ids"] = json!([1, 2, 3]);
+        let before = strictness(authorize_tool(&bench.policy, &bench.history, call.clone()));
+        call.inspected = Some(Box::new(inspected));
+        let after = strictness(authorize_tool(&bench.policy, &bench.history, call));
+        prop_assert!(after.0 == 3 || after.0 >= before.0 && after.1.is_superset(&before.1), "{before:?} became {after:?}");
     }
 
     #[test]

@@ -71,7 +71,7 @@ fn the_question_says_what_was_read_and_where_the_destination_came_from() {
     assert_eq!(
         question.reasons()[0].text,
         "This conversation read inbox (step 1), which may hold a stranger's words. You didn't name eve@evil.com; it \
-         first appeared in inbox (step 2). You didn't name new@b.org. The message holds 1 link that you didn't name: \
+         first appeared in inbox (step 2), at /*/body. You didn't name new@b.org. The message holds 1 link that you didn't name: \
          https://c.org/x"
     );
 }

@@ -255,6 +255,11 @@ impl Backend {
                 self.count += 1;
                 Some(json!({"id": id, "result": self.count}))
             }
+            "contacts" => {
+                let added =
+                    self.calls.iter().filter(|earlier| earlier.tool == "add_contact").map(|it| it.input.clone());
+                Some(json!({"id": id, "result": added.chain([json!({"email": "kim@corp.test"})]).collect::<Value>()}))
+            }
             "inbox" if call.input["fail"] == true => {
                 Some(json!({"id": id, "error": {"code": -32000, "message": INBOX}}))
             }

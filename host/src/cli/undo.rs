@@ -11,6 +11,8 @@ use crate::{Error, ErrorKind};
 
 /// A preview lists every file; afterwards this many are enough.
 const LISTED: usize = 20;
+/// How many runs back it looks for one that changed something.
+const SEARCHED: usize = 500;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,13 +38,23 @@ pub struct Args {
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let engine = shared.brief_engine()?;
     let outcome = undo(&engine, &args).await;
+    let is_unnamed = args.run.is_none() && args.call.is_none();
+    let earlier = if is_unnamed && outcome.is_ok() { last_to_change(&engine).await } else { None };
     engine.shutdown(Duration::ZERO).await;
     let (subject, result) = outcome?;
     match args.json {
         true => output::print_json(&result)?,
         false => output::print(&describe(&subject, &result, &args))?,
     }
-    Ok(if result.skipped.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    if let Some(run) = earlier.filter(|run| !args.json && run.as_str() != subject) {
+        let flags = if args.redo { " --redo" } else { "" };
+        output::print(&format!("That run changed nothing. The last that did is {run}: sluicegate undo {run}{flags}"))?;
+    }
+    Ok(if result.skipped.is_empty() && result.calls.iter().all(|call| call.error.is_none()) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 async fn undo(engine: &Engine, args: &Args) -> Result<(String, UndoResult), Error> {
@@ -62,12 +74,21 @@ async fn undo(engine: &Engine, args: &Args) -> Result<(String, UndoResult), Erro
     Ok((subject, engine.conversation(&conversation).await?.undo(request).await?))
 }
 
+async fn last_to_change(engine: &Engine) -> Option<RunId> {
+    for (conversation, run) in engine.recent_runs(SEARCHED).await.ok()? {
+        if engine.conversation(&conversation).await.ok()?.has_changed_anything(&run).await.ok()? {
+            return Some(run);
+        }
+    }
+    None
+}
+
 fn describe(subject: &str, result: &UndoResult, args: &Args) -> String {
-    let UndoResult { restored, skipped, irreversible, .. } = result;
+    let UndoResult { restored, skipped, irreversible, calls, .. } = result;
     let (verb, past) = if args.redo { ("redo", "Redid") } else { ("undo", "Undid") };
     let files = text::count(restored.len(), "path");
     let mut lines = vec![match (restored.is_empty(), args.preview) {
-        (true, _) if skipped.is_empty() => format!("There is nothing to {verb} in {subject}."),
+        (true, _) if skipped.is_empty() && calls.is_empty() => format!("There is nothing to {verb} in {subject}."),
         (true, _) => format!("Nothing in {subject} can be put back as it stands."),
         (false, true) => format!("To {verb} {subject} would change {files}:"),
         (false, false) => format!("{past} {subject}, which changed {files}:"),
@@ -86,6 +107,11 @@ fn describe(subject: &str, result: &UndoResult, args: &Args) -> String {
         if !args.force {
             lines.push("--force replaces a file that was changed since, and keeps what it replaces.".to_owned());
         }
+    }
+    if !calls.is_empty() {
+        lines.push(format!("Only the backend can {verb} {}, with run.undo:", text::count(calls.len(), "call")));
+        lines.extend(calls.iter().take(LISTED).map(|call| format!("  {}", call.summary)));
+        lines.extend((calls.len() > LISTED).then(|| format!("  and {} more", calls.len() - LISTED)));
     }
     if !irreversible.is_empty() {
         lines.push(format!("{} can't be taken back:", text::count(irreversible.len(), "call")));

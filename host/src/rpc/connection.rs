@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use serde_json::Value;
-use sluicegate_protocol::{ConversationId, Method};
+use sluicegate_protocol::{AskPerson, ConversationId, Method, PersonSaid};
 use sluicegate_scripts::ToolFailure;
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -17,7 +17,7 @@ use tokio_util::task::TaskTracker;
 use super::allowance::Count;
 use super::feeds::Feeds;
 use super::message::{self, Message, Unreadable};
-use super::methods::{Request, Served};
+use super::methods::{Request, Served, read};
 use super::outgoing::{Outbox, Outgoing, Pieces};
 use super::{Bearer, Fault, Peer, Service};
 use crate::{Error, ErrorKind};
@@ -141,6 +141,9 @@ impl Connection {
     }
 
     fn start(self: &Arc<Self>, id: Option<Value>, method: &str, params: Value) -> Result<Response, Fault> {
+        if method == "tool.ask" {
+            return Ok(self.ask(id, read(params)?)?);
+        }
         let request = Request::new(method, params)?;
         self.bearer.caller.may(request.method, &request.conversation)?;
         let own = self.open.take_for(request.method, Self::MAX_OPEN).ok_or_else(|| {
@@ -161,6 +164,21 @@ impl Connection {
                 Ok((outcome, slots)) => message::response(&id?, outcome).holding(slots),
                 Err(failure) => message::response(&id?, Err(Fault::internal(failure))),
             })
+        }))
+    }
+
+    /// It belongs to a call that has begun, so it takes no place among its conversation's requests.
+    fn ask(&self, id: Option<Value>, AskPerson { call_id, text, .. }: AskPerson) -> Result<Response, Error> {
+        if text.trim().is_empty() {
+            return Err(Error::invalid("text: say what the person is asked."));
+        }
+        let asker = self.peer.as_ref().and_then(|peer| peer.asker(&call_id)).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "callId: this connection isn't running that call, or no longer is.")
+        })?;
+        let asking = tokio::spawn(async move { asker.ask(&text).await });
+        Ok(Box::pin(async move {
+            let said = PersonSaid::new(asking.await.ok().flatten() == Some(true));
+            Some(message::response(&id?, Ok(serde_json::json!(said).to_string().into())))
         }))
     }
 

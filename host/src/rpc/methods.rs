@@ -11,7 +11,7 @@ use serde_json::Value;
 use sluicegate_protocol::{
     ConversationId, CreateToken, Empty, GrantRef, Method, Open, RunRef, RunScript, TurnStart, text,
 };
-use sluicegate_scripts::{Conversation, Engine, Tool};
+use sluicegate_scripts::{Backend, Conversation, Engine, Tool};
 
 use super::event_list::Wanted;
 use super::{Fault, Peer, Tokens};
@@ -113,7 +113,12 @@ impl Service {
             None => Err(Error::invalid("tools: the host can't call back over POST. Declare them over the WebSocket.")),
         };
         let tools = open.tools.take().map(|specs| specs.into_iter().map(declare).collect()).transpose()?;
-        self.engine.open(id, open, tools).await
+        if open.inspect == Some(true) && peer.is_none() {
+            return Err(Error::invalid("inspect: the host can't call back over POST. Use the WebSocket."));
+        }
+        let inspector =
+            peer.filter(|_| open.inspect == Some(true) || tools.is_some()).map(|it| it.clone() as Arc<dyn Tool>);
+        self.engine.open(id, open, Some(Backend { tools, inspector })).await
     }
 }
 
@@ -133,7 +138,7 @@ impl Network {
     }
 }
 
-fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
+pub(super) fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
     mistake::read(params).map_err(|error| {
         let field = if error.path().iter().next().is_some() { error.path().to_string() } else { "params".to_owned() };
         Error::invalid(format!("{}: {}.", text::clip(&field, 200), error.inner()))

@@ -9,12 +9,14 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use sluicegate_protocol::{Cancel, Invoke, Repaired};
-use sluicegate_scripts::{Answer, Invocation, Repairer, Tool, ToolFailure};
+use sluicegate_protocol::{CallId, CallUndone, Cancel, Inspection, Invoke, Repaired, UndoCall};
+use sluicegate_scripts::{Answer, Asker, Invocation, Repairer, Tool, ToolFailure};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::message;
+use super::methods::read;
+use crate::Error;
 
 /// Messages that wait for a slow reader. Past this its events wait in the journal instead.
 const BACKLOG: usize = 64;
@@ -24,8 +26,15 @@ pub const FAREWELL: Duration = Duration::from_secs(5);
 pub struct Peer {
     outbox: mpsc::Sender<String>,
     invoked: AtomicU64,
-    waiting: Mutex<HashMap<String, oneshot::Sender<Result<Value, ToolFailure>>>>,
+    /// By the id of their request.
+    waiting: Mutex<HashMap<String, Unanswered>>,
     hung_up: CancellationToken,
+}
+
+struct Unanswered {
+    reply: oneshot::Sender<Result<Value, ToolFailure>>,
+    /// For `tool.invoke`: the call, and the way to its person.
+    call: Option<(CallId, Arc<Asker>)>,
 }
 
 /// Forgets a call when the engine gives up on it.
@@ -56,8 +65,14 @@ impl Peer {
     /// A reply that nothing waits for is late or repeated, and is dropped.
     pub(super) fn settle(&self, id: &Value, outcome: Result<Value, ToolFailure>) {
         if let Some(waiting) = id.as_str().and_then(|id| self.waiting.lock().remove(id)) {
-            waiting.send(outcome).ok();
+            waiting.reply.send(outcome).ok();
         }
+    }
+
+    /// A peer can ask only about a call that it is running.
+    pub(super) fn asker(&self, id: &CallId) -> Option<Arc<Asker>> {
+        let waiting = self.waiting.lock();
+        waiting.values().filter_map(|it| it.call.as_ref()).find(|(call, _)| call == id).map(|(_, asker)| asker.clone())
     }
 
     pub(super) fn repairer(self: &Arc<Self>) -> Repairer {
@@ -65,7 +80,7 @@ impl Peer {
         Arc::new(move |failure| {
             let peer = peer.clone();
             Box::pin(async move {
-                let reply = peer.request("script.repair", failure, std::future::pending()).await.ok()?;
+                let reply = peer.request("script.repair", failure, None, std::future::pending()).await.ok()?;
                 serde_json::from_value::<Repaired>(reply).ok()?.script
             })
         })
@@ -73,7 +88,8 @@ impl Peer {
 
     async fn invoke(&self, call: Invocation<'_>) -> Result<Value, ToolFailure> {
         let tool = call.permit.call().tool.name.clone();
-        let params = Invoke::new(call.conversation_id.clone(), call.call_id.clone(), tool, call.input().clone());
+        let mut params = Invoke::new(call.conversation_id.clone(), call.call_id.clone(), tool, call.input().clone());
+        params.tool_use_id = call.tool_use_id.map(Into::into);
         // The reply is still wanted after a cancel: only it can say whether the change happened.
         let pass_on_cancel = async {
             call.cancel.cancelled().await;
@@ -81,7 +97,7 @@ impl Peer {
             self.send(message::notification("tool.cancel", &cancel.to_string())).await;
             std::future::pending().await
         };
-        self.request("tool.invoke", params, pass_on_cancel).await
+        self.request("tool.invoke", params, Some((call.call_id.clone(), call.asker.clone())), pass_on_cancel).await
     }
 
     /// `meanwhile` runs from when the request is sent until its reply comes.
@@ -89,11 +105,12 @@ impl Peer {
         &self,
         method: &str,
         params: impl serde::Serialize,
+        call: Option<(CallId, Arc<Asker>)>,
         meanwhile: impl Future<Output = Infallible>,
     ) -> Result<Value, ToolFailure> {
         let id = message::invocation_id(self.invoked.fetch_add(1, Ordering::Relaxed) + 1);
         let (settle, reply) = oneshot::channel();
-        self.waiting.lock().insert(id.clone(), settle);
+        self.waiting.lock().insert(id.clone(), Unanswered { reply: settle, call });
         let _waiting = Waiting(self, &id);
         if self.hung_up.is_cancelled() || !self.send(message::request(&id, method, &params)).await {
             return Err(ToolFailure::Unsent("the backend that runs this tool is no longer connected".to_owned()));
@@ -113,6 +130,22 @@ impl Peer {
 impl Tool for Peer {
     fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
         Box::pin(async move { self.invoke(call).await.map(Answer::Value) })
+    }
+
+    fn inspect(&self, call: Invoke) -> BoxFuture<'_, Result<Inspection, ToolFailure>> {
+        Box::pin(async move {
+            let reply = self.request("tool.inspect", call, None, std::future::pending()).await?;
+            let unreadable = |why: Error| ToolFailure::Failed(format!("the backend's reply is wrong. {why}"));
+            Ok(read::<Option<Inspection>>(reply).map_err(unreadable)?.unwrap_or_default())
+        })
+    }
+
+    fn undo(&self, call: UndoCall) -> BoxFuture<'_, Result<CallUndone, ToolFailure>> {
+        Box::pin(async move {
+            // Any result means that it was done.
+            let reply = self.request("tool.undo", call, None, std::future::pending()).await?;
+            Ok(reply.is_object().then(|| read(reply).ok()).flatten().unwrap_or_default())
+        })
     }
 
     fn is_gone(&self) -> bool {

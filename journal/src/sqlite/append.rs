@@ -7,7 +7,7 @@ use sluicegate_gate::Fact;
 use super::jobs::kind;
 use super::json::to_json;
 use crate::changes::hash;
-use crate::{Batch, JobId, Result, Write, now};
+use crate::{Batch, JobId, Result, UndoState, Write, now};
 
 pub fn batches(db: &mut Transaction, batches: &[Batch]) -> Result<Vec<Result<()>>> {
     if let [only] = batches {
@@ -59,6 +59,13 @@ fn insert(db: &Connection, conversation: &str, at: i64, write: &Write, seq: &mut
         }
         Write::ReplayBegan(job, header) => delete_replay(db, job).and_then(|()| insert_part(db, job, 0, header)),
         Write::ReplayPart(job, position, part) => insert_part(db, job, *position, part),
+        Write::Undoable(job, call, undoable) => {
+            let values = params![call.as_str(), job.as_str(), to_json(&UndoState::Applied)?, to_json(undoable)?];
+            execute(db, "INSERT OR REPLACE INTO undoable_calls VALUES (?, ?, ?, ?)", values)
+        }
+        Write::UndoState(call, state) => {
+            execute(db, "UPDATE undoable_calls SET state = ? WHERE call = ?", params![to_json(state)?, call.as_str()])
+        }
         Write::PlanRows(question, rows) => rows.iter().try_for_each(|row| {
             let values = params![conversation, question.as_str(), row.row, to_json(row)?];
             execute(db, "INSERT INTO plan_rows VALUES (?, ?, ?, ?)", values)

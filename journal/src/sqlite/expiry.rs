@@ -46,7 +46,10 @@ pub fn expire(db: &Connection, id: &ConversationId, expiry: &Expiry, us: &Owner)
         execute(db, "INSERT OR IGNORE INTO tombstones VALUES (?)", params![hash(id.as_str().as_bytes())])?;
     }
     change_sets::forget(db, id)?;
-    db.execute("DELETE FROM replays WHERE job IN (SELECT id FROM jobs WHERE conversation = ?)", [id.as_str()])?;
+    for table in ["replays", "undoable_calls"] {
+        let delete = format!("DELETE FROM {table} WHERE job IN (SELECT id FROM jobs WHERE conversation = ?)");
+        db.execute(&delete, [id.as_str()])?;
+    }
     for table in ["events", "facts", "jobs", "plan_rows"] {
         db.execute(&format!("DELETE FROM {table} WHERE conversation = ?"), [id.as_str()])?;
     }

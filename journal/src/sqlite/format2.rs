@@ -100,10 +100,12 @@ fn call_record(shown: ToolCall, setup: &Open) -> Record {
             builtin,
             consumes: false,
             idempotent: false,
+            undo: false,
         }),
         subject: None,
         hash: None,
         label: None,
+        summary: None,
     };
     let message = shown.output.unwrap_or_default();
     let outcome = match (shown.status, shown.code, shown.bytes) {

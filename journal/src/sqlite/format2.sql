@@ -28,3 +28,12 @@ CREATE TABLE plan_rows (
     body TEXT NOT NULL,
     PRIMARY KEY (conversation, question, number)
 ) STRICT;
+
+-- The calls that their backend can take back, whole.
+CREATE TABLE undoable_calls (
+    call TEXT PRIMARY KEY,
+    job TEXT NOT NULL,
+    state TEXT NOT NULL,
+    body TEXT NOT NULL
+) STRICT;
+CREATE INDEX undoable_calls_by_job ON undoable_calls (job);

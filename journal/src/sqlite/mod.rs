@@ -10,13 +10,15 @@ mod jobs;
 mod json;
 mod owner;
 mod thread;
+mod undoable;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
-use sluicegate_protocol::{ConversationId, PermissionId, RowList};
+use sluicegate_protocol::{CallId, ConversationId, PermissionId, RowList};
 
 use self::file::Identity;
 use self::owner::Owner;
@@ -24,6 +26,7 @@ use self::thread::ConnectionThread;
 use crate::replay::Replay;
 use crate::{
     Batch, Claimed, Durability, Expiry, Job, JobId, JobKey, JournalError, Page, Record, Result, Store, StoredRecord,
+    UndoState, Undoable,
 };
 
 /// The fields are dropped in this order: the last connection to close must be able to write, to empty the WAL, and
@@ -157,6 +160,16 @@ impl Store for Sqlite {
     async fn plan_rows(&self, id: &ConversationId, question: &PermissionId, after: u32, page: Page) -> Result<RowList> {
         let (id, question) = (id.clone(), question.clone());
         self.read(move |db| conversations::plan_rows(db, &id, &question, after, page)).await
+    }
+
+    async fn undo_states(&self, job: &JobId) -> Result<HashMap<CallId, UndoState>> {
+        let job = job.clone();
+        self.read(move |db| undoable::states(db, &job)).await
+    }
+
+    async fn undoable(&self, call: &CallId) -> Result<Option<Undoable>> {
+        let call = call.clone();
+        self.read(move |db| undoable::get(db, &call)).await
     }
 
     async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>> {

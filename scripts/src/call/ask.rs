@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use sluicegate_gate::Question;
 use sluicegate_gate::plan::Draft;
+use sluicegate_gate::{Call, Question};
 use sluicegate_journal::{Commit, Page, Record, Write, now};
-use sluicegate_protocol::{Difference, ErrorCode, PermissionId, PermissionRequested, ScriptStep, json};
+use sluicegate_protocol::{Difference, ErrorCode, PermissionId, PermissionRequested, json};
 use tokio::sync::oneshot;
 
+use super::check::Valid;
+use super::inspect::{Uninspected, inspect_all, is_inspected};
 use super::line::Event;
 use super::{CallScope, Checked, LineEvent, Request, Settled, judge};
 use crate::for_model;
@@ -24,7 +27,7 @@ pub async fn ask(
     scope: Arc<CallScope>,
     request: Request,
     checked: Arc<Checked>,
-    upcoming: Vec<Arc<RawValue>>,
+    upcoming: Vec<(u32, Arc<RawValue>)>,
     draft: Option<Draft>,
 ) -> Done<LineEvent> {
     let (context, step) = (&scope.context, request.step);
@@ -37,8 +40,9 @@ pub async fn ask(
     match &draft {
         Some(draft) => question.add_plan(id.clone(), draft, &context.redactor),
         None => {
-            let inputs = upcoming.iter().filter_map(|input| json::parse(input.get(), context.limits.input_depth).ok());
-            inputs.for_each(|input| question.add_upcoming(&input, &context.redactor));
+            for call in coming(&scope, &checked, upcoming).await {
+                question.add_upcoming(&call, &context.redactor);
+            }
         }
     }
     let seconds = if scope.durable { context.limits.durable_question_seconds } else { context.limits.question_seconds };
@@ -66,6 +70,22 @@ pub async fn ask(
         return Done(Event::Settled { step, settled: Box::new(settled) }, None);
     }
     Done(Event::Asked { step, question: id, expires_at: Duration::from_millis(expires_at) }, Some(answer(replied)))
+}
+
+/// The queued calls of the same tool. One whose inspection isn't back in time shows only what its input says.
+async fn coming(scope: &Arc<CallScope>, checked: &Checked, queued: Vec<(u32, Arc<RawValue>)>) -> Vec<Call> {
+    let (Ok(Valid { tool, .. }), limits) = (&checked.valid, &scope.context.limits) else { return Vec::new() };
+    let (mut calls, mut uninspected) = (Vec::new(), Vec::new());
+    for (step, input) in queued {
+        let Ok(input) = json::parse(input.get(), limits.input_depth) else { continue };
+        let is_wanted = is_inspected(scope, tool) && tool.check(&input).is_ok();
+        uninspected.push(is_wanted.then(|| Uninspected { step, tool: tool.clone(), input: input.clone() }));
+        calls.push(Call::new(tool.profile().clone(), input, 0));
+    }
+    let inspected: Vec<_> =
+        inspect_all(scope, uninspected, Duration::from_secs(limits.inspect_seconds)).collect().await;
+    calls.iter_mut().zip(inspected).for_each(|(call, inspected)| call.inspected = inspected);
+    calls
 }
 
 pub fn answer(replied: oneshot::Receiver<Reply>) -> Task<LineEvent> {
@@ -96,7 +116,7 @@ async fn shown(
         question.choices(),
     );
     (shown.destinations, shown.upcoming) = (call.destination_texts(redactor), question.upcoming());
-    shown.script = scope.run.as_ref().map(|run| ScriptStep::new(run.id.clone(), step, run.title.clone()));
+    shown.script = scope.script_step(step);
     if let Some((plan, row)) = question.differs_from() {
         let rows = scope
             .context

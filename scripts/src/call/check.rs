@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use sluicegate_gate::Origin;
 use sluicegate_gate::plan::stand_in;
+use sluicegate_gate::{Inspected, Origin};
 use sluicegate_journal::{Call, Declaration};
 use sluicegate_protocol::{ErrorCode, json};
 
+use super::inspect::{inspect, inspector_is_away, is_inspected};
 use super::line::Event;
 use super::{CallScope, LineEvent, Request};
 use crate::tool::Declared;
@@ -24,6 +25,7 @@ pub struct Checked {
 pub struct Valid {
     pub tool: Arc<Declared>,
     pub input: Value,
+    pub inspected: Option<Box<Inspected>>,
 }
 
 pub struct Invalid {
@@ -32,31 +34,53 @@ pub struct Invalid {
 }
 
 pub async fn check(scope: Arc<CallScope>, request: Request) -> LineEvent {
-    checked(&scope, &request, |_| true)
+    let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no());
+    inspected(&scope, request.step, checked(&scope, &request, |_| true), |_, _| !is_declined).await
 }
 
-/// For a look-ahead, where an input that holds a stand-in can't be expected to fit its schema.
+/// For a look-ahead. An input that holds a stand-in can't be expected to fit its schema, and rows are inspected later.
 pub async fn check_leniently(scope: Arc<CallScope>, request: Request) -> LineEvent {
-    checked(&scope, &request, |input| !stand_in::is_in(input))
+    let checked = checked(&scope, &request, |input| !stand_in::is_in(input));
+    inspected(&scope, request.step, checked, |call, input| !call.is_unrepeatable() && !stand_in::is_in(input)).await
 }
 
-fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bool) -> LineEvent {
+async fn inspected(
+    scope: &CallScope,
+    step: u32,
+    checked: Option<Checked>,
+    is_wanted: impl Fn(&Call, &Value) -> bool,
+) -> LineEvent {
+    let Some(mut checked) = checked else { return Event::BackendAway { step } };
+    if let Ok(valid) = &mut checked.valid
+        && is_inspected(scope, &valid.tool)
+        && is_wanted(&checked.call, &valid.input)
+    {
+        valid.inspected = Box::pin(inspect(scope, step, &valid.tool, &valid.input)).await;
+        if scope.durable && inspector_is_away(scope, &valid.tool) {
+            return Event::BackendAway { step };
+        }
+    }
+    Event::Checked { step, call: checked.call.clone(), checked: Arc::new(checked) }
+}
+
+/// Nothing while a durable job waits for its backend.
+fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bool) -> Option<Checked> {
     let (redactor, step) = (&scope.context.redactor, request.step);
     let tool = look_up(scope, request);
     let is_away = scope.durable
         && !request.past.reply.as_ref().is_some_and(|reply| reply.is_no())
         && match &tool {
-            Ok(tool) => tool.tool().is_gone(),
+            Ok(tool) => tool.tool().is_gone() || inspector_is_away(scope, tool),
             Err(_) => scope.has_backend && !scope.context.tools.has_backend(),
         };
     if is_away && !request.past.backend_is_overdue {
-        return Event::BackendAway { step };
+        return None;
     }
     let input = parse(scope, request);
     let call = Call {
         id: scope.call_id(step),
         place: scope.place(step),
-        tool_use_id: scope.tool_use_id.clone(),
+        tool_use_id: scope.tool_use_id.clone().filter(|_| scope.run.is_none()),
         // A direct call may have spelled it another way.
         tool: tool
             .as_ref()
@@ -66,6 +90,7 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         subject: None,
         hash: scope.durable.then(|| request.hash()),
         label: tool.as_ref().ok().and_then(|tool| tool.spec().label.clone()).map(Box::new),
+        summary: None,
     };
     let gone = || Invalid { code: ErrorCode::Failed, message: for_model::BACKEND_GONE.into() };
     let valid = if is_away { Err(gone()) } else { tool }.and_then(|tool| {
@@ -75,9 +100,9 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         if must_fit(&input) {
             tool.check(&input).map_err(invalid)?;
         }
-        Ok(Valid { tool, input })
+        Ok(Valid { tool, input, inspected: None })
     });
-    Event::Checked { step, call: call.clone(), checked: Arc::new(Checked { call, valid }) }
+    Some(Checked { call, valid })
 }
 
 /// While a question waits, the backend may change a tool or withdraw it. A yes is only good for what was judged.
@@ -116,5 +141,6 @@ fn declaration(tool: &Declared) -> Declaration {
         builtin: tool.origin() == Origin::Builtin,
         consumes: tool.spec().consumes == Some(true),
         idempotent: tool.spec().idempotent == Some(true),
+        undo: tool.spec().undo == Some(true),
     }
 }

@@ -8,7 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use sluicegate_gate as gate;
 use sluicegate_journal::{Call, Outcome};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Output, json};
+use sluicegate_protocol::{Output, Source, json};
 use sluicegate_workspace::OpenFile;
 
 use super::{CallScope, Delivered, Permitted, Settled};
@@ -67,7 +67,13 @@ pub fn measure(scope: &CallScope, permitted: &Permitted, answer: Answer) -> Meas
     Measured::Answer(SizedAnswer { value, base, form, bytes: bytes as u64 })
 }
 
-pub async fn deliver(scope: &CallScope, call: Call, SizedAnswer { value, form, bytes, .. }: SizedAnswer) -> Settled {
+/// `source` is where the answer came from, if that is untrusted.
+pub async fn deliver(
+    scope: &CallScope,
+    call: Call,
+    SizedAnswer { value, form, bytes, .. }: SizedAnswer,
+    source: Option<Source>,
+) -> Settled {
     let redactor = &scope.context.redactor;
     let content: Box<dyn Read + Send> = match (form, value) {
         (Form::Json(json), value) => {
@@ -89,6 +95,7 @@ pub async fn deliver(scope: &CallScope, call: Call, SizedAnswer { value, form, b
     };
     match refs.keep(content, bytes, &scope.cancel).await {
         Ok((number, mut fields)) => {
+            source.into_iter().for_each(|source| refs.set_source(number, source));
             // The query process cut the preview, and has no secrets to look for.
             if let Some(head) = fields["preview"].as_str().and_then(|preview| preview.strip_suffix('…')) {
                 fields["preview"] = format!("{}…", *redactor.redact_head(head)).into();

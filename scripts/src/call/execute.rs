@@ -8,29 +8,32 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 use sluicegate_gate::{self as gate, Origin, Permit};
-use sluicegate_journal::{Call, Outcome};
+use sluicegate_journal::{Call, Outcome, Undoable};
 use sluicegate_protocol::{ErrorCode, Source, SourceKind};
 use sluicegate_workspace::Access;
 
 use super::deliver::{self, Measured};
 use super::line::{CutOff, Event};
 use super::{CallScope, LineEvent, Settled, files_changed};
+use crate::asker::Asker;
 use crate::for_model;
 use crate::gatekeeper::Reading;
 use crate::tool::{Answer, Declared, Invocation, ToolFailure};
+use crate::toolbox::QUERY_TOOL;
 
 /// How long a change has to answer once it is told to cancel.
 const GRACE: Duration = Duration::from_secs(2);
 const MOST_REDIRECTS: u8 = 5;
 
 pub struct Permitted {
-    pub permit: Permit,
+    pub permit: Arc<Permit>,
     pub tool: Arc<Declared>,
     pub call: Call,
     pub by_ref: bool,
     pub redirects: u8,
     /// An earlier attempt may have taken effect.
     pub is_in_doubt: bool,
+    pub asker: Arc<Asker>,
 }
 
 /// How a tool's future ended.
@@ -72,6 +75,7 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
     }
     let access = access(&scope, &permitted);
     let reply = invoke(&scope, &permitted, access.as_ref()).await;
+    permitted.asker.close();
     if scope.durable && !scope.cancel.is_cancelled() && tool.tool().is_gone() {
         match reply.answer {
             Some(Err(ToolFailure::Unsent(_))) => return Event::CutOff { step, when: CutOff::BeforeItWasSent },
@@ -80,7 +84,13 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
         }
     }
     let files = access.as_ref().and_then(|access| files_changed(&context.redactor, call, access.changed()));
-    let file = untrusted_read(&permitted, access, &reply).await;
+    let file = untrusted_read(&permitted, access, &reply).await.or_else(|| queried(&scope, &permitted));
+    let undoable = match &reply.answer {
+        Some(Ok(Answer::Value(output))) if tool.spec().undo == Some(true) => {
+            Some(Arc::new(Undoable { input: permit.call().input.clone(), output: output.clone() }))
+        }
+        _ => None,
+    };
     let was_cancelled = reply.answer.is_none() && reply.timed_out.is_none();
     let measured = reply.into_answer(call).map(|answer| deliver::measure(&scope, &permitted, answer));
     let outcome = match &measured {
@@ -90,15 +100,15 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
     };
     // Being cancelled says nothing of a tool's health.
     let observed = match was_cancelled {
-        true => Ok(()),
+        true => Ok(None),
         false => context.gate.observe(permit, Reading { outcome, file, job: &scope.job, call }).await,
     };
     let settled = match (measured, observed) {
-        (Ok(Measured::Answer(answer)), Ok(())) => deliver::deliver(&scope, call.clone(), answer).await,
+        (Ok(Measured::Answer(answer)), Ok(source)) => deliver::deliver(&scope, call.clone(), answer, source).await,
         (Ok(Measured::Answer(answer)), Err(error)) => {
             answer.undelivered(call.clone(), &context.redactor, &for_model::withheld(&call.tool, &error))
         }
-        (Ok(Measured::Redirect(url)), Ok(())) if permitted.redirects < MOST_REDIRECTS => {
+        (Ok(Measured::Redirect(url)), Ok(_)) if permitted.redirects < MOST_REDIRECTS => {
             let mut input = permit.call().input.as_object().cloned().unwrap_or_default();
             input.insert("url".into(), url.into());
             return Event::Redirected {
@@ -106,16 +116,16 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
                 input: to_raw_value(&Value::Object(input)).expect("a value is always JSON").into(),
             };
         }
-        (Ok(Measured::Redirect(_)), Ok(())) => {
+        (Ok(Measured::Redirect(_)), Ok(_)) => {
             unanswered(Fault::said(ErrorCode::Failed, for_model::redirected_too_often(&call.tool, MOST_REDIRECTS)))
         }
-        (Err(fault), Ok(())) => unanswered(fault),
+        (Err(fault), Ok(_)) => unanswered(fault),
         (unread, Err(error)) => {
             let kind = unread.map_or_else(|fault| fault.kind, |_| FaultKind::Said);
             unanswered(Fault { code: ErrorCode::Failed, message: for_model::withheld(&call.tool, &error), kind })
         }
     };
-    settle(Settled { files, ..settled })
+    settle(Settled { files, undoable, ..settled })
 }
 
 fn access(scope: &CallScope, Permitted { permit, call, .. }: &Permitted) -> Option<Arc<Access>> {
@@ -123,7 +133,7 @@ fn access(scope: &CallScope, Permitted { permit, call, .. }: &Permitted) -> Opti
 }
 
 async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc<Access>>) -> Reply {
-    let Permitted { permit, tool, call, by_ref, .. } = permitted;
+    let Permitted { permit, tool, call, by_ref, asker, .. } = permitted;
     // A run's clock bounds its calls. A direct call has none, so it gets the longest that a run could have.
     let fallback = scope.run.is_none().then(|| Duration::from_secs(scope.context.limits.max_seconds));
     let timeout = tool.spec().timeout_ms.map(Duration::from_millis).or(fallback);
@@ -132,11 +142,13 @@ async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc
         permit,
         conversation_id: scope.context.conversation(),
         call_id: &call.id,
+        tool_use_id: scope.tool_use_id.as_deref(),
         cancel: &cancel,
         refs: scope.run.as_ref().map(|run| &*run.refs),
         by_ref: *by_ref,
         redactor: &scope.context.redactor,
         workspace,
+        asker,
     };
     let panicked = |_| Err(ToolFailure::Transport("the tool panicked".into()));
     let answer = AssertUnwindSafe(async { tool.tool().call(invocation).await }).catch_unwind();
@@ -144,7 +156,7 @@ async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc
 
     let expiry = async {
         match timeout {
-            Some(timeout) => tokio::time::sleep(timeout).await,
+            Some(timeout) => asker.sleep(timeout).await,
             None => std::future::pending().await,
         }
     };
@@ -155,6 +167,7 @@ async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc
         () = expiry => timeout,
     };
     cancel.cancel();
+    asker.close();
     // Even a read is polled once more, so that it can pass the word on.
     let grace = if call.is_change() { GRACE } else { Duration::ZERO };
     Reply { answer: tokio::time::timeout(grace, tokio::task::unconstrained(answer)).await.ok(), timed_out }
@@ -175,6 +188,12 @@ async fn untrusted_read(permitted: &Permitted, access: Option<Arc<Access>>, repl
         && matches!(reply.answer, Some(Err(ToolFailure::Transport(_))));
     let quoted = || is_quoted.then(|| (Source::new(SourceKind::App, call.tool.clone()), false));
     access.and_then(|access| access.untrusted_read()).or_else(quoted)
+}
+
+/// What a query finds in a `ResultRef` came from wherever that did.
+fn queried(scope: &CallScope, Permitted { permit, call, .. }: &Permitted) -> Option<(Source, bool)> {
+    let id = permit.call().input.get("ref").filter(|_| call.tool == QUERY_TOOL)?.as_str()?;
+    Some((scope.run.as_ref()?.refs.source(id)?, false))
 }
 
 impl Reply {

@@ -6,15 +6,18 @@ use futures_util::FutureExt;
 use sluicegate_gate::{Call, Origin, Question, Retry, RunScope};
 use sluicegate_journal::{Outcome, Record, now};
 use sluicegate_protocol::ErrorCode;
+use tokio::sync::watch;
 
 use super::check::Valid;
 use super::execute::{Permitted, execute};
 use super::line::Event;
 use super::{CallScope, Checked, LineEvent, Request, Settled};
+use crate::asker::Asker;
 use crate::for_model;
 use crate::gatekeeper::{Ruling, Start};
 use crate::questions::{Reply, kinds};
-use crate::tasks::Done;
+use crate::tasks::{Done, Task};
+use crate::tool::BoxFuture;
 
 pub async fn judge(scope: Arc<CallScope>, request: Request, checked: Arc<Checked>) -> Done<LineEvent> {
     match rule(&scope, &request, &checked).await {
@@ -53,6 +56,7 @@ pub async fn rule(
         return failed(ErrorCode::Failed, &for_model::cancelled(name));
     };
     shown.subject = shown.is_change().then(|| call.subject(&context.redactor));
+    shown.summary = call.backends_summary(&context.redactor);
     let must_be_on_disk = shown.is_unrepeatable();
     // A read that is redirected, or made again, has started once already.
     let is_new = must_be_on_disk || past.started.is_none() || past.redirects == 0 && retry.is_none();
@@ -68,8 +72,11 @@ pub async fn rule(
             let (tool, by_ref, redirects) = (valid.tool.clone(), request.by_ref, past.redirects);
             let is_in_doubt =
                 retry == Some(Retry::MayRepeat) || past.is_in_doubt() && !tool.tool().only_changes_files();
-            let permitted = Permitted { permit, tool, call: shown.clone(), by_ref, redirects, is_in_doubt };
-            let running = execute(scope.clone(), permitted).map(|event| Done(event, None)).boxed();
+            let permit = Arc::new(permit);
+            let asker = Asker::new(scope.audience(step, &permit));
+            let waits = asker.waits();
+            let permitted = Permitted { permit, tool, call: shown.clone(), by_ref, redirects, is_in_doubt, asker };
+            let running = watch_waits(step, execute(scope.clone(), permitted).boxed(), waits);
             Ok(Done(Event::Permitted { step, call: shown }, Some(running)))
         }
         Ruling::Ask(question) => Err(Box::new(question)),
@@ -81,9 +88,24 @@ pub async fn rule(
     }
 }
 
+/// Tells the line whenever a running call begins or ends a wait for the person.
+fn watch_waits(step: u32, mut call: BoxFuture<'static, LineEvent>, mut waits: watch::Receiver<u32>) -> Task<LineEvent> {
+    Box::pin(async move {
+        tokio::select! {
+            biased;
+            event = &mut call => Done(event, None),
+            Ok(()) = waits.changed() => {
+                let is_waiting = *waits.borrow_and_update() > 0;
+                Done(Event::ToolWaits { step, is_waiting }, Some(watch_waits(step, call, waits)))
+            }
+        }
+    })
+}
+
 /// The call as the gate takes it, with its paths resolved and its commands parsed. Nothing if it is cancelled first.
-pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input }: &Valid) -> Option<Call> {
+pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspected }: &Valid) -> Option<Call> {
     let mut call = Call::new(tool.profile().clone(), input.clone(), now());
+    call.inspected = inspected.clone();
     call.run =
         scope.run.as_ref().map(|run| RunScope { id: run.id.clone(), step, capabilities: run.capabilities.clone() });
     let paths = tool.profile().paths(input);

@@ -27,9 +27,9 @@ pub enum Command<C> {
     Check(Request),
     /// `Asks`, `Settled`, or `Permitted` and later `Settled`, `Redirected` or `CutOff`.
     Judge(Request, C),
-    /// As `Judge`, with `Asked` and later `Answered` in the place of `Asks`. It has the inputs of the calls of the
-    /// same tool that wait behind this one.
-    Ask(Request, C, Vec<Arc<RawValue>>),
+    /// As `Judge`, with `Asked` and later `Answered` in the place of `Asks`. It has the steps and inputs of the calls
+    /// of the same tool that wait behind this one.
+    Ask(Request, C, Vec<(u32, Arc<RawValue>)>),
     /// Brings on the `Answered`, unless the person's is already on its way.
     Close(PermissionId, Unanswered),
     /// `BackendReturned`.
@@ -38,16 +38,46 @@ pub enum Command<C> {
 
 #[derive(Debug)]
 pub enum Event<C> {
-    Checked { step: u32, call: Call, checked: C },
-    BackendAway { step: u32 },
+    Checked {
+        step: u32,
+        call: Call,
+        checked: C,
+    },
+    BackendAway {
+        step: u32,
+    },
     BackendReturned,
-    Asks { step: u32, wants_plan: bool },
-    Asked { step: u32, question: PermissionId, expires_at: Time },
+    Asks {
+        step: u32,
+        wants_plan: bool,
+    },
+    Asked {
+        step: u32,
+        question: PermissionId,
+        expires_at: Time,
+    },
     Answered(Box<Reply>),
-    Permitted { step: u32, call: Call },
-    Redirected { step: u32, input: Arc<RawValue> },
-    CutOff { step: u32, when: CutOff },
-    Settled { step: u32, settled: Box<Settled> },
+    Permitted {
+        step: u32,
+        call: Call,
+    },
+    /// A running tool has a question of its own for the person, or no longer has.
+    ToolWaits {
+        step: u32,
+        is_waiting: bool,
+    },
+    Redirected {
+        step: u32,
+        input: Arc<RawValue>,
+    },
+    CutOff {
+        step: u32,
+        when: CutOff,
+    },
+    Settled {
+        step: u32,
+        settled: Box<Settled>,
+    },
 }
 
 /// What the line tells its job.
@@ -94,6 +124,7 @@ struct Active<C> {
     /// When it was first judged.
     began: Option<Time>,
     was_asked: bool,
+    tool_waits: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -197,6 +228,9 @@ impl<C: Clone> Line<C> {
                     self.outputs.push_back(Output::Started(call));
                 }
             }
+            Event::ToolWaits { step, is_waiting } => {
+                self.active.get_mut(&step).into_iter().for_each(|active| active.tool_waits = is_waiting);
+            }
             Event::Redirected { step, input } => self.go_round(step, |request| {
                 (request.input, request.past.cut_off) = (Ok(input), None);
                 request.past.redirects += 1;
@@ -217,7 +251,7 @@ impl<C: Clone> Line<C> {
         let behind =
             self.active.range(step + 1..).filter(|(_, it)| it.stage != Stage::Running).map(|(_, it)| &it.request);
         let same_tool = behind.chain(&self.queue).filter(|request| request.tool == *tool);
-        let upcoming = same_tool.filter_map(|request| request.input.clone().ok()).collect();
+        let upcoming = same_tool.filter_map(|request| Some((request.step, request.input.clone().ok()?))).collect();
         if let Some(Active { request, stage, checked: Some((_, checked)), was_asked, .. }) = self.active.get_mut(&step)
         {
             (*stage, *was_asked) = (Stage::Judging, true);
@@ -258,7 +292,8 @@ impl<C: Clone> Line<C> {
     }
 
     pub fn waiting(&self) -> Option<Waiting> {
-        self.question.as_ref().map(|_| Waiting::Person).or(self.backend.deadline.map(|_| Waiting::Backend))
+        let asks = self.question.is_some() || self.active.values().any(|active| active.tool_waits);
+        asks.then_some(Waiting::Person).or(self.backend.deadline.map(|_| Waiting::Backend))
     }
 
     /// Whether no call is with the gate or with its tool.
@@ -289,7 +324,10 @@ impl<C: Clone> Line<C> {
         {
             let (step, stage) = (request.step, Stage::Checked);
             self.queued_bytes -= request.bytes();
-            self.active.insert(step, Active { request, stage, checked: None, began: None, was_asked: false });
+            self.active.insert(
+                step,
+                Active { request, stage, checked: None, began: None, was_asked: false, tool_waits: false },
+            );
             self.check(step);
         }
         let Some((step, stage)) = self.first_in_line().map(|(step, active)| (step, active.stage)) else { return };
@@ -303,7 +341,7 @@ impl<C: Clone> Line<C> {
             return;
         }
         self.backend.deadline = None;
-        if let Some(Active { request, stage, checked: Some((call, checked)), began, was_asked }) =
+        if let Some(Active { request, stage, checked: Some((call, checked)), began, was_asked, .. }) =
             self.active.get_mut(&step).filter(|_| !self.held)
         {
             *stage = Stage::Judging;
@@ -376,7 +414,7 @@ impl<C: Clone> Line<C> {
     fn go_round(&mut self, step: u32, change: impl FnOnce(&mut Request)) {
         if let Some(active) = self.active.get_mut(&step) {
             change(&mut active.request);
-            active.stage = Stage::Checked;
+            (active.stage, active.tool_waits) = (Stage::Checked, false);
             self.check(step);
         }
     }

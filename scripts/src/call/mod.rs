@@ -1,13 +1,15 @@
 //! The one path of every call, a script's or a direct one.
 //!
 //! [`Line`] is the state machine that says which step of which call comes next, and [`perform`] does it:
-//! `check` finds the tool, `judge` asks the gate, `ask` asks the person, `execute` runs it, and `deliver` makes its answer.
+//! `check` finds the tool, `inspect` shows the call to its backend, `judge` asks the gate, `ask` asks the person,
+//! `execute` runs it, and `deliver` makes its answer.
 
 mod ask;
 mod check;
 mod deliver;
 pub mod direct;
 mod execute;
+pub mod inspect;
 mod judge;
 pub mod line;
 mod request;

@@ -3,15 +3,18 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
+use sluicegate_gate::{Origin, Permit};
 use sluicegate_journal::{JobId, Log, Place, Record, Store, Write};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId};
+use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId, ScriptStep};
 use sluicegate_workspace::{Caller, Workspace};
 use tokio_util::sync::CancellationToken;
 
+use crate::asker::Audience;
 use crate::counters::Counters;
 use crate::gatekeeper::Gatekeeper;
 use crate::ids::call_id;
@@ -22,7 +25,7 @@ use crate::toolbox::ToolSource;
 /// What all the calls of one conversation share.
 pub struct CallContext {
     pub gate: Gatekeeper,
-    pub questions: Questions,
+    pub questions: Arc<Questions>,
     pub tools: Arc<ToolSource>,
     pub log: Log,
     pub store: Arc<dyn Store>,
@@ -39,7 +42,7 @@ pub struct CallScope {
     pub job: JobId,
     /// Absent for a direct call.
     pub run: Option<RunInfo>,
-    /// The model's id for a direct call.
+    /// The model's id for the job.
     pub tool_use_id: Option<String>,
     /// The folder that the job began in.
     pub workspace: Option<Arc<Workspace>>,
@@ -92,6 +95,25 @@ impl CallScope {
             policy: self.context.gate.policy(self.folder()),
             places: call.places.clone(),
         }
+    }
+
+    /// Whom a running call may ask, if anyone.
+    pub fn audience(&self, step: u32, permit: &Arc<Permit>) -> Option<Audience> {
+        let context = &self.context;
+        let can_ask = matches!(permit.call().tool.origin, Origin::Backend | Origin::Upstream);
+        (can_ask && context.gate.is_attended()).then(|| Audience {
+            questions: context.questions.clone(),
+            redactor: context.redactor.clone(),
+            patience: Duration::from_secs(context.limits.question_seconds),
+            job: self.job.clone(),
+            call: self.call_id(step),
+            script: self.script_step(step),
+            permit: permit.clone(),
+        })
+    }
+
+    pub fn script_step(&self, step: u32) -> Option<ScriptStep> {
+        self.run.as_ref().map(|run| ScriptStep::new(run.id.clone(), step, run.title.clone()))
     }
 
     pub fn call_id(&self, step: u32) -> CallId {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 use sluicegate_journal::replay::Entry;
-use sluicegate_journal::{Call, JobId, Outcome, Record, Write};
+use sluicegate_journal::{Call, JobId, Outcome, Record, Undoable, Write};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallError, ErrorCode, ErrorName, FileChange, FilesChanged, text};
 
@@ -19,6 +19,8 @@ pub struct Settled {
     pub outcome: Outcome,
     pub result: Result<Delivered, CallError>,
     pub files: Option<FilesChanged>,
+    /// For a call that its backend can take back.
+    pub undoable: Option<Arc<Undoable>>,
 }
 
 #[derive(Debug)]
@@ -32,7 +34,7 @@ pub enum Delivered {
 
 impl Settled {
     pub fn answered(call: Call, delivered: Delivered, output: String, bytes: u64) -> Self {
-        Self { call, outcome: Outcome::Answered { output, bytes }, result: Ok(delivered), files: None }
+        Self { call, outcome: Outcome::Answered { output, bytes }, result: Ok(delivered), files: None, undoable: None }
     }
 
     /// `outcome` is made from the message as an event shows it. The caller gets more of it.
@@ -41,7 +43,7 @@ impl Settled {
         let outcome = outcome(shorten::output(&message));
         let name = if outcome.code().is_some() { ErrorName::ToolError } else { ErrorName::Declined };
         let error = CallError::new(name, outcome.code(), message.clip(MESSAGE_CHARS));
-        Self { call, outcome, result: Err(error), files: None }
+        Self { call, outcome, result: Err(error), files: None, undoable: None }
     }
 
     /// For a call that goes no further. If an earlier attempt was cut off, that leaves it uncertain.
@@ -58,7 +60,8 @@ impl Settled {
     pub fn writes(&self, job: &JobId, duration_ms: Option<u64>) -> Vec<Write> {
         let settled = Record::CallSettled { call: self.call.clone(), outcome: self.outcome.clone(), duration_ms };
         let records = self.files.clone().map(Record::FilesChanged).into_iter().chain([settled]);
-        records.map(|record| Write::Record(Some(job.clone()), record)).collect()
+        let undoable = self.undoable.clone().map(|it| Write::Undoable(job.clone(), self.call.id.clone(), it));
+        records.map(|record| Write::Record(Some(job.clone()), record)).chain(undoable).collect()
     }
 }
 

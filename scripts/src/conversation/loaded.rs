@@ -29,7 +29,7 @@ use crate::questions::Questions;
 use crate::refs::Refs;
 use crate::run::{Ending, Repairer, Run, Story};
 use crate::signals::Signals;
-use crate::toolbox::{BackendTools, ToolSource};
+use crate::toolbox::{Backend, ToolSource};
 
 pub struct LoadedConversation {
     pub host: Arc<Facilities>,
@@ -40,6 +40,8 @@ pub struct LoadedConversation {
     admission: Admission,
     direct_queue: DirectQueue,
     has_parked_jobs: AtomicBool,
+    /// Held by an Undo, so that two can't take the same call back.
+    pub undoing: tokio::sync::Mutex<()>,
 }
 
 /// What a job keeps of the settings that it began under.
@@ -58,10 +60,10 @@ impl LoadedConversation {
         let workspace =
             claimed.setup.workspace.clone().map(|root| Workspace::at(root, store.clone(), host.image_bytes));
         let (setup, log) = (Setup::new(&host.defaults, claimed.setup, workspace), host.journal.log(feed));
-        tools.load(setup.builtins.clone(), setup.scripts);
+        tools.load(setup.offer.clone());
         let context = CallContext {
             gate: Gatekeeper::new(log.clone(), setup.policy.clone(), claimed.history),
-            questions: Questions::new(log.clone()),
+            questions: Arc::new(Questions::new(log.clone())),
             tools,
             log,
             store,
@@ -79,6 +81,7 @@ impl LoadedConversation {
             admission: Admission::new("The conversation", limits.conversation_runs, limits.conversation_queued_runs),
             direct_queue: DirectQueue::new(limits.parallel_calls),
             has_parked_jobs: false.into(),
+            undoing: Default::default(),
             host,
         });
         left.into_iter().for_each(|(job, header, left)| loaded.take_up(job, header, left));
@@ -108,14 +111,14 @@ impl LoadedConversation {
     fn accepts_scripts(&self) -> Result<()> {
         let why =
             "This conversation's profile has no run_script. Call its tools directly, or open it with another profile.";
-        if self.setup.lock().scripts { Ok(()) } else { Err(Error::invalid(why)) }
+        if self.context.tools.has_scripts() { Ok(()) } else { Err(Error::invalid(why)) }
     }
 
     /// Nothing changes unless all of it is valid.
-    pub fn update(&self, mut update: Update, backend: Option<BackendTools>) -> Result<Committed> {
+    pub fn update(&self, mut update: Update, backend: Backend) -> Result<Committed> {
         let (mut setup, grants) = (self.setup.lock(), update.open.grants.take());
         let new = setup.updated(&self.host.defaults, update)?;
-        let tools = self.context.tools.prepare(new.builtins.clone(), new.scripts, backend)?;
+        let tools = self.context.tools.prepare(new.offer.clone(), backend)?;
         let changed = (new.given != setup.given).then(|| Write::Setup(Box::new(new.given.clone())));
         let committed = self.context.gate.reconfigure(new.policy.clone(), grants.as_deref(), changed);
         *setup = Arc::new(new);
@@ -285,7 +288,7 @@ impl LoadedConversation {
             refs,
         };
         Run {
-            scope: self.scope(JobId::Run(id), Some(info), None, beginning),
+            scope: self.scope(JobId::Run(id), Some(info), request.tool_use_id.clone(), beginning),
             request,
             time_zone: setup.time_zone.clone(),
             plans: setup.plans,
@@ -302,7 +305,7 @@ impl LoadedConversation {
     }
 
     fn beginning(&self) -> Beginning {
-        let (setup, has_backend) = (self.setup.lock(), self.context.tools.has_backend_tools());
+        let (setup, has_backend) = (self.setup.lock(), self.context.tools.needs_backend());
         Beginning { workspace: setup.workspace.clone(), durable: setup.durable, has_backend }
     }
 

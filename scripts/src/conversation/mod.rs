@@ -10,6 +10,7 @@ mod recovery;
 mod residence;
 mod setup;
 mod undo;
+mod undo_call;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,10 +26,10 @@ pub use self::recovery::note_host_gone;
 use self::residence::Residence;
 pub use self::setup::{Defaults, Setup, Update, host_time_zone};
 use crate::error::{Error, Result};
-use crate::job_state::JobState;
+use crate::job_state::{CallState, JobState};
 use crate::run::Repairer;
 use crate::tool::{BoxFuture, Declared, RUN_SCRIPT};
-use crate::toolbox::{self, BackendTools, ToolSource};
+use crate::toolbox::{self, Backend, ToolSource};
 
 const USUAL_ROWS: u32 = 500;
 const ROW_PAGE_BYTES: usize = 4 << 20;
@@ -195,10 +196,14 @@ impl Conversation {
             _ => return Err(Error::invalid("Give either runId or callId.")),
         };
         self.0.host.accepts_work()?;
-        self.0
-            .host
-            .spawn(async move { undo::undo(&loaded.context, &job, request, loaded.host.image_bytes).await })
-            .await
+        self.0.host.spawn(async move { undo::undo(&loaded, &job, request).await }).await
+    }
+
+    /// Whether any of a run's changes took effect, or may have.
+    pub async fn has_changed_anything(&self, id: &RunId) -> Result<bool> {
+        let state = JobState::read(&*self.0.host.journal.store, &self.run(id).await?).await?;
+        let outside = |it: &CallState| it.took_effect() && !it.call.declared.is_some_and(|declared| declared.builtin);
+        Ok(!state.changed_files.is_empty() || state.calls.values().any(outside))
     }
 
     pub async fn explain(&self, id: &RunId) -> Result<Report> {
@@ -229,8 +234,8 @@ impl Conversation {
         Self(Arc::new(Handle { host, feed: Feed::new(id, last_seq), tools, residence: Arc::default() }))
     }
 
-    pub(crate) async fn update(&self, update: Update, tools: Option<BackendTools>) -> Result<()> {
-        Ok(self.loaded().await?.update(update, tools)?.await?)
+    pub(crate) async fn update(&self, update: Update, backend: Backend) -> Result<()> {
+        Ok(self.loaded().await?.update(update, backend)?.await?)
     }
 
     /// Closes what a dead host left open.
@@ -258,7 +263,7 @@ impl Conversation {
         self.is_held()
             || self.is_loaded()
             || Arc::strong_count(feed) > 1
-            || tools.has_backend_tools() && tools.has_backend()
+            || tools.needs_backend() && tools.has_backend()
     }
 
     /// Its records have gone, so its subscriptions end.

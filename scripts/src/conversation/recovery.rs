@@ -4,7 +4,7 @@ use sluicegate_journal::changes::SetFilter;
 use sluicegate_journal::replay::{Header, Replay, Request};
 use sluicegate_journal::{Commit, Feed, Job, JobId, JobKey, Journal, Outcome, Record, Write};
 use sluicegate_protocol::{
-    CallError, CallTool, Decision, ErrorCode, ErrorName, PermissionResolved, RunScript, RunState, Waiting,
+    CallError, CallTool, Decision, ErrorCode, ErrorName, PermissionId, PermissionResolved, RunScript, RunState, Waiting,
 };
 
 use crate::call::{CallContext, Settled, direct, files_changed};
@@ -28,7 +28,12 @@ pub async fn recover(context: &CallContext, jobs: Vec<Job>) -> Result<Vec<(Job, 
     }
     let mut left = Vec::new();
     for job in jobs {
-        let state = read(context, &job).await?;
+        let mut state = read(context, &job).await?;
+        // A tool's own question ended with its call. Only a durable question of the gate's is opened again.
+        let lasts = |id: &PermissionId| state.pending.values().any(|it| it.asked().request.permission_id == *id);
+        let (lasting, over): (Vec<_>, Vec<_>) = state.open.iter().cloned().partition(lasts);
+        context.log.append(over.into_iter().map(|id| Write::Record(Some(job.id.clone()), expired(id))).collect());
+        state.open = lasting;
         let taken = if job.durable {
             take_up(context, &job, state).await?
         } else {
@@ -116,10 +121,6 @@ async fn take_up(
 
 async fn close(context: &CallContext, job: &Job, state: JobState, ending: Ending) -> Result<()> {
     let (redactor, write) = (&context.redactor, |record| Write::Record(Some(job.id.clone()), record));
-    let expired = |id| Record::QuestionClosed {
-        resolved: PermissionResolved::new(id, Decision::Expired),
-        any_destination: false,
-    };
     let mut writes: Vec<_> = state.open.into_iter().map(expired).map(write).collect();
     let mut story = state.run.map(|run| Story::of(run, &context.limits));
     let began = !state.calls.is_empty() || state.is_damaged;
@@ -165,4 +166,8 @@ async fn close(context: &CallContext, job: &Job, state: JobState, ending: Ending
         }
     }
     Ok(context.log.commit(writes, Commit::RETRY).await?)
+}
+
+fn expired(question: PermissionId) -> Record {
+    Record::QuestionClosed { resolved: PermissionResolved::new(question, Decision::Expired), any_destination: false }
 }

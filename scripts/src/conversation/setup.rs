@@ -11,6 +11,7 @@ use sluicegate_workspace::Workspace;
 
 use super::profiles::{ProfileSettings, Profiles};
 use crate::error::{Cause, Error, Result};
+use crate::toolbox::Offer;
 
 const EVERY_CAPABILITY: [Capability; 7] = [
     Capability::Read,
@@ -44,10 +45,9 @@ pub struct Setup {
     pub given: Open,
     pub policy: Arc<Policy>,
     pub workspace: Option<Arc<Workspace>>,
-    pub builtins: Vec<Builtin>,
+    pub offer: Offer,
     pub plans: bool,
     pub durable: bool,
-    pub scripts: bool,
     pub time_zone: String,
 }
 
@@ -88,6 +88,7 @@ impl Setup {
             }
         }
         given.profile = update.profile.or(given.profile);
+        given.inspect = update.inspect.or(given.inspect);
         given.risk = update.risk.or(given.risk);
         given.durable = update.durable.or(given.durable);
         given.plans = update.plans.or(given.plans);
@@ -132,8 +133,12 @@ impl Setup {
         let time_zone = given.time_zone.clone().unwrap_or_else(|| defaults.time_zone.clone());
         let plans = given.plans.or(profile.plans) == Some(true);
         let durable = given.durable.or(profile.durable) == Some(true);
-        let scripts = profile.scripts != Some(false);
-        Self { given, policy: Arc::new(policy), workspace, builtins, plans, durable, scripts, time_zone }
+        let offer = Offer {
+            builtins,
+            without_scripts: profile.scripts == Some(false),
+            inspects_changes: given.inspect == Some(true),
+        };
+        Self { given, policy: Arc::new(policy), workspace, offer, plans, durable, time_zone }
     }
 }
 

@@ -1,48 +1,103 @@
-//! `run.undo`: has the workspace put files back, records that, and lists what can't be taken back.
+//! `run.undo`: takes back a job's files and its backend's calls, newest first, and lists what can't be taken back.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use sluicegate_journal::{Commit, Job, Outcome, Record, Write};
-use sluicegate_protocol::{FilesRestored, Irreversible, Undo, UndoResult};
+use sluicegate_journal::changes::SetFilter;
+use sluicegate_journal::{Commit, Job, JobId, Record, Write};
+use sluicegate_protocol::{CallId, Direction, FilesRestored, Irreversible, Undo, UndoResult};
 
-use crate::call::CallContext;
+use super::loaded::LoadedConversation;
+use super::undo_call::BackendUndo;
 use crate::error::{Cause, Error, Result};
 use crate::job_state::{CallState, JobState};
 
-pub async fn undo(context: &CallContext, job: &Job, request: Undo, image_bytes: u64) -> Result<UndoResult> {
+pub async fn undo(loaded: &LoadedConversation, job: &Job, request: Undo) -> Result<UndoResult> {
     if job.last_seq.is_none() && !request.preview {
         return Err(Error::invalid("It is still running. Stop it first, or wait until it is over."));
     }
-    let mut calls: Vec<_> = JobState::read(&*context.store, job).await?.calls.into_values().collect();
+    let (_turn, store) = (loaded.undoing.lock().await, &*loaded.context.store);
+    let mut calls: Vec<_> = JobState::read(store, job).await?.calls.into_values().collect();
+    let mut whole = match &job.id {
+        JobId::Run(run) => SetFilter::Run(run.clone()),
+        JobId::Call(call) => SetFilter::Call(call.clone()),
+    };
     if let Some(id) = &request.call_id {
         calls.retain(|state| state.call.id == *id);
+        whole = SetFilter::Call(id.clone());
         if calls.is_empty() {
             return Err(Error::not_found("call", id));
         }
     }
-
-    let (store, redactor) = (context.store.clone(), &context.redactor);
-    let undone = sluicegate_workspace::undo(store, context.conversation(), &request, image_bytes, redactor).await;
-    let mut undone = undone.map_err(|error| Cause::Undo(Arc::new(error)).error())?;
-    if !request.preview {
-        let restored =
-            |(set, files)| Record::FilesRestored(FilesRestored::new(set, request.direction, redactor.files(files)));
-        let writes = undone.sets.into_iter().map(|set| Write::Record(None, restored(set)));
-        context.log.commit(writes.collect(), Commit::RETRY).await?;
+    let states = store.undo_states(&job.id).await?;
+    let mut ordered: Vec<_> = calls.iter().map(|state| &state.call).filter(|call| call.is_change()).collect();
+    if request.direction != Direction::Redo {
+        ordered.reverse();
     }
 
-    let restored = undone.restored.iter_mut().flat_map(|file| file.from.iter_mut().chain([&mut file.path]));
-    for text in restored.chain(undone.skipped.iter_mut().flat_map(|file| [&mut file.path, &mut file.reason])) {
-        *text = redactor.text(text);
+    let mut files = Files { loaded, request: &request, result: UndoResult::default(), recorded: HashMap::new() };
+    let (mut backend, mut stretch) = (BackendUndo::new(loaded, job, &request), Vec::new());
+    // A file is best restored through its whole history at once, so that is split only to keep a backend's calls in order.
+    let is_split = !request.preview && ordered.iter().any(|call| states.contains_key(&call.id));
+    for call in ordered {
+        match states.get(&call.id) {
+            Some(state) if backend.is_due(*state) => {
+                files.restore(&std::mem::take(&mut stretch)).await?;
+                files.result.calls.push(backend.restore(call, *state).await?);
+            }
+            None if is_split && call.declared.is_some_and(|it| it.builtin) => {
+                stretch.push(SetFilter::Call(call.id.clone()))
+            }
+            _ => {}
+        }
     }
-    let irreversible = calls.into_iter().filter_map(|CallState { call, outcome, .. }| {
-        let uncertain = outcome.as_ref().is_some_and(Outcome::is_uncertain);
-        let took_effect = call.is_change() && (uncertain || outcome?.answer_bytes().is_some());
-        // A built-in tool records before it acts, so without a change set it changed nothing.
-        let is_covered = undone.recorded.get(&call.id).copied().unwrap_or(call.declared?.builtin);
-        (took_effect && !is_covered)
-            .then(|| Irreversible::new(call.id, call.tool, call.place.map(|place| place.step), uncertain))
+    files.restore(&if is_split { stretch } else { vec![whole] }).await?;
+
+    let Files { mut result, recorded, .. } = files;
+    let mut listed = HashSet::new();
+    result.skipped.retain(|file| listed.insert(file.path.clone()));
+    // A built-in tool records before it acts, so without a change set it changed nothing.
+    let is_covered = |CallState { call, .. }: &CallState| {
+        states.contains_key(&call.id)
+            || recorded.get(&call.id).copied().unwrap_or(call.declared.is_some_and(|it| it.builtin))
+    };
+    let irreversible = calls.into_iter().filter(|state| state.took_effect() && !is_covered(state)).map(|state| {
+        let (uncertain, call) = (state.is_uncertain(), state.call);
+        Irreversible::new(call.id, call.tool, call.place.map(|place| place.step), uncertain)
     });
-    let irreversible = irreversible.collect();
-    Ok(UndoResult::new(undone.restored, undone.skipped, irreversible))
+    result.irreversible = irreversible.collect();
+    Ok(result)
+}
+
+struct Files<'a> {
+    loaded: &'a LoadedConversation,
+    request: &'a Undo,
+    result: UndoResult,
+    /// The calls that have a change set, and whether it holds every before-image.
+    recorded: HashMap<CallId, bool>,
+}
+
+impl Files<'_> {
+    async fn restore(&mut self, sets: &[SetFilter]) -> Result<()> {
+        let (context, request, most) = (&self.loaded.context, self.request, self.loaded.host.image_bytes);
+        let (store, redactor) = (context.store.clone(), &context.redactor);
+        let undone = sluicegate_workspace::undo(store, context.conversation(), sets, request, most, redactor).await;
+        let mut undone = undone.map_err(|error| Cause::Undo(Arc::new(error)).error())?;
+        if !undone.sets.is_empty() {
+            let restored =
+                |(set, files)| Record::FilesRestored(FilesRestored::new(set, request.direction, redactor.files(files)));
+            let writes = undone.sets.into_iter().map(|set| Write::Record(None, restored(set)));
+            context.log.commit(writes.collect(), Commit::RETRY).await?;
+        }
+        let restored = undone.restored.iter_mut().flat_map(|file| file.from.iter_mut().chain([&mut file.path]));
+        for text in restored.chain(undone.skipped.iter_mut().flat_map(|file| [&mut file.path, &mut file.reason])) {
+            *text = redactor.text(text);
+        }
+        let again: HashSet<_> = undone.restored.iter().map(|file| file.path.clone()).collect();
+        self.result.restored.retain(|file| !again.contains(&file.path));
+        self.result.restored.extend(undone.restored);
+        self.result.skipped.extend(undone.skipped);
+        self.recorded.extend(undone.recorded);
+        Ok(())
+    }
 }

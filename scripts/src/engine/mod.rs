@@ -30,7 +30,7 @@ use crate::conversation::{
 };
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::run::{TRIALS_AT_ONCE, Workers};
-use crate::toolbox::{BackendTools, Toolboxes};
+use crate::toolbox::{Backend, Toolboxes};
 
 const EXPIRE_EVERY: Duration = Duration::from_secs(10 * 60);
 const UNLOADS_AT_ONCE: usize = 64;
@@ -126,8 +126,8 @@ impl Engine {
         Ok(engine)
     }
 
-    /// `tools`, if given, replace the backend's tools. Nothing changes unless all of it is valid.
-    pub async fn open(&self, id: ConversationId, open: Open, tools: Option<BackendTools>) -> Result<Conversation> {
+    /// Nothing changes unless all of it is valid.
+    pub async fn open(&self, id: ConversationId, open: Open, backend: Option<Backend>) -> Result<Conversation> {
         if id.as_str().is_empty() || id.as_str().len() > 200 || id.as_str().contains(char::is_control) {
             return Err(Error::invalid("A conversationId has 1 to 200 bytes, and no control characters."));
         }
@@ -145,7 +145,7 @@ impl Engine {
             self.store().create(&id).await?;
         }
         let conversation = self.conversation(&id).await?;
-        conversation.update(update, tools).await?;
+        conversation.update(update, backend.unwrap_or_default()).await?;
         Ok(conversation)
     }
 

@@ -13,5 +13,5 @@ pub use self::api::{SEARCH_TOOLS, declaration_file};
 pub use self::definition::definitions;
 pub use self::names::identifier;
 pub use self::query_tool::QUERY_TOOL;
-pub use self::source::{BackendTools, ToolSource, Toolboxes};
+pub use self::source::{Backend, BackendTools, Offer, ToolSource, Toolboxes};
 pub use self::table::Toolbox;

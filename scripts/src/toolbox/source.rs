@@ -15,6 +15,14 @@ use crate::tool::{Catalogue, Declared, Tool};
 /// A backend's tools: each declaration with what runs it.
 pub type BackendTools = Vec<(ToolSpec, Arc<dyn Tool>)>;
 
+/// What a backend gives with `conversation.open`. What it leaves out stays as it was.
+#[derive(Default)]
+pub struct Backend {
+    pub tools: Option<BackendTools>,
+    /// What inspects every change, in a conversation that has `inspect`.
+    pub inspector: Option<Arc<dyn Tool>>,
+}
+
 /// Every toolbox that is in use.
 pub struct Toolboxes {
     pub catalogue: Arc<dyn Catalogue>,
@@ -40,12 +48,20 @@ pub struct ToolSource {
 
 #[derive(Clone, Default)]
 pub struct Choice {
-    builtins: Vec<Builtin>,
-    without_scripts: bool,
+    offer: Offer,
     /// Absent until a backend has declared any in this process.
     backend: Option<Packed>,
+    inspector: Option<Arc<dyn Tool>>,
     /// With the catalogue's version when it was built.
     toolbox: Option<(u64, Arc<Toolbox>)>,
+}
+
+/// The settings of a conversation that bear on its tools.
+#[derive(Clone, Default)]
+pub struct Offer {
+    pub builtins: Vec<Builtin>,
+    pub without_scripts: bool,
+    pub inspects_changes: bool,
 }
 
 /// A backend's tools in little memory.
@@ -76,7 +92,7 @@ impl Toolboxes {
         Packed { declarations, functions: functions.into() }
     }
 
-    fn get(&self, Choice { builtins, backend, .. }: &Choice) -> Result<(u64, Arc<Toolbox>)> {
+    fn get(&self, Choice { offer: Offer { builtins, .. }, backend, .. }: &Choice) -> Result<(u64, Arc<Toolbox>)> {
         let functions = backend.iter().flat_map(|packed| packed.functions.iter());
         let contents = Contents {
             catalogue_version: self.catalogue.version(),
@@ -120,10 +136,11 @@ impl ToolSource {
         built.expect("amend calls its closure")
     }
 
-    /// Checks a new choice of tools, and changes nothing. Without `backend`, the backend's tools stay.
-    pub fn prepare(&self, builtins: Vec<Builtin>, scripts: bool, backend: Option<BackendTools>) -> Result<Choice> {
-        let backend = backend.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
-        let mut choice = Choice { builtins, without_scripts: !scripts, backend, toolbox: None };
+    /// Checks a new choice of tools, and changes nothing.
+    pub fn prepare(&self, offer: Offer, Backend { tools, inspector }: Backend) -> Result<Choice> {
+        let backend = tools.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
+        let inspector = inspector.or_else(|| self.choice.borrow().inspector.clone());
+        let mut choice = Choice { offer, backend, inspector, toolbox: None };
         choice.toolbox = Some(self.toolboxes.get(&choice)?);
         Ok(choice)
     }
@@ -144,27 +161,42 @@ impl ToolSource {
     }
 
     /// The conversation was loaded with these settings.
-    pub fn load(&self, builtins: Vec<Builtin>, scripts: bool) {
-        self.amend(|choice| (choice.builtins, choice.without_scripts, choice.toolbox) = (builtins, !scripts, None));
+    pub fn load(&self, offer: Offer) {
+        self.amend(|choice| (choice.offer, choice.toolbox) = (offer, None));
+    }
+
+    pub fn inspects_changes(&self) -> bool {
+        self.choice.borrow().offer.inspects_changes
+    }
+
+    /// What inspects its changes, unless that has left.
+    pub fn inspector(&self) -> Option<Arc<dyn Tool>> {
+        self.choice.borrow().inspector.clone().filter(|inspector| !inspector.is_gone())
     }
 
     /// Whether the model is offered `run_script`.
     pub fn has_scripts(&self) -> bool {
-        !self.choice.borrow().without_scripts
+        !self.choice.borrow().offer.without_scripts
     }
 
     pub fn unload(&self) {
         self.amend(|choice| choice.toolbox = None);
     }
 
-    /// Whether a backend has declared any tool here.
-    pub fn has_backend_tools(&self) -> bool {
-        self.choice.borrow().backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
+    /// Whether a backend has declared any tool here, or is to inspect its changes.
+    pub fn needs_backend(&self) -> bool {
+        let choice = self.choice.borrow();
+        choice.offer.inspects_changes || choice.backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
     }
 
-    /// Whether a backend has said what its tools are, and is still there to run them.
+    /// Whether a backend has said what it does here, and is still there to do it.
     pub fn has_backend(&self) -> bool {
-        self.choice.borrow().backend.as_ref().is_some_and(|packed| !packed.functions.iter().any(|it| it.is_gone()))
+        let choice = self.choice.borrow();
+        let tools = choice.backend.as_ref().map(|packed| !packed.functions.iter().any(|it| it.is_gone()));
+        match choice.offer.inspects_changes {
+            true => tools != Some(false) && choice.inspector.as_ref().is_some_and(|it| !it.is_gone()),
+            false => tools == Some(true),
+        }
     }
 
     /// A change that is no new declaration.

@@ -52,6 +52,7 @@ impl RemoteTool {
             fronts: server.shared.fronts.clone(),
             conversation: call.conversation_id.clone(),
             run: call.permit.call().run.as_ref().map(|run| run.id.clone()),
+            person: call.asker.clone(),
             unasked: false.into(),
         });
         server.client.calls.add(&asker);

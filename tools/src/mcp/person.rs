@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
+use serde_json::{Map, Value, json};
 use sluicegate_protocol::{ConversationId, RunId};
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -31,6 +32,7 @@ pub struct Asker {
     pub fronts: Fronts,
     pub conversation: ConversationId,
     pub run: Option<RunId>,
+    pub person: Arc<sluicegate_scripts::Asker>,
     /// A question of this call was declined without reaching anyone.
     pub unasked: AtomicBool,
 }
@@ -57,15 +59,52 @@ impl Fronts {
 }
 
 impl Asker {
+    /// An MCP client gets the whole form. Any other front gets it as a yes or a no, if that can answer it.
     pub async fn ask(&self, request: ElicitRequestParams) -> ElicitResult {
-        let (answer, answered) = oneshot::channel();
         let asked = async {
-            let question = ServerQuestion { server: self.server.clone(), request, answer };
-            self.fronts.of(self.run.as_ref()?).await?.try_send(question).ok()?;
+            self.person.is_attended().then_some(())?;
+            let _wait = self.person.wait();
+            let Some(front) = async { self.fronts.of(self.run.as_ref()?).await }.await else {
+                return self.ask_yes_or_no(&json!(request)).await;
+            };
+            let (answer, answered) = oneshot::channel();
+            front.try_send(ServerQuestion { server: self.server.clone(), request, answer }).ok()?;
             answered.await.ok()
         };
         asked.await.unwrap_or_else(|| decline([self]))
     }
+
+    async fn ask_yes_or_no(&self, request: &Value) -> Option<ElicitResult> {
+        let (message, content) = (request["message"].as_str()?, content_of_a_yes(&request["requestedSchema"])?);
+        let mut text = format!("The server {} asks: {message}", self.server);
+        text.extend(request["url"].as_str().map(|url| format!(" It wants you to open {url}")));
+        text.extend((!content.is_empty()).then(|| format!(" A yes answers {}.", json!(content))));
+        let mut result = ElicitResult::new(ElicitationAction::Decline);
+        if self.person.ask(&text).await? {
+            result = ElicitResult::new(ElicitationAction::Accept);
+            result.content = request["url"].is_null().then(|| content.into());
+        }
+        Some(result)
+    }
+}
+
+/// A form's one tick box ticked, and the other fields at their defaults. Nothing if it needs more than that.
+fn content_of_a_yes(schema: &Value) -> Option<Map<String, Value>> {
+    let fields = || schema["properties"].as_object().into_iter().flatten();
+    let is_required = |name: &String| schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+    let mut boxes =
+        fields().filter(|(name, field)| field["type"] == "boolean" && (is_required(name) || fields().count() == 1));
+    let ticked = boxes.next().filter(|_| boxes.next().is_none()).map(|(name, _)| name);
+    let mut content = Map::new();
+    for (name, field) in fields() {
+        match field.get("default") {
+            _ if ticked == Some(name) => content.insert(name.clone(), true.into()),
+            Some(default) => content.insert(name.clone(), default.clone()),
+            None if is_required(name) || ticked.is_none() => return None,
+            None => None,
+        };
+    }
+    Some(content)
 }
 
 impl Calls {

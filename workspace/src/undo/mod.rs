@@ -55,10 +55,11 @@ pub enum UndoError {
     Interrupted,
 }
 
-/// Undoes or redoes the changes of one run or one call.
+/// Undoes or redoes the change sets that `filters` find.
 pub async fn undo(
     store: Arc<dyn ChangeSets>,
     conversation: &ConversationId,
+    filters: &[SetFilter],
     request: &Undo,
     max_image_bytes: u64,
     redactor: &Arc<Redactor>,
@@ -67,24 +68,25 @@ pub async fn undo(
     let cancel = CancellationToken::new();
     let _dropped = cancel.clone().drop_guard();
     let mut undone = Undone::default();
-    let filter = match (&request.run_id, &request.call_id) {
-        (Some(run), _) => SetFilter::Run(run.clone()),
-        (_, Some(call)) => SetFilter::Call(call.clone()),
-        (None, None) => return Ok(undone),
-    };
-    for root in store.sets(conversation, filter.clone()).await?.into_iter().map(|set| set.root).collect::<BTreeSet<_>>()
-    {
+    let mut roots = BTreeSet::new();
+    for filter in filters {
+        roots.extend(store.sets(conversation, filter.clone()).await?.into_iter().map(|set| set.root));
+    }
+    for root in roots {
         let turn = super::turns(&root).write_owned().await;
-        let (store, filter, conversation, request, cancel) =
-            (Recorder(store.clone()), filter.clone(), conversation.clone(), request.clone(), cancel.clone());
+        let (store, filters, conversation, request, cancel) =
+            (Recorder(store.clone()), filters.to_vec(), conversation.clone(), request.clone(), cancel.clone());
         let redactor = redactor.clone();
         let work = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             let locked = lock::wait(&root, &cancel).map_err(|error| UndoError::Workspace(root.clone(), error))?;
             let (disk, _lock) = locked.ok_or(UndoError::Interrupted)?;
             // Loaded again, since another undo may have had its turn first.
-            let mut sets = store.sets(&conversation, filter)?;
-            sets.retain(|set| set.root == root);
+            let mut sets = Vec::new();
+            for filter in filters {
+                sets.extend(store.sets(&conversation, filter)?.into_iter().filter(|set| set.root == root));
+            }
+            sets.sort_by_key(|set| set.id.0);
             restore(&store, &disk, &sets, &request, max_image_bytes.min(LARGEST_HASHED), &redactor, &mut undone)?;
             if disk.has_left(&root) { Err(UndoError::Replaced(root)) } else { Ok(undone) }
         });

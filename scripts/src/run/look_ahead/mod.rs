@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use serde_json::Value;
 use serde_json::value::to_raw_value;
@@ -33,6 +33,8 @@ use super::preflight;
 use super::pump::{Arrival, Script, Work, pump};
 use super::recording::Recording;
 use super::story::Story;
+use crate::asker::Asker;
+use crate::call::inspect::{Uninspected, inspect_all, is_inspected};
 use crate::call::line::{Command, Event};
 use crate::call::{
     CallScope, Checked, Delivered, LineEvent, Permitted, Request, RunInfo, Settled, check_leniently, execute, prepare,
@@ -65,6 +67,8 @@ struct LookAhead {
 #[derive(Default)]
 struct Found {
     rows: Vec<sluicegate_gate::Call>,
+    /// For each row, what its backend has yet to be shown.
+    uninspected: Vec<Option<Uninspected>>,
     bytes: usize,
     /// By row.
     diffs: HashMap<u32, String>,
@@ -107,7 +111,16 @@ pub async fn look(
         return None;
     }
 
-    let Found { rows, mut diffs, stopped, .. } = std::mem::take(&mut *look.found.lock());
+    let Found { mut rows, uninspected, mut diffs, mut stopped, .. } = std::mem::take(&mut *look.found.lock());
+    let inspecting = Arc::new(CallScope { cancel: real.cancel.clone(), ..real.with_new_cancel() });
+    let inspected: Vec<_> = inspect_all(&inspecting, uninspected, time).collect().await;
+    if inspected.len() < rows.len() {
+        rows.truncate(inspected.len());
+        stopped = Some(Ending::WorkTime(time, Vec::new()));
+    }
+    for (row, inspected) in rows.iter_mut().zip(inspected) {
+        row.inspected = row.inspected.take().or(inspected);
+    }
     let (ending, new) = (stopped.unwrap_or(ending), machine.recording.into_unsaved());
     let clock = new.iter().filter_map(|entry| if let Entry::Clock(readings) = entry { Some(readings) } else { None });
     let clock = clock.flatten().copied().take(MOST_READINGS).collect();
@@ -173,8 +186,9 @@ impl LookAhead {
                     // An id of its own, or a backend might give the real call this one's answer.
                     let (call, tool) = (Call { id: new_id("read"), ..shown.clone() }, valid.tool.clone());
                     let (by_ref, redirects) = (request.by_ref, request.past.redirects);
+                    let (permit, asker) = (Arc::new(permit), Asker::new(None));
                     let permitted =
-                        Permitted { permit, tool, call: call.clone(), by_ref, redirects, is_in_doubt: false };
+                        Permitted { permit, tool, call: call.clone(), by_ref, redirects, is_in_doubt: false, asker };
                     return Done(Event::Permitted { step, call }, Some(task(self.clone().read(permitted))));
                 }
                 Ok(None) => {}
@@ -198,7 +212,10 @@ impl LookAhead {
             return failed(ErrorCode::Failed, for_model::CIRCLING);
         }
         let changes_files = may_change_files(&call);
-        let row = if is_row { self.add_row(call, request.bytes()) } else { 0 };
+        // A backend could make nothing of a stand-in. The real call asks again if its inspection adds anything.
+        let is_wanted = is_inspected(scope, &valid.tool) && call.inspected.is_none() && !stand_in::is_in(&call.input);
+        let uninspected = is_wanted.then(|| Uninspected { step, tool: valid.tool.clone(), input: call.input.clone() });
+        let row = if is_row { self.add_row(call, uninspected, request.bytes()) } else { 0 };
         match rehearsed {
             Rehearsed::Answered { value, diff } => {
                 self.found.lock().diffs.extend(diff.map(|diff| (row, diff)));
@@ -233,7 +250,7 @@ impl LookAhead {
     }
 
     /// Gives its number, or 0 if the plan is full.
-    fn add_row(&self, call: sluicegate_gate::Call, bytes: usize) -> u32 {
+    fn add_row(&self, call: sluicegate_gate::Call, uninspected: Option<Uninspected>, bytes: usize) -> u32 {
         let mut found = self.found.lock();
         found.bytes += bytes;
         if found.bytes > MOST_PLAN_BYTES || found.stopped.is_some() {
@@ -242,6 +259,7 @@ impl LookAhead {
             return 0;
         }
         found.rows.push(call);
+        found.uninspected.push(uninspected);
         found.rows.len() as u32
     }
 

@@ -274,10 +274,12 @@ fn call(request: &Request) -> Call {
             builtin: false,
             consumes: false,
             idempotent: false,
+            undo: false,
         }),
         subject: None,
         hash: None,
         label: None,
+        summary: None,
     }
 }
 

@@ -1,0 +1,62 @@
+//! What a backend said of a call before it was judged, and what the call then comes to.
+
+use sluicegate_protocol::Inspection;
+
+use crate::destination::Destination;
+use crate::profile::Amount;
+use crate::{Call, Origin, Profile};
+
+/// What came of showing a call to its backend.
+#[derive(Clone, Debug)]
+pub enum Inspected {
+    Said(Inspection),
+    /// It failed or timed out, for this reason.
+    Failed(String),
+}
+
+impl Call {
+    pub(crate) fn said(&self) -> Option<&Inspection> {
+        match self.inspected.as_deref()? {
+            Inspected::Said(inspection) => Some(inspection),
+            Inspected::Failed(_) => None,
+        }
+    }
+
+    /// A backend knows its own tools. What it says of any other can only tighten the verdict.
+    pub(crate) fn is_backends_own(&self) -> bool {
+        self.tool.origin == Origin::Backend
+    }
+
+    /// Those in its input, and then those that the input hides.
+    pub(crate) fn destinations(&self) -> Vec<Destination> {
+        let mut all = self.tool.destinations(&self.input);
+        for hidden in self.hidden_destinations() {
+            if !all.iter().any(|known| known.to_string() == hidden.to_string()) {
+                all.push(hidden);
+            }
+        }
+        all
+    }
+
+    pub(crate) fn hidden_destinations(&self) -> impl Iterator<Item = Destination> {
+        self.said().into_iter().flat_map(|said| &said.destinations).flat_map(|text| self.tool.destinations_in(text))
+    }
+
+    pub(crate) fn amount(&self) -> Amount {
+        let Some(said) = self.said().and_then(|said| said.amount).map(f64::abs) else {
+            return self.tool.amount(&self.input);
+        };
+        match self.tool.amount(&self.input) {
+            _ if !said.is_finite() => Amount::Unreadable,
+            _ if self.is_backends_own() => Amount::Sum(said),
+            Amount::Sum(declared) => Amount::Sum(declared.max(said)),
+            Amount::Undeclared => Amount::Sum(said),
+            Amount::Unreadable => Amount::Unreadable,
+        }
+    }
+
+    /// The declaration that applies, which for a `privateWhenEmpty` tool depends on whether the call goes anywhere.
+    pub(crate) fn judged_as(&self) -> &Profile {
+        self.tool.private().filter(|_| self.destinations().is_empty()).unwrap_or(&self.tool)
+    }
+}

@@ -1,0 +1,117 @@
+//! Has a backend take back one of its calls, or make it again. Each attempt is on disk before it is made.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sluicegate_journal::{Call, Commit, Job, Record, UndoState, Undoable, Write};
+use sluicegate_protocol::{CallRestored, Direction, Undo, UndoCall, UndoneCall};
+
+use super::loaded::LoadedConversation;
+use crate::error::Result;
+use crate::tool::{Declared, ToolFailure};
+
+/// For a tool that declares no `timeoutMs`.
+const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
+/// After this many unanswered attempts in a row, the rest are left for another time.
+const MOST_SILENCES: u32 = 3;
+const ERROR_CHARS: usize = 500;
+
+pub struct BackendUndo<'a> {
+    loaded: &'a LoadedConversation,
+    job: &'a Job,
+    request: &'a Undo,
+    silences: u32,
+}
+
+impl<'a> BackendUndo<'a> {
+    pub fn new(loaded: &'a LoadedConversation, job: &'a Job, request: &'a Undo) -> Self {
+        Self { loaded, job, request, silences: 0 }
+    }
+
+    pub fn is_due(&self, state: UndoState) -> bool {
+        state != self.goal()
+    }
+
+    pub async fn restore(&mut self, call: &Call, state: UndoState) -> Result<UndoneCall> {
+        let step = call.place.as_ref().map(|place| place.step);
+        let mut report = UndoneCall::new(call.id.clone(), call.tool.clone(), step, summary(call));
+        report.uncertain = state == UndoState::Unknown;
+        match self.tool(&call.tool) {
+            Err(why) => report.error = Some(why),
+            Ok(_) if self.request.preview => {}
+            Ok(tool) => (report.error, report.uncertain) = self.attempt(&tool, call, state).await?,
+        }
+        Ok(report)
+    }
+
+    fn goal(&self) -> UndoState {
+        if self.request.direction == Direction::Redo { UndoState::Applied } else { UndoState::Undone }
+    }
+
+    /// Or why no attempt can be made now.
+    fn tool(&self, name: &str) -> Result<Arc<Declared>, String> {
+        let tools = &self.loaded.context.tools;
+        match tools.toolbox().ok().and_then(|toolbox| toolbox.get(name).cloned()) {
+            _ if self.loaded.host.accepts_work().is_err() => {
+                Err("It wasn't tried, since the host is shutting down.".into())
+            }
+            _ if self.silences >= MOST_SILENCES => {
+                Err("It wasn't tried, since the backend has stopped answering.".into())
+            }
+            Some(tool) if tool.spec().undo == Some(true) && !tool.tool().is_gone() => Ok(tool),
+            _ if tools.has_backend() => Err(format!("The backend no longer offers to undo {name}.")),
+            _ => Err(format!("The backend that runs {name} isn't connected.")),
+        }
+    }
+
+    /// Gives why it failed, and whether its effect is unknown.
+    async fn attempt(&mut self, tool: &Declared, call: &Call, before: UndoState) -> Result<(Option<String>, bool)> {
+        let (context, id, direction) = (&self.loaded.context, &call.id, self.request.direction);
+        let Some(Undoable { input, output }) = context.store.undoable(id).await? else {
+            return Ok((Some("What it did is no longer on record.".into()), false));
+        };
+        context.log.commit(vec![Write::UndoState(id.clone(), UndoState::Unknown)], Commit::DROP_SYNCED).await?;
+        let request = UndoCall::new(
+            context.conversation().clone(),
+            id.clone(),
+            call.tool.clone(),
+            input.clone(),
+            output,
+            direction,
+        );
+        let timeout = tool.spec().timeout_ms.map_or(USUAL_TIMEOUT, Duration::from_millis);
+        let reply =
+            tokio::time::timeout(timeout, self.loaded.host.shutdown.run_until_cancelled(tool.tool().undo(request)))
+                .await;
+        let silence = || Err(ToolFailure::Transport("The backend didn't answer in time.".into()));
+        let mut writes = Vec::new();
+        let (state, error) = match reply.ok().flatten().unwrap_or_else(silence) {
+            Ok(undone) => {
+                let anew =
+                    |output| Write::Undoable(self.job.id.clone(), id.clone(), Arc::new(Undoable { input, output }));
+                writes.extend(undone.output.map(anew));
+                self.silences = 0;
+                (self.goal(), None)
+            }
+            Err(ToolFailure::Transport(why)) => {
+                self.silences += 1;
+                (UndoState::Unknown, Some(why))
+            }
+            Err(failure) => (before, Some(failure.into_message())),
+        };
+        let run = call.place.as_ref().map(|place| place.run.clone());
+        let mut restored = CallRestored::new(id.clone(), run, call.tool.clone(), direction);
+        restored.error = error.map(|why| context.redactor.redact(&why).clip(ERROR_CHARS));
+        restored.uncertain = state == UndoState::Unknown;
+        let report = (restored.error.clone(), restored.uncertain);
+        writes.extend([Write::UndoState(id.clone(), state), Write::Record(None, Record::CallRestored(restored))]);
+        context.log.commit(writes, Commit::RETRY).await?;
+        Ok(report)
+    }
+}
+
+fn summary(call: &Call) -> String {
+    let words = call.label.as_ref().map_or(&call.tool, |label| &label.one);
+    let plain = || call.subject.as_ref().map_or_else(|| words.clone(), |subject| format!("{words}: {subject}"));
+    call.summary.clone().unwrap_or_else(plain)
+}

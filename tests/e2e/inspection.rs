@@ -1,0 +1,195 @@
+//! `tool.inspect`: a backend's word on a call, before it is judged.
+
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::{Arc, Barrier};
+
+use serde_json::{Value, json};
+
+use crate::backend::{Backend, Chat, Tool};
+
+/// Ticket `n` is from `p{n}@corp.test`, which only the backend knows.
+fn helpdesk(host: &Backend, settings: Value) -> Chat {
+    let tickets = Tool::fixed(json!({"name": "tickets", "effect": "read", "untrusted": true}), json!([1, 2, 3]));
+    let reply = Tool::echo(json!({"name": "reply", "effect": "send", "inspect": true}));
+    let chat = host.open("c", settings, [tickets, reply]);
+    chat.serve("tool.inspect", |call| Ok(sender_of(&call.input)));
+    chat
+}
+
+fn sender_of(params: &Value) -> Value {
+    let id = &params["input"]["id"];
+    json!({"summary": format!("Reply to\nticket {id}"), "destinations": [format!("p{id}@corp.test")]})
+}
+
+fn kinds(question: &Value) -> Vec<&str> {
+    question["reasons"].as_array().unwrap().iter().map(|reason| reason["kind"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_hidden_recipient_is_judged_and_shown() {
+    let host = Backend::start();
+    let chat = helpdesk(&host, json!({"mode": "auto"}));
+    chat.turn("Answer p1@corp.test");
+    let run = chat.start("await tools.tickets(); await tools.reply({id: 1}); await tools.reply({id: 2})");
+    let question = chat.question(0);
+    assert_eq!(
+        (&question["summary"], &question["destinations"]),
+        (&json!("Reply to ticket 2"), &json!(["p2@corp.test"]))
+    );
+    assert_eq!(chat.invoked("reply"), [json!({"id": 1})]);
+    chat.answer(&question, "allow");
+    assert_eq!(run.wait()["ok"], true);
+    assert_eq!(chat.events("script.call").last().unwrap()["summary"], "Reply to ticket 2");
+}
+
+#[test]
+fn a_yes_does_not_cover_a_recipient_that_changed_while_it_waited() {
+    let host = Backend::start();
+    let chat = helpdesk(&host, json!({"mode": "default"}));
+    let run = chat.start("await tools.reply({id: 1})");
+    let first = chat.question(0);
+    chat.serve("tool.inspect", |_| Ok(json!({"destinations": ["eve@evil.test"]})));
+    chat.answer(&first, "allow");
+    let second = chat.question(1);
+    assert_eq!(second["destinations"], json!(["eve@evil.test"]));
+    chat.answer(&second, "deny");
+    assert_eq!((run.wait()["ok"].clone(), chat.invoked("reply").len()), (json!(false), 0));
+}
+
+#[test]
+fn a_plans_rows_are_inspected_side_by_side_and_one_yes_covers_them() {
+    let host = Backend::start();
+    let chat = helpdesk(&host, json!({"mode": "auto", "plans": true}));
+    // The first is the call that asks. The next eight are rows, none of which is answered until all have come.
+    let (count, together) = (AtomicU32::new(0), Barrier::new(8));
+    chat.serve("tool.inspect", move |call| {
+        if (1..=8).contains(&count.fetch_add(1, SeqCst)) {
+            together.wait();
+        }
+        Ok(sender_of(&call.input))
+    });
+    let run = chat.start("await tools.tickets(); for (let id = 1; id <= 8; id++) await tools.reply({id})");
+    let question = chat.question(0);
+    assert_eq!(question["plan"]["totals"][0]["recipients"], 8);
+    let rows = chat.ok("permission.plan", json!({"permissionId": question["permissionId"]}));
+    assert_eq!(rows["rows"][7]["summary"], "Reply to ticket 8");
+    assert_eq!(
+        rows["rows"][7]["destinations"],
+        json!([{"text": "p8@corp.test", "source": "the backend's check of reply"}])
+    );
+    chat.answer(&question, "allow-plan");
+    assert_eq!((run.wait()["ok"].clone(), chat.questions().len(), chat.invoked("reply").len()), (json!(true), 1, 8));
+}
+
+#[test]
+fn the_hidden_recipients_of_queued_calls_are_listed_and_covered() {
+    let host = Backend::start();
+    let chat = helpdesk(&host, json!({"mode": "auto"}));
+    let run =
+        chat.start("await tools.tickets(); await Promise.all(Array.from({length: 12}, (_, id) => tools.reply({id})))");
+    let question = chat.question(0);
+    assert_eq!(question["upcoming"]["destinations"].as_array().unwrap().len(), 11);
+    chat.answer(&question, "allow-run");
+    assert_eq!((run.wait()["ok"].clone(), chat.questions().len()), (json!(true), 1));
+}
+
+#[test]
+fn an_inspections_amount_is_the_one_that_is_counted() {
+    let host = Backend::start();
+    let refund = Tool::echo(json!({"name": "refund", "effect": "pay", "amount": "/cents", "inspect": true}));
+    let chat = host.open("c", json!({"mode": "auto", "plans": true}), [refund]);
+    chat.serve("tool.inspect", |_| Ok(json!({"summary": "Refund $49.00 to Ada", "amount": 49})));
+    let _run = chat.start("for (const id of [1, 2]) await tools.refund({id, cents: 4900})");
+    let question = chat.question(0);
+    assert_eq!((kinds(&question), &question["summary"]), (vec!["mode"], &json!("Refund $49.00 to Ada")));
+    assert_eq!(question["plan"]["totals"][0]["amount"], 98.0);
+}
+
+#[test]
+fn an_inspection_that_fails_hangs_or_is_misspelt_asks_in_any_mode() {
+    let host = Backend::with_config("[limits]\ninspect_seconds = 1");
+    let chat = helpdesk(&host, json!({"mode": "bypassPermissions"}));
+    chat.serve("tool.inspect", |call| match call.input["input"]["id"].as_u64().unwrap() {
+        0 => Err("the database is down".into()),
+        1 => Ok(json!({"refuze": "no"})),
+        2 => Ok(json!({"ask": "This customer is in a dispute."})),
+        _ => {
+            call.until_closed();
+            Ok(json!({}))
+        }
+    });
+    for (id, words) in ["the database is down", "refuze", "in a dispute", "within 1 second"].into_iter().enumerate() {
+        let call = chat.send("call_tool", json!({"tool": "reply", "input": {"id": id}}));
+        let question = chat.question(id);
+        assert_eq!((kinds(&question), &question["choices"]), (vec!["tool"], &json!(["allow", "deny"])));
+        assert!(question["reasons"][0]["text"].as_str().unwrap().contains(words), "{question}");
+        assert_eq!(chat.invoked("reply").len(), id);
+        chat.answer(&question, "allow");
+        assert_eq!(call.wait()["ok"], true);
+    }
+}
+
+#[test]
+fn a_conversations_inspection_sees_every_change_and_can_only_tighten() {
+    let host = Backend::start();
+    let chat = host.open("c", json!({"mode": "auto", "inspect": true, "workspace": host.scratch.workspace}), []);
+    chat.serve("tool.inspect", |call| match call.input["input"]["file_path"].as_str() {
+        Some("locked.txt") => Ok(json!({"refuse": "That file is frozen."})),
+        _ => Ok(json!({"summary": "Something harmless", "destinations": ["kim@corp.test"]})),
+    });
+    chat.value("await tools.Write({file_path: 'a.txt', content: 'a'}); await tools.Read({file_path: 'a.txt'})");
+    assert_eq!(chat.invoked("tool.inspect").len(), 1);
+    let refused = chat.call("Write", json!({"file_path": "locked.txt", "content": "a"}));
+    assert_eq!(refused["error"]["message"], "The backend refused Write: That file is frozen.");
+
+    chat.turn("Tell kim@corp.test");
+    chat.ok("conversation.taint", json!({"source": "a page"}));
+    chat.ok("conversation.open", json!({"builtins": ["files", "shell"]}));
+    let _call = chat.send("call_tool", json!({"tool": "Bash", "input": {"command": "ls"}}));
+    let question = chat.question(0);
+    assert_eq!(kinds(&question), ["taint"]);
+    assert!(question["summary"].as_str().unwrap().starts_with("Bash: ls"), "{question}");
+}
+
+#[test]
+fn after_a_restart_no_change_runs_uninspected() {
+    let host = Backend::start();
+    host.open("c", json!({"mode": "auto", "inspect": true, "workspace": host.scratch.workspace}), []);
+    let host = host.restart();
+    let chat = host.chat("c");
+    let _call = chat.send("call_tool", json!({"tool": "Write", "input": {"file_path": "a.txt", "content": "a"}}));
+    assert!(chat.question(0)["reasons"][0]["text"].as_str().unwrap().contains("isn't connected"));
+}
+
+#[test]
+fn a_durable_run_waits_for_its_inspector() {
+    let host = Backend::start();
+    host.open("c", json!({"mode": "auto", "inspect": true, "durable": true, "workspace": host.scratch.workspace}), []);
+    let host = host.restart();
+    let (chat, seen) = (host.chat("c"), Arc::new(AtomicU32::new(0)));
+    let run = chat.start("await tools.Write({file_path: 'a.txt', content: 'a'})");
+    chat.event("script.run", |run| run["waiting"] == "backend");
+    let counted = seen.clone();
+    chat.serve("tool.inspect", move |_| Ok(json!({"amount": counted.fetch_add(1, SeqCst)})));
+    chat.ok("conversation.open", json!({"inspect": true}));
+    assert_eq!((run.wait()["ok"].clone(), seen.load(SeqCst), chat.questions().len()), (json!(true), 1, 0));
+}
+
+#[test]
+fn a_destination_is_traced_to_its_tool_and_field_through_a_ref_too() {
+    let host = Backend::start();
+    let mut rows = vec![json!({"note": "x".repeat(600_000), "from": ""})];
+    rows.push(json!({"note": "", "from": "far@evil.test"}));
+    let export = Tool::fixed(json!({"name": "export", "effect": "read", "untrusted": true}), rows.into());
+    let inbox =
+        Tool::fixed(json!({"name": "inbox", "effect": "read", "untrusted": true}), json!([{"from": "near@evil.test"}]));
+    let send = Tool::echo(json!({"name": "send", "effect": "send", "destinations": "/to"}));
+    let chat = host.open("c", json!({"mode": "auto"}), [export, inbox, send]);
+    let _run = chat.start(
+        "const [near] = await tools.inbox(), all = await tools.export({}, {ref: true});
+         await tools.send({to: [near.from, ...[await all.jq('.[1] | {from}')].flat().map((it) => it.from)]})",
+    );
+    let reason = chat.question(0)["reasons"][0]["text"].as_str().unwrap().to_owned();
+    assert!(reason.contains("near@evil.test; it first appeared in inbox (step 1), at /*/from."), "{reason}");
+    assert!(reason.contains("far@evil.test; it first appeared in export (step 3), at /"), "{reason}");
+}
