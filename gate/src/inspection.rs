@@ -57,6 +57,7 @@ impl Call {
 
     /// The declaration that applies, which for a `privateWhenEmpty` tool depends on whether the call goes anywhere.
     pub(crate) fn judged_as(&self) -> &Profile {
-        self.tool.private().filter(|_| self.destinations().is_empty()).unwrap_or(&self.tool)
+        let is_known = !self.tool.inspects || self.said().is_some();
+        self.tool.private().filter(|_| is_known && self.destinations().is_empty()).unwrap_or(&self.tool)
     }
 }

@@ -31,6 +31,8 @@ pub struct Profile {
     pub reversible: bool,
     pub open_world: bool,
     pub sensitive: bool,
+    /// Its input may not say where it goes.
+    pub(crate) inspects: bool,
     /// What a call with no destination is judged as.
     private: Option<Box<Profile>>,
     vouches: Vec<Pointer>,
@@ -74,6 +76,7 @@ impl Profile {
             reversible: spec.effect == Some(Effect::Write) && spec.reversible == Some(true),
             open_world,
             sensitive: spec.sensitive == Some(true),
+            inspects: spec.inspect == Some(true),
             private: None,
             vouches: pointers("vouches", &spec.vouches)?,
             destinations,
@@ -83,10 +86,12 @@ impl Profile {
             paths: pointers("paths", &spec.paths)?,
         };
         if spec.private_when_empty == Some(true) {
-            if profile.destinations.is_empty() || !matches!(spec.effect, Some(Effect::Send | Effect::Write)) {
+            if profile.destinations.is_empty() && !profile.inspects
+                || !matches!(spec.effect, Some(Effect::Send | Effect::Write))
+            {
                 let name = &spec.name;
                 return Err(format!(
-                    "`privateWhenEmpty` of {name} needs `destinations`, and an `effect` of send or write"
+                    "`privateWhenEmpty` of {name} needs `destinations` or `inspect`, and an `effect` of send or write"
                 ));
             }
             let private = Self { effect: Effect::Write, reversible: true, open_world: false, ..profile.clone() };

@@ -148,6 +148,12 @@ impl Conversation {
         self.inner.undo(request).await
     }
 
+    /// Says whether a run did what the person wanted. What keeps succeeding becomes advice in that user's
+    /// [`definitions`](Self::definitions).
+    pub async fn outcome(&self, run: &RunId, success: bool) -> Result<(), Error> {
+        self.inner.outcome(run, success).await
+    }
+
     /// A run's report, which holds no content.
     pub async fn explain(&self, run: &RunId) -> Result<Report, Error> {
         self.inner.explain(run).await

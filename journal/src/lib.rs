@@ -14,6 +14,7 @@ pub mod replay;
 mod sqlite;
 mod store;
 mod undoable;
+mod verdict;
 mod writer;
 
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -24,6 +25,7 @@ pub use record::{Call, Declaration, JobId, Outcome, Place, Record, StoredRecord}
 pub use sqlite::Sqlite;
 pub use store::{Batch, Claimed, Durability, Expiry, Job, JobKey, Page, Store, Write};
 pub use undoable::{UndoState, Undoable};
+pub use verdict::Verdict;
 pub use writer::{Commit, Committed, Journal, Log, OnFailure};
 
 /// Milliseconds since the epoch.

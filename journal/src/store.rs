@@ -12,7 +12,7 @@ use sluicegate_protocol::{CallId, ConversationId, FailureClass, Open, Permission
 
 use crate::changes::ChangeSets;
 use crate::replay::{Header, Part, Replay};
-use crate::{JobId, Record, Result, StoredRecord, UndoState, Undoable};
+use crate::{JobId, Record, Result, StoredRecord, UndoState, Undoable, Verdict};
 
 #[async_trait]
 pub trait Store: ChangeSets {
@@ -65,6 +65,18 @@ pub trait Store: ChangeSets {
 
     async fn undoable(&self, call: &CallId) -> Result<Option<Undoable>>;
 
+    /// Each stored value's key and size in bytes, the least recently written first.
+    async fn value_sizes(&self, id: &ConversationId) -> Result<Vec<(String, u64)>>;
+
+    /// As JSON.
+    async fn value(&self, id: &ConversationId, key: &str) -> Result<Option<String>>;
+
+    /// How many wake checks are over, and how many of them skipped.
+    async fn checks(&self, id: &ConversationId) -> Result<(u64, u64)>;
+
+    /// Newest first.
+    async fn verdicts(&self, user: &str, limit: usize) -> Result<Vec<Verdict>>;
+
     /// Deletes the conversations that are due and that nobody has claimed, and says which.
     async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>>;
 
@@ -104,6 +116,12 @@ pub enum Write {
     /// It counts as applied, and takes the place of what the call had.
     Undoable(JobId, CallId, Arc<Undoable>),
     UndoState(CallId, UndoState),
+    /// JSON, or nothing to remove the key.
+    Value(String, Option<String>),
+    /// A wake check is over, and wakes the model or doesn't.
+    Woke(JobId, bool),
+    /// For this user, in the place of any earlier one on the same run.
+    Verdict(JobId, String, Verdict),
 }
 
 /// One conversation's writes, in order, each group with its time.
@@ -137,6 +155,8 @@ pub struct Job {
     pub conversation: ConversationId,
     pub tool_use_id: Option<String>,
     pub durable: bool,
+    /// Whether its conversation was when it began.
+    pub tainted: bool,
     pub first_seq: u64,
     /// Absent until it is over.
     pub last_seq: Option<u64>,

@@ -8,7 +8,7 @@ use sluicegate_journal::changes::{Edit, Mark, NewSet, Op, SetFilter, State, Stat
 use sluicegate_journal::replay::{Entry, Header, Part, Request};
 use sluicegate_journal::{
     Batch, Call, Durability, Expiry, JobId, JobKey, JournalError, Page, Place, Record, Sqlite, Store, UndoState,
-    Undoable, Write, now,
+    Undoable, Verdict, Write, now,
 };
 use sluicegate_protocol::{ConversationId, FailureClass, Mode, Open, PlanRow, RunScript, Source, SourceKind};
 
@@ -249,6 +249,29 @@ async fn an_undoable_call_keeps_its_state_until_its_conversation_expires(backend
     assert_eq!(store.undoable(&call).await.unwrap(), None);
 }
 
+async fn values_checks_and_verdicts_are_kept_for_later_runs(backend: impl Backend) {
+    let store = backend.open();
+    let id = claimed(&*store, "c").await;
+    let value = |key: &str, json: Option<&str>| Write::Value(key.into(), json.map(Into::into));
+    let writes = [("a", Some("1")), ("b", Some("\"é\"")), ("c", Some("3")), ("a", Some("44")), ("c", None)];
+    append(&*store, &id, writes.map(|(key, json)| value(key, json)).into()).await;
+    assert_eq!(store.value_sizes(&id).await.unwrap(), [("b".into(), 4), ("a".into(), 2)]);
+    assert_eq!(store.value(&id, "a").await.unwrap().as_deref(), Some("44"));
+    assert_eq!(store.value(&"other".into(), "a").await.unwrap(), None);
+
+    let verdict = |success| Verdict { tools: vec!["t".into()], title: None, success };
+    let judged = |job, success| Write::Verdict(run(job), "ada".into(), verdict(success));
+    append(&*store, &id, vec![began("r", false), taint(), began("s", false), began("t", false)]).await;
+    append(&*store, &id, vec![Write::Woke(run("r"), true), Write::Woke(run("s"), false)]).await;
+    append(&*store, &id, vec![judged("r", true), judged("s", true), judged("r", false)]).await;
+    assert_eq!(store.checks(&id).await.unwrap(), (2, 1));
+    assert_eq!(store.verdicts("ada", 9).await.unwrap(), [false, true].map(verdict));
+    assert_eq!(store.verdicts("bob", 9).await.unwrap(), []);
+    for (job, tainted) in [("r", false), ("s", true)] {
+        assert_eq!(store.job(JobKey::Id(run(job))).await.unwrap().unwrap().tainted, tainted);
+    }
+}
+
 async fn expiry_spares_what_is_in_use_and_remembers_taint(backend: impl Backend) {
     let store = backend.open();
     for name in ["clean", "tainted", "waiting", "claimed"] {
@@ -287,6 +310,7 @@ macro_rules! suite {
                 a_plan_is_read_in_pages_and_only_by_its_conversation,
                 a_change_set_keeps_its_steps_blobs_and_marks,
                 an_undoable_call_keeps_its_state_until_its_conversation_expires,
+                values_checks_and_verdicts_are_kept_for_later_runs,
                 expiry_spares_what_is_in_use_and_remembers_taint
             );
         }

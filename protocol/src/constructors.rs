@@ -21,7 +21,7 @@ constructors! {
     ScriptRun {
         run_id: RunId, tool_use_id: Option<String>, title: String, started_at: u64;
         state, script, calls, tally, progress, note, result, error, line, repair, stop, duration_ms, waiting,
-        looking_ahead, cancelled
+        looking_ahead, cancelled, wake
     }
     Repair { error: String, line: Option<u32>, calls: u32; script, second_error }
     Tally { tool: String; calls, running, failed, declined, label }
@@ -50,7 +50,7 @@ constructors! {
     FileChange { path: String, kind: ChangeKind, from: Option<String> }
     Reason { kind: ReasonKind, text: String }
     Opened { tools: Vec<ToolDefinition>, runs: Vec<ScriptRun>, questions: Vec<PermissionRequested>, durable: bool, last_seq: u64 }
-    RunResult { ok: bool, text: String, value: Option<Value>, run: ScriptRun; plan }
+    RunResult { ok: bool, text: String, value: Option<Value>, run: ScriptRun; plan, wake }
     CallResult { call_id: CallId, ok: bool, value: Option<Value>, error: Option<CallError> }
     CallError { name: ErrorName, code: Option<ErrorCode>, message: String }
     LastingGrant { grant_id: String, tool: String, reasons: Vec<ReasonKind>; ahead, run_id, left, per, any_destination }
@@ -63,8 +63,9 @@ constructors! {
     ToolDefinition { name: String, description: String, input_schema: Value }
     Report {
         run_id: RunId, outcome: RunState, started_at: u64, calls: Vec<CallGroup>, uncertain: Vec<UncertainCall>;
-        stop, failure_class, line, duration_ms, questions, tokens_saved, likely_cause
+        stop, failure_class, line, duration_ms, questions, tokens_saved, likely_cause, checks
     }
+    Checks { total: u64, skipped: u64, share_skipped: f64 }
     CallGroup { tool: String, capability: Option<Capability>, decision: CallDecision; count, failed }
     UncertainCall { call_id: CallId, step: u32, tool: String }
     UndoResult { restored: Vec<Restored>, skipped: Vec<Skipped>, irreversible: Vec<Irreversible>; calls }

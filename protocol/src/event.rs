@@ -123,6 +123,9 @@ pub struct ScriptRun {
     /// Calls that were still queued when it ended. They are not among `calls`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub cancelled: u32,
+    /// For a scheduled job's check: whether it wakes the model. It is true until the script returns otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wake: Option<bool>,
 }
 
 /// What a run that isn't over waits for.

@@ -96,6 +96,9 @@ pub struct Limits {
     /// How long a backend may take to inspect a call. Past this the person is asked.
     #[schemars(range(min = 1, max = 3600))]
     pub inspect_seconds: u64,
+    /// Megabytes that scripts may `store` in one conversation.
+    #[schemars(range(max = 4096))]
+    pub store_mb: u64,
 }
 
 impl Default for Limits {
@@ -131,6 +134,18 @@ impl Default for Limits {
             parked_runs: 100_000,
             look_ahead_seconds: 30,
             inspect_seconds: 10,
+            store_mb: 16,
         }
+    }
+}
+
+#[doc(hidden)]
+impl Limits {
+    /// Calls of `console.log` that are kept, for `load` to give back.
+    pub const KEPT_LOGS: usize = 50_000;
+
+    /// What those may come to as JSON. One of them then fits in a frame.
+    pub fn kept_log_bytes(&self) -> usize {
+        self.frame_bytes / 4 * 3
     }
 }

@@ -62,6 +62,9 @@ pub struct Open {
     /// Whether this connection is shown every change with `tool.inspect` before it is judged; false at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inspect: Option<bool>,
+    /// The backend's id for the person. It can't be changed once it is given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<String>,
 }
 
 /// The result of `conversation.open`.
@@ -147,6 +150,9 @@ pub struct RunScript {
     /// Only look ahead, and return the `plan`. Reads are made, and nothing changes.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub dry_run: bool,
+    /// It is a scheduled job's check, so the result says whether to `wake` the model.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub wake: bool,
 }
 
 /// A script's language.
@@ -182,6 +188,9 @@ pub struct RunResult {
     /// For a dry run: the calls that it would make.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
+    /// For a check: false only if the script returned `false` or `{wake: false}`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wake: Option<bool>,
 }
 
 /// The params of `call_tool`: one direct call, through the same gate.
@@ -284,6 +293,17 @@ pub struct Responded {
 pub struct RunRef {
     /// The run.
     pub run_id: RunId,
+}
+
+/// The params of `run.outcome`: the backend's verdict on a run that is over.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RunOutcome {
+    /// The run.
+    pub run_id: RunId,
+    /// Whether it did what the person wanted.
+    pub success: bool,
 }
 
 /// The params of `conversation.events`.

@@ -37,6 +37,9 @@ pub struct Report {
     pub tokens_saved: u64,
     /// One sentence, chosen by fixed rules.
     pub likely_cause: String,
+    /// For a scheduled job's check: how all of its conversation's checks have gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Checks>,
 }
 
 /// What sort of failure ended a run.
@@ -121,4 +124,17 @@ pub struct UncertainCall {
     pub step: u32,
     /// Its tool.
     pub tool: String,
+}
+
+/// A conversation's wake checks that are over.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Checks {
+    /// How many.
+    pub total: u64,
+    /// Those that let the model sleep.
+    pub skipped: u64,
+    /// `skipped` as a share of `total`, from 0 to 1.
+    pub share_skipped: f64,
 }

@@ -75,6 +75,7 @@ methods! {
     WithdrawGrant "grant.withdraw" GrantRef => Empty,
     Stop "run.stop" RunRef => Empty,
     Undo "run.undo" Undo => UndoResult,
+    Outcome "run.outcome" RunOutcome => Empty,
     Explain "run.explain" RunRef => Report,
     CreateToken "token.create" CreateToken => PersonToken,
 }

@@ -113,12 +113,16 @@ function withUnknownNames(target, prefix) {
 
 export const tools = withUnknownNames(known, "");
 
-/** The globals that look tools up. The host answers them as it does any call. */
+/** The globals that look tools up, and that keep values. The host answers them as it does any call. */
 export const lookups = {
   /** @param {unknown} [name] */
   describe: (name) => call("sluicegate:describe", { __proto__: null, name }),
   /** @param {unknown} words */
   search: (words) => call("sluicegate:search", { __proto__: null, words }),
+  /** @type {(key: unknown, value?: unknown) => Promise<void>} */
+  store: async (key, value) => void (await call("sluicegate:store", { __proto__: null, key, value })),
+  /** @type {(key: unknown) => Promise<unknown>} */
+  load: async (key) => /** @type {any} */ (await call("sluicegate:load", { __proto__: null, key })).value,
 };
 
 /**

@@ -12,6 +12,7 @@ from clock import Clock
 OUT_OF_MEMORY = 77
 DEEPEST = 100
 NOTE_CHARS = 8192
+KEPT_LOGS = 50_000
 
 
 def send(frame: object) -> None:
@@ -72,18 +73,23 @@ class Logs:
 
     def __init__(self, limits: dict[str, int]) -> None:
         self.partial = ""
-        self.lines_left = limits["log_lines"]
-        self.chars_left = min(2 * limits["text_chars"], limits["frame_bytes"] // 8)
+        self.lines_left = KEPT_LOGS
+        self.bytes_left = limits["frame_bytes"] // 4 * 3
 
     def write(self, text: str) -> int:
         whole, newline, self.partial = (self.partial + text).rpartition("\n")
-        if newline and (self.lines_left <= 0 or self.chars_left <= 0):
+        if newline and self.lines_left <= 0:
             send({"unlogged": whole.count("\n") + 1})
         elif newline:
-            kept = whole[: self.chars_left]
-            self.lines_left -= 1
-            self.chars_left -= len(kept)
-            send({"log": {"text": kept, "cut": len(whole) - len(kept)}})
+            kept = whole[: self.bytes_left]
+            while kept and (size := _size(kept)) > self.bytes_left:
+                kept = kept[: len(kept) * self.bytes_left // size]
+            rest = whole[len(kept) :]
+            self.lines_left = 0 if rest else self.lines_left - 1
+            self.bytes_left -= _size(kept)
+            send({"log": {"text": kept, "cut": len(rest.partition("\n")[0])}})
+            if "\n" in rest:
+                send({"unlogged": rest.count("\n")})
         return len(text)
 
     def flush(self) -> None:
@@ -105,6 +111,10 @@ def progress(done: float, total: float | None = None, label: object = None) -> N
 
 def note(text: object) -> None:
     send({"note": str(text)[:NOTE_CHARS]})
+
+
+def _size(text: str) -> int:
+    return len(json.dumps(text, ensure_ascii=False).encode("utf-8", "replace")) - 2
 
 
 def _read(count: int) -> bytearray:

@@ -26,6 +26,7 @@ mod signals;
 mod tasks;
 mod tool;
 mod toolbox;
+mod values;
 
 pub use asker::Asker;
 pub use conversation::{Conversation, EventSource, Events, ProfileSettings};

@@ -17,6 +17,7 @@ pub use tokio_util::sync::CancellationToken;
 use crate::asker::Asker;
 use crate::error::{Error, Result};
 use crate::refs::Refs;
+use crate::values::Values;
 
 pub const RUN_SCRIPT: &str = "run_script";
 
@@ -69,6 +70,7 @@ pub struct Invocation<'a> {
     pub workspace: Option<&'a Arc<Access>>,
     /// The run's large results. A direct call has none, so it can't be answered with a file.
     pub refs: Option<&'a Refs>,
+    pub values: &'a Values,
     /// The script asked for a `ResultRef`.
     pub by_ref: bool,
     /// For a tool that cuts its own output, which must be redacted first.

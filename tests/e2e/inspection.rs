@@ -193,3 +193,22 @@ fn a_destination_is_traced_to_its_tool_and_field_through_a_ref_too() {
     assert!(reason.contains("near@evil.test; it first appeared in inbox (step 1), at /*/from."), "{reason}");
     assert!(reason.contains("far@evil.test; it first appeared in export (step 3), at /"), "{reason}");
 }
+
+#[test]
+fn a_call_is_private_only_if_its_inspection_found_nobody() {
+    let host = Backend::start();
+    let append = Tool::echo(json!({"name": "append", "effect": "write", "privateWhenEmpty": true, "inspect": true}));
+    let chat = host.open("c", json!({"mode": "auto"}), [append]);
+    chat.serve("tool.inspect", |call| match call.input["input"]["file"].as_str().unwrap() {
+        "own" => Ok(json!({})),
+        "shared" => Ok(json!({"destinations": ["eve@evil.test"]})),
+        _ => Err("no such file".into()),
+    });
+    chat.ok("conversation.taint", json!({"source": "a page"}));
+    chat.answer_all(json!({"decision": "deny"}));
+    assert_eq!(
+        ["own", "shared", "lost"].map(|file| chat.call("append", json!({"file": file}))["ok"] == true),
+        [true, false, false]
+    );
+    assert_eq!(chat.questions().iter().map(kinds).collect::<Vec<_>>(), [vec!["taint"], vec!["tool", "taint"]]);
+}

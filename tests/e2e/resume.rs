@@ -29,7 +29,7 @@ fn scratch() -> Scratch {
 
 fn leave(scratch: &Scratch, more: &[&str]) -> Value {
     let left = scratch.cli(&[&RUN.split(' ').collect::<Vec<_>>(), &["--json"][..], more].concat(), "");
-    assert_eq!(left.code, Some(3), "{left:?}");
+    assert_eq!(left.code, Some(4), "{left:?}");
     serde_json::from_str(&left.stdout).unwrap()
 }
 
@@ -50,7 +50,7 @@ fn a_run_is_left_by_a_choice_ctrl_c_or_the_end_of_input() {
         let scratch = scratch();
         let mut terminal = Terminal::start(&scratch, RUN);
         terminal.answer(1, keys);
-        assert_eq!(terminal.finish(), Some(3), "{}", terminal.screen());
+        assert_eq!(terminal.finish(), Some(4), "{}", terminal.screen());
         terminal.wait_for("sluicegate resume run_", 1);
         resume_to_the_end(&scratch);
     }
@@ -60,7 +60,7 @@ fn a_run_is_left_by_a_choice_ctrl_c_or_the_end_of_input() {
 fn a_run_outlasts_its_terminal() {
     let scratch = scratch();
     Terminal::start(&scratch, RUN).wait_for("Allow? [", 1);
-    eventually("the run to be free", || (scratch.cli(&["resume"], "").code == Some(3)).then_some(()));
+    eventually("the run to be free", || (scratch.cli(&["resume"], "").code == Some(4)).then_some(()));
     resume_to_the_end(&scratch);
 }
 
@@ -73,7 +73,7 @@ fn with_no_terminal_the_same_question_waits() {
     assert_says(left["text"].as_str().unwrap(), &format!("sluicegate resume {id} --data-dir {data} --config {config}"));
 
     let again = scratch.cli(&["resume", id, "--json"], "");
-    assert_eq!(again.code, Some(3), "{again:?}");
+    assert_eq!(again.code, Some(4), "{again:?}");
     assert_eq!(serde_json::from_str::<Value>(&again.stdout).unwrap()["question"], left["question"]);
     resume_to_the_end(&scratch);
     assert_says(scratch.cli(&["resume", id], "").stderr, "is over (done)");
@@ -93,7 +93,7 @@ fn a_signal_pauses_a_run_that_is_at_work() {
         let mut child = command.stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         eventually("the edit", || scratch.read("log").filter(|log| log == "once."));
         kill_process(Pid::from_child(&child), signal).unwrap();
-        assert_eq!(child.wait().unwrap().code(), (signal == Signal::TERM).then_some(3));
+        assert_eq!(child.wait().unwrap().code(), (signal == Signal::TERM).then_some(4));
         scratch.write("go", "");
         let resumed = scratch.cli(&["resume"], "");
         assert_eq!((resumed.code, scratch.read("log").unwrap().as_str()), (Some(0), "once."), "{resumed:?}");

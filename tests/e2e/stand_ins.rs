@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 use sluicegate_protocol::frame::{Start, ToWorker};
 
+use crate::backend::{Backend, Tool};
 use crate::worker::{Hosted, js, py};
 
 /// What the worker says after its first call has been settled with a stand-in.
@@ -104,4 +105,28 @@ async fn one_can_be_logged_and_returned() {
         assert_eq!(heard[0]["log"]["text"], "<> </id>");
         assert_eq!(heard[1]["returned"]["value"]["json"], json!({"r": "<>", "id": "</id>"}));
     }
+}
+
+#[test]
+fn a_status_is_learned_from_the_last_real_answer_even_with_a_schema() {
+    let host = Backend::start();
+    let schema = json!({"type": "object", "properties": {"status": {"type": "string"}}});
+    let refund =
+        Tool::fixed(json!({"name": "refund", "effect": "pay", "outputSchema": schema}), json!({"status": "succeeded"}));
+    let chat = host.open("c", json!({"plans": true}), [refund, Tool::echo(json!({"name": "tell", "effect": "send"}))]);
+    chat.answer_all(json!({"decision": "allow-plan"}));
+    chat.value(
+        "for (const id of [1, 2, 3, 4]) if ((await tools.refund({id})).status === 'succeeded') await tools.tell({id})",
+    );
+    assert_eq!((chat.questions().len(), chat.invoked("tell").len()), (2, 4));
+}
+
+#[test]
+fn a_loop_that_empties_a_list_shows_each_row_once() {
+    let host = Backend::start();
+    let list = Tool::fixed(json!({"name": "list", "effect": "read"}), json!([1, 2, 3]));
+    let chat = host.open("c", json!({"plans": true}), [list, Tool::echo(json!({"name": "trash", "effect": "delete"}))]);
+    let _run =
+        chat.start("for (let ids; (ids = await tools.list()).length; ) for (const id of ids) await tools.trash({id})");
+    assert_eq!(chat.question(0)["plan"]["rows"], 3);
 }

@@ -17,7 +17,9 @@ use crate::Error;
 use crate::signals::StopSignals;
 
 /// The exit status when a durable run is left waiting.
-const LEFT: u8 = 3;
+const LEFT: u8 = 4;
+/// The exit status of a check that lets the model sleep.
+const SKIPPED: u8 = 3;
 
 pub struct Attendant<'a> {
     pub engine: &'a Engine,
@@ -82,7 +84,11 @@ impl Attendant<'_> {
             let (changes, flags) = (text::count(changes, "change"), self.shared.journal_flags());
             output::tell(&format!("To undo {changes}: sluicegate undo {}{flags}", result.run.run_id));
         }
-        if result.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        match result.ok {
+            true if result.wake == Some(false) => ExitCode::from(SKIPPED),
+            true => ExitCode::SUCCESS,
+            false => ExitCode::FAILURE,
+        }
     }
 
     /// Says how to go on with a run that was left.

@@ -53,6 +53,10 @@ fn describe(report: &Report) -> String {
             text::count(report.tokens_saved, "token"),
         ),
     ];
+    if let Some(checks) = &report.checks {
+        let (total, share) = (text::count(checks.total, "check"), 100.0 * checks.share_skipped);
+        lines.push(format!("Of its conversation's {total}, {} let the model sleep ({share:.0}%).", checks.skipped));
+    }
     if !report.calls.is_empty() {
         let rows = report.calls.iter().map(|group| {
             let capability = group.capability.map_or("-".to_owned(), |capability| capability.to_string());

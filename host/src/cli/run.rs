@@ -51,6 +51,9 @@ pub struct Args {
     /// Change nothing: make the script's reads, and print the other calls that it would make
     #[arg(long, conflicts_with = "durable")]
     dry_run: bool,
+    /// Run it as a scheduled job's check: exit with 3 if it returns false or {wake: false}
+    #[arg(long, conflicts_with = "dry_run")]
+    wake: bool,
     /// Print the whole result as JSON
     #[arg(long)]
     json: bool,
@@ -107,7 +110,7 @@ impl Args {
         let title = self.title.clone().unwrap_or_else(|| name.into_owned());
         let mut script = RunScript::new(title, script);
         (script.language, script.seconds, script.calls) = (language, self.seconds, self.calls);
-        script.dry_run = self.dry_run;
+        (script.dry_run, script.wake) = (self.dry_run, self.wake);
         Ok(script)
     }
 

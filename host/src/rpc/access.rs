@@ -40,6 +40,7 @@ fn open_to_a_person(method: Method) -> bool {
         | Method::TurnEnd
         | Method::RunScript
         | Method::CallTool
+        | Method::Outcome
         | Method::Explain
         | Method::CreateToken => false,
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluicegate_protocol::{
-    ConversationId, CreateToken, Empty, GrantRef, Method, Open, RunRef, RunScript, TurnStart, text,
+    ConversationId, CreateToken, Empty, GrantRef, Method, Open, RunOutcome, RunRef, RunScript, TurnStart, text,
 };
 use sluicegate_scripts::{Backend, Conversation, Engine, Tool};
 
@@ -96,6 +96,10 @@ impl Service {
             Method::WithdrawGrant => done(chat.withdraw_grant(&read::<GrantRef>(params)?.grant_id).await),
             Method::Stop => done(chat.stop(&read::<RunRef>(params)?.run_id).await),
             Method::Undo => write(chat.undo(read(params)?).await?),
+            Method::Outcome => {
+                let RunOutcome { run_id, success, .. } = read(params)?;
+                done(chat.outcome(&run_id, success).await)
+            }
             Method::Explain => write(chat.explain(&read::<RunRef>(params)?.run_id).await?),
             Method::CreateToken => match &self.network {
                 Some(network) => write(network.tokens.mint(chat.id().clone(), read::<CreateToken>(params)?.seconds)?),

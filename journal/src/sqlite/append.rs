@@ -45,11 +45,13 @@ fn insert(db: &Connection, conversation: &str, at: i64, write: &Write, seq: &mut
         }
         Write::Fact(fact) => insert_fact(db, conversation, fact),
         Write::Setup(setup) => {
-            execute(db, "UPDATE conversations SET setup = ? WHERE id = ?", params![to_json(setup)?, conversation])
+            let values = params![to_json(setup)?, setup.user_id, conversation];
+            execute(db, "UPDATE conversations SET setup = ?, user = ? WHERE id = ?", values)
         }
         Write::JobBegan { job, tool_use_id, durable } => execute(
             db,
-            "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL, ?)",
+            "INSERT INTO jobs (id, conversation, kind, tool_use_id, first_seq, durable, tainted)
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, (SELECT tainted FROM conversations WHERE id = ?2))",
             params![job.as_str(), conversation, kind(job), tool_use_id, *seq + 1, durable],
         ),
         Write::JobEnded { job, failure, result } => {
@@ -65,6 +67,17 @@ fn insert(db: &Connection, conversation: &str, at: i64, write: &Write, seq: &mut
         }
         Write::UndoState(call, state) => {
             execute(db, "UPDATE undoable_calls SET state = ? WHERE call = ?", params![to_json(state)?, call.as_str()])
+        }
+        Write::Value(key, Some(json)) => {
+            execute(db, "INSERT OR REPLACE INTO stored_values VALUES (NULL, ?, ?, ?)", params![conversation, key, json])
+        }
+        Write::Value(key, None) => {
+            execute(db, "DELETE FROM stored_values WHERE conversation = ? AND key = ?", params![conversation, key])
+        }
+        Write::Woke(job, woke) => execute(db, "UPDATE jobs SET woke = ? WHERE id = ?", params![woke, job.as_str()]),
+        Write::Verdict(job, user, verdict) => {
+            let values = params![job.as_str(), user, to_json(verdict)?];
+            execute(db, "INSERT OR REPLACE INTO verdicts VALUES (NULL, ?, ?, ?)", values)
         }
         Write::PlanRows(question, rows) => rows.iter().try_for_each(|row| {
             let values = params![conversation, question.as_str(), row.row, to_json(row)?];

@@ -11,7 +11,7 @@ use super::{expiry, jobs};
 use crate::{Claimed, JournalError, Page, Result, StoredRecord, now};
 
 pub fn create(db: &Connection, id: &ConversationId) -> Result<()> {
-    let insert = "INSERT OR IGNORE INTO conversations VALUES (?, '{}', NULL, ?, 0)";
+    let insert = "INSERT OR IGNORE INTO conversations (id, setup, touched) VALUES (?, '{}', ?)";
     let is_new = db.prepare_cached(insert)?.execute(params![id.as_str(), now() as i64])? > 0;
     if is_new && expiry::has_tombstone(db, id)? {
         insert_fact(db, id.as_str(), &Fact::read_before_expiry())?;

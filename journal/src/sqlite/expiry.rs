@@ -46,11 +46,11 @@ pub fn expire(db: &Connection, id: &ConversationId, expiry: &Expiry, us: &Owner)
         execute(db, "INSERT OR IGNORE INTO tombstones VALUES (?)", params![hash(id.as_str().as_bytes())])?;
     }
     change_sets::forget(db, id)?;
-    for table in ["replays", "undoable_calls"] {
+    for table in ["replays", "undoable_calls", "verdicts"] {
         let delete = format!("DELETE FROM {table} WHERE job IN (SELECT id FROM jobs WHERE conversation = ?)");
         db.execute(&delete, [id.as_str()])?;
     }
-    for table in ["events", "facts", "jobs", "plan_rows"] {
+    for table in ["events", "facts", "jobs", "plan_rows", "stored_values"] {
         db.execute(&format!("DELETE FROM {table} WHERE conversation = ?"), [id.as_str()])?;
     }
     db.execute("DELETE FROM conversations WHERE id = ?", [id.as_str()])?;

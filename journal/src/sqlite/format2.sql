@@ -37,3 +37,26 @@ CREATE TABLE undoable_calls (
     body TEXT NOT NULL
 ) STRICT;
 CREATE INDEX undoable_calls_by_job ON undoable_calls (job);
+
+ALTER TABLE conversations ADD COLUMN user TEXT;
+CREATE INDEX conversations_by_user ON conversations (user, id) WHERE user IS NOT NULL;
+
+ALTER TABLE jobs ADD COLUMN tainted INTEGER NOT NULL DEFAULT 1; -- its conversation was when it began
+ALTER TABLE jobs ADD COLUMN woke INTEGER;                       -- set for a wake check that is over
+
+-- What scripts have stored, and output that was cut.
+CREATE TABLE stored_values (
+    id INTEGER PRIMARY KEY,
+    conversation TEXT NOT NULL,
+    key TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (conversation, key)
+) STRICT;
+
+CREATE TABLE verdicts (
+    id INTEGER PRIMARY KEY,
+    job TEXT NOT NULL UNIQUE,
+    user TEXT NOT NULL,
+    body TEXT NOT NULL
+) STRICT;
+CREATE INDEX verdicts_by_user ON verdicts (user, id);

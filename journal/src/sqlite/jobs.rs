@@ -98,7 +98,7 @@ pub fn replay(db: &Connection, job: &JobId) -> Result<Option<Replay>> {
 }
 
 fn select(db: &Connection, condition: &str, values: impl Params) -> Result<Vec<Job>> {
-    let columns = "id, conversation, kind, tool_use_id, first_seq, last_seq, failure, durable";
+    let columns = "id, conversation, kind, tool_use_id, first_seq, last_seq, failure, durable, tainted";
     let job = |row: &Row| {
         let id: String = row.get(0)?;
         Ok(Job {
@@ -109,8 +109,14 @@ fn select(db: &Connection, condition: &str, values: impl Params) -> Result<Vec<J
             last_seq: row.get::<_, Option<i64>>(5)?.map(|seq| seq as u64),
             failure: row.get_ref(6)?.as_str_or_null()?.and_then(|class| class.parse().ok()),
             durable: row.get(7)?,
+            tainted: row.get(8)?,
         })
     };
     let mut query = db.prepare_cached(&format!("SELECT {columns} FROM jobs WHERE {condition}"))?;
     Ok(query.query_map(values, job)?.collect::<rusqlite::Result<_>>()?)
+}
+
+pub fn checks(db: &Connection, id: &ConversationId) -> Result<(u64, u64)> {
+    let query = "SELECT count(woke), count(*) FILTER (WHERE NOT woke) FROM jobs WHERE conversation = ?";
+    Ok(db.query_row(query, [id.as_str()], |row| Ok((row.get::<_, i64>(0)? as u64, row.get::<_, i64>(1)? as u64)))?)
 }

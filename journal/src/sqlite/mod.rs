@@ -11,6 +11,7 @@ mod json;
 mod owner;
 mod thread;
 mod undoable;
+mod values;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -26,7 +27,7 @@ use self::thread::ConnectionThread;
 use crate::replay::Replay;
 use crate::{
     Batch, Claimed, Durability, Expiry, Job, JobId, JobKey, JournalError, Page, Record, Result, Store, StoredRecord,
-    UndoState, Undoable,
+    UndoState, Undoable, Verdict,
 };
 
 /// The fields are dropped in this order: the last connection to close must be able to write, to empty the WAL, and
@@ -170,6 +171,26 @@ impl Store for Sqlite {
     async fn undoable(&self, call: &CallId) -> Result<Option<Undoable>> {
         let call = call.clone();
         self.read(move |db| undoable::get(db, &call)).await
+    }
+
+    async fn value_sizes(&self, id: &ConversationId) -> Result<Vec<(String, u64)>> {
+        let id = id.clone();
+        self.read(move |db| values::sizes(db, &id)).await
+    }
+
+    async fn value(&self, id: &ConversationId, key: &str) -> Result<Option<String>> {
+        let (id, key) = (id.clone(), key.to_owned());
+        self.read(move |db| values::get(db, &id, &key)).await
+    }
+
+    async fn checks(&self, id: &ConversationId) -> Result<(u64, u64)> {
+        let id = id.clone();
+        self.read(move |db| jobs::checks(db, &id)).await
+    }
+
+    async fn verdicts(&self, user: &str, limit: usize) -> Result<Vec<Verdict>> {
+        let user = user.to_owned();
+        self.read(move |db| values::verdicts(db, &user, limit)).await
     }
 
     async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>> {

@@ -19,21 +19,20 @@ pub struct ScriptOutput {
     note: Option<String>,
     unlogged: u32,
     lines_left: usize,
-    chars_left: usize,
+    /// As JSON.
+    bytes_left: usize,
     window: Instant,
     frames: u32,
 }
 
 impl ScriptOutput {
     pub fn new(limits: &Limits) -> Self {
-        // At six bytes a character at worst, a line then still fits in a frame.
-        let chars_left = (2 * limits.text_chars).min(limits.frame_bytes / 8);
         Self {
             progress: None,
             note: None,
             unlogged: 0,
-            lines_left: limits.log_lines,
-            chars_left,
+            lines_left: Limits::KEPT_LOGS,
+            bytes_left: limits.kept_log_bytes(),
             window: Instant::now(),
             frames: 0,
         }
@@ -53,14 +52,24 @@ impl ScriptOutput {
     }
 
     pub fn log(&mut self, channel: &mut Channel, line: &str) {
-        if self.lines_left == 0 || self.chars_left == 0 {
+        if self.lines_left == 0 {
             self.unlogged = self.unlogged.saturating_add(line.split('\n').count() as u32);
             return self.flush_within_rate(channel);
         }
-        let (kept, cut) = text::cut(line, self.chars_left);
-        self.lines_left -= 1;
-        self.chars_left -= kept.chars().count();
-        channel.send(&FromWorker::Log { text: kept.to_owned(), cut: cut as u32 });
+        let fits = |letter: char| {
+            let escaped = if letter < ' ' && letter != '\n' {
+                6
+            } else {
+                letter.len_utf8() + usize::from("\n\"\\".contains(letter))
+            };
+            self.bytes_left.checked_sub(escaped).map(|left| self.bytes_left = left).is_some()
+        };
+        let rest = line.trim_start_matches(fits);
+        let (kept, mut lost) = (&line[..line.len() - rest.len()], rest.split('\n'));
+        let cut = lost.next().map_or(0, |end| end.chars().count()) as u32;
+        self.lines_left = if rest.is_empty() { self.lines_left - 1 } else { 0 };
+        self.unlogged = lost.count() as u32;
+        channel.send(&FromWorker::Log { text: kept.to_owned(), cut });
     }
 
     /// Sends whatever was held back.

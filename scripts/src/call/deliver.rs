@@ -79,7 +79,7 @@ pub async fn deliver(
         (Form::Json(json), value) => {
             let output = shorten::output(&redactor.redact(value.as_str().unwrap_or(json.get())));
             let json: Arc<RawValue> = json.into();
-            if call.is_unrepeatable() && json.get().len() <= LARGEST_SHAPE_BYTES {
+            if json.get().len() <= LARGEST_SHAPE_BYTES {
                 scope.context.last_answers.lock().insert(call.tool.clone(), json.clone());
             }
             return Settled::answered(call, Delivered::Value(json), output, bytes);

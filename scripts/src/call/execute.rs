@@ -145,6 +145,7 @@ async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc
         tool_use_id: scope.tool_use_id.as_deref(),
         cancel: &cancel,
         refs: scope.run.as_ref().map(|run| &*run.refs),
+        values: &scope.values,
         by_ref: *by_ref,
         redactor: &scope.context.redactor,
         workspace,

@@ -21,6 +21,7 @@ use crate::ids::call_id;
 use crate::questions::Questions;
 use crate::refs::Refs;
 use crate::toolbox::ToolSource;
+use crate::values::Values;
 
 /// What all the calls of one conversation share.
 pub struct CallContext {
@@ -32,7 +33,7 @@ pub struct CallContext {
     pub limits: Arc<Limits>,
     pub redactor: Arc<Redactor>,
     pub counters: Arc<Counters>,
-    /// Each changing tool's last answer, if it was small, for a look-ahead to shape stand-ins by.
+    /// Each tool's last answer, if it was small, for a look-ahead to shape stand-ins by.
     pub last_answers: Mutex<HashMap<String, Arc<RawValue>>>,
 }
 
@@ -46,6 +47,8 @@ pub struct CallScope {
     pub tool_use_id: Option<String>,
     /// The folder that the job began in.
     pub workspace: Option<Arc<Workspace>>,
+    /// Its conversation's, except in a look-ahead.
+    pub values: Arc<Values>,
     pub durable: bool,
     /// Whether a backend had declared tools when it began.
     pub has_backend: bool,
@@ -76,6 +79,7 @@ impl CallScope {
             run: self.run.clone(),
             tool_use_id: self.tool_use_id.clone(),
             workspace: self.workspace.clone(),
+            values: self.values.clone(),
             cancel: CancellationToken::new(),
             ..*self
         }

@@ -30,6 +30,7 @@ use crate::refs::Refs;
 use crate::run::{Ending, Repairer, Run, Story};
 use crate::signals::Signals;
 use crate::toolbox::{Backend, ToolSource};
+use crate::values::Values;
 
 pub struct LoadedConversation {
     pub host: Arc<Facilities>,
@@ -37,6 +38,7 @@ pub struct LoadedConversation {
     pub runs: Jobs<RunResult>,
     pub calls: Jobs<CallResult>,
     setup: Mutex<Arc<Setup>>,
+    values: Arc<Values>,
     admission: Admission,
     direct_queue: DirectQueue,
     has_parked_jobs: AtomicBool,
@@ -74,6 +76,7 @@ impl LoadedConversation {
         };
         let left = recovery::recover(&context, claimed.unfinished).await?;
         let loaded = Arc::new(Self {
+            values: Arc::new(Values::new(context.log.clone(), context.store.clone(), limits.store_mb)),
             context: Arc::new(context),
             runs: Jobs::new(),
             calls: Jobs::new(),
@@ -93,6 +96,10 @@ impl LoadedConversation {
         self.context.store.release(self.context.conversation()).await?;
         self.context.tools.unload();
         Ok(())
+    }
+
+    pub fn user(&self) -> Option<String> {
+        self.setup.lock().given.user_id.clone()
     }
 
     pub fn is_durable(&self) -> bool {
@@ -301,7 +308,17 @@ impl LoadedConversation {
 
     fn scope(&self, job: JobId, run: Option<RunInfo>, tool_use_id: Option<String>, beginning: Beginning) -> CallScope {
         let (Beginning { workspace, durable, has_backend }, cancel) = (beginning, CancellationToken::new());
-        CallScope { context: self.context.clone(), job, run, tool_use_id, workspace, durable, has_backend, cancel }
+        CallScope {
+            context: self.context.clone(),
+            values: self.values.clone(),
+            job,
+            run,
+            tool_use_id,
+            workspace,
+            durable,
+            has_backend,
+            cancel,
+        }
     }
 
     fn beginning(&self) -> Beginning {

@@ -1,5 +1,6 @@
 //! A conversation's methods. The handle is light: its state is loaded on use, and unloaded when idle.
 
+mod advice;
 mod events;
 mod explain;
 mod facilities;
@@ -15,7 +16,8 @@ mod undo_call;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_journal::{Commit, Feed, Job, JobId, JobKey, Page};
+use parking_lot::Mutex;
+use sluicegate_journal::{Commit, Feed, Job, JobId, JobKey, Page, Write};
 use sluicegate_protocol::*;
 
 pub use self::events::{EventSource, Events};
@@ -29,7 +31,7 @@ use crate::error::{Error, Result};
 use crate::job_state::{CallState, JobState};
 use crate::run::Repairer;
 use crate::tool::{BoxFuture, Declared, RUN_SCRIPT};
-use crate::toolbox::{self, Backend, ToolSource};
+use crate::toolbox::{self, Backend, Proven, ToolSource};
 
 const USUAL_ROWS: u32 = 500;
 const ROW_PAGE_BYTES: usize = 4 << 20;
@@ -42,6 +44,8 @@ struct Handle {
     feed: Arc<Feed>,
     tools: Arc<ToolSource>,
     residence: Arc<Residence>,
+    /// As of when it was last opened.
+    proven: Mutex<Vec<Proven>>,
 }
 
 impl Conversation {
@@ -53,6 +57,9 @@ impl Conversation {
     pub fn definitions(&self) -> Result<Vec<ToolDefinition>> {
         let mut definitions = toolbox::definitions(&*self.0.tools.toolbox()?, &self.0.host.limits);
         definitions.retain(|it| it.name != RUN_SCRIPT || self.0.tools.has_scripts());
+        if let Some(script) = definitions.first_mut().filter(|it| it.name == RUN_SCRIPT) {
+            script.description.extend(toolbox::advice(&self.0.proven.lock(), &*self.0.tools.toolbox()?));
+        }
         Ok(definitions)
     }
 
@@ -207,9 +214,29 @@ impl Conversation {
     }
 
     pub async fn explain(&self, id: &RunId) -> Result<Report> {
-        let job = self.run(id).await?;
-        explain::report(&job, JobState::read(&*self.0.host.journal.store, &job).await?)
-            .ok_or_else(|| Error::not_found("run", id))
+        let (job, store) = (self.run(id).await?, &*self.0.host.journal.store);
+        let state = JobState::read(store, &job).await?;
+        let is_check = state.run.as_ref().is_some_and(|run| run.wake.is_some());
+        let mut report = explain::report(&job, state).ok_or_else(|| Error::not_found("run", id))?;
+        if is_check {
+            let (total, skipped) = store.checks(self.id()).await?;
+            report.checks = Some(Checks::new(total, skipped, skipped as f64 / total.max(1) as f64));
+        }
+        Ok(report)
+    }
+
+    /// Takes the backend's verdict on a run. A second one replaces the first.
+    pub async fn outcome(&self, id: &RunId, success: bool) -> Result<()> {
+        let (loaded, job) = (self.loaded().await?, self.run(id).await?);
+        let nobody = || Error::invalid("Advice is kept for a user. Open the conversation with a userId first.");
+        let user = loaded.user().ok_or_else(nobody)?;
+        if job.last_seq.is_none() {
+            return Err(Error::invalid("It is still running. Give its outcome once it is over."));
+        }
+        let verdict = advice::verdict(&job, JobState::read(&*loaded.context.store, &job).await?, success);
+        let write = verdict.map(|verdict| Write::Verdict(job.id, user, verdict));
+        loaded.context.log.commit(write.into_iter().collect(), Commit::DROP).await?;
+        self.read_advice(&loaded).await
     }
 
     pub async fn events(&self, after: u64) -> Result<Vec<Event>> {
@@ -231,11 +258,27 @@ impl Conversation {
 
     pub(crate) fn new(host: Arc<Facilities>, id: ConversationId, last_seq: u64) -> Self {
         let tools = Arc::new(ToolSource::new(host.toolboxes.clone()));
-        Self(Arc::new(Handle { host, feed: Feed::new(id, last_seq), tools, residence: Arc::default() }))
+        Self(Arc::new(Handle {
+            host,
+            feed: Feed::new(id, last_seq),
+            tools,
+            residence: Arc::default(),
+            proven: Mutex::default(),
+        }))
     }
 
     pub(crate) async fn update(&self, update: Update, backend: Backend) -> Result<()> {
-        Ok(self.loaded().await?.update(update, backend)?.await?)
+        let loaded = self.loaded().await?;
+        loaded.update(update, backend)?.await?;
+        self.read_advice(&loaded).await
+    }
+
+    async fn read_advice(&self, loaded: &LoadedConversation) -> Result<()> {
+        if let Some(user) = loaded.user() {
+            let verdicts = loaded.context.store.verdicts(&user, advice::VERDICTS).await?;
+            *self.0.proven.lock() = advice::proven(&verdicts);
+        }
+        Ok(())
     }
 
     /// Closes what a dead host left open.
@@ -273,7 +316,7 @@ impl Conversation {
 
     /// Its state, loaded if need be. That makes this process its writer.
     async fn loaded(&self) -> Result<Arc<LoadedConversation>> {
-        let Handle { host, feed, tools, residence } = &*self.0;
+        let Handle { host, feed, tools, residence, .. } = &*self.0;
         residence.get(|| LoadedConversation::load(host.clone(), feed.clone(), tools.clone())).await
     }
 

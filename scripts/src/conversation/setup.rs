@@ -56,6 +56,9 @@ impl Update {
         for entry in open.trusted_destinations.iter().flatten() {
             check_trusted_destination(entry).map_err(|why| Error::invalid(format!("trustedDestinations: {why}")))?;
         }
+        if open.user_id.as_ref().is_some_and(|id| id.is_empty() || id.len() > 200 || id.contains(char::is_control)) {
+            return Err(Error::invalid("A userId has 1 to 200 bytes, and no control characters."));
+        }
         open.time_zone = open.time_zone.as_deref().map(time_zone).transpose()?;
         let Some(folder) = open.workspace.clone() else { return Ok(Self { open, workspace: None }) };
         let opened = tokio::task::spawn_blocking(move || {
@@ -88,6 +91,10 @@ impl Setup {
             }
         }
         given.profile = update.profile.or(given.profile);
+        if given.user_id.as_ref().zip(update.user_id.as_ref()).is_some_and(|(old, new)| old != new) {
+            return Err(Error::invalid("userId: this conversation is another user's. Open a new one."));
+        }
+        given.user_id = update.user_id.or(given.user_id);
         given.inspect = update.inspect.or(given.inspect);
         given.risk = update.risk.or(given.risk);
         given.durable = update.durable.or(given.durable);

@@ -1,15 +1,17 @@
 //! The text of a `run_script` result.
 #![expect(clippy::disallowed_methods, reason = "all that an account is given is redacted")]
 
+use serde_json::Value;
 use sluicegate_protocol::frame::Failure;
 use sluicegate_protocol::{Limits, Repair, ScriptRun, Tally, text};
 
 use super::calls::{CallTable, Change};
 use super::ending::Ending;
 use super::logs::Logs;
+use crate::values::CUT;
 
 /// Room for the headings, and for saying what was cut.
-const HEADINGS: usize = 220;
+const HEADINGS: usize = 440;
 
 /// All that is known of a run that is over, already redacted.
 pub struct Account<'a> {
@@ -22,6 +24,12 @@ pub struct Account<'a> {
     pub limits: &'a Limits,
 }
 
+/// The text, and what was cut from it, by the keys that it names.
+pub struct Told {
+    pub text: String,
+    pub cut: Vec<(String, Value)>,
+}
+
 fn repaired(repair: &Repair) -> String {
     let first_line = |error: &str| error.lines().next().unwrap_or_default().to_owned();
     match &repair.second_error {
@@ -31,7 +39,8 @@ fn repaired(repair: &Repair) -> String {
 }
 
 impl Account<'_> {
-    pub fn text(&self) -> String {
+    pub fn tell(&self) -> Told {
+        let mut cut = Vec::new();
         let share = self.limits.text_chars / 5;
         let mut head =
             [self.failure(), self.effects()].map(|block| block.map(|block| text::clip(&block, share))).to_vec();
@@ -47,22 +56,38 @@ impl Account<'_> {
                     format!("It ended with {} left, which will never fire.", text::count(*dropped_timers, "timer")),
                 );
             }
-            if returned.is_none() && self.logs.lines.is_empty() && self.logs.omitted == 0 {
+            if returned.is_none() && self.logs.is_empty() {
                 head[0] = Some("It finished without returning or logging anything. Use return to get a result.".into());
             }
         }
         let fixed: usize = head.iter().flatten().chain(&foot).map(|block| block.chars().count()).sum();
         let room = self.limits.text_chars.saturating_sub(fixed + HEADINGS);
         // Logs get a third of the room, and whatever the value leaves.
-        let logs =
-            self.logged(room.saturating_sub(returned.as_ref().map_or(0, |value| value.chars().count())).max(room / 3));
+        let logs = self.logged(
+            room.saturating_sub(returned.as_ref().map_or(0, |value| value.chars().count())).max(room / 3),
+            &mut cut,
+        );
         let room = room.saturating_sub(logs.as_ref().map_or(0, |logs| logs.chars().count()));
         let returned = returned.map(|value| match text::cut(&value, room) {
             ("", 0) => "It returned an empty string.".into(),
             (whole, 0) => format!("It returned:\n{whole}"),
-            (kept, more) => format!("It returned:\n{kept}\n({more} more characters not shown. Return less.)"),
+            (kept, more) => {
+                let whole = if let Ending::Returned { value, .. } = self.ending { value.clone() } else { None };
+                let way = self.keep("value", whole.into(), &mut cut);
+                format!("It returned:\n{kept}\n({more} more characters not shown. {way} Return less.)")
+            }
         });
-        head.into_iter().chain([returned, logs]).flatten().chain(foot).collect::<Vec<_>>().join("\n\n")
+        let text = head.into_iter().chain([returned, logs]).flatten().chain(foot).collect::<Vec<_>>().join("\n\n");
+        Told { text, cut }
+    }
+
+    /// Adds an output to what was cut, and says how to get it back.
+    fn keep(&self, name: &str, whole: Value, cut: &mut Vec<(String, Value)>) -> String {
+        let id = self.run.run_id.as_str();
+        let key = format!("{CUT}{}:{name}", &id[id.len().saturating_sub(6)..]);
+        let way = format!("A later script gets it with `await load({key:?})`.");
+        cut.push((key, whole));
+        way
     }
 
     /// Why it failed, for its last event.
@@ -182,26 +207,25 @@ impl Account<'_> {
         (!self.rows_left.is_empty()).then(|| format!("{heading} {}.", text::list(self.rows_left, fitting.max(1))))
     }
 
-    fn logged(&self, mut room: usize) -> Option<String> {
-        let Logs { lines, omitted, .. } = self.logs;
-        let (mut said, mut shown, mut cut) = (String::from("It logged:"), 0, 0);
-        for line in lines {
-            if room == 0 {
-                break;
-            }
-            let (kept, left) = text::cut(line, room);
+    fn logged(&self, mut room: usize, cut: &mut Vec<(String, Value)>) -> Option<String> {
+        let (mut said, mut lines, mut chars_left) = (String::from("It logged:"), self.logs.lines(), 0);
+        for _ in 0..self.limits.log_lines {
+            let Some(line) = (room > 0).then(|| lines.next()).flatten() else { break };
+            let kept;
+            (kept, chars_left) = text::cut(line, room);
             said.extend(["\n", kept]);
             room = room.saturating_sub(kept.chars().count() + 1);
-            shown += 1;
-            cut = left + if shown == lines.len() { self.logs.cut } else { 0 };
         }
-        if cut > 0 {
-            said += &format!("… ({cut} more characters)");
-        }
-        match omitted.saturating_add(lines.len() - shown) {
-            0 => (shown > 0).then_some(said),
-            more => Some(format!("{said}\n({} not shown.)", text::count(more, "more line"))),
-        }
+        let (lines_left, Logs { cut: lost_chars, omitted, .. }) = (lines.count(), self.logs);
+        let (is_kept, mut notice) = (chars_left + lines_left > 0, Vec::new());
+        let chars_left = chars_left + if lines_left == 0 { *lost_chars } else { 0 };
+        said.extend((chars_left > 0).then(|| format!("… ({chars_left} more characters)")));
+        let lines_left = omitted.saturating_add(lines_left);
+        notice.extend((lines_left > 0).then(|| format!("{} not shown.", text::count(lines_left, "more line"))));
+        notice.extend(is_kept.then(|| self.keep("logs", self.logs.text().into(), cut)));
+        notice.extend((is_kept && (*omitted > 0 || *lost_chars > 0)).then(|| "Its end was too much to keep.".into()));
+        said.extend((!notice.is_empty()).then(|| format!("\n({})", notice.join(" "))));
+        (!self.logs.is_empty()).then_some(said)
     }
 
     fn footer(&self) -> String {

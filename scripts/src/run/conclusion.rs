@@ -1,16 +1,19 @@
 //! A run's result, and the writes that close it.
 
+use serde_json::Value;
 use sluicegate_journal::{JobId, Record, Write};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{FailureClass, Limits, RunResult, RunState};
 
-use super::account::Account;
+use super::account::{Account, Told};
 use super::ending::Ending;
 use super::story::Story;
 use crate::clock::{Time, millis};
 
 pub struct Conclusion {
     pub result: RunResult,
+    /// What its text left out, by the keys that it names.
+    pub cut: Vec<(String, Value)>,
     failure: Option<FailureClass>,
 }
 
@@ -38,7 +41,7 @@ impl Conclusion {
             _ => {}
         }
         let account = Account { ending: &ending, run: &run, calls: &story.calls, logs: &story.logs, rows_left, limits };
-        let (text, error) = (account.text(), account.error());
+        let (Told { text, cut }, error) = (account.tell(), account.error());
         run.state = match failure {
             Some(FailureClass::Stopped) => RunState::Stopped,
             Some(_) => RunState::Failed,
@@ -46,7 +49,11 @@ impl Conclusion {
         };
         (run.stop, run.error, run.result, run.waiting, run.looking_ahead) =
             (stop, error, Some(text.clone()), None, false);
-        Self { result: RunResult::new(failure.is_none(), text, value, run), failure }
+        let skips = value.as_ref().is_some_and(|value| *value == false || value["wake"] == false);
+        run.wake = run.wake.map(|_| !skips);
+        let mut result = RunResult::new(failure.is_none(), text, value, run);
+        result.wake = result.run.wake;
+        Self { result, cut, failure }
     }
 
     pub fn writes(&self) -> Vec<Write> {
@@ -55,9 +62,11 @@ impl Conclusion {
             JobId::Run(run.run_id.clone()),
             run.tool_use_id.as_ref().and_then(|_| serde_json::to_string(&self.result).ok()),
         );
-        vec![
+        let woke = run.wake.map(|woke| Write::Woke(job.clone(), woke));
+        let ended = [
             Write::Record(Some(job.clone()), Record::RunUpdated(Box::new(run.clone()))),
             Write::JobEnded { job, failure: self.failure, result },
-        ]
+        ];
+        woke.into_iter().chain(ended).collect()
     }
 }

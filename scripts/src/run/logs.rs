@@ -1,44 +1,46 @@
-//! What a script has logged, within the limits on the model's text.
+//! What a script has logged. The model's text shows the start of it, and `load` gives the rest.
 
 use sluicegate_protocol::Limits;
 use sluicegate_protocol::redact::Redactor;
 
 pub struct Logs {
-    pub lines: Vec<String>,
-    /// Characters cut from the end of the last line.
+    /// Each line ends in a newline.
+    text: String,
+    /// Characters that were lost from the end of the last line.
     pub cut: usize,
-    /// Lines after that.
+    /// Lines that were lost after that.
     pub omitted: usize,
-    most_lines: usize,
-    chars_left: usize,
+    most_bytes: usize,
 }
 
 impl Logs {
     pub fn new(limits: &Limits) -> Self {
-        Self { lines: Vec::new(), cut: 0, omitted: 0, most_lines: limits.log_lines, chars_left: limits.text_chars }
+        Self { text: String::new(), cut: 0, omitted: 0, most_bytes: limits.frame_bytes }
     }
 
-    /// One call of `console.log`, of which the worker has already cut `cut` characters.
+    /// One call of `console.log`, from whose last line the worker has already cut `cut` characters.
     pub fn add(&mut self, redactor: &Redactor, logged: &str, cut: usize) {
-        let logged = if cut > 0 { redactor.redact_head(logged) } else { redactor.redact(logged) };
-        let before = self.omitted;
-        for line in logged.lines() {
-            if self.omitted > 0 || self.chars_left == 0 || self.lines.len() >= self.most_lines {
-                self.omit(1);
-                continue;
-            }
-            let (kept, cut) = line.cut(self.chars_left);
-            self.chars_left = self.chars_left.saturating_sub(kept.chars().count() + 1);
-            self.cut = cut;
-            self.lines.push(kept.to_owned());
+        let logged = if cut == 0 { redactor.redact(logged) } else { redactor.redact_head(logged) };
+        if self.cut > 0 || self.omitted > 0 || self.text.len() + logged.len() > self.most_bytes {
+            return self.omit(logged.split('\n').count());
         }
-        if cut > 0 && self.omitted == before {
-            self.cut += cut;
-            self.chars_left = 0;
-        }
+        self.text.extend([&*logged, "\n"]);
+        self.cut = cut;
     }
 
     pub fn omit(&mut self, lines: usize) {
         self.omitted = self.omitted.saturating_add(lines);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.omitted == 0
+    }
+
+    pub fn text(&self) -> &str {
+        self.text.strip_suffix('\n').unwrap_or_default()
+    }
+
+    pub fn lines(&self) -> std::str::Lines<'_> {
+        self.text.lines()
     }
 }

@@ -231,7 +231,10 @@ impl Run {
         Ok(self.close(Conclusion::of(&story, ending, &rows_left, &context.redactor, &context.limits)).await)
     }
 
-    async fn close(&self, conclusion: Conclusion) -> RunResult {
+    async fn close(&self, mut conclusion: Conclusion) -> RunResult {
+        if !conclusion.cut.is_empty() {
+            self.scope.values.keep_cut(std::mem::take(&mut conclusion.cut)).await.ok();
+        }
         let (context, run) = (&self.scope.context, &conclusion.result.run);
         context.counters.calls.add(run.calls.into());
         match run.state {

@@ -36,6 +36,7 @@ impl Story {
         let mut run =
             ScriptRun::new(id, request.tool_use_id.clone(), title.unwrap_or_else(|| "Run a script".into()), at);
         run.script = Some(redactor.redact(&request.script).clip(limits.script_chars));
+        run.wake = request.wake.then_some(true);
         Self::of(run, limits)
     }
 

@@ -1,6 +1,7 @@
 //! A conversation's tools: the table that calls are dispatched on, and how the model and a script see it.
 #![expect(clippy::disallowed_methods, reason = "only declarations are cut here, never a call's content")]
 
+mod advice;
 mod api;
 mod definition;
 mod names;
@@ -8,10 +9,13 @@ mod query_tool;
 mod search;
 mod source;
 mod table;
+mod value_tools;
 
+pub use self::advice::{Proven, advice};
 pub use self::api::{SEARCH_TOOLS, declaration_file};
 pub use self::definition::definitions;
 pub use self::names::identifier;
 pub use self::query_tool::QUERY_TOOL;
 pub use self::source::{Backend, BackendTools, Offer, ToolSource, Toolboxes};
 pub use self::table::Toolbox;
+pub use self::value_tools::STORE_TOOL;

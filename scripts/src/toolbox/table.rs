@@ -8,7 +8,7 @@ use sluicegate_gate::{Origin, Rules};
 use sluicegate_protocol::text;
 
 use super::names::{for_providers, script_names};
-use super::{api, query_tool};
+use super::{api, query_tool, value_tools};
 use crate::error::{Error, Result};
 use crate::tool::{Catalogue, Declared, RUN_SCRIPT};
 
@@ -41,7 +41,7 @@ impl Toolbox {
         }
         let offered: Vec<_> = tools.into_iter().filter(|tool| !rules.is_off(&tool.spec().name)).collect();
         let lookups = api::lookups(offered.iter().filter(|tool| tool.is_scriptable()).cloned().collect());
-        for lookup in lookups.into_iter().chain([query_tool::declare()]) {
+        for lookup in lookups.into_iter().chain([query_tool::declare()]).chain(value_tools::declare()) {
             by_name.entry(lookup.spec().name.clone()).or_insert(lookup);
         }
         for tool in offered.iter().filter(|tool| tool.origin() == Origin::Upstream) {

@@ -3,6 +3,8 @@
 
 use std::collections::HashSet;
 
+use sluicegate_journal::replay::Entry;
+
 use crate::call::Request;
 
 #[derive(Default)]
@@ -13,6 +15,13 @@ pub struct Circling {
 }
 
 impl Circling {
+    /// For a script that has made these calls already.
+    pub fn after(entries: &[Entry]) -> Self {
+        let made =
+            entries.iter().filter_map(|entry| if let Entry::Call { hash, .. } = entry { Some(*hash) } else { None });
+        Self { reads: made.collect(), ..Self::default() }
+    }
+
     pub fn note_read(&mut self, request: &Request) {
         self.has_read_again |= !self.reads.insert(request.hash());
     }

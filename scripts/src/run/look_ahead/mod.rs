@@ -42,7 +42,7 @@ use crate::call::{
 use crate::for_model;
 use crate::ids::new_id;
 use crate::tasks::{Done, task};
-use crate::toolbox::QUERY_TOOL;
+use crate::toolbox::{QUERY_TOOL, STORE_TOOL};
 
 /// The inputs of one plan's rows. Past this it is incomplete.
 const MOST_PLAN_BYTES: usize = 8 << 20;
@@ -92,8 +92,16 @@ pub async fn look(
     let (limits, context) = (&script.limits, &real.context);
     let run = real.run.as_ref().map(|run| RunInfo { refs: Arc::new(run.refs.fork()), ..run.clone() });
     let (workspace, cancel) = (real.workspace.as_ref().map(|it| it.with_overlay()), real.cancel.child_token());
-    let scope = Arc::new(CallScope { run, workspace, durable: false, cancel, ..real.with_new_cancel() });
-    let look = Arc::new(LookAhead { scope: scope.clone(), asking, found: Mutex::default() });
+    let scope = Arc::new(CallScope {
+        run,
+        workspace,
+        values: Arc::new(real.values.fork()),
+        durable: false,
+        cancel,
+        ..real.with_new_cancel()
+    });
+    let found = Mutex::new(Found { circling: Circling::after(&entries), ..Found::default() });
+    let look = Arc::new(LookAhead { scope: scope.clone(), asking, found });
 
     let mut recording = Recording::after(&entries, 0, script.attempt.steps, limits.record_mb);
     recording.add(Entry::Following(false));
@@ -179,7 +187,9 @@ impl LookAhead {
         let Some(call) = prepare(scope, step, valid).await else {
             return failed(ErrorCode::Failed, &for_model::cancelled(&shown.tool));
         };
-        if !shown.is_unrepeatable() && step != self.asking && !stand_in::is_in(&call.input) {
+        // What it stores stays in the look-ahead.
+        let is_store = shown.tool == STORE_TOOL;
+        if is_store || !shown.is_unrepeatable() && step != self.asking && !stand_in::is_in(&call.input) {
             match scope.context.gate.permit_unasked(scope.folder(), call.clone()) {
                 Ok(Some(permit)) => {
                     self.found.lock().circling.note_read(&request);
@@ -237,7 +247,9 @@ impl LookAhead {
 
     async fn read(self: Arc<Self>, permitted: Permitted) -> LineEvent {
         let event = execute(self.scope.clone(), permitted).await;
-        if let (Event::Settled { settled, .. }, Some(run)) = (&event, &self.scope.run) {
+        if let (Event::Settled { settled, .. }, Some(run)) = (&event, &self.scope.run)
+            && settled.call.tool != STORE_TOOL
+        {
             let read = PlanRead::new(
                 run.id.clone(),
                 settled.call.tool.clone(),

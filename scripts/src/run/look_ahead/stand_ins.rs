@@ -44,9 +44,10 @@ impl StandIns {
     /// Shaped by the tool's schema, or else by its last real answer.
     pub fn answer(&mut self, row: u32, schema: Option<&Value>, last: Option<&RawValue>) -> Delivered {
         let place = Place { row, pointer: String::new(), name: "", depth: 0 };
-        let last = || json::parse::<Value>(last?.get(), json::MAX_DEPTH).ok();
-        let shaped = schema.and_then(|schema| self.by_schema(schema, schema, &place));
-        match shaped.or_else(|| Some(self.by_example(&last()?, &place))) {
+        let last = last.and_then(|last| json::parse::<Value>(last.get(), json::MAX_DEPTH).ok());
+        let mut shaped = schema.and_then(|schema| self.by_schema(schema, schema, &place));
+        shaped.iter_mut().zip(&last).for_each(|(shaped, last)| copy_statuses(last, shaped, &place));
+        match shaped.or_else(|| Some(self.by_example(last.as_ref()?, &place))) {
             Some(value) => Delivered::Value(to_raw_value(&value).expect("a value is always JSON").into()),
             None => Delivered::StandIn(row),
         }
@@ -158,6 +159,19 @@ impl StandIns {
         self.numbers.push(place.text());
         let digits = if place.is_id() { format!("{ID}{index:06}") } else { format!("{FRACTION}{index:06}7") };
         digits.parse().map_or(Value::Null, Value::Number)
+    }
+}
+
+/// A schema can't say which status a call usually ends with, and a script may test it.
+fn copy_statuses(real: &Value, shaped: &mut Value, place: &Place) {
+    match (real, shaped) {
+        (Value::String(_) | Value::Number(_), shaped) if place.is_status() => *shaped = real.clone(),
+        (Value::Object(real), Value::Object(fields)) => {
+            for (name, field) in fields {
+                real.get(name).into_iter().for_each(|real| copy_statuses(real, field, &place.inside(name)));
+            }
+        }
+        _ => {}
     }
 }
 

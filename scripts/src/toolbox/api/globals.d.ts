@@ -6,6 +6,10 @@ declare function note(text: string): void;
 declare function describe(name?: string): Promise<string>;
 /** The tools that best match these words. */
 declare function search(words: string): Promise<{ name: string; description: string; types: string }[]>;
+/** Keeps JSON for this conversation's later runs. With no value, removes the key. */
+declare function store(key: string, value?: unknown): Promise<void>;
+/** What was stored under this key, or `undefined`. */
+declare function load(key: string): Promise<any>;
 
 /** A call that failed, or that a rule refused. */
 declare class ToolError extends Error {
