@@ -51,8 +51,8 @@ class Module:
 
     def options(self, name: str) -> None:
         node = self.definitions[name]
-        # The client takes functions in place of `tools`.
-        positional = [*node.get("required", []), "tools"]
+        # The client takes functions in place of these.
+        positional = [*node.get("required", []), "tools", "inspect", "undo"]
         fields = {snake(key): field for key, field in node["properties"].items() if key not in positional}
         own = {"properties": fields, "required": [], "description": f"`{name}`'s options, as keyword arguments."}
         self.blocks[f"{name}Options"] = self.record(f"{name}Options", "TypedDict", node | own)

@@ -61,3 +61,15 @@ async def question(chat):
 async def until(condition):
     while not condition():
         await asyncio.sleep(0.01)
+
+
+def answering(chat, decision):
+    """Gives every question the same answer, and returns the list that they are added to."""
+    asked = []
+
+    async def answer(question):
+        asked.append(question)
+        await chat.respond(question["permissionId"], decision)
+
+    chat.on_question(answer)
+    return asked

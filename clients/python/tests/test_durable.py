@@ -130,8 +130,10 @@ async def test_a_new_backend_gets_the_open_question_and_joins_its_run(host):
     chat.on_event(heard.append)
     earlier = len(await chat.events()) - len(heard)
     assert chat.questions == [asked]
+    # The event that says so follows the question's.
+    await until(lambda: chat.runs[0].get("waiting") == "person")
     (run,) = chat.runs
-    assert (run["toolUseId"], run["script"], run["waiting"]) == ("use-1", REPLY_ALL["script"], "person")
+    assert (run["toolUseId"], run["script"]) == ("use-1", REPLY_ALL["script"])
     joined = asyncio.create_task(chat.run_script(run["title"], run["script"], tool_use_id=run["toolUseId"]))
     # It never said `durable` itself, and may have heard no event.
     await host.down(SIGKILL)

@@ -1,5 +1,5 @@
 // One chat: its history, and the loop between the model and Sluicegate.
-import { anthropicTool } from "sluicegate";
+import { anthropicResult, anthropicTool } from "sluicegate";
 
 /** @import Anthropic from "@anthropic-ai/sdk" */
 /** @import { Conversation } from "sluicegate" */
@@ -45,8 +45,7 @@ export class Chat {
       /** @type {Anthropic.ToolResultBlockParam[]} */
       const results = [];
       for (const call of content.filter((block) => block.type === "tool_use")) {
-        const { ok, text } = await conversation.handle(call);
-        results.push({ type: "tool_result", tool_use_id: call.id, content: text, is_error: !ok });
+        results.push(anthropicResult(call.id, await conversation.handle(call)));
       }
       // Only now, so that a failure above never leaves a call in the history without its result.
       if (content.length > 0) history.push({ role: "assistant", content });

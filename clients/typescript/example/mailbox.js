@@ -9,6 +9,14 @@ export function mailboxTools() {
   ];
   /** @type {Map<string, object>} */
   const sent = new Map();
+  /** @param {number} id @param {string} label */
+  function relabel(id, label) {
+    const email = emails.find((each) => each.id === id);
+    if (!email) throw new Error(`There is no email ${id}.`);
+    const before = email.label;
+    email.label = label;
+    return { before };
+  }
   const text = { type: "string" };
   /** @param {Record<string, object>} properties */
   const object = (properties) => ({
@@ -33,12 +41,13 @@ export function mailboxTools() {
       inputSchema: object({ id: { type: "integer" }, label: text }),
       effect: "write",
       reversible: true,
+      label: { one: "Labelled an email", many: "Labelled {n} emails" },
       /** @param {{ id: number, label: string }} input */
-      run({ id, label }) {
-        const email = emails.find((each) => each.id === id);
-        if (!email) throw new Error(`There is no email ${id}.`);
-        email.label = label;
-      },
+      run: ({ id, label }) => relabel(id, label),
+      /** @param {{ id: number }} input @param {{ before: string }} output */
+      undo: ({ id }, { before }) => relabel(id, before),
+      /** @param {{ id: number, label: string }} input */
+      redo: ({ id, label }) => ({ output: relabel(id, label) }),
     },
     {
       name: "send_email",

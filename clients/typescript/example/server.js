@@ -35,7 +35,7 @@ async function newChat() {
   const workspace = resolve(CHAT_DATA, "files", id);
   await mkdir(workspace, { recursive: true });
   const tools = mailboxTools();
-  const conversation = await gate.open(id, { mode: "acceptEdits", plans: true, durable: true, workspace, tools });
+  const conversation = await gate.open(id, { profile: "standard", workspace, tools });
   chats.set(id, new Chat(conversation, anthropic, MODEL));
   return { id };
 }

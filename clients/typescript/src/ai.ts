@@ -1,79 +1,123 @@
-import { jsonSchema, type Tool, tool } from "ai";
-import type { Conversation } from "./conversation.js";
-import type { Event } from "./protocol.js";
-import { type Pieces, Story, withRows } from "./story.js";
+import { AsyncLocalStorage } from "node:async_hooks";
+import { asSchema, jsonSchema, type Tool, tool, type ToolSet } from "ai";
+import { type Conversation, sessions } from "./conversation.js";
+import type { Image } from "./images.js";
+import type { ToolDefinition } from "./protocol.js";
+import { type ScriptToolOptions, Teller } from "./teller.js";
+import type { Declaration, Tool as OwnTool } from "./tools.js";
 
-/** The data parts of a run, for `UIMessage<Metadata, ScriptDataParts>`. */
-export type ScriptDataParts = { [K in keyof Pieces as `script-${K}`]: Pieces[K] };
+export type { ScriptDataPart, ScriptDataParts, ScriptToolOptions } from "./teller.js";
 
-export type ScriptDataPart = {
-  [K in keyof ScriptDataParts]: { type: `data-${K}`; id: string; data: ScriptDataParts[K] };
-}[keyof ScriptDataParts];
+type Gated = Tool<unknown, { ok: boolean; text: string; images?: Image[] }>;
+type Execution = Parameters<NonNullable<Tool["execute"]>>[1];
 
-export interface ScriptToolOptions {
-  /** The writer of `createUIMessageStream`, which gets the run's story. */
-  writer?: { write(part: ScriptDataPart): void };
-}
+/** What the SDK itself acts on, for a direct call. */
+const KEPT = ["needsApproval", "contextSchema", "description", "title", "inputExamples", "providerOptions", "metadata"];
+
+/** A tool runs in the context of the model's call that caused it, so this finds that call's tools and options. */
+const caller = new AsyncLocalStorage<{ tools: ToolSet; execution: Execution }>();
 
 /** `run_script` as a Vercel AI SDK tool. Aborting the generation stops the run. */
-export function scriptTool(
-  conversation: Conversation,
-  { writer }: ScriptToolOptions = {},
-): Tool<unknown, { ok: boolean; text: string }> {
+export function scriptTool(conversation: Conversation, options: ScriptToolOptions = {}): Gated {
   const definition = conversation.definitions.find(({ name }) => name === "run_script");
   if (!definition) throw new Error(`The conversation ${conversation.id} doesn't offer run_script.`);
+  return throughGate(conversation, definition, {}, options);
+}
 
+/**
+ * Puts the AI SDK's tools behind a conversation's gate, and adds `run_script` and the conversation's other tools.
+ * `declarations` says by name what each tool does. One that is left out is judged as strictly as any can be.
+ */
+export async function gatedTools<Tools extends ToolSet>(
+  conversation: Conversation,
+  tools: Tools,
+  declarations: { [Name in keyof Tools]?: Declaration } = {},
+  options: ScriptToolOptions = {},
+): Promise<Record<string, Gated>> {
+  const unknown = Object.keys(declarations).find((name) => !Object.hasOwn(tools, name));
+  if (unknown) throw new TypeError(`There is no tool named ${unknown}. There are ${Object.keys(tools).join(", ")}.`);
+  const session = sessions.get(conversation)!;
+  const own = await Promise.all(
+    Object.keys(tools).map((name) => adopted(name, tools[name] as Tool, declarations[name])),
+  );
+  await session.adopt(own);
+
+  const others = conversation.definitions.filter(({ name }) => !session.adopted.has(name));
+  const gated = [...others, ...own].map(({ name, description, inputSchema }) => {
+    const outer = throughGate(conversation, { name, description: description ?? "", inputSchema }, tools, options);
+    const kept = Object.entries(tools[name] ?? {}).filter(([key]) => KEPT.includes(key));
+    return [name, { ...outer, ...Object.fromEntries(kept) }] as const;
+  });
+  return Object.fromEntries(gated);
+}
+
+/** One of the AI SDK's tools, as a tool of the backend's. */
+async function adopted(name: string, original: Tool, declared?: Declaration): Promise<OwnTool<unknown, never>> {
+  if (!original.execute) {
+    throw new TypeError(
+      `The gate can't see the calls of ${name}, which has no execute function. ` +
+        "Add it to the gated tools afterwards, and report what it reads with conversation.taint.",
+    );
+  }
+  return {
+    name,
+    description: typeof original.description === "string" ? original.description : undefined,
+    inputSchema: await asSchema(original.inputSchema).jsonSchema,
+    outputSchema: original.outputSchema && (await asSchema(original.outputSchema).jsonSchema),
+    // The SDK asks for its own approval, and gives a tool its own context, only for the model's calls.
+    scriptable: original.needsApproval || "contextSchema" in original ? false : undefined,
+    ...declared,
+    async run(given, { callId, signal }) {
+      const { tools = {}, execution } = caller.getStore() ?? {};
+      const called = tools[name];
+      if (!called?.execute || !execution) {
+        throw new Error(`${name} didn't run: only the generation that has it can call it, while that runs.`);
+      }
+      const parsed = (await asSchema(called.inputSchema).validate?.(given)) ?? { success: true, value: given };
+      if (!parsed.success) throw new Error(`The input isn't valid. ${parsed.error.message}`);
+      return lastOf(called.execute(parsed.value, { ...execution, toolCallId: callId, abortSignal: signal }));
+    },
+  };
+}
+
+/** A tool may stream its results, of which the last is the answer. */
+async function lastOf(result: unknown): Promise<unknown> {
+  if (!(Symbol.asyncIterator in Object(result))) return result;
+  let last: unknown;
+  for await (const each of result as AsyncIterable<unknown>) last = each;
+  return last;
+}
+
+function throughGate(
+  conversation: Conversation,
+  { name, description, inputSchema }: ToolDefinition,
+  tools: ToolSet,
+  { writer }: ScriptToolOptions,
+): Gated {
   return tool({
-    description: definition.description,
-    inputSchema: jsonSchema<unknown>(definition.inputSchema as object),
-    async execute(input, { toolCallId: id, abortSignal: signal }) {
-      const teller = writer && new Teller(conversation, id, writer);
+    description,
+    // It has no validator, because the gate must judge the model's own JSON.
+    inputSchema: jsonSchema<unknown>(inputSchema as object),
+    // Strict mode has no optional arguments.
+    strict: false,
+    async execute(input, execution) {
+      const { toolCallId: id, abortSignal: signal } = execution;
+      const teller = writer && name === "run_script" ? new Teller(conversation, id, writer) : undefined;
       try {
-        const { ok, text, run } = await conversation.handle({ id, name: "run_script", input }, { signal });
+        const handle = () => conversation.handle({ id, name, input }, { signal });
+        const { run, ...result } = await caller.run({ tools, execution }, handle);
         await teller?.told;
         // A repeated call joins a run that may be over, and then no events come.
         if (run && !teller?.runId) writer?.write({ type: "data-script-run", id: run.runId, data: run });
-        return { ok, text };
+        return result;
       } finally {
         teller?.unlisten();
       }
     },
-    toModelOutput: ({ output }) => ({ type: output.ok ? "text" : "error-text", value: output.text }),
+    toModelOutput({ output: { ok, text, images } }) {
+      if (!images) return { type: ok ? "text" : "error-text", value: text };
+      const parts = images.map(({ data, mimeType }) => ({ type: "image-data" as const, data, mediaType: mimeType }));
+      return { type: "content", value: [{ type: "text", text }, ...parts] };
+    },
   });
-}
-
-/** Writes the story of the run that one tool call starts or joins. */
-class Teller {
-  runId?: string;
-  /** Resolves when the events so far have been written. Each waits its turn, since a plan's rows take a request. */
-  told = Promise.resolve();
-  readonly unlisten: () => void;
-  readonly #story = new Story();
-  #seq = 0;
-
-  constructor(
-    private readonly conversation: Conversation,
-    private readonly toolUseId: string,
-    private readonly writer: NonNullable<ScriptToolOptions["writer"]>,
-  ) {
-    if (conversation.runs.some((run) => run.toolUseId === toolUseId)) this.#queue(() => conversation.events());
-    this.unlisten = conversation.onEvent((event) => this.#queue(() => [event]));
-  }
-
-  #queue(events: () => Event[] | Promise<Event[]>): void {
-    this.told = this.told
-      .then(async () => {
-        for (const event of await events()) if (event.seq > this.#seq) await this.#tell(event);
-      })
-      .catch((error: unknown) => console.error("A Sluicegate story can't be written:", error));
-  }
-
-  async #tell(event: Event): Promise<void> {
-    this.#seq = event.seq;
-    if (event.type === "script.run" && event.toolUseId === this.toolUseId) this.runId = event.runId;
-    const isOwnQuestion = event.type === "permission.requested" && this.runId && event.script?.runId === this.runId;
-    const piece = this.#story.apply(isOwnQuestion ? await withRows(this.conversation, event) : event);
-    if (!piece || piece.runId !== this.runId) return;
-    this.writer.write({ type: `data-script-${piece.kind}`, id: piece.id, data: piece.data } as ScriptDataPart);
-  }
 }

@@ -1,10 +1,10 @@
 import { Conversation } from "./conversation.js";
 import type { ConnectionClosed } from "./errors.js";
 import { Link, type ReconnectOptions } from "./link.js";
-import type { Cancel, Event, Invoke, Repaired, RepairRequest } from "./protocol.js";
-import { type Message, Rpc } from "./rpc.js";
+import type { Event } from "./protocol.js";
+import { Requests } from "./requests.js";
+import { Rpc } from "./rpc.js";
 import { type OpenOptions, Session } from "./session.js";
-import { Invocations } from "./tools.js";
 import { type ConnectOptions, type Dial, overStdio, overWebSocket, type StartOptions } from "./transport.js";
 
 /** One connection to a host. It serves any number of conversations at once. */
@@ -62,37 +62,13 @@ export class Sluicegate {
   }
 
   #connect(dial: Dial): Rpc {
-    const invocations = new Invocations();
-    const rpc: Rpc = new Rpc(dial, (message) => this.#serve(message, rpc, invocations));
-    void rpc.closed.then(() => invocations.cancelAll());
-    return rpc;
-  }
-
-  async #repair(failed: RepairRequest): Promise<Repaired> {
-    try {
-      const script = await this.#sessions.get(failed.conversationId)?.repair?.(failed);
-      return typeof script === "string" ? { script } : {};
-    } catch (error) {
-      console.error("A Sluicegate repair function failed:", error);
-      return {};
-    }
-  }
-
-  /** A reply goes to the connection that asked: on a later one, its id would name another request. */
-  #serve({ id, method, params }: Message, rpc: Rpc, invocations: Invocations): void {
-    if (method === "event") {
-      const event = params as Event;
+    const rpc = new Rpc(dial, (message) => {
+      if (message.method !== "event") return requests.serve(message);
+      const event = message.params as Event;
       this.#sessions.get(event.conversationId)?.feed.receive(event);
-    } else if (method === "tool.invoke") {
-      const call = params as Invoke;
-      const tool = this.#sessions.get(call.conversationId)?.tool(call.tool);
-      void invocations.invoke(tool, call, (reply) => rpc.send({ id, ...reply }));
-    } else if (method === "tool.cancel") {
-      invocations.cancel(params as Cancel);
-    } else if (method === "script.repair") {
-      void this.#repair(params as RepairRequest).then((result) => rpc.send({ id, result }));
-    } else if (id !== undefined) {
-      rpc.send({ id, error: { code: -32601, message: `This client has no method ${method}.` } });
-    }
+    });
+    const requests: Requests = new Requests(rpc, this.#sessions);
+    void rpc.closed.then(() => requests.cancelAll());
+    return rpc;
   }
 }

@@ -1,11 +1,20 @@
 import { randomUUID } from "node:crypto";
-import { argumentsOf, isMistake, type ModelCall, type ModelResult, resultOf, scriptOf } from "./model.js";
+import type { ModelCall, ModelResult } from "./model.js";
+import { argumentsOf, isMistake, resultOfCall, resultOfRun, scriptOf } from "./model.js";
 import type * as wire from "./protocol.js";
 import type { Session } from "./session.js";
 
 export interface Stoppable {
   signal?: AbortSignal;
 }
+
+export interface HandleOptions extends Stoppable {
+  /** Where a direct call's text is cut. 20,000 by default. */
+  maxChars?: number;
+}
+
+/** For this package's adapters. */
+export const sessions = new WeakMap<Conversation, Session>();
 
 /** How many events `follow` holds for a slow reader. Past that it reads them from the journal instead. */
 const BACKLOG = 1_000;
@@ -16,6 +25,7 @@ export class Conversation {
 
   constructor(session: Session) {
     this.#session = session;
+    sessions.set(this, session);
   }
 
   get id(): string {
@@ -53,15 +63,14 @@ export class Conversation {
   }
 
   /** Carries out a model's tool call. The model's own mistakes come back as results, for it to read. */
-  async handle(call: ModelCall, options: Stoppable = {}): Promise<ModelResult> {
+  async handle(call: ModelCall, options: HandleOptions = {}): Promise<ModelResult> {
     options.signal?.throwIfAborted();
     try {
       if (call.name !== "run_script") {
         const params = { tool: call.name, input: argumentsOf(call), toolUseId: call.id };
-        return resultOf(await this.#session.request("call_tool", this.#joinable(params), options.signal));
+        return resultOfCall(await this.#request("call_tool", params, options.signal), options.maxChars);
       }
-      const { ok, text, run } = await this.runScript(scriptOf(call), options);
-      return { ok, text, run };
+      return resultOfRun(await this.runScript(scriptOf(call), options));
     } catch (error) {
       if (isMistake(error)) return { ok: false, text: error.message };
       throw error;
@@ -71,7 +80,7 @@ export class Conversation {
   /** Runs a script. Aborting `signal` stops the run, and the result then says what had been done. */
   async runScript(params: wire.RunScript, { signal }: Stoppable = {}): Promise<wire.RunResult> {
     if (this.#session.repair) params = { repair: true, ...params };
-    if (!signal) return this.#session.request("run_script", this.#joinable(params));
+    if (!signal) return this.#request("run_script", params);
     signal.throwIfAborted();
 
     // Only events tell a run's id before it ends.
@@ -94,7 +103,7 @@ export class Conversation {
     const unlisten = this.onEvent(notice);
     signal.addEventListener("abort", abort);
     try {
-      return await this.#session.request("run_script", { ...params, toolUseId }, signal);
+      return await this.#request("run_script", { ...params, toolUseId }, signal);
     } finally {
       unlisten();
       signal.removeEventListener("abort", abort);
@@ -103,7 +112,7 @@ export class Conversation {
 
   /** Makes one direct call, through the same gate. */
   callTool(params: wire.CallTool): Promise<wire.CallResult> {
-    return this.#session.request("call_tool", this.#joinable(params));
+    return this.#request("call_tool", params);
   }
 
   /**
@@ -138,9 +147,9 @@ export class Conversation {
     await this.#session.request("run.stop", { runId });
   }
 
-  /** Undoes, redoes or previews the file changes of a run or a call. */
+  /** Undoes, redoes or previews the changes of a run or a call: its files, and its tools' that have `undo`. */
   undo(params: wire.Undo): Promise<wire.UndoResult> {
-    return this.#session.request("run.undo", params);
+    return this.#session.callers.during(undefined, () => this.#session.request("run.undo", params));
   }
 
   /** The grants that still stand: the person's lasting answers, and those given ahead. */
@@ -218,8 +227,11 @@ export class Conversation {
     this.#session.release();
   }
 
-  /** A durable run or call needs an id to be joined by, after a lost connection. */
-  #joinable<T extends { toolUseId?: string | null }>(params: T): T {
-    return this.#session.durable ? { ...params, toolUseId: params.toolUseId ?? randomUUID() } : params;
+  /** A run or call has an id, which tells whose call a function serves, and joins it after a lost connection. */
+  #request<M extends "run_script" | "call_tool">(method: M, params: wire.Methods[M]["params"], signal?: AbortSignal) {
+    const toolUseId = params.toolUseId ?? randomUUID();
+    return this.#session.callers.during(toolUseId, () =>
+      this.#session.request(method, { ...params, toolUseId }, signal),
+    );
   }
 }

@@ -1,3 +1,4 @@
+import { type Context, presentContext } from "./callers.js";
 import type { Event, Opened, PermissionRequested, ScriptRun } from "./protocol.js";
 import { bodyOf } from "./story.js";
 
@@ -16,8 +17,8 @@ export class Feed {
   readonly questions = new Map<string, PermissionRequested>();
   /** Live events wait here until those before them are known. */
   #held?: Event[] = [];
-  /** Each with the questions that it has been told of. */
-  readonly #watchers = new Map<Watcher, WeakSet<PermissionRequested>>();
+  /** Each with the questions that it has been told of, and the context of whoever began to watch. */
+  readonly #watchers = new Map<Watcher, { told: WeakSet<PermissionRequested>; context: Context }>();
 
   /** Starts from what the first `conversation.open` gave. */
   begin({ runs = [], questions = [], lastSeq = 0 }: Opened): void {
@@ -51,7 +52,7 @@ export class Feed {
   }
 
   watch(watcher: Watcher): () => void {
-    this.#watchers.set(watcher, new WeakSet());
+    this.#watchers.set(watcher, { told: new WeakSet(), context: presentContext() });
     // Later, so that a handler can use the function that this returns.
     if (watcher.question) queueMicrotask(() => this.#ask());
     return () => void this.#watchers.delete(watcher);
@@ -72,15 +73,17 @@ export class Feed {
     } else if (event.type === "permission.resolved") {
       this.questions.delete(event.permissionId);
     }
-    for (const watcher of [...this.#watchers.keys()]) tell(event.type, () => watcher.event?.(event));
+    for (const [watcher, { context }] of [...this.#watchers]) {
+      tell(event.type, () => context(() => watcher.event?.(event)));
+    }
   }
 
   #ask(): void {
     for (const question of this.questions.values()) {
-      for (const [watcher, told] of this.#watchers) {
+      for (const [watcher, { told, context }] of this.#watchers) {
         if (!watcher.question || told.has(question)) continue;
         told.add(question);
-        tell("permission.requested", () => watcher.question?.(question));
+        tell("permission.requested", () => context(() => watcher.question?.(question)));
       }
     }
   }

@@ -1,11 +1,12 @@
 export { Sluicegate } from "./client.js";
-export type { Conversation, Stoppable } from "./conversation.js";
+export type { Conversation, HandleOptions, Stoppable } from "./conversation.js";
 export { ConnectionClosed, RpcError } from "./errors.js";
-export { anthropicTool, openaiResponsesTool, openaiTool } from "./formats.js";
+export * from "./formats.js";
+export type { Image } from "./images.js";
 export type { ReconnectOptions } from "./link.js";
 export type { ModelCall, ModelResult } from "./model.js";
 export type * from "./protocol.js";
 export type { OpenOptions } from "./session.js";
 export type { FilesPiece, Pieces, QuestionPiece } from "./story.js";
-export type { Tool, ToolContext } from "./tools.js";
+export { type CallContext, type Declaration, type Tool, tool, type ToolContext } from "./tools.js";
 export type { ConnectOptions, StartOptions } from "./transport.js";

@@ -1,5 +1,6 @@
 import { messageOf, RpcError } from "./errors.js";
-import type { CallResult, RunScript, ScriptRun } from "./protocol.js";
+import { type Image, takeImages } from "./images.js";
+import type { CallResult, RunResult, RunScript, ScriptRun } from "./protocol.js";
 
 /** A tool call as a model made it. */
 export interface ModelCall {
@@ -16,6 +17,8 @@ export interface ModelResult {
   text: string;
   /** For a script that started: how its run ended. */
   run?: ScriptRun;
+  /** The images in the answer, if any, which the text mentions by number. */
+  images?: Image[];
 }
 
 class Mistake extends Error {}
@@ -54,7 +57,25 @@ export function scriptOf(call: ModelCall): RunScript {
   return { ...(given as RunScript), toolUseId: call.id };
 }
 
-export function resultOf({ ok, value, error }: CallResult): ModelResult {
-  if (error) return { ok, text: `${error.name}: ${error.message}` };
-  return { ok, text: typeof value === "string" ? value : JSON.stringify(value ?? null) };
+/** As much as the host gives a model of a script's text, by default. */
+const TEXT_CHARS = 20_000;
+
+export function resultOfRun({ ok, text, run, value }: RunResult): ModelResult {
+  const { images, notice } = takeImages(value);
+  return { ok, text: text + notice, run, ...(images.length > 0 && { images }) };
+}
+
+export function resultOfCall({ ok, value, error }: CallResult, maxChars = TEXT_CHARS): ModelResult {
+  const { text, images, notice } = takeImages(error ? `${error.name}: ${error.message}` : value);
+  return { ok, text: cut(text, maxChars) + notice, ...(images.length > 0 && { images }) };
+}
+
+function cut(text: string, maxChars: number): string {
+  if (text.length <= maxChars) return text;
+  // Providers refuse half a surrogate pair.
+  const kept = text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, "");
+  return (
+    `${kept}\n[Cut at ${maxChars} of ${text.length} characters. ` +
+    "To see the rest of a read, ask for less, or filter it in a script.]"
+  );
 }

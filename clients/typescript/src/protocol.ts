@@ -30,6 +30,8 @@ export interface Open {
   risk?: boolean | null;
   /** A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins, except that capabilities can only be narrowed. */
   profile?: string | null;
+  /** Whether this connection is shown every change with `tool.inspect` before it is judged; false at first. */
+  inspect?: boolean | null;
 }
 
 /** How much a conversation may do without asking. */
@@ -85,6 +87,10 @@ export interface ToolSpec {
   privateWhenEmpty?: boolean | null;
   /** What the person is told that its calls did. */
   label?: Label | null;
+  /** Each call is shown to the backend with `tool.inspect` before it is judged. */
+  inspect?: boolean | null;
+  /** Undo takes its calls back, with `tool.undo`. */
+  undo?: boolean | null;
 }
 
 /** How a script receives an answer that is text. */
@@ -306,7 +312,7 @@ export interface Reason {
 }
 
 /** Why the gate asks. */
-export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode" | "uncertain" | "plan" | "risk";
+export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode" | "uncertain" | "plan" | "risk" | "tool";
 
 /** An answer to a question. */
 export type Decision = "allow" | "allow-run" | "allow-always" | "deny" | "expired" | "allow-plan";
@@ -418,6 +424,7 @@ export type Event = {
   | ({ type: "files.changed" } & FilesChanged)
   | ({ type: "files.restored" } & FilesRestored)
   | ({ type: "plan.read" } & PlanRead)
+  | ({ type: "call.restored" } & CallRestored)
 );
 
 /** Where a call stands. */
@@ -460,6 +467,10 @@ export interface ToolCall {
   bytes?: number;
   /** It was declined without a question: nobody was there, the person had said no too often, or its row was unticked. */
   unasked?: boolean;
+  /** The call in its backend's words, from its inspection. */
+  summary?: string;
+  /** Its backend can take it back, with `run.undo`. */
+  undoable?: boolean;
 }
 
 /** How a question ended. */
@@ -542,6 +553,22 @@ export interface PlanRead {
   input: string;
   /** How it ended. */
   status: CallStatus;
+}
+
+/** A call that its backend undid or redid, or failed to. */
+export interface CallRestored {
+  /** The call. */
+  callId: CallId;
+  /** Its run. */
+  runId?: RunId;
+  /** Its tool. */
+  tool: string;
+  /** Which way. */
+  direction: Direction;
+  /** Why it failed. It can be tried again. */
+  error?: string;
+  /** The backend never answered, so whether it did so is not known. */
+  uncertain?: boolean;
 }
 
 /** Names a conversation. The backend chooses it. */
@@ -777,6 +804,8 @@ export interface UndoResult {
   skipped: Array<Skipped>;
   /** The calls that Undo can't take back. */
   irreversible: Array<Irreversible>;
+  /** The calls that their backend was asked to undo or redo, in that order. In a preview, those that it would be. */
+  calls?: Array<UndoneCall>;
 }
 
 /** One file that Undo puts back. */
@@ -811,6 +840,22 @@ export interface Irreversible {
   /** Its place in its run. */
   step?: number;
   /** Whether it took effect is not known. */
+  uncertain?: boolean;
+}
+
+/** A backend's call that Undo takes back, or makes again. */
+export interface UndoneCall {
+  /** The call. */
+  callId: CallId;
+  /** Its tool. */
+  tool: string;
+  /** Its place in its run. */
+  step?: number;
+  /** The call in one line. */
+  summary: string;
+  /** Why it failed, or would. It can be tried again. */
+  error?: string;
+  /** The backend never answered the last attempt, so its effect is not known. */
   uncertain?: boolean;
 }
 
@@ -896,12 +941,50 @@ export interface Invoke {
   tool: string;
   /** The input that the gate judged. */
   input: unknown;
+  /** That of the run or the direct call that it belongs to. */
+  toolUseId?: string;
 }
 
 /** The params of `tool.cancel`, the host's notification to a backend. */
 export interface Cancel {
   /** The call to give up. */
   callId: CallId;
+}
+
+/** The result of `tool.inspect`, whose params are those of `tool.invoke`: a backend's word on a call that has yet to be judged. */
+export interface Inspection {
+  /** The call in one line for the person, such as "Refund $49.00 to Ada". */
+  summary?: string | null;
+  /** Where it sends data, if its input doesn't say. */
+  destinations?: Array<string>;
+  /** The sum of money that it moves, in place of the declared one. */
+  amount?: number | null;
+  /** A reason to ask the person. */
+  ask?: string | null;
+  /** A reason to refuse it, which the script and the model get. */
+  refuse?: string | null;
+}
+
+/** The params of `tool.undo`, the host's request to a backend. */
+export interface UndoCall {
+  /** Where the call was made. */
+  conversationId: ConversationId;
+  /** The call. */
+  callId: CallId;
+  /** The tool's name. */
+  tool: string;
+  /** Its whole input. */
+  input: unknown;
+  /** Its whole answer. */
+  output: unknown;
+  /** Whether to take it back or to make it again. */
+  direction: Direction;
+}
+
+/** The result of `tool.undo`. */
+export interface CallUndone {
+  /** What the next `tool.undo` of this call gets as `output`, such as the id of an event that was made again. */
+  output?: unknown;
 }
 
 /** The params of `script.repair`, the host's request to a backend that passed `repair`. */
@@ -922,6 +1005,22 @@ export interface RepairRequest {
 export interface Repaired {
   /** The new text. Without one, the failure stands. */
   script?: string;
+}
+
+/** The params of `tool.ask`, a backend's request while it runs a call. */
+export interface AskPerson {
+  /** The call. */
+  callId: CallId;
+  /** The question, which has a yes or a no for an answer. */
+  text: string;
+  /** It needn't be given, since the call says where it was made. */
+  conversationId?: ConversationId | null;
+}
+
+/** The result of `tool.ask`. */
+export interface PersonSaid {
+  /** Whether the person said yes. It is false when nobody answered. */
+  allowed: boolean;
 }
 
 /** Every method's params also hold conversationId. */

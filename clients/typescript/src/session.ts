@@ -1,18 +1,22 @@
 import { Backoff } from "./backoff.js";
+import { Callers, presentContext } from "./callers.js";
 import { ConnectionClosed, messageOf, RpcError } from "./errors.js";
 import { Feed } from "./feed.js";
 import type { Link } from "./link.js";
-import type { Methods, Open, Opened, RepairRequest, ToolDefinition, ToolSpec } from "./protocol.js";
+import type { Invoke, Methods, Open, Opened, RepairRequest, ToolDefinition, ToolSpec } from "./protocol.js";
 import type { Rpc } from "./rpc.js";
-import type { Tool } from "./tools.js";
+import { type CallContext, type Inspected, specOf, type Tool } from "./tools.js";
 
-export interface OpenOptions extends Omit<Open, "tools"> {
+export interface OpenOptions extends Omit<Open, "tools" | "inspect"> {
   /** The backend's own tools, in place of those declared before. */
   tools?: Tool[];
+  /** Sees every change before it is judged, whoever's tool makes it. `false` ends that. */
+  inspect?: Inspector | false;
   /** Asked once for a new text when a script fails before changing anything. Without one, the failure stands. */
   repair?: (failed: RepairRequest) => string | undefined | Promise<string | undefined>;
 }
 
+type Inspector = (call: Invoke, context: CallContext) => Inspected;
 type Params<M extends keyof Methods> = Methods[M]["params"];
 type Result<M extends keyof Methods> = Methods[M]["result"];
 
@@ -40,6 +44,11 @@ const EVENTS_PER_PAGE = 1_000;
 export class Session {
   readonly feed = new Feed();
   repair: OpenOptions["repair"];
+  inspect?: Inspector;
+  readonly callers = new Callers();
+  /** The names of the tools that came from a framework. */
+  readonly adopted = new Set<string>();
+  #adopting: Promise<unknown> = Promise.resolve();
   ended?: ConnectionClosed;
   #opened?: Opened;
   #declared?: { tools: Tool[]; specs?: ToolSpec[] };
@@ -66,24 +75,43 @@ export class Session {
     return this.#opened?.durable === true;
   }
 
-  async open({ tools, repair, ...options }: OpenOptions): Promise<void> {
-    const offered = [...(tools ?? [])];
+  async open({ tools, repair, inspect, ...options }: OpenOptions): Promise<void> {
+    const [offered, earlier] = [[...(tools ?? [])], this.inspect];
     this.#opening.add(offered);
     try {
-      const specs = tools?.map(({ run, ...spec }) => {
-        if (typeof run !== "function") throw new TypeError(`The tool ${spec.name} needs a "run" function.`);
-        return spec;
+      if (inspect && typeof inspect !== "function") throw new TypeError("inspect must be a function, or false.");
+      const specs = tools?.map(specOf);
+      if (tools || inspect) this.callers.opener = presentContext();
+      // Like a new tool, it may be called before the reply has been read.
+      this.inspect = inspect || earlier;
+      const params = { ...options, tools: specs, inspect: inspect && true };
+      const opened = await this.request("conversation.open", params).catch((error: unknown) => {
+        this.inspect = earlier;
+        throw error;
       });
-      const opened = await this.request("conversation.open", { ...options, tools: specs });
+      if (inspect === false) this.inspect = undefined;
       if (!this.#opened) this.feed.begin(opened);
       this.#opened = opened;
       if (opened.durable) this.link.reconnectByDefault();
       if (tools) this.#declared = { tools: offered, specs };
+      for (const name of this.adopted)
+        if (tools && !tools.some((tool) => tool.name === name)) this.adopted.delete(name);
       this.repair = repair ?? this.repair;
     } finally {
       this.#opening.delete(offered);
       if (!this.#opened && this.#opening.size === 0) this.release();
     }
+  }
+
+  /** Adds a framework's tools to those declared, in place of any with the same names. */
+  adopt(tools: Tool[]): Promise<void> {
+    const adopting = this.#adopting.then(async () => {
+      const byName = new Map([...(this.#declared?.tools ?? []), ...tools].map((tool) => [tool.name, tool]));
+      await this.open({ tools: [...byName.values()] });
+      for (const { name } of tools) this.adopted.add(name);
+    });
+    this.#adopting = adopting.catch(() => {});
+    return adopting;
   }
 
   /** Waits out a lost connection. Until the request is first sent, `signal` withdraws it. */
@@ -140,16 +168,20 @@ export class Session {
   }
 
   async #reopen(rpc: Rpc): Promise<void> {
-    for (let more = true; more; ) {
+    for (let more = true; more;) {
       // A host with another journal would run a call again instead of joining it, so it must have the last event.
       const { seq } = this.feed;
-      const page = await this.#send(rpc, "conversation.events", { after: Math.max(seq - 1, 0), limit: EVENTS_PER_PAGE });
+      const page = await this.#send(rpc, "conversation.events", {
+        after: Math.max(seq - 1, 0),
+        limit: EVENTS_PER_PAGE,
+      });
       if (seq > 0 && page.events[0]?.seq !== seq) throw new Error("The host's journal lacks its latest events.");
       this.feed.catchUp(page.events);
       more = page.more === true;
     }
     // The host has the settings, and someone may have changed them since this process gave any.
-    this.#opened = await this.#send(rpc, "conversation.open", { tools: this.#declared?.specs });
+    const declared = { tools: this.#declared?.specs, inspect: this.inspect && true };
+    this.#opened = await this.#send(rpc, "conversation.open", declared);
     this.feed.release();
   }
 

@@ -1,14 +1,28 @@
-import { messageOf } from "./errors.js";
-import type { Cancel, Invoke, ToolSpec } from "./protocol.js";
-import type { Message } from "./rpc.js";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Inspection, ToolSpec } from "./protocol.js";
+import { inputJsonSchema, outputJsonSchema } from "./schemas.js";
 
-/** A function, and what the gate should know about it. */
-export interface Tool<Input = never> extends ToolSpec {
+export type Inspected = Inspection | void | Promise<Inspection | void>;
+
+/** What the gate should know about a tool. Its functions get the input as JSON, as the gate judged it. */
+export interface Declaration<Given = never, Output = never> extends Omit<ToolSpec, "name" | "inspect" | "undo"> {
+  /** Says what a call really does, before it is judged. It must change nothing. */
+  inspect?: (input: Given, context: CallContext) => Inspected;
+  /** Takes a call back. */
+  undo?: (input: Given, output: Output, context: CallContext) => unknown;
+  /** Makes the change again after an Undo. To change the output that the next Undo gets, it returns `{output}`. */
+  redo?: (input: Given, output: Output, context: CallContext) => unknown;
+}
+
+/** A function, and what the gate should know about it. Each schema is a JSON Schema or a Standard Schema. */
+export interface Tool<Input = never, Given = Input, Output = never> extends Declaration<Given, Output> {
+  /** What scripts and the model call it. */
+  name: string;
   /** Gets an input that fits `inputSchema`. What it returns must be JSON; what it throws becomes a `ToolError`. */
   run: (input: Input, context: ToolContext) => unknown;
 }
 
-export interface ToolContext {
+export interface CallContext {
   conversationId: string;
   /** The same when a durable call is made again, so it serves as an idempotency key. */
   callId: string;
@@ -16,41 +30,38 @@ export interface ToolContext {
   signal: AbortSignal;
 }
 
-const TOOL_FAILED = -32000;
+export interface ToolContext extends CallContext {
+  /** Puts a question to the person. True if they allow it. */
+  ask: (text: string) => Promise<boolean>;
+}
 
-/** The calls that the host has asked for over one connection. */
-export class Invocations {
-  readonly #running = new Map<string, AbortController>();
+/** A value as it comes back from JSON. */
+type Json<T> = T extends { toJSON(): infer J } ? J : T extends object ? { [K in keyof T]: Json<T[K]> } : T;
 
-  async invoke(tool: Tool | undefined, call: Invoke, reply: (message: Message) => void): Promise<void> {
-    const { conversationId, callId } = call;
-    const controller = new AbortController();
-    this.#running.set(callId, controller);
-    let result: unknown;
-    try {
-      if (!tool) throw new Error(`The backend no longer has ${call.tool}.`);
-      result = await tool.run(call.input as never, { conversationId, callId, signal: controller.signal });
-    } catch (error) {
-      // An interrupted change may have happened all the same. Left unanswered, it is recorded as uncertain.
-      if (controller.signal.aborted && tool?.effect !== "read") return;
-      return reply({ error: { code: TOOL_FAILED, message: messageOf(error) } });
-    } finally {
-      this.#running.delete(callId);
-    }
-    try {
-      reply({ result: result ?? null });
-    } catch (error) {
-      reply({
-        error: { code: TOOL_FAILED, message: `${call.tool} ran, but its answer can't be sent: ${messageOf(error)}` },
-      });
+/** Types a tool's functions from its Standard Schema, such as zod's. */
+export function tool<Schema extends StandardSchemaV1, Output>(
+  declared: Declaration<StandardSchemaV1.InferInput<Schema>, Json<Awaited<NoInfer<Output>>>> & {
+    name: string;
+    inputSchema: Schema;
+    run: (input: StandardSchemaV1.InferOutput<Schema>, context: ToolContext) => Output;
+  },
+): Tool<StandardSchemaV1.InferOutput<Schema>, StandardSchemaV1.InferInput<Schema>, Json<Awaited<Output>>> {
+  return declared;
+}
+
+/** A tool as the host is told of it. */
+export function specOf({ run, inspect, undo, redo, ...spec }: Tool): ToolSpec {
+  if (typeof run !== "function") throw new TypeError(`The tool ${spec.name} needs a "run" function.`);
+  for (const [key, given] of Object.entries({ inspect, undo, redo })) {
+    if (given !== undefined && typeof given !== "function") {
+      throw new TypeError(`The ${key} of ${spec.name} must be a function.`);
     }
   }
-
-  cancel({ callId }: Cancel): void {
-    this.#running.get(callId)?.abort();
-  }
-
-  cancelAll(): void {
-    for (const controller of this.#running.values()) controller.abort();
-  }
+  return {
+    ...spec,
+    inputSchema: inputJsonSchema(spec.name, spec.inputSchema),
+    outputSchema: outputJsonSchema(spec.name, spec.outputSchema),
+    inspect: inspect && true,
+    undo: undo && true,
+  };
 }

@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import WebSocket from "ws";
+import { packagedBinary } from "./binary.js";
 import { ConnectionClosed, Refused } from "./errors.js";
 import type { ReconnectOptions } from "./link.js";
 
 export interface StartOptions extends ReconnectOptions {
-  /** The program. By default `SLUICEGATE_BIN`, or else `sluicegate` on the `PATH`. */
+  /** The program. By default `SLUICEGATE_BIN`, the one installed with this package, or else `sluicegate` on the `PATH`. */
   binary?: string;
   /** Where the journal is kept. */
   dataDir?: string;
@@ -38,7 +39,7 @@ const LAST_WORDS = 2_000;
 
 export function overStdio(options: StartOptions): Dial {
   return (receive) => {
-    const binary = options.binary ?? (process.env.SLUICEGATE_BIN || "sluicegate");
+    const binary = options.binary ?? (process.env.SLUICEGATE_BIN || packagedBinary() || "sluicegate");
     const args = ["serve", "--stdio", ...(options.args ?? [])];
     if (options.dataDir !== undefined) args.push("--data-dir", options.dataDir);
     if (options.config !== undefined) args.push("--config", options.config);

@@ -123,8 +123,10 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
       chat.onEvent((event) => heard.push(event));
       const earlier = (await chat.events()).length - heard.length;
       assert.deepEqual(chat.questions, [asked]);
-      const [{ toolUseId, title, script, waiting }] = chat.runs as [(typeof chat.runs)[0]];
-      assert.deepEqual([toolUseId, script, waiting], [CALL.id, REPLY_ALL.script, "person"]);
+      // The event that says so follows the question's.
+      await until(() => chat.runs[0]?.waiting === "person");
+      const [{ toolUseId, title, script }] = chat.runs as [(typeof chat.runs)[0]];
+      assert.deepEqual([toolUseId, script], [CALL.id, REPLY_ALL.script]);
       const joined = chat.runScript({ toolUseId, title, script: script! });
       // It never said `durable` itself, and may have heard no event.
       await host.down("SIGKILL");

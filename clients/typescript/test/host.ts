@@ -7,7 +7,7 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import type { TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import type { Conversation, Event, PermissionRequested, ReconnectOptions, Tool } from "sluicegate";
+import type { Conversation, Decision, Event, PermissionRequested, ReconnectOptions, Tool } from "sluicegate";
 import { Sluicegate } from "sluicegate";
 
 export const TOKEN = "a-token-for-these-tests-only-0123456789";
@@ -194,4 +194,11 @@ export const REMIND = {
 export function remindSlowly(seen: () => unknown) {
   const pause: Tool = { name: "pause", effect: "read", run: () => until(seen) };
   return { pause, input: { ...REMIND, script: `${REMIND.script}\nawait tools.pause({});` } };
+}
+
+/** Gives every question the same answer, and returns the list that they are added to. */
+export function answering(chat: Conversation, decision: Decision): PermissionRequested[] {
+  const asked: PermissionRequested[] = [];
+  chat.onQuestion((question) => (asked.push(question), chat.respond(question.permissionId, decision)));
+  return asked;
 }

@@ -1,7 +1,7 @@
 // Runs the tests against the package as a user gets it: packed, installed, and compiled against its own types.
 // The folder lies inside this one so that the development dependencies resolve. Arguments pick test files.
 import { spawnSync } from "node:child_process";
-import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 
 const root = resolve(import.meta.dirname, "..");
@@ -28,19 +28,26 @@ const [archive] = readdirSync(packed);
 writeFileSync(resolve(packed, "package.json"), JSON.stringify({ private: true, type: "module" }));
 run(packed, "npm", "install", "--prefix", packed, "--prefer-offline", "--no-audit", "--no-fund", `./${archive}`);
 
-for (const folder of ["test", "example"]) cpSync(resolve(root, folder), resolve(packed, folder), { recursive: true });
-const compilerOptions = { rootDir: ".", outDir: "built", declaration: false };
-const project = { extends: "../tsconfig.json", compilerOptions, include: ["test/*.ts", "example"] };
-writeFileSync(resolve(packed, "tsconfig.json"), JSON.stringify(project));
-run(packed, process.execPath, resolve(root, "node_modules/typescript/bin/tsc"));
-
 const wanted = (name) => process.argv.length === 2 || process.argv.slice(2).some((word) => name.includes(word));
-const tests = readdirSync(resolve(packed, "built/test")).filter((name) => name.endsWith(".test.js") && wanted(name));
-run(
-  resolve(packed, "built/test"),
-  process.execPath,
-  "--test",
-  "--test-reporter=spec",
-  "--test-timeout=300000",
-  ...tests,
-);
+
+/** Compiles the test files in a folder that has the package installed, and runs the wanted ones. */
+function testIn(folder, include) {
+  for (const source of ["test", "example"]) cpSync(resolve(root, source), resolve(folder, source), { recursive: true });
+  const compilerOptions = { rootDir: ".", outDir: "built", declaration: false };
+  const project = { extends: resolve(root, "tsconfig.json"), compilerOptions, include };
+  writeFileSync(resolve(folder, "tsconfig.json"), JSON.stringify(project));
+  run(folder, process.execPath, resolve(root, "node_modules/typescript/bin/tsc"));
+  const built = resolve(folder, "built/test");
+  const tests = readdirSync(built).filter((name) => name.endsWith(".test.js") && wanted(name));
+  run(built, process.execPath, "--test", "--test-reporter=spec", "--test-timeout=300000", ...tests);
+}
+
+testIn(packed, ["test/*.ts", "example"]);
+
+// Once more for the AI SDK's tests, with version 7 in the place of 6.
+if (["ai.test.js", "ai-tools.test.js"].some(wanted)) {
+  const seven = resolve(packed, "ai7");
+  cpSync(resolve(packed, "node_modules/sluicegate"), resolve(seven, "node_modules/sluicegate"), { recursive: true });
+  symlinkSync(resolve(root, "node_modules/ai7"), resolve(seven, "node_modules/ai"));
+  testIn(seven, ["test/ai*.test.ts"]);
+}

@@ -1,24 +1,38 @@
 """Run a model's scripts in Sluicegate, with your own functions as their tools."""
 
 from . import protocol
+from ._call import Call, current_call
 from ._client import Sluicegate
 from ._conversation import Conversation
 from ._errors import ConnectionClosed, RpcError
-from ._formats import anthropic_tool, openai_responses_tool, openai_tool
+from ._formats import (
+    anthropic_result,
+    anthropic_tool,
+    openai_responses_result,
+    openai_responses_tool,
+    openai_results,
+    openai_tool,
+)
+from ._images import Image
 from ._model import ModelResult
-from ._tools import Call, Tool, current_call, tool
+from ._tools import Declaration, Tool, tool
 
 __all__ = [
     "Call",
     "ConnectionClosed",
     "Conversation",
+    "Declaration",
+    "Image",
     "ModelResult",
     "RpcError",
     "Sluicegate",
     "Tool",
+    "anthropic_result",
     "anthropic_tool",
     "current_call",
+    "openai_responses_result",
     "openai_responses_tool",
+    "openai_results",
     "openai_tool",
     "protocol",
     "tool",

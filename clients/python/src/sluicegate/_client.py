@@ -3,13 +3,15 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 
+from . import _binary
 from ._conversation import Conversation
 from ._link import Link
-from ._rpc import Message, Rpc, log, on_wire, spawn
-from ._session import Repairer, Session
-from ._tools import Invocation, Tool
+from ._requests import Requests
+from ._rpc import Message, Rpc, on_wire
+from ._session import Inspector, Repairer, Session
+from ._tools import Tool
 from ._transport import Stdio, Transport, WebSocket
 from .protocol import OpenOptions
 
@@ -38,7 +40,7 @@ class Sluicegate:
         reconnect: bool | None = None,
         reconnect_seconds: float = RECONNECT_SECONDS,
     ) -> Self:
-        """Starts `binary serve --stdio args`. By default that is `SLUICEGATE_BIN`, or `sluicegate` on the `PATH`.
+        """Starts `binary serve --stdio args`. By default: `SLUICEGATE_BIN`, the wheel's own, or the `PATH`'s.
 
         With `reconnect`, a host that ends is started again. By default that is on once a conversation is durable.
         """
@@ -46,7 +48,7 @@ class Sluicegate:
         for flag, path in (("--data-dir", data_dir), ("--config", config)):
             if path is not None:
                 command += [flag, os.fspath(path)]
-        program = os.fspath(binary or os.environ.get("SLUICEGATE_BIN") or "sluicegate")
+        program = os.fspath(binary or _binary.find())
         return await cls(lambda: Stdio.start(program, command, env), reconnect, reconnect_seconds)._ready()
 
     @classmethod
@@ -78,15 +80,17 @@ class Sluicegate:
         *,
         tools: Sequence[Tool[..., Any]] | None = None,
         repair: Repairer | None = None,
+        inspect: Inspector | Literal[False] | None = None,
         **options: Unpack[OpenOptions],
     ) -> Conversation:
         """Opens a conversation. Opening it again changes what is given and keeps the rest.
 
         `repair` is asked once for a new text when a script fails before changing anything.
+        `inspect` sees every change before it is judged, whoever's tool makes it. `False` ends that.
         """
         fresh = Session(conversation_id, self._link, lambda: self._sessions.pop(conversation_id))
         session = self._sessions.setdefault(conversation_id, fresh)
-        await session.open(tools, on_wire(options))
+        await session.open(tools, on_wire(options), inspect)
         session.repair = repair or session.repair
         return Conversation(session)
 
@@ -110,43 +114,16 @@ class Sluicegate:
         return self
 
     async def _connect(self) -> Rpc:
-        invocations: dict[str, Invocation] = {}
+        requests = Requests(self._sessions)
 
-        def cancel_all(_: str) -> None:
-            for invocation in invocations.values():
-                invocation.cancel()
+        def serve(message: Message) -> None:
+            if message["method"] != "event":
+                requests.serve(message, rpc)
+            elif session := self._sessions.get(message["params"]["conversationId"]):
+                session.feed.receive(message["params"])
 
-        rpc: Rpc = Rpc(await self._dial(), lambda message: self._serve(message, rpc, invocations), cancel_all)
+        rpc: Rpc = Rpc(await self._dial(), serve, lambda _: requests.cancel_all())
         return rpc
-
-    def _serve(self, message: Message, rpc: Rpc, invocations: dict[str, Invocation]) -> None:
-        """A reply goes to the connection that asked: on a later one, its id would name another request."""
-        method, params = message["method"], message.get("params", {})
-        if method == "event":
-            if session := self._sessions.get(params["conversationId"]):
-                session.feed.receive(params)
-        elif method == "tool.invoke":
-            session = self._sessions.get(params["conversationId"])
-            invocation = Invocation(rpc, message, session.tool(params["tool"]) if session else None)
-            invocations[params["callId"]] = invocation
-            invocation.task.add_done_callback(lambda _: invocations.pop(params["callId"], None))
-        elif method == "tool.cancel":
-            if running := invocations.get(params["callId"]):
-                running.cancel()
-        elif method == "script.repair":
-            spawn(self._repair(message, rpc))
-        elif "id" in message:
-            error = {"code": -32601, "message": f"This client has no method {method}."}
-            spawn(rpc.send({"id": message["id"], "error": error}))
-
-    async def _repair(self, request: Message, rpc: Rpc) -> None:
-        session = self._sessions.get(request["params"]["conversationId"])
-        try:
-            script = await session.repair(request["params"]) if session and session.repair else None
-        except Exception:
-            log.exception("A repair function failed.")
-            script = None
-        await rpc.send({"id": request["id"], "result": {"script": script} if isinstance(script, str) else {}})
 
     def _resume(self, rpc: Rpc) -> None:
         for session in self._sessions.values():

@@ -9,7 +9,7 @@ from typing import Any, Unpack, cast
 from . import protocol as wire
 from ._errors import ConnectionClosed, RpcError
 from ._feed import Watcher
-from ._model import Mistake, ModelResult, arguments_of, result_of, script_of
+from ._model import TEXT_CHARS, Mistake, ModelResult, arguments_of, result_of_call, result_of_run, script_of
 from ._rpc import on_wire, spawn
 from ._session import Session
 
@@ -55,16 +55,18 @@ class Conversation:
         """Reports something that the model read without this host."""
         await self._request("conversation.taint", {**on_wire(options), "source": source})
 
-    async def handle(self, tool_use_id: str, name: str, arguments: object) -> ModelResult:
+    async def handle(
+        self, tool_use_id: str, name: str, arguments: object, *, max_chars: int = TEXT_CHARS
+    ) -> ModelResult:
         """Carries out a model's tool call, whose arguments are a dict or JSON text.
 
-        The model's own mistakes come back as results, for it to read.
+        The model's own mistakes come back as results, for it to read. A direct call's text is cut at `max_chars`.
         """
         try:
             if name != "run_script":
-                return result_of(await self.call_tool(name, arguments_of(name, arguments), tool_use_id=tool_use_id))
-            ran = await self._run({**script_of(arguments), "toolUseId": tool_use_id})
-            return ModelResult(ran["ok"], ran["text"], ran["run"])
+                called = await self.call_tool(name, arguments_of(name, arguments), tool_use_id=tool_use_id)
+                return result_of_call(called, max_chars)
+            return result_of_run(await self._run({**script_of(arguments), "toolUseId": tool_use_id}))
         except (Mistake, RpcError) as error:
             # A message too large or too deep is an invalid request.
             if isinstance(error, RpcError) and error.code not in (RpcError.INVALID_PARAMS, RpcError.INVALID_REQUEST):
@@ -77,11 +79,11 @@ class Conversation:
 
     async def call_tool(self, tool: str, input: object = None, *, tool_use_id: str | None = None) -> wire.CallResult:
         """Makes one direct call, through the same gate."""
-        if tool_use_id is None and self._session.durable:
-            # It needs an id to be joined by, after a lost connection.
-            tool_use_id = str(uuid.uuid4())
-        params = {"tool": tool, "input": input, "toolUseId": tool_use_id}
-        return cast(wire.CallResult, await self._request("call_tool", params))
+        # The id tells whose call a function serves, and joins the call after a lost connection.
+        use_id = str(uuid.uuid4()) if tool_use_id is None else tool_use_id
+        with self._session.callers.begin(use_id):
+            params = {"tool": tool, "input": input, "toolUseId": use_id}
+            return cast(wire.CallResult, await self._request("call_tool", params))
 
     async def respond(
         self, permission_id: str, decision: wire.Decision, **options: Unpack[wire.RespondOptions]
@@ -108,8 +110,9 @@ class Conversation:
         await self._request("run.stop", {"runId": run_id})
 
     async def undo(self, **options: Unpack[wire.UndoOptions]) -> wire.UndoResult:
-        """Undoes, redoes or previews the file changes of a run or a call."""
-        return cast(wire.UndoResult, await self._request("run.undo", on_wire(options)))
+        """Undoes, redoes or previews the changes of a run or a call: its files, and its tools' that have `undo`."""
+        with self._session.callers.undoing():
+            return cast(wire.UndoResult, await self._request("run.undo", on_wire(options)))
 
     async def grants(self) -> list[wire.LastingGrant]:
         """The grants that still stand: the person's lasting answers, and those given ahead."""
@@ -183,7 +186,9 @@ class Conversation:
         use_id = params.get("toolUseId") or str(uuid.uuid4())
         # Cancelled here, while the host is away, it is never sent.
         await self._session.ready()
+        caller = self._session.callers.begin(use_id)
         run = asyncio.create_task(self._request("run_script", {**params, "toolUseId": use_id}))
+        run.add_done_callback(lambda _: caller.close())
         try:
             return cast(wire.RunResult, await asyncio.shield(run))
         except asyncio.CancelledError:

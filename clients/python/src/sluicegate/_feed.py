@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Iterable
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -21,6 +22,8 @@ class Watcher:
     """Called once for each question that is open."""
     end: Callable[[], object] | None = None
     told: set[str] = field(default_factory=set)
+    context: Context = field(default_factory=copy_context)
+    """Of whoever began to watch."""
 
 
 class Feed:
@@ -94,14 +97,14 @@ class Feed:
                 watcher.told.discard(event["permissionId"])
         for watcher in list(self._watchers):
             if watcher.event:
-                _tell(watcher.event, event, event["type"])
+                watcher.context.copy().run(_tell, watcher.event, event, event["type"])
 
     def _ask(self) -> None:
         for permission_id, question in self.questions.items():
             for watcher in list(self._watchers):
                 if watcher.question and permission_id not in watcher.told:
                     watcher.told.add(permission_id)
-                    _tell(watcher.question, question, "permission.requested")
+                    watcher.context.copy().run(_tell, watcher.question, question, "permission.requested")
 
 
 def _body_of(event: Event) -> Any:

@@ -4,10 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from .protocol import CallResult, ScriptRun
+from ._images import Image, take_images
+from .protocol import CallResult, RunResult, ScriptRun
 
 # All that a model may say about a run. A field that the protocol gains stays closed until it is listed here.
 SCRIPT_ARGUMENTS = ("title", "script", "code", "language", "seconds", "calls", "capabilities")
+# As much as the host gives a model of a script's text, by default.
+TEXT_CHARS = 20_000
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class ModelResult:
     text: str
     run: ScriptRun | None = None
     """For a script that started: how its run ended."""
+    images: tuple[Image, ...] = ()
+    """The images in the answer, which the text mentions by number."""
 
 
 class Mistake(Exception):
@@ -45,8 +50,23 @@ def script_of(given: object) -> dict[str, Any]:
     return arguments
 
 
-def result_of(call: CallResult) -> ModelResult:
+def result_of_run(ran: RunResult) -> ModelResult:
+    _, images, notice = take_images(ran.get("value"))
+    return ModelResult(ran["ok"], ran["text"] + notice, ran["run"], images)
+
+
+def result_of_call(call: CallResult, max_chars: int) -> ModelResult:
     if error := call.get("error"):
-        return ModelResult(call["ok"], f"{error['name']}: {error['message']}")
-    value = call.get("value")
-    return ModelResult(call["ok"], value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        return ModelResult(call["ok"], _cut(f"{error['name']}: {error['message']}", max_chars))
+    value, images, notice = take_images(call.get("value"))
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return ModelResult(call["ok"], _cut(text, max_chars) + notice, images=images)
+
+
+def _cut(text: str, max_chars: int) -> str:
+    if len(text) <= max_chars:
+        return text
+    return (
+        f"{text[:max_chars]}\n[Cut at {max_chars} of {len(text)} characters. "
+        "To see the rest of a read, ask for less, or filter it in a script.]"
+    )

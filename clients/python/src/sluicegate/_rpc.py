@@ -7,6 +7,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Coroutine, Mapping
+from contextvars import Context
 from typing import Any
 
 from ._errors import ConnectionClosed, RpcError
@@ -46,8 +47,11 @@ class Rpc:
 
     async def send(self, message: Message) -> None:
         """Raises `TypeError` or `ValueError` if the message isn't JSON."""
+        await self.write(encode(message))
+
+    async def write(self, data: bytes) -> None:
         if self.ended is None:
-            await self._transport.send(encode(message))
+            await self._transport.send(data)
 
     async def close(self, why: str = "This client was closed.") -> None:
         self.ended = self.ended or why
@@ -80,9 +84,9 @@ class Rpc:
             waiting.set_result(message)
 
 
-def spawn(work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+def spawn(work: Coroutine[Any, Any, object], context: Context | None = None) -> asyncio.Task[object]:
     """Runs work that nobody awaits. The event loop alone wouldn't keep it alive, or report its failure."""
-    task = asyncio.create_task(work)
+    task = asyncio.create_task(work, context=context)
     _tasks.add(task)
     task.add_done_callback(_reap)
     return task

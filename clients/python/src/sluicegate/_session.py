@@ -3,17 +3,20 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any
+from contextvars import Context, copy_context
+from typing import Any, Literal
 
 from ._backoff import Backoff
+from ._callers import Callers
 from ._errors import ConnectionClosed, RpcError
 from ._feed import Feed
 from ._link import Link
 from ._rpc import Rpc, spawn
-from ._tools import Tool
-from .protocol import Opened, RepairRequest, ToolDefinition
+from ._tools import Inspected, Tool
+from .protocol import Invoke, Opened, RepairRequest, ToolDefinition
 
 Repairer = Callable[[RepairRequest], Awaitable[str | None]]
+Inspector = Callable[[Invoke], Inspected]
 
 # Sending one of these twice does no more than sending it once.
 REPEATABLE = (
@@ -41,6 +44,11 @@ class Session:
         self.id, self._link, self._forget = conversation_id, link, forget
         self.feed = Feed()
         self.repair: Repairer | None = None
+        self.inspect: Inspector | None = None
+        self.callers = Callers()
+        self.adopted: set[str] = set()
+        """The names of the tools that came from a framework's agent."""
+        self._adopting = asyncio.Lock()
         self.ended: str | None = None
         self.rpc = link.rpc
         """The last connection that was ready for its requests."""
@@ -58,14 +66,33 @@ class Session:
     def durable(self) -> bool:
         return self._opened is not None and self._opened.get("durable", False)
 
-    async def open(self, tools: Sequence[Tool[..., Any]] | None, params: Mapping[str, object]) -> None:
-        offered = list(tools or [])
+    async def open(
+        self,
+        tools: Sequence[Tool[..., Any]] | None,
+        params: Mapping[str, object],
+        inspect: Inspector | Literal[False] | None = None,
+    ) -> None:
+        offered, earlier = list(tools or []), self.inspect
         self._opening.append(offered)
         try:
             for each in offered:
                 if not isinstance(each, Tool):
                     raise TypeError(f"{each!r} isn't a tool. Declare it with @tool(effect=...).")
-            opened = await self.request("conversation.open", {**params, **_declaration(tools)})
+            if inspect and not callable(inspect):
+                raise TypeError("inspect must be a function, or False.")
+            if inspect is not None:
+                params = {**params, "inspect": bool(inspect)}
+            if tools is not None or inspect:
+                self.callers.opener = copy_context()
+            # Like a new tool, it may be called before the reply has been read.
+            self.inspect = inspect or earlier
+            try:
+                opened = await self.request("conversation.open", {**params, **_declaration(tools)})
+            except RpcError:
+                self.inspect = earlier
+                raise
+            if inspect is False:
+                self.inspect = None
             if self._opened is None:
                 self.feed.begin(opened)
             self._opened = opened
@@ -73,10 +100,26 @@ class Session:
                 self._link.reconnect_by_default()
             if tools is not None:
                 self._tools = offered
+                self.adopted &= {each.spec["name"] for each in offered}
         finally:
             self._opening.remove(offered)
             if self._opened is None and not self._opening:
                 self.release()
+
+    async def adopt(self, tools: Sequence[Tool[..., Any]]) -> None:
+        """Adds an agent's tools to those declared, in place of any with the same names."""
+        async with self._adopting:
+            declared = {each.spec["name"]: each for each in self._tools or []}
+            wanted = declared | {each.spec["name"]: each for each in tools}
+            if _declaration(list(wanted.values())) == _declaration(self._tools or []):
+                self._tools = list(wanted.values()) or self._tools
+            else:
+                await self.open(list(wanted.values()), {})
+            self.adopted |= {each.spec["name"] for each in tools}
+
+    def context_of_run(self, run_id: str) -> Context:
+        run = self.feed.runs.get(run_id)
+        return self.callers.of_call(run.get("toolUseId") if run else None)
 
     async def request(self, method: str, params: Mapping[str, object]) -> Any:
         """Waits out a lost connection."""
@@ -145,7 +188,8 @@ class Session:
             self.feed.catch_up(page["events"])
             more = page.get("more", False)
         # The host has the settings, and someone may have changed them since this process gave any.
-        self._opened = await self._send(rpc, "conversation.open", _declaration(self._tools))
+        inspecting = {"inspect": True} if self.inspect else {}
+        self._opened = await self._send(rpc, "conversation.open", {**_declaration(self._tools), **inspecting})
         self.feed.release()
 
     async def _send(self, rpc: Rpc, method: str, params: Mapping[str, object]) -> Any:

@@ -82,6 +82,10 @@ class ToolSpec(TypedDict):
     """With no destination in its input, a call stays in the person's own space and is judged as a reversible write."""
     label: NotRequired[Label | None]
     """What the person is told that its calls did."""
+    inspect: NotRequired[bool | None]
+    """Each call is shown to the backend with `tool.inspect` before it is judged."""
+    undo: NotRequired[bool | None]
+    """Undo takes its calls back, with `tool.undo`."""
 
 
 Builtin: TypeAlias = Literal["files", "shell", "web"]
@@ -146,6 +150,8 @@ class Open(TypedDict):
     profile: NotRequired[str | None]
     """A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
     except that capabilities can only be narrowed."""
+    inspect: NotRequired[bool | None]
+    """Whether this connection is shown every change with `tool.inspect` before it is judged; false at first."""
 
 
 class ToolDefinition(TypedDict):
@@ -280,7 +286,7 @@ class Upcoming(TypedDict):
     """How many more destinations there are, past what a question can list. No yes covers those."""
 
 
-ReasonKind: TypeAlias = Literal["catastrophe", "pattern", "hold", "taint", "mode", "uncertain", "plan", "risk"]
+ReasonKind: TypeAlias = Literal["catastrophe", "pattern", "hold", "taint", "mode", "uncertain", "plan", "risk", "tool"]
 """Why the gate asks."""
 
 
@@ -494,6 +500,10 @@ class ToolCall(TypedDict):
     unasked: NotRequired[bool]
     """It was declined without a question: nobody was there, the person had said no too often, or its row was
     unticked."""
+    summary: NotRequired[str]
+    """The call in its backend's words, from its inspection."""
+    undoable: NotRequired[bool]
+    """Its backend can take it back, with `run.undo`."""
 
 
 class ScriptCallEvent(ToolCall):
@@ -678,9 +688,38 @@ class PlanReadEvent(PlanRead):
     """When, in milliseconds since the epoch."""
 
 
+class CallRestored(TypedDict):
+    """A call that its backend undid or redid, or failed to."""
+
+    callId: CallId
+    """The call."""
+    runId: NotRequired[RunId]
+    """Its run."""
+    tool: str
+    """Its tool."""
+    direction: Direction
+    """Which way."""
+    error: NotRequired[str]
+    """Why it failed. It can be tried again."""
+    uncertain: NotRequired[bool]
+    """The backend never answered, so whether it did so is not known."""
+
+
+class CallRestoredEvent(CallRestored):
+    """A backend was asked to take a call back, or to make it again."""
+
+    type: Literal["call.restored"]
+    conversationId: ConversationId
+    """Where it happened."""
+    seq: int
+    """Its place in the conversation: from 1, with no gaps."""
+    at: int
+    """When, in milliseconds since the epoch."""
+
+
 Event: TypeAlias = (
     ScriptRunEvent | ScriptCallEvent | ToolCallEvent | PermissionRequestedEvent | PermissionResolvedEvent | TaintEvent |
-    FilesChangedEvent | FilesRestoredEvent | PlanReadEvent
+    FilesChangedEvent | FilesRestoredEvent | PlanReadEvent | CallRestoredEvent
 )
 """One committed entry of a conversation's journal."""
 
@@ -971,6 +1010,23 @@ class Irreversible(TypedDict):
     """Whether it took effect is not known."""
 
 
+class UndoneCall(TypedDict):
+    """A backend's call that Undo takes back, or makes again."""
+
+    callId: CallId
+    """The call."""
+    tool: str
+    """Its tool."""
+    step: NotRequired[int]
+    """Its place in its run."""
+    summary: str
+    """The call in one line."""
+    error: NotRequired[str]
+    """Why it failed, or would. It can be tried again."""
+    uncertain: NotRequired[bool]
+    """The backend never answered the last attempt, so its effect is not known."""
+
+
 class UndoResult(TypedDict):
     """The result of `run.undo`."""
 
@@ -980,6 +1036,8 @@ class UndoResult(TypedDict):
     """The files that were left alone."""
     irreversible: list[Irreversible]
     """The calls that Undo can't take back."""
+    calls: NotRequired[list[UndoneCall]]
+    """The calls that their backend was asked to undo or redo, in that order. In a preview, those that it would be."""
 
 
 FailureClass: TypeAlias = (
@@ -1075,6 +1133,8 @@ class Invoke(TypedDict):
     """The tool's name."""
     input: Any
     """The input that the gate judged."""
+    toolUseId: NotRequired[str]
+    """That of the run or the direct call that it belongs to."""
 
 
 class Cancel(TypedDict):
@@ -1082,6 +1142,46 @@ class Cancel(TypedDict):
 
     callId: CallId
     """The call to give up."""
+
+
+class Inspection(TypedDict):
+    """The result of `tool.inspect`, whose params are those of `tool.invoke`: a backend's word on a call that has yet to
+    be judged."""
+
+    summary: NotRequired[str | None]
+    """The call in one line for the person, such as "Refund $49.00 to Ada"."""
+    destinations: NotRequired[list[str]]
+    """Where it sends data, if its input doesn't say."""
+    amount: NotRequired[float | None]
+    """The sum of money that it moves, in place of the declared one."""
+    ask: NotRequired[str | None]
+    """A reason to ask the person."""
+    refuse: NotRequired[str | None]
+    """A reason to refuse it, which the script and the model get."""
+
+
+class UndoCall(TypedDict):
+    """The params of `tool.undo`, the host's request to a backend."""
+
+    conversationId: ConversationId
+    """Where the call was made."""
+    callId: CallId
+    """The call."""
+    tool: str
+    """The tool's name."""
+    input: Any
+    """Its whole input."""
+    output: Any
+    """Its whole answer."""
+    direction: Direction
+    """Whether to take it back or to make it again."""
+
+
+class CallUndone(TypedDict):
+    """The result of `tool.undo`."""
+
+    output: NotRequired[Any]
+    """What the next `tool.undo` of this call gets as `output`, such as the id of an event that was made again."""
 
 
 class RepairRequest(TypedDict):
@@ -1104,6 +1204,24 @@ class Repaired(TypedDict):
 
     script: NotRequired[str]
     """The new text. Without one, the failure stands."""
+
+
+class AskPerson(TypedDict):
+    """The params of `tool.ask`, a backend's request while it runs a call."""
+
+    callId: CallId
+    """The call."""
+    text: str
+    """The question, which has a yes or a no for an answer."""
+    conversationId: NotRequired[ConversationId | None]
+    """It needn't be given, since the call says where it was made."""
+
+
+class PersonSaid(TypedDict):
+    """The result of `tool.ask`."""
+
+    allowed: bool
+    """Whether the person said yes. It is false when nobody answered."""
 
 
 class OpenOptions(TypedDict):

@@ -1,0 +1,51 @@
+"""What the frameworks' adapters share."""
+
+import base64
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from ._conversation import Conversation
+from ._model import ModelResult
+from ._tools import Declaration, tool
+from .protocol import ToolDefinition
+
+Declarations = Mapping[str, Declaration]
+Runner = Callable[[str, dict[str, Any]], Awaitable[object]]
+"""Runs one of an agent's tools by name, as its framework would."""
+
+# A tool gets the context of the `handle` that caused it, so this finds the agent's run that the call belongs to.
+_caller: ContextVar[tuple[Collection[str], Runner]] = ContextVar("sluicegate.caller")
+
+
+async def adopt(chat: Conversation, tools: Mapping[str, Declaration]) -> list[ToolDefinition]:
+    """Declares an agent's tools, and gives the definitions of the conversation's others, `run_script` first."""
+    await chat._session.adopt([tool(name=name, **declared)(_forward(name)) for name, declared in tools.items()])
+    return [each for each in chat.definitions if each["name"] not in chat._session.adopted]
+
+
+async def handle(
+    chat: Conversation, tool_use_id: str, name: str, arguments: object, own: Collection[str], run: Runner
+) -> ModelResult:
+    """Carries out a model's call. It can reach the agent's `own` tools, and no other agent's."""
+    token = _caller.set((own, run))
+    try:
+        return await chat.handle(tool_use_id, name, arguments)
+    finally:
+        _caller.reset(token)
+
+
+def image_block(data: bytes | str, mime_type: str) -> dict[str, str]:
+    """An image as a tool's answer holds it. Text is taken as base64."""
+    encoded = data if isinstance(data, str) else base64.b64encode(data).decode()
+    return {"type": "image", "data": encoded, "mimeType": mime_type}
+
+
+def _forward(name: str) -> Callable[..., Awaitable[object]]:
+    async def forward(**given: Any) -> object:
+        caller = _caller.get(None)
+        if caller is None or name not in caller[0]:
+            raise LookupError(f"{name} didn't run: only the agent that has it can call it, during its own run.")
+        return await caller[1](name, given)
+
+    return forward

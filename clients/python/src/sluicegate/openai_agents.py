@@ -1,0 +1,102 @@
+"""An OpenAI Agents SDK agent's tools behind the gate: `Runner.run(await gated(agent, chat, declarations), prompt)`."""
+
+import copy
+import json
+import re
+from typing import Any, TypeVar
+
+from agents import Agent, FunctionTool, ToolOutputImage, ToolOutputText
+from agents.tool import (
+    invoke_function_tool,
+    maybe_invoke_function_tool_failure_error_function,
+    set_function_tool_failure_error_function,
+)
+from agents.tool_context import ToolContext
+
+from . import _adapter
+from ._call import current_call
+from ._conversation import Conversation
+from ._tools import Declaration
+
+__all__ = ["gated"]
+
+C = TypeVar("C")
+
+
+async def gated(agent: Agent[C], chat: Conversation, declarations: _adapter.Declarations | None = None) -> Agent[C]:
+    """A copy of the agent with its tools behind a conversation's gate, `run_script` and the conversation's other tools.
+
+    `declarations` says by name what each tool does. One that is left out is judged as strictly as any can be.
+    """
+    declarations = declarations or {}
+    own = _function_tools(agent)
+    if unknown := declarations.keys() - own.keys():
+        raise ValueError(f"{agent.name} has no tool named {', '.join(sorted(unknown))}. It has {', '.join(own)}.")
+
+    def through_gate(name: str) -> Any:
+        async def invoke(context: ToolContext[Any], arguments: str) -> object:
+            async def run(called: str, given: dict[str, Any]) -> object:
+                return _as_answer(await _run(own[called], context, given))
+
+            result = await _adapter.handle(chat, context.tool_call_id, name, arguments, own, run)
+            images = [ToolOutputImage(image_url=each.url) for each in result.images]
+            return [ToolOutputText(text=result.text), *images] if images else result.text
+
+        return invoke
+
+    declared = {name: _declaration(each) | declarations.get(name, {}) for name, each in own.items()}
+    tools = [
+        FunctionTool(each["name"], each["description"], each["inputSchema"], through_gate(each["name"]), False)
+        for each in await _adapter.adopt(chat, declared)
+    ]
+    for name, original in own.items():
+        outer = copy.copy(original)
+        # The timeout is the inner call's, so that it leaves out the wait for the person. The model gets text.
+        outer.on_invoke_tool, outer.timeout_seconds, outer.output_json_schema = through_gate(name), None, None
+        outer._output_type_adapter = None
+        tools.append(outer)
+    return agent.clone(tools=tools)
+
+
+def _function_tools(agent: Agent[Any]) -> dict[str, FunctionTool]:
+    if outside := [each.name for each in (*agent.tools, *agent.mcp_servers) if not isinstance(each, FunctionTool)]:
+        raise TypeError(
+            f"The gate can't see the calls of {', '.join(outside)}. Give MCP servers to Sluicegate's configuration. "
+            "Add a hosted tool to the gated agent afterwards, and report what it reads with chat.taint."
+        )
+    own = {each.name: each for each in agent.tools if isinstance(each, FunctionTool)}
+    if len(own) < len(agent.tools):
+        raise ValueError(f"Two tools of {agent.name} have the same name. Rename one.")
+    return own
+
+
+def _declaration(tool: FunctionTool) -> Declaration:
+    declared = Declaration(description=tool.description, input_schema=tool.params_json_schema)
+    if tool.output_json_schema:
+        declared["output_schema"] = tool.output_json_schema
+    # The SDK makes these checks only of the model's own calls, so a script would get round them.
+    if tool.needs_approval or tool.tool_input_guardrails or tool.tool_output_guardrails or tool.is_enabled is not True:
+        declared["scriptable"] = False
+    return declared
+
+
+async def _run(tool: FunctionTool, outer: ToolContext[Any], given: dict[str, Any]) -> object:
+    arguments = json.dumps(given)
+    call_id = outer.tool_call_id if outer.tool_name == tool.name else current_call().call_id
+    context = ToolContext.from_agent_context(outer, call_id, tool_name=tool.name, tool_arguments=arguments)
+    # By default the SDK turns a failure into an ordinary answer, and the gate would record a change as made.
+    raising = set_function_tool_failure_error_function(copy.copy(tool), None)
+    raising.timeout_behavior = "raise_exception"
+    try:
+        return await invoke_function_tool(function_tool=raising, context=context, arguments=arguments)
+    except Exception as error:
+        told = await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=context, error=error)
+        raise RuntimeError(told or f"{tool.name} failed.") from error
+
+
+def _as_answer(result: object) -> object:
+    if isinstance(result, ToolOutputText):
+        return result.text
+    if isinstance(result, ToolOutputImage) and (url := re.fullmatch("data:(.+?);base64,(.+)", result.image_url or "")):
+        return _adapter.image_block(url[2], url[1])
+    return [_as_answer(each) for each in result] if isinstance(result, list) else result

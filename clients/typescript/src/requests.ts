@@ -1,0 +1,135 @@
+import { messageOf } from "./errors.js";
+import type * as wire from "./protocol.js";
+import type { Message, Rpc } from "./rpc.js";
+import { parse } from "./schemas.js";
+import type { Session } from "./session.js";
+import type { CallContext, Tool } from "./tools.js";
+
+const TOOL_FAILED = -32000;
+const NO_SUCH_METHOD = -32601;
+
+/** The host's requests over one connection. A reply goes to that one: on a later one, its id would name another. */
+export class Requests {
+  readonly #running = new Map<AbortController, string>();
+
+  constructor(
+    private readonly rpc: Rpc,
+    private readonly sessions: ReadonlyMap<string, Session>,
+  ) {}
+
+  serve({ id, method, params }: Message): void {
+    const call = params as wire.Invoke;
+    const session = this.sessions.get(call?.conversationId);
+    const tool = session?.tool(call.tool);
+    const caller = session?.callers.ofCall(call.toolUseId) ?? ((work: () => unknown) => work());
+    if (method === "tool.invoke") {
+      caller(() => this.#answer(id, call, tool?.effect !== "read", (context) => this.#invoke(tool, call, context)));
+    } else if (method === "tool.inspect") {
+      caller(() => this.#answer(id, call, false, (context) => inspect(tool, session, call, context)));
+    } else if (method === "tool.undo") {
+      const undoer = session?.callers.ofUndo() ?? caller;
+      undoer(() => this.#answer(id, call, true, (context) => undo(tool, params as wire.UndoCall, context)));
+    } else if (method === "tool.cancel") {
+      for (const [controller, callId] of this.#running) if (callId === call.callId) controller.abort();
+    } else if (method === "script.repair") {
+      void repair(session, params as wire.RepairRequest).then((result) => this.rpc.send({ id, result }));
+    } else if (id !== undefined) {
+      this.rpc.send({ id, error: { code: NO_SUCH_METHOD, message: `This client has no method ${method}.` } });
+    }
+  }
+
+  cancelAll(): void {
+    for (const controller of this.#running.keys()) controller.abort();
+  }
+
+  async #answer(
+    id: Message["id"],
+    { conversationId, callId, tool }: wire.Invoke,
+    changes: boolean,
+    work: (context: CallContext) => Promise<unknown>,
+  ): Promise<void> {
+    const controller = new AbortController();
+    const fail = (message: string) => this.rpc.send({ id, error: { code: TOOL_FAILED, message } });
+    this.#running.set(controller, callId);
+    let result: unknown;
+    try {
+      result = await work({ conversationId, callId, signal: controller.signal });
+    } catch (error) {
+      // An interrupted change may have happened all the same. Left unanswered, it is recorded as uncertain.
+      return controller.signal.aborted && changes ? undefined : fail(messageOf(error));
+    } finally {
+      this.#running.delete(controller);
+    }
+    try {
+      // JSON would drop these without a word, and leave a reply with no result.
+      if (typeof result === "function" || typeof result === "symbol")
+        throw new TypeError(`a ${typeof result} isn't JSON`);
+      this.rpc.send({ id, result: result ?? null });
+    } catch (error) {
+      const lost = `${tool} ran, but its answer can't be sent: ${messageOf(error)}`;
+      // A change that is reported as failed would be made again. A read has nothing to show but its answer.
+      if (!changes) return fail(lost);
+      console.error(lost);
+      this.rpc.send({ id, result: lost });
+    }
+  }
+
+  async #invoke(tool: Tool | undefined, call: wire.Invoke, context: CallContext): Promise<unknown> {
+    if (!tool) throw new Error(`The backend no longer has ${call.tool}.`);
+    const ask = async (text: string) => {
+      return ((await this.rpc.request("tool.ask", { callId: call.callId, text })) as wire.PersonSaid).allowed;
+    };
+    const input = await parse(tool.inputSchema, call.input);
+    context.signal.throwIfAborted();
+    return tool.run(input as never, { ...context, ask });
+  }
+}
+
+async function inspect(tool: Tool | undefined, session: Session | undefined, call: wire.Invoke, context: CallContext) {
+  const general = tool?.inspect && tool.effect === "read" ? undefined : session?.inspect;
+  if (!tool?.inspect && !general) throw new Error(`The backend no longer has a function that inspects ${call.tool}.`);
+  const [own, second] = await Promise.all([tool?.inspect?.(call.input as never, context), general?.(call, context)]);
+  return combined(checked(own), checked(second));
+}
+
+function checked(inspection: wire.Inspection | void): wire.Inspection {
+  const found = inspection ?? {};
+  if (typeof found !== "object" || Array.isArray(found))
+    throw new TypeError("An inspection must be an object, or nothing.");
+  // JSON would turn it into null, which reads as no amount at all.
+  if (!Number.isFinite(found.amount ?? 0)) throw new TypeError("An inspection's amount must be a finite number.");
+  return found;
+}
+
+/** Neither of two inspections takes anything from the other. The first one's summary wins. */
+function combined(first: wire.Inspection, second: wire.Inspection): wire.Inspection {
+  const both = <T>(a: T | null | undefined, b: T | null | undefined, join: (a: T, b: T) => T) =>
+    a != null && b != null ? join(a, b) : (a ?? b ?? undefined);
+  return {
+    ...second,
+    ...first,
+    summary: first.summary ?? second.summary,
+    destinations: both(first.destinations, second.destinations, (a, b) => a.concat(b)),
+    amount: both(first.amount, second.amount, Math.max),
+    ask: both(first.ask, second.ask, (a, b) => `${a} ${b}`),
+    refuse: both(first.refuse, second.refuse, (a, b) => `${a} ${b}`),
+  };
+}
+
+async function undo(tool: Tool | undefined, call: wire.UndoCall, context: CallContext): Promise<wire.CallUndone> {
+  if (!tool) throw new Error(`The backend no longer has ${call.tool}.`);
+  if (!tool[call.direction]) throw new Error(`${call.tool} has no ${call.direction} function.`);
+  const result = await tool[call.direction]?.(call.input as never, call.output as never, context);
+  return { output: call.direction === "redo" ? (result as wire.CallUndone | undefined)?.output : undefined };
+}
+
+async function repair(session: Session | undefined, failed: wire.RepairRequest): Promise<wire.Repaired> {
+  try {
+    const caller = session?.callers.ofCall(session.feed.runs.get(failed.runId)?.toolUseId);
+    const script = await caller?.(() => session?.repair?.(failed));
+    return typeof script === "string" ? { script } : {};
+  } catch (error) {
+    console.error("A Sluicegate repair function failed:", error);
+    return {};
+  }
+}
