@@ -14,6 +14,8 @@ Usage: ./x COMMAND
   soak [PART]…   load a release build; the parts are mixed, sizes and waiting
   fuzz [TARGET]… fuzz each for FUZZ_SECONDS (180); the targets are shell, links, frames and csv
   install [ARG]… install the sluicegate binary; arguments go to `cargo install`
+  package [ARG]… write a wheel, npm packages and an archive to dist/; --binary FILE packs that instead of a new build
+  cross [TARGET]… type-check for aarch64-apple-darwin and aarch64-unknown-linux-gnu
   cargo ARG…     run cargo with V8 at hand
 END
 }
@@ -207,6 +209,26 @@ fuzz() {
   done
 }
 
+package() {
+  need_node
+  need_python
+  ensure_rust
+  if [[ " $* " != *" --binary"* && " $* " != *" --help "* ]]; then
+    cargo build --locked --release --package sluicegate
+  fi
+  npm_in clients/typescript exec -- tsc --version >/dev/null
+  python3 -m venv "$target/package"
+  "$target/package/bin/pip" install --quiet --disable-pip-version-check 'build~=1.6' 'wheel~=0.46'
+  "$target/package/bin/python" build-support/package/package.py --binary "$target/release/sluicegate" "$@"
+}
+
+cross() {
+  [[ $(uname -sm) = "Linux x86_64" ]] || fail "cross-checking needs x86-64 Linux."
+  need micromamba "It fetches the targets' libraries and Zig: https://mamba.readthedocs.io has the installer."
+  ensure_rust
+  build-support/cross "$target/cross" "$@"
+}
+
 lint() {
   need shellcheck "On Debian or Ubuntu: apt install shellcheck"
   need_node
@@ -215,15 +237,16 @@ lint() {
   cargo fmt --all --check
   rustfmt --check --edition 2024 fuzz/targets/*.rs
   cargo clippy --locked --workspace --all-targets -- --deny warnings
-  shellcheck x .ci/run build-support/offline-v8 examples/make-inbox evals/agentdojo/run
+  shellcheck x .ci/run build-support/{cross,offline-v8,try-packages} examples/make-inbox evals/agentdojo/run
   local folder
   for folder in . ui-events/web clients/typescript; do
     npm_in "$folder" run lint
     npm_in "$folder" run check
   done
   ensure_venv
-  "$venv/bin/ruff" check bench clients/python runtime/python evals
+  "$venv/bin/ruff" check bench build-support clients/python runtime/python evals
   (cd bench && "$venv/bin/mypy")
+  (cd build-support/package && "$venv/bin/mypy")
   (cd clients/python && "$venv/bin/mypy")
   (cd runtime/python && "$venv/bin/mypy")
   (cd evals/agentdojo && "$venv/bin/mypy")
@@ -238,6 +261,8 @@ case ${1:-help} in
   soak) build_for_measuring; python3 bench/soak.py "${@:2}" ;;
   fuzz) fuzz "${@:2}" ;;
   install) ensure_rust; cargo install --locked --path host "${@:2}" ;;
+  package) package "${@:2}" ;;
+  cross) cross "${@:2}" ;;
   cargo) ensure_rust; cargo "${@:2}" ;;
   help | -h | --help) usage ;;
   *) say "./x: there is no command named $1." "" && usage >&2 && exit 2 ;;
