@@ -68,6 +68,7 @@ class Backend:
         assert process.stdin and process.stdout
         self.pid, self.input, self.output = process.pid, process.stdin, process.stdout
         self.last_seq: Counter[str] = Counter()
+        self.with_gaps: set[str] = set()
         self.on_event: Callable[[Json], None] = lambda event: None
         self.on_invoke: Callable[[Json], None] = lambda call: None
         self.questions: deque[Json] = deque()
@@ -119,8 +120,10 @@ class Backend:
             else:
                 self.write({"id": message["id"], "result": answer})
         elif method == "event":
-            self.last_seq[params["conversationId"]] += 1
-            check(params["seq"] == self.last_seq[params["conversationId"]], ("an event is out of order", params))
+            conversation = params["conversationId"]
+            step = params["seq"] - self.last_seq[conversation]
+            check(step == 1 or (step > 1 and conversation in self.with_gaps), ("an event is out of order", params))
+            self.last_seq[conversation] += step
             if params["type"] == "permission.requested":
                 self.questions.append(params)
             self.on_event(params)
@@ -144,6 +147,8 @@ class Backend:
         return result
 
     def open(self, conversation: str, tools: Iterable[Json] = (ECHO, PAGE), **settings: object) -> None:
+        if settings.get("callEvents") is False:
+            self.with_gaps.add(conversation)
         self.request("conversation.open", conversation, tools=list(tools), **settings)
 
     def timed(self, conversation: str, script: str, expect: object, **params: object) -> float:

@@ -36,7 +36,8 @@ WORKLOADS: dict[str, Json] = json.loads((HERE / "workloads.json").read_text())
 PAUSE, WARM_UP = 0.05, 3
 NODE = ["node", "--no-node-snapshot", str(HERE / "peers.js")]
 OURS = str(Path(BINARY).with_name("sluicegate-bench"))
-OPEN: Json = {"tools": [ECHO, FETCH_PAGE, SAVE], "mode": "auto"}
+# No peer sends an event for each call.
+OPEN: Json = {"tools": [ECHO, FETCH_PAGE, SAVE], "mode": "auto", "callEvents": False}
 IN_HOST, PYTHON_BACKEND = "Sluicegate, Rust tool", "Sluicegate, Python backend"
 NODE_BACKEND, PYTHON_SCRIPT = "Sluicegate, Node backend", "Sluicegate, Python script"
 ISOLATED_VM, CLOUDFLARE, NODE_PROCESS, MONTY = "isolated-vm", "Cloudflare Code Mode", "A Node process a run", "Monty"

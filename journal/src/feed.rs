@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use sluicegate_protocol::{ConversationId, Event};
+use sluicegate_protocol::{ConversationId, Event, EventBody};
 use tokio::sync::watch;
 
 /// How many of a conversation's last commits a reader can be behind, and still not go to the store.
@@ -15,6 +15,7 @@ const RECENT_COMMITS: usize = 8;
 pub struct StoredEvent {
     pub seq: u64,
     pub json: String,
+    pub is_script_call: bool,
 }
 
 /// A conversation's last committed `seq`, and the events just before it.
@@ -28,7 +29,8 @@ pub struct Feed {
 
 impl StoredEvent {
     pub fn new(event: &Event) -> Self {
-        Self { seq: event.seq, json: serde_json::to_string(event).expect("events have only string keys") }
+        let json = serde_json::to_string(event).expect("events have only string keys");
+        Self { seq: event.seq, json, is_script_call: matches!(event.body, EventBody::ScriptCall(_)) }
     }
 }
 

@@ -171,9 +171,10 @@ impl Record {
         Event::new(conversation.clone(), seq, at, body)
     }
 
-    /// The id by which its job can be found: a call's, or a question's.
+    /// The id by which its job can be found: a call's, or a question's. A read has one once it is over.
     pub fn subject(&self) -> Option<&str> {
         match self {
+            Self::CallStarted(call) if call.declared.is_some_and(|it| it.effect == Effect::Read) => None,
             Self::CallStarted(call) | Self::CallSettled { call, .. } => Some(call.id.as_str()),
             Self::QuestionAsked { request, .. } => Some(request.permission_id.as_str()),
             _ => None,

@@ -65,6 +65,9 @@ pub struct Open {
     /// The backend's id for the person. It can't be changed once it is given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user_id: Option<String>,
+    /// With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_events: Option<bool>,
 }
 
 /// The result of `conversation.open`.

@@ -209,7 +209,8 @@ impl Gatekeeper {
     /// Ends a run's grants, and commits its `last` writes with that.
     pub fn end_run(&self, run: &RunId, last: Vec<Write>) -> Committed {
         let mut state = self.state.lock();
-        self.log.commit(state.learn([Fact::run_ended(run)]).into_iter().chain(last).collect(), Commit::RETRY)
+        let ended = state.history.remembers(run).then(|| Fact::run_ended(run));
+        self.log.commit(state.learn(ended).into_iter().chain(last).collect(), Commit::RETRY)
     }
 
     /// Takes a new policy and the backend's grants, and commits `setup` with them.

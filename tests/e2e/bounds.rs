@@ -122,3 +122,12 @@ fn past_its_queue_the_host_says_it_is_busy() {
     first.wait();
     assert_eq!(chat.value("return 1;"), 1);
 }
+
+#[test]
+fn the_call_limit_counts_every_call_that_was_queued() {
+    let host = Backend::start();
+    let chat = host.open("c", json!({}), [Tool::echo(json!({"name": "echo", "effect": "read"}))]);
+    let script = "await Promise.all(Array.from({length: 101}, (_, n) => tools.echo({n})))";
+    let result = chat.ok("run_script", json!({"title": "T", "script": script, "calls": 1}));
+    assert!(result["text"].as_str().unwrap().contains("Cancelled before starting: 100 queued calls."), "{result}");
+}

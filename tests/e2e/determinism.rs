@@ -39,8 +39,9 @@ async fn record(start: Start) -> Record {
                     Some(alarm) => ToWorker::Fire(alarm.key),
                     None => calls.pop().unwrap(),
                 };
-                hosted.worker.send(&frame);
-                hosted.worker.send(&ToWorker::Sync);
+                hosted.worker.queue(&frame);
+                hosted.worker.queue(&ToWorker::Sync);
+                hosted.worker.flush();
                 record.sent.push(frame);
             }
             frame => {

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
 
+use crate::backend::{Backend, Tool};
 use crate::scratch::{PATIENCE, Scratch, assert_says};
 
 struct Wire {
@@ -153,4 +154,17 @@ fn the_end_of_input_ends_the_work_and_leaves_an_unanswered_change_uncertain() {
     assert_eq!(result["result"]["run"]["state"], "stopped");
     assert!(wire.events.iter().any(|event| event["uncertain"] == true));
     assert!(wire.child.wait().unwrap().success());
+}
+
+#[test]
+fn a_backend_can_leave_out_a_scripts_calls() {
+    let host = Backend::start();
+    let chat = host.open("c", json!({"callEvents": false}), [Tool::echo(json!({"name": "echo", "effect": "read"}))]);
+    let calls = |events: Vec<Value>| events.iter().filter(|event| event["type"] == "script.call").count();
+    chat.value("await tools.echo()");
+    assert_eq!((calls(chat.events("")), calls(chat.journal())), (0, 2));
+    assert_eq!(chat.events("script.run").last().unwrap()["state"], "done");
+    chat.ok("conversation.open", json!({"callEvents": true}));
+    chat.value("await tools.echo()");
+    assert_eq!(calls(chat.events("")), 2);
 }

@@ -51,12 +51,14 @@ impl Hosted {
             Some(Language::Py) => pool.take_python(Path::new("python3"), Some(start.seed[0])).await.unwrap(),
             _ => pool.take().await.unwrap().0,
         };
-        worker.start(start);
+        worker.start(|| start);
+        worker.flush();
         Self { worker, _pool: pool }
     }
 
     pub fn send(&mut self, frames: impl IntoIterator<Item = ToWorker>) {
-        frames.into_iter().for_each(|frame| self.worker.send(&frame));
+        frames.into_iter().for_each(|frame| self.worker.queue(&frame));
+        self.worker.flush();
     }
 
     /// The next frame other than `Needs`. A script that throws fails the test.

@@ -110,6 +110,10 @@ impl Grants {
         self.given.values_mut().for_each(|given| given.retain(|it| it.listed().grant_id != id));
     }
 
+    pub fn end_with(&self, run: &RunId) -> bool {
+        self.given.values().flatten().any(|given| given.run.as_ref() == Some(run))
+    }
+
     pub fn end_run(&mut self, run: &RunId) {
         for given in self.given.values_mut() {
             given.retain(|given| given.run.as_ref() != Some(run));

@@ -105,6 +105,11 @@ impl History {
         self.grants.list()
     }
 
+    /// Whether the end of this run could change anything.
+    pub fn remembers(&self, run: &RunId) -> bool {
+        self.denials.contains_key(run) || self.grants.end_with(run) || self.has_plans()
+    }
+
     /// Whether the end of the turn would change anything.
     pub fn has_plans(&self) -> bool {
         !self.plans.is_empty()

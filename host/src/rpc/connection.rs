@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::future::ready;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
@@ -188,11 +189,14 @@ impl Connection {
         }
         let (id, method) = (request.conversation.clone(), request.method);
         let queued = self.bearer.allowance.queue(method).await;
-        let mut feed = None;
+        let (mut feed, call_events) = (None, request.call_events());
         let follow = |conversation: &_| {
             feed = self.peer.as_ref().map(|peer| self.feeds.follow(conversation, peer, &self.writers))
         };
         let outcome = Box::pin(self.service.serve(request, self.peer.as_ref(), follow)).await;
+        if let (Some(feed), Some(are_wanted), Ok(_)) = (&feed, call_events, &outcome) {
+            feed.sends_calls.store(are_wanted, Ordering::Relaxed);
+        }
         drop(place.begun);
         self.forget_if_idle(&id);
         let outcome = match outcome {

@@ -4,11 +4,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use sluicegate_protocol::ConversationId;
-use sluicegate_scripts::{Conversation, EventSource};
+use sluicegate_scripts::{Conversation, EventSource, StoredEvent};
 use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
@@ -26,6 +26,7 @@ pub struct Feed {
     /// The `seq` of the last event sent.
     sent: AtomicU64,
     advanced: Notify,
+    pub sends_calls: AtomicBool,
 }
 
 impl Feeds {
@@ -40,8 +41,13 @@ impl Feeds {
             feeds.retain(|_, feed| feed.sent() != ENDED);
         }
         let sent = conversation.last_seq().into();
-        let feed =
-            Arc::new(Feed { source: conversation.event_source(), peer: peer.clone(), sent, advanced: Notify::new() });
+        let feed = Arc::new(Feed {
+            source: conversation.event_source(),
+            peer: peer.clone(),
+            sent,
+            advanced: Notify::new(),
+            sends_calls: true.into(),
+        });
         writers.spawn(feed.clone().run());
         feeds.insert(conversation.id().clone(), feed.clone());
         feed
@@ -72,9 +78,13 @@ impl Feed {
     async fn forward(&self) -> Option<()> {
         let mut events = self.source.subscribe(self.sent());
         loop {
+            let is_wanted = |event: &StoredEvent| !event.is_script_call || self.sends_calls.load(Ordering::Relaxed);
+            let next = events.next_stored().await;
             let (seq, notification) =
-                events.next_stored().await.map(|event| (event.seq, message::notification("event", &event.json)))?;
-            Box::pin(self.peer.send(notification)).await.then_some(())?;
+                next.map(|event| (event.seq, is_wanted(&event).then(|| message::notification("event", &event.json))))?;
+            if let Some(notification) = notification {
+                Box::pin(self.peer.send(notification)).await.then_some(())?;
+            }
             self.advance(seq);
         }
     }

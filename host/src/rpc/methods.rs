@@ -47,6 +47,11 @@ pub enum Served {
 }
 
 impl Request {
+    /// For `conversation.open`: whether its connection wants `script.call` events, if it says.
+    pub fn call_events(&self) -> Option<bool> {
+        self.params["callEvents"].as_bool().filter(|_| self.method == Method::Open)
+    }
+
     pub fn new(name: &str, mut params: Value) -> Result<Self, Fault> {
         let Some(&method) = Method::ALL.iter().find(|method| method.name() == name) else {
             let guess = did_you_mean(name, Method::ALL.iter().map(|method| method.name()));

@@ -36,6 +36,8 @@ pub struct Sqlite {
     reader: Option<ConnectionThread>,
     writer: ConnectionThread,
     identity: Arc<Option<Identity>>,
+    /// What the writer is set to.
+    durability: Arc<parking_lot::Mutex<Option<Durability>>>,
     owner: Arc<Owner>,
 }
 
@@ -55,6 +57,7 @@ impl Sqlite {
             reader: reader.map(|db| start("sluicegate-reads", db)).transpose()?,
             writer: start("sluicegate-writes", writer)?,
             identity: Arc::new(identity),
+            durability: Arc::default(),
             owner: Arc::new(owner),
         })
     }
@@ -72,12 +75,15 @@ impl Sqlite {
         durability: Durability,
         change: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let identity = self.identity.clone();
+        let (identity, current) = (self.identity.clone(), self.durability.clone());
         let write = move |db: &mut Connection| {
-            db.execute_batch(match durability {
-                Durability::ProcessDeath => "PRAGMA synchronous = NORMAL",
-                Durability::PowerCut => "PRAGMA synchronous = FULL",
-            })?;
+            if *current.lock() != Some(durability) {
+                db.execute_batch(match durability {
+                    Durability::ProcessDeath => "PRAGMA synchronous = NORMAL",
+                    Durability::PowerCut => "PRAGMA synchronous = FULL",
+                })?;
+                *current.lock() = Some(durability);
+            }
             let mut transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let value = change(&mut transaction)?;
             identity.iter().try_for_each(Identity::check)?;

@@ -35,6 +35,7 @@ pub struct Worker {
     unsent: Vec<u8>,
     sent: usize,
     spin: Spin,
+    has_script: bool,
     frozen: bool,
     /// Tells the spares of a crash or, by being dropped, that the run is over.
     pub(super) crashed: Option<oneshot::Sender<()>>,
@@ -51,6 +52,7 @@ impl Worker {
             unsent: Vec::new(),
             sent: 0,
             spin: Spin::default(),
+            has_script: false,
             frozen: false,
             crashed: None,
         }
@@ -61,22 +63,29 @@ impl Worker {
         self.origin.hash_seed
     }
 
-    /// Gives it its one script.
-    pub fn start(&mut self, start: frame::Start) {
-        self.decoder = Decoder::new(start.limits.frame_bytes);
-        self.send(&ToWorker::Start(Box::new(start)));
+    /// Gives it its one script, unless it has that already.
+    pub fn start(&mut self, start: impl FnOnce() -> frame::Start) {
+        if !std::mem::replace(&mut self.has_script, true) {
+            let start = start();
+            self.decoder = Decoder::new(start.limits.frame_bytes);
+            self.queue(&ToWorker::Start(Box::new(start)));
+        }
+    }
+
+    /// It goes out with the next [`Self::flush`].
+    pub fn queue(&mut self, frame: &ToWorker) {
+        frame::encode(frame, &mut self.unsent);
     }
 
     /// Never waits: what the socket won't take now goes out during [`Self::next`].
-    pub fn send(&mut self, frame: &ToWorker) {
-        frame::encode(frame, &mut self.unsent);
+    pub fn flush(&mut self) {
         self.write();
         if std::mem::take(&mut self.frozen) {
             self.process.signal(Signal::CONT);
         }
     }
 
-    /// Stops the process until the next [`Self::send`], so that a worker that says it is idle needs no watching.
+    /// Stops the process until the next [`Self::flush`], so that a worker that says it is idle needs no watching.
     pub fn freeze(&mut self) {
         self.frozen = true;
         self.process.signal(Signal::STOP);

@@ -14,11 +14,16 @@ pub fn channel_file() -> File {
     unsafe { File::from_raw_fd(libc::STDIN_FILENO) }
 }
 
+const GATHERED_BYTES: usize = 4 << 10;
+
 pub struct Channel {
     socket: File,
     decoder: Decoder,
     chunk: Box<[u8]>,
     spin: Spin,
+    unsent: Vec<u8>,
+    /// During a replay the host acts on no frame before the last, so they go together.
+    pub is_replaying: bool,
 }
 
 impl Channel {
@@ -30,13 +35,21 @@ impl Channel {
             decoder: Decoder::new(usize::MAX),
             chunk: vec![0; 64 << 10].into(),
             spin: Spin::default(),
+            unsent: Vec::new(),
+            is_replaying: false,
+        }
+    }
+
+    pub fn send(&mut self, frame: &FromWorker) {
+        frame::encode(frame, &mut self.unsent);
+        if !self.is_replaying || self.unsent.len() >= GATHERED_BYTES {
+            self.flush();
         }
     }
 
     /// Waits while the host isn't reading. Answers are taken in meanwhile, or each end could wait for the other.
-    pub fn send(&mut self, frame: &FromWorker) {
-        let mut bytes = Vec::with_capacity(256);
-        frame::encode(frame, &mut bytes);
+    pub fn flush(&mut self) {
+        let mut bytes = std::mem::take(&mut self.unsent);
         let mut rest = &bytes[..];
         while !rest.is_empty() {
             match self.socket.write(rest) {
@@ -45,6 +58,9 @@ impl Channel {
                 Err(_) => exit(1),
             }
         }
+        bytes.clear();
+        bytes.shrink_to(2 * GATHERED_BYTES);
+        self.unsent = bytes;
     }
 
     /// Waits for the next frame.
@@ -53,7 +69,9 @@ impl Channel {
             if let Some(frame) = self.decoder.frame().unwrap_or_else(|_| exit(1)) {
                 return frame;
             }
-            if !self.spin.briefly(|| read(&mut self.socket, &mut self.chunk, &mut self.decoder)) {
+            if !self.unsent.is_empty() {
+                self.flush();
+            } else if !self.spin.briefly(|| read(&mut self.socket, &mut self.chunk, &mut self.decoder)) {
                 self.wait(libc::POLLIN);
             }
         }

@@ -130,7 +130,10 @@ impl Session {
                         return Delivery::Fire { key };
                     }
                 }
-                ToWorker::Then(then) => self.clock.set_then(then),
+                ToWorker::Then(then) => {
+                    self.channel.is_replaying = then.is_some();
+                    self.clock.set_then(then);
+                }
                 ToWorker::Lend(readings) => self.clock.lend(readings),
                 ToWorker::Sync => self.send_after_readings(&FromWorker::Idle),
                 ToWorker::Start(_) => exit(1),
@@ -141,6 +144,7 @@ impl Session {
     pub fn end(&mut self, ending: &FromWorker) {
         self.output.flush(&mut self.channel);
         self.channel.send(ending);
+        self.channel.flush();
     }
 
     /// An answer to a call that was never made means that a replay has gone astray, so the worker exits.

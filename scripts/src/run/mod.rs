@@ -22,6 +22,7 @@ mod story;
 mod workers;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -46,6 +47,9 @@ use crate::error::{Cause, Result};
 use crate::job_state::Pending;
 use crate::signals::{SETTLING, Signals};
 use crate::tasks::task;
+
+/// How long a script may run before anything keeps its bounds.
+const HEAD_START: Duration = Duration::from_millis(10);
 
 /// All that a run is given.
 pub struct Run {
@@ -77,9 +81,22 @@ impl Run {
             self.scope.write(Record::RunUpdated(Box::new(story.whole()))),
         ];
         writes.extend(durable.then(|| Write::ReplayBegan(job, self.header(None))));
-        let recorded = self.scope.context.log.commit(writes, Commit::DROP);
-        let (recorded, launched) = tokio::join!(recorded, self.launch_first(tickets));
-        recorded?;
+        let mut recorded = self.scope.context.log.commit(writes, Commit::DROP);
+        let mut launched = self.launch_first(tickets).await;
+        match &mut launched {
+            // The script begins while its start is written. Nothing that it says is heard until then.
+            Ok((Launched { script, worker, .. }, _)) => {
+                worker.start(|| script.start(Vec::new(), false));
+                worker.flush();
+                if let Ok(recorded) = tokio::time::timeout(HEAD_START, &mut recorded).await {
+                    recorded?;
+                } else {
+                    worker.freeze();
+                    recorded.await?;
+                }
+            }
+            Err(_) => recorded.await?,
+        }
         self.go_on(story, launched).await
     }
 
@@ -161,7 +178,8 @@ impl Run {
             for ticket in tickets {
                 ticket.wait_for_turn().await;
             }
-            let (tools, time_zone) = (tools.toolbox().map_err(not_started)?.names.clone(), self.time_zone.clone());
+            let (tools, time_zone) =
+                (tools.toolbox().map_err(not_started)?.names.for_script(&script), self.time_zone.clone());
             let (seed, runtime) = (seed().map_err(not_started)?, RUNTIME_VERSION.into());
             let (worker, seed) = self.workers.take_first(self.request.language, seed).await.map_err(not_started)?;
             let script = self.script(Attempt { script, tools, time_zone, seed, steps, runtime, at: now() });

@@ -62,9 +62,12 @@ pub async fn pump(
         while let Some(command) = machine.next_command() {
             match (command, &mut worker) {
                 (Command::Effect(effect), _) => carry_out(effect, &mut work),
-                (Command::Start { clock, is_replay }, Some(worker)) => worker.start(script.start(clock, is_replay)),
+                (Command::Start { clock, is_replay }, Some(worker)) => {
+                    worker.start(|| script.start(clock, is_replay));
+                    has_sent = true;
+                }
                 (Command::Send(frame), Some(worker)) => {
-                    worker.send(&frame);
+                    worker.queue(&frame);
                     has_sent = true;
                 }
                 (Command::Sample, Some(worker)) => {
@@ -75,6 +78,7 @@ pub async fn pump(
                 (_, None) => {}
             }
         }
+        worker.iter_mut().filter(|_| has_sent).for_each(|worker| worker.flush());
         if let Some(exit) = machine.take_exit() {
             return exit;
         }
@@ -126,7 +130,7 @@ async fn exchange(worker: &mut Option<Box<Worker>>, is_listening: bool) -> Resul
 }
 
 impl Script {
-    fn start(&self, clock: Vec<sluicegate_protocol::frame::Reading>, is_replay: bool) -> Start {
+    pub fn start(&self, clock: Vec<sluicegate_protocol::frame::Reading>, is_replay: bool) -> Start {
         let Attempt { script, tools, time_zone, seed, steps, at, .. } = &*self.attempt;
         Start {
             script: script.clone(),

@@ -6,6 +6,7 @@ mod api;
 mod definition;
 mod names;
 mod query_tool;
+mod roster;
 mod search;
 mod source;
 mod table;

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_json::value::{RawValue, to_raw_value};
 use sluicegate_gate::{Origin, Rules};
 use sluicegate_protocol::text;
 
 use super::names::{for_providers, script_names};
+use super::roster::Roster;
 use super::{api, query_tool, value_tools};
 use crate::error::{Error, Result};
 use crate::tool::{Catalogue, Declared, RUN_SCRIPT};
@@ -15,8 +15,7 @@ use crate::tool::{Catalogue, Declared, RUN_SCRIPT};
 pub struct Toolbox {
     /// In the order that they were declared, without those that the operator turned off.
     pub offered: Vec<Arc<Declared>>,
-    /// The script's names, in the form of `frame::Start::tools`.
-    pub names: Arc<RawValue>,
+    pub names: Roster,
     /// Knows why some tools are missing.
     catalogue: Arc<dyn Catalogue>,
     by_name: HashMap<String, Arc<Declared>>,
@@ -52,7 +51,7 @@ impl Toolbox {
             (group.as_ref().map_or_else(|| name.clone(), |group| format!("{group}.{name}")), whole.to_string())
         };
         let spellings = names.iter().map(spelling).collect();
-        let names = to_raw_value(&names).expect("a list of strings").into();
+        let names = Roster::new(&names, |(group, name, ..)| group.iter().chain([name]).cloned().collect());
         Ok(Self { offered, names, catalogue, by_name, spellings })
     }
 

@@ -28,6 +28,7 @@ use crate::clock::{Time, millis};
 
 /// How often a worker that is not frozen has its memory and processor time read.
 const SAMPLE_EVERY: Duration = Duration::from_millis(50);
+const COUNTING_PATIENCE: Duration = Duration::from_millis(250);
 /// What a worker needs beside the script's own memory: the engine, the parser, and frames on their way.
 const MEMORY_SLACK: u64 = 64 << 20;
 
@@ -173,6 +174,8 @@ struct Channel {
     /// It has done all that it can with what it was given.
     is_idle: bool,
     is_backlogged: bool,
+    /// Past the call limit: until when the calls that it is still queueing are counted.
+    counts_until: Option<Time>,
     /// Absent while it is frozen.
     sample_at: Option<Time>,
     cpu: Option<Duration>,
@@ -271,6 +274,7 @@ impl<C: Clone> Machine<C> {
             self.story_due(),
             self.line.deadline(),
             self.channel.sample_at,
+            self.channel.counts_until.filter(|until| *until > self.now),
             self.alarm_due(),
             if let Some(BeforeAsking::Syncing { until, .. }) = self.before_asking { Some(until) } else { None },
             if let WorkerState::Replaying { until } = self.worker { Some(until) } else { None },
@@ -311,7 +315,11 @@ impl<C: Clone> Machine<C> {
             self.go_on_asking();
             // The calls within the limit are seen through first, so that the model knows where to take up.
             if self.channel.heard > self.bounds.calls && self.owes_nothing() {
-                self.end(Ending::Calls(self.bounds.calls));
+                let until = *self.channel.counts_until.get_or_insert(self.now + COUNTING_PATIENCE);
+                self.sync();
+                if self.channel.is_idle || until <= self.now {
+                    self.end(Ending::Calls(self.bounds.calls));
+                }
             }
             let Some(output) = self.line.next_output() else { break };
             self.take_line_output(output);
