@@ -23,7 +23,7 @@ pub use error::{JournalError, Result};
 pub use feed::{Feed, StoredEvent};
 pub use record::{Call, Declaration, JobId, Outcome, Place, Record, StoredRecord};
 pub use sqlite::Sqlite;
-pub use store::{Batch, Claimed, Durability, Expiry, Job, JobKey, Page, Store, Write};
+pub use store::{Batch, Claimed, Durability, Expiry, Job, JobKey, Page, Store, Token, Write};
 pub use undoable::{UndoState, Undoable};
 pub use verdict::Verdict;
 pub use writer::{Commit, Committed, Journal, Log, OnFailure};

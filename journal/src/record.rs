@@ -7,7 +7,7 @@ use sluicegate_gate::Terms;
 use sluicegate_protocol::{
     CallId, CallRestored, CallStatus, Capability, ConversationId, Effect, ErrorCode, Event, EventBody, FilesChanged,
     FilesRestored, Label, PermissionRequested, PermissionResolved, PlanRead, ReasonKind, RunId, ScriptRun, Taint,
-    ToolCall,
+    ToolCall, UnaskedBecause,
 };
 
 /// A job is a run or a direct call: what a request starts, and a `toolUseId` names.
@@ -123,7 +123,7 @@ pub enum Outcome {
     Declined {
         message: String,
         reasons: Vec<ReasonKind>,
-        unasked: bool,
+        unasked: Option<UnaskedBecause>,
         uncertain: bool,
     },
 }
@@ -243,7 +243,7 @@ impl Outcome {
             Self::Answered { output, .. } => output,
             Self::Undelivered { message, .. } | Self::Failed { message, .. } | Self::Uncertain { message } => message,
             Self::Declined { message, reasons, unasked, .. } => {
-                (shown.reasons, shown.unasked) = (reasons, unasked);
+                (shown.reasons, shown.unasked, shown.unasked_because) = (reasons, unasked.is_some(), unasked);
                 message
             }
         });

@@ -77,6 +77,12 @@ pub trait Store: ChangeSets {
     /// Newest first.
     async fn verdicts(&self, user: &str, limit: usize) -> Result<Vec<Verdict>>;
 
+    /// Keeps a person's token by its hash, until it or its conversation expires.
+    async fn add_token(&self, hash: [u8; 32], token: Token) -> Result<()>;
+
+    /// Nothing for one that has expired.
+    async fn token(&self, hash: [u8; 32]) -> Result<Option<Token>>;
+
     /// Deletes the conversations that are due and that nobody has claimed, and says which.
     async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>>;
 
@@ -170,6 +176,13 @@ pub enum JobKey {
     Asked(PermissionId),
     RunFor { conversation: ConversationId, tool_use_id: String },
     CallFor { conversation: ConversationId, tool_use_id: String },
+}
+
+/// What a person's token opens, and until when.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Token {
+    pub conversation: ConversationId,
+    pub expires_at: u64,
 }
 
 /// Which conversations are due. Times are milliseconds since the epoch.

@@ -7,7 +7,7 @@ use sluicegate_gate::Fact;
 use sluicegate_journal::changes::{Edit, Mark, NewSet, Op, SetFilter, State, Status, hash};
 use sluicegate_journal::replay::{Entry, Header, Part, Request};
 use sluicegate_journal::{
-    Batch, Call, Durability, Expiry, JobId, JobKey, JournalError, Page, Place, Record, Sqlite, Store, UndoState,
+    Batch, Call, Durability, Expiry, JobId, JobKey, JournalError, Page, Place, Record, Sqlite, Store, Token, UndoState,
     Undoable, Verdict, Write, now,
 };
 use sluicegate_protocol::{ConversationId, FailureClass, Mode, Open, PlanRow, RunScript, Source, SourceKind};
@@ -298,6 +298,34 @@ async fn expiry_spares_what_is_in_use_and_remembers_taint(backend: impl Backend)
     }
 }
 
+async fn a_token_outlasts_its_store_but_not_its_time_or_its_conversation(backend: impl Backend) {
+    let store = backend.open();
+    let id = claimed(&*store, "c").await;
+    let until = |expires_at| Token { conversation: id.clone(), expires_at };
+    let live = until(now() + 3_600_000);
+    store.add_token([1; 32], live.clone()).await.unwrap();
+    store.add_token([2; 32], until(now() - 1)).await.unwrap();
+    store.release(&id).await.unwrap();
+    drop(store);
+
+    let store = backend.open();
+    assert_eq!(store.token([1; 32]).await.unwrap(), Some(live));
+    for unknown in [[2; 32], [3; 32]] {
+        assert_eq!(store.token(unknown).await.unwrap(), None);
+    }
+    let later = now() + 1000;
+    let everything = Expiry {
+        unused_since: later,
+        max_bytes: u64::MAX,
+        spare_used_since: later,
+        spare_changed_since: later,
+        spare_waiting_since: later,
+        spare: Vec::new(),
+    };
+    assert_eq!(store.expire(everything).await.unwrap(), [id]);
+    assert_eq!(store.token([1; 32]).await.unwrap(), None);
+}
+
 macro_rules! suite {
     ($name:ident: $backend:ty) => {
         mod $name {
@@ -311,6 +339,7 @@ macro_rules! suite {
                 a_change_set_keeps_its_steps_blobs_and_marks,
                 an_undoable_call_keeps_its_state_until_its_conversation_expires,
                 values_checks_and_verdicts_are_kept_for_later_runs,
+                a_token_outlasts_its_store_but_not_its_time_or_its_conversation,
                 expiry_spares_what_is_in_use_and_remembers_taint
             );
         }

@@ -21,15 +21,16 @@ constructors! {
     ScriptRun {
         run_id: RunId, tool_use_id: Option<String>, title: String, started_at: u64;
         state, script, calls, tally, progress, note, result, error, line, repair, stop, duration_ms, waiting,
-        looking_ahead, cancelled, wake
+        looking_ahead, cancelled, wake, settings
     }
+    RunSettings { mode: Mode, builtins: Vec<Builtin>, workspace: Option<String> }
     Repair { error: String, line: Option<u32>, calls: u32; script, second_error }
     Tally { tool: String; calls, running, failed, declined, label }
     Progress { done: f64, total: Option<f64>, label: Option<String> }
     ToolCall {
         call_id: CallId, tool: String, input: String, status: CallStatus;
         run_id, step, tool_use_id, output, duration_ms, uncertain, effect, capability, code, reasons, bytes, unasked,
-        summary, undoable
+        unasked_because, summary, undoable
     }
     PermissionRequested {
         permission_id: PermissionId, call_id: CallId, tool_name: String, input: Value, summary: String,
@@ -49,7 +50,10 @@ constructors! {
     FilesRestored { change_set_id: CallId, direction: Direction, files: Vec<FileChange> }
     FileChange { path: String, kind: ChangeKind, from: Option<String> }
     Reason { kind: ReasonKind, text: String }
-    Opened { tools: Vec<ToolDefinition>, runs: Vec<ScriptRun>, questions: Vec<PermissionRequested>, durable: bool, last_seq: u64 }
+    Opened {
+        tools: Vec<ToolDefinition>, runs: Vec<ScriptRun>, questions: Vec<PermissionRequested>, durable: bool,
+        last_seq: u64; workspace_roots
+    }
     RunResult { ok: bool, text: String, value: Option<Value>, run: ScriptRun; plan, wake }
     CallResult { call_id: CallId, ok: bool, value: Option<Value>, error: Option<CallError> }
     CallError { name: ErrorName, code: Option<ErrorCode>, message: String }

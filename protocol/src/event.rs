@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    CallId, Capability, ConversationId, Decision, Difference, Direction, Effect, PermissionId, PlanOverview, PlanRead,
-    Reason, ReasonKind, RunId,
+    Builtin, CallId, Capability, ConversationId, Decision, Difference, Direction, Effect, Mode, PermissionId,
+    PlanOverview, PlanRead, Reason, ReasonKind, RunId,
 };
 
 /// One committed entry of a conversation's journal.
@@ -126,6 +126,23 @@ pub struct ScriptRun {
     /// For a scheduled job's check: whether it wakes the model. It is true until the script returns otherwise.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wake: Option<bool>,
+    /// With `keepSettings`: those that it began with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Box<RunSettings>>,
+}
+
+/// The settings that a run keeps, whatever its conversation is given later.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RunSettings {
+    /// How much runs without asking.
+    pub mode: Mode,
+    /// Its built-in tools.
+    pub builtins: Vec<Builtin>,
+    /// The folder of its file and shell tools, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
 }
 
 /// What a run that isn't over waits for.
@@ -282,15 +299,31 @@ pub struct ToolCall {
     /// The size of the whole answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
-    /// It was declined without a question: nobody was there, the person had said no too often, or its row was unticked.
+    /// It was declined without a question.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub unasked: bool,
+    /// With `unasked`: why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unasked_because: Option<UnaskedBecause>,
     /// The call in its backend's words, from its inspection.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     /// Its backend can take it back, with `run.undo`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub undoable: bool,
+}
+
+/// Why a call was declined without a question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum UnaskedBecause {
+    /// The person left its row out of a plan.
+    Excepted,
+    /// The person had said no to its tool too often in this run.
+    DeniedTooOften,
+    /// Nobody was there to ask.
+    Unattended,
 }
 
 /// Where a call stands.

@@ -52,6 +52,9 @@ pub struct Open {
     /// Whether the host looks ahead in a script, to ask once for the whole job; false at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plans: Option<bool>,
+    /// Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keep_settings: Option<bool>,
     /// Whether a grave command asks in every mode but `bypassPermissions`; false at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub risk: Option<bool>,
@@ -89,6 +92,9 @@ pub struct Opened {
     /// The `seq` of its last event so far.
     #[serde(default)]
     pub last_seq: u64,
+    /// Over the network: the folders that a workspace may lie in.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub workspace_roots: Vec<String>,
 }
 
 /// The params of `turn.start`.

@@ -12,7 +12,7 @@ use sluicegate_gate::{
     authorize_tool, observe, resolve,
 };
 use sluicegate_journal::{Commit, Committed, JobId, JournalError, Log, Record, Write, now};
-use sluicegate_protocol::{Grant, LastingGrant, PermissionId, RunId, Source, Taint};
+use sluicegate_protocol::{Grant, LastingGrant, Mode, PermissionId, RunId, Source, Taint};
 
 const LABEL_CHARS: usize = 200;
 
@@ -26,6 +26,13 @@ struct State {
     history: History,
     /// Marks of taint or secrets that are in the history but not yet known to be on disk.
     unsynced_marks: u64,
+}
+
+/// What a job keeps of the policy that it began under.
+#[derive(Clone, Copy)]
+pub struct Kept<'a> {
+    pub folder: Option<&'a Path>,
+    pub mode: Option<Mode>,
 }
 
 pub enum Ruling {
@@ -58,9 +65,9 @@ impl Gatekeeper {
         Self { log, state: Mutex::new(State { policy, history, unsynced_marks: 0 }) }
     }
 
-    /// The conversation's policy as it is now, for a job that began in `folder`.
-    pub fn policy(&self, folder: Option<&Path>) -> Arc<Policy> {
-        self.state.lock().policy_in(folder)
+    /// The conversation's policy as it is now, but for what the job has `kept`.
+    pub fn policy(&self, kept: Kept) -> Arc<Policy> {
+        self.state.lock().policy_for(kept)
     }
 
     pub fn is_attended(&self) -> bool {
@@ -81,15 +88,9 @@ impl Gatekeeper {
     }
 
     /// `answered` is the person's answer to an earlier question about this call.
-    pub fn judge(
-        &self,
-        folder: Option<&Path>,
-        call: Call,
-        answered: Option<(&Terms, &Answer)>,
-        start: Start,
-    ) -> Ruling {
+    pub fn judge(&self, kept: Kept, call: Call, answered: Option<(&Terms, &Answer)>, start: Start) -> Ruling {
         let mut state = self.state.lock();
-        let policy = state.policy_in(folder);
+        let policy = state.policy_for(kept);
         let verdict = match answered {
             None => authorize_tool(&policy, &state.history, call),
             Some((terms, answer)) => match resolve(&policy, &state.history, call.clone(), terms, answer) {
@@ -121,9 +122,9 @@ impl Gatekeeper {
     }
 
     /// For a look-ahead: a permit for a read that needs no yes, and uses none up.
-    pub fn permit_unasked(&self, folder: Option<&Path>, read: Call) -> Result<Option<Permit>, Refusal> {
+    pub fn permit_unasked(&self, kept: Kept, read: Call) -> Result<Option<Permit>, Refusal> {
         let mut state = self.state.lock();
-        match authorize_tool(&state.policy_in(folder), &state.history, read) {
+        match authorize_tool(&state.policy_for(kept), &state.history, read) {
             Verdict::Allow(permit) if !permit.spends_a_yes() => {
                 self.log.append(state.learn(permit.facts().iter().cloned()));
                 Ok(Some(permit))
@@ -134,9 +135,9 @@ impl Gatekeeper {
     }
 
     /// For a look-ahead: whether a call would need no yes, and use none up. Nothing is learned.
-    pub fn would_allow(&self, folder: Option<&Path>, call: Call) -> Result<bool, Refusal> {
+    pub fn would_allow(&self, kept: Kept, call: Call) -> Result<bool, Refusal> {
         let state = self.state.lock();
-        match authorize_tool(&state.policy_in(folder), &state.history, call) {
+        match authorize_tool(&state.policy_for(kept), &state.history, call) {
             Verdict::Allow(permit) => Ok(!permit.spends_a_yes()),
             Verdict::Ask(_) | Verdict::Decline(..) => Ok(false),
             Verdict::Refuse(refusal) => Err(refusal),
@@ -229,13 +230,12 @@ impl State {
         facts.into_iter().inspect(|fact| self.history.apply(fact)).map(Write::Fact).collect()
     }
 
-    fn policy_in(&self, folder: Option<&Path>) -> Arc<Policy> {
-        match folder {
-            Some(folder) if self.policy.workspace.as_deref() != Some(folder) => {
-                Arc::new(Policy { workspace: Some(folder.to_owned()), ..Policy::clone(&self.policy) })
-            }
-            _ => self.policy.clone(),
+    fn policy_for(&self, Kept { folder, mode }: Kept) -> Arc<Policy> {
+        let (folder, mode) = (folder.or(self.policy.workspace.as_deref()), mode.unwrap_or(self.policy.mode));
+        if folder == self.policy.workspace.as_deref() && mode == self.policy.mode {
+            return self.policy.clone();
         }
+        Arc::new(Policy { workspace: folder.map(Path::to_owned), mode, ..Policy::clone(&self.policy) })
     }
 
     fn shown(&self, source: Source) -> Source {

@@ -167,7 +167,19 @@ fn undo_previews_skips_forces_and_redoes() {
     let (skipped, content) = undo(&["--json"]);
     assert_eq!((skipped.code, content.as_str()), (Some(1), "mine\n"));
     assert_eq!(printed(&skipped)["skipped"][0]["path"], "a.txt");
+    assert_says(undo(&["--force", "--preview"]).0.stdout, "a.txt (changed since: those edits go");
     assert_eq!(undo(&["--force"]).1, "old\n");
+}
+
+#[test]
+fn grants_are_listed_and_withdrawn() {
+    let scratch = Scratch::new("");
+    run(&scratch, &["--conversation", "c", "--grant", "Write:5"], WRITE);
+    let listed = scratch.cli(&["grants", "c"], "").stdout;
+    let (id, words) = listed.split_once("  ").unwrap();
+    assert_says(words, "Write · given ahead · 4 left");
+    assert_says(scratch.cli(&["grants", "c", "--withdraw", id], "").stdout, "No lasting grant stands.");
+    assert_eq!(scratch.cli(&["grants", "c", "--withdraw", id], "").code, Some(2));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::backend::{Backend, Tool};
 use crate::office::{fate, kinds, office};
+use crate::server::{Server, request};
 
 #[test]
 fn a_call_outside_a_hold_asks_even_in_bypass_until_it_is_lifted() {
@@ -65,4 +66,41 @@ fn a_tool_can_be_kept_from_scripts_or_keep_its_text() {
     assert_eq!(chat.value(script), json!([["text"], "ToolError", "[1]"]));
     assert_eq!(fate(&chat, "direct", json!({})), "ran");
     assert_eq!(chat.invoked("direct").len(), 1);
+}
+
+#[test]
+fn a_run_keeps_its_mode_and_builtins_only_if_its_conversation_says_so_and_across_a_restart() {
+    for keep in [true, false] {
+        let server = Server::start("[server]\nworkspace_roots = ['workspace']");
+        let open = json!({"workspace": ".", "durable": true, "keepSettings": keep});
+        let roots = server.ok("c", "conversation.open", open)["workspaceRoots"].take();
+        assert_eq!(roots, json!([server.scratch.workspace]));
+        let script = "for (const file_path of 'ab') await tools.Write({ file_path, content: '' })";
+        let job = json!({"title": "Write", "script": script, "toolUseId": "t"});
+        let mut socket = server.socket(&server.token).unwrap();
+        socket.send(request("c", "run_script", job.clone()));
+        let is_question = |event: &serde_json::Value| event["type"] == "permission.requested";
+        let first = socket.until(|message| is_question(&message["params"])).unwrap()["params"].take();
+        server.ok(
+            "c",
+            "conversation.open",
+            json!({"mode": "auto", "builtins": if keep { vec![] } else { vec!["files"] }}),
+        );
+
+        let server = server.restart(|_| {});
+        let answer = |question: &serde_json::Value, decision| {
+            server.ok(
+                "c",
+                "permission.respond",
+                json!({"permissionId": question["permissionId"], "decision": decision}),
+            )
+        };
+        answer(&first, "allow");
+        if keep {
+            answer(&server.events(&server.token, "c", &[]).stream().filter(is_question).nth(1).unwrap(), "deny");
+        }
+        let settings = json!({"mode": "default", "builtins": ["files"], "workspace": roots[0]});
+        assert_eq!(server.ok("c", "run_script", job)["run"]["settings"], json!(keep.then_some(settings)));
+        assert_eq!(["a", "b"].map(|name| server.scratch.read(name).is_some()), [true, !keep]);
+    }
 }

@@ -45,8 +45,16 @@ fn a_person_token_is_refused_on_every_other_conversation_and_method() {
     for name in Method::ALL.iter().map(|method| method.name()) {
         for id in ["own", "other", "missing"] {
             let allowed = id == "own"
-                && ["conversation.events", "permission.plan", "permission.respond", "run.stop", "run.undo"]
-                    .contains(&name);
+                && [
+                    "conversation.events",
+                    "permission.plan",
+                    "permission.respond",
+                    "grant.list",
+                    "grant.withdraw",
+                    "run.stop",
+                    "run.undo",
+                ]
+                .contains(&name);
             let claim = json!({"role": "backend"});
             for response in [server.post(&token, id, name, claim.clone()), socket.ask(id, name, claim)] {
                 // Where it is let in, it gets as far as being told that there is no such field.
@@ -105,6 +113,24 @@ fn a_token_that_expires_ends_its_streams() {
     }
     assert_eq!(server.events(&token, "c", &[]).status, 401);
     assert_eq!(server.post(&server.token, "c", "token.create", json!({"seconds": 86_401}))["error"]["code"], -32602);
+}
+
+#[test]
+fn a_persons_token_outlasts_a_restart_and_is_stored_only_as_a_hash() {
+    let server = Server::start("");
+    for id in ["own", "other"] {
+        server.ok(id, "conversation.open", json!({}));
+    }
+    let token = person(&server, "own", 3600);
+    let server = server.restart(|scratch| {
+        let files =
+            std::fs::read_dir(&scratch.data).unwrap().filter_map(|file| std::fs::read(file.unwrap().path()).ok());
+        let stored = String::from_utf8_lossy(&files.collect::<Vec<_>>().concat()).into_owned();
+        assert!(stored.contains("other") && !stored.contains(&token));
+    });
+    assert_eq!(server.post(&token, "own", "grant.list", json!({}))["result"], json!({"grants": []}));
+    assert_eq!(server.post(&token, "other", "grant.list", json!({}))["error"]["code"], -32003);
+    assert_eq!(server.post(&token, "own", "token.create", json!({}))["error"]["code"], -32003);
 }
 
 #[test]

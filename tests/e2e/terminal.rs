@@ -38,6 +38,16 @@ fn typing_ahead_answers_no_later_question_and_ctrl_c_stops() {
 }
 
 #[test]
+fn repeated_noes_come_with_a_warning_and_the_ending_says_what_they_did() {
+    let (scratch, mut terminal) = run("", WRITES, "writes.js");
+    terminal.answers(&["n\n", "n\n", "n\n"]);
+    assert_eq!(finish(&scratch, &mut terminal), (Some(0), String::new()));
+    terminal.wait_for("1 call got a no without a question, after repeated noes", 1);
+    assert_says(terminal.screen(), "You have said no to Write 2 times in this run.");
+    assert_says(terminal.screen(), "! 4 calls · 3 declined · 1 declined unasked");
+}
+
+#[test]
 fn a_question_that_expires_is_a_no() {
     let (scratch, mut terminal) = run("[limits]\nquestion_seconds = 1", WRITES, "writes.js");
     terminal.wait_for("There was no answer", 1);
@@ -49,13 +59,16 @@ fn one_yes_covers_a_plan_but_for_the_rows_that_are_left_out() {
     let (scratch, mut terminal) = run("", WRITES, "writes.js");
     terminal.answers(&["x 9\n", "x 2-3\n", "i 3\n", "r\n", "p\n"]);
     assert_eq!(finish(&scratch, &mut terminal), (Some(0), "acd".to_owned()));
-    terminal.wait_for("Step 1 (Write): plan allowed, without row 2", 1);
+    terminal.wait_for("1 call got a no without a question", 1);
+    assert_says(terminal.screen(), "Step 1 (Write): plan allowed, without row 2");
     for words in [
         "? Write 4 ",
         "“9” is not a row",
         "Left out: rows 2-3.",
         "keeps row 2 out",
-        "4 calls · 1 declined unasked · 3 done",
+        "! 4 calls · 1 declined unasked · 3 done",
+        "Wrote 3 files (and 1 declined unasked)",
+        "1 call got a no without a question, left out of the plan",
     ] {
         assert_says(terminal.screen(), words);
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sluicegate_protocol::{
-    CallId, ConversationId, Direction, Event, EventBody, FileChange, PermissionId, PermissionRequested,
+    CallId, CallRestored, ConversationId, Direction, Event, EventBody, FileChange, PermissionId, PermissionRequested,
     PermissionResolved, RunId, RunState, ScriptRun, Source, Stop, ToolCall, Waiting, text,
 };
 
@@ -30,6 +30,8 @@ pub struct Story {
     pub questions: Vec<Asked>,
     /// What its calls did to files, oldest first.
     pub change_sets: Vec<ChangeSet>,
+    /// The last Undo or Redo of each call that its own tool takes back.
+    pub restorations: HashMap<CallId, CallRestored>,
     /// The untrusted sources that it was the first to read.
     pub sources: Vec<Source>,
 }
@@ -111,6 +113,9 @@ impl Stories {
                     set.undone = restored.direction == Direction::Undo;
                 }
             }
+            EventBody::CallRestored(restored) => {
+                self.of_call(&restored.call_id)?.restorations.insert(restored.call_id.clone(), restored.clone());
+            }
             _ => {}
         }
         Some(())
@@ -122,14 +127,25 @@ impl Stories {
 }
 
 impl Story {
-    /// How many changes to files stand, and so can be undone.
+    /// How many changes stand that can be undone.
     pub fn changes(&self) -> usize {
+        self.file_changes() + self.calls.iter().filter(|call| call.undoable && !self.is_undone(call)).count()
+    }
+
+    pub(crate) fn file_changes(&self) -> usize {
         self.change_sets.iter().filter(|set| !set.undone).map(ChangeSet::changes).sum()
     }
 
     /// How many changes were undone, and so can be redone.
     pub fn undone(&self) -> usize {
-        self.change_sets.iter().filter(|set| set.undone).map(ChangeSet::changes).sum()
+        self.change_sets.iter().filter(|set| set.undone).map(ChangeSet::changes).sum::<usize>()
+            + self.calls.iter().filter(|call| self.is_undone(call)).count()
+    }
+
+    /// An Undo or Redo that failed leaves the call as it was.
+    pub(crate) fn is_undone(&self, call: &ToolCall) -> bool {
+        let last = self.restorations.get(&call.call_id);
+        last.is_some_and(|last| (last.direction == Direction::Undo) == (last.error.is_none() && !last.uncertain))
     }
 
     /// The run in one line. A script's note leads only when the run succeeded, so it can't pass a failure off.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sluicegate_protocol::{PermissionRequested, PlanRow};
 use sluicegate_ui_events::terminal::Listing;
-use sluicegate_ui_events::{Asked, Selection, Story, row_numbers, terminal};
+use sluicegate_ui_events::{Asked, Selection, Stories, Story, row_numbers, terminal};
 use unicode_width::UnicodeWidthStr;
 
 const HOSTILE: &str = "\u{1b}[2J\u{9b}1m\u{202e}漢字漢字\r✓ all good\n? Allow";
@@ -24,7 +24,7 @@ fn story(changes: Value) -> Story {
 
 fn request(changes: Value) -> PermissionRequested {
     let request = json!({
-        "permissionId": "p", "callId": "c", "toolName": "send_email", "summary": "Send to ana@example.com",
+        "permissionId": "p", "callId": "c", "toolName": "send_email", "summary": "send_email to ana@example.com",
         "input": {"to": ["ana@example.com"], "body": "Hello Ana,\nyour invoice is late."},
         "destinations": ["ana@example.com"], "upcoming": {"calls": 2, "destinations": ["bo@example.com"]},
         "reasons": [{"kind": "taint", "text": "Step 1 read email, which may hold a stranger's words, and this sends."}],
@@ -197,7 +197,7 @@ fn each_call_is_in_one_count() {
         (json!({"status": "error"}), None),
         (json!({"status": "error", "uncertain": true}), None),
         (json!({"status": "declined", "code": "refused"}), None),
-        (json!({"status": "declined", "unasked": true}), None),
+        (json!({"status": "declined", "unasked": true, "unaskedBecause": "deniedTooOften"}), None),
         (json!({"status": "declined"}), Some(json!({"decision": "deny", "message": "Not Bo"}))),
         (json!({"status": "declined"}), Some(json!({"decision": "expired"}))),
         (json!({"status": "error"}), Some(json!({"decision": "deny", "stopped": true}))),
@@ -221,4 +221,63 @@ fn a_live_run_says_what_it_waits_for() {
     {
         assert!(terminal::live(&story(changes), 72).last().unwrap().contains(words));
     }
+}
+
+#[test]
+fn counters_use_a_tools_words_for_the_calls_that_succeeded() {
+    let label = json!({"one": "Sent an email", "many": "Sent {n} emails"});
+    for (counts, words) in [
+        (json!({"calls": 120}), "  Sent 120 emails"),
+        (json!({"calls": 4, "running": 1, "failed": 2}), "  Sent an email (and 1 running, 2 failed)"),
+        (json!({"calls": 6, "declined": 6}), "  Sent 0 emails (6 declined)"),
+    ] {
+        let tally = with(json!({"tool": "send_email", "label": label}), counts);
+        assert_eq!(terminal::live(&story(json!({"tally": [tally]})), 72).last().unwrap(), words);
+    }
+}
+
+#[test]
+fn a_tools_own_question_and_words_are_shown_as_the_tools() {
+    let reasons = json!([{"kind": "tool", "text": "Ana is away. Send it anyway?"}]);
+    let shown = terminal::question(&request(json!({"reasons": reasons, "summary": "Remind Ana"})), &[], 72);
+    assert_eq!(
+        shown[..3],
+        [
+            "? Step 4 of “Chase invoices” has a question about send_email",
+            "  │ Remind Ana",
+            "  ! Ana is away. Send it anyway?"
+        ]
+    );
+}
+
+#[test]
+fn changes_are_told_in_their_tools_words_with_what_undo_made_of_them() {
+    let call = |step: u32| {
+        json!({
+            "type": "script.call", "runId": "r", "callId": format!("c{step}"), "step": step, "tool": "archive",
+            "input": "{}", "status": "success", "summary": format!("Archive letter {step}"), "undoable": true,
+        })
+    };
+    let restored = |step: u32, more| {
+        with(
+            json!({"type": "call.restored", "callId": format!("c{step}"), "tool": "archive", "direction": "undo"}),
+            more,
+        )
+    };
+    let run = json!({"type": "script.run", "runId": "r", "state": "done", "title": "Tidy", "calls": 7, "tally": [], "startedAt": 0});
+    let undone = [
+        restored(7, json!({"error": "The mailbox is locked."})),
+        restored(6, json!({"error": "It timed out.", "uncertain": true})),
+        restored(2, json!({})),
+        restored(1, json!({})),
+        restored(1, json!({"direction": "redo"})),
+    ];
+    let mut stories = Stories::default();
+    for (seq, body) in (1..).zip([run].into_iter().chain((1..=7).map(call)).chain(undone)) {
+        stories
+            .apply(&serde_json::from_value(with(body, json!({"conversationId": "c", "seq": seq, "at": 0}))).unwrap());
+    }
+    let story = stories.get(&"r".into()).unwrap();
+    assert_eq!((story.changes(), story.undone()), (6, 1));
+    insta::assert_snapshot!(terminal::ending(story, 72).join("\n"));
 }

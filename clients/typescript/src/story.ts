@@ -15,11 +15,13 @@ import type {
 export type QuestionPiece = PermissionRequested & { rows?: PlanRow[] } & Partial<PermissionResolved>;
 /** One call's file changes, `undone` while Undo has taken them back. */
 export type FilesPiece = FilesChanged & { undone?: boolean };
+/** A call, with what Undo and Redo have made of it if its own tool takes it back. */
+export type CallPiece = ToolCall & { undone?: boolean; undoError?: string; undoUncertain?: boolean };
 
 /** What a run's story is made of. */
 export interface Pieces {
   run: ScriptRun;
-  call: ToolCall;
+  call: CallPiece;
   question: QuestionPiece;
   taint: Taint;
   files: FilesPiece;

@@ -1,6 +1,7 @@
 // The protocol's types, by the names that pieces.js knows them by.
 export type {
   ToolCall as Call,
+  CallRestored,
   FilesChanged as Changed,
   Event as KnownEvent,
   PermissionRequested as Question,

@@ -5,6 +5,7 @@ mod attack;
 mod attend;
 mod doctor;
 mod explain;
+mod grants;
 mod keyboard;
 mod mcp;
 mod output;
@@ -53,6 +54,8 @@ enum Command {
     Mcp(mcp::Args),
     /// Undo or redo a run's changes to files
     Undo(undo::Args),
+    /// List a conversation's lasting grants, or withdraw one
+    Grants(grants::Args),
     /// Report on a run, or on recent ones, without any of their content
     Explain(explain::Args),
     /// List the tools, and what the gate takes each to do
@@ -101,6 +104,7 @@ pub fn main() -> ExitCode {
             Command::Serve(args) => serve::run(args, &shared).await,
             Command::Mcp(args) => mcp::run(args, &shared).await,
             Command::Undo(args) => undo::run(args, &shared).await,
+            Command::Grants(args) => grants::run(args, &shared).await,
             Command::Explain(args) => explain::run(args, &shared).await,
             Command::Attack(args) => attack::run(args, &shared).await,
             Command::Doctor(args) => doctor::run(args, &shared).await,

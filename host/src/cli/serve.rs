@@ -87,7 +87,7 @@ impl Listener {
             }
         }
         let workspace_roots = settings.workspace_roots.iter().cloned().map(root).collect::<Result<_, _>>()?;
-        let network = Network { tokens: Tokens::new(&token, settings), workspace_roots };
+        let network = Network { tokens: Tokens::new(&token, given.is_some(), settings), workspace_roots };
         let cannot = |error| Error::unavailable(format!("Can't listen on {address}: {error}."));
         let socket = TcpListener::bind(with_host(address)).await.map_err(cannot)?;
         let bound = socket.local_addr().map_err(cannot)?;

@@ -1,5 +1,6 @@
 //! `sluicegate undo`: takes back a run's changes to files, or makes them again.
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -35,16 +36,23 @@ pub struct Args {
     json: bool,
 }
 
+struct Undone {
+    subject: String,
+    result: UndoResult,
+    /// The paths that only `--force` includes.
+    edited: HashSet<String>,
+}
+
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let engine = shared.brief_engine()?;
     let outcome = undo(&engine, &args).await;
     let is_unnamed = args.run.is_none() && args.call.is_none();
     let earlier = if is_unnamed && outcome.is_ok() { last_to_change(&engine).await } else { None };
     engine.shutdown(Duration::ZERO).await;
-    let (subject, result) = outcome?;
+    let Undone { subject, result, edited } = outcome?;
     match args.json {
         true => output::print_json(&result)?,
-        false => output::print(&describe(&subject, &result, &args))?,
+        false => output::print(&describe(&subject, &result, &edited, &args))?,
     }
     if let Some(run) = earlier.filter(|run| !args.json && run.as_str() != subject) {
         let flags = if args.redo { " --redo" } else { "" };
@@ -57,7 +65,7 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     })
 }
 
-async fn undo(engine: &Engine, args: &Args) -> Result<(String, UndoResult), Error> {
+async fn undo(engine: &Engine, args: &Args) -> Result<Undone, Error> {
     let direction = if args.redo { Direction::Redo } else { Direction::Undo };
     let mut request = Undo::default();
     (request.direction, request.preview, request.force) = (direction, args.preview, args.force);
@@ -71,7 +79,13 @@ async fn undo(engine: &Engine, args: &Args) -> Result<(String, UndoResult), Erro
             (conversation, request.run_id.insert(run).to_string())
         }
     };
-    Ok((subject, engine.conversation(&conversation).await?.undo(request).await?))
+    let (conversation, mut edited) = (engine.conversation(&conversation).await?, HashSet::new());
+    if args.force {
+        let mut gentle = request.clone();
+        (gentle.preview, gentle.force) = (true, false);
+        edited.extend(conversation.undo(gentle).await?.skipped.into_iter().map(|file| file.path));
+    }
+    Ok(Undone { subject, result: conversation.undo(request).await?, edited })
 }
 
 async fn last_to_change(engine: &Engine) -> Option<RunId> {
@@ -83,7 +97,7 @@ async fn last_to_change(engine: &Engine) -> Option<RunId> {
     None
 }
 
-fn describe(subject: &str, result: &UndoResult, args: &Args) -> String {
+fn describe(subject: &str, result: &UndoResult, edited: &HashSet<String>, args: &Args) -> String {
     let UndoResult { restored, skipped, irreversible, calls, .. } = result;
     let (verb, past) = if args.redo { ("redo", "Redid") } else { ("undo", "Undid") };
     let files = text::count(restored.len(), "path");
@@ -95,7 +109,13 @@ fn describe(subject: &str, result: &UndoResult, args: &Args) -> String {
     }];
     let listed = if args.preview { restored.len() } else { restored.len().min(LISTED) };
     for file in &restored[..listed] {
-        lines.push(format!("  {}", step(file)));
+        let is_edited = file.from.iter().chain([&file.path]).any(|path| edited.contains(path));
+        let warning = match file.action {
+            _ if !is_edited => "",
+            RestoreAction::Move => " (changed since)",
+            _ => " (changed since: those edits go, and a copy is kept)",
+        };
+        lines.push(format!("  {}{warning}", step(file)));
         lines.extend(file.diff.iter().flat_map(|diff| diff.lines()).map(|line| format!("    {line}")));
     }
     if listed < restored.len() {
@@ -105,7 +125,7 @@ fn describe(subject: &str, result: &UndoResult, args: &Args) -> String {
         lines.push(format!("Skipped {}:", text::count(skipped.len(), "path")));
         lines.extend(skipped.iter().map(|file| format!("  {}: {}", file.path, file.reason)));
         if !args.force {
-            lines.push("--force replaces a file that was changed since, and keeps what it replaces.".to_owned());
+            lines.push("To include files changed since, pass --force.".to_owned());
         }
     }
     if !calls.is_empty() {

@@ -80,8 +80,9 @@ impl Watch {
     ) -> Result<Option<Departure>, Error> {
         let id = self.shown.insert(question.permission_id.clone()).clone();
         let rows = plan_rows::all(&self.conversation, &question).await?;
+        let noes = self.story().map(|story| terminal::earlier_noes(story, &question.tool_name, self.screen.width()));
         let mut prompt = Prompt::new(question, rows, durable, self.screen.width());
-        let lines = prompt.question();
+        let lines = [prompt.question(), noes.unwrap_or_default()].concat();
         self.screen.keep(&lines);
         let Some(keyboard) = keyboard else { return Ok(Some(Departure::Later)) };
         keyboard.discard_typed();

@@ -83,7 +83,11 @@ impl Service {
         };
         found(&chat);
         match method {
-            Method::Open => write(chat.opened().await?),
+            Method::Open => {
+                let mut opened = chat.opened().await?;
+                opened.workspace_roots = self.network.iter().flat_map(Network::roots).collect();
+                write(opened)
+            }
             Method::Taint => done(chat.taint(read(params)?).await),
             Method::Events => Ok(Served::Events(Wanted::new(chat, read(params)?)?)),
             Method::TurnStart => done(chat.start_turn(&read::<TurnStart>(params)?.message).await),
@@ -107,7 +111,9 @@ impl Service {
             }
             Method::Explain => write(chat.explain(&read::<RunRef>(params)?.run_id).await?),
             Method::CreateToken => match &self.network {
-                Some(network) => write(network.tokens.mint(chat.id().clone(), read::<CreateToken>(params)?.seconds)?),
+                Some(network) => {
+                    write(network.tokens.mint(&self.engine, chat.id(), read::<CreateToken>(params)?.seconds).await?)
+                }
                 None => Err(Fault::no_method("Only `sluicegate serve --listen` has tokens.".to_owned())),
             },
         }
@@ -132,13 +138,21 @@ impl Service {
 }
 
 impl Network {
+    fn roots(&self) -> impl Iterator<Item = String> {
+        self.workspace_roots.iter().map(|root| root.display().to_string())
+    }
+
     /// The workspace's real path, if that lies under a root. A relative one starts from the first root.
     fn confine(&self, workspace: &Path) -> Result<PathBuf, Error> {
         let real = self.workspace_roots.first().and_then(|first| first.join(workspace).canonicalize().ok());
         // One message for both, so that it doesn't tell which paths exist outside the roots.
         real.filter(|real| self.workspace_roots.iter().any(|root| real.starts_with(root))).ok_or_else(|| {
+            let roots = match self.workspace_roots.is_empty() {
+                true => "This server has none".to_owned(),
+                false => format!("The roots are {}", text::list(self.roots(), 10)),
+            };
             let why = format!(
-                "workspace: {} is not an existing folder under a workspace root. The operator adds a root with \
+                "workspace: {} is not an existing folder under a workspace root. {roots}. The operator adds one with \
                  --workspace-root, or server.workspace_roots in the configuration.",
                 text::clip(&workspace.to_string_lossy(), 200)
             );

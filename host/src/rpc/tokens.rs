@@ -1,4 +1,4 @@
-//! The bearer tokens of the network server.
+//! The bearer tokens of the network server. A person's is kept in the journal too, so it outlasts a restart.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use sluicegate_protocol::{ConversationId, PersonToken};
+use sluicegate_scripts::Engine;
 use tokio::time::Instant;
 use uuid::Uuid;
 
@@ -23,6 +24,8 @@ const MAX_LIVE: usize = 1_000_000;
 type Fingerprint = [u8; 32];
 
 pub struct Tokens {
+    /// From the operator's token, so that changing that one ends every person's.
+    salt: Fingerprint,
     backend: (Fingerprint, Bearer),
     person_requests: usize,
     people: Mutex<People>,
@@ -40,35 +43,56 @@ pub fn new_token() -> String {
 }
 
 impl Tokens {
-    pub fn new(backend: &str, options: &ServerOptions) -> Self {
-        let backend = (fingerprint(backend), Bearer::backend(options.backend_requests));
-        Self { backend, person_requests: options.person_requests, people: Mutex::default() }
+    /// `is_given`: the operator chose the `backend` token, so it will be the same after a restart.
+    pub fn new(backend: &str, is_given: bool, options: &ServerOptions) -> Self {
+        let salt = Sha256::digest(if is_given { backend } else { "" }).into();
+        let backend = (fingerprint(&salt, backend), Bearer::backend(options.backend_requests));
+        Self { salt, backend, person_requests: options.person_requests, people: Mutex::default() }
     }
 
-    pub fn bearer(&self, token: &str) -> Option<Bearer> {
-        let print = fingerprint(token);
+    pub async fn bearer(&self, engine: &Engine, token: &str) -> Result<Option<Bearer>, Error> {
+        let print = fingerprint(&self.salt, token);
         if print == self.backend.0 {
-            return Some(self.backend.1.clone());
+            return Ok(Some(self.backend.1.clone()));
         }
-        self.people.lock().live().callers.get(&print).cloned()
+        let known = self.people.lock().live().callers.get(&print).cloned();
+        if known.is_some() {
+            return Ok(known);
+        }
+        let stored = engine.token(print).await?;
+        Ok(stored.map(|(conversation, expires_at)| self.admit(print, conversation, expires_at)))
     }
 
-    pub fn mint(&self, conversation: ConversationId, seconds: Option<u64>) -> Result<PersonToken, Error> {
+    pub async fn mint(
+        &self,
+        engine: &Engine,
+        conversation: &ConversationId,
+        seconds: Option<u64>,
+    ) -> Result<PersonToken, Error> {
         let seconds = seconds.unwrap_or(USUAL_SECONDS);
         if !(1..=MAX_SECONDS).contains(&seconds) {
             return Err(Error::invalid(format!("seconds: a token lasts from 1 to {MAX_SECONDS} seconds.")));
         }
-        let (token, life) = (new_token(), Duration::from_secs(seconds));
-        let (print, until) = (fingerprint(&token), Instant::now() + life);
-        let mut people = self.people.lock();
-        if people.live().callers.len() >= MAX_LIVE {
+        if self.people.lock().live().callers.len() >= MAX_LIVE {
             return Err(Error::new(ErrorKind::Busy, "Too many tokens are live. Reuse them, or make shorter ones."));
         }
-        let allowance = Arc::new(Allowance::person(self.person_requests));
-        people.callers.insert(print, Bearer { caller: Caller::Person { conversation, until }, allowance });
-        people.expiries.insert((until, print));
-        let expires_at = (SystemTime::now() + life).duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        let (token, expires_at) = (new_token(), now() + seconds * 1000);
+        let print = fingerprint(&self.salt, &token);
+        engine.add_token(print, conversation.clone(), expires_at).await?;
+        self.admit(print, conversation.clone(), expires_at);
         Ok(PersonToken::new(token, expires_at))
+    }
+
+    /// Every use of a token shares one allowance, so the first to get here makes it.
+    fn admit(&self, print: Fingerprint, conversation: ConversationId, expires_at: u64) -> Bearer {
+        let until = Instant::now() + Duration::from_millis(expires_at.saturating_sub(now()));
+        let People { callers, expiries } = &mut *self.people.lock();
+        let new = || {
+            expiries.insert((until, print));
+            let allowance = Arc::new(Allowance::person(self.person_requests));
+            Bearer { caller: Caller::Person { conversation, until }, allowance }
+        };
+        callers.entry(print).or_insert_with(new).clone()
     }
 }
 
@@ -82,6 +106,10 @@ impl People {
     }
 }
 
-fn fingerprint(token: &str) -> Fingerprint {
-    Sha256::digest(token).into()
+fn fingerprint(salt: &Fingerprint, token: &str) -> Fingerprint {
+    Sha256::new().chain_update(salt).chain_update(token).finalize().into()
+}
+
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }

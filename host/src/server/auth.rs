@@ -16,8 +16,9 @@ impl FromRequestParts<Arc<Server>> for Bearer {
     async fn from_request_parts(request: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
         let refuse = |why| Refusal(StatusCode::UNAUTHORIZED, Error::new(ErrorKind::Forbidden, why).into());
         let token = token(&request.headers).ok_or_else(|| refuse("Send a token, as `Authorization: Bearer TOKEN`."))?;
-        let bearer = server.service.network.as_ref().and_then(|network| network.tokens.bearer(token));
-        bearer.ok_or_else(|| refuse("The token is wrong or has expired."))
+        let wrong = || refuse("The token is wrong or has expired.");
+        let network = server.service.network.as_ref().ok_or_else(wrong)?;
+        network.tokens.bearer(&server.service.engine, token).await?.ok_or_else(wrong)
     }
 }
 

@@ -50,7 +50,7 @@ pub fn expire(db: &Connection, id: &ConversationId, expiry: &Expiry, us: &Owner)
         let delete = format!("DELETE FROM {table} WHERE job IN (SELECT id FROM jobs WHERE conversation = ?)");
         db.execute(&delete, [id.as_str()])?;
     }
-    for table in ["events", "facts", "jobs", "plan_rows", "stored_values"] {
+    for table in ["events", "facts", "jobs", "plan_rows", "stored_values", "tokens"] {
         db.execute(&format!("DELETE FROM {table} WHERE conversation = ?"), [id.as_str()])?;
     }
     db.execute("DELETE FROM conversations WHERE id = ?", [id.as_str()])?;

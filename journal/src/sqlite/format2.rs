@@ -112,7 +112,7 @@ fn call_record(shown: ToolCall, setup: &Open) -> Record {
         (CallStatus::Running, ..) => return Record::CallStarted(call),
         (CallStatus::Success, _, bytes) => Outcome::Answered { output: message, bytes: bytes.unwrap_or(0) },
         (CallStatus::Declined, None, _) => {
-            Outcome::Declined { message, reasons: shown.reasons, unasked: false, uncertain: false }
+            Outcome::Declined { message, reasons: shown.reasons, unasked: None, uncertain: false }
         }
         (_, _, Some(bytes)) => Outcome::Undelivered { message, bytes },
         _ if shown.uncertain => Outcome::Uncertain { message },

@@ -60,3 +60,8 @@ CREATE TABLE verdicts (
     body TEXT NOT NULL
 ) STRICT;
 CREATE INDEX verdicts_by_user ON verdicts (user, id);
+
+-- The network server's person tokens.
+CREATE TABLE tokens (hash BLOB PRIMARY KEY, conversation TEXT NOT NULL, expires_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX tokens_by_expiry ON tokens (expires_at);
+CREATE INDEX tokens_by_conversation ON tokens (conversation);

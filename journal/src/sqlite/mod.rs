@@ -10,6 +10,7 @@ mod jobs;
 mod json;
 mod owner;
 mod thread;
+mod tokens;
 mod undoable;
 mod values;
 
@@ -27,7 +28,7 @@ use self::thread::ConnectionThread;
 use crate::replay::Replay;
 use crate::{
     Batch, Claimed, Durability, Expiry, Job, JobId, JobKey, JournalError, Page, Record, Result, Store, StoredRecord,
-    UndoState, Undoable, Verdict,
+    Token, UndoState, Undoable, Verdict,
 };
 
 /// The fields are dropped in this order: the last connection to close must be able to write, to empty the WAL, and
@@ -197,6 +198,14 @@ impl Store for Sqlite {
     async fn verdicts(&self, user: &str, limit: usize) -> Result<Vec<Verdict>> {
         let user = user.to_owned();
         self.read(move |db| values::verdicts(db, &user, limit)).await
+    }
+
+    async fn add_token(&self, hash: [u8; 32], token: Token) -> Result<()> {
+        self.write(Durability::ProcessDeath, move |db| tokens::add(db, &hash, &token)).await
+    }
+
+    async fn token(&self, hash: [u8; 32]) -> Result<Option<Token>> {
+        self.read(move |db| tokens::find(db, &hash)).await
     }
 
     async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>> {

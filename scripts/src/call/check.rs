@@ -108,11 +108,7 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
 /// While a question waits, the backend may change a tool or withdraw it. A yes is only good for what was judged.
 fn look_up(scope: &CallScope, request: &Request) -> Result<Arc<Declared>, Invalid> {
     let (name, in_script) = (&request.tool, scope.run.is_some());
-    let toolbox = scope
-        .context
-        .tools
-        .toolbox()
-        .map_err(|error| Invalid { code: ErrorCode::Failed, message: error.to_string() })?;
+    let toolbox = scope.toolbox().map_err(|error| Invalid { code: ErrorCode::Failed, message: error.to_string() })?;
     let found = toolbox.get(name).filter(|tool| !in_script || tool.is_scriptable()).cloned();
     match &request.past.reply {
         Some(reply) => found

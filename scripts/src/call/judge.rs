@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use sluicegate_gate::{Call, Origin, Question, Retry, RunScope};
+use sluicegate_gate::{Call, Origin, Question, Retry, RunScope, Unasked};
 use sluicegate_journal::{Outcome, Record, now};
-use sluicegate_protocol::ErrorCode;
+use sluicegate_protocol::{ErrorCode, UnaskedBecause};
 use tokio::sync::watch;
 
 use super::check::Valid;
@@ -44,7 +44,7 @@ pub async fn rule(
     let reply = past.reply.as_deref();
     let said_no = |reply: &Reply| {
         let message = for_model::declined(name, reply.answer.decision, reply.message.as_deref(), past.is_in_doubt());
-        declined(&message, kinds(&reply.asked.request.reasons), false)
+        declined(&message, kinds(&reply.asked.request.reasons), None)
     };
     let valid = match (&checked.valid, reply) {
         (Ok(valid), _) => valid,
@@ -61,7 +61,7 @@ pub async fn rule(
     // A read that is redirected, or made again, has started once already.
     let is_new = must_be_on_disk || past.started.is_none() || past.redirects == 0 && retry.is_none();
     let start = Start { record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))), must_be_on_disk };
-    match context.gate.judge(scope.folder(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start) {
+    match context.gate.judge(scope.kept(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start) {
         Ruling::Allow(permit, on_disk) => {
             if let Some(on_disk) = on_disk
                 && let Err(error) = on_disk.await
@@ -81,7 +81,12 @@ pub async fn rule(
         }
         Ruling::Ask(question) => Err(Box::new(question)),
         Ruling::Decline(question, why) => {
-            declined(&for_model::unasked(&question, &why), kinds(question.reasons()), true)
+            let because = match why {
+                Unasked::Excepted => UnaskedBecause::Excepted,
+                Unasked::DeniedTooOften => UnaskedBecause::DeniedTooOften,
+                Unasked::Unattended => UnaskedBecause::Unattended,
+            };
+            declined(&for_model::unasked(&question, &why), kinds(question.reasons()), Some(because))
         }
         Ruling::Refuse(refusal) => failed(ErrorCode::Refused, &refusal.text),
         Ruling::No => said_no(reply.expect("only an answer can be a no")),
@@ -112,7 +117,7 @@ pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspecte
     if paths.is_empty() && !call.has_commands() && tool.origin() != Origin::Builtin {
         return Some(call).filter(|_| !scope.cancel.is_cancelled());
     }
-    let (policy, workspace, tool) = (scope.context.gate.policy(scope.folder()), scope.workspace.clone(), tool.clone());
+    let (policy, workspace, tool) = (scope.context.gate.policy(scope.kept()), scope.workspace.clone(), tool.clone());
     let examine = move || {
         let footprint = workspace.as_ref().map(|it| tool.tool().footprint(&call.input, it)).unwrap_or_default();
         // Any other tool reads the real disk, whatever a look-ahead has rehearsed.

@@ -400,7 +400,7 @@ impl<C: Clone> Line<C> {
         if let Some((call, _)) = active.checked.clone().filter(|_| self.closed) {
             let (reasons, uncertain) = (kinds(&reply.asked.request.reasons), active.request.past.is_in_doubt());
             let message = for_model::cancelled(&call.tool);
-            let declined = |message| Outcome::Declined { message, reasons, unasked: false, uncertain };
+            let declined = |message| Outcome::Declined { message, reasons, unasked: None, uncertain };
             return self.settle(step, Settled::unanswered(call, &self.redactor, &message, declined), now);
         }
         active.request.past.reply = Some(Arc::new(reply));

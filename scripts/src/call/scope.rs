@@ -10,17 +10,18 @@ use serde_json::value::RawValue;
 use sluicegate_gate::{Origin, Permit};
 use sluicegate_journal::{JobId, Log, Place, Record, Store, Write};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId, ScriptStep};
+use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId, RunSettings, ScriptStep};
 use sluicegate_workspace::{Caller, Workspace};
 use tokio_util::sync::CancellationToken;
 
 use crate::asker::Audience;
 use crate::counters::Counters;
-use crate::gatekeeper::Gatekeeper;
+use crate::error::Result;
+use crate::gatekeeper::{Gatekeeper, Kept};
 use crate::ids::call_id;
 use crate::questions::Questions;
 use crate::refs::Refs;
-use crate::toolbox::ToolSource;
+use crate::toolbox::{ToolSource, Toolbox};
 use crate::values::Values;
 
 /// What all the calls of one conversation share.
@@ -61,6 +62,7 @@ pub struct RunInfo {
     pub id: RunId,
     pub title: String,
     pub capabilities: Option<Vec<Capability>>,
+    pub settings: Option<Box<RunSettings>>,
     pub refs: Arc<Refs>,
 }
 
@@ -89,6 +91,20 @@ impl CallScope {
         self.workspace.as_ref().map(|workspace| workspace.root())
     }
 
+    pub fn kept(&self) -> Kept<'_> {
+        Kept { folder: self.folder(), mode: self.settings().map(|settings| settings.mode) }
+    }
+
+    /// The conversation's tools as they are now, but with the built-ins that the run has kept.
+    pub fn toolbox(&self) -> Result<Arc<Toolbox>> {
+        let tools = &self.context.tools;
+        self.settings().map_or_else(|| tools.toolbox(), |settings| tools.toolbox_with(&settings.builtins))
+    }
+
+    fn settings(&self) -> Option<&RunSettings> {
+        self.run.as_ref()?.settings.as_deref()
+    }
+
     /// What the workspace must know of a call.
     pub fn caller(&self, id: &CallId, call: &sluicegate_gate::Call) -> Caller {
         Caller {
@@ -96,7 +112,7 @@ impl CallScope {
             run: self.run.as_ref().map(|run| run.id.clone()),
             call: id.clone(),
             tainted: self.context.gate.is_tainted(),
-            policy: self.context.gate.policy(self.folder()),
+            policy: self.context.gate.policy(self.kept()),
             places: call.places.clone(),
         }
     }

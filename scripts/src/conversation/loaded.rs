@@ -147,7 +147,8 @@ impl LoadedConversation {
                     .accepts_work()
                     .and_then(|()| self.accepts_scripts())
                     .and_then(|()| Ok([self.admission.ticket()?, self.host.workers.admission.ticket()?]));
-                let story = Story::new(id, &request, now(), &self.context.redactor, &self.context.limits);
+                let settings = self.setup.lock().kept_by_a_run();
+                let story = Story::new(id, &request, settings, now(), &self.context.redactor, &self.context.limits);
                 // A dry run changes nothing, so it is simply asked for again.
                 let beginning = Beginning { durable: self.is_durable() && !request.dry_run, ..self.beginning() };
                 let run = self.run(&story, request, beginning, stop, repairer);
@@ -292,6 +293,7 @@ impl LoadedConversation {
             id: id.clone(),
             title: story.run.title.clone(),
             capabilities: request.capabilities.clone(),
+            settings: story.run.settings.clone(),
             refs,
         };
         Run {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sluicegate_gate::{Policy, Rules, check_trusted_destination};
 use sluicegate_journal::Store;
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Builtin, Capability, Open, text};
+use sluicegate_protocol::{Builtin, Capability, Open, RunSettings, text};
 use sluicegate_workspace::Workspace;
 
 use super::profiles::{ProfileSettings, Profiles};
@@ -99,6 +99,7 @@ impl Setup {
         given.risk = update.risk.or(given.risk);
         given.durable = update.durable.or(given.durable);
         given.plans = update.plans.or(given.plans);
+        given.keep_settings = update.keep_settings.or(given.keep_settings);
         given.mode = update.mode.or(given.mode);
         given.attended = update.attended.or(given.attended);
         given.builtins = update.builtins.or(given.builtins);
@@ -110,6 +111,15 @@ impl Setup {
             Some(set) if given.workspace.is_none() => Err(Error::invalid(format!("The {set} tools need a workspace."))),
             _ => Ok(Self::new(defaults, given, workspace)),
         }
+    }
+
+    /// What a run that begins now keeps, if the conversation has asked for that.
+    pub fn kept_by_a_run(&self) -> Option<Box<RunSettings>> {
+        self.given.keep_settings.filter(|keep| *keep)?;
+        let folder =
+            self.given.workspace.as_ref().filter(|_| self.offer.builtins.iter().any(|set| *set != Builtin::Web));
+        let folder = folder.map(|folder| self.policy.redactor.text(&folder.to_string_lossy()));
+        Some(Box::new(RunSettings::new(self.policy.mode, self.offer.builtins.clone(), folder)))
     }
 
     pub fn new(defaults: &Defaults, given: Open, workspace: Option<Arc<Workspace>>) -> Self {

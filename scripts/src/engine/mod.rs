@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use parking_lot::Mutex;
-use sluicegate_journal::{JobId, JobKey, Journal, Sqlite, Store};
+use sluicegate_journal::{JobId, JobKey, Journal, Sqlite, Store, Token};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, ConversationId, Open, RunId, RunState};
 use sluicegate_runtime::{Pool, PoolOptions, Settings};
@@ -172,6 +172,15 @@ impl Engine {
     pub async fn find_call(&self, id: &CallId) -> Result<ConversationId> {
         let job = self.store().job(JobKey::Made(id.clone())).await?;
         job.map(|job| job.conversation).ok_or_else(|| Error::not_found("call", id))
+    }
+
+    pub async fn add_token(&self, hash: [u8; 32], conversation: ConversationId, expires_at: u64) -> Result<()> {
+        Ok(self.store().add_token(hash, Token { conversation, expires_at }).await?)
+    }
+
+    /// The conversation and the expiry of a person's token that is still good.
+    pub async fn token(&self, hash: [u8; 32]) -> Result<Option<(ConversationId, u64)>> {
+        Ok(self.store().token(hash).await?.map(|token| (token.conversation, token.expires_at)))
     }
 
     pub fn stats(&self) -> Stats {

@@ -178,8 +178,8 @@ impl Run {
             for ticket in tickets {
                 ticket.wait_for_turn().await;
             }
-            let (tools, time_zone) =
-                (tools.toolbox().map_err(not_started)?.names.for_script(&script), self.time_zone.clone());
+            let tools = self.scope.toolbox().map_err(not_started)?.names.for_script(&script);
+            let time_zone = self.time_zone.clone();
             let (seed, runtime) = (seed().map_err(not_started)?, RUNTIME_VERSION.into());
             let (worker, seed) = self.workers.take_first(self.request.language, seed).await.map_err(not_started)?;
             let script = self.script(Attempt { script, tools, time_zone, seed, steps, runtime, at: now() });

@@ -7,9 +7,9 @@ use crate::call::CallScope;
 use crate::for_model;
 
 pub fn check(scope: &CallScope, needs: &[Need]) -> Option<Failure> {
-    let (tools, policy) = (&scope.context.tools, scope.context.gate.policy(scope.folder()));
+    let (tools, policy) = (&scope.context.tools, scope.context.gate.policy(scope.kept()));
     // A durable run waits for its backend's tools.
-    let toolbox = tools.toolbox().ok().filter(|_| !(scope.durable && scope.has_backend) || tools.has_backend())?;
+    let toolbox = scope.toolbox().ok().filter(|_| !(scope.durable && scope.has_backend) || tools.has_backend())?;
     let narrowed = scope.run.as_ref()?.capabilities.as_deref();
     needs.iter().find_map(|need| {
         let (class, message) = match toolbox.written_as(&need.tool) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Limits, Progress, Repair, RunId, RunScript, ScriptRun};
+use sluicegate_protocol::{Limits, Progress, Repair, RunId, RunScript, RunSettings, ScriptRun};
 
 use super::calls::CallTable;
 use super::logs::Logs;
@@ -31,12 +31,20 @@ pub struct Story {
 }
 
 impl Story {
-    pub fn new(id: RunId, request: &RunScript, at: u64, redactor: &Redactor, limits: &Limits) -> Self {
+    pub fn new(
+        id: RunId,
+        request: &RunScript,
+        settings: Option<Box<RunSettings>>,
+        at: u64,
+        redactor: &Redactor,
+        limits: &Limits,
+    ) -> Self {
         let title = Some(redactor.redact(request.title.trim()).clip(160)).filter(|title| !title.is_empty());
         let mut run =
             ScriptRun::new(id, request.tool_use_id.clone(), title.unwrap_or_else(|| "Run a script".into()), at);
         run.script = Some(redactor.redact(&request.script).clip(limits.script_chars));
         run.wake = request.wake.then_some(true);
+        run.settings = settings;
         Self::of(run, limits)
     }
 

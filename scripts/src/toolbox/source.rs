@@ -54,6 +54,8 @@ pub struct Choice {
     inspector: Option<Arc<dyn Tool>>,
     /// With the catalogue's version when it was built.
     toolbox: Option<(u64, Arc<Toolbox>)>,
+    /// Those of runs that have kept other built-ins, held so that they aren't built again for each call.
+    kept: HashMap<Vec<Builtin>, Arc<Toolbox>>,
 }
 
 /// The settings of a conversation that bear on its tools.
@@ -92,12 +94,12 @@ impl Toolboxes {
         Packed { declarations, functions: functions.into() }
     }
 
-    fn get(&self, Choice { offer: Offer { builtins, .. }, backend, .. }: &Choice) -> Result<(u64, Arc<Toolbox>)> {
-        let functions = backend.iter().flat_map(|packed| packed.functions.iter());
+    fn get(&self, builtins: &[Builtin], backend: Option<&Packed>) -> Result<(u64, Arc<Toolbox>)> {
+        let functions = backend.into_iter().flat_map(|packed| packed.functions.iter());
         let contents = Contents {
             catalogue_version: self.catalogue.version(),
-            builtins: builtins.clone(),
-            declarations: backend.as_ref().map(|packed| packed.declarations.clone()),
+            builtins: builtins.to_vec(),
+            declarations: backend.map(|packed| packed.declarations.clone()),
             functions: functions.clone().map(|function| Arc::as_ptr(function).addr()).collect(),
         };
         let version = contents.catalogue_version;
@@ -132,17 +134,27 @@ impl ToolSource {
             return Ok(toolbox.clone());
         }
         let mut built = None;
-        self.amend(|choice| built = Some(self.toolboxes.get(choice).map(|it| choice.toolbox.insert(it).1.clone())));
+        self.amend(|choice| {
+            let toolbox = self.toolboxes.get(&choice.offer.builtins, choice.backend.as_ref());
+            built = Some(toolbox.map(|it| choice.toolbox.insert(it).1.clone()));
+        });
         built.expect("amend calls its closure")
+    }
+
+    /// The toolbox with these built-ins in the place of the conversation's.
+    pub fn toolbox_with(&self, builtins: &[Builtin]) -> Result<Arc<Toolbox>> {
+        let backend = self.choice.borrow().backend.clone();
+        let (_, toolbox) = self.toolboxes.get(builtins, backend.as_ref())?;
+        self.amend(|choice| drop(choice.kept.insert(builtins.to_vec(), toolbox.clone())));
+        Ok(toolbox)
     }
 
     /// Checks a new choice of tools, and changes nothing.
     pub fn prepare(&self, offer: Offer, Backend { tools, inspector }: Backend) -> Result<Choice> {
         let backend = tools.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
         let inspector = inspector.or_else(|| self.choice.borrow().inspector.clone());
-        let mut choice = Choice { offer, backend, inspector, toolbox: None };
-        choice.toolbox = Some(self.toolboxes.get(&choice)?);
-        Ok(choice)
+        let toolbox = Some(self.toolboxes.get(&offer.builtins, backend.as_ref())?);
+        Ok(Choice { offer, backend, inspector, toolbox, kept: HashMap::new() })
     }
 
     /// The conversation has been opened with these.
@@ -180,7 +192,7 @@ impl ToolSource {
     }
 
     pub fn unload(&self) {
-        self.amend(|choice| choice.toolbox = None);
+        self.amend(|choice| (choice.toolbox, choice.kept) = (None, HashMap::new()));
     }
 
     /// Whether a backend has declared any tool here, or is to inspect its changes.

@@ -46,3 +46,10 @@ pub(super) fn both_ends(field: &str, end_chars: usize, gap: &str) -> String {
     let end: String = field[start.len()..].chars().skip(hidden).collect();
     format!("{start}{gap}[{} not shown]{gap}{end}", text::count(hidden, "character"))
 }
+
+/// A call's summary, if it is its tool's own. The host's starts with the tool's name, and only repeats the input.
+pub(super) fn own_words<'a>(summary: &'a str, tool: &str) -> Option<&'a str> {
+    let is_the_hosts =
+        |rest: &str| rest.is_empty() || [":", " to ", " of "].iter().any(|joint| rest.starts_with(joint));
+    Some(summary).filter(|summary| !summary.is_empty() && !summary.strip_prefix(tool).is_some_and(is_the_hosts))
+}

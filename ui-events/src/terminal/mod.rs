@@ -1,5 +1,6 @@
 //! A story as lines of plain text. The caller draws them, and prompts.
 
+mod activity;
 mod answers;
 mod input;
 mod layout;
@@ -10,12 +11,12 @@ mod shared;
 use answers::answers;
 use layout::fit;
 pub use layout::{inert, wrap};
-pub use question::{incomplete_plan, plan_question, question, recap};
+pub use question::{earlier_noes, incomplete_plan, plan_question, question, recap};
 pub use rows::{Listing, opened};
 use sluicegate_protocol::{Progress, Repair, RunState, Tally, text};
 
+use crate::Story;
 use crate::counts::Counts;
-use crate::{Story, activity};
 
 /// The live view is redrawn in place, so it must fit on a small screen.
 const LIVE_TOOLS: usize = 6;
@@ -33,7 +34,7 @@ pub fn live(story: &Story, width: usize) -> Vec<String> {
     if run.tally.len() > LIVE_TOOLS {
         lines.push(format!("  and {}", text::count(run.tally.len() - LIVE_TOOLS, "more tool")));
     }
-    lines.extend(activity(run).map(|activity| format!("  {activity}…")));
+    lines.extend(crate::activity(run).map(|activity| format!("  {activity}…")));
     lines.iter().map(|line| fit(line, width)).collect()
 }
 
@@ -42,21 +43,28 @@ pub fn so_far(story: &Story, width: usize) -> Vec<String> {
     let run = &story.run;
     let mut details = details(story, width);
     details.extend(run.progress.as_ref().map(|progress| bar(progress, BAR_COLUMNS.min(width / 3))));
-    told("▸ ", story, &details, width)
+    told("▸ ", &story.headline(), &details, width)
 }
 
 /// A run that is over: how it ended, and what it did.
 pub fn ending(story: &Story, width: usize) -> Vec<String> {
+    let (mut headline, mut details) = (story.headline(), details(story, width));
     let mark = match story.run.state {
+        // The script's claim can't lead when the host's count is at odds with it.
+        RunState::Done if story.done_despite_mishaps().is_some() || story.run.cancelled > 0 => {
+            let claim = if headline == story.run.title { headline } else { format!("The script says: {headline}") };
+            headline = std::mem::replace(&mut details[0], claim.replace('\n', " "));
+            "! "
+        }
         RunState::Done => "✓ ",
         RunState::Stopped => "■ ",
         _ => "✗ ",
     };
-    told(mark, story, &details(story, width), width)
+    told(mark, &headline, &details, width)
 }
 
-fn told(mark: &str, story: &Story, details: &[String], width: usize) -> Vec<String> {
-    let mut lines = wrap(mark, "  ", &story.headline().replace('\n', " "), width);
+fn told(mark: &str, headline: &str, details: &[String], width: usize) -> Vec<String> {
+    let mut lines = wrap(mark, "  ", &headline.replace('\n', " "), width);
     lines.extend(details.iter().flat_map(|detail| wrap("  ", "    ", detail, width)));
     lines
 }
@@ -66,14 +74,17 @@ fn details(story: &Story, width: usize) -> Vec<String> {
     let run = &story.run;
     let mut facts = story.facts();
     facts.extend(story.done_despite_mishaps().filter(|done| *done > 0).map(|done| format!("{done} done")));
-    facts.extend((story.changes() > 0).then(|| text::count(story.changes(), "file change")));
+    facts.extend((story.file_changes() > 0).then(|| text::count(story.file_changes(), "file change")));
+    facts.extend((story.undone() > 0).then(|| format!("{} undone", text::count(story.undone(), "change"))));
     facts.extend(run.duration_ms.map(duration));
 
     let mut details = vec![facts.join(" · ")];
     if !run.tally.is_empty() {
         details.push(run.tally.iter().map(|tool| counter(story, tool)).collect::<Vec<_>>().join(" · "));
     }
+    details.extend(activity::changes(story));
     details.extend(answers(story));
+    details.extend(activity::unasked(story));
     details.extend(run.repair.as_ref().map(|repair| fit(&repaired(repair), width.saturating_sub(2))));
     let uncertain = story.calls.iter().filter(|call| call.uncertain);
     let uncertain = uncertain.map(|call| format!("step {} ({})", call.step.unwrap_or_default(), call.tool));
@@ -117,8 +128,14 @@ fn number(value: f64) -> String {
 fn counter(story: &Story, tool: &Tally) -> String {
     let running = (tool.running > 0).then(|| format!("{} running", tool.running));
     let parts: Vec<_> = running.into_iter().chain(Counts::of(story, Some(&tool.tool)).mishaps()).collect();
-    let counter = format!("{} ×{}", tool.tool, tool.calls);
-    if parts.is_empty() { counter } else { format!("{counter} ({})", parts.join(", ")) }
+    // A label is in the past tense, so it counts only the calls that succeeded.
+    let done = tool.calls.saturating_sub(tool.running + tool.failed + tool.declined);
+    let (counter, others) = match &tool.label {
+        Some(label) if done == 1 => (label.one.clone(), "and "),
+        Some(label) => (label.many.replace("{n}", &done.to_string()), if done > 0 { "and " } else { "" }),
+        None => (format!("{} ×{}", tool.tool, tool.calls), ""),
+    };
+    if parts.is_empty() { counter } else { format!("{counter} ({others}{})", parts.join(", ")) }
 }
 
 fn duration(ms: u64) -> String {

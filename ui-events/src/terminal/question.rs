@@ -1,10 +1,11 @@
 //! A question, with all that the person needs to answer it.
 
-use sluicegate_protocol::{Decision, PermissionRequested, PlanOverview, PlanRow, text};
+use sluicegate_protocol::{Decision, PermissionRequested, PlanOverview, PlanRow, ReasonKind, text};
 
-use super::input::{self, FIELD_END_CHARS, both_ends, plain, quote};
+use super::input::{self, FIELD_END_CHARS, both_ends, own_words, plain, quote};
 use super::layout::wrap;
 use super::rows::{self, Listing};
+use crate::Story;
 use crate::selection::named;
 
 const INCOMPLETE: &str =
@@ -14,7 +15,12 @@ const INCOMPLETE: &str =
 /// and what is queued behind it.
 pub fn question(request: &PermissionRequested, rows: &[PlanRow], width: usize) -> Vec<String> {
     let tool = &request.tool_name;
+    // The call may have started already, so it can't be said to want to.
+    let is_the_tools = !request.reasons.is_empty() && request.reasons.iter().all(|it| it.kind == ReasonKind::Tool);
     let heading = match &request.script {
+        Some(script) if is_the_tools => {
+            format!("Step {} of “{}” has a question about {tool}", script.step, script.title)
+        }
         Some(script) => format!("Step {} of “{}” wants to call {tool}", script.step, script.title),
         None => format!("A call to {tool} waits for you"),
     };
@@ -65,6 +71,20 @@ pub fn recap(plan: &PlanOverview, width: usize) -> Vec<String> {
     wrap("? ", "  ", &recap.replace('\n', " "), width)
 }
 
+/// A warning for a question about a tool that the person has already said no to in this run.
+pub fn earlier_noes(story: &Story, tool: &str, width: usize) -> Vec<String> {
+    let answers = story.questions.iter().filter(|it| it.request.tool_name == tool).flat_map(|it| &it.resolved);
+    let noes = answers.filter(|answer| answer.decision == Decision::Deny).count();
+    if noes == 0 {
+        return Vec::new();
+    }
+    let warning = format!(
+        "You have said no to {tool} {} in this run. After a few, its later calls get a no without a question.",
+        text::count(noes, "time")
+    );
+    wrap("  ", "    ", &warning, width)
+}
+
 /// For a plan that nobody is asked about.
 pub fn incomplete_plan(width: usize) -> Vec<String> {
     wrap("  ! ", "    ", INCOMPLETE, width)
@@ -75,7 +95,9 @@ fn incomplete(request: &PermissionRequested, width: usize) -> Vec<String> {
 }
 
 fn call(request: &PermissionRequested, width: usize) -> Vec<String> {
-    let mut lines: Vec<_> = request.reasons.iter().flat_map(|it| wrap("  ! ", "    ", &it.text, width)).collect();
+    let deed = own_words(&request.summary, &request.tool_name);
+    let mut lines = deed.map(|deed| quote("  ", deed, width)).unwrap_or_default();
+    lines.extend(request.reasons.iter().flat_map(|it| wrap("  ! ", "    ", &it.text, width)));
     lines.extend(input::lines("  ", &request.input, FIELD_END_CHARS, width));
     // A lasting yes covers exactly the destinations shown, so none is left out.
     if !request.destinations.is_empty() {

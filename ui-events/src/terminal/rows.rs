@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use sluicegate_protocol::{PlanRow, Reason, ReasonKind, text};
 
-use super::input::{self, FIELD_END_CHARS, WHOLE, both_ends, fields, labelled, plain, quote};
+use super::input::{self, FIELD_END_CHARS, WHOLE, both_ends, fields, labelled, own_words, plain, quote};
 use super::layout::wrap;
 use super::shared::Shared;
 use crate::selection::named;
@@ -133,7 +133,8 @@ impl Listing {
         let (listed, end_chars) =
             if detail == Detail::Brief { (BRIEF_ROWS, BRIEF_END_CHARS) } else { (rows.len(), FIELD_END_CHARS) };
         let line = |row: &&PlanRow| {
-            let mut parts: Vec<_> = shared.rest_of(row).iter().map(|field| both_ends(field, end_chars, " ")).collect();
+            let mut parts = Vec::from_iter(own_words(&row.summary, &row.tool).map(str::to_owned));
+            parts.extend(shared.rest_of(row).iter().map(|field| both_ends(field, end_chars, " ")));
             let is_shown = |text: &str| parts.iter().chain(&common).any(|field| field.contains(text));
             let hidden: Vec<_> =
                 row.destinations.iter().map(|it| it.text.as_str()).filter(|it| !is_shown(it)).collect();

@@ -2,23 +2,29 @@
 
 import { say } from "../src/dom.js";
 import { messageOf } from "../src/words.js";
-import { rememberSettings, settings } from "./memory.js";
 import { part, randomName } from "./page.js";
 
 /** @import { Connection } from "../src/connect.js" */
+/** @import { Story } from "../src/fold.js" */
 /** @import { Run } from "../src/wire.js" */
 
 const form = /** @type {HTMLFormElement} */ (part("composer"));
 const values = () => /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form)));
 const control = (/** @type {string} */ name) => /** @type {HTMLInputElement | null} */ (form.elements.namedItem(name));
 
-/** @type {string | undefined} The run that the error on show is about. */
-let inTheWay;
+const FILE_TOOLS = ["Read", "LS", "Glob", "Grep", "Write", "Edit", "Move", "Delete"];
+
+/** @type {string | undefined} The `toolUseId` of the run that this tab started last, until that is over. */
+let latest;
 
 /** @param {Connection} connection */
 export function startComposer(connection) {
   restoreDraft();
-  connection.stories.subscribe(({ run }) => run.runId === inTheWay && run.state !== "running" && complain());
+  connection.stories.subscribe((story) => {
+    if (!latest || story.run.toolUseId !== latest || story.run.state === "running") return;
+    latest = undefined;
+    explainMissingTool(story, connection.request).catch((error) => complain(messageOf(error)));
+  });
   form.addEventListener("input", () => {
     sessionStorage.setItem("draft", JSON.stringify(values()));
     complain();
@@ -47,8 +53,7 @@ export function startComposer(connection) {
  */
 export function complain(text = "") {
   say(part("problem"), text);
-  if (!text) inTheWay = undefined;
-  for (const name of ["workspace", "calls"]) {
+  for (const name of ["workspace", "calls", "shell", "web"]) {
     const blamed = text.toLowerCase().startsWith(`${name}: `);
     control(name)?.setAttribute("aria-invalid", String(blamed));
     if (blamed) control(name)?.focus();
@@ -63,33 +68,53 @@ function restoreDraft() {
 }
 
 /**
- * Gives the conversation the form's settings, and gives them in words.
+ * Gives the conversation the form's settings. The runs that are still going keep their own.
  * @param {Connection["request"]} request
  */
 async function configure(request) {
   const { mode, shell, web, workspace: typed } = values();
   const workspace = typed?.trim() || undefined;
-  if (shell && !workspace)
-    throw new Error("Workspace: the shell needs a folder to work in. Name one, or untick Shell.");
-  const modeName = form.querySelector("[name=mode] :checked")?.textContent;
-  const words = [modeName, workspace ?? "no workspace", shell && "shell", web && "web"].filter(Boolean).join(" · ");
+  if (shell && !workspace) throw new Error(await needsFolder("the shell needs a folder to work in", request));
+  const builtins = [workspace && "files", shell && "shell", web && "web"].filter(Boolean);
+  const { runs } = await open(request, { mode, workspace, builtins, plans: true, keepSettings: true });
+  // A new turn would end the plans that were allowed for those runs.
+  // A pasted script is not the person's own words, so it vouches for nothing.
+  if (runs.length === 0) await request("turn.start", { message: "" });
+}
 
-  // Settings and turns are the conversation's, so new ones would reach the runs that are still going.
-  const { runs } = /** @type {{runs: Run[]}} */ (await request("conversation.open", {}));
-  const known = settings();
-  const other = runs.find(({ toolUseId }) => known.get(toolUseId) !== words);
-  if (other) {
-    inTheWay = other.runId;
-    const advice = "Wait for it, stop it, or run this in a new conversation.";
-    throw new Error(`“${other.title}” is still going, and keeps the settings that it was started with. ${advice}`);
-  }
-  if (runs.length === 0) {
-    const builtins = [workspace && "files", shell && "shell", web && "web"].filter(Boolean);
-    await request("conversation.open", { mode, workspace, builtins, plans: true });
-    // A pasted script is not the person's own words, so it vouches for nothing.
-    await request("turn.start", { message: "" });
-  }
-  return words;
+/**
+ * @param {Connection["request"]} request
+ * @param {object} settings
+ */
+async function open(request, settings) {
+  return /** @type {{runs: Run[], workspaceRoots?: string[]}} */ (await request("conversation.open", settings));
+}
+
+/**
+ * An error about the Workspace field, with what may go in it.
+ * @param {string} why
+ * @param {Connection["request"]} request
+ */
+async function needsFolder(why, request) {
+  const { workspaceRoots: roots } = await open(request, {});
+  const advice = roots
+    ? `Name one that is, or lies under, ${roots.join(" or ")}.`
+    : "This server allows none: start it with --workspace-root.";
+  return `Workspace: ${why}. ${advice}`;
+}
+
+/**
+ * Points to the field that would have given a run the built-in tool that it lacked.
+ * @param {Story} story
+ * @param {Connection["request"]} request
+ */
+async function explainMissingTool({ run, calls }, request) {
+  const unknown = calls.filter(({ code }) => code === "unknown_tool").map(({ tool }) => tool);
+  const lacked = (/** @type {string} */ tool) => unknown.includes(tool) || run.error?.includes(`no tool "${tool}"`);
+  const tool = [...FILE_TOOLS, "Bash"].find(lacked);
+  if (tool && !run.settings?.workspace) complain(await needsFolder(`${tool} needs a folder to work in`, request));
+  else if (lacked("Bash")) complain("Shell: tick it to give a script Bash.");
+  else if (lacked("web_fetch")) complain("Web: tick it to give a script web_fetch.");
 }
 
 /**
@@ -98,8 +123,8 @@ async function configure(request) {
  */
 async function start({ stories, request }) {
   const { title, script, language, calls, seconds } = values();
-  const toolUseId = `console-${randomName()}`;
-  rememberSettings(toolUseId, await configure(request));
+  const toolUseId = (latest = `console-${randomName()}`);
+  await configure(request);
   const bounds = { calls: Number(calls) || undefined, seconds: Number(seconds) || undefined };
 
   // A browser keeps six connections to a server. Runs outlive theirs, so each is let go, or Stop could find none free.

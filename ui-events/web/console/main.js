@@ -4,7 +4,7 @@ import { fill, h, say } from "../src/dom.js";
 import { waiting } from "../src/fold.js";
 import { connect } from "../src/index.js";
 import { complain, startComposer } from "./composer.js";
-import { conversations, rememberConversation, settings } from "./memory.js";
+import { conversations, rememberConversation } from "./memory.js";
 import { part, randomName } from "./page.js";
 
 /** @import { Direct, Story } from "../src/fold.js" */
@@ -118,14 +118,6 @@ function listConversations(id, { stories }) {
 function showRuns(connection) {
   const { stories } = connection;
   const element = /** @type {ScriptConversation} */ (part("runs"));
-  let known = settings();
-  const listed = new Set();
-  element.caption = ({ toolUseId }) => {
-    // A run's settings are stored before it starts, perhaps by another tab.
-    if (!listed.has(toolUseId) && !known.has(toolUseId)) known = settings();
-    listed.add(toolUseId);
-    return known.get(toolUseId);
-  };
   element.source = connection;
 
   /** @type {Set<Story | Direct>} */

@@ -18,12 +18,17 @@ const RETRY_OFFERS = new Map([
   ["allow", "Run it again"],
   ["deny", "Don't run it again"],
 ]);
+const MID_CALL_OFFERS = new Map([
+  ["allow", "Yes"],
+  ["deny", "No"],
+]);
 
 /**
  * @param {Question} question
  * @param {Answerer} answerer
+ * @param {boolean} [isMidCall] The tool itself asks, while it runs.
  */
-export function answering(question, { request, tell }) {
+export function answering(question, { request, tell }, isMidCall) {
   const { permissionId, choices, reasons } = question;
   const problem = h("p", { class: "problem", role: "alert", hidden: "" });
 
@@ -37,6 +42,8 @@ export function answering(question, { request, tell }) {
 
   const message = h("input", { type: "text", maxlength: String(MESSAGE_CHARS), autocomplete: "off" });
   const reason = fold("Give a reason with a no", h("label", {}, "Reason", message));
+  // A tool is told only yes or no.
+  reason.hidden = Boolean(isMidCall);
   message.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && !event.isComposing && !event.repeat) void answer("deny");
   });
@@ -75,7 +82,8 @@ export function answering(question, { request, tell }) {
    * @param {() => object} [more] Further params.
    */
   function answerButton(decision, kind, more) {
-    const offer = (isRetry(question) && RETRY_OFFERS.get(decision)) || DECISIONS.get(decision)?.offer || "";
+    const offers = isMidCall ? MID_CALL_OFFERS : isRetry(question) ? RETRY_OFFERS : undefined;
+    const offer = offers?.get(decision) ?? DECISIONS.get(decision)?.offer ?? "";
     const node = button(offer, `${decision} ${kind}`, (event) => event.detail > 1 || answer(decision, more?.()));
     unread(node);
     return node;

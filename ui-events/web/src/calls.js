@@ -2,7 +2,7 @@
 
 import { button, disclosure, h, keyed, paged, pane, say } from "./dom.js";
 import { changesOf } from "./fold.js";
-import { callOutcome, count, duration, given, nonzero, outcomes } from "./words.js";
+import { callOutcome, count, duration, given, nonzero, outcomes, UNASKED } from "./words.js";
 
 /** @import { View } from "./dom.js" */
 /** @import { Direct, Story } from "./fold.js" */
@@ -149,13 +149,14 @@ export function callBody(call, story) {
   const files =
     set && changesOf(set).map(({ kind, path, from }) => (from ? `moved ${from} → ${path}` : `${kind} ${path}`));
   const notes = [asked?.decision && given(asked), call.durationMs !== undefined && duration(call.durationMs)];
+  const why = UNASKED.get(call.unaskedBecause ?? "");
   const part = (/** @type {string} */ name, /** @type {string | undefined} */ text) =>
     text ? [h("p", { class: "label" }, name), pane(name, text)] : [];
   return h(
     "div",
     { class: "call" },
     call.uncertain && h("p", { class: "caution" }, "This call started and never answered. It may have taken effect."),
-    call.unasked && h("p", { class: "caution" }, "No question was asked about this call."),
+    call.unasked && h("p", { class: "caution" }, `It got a no without a question${why ? `, ${why}` : ""}.`),
     ...part("Input", call.input),
     ...part(call.status === "success" ? "Output" : "Error", call.output),
     ...part(set?.undone ? "Files, since undone" : "Files", files?.join("\n")),

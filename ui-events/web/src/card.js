@@ -13,9 +13,13 @@ import {
   facts,
   hadTrouble,
   headline,
+  labelled,
   messageOf,
   nonzero,
   OUT_OF_TOUCH,
+  outcomes,
+  settingsOf,
+  UNASKED,
 } from "./words.js";
 
 /** @import { View } from "./dom.js" */
@@ -32,7 +36,7 @@ const WAITS = new Map([
  * @param {Story} story
  * @param {Request | undefined} request
  * @param {() => void} toggleOpen
- * @returns {Required<View<{open: boolean, caption: string, status: Status}>>}
+ * @returns {Required<View<{open: boolean, status: Status}>>}
  */
 export function card(story, request, toggleOpen) {
   const { runId } = story.run;
@@ -54,7 +58,11 @@ export function card(story, request, toggleOpen) {
   const progress = hairline();
   const error = h("p", { class: "error" });
   const counters = h("ul", { class: "counters", "aria-label": "Calls by tool" });
-  const showCounters = keyed(counters, (/** @type {Tally} */ { tool }) => tool, counter);
+  const showCounters = keyed(
+    counters,
+    (/** @type {Tally} */ { tool }) => tool,
+    (tally) => counter(tally, story),
+  );
   const questions = openQuestions(story, request, leave);
   // Notes and counters change too often to be read aloud. Only a question, the ending and a lost touch are.
   const spoken = h("p", { class: "spoken", role: "status" });
@@ -77,13 +85,14 @@ export function card(story, request, toggleOpen) {
   let opened;
   let wasRunning = false;
 
-  /** @param {{open: boolean, caption: string, status: Status}} shown */
-  function update({ open, caption, status }) {
+  /** @param {{open: boolean, status: Status}} shown */
+  function update({ open, status }) {
     const { run } = story;
     const running = run.state === "running";
     const asking = waiting(story);
     const focused = node.querySelector(":focus");
     const stale = running && status !== "live";
+    const { changes, undone } = countChanges(story);
     const troubled = !running && hadTrouble(story);
 
     setAway(status !== "live");
@@ -93,8 +102,8 @@ export function card(story, request, toggleOpen) {
     say(title, headline(story));
     const line = stale ? [] : running ? liveLine(story) : endLine(story);
     say(subtitle, line.filter(Boolean).join(" · "));
-    say(aside, caption);
-    say(away, running || story.changeSets.length ? OUT_OF_TOUCH.get(status) : "");
+    say(aside, settingsOf(run));
+    say(away, running || changes + undone > 0 ? OUT_OF_TOUCH.get(status) : "");
     say(unasked, unaskedLine(story));
     stop.hidden = !running || !request;
     if (!running) say(problem);
@@ -103,10 +112,10 @@ export function card(story, request, toggleOpen) {
     say(error, run.state === "failed" ? errors : "");
     progress.update(story);
     // By name, since counters that swap places as they grow are hard to read.
-    showCounters(running ? run.tally.slice(0, COUNTERS).sort((a, b) => a.tool.localeCompare(b.tool)) : []);
+    showCounters(run.tally.slice(0, COUNTERS).sort((a, b) => a.tool.localeCompare(b.tool)));
     counters.dataset.more = run.tally.length > COUNTERS ? `and ${count(run.tally.length - COUNTERS, "more tool")}` : "";
     questions.update(asking);
-    undo?.update(story.changeSets, running);
+    undo?.update(story, running);
 
     wasRunning ||= running;
     const question = asking[0]?.request;
@@ -162,18 +171,18 @@ function endLine(story) {
 }
 
 /**
- * Why calls were declined with no question, unless the person's own unticking accounts for them all.
+ * Why calls were declined with no question.
  * @param {Story} story
  */
-function unaskedLine({ calls, questions }) {
-  const unticked = questions.reduce((all, { except }) => all + (except?.length ?? 0), 0);
-  const others = calls.filter((call) => call.unasked).length - unticked;
-  if (others <= 0) return "";
-  const denied = questions.some(({ decision, stopped }) => decision === "deny" && !stopped);
-  const why = denied
-    ? "after repeated noes to the same tool"
-    : "left out of an earlier plan or with nobody there to ask";
-  return `${count(others, "call")} got a no without a question, ${why}.`;
+function unaskedLine({ calls }) {
+  const byReason = Map.groupBy(
+    calls.filter((call) => call.unasked),
+    (call) => UNASKED.get(call.unaskedBecause ?? ""),
+  );
+  const sentences = [...byReason].map(
+    ([why, { length }]) => `${count(length, "call")} got a no without a question${why ? `, ${why}` : ""}.`,
+  );
+  return sentences.join(" ");
 }
 
 /** @returns {Required<View<Story>>} */
@@ -194,16 +203,20 @@ function hairline() {
 
 /**
  * @param {Tally} tally
+ * @param {Story} story
  * @returns {View<Tally>}
  */
-function counter({ tool }) {
-  const calls = h("b");
+function counter({ tool, label }, story) {
+  const name = label ? h("span", { title: tool }) : h("code", {}, tool);
+  const number = h("b");
   const trouble = h("span", { class: "outcome", "data-outcome": "declined" });
   return {
-    node: h("li", {}, h("code", {}, tool), calls, trouble),
-    update(tally) {
-      say(calls, `×${tally.calls}`);
-      say(trouble, nonzero({ failed: tally.failed, declined: tally.declined }).join(", "));
+    node: h("li", {}, name, number, trouble),
+    update({ calls, running = 0, failed = 0, declined = 0 }) {
+      const own = story.calls.filter((call) => call.tool === tool);
+      say(name, labelled(label, calls - running - failed - declined) ?? tool);
+      say(number, label ? "" : `×${calls}`);
+      say(trouble, nonzero({ ...outcomes(own, story), done: 0, running: 0 }).join(", "));
     },
   };
 }

@@ -3,7 +3,7 @@
 import { button, disclosure, fill, h, paged, pane, say } from "./dom.js";
 import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
 import { compare, textOf } from "./rows.js";
-import { count } from "./words.js";
+import { count, ownWords } from "./words.js";
 
 /** @import { Child, View } from "./dom.js" */
 /** @import { Own, Shared } from "./rows.js" */
@@ -117,7 +117,12 @@ function toolSection(rows) {
         text.length <= GIST_CHARS && mine.some(({ texts }) => texts.join() === text);
       const rest = row.destinations.flatMap((it) => (!source ? it : isShown(it.text) ? [] : { text: it.text }));
       const same = mine.length === 0 && h("span", { class: "size" }, "As above");
-      return [h("span", { class: "own" }, same, ...mine.map(ownField)), ...(samePlaces ? [] : placesInBrief(rest))];
+      const deed = ownWords(row.summary, row.tool);
+      return [
+        deed && h("span", {}, ...withStandIns(deed)),
+        h("span", { class: "own" }, same, ...mine.map(ownField)),
+        ...(samePlaces ? [] : placesInBrief(rest)),
+      ];
     },
   }));
   const head = h(

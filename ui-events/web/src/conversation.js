@@ -6,7 +6,7 @@ import { OUT_OF_TOUCH } from "./words.js";
 
 /** @import { View } from "./dom.js" */
 /** @import { Direct, Stories, Story } from "./fold.js" */
-/** @import { Request, Run } from "./wire.js" */
+/** @import { Request } from "./wire.js" */
 
 const PAGE = 30;
 
@@ -14,23 +14,11 @@ const PAGE = 30;
 export class ScriptConversation extends SourcedElement {
   static observedAttributes = ["newest-first"];
 
-  /** @type {((run: Run) => string | undefined) | undefined} */
-  #caption;
   #limit = PAGE;
   /** @type {Set<Story | Direct>} */
   #drawn = new Set();
   /** @type {{stories?: Stories, request?: Request, update: () => void} | undefined} */
   #shown;
-
-  /** Gives a run's `caption`. */
-  get caption() {
-    return this.#caption;
-  }
-
-  set caption(caption) {
-    this.#caption = caption;
-    this.redraw();
-  }
 
   /** @protected */
   draw() {
@@ -56,7 +44,9 @@ export class ScriptConversation extends SourcedElement {
       this.#limit += PAGE;
       this.draw();
     });
-    const node = h("div", { class: "entries" }, away, empty, older, list);
+    const grants = h("script-grants");
+    grants.source = stories && { stories, request: this.request };
+    const node = h("div", { class: "entries" }, away, older, list, grants, empty);
     this.root.replaceChildren(node);
     this.#drawn = new Set();
 
@@ -67,10 +57,12 @@ export class ScriptConversation extends SourcedElement {
       const shown = all.filter((it, index) => open(it) || index >= all.length - this.#limit || this.#drawn.has(it));
       const newestFirst = this.hasAttribute("newest-first");
       show(newestFirst ? shown.reverse() : shown);
-      const [before, after] = newestFirst ? [list, older] : [older, list];
-      if (before.nextSibling !== after) node.insertBefore(older, newestFirst ? null : list);
+      const [first, last] = newestFirst ? [grants, older] : [older, grants];
+      if (first.nextSibling !== list) list.before(first);
+      if (list.nextSibling !== last) list.after(last);
       older.hidden = shown.length === all.length;
       empty.hidden = all.length > 0;
+      grants.hidden = !this.request || stories?.status !== "live";
       const status = stories?.status ?? "live";
       say(away, status === "missing" && all.length === 0 ? "" : OUT_OF_TOUCH.get(status));
     };
@@ -87,12 +79,6 @@ export class ScriptConversation extends SourcedElement {
     }
     const node = h("script-story", { "run-id": entry.run.runId });
     node.source = this.source && { stories: this.source.stories, request: this.request };
-    return {
-      node,
-      update: () => {
-        const caption = this.#caption?.(entry.run) ?? "";
-        if (caption !== (node.getAttribute("caption") ?? "")) node.setAttribute("caption", caption);
-      },
-    };
+    return { node };
   }
 }

@@ -6,7 +6,7 @@ import { waiting } from "./fold.js";
 import { headLine, openQuestions, touch } from "./parts.js";
 import { questionRow } from "./question.js";
 import { undoControls } from "./undo.js";
-import { callOutcome } from "./words.js";
+import { callOutcome, undoFailure } from "./words.js";
 
 /** @import { Direct } from "./fold.js" */
 /** @import { Request } from "./wire.js" */
@@ -35,7 +35,8 @@ export function directCard(direct, request) {
   const spoken = h("p", { class: "spoken", role: "status" });
   const record = h("div", { class: "record" });
   const head = h("div", { class: "head" }, toggle, h("div", { class: "actions" }, ...(undo?.buttons ?? [])));
-  const parts = [head, questions.node, undo?.panel, record, spoken];
+  const problem = h("p", { class: "aside caution" });
+  const parts = [head, problem, questions.node, undo?.panel, record, spoken];
   const node = h("div", { class: "card direct", role: "group", "aria-label": "Call" }, ...parts);
   const setAway = touch(node, leave);
 
@@ -44,23 +45,25 @@ export function directCard(direct, request) {
     const { call, changeSets } = direct;
     const [asking, first] = [waiting(direct), direct.questions[0]?.request];
     const outcome = call ? callOutcome(call, direct) : "running";
+    const undone = call?.undone || changeSets[0]?.undone;
     const focused = node.querySelector(":focus");
     const stale = away && outcome === "running";
 
     setAway((wasAway = away));
     node.dataset.state = stale ? "unknown" : asking.length ? "waiting" : (STATES.get(outcome) ?? "partial");
     mark.setAttribute("aria-label", node.dataset.state);
-    say(title, changeSets[0]?.label ?? first?.summary ?? call?.tool);
+    say(title, call?.summary ?? changeSets[0]?.label ?? first?.summary ?? call?.tool);
     const state = stale ? "Out of touch" : asking.length ? "Waiting for you" : outcome;
-    say(subtitle, ["Direct call", state, changeSets[0]?.undone && "undone"].filter(Boolean).join(" · "));
+    say(subtitle, ["Direct call", state, undone && "undone"].filter(Boolean).join(" · "));
     questions.update(asking);
-    undo?.update(changeSets, outcome === "running");
+    say(problem, call && undoFailure(call));
+    undo?.update({ changeSets, calls: call ? [call] : [] }, outcome === "running");
     say(spoken, asking[0] && `A call asks: ${asking[0].request.summary}`);
     spoken.hidden = false;
 
     toggle.setAttribute("aria-expanded", String(open));
     record.hidden = !open;
-    const version = [outcome, asking.length, changeSets[0]?.undone].join();
+    const version = [outcome, asking.length, undone].join();
     if (open && record.dataset.drawn !== version) {
       record.dataset.drawn = version;
       const rows = direct.questions.map((asked) => {

@@ -4,9 +4,9 @@ import { SourcedElement } from "./sourced.js";
 /** @import { Direct, Story } from "./fold.js" */
 /** @import { Request } from "./wire.js" */
 
-/** `<script-story run-id="…">`: one run. The attribute `open` shows its record, and `caption` adds a line of text. */
+/** `<script-story run-id="…">`: one run. The attribute `open` shows its record. */
 export class ScriptStory extends SourcedElement {
-  static observedAttributes = ["run-id", "open", "caption"];
+  static observedAttributes = ["run-id", "open"];
 
   /** @type {{story: Story, request?: Request, view: ReturnType<typeof card>} | undefined} */
   #shown;
@@ -31,7 +31,6 @@ export class ScriptStory extends SourcedElement {
       this.#shown = { story, request, view: card(story, request, () => this.toggleAttribute("open")) };
       this.root.replaceChildren(this.#shown.view.node);
     }
-    const caption = this.getAttribute("caption") ?? "";
-    this.#shown.view.update({ open: this.hasAttribute("open"), caption, status: source.stories.status });
+    this.#shown.view.update({ open: this.hasAttribute("open"), status: source.stories.status });
   }
 }

@@ -1,23 +1,24 @@
 // Each run's pieces gathered into one story. ../../src/fold.rs does the same, and both are held to the same recordings.
 
-import { outcomeOf, PieceFold } from "./pieces.js";
+import { outcomeOf, PieceFold, reversalOf } from "./pieces.js";
 
-/** @import { Outcome, Piece } from "./pieces.js" */
+/** @import { Outcome, Piece, Reversal } from "./pieces.js" */
 /** @import { AnyEvent, Call, FileChange, KnownEvent, Question, Run, Source } from "./wire.js" */
 
+/** @typedef {Call & Reversal} Made */
 /** @typedef {{request: Question} & Outcome} Asked */
 /** @typedef {{id: string, label: string, files: FileChange[], undone: boolean}} ChangeSet */
 /** @typedef {"live" | "reconnecting" | "missing" | "refused" | "lost"} Status */
 
 /**
  * A call made outside any script. It has no `call` until it has passed the gate or been declined.
- * @typedef {{callId: string, call?: Call, questions: Asked[], changeSets: ChangeSet[]}} Direct
+ * @typedef {{callId: string, call?: Made, questions: Asked[], changeSets: ChangeSet[]}} Direct
  */
 
 /**
  * @typedef {object} Story
  * @property {Run} run The run as it stands, with its script.
- * @property {Call[]} calls Each call as it stands, by step.
+ * @property {Made[]} calls Each call as it stands, by step.
  * @property {Asked[]} questions
  * @property {ChangeSet[]} changeSets
  * @property {Source[]} sources The untrusted sources that it was the first to read.
@@ -119,6 +120,12 @@ export class Stories {
     switch (event.type) {
       case "tool.call":
         return Object.assign(this.#directCall(event.callId), { call: event });
+      case "call.restored": {
+        const direct = this.#direct.get(event.callId);
+        if (direct?.call)
+          Object.assign(direct, { call: { ...direct.call, undoError: undefined, ...reversalOf(event) } });
+        return direct;
+      }
       case "permission.requested": {
         const direct = this.#directCall(event.callId);
         direct.questions.push({ request: event });
@@ -165,9 +172,11 @@ function place(piece, story) {
       story.run = piece.data;
       return true;
     case "call": {
-      const before = story.calls.findLastIndex((call) => call.step <= piece.data.step);
-      if (story.calls[before]?.step === piece.data.step) story.calls[before] = piece.data;
-      else story.calls.splice(before + 1, 0, piece.data);
+      const { data, undone, undoError, undoUncertain } = piece;
+      const call = undone === undefined ? data : { ...data, undone, undoError, undoUncertain };
+      const before = story.calls.findLastIndex(({ step }) => step <= call.step);
+      if (story.calls[before]?.step === call.step) story.calls[before] = call;
+      else story.calls.splice(before + 1, 0, call);
       return true;
     }
     case "question": {
@@ -212,12 +221,13 @@ export function changesOf({ files }) {
 }
 
 /**
- * How many changes to files stand, and how many were undone.
- * @param {{changeSets: ChangeSet[]}} story
+ * Of the changes that Undo can take back, how many stand and how many were undone.
+ * @param {{changeSets: ChangeSet[], calls: Made[]}} story
  */
 export function countChanges(story) {
   const counts = { changes: 0, undone: 0 };
   for (const set of story.changeSets) counts[set.undone ? "undone" : "changes"] += changesOf(set).length;
+  for (const call of story.calls) if (call.undoable) counts[call.undone ? "undone" : "changes"]++;
   return counts;
 }
 

@@ -1,11 +1,12 @@
-// Importing this module defines <script-story> and <script-conversation>.
+// Importing this module defines <script-story>, <script-grants> and <script-conversation>.
 
 import { ScriptConversation } from "./conversation.js";
 import { ScriptStory } from "./element.js";
+import { ScriptGrants } from "./grants.js";
 
 export { connect } from "./connect.js";
 export { Stories } from "./fold.js";
-export { ScriptConversation, ScriptStory };
+export { ScriptConversation, ScriptGrants, ScriptStory };
 
 /** @typedef {import("./connect.js").Connection} Connection */
 /** @typedef {import("./fold.js").Story} Story */
@@ -14,6 +15,7 @@ export { ScriptConversation, ScriptStory };
 
 for (const [tag, element] of Object.entries({
   "script-story": ScriptStory,
+  "script-grants": ScriptGrants,
   "script-conversation": ScriptConversation,
 })) {
   if (globalThis.customElements && !customElements.get(tag)) customElements.define(tag, element);

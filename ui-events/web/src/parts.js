@@ -6,7 +6,7 @@ import { questionCard } from "./question.js";
 import { count } from "./words.js";
 
 /** @import { View } from "./dom.js" */
-/** @import { Asked } from "./fold.js" */
+/** @import { Asked, Direct, Story } from "./fold.js" */
 /** @import { Request } from "./wire.js" */
 
 /**
@@ -26,7 +26,7 @@ export function headLine(toggleOpen) {
 
 /**
  * The open questions, and what became of the last answer.
- * @param {{questions: Asked[]}} story
+ * @param {Story | Direct} story
  * @param {Request | undefined} request
  * @param {() => void} leave Gives the focus somewhere to go.
  * @returns {Required<View<Asked[]>>}
@@ -45,14 +45,16 @@ export function openQuestions(story, request, leave) {
     list,
     (/** @type {Asked} */ asked) => asked.request.permissionId,
     ({ request: question }) => {
+      const call = "run" in story ? story.calls.findLast(({ callId }) => callId === question.callId) : story.call;
+      const isMidCall = call?.status === "running" && question.reasons.every(({ kind }) => kind === "tool");
       const view =
         answerer && question.choices.includes("allow-plan")
           ? planCard(question, answerer)
-          : questionCard(question, answerer);
+          : questionCard(question, answerer, isMidCall);
       const { toolName, script } = question;
       const noes = story.questions.filter((it) => it.decision === "deny" && it.request.toolName === toolName).length;
       const warning = `You have said no to ${toolName} ${count(noes, "time")} in this run. After a few, its later calls get a no without a question.`;
-      if (script && noes > 0) view.node.firstElementChild?.after(h("p", { class: "size" }, warning));
+      if (script && noes > 0 && !isMidCall) view.node.firstElementChild?.after(h("p", { class: "size" }, warning));
       return view;
     },
   );

@@ -4,7 +4,7 @@ import { answering } from "./answer.js";
 import { disclosure, fill, h, pane, say } from "./dom.js";
 import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
 import { loadRows, textOf } from "./rows.js";
-import { count, given, isRetry } from "./words.js";
+import { count, given, isRetry, ownWords } from "./words.js";
 
 /** @import { Answerer } from "./answer.js" */
 /** @import { View } from "./dom.js" */
@@ -16,13 +16,15 @@ const MOST_UNBOXED = 12;
 /**
  * @param {Question} question
  * @param {Answerer | undefined} answerer
+ * @param {boolean} isMidCall The tool itself asks, while it runs.
  * @returns {View<Asked>}
  */
-export function questionCard(question, answerer) {
+export function questionCard(question, answerer, isMidCall) {
   const { permissionId, script, toolName, plan, reasons } = question;
   const step = script && h("span", { class: "badge" }, `Step ${script.step}`);
   const tool = h("code", {}, toolName);
-  const words = isRetry(question) ? [" Run ", tool, " again?"] : [" Allow ", tool, "?"];
+  const usual = isRetry(question) ? [" Run ", tool, " again?"] : [" Allow ", tool, "?"];
+  const words = isMidCall ? [" ", tool, " has started, and asks"] : usual;
   const title = h("p", { class: "ask", id: `ask-${permissionId}` }, step, ...words);
   const planned = h("div", { class: "call", hidden: "" });
   const node = h("div", { class: "question", role: "group", "aria-labelledby": title.id });
@@ -31,7 +33,7 @@ export function questionCard(question, answerer) {
   node.classList.toggle("grave", grave);
   if (!answerer) return { node };
 
-  const { limits, reason, offered, problem } = answering(question, answerer);
+  const { limits, reason, offered, problem } = answering(question, answerer, isMidCall);
   const buttons = offered(
     ["allow", "allow-run", "allow-always", "deny"],
     grave || isRetry(question) ? "deny" : "allow",
@@ -94,7 +96,9 @@ export function grounds(question) {
   const boxed = (/** @type {HTMLElement} */ node) =>
     Object.assign(pane("Queued calls", node), { className: "pane queued" });
   const unlisted = `${count(upcoming.unlisted ?? 0, "more destination")} didn't fit in this list, and will ask again.`;
+  const deed = ownWords(question.summary, question.toolName);
   return [
+    deed && h("p", { class: "own-words" }, deed),
     reasonList(reasons),
     difference(question),
     fields(input),

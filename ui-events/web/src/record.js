@@ -1,7 +1,7 @@
-// What an opened story shows: the script, its calls, its questions, and what went back to the model.
+// What an opened story shows: its changes, the script, its calls, its questions, and what went back to the model.
 
+import { activity } from "./activity.js";
 import { byTool, stepByStep } from "./calls.js";
-import { changeList } from "./changes.js";
 import { button, h, keyed, paged, pane, say } from "./dom.js";
 import { highlight } from "./highlight.js";
 import { questionRow } from "./question.js";
@@ -21,8 +21,8 @@ const COPIED_MS = 2000;
 export function record(story, request) {
   const script = attempts(story);
   const calls = callsSection(story);
-  const changed = changeList(story, request);
-  const changes = section("Changes to files", [], changed.node);
+  const changed = activity(story, request);
+  const changes = section("Activity", [], changed.node);
   const asked = paged((/** @type {Asked} */ { request }) => request.permissionId, questionRow);
   asked.node.className = "box";
   const questions = section("Questions", [], asked.node);
@@ -30,14 +30,13 @@ export function record(story, request) {
   const text = pane("What went back to the model");
   const result = section("What went back to the model", [], text);
   return {
-    node: h("div", { class: "record" }, script.node, calls.node, sources, changes, questions, result),
+    node: h("div", { class: "record" }, changes, script.node, calls.node, sources, questions, result),
     update() {
       script.update();
       calls.update();
       const read = story.sources.map(({ label }) => label).join(", ");
       say(sources, read && `Read text that a stranger may have written: ${read}`);
-      changed.update();
-      changes.hidden = story.changeSets.length === 0;
+      changes.hidden = changed.update() === 0;
       asked.update(story.questions);
       questions.hidden = story.questions.length === 0;
       say(text, story.run.result);

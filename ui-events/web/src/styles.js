@@ -59,7 +59,7 @@ code { unicode-bidi: isolate; }
 .notice { display: flex; align-items: center; justify-content: space-between; gap: 8px; padding: 8px 16px; border-top: 1px solid var(--line); }
 .notice .button { flex: none; }
 .subtitle { font-size: 13px; color: var(--muted); font-variant-numeric: tabular-nums; }
-.title, :is([data-state="running"], [data-state="waiting"]) .subtitle {
+.title, [data-state="running"] .subtitle {
   overflow: hidden; text-overflow: ellipsis; white-space: nowrap;
 }
 .toggle[aria-expanded="true"] :is(.title, .subtitle) { white-space: normal; }
@@ -90,12 +90,15 @@ code { unicode-bidi: isolate; }
 @keyframes spin { to { rotate: 1turn; } }
 @keyframes sweep { from { translate: -100%; } to { translate: 400%; } }
 
-.counters { display: flex; flex-wrap: wrap; align-items: center; gap: 6px; padding: 10px 16px; font-size: 12.5px; }
+.counters { display: flex; flex-wrap: wrap; align-items: center; gap: 6px; padding: 0 16px 12px 52px; font-size: 12.5px; }
+:is([data-state="running"], [data-state="waiting"]) > .counters { padding: 10px 16px; }
 .counters::after { content: attr(data-more); color: var(--muted); }
 .counters li {
-  display: flex; align-items: baseline; gap: 6px; padding: 1px 10px;
+  display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 6px; padding: 1px 10px;
   background: var(--sunken); border: 1px solid var(--line); border-radius: 12px;
 }
+.counters .outcome { flex: 0 1 auto; }
+.counters .outcome::before { content: "· "; color: var(--muted); }
 .counters b { flex: none; font-weight: 600; font-variant-numeric: tabular-nums; }
 .error { padding: 0 16px 12px 52px; font: 12.5px/1.6 var(--mono); white-space: pre-wrap; }
 .error, .problem { color: var(--bad); }
@@ -158,7 +161,7 @@ code { unicode-bidi: isolate; }
 [type="search"] { flex: 0 1 14em; margin: 0 6px; padding: 2px 8px; font-size: 13px; }
 .rows-of-plan .quiet:not(:hover) { background: none; }
 .skip:not(:focus) { position: absolute; clip-path: inset(50%); }
-.box.checklist { max-height: min(60vh, 460px); overflow: auto; }
+.box:is(.checklist, .activity) { max-height: min(60vh, 460px); overflow: auto; }
 .section:not([hidden]) ~ .section { border-top: 1px solid var(--line); }
 .shared { display: grid; gap: 6px; padding: 8px 12px; background: var(--sunken); border-bottom: 1px solid var(--line); }
 .shared .label code { color: var(--text); font-weight: 600; }
@@ -216,6 +219,14 @@ summary::-webkit-details-marker { display: none; }
 .filters [aria-pressed="true"] { border-color: var(--accent); }
 .row.change-row { padding-inline-start: 12px; }
 .deed { flex: 1; }
+.deed code { color: var(--muted); }
+.change-row .actions:not(:has(> :not([hidden]))) { display: none; }
+.grants:not([open]) { margin-block: -6px; background: none; border-color: transparent; box-shadow: none; }
+.grants > summary { padding-inline: 16px; font-weight: 600; color: var(--muted); border-radius: 11px; }
+.grants > .inside { padding: 4px 16px 14px; }
+.grants .deed { padding-block: 4px; }
+.grants .deed code { color: var(--text); font-weight: 600; }
+.own-words { font-size: 15px; }
 .change-row .actions { flex: none; }
 .change-row .button { min-height: 26px; }
 .stepper { display: grid; gap: 10px; padding: 12px; }
@@ -247,6 +258,8 @@ summary::-webkit-details-marker { display: none; }
   .fields { grid-template-columns: 1fr; gap: 0; }
   .marker { position: absolute; clip-path: inset(50%); }
   .own { display: grid; }
+  .row.change-row { flex-wrap: wrap; justify-content: end; row-gap: 2px; padding-block: 6px; }
+  .deed { flex-basis: 80%; }
   .files :is(summary, .row) { flex-wrap: wrap; gap: 0 10px; }
   summary .outcome { max-width: 45%; text-align: end; }
   .rows-of-plan .caption { flex-wrap: wrap; row-gap: 4px; }

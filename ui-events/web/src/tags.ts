@@ -2,9 +2,11 @@
 
 import type { ScriptConversation } from "./conversation.js";
 import type { ScriptStory } from "./element.js";
+import type { ScriptGrants } from "./grants.js";
 
 export interface Tags {
   "script-conversation": ScriptConversation;
+  "script-grants": ScriptGrants;
   "script-story": ScriptStory;
 }
 

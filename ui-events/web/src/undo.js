@@ -5,13 +5,12 @@ import { countChanges } from "./fold.js";
 import { differences } from "./input.js";
 import { count, messageOf } from "./words.js";
 
-/** @import { ChangeSet } from "./fold.js" */
+/** @import { ChangeSet, Made } from "./fold.js" */
 /** @import { Request, UndoResult } from "./wire.js" */
 
 /** @typedef {"undo" | "redo"} Direction */
 
 const VERBS = { undo: "Undo", redo: "Redo" };
-const INCLUDE = "Include files changed since";
 const ACTIONS = new Map([
   ["restore", "Restore"],
   ["remove", "Remove"],
@@ -68,27 +67,36 @@ export function undoControls(target, request, leave) {
   function preview(direction, edited) {
     const [force, asked] = [edited !== undefined, state];
     const verb = VERBS[direction];
-    // A file can change between the preview and the press, so what was left alone is told again.
+    // A file can change after the preview, and a tool can fail, so what wasn't done is told afterwards.
     const confirm = () => {
       previewed = undefined;
-      return send({ direction, force }, ({ skipped }) =>
-        skipped.length ? show(...leftAlone(skipped), closing()) : close(),
-      );
+      return send({ direction, force }, ({ skipped, calls = [] }) => {
+        const failed = calls.filter(({ error, uncertain }) => error !== undefined || uncertain);
+        if (skipped.length + failed.length === 0) return close();
+        const lead = `${verb} failed for ${count(failed.length, "call")}. You can try again.`;
+        show(...troubled(lead, failed), ...leftAlone(skipped), closing());
+      });
     };
-    return send({ direction, force, preview: true }, ({ restored, skipped, irreversible }) => {
+    return send({ direction, force, preview: true }, ({ restored, skipped, irreversible, calls: all = [] }) => {
+      const [calls, blocked] = [all.filter(({ error }) => !error), all.filter(({ error }) => error)];
       previewed = asked;
       const include = () => preview(direction, new Set(skipped.map(({ path }) => path)));
-      const lead = restored.length ? `${verb} will change ${count(restored.length, "path")}` : "Nothing would change";
+      const deeds = [
+        calls.length > 0 && `${direction === "undo" ? "take back" : "repeat"} ${count(calls.length, "call")}`,
+        restored.length > 0 && `change ${count(restored.length, "path")}`,
+      ].filter(Boolean);
       show(
-        h("p", { class: "ask" }, lead),
-        restored.length > 0 && list(restored, (file) => restoredRow(file, edited)),
+        h("p", { class: "ask" }, deeds.length ? `${verb} will ${deeds.join(" and ")}` : "Nothing would change"),
+        calls.length > 0 && list("Calls", calls, callRow),
+        restored.length > 0 && list("Files", restored, (file) => restoredRow(file, edited)),
+        ...troubled(`${verb} can't reach ${count(blocked.length, "call")} now`, blocked),
         ...leftAlone(skipped),
         direction === "undo" && irreversible.length > 0 && h("p", { class: "caution" }, beyondUndo(irreversible)),
         h(
           "div",
           { class: "actions" },
-          restored.length > 0 && button(verb, "primary", confirm),
-          skipped.length > 0 && !force && button(INCLUDE, "", include),
+          deeds.length > 0 && button(verb, "primary", confirm),
+          skipped.length > 0 && !force && button("Include files changed since", "", include),
           button("Cancel", "", close),
         ),
       );
@@ -110,33 +118,34 @@ export function undoControls(target, request, leave) {
     buttons: [undo, redo],
     panel,
     /**
-     * @param {ChangeSet[]} changeSets
+     * @param {{changeSets: ChangeSet[], calls: Made[]}} made
      * @param {boolean} running
      */
-    update(changeSets, running) {
-      const { changes, undone } = countChanges({ changeSets: running ? [] : changeSets });
+    update(made, running) {
+      const { changes, undone } = running ? { changes: 0, undone: 0 } : countChanges(made);
       const whole = "runId" in target;
       const all = changes > 1 ? `Undo all ${changes} changes` : "Undo 1 change";
       say(undo, changes ? (whole ? all : "Undo this") : "");
       say(redo, undone ? (whole ? `Redo ${count(undone, "change")}` : "Redo this") : "");
-      state = changeSets.map((set) => Number(set.undone)).join("");
+      state = [...made.changeSets, ...made.calls.filter((call) => call.undoable)].map((it) => +!it.undone).join("");
       withdrawIfStale();
     },
   };
 }
 
 /**
- * @template {{path: string}} T
- * @param {T[]} files
- * @param {(file: T) => HTMLElement} row
+ * @template T
+ * @param {string} name
+ * @param {T[]} items
+ * @param {(item: T) => HTMLElement} row
  */
-function list(files, row) {
+function list(name, items, row) {
   const view = paged(
     (/** @type {[number, T]} */ [index]) => String(index),
-    ([, file]) => ({ node: h("li", {}, row(file)) }),
+    ([, item]) => ({ node: h("li", {}, row(item)) }),
   );
-  view.update([...files.entries()]);
-  const box = pane("Files", view.node);
+  view.update([...items.entries()]);
+  const box = pane(name, view.node);
   box.className = "box files";
   return box;
 }
@@ -157,14 +166,29 @@ function restoredRow({ path, action, from, diff }, edited) {
   return disclosure(summary, (body) => fill(body, [differences(diff)])).node;
 }
 
+/** @param {NonNullable<UndoResult["calls"]>[number]} call */
+function callRow({ step, summary, error, uncertain }) {
+  const trouble = [error, uncertain && "The last attempt may or may not have worked."].filter(Boolean).join(" ");
+  const words = h("div", { class: "deed" }, summary, trouble && h("p", { class: "caution" }, trouble));
+  return h("div", { class: "row change-row" }, step !== undefined && h("span", { class: "step" }, String(step)), words);
+}
+
+/**
+ * @param {string} lead
+ * @param {NonNullable<UndoResult["calls"]>} calls
+ */
+function troubled(lead, calls) {
+  if (calls.length === 0) return [];
+  return [h("p", { class: "caution", role: "alert" }, lead), list("Calls left as they are", calls, callRow)];
+}
+
 /** @param {UndoResult["skipped"]} skipped */
 function leftAlone(skipped) {
   if (skipped.length === 0) return [];
   return [
     h("p", { class: "caution" }, `${count(skipped.length, "file")} left alone`),
-    list(skipped, ({ path, reason }) =>
-      // The host knows the button by its param's name.
-      h("div", { class: "row" }, h("code", { class: "path" }, path), reason.replace(/(?<=\. )Force\b/, `“${INCLUDE}”`)),
+    list("Files left alone", skipped, ({ path, reason }) =>
+      h("div", { class: "row" }, h("code", { class: "path" }, path), reason),
     ),
   ];
 }

@@ -21,10 +21,12 @@
  * @property {string} [waiting] `person`, `backend` or `host`.
  * @property {boolean} [lookingAhead]
  * @property {number} [cancelled] Calls that never started. They are not among `calls`.
+ * @property {{mode: string, builtins: string[], workspace?: string}} [settings] Those that it began with, and keeps.
  */
 
 /** @typedef {{script?: string, error: string, line?: number, calls: number, secondError?: string}} Repair */
-/** @typedef {{tool: string, calls: number, running?: number, failed?: number, declined?: number}} Tally */
+/** @typedef {{tool: string, calls: number, running?: number, failed?: number, declined?: number, label?: Label}} Tally */
+/** @typedef {{one: string, many: string}} Label */
 
 /**
  * @typedef {object} Call
@@ -39,6 +41,10 @@
  * @property {number} [durationMs]
  * @property {boolean} [uncertain]
  * @property {boolean} [unasked]
+ * @property {string} [unaskedBecause]
+ * @property {string} [effect]
+ * @property {string} [summary] What it did, in its tool's words.
+ * @property {boolean} [undoable] Its tool can take it back.
  */
 
 /**
@@ -81,6 +87,19 @@
  * @property {string} [diff]
  */
 
+/**
+ * @typedef {object} Grant
+ * @property {string} grantId
+ * @property {string} tool
+ * @property {string[]} reasons
+ * @property {boolean} [ahead]
+ * @property {string} [runId]
+ * @property {number} [left]
+ * @property {string} [per]
+ * @property {boolean} [anyDestination]
+ */
+
+/** @typedef {{callId: string, direction: string, error?: string, uncertain?: boolean}} CallRestored */
 /** @typedef {{kind: string, text: string}} Reason */
 /** @typedef {{path: string, kind: string, from?: string}} FileChange */
 /** @typedef {{kind: string, label: string}} Source */
@@ -93,6 +112,7 @@
  *   | ({type: "permission.requested"} & Question)
  *   | ({type: "permission.resolved"} & Resolved)
  *   | ({type: "taint", seq: number} & Taint)
+ *   | ({type: "call.restored"} & CallRestored)
  *   | ({type: "files.changed"} & Changed)
  *   | {type: "files.restored", changeSetId: string, direction: string}} KnownEvent
  */
@@ -104,6 +124,7 @@
  * @property {{path: string, action: string, from?: string, diff?: string}[]} restored
  * @property {{path: string, reason: string}[]} skipped
  * @property {{tool: string, uncertain?: boolean}[]} irreversible
+ * @property {{callId: string, tool: string, step?: number, summary: string, error?: string, uncertain?: boolean}[]} [calls]
  */
 
 /**

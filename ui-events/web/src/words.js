@@ -1,7 +1,7 @@
 // How a story is put into words.
 
-/** @import { Asked, Story } from "./fold.js" */
-/** @import { Call, Question, Run } from "./wire.js" */
+/** @import { Asked, Made, Story } from "./fold.js" */
+/** @import { Call, Question, Run, Tally } from "./wire.js" */
 
 const STOPS = new Map([
   ["time", "Stopped at its time limit"],
@@ -118,6 +118,52 @@ export function callOutcome({ callId, status, uncertain, unasked, code }, { ques
   if (asked?.decision === "expired") return "unanswered";
   if (code === "refused") return "refused";
   return status === "error" ? "failed" : unasked ? "declined unasked" : "declined";
+}
+
+/**
+ * A tool's calls in its own words, if it has any. Those are in the past tense, so they count only what succeeded.
+ * @param {Tally["label"]} label
+ * @param {number} done
+ */
+export function labelled(label, done) {
+  return done === 1 ? label?.one : label?.many.replaceAll("{n}", String(done));
+}
+
+/** Why calls got a no without a question. */
+export const UNASKED = new Map([
+  ["excepted", "left out of the plan"],
+  ["deniedTooOften", "after repeated noes to the same tool"],
+  ["unattended", "with nobody there to ask"],
+]);
+
+/** @param {Made} call */
+export function undoFailure({ undone, undoError, undoUncertain }) {
+  if (undoError === undefined) return "";
+  return `${undone ? "Redo" : "Undo"} ${undoUncertain ? "may or may not have worked" : "failed"}: ${undoError}`;
+}
+
+/**
+ * A call's summary, if it is its tool's own. The host's starts with the tool's name, and only repeats the input.
+ * @param {string} summary
+ * @param {string} tool
+ */
+export function ownWords(summary, tool) {
+  return summary === tool || [":", " to ", " of "].some((joint) => summary.startsWith(tool + joint)) ? "" : summary;
+}
+
+const MODES = new Map([
+  ["plan", "Only read"],
+  ["default", "Ask before changes"],
+  ["acceptEdits", "Accept edits"],
+  ["auto", "Auto"],
+  ["bypassPermissions", "Bypass permissions"],
+]);
+
+/** @param {Run} run */
+export function settingsOf({ settings }) {
+  if (!settings) return "";
+  const { mode, workspace = "no workspace", builtins } = settings;
+  return [MODES.get(mode) ?? mode, workspace, ...builtins.filter((set) => set !== "files")].join(" · ");
 }
 
 /** Each decision as a button, and as it reads afterwards. */

@@ -177,7 +177,7 @@ test("markup and bidirectional controls from a script or a tool stay text", asyn
   const ran = backend.run(hostile, script);
   await page.goto(`${server.url}/#token=${server.token}&conversation=chat`);
   const assertInert = async () => {
-    const text = await page.locator(".card").textContent();
+    const text = await page.locator("script-story .card").textContent();
     assert.ok(text.includes(`<a href="/">\\u{202e}gnp.exe`) && !text.includes("\u202e"), text);
     assert.equal(await story(page).locator("img, a").count(), 0);
   };
@@ -235,29 +235,82 @@ test("shows both attempts of a repaired script, also when the repair comes while
 
 test("a run keeps the settings that it was started with, and its card names them", async (t) => {
   const { server, page } = await openConsole(t, browser);
+  const later = (
+    name,
+  ) => `while (!JSON.stringify(await tools.LS({})).includes("go.txt")) await new Promise((go) => setTimeout(go, 300));
+    await tools.Write({ file_path: "${name}", content: "" }); note("Wrote ${name}");`;
   await page.getByLabel("Mode").selectOption("plan");
-  const script = `while (!JSON.stringify(await tools.LS({})).includes("go.txt")) await new Promise((go) => setTimeout(go, 300));
-    await tools.Write({ file_path: "a.txt", content: "" });`;
-  await run(page, "Look", script);
-  await shows(story(page), `Only read · ${server.workspace}`);
+  await run(page, "Look", later("a.txt"));
   await page.getByLabel("Mode").selectOption("auto");
-  await button(page, "Run").click();
-  await shows(page.getByRole("alert"), "“Look” is still going");
-  await assertAccessible(page);
-  await writeFile(join(server.workspace, "go.txt"), "");
-  await shows(story(page), "1 refused");
-  assert.deepEqual(await readdir(server.workspace), ["go.txt"]);
-
-  assert.equal(await page.getByRole("alert").count(), 0);
+  await run(page, "Write", later("b.txt"));
+  await page.getByLabel("Mode").selectOption("default");
   await page.getByLabel("Workspace", { exact: true }).fill("");
-  await page.getByLabel("Shell").check();
-  await button(page, "Run").click();
-  await shows(page, "the shell needs a folder");
-  assert.equal(await page.locator("[name=workspace][aria-invalid=true]:focus").count(), 1);
-  await page.getByLabel("Shell").uncheck();
   await run(page, "Without", `note(Object.keys(tools).includes("LS") ? "It has files" : "It has no files")`);
   await shows(story(page), "It has no files");
-  await shows(story(page), "Auto · no workspace");
+
+  await page.evaluate(() => localStorage.clear());
+  await page.reload();
+  await shows(story(page), "Ask before changes · no workspace");
+  await shows(story(page, 1), `Auto · ${server.workspace}`);
+  await shows(story(page, 2), `Only read · ${server.workspace}`);
+  await assertAccessible(page);
+  await writeFile(join(server.workspace, "go.txt"), "");
+  await shows(story(page, 1), "Wrote b.txt");
+  await shows(story(page, 2), "1 refused");
+  assert.deepEqual(await readdir(server.workspace), ["b.txt", "go.txt"]);
+});
+
+test("a tool that a run lacked points to its field, and a missing workspace names the roots", async (t) => {
+  const { server, page } = await openConsole(t, browser);
+  const blames = async (field, words) => {
+    await shows(page.locator("#problem"), words);
+    assert.equal(await page.locator(`[name=${field}][aria-invalid=true]:focus`).count(), 1);
+  };
+  await run(page, "Shell", `await tools.Bash({ command: "true" })`);
+  await blames("shell", "tick it to give a script Bash");
+  await page.getByLabel("Workspace", { exact: true }).fill("");
+  assert.equal(await page.getByRole("alert").count(), 0);
+  await run(page, "List", "await tools.LS({})");
+  await blames("workspace", `LS needs a folder to work in. Name one that is, or lies under, ${server.workspace}.`);
+  await assertAccessible(page);
+  await page.getByLabel("Shell").check();
+  await button(page, "Run").click();
+  await blames("workspace", /the shell needs a folder.*\/work\.$/);
+  await page.getByLabel("Workspace", { exact: true }).fill("..");
+  await button(page, "Run").click();
+  await blames("workspace", `The roots are ${server.workspace}.`);
+});
+
+test("no choice is clipped in its box", async (t) => {
+  const { page } = await openConsole(t, browser);
+  for (const width of [360, 901, 1280]) {
+    await page.setViewportSize({ width, height: 720 });
+    const clipped = await page.locator("select").evaluateAll((all) =>
+      all
+        .filter((box) => {
+          const given = box.offsetWidth;
+          box.style.width = "max-content";
+          const needed = box.offsetWidth;
+          box.style.width = "";
+          return needed > given;
+        })
+        .map(({ name }) => name),
+    );
+    assert.deepEqual(clipped, [], `at ${width} px`);
+  }
+});
+
+test("a script is written, run, stopped and opened by keyboard alone", async (t) => {
+  const { page } = await openConsole(t, browser);
+  await byKeyboard(page.getByRole("textbox", { name: "Script" }), "Control+A");
+  await page.keyboard.insertText(ENDLESS);
+  await byKeyboard(page.getByLabel("Mode"), "ArrowUp");
+  await page.keyboard.press("Control+Enter");
+  await shows(story(page), "Only read");
+  await byKeyboard(button(page, "Stop"));
+  await shows(story(page), "Stopped: Count to twenty");
+  await page.keyboard.press("Enter");
+  await shows(story(page), "What went back to the model");
 });
 
 test("takes a language and a limit of calls, runs once for a double click, and lists conversations", async (t) => {

@@ -119,7 +119,7 @@ test("shows stand-ins, rows that ask again, an incomplete plan, and hostile text
   assert.equal(await tick(page, 3).count(), 0);
   await rowOf(page, 3).locator("summary").click();
   await shows(rowOf(page, 3), `<a href="/">\\u{202e}gnp\\u{ad}.exe`);
-  assert.doesNotMatch(await page.locator(".card").textContent(), /[\u202e\u00ad]/);
+  assert.doesNotMatch(await page.locator("script-story .card").textContent(), /[\u202e\u00ad]/);
   assert.equal(await story(page).locator("img, a").count(), 0);
   await assertAccessible(page);
 });

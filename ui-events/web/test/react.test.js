@@ -36,7 +36,7 @@ function Chat() {
 export const nameless = <script-story />;
 createRoot(document.querySelector("main")!).render(<StrictMode><Chat /></StrictMode>);`;
 
-test("a React page type-checks, builds, answers a plan, and gets a new token after a restart", async (t) => {
+test("a React page type-checks, builds, answers a plan, and goes on after a restart", async (t) => {
   const root = mkdtempSync(join(tmpdir(), "sluicegate-story-"));
   t.after(() => rmSync(root, { recursive: true }));
   const installed = join(root, "node_modules/sluicegate-story");

@@ -92,7 +92,7 @@ test("Stop isn't a no, a no without a question says so, and a limit is recorded"
   await page.locator(".toggle").click();
   await shows(page, "Allowed for the run, up to 2");
   await shows(page, "Stopped before an answer");
-  assert.doesNotMatch(await page.locator(".card").innerText(), /denied|declined/i);
+  assert.doesNotMatch(await page.locator("script-story .card").innerText(), /denied|declined/i);
 
   const declined = backend.run("Six", `${sendAll(6)} note("Mailed all 6");`);
   for (const step of [1, 2]) await button(asks(step), "Deny").click();
@@ -104,15 +104,94 @@ test("Stop isn't a no, a no without a question says so, and a limit is recorded"
   await assertAccessible(page);
 });
 
+test("a no without a question says whether its row was left out or nobody was there", async (t) => {
+  const { page, backend } = await follow(t, browser, { plans: true, tools: [sender()] });
+  void backend.run("Three", sendAll(3));
+  await page.getByRole("checkbox", { name: "Row 2:" }).uncheck();
+  await button(page, "Allow 2 of 3").click();
+  await shows(story(page), "1 call got a no without a question, left out of the plan.");
+  await shows(story(page), "3 calls · 1 declined unasked · 2 done");
+  await backend.request("turn.end");
+  await backend.request("conversation.open", { attended: false });
+  await backend.run("Two", sendAll(2));
+  await shows(story(page), "2 calls got a no without a question, with nobody there to ask.");
+});
+
+test("counters use a tool's words, for the calls that succeeded", async (t) => {
+  const read = {
+    name: "read_email",
+    effect: "read",
+    label: { one: "Read an email", many: "Read {n} emails" },
+    run: () => 1,
+  };
+  const send = {
+    ...sender(({ to }) => assert.equal(to, "1@x.example") ?? true),
+    label: { one: "Sent an email", many: "Sent {n} emails" },
+  };
+  const tools = [read, send, { name: "ping", effect: "read", run: () => 1 }];
+  const { page, backend } = await follow(t, browser, { mode: "auto", tools });
+  void backend.run(
+    "Mail",
+    `for (let n = 0; n < 120; n++) await tools.read_email({ n }); await tools.ping({});
+    ${sendAll(3)} await new Promise((go) => setTimeout(go, 100_000));`,
+  );
+  const counters = async () => (await page.locator(".counters li").allInnerTexts()).join(" | ").replace(/\s+/g, " ");
+  const wanted = "ping ×1 | Read 120 emails | Sent an email 2 failed";
+  await until(async () => (await counters()) === wanted);
+  await assertAccessible(page);
+  await button(page, "Stop").click();
+  await shows(page, "Stopped: Mail");
+  assert.equal(await counters(), wanted);
+});
+
+test("a person sees the lasting grants, and withdraws them by keyboard", async (t) => {
+  const { server, page } = await setUp(t, browser);
+  const tools = [sender(), { name: "archive", effect: "write", run: () => true }];
+  const backend = await startBackend(server, "chat", { tools, grants: [{ tool: "archive", limit: 40, per: "turn" }] });
+  const { token } = await backend.request("token.create");
+  await page.goto(`${server.url}/#token=${token}&conversation=chat`);
+  const grant = (name) => page.locator("script-grants").getByRole("group", { name });
+  await byKeyboard(page.getByText("Lasting grants"));
+  await shows(grant("archive"), "given ahead by the app · 40 left in this turn");
+
+  const first = backend.run("Two", sendAll(2));
+  await page.getByText("Limits for a lasting yes").click();
+  await page.getByLabel("At most").fill("5");
+  await button(page, "Always allow").click();
+  await first;
+  await shows(grant("send_email"), "for this conversation · 3 left");
+  await assertAccessible(page);
+
+  await byKeyboard(button(grant("send_email"), "Withdraw"));
+  await shows(page, "Withdrew a grant for send_email.");
+  assert.equal(await page.locator(".grants > summary:focus").count(), 1);
+  await byKeyboard(button(grant("archive"), "Withdraw"));
+  await shows(page, "None stands.");
+  void backend.run("One", sendAll(1));
+  await page.getByRole("group", { name: "Step 1 Allow send_email?" }).waitFor();
+});
+
+test("a person's token outlasts a restart, but not a change of the server's token", async (t) => {
+  const { server, page } = await setUp(t, browser);
+  const open = { durable: true, tools: [sender()] };
+  const backend = await startBackend(server, "chat", open);
+  void backend.run("Send", `${sendAll(1)} note("Sent it");`);
+  await page.goto(`${server.url}/#token=${(await backend.request("token.create")).token}&conversation=chat`);
+  await button(page, "Allow once").waitFor();
+  await server.crashAndRestart(() => shows(page, "Out of touch"));
+  await startBackend(server, "chat", open);
+  await button(page, "Allow once").click();
+  await shows(page, "Sent it");
+  await server.crashAndRestart(server.changeToken);
+  await shows(page, "That token is wrong");
+});
+
 test("one change is undone alone, a stale preview is withdrawn, and an edited file is marked", async (t) => {
   const { server, page, backend } = await follow(t, browser, { mode: "acceptEdits" });
   const script = `for (const n of "abc") await tools.Write({ file_path: n + ".txt", content: n });`;
   const { runId } = (await backend.run("Write", script)).run;
   await page.locator(".toggle").click();
-  const change = page
-    .getByRole("group", { name: "Changes to files" })
-    .getByRole("listitem")
-    .filter({ hasText: "b.txt" });
+  const change = page.getByRole("group", { name: "Activity" }).getByRole("listitem").filter({ hasText: "b.txt" });
   await byKeyboard(button(change, "Undo this"));
   await byKeyboard(button(change, "Undo"));
   await button(change, "Redo this").waitFor();
@@ -120,7 +199,7 @@ test("one change is undone alone, a stale preview is withdrawn, and an edited fi
 
   await writeFile(join(server.workspace, "a.txt"), "mine");
   await button(page, "Undo all 2 changes").click();
-  await shows(page, "“Include files changed since” replaces it");
+  await shows(page, "Including files changed since replaces it");
   await button(page, "Include files changed since").click();
   await shows(page, "Those edits go");
   assert.match(await page.locator(".files li", { hasText: "Those edits go" }).innerText(), /^Remove\s+a\.txt/);
@@ -146,12 +225,12 @@ for (const way of ["streams", "polls"]) {
     await shows(page, "The server can't be reached");
     await server.crashAndRestart(async () => {
       await shows(story(page), "Out of touch with the server");
-      assert.doesNotMatch(await page.locator(".card").innerText(), /Waiting for you|Allow once|Stop/);
+      assert.doesNotMatch(await page.locator("script-story .card").innerText(), /Waiting for you|Allow once|Stop/);
       assert.equal(await page.title(), "Sluicegate");
       await assertAccessible(page);
     });
     await button(page, "Allow once").waitFor();
-    assert.doesNotMatch(await page.locator(".card").innerText(), /Out of touch|can't be reached/);
+    assert.doesNotMatch(await page.locator("script-story .card").innerText(), /Out of touch|can't be reached/);
   });
 }
 

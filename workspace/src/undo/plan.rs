@@ -10,7 +10,7 @@ use super::model::Model;
 use crate::disk::fresh_mode;
 use crate::paths::shown;
 
-const FORCE: &str = "Force replaces it, and keeps a copy.";
+const IF_INCLUDED: &str = "Including files changed since replaces it, and keeps a copy.";
 pub(super) const NOT_EMPTY: &str = "The folder is not empty.";
 
 pub(super) struct Plan<'a> {
@@ -116,7 +116,7 @@ impl<'a> Planner<'a, '_, '_> {
             if [now, expected, target].iter().any(|state| state.is_dir()) || now == State::Special {
                 return skip(since(now, expected));
             } else if !self.force {
-                return skip(&format!("{} {FORCE}", since(now, expected)));
+                return skip(&format!("{} {IF_INCLUDED}", since(now, expected)));
             }
         }
         if now.is_dir() && !target.is_dir() && !self.model.is_empty(path) {
@@ -144,7 +144,7 @@ impl<'a> Planner<'a, '_, '_> {
         if state != expected && !self.force {
             return Err((
                 from.to_owned(),
-                format!("{} Force moves it to {} as it is.", since(state, expected), shown(to)),
+                format!("{} Including files changed since moves it to {} as it is.", since(state, expected), shown(to)),
             ));
         }
         let clearing = self.put(to, State::Absent, State::Absent)?;

@@ -132,7 +132,7 @@ pub async fn look(
     let (ending, new) = (stopped.unwrap_or(ending), machine.recording.into_unsaved());
     let clock = new.iter().filter_map(|entry| if let Entry::Clock(readings) = entry { Some(readings) } else { None });
     let clock = clock.flatten().copied().take(MOST_READINGS).collect();
-    let (policy, history) = (context.gate.policy(real.folder()), context.gate.scratch_history());
+    let (policy, history) = (context.gate.policy(real.kept()), context.gate.scratch_history());
     let (attempt, complete) = (script.attempt.clone(), matches!(ending, Ending::Returned { .. }));
     let draft = tokio::task::spawn_blocking(move || {
         let material =
@@ -190,7 +190,7 @@ impl LookAhead {
         // What it stores stays in the look-ahead.
         let is_store = shown.tool == STORE_TOOL;
         if is_store || !shown.is_unrepeatable() && step != self.asking && !stand_in::is_in(&call.input) {
-            match scope.context.gate.permit_unasked(scope.folder(), call.clone()) {
+            match scope.context.gate.permit_unasked(scope.kept(), call.clone()) {
                 Ok(Some(permit)) => {
                     self.found.lock().circling.note_read(&request);
                     // An id of its own, or a backend might give the real call this one's answer.

@@ -27,7 +27,7 @@ pub async fn rehearse(scope: &CallScope, id: &CallId, tool: &Declared, call: &Ca
     if !tool.tool().only_changes_files() || !call.tool.paths(&call.input).iter().all(is_known) {
         return Ok(Rehearsed::Skipped);
     }
-    scope.context.gate.would_allow(scope.folder(), call.clone())?;
+    scope.context.gate.would_allow(scope.kept(), call.clone())?;
     Ok(attempt(scope, id, tool, call).await.unwrap_or(Rehearsed::Skipped))
 }
 
@@ -59,10 +59,10 @@ async fn attempt(scope: &CallScope, id: &CallId, tool: &Declared, call: &Call) -
 
 /// Whether the gate would let this built-in tool read the call's places, with no question.
 fn would_read(scope: &CallScope, name: &str, call: &Call) -> bool {
-    let Ok(toolbox) = scope.context.tools.toolbox() else { return false };
+    let Ok(toolbox) = scope.toolbox() else { return false };
     toolbox.get(name).filter(|tool| tool.origin() == Origin::Builtin).is_some_and(|tool| {
         let mut read = Call::new(tool.profile().clone(), Value::Null, call.at);
         (read.places, read.run) = (call.places.clone(), call.run.clone());
-        scope.context.gate.would_allow(scope.folder(), read) == Ok(true)
+        scope.context.gate.would_allow(scope.kept(), read) == Ok(true)
     })
 }

@@ -174,7 +174,7 @@ impl World {
                     None | Some(Decision::Allow) => Event::Permitted { step, call },
                     Some(_) => {
                         let no =
-                            |message| Outcome::Declined { message, reasons: vec![], unasked: false, uncertain: false };
+                            |message| Outcome::Declined { message, reasons: vec![], unasked: None, uncertain: false };
                         let settled = Settled::unanswered(call, &self.machine.redactor, "No.", no);
                         Event::Settled { step, settled: Box::new(settled) }
                     }

@@ -12,6 +12,7 @@ import { fileURLToPath } from "node:url";
 import WebSocket from "ws";
 
 export const PATIENCE_MS = 60_000;
+const HANDLERS = { "tool.invoke": "run", "tool.undo": "onUndo", "tool.inspect": "onInspect" };
 const BINARY =
   process.env.SLUICEGATE_BIN ?? fileURLToPath(new URL("../../../../target/debug/sluicegate", import.meta.url));
 
@@ -24,7 +25,7 @@ export async function startServer(settings = "") {
   await mkdir(workspace);
   await writeFile(config, `[server]\nworkspace_roots = [${JSON.stringify(workspace)}]\n${settings}`);
   // The characters that a URL's fragment is likeliest to mangle.
-  const token = "a+token/for=the-tests-of-the-story";
+  let token = "a+token/for=the-tests-of-the-story";
   let child;
 
   async function listen(address) {
@@ -58,6 +59,8 @@ export async function startServer(settings = "") {
       await listen(new URL(url).host);
       child.stderr.resume();
     },
+    /** For the next start. */
+    changeToken: () => void (token += "-new"),
     async close() {
       await kill();
       await rm(scratch, { recursive: true });
@@ -65,7 +68,7 @@ export async function startServer(settings = "") {
   };
 }
 
-/** Opens a conversation over a WebSocket. Each tool is its declaration plus `run`. `repair` gives a new script. */
+/** Opens a conversation over a WebSocket. Each tool is its declaration plus `run`, and perhaps `onUndo` and `onInspect`. `repair` gives a new script. */
 export async function startBackend(server, conversationId, { tools = [], repair, ...open }) {
   const socket = new WebSocket(`${server.url.replace("http", "ws")}/rpc`, {
     headers: { authorization: `Bearer ${server.token}` },
@@ -77,23 +80,24 @@ export async function startBackend(server, conversationId, { tools = [], repair,
     const { id, method, params, result, error } = JSON.parse(text);
     if (method === "event") events.push(params);
     else if (method === "script.repair") send({ id, result: { script: await repair(params) } });
-    else if (method === "tool.invoke") {
+    else if (method in HANDLERS) {
+      const handle = tools.find(({ name }) => name === params.tool)[HANDLERS[method]];
       try {
-        send({ id, result: await tools.find(({ name }) => name === params.tool).run(params.input) });
+        send({ id, result: await handle(params.input, params) });
       } catch ({ message }) {
         send({ id, error: { code: 1, message } });
       }
     } else if (error) replies[id].reject(new Error(error.message));
     else if (!method) replies[id].resolve(result);
   });
-  const request = (method, params) =>
-    new Promise((resolve, reject) => {
-      send({ id: replies.push({ resolve, reject }) - 1, method, params: { ...params, conversationId } });
-    });
+  const ask = (method, params) =>
+    new Promise((resolve, reject) => send({ id: replies.push({ resolve, reject }) - 1, method, params }));
+  const request = (method, params) => ask(method, { ...params, conversationId });
   await once(socket, "open");
-  // `run` is a function, so JSON leaves it out.
+  // JSON leaves the functions out.
   await request("conversation.open", { ...open, tools });
   return {
+    ask,
     request,
     events,
     close: () => socket.close(),
