@@ -13,7 +13,8 @@ deno_core::extension!(
     esm = [
         dir "js",
         "advice.js", "bridge.js", "chance.js", "clock.js", "clone.js", "console.js", "encoding.js", "errors.js",
-        "integers.js", "main.js", "print.js", "refs.js", "standins.js", "timers.js", "tools.js", "url.js",
+        "inputs.js", "integers.js", "main.js", "parse.js", "print.js", "refs.js", "standins.js", "timers.js",
+        "tools.js", "url.js",
     ],
 );
 

@@ -25,7 +25,13 @@ pub fn text<'a>(bytes: &'a [u8], declared: Option<&'static Encoding>) -> Decoded
 
 /// A file of any size as UTF-8. Bytes that aren't UTF-16 pass through unchecked.
 pub fn stream(source: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
+    stream_as(source, None)
+}
+
+/// As [`stream`], but without a mark the bytes are in the `declared` encoding, and invalid ones become U+FFFD.
+pub fn stream_as(source: impl Read, declared: Option<&'static Encoding>) -> impl Read {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(declared).bom_override(true).utf8_passthru(declared.is_none()).strip_bom(true).build(source)
 }
 
 /// A script or a configuration file. These start with ASCII and hold no NUL, so UTF-16 needs no mark.

@@ -7,12 +7,14 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 use serde::{Deserialize, Serialize};
 use sluicegate_protocol::decode;
 
+use crate::header::{self, filled, has_number};
 use crate::input::Input;
 use crate::layout::{Column, Holds, unique_names};
 use crate::{Outcome, number};
 
 /// A row added after the file. A quote that is never closed swallows it.
 const LAST_ROW: &[u8] = b"\n\x1a\n";
+const MOST_LINES_BEFORE_A_FENCE: usize = 8;
 const TOTALS: [&str; 8] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"];
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -22,17 +24,22 @@ pub struct Dialect {
     skipped: usize,
     /// How many rows are data, when a row of totals follows them.
     rows: Option<u64>,
+    /// It is inside a Markdown fence, and what is outside that is not data.
+    #[serde(default)]
+    is_fenced: bool,
 }
 
 pub struct Records {
     reader: Reader<Box<dyn BufRead>>,
     pub record: ByteRecord,
     left: u64,
+    is_fenced: bool,
 }
 
 /// What a column's cells could all be read as.
 #[derive(Clone, Default)]
 struct Evidence {
+    is_used: bool,
     numbers: u64,
     /// Cells with no digit, such as `TBD`, and the first of them.
     words: (u64, Option<String>),
@@ -44,8 +51,10 @@ struct Evidence {
     differs: Option<String>,
 }
 
-/// The dialect and the column names, if `head` looks like a table.
+/// The dialect and the column names as written, if `head` looks like a table.
 pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
+    let fenced = inside_fence(head);
+    let (head, is_fenced) = (fenced.unwrap_or(head), fenced.is_some());
     let stated = head.strip_prefix(b"sep=").and_then(|rest| rest.first()).copied();
     let candidates = stated.map_or(vec![b',', b'|', b';', b'\t'], |delimiter| vec![delimiter]);
     let attempts = candidates.into_iter().filter_map(|delimiter| {
@@ -56,7 +65,6 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
         rows.iter().filter(|row| row.len() > 1).for_each(|row| *widths.entry(row.len()).or_insert(0) += 1);
         let (width, count) = widths.into_iter().max_by_key(|(width, count)| (*count, *width))?;
         // A title may be padded to the table's width, but it fills few of the cells.
-        let filled = |row: &ByteRecord| row.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
         let fullest = rows.iter().filter(|row| row.len() == width).map(filled).max()?;
         // Rows may end in a delimiter that the header lacks.
         let last_filled = |row: &ByteRecord| (0..row.len()).rfind(|at| !row[*at].trim_ascii().is_empty());
@@ -64,12 +72,7 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
         let from = usize::from(stated.is_some());
         let header =
             (from..rows.len()).find(|at| rows[*at].len() >= used.max(2) && 2 * filled(&rows[*at]) > fullest)?;
-        // A title may hold a number, as in `Account:,12345`, and a header seldom does.
-        let names_all = |at: &usize| {
-            filled(&rows[*at]) >= used && !has_number(&rows[*at]) && rows.get(at + 1).is_some_and(has_number)
-        };
-        let below = (header + 1..rows.len().min(header + 8)).find(names_all).filter(|_| has_number(&rows[header]));
-        let header = below.unwrap_or(header);
+        let header = header::find(&rows, header, used);
         (2 * count > rows.len() - header).then(|| (count, delimiter, header, width, rows.swap_remove(header)))
     });
     // On a tie the later candidate wins: commas in a file of semicolons are decimal marks.
@@ -80,15 +83,29 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
         names.clear();
     }
     names.resize(width.max(names.len()), String::new());
-    Some((Dialect { delimiter, skipped: header + usize::from(has_header), rows: None }, unique_names(names)))
+    Some((Dialect { delimiter, skipped: header + usize::from(has_header), rows: None, is_fenced }, names))
 }
 
-/// Years don't count: they often name columns.
-fn has_number(row: &ByteRecord) -> bool {
-    let is_year = |cell: &str| cell.parse().is_ok_and(|year: u32| (1900..2200).contains(&year));
-    row.iter()
-        .map(decode::cell)
-        .any(|cell| !is_year(cell.trim()) && ['.', ','].iter().any(|mark| number::parse(cell.trim(), *mark).is_some()))
+/// What a Markdown fence holds, if one opens near the start with no table before it.
+fn inside_fence(head: &[u8]) -> Option<&[u8]> {
+    let lines = || head.split_inclusive(|byte| *byte == b'\n');
+    let opening = lines().take(MOST_LINES_BEFORE_A_FENCE).position(is_fence)?;
+    let start: usize = lines().take(opening + 1).map(<[u8]>::len).sum();
+    let length: usize = lines().skip(opening + 1).take_while(|line| !is_fence(line)).map(<[u8]>::len).sum();
+    // After an odd number of quotes it is inside a cell.
+    let is_in_a_cell = head[..start].iter().filter(|byte| **byte == b'"').count() % 2 == 1;
+    let inside = &head[start..start + length];
+    (!is_in_a_cell && !inside.trim_ascii().is_empty()).then_some(inside)
+}
+
+fn is_fence(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    (line.starts_with(b"```") || line.starts_with(b"~~~"))
+        && line.iter().skip_while(|byte| b"`~ ".contains(byte)).all(u8::is_ascii_alphanumeric)
+}
+
+fn is_fence_row(record: &ByteRecord) -> bool {
+    record.len() == 1 && is_fence(&record[0])
 }
 
 /// A name with numbers under it.
@@ -100,7 +117,7 @@ fn one_column(head: &[u8]) -> Option<(usize, u8, usize, usize, ByteRecord)> {
 }
 
 /// Reads every row, since one cell can change what a column is. Gives the columns and the number of rows.
-pub fn survey(input: &Input, dialect: &mut Dialect, names: Vec<String>) -> Outcome<(Vec<Column>, u64)> {
+pub fn survey(input: &Input, dialect: &mut Dialect, mut names: Vec<String>) -> Outcome<(Vec<Column>, u64)> {
     let (mut records, mut rows) = (Records::open(input, dialect)?, 0);
     let mut columns = vec![Evidence::default(); names.len()];
     // What was known before the latest row, if that is a row of totals.
@@ -122,6 +139,10 @@ pub fn survey(input: &Input, dialect: &mut Dialect, names: Vec<String>) -> Outco
         (columns, rows) = (before, rows - 1);
         dialect.rows = Some(rows);
     }
+    // A delimiter at the end of each row makes no column.
+    while names.len() > 1 && names.last().is_some_and(String::is_empty) && !columns[names.len() - 1].is_used {
+        names.pop();
+    }
     // A column that can be read one way only settles the others. Failing that, commas between cells mean points in them.
     let only = |point: bool| columns.iter().any(|seen| seen.not_point != seen.not_comma && seen.not_comma == point);
     let mark = match (only(true), only(false)) {
@@ -140,7 +161,7 @@ pub fn survey(input: &Input, dialect: &mut Dialect, names: Vec<String>) -> Outco
         }
     };
     Ok((
-        names
+        unique_names(names)
             .into_iter()
             .zip(&columns)
             .map(|(name, seen)| Column { name, holds: holds(seen), stray: seen.words.1.clone() })
@@ -186,6 +207,7 @@ pub fn value(column: &Column, cell: Option<&[u8]>, decimal: Option<char>) -> Out
 
 impl Evidence {
     fn add(&mut self, cell: &str, line: u64) {
+        self.is_used |= !cell.is_empty();
         if number::is_missing(cell) {
             return;
         }
@@ -212,7 +234,15 @@ impl Records {
     pub fn open(input: &Input, dialect: &Dialect) -> Outcome<Self> {
         let text: Box<dyn BufRead> = Box::new(std::io::Read::chain(input.open(), LAST_ROW));
         let left = dialect.rows.map_or(u64::MAX, |rows| rows + dialect.skipped as u64);
-        let mut records = Self { reader: reader(text, dialect.delimiter), record: ByteRecord::new(), left };
+        let mut records = Self {
+            reader: reader(text, dialect.delimiter),
+            record: ByteRecord::new(),
+            left,
+            is_fenced: dialect.is_fenced,
+        };
+        if dialect.is_fenced {
+            records.pass_fence()?;
+        }
         for _ in 0..dialect.skipped {
             records.advance()?;
         }
@@ -228,8 +258,24 @@ impl Records {
                     self.record.position().map_or(0, csv::Position::line)
                 ));
             }
-            if !is_blank(&self.record) && self.record.as_slice() != LAST_ROW.trim_ascii() {
+            if self.is_fenced && is_fence_row(&self.record) {
+                self.left = 0;
+                if self.pass_fence()? {
+                    let line = self.record.position().map_or(0, csv::Position::line);
+                    return Err(format!("a second fenced block starts on line {line}"));
+                }
+            } else if !is_blank(&self.record) && self.record.as_slice() != LAST_ROW.trim_ascii() {
                 self.left -= 1;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Moves past the next fence, if there is one.
+    fn pass_fence(&mut self) -> Outcome<bool> {
+        while self.reader.read_byte_record(&mut self.record).map_err(|why| why.to_string())? {
+            if is_fence_row(&self.record) {
                 return Ok(true);
             }
         }
@@ -242,5 +288,5 @@ fn reader<R: std::io::Read>(from: R, delimiter: u8) -> Reader<R> {
 }
 
 fn is_blank(record: &ByteRecord) -> bool {
-    record.as_slice().trim_ascii().is_empty()
+    record.as_slice().trim_ascii().is_empty() || is_fence_row(record)
 }

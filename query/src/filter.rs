@@ -1,5 +1,9 @@
-//! `read`, `grep`, `jq` and `jsonpath`.
+//! `read`, `base64`, `grep`, `jq` and `jsonpath`.
 
+use std::io::Read;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use jaq_core::load::{Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Vars, data};
 use jaq_json::Val;
@@ -7,11 +11,25 @@ use serde_json::{Value, json};
 use sluicegate_protocol::decode;
 
 use crate::input::Input;
-use crate::layout::{Format, Layout};
+use crate::layout::{BINARY, Format, Layout};
 use crate::rows::Rows;
 use crate::{Found, Outcome, too_much};
 
-pub fn read(input: &Input, offset: u64, limit: u64, most_bytes: usize) -> Outcome {
+pub fn base64(input: &Input, offset: u64, length: Option<u64>, most_bytes: usize) -> Outcome {
+    // Less the room that the reply takes round it.
+    let (most, mut bytes) = (most_bytes.saturating_sub(16) / 4 * 3, Vec::new());
+    let length = length.unwrap_or(u64::MAX).min(most as u64 + 1);
+    input.bytes_from(offset).take(length).read_to_end(&mut bytes).map_err(|why| why.to_string())?;
+    if bytes.len() > most {
+        return Err(format!("That is too much for one answer. Ask base64(offset, length) for up to {most} bytes."));
+    }
+    Ok(BASE64_STANDARD.encode(bytes).into())
+}
+
+pub fn read(input: &Input, layout: &Layout, offset: u64, limit: u64, most_bytes: usize) -> Outcome {
+    if let Format::Binary = layout.format {
+        return Err(BINARY.into());
+    }
     let mut lines = String::new();
     input.lines(|number, line| {
         let wanted = number <= offset.saturating_add(limit);

@@ -21,11 +21,19 @@ struct Cursor(Arc<File>, u64);
 impl Input {
     /// From its start, without a byte-order mark, and decoded if that says UTF-16.
     pub fn open(&self) -> Box<dyn BufRead> {
-        let bytes: Box<dyn Read> = match self {
-            Self::File(file) => Box::new(Cursor(file.clone(), 0)),
-            Self::Bytes(bytes) => Box::new(io::Cursor::new(bytes.clone())),
-        };
-        Box::new(BufReader::with_capacity(256 << 10, decode::stream(bytes)))
+        Box::new(BufReader::with_capacity(256 << 10, decode::stream(self.bytes_from(0))))
+    }
+
+    /// As they are, with nothing decoded.
+    pub fn bytes_from(&self, offset: u64) -> Box<dyn Read> {
+        match self {
+            Self::File(file) => Box::new(Cursor(file.clone(), offset)),
+            Self::Bytes(bytes) => {
+                let mut cursor = io::Cursor::new(bytes.clone());
+                cursor.set_position(offset);
+                Box::new(cursor)
+            }
+        }
     }
 
     pub fn head(&self, bytes: u64) -> Outcome<Vec<u8>> {

@@ -15,6 +15,7 @@ const HEAD_BYTES: u64 = 1 << 20;
 const PREVIEW_CHARS: usize = 500;
 /// SQLite's own limit.
 const MOST_COLUMNS: usize = 2_000;
+pub const BINARY: &str = "This result is binary, not text. Get its bytes with base64(offset, length).";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layout {
@@ -26,6 +27,7 @@ pub struct Layout {
 pub enum Format {
     /// With why it is not a table.
     Text(String),
+    Binary,
     Csv(csv::Dialect),
     JsonLines,
     /// One value. Its rows are the list that opens after this many bytes; without one, it is the only row.
@@ -55,6 +57,11 @@ pub enum Holds {
 
 pub fn survey(input: &Input) -> Outcome {
     let head = input.head(HEAD_BYTES)?;
+    // Text in an old encoding has no NUL, and a log with a stray NUL is still UTF-8.
+    if head.contains(&0) && str::from_utf8(&head).is_err_and(|why| why.error_len().is_some()) {
+        let layout = Layout { format: Format::Binary, columns: Vec::new() };
+        return Ok(json!({ "kind": "binary", "preview": "", "layout": layout }));
+    }
     let as_json = matches!(head.trim_ascii_start().first(), Some(b'[' | b'{')).then(|| survey_json(input));
     let surveyed = as_json.unwrap_or_else(|| {
         let (mut dialect, names) =

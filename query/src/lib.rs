@@ -7,6 +7,7 @@
 mod csv;
 mod filter;
 mod found;
+mod header;
 mod input;
 mod layout;
 mod number;
@@ -32,6 +33,11 @@ pub enum Query {
     Read {
         offset: u64,
         limit: u64,
+    },
+    /// Bytes as they are in the file.
+    Base64 {
+        offset: u64,
+        length: Option<u64>,
     },
     Grep {
         pattern: String,
@@ -77,7 +83,8 @@ impl Request {
         let found = Found::new(most_bytes);
         match query {
             Query::Survey => layout::survey(input),
-            Query::Read { offset, limit } => filter::read(input, offset, limit, most_bytes),
+            Query::Read { offset, limit } => filter::read(input, &layout()?, offset, limit, most_bytes),
+            Query::Base64 { offset, length } => filter::base64(input, offset, length, most_bytes),
             Query::Grep { pattern } => filter::grep(input, &pattern, found),
             Query::Jq { expr } => filter::jq(input, &layout()?, &expr, found),
             Query::Jsonpath { expr } => filter::jsonpath(input, &layout()?, &expr, found),

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use serde_json::Value;
 
 use crate::input::Input;
-use crate::layout::{Column, Format, Holds, Layout};
+use crate::layout::{BINARY, Column, Format, Holds, Layout};
 use crate::{Outcome, csv};
 
 pub enum Rows {
@@ -17,6 +17,7 @@ impl Rows {
     pub fn open(input: &Input, layout: &Layout) -> Outcome<Self> {
         let skip = match &layout.format {
             Format::Text(why) => return Err(format!("This result has no rows: {why}. Use read() or grep().")),
+            Format::Binary => return Err(BINARY.into()),
             Format::Csv(dialect) => return Ok(Self::Csv(Box::new(csv::Records::open(input, dialect)?))),
             Format::JsonLines => None,
             Format::Json(list) => *list,

@@ -54,6 +54,48 @@ fn one_table_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn titles_fences_and_trailing_delimiters_are_not_data() {
+    let table = "region,product,amount\nNorth,pen,5\nSouth,ink,7\n";
+    let rows = json!([{ "region": "North", "product": "pen", "amount": 5 }, { "region": "South", "product": "ink", "amount": 7 }]);
+    for form in [
+        format!("Sales report,Third quarter,Final\n{table}"),
+        format!("Acme,Sales,Q3\n\n{table}"),
+        format!("Sales,Sales,Sales\nGenerated:,2024-05-01,by Ana\nAll offices\n{table}"),
+        format!("```csv\n{table}```\n"),
+        format!("Sure, here it is, as asked:\r\n\r\n```\r\n{table}```\r\nTell me, if you like, what else."),
+        format!("{table}```"),
+        table.replace('\n', ",\n"),
+        table.replace(',', ";").replace('\n', ";;\r\n"),
+        table.replace("5\n", "5,\n").replace("7\n", "7,\n"),
+    ] {
+        assert_eq!(sql(&form, "SELECT * FROM data"), Ok(rows.clone()), "{form}");
+    }
+    let words = "Staff report,Confidential\nname,city\nAl,Rome\n";
+    assert_eq!(sql(words, "SELECT * FROM data"), Ok(json!([{ "name": "Al", "city": "Rome" }])));
+    assert!(sql(format!("```\n{table}```\n```\n{table}```"), "SELECT * FROM data").unwrap_err().contains("second"));
+}
+
+#[test]
+fn a_first_row_of_words_is_still_data() {
+    for (form, first) in [
+        ("name,score\nAl,absent\nBo,3\nCy,4\n", "name"),
+        ("item,low,high\npen,TBD,n/a\nink,1,2\ncap,3,4\n", "item"),
+        ("report_id,report_name\nx,Sales\ny,Costs\nz,Staff\n", "report_id"),
+        ("who,note,\nAl,\"see\n```\nthis\n```\n\",\nBo,b,x\nCy,c,\n", "who"),
+    ] {
+        assert_eq!(sql(form, &format!("SELECT count({first}) AS n FROM data")), Ok(json!([{ "n": 3 }])), "{form}");
+    }
+}
+
+#[test]
+fn a_binary_file_gives_bytes_and_no_lines() {
+    let photo = b"\xff\xd8\xff\xe0\0\x10JFIF";
+    assert_eq!(ask(photo, Query::Base64 { offset: 6, length: Some(3) }), Ok(json!("SkZJ")));
+    assert!(ask(photo, Query::Read { offset: 0, limit: 1 }).unwrap_err().contains("base64"));
+    assert!(ask(photo.repeat(400), Query::Base64 { offset: 0, length: None }).unwrap_err().contains("up to 3060"));
+}
+
+#[test]
 fn what_could_be_misread_is_named() {
     let either = "item;amount\na;1,234\nb;2,500\n";
     assert!(sql(either, "SELECT sum(amount) FROM data").unwrap_err().contains("1,234 on line 2"));

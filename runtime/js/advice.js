@@ -2,13 +2,19 @@
 import { primordials } from "ext:core/mod.js";
 import { known } from "./tools.js";
 
-const { ObjectKeys, StringPrototypeEndsWith, StringPrototypeIncludes, StringPrototypeSlice } = primordials;
+const {
+  ArrayPrototypeIncludes, ObjectGetOwnPropertyNames, RegExp, RegExpPrototypeExec, StringPrototypeEndsWith, StringPrototypeIncludes,
+  StringPrototypeReplaceAll, StringPrototypeSlice,
+} = primordials;
 
 export const NO_CODE = "A script can't make code from text. Write the code out, and read data with JSON.parse.";
 export const NO_MODULES = "A script has no modules. Files, commands and the network are reached only through tools.";
 const NO_NETWORK = "A script has no network. Use one of the tools; Object.keys(tools) lists them.";
 const NO_PROCESS = "A script has no process or environment. Use tools for what it needs, and return its result.";
 const NO_THREADS = "A script is plain JavaScript on one thread. For calls at the same time, use Promise.all.";
+const BIGINTS = "A whole number past 2^53 is a BigInt, so that it stays exact. Use Number(value) where rounding does no harm.";
+/** What other hosts call the function that gives the model a result. */
+const SPEAKERS = ["text", "print", "output", "emit", "log", "display", "final_answer", "yield_control"];
 
 /** @type {Record<string, string>} */
 export const MISSING = primordials.ObjectSetPrototypeOf(
@@ -33,12 +39,36 @@ export function adviceFor(message, script) {
   for (const name in MISSING) {
     if (StringPrototypeIncludes(message, `globalThis.${name} is not a`)) return MISSING[name];
   }
+  if (StringPrototypeIncludes(message, "Cannot mix BigInt") || StringPrototypeIncludes(message, "convert a BigInt value")) return BIGINTS;
   if (!StringPrototypeEndsWith(message, " is not defined")) return undefined;
   const name = StringPrototypeSlice(message, "ReferenceError: ".length, -" is not defined".length);
-  if (name in known) return `Call it as tools.${name}(input).`;
-  const names = ObjectKeys(known);
-  for (let i = 0; i < names.length; i++) {
-    if (StringPrototypeIncludes(script, `${name}.${names[i]}(`)) return `Call it as tools.${names[i]}(input).`;
-  }
+  const tool = toolMeant(name, script);
+  if (tool !== undefined) return `Call it as tools.${tool}(input).`;
+  if (ArrayPrototypeIncludes(SPEAKERS, name)) return "Use return for the result, and console.log for anything else.";
+  if (name === "sleep" || name === "delay") return "Wait with await new Promise((wake) => setTimeout(wake, ms)).";
   return "Declare variables with const or let. Tools are called as tools.name(input).";
+}
+
+/**
+ * The tool that a script means by a name that isn't defined: its own, its server's, or a guess at what holds it.
+ * @type {(name: string, script: string) => string | undefined}
+ */
+function toolMeant(name, script) {
+  const member = RegExpPrototypeExec(new RegExp(`(?<![\\w$.])${StringPrototypeReplaceAll(name, "$", "\\$")}\\.([\\w$.]+)\\(`), script)?.[1];
+  if (name in known) return typeof known[name] === "function" ? name : `${name}.${member ?? "name"}`;
+  const wanted = member ?? name;
+  const groups = ObjectGetOwnPropertyNames(known);
+  for (let i = 0; i < groups.length; i++) {
+    const group = groups[i];
+    if (typeof known[group] === "function") {
+      if (group === wanted) return group;
+      continue;
+    }
+    const names = ObjectGetOwnPropertyNames(known[group]);
+    for (let j = 0; j < names.length; j++) {
+      const spellings = [names[j], `${group}.${names[j]}`, `${group}__${names[j]}`, `${group}_${names[j]}`];
+      if (ArrayPrototypeIncludes(spellings, wanted)) return `${group}.${names[j]}`;
+    }
+  }
+  return undefined;
 }

@@ -80,7 +80,11 @@ export function lineOf(error) {
  */
 export function placeAt(error, site) {
   const line = lineOf(site);
-  if (line === undefined) return;
+  if (line !== undefined) placeOnLine(error, line);
+}
+
+/** @type {(error: Error, line: number) => Error} */
+export function placeOnLine(error, line) {
   lines.set(error, line);
-  define(error, "stack", `${ErrorPrototypeToString(error)}\n    at script:${line}`, false);
+  return define(error, "stack", `${ErrorPrototypeToString(error)}\n    at script:${line}`, false);
 }

@@ -2,7 +2,7 @@
 import { primordials } from "ext:core/mod.js";
 import { define } from "./errors.js";
 
-const { BigInt, BigIntPrototype, JSONParse, NumberIsSafeInteger, RegExpPrototypeExec, String } = primordials;
+const { BigInt, BigIntPrototype, JSONParse, MathAbs, NumberIsSafeInteger, RegExpPrototypeExec, String } = primordials;
 
 /** @type {(value: unknown) => boolean} */
 export let isRawJSON;
@@ -25,6 +25,15 @@ export function allowBigIntsInJson() {
  */
 export function fits(json) {
   return RegExpPrototypeExec(/^-?\d+$/, json) === null || (BigInt(json) >= -(2n ** 63n) && BigInt(json) < 2n ** 64n);
+}
+
+/**
+ * Whether it is too large to be exact, with more digits than a time in nanoseconds or a round amount has. From 10^21
+ * on it is written with an exponent, and nobody takes it for exact.
+ * @param {number} number
+ */
+export function mayBeRounded(number) {
+  return MathAbs(number) >= 2 ** 53 && MathAbs(number) < 1e21 && RegExpPrototypeExec(/^-?\d{13}0*$/, String(number)) === null;
 }
 
 /** @type {(key: string, value: unknown, context: {source: string}) => unknown} */

@@ -7,8 +7,9 @@ import { performance, replaceClocks } from "./clock.js";
 import { structuredClone } from "./clone.js";
 import { console, note, progress } from "./console.js";
 import { TextDecoder, TextEncoder, atob, btoa } from "./encoding.js";
-import { Declined, ToolError, define, formatStack, lineAsSent, lineOf, setLineMap } from "./errors.js";
+import { Declined, ToolError, define, formatStack, lineAsSent, lineOf, placeOnLine, setLineMap } from "./errors.js";
 import { allowBigIntsInJson } from "./integers.js";
+import { parse } from "./parse.js";
 import { is, toJson, toText } from "./print.js";
 import { fire, timerGlobals } from "./timers.js";
 import { declareTools, failureClasses, lookups, settle, tools } from "./tools.js";
@@ -22,6 +23,8 @@ const {
 
 const global = /** @type {any} */ (globalThis);
 let script = "";
+/** @type {Error | undefined} The error of a run that failed pre-flight. */
+let unknownName;
 
 const globals = {
   ...timerGlobals, ...lookups, tools, progress, note, console, ToolError, Declined, URL, URLSearchParams, TextEncoder, TextDecoder,
@@ -52,11 +55,16 @@ function seal() {
 
 /**
  * @param {() => Promise<unknown>} body
- * @param {{script: string, tools: string, reached: string[], tested: string[], steps: number}} setup
+ * @param {{script: string, tools: string, reached: string[], certain: [string, number][], tested: string[], steps: number}} setup
  */
 async function start(body, setup) {
   script = setup.script;
   declareTools(setup.tools, setup.tested, setup.steps);
+  for (const [name, line] of setup.certain) {
+    if (name in global) continue;
+    unknownName = new ReferenceError(name in MISSING ? `${name} is not available. ${MISSING[name]}` : `${name} is not defined`);
+    throw placeOnLine(/** @type {Error} */ (unknownName), line);
+  }
   // Only for names that the script uses without a `typeof` check, which has to go on saying "undefined".
   for (const name of setup.reached) {
     if (!(name in MISSING) || name in global) continue;
@@ -104,7 +112,9 @@ function findPromises(holder, promised, seen, depth = 0) {
 function describe(error) {
   const text = is(ErrorPrototype, error) ? toText(error) : `It threw ${toText(error)}`;
   const message = StringPrototypeSlice(text, 0, 20_000);
-  const failure = { class: failureClasses.get(error) ?? "exception", message, line: lineOf(error), advice: adviceFor(message, script) };
+  let advice = adviceFor(message, script);
+  if (unknownName !== undefined) advice = advice === undefined ? "Nothing ran." : `Nothing ran. ${advice}`;
+  const failure = { class: failureClasses.get(error) ?? "exception", message, line: lineOf(error), advice };
   return JSONStringify({ __proto__: null, ...failure });
 }
 
@@ -128,6 +138,7 @@ global.__boot = () => {
   delete global.__boot;
   connect(global.Deno.core.ops);
   allowBigIntsInJson();
+  define(JSON, "parse", parse, false);
   replaceClocks(global);
   replaceChance(global);
   const importError = () => new Error(`import is not available. ${NO_MODULES}`);

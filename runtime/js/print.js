@@ -3,9 +3,10 @@ import { primordials } from "ext:core/mod.js";
 import { isStandIn } from "./standins.js";
 
 const {
-  ArrayBufferIsView, ArrayIsArray, DataViewPrototype, ErrorPrototype, JSONStringify, MapPrototype, MapPrototypeForEach,
-  NumberIsFinite, ObjectKeys, ObjectPrototypeIsPrototypeOf, PromisePrototype, RegExpPrototype, RegExpPrototypeToString,
-  SafeSet, SetPrototype, SetPrototypeForEach, String, StringPrototypeSlice,
+  ArrayBufferIsView, ArrayBufferPrototype, ArrayIsArray, BooleanPrototype, DataViewPrototype, DatePrototype, ErrorPrototype,
+  JSONStringify, MapPrototype, MapPrototypeForEach, NumberIsFinite, NumberPrototype, ObjectKeys, ObjectPrototypeIsPrototypeOf,
+  ObjectPrototypeToString, PromisePrototype, RegExpPrototype, RegExpPrototypeToString, SafeSet, SetPrototype, SetPrototypeForEach,
+  String, StringPrototype, StringPrototypeSlice, SymbolPrototype, Uint8Array, WeakMapPrototype, WeakSetPrototype,
 } = primordials;
 
 export const IteratorPrototype = Object.getPrototypeOf(Object.getPrototypeOf([].values()));
@@ -34,6 +35,18 @@ export function toText(value) {
   if ((typeof value !== "object" && typeof value !== "function") || isStandIn(value)) return String(value);
   return is(ErrorPrototype, value) ? describeError(value) : (toJson(value) ?? "undefined");
 }
+
+/**
+ * The primitive in `new Number(1)` and its kin. Any other object as it is.
+ * @param {any} value
+ */
+export function unboxed(value) {
+  const isBox = is(NumberPrototype, value) || is(StringPrototype, value) || is(BooleanPrototype, value) || is(SymbolPrototype, value);
+  return isBox ? value.valueOf() : value;
+}
+
+/** @type {(value: any) => string} */
+export const className = (value) => value.constructor?.name || StringPrototypeSlice(ObjectPrototypeToString(value), 8, -1);
 
 /** @param {any} error */
 function describeError(error) {
@@ -83,8 +96,10 @@ function printObject(value, within) {
   /** @type {(item: unknown, key: unknown) => void} */
   const field = (item, key) => {
     const json = print(item, within);
-    if (json !== undefined) text += `,${JSONStringify(typeof key === "object" ? print(key, within) : String(key))}:${json}`;
+    if (json !== undefined) text += `,${JSONStringify(keyText(key))}:${json}`;
   };
+  /** @param {unknown} key */
+  const keyText = (key) => (typeof key === "object" ? print(key, within) : String(key));
   /** @type {(open: string, close: string) => string} */
   const wrap = (open, close) => open + StringPrototypeSlice(text, 1) + close;
 
@@ -97,9 +112,18 @@ function printObject(value, within) {
     return wrap("[", "]");
   }
   if (is(MapPrototype, value)) {
-    MapPrototypeForEach(value, field);
-    return wrap("{", "}");
+    const names = new SafeSet();
+    MapPrototypeForEach(value, (/** @type {unknown} */ _, /** @type {unknown} */ key) => names.add(keyText(key)));
+    // Two keys with one text, such as 1 and "1", need a list of pairs.
+    const isObject = names.size === value.size;
+    MapPrototypeForEach(value, isObject ? field : (/** @type {unknown} */ item, /** @type {unknown} */ key) => element([key, item]));
+    return isObject ? wrap("{", "}") : wrap("[", "]");
   }
+  if (is(ArrayBufferPrototype, value)) return print(new Uint8Array(value), within);
+  if (is(DataViewPrototype, value)) return print(new Uint8Array(value.buffer, value.byteOffset, value.byteLength), within);
+  if (is(DatePrototype, value)) return print(value.toJSON() ?? "Invalid Date", within);
+  if (unboxed(value) !== value) return print(unboxed(value), within);
+  if (is(WeakMapPrototype, value) || is(WeakSetPrototype, value)) return JSONStringify(`[${className(value)}]`);
   if (is(IteratorPrototype, value)) return '"[Iterator: spread it into an array first]"';
   if (is(PromisePrototype, value)) return '"[Promise: await it first]"';
   if (is(ErrorPrototype, value)) return JSONStringify(describeError(value));

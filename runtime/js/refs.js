@@ -20,6 +20,11 @@ export class ResultRef {
     return this.#query({ op: "read", offset, limit });
   }
 
+  /** @param {number} [length] */
+  base64(offset = 0, length = undefined) {
+    return this.#query({ op: "base64", offset, length });
+  }
+
   /** @param {any} pattern */
   grep(pattern) {
     const isRegExp = ObjectPrototypeIsPrototypeOf(RegExpPrototype, pattern);

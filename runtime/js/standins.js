@@ -1,12 +1,7 @@
 // What a call answers in a look-ahead, when it isn't run and the shape of its answer is unknown.
 import { primordials } from "ext:core/mod.js";
-import { define } from "./errors.js";
 
-const {
-  ArrayPrototypeValues, JSONParse, Proxy, SafeMap, SafeWeakSet, String, StringPrototypeReplaceAll, SymbolIterator,
-  SymbolToPrimitive,
-} = primordials;
-const json = JSON;
+const { ArrayPrototypeValues, Proxy, SafeMap, SafeWeakSet, String, StringPrototypeReplaceAll, SymbolIterator, SymbolToPrimitive } = primordials;
 
 /** @type {Map<string | symbol, unknown>} Properties with a fixed value: the call succeeded, and is no promise. */
 const FIXED = new SafeMap([
@@ -26,17 +21,11 @@ const standIns = new SafeWeakSet();
 /** @param {any} value */
 export const isStandIn = (value) => standIns.has(value);
 
-/** @type {(text: unknown, reviver: unknown) => unknown} */
-const parse = (text, reviver) => (isStandIn(text) ? text : JSONParse(text, reviver));
-
 /**
- * The stand-in for a whole answer. From now on `JSON.parse` gives any stand-in back as it is.
+ * The stand-in for a whole answer.
  * @param {{open: string, close: string}} marks
  */
-export function standInAnswer(marks) {
-  define(json, "parse", parse, false);
-  return standIn(marks);
-}
+export const standInAnswer = (marks) => standIn(marks);
 
 /** @param {string} key */
 const pointerToken = (key) => StringPrototypeReplaceAll(StringPrototypeReplaceAll(key, "~", "~0"), "/", "~1");

@@ -2,15 +2,13 @@
 import { primordials } from "ext:core/mod.js";
 import { ops } from "./bridge.js";
 import { Declined, ToolError, define, placeAt } from "./errors.js";
-import { fits, isRawJSON, parseExactly } from "./integers.js";
-import { IteratorPrototype, is, toText } from "./print.js";
-import { ResultRef, misuse } from "./refs.js";
+import { inputAsJson } from "./inputs.js";
+import { parseExactly } from "./integers.js";
+import { toText } from "./print.js";
+import { ResultRef } from "./refs.js";
 import { standInAnswer } from "./standins.js";
 
-const {
-  ArrayFrom, ArrayPrototypeIncludes, ErrorCaptureStackTrace, ErrorPrototype, NumberIsFinite, JSONParse, JSONStringify, MapPrototype, MapPrototypeForEach,
-  Promise, PromisePrototype, Proxy, SafeMap, SafeWeakMap, SetPrototype, SetPrototypeForEach, String, TypeError,
-} = primordials;
+const { ArrayPrototypeIncludes, ErrorCaptureStackTrace, JSONParse, Promise, Proxy, SafeMap, SafeWeakMap, TypeError } = primordials;
 
 /** @type {Map<number, {tool: string, site: object, resolve: Function, reject: Function}>} */
 const outstanding = new SafeMap();
@@ -22,31 +20,6 @@ export const known = { __proto__: null };
 let tested = [];
 let lastStep = 0;
 
-/**
- * JSON would turn each of these into `{}` or `null`, and the tool would quietly get nothing.
- * @type {(key: string, value: any) => unknown}
- */
-function sendable(key, value) {
-  if (typeof value === "number" && !NumberIsFinite(value)) throw new TypeError(`"${key}" is ${value}`);
-  if (typeof value !== "object" || value === null) return value;
-  if (isRawJSON(value) && !fits(value.rawJSON)) throw new TypeError(`"${key}" is a whole number past 64 bits; send it as text`);
-  if (is(ErrorPrototype, value)) return toText(value);
-  if (is(IteratorPrototype, value)) return ArrayFrom(value);
-  if (is(PromisePrototype, value)) throw new TypeError(`${key ? `"${key}"` : "it"} is a promise; await it first`);
-  if (is(ResultRef.prototype, value)) throw misuse(value);
-  if (is(SetPrototype, value)) {
-    const list = /** @type {unknown[]} */ ([]);
-    SetPrototypeForEach(value, (/** @type {unknown} */ item) => define(list, list.length, item));
-    return list;
-  }
-  if (is(MapPrototype, value)) {
-    const fields = { __proto__: null };
-    MapPrototypeForEach(value, (/** @type {unknown} */ item, /** @type {unknown} */ name) => define(fields, String(name), item));
-    return fields;
-  }
-  return value;
-}
-
 /** @type {(tool: string, input: unknown, options?: {ref?: boolean}) => Promise<unknown>} */
 function call(tool, input, options) {
   const byRef = options?.ref === true;
@@ -54,7 +27,7 @@ function call(tool, input, options) {
   /** @type {string | undefined} */
   let why;
   try {
-    json = input === undefined ? "{}" : JSONStringify(input, sendable);
+    json = inputAsJson(input);
     if (json === undefined) throw new TypeError(`it is a ${typeof input}`);
   } catch (error) {
     why = toText(error);

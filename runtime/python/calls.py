@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Callable, Iterator
+import keyword
+import types
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from channel import NOTE_CHARS, clock, receive, send
-from standins import stand_in_answer
+from channel import NOTE_CHARS, clock, outstanding, send, take_frame
+from standins import StandIn, stand_in_answer
+from values import Unsendable, is_awaitable, sendable
+
+# The flag of a generator that `types.coroutine` has made awaitable.
+ITERABLE_COROUTINE = 0x100
 
 
 class ToolError(Exception):
@@ -30,36 +35,87 @@ class Caller:
     def __init__(self, start: dict[str, Any]) -> None:
         self.step: int = start["steps"]
         self.most_bytes: int = start["limits"]["input_bytes"]
+        # Present once the script has an event loop.
+        self.create_future: Callable[[], Any] | None = None
 
     def __call__(self, tool: str, value: object, by_ref: bool = False) -> Any:
-        tool = tool[:NOTE_CHARS]
-        why = None
-        try:
-            text = json.dumps(value, allow_nan=False, default=_sendable, ensure_ascii=False, separators=(",", ":"))
-            if (size := len(text.encode("utf-8", "replace"))) > self.most_bytes:
-                why = f"it is {-(-size // 1024)} KB, and the limit is {self.most_bytes // 1024} KB; send it in parts"
-        except (TypeError, ValueError, RecursionError) as error:
-            why = f"it can't be sent as JSON ({str(error)[:NOTE_CHARS]})"
-        self.step += 1
-        call = {"step": self.step, "tool": tool}
-        clock.report()
-        if why:
-            send({"badCall": {**call, "why": why}})
-        else:
-            send({"call": {**call, "input": json.loads(text), "by_ref": by_ref}})
+        return self._make(self._frame(tool, value, by_ref))
 
-        [(kind, answer)] = receive().items()
-        # An answer to a call that was never made means that a replay has gone astray.
-        if answer.get("step") != self.step:
-            os._exit(1)
+    def later(self, tool: str, value: object, by_ref: bool, line: int | None) -> Any:
+        """A coroutine that makes the call. Its input is copied now."""
+        frame = self._frame(tool, value, by_ref)
+
+        async def call() -> Any:
+            if self.create_future is None:
+                return self._make(frame, line)
+            future = self.create_future()
+            self._send(frame, lambda *answer: future.cancelled() or future.set_result(answer))
+            kind, answer = await future
+            return self._outcome(frame, kind, answer, line)
+
+        call.__qualname__ = f"tools.{tool}"
+        return call()
+
+    def _frame(self, tool: str, value: object, by_ref: bool) -> dict[str, Any]:
+        tool = tool[:NOTE_CHARS]
+        try:
+            value = sendable(value)
+            size = len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+        except (Unsendable, TypeError, ValueError, OverflowError) as error:
+            return {"tool": tool, "why": str(error)[:NOTE_CHARS]}
+        except RecursionError:
+            return {"tool": tool, "why": "it holds itself, or is nested too deeply"}
+        if size > self.most_bytes:
+            why = f"it is {-(-size // 1024)} KB, and the limit is {self.most_bytes // 1024} KB; send it in parts"
+            return {"tool": tool, "why": why}
+        return {"tool": tool, "input": value, "by_ref": by_ref}
+
+    def _make(self, frame: dict[str, Any], line: int | None = None) -> Any:
+        answers: list[tuple[str, Any]] = []
+        self._send(frame, lambda kind, body: answers.append((kind, body)))
+        while not answers:
+            take_frame()
+        return self._outcome(frame, *answers[0], line)
+
+    def _send(self, frame: dict[str, Any], take: Callable[[str, Any], object]) -> None:
+        clock.report()
+        send({"badCall" if "why" in frame else "call": {"step": self.step + 1, **frame}})
+        self.step += 1
+        outstanding[self.step] = take
+
+    def _outcome(self, frame: dict[str, Any], kind: str, answer: Any, line: int | None) -> Any:
         if kind == "answer":
             return ResultRef(answer["value"], self) if answer["is_ref"] else answer["value"]
         if kind == "standIn":
             return stand_in_answer((answer["open"], answer["close"]))
         fault = answer["error"]
         raised = (Declined if fault["name"] == "Declined" else ToolError)(fault["message"])
-        vars(raised).update(call, **({"code": fault["code"]} if "code" in fault else {}))
+        vars(raised).update(step=answer["step"], tool=frame["tool"], **({"_line": line} if line else {}))
+        vars(raised).update({"code": fault["code"]} if "code" in fault else {})
         raise raised
+
+
+def deferred(function: Any, line: int | None = None) -> Any:
+    """A tool as a function that gives a coroutine. Any other function as it is."""
+    if type(function) is not Tools:
+        return function
+    return lambda *args, **fields: Tools._later(function, args, fields, line)
+
+
+def awaitable(value: Any) -> Any:
+    """Lets an answer that is already there be awaited."""
+    kind = type(value)
+    if is_awaitable(value) or (kind is types.GeneratorType and value.gi_code.co_flags & ITERABLE_COROUTINE):
+        return value
+    if kind is types.GeneratorType or (kind in (list, tuple) and any(map(is_awaitable, value))):
+        raise TypeError("Await several at once with asyncio.gather(*calls).")
+    if kind in (Tools, types.FunctionType, types.MethodType):
+        raise TypeError("A function can't be awaited. Call it, and await what it gives.")
+
+    async def answer() -> Any:
+        return value
+
+    return answer()
 
 
 class Tools:
@@ -72,15 +128,35 @@ class Tools:
         self.__strict = strict
         self.__known: dict[str, Tools] = {}
         self.__listed: list[str] = []
+        self.__fields: Sequence[str] = ()
+        self.__required: Sequence[str] = ()
 
     @staticmethod
-    def _declared(call: Caller, names: list[tuple[str | None, str, str, bool]], strict: bool) -> Tools:
+    def _declared(call: Caller, names: list[Any], strict: bool) -> Tools:
         """With `strict`, an unknown name is absent, for a script that asks with `hasattr`."""
         root = Tools(call, "", strict)
-        for group, name, tool, is_alias in names:
+        for group, name, tool, is_alias, *fields in names:
             holder = root if group is None else root.__add(group, group, False)
-            holder.__add(name, tool, is_alias)
+            added = holder.__add(name, tool, is_alias)
+            added.__fields, added.__required = fields or ((), ())
         return root
+
+    @staticmethod
+    def _bare(root: Tools, wanted: Collection[str]) -> dict[str, tuple[str, Tools]]:
+        """Each wanted name that stands for just one tool or server, with what follows `tools.` in its full name."""
+        found: dict[str, dict[str, tuple[str, Tools]]] = {}
+        for group, server in root.__known.items():
+            for name, tool in server.__known.items():
+                for spelling in (name, f"{group}__{name}"):
+                    if spelling in wanted:
+                        found.setdefault(spelling, {})[tool.__name] = (f"{group}.{name}", tool)
+        bare = {name: next(iter(tools.values())) for name, tools in found.items() if len(tools) == 1}
+        bare.update({name: (name, root.__known[name]) for name in wanted if name in root.__known})
+        return {name: tool for name, tool in bare.items() if not keyword.iskeyword(name)}
+
+    @staticmethod
+    def _later(tool: Tools, args: tuple[Any, ...], fields: dict[str, Any], line: int | None) -> Any:
+        return tool.__call.later(tool.__name, *tool.__input(args, fields), line)
 
     def __add(self, name: str, tool: str, is_alias: bool) -> Tools:
         if name not in self.__known:
@@ -88,14 +164,33 @@ class Tools:
             self.__listed += [] if is_alias else [name]
         return self.__known[name]
 
-    def __call__(self, value: object = None, options: dict[str, Any] | None = None, /, **fields: object) -> Any:
+    def __call__(self, /, *args: Any, **fields: Any) -> Any:
+        return self.__call(self.__name, *self.__input(args, fields))
+
+    def __input(self, args: tuple[Any, ...], fields: dict[str, Any]) -> tuple[object, bool]:
+        """The input, and whether a `ResultRef` is asked for."""
         # Only `ref=True` is the option. Any other `ref`, such as a branch's name, is the tool's own field.
-        by_ref = (options or {}).get("ref") is True or (fields.get("ref") is True and bool(fields.pop("ref")))
-        if fields and isinstance(value, dict):
-            value = {**value, **fields}
-        elif fields and value is not None:
-            raise TypeError("A tool takes one dict, or keyword arguments.")
-        return self.__call(self.__name, fields if value is None else value, by_ref)
+        by_ref = fields.get("ref") is True and bool(fields.pop("ref"))
+        value, options = (*args, None, None)[:2]
+        is_whole = value is None or not self.__fields or _is_whole_input(value)
+        has_options = type(options) is dict and (not self.__fields or options.keys() <= {"ref"})
+        if not (is_whole and len(args) <= 2 and (options is None or has_options)):
+            return {**self.__named(args, fields), **fields}, by_ref
+        if fields and value is not None and not isinstance(value, Mapping):
+            raise TypeError(f"{self.__name} takes one dict, or keyword arguments.")
+        value = fields if value is None else {**value, **fields} if fields else value
+        return value, by_ref or (options or {}).get("ref") is True
+
+    def __named(self, args: tuple[Any, ...], fields: dict[str, Any]) -> dict[str, Any]:
+        """Positional arguments follow the schema's order, unless that would leave a required field out."""
+        names = list(self.__fields)
+        if not set(self.__required) <= {*names[: len(args)], *fields}:
+            names.sort(key=lambda name: name not in self.__required)
+        if len(args) > len(names) or any(name in fields for name in names[: len(args)]):
+            takes = f"the fields {', '.join(names)}. Pass them by name" if names else "one dict, or keyword arguments"
+            raise TypeError(f"{self.__name} takes {takes}.")
+        # `None` holds the place of an optional field.
+        return {name: arg for name, arg in zip(names, args) if arg is not None or name in self.__required}
 
     def __getitem__(self, name: str) -> Tools:
         known = self.__known.get(name)
@@ -126,6 +221,9 @@ class ResultRef:
     def read(self, offset: int = 0, limit: int = 200) -> Any:
         return self._query(op="read", offset=offset, limit=limit)
 
+    def base64(self, offset: int = 0, length: int | None = None) -> Any:
+        return self._query(op="base64", offset=offset, length=length)
+
     def grep(self, pattern: str) -> Any:
         return self._query(op="grep", pattern=pattern)
 
@@ -153,11 +251,8 @@ class ResultRef:
     __getattr__ = __getitem__ = __iter__ = __len__ = __contains__ = _misused
 
 
-def _sendable(value: Any) -> Any:
-    if isinstance(value, ResultRef):
-        value._misused()
-    if isinstance(value, (set, frozenset)):
-        return list(value)
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
-    raise TypeError(f"it holds a {type(value).__name__}")
+def _is_whole_input(value: object) -> bool:
+    """A whole answer's stand-in is taken for a dict, and a part of one for a field."""
+    if type(value) is StandIn:
+        return not vars(value)["pointer"]
+    return isinstance(value, Mapping) or hasattr(type(value), "__dataclass_fields__")

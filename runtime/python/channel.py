@@ -5,24 +5,31 @@ from __future__ import annotations
 import json
 import math
 import os
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from clock import Clock
+from values import whole_characters
 
 OUT_OF_MEMORY = 77
-DEEPEST = 100
 NOTE_CHARS = 8192
 KEPT_LOGS = 50_000
 
 
 def send(frame: object) -> None:
-    body = json.dumps(frame, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
+    text = json.dumps(frame, ensure_ascii=False, separators=(",", ":"))
+    try:
+        body = text.encode()
+    except UnicodeEncodeError:
+        body = whole_characters(text).encode()
     rest = memoryview(len(body).to_bytes(4, "little") + body)
     while rest:
         rest = rest[os.write(0, rest) :]
 
 
 clock = Clock(send)
+# What takes the kind and the body of each call's answer, by its step.
+outstanding: dict[int, Callable[[str, Any], object]] = {}
 
 
 def receive() -> Any:
@@ -41,29 +48,20 @@ def receive() -> Any:
             return frame
 
 
+def take_frame() -> None:
+    """Waits until one timer has fired, or one call has settled."""
+    [(kind, body)] = receive().items()
+    if kind == "fire":
+        return
+    # An answer to a call that was never made means that a replay has gone astray.
+    if body.get("step") not in outstanding:
+        os._exit(1)
+    outstanding.pop(body["step"])(kind, body)
+
+
 def end(frame: object) -> NoReturn:
     send(frame)
     os._exit(0)
-
-
-def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """Any value as JSON. What JSON has no form for becomes a readable string."""
-    if value is None or isinstance(value, (bool, str)):
-        return value
-    if isinstance(value, (int, float)):
-        fits = math.isfinite(value) if isinstance(value, float) else -(2**63) <= value < 2**64
-        return value if fits else str(value)
-    if id(value) in within or len(within) >= DEEPEST:
-        return "[Circular]" if id(value) in within else "[Too deep]"
-    within = (*within, id(value))
-    if isinstance(value, dict):
-        return {str(key): plain(item, within) for key, item in value.items()}
-    kind = type(value)
-    if hasattr(kind, "__dataclass_fields__") or kind.__name__ == "ResultRef":
-        return plain({name: item for name, item in vars(value).items() if not name.startswith("_")}, within)
-    if hasattr(kind, "__iter__") and not isinstance(value, (bytes, bytearray)):
-        return [plain(item, within) for item in value]
-    return value.isoformat() if hasattr(kind, "isoformat") else str(value)
 
 
 class Logs:

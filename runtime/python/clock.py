@@ -27,8 +27,9 @@ class Clock:
         # How far alarms that were fired early have moved this clock ahead of the real one.
         self.skew = 0
         self.last_key = 0
-        self.alarm: dict[str, int] | None = None
-        self.announced: dict[str, int] | None = None
+        # Each timer's deadline and what it does, by its key.
+        self.timers: dict[int, tuple[int, Callable[[], object]]] = {}
+        self.announced: int | None = None
 
     def replay(self, readings: Iterable[Reading], then: int | None) -> None:
         self.recorded, self.then = _queue(readings), then
@@ -54,24 +55,30 @@ class Clock:
             self.send({"clock": self.unreported})
             self.unreported = []
 
-    def arm(self, delay: int) -> None:
+    def arm(self, delay: int, callback: Callable[[], object]) -> int:
         self.last_key += 1
-        self.alarm = {"key": self.last_key, "at": (self._now() if self.then is None else self.then) + delay}
+        self.timers[self.last_key] = ((self._now() if self.then is None else self.then) + delay, callback)
+        return self.last_key
+
+    def disarm(self, key: int) -> None:
+        self.timers.pop(key, None)
 
     def announce(self) -> None:
-        """Tells the host of the alarm, if it has changed."""
-        if self.alarm is not self.announced:
+        """Tells the host of the earliest timer, if that has changed."""
+        key = min(self.timers, key=lambda key: self.timers[key][0], default=None)
+        if key != self.announced:
             self.report()
-            self.send({"alarm": self.alarm})
-            self.announced = self.alarm
+            self.send({"alarm": None if key is None else {"key": key, "at": self.timers[key][0]}})
+            self.announced = key
 
     def fire(self, key: int) -> bool:
-        """Says whether that was the alarm's key. Outside a replay, the clock moves up to an alarm that fires early."""
-        if self.alarm is None or self.alarm["key"] != key:
+        """Says whether a timer had that key. Outside a replay, the clock moves up to a timer that fires early."""
+        if key not in self.timers:
             return False
+        at, callback = self.timers.pop(key)
         if self.then is None:
-            self.skew += max(0, self.alarm["at"] - self._now())
-        self.alarm = None
+            self.skew += max(0, at - self._now())
+        callback()
         return True
 
     def _now(self) -> int:

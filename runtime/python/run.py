@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import builtins
 import io
 import os
 import sys
@@ -10,10 +12,15 @@ import types
 from typing import Any, NoReturn
 
 import source
-from calls import Caller, Declined, ToolError, Tools
+from awaiting import AWAITABLE, DEFERRED, defer_awaited_calls
+from calls import Caller, Declined, ToolError, Tools, awaitable, deferred
 from chance import replace_chance
-from channel import OUT_OF_MEMORY, Logs, clock, end, note, plain, progress, receive, send
+from channel import OUT_OF_MEMORY, Logs, clock, end, note, progress, receive, send
+from eventloop import Loop, Stalled, run_alone
+from failures import UnknownName, failure
 from times import replace_clocks
+from unknown import bound_names, first_unknown
+from values import plain
 
 
 class Returned(BaseException):
@@ -29,7 +36,7 @@ def pass_on() -> None:
     error = sys.exc_info()[1]
     if isinstance(error, MemoryError):
         os._exit(OUT_OF_MEMORY)
-    if isinstance(error, Returned):
+    if isinstance(error, (Returned, Stalled)):
         raise error
 
 
@@ -38,7 +45,7 @@ def run(start: dict[str, Any]) -> object:
     call = Caller(start)
     script = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(script).update(
-        {source.RETURN: finish, source.PASS_ON: pass_on},
+        {source.RETURN: finish, source.PASS_ON: pass_on, AWAITABLE: awaitable, DEFERRED: deferred},
         tools=Tools._declared(call, start["tools"], strict=source.uses(tree, "hasattr", "getattr")),
         describe=lambda name=None: call("sluicegate:describe", {} if name is None else {"name": name}),
         search=lambda words: call("sluicegate:search", {"words": words}),
@@ -50,36 +57,50 @@ def run(start: dict[str, Any]) -> object:
         Declined=Declined,
         exit=sys.exit,
     )
-    needs = source.needs(tree)
-    code = compile(source.as_module(tree), "script", "exec", dont_inherit=True)
+    loop = Loop() if "asyncio" in start["script"] else None
+    if loop:
+        call.create_future, vars(script)["asyncio"] = loop.create_future, loop.asyncio
+    bare = add_bare_names(tree, vars(script))
+    needs = source.needs(tree, bare)
+    unknown = first_unknown(source.as_module(tree, bare), vars(script))
+    if loop or "await" in start["script"]:
+        defer_awaited_calls(tree)
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    code = compile(ast.fix_missing_locations(tree), "script", "exec", flags, dont_inherit=True)
+    if unknown:
+        raise UnknownName(unknown.id, unknown.lineno)
     send({"needs": needs})
+    return execute(code, vars(script), loop)
+
+
+def add_bare_names(tree: ast.Module, names: dict[str, Any]) -> dict[str, str]:
+    """Defines each tool that the script names without `tools.`. Gives the full names of those that it never rebinds."""
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    bare = Tools._bare(names["tools"], used - names.keys() - vars(builtins).keys())
+    names.update({name: tool for name, (_, tool) in bare.items()})
+    bound = bound_names(tree) if bare else set()
+    return {name: path for name, (path, _) in bare.items() if name not in bound}
+
+
+def execute(code: types.CodeType, names: dict[str, Any], loop: Loop | None) -> object:
+    wait, value = loop.run_until_complete if loop else run_alone, None
     try:
-        exec(code, vars(script))
+        # Code that awaits outside a function gives a coroutine.
+        if coroutine := eval(code, names):
+            wait(coroutine)
     except Returned as returned:
-        return plain(returned.args[0])
+        value = returned.args[0]
     except SystemExit as exited:
         if exited.code not in (None, 0):
             raise
-    return None
-
-
-def failure(error: BaseException) -> dict[str, object]:
-    kind, line, advice, message = "exception", None, None, str(error)
-    trace = error.__traceback__
-    while trace:
-        line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == "script" else line
-        trace = trace.tb_next
-    if isinstance(error, SyntaxError) and line is None:
-        kind, line, message = "syntax", error.lineno, error.msg
-        advice = "Nothing ran. A script is plain Python that may return. Tools are called without await."
-    elif isinstance(error, Declined):
-        kind = "declined"
-    elif isinstance(error, ToolError):
-        code = getattr(error, "code", "")
-        kind = code if code in ("refused", "unknown_tool", "invalid_input") else "tool_failed"
-    elif isinstance(error, (ImportError, OSError)):
-        advice = "Only the standard library works, without files, sockets, threads or asyncio. Call tools directly."
-    return {"class": kind, "message": f"{type(error).__name__}: {message}"[:20_000], "line": line, "advice": advice}
+    # Calls that weren't awaited may still add to the value, and awaiting a part of it may start more.
+    if loop:
+        loop.see_calls_through()
+    value = plain(value, wait)
+    if loop:
+        loop.see_calls_through()
+        loop.raise_what_nothing_awaited()
+    return value
 
 
 def main() -> NoReturn:

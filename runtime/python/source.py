@@ -3,55 +3,111 @@
 from __future__ import annotations
 
 import ast
+import re
+from collections.abc import Collection, Mapping
 
 RETURN = "__return__"
 PASS_ON = "__pass_on__"
+FENCES = ("```", "~~~")
 
 
 def parse(script: str) -> ast.Module:
-    lines = script.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    spoken = [at for at, line in enumerate(lines) if line.strip()]
-    if spoken and lines[spoken[0]].lstrip().startswith(("```", "~~~")):
-        lines[spoken.pop(0)] = ""
-        if spoken and not lines[spoken[-1]].strip().strip("`~"):
-            lines[spoken.pop()] = ""
-    if spoken and lines[spoken[0]][0] in " \t":
-        indent = lines[spoken[0]][: -len(lines[spoken[0]].lstrip())]
+    lines = _unfenced(script.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+    first = next((line for line in lines if line.strip()), "")
+    if indent := first[: len(first) - len(first.lstrip(" \t"))]:
         lines = [line.removeprefix(indent) for line in lines]
     return ast.parse("\n".join(lines), "script")
+
+
+def _unfenced(lines: list[str]) -> list[str]:
+    """Blanks a Markdown fence, and the sentences before and after it."""
+    opening = next((at for at, line in enumerate(lines) if any(fence in line for fence in FENCES)), None)
+    if opening is None:
+        return lines
+    before, language = re.split("```+|~~~+", lines[opening], maxsplit=1)
+    # In code, a fence can only be in a comment or a string.
+    if before.strip() and (not re.fullmatch(r"\w*\s*", language) or "#" in before or before.rstrip()[-1] not in ".:"):
+        return lines
+    if not all(map(_is_prose, [*lines[:opening], before])):
+        return lines
+    closings = (at for at in range(len(lines) - 1, opening, -1) if re.fullmatch(r"\s*[`~]+\s*", lines[at]))
+    closing = next(closings, len(lines))
+    if not all(map(_is_prose, lines[closing + 1 :])) or "".join(lines[opening + 1 : closing]).count('"""') % 2:
+        closing = len(lines)
+    return [""] * (opening + 1) + lines[opening + 1 : closing]
+
+
+def _is_prose(line: str) -> bool:
+    line = re.sub("`[^`]*`", "", line).rstrip(" \t*")
+    if any(mark in line for mark in ('"""', "'''")):
+        return False
+    return line.endswith(tuple(".:!?…。\uff1a")) or not any(mark in line for mark in "(={;")
 
 
 def uses(tree: ast.AST, *names: str) -> bool:
     return any(isinstance(node, ast.Name) and node.id in names for node in ast.walk(tree))
 
 
-def needs(tree: ast.Module) -> list[dict[str, object]]:
-    """The tools that it calls, unless it has some way to do without one."""
+def needs(tree: ast.Module, bare: Mapping[str, str]) -> list[dict[str, object]]:
+    """The tools that it calls, unless it has some way to do without one. `bare` has the full name of each bare one."""
     nodes = list(ast.walk(tree))
     reached = {id(node.value) for node in nodes if isinstance(node, (ast.Attribute, ast.Subscript))}
     looks = any(isinstance(node, ast.Name) and node.id == "tools" and id(node) not in reached for node in nodes)
     own = any(isinstance(node, ast.arg) and node.arg == "tools" for node in nodes)
-    if looks or own or uses(tree, "describe", "search") or any(isinstance(node, ast.ExceptHandler) for node in nodes):
+    catches = any(isinstance(node, ast.ExceptHandler) for node in nodes)
+    collects = any(isinstance(node, ast.keyword) and node.arg == "return_exceptions" for node in nodes)
+    if looks or own or catches or collects or uses(tree, "describe", "search"):
         return []
-    calls = sorted((node.lineno, _dotted(node.func)) for node in nodes if isinstance(node, ast.Call))
-    named = [(line, path) for line, path in calls if path.startswith("tools.")]
-    return [{"tool": path.removeprefix("tools."), "line": line} for line, path in named[:500]]
+    calls = sorted((node.lineno, _tool(node, bare)) for node in nodes if isinstance(node, ast.Call))
+    return [{"tool": tool, "line": line} for line, tool in calls if tool][:500]
 
 
-def as_module(tree: ast.Module) -> ast.Module:
-    functions = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
+def as_module(tree: ast.Module, bare: Mapping[str, str]) -> ast.Module:
+    functions = [node.name for node in tree.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))]
     last = tree.body[-1] if tree.body else None
     block = last.body if isinstance(last, ast.If) and uses(last.test, "__name__") else tree.body
     last = block[-1] if block else None
-    if isinstance(last, ast.Expr) and isinstance(last.value, ast.Call) and _dotted(last.value.func) in functions:
+    if isinstance(last, ast.Expr) and _calls_own(last.value, functions):
         block[-1] = ast.copy_location(ast.Return(last.value), last)
     elif last and "main" in functions and not uses(tree, "main"):
         tree.body.append(ast.copy_location(ast.Return(_call("main")), last))
+    elif isinstance(last, ast.Expr) and not _is_for_effect(last.value, bare):
+        block[-1] = ast.copy_location(ast.Return(last.value), last)
     _Returns().visit(tree)
     for node in ast.walk(tree):
         if isinstance(node, ast.ExceptHandler):
             node.body.insert(0, ast.copy_location(ast.Expr(_call(PASS_ON)), node))
     return ast.fix_missing_locations(tree)
+
+
+def _calls_own(node: ast.expr, functions: Collection[str]) -> bool:
+    """Whether it calls one of the script's functions, through any `await` or `asyncio.run`."""
+    if isinstance(node, ast.Await):
+        return _calls_own(node.value, functions)
+    if not isinstance(node, ast.Call):
+        return False
+    name = _dotted(node.func)
+    runs = name in ("run", "asyncio.run") or name.endswith(".run_until_complete")
+    return name in functions or (runs and bool(node.args) and _calls_own(node.args[0], functions))
+
+
+def _is_for_effect(node: ast.expr, bare: Mapping[str, str]) -> bool:
+    """A closing call may give every answer that the script read, which the model didn't ask to see."""
+    if isinstance(node, ast.BoolOp):
+        return _is_for_effect(node.values[-1], bare)
+    if isinstance(node, ast.IfExp):
+        return _is_for_effect(node.body, bare) or _is_for_effect(node.orelse, bare)
+    if isinstance(node, ast.ListComp) and isinstance(node.elt, ast.Call):
+        return bool(_tool(node.elt, bare)) or _dotted(node.elt.func) == "print"
+    if isinstance(node, ast.ListComp):
+        return isinstance(node.elt, ast.Await)
+    return isinstance(node, (ast.Call, ast.Await, ast.NamedExpr)) or getattr(node, "value", None) is ...
+
+
+def _tool(call: ast.Call, bare: Mapping[str, str]) -> str:
+    """What would follow `tools.` in the name of the tool that it calls, if it calls one."""
+    first, dot, rest = _dotted(call.func).partition(".")
+    return rest if first == "tools" else bare[first] + dot + rest if first in bare else ""
 
 
 class _Returns(ast.NodeTransformer):

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import warnings
+import zoneinfo
 
 # Each loads a shared library of the system's, which the jail must then let it open.
 WITH_LIBRARIES = [
@@ -25,5 +26,6 @@ for name in WITH_LIBRARIES:
         importlib.import_module(name)
 
 executable = os.path.realpath(sys.executable)
-folders = [folder for folder in sys.path if os.path.isdir(folder)]
+# Some builds, such as conda's, keep their time zones beside the standard library.
+folders = [folder for folder in (*sys.path, *zoneinfo.TZPATH) if os.path.isdir(folder)]
 json.dump({"executable": executable, "libraries": sorted(mapped_files()), "folders": folders}, sys.stdout)

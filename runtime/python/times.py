@@ -5,13 +5,12 @@ from __future__ import annotations
 import gc
 import importlib
 import math
-import os
 import time
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-from channel import clock, receive
+from channel import clock, take_frame
 
 # What each reading adds within one millisecond, so that no difference is zero. A float can still show it.
 STEP_NS = 1000
@@ -50,9 +49,9 @@ class Times:
             raise ValueError("sleep length must be non-negative")
         if seconds * 1e9 >= 2**63:
             raise OverflowError("sleep length is too large")
-        clock.arm(math.ceil(seconds * 1000))
-        if "fire" not in receive():
-            os._exit(1)
+        key = clock.arm(math.ceil(seconds * 1000), lambda: None)
+        while key in clock.timers:
+            take_frame()
         self.fraction = self.wall - self.reading + STEP_NS
 
 

@@ -50,7 +50,7 @@ pub enum Kind {
 pub struct Interpreter {
     pub executable: PathBuf,
     pub libraries: Vec<PathBuf>,
-    /// Its standard library.
+    /// Its standard library and its time zones.
     pub folders: Vec<PathBuf>,
 }
 

@@ -82,6 +82,11 @@ pub struct Invocation<'a> {
 #[derive(Debug)]
 pub enum Answer {
     Value(Value),
+    /// A value, and something about it that the model must hear even if its script doesn't pass it on.
+    Remarked {
+        value: Value,
+        remark: String,
+    },
     /// Text, and the URL that its relative links start from.
     Page {
         text: String,
@@ -170,15 +175,6 @@ pub struct Declared {
     tool: Arc<dyn Tool>,
 }
 
-/// A remote `$ref` is never fetched. It stands for any value, and the tool checks that part itself.
-struct Unfetched;
-
-impl jsonschema::Retrieve for Unfetched {
-    fn retrieve(&self, _: &jsonschema::Uri<String>) -> Result<Value, Box<dyn std::error::Error + Send + Sync>> {
-        Ok(serde_json::json!({}))
-    }
-}
-
 impl<'a> Invocation<'a> {
     /// The input that was judged.
     pub fn input(&self) -> &'a Value {
@@ -208,11 +204,7 @@ impl Declared {
         if spec.undo == Some(true) && profile.effect == Effect::Read {
             return Err(wrong("a read changes nothing, so it can't have `undo`."));
         }
-        let validator = spec
-            .input_schema
-            .as_ref()
-            .map(|schema| jsonschema::options().with_retriever(Unfetched).build(schema))
-            .transpose();
+        let validator = spec.input_schema.as_ref().map(|schema| crate::toolbox::validator(schema, origin)).transpose();
         let validator =
             validator.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
         Ok(Arc::new(Self { spec, origin, profile, validator, tool }))

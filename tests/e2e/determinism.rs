@@ -100,6 +100,22 @@ return tools.echo(spins=spins)"#;
 }
 
 #[tokio::test]
+async fn asyncio_replays_frame_for_frame() {
+    let script = r#"
+import asyncio, random, time
+async def one(n):
+    await asyncio.sleep(random.random() / 50)
+    try:
+        return await asyncio.wait_for(tools.echo(n=n, at=time.time()), 5)
+    except asyncio.TimeoutError:
+        return tools.echo(late=n)
+first, rest = await asyncio.wait([one(n) for n in range(6)], return_when=asyncio.FIRST_COMPLETED)
+seen = [await next_one for next_one in asyncio.as_completed([*rest, *first, one(6), one(7)])]
+return await tools.echo(seen=seen)"#;
+    assert_replays(|| py(script)).await;
+}
+
+#[tokio::test]
 async fn every_route_to_the_clock_takes_the_recorded_reading() {
     let javascript = js(r#"
         const year = new Intl.DateTimeFormat("en", { year: "numeric" });

@@ -52,6 +52,48 @@ fn a_large_file_is_read_in_parts_and_a_pipe_not_at_all() {
 }
 
 #[test]
+fn a_named_encoding_is_read_and_searched_and_none_is_guessed() {
+    let (host, chat) = start();
+    host.scratch.write("menu.txt", b"caf\xe9\r\nprice 2\r\n");
+    host.scratch.write("marked.txt", "\u{feff}café");
+    host.scratch.write("jp/a.txt", b"\x93\xfa\x96\x7b\n");
+    host.scratch.write("wide/a.txt", b"h\0\xe9\0");
+    let read = chat.value(
+        "const read = (file_path, encoding, options) => tools.Read({ file_path, encoding }, options);
+         return [read('menu.txt', 'latin1'), read('marked.txt', 'cp1252'), read('wide/a.txt', 'UTF-16LE'),
+                 (await read('jp/a.txt', 'shift_jis', { ref: true })).read()]",
+    );
+    assert_eq!(read, json!(["café\r\nprice 2\r\n", "café", "hé", "日本\n"]));
+    fails(&chat, "Read", json!({"file_path": "menu.txt"}), "failed", "windows-1252");
+    fails(&chat, "Read", json!({"file_path": "menu.txt", "encoding": "sjis"}), "failed", "not Shift_JIS text");
+    fails(&chat, "Read", json!({"file_path": "menu.txt", "encoding": "ansi"}), "invalid_input", "no encoding");
+
+    let paths = |input: &str| chat.run(&format!("return (await tools.Grep({input})).map((it) => it.path)"));
+    assert_eq!(paths("{ pattern: 'café', encoding: 'windows-1252' }")["value"], json!(["marked.txt", "menu.txt"]));
+    assert_eq!(paths("{ pattern: 'é', path: 'wide', encoding: 'utf-16le' }")["value"], json!(["wide/a.txt"]));
+    let unnamed = paths("{ pattern: 'café' }");
+    assert_eq!(unnamed["value"], json!(["marked.txt"]));
+    assert_says(unnamed["text"].as_str().unwrap(), r#"2 files: "jp/a.txt", "menu.txt""#);
+    assert_says(unnamed["text"].as_str().unwrap(), r#"1 binary file: "wide/a.txt""#);
+    assert_says(&chat.call("Grep", json!({"pattern": "café"}))["value"][1]["text"], "menu.txt");
+    let ascii = chat.call("Grep", json!({"pattern": "price"}));
+    assert_eq!(ascii["value"], json!([{"path": "menu.txt", "line": 2, "text": "price 2"}]));
+}
+
+#[test]
+fn a_large_binary_file_is_read_by_range_or_as_a_ref() {
+    let (host, chat) = start();
+    host.scratch.write("photo.jpg", [&b"\xff\xd8\0".repeat(2_400_000)[..], b"end"].concat());
+    fails(&chat, "Read", json!({"file_path": "photo.jpg", "encoding": "base64"}), "failed", "7200003 bytes");
+    let read = chat.value(
+        "const photo = { file_path: 'photo.jpg', encoding: 'base64' }, ref = await tools.Read(photo, { ref: true });
+         return [tools.Read({ ...photo, limit: 3 }), tools.Read({ ...photo, offset: 7200000, limit: 9 }),
+                 tools.Read({ ...photo, offset: 9e6 }), ref.kind, ref.bytes, ref.base64(7200000)]",
+    );
+    assert_eq!(read, json!(["/9gA", "ZW5k", "", "binary", 7_200_003, "ZW5k"]));
+}
+
+#[test]
 fn searches_are_sorted_and_leave_out_protected_files() {
     let (host, chat) = start();
     for path in ["b.txt", "a/x.txt", "a/deep/y.md", ".env", ".ssh/notes.txt", ".git/HEAD.txt"] {

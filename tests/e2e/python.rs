@@ -48,6 +48,33 @@ fn scripts_as_models_write_them_return_their_values() {
 }
 
 #[test]
+fn awaited_calls_run_eight_at_a_time_however_they_are_collected() {
+    let host = Backend::start();
+    // No call answers until eight are running.
+    let eight = std::sync::Barrier::new(8);
+    let meet = Tool::new(json!({"name": "meet", "effect": "read"}), move |call| {
+        eight.wait();
+        Ok(call.input["n"].clone())
+    });
+    let chat = host.open("c", json!({}), [meet]);
+    for form in [
+        "return await asyncio.gather(*[tools.meet(n=n) for n in ns])",
+        "calls = []\nfor n in ns:\n    calls.append(meet(n=n))\nreturn await asyncio.gather(*calls)",
+        "calls = {n: tools.meet(n=n) for n in ns}\nreturn await asyncio.gather(*calls.values())",
+        "def one(n):\n    return tools.meet(n=n)\nreturn await asyncio.gather(*map(one, ns))",
+        "async def one(call):\n    return await call\nreturn await asyncio.gather(*(one(tools.meet(n=n)) for n in ns))",
+        "tasks = [asyncio.create_task(tools.meet(n=n)) for n in ns]\nreturn [await task for task in tasks]",
+        "return await asyncio.gather(*(asyncio.to_thread(tools.meet, n=n) for n in ns))",
+        "calls = [meet(n=n) for n in ns]\nreturn await asyncio.gather(*calls[:8]) + await asyncio.gather(*calls[8:])",
+        "async def main():\n    return await asyncio.gather(*[meet(n=n) for n in ns])\n\
+         asyncio.get_event_loop().run_until_complete(main())",
+    ] {
+        let result = run(&chat, &format!("import asyncio\nns = range(16)\n{form}"));
+        assert_eq!(result["value"], json!((0..16).collect::<Vec<_>>()), "{form}\n{}", result["text"]);
+    }
+}
+
+#[test]
 fn errors_have_true_lines_and_what_was_said_survives() {
     let host = Backend::start();
     let chat = open(&host);

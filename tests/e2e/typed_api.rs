@@ -40,6 +40,19 @@ fn a_thousand_tools_stay_within_a_budget_and_are_found() {
 }
 
 #[test]
+fn what_the_types_allow_is_accepted_and_their_bounds_are_shown() {
+    let schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "properties": {
+        "due": {"type": "string", "format": "date-time", "nullable": true},
+        "limit": {"type": "integer", "default": 20, "maximum": 100, "exclusiveMaximum": false},
+    }});
+    let host = Backend::start();
+    let chat = host.open("c", json!({}), [Tool::echo(json!({"name": "t", "effect": "read", "inputSchema": schema}))]);
+    let types = chat.value("await tools.t({ due: null }); await tools.t({ due: '2024-05-01' }); return describe('t');");
+    assert_says(types, "/** @format date-time */ due?: string | null; /** @default 20 @maximum 100 */ limit?: number");
+    assert_eq!(chat.call("t", json!({"limit": 1000}))["error"]["code"], "invalid_input");
+}
+
+#[test]
 fn a_remote_reference_is_never_fetched() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();

@@ -137,6 +137,15 @@ impl OpenFile {
     }
 }
 
+impl io::Seek for OpenFile {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        match &mut self.0 {
+            Content::Disk(file) => file.seek(to),
+            Content::Memory(content) => content.seek(to),
+        }
+    }
+}
+
 impl Read for OpenFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match &mut self.0 {

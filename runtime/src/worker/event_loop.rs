@@ -20,6 +20,7 @@ struct Setup<'a> {
     script: &'a str,
     tools: &'a str,
     reached: &'a [String],
+    certain: &'a [(String, u32)],
     tested: &'a [String],
     steps: u32,
 }
@@ -93,7 +94,8 @@ fn begin<'s>(
             line.and_then(|line| line.uint32_value(scope)),
         ));
     };
-    let setup = Setup { script, tools, reached: &prepared.names.reached, tested: &prepared.names.tested, steps };
+    let Prepared { names, certain, .. } = prepared;
+    let setup = Setup { script, tools, reached: &names.reached, certain, tested: &names.tested, steps };
     let setup = serde_v8::to_v8(scope, setup).map_err(|_| unreadable())?;
     drive(scope, "start", &[body, setup]).and_then(|promise| promise.try_cast().ok()).ok_or_else(unreadable)
 }

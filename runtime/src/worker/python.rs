@@ -15,11 +15,16 @@ use crate::settings::Settings;
 /// In the order that `boot.py` loads them.
 const MODULES: &[[&str; 2]] = &[
     ["clock", include_str!("../../python/clock.py")],
+    ["values", include_str!("../../python/values.py")],
     ["channel", include_str!("../../python/channel.py")],
     ["times", include_str!("../../python/times.py")],
     ["chance", include_str!("../../python/chance.py")],
     ["standins", include_str!("../../python/standins.py")],
     ["calls", include_str!("../../python/calls.py")],
+    ["eventloop", include_str!("../../python/eventloop.py")],
+    ["failures", include_str!("../../python/failures.py")],
+    ["awaiting", include_str!("../../python/awaiting.py")],
+    ["unknown", include_str!("../../python/unknown.py")],
     ["source", include_str!("../../python/source.py")],
     ["run", include_str!("../../python/run.py")],
 ];

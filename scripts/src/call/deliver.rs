@@ -16,6 +16,7 @@ use crate::tool::{Answer, Declared};
 use crate::{for_model, shorten};
 
 const LARGEST_SHAPE_BYTES: usize = 4096;
+const REMARK_CHARS: usize = 1_000;
 
 pub enum Measured {
     Answer(SizedAnswer),
@@ -27,6 +28,7 @@ pub struct SizedAnswer {
     value: Value,
     /// The URL that a page's relative links start from.
     base: Option<String>,
+    remark: Option<String>,
     form: Form,
     bytes: u64,
 }
@@ -43,14 +45,21 @@ enum Form {
 pub fn measure(scope: &CallScope, permitted: &Permitted, answer: Answer) -> Measured {
     let is_ref = |bytes: usize| permitted.by_ref || bytes > scope.context.limits.answer_bytes;
     let raw = |value: &Value| to_raw_value(value).expect("a value is always JSON");
-    let (value, base) = match answer {
+    let (value, base, remark) = match answer {
         Answer::Redirect { url } => return Measured::Redirect(url),
         Answer::File(file) => {
             let bytes = file.size();
-            return Measured::Answer(SizedAnswer { value: Value::Null, base: None, form: Form::FileRef(file), bytes });
+            return Measured::Answer(SizedAnswer {
+                value: Value::Null,
+                base: None,
+                remark: None,
+                form: Form::FileRef(file),
+                bytes,
+            });
         }
-        Answer::Page { text, url } => (Value::String(text), Some(url)),
-        Answer::Value(value) => (value, None),
+        Answer::Page { text, url } => (Value::String(text), Some(url), None),
+        Answer::Remarked { value, remark } => (value, None, Some(remark)),
+        Answer::Value(value) => (value, None, None),
     };
     let (bytes, form, value) = match &value {
         Value::String(text) if is_ref(text.len()) => (text.len(), Form::TextRef, value),
@@ -64,11 +73,16 @@ pub fn measure(scope: &CallScope, permitted: &Permitted, answer: Answer) -> Meas
             (bytes, if is_ref(bytes) { Form::JsonRef(json) } else { Form::Json(json) }, value)
         }
     };
-    Measured::Answer(SizedAnswer { value, base, form, bytes: bytes as u64 })
+    Measured::Answer(SizedAnswer { value, base, remark, form, bytes: bytes as u64 })
 }
 
 /// `source` is where the answer came from, if that is untrusted.
-pub async fn deliver(
+pub async fn deliver(scope: &CallScope, call: Call, mut answer: SizedAnswer, source: Option<Source>) -> Settled {
+    let remark = answer.remark.take().map(|remark| scope.context.redactor.redact(&remark).clip(REMARK_CHARS));
+    Settled { remark, ..hand_on(scope, call, answer, source).await }
+}
+
+async fn hand_on(
     scope: &CallScope,
     call: Call,
     SizedAnswer { value, form, bytes, .. }: SizedAnswer,

@@ -21,6 +21,8 @@ pub struct Settled {
     pub files: Option<FilesChanged>,
     /// For a call that its backend can take back.
     pub undoable: Option<Arc<Undoable>>,
+    /// What its tool has to tell the model, redacted.
+    pub remark: Option<String>,
 }
 
 #[derive(Debug)]
@@ -34,7 +36,14 @@ pub enum Delivered {
 
 impl Settled {
     pub fn answered(call: Call, delivered: Delivered, output: String, bytes: u64) -> Self {
-        Self { call, outcome: Outcome::Answered { output, bytes }, result: Ok(delivered), files: None, undoable: None }
+        Self {
+            call,
+            outcome: Outcome::Answered { output, bytes },
+            result: Ok(delivered),
+            files: None,
+            undoable: None,
+            remark: None,
+        }
     }
 
     /// `outcome` is made from the message as an event shows it. The caller gets more of it.
@@ -43,7 +52,7 @@ impl Settled {
         let outcome = outcome(shorten::output(&message));
         let name = if outcome.code().is_some() { ErrorName::ToolError } else { ErrorName::Declined };
         let error = CallError::new(name, outcome.code(), message.clip(MESSAGE_CHARS));
-        Self { call, outcome, result: Err(error), files: None, undoable: None }
+        Self { call, outcome, result: Err(error), files: None, undoable: None, remark: None }
     }
 
     /// For a call that goes no further. If an earlier attempt was cut off, that leaves it uncertain.

@@ -19,6 +19,8 @@ pub struct Account<'a> {
     pub run: &'a ScriptRun,
     pub calls: &'a CallTable,
     pub logs: &'a Logs,
+    /// What tools said of their answers, and those answers' shapes.
+    pub remarks: &'a [String],
     /// The approved rows of its plan that never ran, each in a few words.
     pub rows_left: &'a [String],
     pub limits: &'a Limits,
@@ -47,6 +49,7 @@ impl Account<'_> {
         head.extend([self.changes(2 * share - share / 2), self.never_ran(share / 2)]);
         let mut foot = vec![text::clip(&self.footer(), share)];
         foot.splice(..0, self.run.repair.as_ref().map(|repair| text::clip(&repaired(repair), share)));
+        foot.splice(..0, (!self.remarks.is_empty()).then(|| text::clip(&self.remarks.join("\n"), share / 2)));
         let mut returned = None;
         if let Ending::Returned { value, dropped_timers } = self.ending {
             returned = value.as_ref().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));

@@ -40,7 +40,17 @@ impl Conclusion {
             Ending::Refused(_, why) | Ending::Unreplayable(why) => *why = redactor.text(why),
             _ => {}
         }
-        let account = Account { ending: &ending, run: &run, calls: &story.calls, logs: &story.logs, rows_left, limits };
+        let shapes = story.answers.told(&ending, &story.logs.lines).map(|shapes| redactor.text(&shapes));
+        let remarks: Vec<_> = story.remarks.iter().cloned().chain(shapes).collect();
+        let account = Account {
+            ending: &ending,
+            remarks: &remarks,
+            run: &run,
+            calls: &story.calls,
+            logs: &story.logs,
+            rows_left,
+            limits,
+        };
         let (Told { text, cut }, error) = (account.tell(), account.error());
         run.state = match failure {
             Some(FailureClass::Stopped) => RunState::Stopped,

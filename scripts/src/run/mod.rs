@@ -18,6 +18,7 @@ mod pump;
 mod recording;
 mod repair;
 pub mod resume;
+mod shapes;
 mod story;
 mod workers;
 
@@ -178,7 +179,7 @@ impl Run {
             for ticket in tickets {
                 ticket.wait_for_turn().await;
             }
-            let tools = self.scope.toolbox().map_err(not_started)?.names.for_script(&script);
+            let tools = self.scope.toolbox().map_err(not_started)?.names_for(&script, self.request.language);
             let time_zone = self.time_zone.clone();
             let (seed, runtime) = (seed().map_err(not_started)?, RUNTIME_VERSION.into());
             let (worker, seed) = self.workers.take_first(self.request.language, seed).await.map_err(not_started)?;

@@ -7,11 +7,14 @@ use sluicegate_protocol::{Limits, Progress, Repair, RunId, RunScript, RunSetting
 
 use super::calls::CallTable;
 use super::logs::Logs;
+use super::shapes::LastAnswers;
+use crate::call::{Delivered, Settled};
 use crate::clock::{Stopwatch, Time};
 
 /// A run that is over sooner has no interim event.
 const FIRST_AFTER: Duration = Duration::from_millis(50);
 const PACE: Duration = Duration::from_millis(300);
+const MOST_REMARKS: usize = 5;
 
 /// All that a run has done and said so far. It outlasts each worker.
 pub struct Story {
@@ -19,6 +22,9 @@ pub struct Story {
     pub run: ScriptRun,
     pub calls: CallTable,
     pub logs: Logs,
+    pub answers: LastAnswers,
+    /// What tools have said of their answers, each once.
+    pub remarks: Vec<String>,
     /// Leaves out waiting for the person or the backend, replay and looking ahead.
     pub work: Stopwatch,
     pub wall: Stopwatch,
@@ -57,6 +63,8 @@ impl Story {
             run,
             calls,
             logs: Logs::new(limits),
+            answers: LastAnswers::default(),
+            remarks: Vec::new(),
             work,
             wall,
             script,
@@ -92,6 +100,16 @@ impl Story {
     pub fn note(&mut self, note: &str, redactor: &Redactor) {
         self.run.note = Some(redactor.redact(note.trim()).clip(200)).filter(|note| !note.is_empty());
         self.touch();
+    }
+
+    /// Keeps what the model may need to hear of a call's answer.
+    pub fn note_answer(&mut self, settled: &Settled) {
+        if let Ok(Delivered::Value(answer)) = &settled.result {
+            self.answers.note(&settled.call, answer);
+        }
+        let is_new = |remark: &&String| self.remarks.len() < MOST_REMARKS && !self.remarks.contains(remark);
+        let remark = settled.remark.as_ref().filter(is_new).cloned();
+        self.remarks.extend(remark);
     }
 
     /// Something that an event shows has changed.

@@ -46,21 +46,20 @@ fn run_script(tools: &str, limits: &Limits) -> ToolDefinition {
     let description = format!(
         "Run one short JavaScript or TypeScript program that calls your other tools.
 
-Use it for many similar calls, for loops, and to filter, join or count what tools return: only what the script \
-returns or logs comes back to you. Don't use it for one or two calls, or when you must read each answer to decide \
-the next step; call those tools directly.
+Use it for many similar calls, and to filter, join or count what tools return: only what it returns or logs comes \
+back to you. For one or two calls, or when you must read each answer to decide the next step, call tools directly.
 
 The script is the body of an async function.
-- `await tools.name(input)` takes the same input as the tool itself, and gives its answer, parsed if it is JSON.
+- `await tools.name(input)` takes the tool's own input, and gives its answer, parsed if it is JSON.
 - Run independent calls together with `Promise.all`; {parallel_calls} run at once, and the person is asked less often.
 - A failed call throws `ToolError` (with `code`, `tool`, `step`). If the person says no, it throws `Declined`: \
 don't try another way round.
-- An answer over {answer_mb} MB, or any call made as `tools.name(input, {{ ref: true }})`, gives a ResultRef \
+- An answer over {answer_mb} MB, or any from `tools.name(input, {{ ref: true }})`, is a ResultRef \
 `{{ kind, bytes, rows, schema, preview }}`. Query it with `await ref.sql(\"SELECT … FROM data\")`, `.jq(expr)`, \
 `.jsonpath(expr)`, `.grep(pattern)` or `.read(offset, limit)`.
-- Each call is checked as if you had made it yourself, so the script may wait for the person's answer.
+- Each call is checked like your own, and may wait for the person.
 - `return` a short summary, not raw data. `console.log` reaches you too.
-- `progress(done, total, label)` and `note(text)` are shown to the person. End with a note that says what was done.
+- The person sees `progress(done, total, label)` and `note(text)`. End with a note of what was done.
 - There is no network, file system, `import` or `eval`, and nothing is kept between runs. Timers, `URL`, \
 `TextEncoder`, `atob` and `Intl` work.
 
@@ -68,7 +67,7 @@ Example:
 const ids = await tools.list_items({{}});
 const items = await Promise.all(ids.map((id) => tools.get_item({{ id }})));
 const late = items.filter((item) => item.overdue);
-note(`Found ${{late.length}} overdue among ${{items.length}}`);
+note(`Found ${{late.length}} overdue`);
 return late.map((item) => item.id);
 
 Limits: {seconds} s, {calls} calls, {memory_mb} MB, {text_chars} characters back to you.
@@ -80,7 +79,7 @@ Limits: {seconds} s, {calls} calls, {memory_mb} MB, {text_chars} characters back
         "properties": {
             "title": { "type": "string", "description": "What the script is for, in a few plain words. The person sees it." },
             "script": { "type": "string", "description": "The body of an async function." },
-            "language": { "type": "string", "enum": ["js", "ts", "py"], "description": "Only needed for py: Python with its standard library, where tools.name({...}) is synchronous." },
+            "language": { "type": "string", "enum": ["js", "ts", "py"], "description": "Only needed for py: Python with its standard library, and asyncio.gather for calls at once." },
             "seconds": { "type": "integer", "minimum": 1, "maximum": limits.max_seconds.max(*seconds), "description": format!("Work time, if it needs more than {seconds}.") },
             "calls": { "type": "integer", "minimum": 1, "maximum": limits.max_calls.max(*calls), "description": format!("Tool calls, if it needs more than {calls}.") },
         },

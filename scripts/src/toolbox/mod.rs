@@ -4,6 +4,7 @@
 mod advice;
 mod api;
 mod definition;
+mod dialect;
 mod names;
 mod query_tool;
 mod roster;
@@ -15,6 +16,7 @@ mod value_tools;
 pub use self::advice::{Proven, advice};
 pub use self::api::{SEARCH_TOOLS, declaration_file};
 pub use self::definition::definitions;
+pub use self::dialect::validator;
 pub use self::names::identifier;
 pub use self::query_tool::QUERY_TOOL;
 pub use self::source::{Backend, BackendTools, Offer, ToolSource, Toolboxes};

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use serde_json::Value;
 use sluicegate_gate::Origin;
 
 use crate::tool::Declared;
@@ -47,6 +48,15 @@ fn with_aliases<'a>(named: &[(&str, &'a str)]) -> Vec<(String, &'a str, bool)> {
         _ => None,
     });
     named.iter().map(|&(name, target)| (name.to_owned(), target, false)).chain(aliases).collect()
+}
+
+/// The fields of an input in the schema's order, and those that are required.
+pub fn field_names(schema: Option<&Value>) -> (Vec<&str>, Vec<&str>) {
+    let Some(root) = schema else { return Default::default() };
+    let referred = root["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+    let schema = referred.unwrap_or(root);
+    let fields = schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+    (fields.collect(), schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect())
 }
 
 /// `SERVER.TOOL` in the characters that model providers accept.

@@ -1,12 +1,12 @@
 //! The one table that a conversation's calls are dispatched on.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use sluicegate_gate::{Origin, Rules};
-use sluicegate_protocol::text;
+use sluicegate_protocol::{Language, text};
 
-use super::names::{for_providers, script_names};
+use super::names::{field_names, for_providers, script_names};
 use super::roster::Roster;
 use super::{api, query_tool, value_tools};
 use crate::error::{Error, Result};
@@ -15,7 +15,9 @@ use crate::tool::{Catalogue, Declared, RUN_SCRIPT};
 pub struct Toolbox {
     /// In the order that they were declared, without those that the operator turned off.
     pub offered: Vec<Arc<Declared>>,
-    pub names: Roster,
+    names: Roster,
+    /// The same with each tool's fields, which Python may pass by position.
+    python_names: OnceLock<Roster>,
     /// Knows why some tools are missing.
     catalogue: Arc<dyn Catalogue>,
     by_name: HashMap<String, Arc<Declared>>,
@@ -52,7 +54,20 @@ impl Toolbox {
         };
         let spellings = names.iter().map(spelling).collect();
         let names = Roster::new(&names, |(group, name, ..)| group.iter().chain([name]).cloned().collect());
-        Ok(Self { offered, names, catalogue, by_name, spellings })
+        Ok(Self { offered, names, python_names: OnceLock::new(), catalogue, by_name, spellings })
+    }
+
+    /// The names that a script's worker starts with, in the form of `frame::Start::tools`.
+    pub fn names_for(&self, script: &str, language: Option<Language>) -> Arc<RawValue> {
+        let with_fields = || {
+            let names = script_names(&self.offered).into_iter().map(|(group, name, whole, is_alias)| {
+                let (fields, required) = field_names(self.by_name[whole].spec().input_schema.as_ref());
+                (group, name, whole, is_alias, fields, required)
+            });
+            Roster::new(&names.collect::<Vec<_>>(), |(group, name, ..)| group.iter().chain([name]).cloned().collect())
+        };
+        let roster = if language == Some(Language::Py) { self.python_names.get_or_init(with_fields) } else { &self.names };
+        roster.for_script(script)
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Declared>> {

@@ -2,6 +2,7 @@
 
 mod change;
 mod edit;
+mod grep;
 mod lines;
 mod read;
 mod search;
@@ -43,16 +44,16 @@ struct Changing<I> {
 
 pub(crate) fn tools() -> Vec<Arc<Declared>> {
     let path = |what: &str| json!({ "type": "string", "minLength": 1, "description": what });
-    let file = path("Relative to the workspace, or absolute inside it.");
+    let file = path("Relative to the workspace, or absolute in it.");
     let folder = json!({ "type": "string", "description": "The whole workspace by default." });
-    let encoding = json!({ "type": "string", "enum": ["utf8", "utf-8", "text", "base64"], "default": "utf8" });
+    let encoding = json!({ "type": "string", "enum": ["utf8", "utf-8", "text", "base64"] });
     let string = json!({ "type": "string" });
 
     let mut read = spec("Read", Effect::Read, &["/file_path"])
         .label("Read a file", "Read {n} files")
         .description(
             "Returns a file's text as one string, with no line numbers; parse JSON yourself. `offset` and `limit` \
-             choose lines. For a file that isn't text, pass encoding \"base64\".",
+             choose lines, or with encoding \"base64\" bytes, from 0.",
         )
         .input_schema(fields(
             &["file_path"],
@@ -60,7 +61,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
                 "file_path": file,
                 "offset": { "type": "integer", "minimum": 0, "description": "The first line, counted from 1." },
                 "limit": { "type": "integer", "minimum": 1, "description": "How many lines." },
-                "encoding": encoding,
+                "encoding": { "type": "string", "description": "Such as windows-1252." },
             }),
         ));
     read.output = Some(Output::Text);
@@ -85,9 +86,9 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
         .label("Searched the files", "Searched the files {n} times")
         .description(
             "Searches a file, or the text files under a folder, for a regular expression (no look-around; start it \
-             with (?i) to ignore case). Returns [{path, line, text}], one for each matching line, counted from 1.",
+             with (?i) to ignore case). Returns [{path, line, text}] for each matching line, from 1.",
         )
-        .input_schema(fields(&["pattern"], json!({ "pattern": string, "path": folder })));
+        .input_schema(fields(&["pattern"], json!({ "pattern": string, "path": folder, "encoding": string })));
     let write = spec("Write", Effect::Write, &["/file_path"])
         .label("Wrote a file", "Wrote {n} files")
         .description("Creates or replaces a file, making its folders. Returns {path, bytes, created}.")
@@ -107,7 +108,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
                 "file_path": file,
                 "old_string": { "type": "string", "minLength": 1 },
                 "new_string": string,
-                "replace_all": { "type": "boolean", "default": false },
+                "replace_all": { "type": "boolean" },
             }),
         ));
     let rename = spec("Move", Effect::Write, &["/from", "/to"])
@@ -126,7 +127,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
         declare(read, read::ReadTool),
         declare(list, Reading(search::list)),
         declare(glob, Reading(search::glob)),
-        declare(grep, Reading(search::grep)),
+        declare(grep, grep::GrepTool),
         declare(write.reversible(), Changing { work: change::write, footprint: change::replaced, reads: false }),
         declare(edit.reversible(), Changing { work: edit::edit, footprint: change::replaced, reads: true }),
         declare(rename.reversible(), Changing { work: change::rename, footprint: change::moved, reads: false }),

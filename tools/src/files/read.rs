@@ -1,26 +1,27 @@
 //! `Read`.
 
-use std::io::Cursor;
+use std::io::{Cursor, Read as _, Seek, SeekFrom};
 use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
-use sluicegate_protocol::decode;
 use sluicegate_scripts::{Answer, BoxFuture, Invocation, Tool, ToolFailure};
 use sluicegate_workspace::View;
 
-use super::lines::Lines;
-use super::{Encoding, MOST_ANSWERED, Outcome, shown};
+use super::lines::{Lines, MOST_HELD, TextEncoding};
+use super::{MOST_ANSWERED, Outcome, shown};
 use crate::builtin::{input, workspace};
+
+/// The bytes whose base64 fills an answer.
+const MOST_BYTES: u64 = MOST_ANSWERED / 4 * 3;
 
 #[derive(Deserialize)]
 struct Read {
     file_path: String,
     offset: Option<u64>,
     limit: Option<u64>,
-    #[serde(default)]
-    encoding: Encoding,
+    encoding: Option<String>,
 }
 
 pub(super) struct ReadTool;
@@ -28,52 +29,76 @@ pub(super) struct ReadTool;
 impl Tool for ReadTool {
     fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
         Box::pin(async move {
-            let input: Read = input(&call)?;
-            let whole = input.offset.is_none() && input.limit.is_none() && input.encoding == Encoding::Utf8;
-            let (may_hand_over, by_ref) = (whole && call.refs.is_some(), call.by_ref);
+            let (input, in_script, by_ref): (Read, _, _) = (input(&call)?, call.refs.is_some(), call.by_ref);
+            let encoding = match input.encoding.as_deref() {
+                Some(label) if label.eq_ignore_ascii_case("base64") => None,
+                label => Some(TextEncoding::named(label)?),
+            };
             let work = move |view: &View| {
-                if may_hand_over {
-                    let path = view.locate(&input.file_path)?;
+                let path = view.locate(&input.file_path)?;
+                let may_be_ref = in_script && !input.is_part();
+                if may_be_ref {
                     let file = view.open(&path)?;
                     // As a file, so that the host never holds it in memory.
-                    if by_ref || file.size() > MOST_ANSWERED {
+                    let is_handed_over = match encoding {
+                        Some(encoding) => encoding.is_utf8() && (by_ref || file.size() > MOST_ANSWERED),
+                        None => by_ref && file.size() > MOST_BYTES,
+                    };
+                    if is_handed_over {
                         view.reveal(&path, None);
                         return Ok(Answer::File(file));
                     }
                 }
-                read(view, input).map(Answer::Value)
+                let most =
+                    |encoding: TextEncoding| if may_be_ref && !encoding.is_utf8() { MOST_HELD } else { MOST_ANSWERED };
+                match encoding {
+                    Some(encoding) => read_text(view, &path, &input, encoding, most(encoding)),
+                    None => read_bytes(view, &path, &input),
+                }
+                .map(Answer::Value)
             };
             workspace(&call)?.reading(call.cancel, work).await
         })
     }
 }
 
-fn read(view: &View, input: Read) -> Outcome {
-    let (path, is_part) = (view.locate(&input.file_path)?, input.offset.is_some() || input.limit.is_some());
-    if input.encoding == Encoding::Base64 {
-        if is_part {
-            return Err(ToolFailure::InvalidInput(
-                "offset and limit count lines, so they don't go with base64.".into(),
-            ));
-        }
-        let content = view.read(&path, MOST_ANSWERED / 4 * 3)?;
-        let content = content.ok_or_else(|| too_long(&path, "Move can move it without reading it."))?;
-        view.reveal(&path, Some(&content));
-        return Ok(STANDARD.encode(content).into());
+impl Read {
+    fn is_part(&self) -> bool {
+        self.offset.is_some() || self.limit.is_some()
     }
-    let lines = match view.read(&path, MOST_ANSWERED)? {
+}
+
+fn read_bytes(view: &View, path: &Path, input: &Read) -> Outcome {
+    let (mut file, mut content) = (view.open(path)?, Vec::new());
+    let offset = input.offset.unwrap_or(0).min(file.size());
+    let length = input.limit.unwrap_or(u64::MAX).min(file.size() - offset);
+    if length > MOST_BYTES {
+        let advice = format!(
+            "It has {} bytes. With base64, offset and limit count bytes: read up to {MOST_BYTES} at a time.",
+            file.size()
+        );
+        return Err(too_long(path, MOST_ANSWERED, &advice));
+    }
+    let read = file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(length).read_to_end(&mut content));
+    read.map_err(|error| view.failure(path, &error))?;
+    view.reveal(path, (!input.is_part()).then_some(&content[..]));
+    Ok(STANDARD.encode(content).into())
+}
+
+fn read_text(view: &View, path: &Path, input: &Read, encoding: TextEncoding, most: u64) -> Outcome {
+    let (lines, is_checked) = match view.read(path, most)? {
         Some(content) => {
-            view.reveal(&path, Some(&content));
-            Lines::new(Cursor::new(decode::lossless(content).ok_or_else(|| not_text(&path))?.0))
+            view.reveal(path, Some(&content));
+            (Lines::new(Cursor::new(encoding.decode(content).ok_or_else(|| not_text(path, encoding))?)), true)
         }
-        None if is_part => {
-            let file = view.open(&path)?;
-            view.reveal(&path, None);
-            Lines::new(decode::stream(file))
+        None if input.is_part() => {
+            let file = view.open(path)?;
+            view.reveal(path, None);
+            (Lines::new(encoding.stream(file)), false)
         }
-        None => return Err(too_long(&path, "Read it in parts with offset and limit, or search it with Grep.")),
+        None => return Err(too_long(path, most, "Read it in parts with offset and limit, or search it with Grep.")),
     };
-    let failed = |error| view.failure(&path, &error);
+    let failed = |error| view.failure(path, &error);
     let (mut lines, mut text) = (lines.map_err(failed)?, Vec::new());
     let first = input.offset.unwrap_or(1).max(1);
     for number in 1..first.saturating_add(input.limit.unwrap_or(u64::MAX)) {
@@ -84,24 +109,22 @@ fn read(view: &View, input: Read) -> Outcome {
         if number >= first {
             text.extend_from_slice(line);
         }
-        if text.len() as u64 > MOST_ANSWERED {
-            return Err(too_long(&path, "Ask for fewer lines with limit."));
+        if text.len() as u64 > most {
+            return Err(too_long(path, most, "Ask for fewer lines with limit."));
         }
     }
-    String::from_utf8(text).map(Into::into).map_err(|_| not_text(&path))
+    let text = String::from_utf8(text).ok().filter(|text| is_checked || encoding.has_decoded(text.as_bytes()));
+    text.map(Into::into).ok_or_else(|| not_text(path, encoding))
 }
 
-fn not_text(path: &Path) -> ToolFailure {
+fn not_text(path: &Path, encoding: TextEncoding) -> ToolFailure {
     ToolFailure::Failed(format!(
-        "{} is not UTF-8 or UTF-16 text. Pass encoding: \"base64\" for its bytes.",
-        shown(path)
-    ))
-}
-
-fn too_long(path: &Path, advice: &str) -> ToolFailure {
-    ToolFailure::Failed(format!(
-        "{} comes to more than the {} MB that Read returns. {advice}",
+        "{} is not {} text. Pass its encoding, such as \"windows-1252\" or \"shift_jis\", or \"base64\" for its bytes.",
         shown(path),
-        MOST_ANSWERED >> 20
+        if encoding.is_utf8() { "UTF-8 or UTF-16" } else { encoding.name() }
     ))
+}
+
+fn too_long(path: &Path, most: u64, advice: &str) -> ToolFailure {
+    ToolFailure::Failed(format!("{} comes to more than the {} MB that Read returns. {advice}", shown(path), most >> 20))
 }

@@ -1,20 +1,17 @@
-//! `LS`, `Glob` and `Grep`. None follows a link that it meets, and none shows a protected file.
+//! `LS` and `Glob`. Neither follows a link that it meets, or shows a protected file.
 
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
-use regex::bytes::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluicegate_protocol::decode;
 use sluicegate_scripts::ToolFailure;
 use sluicegate_workspace::{Kind, View};
 
-use super::lines::Lines;
 use super::{MOST_ANSWERED, Outcome, shown};
 
 const MOST_RESULTS: usize = 50_000;
-const GIT: &str = ".git";
+pub(super) const GIT: &str = ".git";
 
 #[derive(Deserialize)]
 pub(super) struct List {
@@ -25,13 +22,11 @@ pub(super) struct List {
 #[derive(Deserialize)]
 pub(super) struct Search {
     pattern: String,
-    #[serde(default)]
-    path: String,
 }
 
 /// An answer that fails once it is too long, since a script would take a shortened one for the whole.
-struct Results {
-    found: Vec<Value>,
+pub(super) struct Results {
+    pub(super) found: Vec<Value>,
     bytes: u64,
     advice: &'static str,
 }
@@ -89,51 +84,8 @@ pub(super) fn glob(view: &View, input: Search) -> Outcome {
     Ok(results.found.into())
 }
 
-pub(super) fn grep(view: &View, input: Search) -> Outcome {
-    let pattern = Regex::new(&input.pattern);
-    let pattern =
-        pattern.map_err(|error| ToolFailure::InvalidInput(format!("pattern is not a regular expression: {error}")))?;
-    let (start, mut results) = (view.locate(&input.path)?, Results::new("Use a narrower pattern or path."));
-    if view.entry(&start)?.kind == Kind::Dir {
-        walk(view, &start, |path, kind| {
-            if kind == Kind::File {
-                search(view, path, &pattern, &mut results)?;
-            }
-            Ok(!path.ends_with(GIT))
-        })?;
-    } else if !search(view, &start, &pattern, &mut results)? {
-        return Err(ToolFailure::Failed(format!("{} is not text. Read it with encoding: \"base64\".", shown(&start))));
-    }
-    Ok(results.found.into())
-}
-
-/// Returns whether the file is text.
-fn search(view: &View, path: &Path, pattern: &Regex, results: &mut Results) -> Result<bool, ToolFailure> {
-    let failed = |error| view.failure(path, &error);
-    let mut lines = Lines::new(decode::stream(view.open(path)?)).map_err(failed)?;
-    let (name, earlier) = (shown(path), results.found.len());
-    if lines.is_binary() {
-        return Ok(false);
-    }
-    for number in 1_u64.. {
-        if number % 4096 == 0 {
-            view.go_on()?;
-        }
-        let Some(line) = lines.next().map_err(failed)? else { break };
-        let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
-        if pattern.is_match(line) {
-            let found = json!({ "path": name, "line": number, "text": String::from_utf8_lossy(line) });
-            results.add(name.len() + line.len(), found)?;
-        }
-    }
-    if results.found.len() > earlier {
-        view.reveal(path, None);
-    }
-    Ok(true)
-}
-
 /// Visits what is below `start` in order of name. `visit` says whether to enter a folder.
-fn walk(
+pub(super) fn walk(
     view: &View,
     start: &Path,
     mut visit: impl FnMut(&Path, Kind) -> Result<bool, ToolFailure>,
@@ -152,11 +104,11 @@ fn walk(
 }
 
 impl Results {
-    fn new(advice: &'static str) -> Self {
+    pub(super) fn new(advice: &'static str) -> Self {
         Self { found: Vec::new(), bytes: 0, advice }
     }
 
-    fn add(&mut self, bytes: usize, result: Value) -> Result<(), ToolFailure> {
+    pub(super) fn add(&mut self, bytes: usize, result: Value) -> Result<(), ToolFailure> {
         self.bytes += bytes as u64;
         if self.found.len() == MOST_RESULTS || self.bytes > MOST_ANSWERED {
             let (megabytes, advice) = (MOST_ANSWERED >> 20, self.advice);

@@ -7,11 +7,21 @@ use std::ops::Range;
 use deno_ast::swc::ast::{
     Callee, Decl, DefaultDecl, Expr, Function, ModuleDecl, ModuleItem, Pat, Stmt, UnaryExpr, UnaryOp,
 };
-use deno_ast::{ParsedSource, ProgramRef, SourceRanged, SourceRangedForSpanned, StartSourcePos};
+use deno_ast::{ParsedSource, ProgramRef};
 use sluicegate_protocol::FailureClass;
 use sluicegate_protocol::frame::Failure;
 
 use super::names::Names;
+use super::{bytes, closing, integers};
+
+/// What a function that has no name is called.
+pub const DEFAULT: &str = "__default";
+
+pub struct Body {
+    pub code: String,
+    /// The function that `code` ends by calling, where the script itself didn't.
+    pub entry: Option<String>,
+}
 
 /// A function declared at the top, and the arguments that it expects.
 struct Declared<'a> {
@@ -19,8 +29,10 @@ struct Declared<'a> {
     arguments: &'static str,
 }
 
-pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<String, Failure> {
-    let ProgramRef::Module(module) = parsed.program_ref() else { return Ok(parsed.text().to_string()) };
+pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<Body, Failure> {
+    let ProgramRef::Module(module) = parsed.program_ref() else {
+        return Ok(Body { code: parsed.text().to_string(), entry: None });
+    };
     let text: &str = parsed.text();
     let mut edits: Vec<(Range<usize>, &str)> = Vec::new();
     let mut functions = Vec::new();
@@ -40,8 +52,7 @@ pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<String, Failure> 
                 let named = functions.iter().find(|function| export.expr.is_ident_ref_to(function.name));
                 let arguments = named.map(|function| function.arguments).or_else(|| arguments_of(&export.expr));
                 let is_called = named.is_some_and(|function| names.calls(function.name));
-                default_export =
-                    (!is_called).then(|| Declared { name: "__default", arguments: arguments.unwrap_or("") });
+                default_export = (!is_called).then(|| Declared { name: DEFAULT, arguments: arguments.unwrap_or("") });
             }
             ModuleItem::ModuleDecl(ModuleDecl::ExportDefaultDecl(export)) => {
                 let keywords = whole.start..bytes(&export.decl).start;
@@ -55,7 +66,7 @@ pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<String, Failure> 
                     (whole.end..whole.end, ";"),
                 ]);
                 functions.extend(name.map(|name| Declared { name, arguments }));
-                default_export = Some(Declared { name: name.unwrap_or("__default"), arguments });
+                default_export = Some(Declared { name: name.unwrap_or(DEFAULT), arguments });
             }
             ModuleItem::ModuleDecl(ModuleDecl::Import(import)) if import.type_only => edits.push((whole, ";")),
             ModuleItem::ModuleDecl(ModuleDecl::ExportNamed(export)) if export.src.is_none() => edits.push((whole, ";")),
@@ -63,17 +74,18 @@ pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<String, Failure> 
         }
     }
 
-    let mut tail = String::new();
+    let (mut tail, mut entry) = (String::new(), None);
     let mut statements = module.body.iter().filter(|item| !matches!(item, ModuleItem::Stmt(Stmt::Empty(_))));
     let last = statements.next_back().and_then(|item| item.as_stmt()?.as_expr()).map(|statement| &*statement.expr);
-    let call = |function: &Declared| {
+    let mut call = |function: &Declared| {
+        entry = Some(function.name.to_owned());
         format!("\n;return typeof {0} === 'function' ? {0}({1}) : {0};", function.name, function.arguments)
     };
 
     if let Some((last, arguments)) = last.and_then(|last| Some((bytes(last), arguments_of(last)?))) {
         // A bare function.
         edits.push((last.start..last.start, ";const __default = "));
-        tail = call(&Declared { name: "__default", arguments });
+        tail = call(&Declared { name: DEFAULT, arguments });
     } else if let Some(last) = last.filter(|last| calls_own_function(last, &functions)) {
         // A self-invoking function, or a trailing `main()`. A `void` before it would lose the result.
         let start = bytes(last).start;
@@ -96,16 +108,18 @@ pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<String, Failure> 
         tail.extend(main.or_else(lone).map(call));
     }
 
+    if let Some(last) = last.filter(|last| tail.is_empty() && closing::is_result(last)) {
+        edits.push((bytes(last).start..bytes(last).start, closing::RETURN));
+    }
+
+    edits.extend(integers::ends(parsed).into_iter().map(|end| (end..end, "n")));
+    edits.sort_by_key(|(range, replacement)| (range.start, *replacement != "n"));
     let mut body = text.to_owned();
     for (range, replacement) in edits.into_iter().rev() {
         let line_ends = "\n".repeat(text[range.clone()].matches('\n').count());
         body.replace_range(range, &format!("{replacement}{line_ends}"));
     }
-    Ok(body + tail.as_str())
-}
-
-fn bytes(node: &impl SourceRangedForSpanned) -> Range<usize> {
-    SourceRanged::range(&node.range()).as_byte_range(StartSourcePos::START_SOURCE_POS)
+    Ok(Body { code: body + tail.as_str(), entry })
 }
 
 fn refusal(text: &str, at: usize, message: &str) -> Failure {

@@ -1,15 +1,20 @@
 //! Turns what a model wrote into the body of an async function, in JavaScript, with its lines traceable.
 
+mod certain;
+mod closing;
 mod forms;
+mod integers;
 mod names;
 mod needs;
 mod wrapping;
+
+use std::ops::Range;
 
 use deno_ast::swc::parser::error::SyntaxError;
 use deno_ast::swc::sourcemap::SourceMap;
 use deno_ast::{
     EmitOptions, ImportsNotUsedAsValues, MediaType, ModuleSpecifier, ParseDiagnostic, ParseParams, ParsedSource,
-    SourceMapOption, TranspileModuleOptions, TranspileOptions,
+    SourceMapOption, SourceRanged, SourceRangedForSpanned, StartSourcePos, TranspileModuleOptions, TranspileOptions,
 };
 use sluicegate_protocol::frame::{Failure, Need};
 use sluicegate_protocol::{FailureClass, Language};
@@ -23,28 +28,38 @@ pub struct Prepared {
     pub line_map: String,
     pub names: Names,
     pub needs: Vec<Need>,
+    /// The globals that it is sure to read, each with its line.
+    pub certain: Vec<(String, u32)>,
 }
 
 pub fn prepare(script: &str, language: Option<Language>) -> Result<Prepared, Failure> {
     let text = wrapping::unwrap(script);
     // `new Set<string>(list)` is also JavaScript, with another meaning, so TypeScript is tried first.
-    let parsed = match language {
-        Some(Language::Js) => parse(&text, MediaType::JavaScript).or_else(|_| parse(&text, MediaType::TypeScript))?,
-        _ => parse(&text, MediaType::TypeScript)
-            .or_else(|error| parse(&text, MediaType::JavaScript).map_err(|_| error))?,
+    let parse_either = |text: &str| match language {
+        Some(Language::Js) => parse(text, MediaType::JavaScript).or_else(|_| parse(text, MediaType::TypeScript)),
+        _ => parse(text, MediaType::TypeScript).or_else(|error| parse(text, MediaType::JavaScript).map_err(|_| error)),
     };
+    let first = parse_either(&text);
+    let as_it_stands = first.as_ref().map_err(|failure| failure.line.unwrap_or_default());
+    let parsed =
+        closing::with_object_returned(&text, as_it_stands, |text| parse_either(text).ok()).map_or(first, Ok)?;
     let names = Names::of(&parsed);
     let needs = needs::of(&parsed, &names);
-    let code = forms::as_body(&parsed, &names)?;
+    let forms::Body { code, entry } = forms::as_body(&parsed, &names)?;
+    let certain = certain::globals(&parsed, &names, entry.as_deref());
     // V8 counts these as line ends, and people don't.
     let odd_lines = code.contains(['\u{2028}', '\u{2029}']);
     let plain = parsed.media_type() == MediaType::JavaScript
-        || (!names.has_type_arguments && parse(&text, MediaType::JavaScript).is_ok());
+        || (!names.has_type_arguments && parse(parsed.text(), MediaType::JavaScript).is_ok());
     if plain && !odd_lines {
-        return Ok(Prepared { code, line_map: "[]".into(), names, needs });
+        return Ok(Prepared { code, line_map: "[]".into(), names, needs, certain });
     }
     let (code, line_map) = strip_types(parse(&code, parsed.media_type())?)?;
-    Ok(Prepared { code, line_map, names, needs })
+    Ok(Prepared { code, line_map, names, needs, certain })
+}
+
+fn bytes(node: &impl SourceRangedForSpanned) -> Range<usize> {
+    SourceRanged::range(&node.range()).as_byte_range(StartSourcePos::START_SOURCE_POS)
 }
 
 pub fn syntax_error(message: &str, line: Option<u32>) -> Failure {
@@ -131,6 +146,9 @@ mod tests {
         "tools.a",
         "<T>",
         "`",
+        "{ a: 1, b }",
+        "1917043659912705297",
+        "Here it is:\n",
         "\u{2028}",
     ];
 

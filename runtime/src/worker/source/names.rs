@@ -41,6 +41,11 @@ impl Names {
         self.used.contains(name)
     }
 
+    /// Whether it asks for this variable's `typeof`.
+    pub fn checks(&self, name: &str) -> bool {
+        self.checked.contains(name)
+    }
+
     pub fn calls_any(&self) -> bool {
         !self.called.is_empty()
     }

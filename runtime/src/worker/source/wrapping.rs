@@ -1,6 +1,6 @@
 //! Takes off what is round a script but no part of it, leaving every line where it was.
 
-/// Removes byte-order marks, a Markdown fence and a `#!` line.
+/// Removes byte-order marks, a Markdown fence with the sentences round it, and a `#!` line.
 pub fn unwrap(script: &str) -> String {
     let mut script = script.trim_start_matches('\u{feff}').to_owned();
     if !script.contains('\n') {
@@ -8,10 +8,15 @@ pub fn unwrap(script: &str) -> String {
     }
     let mut lines: Vec<&str> = script.split('\n').collect();
     let spoken = |line: &&str| !line.trim().is_empty();
-    if let Some(first) = lines.iter().position(spoken).filter(|first| opens_fence(lines[*first])) {
-        lines[first] = "";
-        if let Some(last) = lines.iter().rposition(spoken) {
-            lines[last] = lines[last].trim_end().strip_suffix("~~~").unwrap_or_else(|| without_backticks(lines[last]));
+    let first_fence = lines.iter().position(|line| line.contains("```") || line.contains("~~~"));
+    if let Some(first) = first_fence.filter(|at| opens_fence(lines[*at]) && are_prose(&lines[..*at])) {
+        lines[..=first].fill("");
+        let closing = lines.iter().rposition(|line| is_bare_fence(line));
+        if let Some(closing) = closing.filter(|at| are_prose(&lines[at + 1..])) {
+            lines[closing..].fill("");
+        } else if let Some(last) = lines.iter().rposition(spoken) {
+            let line = lines[last].trim_end();
+            lines[last] = line.strip_suffix("~~~").or(line.strip_suffix("```")).unwrap_or(line);
         }
     }
     if let Some(first) = lines.iter().position(spoken).filter(|first| lines[*first].starts_with("#!")) {
@@ -20,16 +25,30 @@ pub fn unwrap(script: &str) -> String {
     lines.join("\n")
 }
 
+/// A fence at the start of its line, or after a sentence.
 fn opens_fence(line: &str) -> bool {
-    let line = line.trim();
-    (line.starts_with("```") || line.starts_with("~~~")) && !line.trim_start_matches('`').contains('`')
+    let Some((before, after)) = line.split_once("```").or(line.split_once("~~~")) else { return false };
+    let (before, language) = (before.trim(), after.trim_start_matches(['`', '~']).trim());
+    let follows_a_sentence = before.ends_with([':', '.'])
+        && !before.contains("//")
+        && are_prose(&[before])
+        && language.chars().all(char::is_alphanumeric);
+    !language.contains('`') && (before.is_empty() || follows_a_sentence)
 }
 
-fn without_backticks(line: &str) -> &str {
-    let line = line.trim_end();
-    if line.trim_start().bytes().all(|byte| byte == b'`') && line.ends_with("```") {
-        ""
-    } else {
-        line.strip_suffix("```").unwrap_or(line)
-    }
+fn is_bare_fence(line: &str) -> bool {
+    let line = line.trim();
+    line.len() >= 3 && ["`", "~"].iter().any(|mark| line.replace(mark, "").is_empty())
+}
+
+/// In code a fence can only be inside a template or a comment, so lines that may open either are not prose.
+fn are_prose(lines: &[&str]) -> bool {
+    lines.iter().all(|line| {
+        let unquoted: String = line.split('`').step_by(2).collect();
+        let opens =
+            line.matches('`').count() % 2 == 1 || unquoted.trim_start().starts_with("/*") || unquoted.contains(" /*");
+        let ends_a_sentence =
+            unquoted.trim_end().trim_end_matches('*').ends_with(['.', ':', '!', '?', '…', '。', '：']);
+        !opens && (ends_a_sentence || !unquoted.contains(['(', '=', '{', ';']))
+    })
 }

@@ -83,6 +83,7 @@ impl<C: Clone> Machine<C> {
 
     fn settle(&mut self, step: u32, settled: Settled, duration_ms: Option<u64>, was_asked: bool) {
         self.story.calls.note(&settled.call, Some(&settled.outcome));
+        self.story.note_answer(&settled);
         self.story.touch();
         let (writes, at) = (settled.writes(&self.job(), duration_ms), millis(self.now));
         if self.exit.is_some() {

@@ -99,6 +99,7 @@ impl<C: Clone> Machine<C> {
         self.parking = if matched { Parking::NotNow } else { Parking::Never };
         if matched && is_unchanged && self.may_park() {
             (self.worker, self.channel.sample_at) = (WorkerState::Parked, None);
+            self.story.answers.shrink();
             self.commands.extend([Command::EndWorker, Command::Effect(Effect::Park)]);
         }
     }

@@ -27,7 +27,7 @@ declare class Declined extends Error {
 /** An answer that stays with the host until the run ends. Each query counts as a call. */
 interface ResultRef {
   ref: string;
-  kind: "text" | "csv" | "json" | "jsonl";
+  kind: "text" | "csv" | "json" | "jsonl" | "binary";
   bytes: number;
   rows?: number;
   /** Each column of the table `data`, with what it holds. */
@@ -35,6 +35,8 @@ interface ResultRef {
   preview: string;
   /** `limit` lines, after skipping `offset`. */
   read(offset?: number, limit?: number): Promise<string>;
+  /** `length` bytes, after skipping `offset`, as base64. */
+  base64(offset?: number, length?: number): Promise<string>;
   grep(pattern: string | RegExp): Promise<{ line: number; text: string }[]>;
   jq(expr: string): Promise<unknown>;
   jsonpath(expr: string): Promise<unknown[]>;

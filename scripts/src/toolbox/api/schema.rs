@@ -5,8 +5,16 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 use sluicegate_protocol::text;
 
+use crate::toolbox::dialect;
+
 const DEEPEST: usize = 24;
+const DESCRIPTION_CHARS: usize = 1_000;
 const COMBINED: [(&str, &str); 3] = [("allOf", " & "), ("anyOf", " | "), ("oneOf", " | ")];
+/// What a type can't say, and a script goes wrong without.
+const FACTS: [&str; 8] =
+    ["default", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "maxItems", "maxLength", "format"];
+/// Generators give every integer the bounds of its type.
+const NO_BOUND: f64 = i32::MAX as f64;
 
 /// The named types that references turn into, for all the schemas of one listing.
 #[derive(Default)]
@@ -26,6 +34,7 @@ struct Writer<'a> {
 impl Aliases {
     /// The type of `schema`. Its references are declared here, under names that start with `prefix`.
     pub fn type_of(&mut self, schema: &Value, prefix: &str) -> String {
+        let schema = &dialect::modern(schema);
         let mut writer =
             Writer { root: schema, prefix, taken: &mut self.taken, named: HashMap::new(), unwritten: Vec::new() };
         let written = writer.write(schema, 0);
@@ -54,8 +63,44 @@ impl<'a> Writer<'a> {
             let members = schema.get(keyword).and_then(Value::as_array).into_iter().flatten();
             parts.push(join(members.map(|member| self.write(member, depth + 1)).collect(), joint));
         }
+        if schema.get("nullable") != Some(&Value::Bool(true)) {
+            return join(parts, " & ");
+        }
+        parts.extend(schema.get("else").map(|others| self.write(others, depth + 1)));
         let whole = join(parts, " & ");
-        if schema.get("nullable") == Some(&Value::Bool(true)) { join(vec![whole, "null".into()], " | ") } else { whole }
+        if whole == "null" || whole.ends_with(" | null") { whole } else { join(vec![whole, "null".into()], " | ") }
+    }
+
+    /// A field's description, and then its default, bounds and format.
+    fn about(&self, field: &'a Value) -> String {
+        // They may be in what it refers to, or in a branch, as Pydantic writes an optional field.
+        let (mut parts, mut at) = (vec![field], 0);
+        while let Some(part) = parts.get(at).copied().filter(|_| at < 8) {
+            parts.extend(
+                part.get("$ref").and_then(|it| resolve(self.root, it)).map(|(_, target)| target).or(part.get("else")),
+            );
+            for (keyword, _) in COMBINED {
+                let members: Vec<_> =
+                    part[keyword].as_array().into_iter().flatten().filter(|it| it["type"] != "null").collect();
+                // What holds for one of several branches is not a fact about the field.
+                parts.extend(members.iter().copied().filter(|_| keyword == "allOf" || members.len() == 1));
+            }
+            at += 1;
+        }
+        let fact = |keyword: &&str| {
+            let of_items =
+                || parts.iter().find_map(|part| part["items"].get("format")).filter(|_| *keyword == "format");
+            let value = parts.iter().find_map(|part| part.get(keyword)).or_else(of_items)?;
+            let is_plain = match (*keyword, value.as_f64()) {
+                ("default", _) => value.is_null(),
+                ("minimum", Some(0.0 | 1.0)) => true,
+                (_, bound) => bound.is_some_and(|bound| bound.abs() >= NO_BOUND),
+            };
+            let shown = value.as_str().filter(|_| *keyword == "format").map_or_else(|| literal(value), Into::into);
+            (!is_plain).then(|| format!(" @{keyword} {}", text::clip(&shown, 80)))
+        };
+        let description = text::clip(field["description"].as_str().unwrap_or_default(), DESCRIPTION_CHARS);
+        whole_comment(&[description].into_iter().chain(FACTS.iter().filter_map(fact)).collect::<String>())
     }
 
     fn own_type(&mut self, schema: &'a Map<String, Value>, depth: usize) -> String {
@@ -89,7 +134,7 @@ impl<'a> Writer<'a> {
         let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
         let mut fields: Vec<_> = properties
             .map(|(name, property)| {
-                let about = comment(property.get("description").and_then(Value::as_str).unwrap_or_default());
+                let about = self.about(property);
                 format!(
                     "{about}{}{}: {}",
                     key(name),
@@ -98,6 +143,10 @@ impl<'a> Writer<'a> {
                 )
             })
             .collect();
+        let undescribed =
+            schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let undescribed = undescribed.filter(|name| schema.get("properties").is_none_or(|it| it.get(name).is_none()));
+        fields.extend(undescribed.map(|name| format!("{}: unknown", key(name))));
         let others = schema.get("additionalProperties").filter(|others| **others != false);
         let patterned = schema.contains_key("patternProperties");
         match others {
@@ -114,11 +163,8 @@ impl<'a> Writer<'a> {
     }
 
     fn array(&mut self, schema: &'a Map<String, Value>, depth: usize) -> String {
-        let (first, rest) = match (schema.get("prefixItems"), schema.get("items")) {
-            (Some(Value::Array(first)), rest) => (&first[..], rest),
-            (_, Some(Value::Array(first))) => (&first[..], schema.get("additionalItems")),
-            (_, rest) => (&[][..], rest),
-        };
+        let first = schema.get("prefixItems").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let rest = schema.get("items");
         let list = format!("{}[]", grouped(rest.map_or_else(|| "unknown".into(), |rest| self.write(rest, depth))));
         if first.is_empty() {
             return list;
@@ -163,8 +209,9 @@ fn is_its_own_part(root: &Value, target: &Value) -> bool {
     let (mut seen, mut open) = (HashSet::new(), vec![target]);
     while let Some(schema) = open.pop() {
         let members = COMBINED.iter().filter_map(|(keyword, _)| schema.get(keyword)?.as_array()).flatten();
-        for part in
-            members.chain(schema.get("$ref").and_then(|reference| resolve(root, reference)).map(|(_, part)| part))
+        for part in members
+            .chain(schema.get("else"))
+            .chain(schema.get("$ref").and_then(|reference| resolve(root, reference)).map(|(_, part)| part))
         {
             if std::ptr::eq(part, target) {
                 return true;
@@ -209,15 +256,15 @@ pub fn key(name: &str) -> String {
 
 /// A description as a comment on one line, which no text can end early.
 pub fn comment(description: &str) -> String {
+    whole_comment(&text::clip(description, DESCRIPTION_CHARS))
+}
+
+fn whole_comment(description: &str) -> String {
     let words: Vec<_> = description
         .split(|char: char| char.is_whitespace() || char.is_control())
         .filter(|word| !word.is_empty())
         .collect();
-    if words.is_empty() {
-        String::new()
-    } else {
-        format!("/** {} */ ", text::clip(&words.join(" "), 1_000).replace("*/", "*\\/"))
-    }
+    if words.is_empty() { String::new() } else { format!("/** {} */ ", words.join(" ").replace("*/", "*\\/")) }
 }
 
 #[cfg(test)]
@@ -255,6 +302,16 @@ mod tests {
                 "{ a?: unknown } & (1 | 2)",
             ),
             (json!({ "anyOf": [{ "type": "string" }, {}] }), "unknown"),
+            (json!({ "allOf": [{ "type": "STRING" }], "nullable": true }), "string | null"),
+            (json!({ "properties": { "a": { "required": true } }, "required": ["b"] }), "{ a: unknown; b: unknown }"),
+            (
+                json!({ "properties": { "n": { "anyOf": [{ "type": "integer", "minimum": 1, "maximum": 100 }, { "type": "null" }], "default": 20 } } }),
+                "{ /** @default 20 @maximum 100 */ n?: number | null }",
+            ),
+            (
+                json!({ "properties": { "on": { "description": "Due.", "type": "string", "format": "date", "default": "*/" } } }),
+                r#"{ /** Due. @default "*\/" @format date */ on?: string }"#,
+            ),
             (json!({ "$ref": "https://example.test/schema" }), "unknown"),
         ] {
             assert_eq!(written(schema), expected);
