@@ -17,13 +17,17 @@ pub const CLONE_FLAGS: libc::c_int = libc::CLONE_PARENT | libc::SIGCHLD;
 
 /// Returns only in a fork, which then has the descriptors that a spawned worker has. Exits when the host closes its end.
 pub fn fork_on_request(name: &CStr) {
+    // Another thread might hold a lock, which a fork would wait for for ever. The host spawns its workers instead.
+    if !std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1) {
+        exit(1)
+    }
     inherit_every_mapping();
     // SAFETY: the host made standard input this socket. It is never dropped, so a fork keeps what replaces it.
     let requests = ManuallyDrop::new(unsafe { UnixStream::from_raw_fd(libc::STDIN_FILENO) });
     loop {
         let mut received = [0; 2];
         let Ok((1, count @ 1..)) = requests.recv_with_fd(&mut [0], &mut received) else { exit(0) };
-        // SAFETY: this is `fork` with another parent. No other thread is at work, so none holds a lock.
+        // SAFETY: this is `fork` with another parent. There is no other thread.
         let is_worker =
             unsafe { libc::syscall(libc::SYS_clone, CLONE_FLAGS as libc::c_ulong, 0u64, 0u64, 0u64, 0u64) } == 0;
         for (&descriptor, place) in received[..count].iter().zip([libc::STDIN_FILENO, libc::STDOUT_FILENO]) {

@@ -33,6 +33,7 @@ pub struct Prepared {
 }
 
 pub fn prepare(script: &str, language: Option<Language>) -> Result<Prepared, Failure> {
+    let language = language.or_else(|| lacks_type_arguments(script).then_some(Language::Js));
     let text = wrapping::unwrap(script);
     // `new Set<string>(list)` is also JavaScript, with another meaning, so TypeScript is tried first.
     let parse_either = |text: &str| match language {
@@ -69,6 +70,11 @@ pub fn syntax_error(message: &str, line: Option<u32>) -> Failure {
         line,
         advice: Some("Nothing ran. A script is the body of an async function, in JavaScript or TypeScript.".into()),
     }
+}
+
+/// Type arguments need a `<`, and then a `>` that is not an arrow's. Without them, JavaScript needs only one parse.
+fn lacks_type_arguments(script: &str) -> bool {
+    script.split_once('<').is_none_or(|(_, rest)| rest.matches('>').count() == rest.matches("=>").count())
 }
 
 /// As a module, which allows `await` and `export` at the top. A `return` there is the one error let pass.
