@@ -53,6 +53,35 @@ fn what_the_types_allow_is_accepted_and_their_bounds_are_shown() {
 }
 
 #[test]
+fn there_are_never_more_definitions_than_providers_take() {
+    let host = Backend::start();
+    for (size, scriptable, expected) in [(127, true, 128), (140, true, 1), (140, false, 128)] {
+        let tools: Vec<_> = (0..size).map(|n| json!({"name": format!("t{n}"), "scriptable": scriptable})).collect();
+        let opened = host.chat("c").ok("conversation.open", json!({"tools": tools}));
+        assert_eq!(opened["tools"].as_array().unwrap().len(), expected, "{size} tools");
+    }
+}
+
+#[test]
+fn a_tool_whose_schema_providers_refuse_is_left_to_scripts() {
+    let either = json!({"anyOf": [{"required": ["a"]}, {"required": ["b"]}]});
+    let schemas = [
+        ("either", either.clone()),
+        ("odata", json!({"properties": {"$filter": {}}})),
+        ("fine", json!({"properties": {"a": either}})),
+    ];
+    let tools =
+        schemas.map(|(name, schema)| Tool::echo(json!({"name": name, "effect": "read", "inputSchema": schema})));
+    let host = Backend::start();
+    let chat = host.open("c", json!({}), tools);
+    let opened = chat.ok("conversation.open", json!({}));
+    let names: Vec<_> = opened["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
+    assert_eq!(names, ["run_script", "fine"]);
+    let answers = chat.value("return [await tools.either({ a: 1 }), await tools.odata({ $filter: 'x' })];");
+    assert_eq!(answers, json!([{"a": 1}, {"$filter": "x"}]));
+}
+
+#[test]
 fn a_remote_reference_is_never_fetched() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();

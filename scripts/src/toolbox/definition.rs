@@ -1,12 +1,12 @@
 //! The tool definitions that the model is given.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sluicegate_gate::Origin;
 use sluicegate_protocol::{Limits, ToolDefinition, text};
 
 use super::Toolbox;
 use super::api::{SEARCH_TOOLS, declare};
-use crate::tool::RUN_SCRIPT;
+use crate::tool::{Declared, RUN_SCRIPT};
 
 /// The types in `run_script`'s description. A catalogue that needs more is searched instead.
 const TYPES_BYTES: usize = 16_000;
@@ -16,15 +16,33 @@ const MOST_DEFINITIONS: usize = 128;
 pub fn definitions(toolbox: &Toolbox, limits: &Limits) -> Vec<ToolDefinition> {
     let types = declare(&toolbox.offered, |_| true, TYPES_BYTES);
     let search = toolbox.get(SEARCH_TOOLS).filter(|tool| types.is_none() && tool.origin() == Origin::Host);
-    let too_many = types.is_none() && toolbox.offered.len() + 2 > MOST_DEFINITIONS;
-    let direct =
-        toolbox.offered.iter().filter(|tool| !too_many || tool.origin() == Origin::Builtin || !tool.is_scriptable());
+    let mut direct: Vec<_> = toolbox.offered.iter().filter(|tool| is_given_directly(tool)).collect();
+    direct.retain(|tool| toolbox.direct_name(tool).is_some());
+    if 1 + search.iter().len() + direct.len() > MOST_DEFINITIONS {
+        direct.retain(|tool| tool.origin() == Origin::Builtin || !tool.is_scriptable());
+    }
     let own = search.into_iter().chain(direct).filter_map(|tool| {
         let spec = tool.spec();
         let schema = spec.input_schema.clone().unwrap_or_else(|| json!({ "type": "object" }));
         Some(ToolDefinition::new(toolbox.direct_name(tool)?, spec.description.clone().unwrap_or_default(), schema))
     });
-    [run_script(&types.unwrap_or_else(|| overview(toolbox)), limits)].into_iter().chain(own).collect()
+    let first = run_script(&types.unwrap_or_else(|| overview(toolbox)), limits);
+    [first].into_iter().chain(own).take(MOST_DEFINITIONS).collect()
+}
+
+/// One schema that a provider doesn't take makes it refuse the whole request, so such a tool is left to scripts.
+/// A backend's own that no script can call stays, since the backend can mend it.
+fn is_given_directly(tool: &Declared) -> bool {
+    tool.spec().input_schema.as_ref().is_none_or(providers_take)
+        || (tool.origin() != Origin::Upstream && !tool.is_scriptable())
+}
+
+fn providers_take(schema: &Value) -> bool {
+    let is_plain = |key: &String| {
+        (1..=64).contains(&key.len()) && key.bytes().all(|it| it.is_ascii_alphanumeric() || b"_.-".contains(&it))
+    };
+    ["anyOf", "oneOf", "allOf", "enum", "not"].iter().all(|keyword| schema.get(keyword).is_none())
+        && schema["properties"].as_object().is_none_or(|properties| properties.keys().all(is_plain))
 }
 
 /// Stands in for the types of a large catalogue.
