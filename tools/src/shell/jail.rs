@@ -11,6 +11,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use sluicegate_scripts::ToolFailure;
 use sluicegate_workspace::{Mask, View, Watch};
 
+use super::diagnosis::{self, System};
 use super::{ShellOptions, usage};
 
 const SYSTEM: [&str; 9] =
@@ -133,10 +134,8 @@ impl Jail {
             Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
             Err(error) => error.to_string(),
         };
-        Err(format!(
-            "bubblewrap can't make one here ({why}). It takes bash, user namespaces, and bubblewrap 0.10 or later, \
-             or an earlier one that has --bind-fd."
-        ))
+        let advice = diagnosis::advice(&why, &self.bubblewrap, &System::read());
+        Err(format!("bubblewrap can't make one here ({why}). {advice}"))
     }
 }
 

@@ -1,5 +1,6 @@
 //! `Bash`: one command in a jail, with its changes to the workspace recorded for Undo.
 
+mod diagnosis;
 mod jail;
 mod output;
 mod process;
