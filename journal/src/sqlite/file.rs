@@ -67,9 +67,10 @@ pub fn open(data_dir: Option<&Path>) -> Result<Opened> {
     }
     let mut writer = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     // Deleted rows are overwritten, since a replay record holds answers that were never redacted.
+    // On macOS only `fullfsync` reaches the disk. Elsewhere it does nothing.
     writer.execute_batch(
         "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;
-         PRAGMA secure_delete = ON",
+         PRAGMA secure_delete = ON; PRAGMA fullfsync = ON",
     )?;
     migrate(&mut writer, format)?;
     let reader = connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
