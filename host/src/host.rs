@@ -8,7 +8,7 @@ use std::time::Duration;
 use sluicegate_protocol::{ConversationId, Open};
 use sluicegate_runtime::Program;
 use sluicegate_scripts::{Backend, Engine, Options};
-use sluicegate_tools::{Builtins, Upstreams};
+use sluicegate_tools::{Builtins, Surroundings, Upstreams};
 
 use crate::conversation::without_tools;
 use crate::{Config, Conversation, Error, Tool};
@@ -92,7 +92,14 @@ impl HostBuilder {
         };
         let Config { sections, file, mcp_files } = self.config;
         let builtins = Arc::new(Builtins::new(sections.web, sections.shell));
-        let upstreams = Arc::new(Upstreams::new(builtins, &sections.mcp).map_err(Error::invalid)?);
+        let flags = file.iter().map(|file| ("config", file)).chain(mcp_files.iter().map(|file| ("mcp-config", file)));
+        let flags = flags.chain(self.data_dir.iter().map(|folder| ("data-dir", folder)));
+        let around = Surroundings {
+            data_dir: self.data_dir.as_deref(),
+            login_flags: flags.map(|(name, path)| crate::cli::path_flag(name, path)).collect(),
+            run_time: Duration::from_secs(sections.limits.seconds),
+        };
+        let upstreams = Arc::new(Upstreams::new(builtins, &sections.mcp, around).map_err(Error::invalid)?);
         let options = Options {
             program,
             data_dir: self.data_dir,

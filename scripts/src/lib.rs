@@ -29,7 +29,7 @@ mod toolbox;
 mod values;
 
 pub use asker::Asker;
-pub use conversation::{Conversation, EventSource, Events, ProfileSettings};
+pub use conversation::{Conversation, EventSource, Events, ProfileSettings, Profiles};
 pub use engine::{DurableRun, Engine, Lack, Options, Retention, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};
 pub use images::{Image, take_images};
@@ -39,4 +39,4 @@ pub use sluicegate_journal::StoredEvent;
 pub use tool::{
     Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, Tool, ToolFailure,
 };
-pub use toolbox::{Backend, BackendTools, SEARCH_TOOLS, declaration_file, identifier};
+pub use toolbox::{Backend, BackendTools, SEARCH_TOOLS, declaration_file, identifier, instructions, manual, outline};

@@ -33,6 +33,11 @@ pub trait Tool: Send + Sync + 'static {
         Footprint::default()
     }
 
+    /// The absolute paths that the tool may take one of its declared paths to mean, besides the usual reading.
+    fn readings(&self, _path: &str) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Whether a call does nothing but the steps of its change set, so that one which was cut off can be taken back.
     fn only_changes_files(&self) -> bool {
         false
@@ -158,6 +163,11 @@ pub trait Catalogue: Send + Sync {
     /// Why a tool of this name is not offered and what to do about it, if there is more to say than that it isn't.
     fn why_missing(&self, _name: &str) -> Option<String> {
         None
+    }
+
+    /// What trusted servers say about using them, each with the name that its tools start with.
+    fn instructions(&self) -> Vec<(String, String)> {
+        Vec::new()
     }
 
     /// Ends whatever it has started.

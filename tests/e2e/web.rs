@@ -35,6 +35,10 @@ impl Site {
     }
 }
 
+/// "hi" 20 times.
+const GZIPPED_HI: &[u8] =
+    b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\xcb\xc8\xcc\x20\x0a\x02\x00\xf7\x43\x2e\xc2\x28\x00\x00\x00";
+
 fn serve(mut stream: &TcpStream, asked: &Mutex<Vec<String>>) {
     let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
     let request: Vec<_> = lines.by_ref().take_while(|line| !line.is_empty()).collect();
@@ -48,6 +52,9 @@ fn serve(mut stream: &TcpStream, asked: &Mutex<Vec<String>>) {
         "/json" => ok("application/json", b"{\"a\":1}"),
         "/image" => ok("image/png", b"\x89PNG\0"),
         "/large" => ok("text/plain", &[b'x'; 2000]),
+        "/packed" => ok("text/plain\r\nContent-Encoding: gzip", GZIPPED_HI),
+        "/bomb" => ok("text/plain\r\nContent-Encoding: gzip", &GZIPPED_HI.repeat(30)),
+        "/brotli" => ok("text/plain\r\nContent-Encoding: br", b"x"),
         "/docs/" => ok("text/html", b"<a href=\"../latin\">next</a>"),
         "/loop" => redirect("/loop"),
         // Until the client hangs up.
@@ -78,6 +85,9 @@ fn a_page_is_decoded_or_fails_with_its_reason() {
     {
         fails(&chat, "web_fetch", json!({"url": site.url(path)}), "failed", words);
     }
+    assert_eq!(chat.call("web_fetch", json!({"url": site.url("/packed")}))["value"], "hi".repeat(20));
+    fails(&chat, "web_fetch", json!({"url": site.url("/bomb")}), "failed", "1000 bytes");
+    fails(&chat, "web_fetch", json!({"url": site.url("/brotli")}), "failed", "only gzip");
     let (_host, chat) = start("auto", &[&site], "seconds = 1");
     fails(&chat, "web_fetch", json!({"url": site.url("/silent")}), "failed", "timed out");
 }

@@ -1,5 +1,5 @@
 // The scenarios of @modelcontextprotocol/conformance that apply. The rest need a server with the suite's own tools,
-// resources or prompts, or a client with OAuth or skills.
+// resources or prompts, or a client with skills, or with OAuth beyond a person signing in once.
 
 import { execFile } from "node:child_process";
 import { once } from "node:events";
@@ -39,6 +39,25 @@ const CLIENT = {
     "http-custom-headers",
     "http-invalid-tool-headers",
     "json-schema-ref-no-deref",
+    "auth/metadata-default",
+    "auth/metadata-var1",
+    "auth/metadata-var2",
+    "auth/metadata-var3",
+    "auth/scope-from-www-authenticate",
+    "auth/scope-from-scopes-supported",
+    "auth/scope-omitted-when-undefined",
+    "auth/token-endpoint-auth-basic",
+    "auth/token-endpoint-auth-post",
+    "auth/token-endpoint-auth-none",
+    "auth/pre-registration",
+    "auth/resource-mismatch",
+    "auth/offline-access-scope",
+    "auth/offline-access-not-supported",
+    "auth/iss-supported",
+    "auth/iss-not-advertised",
+    "auth/iss-supported-missing",
+    "auth/iss-wrong-issuer",
+    "auth/metadata-issuer-mismatch",
   ],
 };
 

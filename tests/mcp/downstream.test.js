@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync } from "node:fs";
 import { test } from "node:test";
 
-import { REVISIONS, Scene, accept, alive, descendants, here, reference, rpc, until } from "./harness.js";
+import { REVISIONS, Scene, accept, alive, allow, descendants, here, reference, rpc, until } from "./harness.js";
 
 const WRITES = "for (const text of ['a', 'b', 'c']) await tools.s.write({ text }); return 'done'";
 const TOKENS = {
@@ -58,7 +58,7 @@ for (const revision of REVISIONS) {
     test(`${revision} over ${over}: each answer counts, and no step runs twice`, async (t) => {
       const scene = withServer(t);
       const answers = [
-        accept({}),
+        allow(),
         { action: "decline" },
         accept({ decision: "yes please" }),
         accept({ decision: "allow-run", limit: 2 }),
@@ -68,7 +68,9 @@ for (const revision of REVISIONS) {
       const { run, asked } = await scene.client({ revision, url, token: FIRST, answer: () => answers.shift() });
       assert.match((await run(WRITES)).text, /said no/);
       assert.match((await run(WRITES)).text, /said no/);
-      assert.match((await run(WRITES)).text, /said no/);
+      const dismissed = (await run(WRITES)).text;
+      assert.match(dismissed, /closed the question without an answer.*--listen/s);
+      assert.doesNotMatch(dismissed, /said no/);
       assert.deepEqual(scene.logged("wrote"), ["wrote a", "wrote a", "wrote b"]);
       assert.equal(asked.length, 5);
     });
@@ -107,6 +109,15 @@ for (const revision of REVISIONS) {
     );
   });
 
+  test(`${revision}: a form that is accepted with no decision allows nothing`, async (t) => {
+    const scene = withServer(t);
+    const answers = [accept({}), accept(), accept({ decision: "" })];
+    const { run, asked } = await scene.client({ revision, answer: () => answers.shift() });
+    assert.match((await run(WRITES)).text, /without choosing an answer.*--listen/s);
+    assert.deepEqual([(await run(WRITES)).isError, (await run(WRITES)).isError], [true, true]);
+    assert.deepEqual([asked.length, asked[0].requestedSchema.required, scene.logged("wrote")], [3, ["decision"], []]);
+  });
+
   test(`${revision}: a client that can't elicit gets a refusal that says what to do`, async (t) => {
     const scene = withServer(t);
     const { text, isError } = await (await scene.client({ revision })).run(WRITES);
@@ -126,7 +137,7 @@ test("a request state works once, for its own caller and arguments", async (t) =
       { name: "run_script", arguments: { title: "Test", script: WRITES }, ...more },
       { allowInputRequired: true },
     );
-  const yes = ({ requestState }) => ({ requestState, inputResponses: { question: accept({}) } });
+  const yes = ({ requestState }) => ({ requestState, inputResponses: { question: allow() } });
 
   const first = await call(mine, yes({}));
   assert.deepEqual(scene.logged("wrote"), [], "an answer given ahead counts for nothing");
@@ -146,7 +157,7 @@ test("an MCP token reaches only /mcp, no other token does, and taint is each cal
   assert.equal((await rpc(`${url}/rpc`, FIRST, "conversation.open", { conversationId: "c" })).status, 401);
   assert.equal((await rpc(`${url}/mcp`, TOKENS.SLUICEGATE_TOKEN, "tools/list", {})).status, 401);
   const write = async (token) => {
-    const { run, asked } = await scene.client({ url, token, answer: () => accept({}) });
+    const { run, asked } = await scene.client({ url, token, answer: allow });
     await run("await tools.s.write({ text: 'x' })");
     return asked.length;
   };
@@ -189,6 +200,44 @@ for (const elicits of [false, true]) {
     await until("the form to be withdrawn", () => !elicits || forms[1].aborted);
   });
 }
+
+test("a lasting yes outlasts a restart only with --conversation, and the form says so", async (t) => {
+  const scene = withServer(t);
+  const questions = async (...flags) => {
+    const { client, run, asked, pid } = await scene.client({ flags, answer: () => accept({ decision: "allow-always" }) });
+    assert.match((await run(WRITES)).text, /done/);
+    await client.close();
+    await until("it to end", () => alive([pid]).length === 0);
+    return asked.map(({ message }) => /--conversation ID/.test(message));
+  };
+  assert.deepEqual([await questions(), await questions()], [[true], [true]]);
+  const kept = ["--conversation", "desk"];
+  assert.deepEqual([await questions(...kept), await questions(...kept)], [[false], []]);
+});
+
+test("three servers' signatures fit where clients cut a description, and the instructions name them", async (t) => {
+  const scene = new Scene(t);
+  const servers = { files: reference("filesystem", scene.folder), memory: reference("memory") };
+  const { client, run } = await scene.servers({ ...servers, everything: reference("everything") }).client();
+  await run("tools.files.a; tools.memory.a; tools.everything.a");
+  const { tools } = await client.listTools();
+  const names = JSON.parse((await run("return [tools.files, tools.memory, tools.everything].flatMap(Object.keys)")).text.split("\n")[1]);
+  assert.ok(names.length > 35);
+  for (const name of names) assert.ok(tools[0].description.includes(` ${name.replaceAll("-", "_")}(`), name);
+  assert.match(tools[0].description, /^[^\n]*search_tools.*move_file\(\{source, destination\}\)/s);
+  assert.match(client.getInstructions(), /everything, files, memory.*search_tools/);
+  for (const said of [client.getInstructions(), ...tools.map((it) => it.description)]) assert.ok(said.length <= 2048);
+});
+
+test("with too little room for signatures, every server is still named", async (t) => {
+  const scene = new Scene(t).config("[mcp]\ndescription_chars = 1024");
+  const names = ["a", "b", "c", "d"];
+  const { client, run } = await scene.servers(Object.fromEntries(names.map((it) => [it, scene.faulty("names")]))).client();
+  await run(names.map((name) => `tools.${name}.x`).join(";"));
+  const [{ description }] = (await client.listTools()).tools;
+  assert.ok(description.length <= 1024);
+  assert.equal(description.match(/^tools\.\w: result, env, .* and \d+ more$/gm).length, 4);
+});
 
 test("its tools are plainly typed, take code for script, and find other tools", async (t) => {
   const scene = withServer(t);

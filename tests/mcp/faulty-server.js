@@ -44,7 +44,24 @@ const actions = {
   },
 };
 const tools = Object.keys(actions).map((name) => tool(name, name === "write" && { annotations: {} }));
+if (fault === "extras") {
+  const rows = { type: "array", items: { type: "number" } };
+  const outputSchema = { type: "object", properties: { result: rows }, "x-fastmcp-wrap-result": true };
+  Object.assign(actions, {
+    wrapped: actions.result,
+    raw: ({ line }, id) => new Promise(() => console.log(line.replace("$ID", id))),
+    async held() {
+      log("holding");
+      while (!existsSync(`${process.env.LOG}.go`)) await sleep(20);
+      return text("let go");
+    },
+  });
+  tools.push(tool("wrapped", { outputSchema }), tool("raw"), tool("held"), tool("list_resources"));
+  tools.push(tool("button", { _meta: { ui: { visibility: ["app"] } } }));
+  tools.push(tool("chart", { _meta: { ui: { visibility: ["model", "app"] } } }));
+}
 if (fault === "names") {
+  tools.push(...["long".repeat(20), `${"long".repeat(20)}er`, "気温"].map((name) => tool(name)));
   tools.push(...["a.b", "Get-User", "天気", "x-y", "x.y", "p-q", "p_q", "__proto__", "2fa"].map((name) => tool(name)));
 }
 if (fault === "schemas") {
@@ -88,12 +105,20 @@ createInterface({ input: process.stdin }).on("line", async (line) => {
   }
   if (method === "initialize") {
     const serverInfo = { name: "faulty", version: "1" };
-    send({ id, result: { protocolVersion: "2025-06-18", capabilities: { tools: { listChanged: true } }, serverInfo } });
+    const capabilities = { tools: { listChanged: true }, resources: fault === "extras" ? {} : undefined };
+    const instructions = fault === "extras" ? "Amounts are in cents." : undefined;
+    send({ id, result: { protocolVersion: "2025-06-18", capabilities, serverInfo, instructions } });
+  } else if (method === "resources/list") {
+    const name = params?.cursor ?? "first";
+    send({ id, result: { resources: [{ uri: `notes://${name}`, name }], nextCursor: params?.cursor ? undefined : "last" } });
+  } else if (method === "resources/read") {
+    log(`read ${params.uri}`);
+    send({ id, result: { contents: [{ uri: params.uri, text: "Seven steps" }] } });
   } else if (method === "tools/list") {
     send({ id, result: list(params?.cursor) });
   } else if (method === "tools/call") {
     const action = Object.hasOwn(actions, params.name) ? actions[params.name] : () => text(params.name);
-    send({ id, result: await action(params.arguments) });
+    send({ id, result: await action(params.arguments, id) });
   } else if (method === "notifications/cancelled") {
     log("cancelled");
   } else if (method && id !== undefined) {

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -20,6 +21,10 @@ export const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 export const binary = process.env.SLUICEGATE_BIN ?? here("../../target/debug/sluicegate");
 export const REVISIONS = ["2025-11-25", "2026-07-28"];
 export const accept = (content) => ({ action: "accept", content });
+export const allow = () => accept({ decision: "allow" });
+export const text = (text) => ({ type: "text", text });
+/** A script that gives a call's answer, or its error's code and message. */
+export const caught = (call) => `return await ${call}.catch((error) => \`\${error.code}: \${error.message}\`)`;
 
 /** One of the reference servers, as an entry of an mcpServers file. */
 export function reference(name, ...args) {
@@ -40,6 +45,38 @@ export async function until(what, check) {
 export function rpc(url, token, method, params) {
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
   return fetch(url, { method: "POST", headers, body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }) });
+}
+
+/** Serves on a free loopback port, and gives its origin. `answer` gets each request with its body as text. */
+export async function listen(t, answer) {
+  const server = createServer(async (request, response) => {
+    await answer(request, response, Buffer.concat(await request.toArray()).toString());
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+export function reply(response, status, body, headers) {
+  const type = typeof body === "string" ? "text/plain" : "application/json";
+  response.writeHead(status, { "Content-Type": type, ...headers });
+  response.end(typeof body === "string" ? body : JSON.stringify(body));
+}
+
+/** What a plain server with the read `get` and the change `put` replies to a message. Both give back their input. */
+export function plainReply({ id, method, params }) {
+  const tool = (name, readOnlyHint) => ({
+    name,
+    inputSchema: { type: "object" },
+    annotations: { readOnlyHint, openWorldHint: false },
+  });
+  const result = {
+    initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } },
+    ping: {},
+    "tools/list": { tools: [tool("get", true), tool("put", false)] },
+    "tools/call": { content: [], structuredContent: params?.arguments },
+  }[method];
+  return { jsonrpc: "2.0", id, ...(result ? { result } : { error: { code: -32601, message: "No such method" } }) };
 }
 
 function processes() {
@@ -126,6 +163,18 @@ export class Scene {
     return child;
   }
 
+  /** Runs `sluicegate login`. `browse` is given the page that it prints, and its standard input. */
+  async login(args, browse) {
+    const child = spawn(binary, ["login", ...args, ...this.flags], { env: this.env });
+    this.#endings.push(() => child.kill());
+    const said = { stdout: "", stderr: "" };
+    for (const name in said) child[name].on("data", (text) => (said[name] += text));
+    const closed = once(child, "close");
+    const page = await until("the page", () => /^(http\S+)\n/m.exec(said.stdout)?.[1] ?? child.exitCode !== null);
+    if (page !== true) await browse(page, child.stdin);
+    return { status: (await closed)[0], ...said };
+  }
+
   /** Starts the network server, and gives its address. */
   async serve(env) {
     this.start(binary, ["serve", "--listen", "127.0.0.1:0", ...this.flags], env);
@@ -133,7 +182,7 @@ export class Scene {
   }
 
   /** A client of `sluicegate mcp`, or of `url`. It can elicit only if it has an `answer`. */
-  async client({ revision = REVISIONS[0], answer, flags = [], url, token, options } = {}) {
+  async client({ revision = REVISIONS[0], answer, flags = [], url, token, options, entry } = {}) {
     const older = revision === REVISIONS[0];
     const capabilities = answer ? { elicitation: { form: {} } } : {};
     const versionNegotiation = { mode: { pin: revision } };
@@ -149,7 +198,7 @@ export class Scene {
       });
     }
     const requestInit = { headers: { Authorization: `Bearer ${token}` } };
-    const stdio = { command: binary, args: ["mcp", ...flags, ...this.flags], env: this.env, stderr: "pipe" };
+    const stdio = { command: binary, args: ["mcp", ...flags, ...this.flags], ...entry, env: this.env, stderr: "pipe" };
     const transport = url
       ? new (older ? OlderHttp : StreamableHTTPClientTransport)(new URL("/mcp", url), { requestInit })
       : new (older ? OlderStdio : StdioClientTransport)(stdio);

@@ -25,7 +25,7 @@ for (const revision of REVISIONS) {
     const [{ message, requestedSchema }] = asked;
     assert.match(message, /^Write 3 .*each with\n +│ folder: drafts\n.* 1 │ text: a\n +2 │ text: b\n +3 │ text: c\n/s);
     const { enum: choices, default: usual } = requestedSchema.properties.decision;
-    assert.deepEqual([choices[0], choices.at(-1), usual], ["allow", "deny", "allow"]);
+    assert.deepEqual([choices[0], choices.at(-1), usual], ["allow", "deny", undefined]);
   });
 
   test(`${revision}: a long plan runs only once every row has been shown and allowed`, async (t) => {
@@ -62,7 +62,7 @@ test("an unusual row is shown first, and covered only if it is taken in", async 
 test("a reply that can't be used allows nothing, and the form says why", async (t) => {
   const { run, asked, wrote } = await connect(t, REVISIONS[0], [
     { decision: "allow-plan", except: "the second" },
-    { except: "1" },
+    { decision: "allow", except: "1" },
     { decision: "allow-plan", limit: 1 },
   ]);
   assert.match((await run(ABC.replace(".catch(() => {})", ""))).text, /said no/);
@@ -72,7 +72,7 @@ test("a reply that can't be used allows nothing, and the form says why", async (
 });
 
 test("a row that was left out in one form isn't run by a lasting yes in the next", async (t) => {
-  const answers = [{ except: "2", open: "3" }, { decision: "allow-run" }, { decision: "allow-plan" }];
+  const answers = [{ decision: "allow-plan", except: "2", open: "3" }, { decision: "allow-run" }, { decision: "allow-plan" }];
   const { run, asked, wrote } = await connect(t, REVISIONS[0], answers);
   await run(ABC);
   assert.deepEqual([asked.length, wrote()], [3, ["a", "c"]]);
@@ -80,7 +80,7 @@ test("a row that was left out in one form isn't run by a lasting yes in the next
 
 test("a limit below the call's own recipients is asked about again", async (t) => {
   const config = '[mcp.servers.s]\ntools.write = { effect = "send", destinations = ["/to"] }';
-  const answers = [{ decision: "allow-run", limit: 1 }, {}];
+  const answers = [{ decision: "allow-run", limit: 1 }, { decision: "allow" }];
   const { run, asked, wrote } = await connect(t, REVISIONS[0], answers, { config });
   await run('await tools.s.write({ text: "a", to: ["ana@example.com", "bo@example.com"] })');
   assert.match(asked[1].message, /Give 2 or more/);
@@ -90,7 +90,7 @@ test("a limit below the call's own recipients is asked about again", async (t) =
 test("a row opens to its diff, which decides nothing", async (t) => {
   const scene = new Scene(t);
   mkdirSync(scene.path("work"));
-  const answers = [accept({ open: "2" }), { action: "decline" }];
+  const answers = [accept({ decision: "allow-plan", open: "2" }), { action: "decline" }];
   const { run, asked } = await scene.client({ flags: ["--workspace", scene.path("work")], answer: () => answers.shift() });
   await run('for (const name of "ab") await tools.Write({ file_path: name, content: `${name}\\u202e\\n` })');
   assert.ok(asked[1].message.includes("┊ +b\\u{202e}"), asked[1].message);

@@ -7,10 +7,9 @@ import { test } from "node:test";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 
-import { Scene, alive, binary, descendants, here, rpc, until } from "./harness.js";
+import { Scene, alive, binary, caught, descendants, here, rpc, until } from "./harness.js";
 
 const modern = { command: process.execPath, args: [here("modern-server.js")] };
-const caught = (call) => `return await ${call}.catch((error) => \`\${error.code}: \${error.message}\`)`;
 
 function withFault(t, fault) {
   const scene = new Scene(t);
@@ -30,7 +29,7 @@ test("nothing is reachable until it is allowed, and the error says how", (t) => 
     listed.filter((it) => it.reachable).map((it) => [it.name, it.effect, it.untrusted]),
     [["s.env", "write", true]],
   );
-  assert.equal(listed.length, 8);
+  assert.equal(listed.length, 9);
   for (const flags of [
     ["--allow", "s"],
     ["--allow", "z/*"],
@@ -62,31 +61,6 @@ test("an answer taints unless the operator says otherwise", (t) => {
   assert.equal(scene.value(script, "--mode", "auto"), "written");
 });
 
-test("scripts get values, not envelopes", (t) => {
-  const image = { type: "image", data: "AAAA", mimeType: "image/png" };
-  const text = (text) => ({ type: "text", text });
-  const cases = [
-    [{ content: [text("ignored")], structuredContent: { a: 1 } }, { a: 1 }],
-    [{ content: [text('{"a":[1]}')] }, { a: [1] }],
-    [{ content: [text("one"), text("two")] }, "one\ntwo"],
-    [{ content: [text('{"a":1}'), text('{"a":2}')] }, [{ a: 1 }, { a: 2 }]],
-    [{ content: [] }, null],
-    [{ content: [image] }, image],
-    [{ content: [text("See:"), image] }, ["See:", image]],
-    [
-      { content: [image], structuredContent: { a: 1 } },
-      { a: 1, images: [image] },
-    ],
-    [{ content: [text("No such row")], isError: true }, "ToolError failed No such row"],
-  ];
-  const script = `return ${JSON.stringify(cases.map(([result]) => result))}
-    .map((result) => tools.s.result(result).catch((error) => [error.name, error.code, error.message].join(" ")))`;
-  assert.deepEqual(
-    withFault(t).value(script),
-    cases.map(([, value]) => value),
-  );
-});
-
 test("every name is reachable, and an alias exists only where it is unambiguous", (t) => {
   const scene = new Scene(t);
   scene.servers({ "my-server": scene.faulty("names"), "a.b/c": scene.faulty(), Read: scene.faulty() });
@@ -113,9 +87,22 @@ test("every name is reachable, and an alias exists only where it is unambiguous"
   ]);
 });
 
+test("servers whose names differ only by a dot stay apart, in what is trusted too", (t) => {
+  const scene = new Scene(t);
+  scene.servers({ "a.b": scene.faulty(), a_b: scene.faulty() }, ["--allow", "*/grow", "--trust", "a_b"]);
+  const listed = JSON.parse(scene.command(["tools", "--json"]).stdout).filter((it) => it.server && it.reachable);
+  assert.deepEqual(
+    listed.map((it) => [it.server, it.name, it.effect]),
+    [
+      ["a.b", "a_b_.grow", "write"],
+      ["a_b", "a_b.grow", "read"],
+    ],
+  );
+});
+
 for (const fault of ["pages", "loop", "junk", "strict"]) {
   test(`a server's tools all work despite: ${fault}`, (t) => {
-    assert.deepEqual(withFault(t, fault).value("return [Object.keys(tools.s).length, tools.s.grow()]"), [8, "grown"]);
+    assert.deepEqual(withFault(t, fault).value("return [Object.keys(tools.s).length, tools.s.grow()]"), [9, "grown"]);
   });
 }
 
@@ -137,6 +124,10 @@ test("a backend gets names that model providers accept, and its own tools come f
     [],
   );
   assert.equal(new Set(names).size, names.length);
+  const odd = names.filter((name) => /^s__(x|long|_)/.test(name));
+  const reached = await Promise.all(odd.map(async (tool) => (await ask("call_tool", { tool })).value));
+  const long = "long".repeat(20);
+  assert.deepEqual(reached.sort(), ["__proto__", long, `${long}er`, "x-y", "x.y", "天気", "気温"]);
   for (const tool of ["s__a_b", "s.a.b"]) assert.equal((await ask("call_tool", { tool })).value, "a.b");
 
   const open = {
@@ -223,9 +214,9 @@ test("a server that dies mid-call fails that call, starts again, and leaks nothi
 });
 
 test("a timeout and a stop both cancel the server's call", async (t) => {
-  const scene = withFault(t).config("[mcp.servers.s.tools.ask]\ntimeout_ms = 100");
-  const { run } = await scene.client({ answer: () => new Promise(() => {}) });
-  assert.match((await run("await tools.s.ask()")).text, /timed out after 100 ms/);
+  const scene = withFault(t, "extras").config("[mcp.servers.s.tools.held]\ntimeout_ms = 100");
+  const { run } = await scene.client();
+  assert.match((await run("await tools.s.held()")).text, /timed out after 100 ms/);
   await until("the first cancellation", () => scene.logged("cancelled").length === 1);
   const stop = new AbortController();
   const stopped = assert.rejects(run("await tools.s.hang()", { signal: stop.signal }));

@@ -10,6 +10,9 @@ mod tls;
 mod web;
 
 pub use builtin::Builtins;
-pub use mcp::{ListedTool, McpOptions, McpServer, McpTool, ServerQuestion, Upstreams};
+pub use mcp::{
+    ListedTool, Login, LoginRequest, McpOptions, McpServer, McpTool, ServerQuestion, Surroundings, ToolFilter,
+    Upstreams, preset_for,
+};
 pub use shell::{ShellOptions, shell_jail};
 pub use web::{PrivateHost, WebOptions};

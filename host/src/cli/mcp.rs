@@ -7,7 +7,6 @@ use std::time::Duration;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use sluicegate_protocol::{Builtin, Grant, Mode};
-use sluicegate_scripts::Engine;
 
 use super::Shared;
 use super::serve::{Listener, USUAL_ADDRESS};
@@ -21,6 +20,15 @@ pub struct Args {
     /// How much runs without asking: plan, default, acceptEdits, auto or bypassPermissions
     #[arg(long, value_parser = named::<Mode>)]
     mode: Option<Mode>,
+    /// A bundle of settings: standard, unattended, or one from the configuration
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Keep one conversation across restarts, with its lasting answers and what it has read
+    #[arg(long, value_name = "ID")]
+    conversation: Option<String>,
+    /// After this long, answer that a script is still running, and offer a wait tool that rejoins it
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    answer_seconds: Option<u64>,
     /// Give scripts the file tools, confined to this folder
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
@@ -38,7 +46,9 @@ pub struct Args {
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let mut config = shared.config()?;
     let section = &mut config.sections.mcp;
-    section.mode = args.mode.unwrap_or(section.mode);
+    section.mode = args.mode.or(section.mode);
+    section.profile = args.profile.or(section.profile.take());
+    section.answer_seconds = args.answer_seconds.or(section.answer_seconds);
     section.workspace = args.workspace.or(section.workspace.take());
     if section.workspace.is_none() && args.builtins.iter().flatten().any(|set| *set != Builtin::Web) {
         return Err(Error::invalid("--builtins: the file and shell tools need --workspace."));
@@ -52,12 +62,13 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
         Some(address) => Some(Listener::bind(address, &server, &mut options).await?),
         None => None,
     };
-    let limits = options.limits.clone();
-    let engine = Engine::start(options)?;
-    let mut settings = Settings::new(engine.clone(), upstreams, &section, &limits, listener.is_some())?;
+    let mut settings = Settings::start(options, upstreams, &section, listener.is_some())?;
+    let (engine, limits) = (settings.engine.clone(), settings.limits.clone());
+    settings.is_kept = args.conversation.is_some();
     settings.open.builtins = args.builtins.or(settings.open.builtins);
     settings.open.grants = Some(args.grants);
-    let front = Front::new(settings.clone(), format!("mcp-{}", uuid::Uuid::new_v4().simple()).into());
+    let id = args.conversation.unwrap_or_else(|| format!("mcp-{}", uuid::Uuid::new_v4().simple()));
+    let front = Front::new(settings.clone(), id.into());
 
     let mut signals = StopSignals::listen()?;
     let signalled = async {

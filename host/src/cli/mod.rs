@@ -6,7 +6,9 @@ mod attend;
 mod doctor;
 mod explain;
 mod grants;
+mod init;
 mod keyboard;
+mod login;
 mod mcp;
 mod output;
 mod prompt;
@@ -52,6 +54,10 @@ enum Command {
     Serve(serve::Args),
     /// Offer run_script to an MCP client, over standard input and output
     Mcp(mcp::Args),
+    /// Put an MCP client's servers behind the gate
+    Init(init::Args),
+    /// Sign in to an MCP server
+    Login(login::Args),
     /// Undo or redo a run's changes to files
     Undo(undo::Args),
     /// List a conversation's lasting grants, or withdraw one
@@ -75,7 +81,7 @@ struct Shared {
     /// Where the journal is kept [default: $SLUICEGATE_DATA_DIR, or ~/.local/share/sluicegate]
     #[arg(long, global = true, value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// Add the MCP servers of an `mcpServers` JSON file; repeatable
+    /// Add the MCP servers of an `mcpServers` JSON file, or of Codex's config.toml; repeatable
     #[arg(long, global = true, value_name = "FILE")]
     mcp_config: Vec<PathBuf>,
     /// Let scripts reach these tools of an MCP server, such as 'files/read_*'; repeatable
@@ -84,6 +90,9 @@ struct Shared {
     /// Believe what this MCP server says its tools do. Without this, even its reads ask; repeatable
     #[arg(long, global = true, value_name = "SERVER")]
     trust: Vec<String>,
+    /// Declare an MCP server's tools as filesystem, memory, git, fetch, playwright, notion or github; repeatable
+    #[arg(long = "preset", global = true, value_name = "SERVER=PRESET")]
+    presets: Vec<String>,
 }
 
 /// The whole program. Exits with 2 when a command could not do its work at all.
@@ -103,6 +112,8 @@ pub fn main() -> ExitCode {
             Command::Resume(args) => resume::run(args, &shared).await,
             Command::Serve(args) => serve::run(args, &shared).await,
             Command::Mcp(args) => mcp::run(args, &shared).await,
+            Command::Init(args) => init::run(&args, &shared),
+            Command::Login(args) => login::run(args, &shared).await,
             Command::Undo(args) => undo::run(args, &shared).await,
             Command::Grants(args) => grants::run(args, &shared).await,
             Command::Explain(args) => explain::run(args, &shared).await,
@@ -132,6 +143,12 @@ impl Shared {
         self.mcp_config.iter().try_for_each(|file| config.add_mcp_servers(file))?;
         config.sections.mcp.allow.extend_from_slice(&self.allow);
         config.sections.mcp.trust.extend_from_slice(&self.trust);
+        for given in &self.presets {
+            let wrong =
+                || Error::invalid(format!("--preset {given}: write it as SERVER=PRESET, for one of your MCP servers."));
+            let (server, preset) = given.rsplit_once('=').ok_or_else(wrong)?;
+            config.sections.mcp.servers.get_mut(server).ok_or_else(wrong)?.preset = Some(preset.to_owned());
+        }
         Ok(config)
     }
 
@@ -180,11 +197,12 @@ impl Shared {
         command.extend(self.mcp_config.iter().map(|file| path_flag("mcp-config", file)));
         command.extend(self.allow.iter().map(|tools| format!(" --allow {}", text::quoted(tools))));
         command.extend(self.trust.iter().map(|server| format!(" --trust {}", text::quoted(server))));
+        command.extend(self.presets.iter().map(|preset| format!(" --preset {}", text::quoted(preset))));
         command
     }
 }
 
-fn path_flag(name: &str, path: &Path) -> String {
+pub(crate) fn path_flag(name: &str, path: &Path) -> String {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     format!(" --{name} {}", text::quoted(&path.to_string_lossy()))
 }

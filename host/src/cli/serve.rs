@@ -57,7 +57,7 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     };
     settings.workspace_roots.extend(args.workspace_roots);
     let listener = Listener::bind(&address, &settings, &mut options).await?;
-    let mcp = mcp::Settings::new(Engine::start(options)?, upstreams, &section, &limits, true)?;
+    let mcp = mcp::Settings::start(options, upstreams, &section, true)?;
     // Before the announcement, so that whoever waits for it can already stop the server cleanly.
     let signals = StopSignals::listen()?;
     listener.serve(mcp, settings, max_message_bytes, None, signals).await;

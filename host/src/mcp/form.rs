@@ -22,6 +22,8 @@ const MOST_MISTAKES: usize = 3;
 
 pub struct Form {
     pub question: PermissionRequested,
+    /// The conversation outlasts this process, and so does a lasting yes.
+    is_kept: bool,
     rows: Vec<PlanRow>,
     /// The rows in parts, with the index of the one that is shown.
     parts: Vec<Listing>,
@@ -35,9 +37,9 @@ pub struct Form {
 }
 
 impl Form {
-    pub fn new(question: PermissionRequested) -> Self {
+    pub fn new(question: PermissionRequested, is_kept: bool) -> Self {
         let (rows, parts, selection, opened) = Default::default();
-        Self { question, rows, parts, part: 0, selection, opened, mistake: None, mistakes: 0 }
+        Self { question, is_kept, rows, parts, part: 0, selection, opened, mistake: None, mistakes: 0 }
     }
 
     /// Until this is done, the form offers no plan.
@@ -53,18 +55,18 @@ impl Form {
 
     /// The params of `elicitation/create`.
     pub fn request(&self) -> Value {
-        let schema = json!({ "type": "object", "properties": self.fields() });
+        let schema = json!({ "type": "object", "properties": self.fields(), "required": ["decision"] });
         json!({ "mode": "form", "message": self.message(), "requestedSchema": schema })
     }
 
     /// The person's decision, or nothing if there is another form to show first.
     ///
-    /// Accepting the form as it stands allows the one call. Anything that is not clearly a yes is a no.
-    pub fn decide(&mut self, reply: Option<&ElicitResult>) -> Option<Respond> {
+    /// Anything that is not clearly a yes is a no.
+    pub fn decide(&mut self, reply: &ElicitResult) -> Option<Respond> {
         (self.mistake, self.opened) = Default::default();
-        let Some(reply) = reply.filter(|reply| reply.action == ElicitationAction::Accept) else {
+        if reply.action != ElicitationAction::Accept {
             return Some(self.answer(Decision::Deny));
-        };
+        }
         self.read(reply.content.as_ref().unwrap_or(&Value::Null)).unwrap_or_else(|mistake| self.reject(mistake))
     }
 
@@ -75,10 +77,7 @@ impl Form {
     }
 
     fn read(&mut self, form: &Value) -> Result<Option<Respond>, String> {
-        let chosen = match &form["decision"] {
-            Value::Null => Some(Decision::Allow),
-            chosen => serde_json::from_value(chosen.clone()).ok(),
-        };
+        let chosen = serde_json::from_value(form["decision"].clone()).ok();
         let decision = chosen.filter(|chosen| self.choices().contains(chosen)).unwrap_or(Decision::Deny);
         let mut answer = self.answer(decision);
         if decision == Decision::Deny {
@@ -154,6 +153,9 @@ impl Form {
         if !self.parts.is_empty() {
             lines.extend(said(&format!("Allowing the plan covers {}", self.selection.meaning(&self.rows))));
         }
+        if !self.is_kept && self.question.choices.contains(&Decision::AllowAlways) {
+            lines.extend(said("To keep a lasting yes across restarts, start `sluicegate mcp` with --conversation ID."));
+        }
         lines.join("\n")
     }
 
@@ -163,19 +165,22 @@ impl Form {
             Decision::Allow if !self.parts.is_empty() => "Allow only row 1".into(),
             Decision::Allow => "Allow this call".into(),
             Decision::AllowRun => format!("Allow {} for the rest of this run", question.tool_name),
-            Decision::AllowAlways => format!("Always allow {} in this conversation", question.tool_name),
+            Decision::AllowAlways if self.is_kept => {
+                format!("Always allow {} in this conversation", question.tool_name)
+            }
+            Decision::AllowAlways => format!("Allow {} until Sluicegate restarts", question.tool_name),
             Decision::AllowPlan if self.part + 1 < self.parts.len() => "Allow these rows, and show the next".into(),
             Decision::AllowPlan => "Allow the plan".into(),
             _ => "Don't allow it".to_owned(),
         };
         let text = |title: &str, about: &str| json!({ "type": "string", "title": title, "description": about });
+        // It has no default, which a client could fill in for a person who never saw it.
         let mut fields = json!({
             "decision": {
                 "type": "string",
                 "title": "Your answer",
                 "enum": choices,
                 "enumNames": choices.iter().map(|it| terminal::inert(&label(it))).collect::<Vec<_>>(),
-                "default": Decision::Allow,
             },
         });
         if !self.parts.is_empty() {

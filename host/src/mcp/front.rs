@@ -1,20 +1,29 @@
-//! One caller's conversation, and its runs that wait for it to call again.
+//! One caller's conversation, and the runs whose results it has yet to collect.
 //!
 //! A front belongs to a stdio process or a token. Nothing in a request can choose another.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rmcp::model::CallToolResult;
 use serde_json::Value;
-use sluicegate_protocol::{Builtin, ConversationId, Limits, Open, ReportTaint, RunScript};
-use sluicegate_scripts::{Conversation, Engine};
+use sluicegate_protocol::{Builtin, ConversationId, Effect, Limits, Open, ReportTaint, RunResult, RunScript};
+use sluicegate_scripts::{Conversation, Engine, Options, ProfileSettings, Profiles};
 use sluicegate_tools::{McpOptions, Upstreams};
 use tokio::sync::OnceCell;
 
+use super::kept::KeptRun;
 use super::run::McpRun;
-use crate::{Error, rpc};
+use super::wording;
+use crate::Error;
+
+/// How many finished runs a caller can ask about again, and how many wait to be collected.
+const DELIVERED_RUNS: usize = 8;
+const UNCOLLECTED_RUNS: usize = 256;
+/// How long a result waits for a cancelled run to end. One that takes longer is told of with a later result.
+const STOP_TIME: Duration = Duration::from_secs(5);
 
 /// What every caller of one host shares.
 #[derive(Clone)]
@@ -22,11 +31,17 @@ pub struct Settings {
     pub engine: Engine,
     pub upstreams: Arc<Upstreams>,
     pub open: Open,
+    pub limits: Limits,
     pub assume_tainted: bool,
     /// The person can answer in the console.
     pub console: bool,
-    /// How long a run waits for its call to be retried.
-    pub patience: Duration,
+    /// The profile says that nobody is there to ask.
+    pub is_unattended: bool,
+    /// A conversation outlasts this process.
+    pub is_kept: bool,
+    /// How long a request is left unanswered at most.
+    pub answer_time: Option<Duration>,
+    pub description_chars: usize,
 }
 
 pub struct Front {
@@ -34,34 +49,63 @@ pub struct Front {
     id: ConversationId,
     conversation: OnceCell<Conversation>,
     attended: tokio::sync::Mutex<Option<bool>>,
-    /// By request state, each with the arguments of its call.
-    parked: Mutex<HashMap<String, (Value, McpRun)>>,
+    /// Oldest first.
+    runs: Mutex<Vec<Arc<KeptRun>>>,
 }
 
 impl Settings {
-    pub fn new(
-        engine: Engine,
+    /// Starts the engine, once the section is known to be usable.
+    pub fn start(
+        options: Options,
         upstreams: Arc<Upstreams>,
         section: &McpOptions,
-        limits: &Limits,
         console: bool,
     ) -> Result<Self, Error> {
         if let Some(folder) = section.workspace.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(Error::invalid(format!("The workspace {} is not an existing folder.", folder.display())));
         }
-        // A token's conversation may be an old one, and must not keep the file tools of an earlier configuration.
-        let builtins = Some(section.workspace.iter().map(|_| Builtin::Files).collect());
-        let mut open = Open::default().mode(section.mode).plans(true);
-        (open.workspace, open.builtins) = (section.workspace.clone(), builtins);
-        let patience = Duration::from_secs(limits.question_seconds);
-        Ok(Self { engine, upstreams, open, assume_tainted: section.assume_tainted, console, patience })
+        let profile = profile(&options.profiles, section.profile.as_deref())?;
+        // A conversation may be an old one, and must not keep the mode or the file tools of an earlier configuration.
+        let mode = section.mode.or(profile.mode).unwrap_or_default();
+        // No client could rejoin a run that outlasted this process.
+        let mut open = Open::default().mode(mode).plans(profile.plans != Some(false)).durable(false);
+        open.builtins = Some(section.workspace.iter().map(|_| Builtin::Files).collect());
+        (open.workspace, open.profile) = (section.workspace.clone(), section.profile.clone());
+        Ok(Self {
+            limits: options.limits.clone(),
+            engine: Engine::start(options)?,
+            upstreams,
+            open,
+            assume_tainted: section.assume_tainted,
+            console,
+            is_unattended: profile.attended == Some(false),
+            is_kept: true,
+            answer_time: section.answer_seconds.map(Duration::from_secs),
+            description_chars: section.description_chars,
+        })
     }
+
+    /// How long a run waits for its client to come back to it.
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs(self.limits.question_seconds.max(self.limits.max_seconds))
+    }
+}
+
+fn profile(configured: &BTreeMap<String, ProfileSettings>, name: Option<&str>) -> Result<ProfileSettings, Error> {
+    let Some(name) = name else { return Ok(ProfileSettings::default()) };
+    let profile = Profiles::new(configured.clone()).get(name)?.clone();
+    if profile.scripts == Some(false) {
+        return Err(Error::invalid(format!(
+            "The profile {name} has no run_script, and an MCP client gets nothing else."
+        )));
+    }
+    Ok(profile)
 }
 
 impl Front {
     pub fn new(settings: Settings, id: ConversationId) -> Arc<Self> {
-        let (conversation, attended, parked) = Default::default();
-        Arc::new(Self { settings, id, conversation, attended, parked })
+        let (conversation, attended, runs) = Default::default();
+        Arc::new(Self { settings, id, conversation, attended, runs })
     }
 
     pub fn id(&self) -> &ConversationId {
@@ -82,37 +126,83 @@ impl Front {
     }
 
     /// Starts a run as a turn of its own.
-    pub async fn launch(&self, request: RunScript, client_can_ask: bool) -> Result<McpRun, Error> {
-        let conversation = self.conversation().await?;
+    pub async fn launch(&self, mut request: RunScript, arguments: Value, can_ask: bool) -> Result<Arc<KeptRun>, Error> {
+        let (conversation, settings) = (self.conversation().await?, &self.settings);
         let mut attended = self.attended.lock().await;
-        let wanted = client_can_ask || self.settings.console;
+        let wanted = (can_ask || settings.console) && !settings.is_unattended;
         if *attended != Some(wanted) {
-            self.settings.engine.open(self.id.clone(), Open::default().attended(wanted), None).await?;
+            settings.engine.open(self.id.clone(), Open::default().attended(wanted), None).await?;
             *attended = Some(wanted);
         }
         drop(attended);
         // Every word of a request is the model's, so none vouches for a destination.
         conversation.start_turn("").await?;
-        McpRun::launch(conversation, &self.settings.upstreams, request).await
+
+        let id = format!("mcp_{}", uuid::Uuid::new_v4().simple());
+        request.tool_use_id = Some(id.clone());
+        let run = McpRun::launch(settings.clone(), conversation.clone(), request, can_ask);
+        let kept = KeptRun::start(id, arguments, run, settings.patience());
+        let mut runs = self.runs.lock();
+        for (is_delivered, most) in [(true, DELIVERED_RUNS), (false, UNCOLLECTED_RUNS)] {
+            let is_finished = |run: &KeptRun| run.is_over() && run.delivered.lock().is_some() == is_delivered;
+            let extra = runs.iter().filter(|run| is_finished(run)).count().saturating_sub(most);
+            runs.extract_if(.., |run| is_finished(run)).take(extra).for_each(drop);
+        }
+        runs.push(kept.clone());
+        Ok(kept)
     }
 
-    /// Keeps a run until its call is retried with the state that this returns.
-    pub fn park(self: &Arc<Self>, arguments: Value, run: McpRun) -> String {
-        let state = rpc::new_token();
-        self.parked.lock().insert(state.clone(), (arguments, run));
-        let (front, expired) = (self.clone(), state.clone());
-        tokio::spawn(async move {
-            tokio::time::sleep(front.settings.patience).await;
-            front.parked.lock().remove(&expired);
-        });
-        state
+    pub fn find(&self, is_it: impl Fn(&KeptRun) -> bool) -> Option<Arc<KeptRun>> {
+        self.runs.lock().iter().find(|run| is_it(run)).cloned()
     }
 
-    /// The run that waits for this call. A client that lost the state sends none, and must not start it again.
-    pub fn rejoin(&self, arguments: &Value, state: Option<&str>) -> Option<McpRun> {
-        let mut parked = self.parked.lock();
-        let same_call = parked.iter().filter(|(_, (theirs, _))| theirs == arguments);
-        let key = same_call.map(|(key, _)| key).find(|key| state.is_none_or(|state| state == *key))?.clone();
-        parked.remove(&key).map(|(_, run)| run)
+    /// A run's result, which is the same each time that it is asked for.
+    pub async fn deliver(&self, kept: &KeptRun, result: CallToolResult) -> CallToolResult {
+        if let Some(delivered) = kept.delivered.lock().clone() {
+            return delivered;
+        }
+        let result = self.with_news(result).await;
+        kept.delivered.lock().get_or_insert(result).clone()
     }
+
+    /// Whether this very call was cancelled after it may have made a change, and the model has yet to hear of that.
+    pub async fn would_repeat_changes(&self, arguments: &Value) -> Result<bool, Error> {
+        let tools = self.conversation().await?.tools()?;
+        let is_read = |name: &str| tools.iter().any(|it| it.spec().name == name && it.profile().effect == Effect::Read);
+        let changed =
+            |result: &RunResult| result.run.tally.iter().any(|it| it.calls > it.declined && !is_read(&it.tool));
+        for kept in self.untold().await {
+            if script_of(&kept.arguments) == script_of(arguments)
+                && kept.run.lock().await.outcome.iter().flatten().any(changed)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Puts before `result` what the runs that were cancelled since the last result did.
+    pub async fn with_news(&self, result: CallToolResult) -> CallToolResult {
+        let mut news = Vec::new();
+        for kept in self.untold().await {
+            let account = wording::cancelled(&*kept.run.lock().await, kept.is_abandoned());
+            if kept.delivered.lock().replace(wording::failure(account.clone())).is_none() {
+                news.push(account);
+            }
+        }
+        wording::after(&news, result)
+    }
+
+    /// The cancelled runs that are over, and that no result has told of.
+    async fn untold(&self) -> Vec<Arc<KeptRun>> {
+        let mut runs = self.runs.lock().clone();
+        runs.retain(|run| run.is_cancelled() && run.delivered.lock().is_none());
+        tokio::time::timeout(STOP_TIME, futures_util::future::join_all(runs.iter().map(|run| run.over()))).await.ok();
+        runs.retain(|run| run.is_over());
+        runs
+    }
+}
+
+fn script_of(arguments: &Value) -> Option<&str> {
+    ["script", "code"].into_iter().filter_map(|key| arguments[key].as_str()).find(|script| !script.is_empty())
 }

@@ -1,46 +1,57 @@
-//! Answers an MCP client: lists `run_script` and `search_tools`, and sees a call through to its result.
+//! Answers an MCP client's requests, and sees a call through to its result.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ClientResult, ContentBlock, ElicitRequest, ElicitResult,
-    Implementation, InputRequest, InputRequiredResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
-    ServerConfig, ServerRequest, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CancelTaskParams, ContentBlock, CreateTaskResult,
+    ElicitRequest, ElicitRequestParams, ElicitationCapability, GetTaskParams, GetTaskResult, Implementation,
+    InputRequest, InputRequiredResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    SubscriptionFilter, TaskStatus, UpdateTaskParams,
 };
-use rmcp::service::{NotificationContext, PeerRequestOptions, RequestContext, RequestHandle, SubscriptionContext};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
-use sluicegate_protocol::{CallTool, RunResult, RunScript, text};
-use sluicegate_scripts::{RUN_SCRIPT, SEARCH_TOOLS, take_images};
+use sluicegate_protocol::{CallTool, RunScript, text};
+use sluicegate_scripts::{RUN_SCRIPT, SEARCH_TOOLS};
+use tokio::time::Instant;
 
+use super::kept::KeptRun;
+use super::offer::{self, WAIT};
 use super::progress::Reporter;
-use super::run::{McpRun, Question};
-use super::{Front, elicit};
-use crate::Error;
-use crate::mistake;
+use super::{Front, tasks, wording};
+use crate::{Error, mistake, rpc};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// The key of the one input that a retry is asked for.
 const INPUT: &str = "question";
 
-const ONLY_IN_SCRIPTS: &str = "The tools below can be reached only from a script, so use one even for a single call. \
-    Return an image that a tool gives you, and you will see it.";
-const CANNOT_ASK: &str = "A call needed the person's yes, and this MCP client can't ask them: it has no elicitation. \
-    Don't retry. Tell the person to restart `sluicegate mcp` with --listen and answer in the console, or to let such \
-    calls through with --trust SERVER (for a server's reads), --mode or --grant. While mcp.assume_tainted is on, as it \
-    is by default, only reads and reversible writes can be let through.";
-
 #[derive(Clone)]
 pub struct Handler(pub Arc<Front>);
 
-/// A question that an older client is showing, by its number.
-type Shown = Option<(u64, RequestHandle<RoleServer>)>;
+/// One `tools/call`.
+struct Call {
+    context: RequestContext<RoleServer>,
+    /// When it is answered at the latest.
+    deadline: Option<Instant>,
+    is_wait: bool,
+}
+
+/// Why a request stops following its run.
+enum Parting {
+    Finished(CallToolResult),
+    StillGoing(CallToolResult),
+    /// The client has to call again with the answer.
+    Asks(Box<ElicitRequestParams>),
+}
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("sluicegate", env!("CARGO_PKG_VERSION")))
+        ServerConfig::new(
+            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().enable_tasks().build(),
+        )
+        .with_server_info(Implementation::new("sluicegate", env!("CARGO_PKG_VERSION")))
+        .with_instructions(offer::instructions(&self.0.settings))
     }
 
     async fn list_tools(
@@ -48,29 +59,8 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let definitions = async { self.0.conversation().await?.definitions() }.await;
-        let mut run = definitions.map_err(|error| ErrorData::internal_error(error.to_string(), None))?.remove(0);
-        // A client that checks arguments itself must let `code` stand in for `script`.
-        run.input_schema["properties"]["code"] = json!({ "type": "string", "description": "Another name for script." });
-        run.input_schema["required"] = json!(["title"]);
-        let tools = json!([
-            {
-                "name": RUN_SCRIPT,
-                "description": format!("{ONLY_IN_SCRIPTS}\n\n{}", run.description),
-                "inputSchema": run.input_schema,
-            },
-            {
-                "name": SEARCH_TOOLS,
-                "description": "Find the tools that a script can call. Gives the best matches with their TypeScript types.",
-                "inputSchema": {
-                    "type": "object",
-                    "properties": { "query": { "type": "string", "description": "What the tool should do, in a few words." } },
-                    "required": ["query"],
-                },
-                "annotations": { "readOnlyHint": true, "openWorldHint": false },
-            },
-        ]);
-        Ok(ListToolsResult::with_all_items(serde_json::from_value(tools).expect("a list of tools")))
+        let tools = async { offer::tools(self.0.conversation().await?, &self.0.settings) }.await;
+        tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 
     async fn call_tool(
@@ -79,18 +69,23 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = Value::from(request.arguments.unwrap_or_default());
-        let outcome = match (&*request.name, request.request_state.as_deref()) {
+        let deadline = self.0.settings.answer_time.map(|time| Instant::now() + time);
+        let call = Call { context, deadline, is_wait: request.name == WAIT };
+        let outcome = match (&*request.name, request.request_state) {
             (SEARCH_TOOLS, _) => self.search(&arguments).await,
-            (RUN_SCRIPT, None) => self.run(arguments, &context).await,
-            (RUN_SCRIPT, state) => {
+            (RUN_SCRIPT, None) => self.run(arguments, &call).await,
+            (WAIT, None) => self.wait(&arguments, &call).await,
+            (RUN_SCRIPT | WAIT, Some(state)) => {
+                let is_named =
+                    |run: &KeptRun| if call.is_wait { arguments["run"] == run.id } else { run.arguments == arguments };
+                let kept = self.0.find(|run| {
+                    is_named(run)
+                        && !run.is_cancelled()
+                        && run.request_state.lock().take_if(|it| *it == state).is_some()
+                });
                 let gone = "This requestState is wrong, used, expired, or for other arguments. Nothing was run again.";
-                let mut run = self.0.rejoin(&arguments, state).ok_or(ErrorData::invalid_params(gone, None))?;
-                // Without a readable answer, the question is put again.
-                let answer = request.input_responses.and_then(|mut answers| answers.remove(INPUT));
-                if let Some(answer) = answer.and_then(|answer| serde_json::from_value(answer).ok()) {
-                    run.answer(Some(answer)).await;
-                }
-                self.follow(run, arguments, &context).await
+                let kept = kept.ok_or(ErrorData::invalid_params(gone, None))?;
+                self.follow(kept, request.input_responses.and_then(|mut answers| answers.remove(INPUT)), &call).await
             }
             (other, _) => {
                 let name = text::clip(other, 100);
@@ -98,7 +93,35 @@ impl ServerHandler for Handler {
                 return Err(ErrorData::invalid_params(why, None));
             }
         };
-        Ok(outcome.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()))
+        match outcome {
+            Ok(response) => Ok(response),
+            // Nobody reads this one, so it must not use up the news.
+            Err(error) if call.context.ct.is_cancelled() => Ok(wording::failure(error.to_string()).into()),
+            Err(error) => Ok(self.0.with_news(wording::failure(error.to_string())).await.into()),
+        }
+    }
+
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<GetTaskResult, ErrorData> {
+        let kept = tasks::find(&self.0, &request.task_id)?;
+        tasks::get(&self.0, &kept, elicitation(&context).as_ref()).await.map(GetTaskResult::new)
+    }
+
+    async fn update_task(&self, request: UpdateTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        let kept = tasks::find(&self.0, &request.task_id)?;
+        tasks::update(&kept, request.input_responses).await;
+        Ok(())
+    }
+
+    async fn cancel_task(&self, request: CancelTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        let kept = tasks::find(&self.0, &request.task_id)?;
+        if kept.delivered.lock().is_none() {
+            kept.cancel();
+        }
+        Ok(())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
@@ -141,94 +164,119 @@ impl Handler {
         let types: Vec<_> = found.as_array().into_iter().flatten().filter_map(|tool| tool["types"].as_str()).collect();
         let none = "No tool matches. Try other words, or list them all in a script: return describe()";
         let text = if types.is_empty() { none.into() } else { types.join("\n\n") };
-        Ok(CallToolResult::success(vec![ContentBlock::text(text)]).into())
+        Ok(self.0.with_news(CallToolResult::success(vec![ContentBlock::text(text)])).await.into())
     }
 
-    async fn run(&self, arguments: Value, context: &RequestContext<RoleServer>) -> Result<CallToolResponse, Error> {
-        let run = match self.0.rejoin(&arguments, None) {
-            Some(run) => run,
-            None => self.0.launch(script(arguments.clone())?, can_ask(context)).await?,
-        };
-        self.follow(run, arguments, context).await
-    }
-
-    /// Until the run ends, the request is cancelled, or the client has to call again with an answer.
-    async fn follow(
-        &self,
-        mut run: McpRun,
-        arguments: Value,
-        context: &RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, Error> {
-        let console = self.0.settings.console;
-        let elicits = context.client_capabilities().and_then(|client| client.elicitation);
-        let retries = context.protocol_version().is_some_and(|version| !version.has_initialize());
-        let mut reporter = Reporter::new(context.peer.clone(), context.meta.get_progress_token());
-        let mut heartbeat = tokio::time::interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
-        // The question that is left to the console, because the client can't show it or has failed to.
-        let (mut shown, mut in_console, mut failed): (Shown, _, _) = (None, None, None);
-        let outcome = loop {
-            if let Some((_, request)) = shown.take_if(|(number, _)| run.waiting() != Some(*number)) {
-                request.cancel(Some("The question is over.".into())).await.ok();
+    async fn run(&self, arguments: Value, call: &Call) -> Result<CallToolResponse, Error> {
+        let as_task = call.context.client_capabilities().is_some_and(|client| client.supports_tasks());
+        // A call that is sent afresh, while its run waits to be rejoined, must not start the script again.
+        let awaits_it = |run: &KeptRun| !run.is_followed() && !run.is_cancelled() && run.delivered.lock().is_none();
+        let kept = match self.0.find(|run| run.arguments == arguments && awaits_it(run)) {
+            Some(kept) => kept,
+            None if self.0.would_repeat_changes(&arguments).await? => {
+                return Err(Error::invalid(wording::NOT_REPEATED));
             }
-            if let Err(error) = run.load_plan().await {
-                break Err(error);
-            }
-            let number = run.waiting();
-            if let Some(question) = run.question().filter(|_| shown.is_none() && in_console != number) {
-                match elicit::elicitation(question, elicits.as_ref())
-                    .filter(|_| failed != number)
-                    .map(ElicitRequest::new)
-                {
-                    Some(request) if retries => {
-                        let inputs = [(INPUT.to_owned(), InputRequest::Elicitation(request))].into();
-                        return Ok(InputRequiredResult::new(Some(inputs), Some(self.0.park(arguments, run))).into());
-                    }
-                    Some(request) => {
-                        let request = ServerRequest::ElicitRequest(request);
-                        let sent = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options());
-                        shown = number.zip(sent.await.ok());
-                        failed = number.filter(|_| shown.is_none());
-                    }
-                    None if console && matches!(question, Question::Gate(_)) => in_console = number,
-                    None => run.answer(None).await,
-                }
-                continue;
-            }
-            let place =
-                if shown.is_some() { "Waiting for your answer" } else { "Waiting for you in Sluicegate's console" };
-            let waiting = (shown.is_some() || (number.is_some() && in_console == number)).then_some(place);
-            reporter.report(&run.latest, waiting, false).await;
-            tokio::select! {
-                () = context.ct.cancelled() => break Err(Error::unavailable("The request was cancelled.")),
-                ended = run.advance() => if let Some(ended) = ended { break ended },
-                reply = reply(&mut shown) => match reply {
-                    Some(reply) => run.answer(Some(reply)).await,
-                    None => failed = number,
-                },
-                _ = heartbeat.tick() => reporter.report(&run.latest, waiting, true).await,
+            None if call.context.ct.is_cancelled() => return Err(cancelled()),
+            None => {
+                let can_ask = elicitation(&call.context).is_some_and(|client| client.supports_form());
+                self.0.launch(script(arguments.clone())?, arguments, can_ask).await?
             }
         };
-        if let Some((_, request)) = shown {
-            request.cancel(Some("The run is over.".into())).await.ok();
+        if as_task {
+            return Ok(CallToolResponse::Task(CreateTaskResult::new(tasks::task(&kept, TaskStatus::Working))));
         }
-        let unasked = run.was_declined && !console && (failed.is_some() || !can_ask(context));
-        Ok(result(outcome?, unasked).into())
+        self.follow(kept, None, call).await
+    }
+
+    async fn wait(&self, arguments: &Value, call: &Call) -> Result<CallToolResponse, Error> {
+        let unknown = "There is no such run here. If Sluicegate was restarted, the script was stopped: check what it \
+            did before you run it again.";
+        let kept = self.0.find(|run| arguments["run"] == run.id).ok_or_else(|| Error::invalid(unknown))?;
+        if kept.is_cancelled() {
+            let result =
+                self.0.with_news(wording::failure("That script was cancelled, so there is no more to wait for."));
+            return Ok(result.await.into());
+        }
+        self.follow(kept, None, call).await
+    }
+
+    /// `answer` is the client's to the question that it was last given.
+    async fn follow(&self, kept: Arc<KeptRun>, answer: Option<Value>, call: &Call) -> Result<CallToolResponse, Error> {
+        let claim = kept.claim(call.context.ct.clone());
+        let parting = call.until_parting(&kept, answer).await?;
+        if call.context.ct.is_cancelled() {
+            return Err(cancelled());
+        }
+        drop(claim.passive());
+        Ok(match parting {
+            Parting::Finished(result) => self.0.deliver(&kept, result).await.into(),
+            Parting::StillGoing(result) => self.0.with_news(result).await.into(),
+            Parting::Asks(form) => {
+                let state = kept.request_state.lock().insert(rpc::new_token()).clone();
+                let inputs = [(INPUT.to_owned(), InputRequest::Elicitation(ElicitRequest::new(*form)))].into();
+                InputRequiredResult::new(Some(inputs), Some(state)).into()
+            }
+        })
     }
 }
 
-fn can_ask(context: &RequestContext<RoleServer>) -> bool {
-    context.client_capabilities().and_then(|client| client.elicitation).is_some_and(|it| it.supports_form())
+impl Call {
+    async fn until_parting(&self, kept: &KeptRun, answer: Option<Value>) -> Result<Parting, Error> {
+        let Self { context, .. } = self;
+        let mut run = tokio::select! {
+            biased;
+            run = kept.run.lock() => run,
+            () = context.ct.cancelled() => return Err(cancelled()),
+            () = self.time_up() => return Ok(Parting::StillGoing(wording::still_going(&kept.id, None))),
+        };
+        // Without a readable answer, or if the question that it is for is over, the open one is put again.
+        if let Some(answer) = answer.filter(|_| run.offered().is_some()).and_then(|it| serde_json::from_value(it).ok())
+        {
+            run.answer(Some(answer)).await;
+        }
+        let (client, retries) =
+            (elicitation(context), context.protocol_version().is_some_and(|it| !it.has_initialize()));
+        let mut reporter = Reporter::new(context.peer.clone(), context.meta.get_progress_token());
+        let mut heartbeat = tokio::time::interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
+        let mut is_heartbeat = false;
+        loop {
+            if let Some(result) = wording::finished(&run) {
+                return Ok(Parting::Finished(result));
+            }
+            match run.form(client.as_ref()).await? {
+                Some(form) if retries => return Ok(Parting::Asks(Box::new(form))),
+                Some(form) => {
+                    run.show(form, &context.peer).await;
+                    continue;
+                }
+                None => {}
+            }
+            if let Some(latest) = &run.latest {
+                reporter.report(latest, run.waiting(), std::mem::take(&mut is_heartbeat)).await;
+            }
+            tokio::select! {
+                () = context.ct.cancelled() => return Err(cancelled()),
+                () = self.time_up() => return Ok(Parting::StillGoing(wording::still_going(&kept.id, Some(&run)))),
+                reply = run.advance() => if let Some(reply) = reply { run.take(reply).await },
+                _ = heartbeat.tick() => is_heartbeat = true,
+            }
+        }
+    }
+
+    async fn time_up(&self) {
+        match self.deadline {
+            Some(deadline) => tokio::time::sleep_until(deadline).await,
+            None => std::future::pending().await,
+        }
+    }
 }
 
-/// Nothing if the client answered with an error.
-async fn reply(shown: &mut Shown) -> Option<ElicitResult> {
-    let Some((_, request)) = shown else { return std::future::pending().await };
-    let reply = (&mut request.rx).await;
-    *shown = None;
-    match reply {
-        Ok(Ok(ClientResult::ElicitResult(reply))) => Some(reply),
-        _ => None,
-    }
+fn elicitation(context: &RequestContext<RoleServer>) -> Option<ElicitationCapability> {
+    context.client_capabilities()?.elicitation
+}
+
+fn cancelled() -> Error {
+    Error::unavailable("The request was cancelled.")
 }
 
 fn script(mut arguments: Value) -> Result<RunScript, Error> {
@@ -243,14 +291,4 @@ fn script(mut arguments: Value) -> Result<RunScript, Error> {
     }
     mistake::read(arguments)
         .map_err(|error| Error::invalid(format!("Nothing ran. {}: {}", error.path(), error.inner())))
-}
-
-/// The value is in the text. As `structuredContent` it would pass the limit on the model's text, and some clients
-/// would then drop the logs and the images.
-fn result(run: RunResult, unasked: bool) -> CallToolResult {
-    let text = if unasked { format!("{}\n\n{CANNOT_ASK}", run.text) } else { run.text };
-    let images = take_images(&mut run.value.unwrap_or_default());
-    let images = images.into_iter().map(|image| ContentBlock::image(image.data, image.mime_type));
-    let content = [ContentBlock::text(text)].into_iter().chain(images).collect();
-    if run.ok { CallToolResult::success(content) } else { CallToolResult::error(content) }
 }

@@ -15,6 +15,13 @@ pub struct Reporter {
     shown: (Option<f64>, Option<String>),
 }
 
+/// What a run is doing, in a line.
+pub fn words(run: &ScriptRun, waiting: Option<&str>) -> Option<String> {
+    let label = run.progress.as_ref().and_then(|progress| progress.label.as_deref());
+    let words: Vec<_> = [label, waiting.or(activity(run)).or(run.note.as_deref())].into_iter().flatten().collect();
+    Some(words.join(" · ")).filter(|words| !words.is_empty())
+}
+
 impl Reporter {
     pub fn new(peer: Peer<RoleServer>, token: Option<ProgressToken>) -> Self {
         Self { peer, token, number: None, shown: (None, None) }
@@ -24,9 +31,7 @@ impl Reporter {
     pub async fn report(&mut self, run: &ScriptRun, waiting: Option<&str>, heartbeat: bool) {
         let Some(token) = &self.token else { return };
         let progress = run.progress.as_ref();
-        let label = progress.and_then(|progress| progress.label.as_deref());
-        let words: Vec<_> = [label, waiting.or(activity(run)).or(run.note.as_deref())].into_iter().flatten().collect();
-        let shown = (progress.map(|progress| progress.done), Some(words.join(" · ")).filter(|words| !words.is_empty()));
+        let shown = (progress.map(|progress| progress.done), words(run, waiting));
         if shown == self.shown && !heartbeat {
             return;
         }

@@ -1,30 +1,46 @@
-//! One run as its client sees it: its progress, its questions and its result. Dropping it stops the run.
+//! One run as its client sees it: its progress, its questions and its result.
 
 use std::collections::VecDeque;
 
-use rmcp::model::ElicitResult;
+use rmcp::model::{
+    ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationCapability,
+    ServerRequest,
+};
+use rmcp::service::{PeerRequestOptions, RequestHandle};
+use rmcp::{Peer, RoleServer};
 use sluicegate_protocol::{CallStatus, Event, EventBody, RunId, RunResult, RunScript, RunState, ScriptRun};
 use sluicegate_scripts::{Conversation, Events};
-use sluicegate_tools::{ServerQuestion, Upstreams};
+use sluicegate_tools::ServerQuestion;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::form::Form;
+use super::{Settings, elicit};
 use crate::{Error, ErrorKind};
 
 pub struct McpRun {
+    settings: Settings,
     conversation: Conversation,
+    /// Tells its events from those of the caller's other runs.
+    tool_use_id: Option<String>,
+    /// Its client can show a form. If not, a server's question goes to the console as a yes or a no.
+    can_ask: bool,
     events: Events,
     seen: u64,
     result: JoinHandle<Result<RunResult, Error>>,
-    from_servers: mpsc::Receiver<ServerQuestion>,
+    from_servers: Option<mpsc::Receiver<ServerQuestion>>,
     /// The first is the one that the client is shown.
     questions: VecDeque<Question>,
     /// How many forms have been answered or withdrawn, which makes it the number of the next.
     closed: u64,
-    pub latest: ScriptRun,
+    place: Place,
+    /// Absent until it has started.
+    pub latest: Option<ScriptRun>,
+    pub outcome: Option<Result<RunResult, String>>,
     /// A call needed a yes and didn't get one.
     pub was_declined: bool,
+    /// Why a question of the gate's may never have reached the person.
+    pub unheard: Option<Unheard>,
 }
 
 pub enum Question {
@@ -32,114 +48,201 @@ pub enum Question {
     Server(Box<ServerQuestion>),
 }
 
+#[derive(Clone, Copy)]
+pub enum Unheard {
+    /// The client has no elicitation, or failed to show the form.
+    CannotAsk,
+    /// It closed the form without an answer.
+    Dismissed,
+    /// It accepted the form with nothing chosen.
+    NoDecision,
+}
+
+/// Where the first question is.
+enum Place {
+    Nowhere,
+    /// An older client is showing it.
+    Client(Box<RequestHandle<RoleServer>>),
+    /// It is in a result, and the client is to come back with the answer.
+    Offered,
+    /// The client failed to show it.
+    Bounced,
+    Console,
+}
+
+/// What an older client made of a form. Nothing if it answered with an error.
+pub struct Reply(Option<ElicitResult>);
+
 impl McpRun {
-    pub async fn launch(
-        conversation: &Conversation,
-        upstreams: &Upstreams,
-        mut request: RunScript,
-    ) -> Result<Self, Error> {
-        // This tells its events from those of the caller's other runs.
-        let mark = Some(format!("mcp_{}", uuid::Uuid::new_v4().simple()));
-        request.tool_use_id = mark.clone();
-        let mut events = conversation.subscribe(conversation.last_seq());
+    pub fn launch(settings: Settings, conversation: Conversation, request: RunScript, can_ask: bool) -> Self {
+        let (tool_use_id, events) = (request.tool_use_id.clone(), conversation.subscribe(conversation.last_seq()));
         let runner = conversation.clone();
-        let mut result = tokio::spawn(async move { runner.run_script(request).await });
-        let (run, seen) = loop {
-            tokio::select! {
-                biased;
-                Some(event) = events.next() => match event.body {
-                    EventBody::ScriptRun(run) if run.tool_use_id == mark => break (run, event.seq),
-                    _ => {}
-                },
-                ended = &mut result => {
-                    let ended = ended.map_err(lost)??;
-                    let run = ended.run.clone();
-                    result = tokio::spawn(async { Ok(ended) });
-                    break (run, 0);
-                }
-            }
-        };
-        let (conversation, from_servers) = (conversation.clone(), upstreams.attend(run.run_id.clone()));
-        let questions = VecDeque::new();
-        Ok(Self {
+        let unheard = (!can_ask && !settings.console && !settings.is_unattended).then_some(Unheard::CannotAsk);
+        Self {
+            settings,
+            can_ask,
             conversation,
+            tool_use_id,
             events,
-            seen,
-            result,
-            from_servers,
-            questions,
+            seen: 0,
+            result: tokio::spawn(async move { runner.run_script(request).await }),
+            from_servers: None,
+            questions: VecDeque::new(),
             closed: 0,
-            latest: run,
+            place: Place::Nowhere,
+            latest: None,
+            outcome: None,
             was_declined: false,
-        })
+            unheard,
+        }
     }
 
-    /// Waits for something to happen, and gives the result if that was the end. Cancelling this loses nothing.
-    pub async fn advance(&mut self) -> Option<Result<RunResult, Error>> {
+    /// Waits for something to happen. Cancelling this loses nothing, so a reply is left for [`Self::take`].
+    pub async fn advance(&mut self) -> Option<Reply> {
+        let is_running = self.latest.as_ref().is_none_or(|run| run.state == RunState::Running);
         tokio::select! {
             biased;
-            Some(event) = self.events.next(), if self.latest.state == RunState::Running => self.apply(event),
-            ended = &mut self.result => return Some(ended.map_err(lost).flatten()),
-            Some(question) = self.from_servers.recv() => self.questions.push_back(Question::Server(Box::new(question))),
+            Some(event) = self.events.next(), if is_running => self.apply(event),
+            ended = &mut self.result => {
+                let ended = ended.map_err(|error| format!("The run was lost: {error}."));
+                self.outcome = Some(ended.and_then(|ended| ended.map_err(|error| error.to_string())));
+                while self.close().is_some() {}
+            }
+            Some(question) = next(&mut self.from_servers) => self.questions.push_back(Question::Server(Box::new(question))),
             () = withdrawn(self.questions.front_mut()) => drop(self.close()),
+            reply = reply(&mut self.place) => return Some(reply),
         }
         None
     }
 
+    pub async fn take(&mut self, Reply(reply): Reply) {
+        match reply {
+            Some(reply) => self.answer(Some(reply)).await,
+            None => self.place = Place::Bounced,
+        }
+    }
+
+    /// Stops it, and waits until it is over.
+    pub async fn stop(&mut self) {
+        let mut is_told = false;
+        while self.outcome.is_none() {
+            if let Some(run) = self.latest.as_ref().filter(|_| !is_told) {
+                let id = run.run_id.clone();
+                self.conversation.stop(&id).await.ok();
+                is_told = true;
+            }
+            self.advance().await;
+        }
+    }
+
     /// The number of the first open question, if there is one.
-    pub fn waiting(&self) -> Option<u64> {
+    pub fn question_number(&self) -> Option<u64> {
         self.questions.front().map(|_| self.closed)
     }
 
-    /// The question to show. An event that is still unread may have ended it, so there is none until all are read.
-    pub fn question(&self) -> Option<&Question> {
-        self.questions.front().filter(|_| self.seen >= self.conversation.last_seq())
+    /// The same, if the client has been given its form. An answer to any other question counts for nothing.
+    pub fn offered(&self) -> Option<u64> {
+        self.question_number().filter(|_| matches!(self.place, Place::Offered))
     }
 
-    /// Reads the rows of the first question's plan, if it has one.
-    pub async fn load_plan(&mut self) -> Result<(), Error> {
-        match self.questions.front_mut() {
-            Some(Question::Gate(form)) => form.load_plan(&self.conversation).await,
-            _ => Ok(()),
+    /// What the person is told while a question waits for them.
+    pub fn waiting(&self) -> Option<&'static str> {
+        match self.place {
+            Place::Client(_) => Some("Waiting for your answer"),
+            Place::Console => Some("Waiting for you in Sluicegate's console"),
+            Place::Nowhere | Place::Offered | Place::Bounced => None,
         }
+    }
+
+    /// The form to put to the client now. A question that it can't show is left to the console, or else gets a no.
+    pub async fn form(&mut self, client: Option<&ElicitationCapability>) -> Result<Option<ElicitRequestParams>, Error> {
+        while matches!(self.place, Place::Nowhere | Place::Offered | Place::Bounced) {
+            let Some(question) = self.questions.front_mut() else { break };
+            if let Question::Gate(form) = question {
+                form.load_plan(&self.conversation).await?;
+            }
+            // An event that is still unread may have ended it.
+            if self.seen < self.conversation.last_seq() {
+                break;
+            }
+            match elicit::elicitation(question, client).filter(|_| !matches!(self.place, Place::Bounced)) {
+                Some(form) => {
+                    self.place = Place::Offered;
+                    return Ok(Some(form));
+                }
+                None if self.settings.console && matches!(question, Question::Gate(_)) => self.place = Place::Console,
+                None => self.answer(None).await,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Sends a form to an older client. Its reply comes out of [`Self::advance`].
+    pub async fn show(&mut self, form: ElicitRequestParams, peer: &Peer<RoleServer>) {
+        let request = ServerRequest::ElicitRequest(ElicitRequest::new(form));
+        let sent = peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
+        self.place = sent.map_or(Place::Bounced, |sent| Place::Client(Box::new(sent)));
     }
 
     /// Answers the first question, which may then have another form to show. `None` says that the client couldn't ask it.
     pub async fn answer(&mut self, answer: Option<ElicitResult>) {
         match self.close() {
-            Some(Question::Gate(mut form)) => {
-                let mut decision = form.decide(answer.as_ref());
-                while let Some(given) = decision {
-                    match self.conversation.respond(given).await {
-                        Ok(_) => return,
-                        Err(error) if error.kind() == ErrorKind::Invalid => decision = form.reject(error.to_string()),
-                        Err(error) => {
-                            return tracing::warn!("an answer from an MCP client could not be given: {error}");
-                        }
-                    }
-                }
-                self.questions.push_front(Question::Gate(form));
-            }
+            Some(Question::Gate(form)) => match answer {
+                Some(answer) if answer.action != ElicitationAction::Cancel => self.decide(form, &answer).await,
+                Some(_) => self.dismiss(&form, Unheard::Dismissed).await,
+                None => self.dismiss(&form, Unheard::CannotAsk).await,
+            },
             Some(Question::Server(question)) => drop(answer.and_then(|answer| question.answer.send(answer).ok())),
             None => {}
         }
     }
 
+    async fn decide(&mut self, mut form: Box<Form>, answer: &ElicitResult) {
+        let has_decision = answer.content.as_ref().is_some_and(|fields| !fields["decision"].is_null());
+        if answer.action == ElicitationAction::Accept && !has_decision {
+            self.unheard = Some(Unheard::NoDecision);
+        }
+        let mut decision = form.decide(answer);
+        while let Some(given) = decision {
+            match self.conversation.respond(given).await {
+                Ok(_) => return,
+                Err(error) if error.kind() == ErrorKind::Invalid => decision = form.reject(error.to_string()),
+                Err(error) => return tracing::warn!("an answer from an MCP client could not be given: {error}"),
+            }
+        }
+        self.questions.push_front(Question::Gate(form));
+    }
+
+    async fn dismiss(&mut self, form: &Form, why: Unheard) {
+        self.unheard = Some(why);
+        if let Err(error) = self.conversation.leave_unanswered(&form.question.permission_id).await {
+            tracing::warn!("a question that an MCP client didn't answer could not be closed: {error}");
+        }
+    }
+
     fn close(&mut self) -> Option<Question> {
+        if let Place::Client(request) = std::mem::replace(&mut self.place, Place::Nowhere) {
+            tokio::spawn(request.cancel(Some("The question is over.".into())));
+        }
         self.closed += 1;
         self.questions.pop_front()
     }
 
     fn apply(&mut self, event: Event) {
         self.seen = event.seq;
-        let is_ours = |id: Option<&RunId>| id == Some(&self.latest.run_id);
+        let is_ours = |id: Option<&RunId>| self.latest.as_ref().is_some_and(|run| id == Some(&run.run_id));
         match event.body {
-            EventBody::ScriptRun(run) if is_ours(Some(&run.run_id)) => self.latest = run,
+            EventBody::ScriptRun(run) if run.tool_use_id == self.tool_use_id => {
+                if self.can_ask && self.from_servers.is_none() {
+                    self.from_servers = Some(self.settings.upstreams.attend(run.run_id.clone()));
+                }
+                self.latest = Some(run);
+            }
             EventBody::ScriptCall(call) if is_ours(call.run_id.as_ref()) => {
                 self.was_declined |= call.status == CallStatus::Declined && !call.reasons.is_empty();
             }
             EventBody::PermissionRequested(asked) if is_ours(asked.script.as_ref().map(|step| &step.run_id)) => {
-                self.questions.push_back(Question::Gate(Box::new(Form::new(asked))));
+                self.questions.push_back(Question::Gate(Box::new(Form::new(asked, self.settings.is_kept))));
             }
             EventBody::PermissionResolved(over) => {
                 let is_it =
@@ -155,13 +258,8 @@ impl McpRun {
     }
 }
 
-impl Drop for McpRun {
-    fn drop(&mut self) {
-        if !self.result.is_finished() {
-            let (conversation, id) = (self.conversation.clone(), self.latest.run_id.clone());
-            tokio::spawn(async move { conversation.stop(&id).await.ok() });
-        }
-    }
+async fn next(questions: &mut Option<mpsc::Receiver<ServerQuestion>>) -> Option<ServerQuestion> {
+    questions.as_mut()?.recv().await
 }
 
 /// Resolves when a server no longer waits for the answer to its question.
@@ -172,6 +270,12 @@ async fn withdrawn(question: Option<&mut Question>) {
     }
 }
 
-fn lost(error: tokio::task::JoinError) -> Error {
-    Error::unavailable(format!("The run was lost: {error}."))
+async fn reply(place: &mut Place) -> Reply {
+    let Place::Client(request) = place else { return std::future::pending().await };
+    let reply = (&mut request.rx).await;
+    *place = Place::Nowhere;
+    match reply {
+        Ok(Ok(ClientResult::ElicitResult(reply))) => Reply(Some(reply)),
+        _ => Reply(None),
+    }
 }

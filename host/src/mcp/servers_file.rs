@@ -1,31 +1,82 @@
-//! Reads the servers of an `mcpServers` file, as clients and editors keep it.
+//! Reads the servers of a client's configuration: an `mcpServers` file as clients and editors keep it, or Codex's TOML.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sluicegate_tools::McpServer;
 
+use super::server_entry::Entry;
 use crate::{Error, text_file};
 
-/// Keys that are another program's business are passed over, and a bad entry spoils only itself.
-pub fn read(file: &Path) -> Result<BTreeMap<String, McpServer>, Error> {
-    let wrong = |why: String| Error::invalid(format!("Can't read {}: {why}.", file.display()));
-    let document: Value = parse_to_serde_value(&text_file::read(file)?, &ParseOptions::default())
-        .map_err(|why| wrong(why.to_string()))?;
-    let entries = ["/mcpServers", "/servers", "/mcp/servers"].iter().find_map(|at| document.pointer(at)?.as_object());
-    let entries = entries.ok_or_else(|| wrong("it has no \"mcpServers\" or \"servers\" object".into()))?;
+/// Where clients keep their servers.
+const PLACES: [&[&str]; 5] =
+    [&["mcpServers"], &["servers"], &["mcp", "servers"], &["mcp_servers"], &["context_servers"]];
 
-    let folder = std::path::absolute(file).ok().and_then(|file| Some(file.parent()?.to_owned())).unwrap_or_default();
-    let wanted = |entry: &Value| entry["disabled"] != true && entry["enabled"] != false && !is_this_program(entry);
-    let or_unusable =
-        |entry| server(entry, &folder).unwrap_or_else(|why| McpServer { unusable: Some(why), ..Default::default() });
-    Ok(entries
-        .iter()
-        .filter(|(_, entry)| wanted(entry))
-        .map(|(name, entry)| (name.clone(), or_unusable(entry)))
-        .collect())
+pub struct ServersFile {
+    pub text: String,
+    pub is_toml: bool,
+    /// The keys that lead to its servers.
+    pub place: &'static [&'static str],
+    /// Those that are in use.
+    pub entries: Map<String, Value>,
+    /// Its entry for `sluicegate mcp`, if it has one.
+    pub own_entry: Option<(String, Value)>,
+    /// What `${workspaceFolder}` and a relative `cwd` start from.
+    pub project: PathBuf,
+}
+
+impl ServersFile {
+    pub fn read(file: &Path) -> Result<Self, Error> {
+        let wrong = |why: String| Error::invalid(format!("Can't read {}: {}.", file.display(), why.trim_end()));
+        let (text, is_toml) = (text_file::read(file)?, file.extension().is_some_and(|it| it == "toml"));
+        let document: Value = match is_toml {
+            true => toml::from_str(&text).map_err(|why| wrong(toml_mistake(&text, &why)))?,
+            false => parse_to_serde_value(&text, &ParseOptions::default()).map_err(|why| wrong(why.to_string()))?,
+        };
+        let at = |place: &'static [&str]| Some((place, place.iter().fold(&document, |it, key| &it[key]).as_object()?));
+        let none = || wrong("it has no \"mcpServers\", \"servers\" or \"mcp_servers\" object".into());
+        let (place, entries) = PLACES.into_iter().find_map(at).ok_or_else(none)?;
+
+        // Gemini's lists of servers.
+        let lists = |key: &str, name: &str| document["mcp"][key].as_array().map(|all| all.iter().any(|it| it == name));
+        let is_listed = |name: &str| lists("allowed", name) != Some(false) && lists("excluded", name) != Some(true);
+        let own_entry =
+            entries.iter().find(|(_, entry)| is_this_program(entry)).map(|(name, entry)| (name.clone(), entry.clone()));
+        let mut entries = entries.clone();
+        entries.retain(|name, entry| {
+            entry["disabled"] != true && entry["enabled"] != false && is_listed(name) && !is_this_program(entry)
+        });
+        let folder =
+            std::path::absolute(file).ok().and_then(|file| Some(file.parent()?.to_owned())).unwrap_or_default();
+        let is_settings = [".vscode", ".cursor", ".gemini"].iter().any(|name| folder.ends_with(name));
+        let project = folder.parent().filter(|_| is_settings).unwrap_or(&folder).to_owned();
+        Ok(Self { text, is_toml, place, entries, own_entry, project })
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&String, Entry<'_>)> {
+        self.entries.iter().map(|(name, fields)| (name, Entry { fields, project: &self.project }))
+    }
+}
+
+/// The library's own message quotes the line, which may hold a key.
+fn toml_mistake(text: &str, error: &toml::de::Error) -> String {
+    let line = 1 + text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|it| *it == b'\n').count();
+    format!("{} on line {line}", error.message())
+}
+
+/// A bad entry spoils only itself.
+pub fn read(file: &Path) -> Result<BTreeMap<String, McpServer>, Error> {
+    let server = |(name, entry): (&String, Entry)| {
+        for key in entry.unknown_keys() {
+            tracing::warn!(
+                "{key:?} in the entry of the MCP server {name:?} is not a key that Sluicegate knows, so it has no effect"
+            );
+        }
+        (name.clone(), entry.server().unwrap_or_else(|why| McpServer { unusable: Some(why), ..Default::default() }))
+    };
+    Ok(ServersFile::read(file)?.entries().map(server).collect())
 }
 
 /// A client's own file lists `sluicegate mcp` too, which would start itself without end.
@@ -38,50 +89,17 @@ fn is_this_program(entry: &Value) -> bool {
         || (entry["command"].as_str().into_iter().chain(args()).any(is_sluicegate) && args().any(|arg| arg == "mcp"))
 }
 
-fn server(entry: &Value, folder: &Path) -> Result<McpServer, String> {
-    let project =
-        folder.parent().filter(|_| folder.ends_with(".vscode") || folder.ends_with(".cursor")).unwrap_or(folder);
-    let text = |key: &str, value: &Value| match value {
-        Value::String(text) => Ok(text.replace("${workspaceFolder}", &project.to_string_lossy())),
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        _ => Err(format!("its \"{key}\" holds something that is not text")),
-    };
-    let given = |key: &str| entry.get(key).filter(|value| !value.is_null());
-    let one = |key: &str| given(key).map(|value| text(key, value)).transpose();
-    let fields = |key: &str| -> Result<_, String> {
-        let fields = given(key).map(|value| value.as_object().ok_or(format!("its \"{key}\" is not an object")));
-        let fields = fields.transpose()?.into_iter().flatten().filter(|(_, value)| !value.is_null());
-        fields.map(|(name, value)| Ok((name.clone(), text(key, value)?))).collect()
-    };
-    if entry["type"] == "sse" {
-        return Err(
-            "it uses the retired SSE transport. Give its Streamable HTTP address, which often ends in /mcp".into()
-        );
-    }
-    if given("envFile").is_some() {
-        return Err("\"envFile\" is not read. Put its variables under \"env\", as ${NAME}".into());
-    }
-    let args = given("args").map(|args| args.as_array().ok_or("its \"args\" is not a list")).transpose()?;
-    Ok(McpServer {
-        command: one("command")?,
-        args: args.into_iter().flatten().map(|arg| text("args", arg)).collect::<Result<_, _>>()?,
-        env: fields("env")?,
-        cwd: one("cwd")?.map(|cwd| if cwd.starts_with(['~', '$']) { cwd.into() } else { project.join(cwd) }),
-        url: one("url")?.or(one("serverUrl")?).or(one("httpUrl")?),
-        headers: fields("headers")?,
-        ..Default::default()
-    })
-}
-
 /// Adds a file's server. The configuration may have an entry of that name which only declares its tools.
 pub fn add(servers: &mut BTreeMap<String, McpServer>, name: String, server: McpServer) -> Result<(), Error> {
     let known = servers.remove(&name).unwrap_or_default();
     if known.command.is_some() || known.url.is_some() {
         return Err(Error::invalid(format!("The MCP server `{name}` is given twice. Rename or remove one.")));
     }
-    let (mut server, McpServer { env, headers, untrusted, timeout_ms, tools, .. }) = (server, known);
+    let (mut server, McpServer { env, headers, untrusted, timeout_ms, preset, keep_wrappers, tools, .. }) =
+        (server, known);
     server.env.extend(env);
     server.headers.extend(headers);
-    servers.insert(name, McpServer { untrusted, timeout_ms, tools, ..server });
+    let timeout_ms = timeout_ms.or(server.timeout_ms);
+    servers.insert(name, McpServer { untrusted, timeout_ms, preset, keep_wrappers, tools, ..server });
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Takes a call through the gate, and records it as started.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -126,6 +127,10 @@ pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspecte
             None => sluicegate_workspace::resolve(path, policy.workspace.as_deref(), policy.home.as_deref()),
         };
         call.places = paths.iter().flat_map(resolve).chain(footprint.places).collect();
+        let readings = paths.iter().flat_map(|path| tool.tool().readings(path));
+        let mut known: HashSet<_> = call.places.iter().cloned().collect();
+        let others = readings.flat_map(|path| resolve(&path.to_string_lossy().into_owned()));
+        call.places.extend(others.filter(|place| known.insert(place.clone())));
         call.irreversible = footprint.irreversible;
         call.check_commands(&policy);
         call

@@ -163,6 +163,12 @@ impl Conversation {
         Ok(Responded::new(applied))
     }
 
+    /// Closes a question that can't be put to the person, as if its time had run out.
+    pub async fn leave_unanswered(&self, id: &PermissionId) -> Result<()> {
+        self.loaded().await?.context.questions.close(id, crate::questions::Unanswered::Expired);
+        Ok(())
+    }
+
     pub async fn plan(&self, ListRows { permission_id, after, limit, .. }: ListRows) -> Result<RowList> {
         if limit == Some(0) {
             return Err(Error::invalid("limit: it is at least 1."));

@@ -5,11 +5,13 @@ use sluicegate_gate::Origin;
 use sluicegate_protocol::{Limits, ToolDefinition, text};
 
 use super::Toolbox;
-use super::api::{SEARCH_TOOLS, declare};
+use super::api::{SEARCH_TOOLS, declare, instructions, signatures};
 use crate::tool::{Declared, RUN_SCRIPT};
 
 /// The types in `run_script`'s description. A catalogue that needs more is searched instead.
 const TYPES_BYTES: usize = 16_000;
+/// The room there for what MCP servers say about using them.
+const INSTRUCTION_CHARS: usize = 8_000;
 /// Model providers take no more definitions than this in one request.
 const MOST_DEFINITIONS: usize = 128;
 
@@ -26,8 +28,9 @@ pub fn definitions(toolbox: &Toolbox, limits: &Limits) -> Vec<ToolDefinition> {
         let schema = spec.input_schema.clone().unwrap_or_else(|| json!({ "type": "object" }));
         Some(ToolDefinition::new(toolbox.direct_name(tool)?, spec.description.clone().unwrap_or_default(), schema))
     });
-    let first = run_script(&types.unwrap_or_else(|| overview(toolbox)), limits);
-    [first].into_iter().chain(own).take(MOST_DEFINITIONS).collect()
+    let tools =
+        types.unwrap_or_else(|| overview(toolbox)) + instructions(&toolbox.instructions, INSTRUCTION_CHARS).as_str();
+    [run_script(&tools, limits)].into_iter().chain(own).take(MOST_DEFINITIONS).collect()
 }
 
 /// One schema that a provider doesn't take makes it refuse the whole request, so such a tool is left to scripts.
@@ -47,6 +50,12 @@ fn providers_take(schema: &Value) -> bool {
 
 /// Stands in for the types of a large catalogue.
 fn overview(toolbox: &Toolbox) -> String {
+    if let Some(signatures) = signatures(&toolbox.offered, TYPES_BYTES) {
+        return format!(
+            "The tools, in short. {SEARCH_TOOLS}, or `await describe(name)` in a script, gives one's description and \
+types.\n{signatures}"
+        );
+    }
     let names: Vec<_> = toolbox.scriptable().map(|tool| tool.spec().name.as_str()).collect();
     // Spread over the whole list, so that every server or family is likely to show.
     let sample = names.iter().step_by(names.len().div_ceil(60).max(1)).map(|name| text::clip(name, 60));
@@ -58,16 +67,12 @@ fn overview(toolbox: &Toolbox) -> String {
     )
 }
 
-fn run_script(tools: &str, limits: &Limits) -> ToolDefinition {
+/// How to write a script.
+pub fn manual(limits: &Limits) -> String {
     let Limits { seconds, calls, memory_mb, text_chars, parallel_calls, .. } = limits;
     let answer_mb = limits.answer_bytes.div_ceil(1 << 20);
-    let description = format!(
-        "Run one short JavaScript or TypeScript program that calls your other tools.
-
-Use it for many similar calls, and to filter, join or count what tools return: only what it returns or logs comes \
-back to you. For one or two calls, or when you must read each answer to decide the next step, call tools directly.
-
-The script is the body of an async function.
+    format!(
+        "The script is the body of an async function.
 - `await tools.name(input)` takes the tool's own input, and gives its answer, parsed if it is JSON.
 - Run independent calls together with `Promise.all`; {parallel_calls} run at once, and the person is asked less often.
 - A failed call throws `ToolError` (with `code`, `tool`, `step`). If the person says no, it throws `Declined`: \
@@ -78,8 +83,8 @@ don't try another way round.
 - Each call is checked like your own, and may wait for the person.
 - `return` a short summary, not raw data. `console.log` reaches you too.
 - The person sees `progress(done, total, label)` and `note(text)`. End with a note of what was done.
-- There is no network, file system, `import` or `eval`, and nothing is kept between runs. Timers, `URL`, \
-`TextEncoder`, `atob` and `Intl` work.
+- `await store(key, value)` keeps data for `await load(key)` in later runs.
+- No network, file system, `import` or `eval`. Timers, `URL`, `TextEncoder`, `atob` and `Intl` work.
 
 Example:
 const ids = await tools.list_items({{}});
@@ -88,9 +93,22 @@ const late = items.filter((item) => item.overdue);
 note(`Found ${{late.length}} overdue`);
 return late.map((item) => item.id);
 
-Limits: {seconds} s, {calls} calls, {memory_mb} MB, {text_chars} characters back to you.
+Limits: {seconds} s, {calls} calls, {memory_mb} MB, {text_chars} characters back to you."
+    )
+}
 
-{tools}"
+fn run_script(tools: &str, limits: &Limits) -> ToolDefinition {
+    let Limits { seconds, calls, .. } = limits;
+    let description = format!(
+        "Run one short JavaScript or TypeScript program that calls your other tools.
+
+Use it for many similar calls, and to filter, join or count what tools return: only what it returns or logs comes \
+back to you. For one or two calls, or when you must read each answer to decide the next step, call tools directly.
+
+{}
+
+{tools}",
+        manual(limits)
     );
     let input_schema = json!({
         "type": "object",

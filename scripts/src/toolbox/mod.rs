@@ -14,8 +14,8 @@ mod table;
 mod value_tools;
 
 pub use self::advice::{Proven, advice};
-pub use self::api::{SEARCH_TOOLS, declaration_file};
-pub use self::definition::definitions;
+pub use self::api::{SEARCH_TOOLS, declaration_file, instructions, outline};
+pub use self::definition::{definitions, manual};
 pub use self::dialect::validator;
 pub use self::names::identifier;
 pub use self::query_tool::QUERY_TOOL;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sluicegate_gate::Origin;
+use sluicegate_journal::changes::hash;
 
 use crate::tool::Declared;
 
@@ -62,6 +63,12 @@ pub fn field_names(schema: Option<&Value>) -> (Vec<&str>, Vec<&str>) {
 /// `SERVER.TOOL` in the characters that model providers accept.
 pub fn for_providers(name: &str) -> String {
     name.replacen('.', "__", 1).replace(|char: char| !char.is_ascii_alphanumeric() && char != '-', "_")
+}
+
+/// For a tool whose name for providers is too long, or is another's too.
+pub fn with_hash(name: &str) -> String {
+    let hash: String = hash(name.as_bytes())[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("{:.55}_{hash}", for_providers(name))
 }
 
 /// `name` as it can be written after a dot.

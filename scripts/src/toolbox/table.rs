@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use serde_json::value::RawValue;
 use sluicegate_gate::{Origin, Rules};
 use sluicegate_protocol::{Language, text};
 
-use super::names::{field_names, for_providers, script_names};
+use super::names::{field_names, for_providers, script_names, with_hash};
 use super::roster::Roster;
 use super::{api, query_tool, value_tools};
 use crate::error::{Error, Result};
@@ -18,9 +19,13 @@ pub struct Toolbox {
     names: Roster,
     /// The same with each tool's fields, which Python may pass by position.
     python_names: OnceLock<Roster>,
+    /// What trusted MCP servers say about using them, by server.
+    pub instructions: Vec<(String, String)>,
     /// Knows why some tools are missing.
     catalogue: Arc<dyn Catalogue>,
     by_name: HashMap<String, Arc<Declared>>,
+    /// What model providers know each MCP server's tool by.
+    direct_names: HashMap<String, String>,
     /// Each way that a script can write a tool after `tools.`, with that tool's name.
     spellings: HashMap<String, String>,
 }
@@ -41,12 +46,24 @@ impl Toolbox {
             }
         }
         let offered: Vec<_> = tools.into_iter().filter(|tool| !rules.is_off(&tool.spec().name)).collect();
-        let lookups = api::lookups(offered.iter().filter(|tool| tool.is_scriptable()).cloned().collect());
+        let mut instructions = catalogue.instructions();
+        instructions
+            .retain(|(server, _)| offered.iter().any(|tool| tool.spec().name.starts_with(&format!("{server}."))));
+        let scriptable = offered.iter().filter(|tool| tool.is_scriptable()).cloned().collect();
+        let lookups = api::lookups(scriptable, instructions.clone());
         for lookup in lookups.into_iter().chain([query_tool::declare()]).chain(value_tools::declare()) {
             by_name.entry(lookup.spec().name.clone()).or_insert(lookup);
         }
+        let mut direct_names = HashMap::new();
         for tool in offered.iter().filter(|tool| tool.origin() == Origin::Upstream) {
-            by_name.entry(for_providers(&tool.spec().name)).or_insert_with(|| tool.clone());
+            let whole = &tool.spec().name;
+            for name in [for_providers(whole), with_hash(whole)] {
+                let is_its_own = Arc::ptr_eq(by_name.entry(name.clone()).or_insert_with(|| tool.clone()), tool);
+                if is_its_own && name.len() <= 64 {
+                    direct_names.insert(whole.clone(), name);
+                    break;
+                }
+            }
         }
         let names = script_names(&offered);
         let spelling = |(group, name, whole, _): &(Option<_>, String, &str, bool)| {
@@ -54,7 +71,7 @@ impl Toolbox {
         };
         let spellings = names.iter().map(spelling).collect();
         let names = Roster::new(&names, |(group, name, ..)| group.iter().chain([name]).cloned().collect());
-        Ok(Self { offered, names, python_names: OnceLock::new(), catalogue, by_name, spellings })
+        Ok(Self { offered, names, python_names: OnceLock::new(), instructions, catalogue, by_name, direct_names, spellings })
     }
 
     /// The names that a script's worker starts with, in the form of `frame::Start::tools`.
@@ -75,13 +92,12 @@ impl Toolbox {
     }
 
     /// What the model calls it outside a script. One odd name would make a provider refuse the whole request, so an
-    /// MCP server's tool that has no usable name is left to scripts.
+    /// MCP server's tool gets one that fits, and that no other tool has.
     pub fn direct_name(&self, tool: &Arc<Declared>) -> Option<String> {
         if tool.origin() != Origin::Upstream {
             return Some(tool.spec().name.clone());
         }
-        let name = for_providers(&tool.spec().name);
-        (name.len() <= 64 && self.get(&name).is_some_and(|found| Arc::ptr_eq(found, tool))).then_some(name)
+        self.direct_names.get(&tool.spec().name).cloned()
     }
 
     /// The tool that a script means by `tools.{written}`, if a script may call it.

@@ -1,42 +1,80 @@
-//! One call to a server's tool, and the value that its result comes to.
+//! One call to a server's tool: its rounds of questions, its retries, and how it can fail.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, InputRequest, InputResponses};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, InputRequest, InputResponses,
+    ListResourceTemplatesRequest, ListResourcesRequest, PaginatedRequestParams, ReadResourceRequest,
+    ReadResourceRequestParams, ServerResult,
+};
+use rmcp::service::{PeerRequestOptions, RequestHandle};
+use rmcp::transport::streamable_http_client::StreamableHttpError;
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 use sluicegate_protocol::text;
-use sluicegate_scripts::{Answer, BoxFuture, Invocation, Tool, ToolFailure};
+use sluicegate_scripts::{Answer, BoxFuture, CancellationToken, Invocation, Tool, ToolFailure};
 
-use super::connection::cause;
+use super::connection::{MAX_PAGES, cause};
+use super::http::{Backoff, Fault};
 use super::person::Asker;
+use super::resources::Action;
+use super::result::{self, Reading};
 use super::server::Server;
 
 const MAX_ROUNDS: usize = 20;
 /// The pause before calling again when a server wants a retry and no input.
 const RETRY: Duration = Duration::from_millis(250);
+const MAX_ERROR_CHARS: usize = 16_000;
+/// The library's own errors for a call whose session ended under it.
+const CUT_OFF: [&str; 2] =
+    ["streamable HTTP session was re-initialized before the response arrived", "Session expired (HTTP 404)"];
 
 pub struct RemoteTool {
     pub server: Weak<Server>,
     pub name: String,
-    pub keeps_text: bool,
+    pub action: Action,
+    pub reading: Reading,
+    /// A second call does no harm.
+    pub is_repeatable: bool,
+    pub is_recursive: bool,
+    /// How long it waits out a rate limit.
+    pub patience: Duration,
 }
+
+/// A call in progress.
+struct Exchange<'a> {
+    tool: &'a RemoteTool,
+    server: &'a Server,
+    peer: Peer<RoleClient>,
+    asker: Arc<Asker>,
+    cancel: &'a CancellationToken,
+}
+
+/// Dropping it before its reply tells the server to cancel it.
+struct Sent(Option<RequestHandle<RoleClient>>);
 
 impl Tool for RemoteTool {
     fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
         Box::pin(async move {
             let server = self.server.upgrade().ok_or(ToolFailure::Failed("The host is shutting down.".into()))?;
             // An answer or an error may repeat one of the server's keys, which no script may see.
-            let hidden = |why: String| server.shared.redactor.redact(&why).clip(4_000);
+            let hidden = |why: String| server.redact(&why).clip(MAX_ERROR_CHARS);
             match self.answer(&server, call).await {
-                Ok(value) => Ok(Answer::Value(server.shared.redactor.json(value))),
+                Ok(value) => Ok(Answer::Value(server.redact_json(value))),
                 Err(ToolFailure::Failed(why)) => Err(ToolFailure::Failed(hidden(why))),
                 Err(ToolFailure::Transport(why)) => Err(ToolFailure::Transport(hidden(why))),
                 Err(other) => Err(other),
             }
         })
+    }
+
+    fn readings(&self, path: &str) -> Vec<PathBuf> {
+        let server = self.server.upgrade();
+        super::paths::readings(path, server.as_ref().and_then(|it| it.endpoint.as_ref().ok()), self.is_recursive)
     }
 }
 
@@ -56,111 +94,182 @@ impl RemoteTool {
             unasked: false.into(),
         });
         server.client.calls.add(&asker);
+        let exchange = Exchange { tool: self, server, peer, asker, cancel: call.cancel };
 
-        // Dropping a request tells its server to cancel it.
-        let request = CallToolRequestParams::new(self.name.clone()).with_arguments(input.clone());
-        let result = call.cancel.run_until_cancelled(rounds(&peer, request, &asker)).await;
-        let result = result.ok_or_else(|| ToolFailure::Transport("it was cancelled".into()))??;
-        let failed = result.is_error == Some(true);
-        if asker.unasked.load(Ordering::Relaxed) {
+        let request = match self.action {
+            Action::ListResources => return exchange.list_resources().await,
+            Action::ReadResource => {
+                let uri = call.input()["uri"].as_str().unwrap_or_default();
+                ReadResourceRequest::new(ReadResourceRequestParams::new(uri)).into()
+            }
+            Action::CallTool => {
+                CallToolRequest::new(CallToolRequestParams::new(self.name.clone()).with_arguments(input.clone())).into()
+            }
+        };
+        let mut result = exchange.rounds(request).await?;
+        let failed = result["isError"] == true;
+        if exchange.asker.unasked.load(Ordering::Relaxed) {
             let then = if failed { "failed" } else { "went on, and may have made changes" };
             return Err(ToolFailure::Failed(format!(
                 "The server {} had a question for the person, and there is no way to ask it here, so it was \
                  declined. That takes an MCP client with elicitation. The tool then {then}: {}",
                 server.name,
-                text::clip(&server.shared.redactor.text(&words(&result)), 500)
+                server.redact(&result::words(result)).clip(500)
             )));
         }
-        if failed { Err(ToolFailure::Failed(words(&result))) } else { Ok(value(result, self.keeps_text)) }
+        match self.action {
+            _ if failed => Err(ToolFailure::Failed(result::words(result))),
+            Action::ReadResource if result["contents"].is_array() => Ok(result["contents"].take()),
+            Action::CallTool if result::is_result(&result) => Ok(result::value(result, self.reading)),
+            _ => Err(ToolFailure::Transport(format!("its server's reply is not a result: {result}"))),
+        }
     }
 }
 
-/// Calls, and calls again with the person's answers for as long as the server asks for them.
-async fn rounds(
-    peer: &Peer<RoleClient>,
-    mut request: CallToolRequestParams,
-    asker: &Asker,
-) -> Result<CallToolResult, ToolFailure> {
-    let unsupported = |what| ToolFailure::Failed(format!("The server wants {what}, which this host doesn't offer."));
-    for _ in 0..MAX_ROUNDS {
-        let needed = match peer.call_tool_once(request.clone()).await.map_err(failure)? {
-            CallToolResponse::Complete(result) => return Ok(result),
-            CallToolResponse::InputRequired(needed) => needed,
-            _ => return Err(unsupported("to run the call as a task")),
-        };
-        if asker.unasked.load(Ordering::Relaxed) {
-            return Ok(CallToolResult::error(Vec::new()));
-        }
-        let mut answers = InputResponses::new();
-        for (key, wanted) in needed.input_requests.into_iter().flatten() {
-            let InputRequest::Elicitation(question) = wanted else { return Err(unsupported("sampling or roots")) };
-            answers.insert(key, json!(asker.ask(question.params).await));
-        }
-        if answers.is_empty() {
-            tokio::time::sleep(RETRY).await;
-        }
-        request.input_responses = Some(answers).filter(|answers| !answers.is_empty());
-        request.request_state = needed.request_state;
-    }
-    Err(ToolFailure::Failed(format!("The server still wanted more input after {MAX_ROUNDS} rounds.")))
-}
-
-fn failure(error: ServiceError) -> ToolFailure {
-    match error {
-        ServiceError::McpError(error) => ToolFailure::Failed(error.message.into_owned()),
-        ServiceError::ResponseTooLarge { .. } => {
-            ToolFailure::Failed("The tool ran, but its answer is too large. Ask for less at a time.".into())
-        }
-        ServiceError::TransportClosed => ToolFailure::Transport("its server exited or closed the connection".into()),
-        ServiceError::UnexpectedResponse => ToolFailure::Transport("its server's reply is not a tool's result".into()),
-        other => ToolFailure::Transport(cause(&other)),
-    }
-}
-
-fn words(result: &CallToolResult) -> String {
-    let texts: Vec<_> = result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
-    match &result.structured_content {
-        _ if !texts.is_empty() => texts.join("\n"),
-        Some(structured) => structured.to_string(),
-        None => "The server gave no reason.".into(),
-    }
-}
-
-/// The result without its envelope. One text is left for the call path to parse, as for any other tool.
-fn value(result: CallToolResult, keeps_text: bool) -> Value {
-    let text = |block: &Value| block["text"].as_str().filter(|_| block["type"] == "text").map(str::to_owned);
-    let mut blocks: Vec<_> = result.content.iter().map(|block| json!(block)).collect();
-    if let Some(structured) = result.structured_content {
-        blocks.retain(|block| block["type"] == "image" && !holds(&structured, &block["data"]));
-        return match structured {
-            structured if blocks.is_empty() => structured,
-            Value::Object(mut fields) if !fields.contains_key("images") => {
-                fields.insert("images".into(), blocks.into());
-                fields.into()
+impl Exchange<'_> {
+    /// Calls, and calls again with the person's answers for as long as the server asks for them.
+    async fn rounds(&self, mut request: ClientRequest) -> Result<Value, ToolFailure> {
+        let unsupported =
+            |what| ToolFailure::Failed(format!("The server wants {what}, which this host doesn't offer."));
+        for _ in 0..MAX_ROUNDS {
+            let needed = match self.send(&request).await? {
+                ServerResult::InputRequiredResult(needed) => needed,
+                ServerResult::CreateTaskResult(_) => return Err(unsupported("to run the call as a task")),
+                result => return Ok(json!(result)),
+            };
+            if self.asker.unasked.load(Ordering::Relaxed) {
+                return Ok(json!({ "isError": true }));
             }
-            structured => json!({ "value": structured, "images": blocks }),
-        };
+            let mut answers = InputResponses::new();
+            for (key, wanted) in needed.input_requests.into_iter().flatten() {
+                let InputRequest::Elicitation(question) = wanted else { return Err(unsupported("sampling or roots")) };
+                let answer = self.cancel.run_until_cancelled(self.asker.ask(question.params)).await;
+                answers.insert(key, json!(answer.ok_or_else(cancelled)?));
+            }
+            if answers.is_empty() {
+                tokio::time::sleep(RETRY).await;
+            }
+            let next = (Some(answers).filter(|answers| !answers.is_empty()), needed.request_state);
+            match &mut request {
+                ClientRequest::CallToolRequest(it) => (it.params.input_responses, it.params.request_state) = next,
+                ClientRequest::ReadResourceRequest(it) => (it.params.input_responses, it.params.request_state) = next,
+                _ => return Err(unsupported("input for a list")),
+            }
+        }
+        Err(ToolFailure::Failed(format!("The server still wanted more input after {MAX_ROUNDS} rounds.")))
     }
-    let parsed = |text: &String| {
-        serde_json::from_str(text).ok().filter(|value: &Value| !keeps_text && (value.is_object() || value.is_array()))
-    };
-    match blocks.iter().map(text).collect::<Option<Vec<_>>>() {
-        _ if blocks.is_empty() => Value::Null,
-        Some(mut texts) if texts.len() == 1 => texts.remove(0).into(),
-        // Some servers send a list as one block of JSON for each item.
-        Some(texts) => texts.iter().map(parsed).collect::<Option<Value>>().unwrap_or_else(|| texts.join("\n").into()),
-        None if blocks.len() == 1 => blocks.remove(0),
-        None => {
-            let item = |block| text(&block).map_or(block, |text| parsed(&text).unwrap_or(text.into()));
-            blocks.into_iter().map(item).collect()
+
+    async fn list_resources(&self) -> Result<Value, ToolFailure> {
+        let resources = self.pages("resources", |page| ListResourcesRequest::with_param(page).into()).await?;
+        let templates = self.pages("resourceTemplates", |page| ListResourceTemplatesRequest::with_param(page).into());
+        let templates = match templates.await {
+            // Many servers have no such method.
+            Err(ToolFailure::Failed(_)) => Vec::new(),
+            templates => templates?,
+        };
+        Ok(json!({ "resources": resources, "resourceTemplates": templates }))
+    }
+
+    async fn pages(
+        &self,
+        key: &str,
+        request: fn(PaginatedRequestParams) -> ClientRequest,
+    ) -> Result<Vec<Value>, ToolFailure> {
+        let (mut items, mut cursors, mut cursor) = (Vec::new(), HashSet::new(), None);
+        while cursors.len() < MAX_PAGES {
+            let mut page = self.rounds(request(PaginatedRequestParams::default().with_cursor(cursor))).await?;
+            items.append(page.get_mut(key).and_then(Value::as_array_mut).unwrap_or(&mut Vec::new()));
+            cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
+            if cursor.is_none() || !cursors.insert(cursor.clone()) {
+                return Ok(items);
+            }
+        }
+        Err(ToolFailure::Failed(format!("Its list goes on past {MAX_PAGES} pages.")))
+    }
+
+    /// Sends it again after a rate limit, and in a new session if that can do no harm.
+    async fn send(&self, request: &ClientRequest) -> Result<ServerResult, ToolFailure> {
+        let (mut backoff, mut may_repeat) = (Backoff::within(self.tool.patience), self.tool.is_repeatable);
+        loop {
+            let reply = tokio::select! {
+                reply = once(&self.peer, request.clone()) => reply,
+                () = self.cancel.cancelled() => return Err(cancelled()),
+                said = self.server.client.strays.claim() => {
+                    return Err(ToolFailure::Transport(format!("its server's reply names no call: {said}")));
+                }
+            };
+            let error = match reply {
+                Ok(result) => return Ok(result),
+                Err(error) => error,
+            };
+            match http_error(&error) {
+                Some(StreamableHttpError::Client(Fault::SessionLost(_))) if may_repeat => may_repeat = false,
+                Some(StreamableHttpError::Client(Fault::RateLimited { retry_after, .. })) => {
+                    let refusal = || self.failure(&error);
+                    let pause = tokio::time::sleep(backoff.pause(*retry_after).ok_or_else(refusal)?);
+                    self.cancel.run_until_cancelled(pause).await.ok_or_else(refusal)?;
+                }
+                _ => return Err(self.failure(&error)),
+            }
+        }
+    }
+
+    fn failure(&self, error: &ServiceError) -> ToolFailure {
+        let not_run =
+            |why: &str| ToolFailure::Failed(format!("The MCP server {} didn't run the call: {why}.", self.server.name));
+        let too_large =
+            || ToolFailure::Failed("The tool ran, but its answer is too large. Ask for less at a time.".into());
+        match (error, http_error(error)) {
+            (_, Some(StreamableHttpError::Client(Fault::Refused(why)))) => not_run(why),
+            (_, Some(StreamableHttpError::Client(Fault::RateLimited { said, retry_after }))) => {
+                let seconds = retry_after.map(|pause| text::count(pause.as_secs_f64().ceil() as u64, "second"));
+                not_run(&format!("{said}. Try again {}", seconds.map_or("later".into(), |it| format!("in {it}"))))
+            }
+            (_, Some(StreamableHttpError::SessionExpired | StreamableHttpError::ReinitializationFailed(_))) => {
+                not_run("it has forgotten its session, and didn't take a new one")
+            }
+            (ServiceError::ResponseTooLarge { .. }, _) | (_, Some(StreamableHttpError::Client(Fault::TooLarge))) => {
+                too_large()
+            }
+            (ServiceError::McpError(error), _)
+                if error.code == ErrorCode::INTERNAL_ERROR && CUT_OFF.contains(&&*error.message) =>
+            {
+                ToolFailure::Transport("its server's session ended before it answered".into())
+            }
+            (ServiceError::McpError(error), _) => {
+                let data = error.data.as_ref().filter(|data| !data.is_null()).map(|data| format!(", data {data}"));
+                ToolFailure::Failed(format!("{} (code {}{})", error.message, error.code.0, data.unwrap_or_default()))
+            }
+            (ServiceError::TransportClosed, _) => {
+                ToolFailure::Transport("its server exited or closed the connection".into())
+            }
+            (other, _) => ToolFailure::Transport(cause(other)),
         }
     }
 }
 
-fn holds(value: &Value, part: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(|item| holds(item, part)),
-        Value::Object(fields) => fields.values().any(|item| holds(item, part)),
-        leaf => leaf == part,
+/// The library's typed calls would drop a whole result over one block that they don't know.
+async fn once(peer: &Peer<RoleClient>, request: ClientRequest) -> Result<ServerResult, ServiceError> {
+    let mut sent = Sent(None);
+    let handle = sent.0.insert(peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?);
+    let reply = (&mut handle.rx).await;
+    sent.0 = None;
+    reply.unwrap_or(Err(ServiceError::TransportClosed))
+}
+
+impl Drop for Sent {
+    fn drop(&mut self) {
+        if let Some((request, runtime)) = self.0.take().zip(tokio::runtime::Handle::try_current().ok()) {
+            runtime.spawn(request.cancel(None));
+        }
     }
+}
+
+fn http_error(error: &ServiceError) -> Option<&StreamableHttpError<Fault>> {
+    let ServiceError::TransportSend(sent) = error else { return None };
+    sent.error.downcast_ref()
+}
+
+fn cancelled() -> ToolFailure {
+    ToolFailure::Transport("it was cancelled".into())
 }

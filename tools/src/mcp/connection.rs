@@ -19,22 +19,28 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::endpoint::Endpoint;
+use super::http::{Fault, Http};
 use super::lines::{self, MAX_MESSAGE_BYTES};
 use super::person::Calls;
 use super::process::Process;
+use super::replies::Strays;
+use super::sign_in::SignIn;
 
-const MAX_PAGES: usize = 1_000;
+pub const MAX_PAGES: usize = 1_000;
 const MAX_TOOLS: usize = 10_000;
 /// How often the list is read again from a server that won't say when it changes.
 const POLL: Duration = Duration::from_secs(60);
 
 pub type Connection = RunningService<RoleClient, Client>;
 
-/// What a server may ask of this host.
+/// This host's end of a server's connections.
 #[derive(Clone, Default)]
 pub struct Client {
     pub calls: Arc<Calls>,
     pub list_changed: Arc<Notify>,
+    pub strays: Arc<Strays>,
+    /// For a server that is reached over HTTP and has no `Authorization` header.
+    pub sign_in: Option<Arc<SignIn>>,
 }
 
 /// Leaves the server's process in `process` even if it fails or is dropped, so that it can say why.
@@ -50,7 +56,6 @@ pub async fn open(endpoint: &Endpoint, client: &Client, process: &mut Option<Pro
         Err(_) => ClientLifecycleMode::Initialize,
     };
     attempt(endpoint, client, again, process).await?.map_err(|error| match error {
-        _ if error.is_authorization_required() => "it wants a valid token. Give one in its headers".into(),
         ClientInitializeError::ConnectionClosed(_) => "it closed the connection before it answered".into(),
         ClientInitializeError::TransportError { error, .. } => cause(&*error.error),
         other => other.to_string(),
@@ -68,13 +73,12 @@ async fn attempt(
             *process = None;
             let (started, (output, input)) = Process::start(program)?;
             *process = Some(started);
-            let transport =
-                AsyncRwTransport::new(lines::messages(output), input).with_max_line_length(MAX_MESSAGE_BYTES);
+            let transport = AsyncRwTransport::new(lines::messages(output, client.strays.clone()), input)
+                .with_max_line_length(MAX_MESSAGE_BYTES);
             client.clone().serve_with_lifecycle(transport, lifecycle).await
         }
         Endpoint::Http { url, headers } => {
-            // A redirect could carry its headers to another site.
-            let http = crate::tls::client(|| reqwest::Client::builder().redirect(same_origin()))?;
+            let http = Http::new(url, client.sign_in.clone())?;
             let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
             config.custom_headers = headers.clone();
             client
@@ -85,17 +89,9 @@ async fn attempt(
     })
 }
 
-fn same_origin() -> reqwest::redirect::Policy {
-    reqwest::redirect::Policy::custom(|next| {
-        let stays = next.previous().iter().all(|before| before.origin() == next.url().origin());
-        let keeps_body = matches!(next.status().as_u16(), 307 | 308);
-        if stays && keeps_body && next.previous().len() < 5 { next.follow() } else { next.stop() }
-    })
-}
-
 /// The innermost error. The outer ones name Rust types, and the URL, which may hold a key.
 pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    type HttpError = rmcp::transport::streamable_http_client::StreamableHttpError<reqwest::Error>;
+    type HttpError = rmcp::transport::streamable_http_client::StreamableHttpError<Fault>;
     match (error.downcast_ref(), error.source()) {
         (Some(HttpError::Client(inner)), _) => cause(inner),
         (_, Some(inner)) => cause(inner),

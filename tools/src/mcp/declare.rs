@@ -4,7 +4,7 @@ use serde_json::Value;
 use sluicegate_protocol::{Effect, ToolSpec};
 use sluicegate_scripts::{Origin, Profile};
 
-use super::{McpServer, McpTool};
+use super::{McpServer, McpTool, result};
 
 /// `listed` is the tool as its server lists it.
 pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted: bool) -> ToolSpec {
@@ -18,7 +18,10 @@ pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted
     let mut spec = ToolSpec::new(format!("{group}.{name}"), effect);
     spec.description = listed["description"].as_str().or(listed["title"].as_str()).map(str::to_owned);
     spec.input_schema = schema("inputSchema");
-    spec.output_schema = schema("outputSchema");
+    spec.output_schema = match result::inner_schema(&listed["outputSchema"]) {
+        Some(inner) if !server.keep_wrappers => Some(inner),
+        _ => schema("outputSchema"),
+    };
     spec.output = declared.output;
     spec.scriptable = declared.scriptable;
     spec.timeout_ms = declared.timeout_ms.or(server.timeout_ms);
@@ -39,6 +42,12 @@ pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted
     spec.private_when_empty = declared.private_when_empty;
     spec.label = declared.label;
     spec
+}
+
+/// Whether a tool is only for the buttons of an app that the server draws.
+pub fn is_for_an_app(listed: &Value) -> bool {
+    let seen_by = listed["_meta"]["ui"]["visibility"].as_array();
+    seen_by.is_some_and(|all| all.iter().all(|it| it != "model")) || listed["_meta"]["openai/visibility"] == "private"
 }
 
 /// The gate's own guess, from the tool's name without its server's.

@@ -11,7 +11,7 @@ use url::Url;
 use super::McpServer;
 
 /// A shorter value could be any word or number, and hiding it everywhere would mangle answers.
-const MIN_SECRET_LENGTH: usize = 8;
+pub const MIN_SECRET_LENGTH: usize = 8;
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{([^{}]+)\}").expect("a valid pattern"));
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -61,6 +61,14 @@ impl Resolver<'_> {
         }
     }
 
+    /// Programs inherit these variables, and a proxy's address may hold a password.
+    pub fn proxies(&mut self) {
+        for name in super::process::inherited().filter(|name| name.to_lowercase().ends_with("_proxy")) {
+            let url = (self.environment)(name).and_then(|value| Url::parse(&value).ok());
+            self.secret(url.as_ref().and_then(Url::password).unwrap_or_default());
+        }
+    }
+
     fn args(&mut self, args: &[String]) -> Result<Vec<String>, String> {
         let args: Vec<_> = args.iter().map(|arg| self.text(arg)).collect::<Result<_, _>>()?;
         let apart = args.windows(2).map(|pair| (&*pair[0], &*pair[1])).filter(|(flag, _)| !flag.contains('='));
@@ -106,7 +114,7 @@ impl Resolver<'_> {
         let name = if name == "userHome" { "HOME" } else { name.strip_prefix("env:").unwrap_or(name) };
         match ((self.environment)(name).filter(|value| default.is_none() || !value.is_empty()), default) {
             (Some(value), _) => {
-                if !super::process::INHERITED.contains(&name) {
+                if !super::process::inherited().any(|inherited| inherited == name) {
                     self.secret(&value);
                 }
                 Ok(value)

@@ -6,29 +6,43 @@ mod call;
 mod connection;
 mod declare;
 mod endpoint;
+mod http;
 mod lines;
+mod login;
 mod naming;
 mod options;
+mod paths;
 mod person;
+mod presets;
 mod process;
+mod replies;
+mod resources;
+mod result;
 mod server;
+mod sign_in;
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use globset::GlobSet;
+use reqwest::header::AUTHORIZATION;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Builtin, RunId, text};
 use sluicegate_scripts::{BoxFuture, Catalogue, Declared, identifier};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
-use self::endpoint::Resolver;
-use self::naming::{check, group, tool_globs};
-pub use self::options::{McpOptions, McpServer, McpTool};
+use self::connection::Client;
+use self::endpoint::{Endpoint, Resolver};
+pub use self::login::{Login, LoginRequest};
+use self::naming::{check, groups, tool_globs};
+pub use self::options::{McpOptions, McpServer, McpTool, ToolFilter};
 pub use self::person::ServerQuestion;
+pub use self::presets::preset_for;
 pub use self::server::ListedTool;
 use self::server::{Server, Shared, State};
+use self::sign_in::SignIn;
 
 /// How long a slow server can hold up work that doesn't name it. Some clients give up on a tool list after ten seconds.
 const FIRST_WAIT: Duration = Duration::from_secs(8);
@@ -42,27 +56,48 @@ pub struct Upstreams {
     first_needed: OnceLock<Instant>,
 }
 
+/// What the servers need to know of their host.
+pub struct Surroundings<'a> {
+    /// Where sign-ins are kept. Without it there are none.
+    pub data_dir: Option<&'a Path>,
+    /// The flags with which `sluicegate login` finds the same servers and data.
+    pub login_flags: String,
+    /// The time that a run usually has.
+    pub run_time: Duration,
+}
+
 impl Upstreams {
     /// Starts nothing. A server that can't be used doesn't fail this: it says why when it is needed.
-    pub fn new(builtins: Arc<dyn Catalogue>, options: &McpOptions) -> Result<Self, String> {
+    pub fn new(builtins: Arc<dyn Catalogue>, options: &McpOptions, around: Surroundings) -> Result<Self, String> {
+        let options = &mut options.clone();
+        for (name, server) in &mut options.servers {
+            server.tools = presets::declarations(server).map_err(|why| format!("The MCP server {name}: {why}."))?;
+        }
         check(options)?;
         let mut resolver = Resolver { environment: &|name| std::env::var(name).ok(), secrets: Vec::new() };
         let endpoints: Vec<_> = options.servers.values().map(|server| resolver.endpoint(server)).collect();
+        resolver.proxies();
         let shared = Arc::new(Shared {
             redactor: Redactor::new(&resolver.secrets).map_err(|error| error.to_string())?,
             fronts: Default::default(),
             version: Default::default(),
             patience: Duration::from_secs(options.start_seconds),
+            longest_wait: around.run_time,
             closing: Default::default(),
             tasks: Default::default(),
         });
-        let mut servers = Vec::new();
-        for ((name, server), mut endpoint) in options.servers.iter().zip(endpoints) {
-            let group = group(name);
-            if name.contains('.') && options.servers.keys().any(|other| other != name && self::group(other) == group) {
-                endpoint = Err(format!("its tools and another server's would both be under tools.{group}; rename it"));
-            }
-            let allowed = options.allow.iter().flat_map(|pattern| tool_globs(pattern, name));
+        let (mut servers, groups) = (Vec::new(), groups(options));
+        for ((name, server), endpoint) in options.servers.iter().zip(endpoints) {
+            let group = groups[name.as_str()].clone();
+            let allowed: Vec<_> = options.allow.iter().flat_map(|pattern| tool_globs(pattern, name, &group)).collect();
+            let sign_in = match (&endpoint, around.data_dir) {
+                (Ok(Endpoint::Http { url, headers }), Some(folder)) if !headers.contains_key(&AUTHORIZATION) => {
+                    let command = format!("sluicegate login {}{}", text::quoted(name), around.login_flags);
+                    Some(SignIn::new(url.clone(), folder, command))
+                }
+                _ => None,
+            };
+            resolver.secrets.extend(sign_in.iter().flat_map(|sign_in| sign_in.secrets()));
             servers.push(Arc::new(Server {
                 trusted: options.trust.iter().any(|trusted| trusted == name || *trusted == group),
                 allowed: GlobSet::new(allowed).map_err(|error| error.to_string())?,
@@ -71,7 +106,7 @@ impl Upstreams {
                 options: server.clone(),
                 endpoint,
                 shared: shared.clone(),
-                client: Default::default(),
+                client: Client { sign_in, ..Client::default() },
                 state: watch::Sender::new(State::Stopped),
                 listing: Default::default(),
             }));
@@ -109,6 +144,35 @@ impl Upstreams {
         self.servers.iter().filter_map(advise).collect()
     }
 
+    /// Begins signing in to a server.
+    pub async fn login(&self, server: &str, request: LoginRequest) -> Result<Login, String> {
+        Login::begin(self.sign_in(server)?, request).await
+    }
+
+    /// Deletes a server's tokens, and says whether it had any.
+    pub fn forget_login(&self, server: &str) -> Result<bool, String> {
+        self.sign_in(server)?.forget().map_err(|error| error.to_string())
+    }
+
+    fn sign_in(&self, name: &str) -> Result<Arc<SignIn>, String> {
+        let Some(server) = self.servers.iter().find(|server| server.name == name) else {
+            return Err(match text::list(self.servers.iter().map(|server| &server.name), 20) {
+                none if none.is_empty() => "there are no MCP servers. Give them with --mcp-config or --config".into(),
+                names => format!("there is no such MCP server. The servers are {names}"),
+            });
+        };
+        server.client.sign_in.clone().ok_or_else(|| match &server.endpoint {
+            Ok(Endpoint::Program(_)) => "it is a program, which takes its keys in its env".into(),
+            Ok(Endpoint::Http { .. }) => "it has an Authorization header. Remove that first".into(),
+            Err(why) => why.clone(),
+        })
+    }
+
+    /// The names that scripts know the reachable servers by.
+    pub fn names(&self) -> Vec<&str> {
+        self.in_use().map(|server| server.group.as_str()).collect()
+    }
+
     /// The questions that servers ask during this run's calls. Without a receiver, they are declined.
     pub fn attend(&self, run: RunId) -> mpsc::Receiver<ServerQuestion> {
         self.shared.fronts.attend(run)
@@ -131,6 +195,11 @@ impl Catalogue for Upstreams {
             tools.extend(server.listing.lock().tools.iter().filter(|it| it.allowed).map(|it| it.tool.clone()));
         }
         tools
+    }
+
+    fn instructions(&self) -> Vec<(String, String)> {
+        let of = |server: &Arc<Server>| Some((server.group.clone(), server.listing.lock().instructions.clone()?));
+        self.in_use().filter_map(of).collect()
     }
 
     fn version(&self) -> u64 {
@@ -170,13 +239,18 @@ impl Catalogue for Upstreams {
             )
         };
         match (listed, &*server.state.borrow()) {
+            (Some(listed), _) if !server.options.filter.admits(&listed.name) => Some(format!(
+                "{} is left out by its server's entry in the servers file. Do without it.",
+                listed.tool.spec().name
+            )),
             (Some(listed), _) => (!listed.allowed).then(|| unlisted(&listed.name)),
             _ if server.allowed.is_empty() => Some(unlisted(tool)),
             // What a server printed as it failed is a stranger's text, and this answer doesn't taint.
-            (_, State::Failed { .. }) => Some(server.unavailable(match &server.endpoint {
-                Err(why) => why,
-                Ok(_) => "it failed to start. The host's log and `sluicegate tools` say why",
-            })),
+            (_, State::Failed { .. }) => {
+                let why = server.endpoint.as_ref().err().cloned().or_else(|| server.client.sign_in.as_ref()?.wanted());
+                let unsaid = "it failed to start. The host's log and `sluicegate tools` say why";
+                Some(server.unavailable(why.as_deref().unwrap_or(unsaid)))
+            }
             (_, State::Starting) => Some(server.unavailable("it is still starting. Try again shortly")),
             _ => None,
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use sluicegate_protocol::{Capability, Effect, Label, Mode, Output, Pointers};
 
 /// MCP: the servers whose tools scripts may call, and how MCP clients are served.
@@ -22,8 +22,16 @@ pub struct McpOptions {
     pub start_seconds: u64,
     /// Whether an MCP client's conversation starts tainted, since what else its model has read is not known.
     pub assume_tainted: bool,
-    /// The mode of an MCP client's conversation.
-    pub mode: Mode,
+    /// The mode of an MCP client's conversation. By default it is the profile's, or `default`.
+    pub mode: Option<Mode>,
+    /// The profile of an MCP client's conversation.
+    pub profile: Option<String>,
+    /// A run that takes longer is answered as still going, and the client is given a `wait` tool to rejoin it.
+    #[schemars(range(min = 1, max = 86400))]
+    pub answer_seconds: Option<u64>,
+    /// The most that a tool's description or the instructions may take. Some clients cut them at the default.
+    #[schemars(range(min = 1024, max = 1_000_000))]
+    pub description_chars: usize,
     /// The folder that an MCP client's file tools are confined to. Without one it gets none.
     pub workspace: Option<PathBuf>,
 }
@@ -49,15 +57,37 @@ pub struct McpServer {
     /// How long one call may take.
     #[schemars(range(min = 1))]
     pub timeout_ms: Option<u64>,
-    /// What its tools do, by name. This overrides their annotations.
+    /// Shipped declarations of its tools: `filesystem`, `memory`, `git`, `fetch`, `playwright`, `notion` or `github`.
+    pub preset: Option<String>,
+    /// Leaves a result inside the `{result}` that FastMCP puts round it.
+    pub keep_wrappers: bool,
+    /// What its tools do, by name. This overrides its preset and their annotations.
     pub tools: BTreeMap<String, McpTool>,
     /// Why its entry in an `mcpServers` file can't be used.
     #[serde(skip)]
     pub unusable: Option<String>,
+    /// The tools that its entry in an `mcpServers` file lets through.
+    #[serde(skip)]
+    pub filter: ToolFilter,
+}
+
+/// A server's tools by their exact names.
+#[derive(Clone, Default)]
+pub struct ToolFilter {
+    /// Without it, all are included.
+    pub include: Option<Vec<String>>,
+    pub exclude: Vec<String>,
+}
+
+impl ToolFilter {
+    pub(super) fn admits(&self, tool: &str) -> bool {
+        let names = |list: &Vec<String>| list.iter().any(|name| name == tool);
+        self.include.as_ref().is_none_or(names) && !names(&self.exclude)
+    }
 }
 
 /// What the operator declares about one tool of an MCP server.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpTool {
     /// What it does.
@@ -78,6 +108,8 @@ pub struct McpTool {
     pub command: Option<Pointers>,
     /// The inputs that are file paths.
     pub paths: Option<Pointers>,
+    /// A folder among its `paths` stands for all that is in it, as when it is moved.
+    pub recursive: Option<bool>,
     /// What a conversation must hold to call it, besides `mcp`.
     pub capability: Option<Capability>,
     /// URLs in its output may be followed.
@@ -112,7 +144,10 @@ impl Default for McpOptions {
             // A first `npx` or `uvx` downloads the server.
             start_seconds: 60,
             assume_tainted: true,
-            mode: Mode::Default,
+            mode: None,
+            profile: None,
+            answer_seconds: None,
+            description_chars: 2048,
             workspace: None,
         }
     }

@@ -14,9 +14,12 @@ use tokio::time::timeout;
 
 use super::endpoint::Program;
 
-/// All that a server gets of the host's environment.
-pub const INHERITED: [&str; 10] =
-    ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
+const BASICS: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER";
+/// What `npx`, `uvx` and the servers themselves need behind a company's proxy.
+const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy \
+    npm_config_proxy npm_config_https_proxy npm_config_noproxy npm_config_cafile NODE_USE_ENV_PROXY \
+    NODE_EXTRA_CA_CERTS NODE_USE_SYSTEM_CA SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT \
+    GIT_SSL_CAINFO UV_NATIVE_TLS DENO_CERT";
 
 /// Leads the group, and ends it when its input closes, which happens however the host dies. A parent-death signal
 /// would reach only a launcher such as `npx`, and not the server that it started.
@@ -96,8 +99,13 @@ impl Drop for Process {
     }
 }
 
+/// All that a server gets of the host's environment.
+pub fn inherited() -> impl Iterator<Item = &'static str> {
+    BASICS.split(' ').chain(NETWORK.split(' '))
+}
+
 fn command(program: &str) -> Command {
-    let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let inherited = inherited().filter_map(|name| Some((name, std::env::var_os(name)?)));
     let mut command = Command::new(program);
     command.env_clear().envs(inherited).stdin(Stdio::piped()).kill_on_drop(true);
     command

@@ -8,8 +8,8 @@ use globset::GlobSet;
 use parking_lot::Mutex;
 use rmcp::{Peer, RoleClient};
 use serde_json::Value;
-use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Output, text};
+use sluicegate_protocol::redact::{Redacted, Redactor};
+use sluicegate_protocol::{Effect, Output, Pointers, text};
 use sluicegate_scripts::{CancellationToken, Declared, Origin};
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -20,12 +20,15 @@ use super::connection::{self, Client};
 use super::endpoint::Endpoint;
 use super::person::Fronts;
 use super::process::Process;
+use super::resources::{self, Action};
+use super::result::{self, Reading};
 use super::{McpServer, declare};
 
 /// How long calls fail at once after a failed start, so that a loop can't start a broken server hundreds of times.
 const COOL_DOWN: Duration = Duration::from_secs(5);
 /// The least time between two readings of a list, however often the server says that it changed.
 const RELIST_PAUSE: Duration = Duration::from_millis(100);
+const MAX_INSTRUCTION_CHARS: usize = 16_000;
 
 /// What all the servers of a host share.
 pub struct Shared {
@@ -33,6 +36,8 @@ pub struct Shared {
     pub fronts: Fronts,
     pub version: watch::Sender<u64>,
     pub patience: Duration,
+    /// How long a call waits out a rate limit.
+    pub longest_wait: Duration,
     pub closing: CancellationToken,
     pub tasks: TaskTracker,
 }
@@ -63,7 +68,9 @@ pub enum State {
 
 #[derive(Default)]
 pub struct Listing {
-    raw: Vec<Value>,
+    raw: Vec<(Action, Value)>,
+    /// What a trusted server says about using it.
+    pub instructions: Option<String>,
     pub tools: Vec<ListedTool>,
 }
 
@@ -115,6 +122,16 @@ impl Server {
         format!("The MCP server {} is not available: {}.", self.name, why.trim_end_matches('.'))
     }
 
+    /// Hides its keys and its tokens.
+    pub fn redact(&self, text: &str) -> Redacted {
+        let text = self.shared.redactor.redact(text);
+        self.client.sign_in.as_ref().map(|it| it.redactor().redact(&text)).unwrap_or(text)
+    }
+
+    pub fn redact_json(&self, value: Value) -> Value {
+        self.client.sign_in.iter().fold(self.shared.redactor.json(value), |value, it| it.redactor().json(value))
+    }
+
     async fn live(self: Arc<Self>) {
         let mut process = None;
         let failure = self.serve(&mut process).await.err();
@@ -123,7 +140,7 @@ impl Server {
             None => String::new(),
         };
         let is_news = !self.shared.closing.is_cancelled();
-        match failure.map(|why| self.shared.redactor.redact(&why).clip(500) + ending.as_str()) {
+        match failure.map(|why| self.redact(&why).clip(1_000) + ending.as_str()) {
             Some(why) => {
                 if is_news {
                     tracing::warn!("{}", self.unavailable(&why).escape_debug());
@@ -140,7 +157,7 @@ impl Server {
         let Shared { closing, patience, .. } = &*self.shared;
         let start = async {
             let connection = connection::open(self.endpoint.as_ref()?, &self.client, process).await?;
-            self.publish(connection::list(&connection).await?);
+            self.publish(&connection, connection::list(&connection).await?);
             Ok::<_, String>(connection)
         };
         let slow =
@@ -183,39 +200,70 @@ impl Server {
         loop {
             self.client.list_changed.notified().await;
             match timeout(self.shared.patience, connection::list(peer)).await {
-                Ok(Ok(tools)) => self.publish(tools),
+                Ok(Ok(tools)) => self.publish(peer, tools),
                 _ => tracing::warn!("The MCP server {} didn't list its tools again, so its last list stays", self.name),
             }
             tokio::time::sleep(RELIST_PAUSE).await;
         }
     }
 
-    fn publish(self: &Arc<Self>, raw: Vec<Value>) {
-        if self.listing.lock().raw == raw {
+    fn publish(self: &Arc<Self>, peer: &Peer<RoleClient>, listed: Vec<Value>) {
+        let info = peer.peer_info();
+        let has_resources = info.as_ref().is_some_and(|info| info.capabilities.resources.is_some());
+        let added = has_resources.then(|| resources::tools(&listed)).into_iter().flatten();
+        let own = listed.into_iter().filter(|tool| !declare::is_for_an_app(tool));
+        let raw: Vec<_> = own.map(|tool| (Action::CallTool, tool)).chain(added).collect();
+        let instructions = info.as_ref().and_then(|info| info.instructions.as_deref()).map(str::trim);
+        let instructions = instructions.filter(|it| self.trusted && !it.is_empty());
+        let instructions = instructions.map(|it| self.redact(it).clip(MAX_INSTRUCTION_CHARS));
+        let is_same = |known: &Listing| known.raw == raw && known.instructions == instructions;
+        if is_same(&self.listing.lock()) {
             return;
         }
         let mut names = HashSet::new();
-        let declare = |listed: &Value| {
+        let declare = |(action, listed): &(Action, Value)| {
             let left_out = |why: &String| tracing::warn!("A tool of the MCP server {} is left out. {why}", self.name);
-            self.declare(listed).inspect_err(left_out).ok().filter(|tool| names.insert(tool.name.clone()))
+            self.declare(*action, listed).inspect_err(left_out).ok().filter(|tool| names.insert(tool.name.clone()))
         };
         let tools = raw.iter().filter_map(declare).collect();
-        *self.listing.lock() = Listing { raw, tools };
+        *self.listing.lock() = Listing { raw, instructions, tools };
         self.shared.version.send_modify(|version| *version += 1);
     }
 
-    fn declare(self: &Arc<Self>, listed: &Value) -> Result<ListedTool, String> {
+    fn declare(self: &Arc<Self>, action: Action, listed: &Value) -> Result<ListedTool, String> {
         let name = listed["name"].as_str().filter(|name| !name.is_empty()).ok_or("It has no name.")?;
         let mut spec = declare::spec(&self.group, name, listed, &self.options, self.trusted);
-        let keeps_text = spec.output == Some(Output::Text);
-        let remote = Arc::new(RemoteTool { server: Arc::downgrade(self), name: name.to_owned(), keeps_text });
+        if action == Action::ReadResource {
+            // So that a `file:` URI of a protected place is refused.
+            spec.paths.get_or_insert_with(|| Pointers::from_iter(["/uri"]));
+        }
+        // A call that outlasted its own time limit would count against the circuit.
+        let own_limit = spec.timeout_ms.map(|limit| Duration::from_millis(limit) / 4 * 3);
+        let remote = Arc::new(RemoteTool {
+            server: Arc::downgrade(self),
+            name: name.to_owned(),
+            action,
+            reading: Reading {
+                keeps_text: spec.output == Some(Output::Text),
+                keeps_wrapper: self.options.keep_wrappers,
+                is_wrapped: result::inner_schema(&listed["outputSchema"]).is_some(),
+            },
+            is_repeatable: spec.idempotent == Some(true)
+                || spec.effect == Some(Effect::Read) && spec.consumes != Some(true),
+            is_recursive: self.options.tools.get(name).is_some_and(|tool| tool.recursive == Some(true)),
+            patience: own_limit.unwrap_or(Duration::MAX).min(self.shared.longest_wait),
+        });
         let tool = Declared::new(spec.clone(), Origin::Upstream, remote.clone()).or_else(|_| {
             // The server checks its own inputs, so a schema that is of no use here needn't cost the tool.
             spec.input_schema = None;
             Declared::new(spec, Origin::Upstream, remote)
         });
         let tool = tool.map_err(|error| error.to_string())?;
-        Ok(ListedTool { name: name.to_owned(), tool, allowed: self.allowed.is_match(name) })
+        Ok(ListedTool {
+            name: name.to_owned(),
+            tool,
+            allowed: self.allowed.is_match(name) && self.options.filter.admits(name),
+        })
     }
 
     /// Ends its process, and says how that went, to follow a sentence.

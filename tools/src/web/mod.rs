@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
 use reqwest::{Client, Response, redirect};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -24,6 +24,8 @@ pub use self::address::PrivateHost;
 use crate::builtin::{declare, fields, input};
 
 const MOST_REDIRECTS: usize = 10;
+/// A proxy may compress what was compressed already.
+const MOST_CODINGS: usize = 2;
 
 /// The `web_fetch` tool.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -96,7 +98,8 @@ impl Tool for Fetch {
 impl Fetch {
     async fn fetch(&self, mut url: Url, redactor: &Redactor) -> Result<Answer, ToolFailure> {
         for _ in 0..=MOST_REDIRECTS {
-            let response = self.client(&url)?.get(url.clone()).send().await.map_err(|error| failure(&url, &error))?;
+            let request = self.client(&url)?.get(url.clone()).header(ACCEPT_ENCODING, "gzip");
+            let response = request.send().await.map_err(|error| failure(&url, &error))?;
             let Some(location) = header(&response, LOCATION).filter(|_| response.status().is_redirection()) else {
                 return self.page(url, response, redactor).await;
             };
@@ -143,11 +146,7 @@ impl Fetch {
         if response.content_length().is_some_and(|length| length > most as u64) {
             return Err(too_large());
         }
-        if let Some(coding) =
-            header(&response, CONTENT_ENCODING).filter(|coding| !coding.eq_ignore_ascii_case("identity"))
-        {
-            return Err(ToolFailure::Failed(format!("The page came compressed ({coding}), which was not asked for.")));
-        }
+        let codings = header(&response, CONTENT_ENCODING).unwrap_or_default();
         let media = header(&response, CONTENT_TYPE).and_then(|media| media.parse::<mime::Mime>().ok());
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| failure(&url, &error))? {
@@ -155,6 +154,12 @@ impl Fetch {
                 return Err(too_large());
             }
             body.extend_from_slice(&chunk);
+        }
+        for coding in codings.rsplit(',').take(MOST_CODINGS) {
+            body = decode::unpacked(body, coding.trim(), most + 1).map_err(ToolFailure::Failed)?;
+            if body.len() > most {
+                return Err(too_large());
+            }
         }
         match decode::text(&body, media.as_ref()) {
             Some(text) if status.is_success() => Ok(Answer::Page { text, url: url.into() }),

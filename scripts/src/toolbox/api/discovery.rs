@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sluicegate_gate::Origin;
 use sluicegate_protocol::{Effect, Output, ToolSpec, text};
 
+use super::outline::instructions;
 use super::types::declare;
 use crate::tool::{Answer, BoxFuture, Declared, HOSTS_OWN, Invocation, Tool, ToolFailure};
 use crate::toolbox::names::identifier;
@@ -18,12 +19,19 @@ const MATCH_BYTES: usize = 4_000;
 
 /// One of the lookups, over the tools that a script can call.
 struct Lookup {
-    tools: Arc<[Arc<Declared>]>,
-    answer: fn(&[Arc<Declared>], &Value) -> Result<Value, ToolFailure>,
+    known: Arc<Known>,
+    answer: fn(&Known, &Value) -> Result<Value, ToolFailure>,
+}
+
+struct Known {
+    tools: Vec<Arc<Declared>>,
+    /// By server.
+    instructions: Vec<(String, String)>,
 }
 
 /// They are reads like any other, so they pass the gate and count as calls.
-pub fn lookups(tools: Arc<[Arc<Declared>]>) -> Vec<Arc<Declared>> {
+pub fn lookups(tools: Vec<Arc<Declared>>, instructions: Vec<(String, String)>) -> Vec<Arc<Declared>> {
+    let known = Arc::new(Known { tools, instructions });
     let input = |field: &str, about: &str, required: &[&str]| json!({ "type": "object", "properties": { field: { "type": "string", "description": about } }, "required": required });
     let words = input("words", "What the tool should do, in a few words.", &["words"]);
     let about = "Find the tools that a run_script script can call. Gives the best matches with their TypeScript types.";
@@ -39,20 +47,21 @@ pub fn lookups(tools: Arc<[Arc<Declared>]>) -> Vec<Arc<Declared>> {
         (ToolSpec::new(SEARCH_TOOLS, Effect::Read).description(about).input_schema(words), find),
     ];
     let declared =
-        |(spec, answer)| Declared::new(spec, Origin::Host, Arc::new(Lookup { tools: tools.clone(), answer }));
+        |(spec, answer)| Declared::new(spec, Origin::Host, Arc::new(Lookup { known: known.clone(), answer }));
     lookups.into_iter().map(|lookup| declared(lookup).expect("the host's own declarations are valid")).collect()
 }
 
 impl Tool for Lookup {
     fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
-        let (tools, answer, input) = (self.tools.clone(), self.answer, call.input().clone());
+        let (known, answer, input) = (self.known.clone(), self.answer, call.input().clone());
         // Thousands of tools take a while, and the run's clock must go on ticking.
-        let answer = tokio::task::spawn_blocking(move || answer(&tools, &input).map(Answer::Value));
+        let answer = tokio::task::spawn_blocking(move || answer(&known, &input).map(Answer::Value));
         Box::pin(async { answer.await.unwrap_or_else(|why| Err(ToolFailure::Failed(why.to_string()))) })
     }
 }
 
-fn describe(tools: &[Arc<Declared>], input: &Value) -> Result<Value, ToolFailure> {
+fn describe(known: &Known, input: &Value) -> Result<Value, ToolFailure> {
+    let tools = &known.tools;
     let names = || tools.iter().map(|tool| tool.spec().name.as_str());
     let Some(name) = input["name"].as_str().map(|name| name.trim().trim_start_matches("tools.")) else {
         let line =
@@ -71,10 +80,11 @@ fn describe(tools: &[Arc<Declared>], input: &Value) -> Result<Value, ToolFailure
             if near.is_empty() { "Try search(words).".into() } else { format!("Did you mean {}?", near.join(" or ")) };
         return Err(ToolFailure::InvalidInput(format!("There is no tool {name:?} to describe. {hint}")));
     }
-    Ok(declare(tools, wanted, usize::MAX).into())
+    let said: Vec<_> = known.instructions.iter().filter(|(server, _)| same(server)).cloned().collect();
+    Ok(declare(tools, wanted, usize::MAX).map(|types| types + instructions(&said, usize::MAX).as_str()).into())
 }
 
-fn find(tools: &[Arc<Declared>], input: &Value) -> Result<Value, ToolFailure> {
+fn find(Known { tools, .. }: &Known, input: &Value) -> Result<Value, ToolFailure> {
     let found = search(tools, input["words"].as_str().unwrap_or_default(), MATCHES).into_iter().map(|tool| {
         let spec = tool.spec();
         let types = declare(tools, |name| name == spec.name, MATCH_BYTES);

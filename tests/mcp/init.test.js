@@ -1,0 +1,103 @@
+import assert from "node:assert/strict";
+import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { test } from "node:test";
+
+import { Scene, accept, reference } from "./harness.js";
+
+function withClient(t, name, text) {
+  const scene = new Scene(t);
+  scene.env.HOME = scene.folder;
+  writeFileSync(scene.path(name), typeof text === "string" ? text : JSON.stringify(text(scene)));
+  return { scene, init: (...flags) => scene.command(["init", name, ...flags]) };
+}
+
+test("after init, four everyday chores on the real servers cost one question", async (t) => {
+  const { scene, init } = withClient(t, "client.json", (scene) => ({
+    mcpServers: {
+      files: reference("filesystem", scene.path("notes")),
+      memory: { ...reference("memory"), env: { MEMORY_FILE_PATH: scene.path("memory.jsonl") } },
+    },
+  }));
+  mkdirSync(scene.path("notes"));
+  for (let n = 0; n < 30; n++) writeFileSync(scene.path(`notes/${n}.md`), `Note ${n}`);
+  const before = scene.read("client.json");
+  const { status, stdout, stderr } = init();
+  assert.equal(status, 0, stderr);
+  assert.equal(scene.read("client.json"), before);
+  const entry = JSON.parse(/^\{.*^\}/ms.exec(stdout)[0]).mcpServers.sluicegate;
+  assert.match(entry.args.join(" "), /--answer-seconds 50/);
+
+  const { run, asked } = await scene.client({ entry, answer: () => accept({ decision: "allow-plan" }) });
+  const start = `const at = (name) => ${JSON.stringify(scene.path("notes"))} + "/" + name, upTo = (n) => [...Array(n).keys()];`;
+  const questions = [];
+  for (const [chore, said] of [
+    ["return (await Promise.all(upTo(30).map((n) => tools.files.read_text_file({ path: at(n + '.md') }))))[29]", /Note 29/],
+    ["for (const name of ['a', 'b']) await tools.files.write_file({ path: at(name), content: name })", /write_file ×2/],
+    [
+      `await tools.files.create_directory({ path: at("old") });
+       for (const n of upTo(10)) await tools.files.move_file({ source: at(n + ".md"), destination: at("old/" + n + ".md") })`,
+      /move_file ×10/,
+    ],
+    ["return tools.memory.create_entities({ entities: [{ name: 'Tea', entityType: 'taste', observations: ['green'] }] })", /Tea/],
+  ]) {
+    const { text, isError } = await run(start + chore);
+    assert.ok(!isError && said.test(text), text);
+    questions.push(asked.splice(0).length);
+  }
+  assert.deepEqual(questions, [0, 1, 0, 0]);
+  assert.deepEqual([scene.read("notes/b"), readdirSync(scene.path("notes/old")).length], ["b", 10]);
+  assert.match(scene.read("memory.jsonl"), /green/);
+});
+
+test("--replace keeps a backup and the rest of the file, and a later server can be added", (t) => {
+  const original = `{
+  // My settings
+  "theme": "dark",
+  "servers": {
+    "my [db]": { "command": "db", "args": ["\${workspaceFolder}/db"], "cwd": "sub", "env": { "KEY": "\${env:DB_KEY}" }, "trust": true },
+    "filesystem": { "url": "https://example.com/mcp", "excludeTools": ["wipe"] },
+    "old": { "type": "sse", "url": "https://example.com/sse" },
+    "asks": { "command": "x", "args": ["\${input:key}"] },
+    "off": { "command": "x", "disabled": true },
+  },
+}`;
+  const { scene, init } = withClient(t, "mcp.json", original);
+  const { stdout, stderr } = init("--replace", "--dir", "own");
+  assert.match(stdout, /Left out of its entry: trust.*old: stays.*SSE.*asks: stays.*sluicegate login filesystem/s, stderr);
+  assert.equal(scene.read("mcp.json.backup"), original);
+  const client = () => JSON.parse(scene.read("mcp.json").replace("// My settings", "").replace(/,(\s*[}\]])/g, "$1"));
+  assert.match(scene.read("mcp.json"), /\/\/ My settings\n {2}"theme"/);
+  assert.deepEqual(Object.keys(client().servers), ["old", "asks", "off", "sluicegate"]);
+  assert.deepEqual(client().servers.sluicegate.env, { DB_KEY: "${env:DB_KEY}" });
+  assert.deepEqual(JSON.parse(scene.read("own/servers.json")).mcpServers, {
+    "my [db]": { command: "db", args: [scene.path("db")], cwd: scene.path("sub"), env: { KEY: "${env:DB_KEY}" } },
+    filesystem: { url: "https://example.com/mcp", excludeTools: ["wipe"] },
+  });
+  assert.equal(statSync(scene.path("own/servers.json")).mode & 0o777, 0o600);
+  assert.doesNotMatch(scene.read("own/sluicegate.toml"), /^preset/m, "a server's name proves nothing");
+  const check = ["login", "filesystem", "--forget", "--config", "own/sluicegate.toml", "--mcp-config", "own/servers.json"];
+  assert.equal(scene.command(check).stderr, "");
+
+  assert.match(init("--replace", "--dir", "own").stderr, /no server to put behind the gate/);
+  writeFileSync(scene.path("own/sluicegate.toml"), scene.read("own/sluicegate.toml").replace('"acceptEdits"', '"plan"'));
+  const added = (servers) => writeFileSync(scene.path("mcp.json"), JSON.stringify({ servers: { ...client().servers, ...servers } }));
+  added({ git: { command: "uvx", args: ["mcp-server-git"] } });
+  assert.match(init("--replace", "--dir", "other").stderr, /starts Sluicegate with other files/);
+  assert.match(init("--replace", "--dir", "own").stdout, /mcp\.json\.backup-2/);
+  assert.match(scene.read("own/sluicegate.toml"), /mode = "plan".*"git\/\*"\].*\[mcp\.servers\.git\]\npreset = "git"/s);
+  assert.equal(Object.keys(JSON.parse(scene.read("own/servers.json")).mcpServers).length, 3);
+  added({ git: { command: "another" } });
+  assert.match(init("--dir", "own").stderr, /another server named git/);
+});
+
+test("Codex's file gets an entry in TOML, which passes on the servers' variables", (t) => {
+  const original = `# Mine\nmodel = "any"\n\n[mcp_servers.hub]\nurl = "https://api.githubcopilot.com/mcp/"
+bearer_token_env_var = "HUB_TOKEN"\n\n[history]\npersistence = "none"\n`;
+  const { scene, init } = withClient(t, "config.toml", original);
+  assert.match(init().stdout, /preset github.*\[mcp_servers\.sluicegate\]\ncommand = .*env_vars = \["HUB_TOKEN"\]/s);
+  assert.equal(init("--replace").status, 0);
+  const replaced = scene.read("config.toml");
+  assert.match(replaced, /^# Mine\nmodel = "any"\n.*\[history\]\npersistence = "none"/s);
+  assert.match(replaced, /\[mcp_servers\.sluicegate\]\ncommand = .*\.config\/sluicegate\/config-\w+\/servers\.json/s);
+  assert.doesNotMatch(replaced, /mcp_servers\.hub/);
+});
