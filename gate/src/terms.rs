@@ -42,11 +42,13 @@ pub struct Answer {
     pub except: Vec<u32>,
     /// With `allow-plan`: the unusual rows that are taken in.
     pub include: Vec<u32>,
+    /// Who said it.
+    pub by: Option<String>,
 }
 
 impl Answer {
     pub fn new(decision: Decision) -> Self {
-        Self { decision, limit: None, any_destination: false, except: Vec::new(), include: Vec::new() }
+        Self { decision, limit: None, any_destination: false, except: Vec::new(), include: Vec::new(), by: None }
     }
 }
 
@@ -127,7 +129,14 @@ impl Terms {
         if let Some(row) = except.iter().find(|row| include.binary_search(row).is_ok()) {
             return Err(format!("Row {row} is in both except and include."));
         }
-        Ok(Answer { decision: *decision, limit: *limit, any_destination: *any_destination, except, include })
+        Ok(Answer {
+            decision: *decision,
+            limit: *limit,
+            any_destination: *any_destination,
+            except,
+            include,
+            by: respond.by.clone(),
+        })
     }
 
     /// Whether `answer` is a yes that this question offered.
@@ -155,8 +164,17 @@ impl Terms {
         shown.dedup();
         let left = answer.limit.map(|limit| limit - self.units);
         let anywhere = answer.any_destination && run.is_some();
-        (left != Some(0))
-            .then(|| Fact::Granted(Given { tool: call.tool.name.clone(), run, kinds, shown, anywhere, left }))
+        (left != Some(0)).then(|| {
+            Fact::Granted(Given {
+                tool: call.tool.name.clone(),
+                run,
+                kinds,
+                shown,
+                anywhere,
+                left,
+                by: answer.by.clone(),
+            })
+        })
     }
 
     /// The plan's rows, each with the person's ruling on it.
@@ -175,6 +193,7 @@ impl Terms {
             rows,
             is_partial: false,
             is_complete: self.is_plan_complete,
+            by: answer.by.clone(),
         }))
     }
 
@@ -184,6 +203,13 @@ impl Terms {
         let (question, rows) = self.plan.clone().filter(|_| lasts)?;
         let rows: Vec<_> = rows.into_iter().skip(1).filter(|row| row.ruling == Ruling::Unusual).collect();
         let run = call.run_id().filter(|_| !rows.is_empty())?.clone();
-        Some(Fact::Planned(Planned { question, run, rows, is_partial: true, is_complete: false }))
+        Some(Fact::Planned(Planned {
+            question,
+            run,
+            rows,
+            is_partial: true,
+            is_complete: false,
+            by: answer.by.clone(),
+        }))
     }
 }

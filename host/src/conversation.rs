@@ -159,6 +159,13 @@ impl Conversation {
         self.inner.explain(run).await
     }
 
+    /// Unless it has work under way, frees it and its tools from memory, and leaves it free for other processes.
+    pub async fn release(self) -> Result<(), Error> {
+        let (engine, id) = (self.engine.clone(), self.id().clone());
+        drop(self);
+        engine.release(&id, |_| true).await
+    }
+
     /// The events so far whose `seq` is greater than `after`.
     pub async fn events(&self, after: u64) -> Result<Vec<Event>, Error> {
         self.inner.events(after).await

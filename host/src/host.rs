@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_protocol::{ConversationId, Open};
+use sluicegate_protocol::{ActivityList, ConversationId, ConversationList, ListActivity, ListConversations, Open};
 use sluicegate_runtime::Program;
 use sluicegate_scripts::{Backend, Engine, Options};
 use sluicegate_tools::{Builtins, Surroundings, Upstreams};
@@ -45,6 +45,21 @@ impl Host {
         let backend = Backend { tools: Some(tools.into_iter().map(Tool::into_parts).collect()), inspector: None };
         let opened = self.engine.open(id.into(), without_tools(settings)?, Some(backend)).await?;
         Ok(Conversation::new(self.engine.clone(), opened))
+    }
+
+    /// The conversations in the journal, a page at a time.
+    pub async fn conversations(&self, list: ListConversations) -> Result<ConversationList, Error> {
+        self.engine.conversations(list).await
+    }
+
+    /// The changes that were let through, newest first and a page at a time.
+    pub async fn activity(&self, list: ListActivity) -> Result<ActivityList, Error> {
+        self.engine.activity(list).await
+    }
+
+    /// Stops a conversation's work, and erases all of its content. Says whether there was such a conversation.
+    pub async fn delete(&self, id: impl Into<ConversationId>) -> Result<bool, Error> {
+        self.engine.delete(&[id.into()]).await?.remove(0)
     }
 
     /// Refuses new work, gives what is running up to `grace` to finish, stops the rest, and flushes the journal.

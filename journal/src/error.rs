@@ -26,6 +26,12 @@ pub enum JournalError {
     NoConversation(ConversationId),
     #[error("The conversation {:?} is in use by process {process}. Ask that one, or wait until it has ended or left the conversation idle.", id.as_str())]
     InUse { id: ConversationId, process: String },
+    #[error("This host no longer holds the conversation {:?}.", .0.as_str())]
+    Lost(ConversationId),
+    #[error(
+        "The conversation is deleted, but another process is reading the journal, whose files may still hold some of it. Delete it again."
+    )]
+    NotScrubbed,
     #[error("The journal can't be read or written: {0}.")]
     Backend(#[source] Arc<dyn std::error::Error + Send + Sync>),
     #[error("The journal is closed.")]

@@ -21,7 +21,7 @@ pub struct StoredEvent {
 /// A conversation's last committed `seq`, and the events just before it.
 pub struct Feed {
     pub id: ConversationId,
-    /// `None` once the conversation has expired.
+    /// `None` once the conversation has expired or been deleted.
     seq: watch::Sender<Option<u64>>,
     /// The writer owns these, within one bound for all conversations.
     recent: Mutex<VecDeque<Weak<Vec<StoredEvent>>>>,
@@ -49,7 +49,11 @@ impl Feed {
 
     /// For a new writer: another process may have written since this one last did.
     pub fn catch_up(&self, last_seq: u64) {
-        self.seq.send_replace(Some(last_seq));
+        self.seq.send_modify(|seq| *seq = seq.and(Some(last_seq)));
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.seq.borrow().is_none()
     }
 
     pub fn end(&self) {

@@ -6,24 +6,30 @@
 //!
 //! This crate is a part of `sluicegate`, and has no stable interface of its own.
 
+mod activity;
 pub mod changes;
+mod checkpoint;
 mod error;
 mod feed;
+mod json;
 mod record;
 pub mod replay;
 mod sqlite;
 mod store;
+mod tenure;
 mod undoable;
 mod verdict;
 mod writer;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub use activity::{ActivityFilter, Position};
 pub use error::{JournalError, Result};
 pub use feed::{Feed, StoredEvent};
 pub use record::{Call, Declaration, JobId, Outcome, Place, Record, StoredRecord};
 pub use sqlite::Sqlite;
 pub use store::{Batch, Claimed, Durability, Expiry, Job, JobKey, Page, Store, Token, Write};
+pub use tenure::Tenure;
 pub use undoable::{UndoState, Undoable};
 pub use verdict::Verdict;
 pub use writer::{Commit, Committed, Journal, Log, OnFailure};

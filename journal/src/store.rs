@@ -8,15 +8,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use sluicegate_gate::{Fact, History};
-use sluicegate_protocol::{CallId, ConversationId, FailureClass, Open, PermissionId, PlanRow, RowList};
+use sluicegate_protocol::{
+    Activity, CallId, ConversationId, FailureClass, ListedConversation, Open, PermissionId, PlanRow, RowList,
+};
 
 use crate::changes::ChangeSets;
 use crate::replay::{Header, Part, Replay};
-use crate::{JobId, Record, Result, StoredRecord, UndoState, Undoable, Verdict};
+use crate::{ActivityFilter, JobId, Position, Record, Result, StoredRecord, Tenure, UndoState, Undoable, Verdict};
 
 #[async_trait]
 pub trait Store: ChangeSets {
-    /// Adds a conversation, unless it is there. One whose id was tainted when it expired starts tainted.
+    /// Adds a conversation, unless it is there. It keeps the taint and the mark of secrets that its id last had.
     async fn create(&self, id: &ConversationId) -> Result<()>;
 
     /// The `seq` of its last record, or nothing if there is no such conversation.
@@ -83,6 +85,18 @@ pub trait Store: ChangeSets {
     /// Nothing for one that has expired.
     async fn token(&self, hash: [u8; 32]) -> Result<Option<Token>>;
 
+    /// In the order of their ids' bytes, starting after `after`.
+    async fn conversations(&self, user: Option<&str>, after: &str, limit: usize) -> Result<Vec<ListedConversation>>;
+
+    /// Newest first.
+    async fn activity(&self, filter: ActivityFilter) -> Result<Vec<(Position, Activity)>>;
+
+    /// Deletes a conversation that no other writer has, and says whether it was there.
+    async fn delete(&self, id: &ConversationId) -> Result<bool>;
+
+    /// Leaves nothing of deleted conversations in the files that this store keeps itself.
+    async fn scrub(&self) -> Result<()>;
+
     /// Deletes the conversations that are due and that nobody has claimed, and says which.
     async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>>;
 
@@ -102,6 +116,8 @@ pub enum Write {
     /// It gets the conversation's next `seq`.
     Record(Option<JobId>, Record),
     Fact(Fact),
+    /// A change starts. Its outcome is taken from the record that settles its call.
+    Activity(Box<Activity>),
     Setup(Box<Open>),
     JobBegan {
         job: JobId,
@@ -148,6 +164,7 @@ pub struct Page {
 
 #[derive(Debug)]
 pub struct Claimed {
+    pub tenure: Arc<Tenure>,
     pub setup: Open,
     pub history: History,
     pub last_seq: u64,
@@ -183,6 +200,8 @@ pub enum JobKey {
 pub struct Token {
     pub conversation: ConversationId,
     pub expires_at: u64,
+    /// Who holds it.
+    pub by: Option<String>,
 }
 
 /// Which conversations are due. Times are milliseconds since the epoch.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use crate::{Batch, Durability, Feed, JournalError, Result, Store, StoredEvent, Write, now};
+use crate::{Batch, Durability, Feed, JournalError, Result, Store, StoredEvent, Tenure, Write, now};
 
 /// How long writes that nobody waits for are gathered.
 const BATCH: Duration = Duration::from_millis(20);
@@ -30,6 +30,7 @@ pub struct Journal {
 pub struct Log {
     inbox: Arc<Inbox>,
     pub feed: Arc<Feed>,
+    pub tenure: Arc<Tenure>,
 }
 
 /// How a write that someone waits for is made.
@@ -48,6 +49,7 @@ pub enum OnFailure {
 pub struct Committed(oneshot::Receiver<Result<()>>);
 
 struct Entry {
+    tenure: Arc<Tenure>,
     feed: Arc<Feed>,
     at: u64,
     writes: Arc<[Write]>,
@@ -89,8 +91,8 @@ impl Journal {
         Ok(Self { store, inbox, thread: Some(thread.spawn(move || serve(&*their_store, &their_inbox))?) })
     }
 
-    pub fn log(&self, feed: Arc<Feed>) -> Log {
-        Log { inbox: self.inbox.clone(), feed }
+    pub fn log(&self, feed: Arc<Feed>, tenure: Arc<Tenure>) -> Log {
+        Log { inbox: self.inbox.clone(), feed, tenure }
     }
 }
 
@@ -122,7 +124,14 @@ impl Log {
     }
 
     fn push(&self, writes: Vec<Write>, commit: Commit, waiter: Option<oneshot::Sender<Result<()>>>) {
-        let entry = Entry { feed: self.feed.clone(), at: now(), writes: writes.into(), commit, waiter };
+        let entry = Entry {
+            tenure: self.tenure.clone(),
+            feed: self.feed.clone(),
+            at: now(),
+            writes: writes.into(),
+            commit,
+            waiter,
+        };
         let mut queue = self.inbox.queue.lock();
         if queue.closed {
             return;
@@ -172,6 +181,10 @@ fn write(store: &dyn Store, entries: Vec<Entry>, recent: &mut Recent) -> Vec<Ent
     let durability = entries.iter().map(|entry| entry.commit.1).max().unwrap_or(Durability::ProcessDeath);
     let (mut groups, mut places) = (Vec::<Vec<Entry>>::new(), HashMap::new());
     for entry in entries {
+        if entry.tenure.has_ended() {
+            entry.waiter.map(|waiter| waiter.send(Err(JournalError::Lost(entry.feed.id.clone()))));
+            continue;
+        }
         let place = *places.entry(Arc::as_ptr(&entry.feed)).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(entry);

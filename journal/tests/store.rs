@@ -3,14 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use sluicegate_gate::Fact;
+use serde_json::json;
+use sluicegate_gate::{Fact, History};
 use sluicegate_journal::changes::{Edit, Mark, NewSet, Op, SetFilter, State, Status, hash};
 use sluicegate_journal::replay::{Entry, Header, Part, Request};
 use sluicegate_journal::{
-    Batch, Call, Durability, Expiry, JobId, JobKey, JournalError, Page, Place, Record, Sqlite, Store, Token, UndoState,
-    Undoable, Verdict, Write, now,
+    ActivityFilter, Batch, Call, Declaration, Durability, Expiry, JobId, JobKey, JournalError, Outcome, Page, Place,
+    Record, Sqlite, Store, Token, UndoState, Undoable, Verdict, Write, now,
 };
-use sluicegate_protocol::{ConversationId, FailureClass, Mode, Open, PlanRow, RunScript, Source, SourceKind};
+use sluicegate_protocol::{
+    Activity, Capability, ChangeOutcome, ConversationId, Decision, Effect, FailureClass, Mode, Open,
+    PermissionRequested, PermissionResolved, PlanRow, RunScript, Source, SourceKind,
+};
 
 const ALL: Page = Page { count: 1000, bytes: 1 << 20 };
 const SOON: Durability = Durability::ProcessDeath;
@@ -301,7 +305,7 @@ async fn expiry_spares_what_is_in_use_and_remembers_taint(backend: impl Backend)
 async fn a_token_outlasts_its_store_but_not_its_time_or_its_conversation(backend: impl Backend) {
     let store = backend.open();
     let id = claimed(&*store, "c").await;
-    let until = |expires_at| Token { conversation: id.clone(), expires_at };
+    let until = |expires_at| Token { conversation: id.clone(), expires_at, by: Some("ada".into()) };
     let live = until(now() + 3_600_000);
     store.add_token([1; 32], live.clone()).await.unwrap();
     store.add_token([2; 32], until(now() - 1)).await.unwrap();
@@ -326,6 +330,137 @@ async fn a_token_outlasts_its_store_but_not_its_time_or_its_conversation(backend
     assert_eq!(store.token([1; 32]).await.unwrap(), None);
 }
 
+fn for_user(user: &str) -> Write {
+    let mut setup = Open::default();
+    setup.user_id = Some(user.into());
+    Write::Setup(Box::new(setup))
+}
+
+fn change(step: u32, tool: &str) -> Write {
+    let item = Activity::new(format!("r-{step}").into(), None, tool.into(), Effect::Send, "é\0".into(), Vec::new());
+    Write::Activity(Box::new(item))
+}
+
+fn all_activity() -> ActivityFilter {
+    ActivityFilter { conversation: None, user: None, tool: None, since: 0, before: (i64::MAX, 0), limit: 99 }
+}
+
+async fn changes_are_listed_by_conversation_user_tool_and_time(backend: impl Backend) {
+    let store = backend.open();
+    let (id, other) = (claimed(&*store, "c").await, claimed(&*store, "other").await);
+    let Record::CallStarted(mut call) = started("r", 1) else { unreachable!() };
+    let (effect, capability) = (Effect::Send, Capability::Message);
+    call.declared =
+        Some(Declaration { effect, capability, builtin: false, consumes: false, idempotent: false, undo: true });
+    let outcome = Outcome::Answered { output: "1".into(), bytes: 1 };
+    let settled = Write::Record(None, Record::CallSettled { call, outcome, duration_ms: None });
+    let undoable = Write::Undoable(run("r"), "r-1".into(), Arc::new(Undoable { input: 1.into(), output: 2.into() }));
+    let writes = vec![
+        (10, [change(1, "send")].into()),
+        (20, [change(1, "send"), settled, undoable, for_user("ada")].into()),
+        (20, [change(2, "pay")].into()),
+    ];
+    let elsewhere = Batch { conversation: other.clone(), after: 0, writes: vec![(30, [change(3, "send")].into())] };
+    let outcomes = store.append(vec![Batch { conversation: id.clone(), after: 0, writes }, elsewhere], SOON).await;
+    outcomes.into_iter().for_each(Result::unwrap);
+
+    let all = store.activity(all_activity()).await.unwrap();
+    let outcomes: Vec<_> = all.iter().map(|(_, it)| (it.at, it.outcome, it.user_id.is_some())).collect();
+    let (running, done) = (ChangeOutcome::Running, ChangeOutcome::Done);
+    assert_eq!(
+        outcomes,
+        [(30, running, false), (20, running, true), (20, done, true), (10, ChangeOutcome::Uncertain, true)]
+    );
+    assert_eq!((all[1].1.undoable, all[2].1.undoable, &*all[2].1.summary), (false, true, "é\0"));
+    for (filter, wanted) in [
+        (ActivityFilter { conversation: Some(other), ..all_activity() }, &all[..1]),
+        (ActivityFilter { user: Some("ada".into()), ..all_activity() }, &all[1..]),
+        (ActivityFilter { user: Some("ada".into()), tool: Some("send".into()), ..all_activity() }, &all[2..]),
+        (ActivityFilter { since: 20, ..all_activity() }, &all[..3]),
+        (ActivityFilter { before: all[1].0, limit: 1, ..all_activity() }, &all[2..3]),
+        (ActivityFilter { tool: Some("\0".into()), ..all_activity() }, &[]),
+    ] {
+        assert_eq!(store.activity(filter.clone()).await.unwrap(), wanted, "{filter:?}");
+    }
+    append(&*store, &id, vec![Write::UndoState("r-1".into(), UndoState::Undone)]).await;
+    let undone = store.activity(all_activity()).await.unwrap().remove(2).1;
+    assert_eq!((undone.undoable, undone.undone), (false, true));
+}
+
+async fn conversations_are_listed_with_their_open_questions(backend: impl Backend) {
+    let store = backend.open();
+    let asked = |id: &str, expires_at| {
+        let mut request = Box::<PermissionRequested>::default();
+        (request.permission_id, request.expires_at) = (id.into(), expires_at);
+        Write::Record(None, Record::QuestionAsked { request, terms: None })
+    };
+    let resolved = PermissionResolved::new("closed".into(), Decision::Allow);
+    let closed = Write::Record(None, Record::QuestionClosed { resolved, any_destination: false });
+    let questions = vec![for_user("ada"), asked("open", None), asked("late", Some(1)), asked("closed", None), closed];
+    for (name, writes) in [("b", questions), ("a", vec![for_user("bob")]), ("C", vec![for_user("ada")])] {
+        append(&*store, &claimed(&*store, name).await, writes).await;
+    }
+    let list = async |user, after, limit| {
+        let listed = store.conversations(user, after, limit).await.unwrap();
+        listed.iter().map(|it| format!("{}{}", it.conversation_id, it.questions)).collect::<Vec<_>>()
+    };
+    assert_eq!(list(None, "", 9).await, ["C0", "a0", "b1"]);
+    assert_eq!(list(None, "C", 1).await, ["a0"]);
+    assert_eq!(list(Some("ada"), "", 9).await, ["C0", "b1"]);
+}
+
+async fn a_deleted_conversation_leaves_only_its_marks(backend: impl Backend) {
+    let (store, second) = (backend.open(), backend.open());
+    let (id, other) = (claimed(&*store, "c").await, claimed(&*store, "other").await);
+    let secret = Write::Fact(Fact::Secret { tool: "vault".into() });
+    append(&*store, &id, vec![secret, began("r", true), record("r", 1), change(1, "send")]).await;
+    // The other conversation's command is still running, and shares one blob.
+    for (conversation, texts, scan) in [(&id, &["own", "shared"][..], None), (&other, &["shared"], Some(false))] {
+        let file = |text: &&str| State::File { hash: hash(text.as_bytes()), mode: 0o644 };
+        let set = NewSet {
+            conversation: conversation.clone(),
+            run: None,
+            call: "call".into(),
+            root: "/root".into(),
+            whole: true,
+            scan,
+            ops: texts.iter().map(|text| Op::put(Path::new(text), file(text), State::Absent)).collect(),
+            with: texts.iter().map(|text| Edit::KeepBlob(hash(text.as_bytes()), text.as_bytes().into())).collect(),
+        };
+        store.begin_set(set, SOON).await.unwrap();
+    }
+    assert!(matches!(second.delete(&id).await, Err(JournalError::InUse { .. })));
+    store.release(&id).await.unwrap();
+    assert_eq!((second.delete(&id).await.unwrap(), second.delete(&id).await.unwrap()), (true, false));
+    second.scrub().await.unwrap();
+
+    assert_eq!(store.last_seq(&id).await.unwrap(), None);
+    assert_eq!(store.job(JobKey::Id(run("r"))).await.unwrap(), None);
+    assert_eq!(store.activity(all_activity()).await.unwrap(), []);
+    assert_eq!(store.stored_blobs(vec![hash(b"own"), hash(b"shared")]).await.unwrap(), [hash(b"shared")].into());
+    let mut marked = History::default();
+    marked.apply(&Fact::secret_before_expiry());
+    store.create(&id).await.unwrap();
+    assert_eq!(store.claim(&id).await.unwrap().history, marked);
+}
+
+async fn a_long_history_loads_the_same_from_its_checkpoint(backend: impl Backend) {
+    let store = backend.open();
+    let (id, mut history) = (claimed(&*store, "c").await, History::default());
+    let plan = [
+        json!({"planned": {"question": "q", "run": "r", "rows": []}}),
+        json!({"rowAnswered": {"question": "q", "row": 1, "values": [["/id", 7]], "links": []}}),
+    ];
+    let failures = |count| (0..count).map(|at| Fact::Unreachable { tool: "send".into(), at });
+    let first = plan.map(|fact| serde_json::from_value(fact).unwrap()).into_iter().chain(failures(1_200));
+    for facts in [first.collect(), vec![Fact::read_before_expiry()], failures(1_200).collect::<Vec<_>>()] {
+        facts.iter().for_each(|fact| history.apply(fact));
+        append(&*store, &id, facts.into_iter().map(Write::Fact).collect()).await;
+        store.release(&id).await.unwrap();
+        assert_eq!(store.claim(&id).await.unwrap().history, history);
+    }
+}
+
 macro_rules! suite {
     ($name:ident: $backend:ty) => {
         mod $name {
@@ -340,6 +475,10 @@ macro_rules! suite {
                 an_undoable_call_keeps_its_state_until_its_conversation_expires,
                 values_checks_and_verdicts_are_kept_for_later_runs,
                 a_token_outlasts_its_store_but_not_its_time_or_its_conversation,
+                changes_are_listed_by_conversation_user_tool_and_time,
+                conversations_are_listed_with_their_open_questions,
+                a_deleted_conversation_leaves_only_its_marks,
+                a_long_history_loads_the_same_from_its_checkpoint,
                 expiry_spares_what_is_in_use_and_remembers_taint
             );
         }

@@ -39,7 +39,7 @@ constructors! {
     }
     ScriptStep { run_id: RunId, step: u32, title: String }
     PermissionResolved {
-        permission_id: PermissionId, decision: Decision; limit, message, except, include, stopped
+        permission_id: PermissionId, decision: Decision; limit, message, except, include, stopped, by
     }
     Taint { source: Source, tool_use_id: Option<CallId>, carried: bool; run_id }
     Source { kind: SourceKind, label: String }
@@ -59,6 +59,14 @@ constructors! {
     CallError { name: ErrorName, code: Option<ErrorCode>, message: String }
     LastingGrant { grant_id: String, tool: String, reasons: Vec<ReasonKind>; ahead, run_id, left, per, any_destination }
     GrantList { grants: Vec<LastingGrant> }
+    ConversationList { conversations: Vec<ListedConversation>, next: Option<String> }
+    ListedConversation { conversation_id: ConversationId, user_id: Option<String>, used_at: u64, questions: u64 }
+    ActivityList { items: Vec<Activity>, next: Option<String> }
+    Activity {
+        call_id: CallId, run_id: Option<RunId>, tool: String, effect: Effect, summary: String, destinations: Vec<String>;
+        conversation_id, user_id, at, outcome, allowed, by, undoable, undone
+    }
+    Deleted { deleted: bool }
     Responded { applied: bool }
     PersonToken { token: String, expires_at: u64 }
     Invoke { conversation_id: ConversationId, call_id: CallId, tool: String, input: Value; tool_use_id }

@@ -445,6 +445,9 @@ pub struct PermissionResolved {
     /// Nobody answered: its run or call ended first. `decision` is then `deny`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub stopped: bool,
+    /// Who answered, if they were named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 /// The conversation read from a new untrusted source.

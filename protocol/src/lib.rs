@@ -15,6 +15,7 @@ mod ids;
 pub mod json;
 mod limits;
 mod methods;
+mod operations;
 mod permission;
 mod plan;
 #[doc(hidden)]
@@ -31,6 +32,7 @@ pub use event::*;
 pub use ids::*;
 pub use limits::*;
 pub use methods::*;
+pub use operations::*;
 pub use permission::*;
 pub use plan::*;
 pub use report::*;
@@ -57,6 +59,7 @@ macro_rules! wire_names {
     )*};
 }
 
+wire_names!(ChangeOutcome, Allowed);
 wire_names!(Mode, Capability, Effect, Builtin, Decision, ReasonKind, Stop, RunState, ErrorCode, FailureClass);
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

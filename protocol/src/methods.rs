@@ -284,6 +284,9 @@ pub struct Respond {
     /// With `allow-plan`: unusual rows to cover too.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub include: Vec<u32>,
+    /// Who answered. With a person's token, it is that token's `by`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 /// The result of `permission.respond`.
@@ -349,6 +352,9 @@ pub struct CreateToken {
     /// How long it lasts: an hour by default, a day at most.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seconds: Option<u64>,
+    /// Who holds it. Its answers are recorded under this name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 /// A token that lets a person read one conversation's events, answer, stop and undo.

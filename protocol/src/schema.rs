@@ -38,7 +38,7 @@ macro_rules! methods {
             json!({
                 "$schema": "https://json-schema.org/draft/2020-12/schema",
                 "title": "Sluicegate",
-                "description": "Every method's params also hold conversationId.",
+                "description": "Every method's params also hold conversationId, except for conversation.list and activity.list.",
                 "methods": methods,
                 "fromHost": {
                     "event": types.subschema_for::<Event>(),
@@ -65,6 +65,10 @@ methods! {
     Open "conversation.open" Open => Opened,
     Taint "conversation.taint" ReportTaint => Empty,
     Events "conversation.events" ListEvents => EventList,
+    ListConversations "conversation.list" ListConversations => ConversationList,
+    Release "conversation.release" Empty => Empty,
+    Delete "conversation.delete" Empty => Deleted,
+    ListActivity "activity.list" ListActivity => ActivityList,
     TurnStart "turn.start" TurnStart => Empty,
     TurnEnd "turn.end" Empty => Empty,
     RunScript "run_script" RunScript => RunResult,

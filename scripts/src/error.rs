@@ -53,6 +53,8 @@ pub(crate) enum Cause {
         "The host is shutting down, and the conversation is parked. Open it on the next host and send this again, with the same toolUseId."
     )]
     Parked,
+    #[error("The conversation has left this host, or been deleted. Open it again to see how its work stands.")]
+    Moved,
     #[error("This toolUseId has run, but its result isn't in the journal yet. It is not run again.")]
     ResultMissing,
     #[error("The host failed while it served this. Its log has the cause.")]
@@ -71,12 +73,15 @@ impl Error {
             Cause::Journal(JournalError::NoConversation(_)) | Cause::NotFound { .. } | Cause::NotOpened(_) => {
                 ErrorKind::NotFound
             }
+            Cause::Journal(JournalError::Lost(_)) => ErrorKind::Unavailable,
             Cause::Journal(JournalError::InUse { .. }) => ErrorKind::InUse,
             Cause::Journal(_) | Cause::Undo(_) | Cause::ResultMissing => ErrorKind::Journal,
             Cause::Workspace { source, .. } if is_shortage(source) => ErrorKind::Unavailable,
             Cause::Workspace { .. } => ErrorKind::Invalid,
             Cause::Busy { .. } => ErrorKind::Busy,
-            Cause::Start { .. } | Cause::ShuttingDown | Cause::Parked | Cause::Panicked => ErrorKind::Unavailable,
+            Cause::Start { .. } | Cause::ShuttingDown | Cause::Parked | Cause::Moved | Cause::Panicked => {
+                ErrorKind::Unavailable
+            }
             Cause::Stated(kind, _) => *kind,
         }
     }

@@ -12,7 +12,7 @@ use sluicegate_gate::{
     authorize_tool, observe, resolve,
 };
 use sluicegate_journal::{Commit, Committed, JobId, JournalError, Log, Record, Write, now};
-use sluicegate_protocol::{Grant, LastingGrant, Mode, PermissionId, RunId, Source, Taint};
+use sluicegate_protocol::{Activity, Allowed, Decision, Grant, LastingGrant, Mode, PermissionId, RunId, Source, Taint};
 
 const LABEL_CHARS: usize = 200;
 
@@ -48,6 +48,8 @@ pub enum Ruling {
 /// What to store if a call is permitted.
 pub struct Start {
     pub record: Option<Write>,
+    /// For a change: its item in the list of activity, but for what allowed it.
+    pub change: Option<Box<Activity>>,
     pub must_be_on_disk: bool,
 }
 
@@ -107,8 +109,16 @@ impl Gatekeeper {
         };
         match verdict {
             Verdict::Allow(permit) => {
+                let change = start.change.map(|mut change| {
+                    let (allowed, by) = match answered {
+                        Some((_, yes)) if yes.decision != Decision::AllowPlan => (Allowed::Answer, yes.by.clone()),
+                        _ => state.history.what_allowed(&permit),
+                    };
+                    (change.allowed, change.by) = (Some(allowed), by);
+                    Write::Activity(change)
+                });
                 let mut writes = state.learn(permit.facts().iter().cloned());
-                writes.extend(start.record);
+                writes.extend(start.record.into_iter().chain(change));
                 if start.must_be_on_disk {
                     return Ruling::Allow(permit, Some(self.log.commit(writes, Commit::DROP_SYNCED)));
                 }

@@ -12,3 +12,11 @@ pub fn new_id<T: From<String>>(prefix: &str) -> T {
 pub fn call_id(run: &RunId, step: u32) -> CallId {
     format!("call_{}_{step}", run.as_str().trim_start_matches("run_")).into()
 }
+
+/// For an id or a name that a backend chooses.
+pub fn check_name(field: &str, name: Option<&str>) -> crate::error::Result<()> {
+    match name.is_some_and(|name| name.is_empty() || name.len() > 200 || name.contains(char::is_control)) {
+        true => Err(crate::Error::invalid(format!("A {field} has 1 to 200 bytes, and no control characters."))),
+        false => Ok(()),
+    }
+}

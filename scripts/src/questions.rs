@@ -8,6 +8,7 @@ use sluicegate_protocol::{Decision, PermissionId, PermissionRequested, Permissio
 use tokio::sync::oneshot;
 
 use crate::error::{Error, Result};
+use crate::ids::check_name;
 
 const MESSAGE_CHARS: usize = 2_000;
 
@@ -69,6 +70,7 @@ impl Questions {
 
     /// Says whether the question was open. An answer that doesn't fit it leaves it so.
     pub fn respond(&self, respond: &Respond, redactor: &Redactor) -> Result<bool> {
+        check_name("name in `by`", respond.by.as_deref())?;
         self.close_expired();
         let message = respond.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
         let message = message.map(|message| redactor.redact(message).clip(MESSAGE_CHARS));
@@ -109,6 +111,7 @@ impl Questions {
         let mut resolved = PermissionResolved::new(id.clone(), answer.decision);
         (resolved.limit, resolved.except, resolved.include) =
             (answer.limit, answer.except.clone(), answer.include.clone());
+        resolved.by = answer.by.clone();
         amend(&mut resolved);
         let message = resolved.message.clone();
         let closed = Record::QuestionClosed { resolved, any_destination: answer.any_destination };
@@ -138,8 +141,8 @@ impl Reply {
 
     /// From the records of a question that an earlier host closed.
     pub fn stored(asked: Asked, resolved: PermissionResolved, any_destination: bool) -> Self {
-        let PermissionResolved { decision, limit, except, include, message, .. } = resolved;
-        Self { asked, answer: Answer { decision, limit, any_destination, except, include }, message }
+        let PermissionResolved { decision, limit, except, include, message, by, .. } = resolved;
+        Self { asked, answer: Answer { decision, limit, any_destination, except, include, by }, message }
     }
 }
 

@@ -35,6 +35,7 @@ mod narrowing;
 mod network_access;
 mod network_bounds;
 mod network_runs;
+mod operations;
 mod ordering;
 mod parking;
 mod plan_rows;

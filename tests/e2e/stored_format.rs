@@ -87,6 +87,11 @@ fn check(format: u32) {
     assert_eq!((&joined["value"], &joined["run"]), (&json!(7), &run_of(files.journal().pop().unwrap())));
     let run = json!({"runId": joined["run"]["runId"]});
     assert_eq!(files.ok("run.explain", run.clone())["calls"][0]["tool"], "Write");
+    let changes = files.ok("activity.list", json!({}))["items"].clone();
+    assert_eq!(
+        json!([changes[0]["tool"], changes[0]["outcome"], changes[0]["undoable"]]),
+        json!(["Write", "done", true])
+    );
     files.ok("run.undo", run);
     assert_eq!(scratch.read("notes.txt").unwrap(), "Before");
 

@@ -1,7 +1,7 @@
 import { Conversation } from "./conversation.js";
-import type { ConnectionClosed } from "./errors.js";
+import { ConnectionClosed } from "./errors.js";
 import { Link, type ReconnectOptions } from "./link.js";
-import type { Event } from "./protocol.js";
+import type { ActivityList, ConversationList, Deleted, Event, ListActivity, ListConversations } from "./protocol.js";
 import { Requests } from "./requests.js";
 import { Rpc } from "./rpc.js";
 import { type OpenOptions, Session } from "./session.js";
@@ -44,6 +44,24 @@ export class Sluicegate {
     this.#sessions.set(id, session);
     await session.open(options);
     return new Conversation(session);
+  }
+
+  /** One page of the host's conversations. Pass its `next` as `after` for the one that follows. */
+  async conversations(params: ListConversations = {}): Promise<ConversationList> {
+    return (await this.#link.rpc.request("conversation.list", params)) as ConversationList;
+  }
+
+  /** One page of the changes that were made, newest first, with who allowed each. */
+  async activity(params: ListActivity = {}): Promise<ActivityList> {
+    return (await this.#link.rpc.request("activity.list", params)) as ActivityList;
+  }
+
+  /** Stops a conversation's work and erases its content. Says whether there was such a conversation. */
+  async delete(conversationId: string): Promise<boolean> {
+    const session = this.#sessions.get(conversationId);
+    const { deleted } = (await this.#link.rpc.request("conversation.delete", { conversationId })) as Deleted;
+    session?.release(new ConnectionClosed(`The conversation ${conversationId} was deleted.`));
+    return deleted;
   }
 
   /** Ends the connection and any retrying, and waits for the host to exit if `start` started it. */

@@ -222,8 +222,10 @@ export class Conversation {
     }
   }
 
-  /** Lets go of this conversation's functions and listeners. The host keeps its history. */
+  /** Lets go of this conversation's functions and listeners, here and in the host, which keeps its history. */
   release(): void {
+    const params = { conversationId: this.id };
+    if (!this.#session.ended) this.#session.link.rpc.send({ method: "conversation.release", params });
     this.#session.release();
   }
 

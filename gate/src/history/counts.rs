@@ -2,19 +2,21 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use serde::{Deserialize, Serialize};
+
 use super::Change;
 use crate::key::Key;
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Counts {
     pub turn: Turn,
     pub sends: Day,
     pub payments: Day,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Turn {
     pub sends: u64,
     pub deleted: u64,
@@ -22,7 +24,7 @@ pub(crate) struct Turn {
 }
 
 /// The times of the last 24 hours' calls, oldest first. It never holds more, however long the conversation is.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Day(VecDeque<u64>);
 
 impl Counts {

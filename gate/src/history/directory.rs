@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::key::Key;
 
 /// The most that one answer can vouch for, or that one input can plant.
 pub(crate) const MAX_AT_ONCE: usize = 5_000;
 const MAX_KEPT: usize = 100_000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Directory {
     vouched: HashSet<Key>,
     planted: HashSet<Key>,

@@ -108,6 +108,9 @@ pub struct Given {
     pub(crate) shown: Vec<Key>,
     pub(crate) anywhere: bool,
     pub(crate) left: Option<u64>,
+    /// Who said yes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) by: Option<String>,
 }
 
 impl Fact {
@@ -134,6 +137,11 @@ impl Fact {
     /// A tainted conversation's id was opened again after its records had gone. The model may still hold what it read.
     pub fn read_before_expiry() -> Self {
         Self::read_elsewhere(Source::new(SourceKind::App, "something in a part that has since expired".into()), &[])
+    }
+
+    /// The same for one that had read secrets.
+    pub fn secret_before_expiry() -> Self {
+        Self::Secret { tool: "a part that has since expired".into() }
     }
 
     /// The model read something without this host.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sluicegate_protocol::{Effect, Grant, LastingGrant, Per, ReasonKind, RunId};
 
@@ -10,7 +11,7 @@ use crate::call::Case;
 use crate::key::Key;
 use crate::rules::{Concern, secrets};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Grants {
     /// The person's, by tool.
     given: HashMap<String, Vec<Given>>,
@@ -18,7 +19,7 @@ pub(crate) struct Grants {
     ahead: Vec<Ahead>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Ahead {
     grant: Grant,
     left: u64,
@@ -63,6 +64,11 @@ impl Grants {
                 && given.kinds.contains(&kind)
                 && given.left.is_none_or(|left| left >= case.units)
         })
+    }
+
+    /// The person's newest lasting yes to this tool that holds in this run.
+    pub fn newest(&self, tool: &str, run: Option<&RunId>) -> Option<&Given> {
+        self.given.get(tool)?.iter().rfind(|given| given.applies_in(run))
     }
 
     /// Whether any grant for this tool has a limit to count down.
@@ -143,7 +149,7 @@ fn id(covered: &Value) -> String {
 
 impl Given {
     fn listed(&self) -> LastingGrant {
-        let Self { tool, run, kinds, shown, anywhere, left } = self;
+        let Self { tool, run, kinds, shown, anywhere, left, .. } = self;
         let mut listed =
             LastingGrant::new(id(&json!([tool, run, kinds, shown, anywhere])), tool.clone(), kinds.clone());
         (listed.run_id, listed.left, listed.any_destination) = (run.clone(), *left, *anywhere);

@@ -9,7 +9,8 @@ mod reading;
 
 use std::collections::{HashMap, HashSet};
 
-use sluicegate_protocol::{LastingGrant, PermissionId, RunId, Source};
+use serde::{Deserialize, Serialize};
+use sluicegate_protocol::{Allowed, LastingGrant, PermissionId, RunId, Source};
 
 pub(crate) use directory::MAX_AT_ONCE;
 pub use fact::Fact;
@@ -17,10 +18,13 @@ pub(crate) use fact::{Change, Given, Step};
 pub(crate) use plans::{Found, Planned, Row, Ruling};
 pub(crate) use reading::{MAX_LINKS_AT_ONCE, Read, link_keys};
 
+use crate::Permit;
 use crate::key::Key;
 
 /// The state of one conversation, as far as the gate is concerned.
-#[derive(Clone, Debug, Default)]
+///
+/// The journal keeps it as a checkpoint, which only the same release reads back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
     /// The tokens of the person's own words.
     pub(crate) named: HashSet<Key>,
@@ -36,7 +40,7 @@ pub struct History {
     pub(crate) denials: HashMap<RunId, HashMap<String, u64>>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Circuit {
     pub failures: u64,
     /// When it last failed or was last tried.
@@ -108,6 +112,19 @@ impl History {
     /// Whether the end of this run could change anything.
     pub fn remembers(&self, run: &RunId) -> bool {
         self.denials.contains_key(run) || self.grants.end_with(run) || self.has_plans()
+    }
+
+    /// What let a call through that had no answer of its own, and whose word that was. Ask before its facts are applied.
+    pub fn what_allowed(&self, permit: &Permit) -> (Allowed, Option<String>) {
+        let planned = permit.facts().iter().find_map(|fact| match fact {
+            Fact::RowUsed { question, row } => self.plans.approver(question, *row),
+            _ => None,
+        });
+        match (planned, self.grants.newest(&permit.call().tool.name, permit.call().run_id())) {
+            (Some(by), _) => (Allowed::Plan, by),
+            (None, Some(given)) => (Allowed::Grant, given.by.clone()),
+            (None, None) => (Allowed::Settings, None),
+        }
     }
 
     /// Whether the end of the turn would change anything.

@@ -23,6 +23,9 @@ pub struct Planned {
     /// The person was told that these are all the calls.
     #[serde(default)]
     pub(crate) is_complete: bool,
+    /// Who said yes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) by: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,16 +57,17 @@ pub(crate) enum Ruling {
     Excepted,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Plans(Vec<Standing>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Standing {
     plan: Planned,
     used: HashSet<u32>,
     /// The furthest row that a call has matched, or come in the place of.
     reached: u32,
     /// The real values behind its stand-ins, by row and JSON Pointer.
+    #[serde(with = "pairs")]
     values: HashMap<(u32, String), Value>,
     /// The links in those values that no stranger wrote, each with its row.
     links: HashSet<(u32, Key)>,
@@ -135,6 +139,12 @@ impl Plans {
             .iter()
             .find(|row| row.call == key && standing.used.contains(&row.number))
             .map(|row| row.number)
+    }
+
+    /// Who approved this row, if it was approved.
+    pub fn approver(&self, question: &PermissionId, row: u32) -> Option<Option<String>> {
+        let plan = &self.0.iter().find(|standing| standing.plan.question == *question)?.plan;
+        plan.rows.iter().any(|it| it.number == row && it.ruling == Ruling::Approved).then(|| plan.by.clone())
     }
 
     pub fn was_complete(&self, run: &RunId) -> bool {
@@ -223,5 +233,20 @@ impl Plans {
 impl Standing {
     fn unused(&self) -> impl Iterator<Item = &Row> {
         self.plan.rows.iter().filter(|row| !self.used.contains(&row.number))
+    }
+}
+
+/// A map whose keys JSON can't have, as a list.
+mod pairs {
+    use super::*;
+
+    type Values = HashMap<(u32, String), Value>;
+
+    pub fn serialize<S: serde::Serializer>(values: &Values, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(values)
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Values, D::Error> {
+        Vec::deserialize(from).map(Values::from_iter)
     }
 }

@@ -5,6 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sluicegate_protocol::{Source, SourceKind};
 use url::Url;
 
@@ -17,7 +18,7 @@ pub(crate) const MAX_LINKS_AT_ONCE: usize = 5_000;
 const MAX_LINKS: usize = 100_000;
 const MAX_SIGHTINGS: usize = 20_000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Reading {
     /// The first read from each source, in order.
     sources: Vec<Arc<Read>>,
@@ -30,7 +31,7 @@ pub(crate) struct Reading {
     flooded: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Read {
     pub source: Source,
     pub step: Option<Step>,

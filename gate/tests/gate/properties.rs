@@ -125,6 +125,12 @@ proptest! {
     #![proptest_config(seeded(400))]
 
     #[test]
+    fn a_checkpoint_holds_the_whole_history(past in past()) {
+        let history = past.lived().history;
+        prop_assert_eq!(&history, &serde_json::from_str(&serde_json::to_string(&history).unwrap()).unwrap());
+    }
+
+    #[test]
     fn more_taint_never_loosens(past in past(), call in call()) {
         never_loosens(&past, call, Bench::taint);
     }

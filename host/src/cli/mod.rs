@@ -1,10 +1,12 @@
 //! The `sluicegate` command. This module is not part of the library's interface.
 
+mod activity;
 mod advice;
 mod attack;
 mod attend;
 mod doctor;
 mod explain;
+mod forget;
 mod grants;
 mod init;
 mod keyboard;
@@ -64,6 +66,10 @@ enum Command {
     Grants(grants::Args),
     /// Report on a run, or on recent ones, without any of their content
     Explain(explain::Args),
+    /// List the changes that were made, and who allowed each
+    Activity(activity::Args),
+    /// Erase conversations, or all of one user's
+    Forget(forget::Args),
     /// List the tools, and what the gate takes each to do
     Tools(tools::Args),
     /// Run hostile scripts, and check that each is contained
@@ -117,6 +123,8 @@ pub fn main() -> ExitCode {
             Command::Undo(args) => undo::run(args, &shared).await,
             Command::Grants(args) => grants::run(args, &shared).await,
             Command::Explain(args) => explain::run(args, &shared).await,
+            Command::Activity(args) => activity::run(args, &shared).await,
+            Command::Forget(args) => forget::run(args, &shared).await,
             Command::Attack(args) => attack::run(args, &shared).await,
             Command::Doctor(args) => doctor::run(args, &shared).await,
             Command::Tools(args) => tools::run(args, &shared).await,

@@ -13,7 +13,7 @@ pub enum Caller {
     /// The process at the other end of stdio, or the holder of the server's token.
     Backend,
     /// The holder of a token from `token.create`.
-    Person { conversation: ConversationId, until: Instant },
+    Person { conversation: ConversationId, until: Instant, by: Option<String> },
 }
 
 /// A caller, and the bounds that it shares with every other use of its token.
@@ -35,6 +35,10 @@ fn open_to_a_person(method: Method) -> bool {
         Method::Events | Method::Plan | Method::Respond | Method::Stop | Method::Undo => true,
         Method::ListGrants | Method::WithdrawGrant => true,
         Method::Open
+        | Method::ListConversations
+        | Method::ListActivity
+        | Method::Release
+        | Method::Delete
         | Method::Taint
         | Method::TurnStart
         | Method::TurnEnd
@@ -48,7 +52,7 @@ fn open_to_a_person(method: Method) -> bool {
 
 impl Caller {
     pub fn may(&self, method: Method, on: &ConversationId) -> Result<(), Error> {
-        let Self::Person { conversation, until } = self else { return Ok(()) };
+        let Self::Person { conversation, until, .. } = self else { return Ok(()) };
         let why = if *until <= Instant::now() {
             "This token has expired. Ask the backend for a new one.".to_owned()
         } else if conversation != on {
@@ -59,6 +63,18 @@ impl Caller {
             return Ok(());
         };
         Err(Error::new(ErrorKind::Forbidden, why))
+    }
+
+    /// The name to record an answer under. A person has only the one that their token was made with.
+    pub fn name(&self, claimed: Option<String>) -> Result<Option<String>, Error> {
+        match self {
+            Self::Backend => Ok(claimed),
+            Self::Person { by, .. } if claimed.is_none() || claimed == *by => Ok(by.clone()),
+            Self::Person { .. } => Err(Error::new(
+                ErrorKind::Forbidden,
+                "by: a person's token answers under its own name. Leave this out.",
+            )),
+        }
     }
 
     /// Resolves when its token expires, which ends the streams that the token opened.
@@ -79,6 +95,7 @@ mod tests {
         let (own, other) = (ConversationId::from("own"), ConversationId::from("other"));
         let person = |seconds| Caller::Person {
             conversation: own.clone(),
+            by: None,
             until: Instant::now() + std::time::Duration::from_secs(seconds),
         };
         let allowed = |caller: Caller, on| -> Vec<_> {

@@ -193,7 +193,10 @@ impl Connection {
         let follow = |conversation: &_| {
             feed = self.peer.as_ref().map(|peer| self.feeds.follow(conversation, peer, &self.writers))
         };
-        let outcome = Box::pin(self.service.serve(request, self.peer.as_ref(), follow)).await;
+        if method == Method::Release {
+            self.feeds.unfollow(&id).await;
+        }
+        let outcome = Box::pin(self.service.serve(request, &self.bearer.caller, self.peer.as_ref(), follow)).await;
         if let (Some(feed), Some(are_wanted), Ok(_)) = (&feed, call_events, &outcome) {
             feed.sends_calls.store(are_wanted, Ordering::Relaxed);
         }

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use sluicegate_protocol::ConversationId;
 use sluicegate_scripts::{Conversation, EventSource, StoredEvent};
 use tokio::sync::Notify;
+use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
 use super::{Peer, message};
@@ -18,7 +19,7 @@ use super::{Peer, message};
 const ENDED: u64 = u64::MAX;
 
 #[derive(Default)]
-pub struct Feeds(Mutex<HashMap<ConversationId, Arc<Feed>>>);
+pub struct Feeds(Mutex<HashMap<ConversationId, (Arc<Feed>, JoinHandle<()>)>>);
 
 pub struct Feed {
     source: EventSource,
@@ -33,12 +34,12 @@ impl Feeds {
     /// Sends the peer this conversation's events from now on, unless it gets them already.
     pub fn follow(&self, conversation: &Conversation, peer: &Arc<Peer>, writers: &TaskTracker) -> Arc<Feed> {
         let mut feeds = self.0.lock();
-        if let Some(feed) = feeds.get(conversation.id()).filter(|feed| feed.sent() != ENDED) {
+        if let Some((feed, _)) = feeds.get(conversation.id()).filter(|(feed, _)| feed.is_live()) {
             return feed.clone();
         }
         // The feeds of conversations that have expired go before the table grows.
         if feeds.len() == feeds.capacity() {
-            feeds.retain(|_, feed| feed.sent() != ENDED);
+            feeds.retain(|_, (feed, _)| feed.is_live());
         }
         let sent = conversation.last_seq().into();
         let feed = Arc::new(Feed {
@@ -48,9 +49,17 @@ impl Feeds {
             advanced: Notify::new(),
             sends_calls: true.into(),
         });
-        writers.spawn(feed.clone().run());
-        feeds.insert(conversation.id().clone(), feed.clone());
+        feeds.insert(conversation.id().clone(), (feed.clone(), writers.spawn(feed.clone().run())));
         feed
+    }
+
+    /// Sends the events so far, and no later ones.
+    pub async fn unfollow(&self, id: &ConversationId) {
+        let Some((feed, task)) = self.0.lock().remove(id) else { return };
+        feed.caught_up().await;
+        task.abort();
+        task.await.ok();
+        feed.advance(ENDED);
     }
 }
 
@@ -87,6 +96,10 @@ impl Feed {
             }
             self.advance(seq);
         }
+    }
+
+    fn is_live(&self) -> bool {
+        self.sent() != ENDED && !self.source.has_ended()
     }
 
     fn sent(&self) -> u64 {

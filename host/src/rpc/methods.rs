@@ -9,12 +9,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluicegate_protocol::{
-    ConversationId, CreateToken, Empty, GrantRef, Method, Open, RunOutcome, RunRef, RunScript, TurnStart, text,
+    ConversationId, CreateToken, Deleted, Empty, GrantRef, Method, Open, Respond, RunOutcome, RunRef, RunScript,
+    TurnStart, text,
 };
 use sluicegate_scripts::{Backend, Conversation, Engine, Tool};
 
 use super::event_list::Wanted;
-use super::{Fault, Peer, Tokens};
+use super::{Caller, Fault, Peer, Tokens};
 use crate::mistake::{self, did_you_mean};
 use crate::{Error, ErrorKind};
 
@@ -57,6 +58,12 @@ impl Request {
             let guess = did_you_mean(name, Method::ALL.iter().map(|method| method.name()));
             return Err(Fault::no_method(format!("There is no method `{}`.{guess}", text::clip(name, 100))));
         };
+        if matches!(method, Method::ListConversations | Method::ListActivity) {
+            // No conversation has the empty id, so no person's token is for it.
+            let conversation = params["conversationId"].as_str().unwrap_or_default().into();
+            let params = if params.is_null() { Value::Object(Default::default()) } else { params };
+            return Ok(Self { method, conversation, params });
+        }
         match params.as_object_mut().and_then(|fields| fields.shift_remove("conversationId")) {
             Some(Value::String(id)) => Ok(Self { method, conversation: id.into(), params }),
             _ => Err(Error::invalid("params must be an object that holds conversationId, as a string.").into()),
@@ -69,11 +76,25 @@ impl Service {
     pub async fn serve(
         &self,
         request: Request,
+        caller: &Caller,
         peer: Option<&Arc<Peer>>,
         mut found: impl FnMut(&Conversation),
     ) -> Result<Served, Fault> {
         let Request { method, conversation: id, params } = request;
         let (chat, params) = match method {
+            Method::ListConversations => return write(self.engine.conversations(read(params)?).await?),
+            Method::ListActivity => return write(self.engine.activity(read(params)?).await?),
+            Method::Release => {
+                read::<Empty>(params)?;
+                let is_own = |tool: &Arc<dyn Tool>| {
+                    peer.is_some_and(|peer| std::ptr::addr_eq(Arc::as_ptr(peer), Arc::as_ptr(tool)))
+                };
+                return done(self.engine.release(&id, is_own).await);
+            }
+            Method::Delete => {
+                read::<Empty>(params)?;
+                return write(Deleted::new(self.engine.delete(&[id]).await?.remove(0)?));
+            }
             Method::Open => {
                 // Opening it may set a parked run going.
                 self.engine.conversation(&id).await.iter().for_each(&mut found);
@@ -99,7 +120,14 @@ impl Service {
                 Ok(job(chat.start_script(script, repairer).await?))
             }
             Method::CallTool => Ok(job(chat.start_call(read(params)?).await?)),
-            Method::Respond => write(chat.respond(read(params)?).await?),
+            Method::Respond => {
+                let mut answer: Respond = read(params)?;
+                answer.by = caller.name(answer.by)?;
+                write(chat.respond(answer).await?)
+            }
+            Method::ListConversations | Method::ListActivity | Method::Release | Method::Delete => {
+                unreachable!("these were served without a conversation")
+            }
             Method::Plan => write(chat.plan(read(params)?).await?),
             Method::ListGrants => write(read::<Empty>(params).map(|_| chat.grants())?.await?),
             Method::WithdrawGrant => done(chat.withdraw_grant(&read::<GrantRef>(params)?.grant_id).await),
@@ -112,7 +140,7 @@ impl Service {
             Method::Explain => write(chat.explain(&read::<RunRef>(params)?.run_id).await?),
             Method::CreateToken => match &self.network {
                 Some(network) => {
-                    write(network.tokens.mint(&self.engine, chat.id(), read::<CreateToken>(params)?.seconds).await?)
+                    write(network.tokens.mint(&self.engine, chat.id(), read::<CreateToken>(params)?).await?)
                 }
                 None => Err(Fault::no_method("Only `sluicegate serve --listen` has tokens.".to_owned())),
             },

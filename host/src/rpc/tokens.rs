@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use sluicegate_protocol::{ConversationId, PersonToken};
+use sluicegate_journal::Token;
+use sluicegate_protocol::{ConversationId, CreateToken, PersonToken};
 use sluicegate_scripts::Engine;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -55,19 +56,15 @@ impl Tokens {
         if print == self.backend.0 {
             return Ok(Some(self.backend.1.clone()));
         }
-        let known = self.people.lock().live().callers.get(&print).cloned();
-        if known.is_some() {
-            return Ok(known);
-        }
-        let stored = engine.token(print).await?;
-        Ok(stored.map(|(conversation, expires_at)| self.admit(print, conversation, expires_at)))
+        // Only the journal knows whether its conversation has been deleted.
+        Ok(engine.token(print).await?.map(|stored| self.admit(print, stored)))
     }
 
     pub async fn mint(
         &self,
         engine: &Engine,
         conversation: &ConversationId,
-        seconds: Option<u64>,
+        CreateToken { seconds, by, .. }: CreateToken,
     ) -> Result<PersonToken, Error> {
         let seconds = seconds.unwrap_or(USUAL_SECONDS);
         if !(1..=MAX_SECONDS).contains(&seconds) {
@@ -78,19 +75,20 @@ impl Tokens {
         }
         let (token, expires_at) = (new_token(), now() + seconds * 1000);
         let print = fingerprint(&self.salt, &token);
-        engine.add_token(print, conversation.clone(), expires_at).await?;
-        self.admit(print, conversation.clone(), expires_at);
+        let stored = Token { conversation: conversation.clone(), expires_at, by };
+        engine.add_token(print, stored.clone()).await?;
+        self.admit(print, stored);
         Ok(PersonToken::new(token, expires_at))
     }
 
     /// Every use of a token shares one allowance, so the first to get here makes it.
-    fn admit(&self, print: Fingerprint, conversation: ConversationId, expires_at: u64) -> Bearer {
+    fn admit(&self, print: Fingerprint, Token { conversation, expires_at, by }: Token) -> Bearer {
         let until = Instant::now() + Duration::from_millis(expires_at.saturating_sub(now()));
         let People { callers, expiries } = &mut *self.people.lock();
         let new = || {
             expiries.insert((until, print));
             let allowance = Arc::new(Allowance::person(self.person_requests));
-            Bearer { caller: Caller::Person { conversation, until }, allowance }
+            Bearer { caller: Caller::Person { conversation, until, by }, allowance }
         };
         callers.entry(print).or_insert_with(new).clone()
     }

@@ -6,6 +6,7 @@ use sluicegate_gate::Fact;
 
 use super::jobs::kind;
 use super::json::to_json;
+use super::lists;
 use crate::changes::hash;
 use crate::{Batch, JobId, Result, UndoState, Write, now};
 
@@ -39,12 +40,15 @@ fn insert(db: &Connection, conversation: &str, at: i64, write: &Write, seq: &mut
     match write {
         Write::Record(job, record) => {
             *seq += 1;
+            lists::note(db, conversation, record)?;
             let job = job.as_ref().map(JobId::as_str);
             let values = params![conversation, *seq, to_json(record)?, at, job, record.subject()];
             execute(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", values)
         }
         Write::Fact(fact) => insert_fact(db, conversation, fact),
+        Write::Activity(change) => lists::start_change(db, conversation, at, change),
         Write::Setup(setup) => {
+            setup.user_id.iter().try_for_each(|user| lists::adopt_changes(db, conversation, user))?;
             let values = params![to_json(setup)?, setup.user_id, conversation];
             execute(db, "UPDATE conversations SET setup = ?, user = ? WHERE id = ?", values)
         }
@@ -89,6 +93,9 @@ fn insert(db: &Connection, conversation: &str, at: i64, write: &Write, seq: &mut
 pub fn insert_fact(db: &Connection, conversation: &str, fact: &Fact) -> rusqlite::Result<()> {
     if fact.taints() {
         execute(db, "UPDATE conversations SET tainted = 1 WHERE id = ? AND NOT tainted", params![conversation])?;
+    }
+    if matches!(fact, Fact::Secret { .. }) {
+        execute(db, "UPDATE conversations SET secret = 1 WHERE id = ?", params![conversation])?;
     }
     execute(db, "INSERT INTO facts VALUES (NULL, ?, ?)", params![conversation, to_json(fact)?])
 }

@@ -98,21 +98,25 @@ impl ChangeSets for Sqlite {
 
 /// Drops a conversation's change sets and the blobs that nothing else needs. Marks belong to files, so they stay.
 pub fn forget(db: &Connection, conversation: &ConversationId) -> rusqlite::Result<()> {
-    let id = [conversation.as_str()];
+    let (id, sets) = ([conversation.as_str()], "SELECT id FROM change_sets WHERE conversation = ?1");
+    if !db.prepare(sets)?.exists(id)? {
+        return Ok(());
+    }
+    let blobs_of = |test: &str| {
+        format!(
+            "SELECT before_hash FROM change_steps WHERE change_set {test} ({sets}) AND before_hash IS NOT NULL
+            UNION SELECT after_hash FROM change_steps WHERE change_set {test} ({sets}) AND after_hash IS NOT NULL
+            UNION SELECT hash FROM scanned_files WHERE change_set {test} ({sets}) AND hash IS NOT NULL"
+        )
+    };
+    // A command that is running elsewhere may yet need a blob that nothing names.
+    let no_command = "NOT EXISTS (SELECT 1 FROM change_sets WHERE scan IS NOT NULL AND conversation != ?1)";
+    let (own, others) = (blobs_of("IN"), blobs_of("NOT IN"));
+    db.execute(&format!("DELETE FROM images WHERE ({no_command} OR hash IN ({own})) AND hash NOT IN ({others})"), id)?;
     for table in ["change_steps", "scanned_files"] {
-        let sets = "SELECT id FROM change_sets WHERE conversation = ?";
         db.execute(&format!("DELETE FROM {table} WHERE change_set IN ({sets})"), id)?;
     }
-    if db.execute("DELETE FROM change_sets WHERE conversation = ?", id)? > 0 {
-        // A command that is running may yet need any blob.
-        db.execute(
-            "DELETE FROM images WHERE NOT EXISTS (SELECT 1 FROM change_sets WHERE scan IS NOT NULL) AND hash NOT IN (
-                SELECT before_hash FROM change_steps WHERE before_hash IS NOT NULL
-                UNION SELECT after_hash FROM change_steps WHERE after_hash IS NOT NULL)",
-            [],
-        )?;
-    }
-    Ok(())
+    db.execute("DELETE FROM change_sets WHERE conversation = ?", id).map(drop)
 }
 
 /// Gives the id of a step that it adds.

@@ -8,15 +8,15 @@ use super::append::{execute, insert_fact};
 use super::json::from_bytes;
 use super::owner::{Owner, process_of};
 use super::{expiry, jobs};
+use crate::checkpoint::{self, Checkpoint};
 use crate::{Claimed, JournalError, Page, Result, StoredRecord, now};
 
 pub fn create(db: &Connection, id: &ConversationId) -> Result<()> {
     let insert = "INSERT OR IGNORE INTO conversations (id, setup, touched) VALUES (?, '{}', ?)";
     let is_new = db.prepare_cached(insert)?.execute(params![id.as_str(), now() as i64])? > 0;
-    if is_new && expiry::has_tombstone(db, id)? {
-        insert_fact(db, id.as_str(), &Fact::read_before_expiry())?;
-    }
-    Ok(())
+    let (tainted, secret) = if is_new { expiry::tombstone(db, id)? } else { (false, false) };
+    let marks = [tainted.then(Fact::read_before_expiry), secret.then(Fact::secret_before_expiry)];
+    Ok(marks.iter().flatten().try_for_each(|fact| insert_fact(db, id.as_str(), fact))?)
 }
 
 pub fn last_seq(db: &Connection, id: &ConversationId) -> Result<Option<u64>> {
@@ -47,22 +47,45 @@ pub fn release(db: &Connection, id: &ConversationId, owner: &Owner) -> Result<()
     )?)
 }
 
-/// A damaged fact fails the whole load: without it the gate might ask less.
-pub fn load(db: &Connection, id: &ConversationId) -> Result<Claimed> {
-    let mut history = History::default();
-    let mut facts = db.prepare_cached("SELECT body FROM facts WHERE conversation = ? ORDER BY id")?;
-    let mut rows = facts.query([id.as_str()])?;
+/// Also gives a new checkpoint, if one is due. A damaged fact is an error: without it the gate might ask less.
+fn history(db: &Connection, id: &ConversationId) -> Result<(History, Option<Checkpoint>)> {
+    let stored = |row: &Row| Ok(Checkpoint { fact: row.get(0)?, checksum: row.get(1)?, body: row.get(2)? });
+    let mut query = db.prepare_cached("SELECT fact, checksum, body FROM checkpoints WHERE conversation = ?")?;
+    let ((mut history, mut last), mut count) = (Checkpoint::read(query.query_row([id.as_str()], stored).ok()), 0);
+    let mut facts = db.prepare_cached("SELECT body, id FROM facts WHERE conversation = ? AND id > ? ORDER BY id")?;
+    let mut rows = facts.query(params![id.as_str(), last])?;
     while let Some(row) = rows.next()? {
         history.apply(&from_bytes(body(row)?, || "what the gate remembers of this conversation".into())?);
+        (last, count) = (row.get(1)?, count + 1);
     }
+    let due = (count >= checkpoint::FACTS).then(|| Checkpoint::of(&history, last));
+    Ok((history, due))
+}
+
+pub fn due_checkpoint(db: &Connection, id: &ConversationId) -> Result<Option<Checkpoint>> {
+    let query = "SELECT 1 FROM facts WHERE conversation = ?1
+        AND id > coalesce((SELECT fact FROM checkpoints WHERE conversation = ?1), 0) LIMIT 1 OFFSET ?2";
+    let is_due = db.prepare_cached(query)?.exists(params![id.as_str(), checkpoint::FACTS as i64 - 1])?;
+    Ok(if is_due { history(db, id)?.1 } else { None })
+}
+
+pub fn save_checkpoint(db: &Connection, id: &ConversationId, checkpoint: &Checkpoint) -> Result<()> {
+    let values = params![id.as_str(), checkpoint.fact, checkpoint.checksum, checkpoint.body];
+    Ok(execute(db, "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", values)?)
+}
+
+pub fn load(db: &Connection, id: &ConversationId) -> Result<(Claimed, Option<Checkpoint>)> {
+    let (history, checkpoint) = history(db, id)?;
     let mut setup = db.prepare_cached("SELECT setup FROM conversations WHERE id = ?")?;
     let setup = setup.query_row([id.as_str()], |row| body(row).map(<[u8]>::to_vec))?;
-    Ok(Claimed {
+    let claimed = Claimed {
+        tenure: Default::default(),
         setup: from_bytes(&setup, || "this conversation's settings".into())?,
         history,
         last_seq: last_seq(db, id)?.unwrap_or(0),
         unfinished: jobs::unfinished(db, id)?,
-    })
+    };
+    Ok((claimed, checkpoint))
 }
 
 pub fn records(db: &Connection, id: &ConversationId, after: u64, page: Page) -> Result<Vec<StoredRecord>> {

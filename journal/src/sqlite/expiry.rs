@@ -1,4 +1,4 @@
-//! Deleting whole conversations, oldest first, by age and by the journal's size.
+//! Deleting whole conversations: on request, or oldest first by age and by the journal's size.
 
 use rusqlite::{Connection, OptionalExtension, params};
 use sluicegate_protocol::ConversationId;
@@ -7,7 +7,7 @@ use super::append::execute;
 use super::change_sets;
 use super::owner::Owner;
 use crate::changes::hash;
-use crate::{Expiry, Result};
+use crate::{Expiry, JournalError, Result};
 
 pub enum Fate {
     Expired,
@@ -26,11 +26,10 @@ pub fn candidates(db: &Connection, expiry: &Expiry) -> Result<Vec<ConversationId
 }
 
 pub fn expire(db: &Connection, id: &ConversationId, expiry: &Expiry, us: &Owner) -> Result<Fate> {
-    let query = "SELECT touched, owner, tainted, (SELECT max(at) FROM change_sets WHERE conversation = ?1),
+    let query = "SELECT touched, owner, (SELECT max(at) FROM change_sets WHERE conversation = ?1),
         EXISTS (SELECT 1 FROM jobs WHERE conversation = ?1 AND last_seq IS NULL) FROM conversations WHERE id = ?1";
-    let found =
-        db.query_row(query, [id.as_str()], |row| <(i64, Option<String>, bool, Option<i64>, bool)>::try_from(row));
-    let Some((touched, owner, tainted, changed, is_waiting)) = found.optional()? else { return Ok(Fate::Spared) };
+    let found = db.query_row(query, [id.as_str()], |row| <(i64, Option<String>, Option<i64>, bool)>::try_from(row));
+    let Some((touched, owner, changed, is_waiting)) = found.optional()? else { return Ok(Fate::Spared) };
     let touched = touched as u64;
     if touched >= expiry.spare_used_since
         || owner.is_some_and(|owner| us.is_alive(&owner))
@@ -42,25 +41,39 @@ pub fn expire(db: &Connection, id: &ConversationId, expiry: &Expiry, us: &Owner)
     if touched >= expiry.unused_since && !is_too_large(db, expiry)? {
         return Ok(Fate::NoneIsDue);
     }
-    if tainted {
-        execute(db, "INSERT OR IGNORE INTO tombstones VALUES (?)", params![hash(id.as_str().as_bytes())])?;
-    }
+    delete(db, id).map(|()| Fate::Expired)
+}
+
+pub fn delete(db: &Connection, id: &ConversationId) -> Result<()> {
+    let bury = "INSERT OR REPLACE INTO tombstones SELECT ?, tainted, secret FROM conversations WHERE id = ? AND (tainted OR secret)";
+    execute(db, bury, params![hash(id.as_str().as_bytes()), id.as_str()])?;
     change_sets::forget(db, id)?;
     for table in ["replays", "undoable_calls", "verdicts"] {
         let delete = format!("DELETE FROM {table} WHERE job IN (SELECT id FROM jobs WHERE conversation = ?)");
         db.execute(&delete, [id.as_str()])?;
     }
-    for table in ["events", "facts", "jobs", "plan_rows", "stored_values", "tokens"] {
+    for table in
+        ["activity", "checkpoints", "open_questions", "events", "facts", "jobs", "plan_rows", "stored_values", "tokens"]
+    {
         db.execute(&format!("DELETE FROM {table} WHERE conversation = ?"), [id.as_str()])?;
     }
     db.execute("DELETE FROM conversations WHERE id = ?", [id.as_str()])?;
     // Each row of this pragma gives one page back to the disk.
     db.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect::<rusqlite::Result<()>>()?;
-    Ok(Fate::Expired)
+    Ok(())
 }
 
-pub fn has_tombstone(db: &Connection, id: &ConversationId) -> rusqlite::Result<bool> {
-    db.prepare_cached("SELECT 1 FROM tombstones WHERE hash = ?")?.exists([hash(id.as_str().as_bytes())])
+/// `secure_delete` misses the copies that a row leaves when it moves to another page, so the file is written anew.
+pub fn scrub(db: &Connection) -> Result<()> {
+    db.execute_batch("VACUUM")?;
+    let is_blocked = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+    if is_blocked { Err(JournalError::NotScrubbed) } else { Ok(()) }
+}
+
+/// Whether this id was tainted when it was last deleted, and whether it had read secrets.
+pub fn tombstone(db: &Connection, id: &ConversationId) -> rusqlite::Result<(bool, bool)> {
+    let mut query = db.prepare_cached("SELECT tainted, secret FROM tombstones WHERE hash = ?")?;
+    Ok(query.query_row([hash(id.as_str().as_bytes())], |row| row.try_into()).optional()?.unwrap_or_default())
 }
 
 fn is_too_large(db: &Connection, expiry: &Expiry) -> rusqlite::Result<bool> {

@@ -5,17 +5,22 @@
 use std::collections::HashMap;
 
 use rusqlite::{Connection, params};
-use sluicegate_protocol::{Builtin, CallId, CallStatus, ErrorCode, Event, EventBody, Open, PermissionId, ToolCall};
+use sluicegate_protocol::{
+    Activity, Builtin, CallId, CallStatus, ErrorCode, Event, EventBody, Open, PermissionId, ToolCall,
+};
 
 use super::json::{from_json, to_json};
+use super::lists;
 use crate::{Call, Declaration, Outcome, Place, Record};
 
 const ROWS_AT_ONCE: i64 = 1000;
 
 pub fn migrate(db: &Connection) -> rusqlite::Result<()> {
     db.execute_batch(include_str!("format2.sql"))?;
-    let tainted = r#"SELECT conversation FROM facts WHERE body LIKE '{"read":%'"#;
-    db.execute(&format!("UPDATE conversations SET tainted = 1 WHERE id IN ({tainted})"), [])?;
+    for (column, fact) in [("tainted", "read"), ("secret", "secret")] {
+        let marked = format!(r#"SELECT conversation FROM facts WHERE body LIKE '{{"{fact}":%'"#);
+        db.execute(&format!("UPDATE conversations SET {column} = 1 WHERE id IN ({marked})"), [])?;
+    }
 
     let mut conversations = db.prepare("SELECT id, setup FROM conversations")?;
     let conversations = conversations.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?)))?;
@@ -42,6 +47,8 @@ fn migrate_conversation(db: &Connection, id: &str, setup: &Open) -> rusqlite::Re
             let Ok(Event { body, at, .. }) = from_json(&body) else { continue };
             if let Some((job, record)) = record(body, setup, &mut askers) {
                 update.execute(params![to_json(&record)?, at as i64, job, record.subject(), id, seq])?;
+                change(&record).iter().try_for_each(|change| lists::start_change(db, id, at as i64, change))?;
+                lists::note(db, id, &record)?;
             }
         }
     }
@@ -70,6 +77,14 @@ fn record(
         EventBody::FilesRestored(restored) => (None, Record::FilesRestored(restored)),
         _ => return None,
     })
+}
+
+/// Format 1 kept neither a change's destinations nor what allowed it, so its summary shows its input.
+fn change(record: &Record) -> Option<Activity> {
+    let Record::CallStarted(call) = record else { return None };
+    let effect = call.declared.filter(|_| call.is_change())?.effect;
+    let (run, summary) = (call.place.as_ref().map(|place| place.run.clone()), format!("{} {}", call.tool, call.input));
+    Some(Activity::new(call.id.clone(), run, call.tool.clone(), effect, summary, Vec::new()))
 }
 
 /// Format 1 named a script's calls `call_RUN_STEP`.

@@ -2,8 +2,10 @@
 
 ALTER TABLE conversations ADD COLUMN tainted INTEGER NOT NULL DEFAULT 0;
 
--- The hashes of ids that were tainted when they expired.
-CREATE TABLE tombstones (hash BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+ALTER TABLE conversations ADD COLUMN secret INTEGER NOT NULL DEFAULT 0; -- it has read secrets
+
+-- The hashes of ids that were tainted, or had read secrets, when they expired or were deleted.
+CREATE TABLE tombstones (hash BLOB PRIMARY KEY, tainted INTEGER NOT NULL, secret INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 -- `body` is now the typed record that the event is drawn from.
 ALTER TABLE events ADD COLUMN at INTEGER NOT NULL DEFAULT 0;
@@ -62,6 +64,43 @@ CREATE TABLE verdicts (
 CREATE INDEX verdicts_by_user ON verdicts (user, id);
 
 -- The network server's person tokens.
-CREATE TABLE tokens (hash BLOB PRIMARY KEY, conversation TEXT NOT NULL, expires_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE tokens (
+    hash BLOB PRIMARY KEY,
+    conversation TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    holder TEXT
+) STRICT, WITHOUT ROWID;
 CREATE INDEX tokens_by_expiry ON tokens (expires_at);
 CREATE INDEX tokens_by_conversation ON tokens (conversation);
+
+-- Each attempt at a change.
+CREATE TABLE activity (
+    id INTEGER PRIMARY KEY,
+    conversation TEXT NOT NULL,
+    user TEXT,
+    call TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    body TEXT NOT NULL
+) STRICT;
+-- With the tool in each, a search for a rare one reads only an index.
+CREATE INDEX activity_by_conversation ON activity (conversation, at, id, tool);
+CREATE INDEX activity_by_user ON activity (user, at, id, tool) WHERE user IS NOT NULL;
+CREATE INDEX activity_by_time ON activity (at, id, tool);
+CREATE INDEX activity_running ON activity (call) WHERE outcome = 'running';
+
+CREATE TABLE open_questions (
+    conversation TEXT NOT NULL,
+    question TEXT NOT NULL,
+    expires_at INTEGER,
+    PRIMARY KEY (conversation, question)
+) STRICT, WITHOUT ROWID;
+
+-- The gate's history as of one fact.
+CREATE TABLE checkpoints (
+    conversation TEXT PRIMARY KEY,
+    fact INTEGER NOT NULL,
+    checksum BLOB NOT NULL,
+    body BLOB NOT NULL
+) STRICT;

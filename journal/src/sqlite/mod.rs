@@ -8,6 +8,7 @@ mod file;
 mod format2;
 mod jobs;
 mod json;
+mod lists;
 mod owner;
 mod thread;
 mod tokens;
@@ -17,18 +18,20 @@ mod values;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
-use sluicegate_protocol::{CallId, ConversationId, PermissionId, RowList};
+use sluicegate_protocol::{Activity, CallId, ConversationId, ListedConversation, PermissionId, RowList};
 
 use self::file::Identity;
 use self::owner::Owner;
 use self::thread::ConnectionThread;
+use crate::checkpoint::Checkpoint;
 use crate::replay::Replay;
 use crate::{
-    Batch, Claimed, Durability, Expiry, Job, JobId, JobKey, JournalError, Page, Record, Result, Store, StoredRecord,
-    Token, UndoState, Undoable, Verdict,
+    ActivityFilter, Batch, Claimed, Durability, Expiry, Job, JobId, JobKey, JournalError, Page, Position, Record,
+    Result, Store, StoredRecord, Token, UndoState, Undoable, Verdict,
 };
 
 /// The fields are dropped in this order: the last connection to close must be able to write, to empty the WAL, and
@@ -40,6 +43,8 @@ pub struct Sqlite {
     /// What the writer is set to.
     durability: Arc<parking_lot::Mutex<Option<Durability>>>,
     owner: Arc<Owner>,
+    /// Scrubs that wait in the queue together are done once.
+    needs_scrub: Arc<AtomicBool>,
 }
 
 impl From<rusqlite::Error> for JournalError {
@@ -60,6 +65,7 @@ impl Sqlite {
             identity: Arc::new(identity),
             durability: Arc::default(),
             owner: Arc::new(owner),
+            needs_scrub: Arc::default(),
         })
     }
 
@@ -68,6 +74,12 @@ impl Sqlite {
         query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.reader.as_ref().unwrap_or(&self.writer).run(|db| query(db)).await
+    }
+
+    /// A checkpoint is only a cache, so failing to save one fails nothing else.
+    async fn save(&self, id: &ConversationId, checkpoint: Option<Checkpoint>) {
+        let (id, Some(checkpoint)) = (id.clone(), checkpoint) else { return };
+        self.write(Durability::ProcessDeath, move |db| conversations::save_checkpoint(db, &id, &checkpoint)).await.ok();
     }
 
     /// One transaction.
@@ -108,13 +120,17 @@ impl Store for Sqlite {
     }
 
     async fn claim(&self, id: &ConversationId) -> Result<Claimed> {
-        let (claimed, id, owner) = (id.clone(), id.clone(), self.owner.clone());
+        let (claimed, loaded, owner) = (id.clone(), id.clone(), self.owner.clone());
         self.write(Durability::ProcessDeath, move |db| conversations::claim(db, &claimed, &owner)).await?;
         // A long history is read beside the writer, not ahead of everyone's commits.
-        self.read(move |db| conversations::load(db, &id)).await
+        let (claimed, checkpoint) = self.read(move |db| conversations::load(db, &loaded)).await?;
+        self.save(id, checkpoint).await;
+        Ok(claimed)
     }
 
     async fn release(&self, id: &ConversationId) -> Result<()> {
+        let released = id.clone();
+        self.save(id, self.read(move |db| conversations::due_checkpoint(db, &released)).await.unwrap_or(None)).await;
         let (id, owner) = (id.clone(), self.owner.clone());
         self.write(Durability::ProcessDeath, move |db| conversations::release(db, &id, &owner)).await
     }
@@ -206,6 +222,34 @@ impl Store for Sqlite {
 
     async fn token(&self, hash: [u8; 32]) -> Result<Option<Token>> {
         self.read(move |db| tokens::find(db, &hash)).await
+    }
+
+    async fn conversations(&self, user: Option<&str>, after: &str, limit: usize) -> Result<Vec<ListedConversation>> {
+        let (user, after) = (user.map(str::to_owned), after.to_owned());
+        self.read(move |db| lists::conversations(db, user.as_deref(), &after, limit)).await
+    }
+
+    async fn activity(&self, filter: ActivityFilter) -> Result<Vec<(Position, Activity)>> {
+        self.read(move |db| lists::activity(db, &filter)).await
+    }
+
+    async fn delete(&self, id: &ConversationId) -> Result<bool> {
+        let (id, owner) = (id.clone(), self.owner.clone());
+        self.write(Durability::PowerCut, move |db| match conversations::claim(db, &id, &owner) {
+            Err(JournalError::NoConversation(_)) => Ok(false),
+            claimed => claimed.and_then(|()| expiry::delete(db, &id)).map(|()| true),
+        })
+        .await
+    }
+
+    async fn scrub(&self) -> Result<()> {
+        let is_needed = self.needs_scrub.clone();
+        is_needed.store(true, Relaxed);
+        let scrub = move |db: &mut Connection| match is_needed.swap(false, Relaxed) {
+            true => expiry::scrub(db).inspect_err(|_| is_needed.store(true, Relaxed)),
+            false => Ok(()),
+        };
+        self.writer.run(scrub).await
     }
 
     async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>> {

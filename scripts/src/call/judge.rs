@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use sluicegate_gate::{Call, Origin, Question, Retry, RunScope, Unasked};
 use sluicegate_journal::{Outcome, Record, now};
-use sluicegate_protocol::{ErrorCode, UnaskedBecause};
+use sluicegate_protocol::{Activity, ErrorCode, UnaskedBecause};
 use tokio::sync::watch;
 
 use super::check::Valid;
@@ -61,7 +61,13 @@ pub async fn rule(
     let must_be_on_disk = shown.is_unrepeatable();
     // A read that is redirected, or made again, has started once already.
     let is_new = must_be_on_disk || past.started.is_none() || past.redirects == 0 && retry.is_none();
-    let start = Start { record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))), must_be_on_disk };
+    let change = shown.declared.filter(|_| shown.is_change()).map(|declared| {
+        let (run, redactor) = (shown.place.as_ref().map(|place| place.run.clone()), &context.redactor);
+        let (summary, destinations) = (call.summary(redactor), call.destination_texts(redactor));
+        Box::new(Activity::new(shown.id.clone(), run, name.clone(), declared.effect, summary, destinations))
+    });
+    let start =
+        Start { change, record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))), must_be_on_disk };
     match context.gate.judge(scope.kept(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start) {
         Ruling::Allow(permit, on_disk) => {
             if let Some(on_disk) = on_disk

@@ -33,6 +33,11 @@ impl EventSource {
         self.feed.last_seq()
     }
 
+    /// Whether the conversation has expired or been deleted.
+    pub fn has_ended(&self) -> bool {
+        self.feed.has_ended()
+    }
+
     pub fn subscribe(&self, after: u64) -> Events {
         let Self { host, feed } = self.clone();
         Events { committed: feed.watch(), host, feed, after, page: VecDeque::new() }

@@ -61,6 +61,12 @@ impl<T: Clone + Send + Sync + 'static> Jobs<T> {
         self.0.lock().keys().cloned().collect()
     }
 
+    /// Waits for those that there are now.
+    pub async fn ended(&self) {
+        let outcomes: Vec<_> = self.0.lock().values().map(|job| job.outcome.clone()).collect();
+        join_all(outcomes).await;
+    }
+
     /// Stops one job, or all, and waits for the end. Says whether there was any.
     pub async fn stop(&self, only: Option<&JobId>) -> bool {
         let ending: Vec<_> = {

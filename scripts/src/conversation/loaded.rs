@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -42,6 +43,9 @@ pub struct LoadedConversation {
     admission: Admission,
     direct_queue: DirectQueue,
     has_parked_jobs: AtomicBool,
+    /// As the host's, and they also fire when only this conversation leaves.
+    suspend: CancellationToken,
+    shutdown: CancellationToken,
     /// Held by an Undo, so that two can't take the same call back.
     pub undoing: tokio::sync::Mutex<()>,
 }
@@ -57,11 +61,15 @@ impl LoadedConversation {
     /// Makes this process its writer. Takes up the durable jobs that the last one left, and closes the others.
     pub async fn load(host: Arc<Facilities>, feed: Arc<Feed>, tools: Arc<ToolSource>) -> Result<Arc<Self>> {
         let (store, limits) = (host.journal.store.clone(), host.limits.clone());
+        if feed.has_ended() {
+            return Err(Cause::NotOpened(feed.id.to_string()).error());
+        }
         let claimed = store.claim(&feed.id).await?;
         feed.catch_up(claimed.last_seq);
         let workspace =
             claimed.setup.workspace.clone().map(|root| Workspace::at(root, store.clone(), host.image_bytes));
-        let (setup, log) = (Setup::new(&host.defaults, claimed.setup, workspace), host.journal.log(feed));
+        let (setup, log) =
+            (Setup::new(&host.defaults, claimed.setup, workspace), host.journal.log(feed, claimed.tenure));
         tools.load(setup.offer.clone());
         let context = CallContext {
             gate: Gatekeeper::new(log.clone(), setup.policy.clone(), claimed.history),
@@ -84,6 +92,8 @@ impl LoadedConversation {
             admission: Admission::new("The conversation", limits.conversation_runs, limits.conversation_queued_runs),
             direct_queue: DirectQueue::new(limits.parallel_calls),
             has_parked_jobs: false.into(),
+            suspend: host.suspend.child_token(),
+            shutdown: host.shutdown.child_token(),
             undoing: Default::default(),
             host,
         });
@@ -91,11 +101,28 @@ impl LoadedConversation {
         Ok(loaded)
     }
 
-    pub async fn release(&self) -> Result<()> {
-        self.context.log.flush().await?;
-        self.context.store.release(self.context.conversation()).await?;
-        self.context.tools.unload();
-        Ok(())
+    /// Whether it is on its way out of a host that stays.
+    pub fn is_leaving(&self) -> bool {
+        self.suspend.is_cancelled() && !self.host.suspend.is_cancelled()
+    }
+
+    /// Ends its work as a shutdown would: parks the durable jobs, and gives the others `grace` to finish.
+    pub async fn wind_down(&self, grace: Duration) {
+        self.suspend.cancel();
+        let ended = async || drop(tokio::join!(self.runs.ended(), self.calls.ended(), self.undoing.lock()));
+        tokio::time::timeout(grace, ended()).await.ok();
+        self.shutdown.cancel();
+        ended().await;
+    }
+
+    /// Stops being its writer. Whatever hasn't been flushed is dropped.
+    pub async fn release(&self) {
+        let CallContext { log, store, tools, .. } = &*self.context;
+        log.tenure.end();
+        // A write that is under way has to finish first.
+        log.flush().await.ok();
+        store.release(self.context.conversation()).await.inspect_err(|error| tracing::warn!("{error}")).ok();
+        tools.unload();
     }
 
     pub fn user(&self) -> Option<String> {
@@ -108,11 +135,16 @@ impl LoadedConversation {
 
     /// Once a shutdown has parked a job, only the next host can list, answer or stop it.
     pub fn has_all_its_jobs(&self) -> Result<()> {
-        if self.has_parked_jobs.load(SeqCst) { Err(Cause::Parked.error()) } else { Ok(()) }
+        if self.has_parked_jobs.load(SeqCst) { Err(self.parked()) } else { Ok(()) }
     }
 
     fn accepts_work(&self) -> Result<()> {
-        self.host.accepts_work().map_err(|error| if self.is_durable() { Cause::Parked.error() } else { error })
+        self.host.accepts_work().map_err(|error| if self.is_durable() { Cause::Parked.error() } else { error })?;
+        if self.is_leaving() { Err(Cause::Moved.error()) } else { Ok(()) }
+    }
+
+    fn parked(&self) -> Error {
+        if self.host.suspend.is_cancelled() { Cause::Parked } else { Cause::Moved }.error()
     }
 
     fn accepts_scripts(&self) -> Result<()> {
@@ -247,7 +279,8 @@ impl LoadedConversation {
                     Box::pin(recovery::close_after_panic(&this.context, id.clone(), Ending::HostCrashed)).await;
                 }
                 jobs(&this).remove(&id);
-                outcome.unwrap_or_else(|_| Err(Cause::Panicked.error()))
+                let outcome = outcome.unwrap_or_else(|_| Err(Cause::Panicked.error()));
+                outcome.map_err(|error| if error.is_parked() { this.parked() } else { error })
             };
             self.host.spawn(job.instrument(span))
         });
@@ -329,7 +362,7 @@ impl LoadedConversation {
     }
 
     fn signals(&self, stop: CancellationToken) -> Signals {
-        Signals { stop, suspend: self.host.suspend.clone(), shutdown: self.host.shutdown.clone() }
+        Signals { stop, suspend: self.suspend.clone(), shutdown: self.shutdown.clone() }
     }
 }
 

@@ -5,6 +5,7 @@ mod events;
 mod explain;
 mod facilities;
 mod jobs;
+mod leaving;
 mod loaded;
 mod profiles;
 mod recovery;
@@ -30,7 +31,7 @@ pub use self::setup::{Defaults, Setup, Update, host_time_zone};
 use crate::error::{Error, Result};
 use crate::job_state::{CallState, JobState};
 use crate::run::Repairer;
-use crate::tool::{BoxFuture, Declared, RUN_SCRIPT};
+use crate::tool::{BoxFuture, Declared, RUN_SCRIPT, Tool};
 use crate::toolbox::{self, Backend, Proven, ToolSource};
 
 const USUAL_ROWS: u32 = 500;
@@ -313,6 +314,15 @@ impl Conversation {
             || self.is_loaded()
             || Arc::strong_count(feed) > 1
             || tools.needs_backend() && tools.has_backend()
+    }
+
+    pub(crate) fn withdraw_tools(&self, is_own: impl Fn(&Arc<dyn Tool>) -> bool) {
+        self.0.tools.withdraw(is_own);
+    }
+
+    /// Whether it has expired or been deleted. If its id is opened again, that gets a new handle.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.feed.has_ended()
     }
 
     /// Its records have gone, so its subscriptions end.

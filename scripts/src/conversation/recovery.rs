@@ -50,7 +50,8 @@ pub async fn recover(context: &CallContext, jobs: Vec<Job>) -> Result<Vec<(Job, 
 /// Says that a durable run waits for a host, unless a live one has it. Its conversation stays free for any process.
 pub async fn note_host_gone(journal: &Journal, job: &Job) -> Result<()> {
     let (store, id) = (&*journal.store, &job.conversation);
-    let log = journal.log(Feed::new(id.clone(), store.claim(id).await?.last_seq));
+    let claimed = store.claim(id).await?;
+    let log = journal.log(Feed::new(id.clone(), claimed.last_seq), claimed.tenure);
     let noted = async {
         let Some(mut run) = JobState::read(store, job).await?.run.filter(|run| run.state == RunState::Running) else {
             return Ok(());

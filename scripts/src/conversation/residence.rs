@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
 use super::loaded::LoadedConversation;
 use crate::error::{Cause, Result};
@@ -51,9 +52,49 @@ impl Residence {
                 State::Here(loaded, used) if Arc::strong_count(loaded) == 1 && used.elapsed() >= idle => loaded.clone(),
                 _ => return,
             };
-            self.start(&mut state, async move { Ok(loaded.release().await.is_err().then_some(loaded)) })
+            self.start(&mut state, async move {
+                if loaded.context.log.flush().await.is_err() && !loaded.context.log.tenure.has_ended() {
+                    return Ok(Some(loaded));
+                }
+                loaded.release().await;
+                Ok(None)
+            })
         };
         moving.await.ok();
+    }
+
+    /// Unloads one that has been wound down, unless it has gone already.
+    pub async fn unload(self: &Arc<Self>, loaded: Arc<LoadedConversation>) {
+        let moving = match &mut *self.0.lock() {
+            State::Moving(moving) => moving.clone(),
+            state if matches!(state, State::Here(here, _) if Arc::ptr_eq(here, &loaded)) => {
+                self.start(state, async move {
+                    loaded.context.log.flush().await.ok();
+                    loaded.release().await;
+                    Ok(None)
+                })
+            }
+            _ => return,
+        };
+        moving.await.ok();
+    }
+
+    /// Does `work` while nobody can load the conversation. If it is in memory, gives that instead.
+    pub async fn while_away<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<Result<T, Arc<LoadedConversation>>> {
+        let (sender, outcome) = oneshot::channel();
+        let mut work = Some(work.map(|done| drop(sender.send(done))).map(|()| Ok(None)));
+        while work.is_some() {
+            let moving = match &mut *self.0.lock() {
+                State::Here(loaded, _) => return Ok(Err(loaded.clone())),
+                State::Moving(moving) => moving.clone(),
+                away @ State::Away => self.start(away, work.take().expect("the loop ends when it is taken")),
+            };
+            moving.await.ok();
+        }
+        outcome.await.unwrap_or_else(|_| Err(Cause::Panicked.error())).map(Ok)
     }
 
     pub fn is_away(&self) -> bool {

@@ -11,6 +11,7 @@ use sluicegate_workspace::Workspace;
 
 use super::profiles::{ProfileSettings, Profiles};
 use crate::error::{Cause, Error, Result};
+use crate::ids::check_name;
 use crate::toolbox::Offer;
 
 const EVERY_CAPABILITY: [Capability; 7] = [
@@ -56,9 +57,7 @@ impl Update {
         for entry in open.trusted_destinations.iter().flatten() {
             check_trusted_destination(entry).map_err(|why| Error::invalid(format!("trustedDestinations: {why}")))?;
         }
-        if open.user_id.as_ref().is_some_and(|id| id.is_empty() || id.len() > 200 || id.contains(char::is_control)) {
-            return Err(Error::invalid("A userId has 1 to 200 bytes, and no control characters."));
-        }
+        check_name("userId", open.user_id.as_deref())?;
         open.time_zone = open.time_zone.as_deref().map(time_zone).transpose()?;
         let Some(folder) = open.workspace.clone() else { return Ok(Self { open, workspace: None }) };
         let opened = tokio::task::spawn_blocking(move || {

@@ -1,6 +1,7 @@
 //! The engine: starts what all conversations share, and knows which of them are in memory.
 
 mod durable_runs;
+mod operations;
 mod options;
 mod retention;
 #[cfg(test)]
@@ -29,6 +30,7 @@ use crate::conversation::{
     Conversation, Defaults, Facilities, Profiles, Setup, Update, host_time_zone, note_host_gone,
 };
 use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::ids::check_name;
 use crate::run::{TRIALS_AT_ONCE, Workers};
 use crate::toolbox::{Backend, Toolboxes};
 
@@ -128,9 +130,7 @@ impl Engine {
 
     /// Nothing changes unless all of it is valid.
     pub async fn open(&self, id: ConversationId, open: Open, backend: Option<Backend>) -> Result<Conversation> {
-        if id.as_str().is_empty() || id.as_str().len() > 200 || id.as_str().contains(char::is_control) {
-            return Err(Error::invalid("A conversationId has 1 to 200 bytes, and no control characters."));
-        }
+        check_name("conversationId", Some(id.as_str()))?;
         let host = &self.0.host;
         host.toolboxes.catalogue.prepare("").await;
         let update = Update::checked(open, host.journal.store.clone(), host.image_bytes).await?;
@@ -174,13 +174,14 @@ impl Engine {
         job.map(|job| job.conversation).ok_or_else(|| Error::not_found("call", id))
     }
 
-    pub async fn add_token(&self, hash: [u8; 32], conversation: ConversationId, expires_at: u64) -> Result<()> {
-        Ok(self.store().add_token(hash, Token { conversation, expires_at }).await?)
+    pub async fn add_token(&self, hash: [u8; 32], token: Token) -> Result<()> {
+        check_name("name in `by`", token.by.as_deref())?;
+        Ok(self.store().add_token(hash, token).await?)
     }
 
-    /// The conversation and the expiry of a person's token that is still good.
-    pub async fn token(&self, hash: [u8; 32]) -> Result<Option<(ConversationId, u64)>> {
-        Ok(self.store().token(hash).await?.map(|token| (token.conversation, token.expires_at)))
+    /// A person's token that is still good.
+    pub async fn token(&self, hash: [u8; 32]) -> Result<Option<Token>> {
+        Ok(self.store().token(hash).await?)
     }
 
     pub fn stats(&self) -> Stats {
@@ -220,11 +221,12 @@ impl Engine {
     }
 
     async fn handle(&self, id: &ConversationId) -> Result<Conversation> {
-        if let Some(conversation) = self.0.conversations.lock().get(id) {
+        if let Some(conversation) = self.0.conversations.lock().get(id).filter(|it| !it.has_ended()) {
             return Ok(conversation.clone());
         }
         let last_seq = self.store().last_seq(id).await?.ok_or_else(|| Cause::NotOpened(id.to_string()).error())?;
         let new = || Conversation::new(self.0.host.clone(), id.clone(), last_seq);
+        self.forget(id, Conversation::has_ended);
         Ok(self.0.conversations.lock().entry(id.clone()).or_insert_with(new).clone())
     }
 

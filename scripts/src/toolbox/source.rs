@@ -195,6 +195,15 @@ impl ToolSource {
         self.amend(|choice| (choice.toolbox, choice.kept) = (None, HashMap::new()));
     }
 
+    /// Forgets a backend's tools and its inspector, if `is_own` says that they are the caller's.
+    pub fn withdraw(&self, is_own: impl Fn(&Arc<dyn Tool>) -> bool) {
+        self.amend(|choice| {
+            choice.backend.take_if(|packed| packed.functions.iter().all(&is_own));
+            choice.inspector.take_if(|inspector| is_own(inspector));
+            choice.toolbox = None;
+        });
+    }
+
     /// Whether a backend has declared any tool here, or is to inspect its changes.
     pub fn needs_backend(&self) -> bool {
         let choice = self.choice.borrow();

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Literal, Self, Unpack, cast
 
 from . import _binary
 from ._conversation import Conversation
@@ -13,7 +13,14 @@ from ._rpc import Message, Rpc, on_wire
 from ._session import Inspector, Repairer, Session
 from ._tools import Tool
 from ._transport import Stdio, Transport, WebSocket
-from .protocol import OpenOptions
+from .protocol import (
+    ActivityList,
+    ConversationList,
+    Deleted,
+    ListActivityOptions,
+    ListConversationsOptions,
+    OpenOptions,
+)
 
 StrPath = str | os.PathLike[str]
 
@@ -88,11 +95,28 @@ class Sluicegate:
         `repair` is asked once for a new text when a script fails before changing anything.
         `inspect` sees every change before it is judged, whoever's tool makes it. `False` ends that.
         """
+        await self._link.rpc.notified()
         fresh = Session(conversation_id, self._link, lambda: self._sessions.pop(conversation_id))
         session = self._sessions.setdefault(conversation_id, fresh)
         await session.open(tools, on_wire(options), inspect)
         session.repair = repair or session.repair
         return Conversation(session)
+
+    async def conversations(self, **options: Unpack[ListConversationsOptions]) -> ConversationList:
+        """One page of the host's conversations. Pass its `next` as `after` for the one that follows."""
+        return cast(ConversationList, await self._link.rpc.request("conversation.list", on_wire(options)))
+
+    async def activity(self, **options: Unpack[ListActivityOptions]) -> ActivityList:
+        """One page of the changes that were made, newest first, with who allowed each."""
+        return cast(ActivityList, await self._link.rpc.request("activity.list", on_wire(options)))
+
+    async def delete(self, conversation_id: str) -> bool:
+        """Stops a conversation's work and erases its content. Says whether there was such a conversation."""
+        session = self._sessions.get(conversation_id)
+        result = await self._link.rpc.request("conversation.delete", {"conversationId": conversation_id})
+        if session:
+            session.release(f"The conversation {conversation_id} was deleted.")
+        return cast(Deleted, result)["deleted"]
 
     async def close(self) -> None:
         """Ends the connection and any retrying, and waits for the host to exit if `start` started it."""

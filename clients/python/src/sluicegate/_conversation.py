@@ -177,7 +177,9 @@ class Conversation:
             unwatch()
 
     def release(self) -> None:
-        """Lets go of this conversation's functions and listeners. The host keeps its history."""
+        """Lets go of this conversation's functions and listeners, here and in the host, which keeps its history."""
+        if self._session.ended is None:
+            self._session.rpc.notify("conversation.release", {"conversationId": self.id})
         self._session.release()
 
     async def _run(self, params: dict[str, Any]) -> wire.RunResult:

@@ -25,6 +25,7 @@ class Rpc:
         self._transport, self._serve, self._end = transport, serve, end
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Message | None]] = {}
+        self._notifying: set[asyncio.Task[object]] = set()
         self.ended: str | None = None
         self.reader = asyncio.create_task(self._read())
 
@@ -48,6 +49,17 @@ class Rpc:
     async def send(self, message: Message) -> None:
         """Raises `TypeError` or `ValueError` if the message isn't JSON."""
         await self.write(encode(message))
+
+    def notify(self, method: str, params: Mapping[str, object]) -> None:
+        """Sends a request that gets no reply, in the background."""
+        task = spawn(self.send({"method": method, "params": params}))
+        self._notifying.add(task)
+        task.add_done_callback(self._notifying.discard)
+
+    async def notified(self) -> None:
+        """Waits until those have been sent, so that a later request can't overtake them."""
+        if self._notifying:
+            await asyncio.wait(self._notifying)
 
     async def write(self, data: bytes) -> None:
         if self.ended is None:

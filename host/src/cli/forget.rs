@@ -1,0 +1,57 @@
+//! `sluicegate forget`: erases conversations.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use sluicegate_protocol::{ConversationId, ListConversations, text};
+use sluicegate_scripts::Engine;
+
+use super::{Shared, output};
+use crate::Error;
+
+#[derive(clap::Args)]
+#[group(id = "which", required = true, multiple = false)]
+pub struct Args {
+    /// The conversations to erase
+    #[arg(value_name = "CONVERSATION")]
+    conversations: Vec<String>,
+    /// Erase every conversation of this user
+    #[arg(long, value_name = "ID")]
+    user: Option<String>,
+}
+
+pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
+    let engine = shared.brief_engine()?;
+    let outcome = forget(&engine, args).await;
+    engine.shutdown(Duration::ZERO).await;
+    outcome
+}
+
+/// Exits with 1 if any was left, or wasn't there.
+async fn forget(engine: &Engine, args: Args) -> Result<ExitCode, Error> {
+    let ids = match args.user {
+        Some(user) => conversations_of(engine, user).await?,
+        None => args.conversations.into_iter().map(Into::into).collect(),
+    };
+    let mut erased = 0;
+    for (id, outcome) in ids.iter().zip(engine.delete(&ids).await?) {
+        match outcome {
+            Ok(true) => erased += 1,
+            Ok(false) => output::tell(&format!("There is no conversation {:?}.", id.as_str())),
+            Err(error) => output::tell(&format!("{:?} was not erased. {error}", id.as_str())),
+        }
+    }
+    output::print(&format!("Erased {}.", text::count(erased, "conversation")))?;
+    Ok(if erased == ids.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn conversations_of(engine: &Engine, user: String) -> Result<Vec<ConversationId>, Error> {
+    let (mut list, mut ids) = (ListConversations::default(), Vec::new());
+    list.user_id = Some(user);
+    loop {
+        let page = engine.conversations(list.clone()).await?;
+        ids.extend(page.conversations.into_iter().map(|it| it.conversation_id));
+        let Some(next) = page.next else { return Ok(ids) };
+        list.after = Some(next);
+    }
+}

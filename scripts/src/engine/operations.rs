@@ -1,0 +1,94 @@
+//! What an operator does across conversations: list them and their changes, release one, and delete some.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sluicegate_journal::{ActivityFilter, Position};
+use sluicegate_protocol::{ActivityList, ConversationId, ConversationList, ListActivity, ListConversations};
+
+use super::Engine;
+use crate::conversation::Conversation;
+use crate::error::{Error, ErrorKind, Result};
+use crate::tool::Tool;
+
+const USUAL_ITEMS: u32 = 100;
+const MOST_ITEMS: u32 = 1_000;
+
+impl Engine {
+    pub async fn conversations(
+        &self,
+        ListConversations { user_id, after, limit, .. }: ListConversations,
+    ) -> Result<ConversationList> {
+        self.0.ready.cancelled().await;
+        let limit = checked(limit)?;
+        let found = self.store().conversations(user_id.as_deref(), &after.unwrap_or_default(), limit + 1).await?;
+        let (page, next) = page(found, limit, |last| last.conversation_id.to_string());
+        Ok(ConversationList::new(page, next))
+    }
+
+    pub async fn activity(&self, list: ListActivity) -> Result<ActivityList> {
+        self.0.ready.cancelled().await;
+        let (limit, time) = (checked(list.limit)?, |at: u64| i64::try_from(at).unwrap_or(i64::MAX));
+        let end = (list.until.map_or(i64::MAX, time), i64::MIN);
+        let filter = ActivityFilter {
+            conversation: list.conversation_id,
+            user: list.user_id,
+            tool: list.tool,
+            since: list.since.map_or(0, time),
+            before: list.after.as_deref().map_or(Ok(end), position)?.min(end),
+            limit: limit + 1,
+        };
+        let (page, next) = page(self.store().activity(filter).await?, limit, |((at, id), _)| format!("{at}.{id}"));
+        Ok(ActivityList::new(page.into_iter().map(|(_, item)| item).collect(), next))
+    }
+
+    /// Unless it has work under way, unloads it and drops the tools that are the caller's own.
+    pub async fn release(&self, id: &ConversationId, is_own: impl Fn(&Arc<dyn Tool>) -> bool) -> Result<()> {
+        let conversation = self.conversation(id).await?;
+        conversation.unload_if_idle(Duration::ZERO).await;
+        if !conversation.is_loaded() {
+            conversation.withdraw_tools(is_own);
+        }
+        drop(conversation);
+        let mut conversations = self.0.conversations.lock();
+        if conversations.get(id).is_some_and(|it| !it.is_needed()) {
+            conversations.remove(id);
+        }
+        Ok(())
+    }
+
+    /// Stops their work and erases them. Says of each whether it was there.
+    pub async fn delete(&self, ids: &[ConversationId]) -> Result<Vec<Result<bool>>> {
+        let mut outcomes = Vec::new();
+        for id in ids {
+            outcomes.push(match self.conversation(id).await {
+                Ok(conversation) => conversation.delete().await,
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+                Err(error) => Err(error),
+            });
+            self.forget(id, Conversation::has_ended);
+        }
+        // One that was gone already may have expired, or been deleted by a process that died before its scrub.
+        self.store().scrub().await?;
+        Ok(outcomes)
+    }
+}
+
+fn checked(limit: Option<u32>) -> Result<usize> {
+    match limit.unwrap_or(USUAL_ITEMS) {
+        limit @ 1..=MOST_ITEMS => Ok(limit as usize),
+        _ => Err(Error::invalid(format!("limit: give from 1 to {MOST_ITEMS}."))),
+    }
+}
+
+/// `found` has one item more than `limit` if there is a next page.
+fn page<T>(mut found: Vec<T>, limit: usize, cursor: impl Fn(&T) -> String) -> (Vec<T>, Option<String>) {
+    let next = (found.len() > limit).then(|| cursor(&found[limit - 1]));
+    found.truncate(limit);
+    (found, next)
+}
+
+fn position(cursor: &str) -> Result<Position> {
+    let parsed = cursor.split_once('.').and_then(|(at, id)| Some((at.parse().ok()?, id.parse().ok()?)));
+    parsed.ok_or_else(|| Error::invalid("after: give the `next` of an earlier page."))
+}
