@@ -90,7 +90,7 @@ pub struct ActivityList {
 }
 
 /// A change that the gate let through. One that was made again has an item for each attempt.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Activity {

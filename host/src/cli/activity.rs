@@ -89,8 +89,8 @@ fn row(item: Activity) -> [String; 6] {
 
 /// In milliseconds since the epoch.
 fn time(text: &str) -> Result<u64, &'static str> {
-    let day = || text.parse::<Date>().ok().filter(|day| day.to_string() == text)?.to_zoned(TimeZone::UTC).ok();
-    let ago = || Timestamp::now().to_zoned(TimeZone::UTC).checked_sub(text.parse::<Span>().ok()?.abs()).ok();
+    let day = || text.parse::<Date>().ok().filter(|day| day.to_string() == text)?.to_zoned_datetime(TimeZone::UTC).ok();
+    let ago = || Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_sub(text.parse::<Span>().ok()?.abs()).ok();
     let at = text.parse::<Timestamp>().ok().or_else(|| day().or_else(ago).map(|at| at.timestamp()));
     at.map(|at| at.as_millisecond().max(0) as u64)
         .ok_or("give a time ago (7d), a day (2030-01-31), or an instant with its offset (2030-01-31T09:00Z)")

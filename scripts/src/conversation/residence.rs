@@ -65,16 +65,17 @@ impl Residence {
 
     /// Unloads one that has been wound down, unless it has gone already.
     pub async fn unload(self: &Arc<Self>, loaded: Arc<LoadedConversation>) {
-        let moving = match &mut *self.0.lock() {
-            State::Moving(moving) => moving.clone(),
-            state if matches!(state, State::Here(here, _) if Arc::ptr_eq(here, &loaded)) => {
-                self.start(state, async move {
+        let moving = {
+            let mut state = self.0.lock();
+            match &*state {
+                State::Moving(moving) => moving.clone(),
+                State::Here(here, _) if Arc::ptr_eq(here, &loaded) => self.start(&mut state, async move {
                     loaded.context.log.flush().await.ok();
                     loaded.release().await;
                     Ok(None)
-                })
+                }),
+                _ => return,
             }
-            _ => return,
         };
         moving.await.ok();
     }

@@ -40,7 +40,7 @@ impl Conclusion {
             Ending::Refused(_, why) | Ending::Unreplayable(why) => *why = redactor.text(why),
             _ => {}
         }
-        let shapes = story.answers.told(&ending, &story.logs.lines).map(|shapes| redactor.text(&shapes));
+        let shapes = story.answers.told(&ending, story.logs.text()).map(|shapes| redactor.text(&shapes));
         let remarks: Vec<_> = story.remarks.iter().cloned().chain(shapes).collect();
         let account = Account {
             ending: &ending,

@@ -53,14 +53,12 @@ impl LastAnswers {
     }
 
     /// For the model, if the script failed by a slip or said nothing of use. It has keys, so it must be redacted.
-    pub fn told(&self, ending: &Ending, logs: &[String]) -> Option<String> {
+    pub fn told(&self, ending: &Ending, logs: &str) -> Option<String> {
         use FailureClass::{Exception, InvalidInput, ToolFailed};
         let failed = match ending {
             Ending::Threw(failure) if matches!(failure.class, Exception | InvalidInput | ToolFailed) => true,
             Ending::Returned { value: Some(value), .. } if is_of_no_use(value) => false,
-            Ending::Returned { value: None, .. } if logs.is_empty() || logs.iter().any(|line| shows_a_miss(line)) => {
-                false
-            }
+            Ending::Returned { value: None, .. } if logs.is_empty() || logs.lines().any(shows_a_miss) => false,
             _ => return None,
         };
         let shapes = self.0.iter().filter(|last| failed || !last.is_change).map(|last| (&last.tool, last.shape()));

@@ -71,7 +71,16 @@ impl Toolbox {
         };
         let spellings = names.iter().map(spelling).collect();
         let names = Roster::new(&names, |(group, name, ..)| group.iter().chain([name]).cloned().collect());
-        Ok(Self { offered, names, python_names: OnceLock::new(), instructions, catalogue, by_name, direct_names, spellings })
+        Ok(Self {
+            offered,
+            names,
+            python_names: OnceLock::new(),
+            instructions,
+            catalogue,
+            by_name,
+            direct_names,
+            spellings,
+        })
     }
 
     /// The names that a script's worker starts with, in the form of `frame::Start::tools`.
@@ -83,7 +92,8 @@ impl Toolbox {
             });
             Roster::new(&names.collect::<Vec<_>>(), |(group, name, ..)| group.iter().chain([name]).cloned().collect())
         };
-        let roster = if language == Some(Language::Py) { self.python_names.get_or_init(with_fields) } else { &self.names };
+        let roster =
+            if language == Some(Language::Py) { self.python_names.get_or_init(with_fields) } else { &self.names };
         roster.for_script(script)
     }
 
