@@ -69,7 +69,7 @@ constructors! {
     Deleted { deleted: bool }
     Responded { applied: bool }
     PersonToken { token: String, expires_at: u64 }
-    Invoke { conversation_id: ConversationId, call_id: CallId, tool: String, input: Value; tool_use_id }
+    Invoke { conversation_id: ConversationId, call_id: CallId, tool: String, input: Value; tool_use_id, traceparent }
     RepairRequest { conversation_id: ConversationId, run_id: RunId, title: String, script: String, error: String }
     Cancel { call_id: CallId }
     ToolDefinition { name: String, description: String, input_schema: Value }

@@ -59,7 +59,7 @@ macro_rules! wire_names {
     )*};
 }
 
-wire_names!(ChangeOutcome, Allowed);
+wire_names!(ChangeOutcome, Allowed, CallDecision);
 wire_names!(Mode, Capability, Effect, Builtin, Decision, ReasonKind, Stop, RunState, ErrorCode, FailureClass);
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -162,6 +162,9 @@ pub struct RunScript {
     /// It is a scheduled job's check, so the result says whether to `wake` the model.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub wake: bool,
+    /// The caller's span, as a W3C `traceparent`. A malformed one is ignored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
 }
 
 /// A script's language.
@@ -215,6 +218,9 @@ pub struct CallTool {
     /// The same id again joins this call instead of repeating it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_use_id: Option<String>,
+    /// The caller's span, as a W3C `traceparent`. A malformed one is ignored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
 }
 
 /// The result of `call_tool`.
@@ -384,6 +390,9 @@ pub struct Invoke {
     /// That of the run or the direct call that it belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_use_id: Option<String>,
+    /// The parent for the tool's own spans, as a W3C `traceparent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
 }
 
 /// The params of `script.repair`, the host's request to a backend that passed `repair`.
@@ -487,7 +496,7 @@ impl RunScript {
 impl CallTool {
     /// A direct call.
     pub fn new(tool: impl Into<String>, input: Value) -> Self {
-        Self { tool: tool.into(), input: Some(input), tool_use_id: None }
+        Self { tool: tool.into(), input: Some(input), ..Self::default() }
     }
 }
 
