@@ -54,6 +54,13 @@ async def test_a_tool_that_raises_has_failed_and_an_image_stays_an_image(started
     assert "image/png" in str(photo[1])
 
 
+@each_framework
+async def test_past_128_definitions_an_agents_tools_are_left_to_scripts(started, run):
+    chat = await started.open("c", tools=[tool(name=f"t{n}", effect="read")(lambda: 1) for n in range(126)])
+    offered, (told,) = await run(chat, Calendar(), [script("return tools.inbox({})")])
+    assert (offered, CUSTOMERS[0] in told) == (["run_script"], True)
+
+
 @pytest.mark.parametrize("decision", ["allow", "deny"])
 async def test_a_script_doesnt_get_round_pydantic_ais_approval(started, decision):
     def model(messages, _):

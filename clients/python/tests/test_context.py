@@ -44,11 +44,15 @@ async def test_every_function_runs_in_the_context_of_the_request_that_caused_it(
         script = {"title": "Who", "script": "return tools.in_thread({})"}
         handled = await acting_as("cy", lambda: chat.handle("1", "run_script", script))
         assert "cy" in handled.text
-        await acting_as("di", lambda: chat.undo(run_id=handled.run["runId"]))
+        called = await acting_as("cy", lambda: chat.call_tool("in_thread"))
+        await asyncio.gather(
+            acting_as("di", lambda: chat.undo(run_id=handled.run["runId"])),
+            acting_as("dot", lambda: chat.undo(call_id=called["callId"])),
+        )
         assert (await acting_as("ed", lambda: chat.run_script("Broken", "nothing")))["value"] == "ed"
 
         user.set("listener")
         chat.on_event(note("event"))
         await acting_as("flo", lambda: chat.taint("an attachment"))
         await chat.events()
-    assert list(dict.fromkeys(seen)) == [("inspect", "cy"), ("undo", "di"), ("event", "listener")]
+    assert list(dict.fromkeys(seen)) == [("inspect", "cy"), ("undo", "di"), ("undo", "dot"), ("event", "listener")]

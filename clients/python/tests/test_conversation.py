@@ -149,19 +149,3 @@ async def test_a_listener_that_raises_is_logged_and_the_others_still_hear(starte
     await chat.taint("an attachment")
     assert heard == ["taint"]
     assert "ZeroDivisionError" in caplog.text
-
-
-async def test_a_users_changes_are_listed_until_the_conversation_is_deleted(gate):
-    @tool(effect="write")
-    def save():
-        return 1
-
-    (await gate.open("audited", user_id="ada", mode="auto", tools=[save])).release()
-    chat = await gate.open("audited", tools=[save])
-    assert (await chat.call_tool("save"))["ok"]
-    assert [item["tool"] for item in (await gate.activity(user_id="ada"))["items"]] == ["save"]
-    assert [each["conversationId"] for each in (await gate.conversations(user_id="ada"))["conversations"]] == [chat.id]
-    assert (await gate.delete(chat.id), await gate.delete(chat.id)) == (True, False)
-    assert await gate.activity(user_id="ada") == {"items": []}
-    with pytest.raises(ConnectionClosed, match="deleted"):
-        await chat.events()

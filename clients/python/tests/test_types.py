@@ -104,3 +104,11 @@ async def test_a_change_that_returned_has_succeeded_whatever_it_returned(started
     chat = await started.open("c", profile="standard", tools=[tool(name="send", effect="send")(lambda: answer)])
     result = await chat.handle("1", "send", {})
     assert (result.ok, "send ran, but its answer can't be sent" in result.text) == (True, True)
+
+
+def test_a_function_that_a_call_wouldnt_run_is_refused():
+    async def send():
+        yield "sent"
+
+    with pytest.raises(TypeError, match="send yields"):
+        tool(effect="send")(send)

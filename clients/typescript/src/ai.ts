@@ -1,7 +1,9 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { asSchema, jsonSchema, type Tool, tool, type ToolSet } from "ai";
 import { type Conversation, sessions } from "./conversation.js";
+import { messageOf } from "./errors.js";
 import type { Image } from "./images.js";
+import { resultOfCall } from "./model.js";
 import type { ToolDefinition } from "./protocol.js";
 import { type ScriptToolOptions, Teller } from "./teller.js";
 import type { Declaration, Tool as OwnTool } from "./tools.js";
@@ -10,12 +12,22 @@ export type { ScriptDataPart, ScriptDataParts, ScriptToolOptions } from "./telle
 
 type Gated = Tool<unknown, { ok: boolean; text: string; images?: Image[] }>;
 type Execution = Parameters<NonNullable<Tool["execute"]>>[1];
+type ModelOutput = Awaited<ReturnType<NonNullable<Tool["toModelOutput"]>>>;
+
+/** A model's call that is under way. */
+interface Caller {
+  name: string;
+  tools: ToolSet;
+  execution: Execution;
+  /** For a direct call that has returned: what its tool's own `toModelOutput` makes of the answer. */
+  show?: () => ModelOutput | PromiseLike<ModelOutput>;
+}
 
 /** What the SDK itself acts on, for a direct call. */
 const KEPT = ["needsApproval", "contextSchema", "description", "title", "inputExamples", "providerOptions", "metadata"];
 
 /** A tool runs in the context of the model's call that caused it, so this finds that call's tools and options. */
-const caller = new AsyncLocalStorage<{ tools: ToolSet; execution: Execution }>();
+const caller = new AsyncLocalStorage<Caller>();
 
 /** `run_script` as a Vercel AI SDK tool. Aborting the generation stops the run. */
 export function scriptTool(conversation: Conversation, options: ScriptToolOptions = {}): Gated {
@@ -43,7 +55,9 @@ export async function gatedTools<Tools extends ToolSet>(
   await session.adopt(own);
 
   const others = conversation.definitions.filter(({ name }) => !session.adopted.has(name));
-  const gated = [...others, ...own].map(({ name, description, inputSchema }) => {
+  // The host leaves to scripts what would make a provider refuse the request.
+  const offered = own.filter(({ name }) => conversation.definitions.some((each) => each.name === name));
+  const gated = [...others, ...offered].map(({ name, description, inputSchema }) => {
     const outer = throughGate(conversation, { name, description: description ?? "", inputSchema }, tools, options);
     const kept = Object.entries(tools[name] ?? {}).filter(([key]) => KEPT.includes(key));
     return [name, { ...outer, ...Object.fromEntries(kept) }] as const;
@@ -68,14 +82,18 @@ async function adopted(name: string, original: Tool, declared?: Declaration): Pr
     scriptable: original.needsApproval || "contextSchema" in original ? false : undefined,
     ...declared,
     async run(given, { callId, signal }) {
-      const { tools = {}, execution } = caller.getStore() ?? {};
-      const called = tools[name];
-      if (!called?.execute || !execution) {
+      const cause = caller.getStore();
+      const called = cause?.tools[name];
+      if (!cause || !called?.execute) {
         throw new Error(`${name} didn't run: only the generation that has it can call it, while that runs.`);
       }
       const parsed = (await asSchema(called.inputSchema).validate?.(given)) ?? { success: true, value: given };
       if (!parsed.success) throw new Error(`The input isn't valid. ${parsed.error.message}`);
-      return lastOf(called.execute(parsed.value, { ...execution, toolCallId: callId, abortSignal: signal }));
+      const [input, isDirect] = [parsed.value as unknown, cause.name === name];
+      const toolCallId = isDirect ? cause.execution.toolCallId : callId;
+      const output = await lastOf(called.execute(input, { ...cause.execution, toolCallId, abortSignal: signal }));
+      if (isDirect && called.toModelOutput) cause.show = () => called.toModelOutput!({ toolCallId, input, output });
+      return output;
     },
   };
 }
@@ -86,6 +104,27 @@ async function lastOf(result: unknown): Promise<unknown> {
   let last: unknown;
   for await (const each of result as AsyncIterable<unknown>) last = each;
   return last;
+}
+
+/** A tool's own output for the model, within the bounds of any direct call's. */
+async function resultOfShown(name: string, show: NonNullable<Caller["show"]>) {
+  try {
+    const shown = await show();
+    const value = shown.type === "content" ? shown.value.map(asBlock) : "value" in shown ? shown.value : shown.reason;
+    return resultOfCall({ ok: !/^error|denied/.test(shown.type), value });
+  } catch (error) {
+    // A change that is reported as failed would be made again.
+    return { ok: true, text: `${name} ran, but its answer can't be shown: ${messageOf(error)}` };
+  }
+}
+
+function asBlock(part: object): unknown {
+  const { text, mediaType, data } = part as { text?: string; mediaType?: string; data?: string | { data?: unknown } };
+  // Version 7 wraps a file's data, which may be bytes.
+  const inner = typeof data === "object" ? data.data : data;
+  if (!mediaType?.startsWith("image/") || inner === undefined) return text ?? part;
+  const base64 = typeof inner === "string" ? inner : Buffer.from(inner as Uint8Array).toString("base64");
+  return { type: "image", data: base64, mimeType: mediaType };
 }
 
 function throughGate(
@@ -105,7 +144,9 @@ function throughGate(
       const teller = writer && name === "run_script" ? new Teller(conversation, id, writer) : undefined;
       try {
         const handle = () => conversation.handle({ id, name, input }, { signal });
-        const { run, ...result } = await caller.run({ tools, execution }, handle);
+        const cause: Caller = { name, tools, execution };
+        const { run, ...result } = await caller.run(cause, handle);
+        if (result.ok && cause.show) return await resultOfShown(name, cause.show);
         await teller?.told;
         // A repeated call joins a run that may be over, and then no events come.
         if (run && !teller?.runId) writer?.write({ type: "data-script-run", id: run.runId, data: run });

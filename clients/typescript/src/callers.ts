@@ -9,11 +9,12 @@ export const presentContext = (): Context => AsyncLocalStorage.snapshot();
 export class Callers {
   /** Of the `open` that gave the functions. It serves what no request of this process caused. */
   opener = presentContext();
-  /** The requests that are under way. An Undo has no id. */
-  readonly #requests = new Set<{ toolUseId?: string; context: Context }>();
+  /** The runs and calls that are under way. */
+  readonly #requests = new Set<{ toolUseId: string; context: Context }>();
+  #undo?: { context: Context; over: Promise<unknown> };
 
-  /** Makes a request: a run or a call with its id, or an Undo without one. */
-  async during<T>(toolUseId: string | undefined, request: () => Promise<T>): Promise<T> {
+  /** Makes a run's or a call's request. */
+  async during<T>(toolUseId: string, request: () => Promise<T>): Promise<T> {
     const entry = { toolUseId, context: presentContext() };
     this.#requests.add(entry);
     try {
@@ -23,14 +24,19 @@ export class Callers {
     }
   }
 
-  ofCall(toolUseId: string | undefined): Context {
-    const entry = toolUseId === undefined ? undefined : [...this.#requests].find((it) => it.toolUseId === toolUseId);
-    return entry?.context ?? this.opener;
+  /** Makes an Undo's request. One goes at a time, since nothing in `tool.undo` tells which request caused it. */
+  async undoing<T>(request: () => Promise<T>): Promise<T> {
+    while (this.#undo) await this.#undo.over;
+    const result = request().finally(() => (this.#undo = undefined));
+    this.#undo = { context: presentContext(), over: result.catch(() => {}) };
+    return result;
   }
 
-  /** With several under way, nothing tells which one the host is serving. */
+  ofCall(toolUseId: string | undefined): Context {
+    return [...this.#requests].find((it) => it.toolUseId === toolUseId)?.context ?? this.opener;
+  }
+
   ofUndo(): Context {
-    const [only, another] = [...this.#requests].filter((it) => it.toolUseId === undefined);
-    return only && !another ? only.context : this.opener;
+    return this.#undo?.context ?? this.opener;
   }
 }

@@ -48,18 +48,21 @@ export class Sluicegate {
 
   /** One page of the host's conversations. Pass its `next` as `after` for the one that follows. */
   async conversations(params: ListConversations = {}): Promise<ConversationList> {
-    return (await this.#link.rpc.request("conversation.list", params)) as ConversationList;
+    return (await this.#link.request("conversation.list", params)) as ConversationList;
   }
 
   /** One page of the changes that were made, newest first, with who allowed each. */
   async activity(params: ListActivity = {}): Promise<ActivityList> {
-    return (await this.#link.rpc.request("activity.list", params)) as ActivityList;
+    return (await this.#link.request("activity.list", params)) as ActivityList;
   }
 
   /** Stops a conversation's work and erases its content. Says whether there was such a conversation. */
   async delete(conversationId: string): Promise<boolean> {
     const session = this.#sessions.get(conversationId);
-    const { deleted } = (await this.#link.rpc.request("conversation.delete", { conversationId })) as Deleted;
+    // After a reconnect a session opens its conversation again, which must not come second.
+    const { deleted } = session
+      ? await session.request("conversation.delete", {})
+      : ((await this.#link.request("conversation.delete", { conversationId })) as Deleted);
     session?.release(new ConnectionClosed(`The conversation ${conversationId} was deleted.`));
     return deleted;
   }

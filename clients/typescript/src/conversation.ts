@@ -3,6 +3,7 @@ import type { ModelCall, ModelResult } from "./model.js";
 import { argumentsOf, isMistake, resultOfCall, resultOfRun, scriptOf } from "./model.js";
 import type * as wire from "./protocol.js";
 import type { Session } from "./session.js";
+import { activeTraceparent } from "./trace.js";
 
 export interface Stoppable {
   signal?: AbortSignal;
@@ -11,6 +12,8 @@ export interface Stoppable {
 export interface HandleOptions extends Stoppable {
   /** Where a direct call's text is cut. 20,000 by default. */
   maxChars?: number;
+  /** The W3C name of the span that the call belongs under. By default OpenTelemetry's active one. */
+  traceparent?: string;
 }
 
 /** For this package's adapters. */
@@ -64,13 +67,14 @@ export class Conversation {
 
   /** Carries out a model's tool call. The model's own mistakes come back as results, for it to read. */
   async handle(call: ModelCall, options: HandleOptions = {}): Promise<ModelResult> {
-    options.signal?.throwIfAborted();
+    const { signal, maxChars, traceparent } = options;
+    signal?.throwIfAborted();
     try {
       if (call.name !== "run_script") {
-        const params = { tool: call.name, input: argumentsOf(call), toolUseId: call.id };
-        return resultOfCall(await this.#request("call_tool", params, options.signal), options.maxChars);
+        const params = { tool: call.name, input: argumentsOf(call), toolUseId: call.id, traceparent };
+        return resultOfCall(await this.#request("call_tool", params, signal), maxChars);
       }
-      return resultOfRun(await this.runScript(scriptOf(call), options));
+      return resultOfRun(await this.runScript({ ...scriptOf(call), traceparent }, { signal }));
     } catch (error) {
       if (isMistake(error)) return { ok: false, text: error.message };
       throw error;
@@ -149,7 +153,12 @@ export class Conversation {
 
   /** Undoes, redoes or previews the changes of a run or a call: its files, and its tools' that have `undo`. */
   undo(params: wire.Undo): Promise<wire.UndoResult> {
-    return this.#session.callers.during(undefined, () => this.#session.request("run.undo", params));
+    return this.#session.callers.undoing(() => this.#session.request("run.undo", params));
+  }
+
+  /** Says whether a run did what the person wanted. What has worked becomes advice for that `userId`. */
+  async outcome(runId: string, success: boolean): Promise<void> {
+    await this.#session.request("run.outcome", { runId, success });
   }
 
   /** The grants that still stand: the person's lasting answers, and those given ahead. */
@@ -213,7 +222,7 @@ export class Conversation {
         for (const next of batch) {
           if (next.seq <= after || signal?.aborted) continue;
           after = next.seq;
-          yield next;
+          if (this.#session.feed.wants(next)) yield next;
         }
       }
     } finally {
@@ -232,8 +241,9 @@ export class Conversation {
   /** A run or call has an id, which tells whose call a function serves, and joins it after a lost connection. */
   #request<M extends "run_script" | "call_tool">(method: M, params: wire.Methods[M]["params"], signal?: AbortSignal) {
     const toolUseId = params.toolUseId ?? randomUUID();
+    const traceparent = params.traceparent || activeTraceparent();
     return this.#session.callers.during(toolUseId, () =>
-      this.#session.request(method, { ...params, toolUseId }, signal),
+      this.#session.request(method, { ...params, toolUseId, traceparent }, signal),
     );
   }
 }

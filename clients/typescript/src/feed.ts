@@ -13,6 +13,7 @@ export interface Watcher {
 export class Feed {
   /** The last event that was passed on. */
   seq = 0;
+  hasCallEvents = true;
   readonly runs = new Map<string, ScriptRun>();
   readonly questions = new Map<string, PermissionRequested>();
   /** Live events wait here until those before them are known. */
@@ -28,6 +29,11 @@ export class Feed {
     for (const event of this.#held ?? []) this.#publish(event);
     this.seq = Math.max(this.seq, lastSeq);
     this.#held = undefined;
+  }
+
+  /** The journal has the events that the host was told not to send. */
+  wants(event: Event): boolean {
+    return this.hasCallEvents || event.type !== "script.call";
   }
 
   receive(event: Event): void {
@@ -64,6 +70,7 @@ export class Feed {
 
   #publish(event: Event): void {
     this.seq = event.seq;
+    if (!this.wants(event)) return;
     if (event.type === "script.run" && event.state === "running") {
       this.runs.set(event.runId, { ...bodyOf(event), script: event.script ?? this.runs.get(event.runId)?.script });
     } else if (event.type === "script.run") {

@@ -1,3 +1,5 @@
+import { stringifyExactly } from "./json.js";
+
 /** An image for the model. */
 export interface Image {
   /** In base64. */
@@ -20,7 +22,7 @@ export function takeImages(value: unknown): { text: string; images: Image[]; not
     found.push({ data: part.data, mimeType: part.mimeType });
     return { ...part, data: `(image ${found.length}, ${(part.data.length / 4) * 3} bytes)` };
   };
-  const text = typeof value === "string" ? value : JSON.stringify(value ?? null, mention);
+  const text = typeof value === "string" ? value : stringifyExactly(value ?? null, mention);
   const images = found
     .filter(({ data, mimeType }) => IMAGE_TYPES.some((type) => type === mimeType) && data.length <= MOST_BASE64_BYTES)
     .slice(0, MOST_IMAGES);

@@ -1,4 +1,4 @@
-import { setMaxListeners } from "node:events";
+import { EventEmitter, once, setMaxListeners } from "node:events";
 import { Backoff } from "./backoff.js";
 import { ConnectionClosed, Refused, RpcError } from "./errors.js";
 import type { Rpc } from "./rpc.js";
@@ -23,6 +23,7 @@ export class Link {
   #reconnect?: boolean;
   #newest: Rpc;
   readonly #ending = new AbortController();
+  readonly #news = new EventEmitter().setMaxListeners(0);
 
   /** `resume` is told of each connection after the first. */
   constructor(
@@ -60,6 +61,20 @@ export class Link {
     });
   }
 
+  /** Waits out a lost connection. It is for requests that can be sent twice, and need no open conversation. */
+  async request(method: string, params: object): Promise<unknown> {
+    for (;;) {
+      this.signal.throwIfAborted();
+      const { rpc } = this;
+      try {
+        return await rpc.request(method, params);
+      } catch (error) {
+        if (!(error instanceof ConnectionClosed)) throw error;
+      }
+      if (this.rpc === rpc) await once(this.#news, "up", { signal: this.signal }).catch(() => {});
+    }
+  }
+
   close(): void {
     this.#ending.abort(new ConnectionClosed("This client was closed."));
     this.#newest.close();
@@ -85,7 +100,8 @@ export class Link {
       if (this.signal.aborted) return;
       try {
         await ping((this.#newest = this.connect()));
-        return this.resume((this.rpc = this.#newest));
+        this.resume((this.rpc = this.#newest));
+        return void this.#news.emit("up");
       } catch (cause) {
         if (cause instanceof Refused) this.#ending.abort(cause);
         if (performance.now() < deadline) continue;

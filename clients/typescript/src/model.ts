@@ -1,5 +1,6 @@
 import { messageOf, RpcError } from "./errors.js";
 import { type Image, takeImages } from "./images.js";
+import { parseExactly } from "./json.js";
 import type { CallResult, RunResult, RunScript, ScriptRun } from "./protocol.js";
 
 /** A tool call as a model made it. */
@@ -35,7 +36,7 @@ const SCRIPT_ARGUMENTS = ["title", "script", "code", "language", "seconds", "cal
 export function argumentsOf({ name, input }: ModelCall): object {
   let value = input ?? {};
   try {
-    if (typeof value === "string") value = JSON.parse(value.trim() || "{}") as object;
+    if (typeof value === "string") value = parseExactly(value.trim() || "{}") as object;
   } catch (error) {
     throw new Mistake(`The arguments of ${name} aren't valid JSON (${messageOf(error)}). Send them again.`);
   }
@@ -65,7 +66,7 @@ export function resultOfRun({ ok, text, run, value }: RunResult): ModelResult {
   return { ok, text: text + notice, run, ...(images.length > 0 && { images }) };
 }
 
-export function resultOfCall({ ok, value, error }: CallResult, maxChars = TEXT_CHARS): ModelResult {
+export function resultOfCall({ ok, value, error }: Omit<CallResult, "callId">, maxChars = TEXT_CHARS): ModelResult {
   const { text, images, notice } = takeImages(error ? `${error.name}: ${error.message}` : value);
   return { ok, text: cut(text, maxChars) + notice, ...(images.length > 0 && { images }) };
 }

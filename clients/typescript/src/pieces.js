@@ -1,15 +1,22 @@
 // Copied from ui-events/web/src/pieces.js by `npm run generate`. Don't edit it.
 // What each event means for its run. `npm run generate` in clients/typescript copies this file into that package.
 
-/** @import { Call, Changed, KnownEvent, Question, Resolved, Run, Taint } from "./wire.js" */
+/** @import { Call, CallRestored, Changed, KnownEvent, Question, Resolved, Run, Taint } from "./wire.js" */
 
 /** @typedef {Partial<Omit<Resolved, "permissionId">>} Outcome How a question ended. */
+
+/**
+ * @typedef {object} Reversal What Undo and Redo have made of a call that its own tool takes back.
+ * @property {boolean} [undone]
+ * @property {string} [undoError] Why the last Undo or Redo failed.
+ * @property {boolean} [undoUncertain] That one may have taken effect all the same.
+ */
 
 /**
  * One part of a run's story, as it now stands. A later piece of the same kind and id replaces an earlier one.
  * @typedef {{id: string, runId: string} & (
  *   | {kind: "run", data: Run}
- *   | {kind: "call", data: Call}
+ *   | ({kind: "call", data: Call} & Reversal)
  *   | ({kind: "question", data: Question} & Outcome)
  *   | {kind: "taint", data: Taint}
  *   | {kind: "files", data: Changed, undone?: boolean}
@@ -25,12 +32,28 @@ export function outcomeOf({ decision, limit, message, except, include, stopped }
   return Object.fromEntries(all.filter(([, value]) => value !== undefined));
 }
 
+/**
+ * One that failed leaves the call as it was.
+ * @param {CallRestored} restored
+ * @returns {Reversal}
+ */
+export function reversalOf({ direction, error, uncertain }) {
+  if (error === undefined && !uncertain) return { undone: direction === "undo" };
+  return {
+    undone: direction !== "undo",
+    undoError: error ?? "There was no answer.",
+    undoUncertain: Boolean(uncertain),
+  };
+}
+
 /** Folds events into pieces, each of which stands alone. */
 export class PieceFold {
   /** @type {Map<string, Run>} */
   #runs = new Map();
   /** @type {Map<string | undefined, string>} */
   #runOfCall = new Map();
+  /** @type {Map<string, Call>} */
+  #undoable = new Map();
   /** @type {Map<string, Question>} */
   #questions = new Map();
   /** @type {Map<string, Changed>} */
@@ -54,7 +77,14 @@ export class PieceFold {
       case "script.call":
         if (!event.runId) return undefined;
         this.#runOfCall.set(event.callId, event.runId);
+        if (event.undoable) this.#undoable.set(event.callId, event);
         return { kind: "call", id: event.callId, runId: event.runId, data: event };
+      case "call.restored": {
+        const data = this.#undoable.get(event.callId);
+        return data?.runId
+          ? { kind: "call", id: data.callId, runId: data.runId, data, ...reversalOf(event) }
+          : undefined;
+      }
       case "permission.requested":
         if (event.script) this.#questions.set(event.permissionId, event);
         return this.#question(event.permissionId, {});

@@ -26,12 +26,18 @@ export interface Open {
   durable?: boolean | null;
   /** Whether the host looks ahead in a script, to ask once for the whole job; false at first. */
   plans?: boolean | null;
+  /** Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first. */
+  keepSettings?: boolean | null;
   /** Whether a grave command asks in every mode but `bypassPermissions`; false at first. */
   risk?: boolean | null;
   /** A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins, except that capabilities can only be narrowed. */
   profile?: string | null;
   /** Whether this connection is shown every change with `tool.inspect` before it is judged; false at first. */
   inspect?: boolean | null;
+  /** The backend's id for the person. It can't be changed once it is given. */
+  userId?: string | null;
+  /** With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them. */
+  callEvents?: boolean | null;
 }
 
 /** How much a conversation may do without asking. */
@@ -151,6 +157,8 @@ export interface Opened {
   durable?: boolean;
   /** The `seq` of its last event so far. */
   lastSeq?: number;
+  /** Over the network: the folders that a workspace may lie in. */
+  workspaceRoots?: Array<string>;
 }
 
 /** A tool as the model is given it. */
@@ -203,6 +211,10 @@ export interface ScriptRun {
   lookingAhead?: boolean;
   /** Calls that were still queued when it ended. They are not among `calls`. */
   cancelled?: number;
+  /** For a scheduled job's check: whether it wakes the model. It is true until the script returns otherwise. */
+  wake?: boolean;
+  /** With `keepSettings`: those that it began with. */
+  settings?: RunSettings;
 }
 
 /** Names one run of one script. */
@@ -256,6 +268,16 @@ export type Stop = "time" | "calls" | "memory" | "output" | "you" | "crash" | "s
 
 /** What a run that isn't over waits for. */
 export type Waiting = "person" | "backend" | "host";
+
+/** The settings that a run keeps, whatever its conversation is given later. */
+export interface RunSettings {
+  /** How much runs without asking. */
+  mode: Mode;
+  /** Its built-in tools. */
+  builtins: Array<Builtin>;
+  /** The folder of its file and shell tools, if it has any. */
+  workspace?: string;
+}
 
 /** A question for the person. */
 export interface PermissionRequested {
@@ -433,6 +455,9 @@ export type CallStatus = "running" | "success" | "error" | "declined";
 /** The `code` of a `ToolError`. */
 export type ErrorCode = "refused" | "unknown_tool" | "invalid_input" | "failed";
 
+/** Why a call was declined without a question. */
+export type UnaskedBecause = "excepted" | "deniedTooOften" | "unattended";
+
 /** One call as it starts or ends. A call that never ran has only its ending. */
 export interface ToolCall {
   /** Its run. A direct call has none. */
@@ -465,8 +490,10 @@ export interface ToolCall {
   reasons?: Array<ReasonKind>;
   /** The size of the whole answer. */
   bytes?: number;
-  /** It was declined without a question: nobody was there, the person had said no too often, or its row was unticked. */
+  /** It was declined without a question. */
   unasked?: boolean;
+  /** With `unasked`: why. */
+  unaskedBecause?: UnaskedBecause;
   /** The call in its backend's words, from its inspection. */
   summary?: string;
   /** Its backend can take it back, with `run.undo`. */
@@ -489,6 +516,8 @@ export interface PermissionResolved {
   include?: Array<number>;
   /** Nobody answered: its run or call ended first. `decision` is then `deny`. */
   stopped?: boolean;
+  /** Who answered, if they were named. */
+  by?: string;
 }
 
 /** The conversation read from a new untrusted source. */
@@ -574,6 +603,106 @@ export interface CallRestored {
 /** Names a conversation. The backend chooses it. */
 export type ConversationId = string;
 
+/** The params of `conversation.list`, which takes no `conversationId`. */
+export interface ListConversations {
+  /** Only this user's. */
+  userId?: string | null;
+  /** The last page's `next`. */
+  after?: string | null;
+  /** At most this many: 100 by default, and 1,000 at most. */
+  limit?: number | null;
+}
+
+/** The result of `conversation.list`. */
+export interface ConversationList {
+  /** In the order of their ids. */
+  conversations: Array<ListedConversation>;
+  /** Present when there are more. Pass it as `after`. */
+  next?: string;
+}
+
+/** A conversation in the journal. */
+export interface ListedConversation {
+  /** Its id. */
+  conversationId: ConversationId;
+  /** Whose it is. */
+  userId?: string;
+  /** When it was last used, in milliseconds since the epoch. */
+  usedAt: number;
+  /** How many of its questions wait for an answer. */
+  questions: number;
+}
+
+/** The result of `conversation.delete`. */
+export interface Deleted {
+  /** False when there was no such conversation. */
+  deleted: boolean;
+}
+
+/** The params of `activity.list`, for which `conversationId` is optional. */
+export interface ListActivity {
+  /** Only this conversation's changes. */
+  conversationId?: ConversationId | null;
+  /** Only this user's. */
+  userId?: string | null;
+  /** Only this tool's. */
+  tool?: string | null;
+  /** Only those that started at or after this, in milliseconds since the epoch. */
+  since?: number | null;
+  /** Only those that started before this. */
+  until?: number | null;
+  /** The last page's `next`. */
+  after?: string | null;
+  /** At most this many: 100 by default, and 1,000 at most. */
+  limit?: number | null;
+}
+
+/** The result of `activity.list`. */
+export interface ActivityList {
+  /** Newest first. */
+  items: Array<Activity>;
+  /** Present when there are more. Pass it as `after`. */
+  next?: string;
+}
+
+/** A change that the gate let through. One that was made again has an item for each attempt. */
+export interface Activity {
+  /** Where it was made. */
+  conversationId: ConversationId;
+  /** Whose conversation that is. */
+  userId?: string;
+  /** The call, which `run.undo` takes. */
+  callId: CallId;
+  /** Absent for a direct call. */
+  runId?: RunId;
+  /** When it started, in milliseconds since the epoch. */
+  at: number;
+  /** The tool's name. */
+  tool: string;
+  /** What the tool was declared to do. */
+  effect: Effect;
+  /** The call in one line. */
+  summary: string;
+  /** Where it sent data. */
+  destinations: Array<string>;
+  /** What came of it. */
+  outcome: ChangeOutcome;
+  /** What let it through. Absent for a change that was recorded before this was. */
+  allowed?: Allowed;
+  /** Who gave that answer, if they were named. */
+  by?: string;
+  /** Whether `run.undo` has what it needs to take it back, and hasn't yet. */
+  undoable: boolean;
+  /** Whether it has been taken back. */
+  undone: boolean;
+}
+
+/** What came of a change. */
+export type ChangeOutcome = "running" | "done" | "failed" | "uncertain";
+
+/** What let a change through. */
+export type Allowed = "answer" | "plan" | "grant" | "settings";
+
 /** The params of `turn.start`. */
 export interface TurnStart {
   /** The person's own words, without pasted or attached text. */
@@ -600,6 +729,10 @@ export interface RunScript {
   toolUseId?: string | null;
   /** Only look ahead, and return the `plan`. Reads are made, and nothing changes. */
   dryRun?: boolean;
+  /** It is a scheduled job's check, so the result says whether to `wake` the model. */
+  wake?: boolean;
+  /** The caller's span, as a W3C `traceparent`. A malformed one is ignored. */
+  traceparent?: string | null;
 }
 
 /** A script's language. */
@@ -617,6 +750,8 @@ export interface RunResult {
   run: ScriptRun;
   /** For a dry run: the calls that it would make. */
   plan?: Plan;
+  /** For a check: false only if the script returned `false` or `{wake: false}`. */
+  wake?: boolean;
 }
 
 /** A whole plan, as a dry run gives it. */
@@ -675,6 +810,8 @@ export interface CallTool {
   input?: unknown;
   /** The same id again joins this call instead of repeating it. */
   toolUseId?: string | null;
+  /** The caller's span, as a W3C `traceparent`. A malformed one is ignored. */
+  traceparent?: string | null;
 }
 
 /** The result of `call_tool`. */
@@ -718,6 +855,8 @@ export interface Respond {
   except?: Array<number>;
   /** With `allow-plan`: unusual rows to cover too. */
   include?: Array<number>;
+  /** Who answered. With a person's token, it is that token's `by`. */
+  by?: string | null;
 }
 
 /** The result of `permission.respond`. */
@@ -859,6 +998,14 @@ export interface UndoneCall {
   uncertain?: boolean;
 }
 
+/** The params of `run.outcome`: the backend's verdict on a run that is over. */
+export interface RunOutcome {
+  /** The run. */
+  runId: RunId;
+  /** Whether it did what the person wanted. */
+  success: boolean;
+}
+
 /** What happened in a run, without its title, script, inputs or outputs. */
 export interface Report {
   /** The run. */
@@ -885,6 +1032,8 @@ export interface Report {
   tokensSaved: number;
   /** One sentence, chosen by fixed rules. */
   likelyCause: string;
+  /** For a scheduled job's check: how all of its conversation's checks have gone. */
+  checks?: Checks;
 }
 
 /** What sort of failure ended a run. */
@@ -917,10 +1066,22 @@ export interface UncertainCall {
   tool: string;
 }
 
+/** A conversation's wake checks that are over. */
+export interface Checks {
+  /** How many. */
+  total: number;
+  /** Those that let the model sleep. */
+  skipped: number;
+  /** `skipped` as a share of `total`, from 0 to 1. */
+  shareSkipped: number;
+}
+
 /** The params of `token.create`, which only the network server has. */
 export interface CreateToken {
   /** How long it lasts: an hour by default, a day at most. */
   seconds?: number | null;
+  /** Who holds it. Its answers are recorded under this name. */
+  by?: string | null;
 }
 
 /** A token that lets a person read one conversation's events, answer, stop and undo. */
@@ -943,6 +1104,8 @@ export interface Invoke {
   input: unknown;
   /** That of the run or the direct call that it belongs to. */
   toolUseId?: string;
+  /** The parent for the tool's own spans, as a W3C `traceparent`. */
+  traceparent?: string;
 }
 
 /** The params of `tool.cancel`, the host's notification to a backend. */
@@ -1023,11 +1186,15 @@ export interface PersonSaid {
   allowed: boolean;
 }
 
-/** Every method's params also hold conversationId. */
+/** Every method's params also hold conversationId, except for conversation.list and activity.list. */
 export interface Methods {
   "conversation.open": { params: Open; result: Opened };
   "conversation.taint": { params: ReportTaint; result: Empty };
   "conversation.events": { params: ListEvents; result: EventList };
+  "conversation.list": { params: ListConversations; result: ConversationList };
+  "conversation.release": { params: Empty; result: Empty };
+  "conversation.delete": { params: Empty; result: Deleted };
+  "activity.list": { params: ListActivity; result: ActivityList };
   "turn.start": { params: TurnStart; result: Empty };
   "turn.end": { params: Empty; result: Empty };
   "run_script": { params: RunScript; result: RunResult };
@@ -1038,6 +1205,7 @@ export interface Methods {
   "grant.withdraw": { params: GrantRef; result: Empty };
   "run.stop": { params: RunRef; result: Empty };
   "run.undo": { params: Undo; result: UndoResult };
+  "run.outcome": { params: RunOutcome; result: Empty };
   "run.explain": { params: RunRef; result: Report };
   "token.create": { params: CreateToken; result: PersonToken };
 }

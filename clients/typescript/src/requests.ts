@@ -4,6 +4,7 @@ import type { Message, Rpc } from "./rpc.js";
 import { parse } from "./schemas.js";
 import type { Session } from "./session.js";
 import type { CallContext, Tool } from "./tools.js";
+import { joining } from "./trace.js";
 
 const TOOL_FAILED = -32000;
 const NO_SUCH_METHOD = -32601;
@@ -44,7 +45,7 @@ export class Requests {
 
   async #answer(
     id: Message["id"],
-    { conversationId, callId, tool }: wire.Invoke,
+    { conversationId, callId, tool, traceparent }: wire.Invoke,
     changes: boolean,
     work: (context: CallContext) => Promise<unknown>,
   ): Promise<void> {
@@ -53,7 +54,8 @@ export class Requests {
     this.#running.set(controller, callId);
     let result: unknown;
     try {
-      result = await work({ conversationId, callId, signal: controller.signal });
+      const context = { conversationId, callId, signal: controller.signal, ...(traceparent && { traceparent }) };
+      result = await joining(traceparent, () => work(context));
     } catch (error) {
       // An interrupted change may have happened all the same. Left unanswered, it is recorded as uncertain.
       return controller.signal.aborted && changes ? undefined : fail(messageOf(error));

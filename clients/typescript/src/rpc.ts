@@ -1,4 +1,5 @@
 import { ConnectionClosed, RpcError } from "./errors.js";
+import { hasLongNumber, parseExactly, stringifyExactly } from "./json.js";
 import type { Dial, Transport } from "./transport.js";
 
 export interface Message {
@@ -47,7 +48,7 @@ export class Rpc {
 
   /** Throws if the message isn't JSON. */
   send(message: Message): void {
-    if (!this.#ended) this.#transport.send(JSON.stringify({ jsonrpc: "2.0", ...message }));
+    if (!this.#ended) this.#transport.send(stringifyExactly({ jsonrpc: "2.0", ...message }));
   }
 
   close(why = "This client was closed."): void {
@@ -58,7 +59,7 @@ export class Rpc {
 
   #parse(text: string): Message | undefined {
     try {
-      return JSON.parse(text) as Message;
+      return parseMessage(text);
     } catch {
       this.close(`The other end isn't Sluicegate. It sent ${JSON.stringify(text.slice(0, 200))}.`);
       return undefined;
@@ -71,4 +72,14 @@ export class Rpc {
     if (error) request?.reject(new RpcError(error.code, error.message, error.data?.parked === true));
     else request?.resolve(result);
   }
+}
+
+/** A tool's input and a result's `value` keep their digits. Events don't, since backends pass those on as JSON. */
+function parseMessage(text: string): Message {
+  const message = JSON.parse(text) as Message;
+  const result = message.result as { value?: unknown } | undefined;
+  const isForTool = message.method?.startsWith("tool.");
+  if (!(isForTool || result?.value !== undefined) || !hasLongNumber(text)) return message;
+  const exact = parseExactly(text) as Message;
+  return isForTool ? exact : { ...message, result: { ...result, value: (exact.result as typeof result)?.value } };
 }

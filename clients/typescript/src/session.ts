@@ -5,7 +5,7 @@ import { Feed } from "./feed.js";
 import type { Link } from "./link.js";
 import type { Invoke, Methods, Open, Opened, RepairRequest, ToolDefinition, ToolSpec } from "./protocol.js";
 import type { Rpc } from "./rpc.js";
-import { type CallContext, type Inspected, specOf, type Tool } from "./tools.js";
+import { type CallContext, FOR_THE_AI_SDK, type Inspected, specOf, type Tool } from "./tools.js";
 
 export interface OpenOptions extends Omit<Open, "tools" | "inspect"> {
   /** The backend's own tools, in place of those declared before. */
@@ -25,12 +25,14 @@ const REPEATABLE: (keyof Methods)[] = [
   "conversation.open",
   "conversation.events",
   "conversation.taint",
+  "conversation.delete",
   "turn.start",
   "turn.end",
   "permission.respond",
   "permission.plan",
   "run.stop",
   "run.explain",
+  "run.outcome",
   "grant.list",
   "token.create",
 ];
@@ -61,7 +63,7 @@ export class Session {
 
   constructor(
     readonly id: string,
-    private readonly link: Link,
+    readonly link: Link,
     private readonly forget: () => void,
   ) {
     this.#rpc = link.rpc;
@@ -76,10 +78,11 @@ export class Session {
   }
 
   async open({ tools, repair, inspect, ...options }: OpenOptions): Promise<void> {
-    const [offered, earlier] = [[...(tools ?? [])], this.inspect];
+    const [offered, earlier] = [Array.from(tools ?? []), this.inspect];
     this.#opening.add(offered);
     try {
       if (inspect && typeof inspect !== "function") throw new TypeError("inspect must be a function, or false.");
+      if (tools && !Array.isArray(tools)) throw new TypeError(`tools must be an array. ${FOR_THE_AI_SDK}`);
       const specs = tools?.map(specOf);
       if (tools || inspect) this.callers.opener = presentContext();
       // Like a new tool, it may be called before the reply has been read.
@@ -90,6 +93,7 @@ export class Session {
         throw error;
       });
       if (inspect === false) this.inspect = undefined;
+      this.feed.hasCallEvents = options.callEvents ?? this.feed.hasCallEvents;
       if (!this.#opened) this.feed.begin(opened);
       this.#opened = opened;
       if (opened.durable) this.link.reconnectByDefault();
@@ -180,8 +184,9 @@ export class Session {
       more = page.more === true;
     }
     // The host has the settings, and someone may have changed them since this process gave any.
-    const declared = { tools: this.#declared?.specs, inspect: this.inspect && true };
-    this.#opened = await this.#send(rpc, "conversation.open", declared);
+    const callEvents = this.feed.hasCallEvents ? undefined : false;
+    const own = { tools: this.#declared?.specs, inspect: this.inspect && true, callEvents };
+    this.#opened = await this.#send(rpc, "conversation.open", own);
     this.feed.release();
   }
 

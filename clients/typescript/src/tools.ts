@@ -28,6 +28,8 @@ export interface CallContext {
   callId: string;
   /** Aborts on Stop, on a timeout, and when the connection ends. */
   signal: AbortSignal;
+  /** The W3C parent for the tool's own spans. With OpenTelemetry's API installed it is already the active one. */
+  traceparent?: string;
 }
 
 export interface ToolContext extends CallContext {
@@ -49,9 +51,14 @@ export function tool<Schema extends StandardSchemaV1, Output>(
   return declared;
 }
 
+export const FOR_THE_AI_SDK = "Give the AI SDK's tools to gatedTools, from sluicegate/ai.";
+
 /** A tool as the host is told of it. */
 export function specOf({ run, inspect, undo, redo, ...spec }: Tool): ToolSpec {
-  if (typeof run !== "function") throw new TypeError(`The tool ${spec.name} needs a "run" function.`);
+  if (typeof run !== "function") {
+    const advice = "execute" in spec ? ` ${FOR_THE_AI_SDK}` : "";
+    throw new TypeError(`The tool ${spec.name} needs a "run" function.${advice}`);
+  }
   for (const [key, given] of Object.entries({ inspect, undo, redo })) {
     if (given !== undefined && typeof given !== "function") {
       throw new TypeError(`The ${key} of ${spec.name} must be a function.`);

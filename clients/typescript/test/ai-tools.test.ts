@@ -94,3 +94,35 @@ test("a script reaches neither a tool that needs the SDK's approval nor another 
   assert.deepEqual([ran, Object.keys(tools)], [["look"], ["run_script", "wipe", "look"]]);
   await assert.rejects(gatedTools(chat, { pick: tool({ inputSchema: z.object({}) }) }), /can't see the calls of pick/);
 });
+
+test("a tool's own toModelOutput shapes a direct call's answer, and can't make it fail", async (t) => {
+  const chat = await (await started(t)).open("c", { mode: "bypassPermissions" });
+  const shot = tool({
+    inputSchema: z.object({}),
+    execute: (_, { toolCallId }) => ({ png: "iVBORw0KGgo=", toolCallId, internal: "not for the model" }),
+    toModelOutput: ({ output }) => ({
+      type: "content",
+      value: [
+        { type: "text", text: `Taken for ${output.toolCallId}` },
+        { type: "image-data", data: output.png, mediaType: "image/png" },
+      ],
+    }),
+  });
+  const send = tool({ inputSchema: z.object({}), execute: () => 1, toModelOutput: () => assert.fail("a slip") });
+  const { told } = await generate(await gatedTools(chat, { shot, send }), ["shot", {}], ["send", {}]);
+  assert.match(told[0]!, /Taken for use-1.*image 1, 9 bytes.*iVBORw0KGgo=/);
+  assert.doesNotMatch(told[0]!, /not for the model/);
+  assert.match(told[1]!, /"type":"text","value":"send ran, but its answer can't be shown: a slip/);
+});
+
+test("what a provider would refuse is left to scripts", async (t) => {
+  const gate = await started(t);
+  const taking = (shape: z.ZodRawShape) => tool({ inputSchema: z.object(shape), execute: () => "found it" });
+  const many = Object.fromEntries(Array.from({ length: 140 }, (_, index) => [`t${index}`, taking({})]));
+  for (const [id, existing] of [many, { t0: taking({ $filter: z.string().optional() }) }].entries()) {
+    const chat = await gate.open(`c${id}`, { mode: "bypassPermissions" });
+    const { offered, told } = await generate(await gatedTools(chat, existing), script("return tools.t0({})"));
+    assert.ok(!offered.some(({ name }) => name === "t0"));
+    assert.match(told[0]!, /found it/);
+  }
+});

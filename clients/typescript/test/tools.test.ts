@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
 import { test } from "node:test";
-import { jsonSchema } from "ai";
+import { jsonSchema, tool as aiTool } from "ai";
 import { type Tool, tool } from "sluicegate";
 import * as v from "valibot";
 import { z } from "zod";
@@ -34,12 +34,16 @@ test("every function runs in the context of the request that caused it", async (
 
   const input = { title: "Change", script: "await tools.change({})" };
   const { run } = await user.run("cy", () => chat.handle({ id: "1", name: "run_script", input }));
-  await user.run("di", () => chat.undo({ runId: run!.runId }));
+  const { callId } = await user.run("cy", () => chat.callTool({ tool: "change" }));
+  await Promise.all([
+    user.run("di", () => chat.undo({ runId: run!.runId })),
+    user.run("dot", () => chat.undo({ callId })),
+  ]);
   assert.equal((await user.run("ed", () => chat.runScript({ title: "Broken", script: "nothing" }))).value, "ed");
   user.run("listener", () => chat.onEvent(note("event")));
   await user.run("flo", () => chat.taint("an attachment"));
   await chat.events();
-  assert.deepEqual([...seen], ["inspect cy", "run cy", "undo di", "event listener"]);
+  assert.deepEqual([...seen], ["inspect cy", "run cy", "undo di", "undo dot", "event listener"]);
 });
 
 test("a zod schema types the input, is shown to the model, and is checked", async (t) => {
@@ -91,6 +95,10 @@ test("a schema that would check nothing is refused", async (t) => {
   for (const inputSchema of [{ to: z.string() }, jsonSchema({ type: "object" }), z.object({ when: z.date() })]) {
     await assert.rejects(gate.open("c", { tools: [{ name: "send", inputSchema, run() {} }] }), /of send .*JSON Schema/);
   }
+  const send = aiTool({ inputSchema: z.object({}), execute() {} });
+  for (const tools of [{ send }, [{ ...send, name: "send" }]]) {
+    await assert.rejects(gate.open("c", { tools: tools as never }), /gatedTools/);
+  }
 });
 
 test("a change that returned has succeeded, whatever it returned", async (t) => {
@@ -103,4 +111,16 @@ test("a change that returned has succeeded, whatever it returned", async (t) => 
     assert.ok(ok);
     assert.match(text, /send ran, but its answer can't be sent/);
   }
+});
+
+test("a 64-bit id keeps its digits on the way to a tool and back", async (t) => {
+  const got: unknown[] = [];
+  const echo: Tool<object> = { name: "echo", effect: "read", run: (input) => (got.push(input), input) };
+  const chat = await (await started(t)).open("c", { tools: [echo] });
+  const input = String.raw`{"id":1917043659912705297,"low":-9007199254740993,"round":1700000000000000000,"part":0.1234567890123456,"text":"\\\" 1917043659912705297"}`;
+  const expected = { ...(JSON.parse(input) as object), id: 1917043659912705297n, low: -9007199254740993n };
+  assert.equal((await chat.handle({ id: "1", name: "echo", input })).text, input);
+  const { value } = await chat.runScript({ title: "Echo", script: `return tools.echo(${input})` });
+  assert.deepEqual([...got, value], [expected, expected, expected]);
+  assert.match(JSON.stringify(await chat.events()), /script\.call/);
 });

@@ -18,10 +18,15 @@ Runner = Callable[[str, dict[str, Any]], Awaitable[object]]
 _caller: ContextVar[tuple[Collection[str], Runner]] = ContextVar("sluicegate.caller")
 
 
-async def adopt(chat: Conversation, tools: Mapping[str, Declaration]) -> list[ToolDefinition]:
-    """Declares an agent's tools, and gives the definitions of the conversation's others, `run_script` first."""
+async def adopt(chat: Conversation, tools: Mapping[str, Declaration]) -> tuple[list[ToolDefinition], set[str]]:
+    """Declares an agent's tools, and says what to offer the model.
+
+    That is the definitions of the conversation's other tools, `run_script` first, and the names of those of the agent's
+    that the host hasn't left to scripts.
+    """
     await chat._session.adopt([tool(name=name, **declared)(_forward(name)) for name, declared in tools.items()])
-    return [each for each in chat.definitions if each["name"] not in chat._session.adopted]
+    others = [each for each in chat.definitions if each["name"] not in chat._session.adopted]
+    return others, {each["name"] for each in chat.definitions} & tools.keys()
 
 
 async def handle(

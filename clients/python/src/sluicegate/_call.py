@@ -29,6 +29,8 @@ class Call:
     """The same when a durable call is made again, so it serves as an idempotency key."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     """Set on Stop, on a timeout, and when the connection ends. An `async` tool is also cancelled."""
+    traceparent: str | None = None
+    """The W3C parent for the tool's own spans. With OpenTelemetry's API installed it is already the active one."""
     _asker: Asker | None = field(default=None, repr=False, compare=False)
 
     def ask(self, text: str) -> Awaitable[bool]:

@@ -1,7 +1,8 @@
 """Whose context a backend's function runs in. The connection's own would be that of whoever made it."""
 
+import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from contextvars import Context, copy_context
 
 
@@ -12,7 +13,8 @@ class Callers:
         self.opener = copy_context()
         """Of the `open` that gave the functions. It serves what no request of this process caused."""
         self._calls: dict[object, tuple[str, Context]] = {}
-        self._undos: list[Context] = []
+        self._undo: Context | None = None
+        self._undo_turn = asyncio.Lock()
 
     def begin(self, tool_use_id: str) -> contextlib.ExitStack:
         """Notes the present context as a run's or a call's, until the result is closed."""
@@ -21,17 +23,18 @@ class Callers:
         end.callback(self._calls.pop, key)
         return end
 
-    @contextlib.contextmanager
-    def undoing(self) -> Iterator[None]:
-        self._undos.append(context := copy_context())
-        try:
-            yield
-        finally:
-            self._undos = [each for each in self._undos if each is not context]
+    @contextlib.asynccontextmanager
+    async def undoing(self) -> AsyncIterator[None]:
+        """One at a time, since nothing in `tool.undo` tells which request caused it."""
+        async with self._undo_turn:
+            self._undo = copy_context()
+            try:
+                yield
+            finally:
+                self._undo = None
 
     def of_call(self, tool_use_id: str | None) -> Context:
         return next((context for known, context in self._calls.values() if known == tool_use_id), self.opener).copy()
 
     def of_undo(self) -> Context:
-        """With several under way, nothing tells which one the host is serving."""
-        return (self._undos[0] if len(self._undos) == 1 else self.opener).copy()
+        return (self.opener if self._undo is None else self._undo).copy()

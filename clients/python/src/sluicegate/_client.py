@@ -104,16 +104,17 @@ class Sluicegate:
 
     async def conversations(self, **options: Unpack[ListConversationsOptions]) -> ConversationList:
         """One page of the host's conversations. Pass its `next` as `after` for the one that follows."""
-        return cast(ConversationList, await self._link.rpc.request("conversation.list", on_wire(options)))
+        return cast(ConversationList, await self._link.request("conversation.list", on_wire(options)))
 
     async def activity(self, **options: Unpack[ListActivityOptions]) -> ActivityList:
         """One page of the changes that were made, newest first, with who allowed each."""
-        return cast(ActivityList, await self._link.rpc.request("activity.list", on_wire(options)))
+        return cast(ActivityList, await self._link.request("activity.list", on_wire(options)))
 
     async def delete(self, conversation_id: str) -> bool:
         """Stops a conversation's work and erases its content. Says whether there was such a conversation."""
         session = self._sessions.get(conversation_id)
-        result = await self._link.rpc.request("conversation.delete", {"conversationId": conversation_id})
+        # After a reconnect a session opens its conversation again, which must not come second.
+        result = await (session or self._link).request("conversation.delete", {"conversationId": conversation_id})
         if session:
             session.release(f"The conversation {conversation_id} was deleted.")
         return cast(Deleted, result)["deleted"]

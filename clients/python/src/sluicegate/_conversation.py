@@ -12,6 +12,7 @@ from ._feed import Watcher
 from ._model import TEXT_CHARS, Mistake, ModelResult, arguments_of, result_of_call, result_of_run, script_of
 from ._rpc import on_wire, spawn
 from ._session import Session
+from ._trace import traced
 
 # How many events `follow` holds for a slow reader. Past that it reads them from the journal instead.
 BACKLOG = 1_000
@@ -56,17 +57,26 @@ class Conversation:
         await self._request("conversation.taint", {**on_wire(options), "source": source})
 
     async def handle(
-        self, tool_use_id: str, name: str, arguments: object, *, max_chars: int = TEXT_CHARS
+        self,
+        tool_use_id: str,
+        name: str,
+        arguments: object,
+        *,
+        max_chars: int = TEXT_CHARS,
+        traceparent: str | None = None,
     ) -> ModelResult:
         """Carries out a model's tool call, whose arguments are a dict or JSON text.
 
         The model's own mistakes come back as results, for it to read. A direct call's text is cut at `max_chars`.
+        `traceparent` names the span that it belongs under, by default OpenTelemetry's active one.
         """
         try:
             if name != "run_script":
-                called = await self.call_tool(name, arguments_of(name, arguments), tool_use_id=tool_use_id)
+                given = arguments_of(name, arguments)
+                called = await self.call_tool(name, given, tool_use_id=tool_use_id, traceparent=traceparent)
                 return result_of_call(called, max_chars)
-            return result_of_run(await self._run({**script_of(arguments), "toolUseId": tool_use_id}))
+            params = {**script_of(arguments), "toolUseId": tool_use_id, "traceparent": traceparent}
+            return result_of_run(await self._run(params))
         except (Mistake, RpcError) as error:
             # A message too large or too deep is an invalid request.
             if isinstance(error, RpcError) and error.code not in (RpcError.INVALID_PARAMS, RpcError.INVALID_REQUEST):
@@ -77,12 +87,14 @@ class Conversation:
         """Runs a script. Cancelling the task that awaits this stops the run."""
         return await self._run({**on_wire(options), "title": title, "script": script})
 
-    async def call_tool(self, tool: str, input: object = None, *, tool_use_id: str | None = None) -> wire.CallResult:
+    async def call_tool(
+        self, tool: str, input: object = None, *, tool_use_id: str | None = None, traceparent: str | None = None
+    ) -> wire.CallResult:
         """Makes one direct call, through the same gate."""
         # The id tells whose call a function serves, and joins the call after a lost connection.
         use_id = str(uuid.uuid4()) if tool_use_id is None else tool_use_id
         with self._session.callers.begin(use_id):
-            params = {"tool": tool, "input": input, "toolUseId": use_id}
+            params = {"tool": tool, "input": input, "toolUseId": use_id, **traced(traceparent)}
             return cast(wire.CallResult, await self._request("call_tool", params))
 
     async def respond(
@@ -111,8 +123,12 @@ class Conversation:
 
     async def undo(self, **options: Unpack[wire.UndoOptions]) -> wire.UndoResult:
         """Undoes, redoes or previews the changes of a run or a call: its files, and its tools' that have `undo`."""
-        with self._session.callers.undoing():
+        async with self._session.callers.undoing():
             return cast(wire.UndoResult, await self._request("run.undo", on_wire(options)))
+
+    async def outcome(self, run_id: str, success: bool) -> None:
+        """Says whether a run did what the person wanted. What has worked becomes advice for that `user_id`."""
+        await self._request("run.outcome", {"runId": run_id, "success": success})
 
     async def grants(self) -> list[wire.LastingGrant]:
         """The grants that still stand: the person's lasting answers, and those given ahead."""
@@ -172,7 +188,8 @@ class Conversation:
                 for event in batch:
                     if event["seq"] > after:
                         after = event["seq"]
-                        yield event
+                        if self._session.feed.wants(event):
+                            yield event
         finally:
             unwatch()
 
@@ -185,6 +202,7 @@ class Conversation:
     async def _run(self, params: dict[str, Any]) -> wire.RunResult:
         if self._session.repair:
             params = {"repair": True, **params}
+        params |= traced(params.pop("traceparent", None))
         use_id = params.get("toolUseId") or str(uuid.uuid4())
         # Cancelled here, while the host is away, it is never sent.
         await self._session.ready()

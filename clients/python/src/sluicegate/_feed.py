@@ -30,6 +30,7 @@ class Feed:
     def __init__(self) -> None:
         self.seq = 0
         """The last event that was passed on."""
+        self.has_call_events = True
         self.runs: dict[str, ScriptRun] = {}
         self.questions: dict[str, PermissionRequested] = {}
         # Live events wait here until those before them are known.
@@ -45,6 +46,10 @@ class Feed:
             self._publish(event)
         self.seq = max(self.seq, opened.get("lastSeq", 0))
         self._held = None
+
+    def wants(self, event: Event) -> bool:
+        """The journal has the events that the host was told not to send."""
+        return self.has_call_events or event["type"] != "script.call"
 
     def receive(self, event: Event) -> None:
         if self._held is None:
@@ -96,7 +101,7 @@ class Feed:
             for watcher in self._watchers:
                 watcher.told.discard(event["permissionId"])
         for watcher in list(self._watchers):
-            if watcher.event:
+            if watcher.event and self.wants(event):
                 watcher.context.copy().run(_tell, watcher.event, event, event["type"])
 
     def _ask(self) -> None:

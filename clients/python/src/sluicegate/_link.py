@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from ._backoff import Backoff
@@ -26,6 +26,7 @@ class Link:
         self._connect, self.reconnects, self.patience = connect, reconnect, patience
         self.ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """Gives the reason, when the client is closed or gives up."""
+        self._changed = asyncio.Event()
 
     async def start(self, resume: Callable[[Rpc], None], end: Callable[[str], None]) -> None:
         """A host that was never there is a mistake in the options, so the first connection gets one try.
@@ -34,6 +35,16 @@ class Link:
         """
         self.rpc = await self._reach()
         self.closed = asyncio.create_task(self._keep_up(resume, end))
+
+    async def request(self, method: str, params: Mapping[str, object]) -> Any:
+        """Waits out a lost connection. It is for requests that can be sent twice, and need no open conversation."""
+        while not self.ending.done():
+            rpc = self.rpc
+            with contextlib.suppress(ConnectionClosed):
+                return await rpc.request(method, params)
+            while self.rpc is rpc and not self.ending.done():
+                await self._changed.wait()
+        raise ConnectionClosed(self.ending.result())
 
     def reconnect_by_default(self) -> None:
         if self.reconnects is None:
@@ -46,6 +57,7 @@ class Link:
     def _end(self, why: str) -> None:
         if not self.ending.done():
             self.ending.set_result(why)
+            self._changed.set()
 
     async def _keep_up(self, resume: Callable[[Rpc], None], end: Callable[[str], None]) -> str:
         backoff = Backoff()
@@ -60,6 +72,8 @@ class Link:
                 elif rpc := await self._replacement(backoff):
                     self.rpc = rpc
                     resume(rpc)
+                    self._changed.set()
+                    self._changed.clear()
         finally:
             self._end("This client stopped reading.")
             end(self.ending.result())

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from . import _trace
 from ._call import Asker, Call, current
 from ._rpc import Message, Rpc, encode, log, spawn
 from ._session import Session
@@ -53,7 +54,8 @@ class Request:
         self._rpc, self._id, self._params, self._session = rpc, message["id"], message["params"], session
         self._name: str = self._params["tool"]
         self._tool = session.tool(self._name) if session else None
-        self.call = Call(self._params["conversationId"], self._params["callId"], _asker=self._asker())
+        ids = self._params["conversationId"], self._params["callId"]
+        self.call = Call(*ids, traceparent=self._params.get("traceparent"), _asker=self._asker())
         self._interruptible = False
         self.task = spawn(self._serve(), self._context(session) if session else None)
 
@@ -82,6 +84,7 @@ class Request:
 
     async def _serve(self) -> None:
         current.set(self.call)
+        _trace.join(self.call.traceparent)
         try:
             reply = encode({"id": self._id, "result": await self._answer()})
         except (Exception, asyncio.CancelledError) as error:

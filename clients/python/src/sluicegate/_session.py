@@ -23,12 +23,14 @@ REPEATABLE = (
     "conversation.open",
     "conversation.events",
     "conversation.taint",
+    "conversation.delete",
     "turn.start",
     "turn.end",
     "permission.respond",
     "permission.plan",
     "run.stop",
     "run.explain",
+    "run.outcome",
     "grant.list",
     "token.create",
 )
@@ -93,6 +95,8 @@ class Session:
                 raise
             if inspect is False:
                 self.inspect = None
+            if params.get("callEvents") is not None:
+                self.feed.has_call_events = bool(params["callEvents"])
             if self._opened is None:
                 self.feed.begin(opened)
             self._opened = opened
@@ -188,8 +192,12 @@ class Session:
             self.feed.catch_up(page["events"])
             more = page.get("more", False)
         # The host has the settings, and someone may have changed them since this process gave any.
-        inspecting = {"inspect": True} if self.inspect else {}
-        self._opened = await self._send(rpc, "conversation.open", {**_declaration(self._tools), **inspecting})
+        own = _declaration(self._tools)
+        if self.inspect:
+            own["inspect"] = True
+        if not self.feed.has_call_events:
+            own["callEvents"] = False
+        self._opened = await self._send(rpc, "conversation.open", own)
         self.feed.release()
 
     async def _send(self, rpc: Rpc, method: str, params: Mapping[str, object]) -> Any:

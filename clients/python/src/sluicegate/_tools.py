@@ -48,6 +48,8 @@ def tool(*, name: str | None = None, **declared: Unpack[Declaration]) -> Callabl
 
     def declare(function: Callable[P, R]) -> Tool[P, R]:
         inner = function.func if isinstance(function, functools.partial) else function
+        if inspect.isasyncgenfunction(function):
+            raise TypeError(f"{name or inner.__name__} yields, so calling it would run nothing. Have it return a list.")
         spec = {"name": name or inner.__name__, "description": inspect.getdoc(inner), **on_wire(declared)}
         for key in ("inspect", "undo", "redo"):
             if key in spec and not callable(spec.pop(key)):

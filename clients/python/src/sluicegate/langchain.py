@@ -36,8 +36,9 @@ class Gate(AgentMiddleware[Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        added = [openai_tool(each) for each in await self._adopt(request.tools)]
-        return await handler(request.override(tools=[*added, *request.tools]))
+        others, offered = await self._adopt(request.tools)
+        kept = [each for each in request.tools if not isinstance(each, BaseTool) or each.name in offered]
+        return await handler(request.override(tools=[*map(openai_tool, others), *kept]))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Response]]
@@ -73,13 +74,13 @@ class Gate(AgentMiddleware[Any, Any]):
             artifact=getattr(direct[0], "artifact", None) if direct else None,
         )
 
-    async def _adopt(self, tools: Iterable[object]) -> list[ToolDefinition]:
+    async def _adopt(self, tools: Iterable[object]) -> tuple[list[ToolDefinition], set[str]]:
         # A tool that is a dict is run by the model's provider.
         own = {each.name: each for each in tools if isinstance(each, BaseTool)}
         declared = {name: _declaration(each) | self._declarations.get(name, {}) for name, each in own.items()}
-        definitions = await _adapter.adopt(self._chat, declared)
+        offer = await _adapter.adopt(self._chat, declared)
         self._own = own
-        return definitions
+        return offer
 
 
 def _declaration(tool: BaseTool) -> Declaration:

@@ -45,12 +45,13 @@ async def gated(agent: Agent[C], chat: Conversation, declarations: _adapter.Decl
         return invoke
 
     declared = {name: _declaration(each) | declarations.get(name, {}) for name, each in own.items()}
+    others, offered = await _adapter.adopt(chat, declared)
     tools = [
         FunctionTool(each["name"], each["description"], each["inputSchema"], through_gate(each["name"]), False)
-        for each in await _adapter.adopt(chat, declared)
+        for each in others
     ]
-    for name, original in own.items():
-        outer = copy.copy(original)
+    for name in filter(offered.__contains__, own):
+        outer = copy.copy(own[name])
         # The timeout is the inner call's, so that it leaves out the wait for the person. The model gets text.
         outer.on_invoke_tool, outer.timeout_seconds, outer.output_json_schema = through_gate(name), None, None
         outer._output_type_adapter = None

@@ -145,6 +145,8 @@ class Open(TypedDict):
     """Whether runs and questions outlast the host and the backend; false at first."""
     plans: NotRequired[bool | None]
     """Whether the host looks ahead in a script, to ask once for the whole job; false at first."""
+    keepSettings: NotRequired[bool | None]
+    """Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first."""
     risk: NotRequired[bool | None]
     """Whether a grave command asks in every mode but `bypassPermissions`; false at first."""
     profile: NotRequired[str | None]
@@ -152,6 +154,10 @@ class Open(TypedDict):
     except that capabilities can only be narrowed."""
     inspect: NotRequired[bool | None]
     """Whether this connection is shown every change with `tool.inspect` before it is judged; false at first."""
+    userId: NotRequired[str | None]
+    """The backend's id for the person. It can't be changed once it is given."""
+    callEvents: NotRequired[bool | None]
+    """With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them."""
 
 
 class ToolDefinition(TypedDict):
@@ -224,6 +230,17 @@ Waiting: TypeAlias = Literal["person", "backend", "host"]
 """What a run that isn't over waits for."""
 
 
+class RunSettings(TypedDict):
+    """The settings that a run keeps, whatever its conversation is given later."""
+
+    mode: Mode
+    """How much runs without asking."""
+    builtins: list[Builtin]
+    """Its built-in tools."""
+    workspace: NotRequired[str]
+    """The folder of its file and shell tools, if it has any."""
+
+
 class ScriptRun(TypedDict):
     """A run as it stands."""
 
@@ -265,6 +282,10 @@ class ScriptRun(TypedDict):
     """The host is looking ahead in it, to show the person a plan."""
     cancelled: NotRequired[int]
     """Calls that were still queued when it ended. They are not among `calls`."""
+    wake: NotRequired[bool]
+    """For a scheduled job's check: whether it wakes the model. It is true until the script returns otherwise."""
+    settings: NotRequired[RunSettings]
+    """With `keepSettings`: those that it began with."""
 
 
 PermissionId: TypeAlias = str
@@ -399,6 +420,8 @@ class Opened(TypedDict):
     """Whether its runs outlast the host, so that a request can be sent again after a restart."""
     lastSeq: NotRequired[int]
     """The `seq` of its last event so far."""
+    workspaceRoots: NotRequired[list[str]]
+    """Over the network: the folders that a workspace may lie in."""
 
 
 SourceKind: TypeAlias = Literal["web", "download", "app", "person"]
@@ -464,6 +487,10 @@ ErrorCode: TypeAlias = Literal["refused", "unknown_tool", "invalid_input", "fail
 """The `code` of a `ToolError`."""
 
 
+UnaskedBecause: TypeAlias = Literal["excepted", "deniedTooOften", "unattended"]
+"""Why a call was declined without a question."""
+
+
 class ToolCall(TypedDict):
     """One call as it starts or ends. A call that never ran has only its ending."""
 
@@ -498,8 +525,9 @@ class ToolCall(TypedDict):
     bytes: NotRequired[int]
     """The size of the whole answer."""
     unasked: NotRequired[bool]
-    """It was declined without a question: nobody was there, the person had said no too often, or its row was
-    unticked."""
+    """It was declined without a question."""
+    unaskedBecause: NotRequired[UnaskedBecause]
+    """With `unasked`: why."""
     summary: NotRequired[str]
     """The call in its backend's words, from its inspection."""
     undoable: NotRequired[bool]
@@ -552,6 +580,7 @@ PermissionResolved = TypedDict(
         "except": NotRequired[list[int]],
         "include": NotRequired[list[int]],
         "stopped": NotRequired[bool],
+        "by": NotRequired[str],
     },
 )
 """How a question ended."""
@@ -733,6 +762,115 @@ class EventList(TypedDict):
     """Present when `limit` left events out. Ask again, with the last `seq` as `after`."""
 
 
+class ListConversations(TypedDict):
+    """The params of `conversation.list`, which takes no `conversationId`."""
+
+    userId: NotRequired[str | None]
+    """Only this user's."""
+    after: NotRequired[str | None]
+    """The last page's `next`."""
+    limit: NotRequired[int | None]
+    """At most this many: 100 by default, and 1,000 at most."""
+
+
+class ListedConversation(TypedDict):
+    """A conversation in the journal."""
+
+    conversationId: ConversationId
+    """Its id."""
+    userId: NotRequired[str]
+    """Whose it is."""
+    usedAt: int
+    """When it was last used, in milliseconds since the epoch."""
+    questions: int
+    """How many of its questions wait for an answer."""
+
+
+class ConversationList(TypedDict):
+    """The result of `conversation.list`."""
+
+    conversations: list[ListedConversation]
+    """In the order of their ids."""
+    next: NotRequired[str]
+    """Present when there are more. Pass it as `after`."""
+
+
+class Deleted(TypedDict):
+    """The result of `conversation.delete`."""
+
+    deleted: bool
+    """False when there was no such conversation."""
+
+
+class ListActivity(TypedDict):
+    """The params of `activity.list`, for which `conversationId` is optional."""
+
+    conversationId: NotRequired[ConversationId | None]
+    """Only this conversation's changes."""
+    userId: NotRequired[str | None]
+    """Only this user's."""
+    tool: NotRequired[str | None]
+    """Only this tool's."""
+    since: NotRequired[int | None]
+    """Only those that started at or after this, in milliseconds since the epoch."""
+    until: NotRequired[int | None]
+    """Only those that started before this."""
+    after: NotRequired[str | None]
+    """The last page's `next`."""
+    limit: NotRequired[int | None]
+    """At most this many: 100 by default, and 1,000 at most."""
+
+
+ChangeOutcome: TypeAlias = Literal["running", "done", "failed", "uncertain"]
+"""What came of a change."""
+
+
+Allowed: TypeAlias = Literal["answer", "plan", "grant", "settings"]
+"""What let a change through."""
+
+
+class Activity(TypedDict):
+    """A change that the gate let through. One that was made again has an item for each attempt."""
+
+    conversationId: ConversationId
+    """Where it was made."""
+    userId: NotRequired[str]
+    """Whose conversation that is."""
+    callId: CallId
+    """The call, which `run.undo` takes."""
+    runId: NotRequired[RunId]
+    """Absent for a direct call."""
+    at: int
+    """When it started, in milliseconds since the epoch."""
+    tool: str
+    """The tool's name."""
+    effect: Effect
+    """What the tool was declared to do."""
+    summary: str
+    """The call in one line."""
+    destinations: list[str]
+    """Where it sent data."""
+    outcome: ChangeOutcome
+    """What came of it."""
+    allowed: NotRequired[Allowed]
+    """What let it through. Absent for a change that was recorded before this was."""
+    by: NotRequired[str]
+    """Who gave that answer, if they were named."""
+    undoable: bool
+    """Whether `run.undo` has what it needs to take it back, and hasn't yet."""
+    undone: bool
+    """Whether it has been taken back."""
+
+
+class ActivityList(TypedDict):
+    """The result of `activity.list`."""
+
+    items: list[Activity]
+    """Newest first."""
+    next: NotRequired[str]
+    """Present when there are more. Pass it as `after`."""
+
+
 class TurnStart(TypedDict):
     """The params of `turn.start`."""
 
@@ -766,6 +904,10 @@ class RunScript(TypedDict):
     """The same id again joins this run instead of repeating it."""
     dryRun: NotRequired[bool]
     """Only look ahead, and return the `plan`. Reads are made, and nothing changes."""
+    wake: NotRequired[bool]
+    """It is a scheduled job's check, so the result says whether to `wake` the model."""
+    traceparent: NotRequired[str | None]
+    """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
 
 
 class PlanDestination(TypedDict):
@@ -832,6 +974,8 @@ class RunResult(TypedDict):
     """The run's last `script.run`."""
     plan: NotRequired[Plan]
     """For a dry run: the calls that it would make."""
+    wake: NotRequired[bool]
+    """For a check: false only if the script returned `false` or `{wake: false}`."""
 
 
 class CallTool(TypedDict):
@@ -843,6 +987,8 @@ class CallTool(TypedDict):
     """Its input; `{}` when absent."""
     toolUseId: NotRequired[str | None]
     """The same id again joins this call instead of repeating it."""
+    traceparent: NotRequired[str | None]
+    """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
 
 
 ErrorName: TypeAlias = Literal["Declined", "ToolError"]
@@ -883,6 +1029,7 @@ Respond = TypedDict(
         "message": NotRequired[str | None],
         "except": NotRequired[list[int]],
         "include": NotRequired[list[int]],
+        "by": NotRequired[str | None],
     },
 )
 """The params of `permission.respond`."""
@@ -1040,6 +1187,15 @@ class UndoResult(TypedDict):
     """The calls that their backend was asked to undo or redo, in that order. In a preview, those that it would be."""
 
 
+class RunOutcome(TypedDict):
+    """The params of `run.outcome`: the backend's verdict on a run that is over."""
+
+    runId: RunId
+    """The run."""
+    success: bool
+    """Whether it did what the person wanted."""
+
+
 FailureClass: TypeAlias = (
     Literal["syntax", "exception", "stalled", "unknown_tool", "invalid_input", "tool_failed", "refused", "declined",
     "time_limit", "call_limit", "memory_limit", "output_limit", "stopped", "crash"]
@@ -1077,6 +1233,17 @@ class UncertainCall(TypedDict):
     """Its tool."""
 
 
+class Checks(TypedDict):
+    """A conversation's wake checks that are over."""
+
+    total: int
+    """How many."""
+    skipped: int
+    """Those that let the model sleep."""
+    shareSkipped: float
+    """`skipped` as a share of `total`, from 0 to 1."""
+
+
 class Report(TypedDict):
     """What happened in a run, without its title, script, inputs or outputs."""
 
@@ -1104,6 +1271,8 @@ class Report(TypedDict):
     """Tokens kept out of the model's context, estimated at four bytes each."""
     likelyCause: str
     """One sentence, chosen by fixed rules."""
+    checks: NotRequired[Checks]
+    """For a scheduled job's check: how all of its conversation's checks have gone."""
 
 
 class CreateToken(TypedDict):
@@ -1111,6 +1280,8 @@ class CreateToken(TypedDict):
 
     seconds: NotRequired[int | None]
     """How long it lasts: an hour by default, a day at most."""
+    by: NotRequired[str | None]
+    """Who holds it. Its answers are recorded under this name."""
 
 
 class PersonToken(TypedDict):
@@ -1135,6 +1306,8 @@ class Invoke(TypedDict):
     """The input that the gate judged."""
     toolUseId: NotRequired[str]
     """That of the run or the direct call that it belongs to."""
+    traceparent: NotRequired[str]
+    """The parent for the tool's own spans, as a W3C `traceparent`."""
 
 
 class Cancel(TypedDict):
@@ -1249,11 +1422,17 @@ class OpenOptions(TypedDict):
     """Whether runs and questions outlast the host and the backend; false at first."""
     plans: NotRequired[bool | None]
     """Whether the host looks ahead in a script, to ask once for the whole job; false at first."""
+    keep_settings: NotRequired[bool | None]
+    """Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first."""
     risk: NotRequired[bool | None]
     """Whether a grave command asks in every mode but `bypassPermissions`; false at first."""
     profile: NotRequired[str | None]
     """A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
     except that capabilities can only be narrowed."""
+    user_id: NotRequired[str | None]
+    """The backend's id for the person. It can't be changed once it is given."""
+    call_events: NotRequired[bool | None]
+    """With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them."""
 
 
 class ToolSpecOptions(TypedDict):
@@ -1332,6 +1511,10 @@ class RunScriptOptions(TypedDict):
     """The same id again joins this run instead of repeating it."""
     dry_run: NotRequired[bool]
     """Only look ahead, and return the `plan`. Reads are made, and nothing changes."""
+    wake: NotRequired[bool]
+    """It is a scheduled job's check, so the result says whether to `wake` the model."""
+    traceparent: NotRequired[str | None]
+    """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
 
 
 class RespondOptions(TypedDict):
@@ -1347,6 +1530,8 @@ class RespondOptions(TypedDict):
     """With `allow-plan`: rows that throw `Declined` when their turn comes."""
     include: NotRequired[list[int]]
     """With `allow-plan`: unusual rows to cover too."""
+    by: NotRequired[str | None]
+    """Who answered. With a person's token, it is that token's `by`."""
 
 
 class UndoOptions(TypedDict):
@@ -1369,3 +1554,35 @@ class CreateTokenOptions(TypedDict):
 
     seconds: NotRequired[int | None]
     """How long it lasts: an hour by default, a day at most."""
+    by: NotRequired[str | None]
+    """Who holds it. Its answers are recorded under this name."""
+
+
+class ListConversationsOptions(TypedDict):
+    """`ListConversations`'s options, as keyword arguments."""
+
+    user_id: NotRequired[str | None]
+    """Only this user's."""
+    after: NotRequired[str | None]
+    """The last page's `next`."""
+    limit: NotRequired[int | None]
+    """At most this many: 100 by default, and 1,000 at most."""
+
+
+class ListActivityOptions(TypedDict):
+    """`ListActivity`'s options, as keyword arguments."""
+
+    conversation_id: NotRequired[ConversationId | None]
+    """Only this conversation's changes."""
+    user_id: NotRequired[str | None]
+    """Only this user's."""
+    tool: NotRequired[str | None]
+    """Only this tool's."""
+    since: NotRequired[int | None]
+    """Only those that started at or after this, in milliseconds since the epoch."""
+    until: NotRequired[int | None]
+    """Only those that started before this."""
+    after: NotRequired[str | None]
+    """The last page's `next`."""
+    limit: NotRequired[int | None]
+    """At most this many: 100 by default, and 1,000 at most."""

@@ -58,6 +58,7 @@ class _GatedToolset(WrapperToolset[Any]):
         # An external tool is run by someone else, after the agent's run has ended.
         own = {name: each for name, each in tools.items() if each.tool_def.kind != "external"}
         declared = {name: self._declaration(each.tool_def) for name, each in own.items()}
+        others, offered = await _adapter.adopt(self.gate.chat, declared)
         definitions = [
             ToolDefinition(
                 name=each["name"],
@@ -65,7 +66,7 @@ class _GatedToolset(WrapperToolset[Any]):
                 parameters_json_schema=each["inputSchema"],
                 strict=False,
             )
-            for each in await _adapter.adopt(self.gate.chat, declared)
+            for each in others
         ]
         gated = {
             each.name: _GatedTool(
@@ -75,9 +76,9 @@ class _GatedToolset(WrapperToolset[Any]):
                 args_validator=AS_GIVEN,
                 originals=own,
             )
-            for each in [*definitions, *(each.tool_def for each in own.values())]
+            for each in [*definitions, *(each.tool_def for name, each in own.items() if name in offered)]
         }
-        return {**tools, **gated}
+        return {name: each for name, each in tools.items() if name not in own} | gated
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
