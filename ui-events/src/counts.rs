@@ -27,7 +27,7 @@ impl Counts {
         let (mut failed, mut declined) =
             (tally().map(|it| it.failed).sum::<u32>(), tally().map(|it| it.declined).sum::<u32>());
         let answers: HashMap<_, _> =
-            story.questions.iter().map(|asked| (&asked.request.call_id, asked.resolved.as_ref())).collect();
+            story.gate_questions().map(|asked| (&asked.request.call_id, asked.resolved.as_ref())).collect();
         let mut counts = BTreeMap::new();
         for call in story.calls.iter().filter(|call| is_wanted(&call.tool)) {
             let undivided = match call.status {

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use sluicegate_protocol::{
-    CallId, CallRestored, ConversationId, Direction, Event, EventBody, FileChange, PermissionId, PermissionRequested,
-    PermissionResolved, RunId, RunState, ScriptRun, Source, Stop, ToolCall, Waiting, text,
+    CallId, CallRestored, CallStatus, ConversationId, Direction, Event, EventBody, FileChange, PermissionId,
+    PermissionRequested, PermissionResolved, ReasonKind, RunId, RunState, ScriptRun, Source, Stop, ToolCall, Waiting,
+    text,
 };
 
 use crate::counts::Counts;
@@ -41,6 +42,8 @@ pub struct Story {
 pub struct Asked {
     pub request: PermissionRequested,
     pub resolved: Option<PermissionResolved>,
+    /// Its tool asked while it ran, so the answer went to the tool and decided nothing about the call.
+    pub is_mid_call: bool,
 }
 
 /// The files that one call changed.
@@ -87,7 +90,11 @@ impl Stories {
             }
             EventBody::PermissionRequested(request) => {
                 let run = &request.script.as_ref()?.run_id;
-                self.stories.get_mut(run)?.questions.push(Asked { request: request.clone(), resolved: None });
+                let story = self.stories.get_mut(run)?;
+                let call = story.calls.iter().rfind(|call| call.call_id == request.call_id);
+                let is_mid_call = call.is_some_and(|call| call.status == CallStatus::Running)
+                    && request.reasons.iter().all(|reason| reason.kind == ReasonKind::Tool);
+                story.questions.push(Asked { request: request.clone(), resolved: None, is_mid_call });
                 self.run_of_question.insert(request.permission_id.clone(), run.clone());
             }
             EventBody::PermissionResolved(resolved) => {
@@ -176,6 +183,11 @@ impl Story {
         facts.extend((run.cancelled > 0).then(|| format!("{} more never started", run.cancelled)));
         facts.extend(run.repair.as_ref().map(|_| "2 attempts".to_owned()));
         facts
+    }
+
+    /// The gate's questions, without those that tools asked while they ran.
+    pub(crate) fn gate_questions(&self) -> impl Iterator<Item = &Asked> {
+        self.questions.iter().filter(|asked| !asked.is_mid_call)
     }
 
     /// How many calls succeeded, if not all did.

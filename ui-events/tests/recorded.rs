@@ -32,7 +32,7 @@ fn digest_of(story: &Story) -> Value {
         .calls
         .iter()
         .map(|call| format!("{} {} {}", call.step.unwrap(), call.tool, json!(call.status).as_str().unwrap()));
-    let questions = story.questions.iter().map(|Asked { request, resolved }| {
+    let questions = story.questions.iter().map(|Asked { request, resolved, .. }| {
         format!("{} {}", request.tool_name, resolved.as_ref().map_or("open".into(), |it| it.decision.to_string()))
     });
     json!({

@@ -22,6 +22,16 @@ fn story(changes: Value) -> Story {
     Story { run: serde_json::from_value(with(run, changes)).unwrap(), ..Story::default() }
 }
 
+/// The story of the run "r".
+fn folded(bodies: impl IntoIterator<Item = Value>) -> Story {
+    let mut stories = Stories::default();
+    for (seq, body) in (1..).zip(bodies) {
+        stories
+            .apply(&serde_json::from_value(with(body, json!({"conversationId": "c", "seq": seq, "at": 0}))).unwrap());
+    }
+    stories.get(&"r".into()).unwrap().clone()
+}
+
 fn request(changes: Value) -> PermissionRequested {
     let request = json!({
         "permissionId": "p", "callId": "c", "toolName": "send_email", "summary": "send_email to ana@example.com",
@@ -209,6 +219,7 @@ fn each_call_is_in_one_count() {
         story.questions.extend(answer.map(|answer| Asked {
             request: request(json!({"callId": id, "script": {"runId": "r", "step": step, "title": ""}})),
             resolved: serde_json::from_value(with(json!({"permissionId": "p"}), answer)).unwrap(),
+            is_mid_call: false,
         }));
     }
     insta::assert_snapshot!(terminal::ending(&story, 140).join("\n"));
@@ -272,12 +283,52 @@ fn changes_are_told_in_their_tools_words_with_what_undo_made_of_them() {
         restored(1, json!({})),
         restored(1, json!({"direction": "redo"})),
     ];
-    let mut stories = Stories::default();
-    for (seq, body) in (1..).zip([run].into_iter().chain((1..=7).map(call)).chain(undone)) {
-        stories
-            .apply(&serde_json::from_value(with(body, json!({"conversationId": "c", "seq": seq, "at": 0}))).unwrap());
-    }
-    let story = stories.get(&"r".into()).unwrap();
+    let story = &folded([run].into_iter().chain((1..=7).map(call)).chain(undone));
     assert_eq!((story.changes(), story.undone()), (6, 1));
     insta::assert_snapshot!(terminal::ending(story, 72).join("\n"));
+}
+
+#[test]
+fn an_answer_names_who_gave_it_and_one_to_a_tool_is_no_answer_to_its_call() {
+    let call = |status: &str| json!({"type": "script.call", "runId": "r", "callId": "c", "step": 4, "tool": "send_email", "input": "{}", "status": status});
+    let question = |id: &str, answer| {
+        let asked = request(json!({"permissionId": id, "reasons": [{"kind": "tool", "text": "Ana is away."}]}));
+        [
+            with(json!(asked), json!({"type": "permission.requested"})),
+            with(json!({"type": "permission.resolved", "permissionId": id}), answer),
+        ]
+    };
+    let tally = json!([{"tool": "send_email", "calls": 1, "failed": 1}]);
+    let run = json!({"type": "script.run", "runId": "r", "state": "done", "title": "Mail", "calls": 1, "tally": tally, "startedAt": 0});
+    let story = folded(
+        [
+            &[run][..],
+            &question("inspected", json!({"decision": "allow", "by": "Ada"})),
+            &[call("running")],
+            &question("first", json!({"decision": "deny", "by": "Bo\nB"})),
+            &question("second", json!({"decision": "expired"})),
+            &[call("error")],
+        ]
+        .concat(),
+    );
+    assert_eq!(
+        terminal::ending(&story, 100),
+        [
+            "! 1 call · 1 failed",
+            "  Mail",
+            "  send_email ×1 (1 failed)",
+            "  Step 4 (send_email): allowed once by Ada",
+            "  Step 4 (send_email): Bo B said no to the tool's question",
+            "  Step 4 (send_email): no answer in time to the tool's question",
+        ]
+    );
+    assert!(terminal::earlier_noes(&story, "send_email", 100).is_empty());
+}
+
+#[test]
+fn a_check_says_whether_it_wakes_the_model_once_it_is_over() {
+    let told = |changes| terminal::so_far(&story(changes), 100).into_iter().find(|line| line.contains("check"));
+    assert_eq!(told(json!({"state": "done", "wake": false})).unwrap(), "  This check doesn't wake the model");
+    assert_eq!(told(json!({"state": "failed", "wake": true})).unwrap(), "  This check wakes the model");
+    assert_eq!((told(json!({"wake": true})), told(json!({"state": "done"}))), (None, None));
 }

@@ -82,6 +82,9 @@ fn details(story: &Story, width: usize) -> Vec<String> {
     if !run.tally.is_empty() {
         details.push(run.tally.iter().map(|tool| counter(story, tool)).collect::<Vec<_>>().join(" · "));
     }
+    details.extend(run.wake.filter(|_| run.state != RunState::Running).map(|wakes| {
+        if wakes { "This check wakes the model" } else { "This check doesn't wake the model" }.to_owned()
+    }));
     details.extend(activity::changes(story));
     details.extend(answers(story));
     details.extend(activity::unasked(story));

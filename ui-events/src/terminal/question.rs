@@ -73,8 +73,8 @@ pub fn recap(plan: &PlanOverview, width: usize) -> Vec<String> {
 
 /// A warning for a question about a tool that the person has already said no to in this run.
 pub fn earlier_noes(story: &Story, tool: &str, width: usize) -> Vec<String> {
-    let answers = story.questions.iter().filter(|it| it.request.tool_name == tool).flat_map(|it| &it.resolved);
-    let noes = answers.filter(|answer| answer.decision == Decision::Deny).count();
+    let answers = story.gate_questions().filter(|it| it.request.tool_name == tool).flat_map(|it| &it.resolved);
+    let noes = answers.filter(|answer| answer.decision == Decision::Deny && !answer.stopped).count();
     if noes == 0 {
         return Vec::new();
     }

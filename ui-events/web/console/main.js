@@ -1,11 +1,11 @@
 // The console. `#token=T` runs scripts in a conversation of its own; `#token=T&conversation=ID` follows that one.
 
-import { fill, h, say } from "../src/dom.js";
+import { say } from "../src/dom.js";
 import { waiting } from "../src/fold.js";
 import { connect } from "../src/index.js";
 import { complain, startComposer } from "./composer.js";
-import { conversations, rememberConversation } from "./memory.js";
-import { part, randomName } from "./page.js";
+import { listConversations, ownConversation, startConversation } from "./conversations.js";
+import { part } from "./page.js";
 
 /** @import { Direct, Story } from "../src/fold.js" */
 /** @import { Connection, ScriptConversation } from "../src/index.js" */
@@ -58,8 +58,7 @@ function signIn(why) {
 
 /** @param {string} token */
 function start(token) {
-  const conversationId =
-    followed ?? sessionStorage.getItem("conversation") ?? localStorage.getItem("conversation") ?? "console";
+  const conversationId = followed ?? ownConversation();
   const connection = connect({
     url: new URL(".", location.href),
     conversationId,
@@ -68,6 +67,7 @@ function start(token) {
       part("status").textContent = status === "missing" && !followed ? "" : STATUS[status];
       part("status").dataset.status = status;
       if (status === "live") complain();
+      if (status === "live") void refreshList();
       if (status === "refused") signIn("That token is wrong, has expired, or is for another conversation.");
       if (status === "lost") location.reload();
       // If this fails, so will Run, which says why.
@@ -77,41 +77,12 @@ function start(token) {
   say(part("name"), conversationId);
   part("history").hidden = false;
   showRuns(connection);
+  const refreshList = listConversations(conversationId, connection);
   if (followed) return;
 
   part("compose").hidden = part("fresh").hidden = false;
   startComposer(connection);
-  listConversations(conversationId, connection);
-}
-
-/**
- * @param {string} id This tab's conversation, which it keeps whatever other tabs turn to.
- * @param {Connection} connection
- */
-function listConversations(id, { stories }) {
-  const turnTo = (/** @type {string} */ other) => {
-    for (const storage of [sessionStorage, localStorage]) storage.setItem("conversation", other);
-    location.reload();
-  };
-  const draw = () => {
-    const others = conversations().filter((it) => it.id !== id);
-    const rows = others.map(({ id, title }) => {
-      const open = h("button", { type: "button" }, title ?? "No runs", " ", h("code", {}, id));
-      open.addEventListener("click", () => turnTo(id));
-      return h("li", {}, open);
-    });
-    fill(part("conversations"), rows);
-    part("earlier").hidden = others.length === 0;
-  };
-  sessionStorage.setItem("conversation", id);
-  rememberConversation({ id });
-  const unsubscribe = stories.subscribe(({ run }) => {
-    rememberConversation({ id, title: run.title });
-    unsubscribe();
-  });
-  draw();
-  addEventListener("storage", ({ key }) => key === "conversations" && draw());
-  part("fresh").addEventListener("click", () => turnTo(`console-${randomName()}`));
+  part("fresh").addEventListener("click", startConversation);
 }
 
 /** @param {Connection} connection */

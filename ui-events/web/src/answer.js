@@ -1,7 +1,7 @@
 // The controls that answer a question.
 
 import { button, disclosure, h, say } from "./dom.js";
-import { DECISIONS, isRetry, messageOf } from "./words.js";
+import { DECISIONS, isRetry, messageOf, MID_CALL_DECISIONS } from "./words.js";
 
 /** @import { Question, Request } from "./wire.js" */
 
@@ -17,10 +17,6 @@ const MESSAGE_CHARS = 2000;
 const RETRY_OFFERS = new Map([
   ["allow", "Run it again"],
   ["deny", "Don't run it again"],
-]);
-const MID_CALL_OFFERS = new Map([
-  ["allow", "Yes"],
-  ["deny", "No"],
 ]);
 
 /**
@@ -82,8 +78,8 @@ export function answering(question, { request, tell }, isMidCall) {
    * @param {() => object} [more] Further params.
    */
   function answerButton(decision, kind, more) {
-    const offers = isMidCall ? MID_CALL_OFFERS : isRetry(question) ? RETRY_OFFERS : undefined;
-    const offer = offers?.get(decision) ?? DECISIONS.get(decision)?.offer ?? "";
+    const usual = (isMidCall ? MID_CALL_DECISIONS : DECISIONS).get(decision)?.offer ?? "";
+    const offer = (isRetry(question) && RETRY_OFFERS.get(decision)) || usual;
     const node = button(offer, `${decision} ${kind}`, (event) => event.detail > 1 || answer(decision, more?.()));
     unread(node);
     return node;

@@ -2,7 +2,7 @@
 
 import { button, disclosure, h, keyed, paged, pane, say } from "./dom.js";
 import { changesOf } from "./fold.js";
-import { callOutcome, count, duration, given, nonzero, outcomes, UNASKED } from "./words.js";
+import { callOutcome, count, duration, gateQuestion, given, nonzero, outcomes, UNASKED } from "./words.js";
 
 /** @import { View } from "./dom.js" */
 /** @import { Direct, Story } from "./fold.js" */
@@ -144,7 +144,7 @@ function versionOf(story) {
  * @param {Story | Direct} story
  */
 export function callBody(call, story) {
-  const asked = story.questions.findLast(({ request }) => request.callId === call.callId);
+  const asked = gateQuestion(call.callId, story.questions);
   const set = story.changeSets.find(({ id }) => id === call.callId);
   const files =
     set && changesOf(set).map(({ kind, path, from }) => (from ? `moved ${from} → ${path}` : `${kind} ${path}`));

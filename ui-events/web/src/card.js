@@ -8,9 +8,11 @@ import { undoControls } from "./undo.js";
 import {
   allFacts,
   amount,
+  checkOf,
   count,
   duration,
   facts,
+  gistOf,
   hadTrouble,
   headline,
   labelled,
@@ -102,7 +104,7 @@ export function card(story, request, toggleOpen) {
     say(title, headline(story));
     const line = stale ? [] : running ? liveLine(story) : endLine(story);
     say(subtitle, line.filter(Boolean).join(" · "));
-    say(aside, settingsOf(run));
+    say(aside, [checkOf(run), settingsOf(run)].filter(Boolean).join(" · "));
     say(away, running || changes + undone > 0 ? OUT_OF_TOUCH.get(status) : "");
     say(unasked, unaskedLine(story));
     stop.hidden = !running || !request;
@@ -118,8 +120,7 @@ export function card(story, request, toggleOpen) {
     undo?.update(story, running);
 
     wasRunning ||= running;
-    const question = asking[0]?.request;
-    const asks = question && `Step ${question.script?.step} asks: ${question.plan?.summary ?? question.summary}`;
+    const asks = asking[0] && `Step ${asking[0].request.script?.step} asks: ${gistOf(asking[0])}`;
     const ending =
       wasRunning && !running && ["Finished", headline(story), verdict.textContent].filter(Boolean).join(". ");
     say(spoken, stale ? "No news from the server" : asks || ending || "");

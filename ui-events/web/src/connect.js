@@ -86,7 +86,8 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
    * @param {AbortSignal} [signal]
    */
   async function post(method, params, signal) {
-    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, conversationId } });
+    const scope = method === "conversation.list" ? {} : { conversationId };
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, ...scope } });
     const response = await send("/rpc", {
       method: "POST",
       headers: { "content-type": "application/json" },

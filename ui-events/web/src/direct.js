@@ -6,7 +6,7 @@ import { waiting } from "./fold.js";
 import { headLine, openQuestions, touch } from "./parts.js";
 import { questionRow } from "./question.js";
 import { undoControls } from "./undo.js";
-import { callOutcome, undoFailure } from "./words.js";
+import { callOutcome, gistOf, undoFailure } from "./words.js";
 
 /** @import { Direct } from "./fold.js" */
 /** @import { Request } from "./wire.js" */
@@ -58,7 +58,7 @@ export function directCard(direct, request) {
     questions.update(asking);
     say(problem, call && undoFailure(call));
     undo?.update({ changeSets, calls: call ? [call] : [] }, outcome === "running");
-    say(spoken, asking[0] && `A call asks: ${asking[0].request.summary}`);
+    say(spoken, asking[0] && `A call asks: ${gistOf(asking[0])}`);
     spoken.hidden = false;
 
     toggle.setAttribute("aria-expanded", String(open));

@@ -6,7 +6,10 @@ import { outcomeOf, PieceFold, reversalOf } from "./pieces.js";
 /** @import { AnyEvent, Call, FileChange, KnownEvent, Question, Run, Source } from "./wire.js" */
 
 /** @typedef {Call & Reversal} Made */
-/** @typedef {{request: Question} & Outcome} Asked */
+/**
+ * With `isMidCall`, its tool asked while it ran, so the answer went to the tool and decided nothing about the call.
+ * @typedef {{request: Question, isMidCall: boolean} & Outcome} Asked
+ */
 /** @typedef {{id: string, label: string, files: FileChange[], undone: boolean}} ChangeSet */
 /** @typedef {"live" | "reconnecting" | "missing" | "refused" | "lost"} Status */
 
@@ -128,7 +131,7 @@ export class Stories {
       }
       case "permission.requested": {
         const direct = this.#directCall(event.callId);
-        direct.questions.push({ request: event });
+        direct.questions.push(askedOf(event, direct.call));
         this.#direct.set(event.permissionId, direct);
         return direct;
       }
@@ -181,7 +184,8 @@ function place(piece, story) {
     }
     case "question": {
       if (piece.decision === undefined) {
-        story.questions.push({ request: piece.data });
+        const call = story.calls.findLast(({ callId }) => callId === piece.data.callId);
+        story.questions.push(askedOf(piece.data, call));
         return true;
       }
       return resolve(story, piece.id, outcomeOf({ ...piece, permissionId: piece.id, decision: piece.decision }));
@@ -199,6 +203,15 @@ function place(piece, story) {
       return sets.length > 0;
     }
   }
+}
+
+/**
+ * @param {Question} request
+ * @param {Call | undefined} call As it stands when the question comes.
+ * @returns {Asked}
+ */
+function askedOf(request, call) {
+  return { request, isMidCall: call?.status === "running" && request.reasons.every(({ kind }) => kind === "tool") };
 }
 
 /**

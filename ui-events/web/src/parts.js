@@ -44,21 +44,24 @@ export function openQuestions(story, request, leave) {
   const update = keyed(
     list,
     (/** @type {Asked} */ asked) => asked.request.permissionId,
-    ({ request: question }) => {
-      const call = "run" in story ? story.calls.findLast(({ callId }) => callId === question.callId) : story.call;
-      const isMidCall = call?.status === "running" && question.reasons.every(({ kind }) => kind === "tool");
+    ({ request: question, isMidCall }) => {
       const view =
         answerer && question.choices.includes("allow-plan")
           ? planCard(question, answerer)
           : questionCard(question, answerer, isMidCall);
       const { toolName, script } = question;
-      const noes = story.questions.filter((it) => it.decision === "deny" && it.request.toolName === toolName).length;
-      const warning = `You have said no to ${toolName} ${count(noes, "time")} in this run. After a few, its later calls get a no without a question.`;
+      const noes = story.questions.filter((it) => isNoToCall(it) && it.request.toolName === toolName).length;
+      const warning = `${toolName} has had a no ${count(noes, "time")} in this run. After a few, its later calls get a no without a question.`;
       if (script && noes > 0 && !isMidCall) view.node.firstElementChild?.after(h("p", { class: "size" }, warning));
       return view;
     },
   );
   return { node: h("div", {}, notice, list), update };
+}
+
+/** @param {Asked} asked */
+function isNoToCall({ decision, stopped, isMidCall }) {
+  return decision === "deny" && !stopped && !isMidCall;
 }
 
 /**

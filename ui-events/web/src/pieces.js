@@ -26,8 +26,8 @@
  * @param {Resolved} resolved
  * @returns {Outcome}
  */
-export function outcomeOf({ decision, limit, message, except, include, stopped }) {
-  const all = Object.entries({ decision, limit, message, except, include, stopped });
+export function outcomeOf({ decision, limit, message, except, include, stopped, by }) {
+  const all = Object.entries({ decision, limit, message, except, include, stopped, by });
   return Object.fromEntries(all.filter(([, value]) => value !== undefined));
 }
 

@@ -4,7 +4,7 @@ import { answering } from "./answer.js";
 import { disclosure, fill, h, pane, say } from "./dom.js";
 import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
 import { loadRows, textOf } from "./rows.js";
-import { count, given, isRetry, ownWords } from "./words.js";
+import { count, gistOf, given, isRetry, ownWords } from "./words.js";
 
 /** @import { Answerer } from "./answer.js" */
 /** @import { View } from "./dom.js" */
@@ -58,10 +58,10 @@ export function questionCard(question, answerer, isMidCall) {
  * @returns {View<Asked>}
  */
 export function questionRow(asked) {
-  const { script, plan, summary } = asked.request;
+  const { script, toolName } = asked.request;
   const answer = h("span", { class: "outcome" });
   const step = script && h("span", { class: "step" }, String(script.step));
-  const gist = h("span", { class: "gist" }, plan && plan.rows > 1 ? plan.summary : summary);
+  const gist = h("span", { class: "gist" }, asked.isMidCall && `${toolName} asked: `, gistOf(asked));
   const { node, refresh } = disclosure([step, gist, answer], (body) => {
     const line = (/** @type {string} */ lead, /** @type {string | undefined} */ text) => text && h("p", {}, lead, text);
     if (body.dataset.drawn === given(asked)) return;

@@ -210,6 +210,7 @@ summary::-webkit-details-marker { display: none; }
 .verb { flex: none; width: 5.5em; color: var(--muted); }
 .gist { flex: 1; overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
 .group > summary .gist { color: var(--muted); }
+summary .outcome { max-width: 45%; text-align: end; }
 .outcome { flex: none; font-size: 12.5px; color: var(--muted); }
 [data-outcome="done"] { color: var(--good); }
 [data-outcome="failed"] { color: var(--bad); }
@@ -261,7 +262,6 @@ summary::-webkit-details-marker { display: none; }
   .row.change-row { flex-wrap: wrap; justify-content: end; row-gap: 2px; padding-block: 6px; }
   .deed { flex-basis: 80%; }
   .files :is(summary, .row) { flex-wrap: wrap; gap: 0 10px; }
-  summary .outcome { max-width: 45%; text-align: end; }
   .rows-of-plan .caption { flex-wrap: wrap; row-gap: 4px; }
   [type="search"] { order: 1; flex: 1 0 100%; margin: 0; padding: 6px 8px; }
   .foot .actions .button.allow-plan { flex-basis: 55%; }

@@ -21,6 +21,7 @@
  * @property {string} [waiting] `person`, `backend` or `host`.
  * @property {boolean} [lookingAhead]
  * @property {number} [cancelled] Calls that never started. They are not among `calls`.
+ * @property {boolean} [wake] For a scheduled job's check: whether it wakes the model. True until it is over.
  * @property {{mode: string, builtins: string[], workspace?: string}} [settings] Those that it began with, and keeps.
  */
 
@@ -72,6 +73,7 @@
  * @property {number[]} [except]
  * @property {number[]} [include]
  * @property {boolean} [stopped] Nobody answered: its run or call ended first.
+ * @property {string} [by] Who answered, if they were named.
  */
 
 /**

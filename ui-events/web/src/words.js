@@ -113,11 +113,30 @@ export function amount({ done, total, label }) {
 export function callOutcome({ callId, status, uncertain, unasked, code }, { questions }) {
   if (uncertain) return "uncertain";
   if (status === "success" || status === "running") return status === "success" ? "done" : status;
-  const asked = questions.findLast(({ request }) => request.callId === callId);
+  const asked = gateQuestion(callId, questions);
   if (asked?.stopped) return "stopped";
   if (asked?.decision === "expired") return "unanswered";
   if (code === "refused") return "refused";
   return status === "error" ? "failed" : unasked ? "declined unasked" : "declined";
+}
+
+/**
+ * The last question about whether a call may run.
+ * @param {string} callId
+ * @param {Asked[]} questions
+ */
+export function gateQuestion(callId, questions) {
+  return questions.findLast(({ request, isMidCall }) => request.callId === callId && !isMidCall);
+}
+
+/**
+ * What a scheduled job's check came to. Nothing for any other run.
+ * @param {Run} run
+ */
+export function checkOf({ wake, state }) {
+  if (wake === undefined) return "";
+  if (state === "running") return "A check, for whether to wake the model";
+  return wake ? "This check wakes the model" : "This check doesn't wake the model";
 }
 
 /**
@@ -176,15 +195,31 @@ export const DECISIONS = new Map([
   ["expired", { offer: "", given: "Not answered" }],
 ]);
 
+/** The same, for a question that a tool asks while it runs. */
+export const MID_CALL_DECISIONS = new Map([
+  ["allow", { offer: "Yes", given: "Answered yes" }],
+  ["deny", { offer: "No", given: "Answered no" }],
+]);
+
+/**
+ * A question in one line.
+ * @param {Asked} asked
+ */
+export function gistOf({ request: { plan, summary, reasons }, isMidCall }) {
+  if (isMidCall) return reasons.map(({ text }) => text).join(" ");
+  return plan && plan.rows > 1 ? plan.summary : summary;
+}
+
 /**
  * How a question ended.
  * @param {Asked} asked
  */
-export function given({ decision, stopped, limit, except }) {
+export function given({ decision, stopped, limit, except, by, isMidCall }) {
   if (!decision) return "Waiting";
   if (stopped) return "Stopped before an answer";
   const terms = [limit && `up to ${limit}`, except?.length && `less ${count(except.length, "row")}`];
-  return [DECISIONS.get(decision)?.given ?? decision, ...terms].filter(Boolean).join(", ");
+  const words = ((isMidCall && MID_CALL_DECISIONS.get(decision)) || DECISIONS.get(decision))?.given ?? decision;
+  return [by ? `${words} by ${by}` : words, ...terms].filter(Boolean).join(", ");
 }
 
 /**

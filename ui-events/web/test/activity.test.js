@@ -132,3 +132,32 @@ test("a tool that asks while it runs is named as the one who asks", async (t) =>
   await byKeyboard(button(question, "No"));
   assert.deepEqual((await ran).value, { allowed: false });
 });
+
+test("an answer to a tool's own question isn't told as an answer to its call", async (t) => {
+  const book = {
+    name: "book_train",
+    effect: "write",
+    async run({ at }, { callId }) {
+      const { allowed } = await backend.ask("tool.ask", { callId, text: `The ${at} is full. Take the next?` });
+      if (!allowed) throw new Error("Nothing was booked.");
+      return true;
+    },
+  };
+  const { page, backend } = await follow(t, browser, { tools: [book] });
+  void backend.run("Book", `for (const at of ["9:10", "17:10"]) await tools.book_train({ at }).catch(() => {});`);
+  await button(page, "Allow once").click();
+  await button(page, "No").click();
+  const second = page.getByRole("group", { name: "Step 2 Allow book_train?" });
+  assert.doesNotMatch(await second.innerText(), /has had a no/);
+  await button(second, "Allow once").click();
+  await button(page, "Yes").click();
+  await shows(page, "2 calls · 1 failed · 1 done");
+  await page.locator(".toggle").click();
+  const record = page.getByRole("group", { name: "Questions" });
+  await shows(record, "book_train asked: The 9:10 is full.");
+  const answers = await record.locator(".outcome").allInnerTexts();
+  assert.deepEqual(answers, ["Allowed once", "Answered no", "Allowed once", "Answered yes"]);
+  await button(page, "Step by step").click();
+  await shows(page.locator(".stepper"), "Allowed once");
+  await assertAccessible(page);
+});

@@ -331,8 +331,34 @@ test("takes a language and a limit of calls, runs once for a double click, and l
   await shows(page, "No runs yet");
   await byKeyboard(page.getByText("Other conversations"));
   await assertAccessible(page);
-  await byKeyboard(button(page, "Twice console"));
+  await byKeyboard(page.getByRole("button", { name: "Twice console" }));
   await shows(story(page), "Last");
+});
+
+test("lists the server's conversations in any browser, those with a question first, and follows a backend's", async (t) => {
+  const { server, page } = await openConsole(t, browser);
+  await run(page, "Left behind", `await tools.Write({ file_path: "a.txt", content: "" }); note("Wrote it");`);
+  await button(page, "Allow once").waitFor();
+  const backend = await startBackend(server, "chat #7", { userId: "ada" });
+  await backend.run("Theirs", "return 1");
+  await button(page, "New conversation").click();
+  await shows(page.locator("#earlier summary"), "1 question waiting");
+  await page.evaluate(() => localStorage.clear());
+  await page.reload();
+
+  await byKeyboard(page.getByText("Other conversations"));
+  const listed = page.locator("#conversations li button");
+  assert.match((await listed.allInnerTexts()).join("|"), /^console\s+1 question waiting[^|]+\|chat #7\s+ada · [^|]+$/);
+  await assertAccessible(page);
+  await byKeyboard(listed.last());
+  await shows(story(page), "Theirs");
+  assert.equal(await button(page, "Run").count(), 0);
+
+  await page.getByText("Other conversations").click();
+  await listed.first().click();
+  await button(page, "Allow once").click();
+  await shows(story(page), "Wrote it");
+  await button(page, "Run").waitFor();
 });
 
 test("a person's token names its conversation at sign-in", async (t) => {
@@ -344,6 +370,7 @@ test("a person's token names its conversation at sign-in", async (t) => {
   await page.getByLabel("Conversation to follow").fill("chat 7");
   await page.keyboard.press("Enter");
   await shows(story(page), "Theirs");
+  assert.equal(await page.getByText("Other conversations").isVisible(), false);
 });
 
 test("Deny and Stop work with eight tabs open", async (t) => {

@@ -205,7 +205,9 @@ test("says when an answer came too late", async (t) => {
   const { page, backend } = await follow(t, browser, { tools: [sender(sent)] });
   const ran = backend.run("Send", `await tools.send_email({ to: "ana@x.example" });`);
   await page.route("**/rpc", async (route) => {
-    const { permissionId } = route.request().postDataJSON().params;
+    const { method, params } = route.request().postDataJSON();
+    if (method !== "permission.respond") return route.continue();
+    const { permissionId } = params;
     await backend.request("permission.respond", { permissionId, decision: "allow" });
     await ran;
     await route.continue();

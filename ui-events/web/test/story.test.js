@@ -96,7 +96,7 @@ test("Stop isn't a no, a no without a question says so, and a limit is recorded"
 
   const declined = backend.run("Six", `${sendAll(6)} note("Mailed all 6");`);
   for (const step of [1, 2]) await button(asks(step), "Deny").click();
-  await shows(asks(3), "You have said no to send_email 2 times in this run");
+  await shows(asks(3), "send_email has had a no 2 times in this run");
   await button(asks(3), "Deny").click();
   await declined;
   await shows(story(page), "6 calls · 3 declined · 3 declined unasked");
@@ -260,4 +260,39 @@ test("an expired token is renewed, and without `renew` the story says that it ha
   assert.ok((await ran).ok);
   await shows(renewed, "1 call");
   assert.equal(tokens.length, 3);
+});
+
+test("the record names who answered, as text", async (t) => {
+  const { server, page } = await setUp(t, browser);
+  const backend = await startBackend(server, "chat", { tools: [sender()] });
+  const { token } = await backend.request("token.create", { by: "Ada" });
+  await page.goto(`${server.url}/#token=${token}&conversation=chat`);
+  const ran = backend.run("Two", sendAll(2));
+  await button(page, "Allow once").click();
+  const { permissionId } = await until(() => backend.events.filter(({ type }) => type === "permission.requested")[1]);
+  const by = "<b>Bo</b> of the accounts team, on the second floor\u202e";
+  await backend.request("permission.respond", { permissionId, decision: "deny", by });
+  await ran;
+  await page.locator(".toggle").click();
+  const record = page.getByRole("group", { name: "Questions" });
+  await shows(record, "Allowed once by Ada");
+  await shows(record, "Denied by <b>Bo</b> of the accounts team, on the second floor\\u{202e}");
+  await assertAccessible(page);
+});
+
+test("a scheduled check says whether it wakes the model", async (t) => {
+  const { page, backend } = await follow(t, browser, {});
+  for (const [title, script, words] of [
+    ["Nothing new", "return false", "This check doesn't wake the model"],
+    ["New mail", "return { wake: true }", "This check wakes the model"],
+    ["Broken", "throw new Error('No inbox')", "This check wakes the model"],
+    ["Slow", "await new Promise((go) => setTimeout(go, 100_000))", "A check, for whether to wake the model"],
+  ]) {
+    void backend.run(title, script, { wake: true });
+    await shows(page.locator("script-story", { hasText: title }), words);
+  }
+  await assertAccessible(page);
+  await backend.run("Ordinary", "return false");
+  await shows(story(page), "Ordinary");
+  assert.doesNotMatch(await story(page).locator(".card").innerText(), /check/);
 });
