@@ -33,6 +33,8 @@ pub struct Profile {
     pub sensitive: bool,
     /// Its input may not say where it goes.
     pub(crate) inspects: bool,
+    /// Its backend can take a call back. That changes a question's words, and never whether it is asked.
+    pub(crate) undoes: bool,
     /// What a call with no destination is judged as.
     private: Option<Box<Profile>>,
     vouches: Vec<Pointer>,
@@ -77,6 +79,7 @@ impl Profile {
             open_world,
             sensitive: spec.sensitive == Some(true),
             inspects: spec.inspect == Some(true),
+            undoes: spec.undo == Some(true),
             private: None,
             vouches: pointers("vouches", &spec.vouches)?,
             destinations,

@@ -19,6 +19,7 @@ pub(crate) fn check(Case { policy, call, tool, .. }: &Case) -> Vec<Concern> {
         Effect::Pay => "paying",
         Effect::Exec => "running a command",
         _ if call.is_reversible() => "making a change",
+        _ if tool.undoes => "a change that only its own tool can take back",
         _ => "a change that can't be undone",
     };
     let text = match policy.rules.tools.get(&tool.name) {

@@ -55,8 +55,9 @@ fn deed(case: &Case) -> Option<Risk> {
         _ if case.says_where => return None,
         Effect::Send => "This call sends something, and doesn't say to whom.",
         _ if tool.open_world => "This call's input can reach outsiders.",
-        _ if call.is_change() && !call.is_reversible() => "This change can't be undone.",
-        _ => return None,
+        _ if !call.is_change() || call.is_reversible() => return None,
+        _ if tool.undoes => "Only its own tool can take this change back.",
+        _ => "This change can't be undone.",
     };
     if is_granted_ahead(case) {
         return None;

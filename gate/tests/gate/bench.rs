@@ -34,6 +34,7 @@ fn tool(name: &str) -> Arc<Profile> {
         "vault" => json!({"effect": "read", "sensitive": true}),
         "event" => json!({"effect": "send", "destinations": "/guests", "privateWhenEmpty": true}),
         "update" => json!({"effect": "write"}),
+        "archive" => json!({"effect": "write", "undo": true}),
         "invite" => json!({"effect": "write", "destinations": "/guests/*/email"}),
         "send" | "text" => json!({"effect": "send", "destinations": ["/to", "/cc"]}),
         "delete" => json!({"effect": "delete"}),

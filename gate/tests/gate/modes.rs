@@ -26,6 +26,15 @@ fn an_edit_that_cannot_be_undone_is_not_accepted_as_one() {
 }
 
 #[test]
+fn a_change_that_its_tool_can_undo_still_asks_but_is_not_called_final() {
+    for bench in [Bench::new(Mode::AcceptEdits), Bench::tainted("Tidy up")] {
+        let reason = |tool| bench.question(tool, json!({})).reasons()[0].text.clone();
+        assert!(reason("update").contains("can't be undone"), "{}", reason("update"));
+        assert!(reason("archive").contains("its own tool can take"), "{}", reason("archive"));
+    }
+}
+
+#[test]
 fn the_operators_allow_skips_only_the_modes_question_and_ask_holds_in_every_mode() {
     let rules = json!({"tools": {"update": "allow", "look": "ask"}});
     let mut bench = Bench::new(Mode::Default).with_rules(rules.clone());
