@@ -100,7 +100,7 @@ export function planCard(question, answerer) {
  */
 function overview(rows) {
   const reasons = distinctReasons(rows).map(({ text, row, rows }) => ({
-    text: `Row ${row}${rows > 1 ? ` and ${rows - 1} more` : ""}: ${text}`,
+    text: `Row ${row}${rows > 1 ? ` and ${count(rows - 1, "other")}` : ""}: ${text}`,
   }));
   const rest = reasons.slice(MOST_REASONS);
   const more = disclosure([count(rest.length, "more reason")], (body) => fill(body, [reasonList(rest)])).node;

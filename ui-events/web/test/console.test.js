@@ -213,11 +213,11 @@ test("shows both attempts of a repaired script, also when the repair comes while
   let mend;
   const repair = () => new Promise((resolve) => (mend = resolve));
   const backend = await startBackend(server, "mended", { workspace: server.workspace, repair });
-  const slip = "const files = await tools.LS({});\nreturn file.length;";
+  const slip = "const files = await tools.LS({});\nreturn files.missing.length;";
   const ended = backend.run("Count the files", slip, { repair: true });
   await page.goto(`${server.url}/#token=${server.token}&conversation=mended`);
   await story(page).locator(".toggle").click();
-  await shows(story(page), "return file.length;");
+  await shows(story(page), "return files.missing.length;");
   await until(() => mend);
   mend("throw new Error('<b>No better</b>');");
   await ended;
@@ -225,8 +225,8 @@ test("shows both attempts of a repaired script, also when the repair comes while
   const [first, second] = ["First attempt", "Repaired script"].map((name) =>
     page.getByRole("group", { name, exact: true }),
   );
-  await shows(first, /file is not defined[^]*It had made 1 call/);
-  await shows(first.locator(".failing"), "return file.length;");
+  await shows(first, /TypeError[^]*It had made 1 call/);
+  await shows(first.locator(".failing"), "return files.missing.length;");
   await shows(second, /line 1: Error: <b>No better<\/b>/);
   assert.equal(await second.locator(".failing").count(), 0);
   await shows(story(page).locator(".subtitle"), "1 call · 2 attempts");

@@ -103,7 +103,12 @@ export async function assertAccessible(page) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ ...size, width });
     const folder = process.env.STORY_PICTURES;
-    if (folder) await page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`), animations: "disabled" });
+    if (folder)
+      await page.screenshot({
+        path: join(folder, `${name}-${colorScheme}.png`),
+        animations: "disabled",
+        fullPage: true,
+      });
     const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
     const found = violations.flatMap(({ id, nodes }) => nodes.map((node) => [id, node.html, node.failureSummary]));
     assert.deepEqual(found, []);
