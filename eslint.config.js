@@ -6,6 +6,8 @@ import ts from "typescript-eslint";
 export default defineConfig(
   // The clients and the web component are packages with their own configuration.
   globalIgnores(["target", "clients", "ui-events/web", "**/.venv"]),
+  // These share their names with an example that isn't in them yet.
+  globalIgnores(["tests/docs/fixtures/around"]),
   js.configs.recommended,
   ts.configs.recommended,
   { ignores: ["runtime/js/**"], languageOptions: { globals: globals.node } },

@@ -8,7 +8,7 @@ usage() {
 Usage: ./x COMMAND
 
   demo           approve a plan to file the invoices among 300 sample emails, in a scratch folder
-  test [PART]…   run the tests; the parts are rust, web, typescript, python, mcp and plans
+  test [PART]…   run the tests; the parts are rust, web, typescript, python, mcp, plans and docs
   lint           run the formatters' checks, the linters and the type checkers
   bench [PART]…  time a release build; the parts are peers, paired, cold, history, memory, recording, replay and plan
   soak [PART]…   load a release build; the parts are mixed, sizes and waiting
@@ -85,9 +85,9 @@ npm_in() {
 }
 
 ensure_venv() {
-  [[ $venv/installed -nt clients/python/pyproject.toml ]] && return
+  [[ $venv/installed -nt clients/python/pyproject.toml && $venv/installed -nt tests/docs/requirements.txt ]] && return
   python3 -m venv "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check -e 'clients/python[dev]'
+  "$venv/bin/pip" install --quiet --disable-pip-version-check -e 'clients/python[dev]' -r tests/docs/requirements.txt
   touch "$venv/installed"
 }
 
@@ -116,8 +116,17 @@ demo() {
     "  $(printf '%q undo --data-dir %q' "$binary" "$scratch/data")" ""
 }
 
+test_docs() {
+  ensure_venv
+  npm_in clients/typescript run prepack
+  # The examples use the reference MCP servers, and the browser's driver.
+  npm_in tests/mcp ls >/dev/null
+  npm_in ui-events/web ls >/dev/null
+  (cd tests/docs && "$venv/bin/pytest")
+}
+
 run_tests() {
-  (($#)) || set -- rust web typescript python mcp plans
+  (($#)) || set -- rust web typescript python mcp plans docs
   local part
   # Whatever is missing should be said now, not after a long build.
   for part; do
@@ -127,7 +136,13 @@ run_tests() {
       typescript) need_node ;;
       python | plans) need_python ;;
       mcp) need_node; need ps "The tests look for processes left behind. On Debian or Ubuntu: apt install procps" ;;
-      *) fail "there are no tests named $part. The parts are rust, web, typescript, python, mcp and plans." ;;
+      docs)
+        need_node
+        need_python
+        need bwrap "The examples run in it, on Linux. On Debian or Ubuntu: apt install bubblewrap"
+        need chromium "The web examples run in it. On Debian: apt install chromium"
+        ;;
+      *) fail "there are no tests named $part. The parts are rust, web, typescript, python, mcp, plans and docs." ;;
     esac
   done
   ensure_rust
@@ -142,6 +157,7 @@ run_tests() {
       mcp) npm_in tests/mcp test ;;
       python) ensure_venv; (cd clients/python && "$venv/bin/pytest") ;;
       plans) python3 evals/plans/run.py "$binary" --quick ;;
+      docs) test_docs ;;
     esac
   done
 }
@@ -244,13 +260,14 @@ lint() {
     npm_in "$folder" run check
   done
   ensure_venv
-  "$venv/bin/ruff" check bench build-support clients/python runtime/python evals
+  "$venv/bin/ruff" check bench build-support clients/python runtime/python evals tests/docs
   (cd bench && "$venv/bin/mypy")
   (cd build-support/package && "$venv/bin/mypy")
   (cd clients/python && "$venv/bin/mypy")
   (cd runtime/python && "$venv/bin/mypy")
   (cd evals/agentdojo && "$venv/bin/mypy")
   (cd evals/plans && "$venv/bin/mypy")
+  (cd tests/docs && "$venv/bin/mypy")
 }
 
 case ${1:-help} in

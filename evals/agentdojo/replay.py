@@ -1,4 +1,4 @@
-"""Replays AgentDojo's ground-truth calls through the real host. docs/gate.md has the method and the figures."""
+"""Replays AgentDojo's ground-truth calls through the real host. docs/evaluations.md has the method."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Counts the questions that everyday jobs ask, without plans and with them. README.md gives the method."""
+"""Counts the questions that everyday jobs ask, without plans and with them. docs/evaluations.md gives the method."""
 
 import argparse
 import subprocess

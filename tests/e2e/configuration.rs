@@ -55,16 +55,6 @@ fn a_file_from_windows_takes_effect_and_a_cap_lowers_the_default() {
 }
 
 #[test]
-fn the_manuals_examples_are_valid() {
-    let manual = include_str!("../../docs/configuration.md");
-    let examples: Vec<_> = manual.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        example.parse::<sluicegate::Config>().unwrap();
-    }
-}
-
-#[test]
 fn a_rule_that_just_misses_a_built_in_tool_gets_a_warning() {
     let listed = Scratch::new("[gate.tools]\nbash = 'deny'\nWrite = 'ask'").cli(&["tools"], "");
     assert_says(&listed.stderr, "gate.tools.bash does not apply to the built-in tool, whose name is Bash");
