@@ -1,7 +1,9 @@
 """Runs every fenced block. README.md says how a block names its fixture."""
 
 import re
+import tempfile
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,13 @@ EXAMPLES = [example for page in PAGES.values() for example in page.examples()]
 PLACE = re.compile(r"^( *)(?:#|//) EXAMPLE\n", re.MULTILINE)
 # An ellipsis, a time or an id.
 VARYING = re.compile(r"…|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|(?<=[_:])[0-9a-f]{6,}\b")
+
+
+@pytest.fixture
+def home() -> Iterator[Home]:
+    # pytest's own folders have names too long for Chromium's socket.
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Home(Path(scratch))
 
 
 def shows(output: str, wanted: str) -> bool:
@@ -50,14 +59,14 @@ def check(example: Example, home: Home) -> None:
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=str)
-def test_example(example: Example, tmp_path: Path) -> None:
+def test_example(example: Example, home: Home) -> None:
     own_test = example.page.own_test()
     if example.fixture in ("diagram", "unchecked"):
         pytest.skip(example.fixture)
     elif own_test and not example.fixture and example.language != "toml":
         assert example.page.path.name in own_test.read_text("utf-8"), f"{own_test} doesn't read this page"
     else:
-        check(example, Home(tmp_path))
+        check(example, home)
 
 
 @pytest.mark.parametrize(
@@ -72,9 +81,9 @@ def test_example(example: Example, tmp_path: Path) -> None:
         ("sh", "checkout", "./x tset\n"),
     ],
 )
-def test_a_wrong_example_fails(language: str, fixture: str, text: str, tmp_path: Path) -> None:
+def test_a_wrong_example_fails(language: str, fixture: str, text: str, home: Home) -> None:
     with pytest.raises(AssertionError):
-        check(Example(PAGES["README.md"], 1, language, fixture, text), Home(tmp_path))
+        check(Example(PAGES["README.md"], 1, language, fixture, text), home)
 
 
 def test_every_fixture_is_used() -> None:

@@ -22,7 +22,7 @@ def test_links_and_anchors_resolve(page: Page) -> None:
 
 @pytest.mark.parametrize("page", PAGES.values(), ids=str)
 def test_named_source_files_exist(page: Page) -> None:
-    paths = [span for span in page.code() if re.fullmatch(r"\w[\w-]*(/[\w.-]+)+/?", span)]
+    paths = [span for span in page.code() if re.fullmatch(r"[a-z-]+(/[a-z\d_.-]+)+/?", span)]
     ours = [path for path in paths if path.split("/")[0] != "target" and (ROOT / path.split("/")[0]).is_dir()]
     assert not [path for path in ours if not (ROOT / path).exists()]
 

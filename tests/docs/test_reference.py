@@ -110,7 +110,7 @@ def test_the_tables_of_keys_have_real_keys_and_their_defaults() -> None:
         given = row[1].replace("`", "").split(", ")
         for i, name in enumerate(spans(row[0])):
             ending = "." + name.removesuffix(".*").replace("NAME", "*")
-            defaults = [json.dumps(default) for key, default in keys() if key.endswith(ending)]
+            defaults = [json.dumps(default) for key, default in keys() if f".{key}".endswith(ending)]
             assert defaults, f"there is no key named {name}"
             if len(row) == 3 and re.fullmatch(r"\d+|true|false", given[0]):
                 assert given[i] in defaults, name
@@ -125,7 +125,8 @@ def test_every_dotted_name_exists() -> None:
     known = messages() | {key for key, _ in keys()} | {"gate.closed", "journal.sqlite", "journal.sqlite-wal"}
     known |= {f"gate.{name}" for name in public(Sluicegate)} | {f"chat.{name}" for name in public(Conversation)}
     starts = "|".join({name.split(".")[0] for name in known if "." in name})
-    assert not words(SPANS, rf"^\[?((?:{starts})\.[a-z]\w+)(?:$|[ (\]])") - known
+    unknown = words(SPANS, rf"^\[?((?:{starts})\.[a-z]\w+)(?:$|[ (\]])") - known
+    assert not unknown
 
 
 def test_every_method_of_the_clients_is_documented() -> None:
