@@ -15,8 +15,8 @@ pub trait ChangeSets: Send + Sync {
     /// Adds a set with its steps pending. Gives its id and theirs.
     async fn begin_set(&self, set: NewSet, durability: Durability) -> Result<(SetId, Vec<StepId>)>;
 
-    /// Makes these edits, all or none. Gives the ids of the steps that they add.
-    async fn edit_sets(&self, edits: Vec<Edit>, durability: Durability) -> Result<Vec<StepId>>;
+    /// Makes these edits to a conversation's sets, all or none. Gives the ids of the steps that they add.
+    async fn edit_sets(&self, conversation: &ConversationId, edits: Vec<Edit>, durability: Durability) -> Result<Vec<StepId>>;
 
     /// Oldest first.
     async fn sets(&self, conversation: &ConversationId, filter: SetFilter) -> Result<Vec<Set>>;
@@ -26,8 +26,8 @@ pub trait ChangeSets: Send + Sync {
     /// Nothing also for a blob that is damaged.
     async fn blob(&self, hash: Hash) -> Result<Option<Vec<u8>>>;
 
-    /// Those of `hashes` that are stored.
-    async fn stored_blobs(&self, hashes: Vec<Hash>) -> Result<HashSet<Hash>>;
+    /// Those of `hashes` that are stored, and that this conversation can count on.
+    async fn stored_blobs(&self, conversation: &ConversationId, hashes: Vec<Hash>) -> Result<HashSet<Hash>>;
 
     /// The marks on this absolute path and, with `below`, on everything under it.
     async fn marks(&self, place: &Path, below: bool) -> Result<Vec<Mark>>;

@@ -34,6 +34,16 @@ pub enum JournalError {
     NotScrubbed,
     #[error("The journal can't be read or written: {0}.")]
     Backend(#[source] Arc<dyn std::error::Error + Send + Sync>),
+    #[error("The journal's database can't be reached: {0}.")]
+    Away(String),
+    #[error("The journal's URL can't be used: {0}.")]
+    Address(String),
+    #[error("The journal's database is in format {found}, and this release reads up to {known}. It is left as it is: use a newer Sluicegate.")]
+    NewerDatabase { found: i64, known: i64 },
+    #[error("Process {process} still uses the journal in {}. Stop it first, so that the copy is whole.", path.display())]
+    CopyInUse { path: PathBuf, process: String },
+    #[error("The database already holds a journal, so nothing was copied. Copy into an empty one.")]
+    CopyIntoUsed,
     #[error("The journal is closed.")]
     Closed,
 }

@@ -47,9 +47,14 @@ impl Feed {
         self.seq.subscribe()
     }
 
-    /// For a new writer: another process may have written since this one last did.
-    pub fn catch_up(&self, last_seq: u64) {
+    /// For a new writer, who knows how it stands.
+    pub fn reset(&self, last_seq: u64) {
         self.seq.send_modify(|seq| *seq = seq.and(Some(last_seq)));
+    }
+
+    /// For word of a commit, which may come late.
+    pub fn catch_up(&self, last_seq: u64) {
+        self.seq.send_if_modified(|seq| seq.as_mut().filter(|seq| **seq < last_seq).map(|seq| *seq = last_seq).is_some());
     }
 
     pub fn has_ended(&self) -> bool {
@@ -68,7 +73,7 @@ impl Feed {
         Some(events[(after + 1 - events[0].seq) as usize..].to_vec())
     }
 
-    pub(crate) fn has_readers(&self) -> bool {
+    pub fn has_readers(&self) -> bool {
         self.seq.receiver_count() > 0
     }
 

@@ -1,7 +1,7 @@
 //! The interface that a back end implements.
 //!
 //! A round trip may take a millisecond or more. So each method is one trip and one transaction, loading a conversation
-//! takes one, and a call that only reads waits for none.
+//! takes two, and a call that only reads waits for none.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,10 +14,15 @@ use sluicegate_protocol::{
 
 use crate::changes::ChangeSets;
 use crate::replay::{Header, Part, Replay};
-use crate::{ActivityFilter, JobId, Position, Record, Result, StoredRecord, Tenure, UndoState, Undoable, Verdict};
+use crate::{ActivityFilter, Hosts, JobId, Position, Record, Result, StoredRecord, Tenure, UndoState, Undoable, Verdict};
 
 #[async_trait]
 pub trait Store: ChangeSets {
+    /// Absent unless hosts can reach each other through it.
+    fn hosts(&self) -> Option<&dyn Hosts> {
+        None
+    }
+
     /// Adds a conversation, unless it is there. It keeps the taint and the mark of secrets that its id last had.
     async fn create(&self, id: &ConversationId) -> Result<()>;
 
@@ -100,8 +105,8 @@ pub trait Store: ChangeSets {
     /// Deletes the conversations that are due and that nobody has claimed, and says which.
     async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>>;
 
-    /// Leaves the stored data fit to be copied. The store still works afterwards.
-    async fn checkpoint(&self) -> Result<()>;
+    /// Leaves the stored data fit to be copied, and free for other hosts. It can still be read afterwards.
+    async fn close(&self) -> Result<()>;
 }
 
 /// What a commit has to survive.
@@ -167,7 +172,6 @@ pub struct Claimed {
     pub tenure: Arc<Tenure>,
     pub setup: Open,
     pub history: History,
-    pub last_seq: u64,
     /// Oldest first.
     pub unfinished: Vec<Job>,
 }
@@ -209,7 +213,7 @@ pub struct Token {
 pub struct Expiry {
     /// Those last used before this.
     pub unused_since: u64,
-    /// And then, oldest first, as many as it takes to come under this size.
+    /// And then, oldest first, as many as it takes to come under this size, if deleting makes the store smaller.
     pub max_bytes: u64,
     /// But none that was used after this,
     pub spare_used_since: u64,

@@ -1,14 +1,26 @@
 //! The time for which a store is one conversation's writer.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use futures_util::FutureExt;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 /// Begins with a claim. Once it has ended, none of its writes is stored, not even one that is queued.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Tenure {
     ended: CancellationToken,
+    /// When the host's lease runs out, if the store has leases.
+    lease: Option<watch::Receiver<Instant>>,
+    last_seq: AtomicU64,
 }
 
 impl Tenure {
+    pub(crate) fn new(last_seq: u64, lease: Option<watch::Receiver<Instant>>) -> Self {
+        Self { ended: CancellationToken::new(), lease, last_seq: last_seq.into() }
+    }
+
     pub fn end(&self) {
         self.ended.cancel();
     }
@@ -19,5 +31,24 @@ impl Tenure {
 
     pub async fn ended(&self) {
         self.ended.cancelled().await;
+    }
+
+    /// Whether no other host can have the conversation. With a lease that has run out, this waits to find out.
+    pub async fn holds(&self) -> bool {
+        let is_good = |until: &Instant| *until > Instant::now();
+        let Some(mut lease) = self.lease.as_ref().filter(|lease| !is_good(&lease.borrow())).cloned() else {
+            return !self.has_ended();
+        };
+        let renewed = lease.wait_for(is_good).map(|renewed| renewed.is_ok());
+        Box::pin(self.ended.run_until_cancelled(renewed)).await == Some(true) && !self.has_ended()
+    }
+
+    /// The last record that it knows to be committed.
+    pub fn last_seq(&self) -> u64 {
+        self.last_seq.load(Relaxed)
+    }
+
+    pub(crate) fn advance(&self, records: u64) {
+        self.last_seq.fetch_add(records, Relaxed);
     }
 }

@@ -185,14 +185,14 @@ fn write(store: &dyn Store, entries: Vec<Entry>, recent: &mut Recent) -> Vec<Ent
             entry.waiter.map(|waiter| waiter.send(Err(JournalError::Lost(entry.feed.id.clone()))));
             continue;
         }
-        let place = *places.entry(Arc::as_ptr(&entry.feed)).or_insert(groups.len());
+        let place = *places.entry(Arc::as_ptr(&entry.tenure)).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(entry);
     }
     let has_writes = |group: &Vec<Entry>| group.iter().any(|entry| !entry.writes.is_empty());
     let batch = |group: &Vec<Entry>| Batch {
         conversation: group[0].feed.id.clone(),
-        after: group[0].feed.last_seq(),
+        after: group[0].tenure.last_seq(),
         writes: group.iter().map(|entry| (entry.at, entry.writes.clone())).collect(),
     };
     let batches: Vec<_> = groups.iter().filter(|group| has_writes(group)).map(batch).collect();
@@ -216,14 +216,14 @@ fn write(store: &dyn Store, entries: Vec<Entry>, recent: &mut Recent) -> Vec<Ent
 
 impl Recent {
     fn publish(&mut self, group: &[Entry]) {
-        let feed = &group[0].feed;
+        let Entry { feed, tenure, .. } = &group[0];
         let records = group.iter().flat_map(|entry| {
             entry
                 .writes
                 .iter()
                 .filter_map(|write| if let Write::Record(_, record) = write { Some((entry.at, record)) } else { None })
         });
-        let (after, count) = (feed.last_seq(), records.clone().count() as u64);
+        let (after, count) = (tenure.last_seq(), records.clone().count() as u64);
         if count == 0 {
             return;
         }
@@ -240,6 +240,7 @@ impl Recent {
                 self.bytes -= self.commits.pop_front().map_or(0, |(_, bytes)| bytes);
             }
         }
+        tenure.advance(count);
         feed.catch_up(after + count);
     }
 }

@@ -14,6 +14,7 @@ use crate::WorkspaceError;
 use crate::disk::{Disk, is_shortage};
 use crate::files::Files;
 use crate::paths::shown;
+use crate::recorder::Recorder;
 use crate::view::{cancelled, unopened};
 use crate::{Editor, View, Workspace, lock, summary};
 
@@ -37,6 +38,7 @@ pub struct Caller {
 pub struct Access {
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) caller: Caller,
+    pub(crate) recorder: Recorder,
     pub(crate) taken: Mutex<Vec<Op>>,
     /// In a rehearsal, the diff of what the call changed.
     pub(crate) diff: Mutex<String>,
@@ -46,7 +48,8 @@ pub struct Access {
 impl Access {
     /// The handle for one call.
     pub fn new(workspace: Arc<Workspace>, caller: Caller) -> Arc<Self> {
-        Arc::new(Self { workspace, caller, taken: Mutex::default(), diff: Mutex::default(), read: Mutex::default() })
+        let recorder = Recorder::new(&workspace.store, &caller.conversation);
+        Arc::new(Self { workspace, caller, recorder, taken: Mutex::default(), diff: Mutex::default(), read: Mutex::default() })
     }
 
     /// What the call has changed so far, whether or not it succeeded.
@@ -86,7 +89,7 @@ impl Access {
 
     pub(crate) fn note_below(&self, disk: &Disk, place: &Path) {
         self.note_file(Files::on(disk), place, None);
-        match self.workspace.recorder.marks(place, true) {
+        match self.recorder.marks(place, true) {
             Ok(mut marks) => {
                 marks.dedup_by(|one, other| one.place == other.place);
                 marks.iter().for_each(|mark| self.note_file(Files::on(disk), &mark.place, None));
@@ -181,7 +184,7 @@ impl Access {
         {
             return true;
         }
-        match self.workspace.recorder.marks(place, false) {
+        match self.recorder.marks(place, false) {
             Ok(marks) if marks.is_empty() => false,
             Ok(marks) => match hash() {
                 Ok(hash) => hash.is_some_and(|hash| marks.iter().any(|mark| mark.hash == hash)),

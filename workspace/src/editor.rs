@@ -171,7 +171,7 @@ impl Editor {
             with: image.into_iter().chain(marks).collect(),
             ..self.access.new_set()
         };
-        let (_, steps) = workspace.recorder.begin(set, Durability::PowerCut).map_err(unrecorded)?;
+        let (_, steps) = self.access.recorder.begin(set, Durability::PowerCut).map_err(unrecorded)?;
 
         let (mut taken, mut outcome) = self.take_steps(&draft.ops, draft.content);
         // Undo would replay these steps on the folder that is there now.
@@ -181,7 +181,7 @@ impl Editor {
         let settled =
             |(index, step)| if index < taken { Edit::SetStatus(step, Status::Applied) } else { Edit::DropStep(step) };
         if let Err(error) =
-            workspace.recorder.edit(steps.into_iter().enumerate().map(settled), Durability::ProcessDeath)
+            self.access.recorder.edit(steps.into_iter().enumerate().map(settled), Durability::ProcessDeath)
         {
             // The steps stay pending, and Undo handles those by looking at the disk.
             tracing::warn!(%error, "a change could not be marked as made");

@@ -45,7 +45,6 @@ pub use self::files::OpenFile;
 pub use self::overlay::MOST_REHEARSED_BYTES;
 use self::overlay::{Found, Overlay};
 pub use self::paths::resolve;
-use self::recorder::Recorder;
 pub use self::recovery::{take_back, tidy};
 pub use self::rehearsal::Rehearsal;
 pub use self::scan::Watch;
@@ -57,7 +56,7 @@ pub use self::view::View;
 /// One folder, and the journal that its changes go to.
 pub struct Workspace {
     root: PathBuf,
-    recorder: Recorder,
+    store: Arc<dyn ChangeSets>,
     max_image_bytes: u64,
     /// First come, first served, so calls that a script didn't await still take effect in its order.
     turns: Arc<RwLock<()>>,
@@ -79,7 +78,7 @@ impl Workspace {
         Arc::new(Self {
             turns: turns(&root),
             root,
-            recorder: Recorder(store),
+            store,
             max_image_bytes: max_image_bytes.min(disk::LARGEST_HASHED),
             known: Mutex::default(),
             overlay: None,
@@ -90,7 +89,7 @@ impl Workspace {
     pub fn with_overlay(&self) -> Arc<Self> {
         Arc::new(Self {
             root: self.root.clone(),
-            recorder: self.recorder.clone(),
+            store: self.store.clone(),
             max_image_bytes: self.max_image_bytes,
             turns: self.turns.clone(),
             known: Mutex::default(),

@@ -9,32 +9,39 @@ use sluicegate_journal::changes::{ChangeSets, Edit, Hash, Mark, NewSet, Scan, Se
 use sluicegate_journal::{Durability, Result};
 use sluicegate_protocol::ConversationId;
 
-#[derive(Clone)]
-pub(crate) struct Recorder(pub Arc<dyn ChangeSets>);
+/// Writes for one conversation.
+pub(crate) struct Recorder {
+    store: Arc<dyn ChangeSets>,
+    conversation: ConversationId,
+}
 
 impl Recorder {
+    pub fn new(store: &Arc<dyn ChangeSets>, conversation: &ConversationId) -> Self {
+        Self { store: store.clone(), conversation: conversation.clone() }
+    }
+
     pub fn begin(&self, set: NewSet, durability: Durability) -> Result<(SetId, Vec<StepId>)> {
-        block_on(self.0.begin_set(set, durability))
+        block_on(self.store.begin_set(set, durability))
     }
 
     pub fn edit(&self, edits: impl IntoIterator<Item = Edit>, durability: Durability) -> Result<Vec<StepId>> {
-        block_on(self.0.edit_sets(edits.into_iter().collect(), durability))
+        block_on(self.store.edit_sets(&self.conversation, edits.into_iter().collect(), durability))
     }
 
-    pub fn sets(&self, conversation: &ConversationId, filter: SetFilter) -> Result<Vec<Set>> {
-        block_on(self.0.sets(conversation, filter))
+    pub fn sets(&self, filter: SetFilter) -> Result<Vec<Set>> {
+        block_on(self.store.sets(&self.conversation, filter))
     }
 
     pub fn scan(&self, set: SetId) -> Result<Scan> {
-        block_on(self.0.scan(set))
+        block_on(self.store.scan(set))
     }
 
     pub fn blob(&self, hash: Hash) -> Result<Option<Vec<u8>>> {
-        block_on(self.0.blob(hash))
+        block_on(self.store.blob(hash))
     }
 
     pub fn stored(&self, hashes: impl IntoIterator<Item = Hash>) -> Result<HashSet<Hash>> {
-        block_on(self.0.stored_blobs(hashes.into_iter().collect()))
+        block_on(self.store.stored_blobs(&self.conversation, hashes.into_iter().collect()))
     }
 
     pub fn has_blob(&self, hash: Hash) -> Result<bool> {
@@ -42,6 +49,6 @@ impl Recorder {
     }
 
     pub fn marks(&self, place: &Path, below: bool) -> Result<Vec<Mark>> {
-        block_on(self.0.marks(place, below))
+        block_on(self.store.marks(place, below))
     }
 }

@@ -14,7 +14,8 @@ use crate::{UndoError, scan, undo};
 /// No call of the conversation may be running.
 pub async fn tidy(store: Arc<dyn ChangeSets>, conversation: &ConversationId) -> Result<(), JournalError> {
     let sets = store.sets(conversation, SetFilter::Unsettled).await?;
-    let settle_all = move || sets.iter().try_for_each(|set| settle(&Recorder(store.clone()), set));
+    let recorder = Recorder::new(&store, conversation);
+    let settle_all = move || sets.iter().try_for_each(|set| settle(&recorder, set));
     tokio::task::spawn_blocking(settle_all).await.unwrap_or(Err(JournalError::Closed))
 }
 
@@ -38,7 +39,7 @@ pub async fn take_back(
         return Ok(false);
     }
     let sets = store.sets(conversation, SetFilter::Call(call.clone())).await?;
-    store.edit_sets(sets.iter().map(|set| Edit::DropSet(set.id)).collect(), Durability::ProcessDeath).await?;
+    store.edit_sets(conversation, sets.iter().map(|set| Edit::DropSet(set.id)).collect(), Durability::ProcessDeath).await?;
     Ok(true)
 }
 

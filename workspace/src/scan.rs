@@ -31,35 +31,35 @@ pub struct Watch<'a> {
 impl Editor {
     /// Saves the workspace's before-images, ahead of a command that may read or change any of it.
     pub fn watch(&self) -> Result<Watch<'_>, WorkspaceError> {
-        let workspace = self.workspace();
+        let recorder = &self.access.recorder;
         let (entries, masks) = self.survey()?;
         let identity = self.disk.identity().map_err(|error| self.failure(Path::new(""), &error))?;
         self.access.note_below(&self.disk, self.root());
         // The set comes first: while it is open, no image is dropped as unused.
         let set = NewSet { scan: Some(self.access.is_tainted()), ..self.access.new_set() };
-        let (set, _) = workspace.recorder.begin(set, Durability::ProcessDeath).map_err(unrecorded)?;
+        let (set, _) = recorder.begin(set, Durability::ProcessDeath).map_err(unrecorded)?;
         let saved = self.keep(entries).and_then(|mut before| {
             let left_out = masks.iter().filter(|(_, mask)| **mask != Mask::Pinned);
             before.extend(left_out.map(|(path, _)| (path.clone(), Seen { state: State::Absent, stamp: None })));
             // The root's own row tells a finished scan of an empty workspace from one that never finished.
             // Its stamp says which folder was scanned.
             before.insert(PathBuf::new(), Seen { state: State::Dir { mode: 0 }, stamp: Some(identity) });
-            workspace.recorder.edit([Edit::SaveScan(set, before.clone())], Durability::PowerCut).map_err(unrecorded)?;
+            recorder.edit([Edit::SaveScan(set, before.clone())], Durability::PowerCut).map_err(unrecorded)?;
             Ok(before)
         });
         let give_up =
-            || workspace.recorder.edit([Edit::EndScan { set, whole: true, ops: Vec::new() }], Durability::ProcessDeath);
+            || recorder.edit([Edit::EndScan { set, whole: true, ops: Vec::new() }], Durability::ProcessDeath);
         let before = saved.inspect_err(|_| drop(give_up()))?;
         Ok(Watch { editor: self, set, before, masks })
     }
 
     fn keep(&self, entries: Vec<(PathBuf, Entry)>) -> Result<Scan, WorkspaceError> {
-        let workspace = self.workspace();
+        let (workspace, recorder) = (self.workspace(), &self.access.recorder);
         let (mut known, settled) = (Known::new(), now() as i64 / 1000 - 2);
         let earlier = std::mem::take(&mut *workspace.known.lock());
         let (mut scan, mut room, mut batch, mut batched) = (Scan::new(), MOST_KEPT, Vec::new(), 0);
-        let save = |batch: Vec<Edit>| workspace.recorder.edit(batch, Durability::ProcessDeath).map_err(unrecorded);
-        let kept = workspace.recorder.stored(earlier.values().map(|(_, hash)| *hash)).unwrap_or_default();
+        let save = |batch: Vec<Edit>| recorder.edit(batch, Durability::ProcessDeath).map_err(unrecorded);
+        let kept = recorder.stored(earlier.values().map(|(_, hash)| *hash)).unwrap_or_default();
         for (path, entry) in entries {
             self.go_on()?;
             let mut seen = Seen { state: unread(&entry), stamp: Some(entry.stamp) };
@@ -107,7 +107,7 @@ impl Watch<'_> {
     pub fn finish(self) -> Result<(), WorkspaceError> {
         let (workspace, access) = (self.editor.workspace(), &self.editor.access);
         let ops =
-            close(&workspace.recorder, &self.editor.disk, &workspace.root, self.set, &self.before, access.is_tainted());
+            close(&access.recorder, &self.editor.disk, &workspace.root, self.set, &self.before, access.is_tainted());
         let failed =
             |error| WorkspaceError::Failed(format!("The command ran, but its changes are not recorded: {error}"));
         access.taken.lock().extend(ops.map_err(failed)?.ok_or_else(replaced)?);

@@ -4,10 +4,10 @@ use rusqlite::{Connection, ToSql, Transaction, params};
 use serde::Serialize;
 use sluicegate_gate::Fact;
 
-use super::jobs::kind;
 use super::json::to_json;
 use super::lists;
 use crate::changes::hash;
+use crate::rows::kind;
 use crate::{Batch, JobId, Result, UndoState, Write, now};
 
 pub fn batches(db: &mut Transaction, batches: &[Batch]) -> Result<Vec<Result<()>>> {

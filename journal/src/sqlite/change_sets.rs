@@ -1,9 +1,7 @@
 //! The workspace's tables: change sets and their steps, scans, blobs and marks.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -12,15 +10,8 @@ use sluicegate_protocol::{ConversationId, RunId};
 use super::Sqlite;
 use super::append::execute;
 use crate::changes::*;
+use crate::rows::{self, bytes, mode, number, path, state};
 use crate::{Durability, Result, now};
-
-/// The kinds of file, as in `st_mode`.
-const FILE: u32 = 0o100_000;
-const DIR: u32 = 0o040_000;
-const LINK: u32 = 0o120_000;
-const SPECIAL: u32 = 0o010_000;
-/// In the order of their stored numbers.
-const STATUSES: [Status; 3] = [Status::Pending, Status::Applied, Status::Undone];
 
 #[async_trait]
 impl ChangeSets for Sqlite {
@@ -37,7 +28,7 @@ impl ChangeSets for Sqlite {
         .await
     }
 
-    async fn edit_sets(&self, edits: Vec<Edit>, durability: Durability) -> Result<Vec<StepId>> {
+    async fn edit_sets(&self, _: &ConversationId, edits: Vec<Edit>, durability: Durability) -> Result<Vec<StepId>> {
         self.write(durability, move |db| {
             Ok(edits.iter().filter_map(|each| edit(db, each).transpose()).collect::<rusqlite::Result<_>>()?)
         })
@@ -71,7 +62,7 @@ impl ChangeSets for Sqlite {
         .await
     }
 
-    async fn stored_blobs(&self, hashes: Vec<Hash>) -> Result<HashSet<Hash>> {
+    async fn stored_blobs(&self, _: &ConversationId, hashes: Vec<Hash>) -> Result<HashSet<Hash>> {
         self.read(move |db| {
             let mut query = db.prepare_cached("SELECT 1 FROM images WHERE hash = ?")?;
             let stored =
@@ -82,14 +73,12 @@ impl ChangeSets for Sqlite {
     }
 
     async fn marks(&self, place: &Path, below: bool) -> Result<Vec<Mark>> {
-        let (exact, first) = (bytes(place).to_vec(), place.join("").into_os_string().into_vec());
-        // '0' is the byte after '/'.
-        let end = if below { [&first[..first.len() - 1], b"0"].concat() } else { first.clone() };
+        let places = rows::places(place, below);
         self.read(move |db| {
             let mut query =
                 db.prepare_cached("SELECT place, hash FROM file_marks WHERE place = ? OR place > ? AND place < ?")?;
             let marks =
-                query.query_map([exact, first, end], |row| Ok(Mark { place: path(row.get(0)?), hash: row.get(1)? }))?;
+                query.query_map(places, |row| Ok(Mark { place: path(row.get(0)?), hash: row.get(1)? }))?;
             Ok(marks.collect::<rusqlite::Result<_>>()?)
         })
         .await
@@ -166,11 +155,7 @@ fn save_step(
     status: Status,
     op: &Op,
 ) -> rusqlite::Result<StepId> {
-    let (path, from, before, after) = match op {
-        Op::Put { path, before, after } => (path, None, *before, *after),
-        Op::Move { from, to, state } => (to, Some(bytes(from)), State::Absent, *state),
-    };
-    let (id, path, status) = (id.map(|id| id.0), bytes(path), number(status));
+    let ((path, from, before, after), id, status) = (rows::op_columns(op), id.map(|id| id.0), number(status));
     let values =
         params![id, set.0, position, status, path, from, mode(before), before.hash(), mode(after), after.hash()];
     db.prepare_cached("INSERT OR REPLACE INTO change_steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
@@ -207,43 +192,6 @@ fn sets(db: &Connection, conversation: &ConversationId, filter: &SetFilter) -> r
 }
 
 fn step(row: &Row) -> rusqlite::Result<Step> {
-    let (to, before, after) = (path(row.get(4)?), state(row.get(6)?, row.get(7)?), state(row.get(8)?, row.get(9)?));
-    let status = STATUSES.get(usize::from(row.get::<_, u8>(3)?)).copied().unwrap_or(Status::Undone);
-    let op = match row.get::<_, Option<Vec<u8>>>(5)? {
-        Some(from) => Op::Move { from: path(from), to, state: after },
-        None => Op::Put { path: to, before, after },
-    };
-    Ok(Step { id: StepId(row.get(0)?), position: row.get(2)?, status, op })
-}
-
-fn number(status: Status) -> i64 {
-    STATUSES.iter().take_while(|earlier| **earlier != status).count() as i64
-}
-
-fn mode(state: State) -> u32 {
-    match state {
-        State::Absent => 0,
-        State::File { mode, .. } => FILE | mode,
-        State::Dir { mode } => DIR | mode,
-        State::Link { .. } => LINK,
-        State::Special => SPECIAL,
-    }
-}
-
-fn state(mode: u32, hash: Option<Hash>) -> State {
-    match (mode & !0o777, hash) {
-        (0, _) => State::Absent,
-        (FILE, Some(hash)) => State::File { hash, mode: mode & 0o777 },
-        (DIR, _) => State::Dir { mode: mode & 0o777 },
-        (LINK, Some(hash)) => State::Link { hash },
-        _ => State::Special,
-    }
-}
-
-fn bytes(path: &Path) -> &[u8] {
-    path.as_os_str().as_bytes()
-}
-
-fn path(bytes: Vec<u8>) -> PathBuf {
-    OsString::from_vec(bytes).into()
+    let op = rows::op(row.get(4)?, row.get(5)?, state(row.get(6)?, row.get(7)?), state(row.get(8)?, row.get(9)?));
+    Ok(Step { id: StepId(row.get(0)?), position: row.get(2)?, status: rows::status(row.get(3)?), op })
 }

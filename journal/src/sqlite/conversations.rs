@@ -9,7 +9,7 @@ use super::json::from_bytes;
 use super::owner::{Owner, process_of};
 use super::{expiry, jobs};
 use crate::checkpoint::{self, Checkpoint};
-use crate::{Claimed, JournalError, Page, Result, StoredRecord, now};
+use crate::{Claimed, JournalError, Page, Result, StoredRecord, Tenure, now, rows};
 
 pub fn create(db: &Connection, id: &ConversationId) -> Result<()> {
     let insert = "INSERT OR IGNORE INTO conversations (id, setup, touched) VALUES (?, '{}', ?)";
@@ -79,10 +79,9 @@ pub fn load(db: &Connection, id: &ConversationId) -> Result<(Claimed, Option<Che
     let mut setup = db.prepare_cached("SELECT setup FROM conversations WHERE id = ?")?;
     let setup = setup.query_row([id.as_str()], |row| body(row).map(<[u8]>::to_vec))?;
     let claimed = Claimed {
-        tenure: Default::default(),
+        tenure: Tenure::new(last_seq(db, id)?.unwrap_or(0), None).into(),
         setup: from_bytes(&setup, || "this conversation's settings".into())?,
         history,
-        last_seq: last_seq(db, id)?.unwrap_or(0),
         unfinished: jobs::unfinished(db, id)?,
     };
     Ok((claimed, checkpoint))
@@ -95,11 +94,7 @@ pub fn records(db: &Connection, id: &ConversationId, after: u64, page: Page) -> 
     let mut seq = after;
     let record = |row: &Row| {
         seq += 1;
-        let what = || format!("event {seq}");
-        if row.get::<_, i64>(1)? as u64 != seq {
-            return Err(JournalError::DamagedRecord { what: what(), why: "it is missing".into() });
-        }
-        Ok(StoredRecord { seq, at: row.get::<_, i64>(2)? as u64, record: from_bytes(body(row)?, what)? })
+        rows::record(seq, row.get(1)?, row.get(2)?, body(row)?)
     };
     Ok(read_page(rows, page, record)?.0)
 }
@@ -118,21 +113,8 @@ pub fn plan_rows(
     Ok(RowList::new(rows, more))
 }
 
-/// Also says whether rows are left. A bad row ends the page, and is an error only at its start.
-fn read_page<T>(mut rows: Rows, page: Page, mut read: impl FnMut(&Row) -> Result<T>) -> Result<(Vec<T>, bool)> {
-    let (mut items, mut bytes) = (Vec::new(), 0);
-    while let Some(row) = rows.next()? {
-        bytes += body(row)?.len();
-        if !items.is_empty() && (items.len() >= page.count || bytes > page.bytes) {
-            return Ok((items, true));
-        }
-        match read(row) {
-            Ok(item) => items.push(item),
-            Err(error) if items.is_empty() => return Err(error),
-            Err(_) => return Ok((items, true)),
-        }
-    }
-    Ok((items, false))
+fn read_page<T>(mut found: Rows, page: Page, mut read: impl FnMut(&Row) -> Result<T>) -> Result<(Vec<T>, bool)> {
+    rows::page(page, || found.next()?.map(|row| Ok((body(row)?.len(), read(row)))).transpose())
 }
 
 /// The first column, which damage may have left as anything but UTF-8.

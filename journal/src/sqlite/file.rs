@@ -27,6 +27,8 @@ pub struct Opened {
     pub reader: Option<Connection>,
     pub identity: Option<Identity>,
     pub owner: Owner,
+    /// The other processes that were using it.
+    pub others: Vec<String>,
 }
 
 /// The files that were opened: the database and its WAL. SQLite would go on writing to one that had been deleted.
@@ -48,7 +50,7 @@ pub fn open(data_dir: Option<&Path>) -> Result<Opened> {
     let Some(data_dir) = data_dir else {
         let mut writer = Connection::open_in_memory()?;
         migrate(&mut writer, 0)?;
-        return Ok(Opened { writer, reader: None, identity: None, owner: Owner::alone() });
+        return Ok(Opened { writer, reader: None, identity: None, owner: Owner::alone(), others: Vec::new() });
     };
     let unusable = |source: std::io::Error| JournalError::Directory { path: data_dir.into(), source: source.into() };
     let path = std::path::absolute(data_dir.join("journal.sqlite")).map_err(unusable)?;
@@ -62,7 +64,7 @@ pub fn open(data_dir: Option<&Path>) -> Result<Opened> {
         Err(_) => File::options().write(true).create_new(true).mode(0o600).open(&path).map(|_| 0).map_err(unusable)?,
     };
     let (owner, others) = Owner::among_others(data_dir).map_err(unusable)?;
-    if let Some(process) = others.into_iter().next().filter(|_| (1..FORMAT).contains(&format)) {
+    if let Some(process) = others.first().cloned().filter(|_| (1..FORMAT).contains(&format)) {
         return Err(JournalError::OlderHostRunning { path, process });
     }
     let mut writer = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
@@ -77,7 +79,7 @@ pub fn open(data_dir: Option<&Path>) -> Result<Opened> {
     // The WAL appears with the first read.
     writer.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?;
     let identity = Identity::of(&path).map_err(unusable)?;
-    Ok(Opened { writer, reader: Some(reader), identity: Some(identity), owner })
+    Ok(Opened { writer, reader: Some(reader), identity: Some(identity), owner, others })
 }
 
 fn inode(path: &Path) -> std::io::Result<(u64, u64)> {

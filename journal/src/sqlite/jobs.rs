@@ -5,19 +5,9 @@ use sluicegate_protocol::ConversationId;
 
 use super::conversations::body;
 use super::json::from_bytes;
-use crate::changes::hash;
 use crate::replay::Replay;
-use crate::{Job, JobId, JobKey, JournalError, Record, Result};
-
-const RUN: &str = "run";
-const CALL: &str = "call";
-
-pub fn kind(job: &JobId) -> &'static str {
-    match job {
-        JobId::Run(_) => RUN,
-        JobId::Call(_) => CALL,
-    }
-}
+use crate::rows::{self, CALL, RUN, kind};
+use crate::{Job, JobId, JobKey, Record, Result};
 
 pub fn find(db: &Connection, key: &JobKey) -> Result<Option<Job>> {
     let by_subject = |id: &str| select(db, "id = coalesce((SELECT job FROM events WHERE subject = ?1), ?1)", [id]);
@@ -76,23 +66,9 @@ pub fn records(db: &Connection, job: &Job) -> Result<Vec<Record>> {
 pub fn replay(db: &Connection, job: &JobId) -> Result<Option<Replay>> {
     let mut query =
         db.prepare_cached("SELECT body, position, checksum FROM replays WHERE job = ? ORDER BY position")?;
-    let (mut rows, mut replay) = (query.query([job.as_str()])?, None::<Replay>);
-    let what = || "its record".to_owned();
-    while let Some(row) = rows.next()? {
-        let (body, position) = (body(row)?, replay.as_ref().map_or(0, |replay| replay.parts.len() + 1));
-        if row.get::<_, i64>(1)? != position as i64 {
-            return Err(JournalError::DamagedRecord { what: what(), why: format!("part {position} is missing") });
-        }
-        if row.get::<_, Vec<u8>>(2)? != hash(body) {
-            return Err(JournalError::DamagedRecord {
-                what: what(),
-                why: format!("part {position} fails its checksum"),
-            });
-        }
-        match &mut replay {
-            None => replay = Some(Replay { header: from_bytes(body, what)?, parts: Vec::new() }),
-            Some(replay) => replay.parts.push(from_bytes(body, what)?),
-        }
+    let (mut parts, mut replay) = (query.query([job.as_str()])?, None);
+    while let Some(row) = parts.next()? {
+        rows::add_part(&mut replay, row.get(1)?, &row.get::<_, Vec<u8>>(2)?, body(row)?)?;
     }
     Ok(replay)
 }
@@ -100,9 +76,8 @@ pub fn replay(db: &Connection, job: &JobId) -> Result<Option<Replay>> {
 fn select(db: &Connection, condition: &str, values: impl Params) -> Result<Vec<Job>> {
     let columns = "id, conversation, kind, tool_use_id, first_seq, last_seq, failure, durable, tainted";
     let job = |row: &Row| {
-        let id: String = row.get(0)?;
         Ok(Job {
-            id: if row.get_ref(2)?.as_str()? == RUN { JobId::Run(id.into()) } else { JobId::Call(id.into()) },
+            id: rows::job_id(row.get_ref(2)?.as_str()?, row.get(0)?),
             conversation: row.get::<_, String>(1)?.into(),
             tool_use_id: row.get(3)?,
             first_seq: row.get::<_, i64>(4)? as u64,

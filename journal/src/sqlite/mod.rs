@@ -56,7 +56,7 @@ impl From<rusqlite::Error> for JournalError {
 impl Sqlite {
     /// Opens the journal in `data_dir`, or one in memory, and migrates it. This blocks.
     pub fn open(data_dir: Option<&Path>) -> Result<Self> {
-        let file::Opened { writer, reader, identity, owner } = file::open(data_dir)?;
+        let file::Opened { writer, reader, identity, owner, .. } = file::open(data_dir)?;
         let start =
             |name, db| ConnectionThread::start(name, db).map_err(|error| JournalError::Backend(Arc::new(error)));
         Ok(Self {
@@ -67,6 +67,17 @@ impl Sqlite {
             owner: Arc::new(owner),
             needs_scrub: Arc::default(),
         })
+    }
+
+    /// For copying the journal in `data_dir`, which no other process may be using. This blocks.
+    pub(crate) fn read_alone<T>(data_dir: &Path, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let file::Opened { mut writer, others, owner: _owner, .. } = file::open(Some(data_dir))?;
+        if let Some(process) = others.into_iter().next() {
+            return Err(JournalError::CopyInUse { path: data_dir.into(), process });
+        }
+        // One that starts now can't write.
+        let locked = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        read(&locked)
     }
 
     async fn read<T: Send + 'static>(
@@ -267,7 +278,7 @@ impl Store for Sqlite {
         Ok(expired)
     }
 
-    async fn checkpoint(&self) -> Result<()> {
+    async fn close(&self) -> Result<()> {
         self.writer.run(|db| Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)).await
     }
 }

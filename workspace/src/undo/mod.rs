@@ -74,8 +74,8 @@ pub async fn undo(
     }
     for root in roots {
         let turn = super::turns(&root).write_owned().await;
-        let (store, filters, conversation, request, cancel) =
-            (Recorder(store.clone()), filters.to_vec(), conversation.clone(), request.clone(), cancel.clone());
+        let (store, filters, request, cancel) =
+            (Recorder::new(&store, conversation), filters.to_vec(), request.clone(), cancel.clone());
         let redactor = redactor.clone();
         let work = tokio::task::spawn_blocking(move || {
             let _turn = turn;
@@ -84,7 +84,7 @@ pub async fn undo(
             // Loaded again, since another undo may have had its turn first.
             let mut sets = Vec::new();
             for filter in filters {
-                sets.extend(store.sets(&conversation, filter)?.into_iter().filter(|set| set.root == root));
+                sets.extend(store.sets(filter)?.into_iter().filter(|set| set.root == root));
             }
             sets.sort_by_key(|set| set.id.0);
             restore(&store, &disk, &sets, &request, max_image_bytes.min(LARGEST_HASHED), &redactor, &mut undone)?;

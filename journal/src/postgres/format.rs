@@ -1,0 +1,43 @@
+//! The journal's schema in the database, and its migrations.
+
+use tokio_postgres::Client;
+
+use crate::{JournalError, Result};
+
+/// The first format that PostgreSQL held.
+const FIRST: i64 = 2;
+/// A release that stores anything differently adds one.
+const MIGRATIONS: [&str; 1] = [include_str!("format2.sql")];
+const FORMAT: i64 = FIRST + MIGRATIONS.len() as i64 - 1;
+/// "Slgt", as an advisory lock.
+const LOCK: i64 = 0x536c_6774;
+
+/// In one transaction and under one lock, so that hosts which start together take turns.
+pub async fn migrate(client: &mut Client) -> Result<()> {
+    let db = client.transaction().await?;
+    db.execute("SELECT pg_advisory_xact_lock($1)", &[&LOCK]).await?;
+    let state = "SELECT getdatabaseencoding()::text, EXISTS (SELECT FROM pg_namespace WHERE nspname = 'sluicegate'),
+        EXISTS (SELECT FROM pg_tables WHERE schemaname = 'sluicegate' AND tablename = 'format')";
+    let state = db.query_one(state, &[]).await?;
+    let (encoding, has_schema, has_journal): (&str, bool, bool) = (state.get(0), state.get(1), state.get(2));
+    if encoding != "UTF8" {
+        return Err(JournalError::Address(format!("its database's encoding is {encoding}, and it must be UTF8")));
+    }
+    // Even with IF NOT EXISTS, this needs a right that a role which was given the schema may lack.
+    if !has_schema {
+        db.batch_execute("CREATE SCHEMA sluicegate").await?;
+    }
+    if !has_journal {
+        db.batch_execute("CREATE TABLE format (number bigint NOT NULL)").await?;
+        db.execute("INSERT INTO format VALUES ($1)", &[&(FIRST - 1)]).await?;
+    }
+    let found: i64 = db.query_one("SELECT number FROM format", &[]).await?.try_get(0)?;
+    if found > FORMAT {
+        return Err(JournalError::NewerDatabase { found, known: FORMAT });
+    }
+    for (format, migration) in (FIRST..).zip(MIGRATIONS).filter(|(format, _)| *format > found) {
+        db.batch_execute(migration).await?;
+        db.execute("UPDATE format SET number = $1", &[&format]).await?;
+    }
+    Ok(db.commit().await?)
+}

@@ -1,0 +1,99 @@
+//! This host's lease, and the conversations that it holds under it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use sluicegate_protocol::ConversationId;
+use tokio::sync::watch;
+use tokio_postgres::Client;
+
+use crate::{Result, Tenure};
+
+/// How often a lease is renewed within its length.
+const RENEWALS: u32 = 10;
+
+pub struct Lease {
+    pub length: Duration,
+    state: Mutex<State>,
+    /// By this host's clock, which began counting before the database's did.
+    until: watch::Sender<Instant>,
+}
+
+#[derive(Default)]
+struct State {
+    name: String,
+    held: HashMap<ConversationId, Arc<Holding>>,
+}
+
+/// What a write to one conversation is fenced with.
+pub struct Holding {
+    pub host: String,
+    pub epoch: i64,
+    pub commits: AtomicI64,
+    pub tenure: Arc<Tenure>,
+}
+
+impl Lease {
+    pub fn new(length: Duration) -> Self {
+        Self { length, state: Mutex::default(), until: watch::Sender::new(Instant::now()) }
+    }
+
+    pub fn name(&self) -> String {
+        self.state.lock().name.clone()
+    }
+
+    pub fn between_renewals(&self) -> Duration {
+        self.length / RENEWALS
+    }
+
+    pub fn is_good(&self) -> bool {
+        *self.until.borrow() > Instant::now()
+    }
+
+    /// If another host has found this one dead, it loses all that it held, and starts again under a new name.
+    pub async fn renew(&self, db: &Client) -> Result<()> {
+        // Others look once in each renewal, so they take over within the whole length.
+        let (sent, granted) = (Instant::now(), self.length - self.between_renewals());
+        if db.execute("UPDATE hosts SET renewed = now() WHERE name = $1", &[&self.name()]).await? == 0 {
+            let name = format!("{}-{}", std::process::id(), uuid::Uuid::new_v4().simple());
+            let lost = self.give_up();
+            if lost > 0 {
+                tracing::warn!(conversations = lost, "this host's lease ran out, and other hosts may have taken over");
+            }
+            let insert = "INSERT INTO hosts VALUES ($1, now(), make_interval(secs => $2))";
+            db.execute(insert, &[&name, &granted.as_secs_f64()]).await?;
+            self.state.lock().name = name;
+        }
+        self.until.send_replace(sent + granted);
+        Ok(())
+    }
+
+    /// Ends every tenure, and says how many there were.
+    pub fn give_up(&self) -> usize {
+        let State { held, .. } = std::mem::take(&mut *self.state.lock());
+        held.values().inspect(|holding| holding.tenure.end()).count()
+    }
+
+    /// For a claim that was made as `host`. If that name has been lost since, so is the tenure.
+    pub fn hold(&self, id: &ConversationId, host: String, epoch: i64, last_seq: u64) -> Arc<Tenure> {
+        let (mut state, tenure) = (self.state.lock(), Arc::new(Tenure::new(last_seq, Some(self.until.subscribe()))));
+        if host != state.name {
+            tenure.end();
+            return tenure;
+        }
+        let holding = Holding { host, epoch, commits: 0.into(), tenure: tenure.clone() };
+        state.held.insert(id.clone(), Arc::new(holding)).inspect(|earlier| earlier.tenure.end());
+        tenure
+    }
+
+    pub fn holding(&self, id: &ConversationId) -> Option<Arc<Holding>> {
+        self.state.lock().held.get(id).filter(|holding| !holding.tenure.has_ended()).cloned()
+    }
+
+    pub fn let_go(&self, id: &ConversationId) {
+        self.state.lock().held.remove(id).inspect(|holding| holding.tenure.end());
+    }
+}

@@ -1,0 +1,131 @@
+//! The journal in PostgreSQL, which several hosts can share.
+//!
+//! It has a thread of its own, so that a busy host still renews its lease.
+
+mod address;
+mod append;
+mod change_sets;
+mod conversations;
+mod database;
+mod failure;
+mod format;
+mod import;
+mod jobs;
+mod lease;
+mod letters;
+mod lists;
+mod presence;
+mod statement;
+mod store;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+pub use self::address::Address;
+use self::database::Database;
+use self::presence::Presence;
+use self::statement::sql;
+use crate::{JournalError, Notice, Result, Sqlite};
+
+/// How long a host that is leaving tries to say so.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct PostgresOptions {
+    pub lease: Duration,
+    /// In the pool. There is one more, for the lease.
+    pub connections: usize,
+}
+
+pub struct Postgres {
+    host: Arc<Presence>,
+    notices: tokio::sync::Mutex<mpsc::UnboundedReceiver<Notice>>,
+    leaving: CancellationToken,
+    /// Absent only while it is dropped.
+    runtime: Option<Runtime>,
+}
+
+impl Postgres {
+    /// Connects, migrates the journal, and takes a lease. This blocks.
+    pub fn open(address: Address, options: &PostgresOptions) -> Result<Self> {
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        let runtime = runtime.worker_threads(1).thread_name("sluicegate-postgres").enable_all().build();
+        let runtime = runtime.map_err(|error| JournalError::Backend(Arc::new(error)))?;
+        let db = match Database::new(address, options, runtime.handle().clone()) {
+            Ok(db) => db,
+            Err(error) => return Err(error).inspect_err(|_| runtime.shutdown_background()),
+        };
+        let (sender, notices) = mpsc::unbounded_channel();
+        let host = Arc::new(Presence::new(db, options.lease, sender));
+        let this = Self { host, notices: notices.into(), leaving: CancellationToken::new(), runtime: Some(runtime) };
+        this.block_on(async || {
+            let mut client = this.first_connection().await?;
+            format::migrate(&mut client).await?;
+            this.host.lease.renew(&client).await
+        })?;
+        let (host, leaving) = (this.host.clone(), this.leaving.clone());
+        this.db().runtime.spawn(async move { leaving.run_until_cancelled(host.keep_up()).await });
+        Ok(this)
+    }
+
+    /// Copies in the SQLite journal of `data_dir`, and gives the number of rows in each table. This blocks.
+    pub fn import(&self, data_dir: &Path) -> Result<Vec<(&'static str, u64)>> {
+        let copy = |from: &_| {
+            self.db().runtime.block_on(async { import::copy(from, &mut *self.first_connection().await?).await })
+        };
+        on_a_thread(|| Sqlite::read_alone(data_dir, copy))
+    }
+
+    fn db(&self) -> &Arc<Database> {
+        &self.host.db
+    }
+
+    async fn first_connection(&self) -> Result<deadpool_postgres::Object> {
+        let advice = |why: &str| match why {
+            _ if why.contains("does not support TLS") => ". On a private network, add ?sslmode=disable to the URL",
+            _ if why.contains("UnknownIssuer") => ". Name its CA's certificate with ?sslrootcert=FILE in the URL",
+            _ => "",
+        };
+        let away = |why: String| JournalError::Away(format!("{}: {why}{}", self.db().address, advice(&why)));
+        self.db().connection().await.map_err(away)
+    }
+
+    /// Gives up the lease, so that nobody has to wait for it to run out.
+    async fn leave(&self) -> Result<()> {
+        if self.leaving.is_cancelled() {
+            return Ok(());
+        }
+        self.leaving.cancel();
+        let (host, name) = (self.host.clone(), self.host.lease.name());
+        host.lease.give_up();
+        let leave = async move {
+            host.send_news().await;
+            host.db.rows(sql!("DELETE FROM hosts WHERE name = $1", name)).await.map(drop)
+        };
+        let left = self.db().runtime.spawn(async { tokio::time::timeout(FAREWELL, leave).await }).await;
+        left.ok().and_then(Result::ok).unwrap_or_else(|| Err(JournalError::Away("it didn't answer in time".into())))
+    }
+
+    fn block_on<T: Send>(&self, work: impl AsyncFnOnce() -> T + Send) -> T {
+        on_a_thread(|| self.db().runtime.block_on(work()))
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        if !self.host.lease.name().is_empty() {
+            self.block_on(async || self.leave().await.ok());
+        }
+        self.runtime.take().map(Runtime::shutdown_background);
+    }
+}
+
+/// Tokio won't block on a thread that is in a runtime already, as the caller's may be.
+fn on_a_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| scope.spawn(work).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+}
