@@ -75,6 +75,22 @@ need_python() {
   python3 -c 'import ensurepip' 2>/dev/null || fail "Python's venv is missing. On Debian or Ubuntu: apt install python3-venv"
 }
 
+# Debian keeps the server's programs off the PATH.
+find_postgres() {
+  local folder
+  for folder in /usr/lib/postgresql/*/bin "$target/postgres/bin"; do
+    has initdb || [[ ! -x $folder/initdb ]] || PATH=$folder:$PATH
+  done
+}
+
+ensure_postgres() {
+  find_postgres
+  has initdb && return
+  need micromamba "It fetches PostgreSQL. Or install that; on Debian or Ubuntu: apt install postgresql"
+  micromamba create --quiet --yes --prefix "$target/postgres" --channel conda-forge postgresql
+  find_postgres
+}
+
 # Runs npm in a folder, after installing what its lock file names.
 npm_in() {
   (
@@ -131,7 +147,10 @@ run_tests() {
   # Whatever is missing should be said now, not after a long build.
   for part; do
     case $part in
-      rust) [[ $(uname -s) != Linux ]] || need bwrap "It jails the Bash tool. On Debian or Ubuntu: apt install bubblewrap" ;;
+      rust)
+        [[ $(uname -s) != Linux ]] || need bwrap "It jails the Bash tool. On Debian or Ubuntu: apt install bubblewrap"
+        ensure_postgres
+        ;;
       web) need_node; need chromium "The web component is tested in it. On Debian: apt install chromium" ;;
       typescript) need_node ;;
       python | plans) need_python ;;
@@ -280,7 +299,7 @@ case ${1:-help} in
   install) ensure_rust; cargo install --locked --path host "${@:2}" ;;
   package) package "${@:2}" ;;
   cross) cross "${@:2}" ;;
-  cargo) ensure_rust; cargo "${@:2}" ;;
+  cargo) ensure_rust; find_postgres; cargo "${@:2}" ;;
   help | -h | --help) usage ;;
   *) say "./x: there is no command named $1." "" && usage >&2 && exit 2 ;;
 esac

@@ -124,7 +124,7 @@ impl HostBuilder {
             rules: sections.gate,
             profiles: sections.profiles,
             runtime: sections.runtime,
-            retention: sections.journal,
+            journal: sections.journal,
             own_files: file.into_iter().chain(mcp_files).collect(),
             catalogue: upstreams.clone(),
         };

@@ -16,7 +16,12 @@ pub trait ChangeSets: Send + Sync {
     async fn begin_set(&self, set: NewSet, durability: Durability) -> Result<(SetId, Vec<StepId>)>;
 
     /// Makes these edits to a conversation's sets, all or none. Gives the ids of the steps that they add.
-    async fn edit_sets(&self, conversation: &ConversationId, edits: Vec<Edit>, durability: Durability) -> Result<Vec<StepId>>;
+    async fn edit_sets(
+        &self,
+        conversation: &ConversationId,
+        edits: Vec<Edit>,
+        durability: Durability,
+    ) -> Result<Vec<StepId>>;
 
     /// Oldest first.
     async fn sets(&self, conversation: &ConversationId, filter: SetFilter) -> Result<Vec<Set>>;

@@ -38,7 +38,9 @@ pub enum JournalError {
     Away(String),
     #[error("The journal's URL can't be used: {0}.")]
     Address(String),
-    #[error("The journal's database is in format {found}, and this release reads up to {known}. It is left as it is: use a newer Sluicegate.")]
+    #[error(
+        "The journal's database is in format {found}, and this release reads up to {known}. It is left as it is: use a newer Sluicegate."
+    )]
     NewerDatabase { found: i64, known: i64 },
     #[error("Process {process} still uses the journal in {}. Stop it first, so that the copy is whole.", path.display())]
     CopyInUse { path: PathBuf, process: String },

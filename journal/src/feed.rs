@@ -54,7 +54,8 @@ impl Feed {
 
     /// For word of a commit, which may come late.
     pub fn catch_up(&self, last_seq: u64) {
-        self.seq.send_if_modified(|seq| seq.as_mut().filter(|seq| **seq < last_seq).map(|seq| *seq = last_seq).is_some());
+        self.seq
+            .send_if_modified(|seq| seq.as_mut().filter(|seq| **seq < last_seq).map(|seq| *seq = last_seq).is_some());
     }
 
     pub fn has_ended(&self) -> bool {

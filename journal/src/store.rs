@@ -14,7 +14,9 @@ use sluicegate_protocol::{
 
 use crate::changes::ChangeSets;
 use crate::replay::{Header, Part, Replay};
-use crate::{ActivityFilter, Hosts, JobId, Position, Record, Result, StoredRecord, Tenure, UndoState, Undoable, Verdict};
+use crate::{
+    ActivityFilter, Hosts, JobId, Position, Record, Result, StoredRecord, Tenure, UndoState, Undoable, Verdict,
+};
 
 #[async_trait]
 pub trait Store: ChangeSets {

@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -36,11 +35,13 @@ impl Tenure {
     /// Whether no other host can have the conversation. With a lease that has run out, this waits to find out.
     pub async fn holds(&self) -> bool {
         let is_good = |until: &Instant| *until > Instant::now();
-        let Some(mut lease) = self.lease.as_ref().filter(|lease| !is_good(&lease.borrow())).cloned() else {
-            return !self.has_ended();
-        };
-        let renewed = lease.wait_for(is_good).map(|renewed| renewed.is_ok());
-        Box::pin(self.ended.run_until_cancelled(renewed)).await == Some(true) && !self.has_ended()
+        let Some(mut lease) = self.lease.clone() else { return !self.has_ended() };
+        while !is_good(&lease.borrow_and_update()) {
+            if !matches!(Box::pin(self.ended.run_until_cancelled(lease.changed())).await, Some(Ok(()))) {
+                return false;
+            }
+        }
+        !self.has_ended()
     }
 
     /// The last record that it knows to be committed.

@@ -1,5 +1,7 @@
 //! What every back end must do. A new one adds a [`Backend`] and a line at the end.
 
+mod postgres;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -134,7 +136,7 @@ async fn a_conversation_has_one_writer_who_gets_all_that_was_stored(backend: imp
 
     first.release(&id).await.unwrap();
     let loaded = second.claim(&id).await.unwrap();
-    assert_eq!((loaded.setup.mode, loaded.history.is_tainted(), loaded.last_seq), (Some(Mode::Auto), true, 1));
+    assert_eq!((loaded.setup.mode, loaded.history.is_tainted(), loaded.tenure.last_seq()), (Some(Mode::Auto), true, 1));
     assert_eq!(loaded.unfinished.iter().map(|job| (&job.id, job.durable)).collect::<Vec<_>>(), [(&run("r"), true)]);
 
     drop(second);
@@ -222,7 +224,7 @@ async fn a_change_set_keeps_its_steps_blobs_and_marks(backend: impl Backend) {
     };
     let (_, steps) = store.begin_set(set, SOON).await.unwrap();
     assert_eq!(store.sets(&id, SetFilter::Unsettled).await.unwrap().len(), 1);
-    store.edit_sets(vec![Edit::SetStatus(steps[0], Status::Applied)], SOON).await.unwrap();
+    store.edit_sets(&id, vec![Edit::SetStatus(steps[0], Status::Applied)], SOON).await.unwrap();
 
     assert_eq!(store.sets(&id, SetFilter::Unsettled).await.unwrap(), []);
     for filter in [SetFilter::Run("r".into()), SetFilter::Call("call".into())] {
@@ -230,7 +232,7 @@ async fn a_change_set_keeps_its_steps_blobs_and_marks(backend: impl Backend) {
         assert_eq!(store.sets(&"other".into(), filter).await.unwrap(), []);
     }
     assert_eq!(store.blob(content).await.unwrap().as_deref(), Some(&b"text"[..]));
-    assert_eq!(store.stored_blobs(vec![content, hash(b"")]).await.unwrap(), [content].into());
+    assert_eq!(store.stored_blobs(&id, vec![content, hash(b"")]).await.unwrap(), [content].into());
     for (folder, below, marks) in [("/root/in", true, 1), ("/root/in", false, 0), ("/root/i", true, 0)] {
         assert_eq!(store.marks(Path::new(folder), below).await.unwrap().len(), marks, "{folder}");
     }
@@ -437,7 +439,10 @@ async fn a_deleted_conversation_leaves_only_its_marks(backend: impl Backend) {
     assert_eq!(store.last_seq(&id).await.unwrap(), None);
     assert_eq!(store.job(JobKey::Id(run("r"))).await.unwrap(), None);
     assert_eq!(store.activity(all_activity()).await.unwrap(), []);
-    assert_eq!(store.stored_blobs(vec![hash(b"own"), hash(b"shared")]).await.unwrap(), [hash(b"shared")].into());
+    assert_eq!(
+        store.stored_blobs(&other, vec![hash(b"own"), hash(b"shared")]).await.unwrap(),
+        [hash(b"shared")].into()
+    );
     let mut marked = History::default();
     marked.apply(&Fact::secret_before_expiry());
     store.create(&id).await.unwrap();
@@ -492,3 +497,4 @@ macro_rules! suite {
 }
 
 suite!(sqlite: super::OnDisk);
+suite!(postgresql: super::postgres::Database);

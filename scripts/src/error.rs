@@ -55,6 +55,16 @@ pub(crate) enum Cause {
     Parked,
     #[error("The conversation has left this host, or been deleted. Open it again to see how its work stands.")]
     Moved,
+    #[error("The conversation is moving between hosts. Send this again.")]
+    NotHere,
+    #[error(
+        "Another host has work under way in this conversation that isn't durable, so it can't move to this backend's host. Wait for that work, stop it with turn.end, or open conversations with durable: true."
+    )]
+    CannotMove,
+    #[error("The conversation is at a host of another release, which can't serve this. Try again after the deploy.")]
+    OtherRelease,
+    #[error("This host lacks the workspace {}, where a run of this conversation waits. Every host needs it at that path.", .0.display())]
+    LacksWorkspace(std::path::PathBuf),
     #[error("This toolUseId has run, but its result isn't in the journal yet. It is not run again.")]
     ResultMissing,
     #[error("The host failed while it served this. Its log has the cause.")]
@@ -73,8 +83,11 @@ impl Error {
             Cause::Journal(JournalError::NoConversation(_)) | Cause::NotFound { .. } | Cause::NotOpened(_) => {
                 ErrorKind::NotFound
             }
-            Cause::Journal(JournalError::Lost(_)) => ErrorKind::Unavailable,
-            Cause::Journal(JournalError::InUse { .. }) => ErrorKind::InUse,
+            Cause::Journal(JournalError::Address(_)) => ErrorKind::Invalid,
+            Cause::Journal(JournalError::Lost(_)) | Cause::NotHere | Cause::OtherRelease | Cause::LacksWorkspace(_) => {
+                ErrorKind::Unavailable
+            }
+            Cause::Journal(JournalError::InUse { .. }) | Cause::CannotMove => ErrorKind::InUse,
             Cause::Journal(_) | Cause::Undo(_) | Cause::ResultMissing => ErrorKind::Journal,
             Cause::Workspace { source, .. } if is_shortage(source) => ErrorKind::Unavailable,
             Cause::Workspace { .. } => ErrorKind::Invalid,
@@ -104,6 +117,16 @@ impl Error {
 
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Unavailable, message)
+    }
+
+    pub(crate) fn cause(&self) -> &Cause {
+        &self.0
+    }
+
+    /// Whether the conversation has left the host that was asked, or is about to.
+    pub(crate) fn has_moved(&self) -> bool {
+        use Cause::*;
+        matches!(self.0, Moved | NotHere | Parked | Journal(JournalError::Lost(_)))
     }
 
     pub(crate) fn not_found(what: &'static str, id: impl std::fmt::Display) -> Self {

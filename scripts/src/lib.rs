@@ -30,7 +30,7 @@ mod values;
 
 pub use asker::Asker;
 pub use conversation::{Conversation, EventSource, Events, ProfileSettings, Profiles};
-pub use engine::{DurableRun, Engine, Lack, Options, Retention, RuntimeOptions, Stats};
+pub use engine::{DurableRun, Engine, JournalOptions, Lack, Options, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};
 pub use images::{Image, take_images};
 pub use run::Repairer;

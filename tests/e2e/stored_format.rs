@@ -10,7 +10,8 @@ use crate::backend::Backend;
 use crate::durable::rewrite_header;
 use crate::journal::database;
 use crate::office::{STRANGER, fate, kinds, office};
-use crate::scratch::Scratch;
+use crate::postgres::SHARED;
+use crate::scratch::{Scratch, assert_says};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
 const EDIT: &str = "await tools.Write({ file_path: 'notes.txt', content: 'After' }); return 7;";
@@ -48,17 +49,45 @@ fn format_1_gives_every_event_as_it_was_stored() {
 
 #[test]
 fn every_format_keeps_its_results_taint_grants_counts_and_undo() {
-    (1..=2).for_each(check);
+    (1..=2).for_each(|format| check(format, |scratch| Backend::on(scratch, &[])));
+}
+
+#[test]
+fn every_format_keeps_the_same_when_it_is_copied_into_postgresql() {
+    (1..=2).for_each(|format| check(format, on_postgresql));
+    check_waiting_run(on_postgresql);
+}
+
+#[test]
+fn a_copy_is_refused_from_a_journal_in_use_or_into_one() {
+    let (host, url) = (Backend::start(), SHARED.database());
+    let migrate = || host.scratch.cli(&["migrate", "--journal", &url], "");
+    host.open("c", json!({}), []).value("return 1");
+    assert_says(migrate().stderr, "Stop it first");
+    host.close();
+    assert_says(migrate().stdout, "Copied 1 conversation, with 2 events");
+    assert_says(migrate().stderr, "already holds a journal");
+}
+
+fn on_postgresql(scratch: Arc<Scratch>) -> Backend {
+    let url = SHARED.database();
+    assert_says(scratch.cli(&["migrate", "--journal", &url], "").stdout, "Copied");
+    std::fs::remove_dir_all(&scratch.data).unwrap();
+    Backend::on(scratch, &["--journal", &url])
 }
 
 #[test]
 fn format_2_keeps_a_waiting_run_with_its_plan() {
+    check_waiting_run(|scratch| Backend::on(scratch, &[]));
+}
+
+fn check_waiting_run(start: fn(Arc<Scratch>) -> Backend) {
     // As if it had been left just now, by this runtime.
     let scratch = with_fixture(2);
     rewrite_header(&scratch, |header| header["attempt"]["runtime"] = sluicegate_runtime::RUNTIME_VERSION.into());
     let renew = "UPDATE events SET body = json_replace(body, '$.questionAsked.request.expiresAt', ?)";
     database(&scratch).execute(renew, [sluicegate_journal::now() as i64 + 3_600_000]).unwrap();
-    let host = Backend::on(scratch, &[]);
+    let host = start(scratch);
     let chat = host.chat("waiting");
     let question = chat.journal().into_iter().find(|event| event["type"] == "permission.requested").unwrap();
     assert_eq!(chat.ok("permission.plan", json!({"permissionId": question["permissionId"]}))["rows"][1]["amount"], 2.0);
@@ -71,7 +100,7 @@ fn format_2_keeps_a_waiting_run_with_its_plan() {
     );
 }
 
-fn check(format: u32) {
+fn check(format: u32, start: fn(Arc<Scratch>) -> Backend) {
     let scratch = with_fixture(format);
     // Its workspace is gone, so this one stands in for it.
     scratch.write("notes.txt", "After");
@@ -80,7 +109,7 @@ fn check(format: u32) {
     let relocate = "UPDATE conversations SET setup = json_replace(setup, '$.workspace', ?)";
     db.execute(relocate, [scratch.workspace.to_str()]).unwrap();
     drop(db);
-    let host = Backend::on(scratch.clone(), &[]);
+    let host = start(scratch.clone());
 
     let files = host.chat("files");
     let joined = files.ok("run_script", json!({"title": "Edit", "script": EDIT, "toolUseId": "edit"}));

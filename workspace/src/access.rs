@@ -49,7 +49,14 @@ impl Access {
     /// The handle for one call.
     pub fn new(workspace: Arc<Workspace>, caller: Caller) -> Arc<Self> {
         let recorder = Recorder::new(&workspace.store, &caller.conversation);
-        Arc::new(Self { workspace, caller, recorder, taken: Mutex::default(), diff: Mutex::default(), read: Mutex::default() })
+        Arc::new(Self {
+            workspace,
+            caller,
+            recorder,
+            taken: Mutex::default(),
+            diff: Mutex::default(),
+            read: Mutex::default(),
+        })
     }
 
     /// What the call has changed so far, whether or not it succeeded.

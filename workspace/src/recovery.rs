@@ -39,7 +39,9 @@ pub async fn take_back(
         return Ok(false);
     }
     let sets = store.sets(conversation, SetFilter::Call(call.clone())).await?;
-    store.edit_sets(conversation, sets.iter().map(|set| Edit::DropSet(set.id)).collect(), Durability::ProcessDeath).await?;
+    store
+        .edit_sets(conversation, sets.iter().map(|set| Edit::DropSet(set.id)).collect(), Durability::ProcessDeath)
+        .await?;
     Ok(true)
 }
 

@@ -47,8 +47,7 @@ impl Editor {
             recorder.edit([Edit::SaveScan(set, before.clone())], Durability::PowerCut).map_err(unrecorded)?;
             Ok(before)
         });
-        let give_up =
-            || recorder.edit([Edit::EndScan { set, whole: true, ops: Vec::new() }], Durability::ProcessDeath);
+        let give_up = || recorder.edit([Edit::EndScan { set, whole: true, ops: Vec::new() }], Durability::ProcessDeath);
         let before = saved.inspect_err(|_| drop(give_up()))?;
         Ok(Watch { editor: self, set, before, masks })
     }

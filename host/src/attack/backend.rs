@@ -54,7 +54,7 @@ impl Backend {
     pub fn start(canaries: &Canaries, config: &Config, secret: Option<&str>) -> io::Result<Self> {
         let log = canaries.unwatched("host.log");
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(["serve", "--stdio", "--data-dir"]).arg(canaries.unwatched("data"));
+        command.args(["serve", "--stdio", "--journal", "sqlite", "--data-dir"]).arg(canaries.unwatched("data"));
         let own = canaries.unwatched("config.toml");
         if let Some(secret) = secret {
             std::fs::write(&own, format!("redact.values = [{}]", json!(secret)))?;

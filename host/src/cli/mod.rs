@@ -12,6 +12,7 @@ mod init;
 mod keyboard;
 mod login;
 mod mcp;
+mod migrate;
 mod output;
 mod prompt;
 mod resume;
@@ -70,6 +71,8 @@ enum Command {
     Activity(activity::Args),
     /// Erase conversations, or all of one user's
     Forget(forget::Args),
+    /// Copy the SQLite journal into PostgreSQL
+    Migrate,
     /// List the tools, and what the gate takes each to do
     Tools(tools::Args),
     /// Run hostile scripts, and check that each is contained
@@ -87,6 +90,9 @@ struct Shared {
     /// Where the journal is kept [default: $SLUICEGATE_DATA_DIR, or ~/.local/share/sluicegate]
     #[arg(long, global = true, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// Keep the journal in PostgreSQL, at postgres://USER:PASSWORD@HOST/DATABASE, or in `sqlite` [default: $SLUICEGATE_JOURNAL]
+    #[arg(long, global = true, value_name = "URL")]
+    journal: Option<String>,
     /// Add the MCP servers of an `mcpServers` JSON file, or of Codex's config.toml; repeatable
     #[arg(long, global = true, value_name = "FILE")]
     mcp_config: Vec<PathBuf>,
@@ -125,6 +131,7 @@ pub fn main() -> ExitCode {
             Command::Explain(args) => explain::run(args, &shared).await,
             Command::Activity(args) => activity::run(args, &shared).await,
             Command::Forget(args) => forget::run(args, &shared).await,
+            Command::Migrate => migrate::run(&shared),
             Command::Attack(args) => attack::run(args, &shared).await,
             Command::Doctor(args) => doctor::run(args, &shared).await,
             Command::Tools(args) => tools::run(args, &shared).await,
@@ -148,6 +155,8 @@ pub fn main() -> ExitCode {
 impl Shared {
     fn config(&self) -> Result<Config, Error> {
         let mut config = self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)?;
+        let url = self.journal.clone().or_else(|| Some(variable("SLUICEGATE_JOURNAL")?.to_string_lossy().into()));
+        config.sections.journal.url = url.or(config.sections.journal.url).filter(|url| url != "sqlite");
         self.mcp_config.iter().try_for_each(|file| config.add_mcp_servers(file))?;
         config.sections.mcp.allow.extend_from_slice(&self.allow);
         config.sections.mcp.trust.extend_from_slice(&self.trust);
@@ -181,21 +190,20 @@ impl Shared {
 
     /// An engine that keeps no worker warm, for a command that runs no script.
     fn brief_engine(&self) -> Result<Engine, Error> {
-        let mut options = self.options(self.config()?)?;
-        options.runtime.warm_workers = 0;
-        Engine::start(options)
+        start_briefly(self.options(self.config()?)?)
     }
 
     /// An engine for a command that runs one script.
     fn script_engine(&self) -> Result<Engine, Error> {
-        let (mut options, _) = self.options_for_scripts(self.config()?)?;
-        options.runtime.warm_workers = 0;
-        Engine::start(options)
+        start_briefly(self.options_for_scripts(self.config()?)?.0)
     }
 
-    /// The flags that another command needs to find the same journal.
+    /// The flags that another command needs to find the same journal, but for its password.
     fn journal_flags(&self) -> String {
-        self.data_dir.iter().map(|folder| path_flag("data-dir", folder)).collect()
+        let folder = self.data_dir.iter().map(|folder| path_flag("data-dir", folder));
+        let url = self.config().ok().and_then(|config| config.sections.journal.shown_url().ok()?);
+        let url = url.filter(|_| variable("SLUICEGATE_JOURNAL").is_none() || self.journal.is_some());
+        folder.chain(url.map(|url| format!(" --journal {}", text::quoted(&url)))).collect()
     }
 
     /// The command that takes up a run, with the same journal, rules and MCP servers.
@@ -208,6 +216,15 @@ impl Shared {
         command.extend(self.presets.iter().map(|preset| format!(" --preset {}", text::quoted(preset))));
         command
     }
+}
+
+fn start_briefly(mut options: Options) -> Result<Engine, Error> {
+    options.runtime.warm_workers = 0;
+    // What expires from a shared journal is for its servers' configuration to say.
+    if options.journal.url.is_some() {
+        options.journal.days = u64::MAX;
+    }
+    Engine::start(options)
 }
 
 pub(crate) fn path_flag(name: &str, path: &Path) -> String {

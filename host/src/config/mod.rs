@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sluicegate_gate::Rules;
 use sluicegate_protocol::Limits;
-use sluicegate_scripts::{ProfileSettings, Retention, RuntimeOptions};
+use sluicegate_scripts::{JournalOptions, ProfileSettings, RuntimeOptions};
 use sluicegate_tools::{McpOptions, ShellOptions, WebOptions};
 
 use crate::mcp::servers_file;
@@ -47,7 +47,7 @@ pub(crate) struct Sections {
     /// Bundles of settings that a conversation can be opened with, by name.
     pub profiles: BTreeMap<String, ProfileSettings>,
     pub runtime: RuntimeOptions,
-    pub journal: Retention,
+    pub journal: JournalOptions,
     pub web: WebOptions,
     pub shell: ShellOptions,
     pub mcp: McpOptions,

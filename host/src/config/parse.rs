@@ -61,6 +61,7 @@ fn settle(sections: &mut Sections, document: &Value, folder: &Path) -> Result<()
     under_its_cap(document, "seconds", &mut limits.seconds, &mut limits.max_seconds)?;
     under_its_cap(document, "calls", &mut limits.calls, &mut limits.max_calls)?;
     sections.gate.check().map_err(|what| in_gate(&what))?;
+    sections.journal.shown_url().map_err(|error| ("/journal/url".to_owned(), error.to_string()))?;
     warn_of_near_misses(sections, document);
 
     each("/shell/readable", &mut sections.shell.readable, |path| from_folder(folder, path))?;

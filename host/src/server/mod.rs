@@ -101,6 +101,9 @@ fn routes(server: &Arc<Server>) -> Router {
 async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
     match server.draining.is_cancelled() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
+        false if !server.service.engine.has_journal() => {
+            (StatusCode::SERVICE_UNAVAILABLE, "the journal's database can't be reached\n")
+        }
         false => (StatusCode::OK, "ok\n"),
     }
 }

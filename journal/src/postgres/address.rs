@@ -70,7 +70,8 @@ impl FromStr for Address {
             config.application_name("sluicegate");
         }
         let user = login.split(':').next().filter(|user| !user.is_empty()).map(|user| format!("{user}@"));
-        let query: Vec<_> = query.split('&').filter(|pair| !pair.is_empty() && !pair.starts_with("password=")).collect();
+        let query: Vec<_> =
+            query.split('&').filter(|pair| !pair.is_empty() && !pair.starts_with("password=")).collect();
         let query = if query.is_empty() { String::new() } else { format!("?{}", query.join("&")) };
         Ok(Self { config, roots, shown: format!("postgres://{}{server}{query}", user.unwrap_or_default()) })
     }
@@ -94,10 +95,16 @@ impl Address {
     /// Whenever TLS is used, the server's certificate and name are verified.
     pub(super) fn tls(&self) -> Result<MakeRustlsConnect> {
         let wrong = |error: rustls::Error| JournalError::Address(format!("TLS can't be set up: {error}"));
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds with no more than a C compiler"
+        )]
         let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let builder = builder.with_safe_default_protocol_versions().map_err(wrong)?;
         let builder = match &self.roots {
-            _ if self.config.get_ssl_mode() == SslMode::Disable => builder.with_root_certificates(RootCertStore::empty()),
+            _ if self.config.get_ssl_mode() == SslMode::Disable => {
+                builder.with_root_certificates(RootCertStore::empty())
+            }
             None => builder.with_platform_verifier().map_err(wrong)?,
             Some(file) => {
                 let unreadable = |why: String| JournalError::Address(format!("sslrootcert {}: {why}", file.display()));

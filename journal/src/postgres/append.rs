@@ -27,7 +27,8 @@ struct Commit<'a> {
 impl Postgres {
     pub(super) async fn append_batch(&self, Batch { conversation, after, writes }: &Batch) -> Result<()> {
         let (records, facts, is_tainted, statements) = Default::default();
-        let mut commit = Commit { conversation: conversation.as_str(), seq: *after, records, facts, is_tainted, statements };
+        let mut commit =
+            Commit { conversation: conversation.as_str(), seq: *after, records, facts, is_tainted, statements };
         for (at, group) in writes {
             group.iter().for_each(|write| commit.add(*at, write));
         }
@@ -153,7 +154,11 @@ impl<'a> Commit<'a> {
                 body.as_str(),
             )],
             Write::Value(key, None) => {
-                vec![sql!("DELETE FROM stored_values WHERE conversation = $1 AND key = $2", conversation, key.as_bytes())]
+                vec![sql!(
+                    "DELETE FROM stored_values WHERE conversation = $1 AND key = $2",
+                    conversation,
+                    key.as_bytes()
+                )]
             }
             Write::Woke(job, woke) => vec![sql!("UPDATE jobs SET woke = $2 WHERE id = $1", job.as_str(), *woke)],
             Write::Verdict(job, user, verdict) => vec![sql!(
@@ -170,7 +175,8 @@ impl<'a> Commit<'a> {
     fn add_fact(&mut self, fact: &Fact) {
         let conversation = self.conversation;
         if fact.taints() && !std::mem::replace(&mut self.is_tainted, true) {
-            self.statements.push(sql!("UPDATE conversations SET tainted = true WHERE id = $1 AND NOT tainted", conversation));
+            self.statements
+                .push(sql!("UPDATE conversations SET tainted = true WHERE id = $1 AND NOT tainted", conversation));
         }
         if matches!(fact, Fact::Secret { .. }) {
             self.statements.push(sql!("UPDATE conversations SET secret = true WHERE id = $1", conversation));
@@ -193,7 +199,11 @@ impl<'a> Commit<'a> {
             ));
         }
         if !facts.is_empty() {
-            statements.push(sql!("INSERT INTO facts (conversation, body) SELECT $1, unnest($2::text[])", conversation, facts));
+            statements.push(sql!(
+                "INSERT INTO facts (conversation, body) SELECT $1, unnest($2::text[])",
+                conversation,
+                facts
+            ));
         }
         statements
     }

@@ -58,7 +58,9 @@ impl ChangeSets for Postgres {
         let chosen = format!("FROM change_sets WHERE conversation = $1 AND {condition}");
         let queries = [
             format!("SELECT id, call, root, whole, scan {chosen} ORDER BY id"),
-            format!("SELECT * FROM change_steps WHERE change_set = ANY (ARRAY(SELECT id {chosen})) ORDER BY position, id"),
+            format!(
+                "SELECT * FROM change_steps WHERE change_set = ANY (ARRAY(SELECT id {chosen})) ORDER BY position, id"
+            ),
         ];
         let [sets, steps] = self.db().each(queries.map(|query| sql!(query, conversation.as_str(), value))).await?;
         let mut by_set: HashMap<i64, Vec<Step>> = HashMap::new();
@@ -81,7 +83,8 @@ impl ChangeSets for Postgres {
     }
 
     async fn scan(&self, set: SetId) -> Result<Scan> {
-        let found = self.db().rows(sql!("SELECT path, mode, hash, stamp FROM scanned_files WHERE change_set = $1", set.0));
+        let found =
+            self.db().rows(sql!("SELECT path, mode, hash, stamp FROM scanned_files WHERE change_set = $1", set.0));
         let seen = |row: &Row| Ok((path(row.try_get(0)?), Seen { state: state(row, 1)?, stamp: row.try_get(3)? }));
         found.await?.iter().map(seen).collect()
     }

@@ -16,7 +16,8 @@ const IS_OWNED: &str = "EXISTS (SELECT FROM hosts WHERE name = owner)";
 
 impl Postgres {
     pub(super) async fn create_conversation(&self, id: &ConversationId) -> Result<()> {
-        let insert = sql!("INSERT INTO conversations (id, touched) VALUES ($1, $2) ON CONFLICT DO NOTHING", id.as_str(), now());
+        let insert =
+            sql!("INSERT INTO conversations (id, touched) VALUES ($1, $2) ON CONFLICT DO NOTHING", id.as_str(), now());
         // Apart from the insert, so that it sees the tombstone of a deletion which that waited for.
         let mark = sql!(
             "WITH marked AS (
@@ -76,7 +77,7 @@ impl Postgres {
         };
         self.save(id, checkpoint.await.unwrap_or(None)).await;
         self.host.lease.let_go(id);
-        let release = "UPDATE conversations SET owner = $3 WHERE id = $1 AND owner = $2";
+        let release = "UPDATE conversations SET owner = $3, epoch = NULL WHERE id = $1 AND owner = $2";
         self.db().rows(sql!(release, id.as_str(), self.host.lease.name(), heir)).await.map(drop)
     }
 
@@ -96,7 +97,7 @@ impl Postgres {
         let due = |select: &str, rest: &str, ids: Vec<&str>| {
             sql!(
                 format!(
-                    "SELECT {select} FROM conversations WHERE touched < $1 AND NOT {IS_OWNED}
+                    "SELECT {select} FROM conversations WHERE touched < $1 AND (epoch IS NULL OR NOT {IS_OWNED})
                     AND NOT EXISTS (SELECT FROM change_sets WHERE conversation = conversations.id AND at >= $2)
                     AND (touched < $3 OR NOT EXISTS (SELECT FROM jobs WHERE conversation = conversations.id AND last_seq IS NULL))
                     AND {rest}"
@@ -166,7 +167,10 @@ impl Postgres {
         let read = |row: &Row| Checkpoint { fact: row.get(0), checksum: row.get(1), body: row.get(2) };
         let (mut history, mut last) = Checkpoint::read(stored.first().map(read));
         if last == 0 && !stored.is_empty() {
-            facts = self.db().rows(sql!("SELECT id, body FROM facts WHERE conversation = $1 ORDER BY id", id.as_str())).await?;
+            facts = self
+                .db()
+                .rows(sql!("SELECT id, body FROM facts WHERE conversation = $1 ORDER BY id", id.as_str()))
+                .await?;
         }
         for row in &facts {
             let what = || "what the gate remembers of this conversation".into();
@@ -201,5 +205,8 @@ fn lock(id: &ConversationId) -> Statement {
 fn history_statements(id: &ConversationId) -> [Statement; 2] {
     let facts = "SELECT id, body FROM facts WHERE conversation = $1
         AND id > coalesce((SELECT fact FROM checkpoints WHERE conversation = $1), 0) ORDER BY id";
-    [sql!("SELECT fact, checksum, body FROM checkpoints WHERE conversation = $1", id.as_str()), sql!(facts, id.as_str())]
+    [
+        sql!("SELECT fact, checksum, body FROM checkpoints WHERE conversation = $1", id.as_str()),
+        sql!(facts, id.as_str()),
+    ]
 }

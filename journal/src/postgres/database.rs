@@ -90,7 +90,11 @@ impl Database {
         running.await.unwrap_or(Err(Failure::Other(JournalError::Closed)))
     }
 
-    async fn persist(self: Arc<Self>, mut statements: Vec<Statement>, repeat: Repeat) -> Result<Vec<Vec<Row>>, Failure> {
+    async fn persist(
+        self: Arc<Self>,
+        mut statements: Vec<Statement>,
+        repeat: Repeat,
+    ) -> Result<Vec<Vec<Row>>, Failure> {
         let (began, count, mut ever_in_doubt) = (Instant::now(), statements.len(), false);
         if count > 1 {
             statements.insert(0, sql!("BEGIN"));

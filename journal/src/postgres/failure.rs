@@ -16,7 +16,10 @@ pub enum Failure {
     /// It lost a race with another transaction, and was rolled back.
     Conflict(JournalError),
     /// `in_doubt` if it was sent, and may have been committed.
-    Away { why: String, in_doubt: bool },
+    Away {
+        why: String,
+        in_doubt: bool,
+    },
     Other(JournalError),
 }
 

@@ -22,7 +22,7 @@ CREATE TABLE conversations (
     tainted boolean NOT NULL DEFAULT false,
     secret boolean NOT NULL DEFAULT false,
     owner text COLLATE "C",
-    epoch bigint,                     -- new with each claim
+    epoch bigint,                     -- new with each claim; null while no host has it in memory
     commits bigint NOT NULL DEFAULT 0 -- of records and facts, in this epoch
 ) WITH (fillfactor = 80);
 CREATE INDEX ON conversations (user_id, id) WHERE user_id IS NOT NULL;

@@ -31,7 +31,10 @@ const TABLES: [(&str, &str); 19] = [
     ("activity", "id, conversation, user AS user_id, call, tool, at, outcome, body"),
     ("open_questions", "conversation, question, expires_at"),
     ("change_sets", "id, conversation, run, call, root, at, whole, scan"),
-    ("change_steps", "id, change_set, position, status, path, moved_from, before_mode, before_hash, after_mode, after_hash"),
+    (
+        "change_steps",
+        "id, change_set, position, status, path, moved_from, before_mode, before_hash, after_mode, after_hash",
+    ),
     ("scanned_files", "change_set, path, mode, hash, stamp"),
     ("images", "hash, content"),
     ("file_marks", "place, hash"),
@@ -67,7 +70,8 @@ pub async fn copy(from: &Connection, to: &mut Client) -> Result<Vec<(&'static st
     }
     db.batch_execute(AFTERWARDS).await?;
     for (table, id) in COUNTERS {
-        db.batch_execute(&format!("SELECT setval(pg_get_serial_sequence('{table}', '{id}'), max({id})) FROM {table}")).await?;
+        db.batch_execute(&format!("SELECT setval(pg_get_serial_sequence('{table}', '{id}'), max({id})) FROM {table}"))
+            .await?;
     }
     db.batch_execute(&format!("ANALYZE {}", TABLES.map(|(table, _)| table).join(", "))).await?;
     db.commit().await?;
@@ -76,7 +80,7 @@ pub async fn copy(from: &Connection, to: &mut Client) -> Result<Vec<(&'static st
 
 async fn copy_table(from: &Connection, to: &Transaction<'_>, table: &str, columns: &str) -> Result<u64> {
     let mut query = from.prepare(&format!("SELECT {columns} FROM {table}"))?;
-    let names = query.column_names().join(", ");
+    let names = query.column_names().collect::<Vec<_>>().join(", ");
     let described = to.prepare(&format!("SELECT {names} FROM {table}")).await?;
     let types: Vec<_> = described.columns().iter().map(|column| column.type_().clone()).collect();
     let sink = to.copy_in(&format!("COPY {table} ({names}) FROM STDIN (FORMAT binary)")).await?;
@@ -111,7 +115,8 @@ mod tests {
     fn every_table_and_column_of_sqlite_is_copied() {
         let folder = tempfile::tempdir().unwrap();
         let all = "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'";
-        let read = |db: &Connection| Ok(db.prepare(all)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?);
+        let read =
+            |db: &Connection| Ok(db.prepare(all)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?);
         let stored: Vec<(String, String)> = Sqlite::read_alone(folder.path(), read).unwrap();
         let is_copied = |(table, column): &(String, String)| {
             TABLES.iter().any(|(name, columns)| name == table && columns.split([',', ' ']).any(|it| it == column))

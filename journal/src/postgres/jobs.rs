@@ -44,7 +44,10 @@ pub fn unfinished(id: &ConversationId) -> Statement {
 }
 
 pub fn with_jobs_to_close(host: String) -> Statement {
-    sql!(format!("SELECT DISTINCT conversation FROM jobs WHERE last_seq IS NULL AND NOT durable AND {NO_OTHER_OWNER}"), host)
+    sql!(
+        format!("SELECT DISTINCT conversation FROM jobs WHERE last_seq IS NULL AND NOT durable AND {NO_OTHER_OWNER}"),
+        host
+    )
 }
 
 /// The durable runs that no other host has, each with its last record.

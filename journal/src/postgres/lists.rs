@@ -32,7 +32,9 @@ impl Postgres {
         let mut query = sql!("", filter.since, filter.before.0, filter.before.1, filter.limit);
         let conversation = filter.conversation.as_ref().map(ConversationId::as_str);
         let mut conditions = String::new();
-        for (column, value) in [("conversation", conversation), ("user_id", filter.user.as_deref()), ("tool", filter.tool.as_deref())] {
+        for (column, value) in
+            [("conversation", conversation), ("user_id", filter.user.as_deref()), ("tool", filter.tool.as_deref())]
+        {
             if let Some(value) = value {
                 query.values.push(Box::new(value.into_sql()));
                 conditions += &format!(" AND {column} = ${}", query.values.len());

@@ -41,7 +41,10 @@ pub struct Presence {
 pub enum Word {
     /// This host has a letter or a reply to fetch.
     Mail(String),
-    News { from: String, of: Vec<(ConversationId, Option<u64>)> },
+    News {
+        from: String,
+        of: Vec<(ConversationId, Option<u64>)>,
+    },
 }
 
 impl Presence {

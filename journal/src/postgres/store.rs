@@ -103,7 +103,8 @@ impl Store for Postgres {
     }
 
     async fn plan_rows(&self, id: &ConversationId, question: &PermissionId, after: u32, page: Page) -> Result<RowList> {
-        let query = paged("body, number", "plan_rows WHERE conversation = $3 AND question = $4 AND number > $5", "number");
+        let query =
+            paged("body, number", "plan_rows WHERE conversation = $3 AND question = $4 AND number > $5", "number");
         let count = page.count.saturating_add(1);
         let found = self.db().rows(sql!(query, count, page.bytes, id.as_str(), question.as_str(), after)).await?;
         let (rows, more) = read_page(&found, page, |row| from_bytes(body(row)?, || "a row of this plan".into()))?;
@@ -112,7 +113,8 @@ impl Store for Postgres {
 
     async fn undo_states(&self, job: &JobId) -> Result<HashMap<CallId, UndoState>> {
         let found = self.db().rows(sql!("SELECT state, call FROM undoable_calls WHERE job = $1", job.as_str())).await?;
-        let state = |row: &Row| Ok((row.try_get::<_, String>(1)?.into(), from_bytes(body(row)?, || "a call's state".into())?));
+        let state =
+            |row: &Row| Ok((row.try_get::<_, String>(1)?.into(), from_bytes(body(row)?, || "a call's state".into())?));
         found.iter().map(state).collect()
     }
 
@@ -128,7 +130,12 @@ impl Store for Postgres {
     }
 
     async fn value(&self, id: &ConversationId, key: &str) -> Result<Option<String>> {
-        self.text(sql!("SELECT body FROM stored_values WHERE conversation = $1 AND key = $2", id.as_str(), key.as_bytes())).await
+        self.text(sql!(
+            "SELECT body FROM stored_values WHERE conversation = $1 AND key = $2",
+            id.as_str(),
+            key.as_bytes()
+        ))
+        .await
     }
 
     async fn checks(&self, id: &ConversationId) -> Result<(u64, u64)> {

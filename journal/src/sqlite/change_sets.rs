@@ -77,8 +77,7 @@ impl ChangeSets for Sqlite {
         self.read(move |db| {
             let mut query =
                 db.prepare_cached("SELECT place, hash FROM file_marks WHERE place = ? OR place > ? AND place < ?")?;
-            let marks =
-                query.query_map(places, |row| Ok(Mark { place: path(row.get(0)?), hash: row.get(1)? }))?;
+            let marks = query.query_map(places, |row| Ok(Mark { place: path(row.get(0)?), hash: row.get(1)? }))?;
             Ok(marks.collect::<rusqlite::Result<_>>()?)
         })
         .await

@@ -70,7 +70,8 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
             |message| if is_uncertain { Outcome::Uncertain { message } } else { Outcome::Failed { code, message } };
         Settled::unanswered(call.clone(), &context.redactor, &message, outcome)
     };
-    if scope.cancel.is_cancelled() {
+    let is_owner = scope.cancel.run_until_cancelled(context.log.tenure.holds()).await == Some(true);
+    if !is_owner || scope.cancel.is_cancelled() {
         return settle(unanswered(Fault::said(ErrorCode::Failed, for_model::cancelled(&call.tool))));
     }
     let access = access(&scope, &permitted);

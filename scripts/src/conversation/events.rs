@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
-use sluicegate_journal::{Feed, Page, Store, StoredEvent, StoredRecord};
+use sluicegate_journal::{Feed, JournalError, Page, Store, StoredEvent, StoredRecord};
 use sluicegate_protocol::{ConversationId, Event, json};
 use tokio::sync::watch;
 
@@ -11,6 +12,7 @@ use super::Facilities;
 use crate::error::Result;
 
 const PAGE: Page = Page { count: 256, bytes: 256 << 10 };
+const RETRY: Duration = Duration::from_secs(1);
 
 /// Where a conversation's events come from. It doesn't keep the conversation in memory, or from expiring.
 #[derive(Clone)]
@@ -75,7 +77,12 @@ impl Events {
 
     async fn read(&self, last: u64) -> Option<VecDeque<StoredEvent>> {
         let page = Page { count: PAGE.count.min((last - self.after) as usize), ..PAGE };
-        let records = self.host.journal.store.records(&self.feed.id, self.after, page).await;
+        let records = loop {
+            match self.host.journal.store.records(&self.feed.id, self.after, page).await {
+                Err(JournalError::Away(_)) if !self.host.is_draining() => tokio::time::sleep(RETRY).await,
+                records => break records,
+            }
+        };
         let records = records.inspect_err(|error| tracing::warn!(conversation = %self.feed.id, "{error}"));
         Some(records.ok()?.into_iter().map(|record| StoredEvent::new(&event(&self.feed.id, record))).collect())
     }

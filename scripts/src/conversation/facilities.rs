@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use sluicegate_journal::Journal;
+use sluicegate_journal::{Hosts, Journal};
 use sluicegate_protocol::Limits;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -37,8 +37,17 @@ pub struct Facilities {
 }
 
 impl Facilities {
+    /// Absent unless several can share its journal.
+    pub fn hosts(&self) -> Option<&dyn Hosts> {
+        self.journal.store.hosts()
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.suspend.is_cancelled()
+    }
+
     pub fn accepts_work(&self) -> Result<()> {
-        if self.suspend.is_cancelled() { Err(Cause::ShuttingDown.error()) } else { Ok(()) }
+        if self.is_draining() { Err(Cause::ShuttingDown.error()) } else { Ok(()) }
     }
 
     /// Runs `work` to its end, whether or not anyone still waits for it.

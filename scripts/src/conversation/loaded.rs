@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use sluicegate_journal::replay::{Header, Request};
-use sluicegate_journal::{Commit, Committed, Feed, Job, JobId, JobKey, Write, now};
+use sluicegate_journal::{Commit, Committed, Feed, Hosts, Job, JobId, JobKey, JournalError, Write, now};
 use sluicegate_protocol::{CallResult, CallTool, RunId, RunResult, RunScript, json};
 use sluicegate_workspace::Workspace;
 use tokio_util::sync::CancellationToken;
@@ -33,6 +33,8 @@ use crate::signals::Signals;
 use crate::toolbox::{Backend, ToolSource};
 use crate::values::Values;
 
+const RETRY: Duration = Duration::from_secs(1);
+
 pub struct LoadedConversation {
     pub host: Arc<Facilities>,
     pub context: Arc<CallContext>,
@@ -43,11 +45,20 @@ pub struct LoadedConversation {
     admission: Admission,
     direct_queue: DirectQueue,
     has_parked_jobs: AtomicBool,
+    moving: Mutex<Moving>,
     /// As the host's, and they also fire when only this conversation leaves.
     suspend: CancellationToken,
     shutdown: CancellationToken,
     /// Held by an Undo, so that two can't take the same call back.
     pub undoing: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Moving {
+    /// Its jobs that aren't durable, and so can't move to another host.
+    fixed_jobs: usize,
+    /// The host that it is being handed to.
+    heir: Option<String>,
 }
 
 /// What a job keeps of the settings that it began under.
@@ -65,7 +76,7 @@ impl LoadedConversation {
             return Err(Cause::NotOpened(feed.id.to_string()).error());
         }
         let claimed = store.claim(&feed.id).await?;
-        feed.catch_up(claimed.last_seq);
+        feed.reset(claimed.tenure.last_seq());
         let workspace =
             claimed.setup.workspace.clone().map(|root| Workspace::at(root, store.clone(), host.image_bytes));
         let (setup, log) =
@@ -82,7 +93,17 @@ impl LoadedConversation {
             counters: host.counters.clone(),
             last_answers: Mutex::default(),
         };
-        let left = recovery::recover(&context, claimed.unfinished).await?;
+        let recovered = async {
+            recovery::check_workspaces(&context, &claimed.unfinished).await?;
+            recovery::recover(&context, claimed.unfinished).await
+        };
+        let left = match recovered.await {
+            Ok(left) => left,
+            Err(error) => {
+                release(&context, None).await;
+                return Err(error);
+            }
+        };
         let loaded = Arc::new(Self {
             values: Arc::new(Values::new(context.log.clone(), context.store.clone(), limits.store_mb)),
             context: Arc::new(context),
@@ -92,6 +113,7 @@ impl LoadedConversation {
             admission: Admission::new("The conversation", limits.conversation_runs, limits.conversation_queued_runs),
             direct_queue: DirectQueue::new(limits.parallel_calls),
             has_parked_jobs: false.into(),
+            moving: Mutex::default(),
             suspend: host.suspend.child_token(),
             shutdown: host.shutdown.child_token(),
             undoing: Default::default(),
@@ -115,14 +137,21 @@ impl LoadedConversation {
         ended().await;
     }
 
-    /// Stops being its writer. Whatever hasn't been flushed is dropped.
+    /// Refuses new work, unless it has work that can't move. Says whether it did.
+    pub fn begin_handover(&self, to: String) -> bool {
+        let mut moving = self.moving.lock();
+        if moving.fixed_jobs == 0 {
+            moving.heir.get_or_insert(to);
+            self.suspend.cancel();
+        }
+        moving.fixed_jobs == 0
+    }
+
+    /// While its backend is connected here, requests at other hosts still come to this one: an Undo may need its tools.
     pub async fn release(&self) {
-        let CallContext { log, store, tools, .. } = &*self.context;
-        log.tenure.end();
-        // A write that is under way has to finish first.
-        log.flush().await.ok();
-        store.release(self.context.conversation()).await.inspect_err(|error| tracing::warn!("{error}")).ok();
-        tools.unload();
+        let stays = self.context.tools.has_live_backend() && !self.host.is_draining();
+        let heir = self.moving.lock().heir.take();
+        release(&self.context, heir.or_else(|| self.host.hosts().filter(|_| stays).map(Hosts::name))).await;
     }
 
     pub fn user(&self) -> Option<String> {
@@ -170,10 +199,13 @@ impl LoadedConversation {
         let (id, tool_use_id) = (new_id::<RunId>("run"), checked(request.tool_use_id.clone())?);
         let key = |tool_use_id| JobKey::RunFor { conversation: self.context.conversation().clone(), tool_use_id };
         let (key, this) = (tool_use_id.clone().map(key), self.clone());
+        // A dry run changes nothing, so it is simply asked for again.
+        let beginning = Beginning { durable: self.is_durable() && !request.dry_run, ..self.beginning() };
         Ok(self.spawn(
             |it| &it.runs,
             JobId::Run(id.clone()),
             tool_use_id,
+            beginning.durable,
             |stop| {
                 let admitted = self
                     .accepts_work()
@@ -181,8 +213,6 @@ impl LoadedConversation {
                     .and_then(|()| Ok([self.admission.ticket()?, self.host.workers.admission.ticket()?]));
                 let settings = self.setup.lock().kept_by_a_run();
                 let story = Story::new(id, &request, settings, now(), &self.context.redactor, &self.context.limits);
-                // A dry run changes nothing, so it is simply asked for again.
-                let beginning = Beginning { durable: self.is_durable() && !request.dry_run, ..self.beginning() };
                 let run = self.run(&story, request, beginning, stop, repairer);
                 async move {
                     match this.stored_result(key).await? {
@@ -198,14 +228,16 @@ impl LoadedConversation {
         let (job, tool_use_id) = (JobId::Call(new_id("call")), checked(request.tool_use_id.clone())?);
         let key = |tool_use_id| JobKey::CallFor { conversation: self.context.conversation().clone(), tool_use_id };
         let (key, this) = (tool_use_id.clone().map(key), self.clone());
+        let beginning = self.beginning();
         Ok(self.spawn(
             |it| &it.calls,
             job.clone(),
             tool_use_id.clone(),
+            beginning.durable,
             |stop| {
                 // Its place is taken now, so that calls are judged in the order in which they came.
                 let (admitted, place, signals) = (self.accepts_work(), self.direct_queue.join(), self.signals(stop));
-                let scope = self.scope(job.clone(), None, tool_use_id.clone(), self.beginning());
+                let scope = self.scope(job.clone(), None, tool_use_id.clone(), beginning);
                 async move {
                     if let Some(result) = this.stored_result(key).await? {
                         return Ok(result);
@@ -236,6 +268,7 @@ impl LoadedConversation {
                 |it| &it.calls,
                 id.clone(),
                 tool_use_id.clone(),
+                true,
                 |stop| {
                     let scope = self.scope(id, None, tool_use_id, beginning);
                     direct::see_through(scope, request, self.direct_queue.join(), self.signals(stop), *state)
@@ -245,6 +278,7 @@ impl LoadedConversation {
                 |it| &it.runs,
                 id,
                 tool_use_id,
+                true,
                 |stop| {
                     let run = self.run(&story, request, beginning, stop, None);
                     match resumed {
@@ -262,6 +296,7 @@ impl LoadedConversation {
         jobs: fn(&Self) -> &Jobs<T>,
         id: JobId,
         tool_use_id: Option<String>,
+        durable: bool,
         begin: impl FnOnce(CancellationToken) -> F,
     ) -> Outcome<T>
     where
@@ -270,15 +305,20 @@ impl LoadedConversation {
     {
         let (this, span) = (self.clone(), tracing::debug_span!("job", id = id.as_str()));
         let found = jobs(self).join_or_add(id.clone(), tool_use_id, |stop| {
+            self.moving.lock().fixed_jobs += usize::from(!durable);
             let work = AssertUnwindSafe(Box::pin(begin(stop))).catch_unwind();
             let job = async move {
-                let outcome = work.await;
+                let mut outcome = work.await;
+                if durable && matches!(outcome, Ok(Ok(_))) && !Box::pin(this.is_still_the_owner()).await {
+                    outcome = Ok(Err(Cause::Parked.error()));
+                }
                 this.has_parked_jobs.fetch_or(matches!(&outcome, Ok(Err(error)) if error.is_parked()), SeqCst);
                 this.context.questions.forget(&id);
                 if outcome.is_err() {
                     Box::pin(recovery::close_after_panic(&this.context, id.clone(), Ending::HostCrashed)).await;
                 }
                 jobs(&this).remove(&id);
+                this.moving.lock().fixed_jobs -= usize::from(!durable);
                 let outcome = outcome.unwrap_or_else(|_| Err(Cause::Panicked.error()));
                 outcome.map_err(|error| if error.is_parked() { this.parked() } else { error })
             };
@@ -293,6 +333,19 @@ impl LoadedConversation {
         }
     }
 
+    /// Waits until a durable job's end is recorded. If it never is, another host goes on with the job, and so the
+    /// caller must not be told that it ended.
+    async fn is_still_the_owner(&self) -> bool {
+        while self.host.hosts().is_some() {
+            match self.context.log.flush().await {
+                Err(JournalError::Away(_)) if !self.shutdown.is_cancelled() => tokio::time::sleep(RETRY).await,
+                Err(JournalError::Away(_) | JournalError::Lost(_)) => return false,
+                _ => break,
+            }
+        }
+        true
+    }
+
     /// The result of the job that a `toolUseId` has already named, if there is one.
     async fn stored_result<T: DeserializeOwned>(&self, key: Option<JobKey>) -> Result<Option<T>> {
         let Some(key) = key else { return Ok(None) };
@@ -305,9 +358,8 @@ impl LoadedConversation {
             .and_then(|result| json::parse(&result, json::MAX_DEPTH + 8).ok())
         {
             Some(result) => Ok(Some(result)),
-            None if job.durable && job.last_seq.is_none() && self.host.accepts_work().is_err() => {
-                Err(Cause::Parked.error())
-            }
+            None if job.durable && job.last_seq.is_none() && self.suspend.is_cancelled() => Err(Cause::Parked.error()),
+            None if self.context.log.tenure.has_ended() => Err(Cause::Moved.error()),
             None => Err(Cause::ResultMissing.error()),
         }
     }
@@ -364,6 +416,20 @@ impl LoadedConversation {
     fn signals(&self, stop: CancellationToken) -> Signals {
         Signals { stop, suspend: self.suspend.clone(), shutdown: self.shutdown.clone() }
     }
+}
+
+/// Stops being its writer. Whatever hasn't been flushed is dropped.
+async fn release(context: &CallContext, heir: Option<String>) {
+    let (CallContext { log, store, tools, .. }, id) = (context, context.conversation());
+    log.tenure.end();
+    // A write that is under way has to finish first.
+    log.flush().await.ok();
+    let released = match store.hosts().zip(heir) {
+        Some((hosts, heir)) => hosts.hand_over(id, &heir).await,
+        None => store.release(id).await,
+    };
+    released.inspect_err(|error| tracing::warn!("{error}")).ok();
+    tools.unload();
 }
 
 fn checked(tool_use_id: Option<String>) -> Result<Option<String>> {

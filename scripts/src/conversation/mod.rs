@@ -1,15 +1,18 @@
 //! A conversation's methods. The handle is light: its state is loaded on use, and unloaded when idle.
 
 mod advice;
+mod errand;
 mod events;
 mod explain;
 mod facilities;
 mod jobs;
 mod leaving;
+mod letter;
 mod loaded;
 mod profiles;
 mod recovery;
 mod residence;
+mod routing;
 mod setup;
 mod undo;
 mod undo_call;
@@ -17,22 +20,23 @@ mod undo_call;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use parking_lot::Mutex;
-use sluicegate_journal::{Commit, Feed, Job, JobId, JobKey, Page, Write};
+use sluicegate_journal::{Feed, Job, JobId, JobKey, Page};
 use sluicegate_protocol::*;
 
+use self::errand::Errand;
 pub use self::events::{EventSource, Events};
 pub use self::facilities::Facilities;
 use self::loaded::LoadedConversation;
 pub use self::profiles::{ProfileSettings, Profiles};
-pub use self::recovery::note_host_gone;
 use self::residence::Residence;
 pub use self::setup::{Defaults, Setup, Update, host_time_zone};
 use crate::error::{Error, Result};
 use crate::job_state::{CallState, JobState};
 use crate::run::Repairer;
 use crate::tool::{BoxFuture, Declared, RUN_SCRIPT, Tool};
-use crate::toolbox::{self, Backend, Proven, ToolSource};
+use crate::toolbox::{self, Proven, ToolSource};
 
 const USUAL_ROWS: u32 = 500;
 const ROW_PAGE_BYTES: usize = 4 << 20;
@@ -47,6 +51,8 @@ struct Handle {
     residence: Arc<Residence>,
     /// As of when it was last opened.
     proven: Mutex<Vec<Proven>>,
+    /// Cloned by each request that is bringing the conversation to this host for a backend.
+    wanted: Arc<()>,
 }
 
 impl Conversation {
@@ -70,44 +76,25 @@ impl Conversation {
 
     /// The result of `conversation.open`.
     pub async fn opened(&self) -> Result<Opened> {
-        let (runs, questions) = self.unfinished().await?;
-        let durable = self.loaded().await?.is_durable();
-        Ok(Opened::new(self.definitions()?, runs, questions, durable, self.last_seq()))
+        let mut opened: Opened = self.send(Errand::Opened).await?;
+        if !self.is_loaded() && self.0.tools.has_live_backend() {
+            opened.tools = self.definitions()?;
+        }
+        Ok(opened)
     }
 
     /// Its runs that aren't over, and its open questions.
     pub async fn unfinished(&self) -> Result<(Vec<ScriptRun>, Vec<PermissionRequested>)> {
-        let loaded = self.loaded().await?;
-        let (ids, questions, mut runs) = (loaded.runs.ids(), loaded.context.questions.list(), Vec::new());
-        loaded.has_all_its_jobs()?;
-        if !ids.is_empty() {
-            loaded.context.log.flush().await?;
-        }
-        for id in ids {
-            let Some(job) = self.job(JobKey::Id(id)).await?.filter(|job| job.last_seq.is_none()) else { continue };
-            runs.extend(JobState::read(&*self.0.host.journal.store, &job).await?.run.map(|mut run| {
-                // Its event may not have caught up with its question yet.
-                let asks =
-                    questions.iter().any(|it| it.script.as_ref().is_some_and(|place| place.run_id == run.run_id));
-                run.waiting =
-                    if asks { Some(Waiting::Person) } else { run.waiting.filter(|it| *it != Waiting::Person) };
-                run
-            }));
-        }
-        runs.sort_by_key(|run| run.started_at);
-        Ok((runs, questions))
+        self.send(Errand::Unfinished).await
     }
 
     pub async fn start_turn(&self, message: &str) -> Result<()> {
-        Ok(self.loaded().await?.context.gate.start_turn(message).await?)
+        self.send(Errand::StartTurn(message.into())).await
     }
 
     /// Stops its runs and direct calls, and waits until they are over.
     pub async fn end_turn(&self) -> Result<()> {
-        let loaded = self.loaded().await?;
-        tokio::join!(loaded.runs.stop(None), loaded.calls.stop(None));
-        loaded.has_all_its_jobs()?;
-        Ok(loaded.context.gate.end_turn().await?)
+        self.send(Errand::EndTurn).await
     }
 
     pub async fn taint(&self, report: ReportTaint) -> Result<()> {
@@ -118,7 +105,7 @@ impl Conversation {
         if label.trim().is_empty() {
             return Err(Error::invalid("source: say what was read, in words that the person will know."));
         }
-        Ok(self.loaded().await?.context.gate.taint(Source::new(kind, label.trim().into()), &report.links).await?)
+        self.send(Errand::Taint(Source::new(kind, label.trim().into()), report.links)).await
     }
 
     pub async fn run_script(&self, request: RunScript) -> Result<RunResult> {
@@ -133,7 +120,7 @@ impl Conversation {
         request: RunScript,
         repairer: Option<Repairer>,
     ) -> Result<BoxFuture<'static, Result<RunResult>>> {
-        self.loaded().await?.start_run(request, repairer)
+        self.start(routing::Script { request, repairer }).await
     }
 
     /// Joins a run that isn't over.
@@ -148,26 +135,17 @@ impl Conversation {
 
     /// As [`Self::start_script`], for a direct call.
     pub async fn start_call(&self, request: CallTool) -> Result<BoxFuture<'static, Result<CallResult>>> {
-        self.loaded().await?.start_call(request)
+        self.start(request).await
     }
 
     /// Gives the person's answer to the call that waits for it. A repeated answer changes nothing.
     pub async fn respond(&self, answer: Respond) -> Result<Responded> {
-        let loaded = self.loaded().await?;
-        let context = &loaded.context;
-        let applied = context.questions.respond(&answer, &context.redactor)?;
-        context.log.commit(Vec::new(), Commit::RETRY).await?;
-        if !applied {
-            loaded.has_all_its_jobs()?;
-            self.asker(&answer.permission_id).await?;
-        }
-        Ok(Responded::new(applied))
+        self.send(Errand::Respond(answer)).await
     }
 
     /// Closes a question that can't be put to the person, as if its time had run out.
     pub async fn leave_unanswered(&self, id: &PermissionId) -> Result<()> {
-        self.loaded().await?.context.questions.close(id, crate::questions::Unanswered::Expired);
-        Ok(())
+        self.send(Errand::LeaveUnanswered(id.clone())).await
     }
 
     pub async fn plan(&self, ListRows { permission_id, after, limit, .. }: ListRows) -> Result<RowList> {
@@ -183,34 +161,20 @@ impl Conversation {
     }
 
     pub async fn grants(&self) -> Result<GrantList> {
-        Ok(GrantList::new(self.loaded().await?.context.gate.grants()))
+        self.send(Errand::Grants).await
     }
 
     pub async fn withdraw_grant(&self, id: &str) -> Result<()> {
-        let loaded = self.loaded().await?;
-        Ok(loaded.context.gate.withdraw_grant(id).ok_or_else(|| Error::not_found("standing grant", id))?.await?)
+        self.send(Errand::WithdrawGrant(id.into())).await
     }
 
     /// Waits until the run is over. Stopping one that is over changes nothing.
     pub async fn stop(&self, id: &RunId) -> Result<()> {
-        let loaded = self.loaded().await?;
-        if !loaded.runs.stop(Some(&JobId::Run(id.clone()))).await {
-            self.run(id).await?;
-        }
-        loaded.has_all_its_jobs()
+        self.send(Errand::Stop(id.clone())).await
     }
 
     pub async fn undo(&self, request: Undo) -> Result<UndoResult> {
-        let loaded = self.loaded().await?;
-        let job = match (&request.run_id, &request.call_id) {
-            (Some(run), None) => self.run(run).await?,
-            (None, Some(call)) => {
-                self.job(JobKey::Made(call.clone())).await?.ok_or_else(|| Error::not_found("call", call))?
-            }
-            _ => return Err(Error::invalid("Give either runId or callId.")),
-        };
-        self.0.host.accepts_work()?;
-        self.0.host.spawn(async move { undo::undo(&loaded, &job, request).await }).await
+        self.send(Errand::Undo(request)).await
     }
 
     /// Whether any of a run's changes took effect, or may have.
@@ -234,16 +198,7 @@ impl Conversation {
 
     /// Takes the backend's verdict on a run. A second one replaces the first.
     pub async fn outcome(&self, id: &RunId, success: bool) -> Result<()> {
-        let (loaded, job) = (self.loaded().await?, self.run(id).await?);
-        let nobody = || Error::invalid("Advice is kept for a user. Open the conversation with a userId first.");
-        let user = loaded.user().ok_or_else(nobody)?;
-        if job.last_seq.is_none() {
-            return Err(Error::invalid("It is still running. Give its outcome once it is over."));
-        }
-        let verdict = advice::verdict(&job, JobState::read(&*loaded.context.store, &job).await?, success);
-        let write = verdict.map(|verdict| Write::Verdict(job.id, user, verdict));
-        loaded.context.log.commit(write.into_iter().collect(), Commit::DROP).await?;
-        self.read_advice(&loaded).await
+        self.send(Errand::Outcome(id.clone(), success)).await
     }
 
     pub async fn events(&self, after: u64) -> Result<Vec<Event>> {
@@ -271,26 +226,29 @@ impl Conversation {
             tools,
             residence: Arc::default(),
             proven: Mutex::default(),
+            wanted: Arc::default(),
         }))
-    }
-
-    pub(crate) async fn update(&self, update: Update, backend: Backend) -> Result<()> {
-        let loaded = self.loaded().await?;
-        loaded.update(update, backend)?.await?;
-        self.read_advice(&loaded).await
-    }
-
-    async fn read_advice(&self, loaded: &LoadedConversation) -> Result<()> {
-        if let Some(user) = loaded.user() {
-            let verdicts = loaded.context.store.verdicts(&user, advice::VERDICTS).await?;
-            *self.0.proven.lock() = advice::proven(&verdicts);
-        }
-        Ok(())
     }
 
     /// Closes what a dead host left open.
     pub(crate) async fn recover(&self) -> Result<()> {
-        self.loaded().await.map(drop)
+        self.place().await.map(drop)
+    }
+
+    /// Says that a durable run waits for a host, unless a live one has it.
+    pub(crate) async fn note_host_gone(&self, job: Job) -> Result<()> {
+        let (host, feed) = (self.0.host.clone(), self.0.feed.clone());
+        let note = async move { recovery::note_host_gone(&host.journal, feed, &job).await };
+        self.0.residence.while_away(note).await.map(drop)
+    }
+
+    /// Another host has committed up to this `seq`.
+    pub(crate) fn catch_up(&self, seq: u64) {
+        self.0.feed.catch_up(seq);
+    }
+
+    pub(crate) fn has_readers(&self) -> bool {
+        self.0.feed.has_readers()
     }
 
     /// Once the journal has all of it, leaves it free for other processes.
@@ -310,10 +268,7 @@ impl Conversation {
     /// Whether forgetting this handle would lose anything.
     pub(crate) fn is_needed(&self) -> bool {
         let Handle { feed, tools, .. } = &*self.0;
-        self.is_held()
-            || self.is_loaded()
-            || Arc::strong_count(feed) > 1
-            || tools.needs_backend() && tools.has_backend()
+        self.is_held() || self.is_loaded() || Arc::strong_count(feed) > 1 || tools.has_live_backend()
     }
 
     pub(crate) fn withdraw_tools(&self, is_own: impl Fn(&Arc<dyn Tool>) -> bool) {
@@ -333,7 +288,13 @@ impl Conversation {
     /// Its state, loaded if need be. That makes this process its writer.
     async fn loaded(&self) -> Result<Arc<LoadedConversation>> {
         let Handle { host, feed, tools, residence, .. } = &*self.0;
-        residence.get(|| LoadedConversation::load(host.clone(), feed.clone(), tools.clone())).await
+        let load = || {
+            let shared = host.hosts().map(|_| residence.clone());
+            LoadedConversation::load(host.clone(), feed.clone(), tools.clone()).inspect_ok(|loaded| {
+                shared.into_iter().for_each(|residence| leaving::leave_when_lost(residence, loaded))
+            })
+        };
+        residence.get(load).await
     }
 
     async fn job(&self, key: JobKey) -> Result<Option<Job>> {

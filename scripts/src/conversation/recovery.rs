@@ -1,5 +1,7 @@
 //! The jobs that an earlier host left unfinished. A durable one is taken up; any other is closed, and not run again.
 
+use std::sync::Arc;
+
 use sluicegate_journal::changes::SetFilter;
 use sluicegate_journal::replay::{Header, Replay, Request};
 use sluicegate_journal::{Commit, Feed, Job, JobId, JobKey, Journal, Outcome, Record, Write};
@@ -8,7 +10,7 @@ use sluicegate_protocol::{
 };
 
 use crate::call::{CallContext, Settled, direct, files_changed};
-use crate::error::Result;
+use crate::error::{Cause, Result};
 use crate::for_model;
 use crate::job_state::{CallState, JobState};
 use crate::run::resume::{self, Resumed};
@@ -47,11 +49,23 @@ pub async fn recover(context: &CallContext, jobs: Vec<Job>) -> Result<Vec<(Job, 
     Ok(left)
 }
 
+/// Among several hosts, one that lacks a waiting job's folder leaves the job for one that has it.
+pub async fn check_workspaces(context: &CallContext, jobs: &[Job]) -> Result<()> {
+    for job in jobs.iter().filter(|job| job.durable && context.store.hosts().is_some()) {
+        let folder = context.store.replay(&job.id).await.ok().flatten().and_then(|replay| replay.header.workspace);
+        if let Some(folder) = folder.filter(|folder| !folder.is_dir()) {
+            return Err(Cause::LacksWorkspace(folder).error());
+        }
+    }
+    Ok(())
+}
+
 /// Says that a durable run waits for a host, unless a live one has it. Its conversation stays free for any process.
-pub async fn note_host_gone(journal: &Journal, job: &Job) -> Result<()> {
+pub async fn note_host_gone(journal: &Journal, feed: Arc<Feed>, job: &Job) -> Result<()> {
     let (store, id) = (&*journal.store, &job.conversation);
     let claimed = store.claim(id).await?;
-    let log = journal.log(Feed::new(id.clone(), claimed.last_seq), claimed.tenure);
+    feed.reset(claimed.tenure.last_seq());
+    let log = journal.log(feed, claimed.tenure);
     let noted = async {
         let Some(mut run) = JobState::read(store, job).await?.run.filter(|run| run.state == RunState::Running) else {
             return Ok(());

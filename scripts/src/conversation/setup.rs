@@ -53,6 +53,14 @@ pub struct Setup {
 }
 
 impl Update {
+    pub fn given(&self) -> Open {
+        self.open.clone()
+    }
+
+    pub fn asks_to_inspect(&self) -> bool {
+        self.open.inspect == Some(true)
+    }
+
     pub async fn checked(mut open: Open, store: Arc<dyn Store>, image_bytes: u64) -> Result<Self> {
         for entry in open.trusted_destinations.iter().flatten() {
             check_trusted_destination(entry).map_err(|why| Error::invalid(format!("trustedDestinations: {why}")))?;

@@ -1,9 +1,10 @@
 //! The engine: starts what all conversations share, and knows which of them are in memory.
 
 mod durable_runs;
+mod journal_options;
 mod operations;
 mod options;
-mod retention;
+mod other_hosts;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use parking_lot::Mutex;
-use sluicegate_journal::{JobId, JobKey, Journal, Sqlite, Store, Token};
+use sluicegate_journal::{JobId, JobKey, Journal, Store, Token};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, ConversationId, Open, RunId, RunState};
 use sluicegate_runtime::{Pool, PoolOptions, Settings};
@@ -23,12 +24,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::durable_runs::{DurableRun, Lack};
+pub use self::journal_options::JournalOptions;
 pub use self::options::{Options, RuntimeOptions};
-pub use self::retention::Retention;
 use crate::admission::Admission;
-use crate::conversation::{
-    Conversation, Defaults, Facilities, Profiles, Setup, Update, host_time_zone, note_host_gone,
-};
+use crate::conversation::{Conversation, Defaults, Facilities, Profiles, Setup, Update, host_time_zone};
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::ids::check_name;
 use crate::run::{TRIALS_AT_ONCE, Workers};
@@ -54,7 +53,7 @@ pub struct Engine(Arc<Inner>);
 
 struct Inner {
     host: Arc<Facilities>,
-    retention: Retention,
+    journal_options: JournalOptions,
     conversations: Mutex<HashMap<ConversationId, Conversation>>,
     /// Fires when what a crash left open has been closed, and what is due has expired.
     ready: CancellationToken,
@@ -70,7 +69,7 @@ impl Engine {
             rules,
             profiles,
             runtime,
-            retention,
+            journal: journal_options,
             secrets,
             own_files,
             catalogue,
@@ -80,7 +79,7 @@ impl Engine {
         let redactor = Redactor::new(&secrets)
             .map_err(|why| Error::invalid(format!("The secrets to redact can't be used: {why}.")))?;
         let unstarted = |what| move |source| Cause::Start { what, source: Arc::new(source) }.error();
-        let journal = Journal::new(Arc::new(Sqlite::open(data_dir.as_deref())?)).map_err(unstarted("The journal"))?;
+        let journal = Journal::new(journal_options.open(data_dir.as_deref())?).map_err(unstarted("The journal"))?;
         let settings = Settings::new(limits.memory_mb, runtime.jit);
         let RuntimeOptions { warm_workers: warm, require_jail, fork, .. } = runtime;
         let pool =
@@ -107,7 +106,7 @@ impl Engine {
             journal,
             limits: Arc::new(limits),
             defaults,
-            image_bytes: retention.image_bytes(),
+            image_bytes: journal_options.image_bytes(),
             toolboxes: Arc::new(Toolboxes::new(catalogue, rules)),
             workers: Arc::new(workers),
             counters: Arc::default(),
@@ -119,11 +118,12 @@ impl Engine {
         };
         let engine = Self(Arc::new(Inner {
             host: Arc::new(host),
-            retention,
+            journal_options,
             conversations: Mutex::default(),
             ready: CancellationToken::new(),
         }));
         tokio::spawn(engine.clone().tidy_up());
+        tokio::spawn(other_hosts::listen(Arc::downgrade(&engine.0), engine.0.host.journal.store.clone()));
         tokio::spawn(sweep(Arc::downgrade(&engine.0)));
         Ok(engine)
     }
@@ -214,15 +214,21 @@ impl Engine {
         host.jobs.wait().await;
         tokio::join!(host.workers.pool.close(), host.toolboxes.catalogue.close());
         self.unload(Duration::ZERO).await;
-        if let Err(error) = self.store().checkpoint().await {
-            tracing::warn!("the journal could not be checkpointed: {error}");
+        if let Err(error) = self.store().close().await {
+            tracing::warn!("the journal could not be closed: {error}");
         }
         host.closed.cancel();
     }
 
     async fn handle(&self, id: &ConversationId) -> Result<Conversation> {
-        if let Some(conversation) = self.0.conversations.lock().get(id).filter(|it| !it.has_ended()) {
-            return Ok(conversation.clone());
+        let known = self.0.conversations.lock().get(id).cloned();
+        if let Some(conversation) = known {
+            if !conversation.is_loaded() {
+                self.refresh(std::slice::from_ref(&conversation)).await?;
+            }
+            if !conversation.has_ended() {
+                return Ok(conversation);
+            }
         }
         let last_seq = self.store().last_seq(id).await?.ok_or_else(|| Cause::NotOpened(id.to_string()).error())?;
         let new = || Conversation::new(self.0.host.clone(), id.clone(), last_seq);
@@ -232,6 +238,12 @@ impl Engine {
 
     async fn tidy_up(self) {
         let _ready = self.0.ready.clone().drop_guard();
+        self.close_what_was_left().await;
+        self.expire().await;
+    }
+
+    /// Closes the jobs of dead hosts that aren't durable, and says of their durable runs that they wait.
+    async fn close_what_was_left(&self) {
         for id in
             self.store().with_jobs_to_close().await.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default()
         {
@@ -242,9 +254,10 @@ impl Engine {
             }
         }
         for job in self.store().runs_at_work().await.unwrap_or_default() {
-            note_host_gone(&self.0.host.journal, &job).await.ok();
+            if let Ok(conversation) = self.handle(&job.conversation).await {
+                conversation.note_host_gone(job).await.ok();
+            }
         }
-        self.expire().await;
     }
 
     async fn unload(&self, idle: Duration) {
@@ -258,7 +271,7 @@ impl Engine {
     async fn expire(&self) {
         let held =
             self.0.conversations.lock().iter().filter(|(_, it)| it.is_held()).map(|(id, _)| id.clone()).collect();
-        match self.store().expire(self.0.retention.expiry(&self.0.host.limits, held)).await {
+        match self.store().expire(self.0.journal_options.expiry(&self.0.host.limits, held)).await {
             Ok(expired) if expired.is_empty() => {}
             Ok(expired) => {
                 tracing::warn!(
@@ -289,7 +302,7 @@ impl Engine {
 
 async fn sweep(engine: Weak<Inner>) {
     let mut expired = tokio::time::Instant::now();
-    while let Some(idle) = engine.upgrade().map(|inner| Duration::from_secs(inner.retention.idle_seconds)) {
+    while let Some(idle) = engine.upgrade().map(|inner| Duration::from_secs(inner.journal_options.idle_seconds)) {
         tokio::time::sleep((idle / 4).min(Duration::from_secs(30))).await;
         let Some(engine) = engine.upgrade().map(Engine) else { return };
         engine.unload(idle).await;

@@ -10,20 +10,20 @@ use sluicegate_gate::Rules;
 use sluicegate_protocol::Limits;
 use sluicegate_runtime::Program;
 
-use super::retention::Retention;
+use super::journal_options::JournalOptions;
 use crate::conversation::ProfileSettings;
 use crate::run::Repairer;
 use crate::tool::Catalogue;
 
 pub struct Options {
     pub program: Program,
-    /// Without one, the journal is kept in memory.
+    /// Without one or a URL, the journal is kept in memory.
     pub data_dir: Option<PathBuf>,
     pub limits: Limits,
     pub rules: Rules,
     pub profiles: BTreeMap<String, ProfileSettings>,
     pub runtime: RuntimeOptions,
-    pub retention: Retention,
+    pub journal: JournalOptions,
     pub secrets: Vec<String>,
     /// Configuration files, which no tool may touch. The data directory is added to them.
     pub own_files: Vec<PathBuf>,

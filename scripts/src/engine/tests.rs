@@ -28,7 +28,7 @@ async fn a_job_that_panics_gets_its_last_event_and_is_forgotten() {
         rules: Default::default(),
         profiles: Default::default(),
         runtime: RuntimeOptions { warm_workers: 0, ..RuntimeOptions::default() },
-        retention: Default::default(),
+        journal: Default::default(),
         secrets: Vec::new(),
         own_files: Vec::new(),
         catalogue: Arc::new(Faulty),

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use sluicegate_gate::{Origin, Rules};
 use sluicegate_protocol::{Builtin, ToolSpec, json};
 use tokio::sync::watch;
@@ -16,7 +17,7 @@ use crate::tool::{Catalogue, Declared, Tool};
 pub type BackendTools = Vec<(ToolSpec, Arc<dyn Tool>)>;
 
 /// What a backend gives with `conversation.open`. What it leaves out stays as it was.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Backend {
     pub tools: Option<BackendTools>,
     /// What inspects every change, in a conversation that has `inspect`.
@@ -59,7 +60,8 @@ pub struct Choice {
 }
 
 /// The settings of a conversation that bear on its tools.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Offer {
     pub builtins: Vec<Builtin>,
     pub without_scripts: bool,
@@ -177,6 +179,10 @@ impl ToolSource {
         self.amend(|choice| (choice.offer, choice.toolbox) = (offer, None));
     }
 
+    pub fn offer(&self) -> Offer {
+        self.choice.borrow().offer.clone()
+    }
+
     pub fn inspects_changes(&self) -> bool {
         self.choice.borrow().offer.inspects_changes
     }
@@ -218,6 +224,11 @@ impl ToolSource {
             true => tools != Some(false) && choice.inspector.as_ref().is_some_and(|it| !it.is_gone()),
             false => tools == Some(true),
         }
+    }
+
+    /// Whether a backend that is connected to this host has anything to do here.
+    pub fn has_live_backend(&self) -> bool {
+        self.needs_backend() && self.has_backend()
     }
 
     /// A change that is no new declaration.
