@@ -30,6 +30,7 @@ from backend import (
     megabytes,
     serve,
 )
+from database import database
 
 HERE = Path(__file__).parent
 WORKLOADS: dict[str, Json] = json.loads((HERE / "workloads.json").read_text())
@@ -81,8 +82,8 @@ def driver(command: list[str], language: str = "js", answers: bool = True) -> It
 
 
 @contextmanager
-def python_backend() -> Iterator[Driver]:
-    with serve() as backend:
+def python_backend(config: str) -> Iterator[Driver]:
+    with serve(config) as backend:
 
         def run(workload: Json) -> float:
             repeat: int = workload.get("repeat", 1)
@@ -96,14 +97,14 @@ def python_backend() -> Iterator[Driver]:
         yield run
 
 
-def start(stack: ExitStack, name: str) -> Driver:
+def start(stack: ExitStack, name: str, config: str = "") -> Driver:
     if name == PYTHON_BACKEND:
-        return stack.enter_context(python_backend())
+        return stack.enter_context(python_backend(config))
     if name in (NODE_BACKEND, UNCAPPED):
-        config = "[limits]\nparallel_calls = 300" if name == UNCAPPED else ""
+        config = "[limits]\nparallel_calls = 300" if name == UNCAPPED else config
         command = [*NODE, "sluicegate", json.dumps(OPEN), *stack.enter_context(host_command(config))]
     elif name in OWN:
-        command = [OURS, "host", stack.enter_context(data_dir())]
+        command = [OURS, "host", stack.enter_context(data_dir()), config]
     else:
         command = [OURS, "floor"] if name == FLOOR else PEERS[name]
     return stack.enter_context(driver(command, LANGUAGES.get(name, "js"), answers=name != FLOOR))
@@ -321,5 +322,22 @@ def plan(rows: int = 300, plans: int = 15) -> None:
             )
 
 
+def postgres(postgres_runs: int = 45) -> None:
+    """PostgreSQL beside SQLite, and what the database does for each run."""
+    workloads = {name: WORKLOADS[name] for name in ("empty", "calls300", "realistic")}
+    with database() as server:
+        journals = {"SQLite": "", "PostgreSQL": f"[journal]\nurl = '{server.url}'"}
+        for host in PYTHON_BACKEND, IN_HOST:
+            with ExitStack() as stack:
+                drivers = {journal: start(stack, host, config) for journal, config in journals.items()}
+                for name, workload in workloads.items():
+                    runs, before = min(postgres_runs, workload["runs"]), server.used()
+                    ms = medians(runs, {journal: partial(run, workload) for journal, run in drivers.items()})
+                    sqlite, theirs = ms["SQLite"], ms["PostgreSQL"]
+                    work = [f"{(now - before[unit]) / (WARM_UP + runs):.1f} {unit}" for unit, now in server.used().items()]
+                    print(f"{host}, {name}: {sqlite:.1f} ms, and {theirs:.1f} ms on PostgreSQL ({theirs / sqlite - 1:+.0%})")
+                    print(f"  The database, for a turn with that run: {', '.join(work)}")
+
+
 if __name__ == "__main__":
-    main(peers, paired, cold, history, memory, recording, replay, plan)
+    main(peers, paired, cold, history, memory, recording, replay, plan, postgres)

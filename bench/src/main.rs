@@ -15,10 +15,10 @@ fn main() -> Result<()> {
     sluicegate::worker_entry();
     let args: Vec<_> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["host", data_dir] => host(data_dir),
+        ["host", data_dir, config] => host(data_dir, config),
         ["floor"] => floor(),
         ["mirror"] => mirror(),
-        _ => Err("Usage: sluicegate-bench host DATA_DIR | floor".into()),
+        _ => Err("Usage: sluicegate-bench host DATA_DIR TOML | floor".into()),
     }
 }
 
@@ -37,10 +37,10 @@ fn serve(prepare: impl Fn() -> Result<()>, mut run: impl FnMut(&Value) -> Result
 }
 
 /// Sluicegate as a library, with tools written in Rust.
-fn host(data_dir: &str) -> Result<()> {
+fn host(data_dir: &str, config: &str) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let _entered = runtime.enter();
-    let host = Host::builder().data_dir(data_dir).start()?;
+    let host = Host::builder().config(config.parse()?).data_dir(data_dir).start()?;
     let echo = |name, effect| Tool::new(ToolSpec::new(name, effect), |call| async move { Ok(call.input) });
     let fetch_page = Tool::new(ToolSpec::new("fetch_page", Effect::Read), |call| async move {
         tokio::time::sleep(Duration::from_millis(5)).await;

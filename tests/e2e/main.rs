@@ -16,6 +16,7 @@ mod command_line;
 mod configuration;
 mod declarations;
 mod demo;
+mod deploying;
 mod descriptors;
 mod determinism;
 mod durable;

@@ -115,6 +115,8 @@ pub fn main() -> ExitCode {
     let level = variable("SLUICEGATE_LOG").and_then(|level| level.to_str()?.parse().ok()).unwrap_or(LevelFilter::WARN);
     // The MCP library logs whole messages, which can hold secrets.
     let targets = Targets::new().with_default(level).with_target("rmcp", LevelFilter::OFF);
+    // The journal says once that its database is away, and the pool would for each connection.
+    let targets = targets.with_target("deadpool", LevelFilter::OFF);
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false);
     log.finish().with(targets).init();
 
