@@ -112,7 +112,6 @@ impl HostBuilder {
         let around = Surroundings {
             data_dir: self.data_dir.as_deref(),
             login_flags: flags.map(|(name, path)| crate::cli::path_flag(name, path)).collect(),
-            run_time: Duration::from_secs(sections.limits.seconds),
         };
         let upstreams = Arc::new(Upstreams::new(builtins, &sections.mcp, around).map_err(Error::invalid)?);
         let options = Options {

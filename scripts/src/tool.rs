@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use futures_util::future::BoxFuture;
 use serde_json::Value;
@@ -72,6 +73,8 @@ pub struct Invocation<'a> {
     pub call_id: &'a CallId,
     pub tool_use_id: Option<&'a str>,
     pub cancel: &'a CancellationToken,
+    /// All the time for work that its run has, or that one usually has.
+    pub run_time: Duration,
     pub workspace: Option<&'a Arc<Access>>,
     /// The run's large results. A direct call has none, so it can't be answered with a file.
     pub refs: Option<&'a Refs>,

@@ -32,6 +32,16 @@ test("private_when_empty and label apply", (t) => {
   assert.equal(alone.run.tally.find(({ tool }) => tool === "s.write").label.many, "Booked {n} events");
 });
 
+test("a grave command asks under a profile with the risk rules, in a tool that declares its command", async (t) => {
+  const scene = declared(t, 'tools.write = { effect = "exec", command = "/text", untrusted = false }', "[mcp]", "assume_tainted = false");
+  const questions = async (...flags) => {
+    const { run, asked } = await scene.client({ flags, answer: allow });
+    for (const text of ["echo git push -f", "git push -f"]) await run(`await tools.s.write({ text: "${text}" })`);
+    return asked.map(({ message }) => /forces a push/.test(message));
+  };
+  assert.deepEqual([await questions("--profile", "standard"), await questions("--mode", "auto")], [[true], []]);
+});
+
 test("a read that consumes is not made in a look-ahead", (t) => {
   const reads = (consumes) => {
     const scene = declared(t, `tools.write = { effect = "read", consumes = ${consumes} }`);
@@ -115,16 +125,27 @@ test("a servers file's lists of tools are honoured, and a key that isn't known i
     b: entry({ disabledTools: ["result", "env", "die", "hang", "write", "half", "ask", "confirm"], exludeTools: [] }),
     c: entry({ includeTools: [] }),
     d: entry({ excludeTools: "die" }),
+    e: entry({ tools: ["h*", "env"], excludeTools: ["han?"] }),
+    f: entry({ disabled: "true" }),
   });
   const { stdout, stderr } = scene.command(["tools", "--json"]);
   const reachable = JSON.parse(stdout).filter((it) => it.server && it.reachable);
   assert.deepEqual(
     reachable.map(({ name }) => name),
-    ["a.env", "a.grow", "b.grow"],
+    ["a.env", "a.grow", "b.grow", "e.env", "e.half"],
   );
   assert.match(stderr, /"exludeTools" in the entry of the MCP server "b"/);
+  assert.match(stderr, /f is not available.*disabled.*true or false/);
   assert.match(stderr, /d is not available.*excludeTools.*not a list/);
   assert.match(scene.value(caught("tools.a.die()")), /^unknown_tool: a\.die is left out/);
+});
+
+test("tools that Gemini's settings exclude for all servers stay out", (t) => {
+  const scene = new Scene(t);
+  const entry = { ...scene.faulty(), includeTools: ["env", "grow", "die"] };
+  const settings = { mcpServers: { a: entry, b: entry }, excludeTools: ["die"], tools: { exclude: ["a__env"] } };
+  scene.file("--mcp-config", "settings.json", JSON.stringify(settings));
+  assert.deepEqual(scene.value("return [tools.a, tools.b].map(Object.keys)", "--allow", "*/*"), [["grow"], ["env", "grow"]]);
 });
 
 test("Codex's TOML and Gemini's variables are read", (t) => {
@@ -133,7 +154,7 @@ test("Codex's TOML and Gemini's variables are read", (t) => {
   const codex = `model = "any"\n[mcp_servers.codex]\ncommand = "${command}"\nargs = ${JSON.stringify(args)}
 env_vars = ["SHORT", "UNSET"]\nenabled_tools = ["env", "die"]\ndisabled_tools = ["die"]\nenv.LOG = "${env.LOG}"
 [mcp_servers.off]\ncommand = "absent"\nenabled = false`;
-  scene.file("--mcp-config", "codex.toml", codex);
+  scene.file("--mcp-config", "codex.TOML", codex);
   scene.servers({ gemini: scene.faulty("none", { A: "$SHORT/x", B: "pa$word", C: "$LONG" }) });
   scene.flags.push("--trust", "codex");
   Object.assign(scene.env, { SHORT: "abc", LONG: "a-long-secret" });

@@ -49,6 +49,7 @@ if (fault === "extras") {
   const outputSchema = { type: "object", properties: { result: rows }, "x-fastmcp-wrap-result": true };
   Object.assign(actions, {
     wrapped: actions.result,
+    quoted: actions.result,
     raw: ({ line }, id) => new Promise(() => console.log(line.replace("$ID", id))),
     async held() {
       log("holding");
@@ -57,6 +58,7 @@ if (fault === "extras") {
     },
   });
   tools.push(tool("wrapped", { outputSchema }), tool("raw"), tool("held"), tool("list_resources"));
+  tools.push(tool("quoted", { outputSchema: { ...outputSchema, properties: { result: { type: "string" } } } }));
   tools.push(tool("button", { _meta: { ui: { visibility: ["app"] } } }));
   tools.push(tool("chart", { _meta: { ui: { visibility: ["model", "app"] } } }));
 }

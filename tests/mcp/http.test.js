@@ -22,9 +22,10 @@ async function connect(t, prepare = () => {}) {
   });
   const scene = new Scene(t).servers({ s: { url: `${origin}/mcp` } });
   prepare(scene, server);
-  const { run } = await scene.client({ flags: ["--mode", "bypassPermissions"], answer: assert.fail });
+  const { run, call } = await scene.client({ flags: ["--mode", "bypassPermissions"], answer: assert.fail });
   await run("tools.s.get");
-  return { server, run: async (script) => (await run(script)).text };
+  const timed = async (script, seconds) => (await call({ name: "run_script", arguments: { title: "Test", script, seconds } })).text;
+  return { server, run: timed };
 }
 
 for (const [status, body, isCertain] of [
@@ -60,6 +61,8 @@ test("a call's own failure keeps its session, isn't sent again, and says what th
     [({ answer }) => answer(200, { status: "fine" }), /fine/, true],
     [({ answer, message }) => answer(200, { ...plainReply(message), id: 9999 }), /"n":1/, false],
     [({ response }) => stream(response, unnamed("Gave up")), /Gave up/, false],
+    [({ response }) => response.writeHead(200, { "Content-Type": "text/event-stream" }).end(": nothing\n\n"), /s\.put/, true],
+    [({ response }) => response.destroy(), /s\.put/, true],
   ]) {
     let sent = 0;
     server.first = (it) => it.message.method === "tools/call" && ++sent && answering(it);
@@ -82,16 +85,18 @@ test("a rate limit is waited out, at the handshake too, and the write runs once"
 });
 
 test("a rate limit that outlasts the run opens no circuit, and leaves no write in doubt", async (t) => {
-  const { server, run } = await connect(t, (scene) => scene.config("[limits]\nseconds = 3"));
+  const { server, run } = await connect(t);
   let wait = 3600;
   server.first = ({ answer }) => answer(429, "Quota used up", { "Retry-After": wait });
   const text = await run(`const said = new Set();
     for (let n = 0; n < 8; n++) said.add(await tools.s.put({ n }).catch((error) => error.message));
     return [...said]`);
   assert.match(text, /\["[^"]*didn't run the call[^"]*Quota used up. Try again in 3600 seconds."\]/);
+  wait = 60;
+  assert.match(await run("await tools.s.put({ n: 9 })", 30), /Try again in 60 seconds/);
   wait = 3;
-  const stopped = await run("await tools.s.put({ n: 9 })");
-  assert.match(stopped, /time limit/);
+  const stopped = await run("await tools.s.put({ n: 9 })", 3);
+  assert.match(stopped, /time limit.*No change was made/s);
   assert.doesNotMatch(text + stopped, /Uncertain/);
   server.first = () => false;
   assert.match(await run("return tools.s.put({ n: 10 })"), /"n":10/);

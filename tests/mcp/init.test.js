@@ -1,12 +1,16 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { test } from "node:test";
 
 import { Scene, accept, reference } from "./harness.js";
 
+const printed = (stdout) => JSON.parse(/^\{.*^\}/ms.exec(stdout)[0]);
+
 function withClient(t, name, text) {
   const scene = new Scene(t);
   scene.env.HOME = scene.folder;
+  mkdirSync(dirname(scene.path(name)), { recursive: true });
   writeFileSync(scene.path(name), typeof text === "string" ? text : JSON.stringify(text(scene)));
   return { scene, init: (...flags) => scene.command(["init", name, ...flags]) };
 }
@@ -24,7 +28,7 @@ test("after init, four everyday chores on the real servers cost one question", a
   const { status, stdout, stderr } = init();
   assert.equal(status, 0, stderr);
   assert.equal(scene.read("client.json"), before);
-  const entry = JSON.parse(/^\{.*^\}/ms.exec(stdout)[0]).mcpServers.sluicegate;
+  const entry = printed(stdout).mcpServers.sluicegate;
   assert.match(entry.args.join(" "), /--answer-seconds 50/);
 
   const { run, asked } = await scene.client({ entry, answer: () => accept({ decision: "allow-plan" }) });
@@ -57,20 +61,21 @@ test("--replace keeps a backup and the rest of the file, and a later server can 
     "my [db]": { "command": "db", "args": ["\${workspaceFolder}/db"], "cwd": "sub", "env": { "KEY": "\${env:DB_KEY}" }, "trust": true },
     "filesystem": { "url": "https://example.com/mcp", "excludeTools": ["wipe"] },
     "old": { "type": "sse", "url": "https://example.com/sse" },
-    "asks": { "command": "x", "args": ["\${input:key}"] },
+    "untyped": { "url": "https://example.com/sse" },
     "off": { "command": "x", "disabled": true },
   },
 }`;
-  const { scene, init } = withClient(t, "mcp.json", original);
+  const file = "app/.vscode/mcp.json";
+  const { scene, init } = withClient(t, file, original);
   const { stdout, stderr } = init("--replace", "--dir", "own");
-  assert.match(stdout, /Left out of its entry: trust.*old: stays.*SSE.*asks: stays.*sluicegate login filesystem/s, stderr);
-  assert.equal(scene.read("mcp.json.backup"), original);
-  const client = () => JSON.parse(scene.read("mcp.json").replace("// My settings", "").replace(/,(\s*[}\]])/g, "$1"));
-  assert.match(scene.read("mcp.json"), /\/\/ My settings\n {2}"theme"/);
-  assert.deepEqual(Object.keys(client().servers), ["old", "asks", "off", "sluicegate"]);
+  assert.match(stdout, /Left out of its entry: trust.*old: stays.*SSE.*untyped: stays.*sluicegate login filesystem/s, stderr);
+  assert.equal(scene.read(`${file}.backup`), original);
+  const client = () => JSON.parse(scene.read(file).replace("// My settings", "").replace(/,(\s*[}\]])/g, "$1"));
+  assert.match(scene.read(file), /\/\/ My settings\n {2}"theme"/);
+  assert.deepEqual(Object.keys(client().servers), ["old", "untyped", "off", "sluicegate"]);
   assert.deepEqual(client().servers.sluicegate.env, { DB_KEY: "${env:DB_KEY}" });
   assert.deepEqual(JSON.parse(scene.read("own/servers.json")).mcpServers, {
-    "my [db]": { command: "db", args: [scene.path("db")], cwd: scene.path("sub"), env: { KEY: "${env:DB_KEY}" } },
+    "my [db]": { command: "db", args: [scene.path("app/db")], cwd: scene.path("app/sub"), env: { KEY: "${env:DB_KEY}" } },
     filesystem: { url: "https://example.com/mcp", excludeTools: ["wipe"] },
   });
   assert.equal(statSync(scene.path("own/servers.json")).mode & 0o777, 0o600);
@@ -80,7 +85,7 @@ test("--replace keeps a backup and the rest of the file, and a later server can 
 
   assert.match(init("--replace", "--dir", "own").stderr, /no server to put behind the gate/);
   writeFileSync(scene.path("own/sluicegate.toml"), scene.read("own/sluicegate.toml").replace('"acceptEdits"', '"plan"'));
-  const added = (servers) => writeFileSync(scene.path("mcp.json"), JSON.stringify({ servers: { ...client().servers, ...servers } }));
+  const added = (servers) => writeFileSync(scene.path(file), JSON.stringify({ servers: { ...client().servers, ...servers } }));
   added({ git: { command: "uvx", args: ["mcp-server-git"] } });
   assert.match(init("--replace", "--dir", "other").stderr, /starts Sluicegate with other files/);
   assert.match(init("--replace", "--dir", "own").stdout, /mcp\.json\.backup-2/);
@@ -88,6 +93,30 @@ test("--replace keeps a backup and the rest of the file, and a later server can 
   assert.equal(Object.keys(JSON.parse(scene.read("own/servers.json")).mcpServers).length, 3);
   added({ git: { command: "another" } });
   assert.match(init("--dir", "own").stderr, /another server named git/);
+});
+
+test("what only the client can fill in is passed on, and what the program fills in is left to it", async (t) => {
+  const { scene, init } = withClient(t, ".cursor/mcp.json", (scene) => {
+    const env = { A: "${workspaceFolder}/a", B: "${input:db-user}", C: "${PLACE:-db:5432}", AUTH: "Bearer x" };
+    const { command, args, ...rest } = scene.faulty("none", env);
+    return { mcpServers: { s: { command, args: [...args, "Authorization:${AUTH}"], ...rest } } };
+  });
+  const { env, ...entry } = printed(init().stdout).mcpServers.sluicegate;
+  assert.deepEqual(env, { EDITOR_workspaceFolder: "${workspaceFolder}", EDITOR_input_db_user: "${input:db-user}", PLACE: "${PLACE:-}" });
+  Object.assign(scene.env, { EDITOR_workspaceFolder: "/open", EDITOR_input_db_user: "kim", PLACE: "" });
+  const { run } = await scene.client({ entry, answer: () => accept({ decision: "allow" }) });
+  assert.match((await run("const { A, B, C } = await tools.s.env(); return [A, B, C]")).text, /\["\/open\/a","kim","db:5432"\]/);
+});
+
+test("a project's servers in Claude Code's file are pointed out, and moved with --project", (t) => {
+  const { scene, init } = withClient(t, ".claude.json", (scene) => ({
+    projects: { [scene.folder]: { mcpServers: { db: { command: "db" } } }, "/other": { mcpServers: {} } },
+  }));
+  assert.ok(init().stderr.endsWith(`pass --project ${scene.folder}.\n`));
+  assert.match(init("--project", "/absent").stderr, /no servers for the project \/absent/);
+  assert.equal(init("--project", ".", "--replace").status, 0);
+  const { projects } = JSON.parse(scene.read(".claude.json"));
+  assert.deepEqual(Object.values(projects).map((it) => Object.keys(it.mcpServers)), [["sluicegate-project"], []]);
 });
 
 test("Codex's file gets an entry in TOML, which passes on the servers' variables", (t) => {

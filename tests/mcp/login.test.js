@@ -19,7 +19,7 @@ async function setUp(t) {
     if (pathname === "/.well-known/oauth-authorization-server") {
       const endpoints = ["authorization", "token", "registration"].map((it) => [`${it}_endpoint`, `${issuer}/${it}`]);
       const supported = { code_challenge_methods_supported: ["S256"], response_types_supported: ["code"] };
-      return reply(response, 200, { issuer, ...Object.fromEntries(endpoints), ...supported });
+      return reply(response, 200, { issuer, ...Object.fromEntries(endpoints), ...supported, ...auth.metadata });
     }
     if (pathname === "/registration") {
       return reply(response, 201, { ...JSON.parse(body), client_id: "client", client_secret: "the-clients-secret" });
@@ -43,7 +43,7 @@ async function setUp(t) {
     reply(response, 200, { token_type: "Bearer", ...tokens });
   });
   const origin = await listen(t, (request, response, body) => {
-    if (request.url === "/about") return reply(response, 200, { resource: url, authorization_servers: [issuer] });
+    if (request.url === "/about") return reply(response, 200, { resource: url, authorization_servers: [auth.movedTo ?? issuer] });
     if (request.method !== "POST") return reply(response, 404, "");
     if (request.headers.authorization !== `Bearer ${auth.access}`) {
       return reply(response, 401, "", { "WWW-Authenticate": `Bearer resource_metadata="${origin}/about", scope="read"` });
@@ -64,7 +64,7 @@ async function setUp(t) {
     const { run } = await scene.client({ flags: ["--mode", "bypassPermissions", ...flags], answer: assert.fail });
     return async (script) => (await run(script)).text;
   };
-  return { auth, scene, connect };
+  return { auth: Object.assign(auth, { issuer }), scene, connect };
 }
 
 test("a server that wants a sign-in says how, and its tokens are then private and hidden", async (t) => {
@@ -127,6 +127,32 @@ test("a missing scope is named, and can be added from a browser on another machi
   assert.equal((await scene.login(["s", "--scope", "write"], paste)).status, 0);
   assert.deepEqual(auth.scopes, ["read", "write"]);
   assert.match(await run("return tools.s.put({ n: 1 })"), /"n":1/);
+});
+
+test("a refresh token goes only to the authorisation server that issued it", async (t) => {
+  const { auth, scene, connect } = await setUp(t);
+  await scene.login(["s"], browse);
+  const posted = [];
+  auth.movedTo = await listen(t, (request, response, body) => {
+    if (request.method === "POST") posted.push(body);
+    const issuer = auth.claims ?? auth.movedTo;
+    reply(response, 200, { issuer, authorization_endpoint: `${auth.movedTo}/a`, token_endpoint: `${auth.movedTo}/t` });
+  });
+  auth.access = "revoked";
+  assert.match(await (await connect())(GET), /sluicegate login s/);
+  auth.claims = auth.issuer;
+  assert.match(await (await connect())(GET), /not available/);
+  assert.deepEqual([posted, auth.grants], [[], ["authorization_code"]]);
+});
+
+test("no step of a sign-in may use an address that isn't https, or do without PKCE", async (t) => {
+  const { auth, scene } = await setUp(t);
+  for (const step of ["authorization", "token", "registration"]) {
+    auth.metadata = { [`${step}_endpoint`]: auth.issuer.replace("http", "ftp") };
+    assert.match((await scene.login(["s"], assert.fail)).stderr, /at "ftp:.*not https/);
+  }
+  auth.metadata = { code_challenge_methods_supported: ["plain"] };
+  assert.match((await scene.login(["s"], assert.fail)).stderr, /S256/);
 });
 
 test("a sign-in that can't work says why, and saves nothing", async (t) => {

@@ -102,7 +102,7 @@ test("resume refuses to go on without the run's servers", (t) => {
   const journal = [...scene.flags];
   scene.servers({ s: scene.faulty() });
   assert.match(scene.run(ABC, "--durable").text, /--mcp-config \S+servers\.json --allow '\*\/\*' --trust s\n/);
-  assert.equal(scene.command(["resume"]).status, 3);
+  assert.equal(scene.command(["resume"]).status, 4);
   scene.flags = journal;
   assert.match(scene.command(["resume"]).stderr, /needs MCP tools that this command doesn't have: s\.write\./);
 });

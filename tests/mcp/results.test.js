@@ -56,6 +56,16 @@ test("nothing beside a structured result or an error's text is dropped, and noth
   ]);
 });
 
+test("the model is told what came beside a list, and a tool can be declared to keep its envelope", (t) => {
+  const sent = { ...both([1, 2], text("Page 1 of 9"), link), _meta: { trace: "abc" } };
+  const [scene, script] = [withExtras(t), `return tools.s.result(${JSON.stringify(sent)})`];
+  const { value, text: told } = scene.run(script);
+  assert.deepEqual(value, [1, 2]);
+  assert.match(told, /Beside its value, s\.result sent: Page 1 of 9.*notes:\/\/a/s);
+  assert.doesNotMatch(scene.run(`return tools.s.result(${JSON.stringify(both([1], text("[1]")))})`).text, /Beside/);
+  assert.deepEqual(scene.config("[mcp.servers.s]\ntools.result.envelope = true").value(script), sent);
+});
+
 test("a wrapper comes off only if it is marked", (t) => {
   const scene = withExtras(t);
   const rows = both({ result: [1, 2] }, text("1"), text("2"));
@@ -64,6 +74,7 @@ test("a wrapper comes off only if it is marked", (t) => {
     [both({ result: null }), null],
     [both({ result: [1] }, text("One is missing")), { result: [1], text: "One is missing" }],
   ]);
+  assertValues(scene, "quoted", [[both({ result: "[1]" }, text("[1]")), "[1]"]]);
   assertValues(scene, "result", [
     [rows, { result: [1, 2] }],
     [{ ...rows, _meta: { fastmcp: { wrap_result: true } } }, [1, 2]],
@@ -81,6 +92,9 @@ test("a reply that breaks the rules still ends its call, with what it said", (t)
     [line('"id":$ID,"error":null,"result":{"content":"plain"}'), "plain"],
     [line('"id":$ID,"result":null'), null],
     [line('"id":$ID,"result":[1]'), [1]],
+    [line('"id":"$ID","result":{"content":"quoted"}'), "quoted"],
+    [{ line: '{"id":$ID,"result":{"content":"bare"}}' }, "bare"],
+    [{ line: '{"jsonrpc":"1.0","id":$ID,"result":{"content":"old"}}' }, "old"],
   ]);
   const unnamed = [line('"id":null,"error":{"code":-32700,"message":"Parse error"}'), line('"id":$ID,"result":{"n":NaN}')];
   for (const [input, said] of [
@@ -95,8 +109,8 @@ test("a reply that breaks the rules still ends its call, with what it said", (t)
 test("resources are listed and read through the gate, under names that no tool has", (t) => {
   const scene = withExtras(t).config("[mcp.servers.s]\nuntrusted = false");
   const script = `const { resources, resourceTemplates } = await tools.s.list_resources_();
-    return [tools.s.list_resources(), resources.map((it) => it.uri), resourceTemplates, tools.s.read_resource(resources[1])]`;
-  assert.deepEqual(scene.value(script.replace("resources[1]", "{ uri: resources[1].uri }")), [
+    return [tools.s.list_resources(), resources.map((it) => it.uri), resourceTemplates, tools.s.read_resource({ uri: resources[1].uri })]`;
+  assert.deepEqual(scene.value(script), [
     "list_resources",
     ["notes://first", "notes://last"],
     [],

@@ -29,8 +29,11 @@ pub struct Args {
     /// The port in http://127.0.0.1:PORT/callback, where the browser is sent back to [default: any that is free]
     #[arg(long, default_value_t = 0, hide_default_value = true)]
     port: u16,
+    /// Let the server, and whoever signs people in to it, be at a private address
+    #[arg(long)]
+    private_network: bool,
     /// Delete the server's tokens instead
-    #[arg(long, conflicts_with_all = ["scopes", "client_id", "port"])]
+    #[arg(long, conflicts_with_all = ["scopes", "client_id", "port", "private_network"])]
     forget: bool,
 }
 
@@ -56,7 +59,13 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let origin = format!("http://{}", socket.local_addr().map_err(unbound)?);
     let client_secret = super::variable("SLUICEGATE_CLIENT_SECRET").and_then(|secret| secret.into_string().ok());
     let redirect = format!("{origin}/callback");
-    let request = LoginRequest { redirect, scopes: args.scopes, client_id: args.client_id, client_secret };
+    let request = LoginRequest {
+        redirect,
+        scopes: args.scopes,
+        client_id: args.client_id,
+        client_secret,
+        private_network: args.private_network,
+    };
     let login = upstreams.login(server, request).await.map_err(failed)?;
     output::print(&format!("To sign in to {server}, open this page:\n\n{}\n", login.page))?;
     output::tell("If the browser is on another machine, paste here the address that it ends up at.");

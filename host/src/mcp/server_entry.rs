@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 use sluicegate_tools::{McpServer, ToolFilter};
 
-const INCLUDES: [&str; 3] = ["includeTools", "enabledTools", "enabled_tools"];
+const INCLUDES: [&str; 4] = ["includeTools", "enabledTools", "enabled_tools", "tools"];
 const EXCLUDES: [&str; 3] = ["excludeTools", "disabledTools", "disabled_tools"];
 const READ: &str = "command args env env_vars cwd url serverUrl httpUrl headers http_headers env_http_headers \
     bearer_token_env_var tool_timeout_sec type disabled enabled envFile";
@@ -27,7 +27,7 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn unknown_keys(self) -> impl Iterator<Item = &'a String> {
-        let known = || READ.split(' ').chain(HARMLESS.split(' ')).chain(INCLUDES).chain(EXCLUDES);
+        let known = move || READ.split(' ').chain(HARMLESS.split(' ')).chain(self.includes()).chain(EXCLUDES);
         self.fields
             .as_object()
             .into_iter()
@@ -35,11 +35,21 @@ impl<'a> Entry<'a> {
             .filter(move |key| known().all(|it| it != *key))
     }
 
+    /// Copilot's `tools` is a list of those to include, and Codex's a table of its own settings.
+    fn includes(self) -> impl Iterator<Item = &'static str> {
+        let is_names = self.fields["tools"].as_array().is_some_and(|tools| tools.iter().all(Value::is_string));
+        INCLUDES.into_iter().filter(move |key| *key != "tools" || is_names)
+    }
+
     pub fn server(self) -> Result<McpServer, String> {
-        if self.fields["type"] == "sse" {
+        if ["type", "transport", "transportType"].iter().any(|key| self.fields[key] == "sse") {
             return Err(
                 "it uses the retired SSE transport. Give its Streamable HTTP address, which often ends in /mcp".into(),
             );
+        }
+        if let Some(key) = ["disabled", "enabled"].iter().find(|key| self.given(key).is_some_and(|it| !it.is_boolean()))
+        {
+            return Err(format!("its \"{key}\" must be true or false, without quotes"));
         }
         if self.given("envFile").is_some() {
             return Err("\"envFile\" is not read. Put its variables under \"env\", as ${NAME}".into());
@@ -62,7 +72,8 @@ impl<'a> Entry<'a> {
         let is_script = |at: usize| at > 0 && matches!(&*args[at - 1], "-c" | "-lc" | "-ic" | "-ec" | "-e");
         let arg = |(at, arg): (usize, &String)| if is_script(at) { arg.clone() } else { braced(arg) };
         let cwd = self.one("cwd")?.map(|cwd| braced(&cwd));
-        let seconds = self.fields["tool_timeout_sec"].as_f64().filter(|seconds| *seconds > 0.0);
+        let seconds = self.one("tool_timeout_sec")?.map(|seconds| seconds.parse::<f64>()).transpose();
+        let seconds = seconds.map_err(|_| "its \"tool_timeout_sec\" is not a number")?.filter(|seconds| *seconds > 0.0);
         Ok(McpServer {
             command: self.one("command")?.map(|command| braced(&command)),
             args: args.iter().enumerate().map(arg).collect(),
@@ -81,10 +92,8 @@ impl<'a> Entry<'a> {
         let bare = |name: String| name.split('(').next().unwrap_or_default().trim().to_owned();
         let names = |key| Ok::<_, String>(self.list(key)?.map(|names| names.into_iter().map(bare).collect::<Vec<_>>()));
         let mut filter = ToolFilter::default();
-        for key in INCLUDES {
-            if let Some(names) = names(key)? {
-                filter.include.get_or_insert_with(|| names.clone()).retain(|name| names.contains(name));
-            }
+        for key in self.includes() {
+            filter.include.extend(names(key)?);
         }
         for key in EXCLUDES {
             filter.exclude.extend(names(key)?.unwrap_or_default());

@@ -18,45 +18,87 @@ pub struct ServersFile {
     pub text: String,
     pub is_toml: bool,
     /// The keys that lead to its servers.
-    pub place: &'static [&'static str],
+    pub place: Vec<String>,
     /// Those that are in use.
     pub entries: Map<String, Value>,
     /// Its entry for `sluicegate mcp`, if it has one.
     pub own_entry: Option<(String, Value)>,
     /// What `${workspaceFolder}` and a relative `cwd` start from.
     pub project: PathBuf,
+    /// The file is that project's own, and not one that applies to whichever project is open.
+    pub is_for_one_project: bool,
+    /// The other projects for which it lists servers, as Claude Code's does.
+    pub other_projects: Vec<String>,
 }
 
 impl ServersFile {
-    pub fn read(file: &Path) -> Result<Self, Error> {
+    /// With `project`, the servers that it lists for that folder.
+    pub fn read(file: &Path, project: Option<&str>) -> Result<Self, Error> {
         let wrong = |why: String| Error::invalid(format!("Can't read {}: {}.", file.display(), why.trim_end()));
-        let (text, is_toml) = (text_file::read(file)?, file.extension().is_some_and(|it| it == "toml"));
+        let (text, is_toml) =
+            (text_file::read(file)?, file.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")));
         let document: Value = match is_toml {
             true => toml::from_str(&text).map_err(|why| wrong(toml_mistake(&text, &why)))?,
             false => parse_to_serde_value(&text, &ParseOptions::default()).map_err(|why| wrong(why.to_string()))?,
         };
-        let at = |place: &'static [&str]| Some((place, place.iter().fold(&document, |it, key| &it[key]).as_object()?));
-        let none = || wrong("it has no \"mcpServers\", \"servers\" or \"mcp_servers\" object".into());
-        let (place, entries) = PLACES.into_iter().find_map(at).ok_or_else(none)?;
+        let has_servers = |(folder, settings): &(&String, &Value)| {
+            let mut entries = settings["mcpServers"].as_object().into_iter().flatten();
+            project != Some(folder.as_str()) && entries.any(|(_, entry)| !is_this_program(entry))
+        };
+        let projects = document["projects"].as_object().into_iter().flatten();
+        let other_projects: Vec<_> = projects.filter(has_servers).map(|(folder, _)| folder.clone()).collect();
+        let in_project = project.map(|folder| ["projects", folder, "mcpServers"]);
+        let places = in_project.as_ref().map_or(PLACES.to_vec(), |place| vec![&place[..]]);
+        let at = |place: &&[&str]| {
+            let entries = place.iter().fold(&document, |it, key| &it[key]).as_object()?;
+            Some((place.iter().map(|key| (*key).to_owned()).collect::<Vec<_>>(), entries.clone()))
+        };
+        let found = places.iter().filter_map(at).min_by_key(|(_, entries)| entries.is_empty());
+        let (place, mut entries) = match (found, project) {
+            (Some(found), _) => found,
+            (None, Some(folder)) => return Err(wrong(format!("it has no servers for the project {folder}"))),
+            (None, None) if !other_projects.is_empty() => (vec!["mcpServers".to_owned()], Map::new()),
+            (None, None) => {
+                return Err(wrong("it has no \"mcpServers\", \"servers\" or \"mcp_servers\" object".into()));
+            }
+        };
 
         // Gemini's lists of servers.
         let lists = |key: &str, name: &str| document["mcp"][key].as_array().map(|all| all.iter().any(|it| it == name));
         let is_listed = |name: &str| lists("allowed", name) != Some(false) && lists("excluded", name) != Some(true);
         let own_entry =
             entries.iter().find(|(_, entry)| is_this_program(entry)).map(|(name, entry)| (name.clone(), entry.clone()));
-        let mut entries = entries.clone();
         entries.retain(|name, entry| {
             entry["disabled"] != true && entry["enabled"] != false && is_listed(name) && !is_this_program(entry)
         });
+        exclude_tools(&mut entries, &document);
         let folder =
             std::path::absolute(file).ok().and_then(|file| Some(file.parent()?.to_owned())).unwrap_or_default();
         let is_settings = [".vscode", ".cursor", ".gemini"].iter().any(|name| folder.ends_with(name));
-        let project = folder.parent().filter(|_| is_settings).unwrap_or(&folder).to_owned();
-        Ok(Self { text, is_toml, place, entries, own_entry, project })
+        let owner = project.map(Path::new).or(folder.parent().filter(|_| is_settings));
+        let is_for_one_project = owner.is_some() && owner != std::env::home_dir().as_deref();
+        let project = owner.unwrap_or(&folder).to_owned();
+        Ok(Self { text, is_toml, place, entries, own_entry, project, is_for_one_project, other_projects })
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&String, Entry<'_>)> {
         self.entries.iter().map(|(name, fields)| (name, Entry { fields, project: &self.project }))
+    }
+}
+
+/// Gemini also excludes tools for the whole file, as `TOOL` or `SERVER__TOOL`. Each entry takes those as its own.
+fn exclude_tools(entries: &mut Map<String, Value>, document: &Value) {
+    let lists = [&document["excludeTools"], &document["tools"]["exclude"]];
+    for excluded in lists.into_iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str) {
+        for (server, entry) in entries.iter_mut() {
+            let tool = excluded.strip_prefix(&format!("{server}__")).unwrap_or(excluded);
+            let Some(fields) = entry.as_object_mut() else { continue };
+            match fields.entry("excludeTools").or_insert(Value::Null) {
+                Value::Array(own) => own.push(tool.into()),
+                own @ Value::Null => *own = vec![tool].into(),
+                _ => {}
+            }
+        }
     }
 }
 
@@ -76,13 +118,15 @@ pub fn read(file: &Path) -> Result<BTreeMap<String, McpServer>, Error> {
         }
         (name.clone(), entry.server().unwrap_or_else(|why| McpServer { unusable: Some(why), ..Default::default() }))
     };
-    Ok(ServersFile::read(file)?.entries().map(server).collect())
+    Ok(ServersFile::read(file, None)?.entries().map(server).collect())
 }
 
 /// A client's own file lists `sluicegate mcp` too, which would start itself without end.
 fn is_this_program(entry: &Value) -> bool {
     let args = || entry["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let is_sluicegate = |word: &str| Path::new(word).file_name().is_some_and(|name| name == "sluicegate");
+    let program = std::env::current_exe().ok();
+    let is_sluicegate =
+        |word: &str| Path::new(word).ends_with("sluicegate") || program.as_deref() == Some(Path::new(word));
     let ours: Vec<_> = std::env::args_os().skip(1).collect();
     let has_our_args = !ours.is_empty() && args().eq(ours.iter().map(|arg| arg.to_string_lossy()));
     has_our_args

@@ -92,6 +92,7 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
         }
         _ => None,
     };
+    let was_unsent = matches!(reply.answer, Some(Err(ToolFailure::Unsent(_))));
     let was_cancelled = reply.answer.is_none() && reply.timed_out.is_none();
     let measured = reply.into_answer(call).map(|answer| deliver::measure(&scope, &permitted, answer));
     let outcome = match &measured {
@@ -126,7 +127,7 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
             unanswered(Fault { code: ErrorCode::Failed, message: for_model::withheld(&call.tool, &error), kind })
         }
     };
-    settle(Settled { files, undoable, ..settled })
+    settle(Settled { files, undoable, was_unsent, ..settled })
 }
 
 fn access(scope: &CallScope, Permitted { permit, call, .. }: &Permitted) -> Option<Arc<Access>> {
@@ -139,12 +140,14 @@ async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc
     let fallback = scope.run.is_none().then(|| Duration::from_secs(scope.context.limits.max_seconds));
     let timeout = tool.spec().timeout_ms.map(Duration::from_millis).or(fallback);
     let cancel = scope.cancel.child_token();
+    let seconds = scope.run.as_ref().and_then(|run| run.seconds).unwrap_or(scope.context.limits.seconds);
     let invocation = Invocation {
         permit,
         conversation_id: scope.context.conversation(),
         call_id: &call.id,
         tool_use_id: scope.tool_use_id.as_deref(),
         cancel: &cancel,
+        run_time: Duration::from_secs(seconds),
         refs: scope.run.as_ref().map(|run| &*run.refs),
         values: &scope.values,
         by_ref: *by_ref,

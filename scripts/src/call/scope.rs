@@ -64,6 +64,8 @@ pub struct RunInfo {
     pub capabilities: Option<Vec<Capability>>,
     pub settings: Option<Box<RunSettings>>,
     pub refs: Arc<Refs>,
+    /// The time for work that it asked for.
+    pub seconds: Option<u64>,
 }
 
 impl CallContext {

@@ -23,6 +23,8 @@ pub struct Settled {
     pub undoable: Option<Arc<Undoable>>,
     /// What its tool has to tell the model, redacted.
     pub remark: Option<String>,
+    /// It never reached its tool, so it did none of its work.
+    pub was_unsent: bool,
 }
 
 #[derive(Debug)]
@@ -43,6 +45,7 @@ impl Settled {
             files: None,
             undoable: None,
             remark: None,
+            was_unsent: false,
         }
     }
 
@@ -52,7 +55,7 @@ impl Settled {
         let outcome = outcome(shorten::output(&message));
         let name = if outcome.code().is_some() { ErrorName::ToolError } else { ErrorName::Declined };
         let error = CallError::new(name, outcome.code(), message.clip(MESSAGE_CHARS));
-        Self { call, outcome, result: Err(error), files: None, undoable: None, remark: None }
+        Self { call, outcome, result: Err(error), files: None, undoable: None, remark: None, was_unsent: false }
     }
 
     /// For a call that goes no further. If an earlier attempt was cut off, that leaves it uncertain.

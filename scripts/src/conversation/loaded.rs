@@ -380,6 +380,7 @@ impl LoadedConversation {
             capabilities: request.capabilities.clone(),
             settings: story.run.settings.clone(),
             refs,
+            seconds: request.seconds,
         };
         Run {
             scope: self.scope(JobId::Run(id), Some(info), request.tool_use_id.clone(), beginning),

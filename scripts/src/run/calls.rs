@@ -43,6 +43,10 @@ impl CallTable {
         self.0.insert(call.step(), row);
     }
 
+    pub fn note_unsent(&mut self, step: u32) {
+        self.0.entry(step).and_modify(|row| row.began_a_change = false);
+    }
+
     pub fn count(&self) -> u32 {
         self.0.len() as u32
     }

@@ -107,6 +107,9 @@ impl Story {
         if let Ok(Delivered::Value(answer)) = &settled.result {
             self.answers.note(&settled.call, answer);
         }
+        if settled.was_unsent {
+            self.calls.note_unsent(settled.call.step());
+        }
         let is_new = |remark: &&String| self.remarks.len() < MOST_REMARKS && !self.remarks.contains(remark);
         let remark = settled.remark.as_ref().filter(is_new).cloned();
         self.remarks.extend(remark);

@@ -22,7 +22,7 @@ use super::connection::{MAX_PAGES, cause};
 use super::http::{Backoff, Fault};
 use super::person::Asker;
 use super::resources::Action;
-use super::result::{self, Reading};
+use super::result::{self, Opened, Reading};
 use super::server::Server;
 
 const MAX_ROUNDS: usize = 20;
@@ -41,7 +41,7 @@ pub struct RemoteTool {
     /// A second call does no harm.
     pub is_repeatable: bool,
     pub is_recursive: bool,
-    /// How long it waits out a rate limit.
+    /// The longest that it waits out a rate limit, however much time its run has.
     pub patience: Duration,
 }
 
@@ -52,6 +52,7 @@ struct Exchange<'a> {
     peer: Peer<RoleClient>,
     asker: Arc<Asker>,
     cancel: &'a CancellationToken,
+    patience: Duration,
 }
 
 /// Dropping it before its reply tells the server to cancel it.
@@ -64,8 +65,13 @@ impl Tool for RemoteTool {
             // An answer or an error may repeat one of the server's keys, which no script may see.
             let hidden = |why: String| server.redact(&why).clip(MAX_ERROR_CHARS);
             match self.answer(&server, call).await {
-                Ok(value) => Ok(Answer::Value(server.redact_json(value))),
+                Ok(Opened { value, rest: None }) => Ok(Answer::Value(server.redact_json(value))),
+                Ok(Opened { value, rest: Some(rest) }) => Ok(Answer::Remarked {
+                    value: server.redact_json(value),
+                    remark: hidden(format!("Beside its value, {}.{} sent: {rest}", server.group, self.name)),
+                }),
                 Err(ToolFailure::Failed(why)) => Err(ToolFailure::Failed(hidden(why))),
+                Err(ToolFailure::Unsent(why)) => Err(ToolFailure::Unsent(hidden(why))),
                 Err(ToolFailure::Transport(why)) => Err(ToolFailure::Transport(hidden(why))),
                 Err(other) => Err(other),
             }
@@ -79,12 +85,12 @@ impl Tool for RemoteTool {
 }
 
 impl RemoteTool {
-    async fn answer(&self, server: &Arc<Server>, call: Invocation<'_>) -> Result<Value, ToolFailure> {
+    async fn answer(&self, server: &Arc<Server>, call: Invocation<'_>) -> Result<Opened, ToolFailure> {
         let not_an_object = || ToolFailure::InvalidInput(format!("The input of {} must be an object.", self.name));
         let input = call.input().as_object().ok_or_else(not_an_object)?;
         let peer = call.cancel.run_until_cancelled(server.peer()).await;
         let peer =
-            peer.unwrap_or_else(|| Err("It was cancelled before it was sent.".into())).map_err(ToolFailure::Failed)?;
+            peer.unwrap_or_else(|| Err("It was cancelled before it was sent.".into())).map_err(ToolFailure::Unsent)?;
         let asker = Arc::new(Asker {
             server: server.name.clone(),
             fronts: server.shared.fronts.clone(),
@@ -94,10 +100,11 @@ impl RemoteTool {
             unasked: false.into(),
         });
         server.client.calls.add(&asker);
-        let exchange = Exchange { tool: self, server, peer, asker, cancel: call.cancel };
+        let patience = self.patience.min(call.run_time);
+        let exchange = Exchange { tool: self, server, peer, asker, cancel: call.cancel, patience };
 
         let request = match self.action {
-            Action::ListResources => return exchange.list_resources().await,
+            Action::ListResources => return exchange.list_resources().await.map(Opened::from),
             Action::ReadResource => {
                 let uri = call.input()["uri"].as_str().unwrap_or_default();
                 ReadResourceRequest::new(ReadResourceRequestParams::new(uri)).into()
@@ -119,8 +126,8 @@ impl RemoteTool {
         }
         match self.action {
             _ if failed => Err(ToolFailure::Failed(result::words(result))),
-            Action::ReadResource if result["contents"].is_array() => Ok(result["contents"].take()),
-            Action::CallTool if result::is_result(&result) => Ok(result::value(result, self.reading)),
+            Action::ReadResource if result["contents"].is_array() => Ok(result["contents"].take().into()),
+            Action::CallTool if result::is_result(&result) => Ok(result::open(result, self.reading)),
             _ => Err(ToolFailure::Transport(format!("its server's reply is not a result: {result}"))),
         }
     }
@@ -131,8 +138,13 @@ impl Exchange<'_> {
     async fn rounds(&self, mut request: ClientRequest) -> Result<Value, ToolFailure> {
         let unsupported =
             |what| ToolFailure::Failed(format!("The server wants {what}, which this host doesn't offer."));
-        for _ in 0..MAX_ROUNDS {
-            let needed = match self.send(&request).await? {
+        for round in 0..MAX_ROUNDS {
+            let reply = match self.send(&request).await {
+                // An earlier round may have done some of the work.
+                Err(ToolFailure::Unsent(why)) if round > 0 => Err(ToolFailure::Failed(why)),
+                reply => reply,
+            };
+            let needed = match reply? {
                 ServerResult::InputRequiredResult(needed) => needed,
                 ServerResult::CreateTaskResult(_) => return Err(unsupported("to run the call as a task")),
                 result => return Ok(json!(result)),
@@ -164,7 +176,7 @@ impl Exchange<'_> {
         let templates = self.pages("resourceTemplates", |page| ListResourceTemplatesRequest::with_param(page).into());
         let templates = match templates.await {
             // Many servers have no such method.
-            Err(ToolFailure::Failed(_)) => Vec::new(),
+            Err(ToolFailure::Failed(_) | ToolFailure::Unsent(_)) => Vec::new(),
             templates => templates?,
         };
         Ok(json!({ "resources": resources, "resourceTemplates": templates }))
@@ -189,7 +201,7 @@ impl Exchange<'_> {
 
     /// Sends it again after a rate limit, and in a new session if that can do no harm.
     async fn send(&self, request: &ClientRequest) -> Result<ServerResult, ToolFailure> {
-        let (mut backoff, mut may_repeat) = (Backoff::within(self.tool.patience), self.tool.is_repeatable);
+        let (mut backoff, mut may_repeat) = (Backoff::within(self.patience), self.tool.is_repeatable);
         loop {
             let reply = tokio::select! {
                 reply = once(&self.peer, request.clone()) => reply,
@@ -216,7 +228,7 @@ impl Exchange<'_> {
 
     fn failure(&self, error: &ServiceError) -> ToolFailure {
         let not_run =
-            |why: &str| ToolFailure::Failed(format!("The MCP server {} didn't run the call: {why}.", self.server.name));
+            |why: &str| ToolFailure::Unsent(format!("The MCP server {} didn't run the call: {why}.", self.server.name));
         let too_large =
             || ToolFailure::Failed("The tool ran, but its answer is too large. Ask for less at a time.".into());
         match (error, http_error(error)) {

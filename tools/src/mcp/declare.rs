@@ -1,7 +1,7 @@
 //! What the gate takes a server's tool to do: the operator's word, then a trusted annotation, then the worst.
 
 use serde_json::Value;
-use sluicegate_protocol::{Effect, ToolSpec};
+use sluicegate_protocol::{Effect, Output, ToolSpec};
 use sluicegate_scripts::{Origin, Profile};
 
 use super::{McpServer, McpTool, result};
@@ -18,11 +18,13 @@ pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted
     let mut spec = ToolSpec::new(format!("{group}.{name}"), effect);
     spec.description = listed["description"].as_str().or(listed["title"].as_str()).map(str::to_owned);
     spec.input_schema = schema("inputSchema");
-    spec.output_schema = match result::inner_schema(&listed["outputSchema"]) {
-        Some(inner) if !server.keep_wrappers => Some(inner),
-        _ => schema("outputSchema"),
-    };
-    spec.output = declared.output;
+    if declared.envelope != Some(true) {
+        let inner = result::inner_schema(&listed["outputSchema"]).filter(|_| !server.keep_wrappers);
+        spec.output_schema = inner.or_else(|| schema("outputSchema"));
+        // Text that a schema promises stays text, even when it reads as JSON.
+        let is_text = spec.output_schema.as_ref().is_some_and(|schema| schema["type"] == "string");
+        spec.output = declared.output.or(is_text.then_some(Output::Text));
+    }
     spec.scriptable = declared.scriptable;
     spec.timeout_ms = declared.timeout_ms.or(server.timeout_ms);
     spec.untrusted = Some(declared.untrusted.or(server.untrusted).unwrap_or(true));

@@ -45,7 +45,7 @@ impl Resolver<'_> {
             (_, None, None) => Err("it has neither a command nor a url".into()),
             (_, Some(command), None) => Ok(Endpoint::Program(Program {
                 command: self.path(command)?,
-                args: self.args(&server.args)?,
+                args: self.args(&server.args, &server.env)?,
                 env: self.fields(&server.env)?,
                 cwd: server.cwd.as_ref().map(|cwd| self.path(&cwd.to_string_lossy())).transpose()?.map(Into::into),
             })),
@@ -69,8 +69,10 @@ impl Resolver<'_> {
         }
     }
 
-    fn args(&mut self, args: &[String]) -> Result<Vec<String>, String> {
-        let args: Vec<_> = args.iter().map(|arg| self.text(arg)).collect::<Result<_, _>>()?;
+    fn args(&mut self, args: &[String], env: &BTreeMap<String, String>) -> Result<Vec<String>, String> {
+        // A program such as `mcp-remote` or `sh` fills in the variables that its own entry gives it.
+        let own: Vec<_> = env.keys().map(String::as_str).filter(|name| (self.environment)(name).is_none()).collect();
+        let args: Vec<_> = args.iter().map(|arg| self.text_except(arg, &own)).collect::<Result<_, _>>()?;
         let apart = args.windows(2).map(|pair| (&*pair[0], &*pair[1])).filter(|(flag, _)| !flag.contains('='));
         for (flag, value) in args.iter().filter_map(|arg| arg.split_once('=')).chain(apart) {
             if flag.starts_with('-') && !value.starts_with('-') {
@@ -95,8 +97,12 @@ impl Resolver<'_> {
     }
 
     fn text(&mut self, text: &str) -> Result<String, String> {
+        self.text_except(text, &[])
+    }
+
+    fn text_except(&mut self, text: &str, left: &[&str]) -> Result<String, String> {
         let (mut filled, mut end) = (String::new(), 0);
-        for found in VARIABLE.captures_iter(text) {
+        for found in VARIABLE.captures_iter(text).filter(|found| !left.contains(&&found[1])) {
             let whole = found.get_match();
             filled.extend([&text[end..whole.start()], &self.variable(&found[1])?]);
             end = whole.end();
@@ -166,6 +172,14 @@ mod tests {
         let Ok(Endpoint::Program(program)) = endpoint else { panic!("expected a program") };
         assert_eq!(program.args[..3], ["annabelle-from-the-environment", env!("CARGO_MANIFEST_DIR"), "80"]);
         assert_eq!(secrets, ["from-the-environment", "in-an-url", "in-an-argument", "written-out"]);
+    }
+
+    #[test]
+    fn a_variable_that_only_its_own_entry_sets_is_left_to_the_program() {
+        let env = json!({ "AUTH": "Bearer written-out", "KEY": "other" });
+        let (endpoint, _) = resolve(json!({ "command": "server", "args": ["${AUTH} ${KEY}"], "env": env }));
+        let Ok(Endpoint::Program(program)) = endpoint else { panic!("expected a program") };
+        assert_eq!(program.args, ["${AUTH} from-the-environment"]);
     }
 
     #[test]

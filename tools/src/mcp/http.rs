@@ -275,7 +275,9 @@ impl StreamableHttpClient for Http {
         _: Option<String>,
         headers: Headers,
     ) -> Result<(), Error> {
-        self.client.delete_session(uri, session, self.token().await, headers).await.map_err(translated)
+        // The host is about to exit, and a refresh that was cut off could lose the sign-in.
+        let token = self.sign_in.as_ref().and_then(|sign_in| sign_in.load()?.access_token());
+        self.client.delete_session(uri, session, token, headers).await.map_err(translated)
     }
 }
 
@@ -314,7 +316,7 @@ fn retry_after(response: &Response) -> Option<Duration> {
     seconds.or_else(|| httpdate::parse_http_date(&value).ok()?.duration_since(SystemTime::now()).ok())
 }
 
-async fn read(mut response: Response) -> Result<String, Fault> {
+pub async fn read(mut response: Response) -> Result<String, Fault> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| Fault::Unanswered(cause(&error)))? {
         if body.len() + chunk.len() > MAX_MESSAGE_BYTES {

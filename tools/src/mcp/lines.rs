@@ -50,11 +50,17 @@ fn message(line: &[u8], strays: &Strays) -> Option<String> {
         }
         return None;
     };
-    fields.get("jsonrpc")?;
+    let has = |key| fields.contains_key(key);
+    // Without the version it could be a line of a log, unless it has nothing but a reply's members.
+    if !has("jsonrpc") && !(has("id") && fields.len() == 2 && (has("result") || has("error"))) {
+        return None;
+    }
     let is_shallow = json::depth(&text) <= MAX_DEPTH;
-    let is_sound = fields.get("result").is_some_and(|it| it.get().starts_with('{')) && !fields.contains_key("error");
+    let is_sound = fields.get("result").is_some_and(|it| it.get().starts_with('{'))
+        && fields.get("jsonrpc").is_some_and(|it| it.get() == r#""2.0""#)
+        && !has("error");
     match fields.get("id").and_then(|id| serde_json::from_str(id.get()).ok()) {
-        _ if fields.contains_key("method") => Some(text),
+        _ if has("method") => Some(text),
         Some(Value::Number(_) | Value::String(_)) if is_sound && is_shallow => Some(text),
         Some(id @ (Value::Number(_) | Value::String(_))) => {
             let reply = serde_json::from_str(&text).ok().filter(|_| is_shallow);

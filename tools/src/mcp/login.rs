@@ -10,7 +10,6 @@ use rmcp::transport::auth::{
 use url::Url;
 
 use super::connection::cause;
-use super::http::is_loopback;
 use super::sign_in::{Saved, SignIn};
 
 /// How Sluicegate presents itself to the authorisation server.
@@ -22,6 +21,8 @@ pub struct LoginRequest {
     /// For a server that doesn't register clients itself.
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
+    /// The server may send the sign-in to a private address.
+    pub private_network: bool,
 }
 
 /// A sign-in that waits for the person.
@@ -32,19 +33,13 @@ pub struct Login {
     manager: AuthorizationManager,
     store: InMemoryCredentialStore,
     client_secret: Option<String>,
+    private_network: bool,
 }
 
 impl Login {
     pub(super) async fn begin(sign_in: Arc<SignIn>, request: LoginRequest) -> Result<Self, String> {
-        let (mut manager, store) = sign_in.manager().await.map_err(said)?;
-        let metadata = sign_in.discover(&manager).await.map_err(said)?;
-        for address in [&metadata.authorization_endpoint, &metadata.token_endpoint] {
-            let is_safe = |url: Url| url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url);
-            if !Url::parse(address).is_ok_and(is_safe) {
-                return Err(format!("it signs people in at {address:?}, which is not an https address"));
-            }
-        }
-        manager.set_metadata(metadata);
+        let (mut manager, store) = sign_in.manager(request.private_network).await.map_err(said)?;
+        manager.set_metadata(sign_in.discover(&manager).await.map_err(said)?);
 
         let mut scopes = manager.select_scopes(None, &[]);
         let earlier = sign_in.load().into_iter().flat_map(|saved| saved.credentials.granted_scopes);
@@ -68,7 +63,7 @@ impl Login {
         };
         let page = manager.get_authorization_url(&scopes).await.map_err(said)?;
         let page = Url::parse(&page).map_err(|error| error.to_string())?;
-        Ok(Self { page, sign_in, manager, store, client_secret })
+        Ok(Self { page, sign_in, manager, store, client_secret, private_network: request.private_network })
     }
 
     /// Whether the browser was sent to `address` by this sign-in, and not by some other page.
@@ -85,7 +80,8 @@ impl Login {
         };
         self.manager.exchange_code_for_token_with_issuer(&code, &state, issuer.as_deref()).await.map_err(said)?;
         let credentials = self.store.load().await.map_err(said)?.ok_or("it gave no token")?;
-        self.sign_in.save(Saved { client_secret: self.client_secret, credentials }).await.map_err(said)
+        let saved = Saved { client_secret: self.client_secret, credentials, private_network: self.private_network };
+        self.sign_in.save(saved).await.map_err(said)
     }
 }
 
@@ -94,8 +90,12 @@ fn parameter(url: &Url, name: &str) -> Option<String> {
 }
 
 fn said(error: AuthError) -> String {
-    match std::error::Error::source(&error) {
-        Some(source) => format!("{error}: {}", cause(source)),
-        None => error.to_string(),
+    match (&error, std::error::Error::source(&error)) {
+        (AuthError::MetadataError(why), _) => why.clone(),
+        (AuthError::DiscoveryRequestFailed { .. }, Some(source)) => {
+            format!("{error}: {}. If it is on your own network, pass --private-network", cause(source))
+        }
+        (_, Some(source)) => format!("{error}: {}", cause(source)),
+        (_, None) => error.to_string(),
     }
 }

@@ -62,8 +62,6 @@ pub struct Surroundings<'a> {
     pub data_dir: Option<&'a Path>,
     /// The flags with which `sluicegate login` finds the same servers and data.
     pub login_flags: String,
-    /// The time that a run usually has.
-    pub run_time: Duration,
 }
 
 impl Upstreams {
@@ -82,7 +80,6 @@ impl Upstreams {
             fronts: Default::default(),
             version: Default::default(),
             patience: Duration::from_secs(options.start_seconds),
-            longest_wait: around.run_time,
             closing: Default::default(),
             tasks: Default::default(),
         });

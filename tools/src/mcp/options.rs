@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use globset::Glob;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_protocol::{Capability, Effect, Label, Mode, Output, Pointers};
@@ -71,18 +72,19 @@ pub struct McpServer {
     pub filter: ToolFilter,
 }
 
-/// A server's tools by their exact names.
+/// A server's tools by their names, or by globs.
 #[derive(Clone, Default)]
 pub struct ToolFilter {
-    /// Without it, all are included.
-    pub include: Option<Vec<String>>,
+    /// A tool must be in each of these lists.
+    pub include: Vec<Vec<String>>,
     pub exclude: Vec<String>,
 }
 
 impl ToolFilter {
     pub(super) fn admits(&self, tool: &str) -> bool {
-        let names = |list: &Vec<String>| list.iter().any(|name| name == tool);
-        self.include.as_ref().is_none_or(names) && !names(&self.exclude)
+        let matches = |name: &str| name == tool || Glob::new(name).is_ok_and(|it| it.compile_matcher().is_match(tool));
+        let names = |list: &Vec<String>| list.iter().any(|name| matches(name));
+        self.include.iter().all(names) && !names(&self.exclude)
     }
 }
 
@@ -128,6 +130,8 @@ pub struct McpTool {
     pub label: Option<Label>,
     /// With `text`, an answer stays text even when it reads as JSON.
     pub output: Option<Output>,
+    /// A script gets the whole result as the server sent it, with `content`, `structuredContent` and `_meta`.
+    pub envelope: Option<bool>,
     /// With `false`, only direct calls reach it.
     pub scriptable: Option<bool>,
     /// How long one call may take.

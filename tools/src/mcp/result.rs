@@ -9,9 +9,22 @@ const WRAPPED: &str = "x-fastmcp-wrap-result";
 #[derive(Clone, Copy, Default)]
 pub struct Reading {
     pub keeps_text: bool,
+    pub keeps_envelope: bool,
     pub keeps_wrapper: bool,
     /// Its output schema says that its results are wrapped.
     pub is_wrapped: bool,
+}
+
+pub struct Opened {
+    pub value: Value,
+    /// What the server sent beside a value that has no room for it, such as a list.
+    pub rest: Option<String>,
+}
+
+impl From<Value> for Opened {
+    fn from(value: Value) -> Self {
+        Self { value, rest: None }
+    }
 }
 
 /// The schema of what is inside a marked wrapper.
@@ -29,7 +42,7 @@ pub fn is_result(result: &Value) -> bool {
     has("content") || has("structuredContent") || has("isError") || is_empty
 }
 
-/// All that a failed result holds, its texts first.
+/// All that a result holds, its texts first.
 pub fn words(mut result: Value) -> String {
     let blocks = blocks(&mut result);
     let mut said: Vec<_> = blocks.iter().filter_map(text).map(str::to_owned).collect();
@@ -41,7 +54,10 @@ pub fn words(mut result: Value) -> String {
 }
 
 /// One text is left for the call path to parse, as for any other tool.
-pub fn value(mut result: Value, reading: Reading) -> Value {
+pub fn open(mut result: Value, reading: Reading) -> Opened {
+    if reading.keeps_envelope {
+        return result.into();
+    }
     let mut blocks = blocks(&mut result);
     let is_wrapped = reading.is_wrapped || result["_meta"]["fastmcp"]["wrap_result"] == true;
     // Some servers write a null for every field that they don't use.
@@ -50,7 +66,7 @@ pub fn value(mut result: Value, reading: Reading) -> Value {
         return with_blocks(structured, blocks, is_wrapped && !reading.keeps_wrapper);
     }
     let parsed = |text: &str| parse(text).filter(|it| !reading.keeps_text && (it.is_object() || it.is_array()));
-    match blocks.iter().map(text).collect::<Option<Vec<_>>>().as_deref() {
+    let value = match blocks.iter().map(text).collect::<Option<Vec<_>>>().as_deref() {
         Some([]) => Value::Null,
         Some([text]) => (*text).into(),
         // Some servers send a list as one block of JSON for each item.
@@ -62,11 +78,12 @@ pub fn value(mut result: Value, reading: Reading) -> Value {
             let item = |block| text(&block).map(|text| parsed(text).unwrap_or(text.into())).unwrap_or(block);
             blocks.into_iter().map(item).collect()
         }
-    }
+    };
+    value.into()
 }
 
 /// Adds what the blocks say beyond `structured`, under keys that it doesn't use.
-fn with_blocks(mut structured: Value, blocks: Vec<Value>, unwraps: bool) -> Value {
+fn with_blocks(mut structured: Value, blocks: Vec<Value>, unwraps: bool) -> Opened {
     // The wrapper stays where it is the only object that could hold the rest.
     if unwraps
         && structured.as_object().is_some_and(|fields| fields.len() == 1)
@@ -79,7 +96,10 @@ fn with_blocks(mut structured: Value, blocks: Vec<Value>, unwraps: bool) -> Valu
     let mut fields = match structured {
         Value::Object(fields) if !has_images || !fields.contains_key("images") => fields,
         other if has_images => Map::from_iter([("value".to_owned(), other)]),
-        other => return other,
+        value => {
+            let rest = (!blocks.is_empty()).then(|| words(json!({ "content": blocks })));
+            return Opened { value, rest };
+        }
     };
     for kind in ["text", "images", "audio", "resources", "blocks"] {
         let found = of_kind(kind);
@@ -93,7 +113,7 @@ fn with_blocks(mut structured: Value, blocks: Vec<Value>, unwraps: bool) -> Valu
             _ => fields.insert(key, found.into()),
         };
     }
-    fields.into()
+    Value::Object(fields).into()
 }
 
 fn key_for(block: &Value) -> &'static str {

@@ -36,8 +36,6 @@ pub struct Shared {
     pub fronts: Fronts,
     pub version: watch::Sender<u64>,
     pub patience: Duration,
-    /// How long a call waits out a rate limit.
-    pub longest_wait: Duration,
     pub closing: CancellationToken,
     pub tasks: TaskTracker,
 }
@@ -239,19 +237,21 @@ impl Server {
         }
         // A call that outlasted its own time limit would count against the circuit.
         let own_limit = spec.timeout_ms.map(|limit| Duration::from_millis(limit) / 4 * 3);
+        let declared = self.options.tools.get(name);
         let remote = Arc::new(RemoteTool {
             server: Arc::downgrade(self),
             name: name.to_owned(),
             action,
             reading: Reading {
                 keeps_text: spec.output == Some(Output::Text),
+                keeps_envelope: declared.is_some_and(|tool| tool.envelope == Some(true)),
                 keeps_wrapper: self.options.keep_wrappers,
                 is_wrapped: result::inner_schema(&listed["outputSchema"]).is_some(),
             },
             is_repeatable: spec.idempotent == Some(true)
                 || spec.effect == Some(Effect::Read) && spec.consumes != Some(true),
-            is_recursive: self.options.tools.get(name).is_some_and(|tool| tool.recursive == Some(true)),
-            patience: own_limit.unwrap_or(Duration::MAX).min(self.shared.longest_wait),
+            is_recursive: declared.is_some_and(|tool| tool.recursive == Some(true)),
+            patience: own_limit.unwrap_or(Duration::MAX),
         });
         let tool = Declared::new(spec.clone(), Origin::Upstream, remote.clone()).or_else(|_| {
             // The server checks its own inputs, so a schema that is of no use here needn't cost the tool.

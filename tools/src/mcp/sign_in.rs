@@ -24,7 +24,7 @@ use sluicegate_protocol::text;
 use url::Url;
 
 use super::endpoint::MIN_SECRET_LENGTH;
-use super::http::{client_for, is_loopback};
+use super::http::{client_for, is_loopback, read};
 
 pub const WANTS_A_HEADER: &str = "it wants a valid token. Give one in its headers";
 /// A token is refreshed this long before it runs out, or halfway through a shorter life.
@@ -47,6 +47,8 @@ pub struct SignIn {
 pub struct Saved {
     pub client_secret: Option<String>,
     pub credentials: StoredCredentials,
+    /// The person has allowed an authorisation server at a private address.
+    pub private_network: bool,
 }
 
 /// Reaches loopback without a proxy, and everything else as usual.
@@ -86,7 +88,7 @@ impl SignIn {
         let this = self.clone();
         let saved = tokio::task::spawn_blocking(move || this.load()).await.ok()??;
         self.is_wanted.store(false, Ordering::Relaxed);
-        let token = saved.token("access_token");
+        let token = saved.access_token();
         if saved.is_running_out() { self.renew(token.clone()).await.ok().flatten().or(token) } else { token }
     }
 
@@ -111,26 +113,27 @@ impl SignIn {
             false => Ok(None),
         });
         let Some((_lock, saved)) = locked.await? else { return Ok(None) };
-        if saved.token("access_token") != stale {
-            return Ok(saved.token("access_token"));
+        if saved.access_token() != stale {
+            return Ok(saved.access_token());
         }
-        let Saved { client_secret, credentials } = saved;
-        let (mut manager, store) = self.manager().await?;
+        let Saved { client_secret, credentials, private_network } = saved;
+        let (mut manager, store) = self.manager(private_network).await?;
         manager.set_metadata(self.discover(&manager).await?);
         let mut client = OAuthClientConfig::new(credentials.client_id.clone(), self.url.as_str());
         client.client_secret = client_secret.clone();
         manager.configure_client(client)?;
         store.save(credentials).await?;
         manager.refresh_token().await?;
-        let saved = Saved { client_secret, credentials: store.load().await?.ok_or(AuthError::AuthorizationRequired)? };
-        let token = saved.token("access_token");
+        let credentials = store.load().await?.ok_or(AuthError::AuthorizationRequired)?;
+        let saved = Saved { client_secret, credentials, private_network };
+        let token = saved.access_token();
         blocking(move || self.write(&saved)).await?;
         Ok(token)
     }
 
     /// What to do about a 401 that no token mends.
     pub async fn advice(&self, challenge: Option<&str>) -> String {
-        let discover = async { self.manager().await?.0.resolve_metadata_from_challenge(challenge).await };
+        let discover = async { self.manager(false).await?.0.resolve_metadata_from_challenge(challenge).await };
         let found = tokio::time::timeout(DISCOVERY_TIME, discover).await;
         let has_oauth = found.is_ok_and(|found| found.is_ok_and(|found| found.source.is_discovered()))
             || challenge.is_some_and(|it| WWWAuthenticateParams::parse(it, &self.url).resource_metadata_url.is_some());
@@ -145,12 +148,17 @@ impl SignIn {
     }
 
     /// The library's OAuth client, and where it puts the tokens that it gets.
-    pub async fn manager(&self) -> Result<(AuthorizationManager, InMemoryCredentialStore), AuthError> {
+    pub async fn manager(
+        &self,
+        private_network: bool,
+    ) -> Result<(AuthorizationManager, InMemoryCredentialStore), AuthError> {
         // This also sets up TLS for the library's own clients.
         let direct = client_for(&self.url).map_err(AuthError::InternalError)?;
         let mut manager = if is_loopback(&self.url) {
             let client = Arc::new(ForLocalServer { direct, usual: default_oauth_http_client()? });
             AuthorizationManager::new_with_oauth_http_client(self.url.clone(), client).await?
+        } else if private_network {
+            AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?
         } else {
             AuthorizationManager::new(self.url.clone()).await?
         };
@@ -161,12 +169,22 @@ impl SignIn {
 
     /// Finds the authorisation server. The library asks with a GET, and some servers name it only in reply to a POST.
     pub async fn discover(&self, manager: &AuthorizationManager) -> Result<AuthorizationMetadata, AuthError> {
+        if !is_confidential(self.url.as_str(), &self.url) {
+            return Err(AuthError::MetadataError("its url is not https, so anyone could read a token".into()));
+        }
         let request = client_for(&self.url).map_err(AuthError::InternalError)?.post(self.url.clone());
         let request = request.header(ACCEPT, "application/json, text/event-stream").timeout(REQUEST_TIME);
         let response = request.json(&json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" })).send().await;
         let response = response.map_err(reqwest::Error::without_url)?;
         let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
-        Ok(manager.resolve_metadata_from_challenge(challenge).await?.metadata)
+        let found = manager.resolve_metadata_from_challenge(challenge).await?.metadata;
+        let mut addresses = vec![&found.authorization_endpoint, &found.token_endpoint];
+        addresses.extend(found.registration_endpoint.iter().chain(&found.issuer));
+        let open = addresses.into_iter().find(|address| !is_confidential(address, &self.url)).cloned();
+        if let Some(open) = open {
+            return Err(AuthError::MetadataError(format!("it signs people in at {open:?}, which is not https")));
+        }
+        Ok(found)
     }
 
     pub async fn save(self: Arc<Self>, saved: Saved) -> Result<(), AuthError> {
@@ -210,7 +228,7 @@ impl SignIn {
     }
 
     fn hide(&self, saved: &Saved) {
-        let tokens = [saved.token("access_token"), saved.token("refresh_token"), saved.client_secret.clone()];
+        let tokens = [saved.access_token(), saved.token("refresh_token"), saved.client_secret.clone()];
         let (secrets, redactor) = &mut *self.hidden.lock();
         for token in tokens.into_iter().flatten().filter(|token| token.len() >= MIN_SECRET_LENGTH) {
             if !secrets.contains(&token) {
@@ -222,6 +240,10 @@ impl SignIn {
 }
 
 impl Saved {
+    pub fn access_token(&self) -> Option<String> {
+        self.token("access_token")
+    }
+
     fn token(&self, field: &str) -> Option<String> {
         json!(self.credentials.token_response)[field].as_str().map(str::to_owned)
     }
@@ -245,10 +267,16 @@ impl<C: OAuthHttpClient> OAuthHttpClient for ForLocalServer<C> {
             let response = self.direct.execute(request).await?;
             let mut whole = http::Response::new(Vec::new());
             (*whole.status_mut(), *whole.headers_mut()) = (response.status(), response.headers().clone());
-            *whole.body_mut() = response.bytes().await?.into();
+            *whole.body_mut() = read(response).await?.into();
             Ok(whole)
         })
     }
+}
+
+/// Whether a secret can be sent to `address` unseen. Only a server on loopback may name a plain address there.
+fn is_confidential(address: &str, server: &Url) -> bool {
+    let is_local = |url: &Url| url.scheme() == "http" && is_loopback(url) && is_loopback(server);
+    Url::parse(address).is_ok_and(|url| url.scheme() == "https" || is_local(&url))
 }
 
 async fn blocking<T: Send + 'static>(
@@ -256,4 +284,26 @@ async fn blocking<T: Send + 'static>(
 ) -> Result<T, AuthError> {
     let done = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
     done.map_err(|error| AuthError::CredentialStoreError(error.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_is_only_for_loopback_and_only_if_the_server_is_there() {
+        let (local, remote) = ("http://127.0.0.1:8/mcp", "https://mcp.example/mcp");
+        for (address, server, expected) in [
+            ("https://auth.example/token", remote, true),
+            ("https://auth.example/token", local, true),
+            ("http://localhost:9/token", local, true),
+            ("http://localhost:9/token", remote, false),
+            ("http://auth.example/token", local, false),
+            ("http://localhost.example/token", local, false),
+            ("http://mcp.example/mcp", "http://mcp.example/mcp", false),
+            ("javascript:void(0)", local, false),
+        ] {
+            assert_eq!(is_confidential(address, &server.parse().unwrap()), expected, "{address} for {server}");
+        }
+    }
 }

@@ -23,6 +23,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(
+        name: &str,
         client: &ServersFile,
         moved: &[Moved],
         servers: &Path,
@@ -52,7 +53,7 @@ impl Entry {
                     "The client's entry {name} starts Sluicegate with other files. Pass their folder as --dir, or remove it."
                 )));
             }
-            None => ("sluicegate".to_owned(), json!({ "command": text(&program)?, "args": args })),
+            None => (name.to_owned(), json!({ "command": text(&program)?, "args": args })),
         };
         // Clients give a server only a few of their variables, unless its entry names more.
         let variables: BTreeMap<_, _> = moved.iter().flat_map(|server| &server.variables).collect();
@@ -72,7 +73,7 @@ impl Entry {
 
     pub fn to_paste(&self, client: &ServersFile) -> String {
         let whole =
-            client.place.iter().rev().fold(json!({ &self.name: self.fields }), |inner, key| json!({ *key: inner }));
+            client.place.iter().rev().fold(json!({ &self.name: self.fields }), |inner, key| json!({ key: inner }));
         match client.is_toml {
             true => toml::to_string(&whole).expect("an entry holds only text"),
             false => format!("{whole:#}"),
@@ -84,7 +85,7 @@ impl Entry {
         let gone: Vec<_> = moved.iter().map(|server| server.name.as_str()).collect();
         let text = match client.is_toml {
             true => self.in_toml(client, &gone),
-            false => edit_json(&client.text, client.place, &gone, &[(&self.name, &self.fields)])?,
+            false => edit_json(&client.text, &client.place, &gone, &[(&self.name, &self.fields)])?,
         };
         let numbered = |number: u32| {
             let suffix = if number == 1 { ".backup".to_owned() } else { format!(".backup-{number}") };
@@ -100,7 +101,7 @@ impl Entry {
         let mut document: DocumentMut = client.text.parse().expect("it was read as TOML");
         let entry: DocumentMut =
             toml::to_string(&self.fields).ok().and_then(|it| it.parse().ok()).expect("an entry holds only text");
-        let servers = client.place.iter().fold(document.as_item_mut(), |item, key| &mut item[key]);
+        let servers = client.place.iter().fold(document.as_item_mut(), |item, key| &mut item[key.as_str()]);
         let is_inline = servers.is_inline_table();
         let servers = servers.as_table_like_mut().expect("it was read as a table");
         gone.iter().for_each(|name| drop(servers.remove(name)));
@@ -115,7 +116,7 @@ impl Entry {
 }
 
 /// Changes the servers in JSON text, and keeps its comments and layout.
-pub fn edit_json(text: &str, place: &[&str], gone: &[&str], added: &[(&str, &Value)]) -> Result<String, Error> {
+pub fn edit_json(text: &str, place: &[String], gone: &[&str], added: &[(&str, &Value)]) -> Result<String, Error> {
     let root = CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| Error::invalid(error.to_string()))?;
     let servers = place.iter().fold(root.object_value_or_set(), |object, key| object.object_value_or_set(key));
     for name in gone.iter().chain(added.iter().map(|(name, _)| name)) {

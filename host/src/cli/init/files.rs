@@ -18,7 +18,7 @@ const WITHOUT_PRESET: &str = "\n# Every tool of this server counts as a write, s
 
 pub fn write(moved: &[Moved], servers: &Path, config: &Path) -> Result<(), Error> {
     let new_config = with_servers(moved, config)?;
-    let known = servers.exists().then(|| ServersFile::read(servers)).transpose()?;
+    let known = servers.exists().then(|| ServersFile::read(servers, None)).transpose()?;
     let mut added = Vec::new();
     for server in moved {
         match known.as_ref().and_then(|known| known.entries.get(&server.name)) {
@@ -33,8 +33,8 @@ pub fn write(moved: &[Moved], servers: &Path, config: &Path) -> Result<(), Error
         }
     }
     let empty = format!("{:#}\n", json!({ "mcpServers": {} }));
-    let (text, place) = known.as_ref().map_or((&empty, &["mcpServers"][..]), |known| (&known.text, known.place));
-    save(servers, &super::client::edit_json(text, place, &[], &added)?)?;
+    let (text, place) = known.map_or((empty, vec!["mcpServers".to_owned()]), |known| (known.text, known.place));
+    save(servers, &super::client::edit_json(&text, &place, &[], &added)?)?;
     save(config, &new_config)
 }
 

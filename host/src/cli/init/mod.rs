@@ -25,16 +25,21 @@ pub struct Args {
     /// Where to write servers.json and sluicegate.toml [default: a folder of its own under ~/.config/sluicegate]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
+    /// Take the servers that Claude Code's ~/.claude.json lists for this folder
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
     /// Also put the entry in the client's file in place of its servers, after copying that file to a backup
     #[arg(long)]
     replace: bool,
 }
 
 pub fn run(args: &Args, shared: &Shared) -> Result<ExitCode, Error> {
-    let (client, name) = (ServersFile::read(&args.file)?, args.file.display());
+    let project = args.project.as_ref().map(|folder| folder.canonicalize().unwrap_or_else(|_| folder.clone()));
+    let project = project.map(|folder| folder.to_string_lossy().into_owned());
+    let (client, name) = (ServersFile::read(&args.file, project.as_deref())?, args.file.display());
     let (mut moved, mut lines) = (Vec::new(), Vec::new());
     for (server, entry) in client.entries() {
-        match Moved::new(server, entry) {
+        match Moved::new(server, entry, client.is_for_one_project) {
             Ok(it) => {
                 lines.push(format!("  {server}: {}", it.summary()));
                 moved.push(it);
@@ -42,17 +47,25 @@ pub fn run(args: &Args, shared: &Shared) -> Result<ExitCode, Error> {
             Err(why) => lines.push(format!("  {server}: stays in the client, outside the gate, because {why}.")),
         }
     }
+    lines.extend(client.other_projects.iter().map(|folder| {
+        format!(
+            "  The servers of one project stay outside the gate. To move them, pass --project {}.",
+            text::quoted(folder)
+        )
+    }));
     if moved.is_empty() {
         lines.insert(0, format!("{name} has no server to put behind the gate."));
         return Err(Error::invalid(lines.join("\n")));
     }
-    let folder = args.dir.clone().map_or_else(|| usual_folder(&args.file), Ok)?;
+    let folder = args.dir.clone().map_or_else(|| usual_folder(&args.file, project.as_deref()), Ok)?;
     let folder = std::path::absolute(&folder).map_err(|error| unwritable(&folder, &error))?;
     let (servers, config) = (folder.join("servers.json"), folder.join("sluicegate.toml"));
     if [&servers, &config].iter().any(|own| own.canonicalize().ok() == args.file.canonicalize().ok()) {
         return Err(Error::invalid(format!("{name} is where init would write its own file. Pass another --dir.")));
     }
-    let entry = client::Entry::new(&client, &moved, &servers, &config, shared.data_dir.as_deref())?;
+    // A project's entry would hide one of the same name that is for all projects.
+    let own_name = if project.is_some() { "sluicegate-project" } else { "sluicegate" };
+    let entry = client::Entry::new(own_name, &client, &moved, &servers, &config, shared.data_dir.as_deref())?;
     files::write(&moved, &servers, &config)?;
 
     lines.insert(0, format!("Wrote {} and {}, for:", servers.display(), config.display()));
@@ -77,12 +90,13 @@ pub fn run(args: &Args, shared: &Shared) -> Result<ExitCode, Error> {
 }
 
 /// Not beside the client's file, which may be in a repository: the servers' entries can hold keys.
-fn usual_folder(file: &Path) -> Result<PathBuf, Error> {
+fn usual_folder(file: &Path, project: Option<&str>) -> Result<PathBuf, Error> {
     let xdg = super::variable("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let base = xdg.or_else(|| Some(std::env::home_dir()?.join(".config")));
     let base = base.ok_or_else(|| Error::invalid("There is no home folder to write to. Pass --dir."))?;
     let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
-    let [first, second, third, ..]: [u8; 32] = Sha256::digest(file.as_os_str().as_encoded_bytes()).into();
+    let source = [file.as_os_str().as_encoded_bytes(), project.unwrap_or_default().as_bytes()].concat();
+    let [first, second, third, ..]: [u8; 32] = Sha256::digest(source).into();
     let stem = file.file_stem().unwrap_or_default().to_string_lossy();
     Ok(base.join("sluicegate").join(format!("{}-{first:02x}{second:02x}{third:02x}", stem.trim_start_matches('.'))))
 }
