@@ -137,6 +137,9 @@ pub struct Failure {
     pub line: Option<u32>,
     /// What to do instead.
     pub advice: Option<String>,
+    /// A name that nothing defines, and that the worker knows no meaning for. The host has every tool's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undefined: Option<String>,
 }
 
 /// One layer of the jail.

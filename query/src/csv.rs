@@ -55,6 +55,9 @@ struct Evidence {
 pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
     let fenced = inside_fence(head);
     let (head, is_fenced) = (fenced.unwrap_or(head), fenced.is_some());
+    if is_fenced && matches!(head.trim_ascii_start().first(), Some(b'[' | b'{')) {
+        return None;
+    }
     let stated = head.strip_prefix(b"sep=").and_then(|rest| rest.first()).copied();
     let candidates = stated.map_or(vec![b',', b'|', b';', b'\t'], |delimiter| vec![delimiter]);
     let attempts = candidates.into_iter().filter_map(|delimiter| {
@@ -63,12 +66,13 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
         rows.truncate(rows.len().saturating_sub(usize::from(!is_whole)));
         let mut widths = HashMap::new();
         rows.iter().filter(|row| row.len() > 1).for_each(|row| *widths.entry(row.len()).or_insert(0) += 1);
-        let (width, count) = widths.into_iter().max_by_key(|(width, count)| (*count, *width))?;
+        let (width, _) = widths.into_iter().max_by_key(|(width, count)| (*count, *width))?;
         // A title may be padded to the table's width, but it fills few of the cells.
         let fullest = rows.iter().filter(|row| row.len() == width).map(filled).max()?;
         // Rows may end in a delimiter that the header lacks.
         let last_filled = |row: &ByteRecord| (0..row.len()).rfind(|at| !row[*at].trim_ascii().is_empty());
         let used = rows.iter().filter(|row| row.len() == width).filter_map(last_filled).max()? + 1;
+        let count = rows.iter().filter(|row| (used.max(2)..=width).contains(&row.len())).count();
         let from = usize::from(stated.is_some());
         let header =
             (from..rows.len()).find(|at| rows[*at].len() >= used.max(2) && 2 * filled(&rows[*at]) > fullest)?;
@@ -288,5 +292,11 @@ fn reader<R: std::io::Read>(from: R, delimiter: u8) -> Reader<R> {
 }
 
 fn is_blank(record: &ByteRecord) -> bool {
-    record.as_slice().trim_ascii().is_empty() || is_fence_row(record)
+    record.as_slice().trim_ascii().is_empty() || is_fence_row(record) || is_rule(record)
+}
+
+/// The dashes under the header of a Markdown table.
+fn is_rule(record: &ByteRecord) -> bool {
+    let is_dashes = |cell: &[u8]| cell.len() >= 3 && cell.iter().all(|byte| b"-:".contains(byte));
+    record.iter().map(<[u8]>::trim_ascii).filter(|cell| !cell.is_empty()).all(is_dashes)
 }

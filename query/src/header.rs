@@ -13,9 +13,10 @@ const TITLE_WORDS: &str = "report export exported generated printed prepared cre
     confidential draft ltd inc gmbh page bericht rapport informe";
 const COLUMN_WORDS: &str = "id name date time amount price total qty quantity count number value score type status \
     category description email phone address city country region product item customer sku code cost revenue units \
-    balance age datum betrag preis menge nom montant prix nombre fecha importe precio";
+    balance age first last town vendor supplier company department user datum betrag preis menge nom montant prix nombre fecha importe precio";
 /// What stands in a column of numbers for one that isn't known yet.
-const PLACEHOLDERS: [&str; 7] = ["tbd", "tba", "tbc", "none", "unknown", "pending", "missing"];
+const PLACEHOLDERS: [&str; 11] =
+    ["tbd", "tba", "tbc", "none", "unknown", "pending", "missing", "absent", "free", "nil", "error"];
 
 type Cells = Vec<String>;
 
@@ -89,10 +90,14 @@ fn signs_of_a_title(row: &Cells, next: &Cells, below: &[Cells]) -> isize {
         .enumerate()
         .filter(|(at, cell)| !cell.is_empty() && !has_digit(cell) && mostly(below, *at, has_digit))
         .count();
+    let heads_only_numbers = next.iter().enumerate().any(|(at, cell)| {
+        cell.contains(char::is_alphabetic) && mostly(below, at, is_number) && column(below, at).all(is_number)
+    });
     let longest = |row: &Cells| row.iter().map(|cell| cell.split_whitespace().count()).max().unwrap_or(0);
     let distinct = |row: &Cells| row.iter().filter(|cell| !cell.is_empty()).collect::<HashSet<_>>().len();
     let reads_as_a_title = row.iter().any(|cell| among(TITLE_WORDS, cell) || cell.contains(':'))
         || (row.iter().any(|cell| has_digit(cell)) && !next.iter().any(|cell| has_digit(cell)) && names(row) == 0)
+        || (names(row) == 0 && heads_only_numbers)
         || (words_over_digits > 0 && (distinct(row) < distinct(next) || longest(row) > longest(next).max(2)));
     words_over_digits.min(2) as isize + isize::from(reads_as_a_title) + names(next).cmp(&names(row)) as isize
 }

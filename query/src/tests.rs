@@ -67,9 +67,14 @@ fn titles_fences_and_trailing_delimiters_are_not_data() {
         table.replace('\n', ",\n"),
         table.replace(',', ";").replace('\n', ";;\r\n"),
         table.replace("5\n", "5,\n").replace("7\n", "7,\n"),
+        table.replace("5\n", "5,\n"),
+        table.replace("amount\n", "amount\n---,:---:,---:\n").replace(',', " | "),
     ] {
         assert_eq!(sql(&form, "SELECT * FROM data"), Ok(rows.clone()), "{form}");
     }
+    let unknown_words = "My Shop,Orders\nwho,spent\nAl,5,\nBo,7\nCy,1,\nDi,2,\n";
+    assert_eq!(sql(unknown_words, "SELECT sum(spent) AS n FROM data"), Ok(json!([{ "n": 15 }])));
+    assert!(sql("```json\n[{\"a\":1},{\"a\":2}]\n```", "SELECT * FROM data").unwrap_err().contains("not CSV"));
     let words = "Staff report,Confidential\nname,city\nAl,Rome\n";
     assert_eq!(sql(words, "SELECT * FROM data"), Ok(json!([{ "name": "Al", "city": "Rome" }])));
     assert!(sql(format!("```\n{table}```\n```\n{table}```"), "SELECT * FROM data").unwrap_err().contains("second"));
@@ -79,6 +84,8 @@ fn titles_fences_and_trailing_delimiters_are_not_data() {
 fn a_first_row_of_words_is_still_data() {
     for (form, first) in [
         ("name,score\nAl,absent\nBo,3\nCy,4\n", "name"),
+        ("who,spent\nAl,free\nBo,3\nCy,4\n", "who"),
+        ("who,spent\nAl,lots\nBo,3\nCy,little\n", "who"),
         ("item,low,high\npen,TBD,n/a\nink,1,2\ncap,3,4\n", "item"),
         ("report_id,report_name\nx,Sales\ny,Costs\nz,Staff\n", "report_id"),
         ("who,note,\nAl,\"see\n```\nthis\n```\n\",\nBo,b,x\nCy,c,\n", "who"),

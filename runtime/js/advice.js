@@ -3,16 +3,16 @@ import { primordials } from "ext:core/mod.js";
 import { known } from "./tools.js";
 
 const {
-  ArrayPrototypeIncludes, ObjectGetOwnPropertyNames, RegExp, RegExpPrototypeExec, StringPrototypeEndsWith, StringPrototypeIncludes,
-  StringPrototypeReplaceAll, StringPrototypeSlice,
+  ArrayPrototypeIncludes, ObjectGetOwnPropertyNames, RegExp, RegExpPrototypeExec, StringPrototypeIncludes, StringPrototypeReplaceAll,
 } = primordials;
 
 export const NO_CODE = "A script can't make code from text. Write the code out, and read data with JSON.parse.";
 export const NO_MODULES = "A script has no modules. Files, commands and the network are reached only through tools.";
+export const NO_MEANING = "Declare variables with const or let. Tools are called as tools.name(input).";
 const NO_NETWORK = "A script has no network. Use one of the tools; Object.keys(tools) lists them.";
 const NO_PROCESS = "A script has no process or environment. Use tools for what it needs, and return its result.";
 const NO_THREADS = "A script is plain JavaScript on one thread. For calls at the same time, use Promise.all.";
-const BIGINTS = "A whole number past 2^53 is a BigInt, so that it stays exact. Use Number(value) where rounding does no harm.";
+const BIGINTS = "A whole number past 2^53 is a BigInt, so that it stays exact. Write 1n for 1 beside it, or use Number(value) where rounding does no harm.";
 /** What other hosts call the function that gives the model a result. */
 const SPEAKERS = ["text", "print", "output", "emit", "log", "display", "final_answer", "yield_control"];
 
@@ -40,14 +40,20 @@ export function adviceFor(message, script) {
     if (StringPrototypeIncludes(message, `globalThis.${name} is not a`)) return MISSING[name];
   }
   if (StringPrototypeIncludes(message, "Cannot mix BigInt") || StringPrototypeIncludes(message, "convert a BigInt value")) return BIGINTS;
-  if (!StringPrototypeEndsWith(message, " is not defined")) return undefined;
-  const name = StringPrototypeSlice(message, "ReferenceError: ".length, -" is not defined".length);
+  const name = undefinedIn(message);
+  if (name === undefined) return undefined;
   const tool = toolMeant(name, script);
   if (tool !== undefined) return `Call it as tools.${tool}(input).`;
   if (ArrayPrototypeIncludes(SPEAKERS, name)) return "Use return for the result, and console.log for anything else.";
   if (name === "sleep" || name === "delay") return "Wait with await new Promise((wake) => setTimeout(wake, ms)).";
-  return "Declare variables with const or let. Tools are called as tools.name(input).";
+  return NO_MEANING;
 }
+
+/**
+ * The name that an error says is not defined.
+ * @type {(message: string) => string | undefined}
+ */
+export const undefinedIn = (message) => RegExpPrototypeExec(/^ReferenceError: ([\p{ID_Continue}$]+) is not defined$/u, message)?.[1];
 
 /**
  * The tool that a script means by a name that isn't defined: its own, its server's, or a guess at what holds it.
@@ -66,7 +72,7 @@ function toolMeant(name, script) {
     }
     const names = ObjectGetOwnPropertyNames(known[group]);
     for (let j = 0; j < names.length; j++) {
-      const spellings = [names[j], `${group}.${names[j]}`, `${group}__${names[j]}`, `${group}_${names[j]}`];
+      const spellings = [names[j], `${group}.${names[j]}`, `${group}__${names[j]}`, `${group}_${names[j]}`, `mcp__${group}__${names[j]}`];
       if (ArrayPrototypeIncludes(spellings, wanted)) return `${group}.${names[j]}`;
     }
   }

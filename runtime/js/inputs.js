@@ -2,7 +2,7 @@
 import { primordials } from "ext:core/mod.js";
 import { define } from "./errors.js";
 import { fits, isRawJSON, mayBeRounded } from "./integers.js";
-import { IteratorPrototype, className, is, toText, unboxed } from "./print.js";
+import { IteratorPrototype, className, is, isListWithOnlyFields, toText, unboxed } from "./print.js";
 import { ResultRef, misuse } from "./refs.js";
 import { isStandIn } from "./standins.js";
 
@@ -62,6 +62,7 @@ function sendable(key, value) {
 /** @type {(key: string, value: any) => unknown} */
 function sendableObject(key, value) {
   const prototype = ObjectGetPrototypeOf(value);
+  if (isListWithOnlyFields(value)) refuse(key, "is an array with named fields, which JSON would send as []; start it as {}");
   if (prototype === ObjectPrototype || ArrayIsArray(value) || isStandIn(value)) return value;
   if (isRawJSON(value) && !fits(value.rawJSON)) refuse(key, "is a whole number past 64 bits; send it as text");
   if (prototype === null) return value;

@@ -1,6 +1,6 @@
 // Sets up the script's globals, and gives the worker the functions that drive a run.
 import { primordials } from "ext:core/mod.js";
-import { MISSING, NO_CODE, NO_MODULES, adviceFor } from "./advice.js";
+import { MISSING, NO_CODE, NO_MEANING, NO_MODULES, adviceFor, undefinedIn } from "./advice.js";
 import { connect } from "./bridge.js";
 import { crypto, replaceChance } from "./chance.js";
 import { performance, replaceClocks } from "./clock.js";
@@ -113,8 +113,9 @@ function describe(error) {
   const text = is(ErrorPrototype, error) ? toText(error) : `It threw ${toText(error)}`;
   const message = StringPrototypeSlice(text, 0, 20_000);
   let advice = adviceFor(message, script);
+  const name = advice === NO_MEANING ? undefinedIn(message) : undefined;
   if (unknownName !== undefined) advice = advice === undefined ? "Nothing ran." : `Nothing ran. ${advice}`;
-  const failure = { class: failureClasses.get(error) ?? "exception", message, line: lineOf(error), advice };
+  const failure = { class: failureClasses.get(error) ?? "exception", message, line: lineOf(error), advice, undefined: name };
   return JSONStringify({ __proto__: null, ...failure });
 }
 

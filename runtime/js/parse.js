@@ -3,7 +3,9 @@ import { primordials } from "ext:core/mod.js";
 import { mayBeRounded } from "./integers.js";
 import { isStandIn } from "./standins.js";
 
-const { BigInt, JSONParse, ReflectApply, RegExpPrototypeExec, String, SyntaxError } = primordials;
+const { ArrayIsArray, BigInt, JSONParse, ReflectApply, RegExpPrototypeExec, String, SyntaxError } = primordials;
+
+const PARSED = "JSON.parse was given an object, not text. An answer that is JSON arrives already parsed; use it as it is.";
 
 /** @type {(value: unknown, source: string) => unknown} */
 function exact(value, source) {
@@ -24,10 +26,12 @@ function shown(number) {
 export function parse(text, reviver) {
   if (isStandIn(text)) return text;
   if (typeof text === "object" && text !== null) {
+    // The text of `[5]` is `5`, which would parse.
+    if (ArrayIsArray(text)) throw new SyntaxError(PARSED);
     try {
       return JSONParse(text, reviver);
     } catch {
-      throw new SyntaxError("JSON.parse was given an object, not text. An answer that is JSON arrives already parsed; use it as it is.");
+      throw new SyntaxError(PARSED);
     }
   }
   if (typeof text !== "string" || RegExpPrototypeExec(/(?:^|[:,[\s])-?\d{16}/, text) === null) return JSONParse(text, reviver);

@@ -48,6 +48,12 @@ export function unboxed(value) {
 /** @type {(value: any) => string} */
 export const className = (value) => value.constructor?.name || StringPrototypeSlice(ObjectPrototypeToString(value), 8, -1);
 
+/**
+ * As `totals[name] = 1` leaves `const totals = []`.
+ * @param {any} value
+ */
+export const isListWithOnlyFields = (value) => ArrayIsArray(value) && value.length === 0 && ObjectKeys(value).length > 0;
+
 /** @param {any} error */
 function describeError(error) {
   return `${String(error.name)}: ${String(error.message)}`;
@@ -103,7 +109,7 @@ function printObject(value, within) {
   /** @type {(open: string, close: string) => string} */
   const wrap = (open, close) => open + StringPrototypeSlice(text, 1) + close;
 
-  if (ArrayIsArray(value) || (ArrayBufferIsView(value) && !is(DataViewPrototype, value))) {
+  if ((ArrayIsArray(value) && !isListWithOnlyFields(value)) || (ArrayBufferIsView(value) && !is(DataViewPrototype, value))) {
     for (let i = 0; i < value.length; i++) element(value[i]);
     return wrap("[", "]");
   }

@@ -147,7 +147,7 @@ class Tools:
         found: dict[str, dict[str, tuple[str, Tools]]] = {}
         for group, server in root.__known.items():
             for name, tool in server.__known.items():
-                for spelling in (name, f"{group}__{name}"):
+                for spelling in (name, f"{group}__{name}", f"mcp__{group}__{name}"):
                     if spelling in wanted:
                         found.setdefault(spelling, {})[tool.__name] = (f"{group}.{name}", tool)
         bare = {name: next(iter(tools.values())) for name, tools in found.items() if len(tools) == 1}
@@ -194,6 +194,10 @@ class Tools:
 
     def __getitem__(self, name: str) -> Tools:
         known = self.__known.get(name)
+        # As the model calls a server's tool outside a script.
+        server, _, member = str(name).partition("__")
+        if known is None and server in self.__known:
+            known = self.__known[server].__known.get(member)
         return Tools(self.__call, f"{self.__name}.{name}".lstrip("."), self.__strict) if known is None else known
 
     def __getattr__(self, name: str) -> Tools:

@@ -6,9 +6,11 @@ Tasks run until none can go on, and then one frame is taken, so a replay of the 
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import time
+import types
 from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -126,6 +128,10 @@ class Loop:
     def _ignored(self, *_: object) -> None:
         """An error that nothing awaits is raised at the end, not logged whenever its task is collected."""
 
+    async def _nothing_to_shut_down(self, *_: object) -> None:
+        """The loop lasts as long as the run."""
+
+    shutdown_asyncgens = shutdown_default_executor = _nothing_to_shut_down
     call_soon_threadsafe = call_soon
     get_debug = is_closed = _no
     close = set_debug = call_exception_handler = _ignored
@@ -156,8 +162,10 @@ class Loop:
     def _replace_functions(self) -> None:
         """Each also takes an answer that a synchronous call has already given."""
         tasks = self.asyncio.tasks
+        runner = types.SimpleNamespace(run=self.run_until_complete, get_loop=lambda: self)
         vars(self.asyncio).update(
             run=self.run_until_complete,
+            Runner=lambda **_: contextlib.nullcontext(runner),
             new_event_loop=lambda: self,
             set_event_loop=self._ignored,
             to_thread=_in_place,

@@ -6,6 +6,17 @@ from calls import Declined, ToolError
 from eventloop import Stalled
 
 PARSED = "An answer that is JSON arrives already parsed. Use it as it is, without json.loads."
+NO_MEANING = "Tools are called as tools.name(...), and list(tools) has their names."
+# What scripts often use without importing it, by its module.
+MEMBERS = {
+    "collections": ("Counter", "defaultdict", "deque", "namedtuple"),
+    "dataclasses": ("dataclass", "asdict"),
+    "datetime": ("date", "timedelta", "timezone"),
+    "decimal": ("Decimal",),
+    "time": ("sleep",),
+    "typing": ("Any", "Dict", "List", "Optional"),
+    "zoneinfo": ("ZoneInfo",),
+}
 SPEAKERS = ("text", "output", "emit", "display", "console", "log", "final_answer", "yield_control")
 
 
@@ -18,6 +29,7 @@ def failure(error: BaseException) -> dict[str, object]:
     while type(error).__name__.endswith("ExceptionGroup"):
         error = error.exceptions[0]  # type: ignore[attr-defined]
     kind, line, advice, message = "exception", None, None, f"{type(error).__name__}: {error}"
+    name = None
     trace = error.__traceback__
     while trace:
         line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == "script" else line
@@ -29,7 +41,7 @@ def failure(error: BaseException) -> dict[str, object]:
         name, line = error.args
         message, advice = f"NameError: name {name!r} is not defined", f"Nothing ran. {_instead_of(name)}"
     elif isinstance(error, NameError) and "is not defined" in message and message.count("'") == 2:
-        advice = _instead_of(message.split("'")[1])
+        advice = _instead_of(name := message.split("'")[1])
     elif isinstance(error, Stalled):
         kind = "stalled"
         message = "The script waits for something that will never happen: no call or timer is left to wake it."
@@ -42,11 +54,14 @@ def failure(error: BaseException) -> dict[str, object]:
         advice = PARSED
     elif isinstance(error, (TypeError, AttributeError)) and "'coroutine'" in message:
         advice = "Await it first."
+    elif isinstance(error, RuntimeError) and "can't start new thread" in message:
+        advice = "There are no threads. For calls at the same time, use await asyncio.gather(*calls)."
     elif isinstance(error, (ImportError, OSError)) and not isinstance(error, TimeoutError):
         advice = "Only the standard library works, without files, sockets or threads. Call tools directly."
     # An awaited call fails where it was made, not where the batch was awaited.
     line = getattr(error, "_line", None) or line
-    return {"class": kind, "message": message[:20_000], "line": line, "advice": advice}
+    undefined = name if advice and advice.endswith(NO_MEANING) else None
+    return {"class": kind, "message": message[:20_000], "line": line, "advice": advice, "undefined": undefined}
 
 
 def _instead_of(name: str) -> str:
@@ -56,6 +71,8 @@ def _instead_of(name: str) -> str:
         return "Use return for the result, and print for anything else."
     if name in ("true", "false", "null"):
         return "Python has True, False and None."
+    if module := next((module for module, members in MEMBERS.items() if name in members), None):
+        return f"Write from {module} import {name} first."
     if name.isidentifier() and name != "__main__" and importlib.util.find_spec(name):
         return f"If it is the module, write import {name} first."
-    return "Tools are called as tools.name(...), and list(tools) has their names."
+    return NO_MEANING

@@ -57,6 +57,7 @@ def run(start: dict[str, Any]) -> object:
         Declined=Declined,
         exit=sys.exit,
     )
+    sys.modules["tools"] = script.tools
     loop = Loop() if "asyncio" in start["script"] else None
     if loop:
         call.create_future, vars(script)["asyncio"] = loop.create_future, loop.asyncio

@@ -41,7 +41,9 @@ def _is_prose(line: str) -> bool:
     line = re.sub("`[^`]*`", "", line).rstrip(" \t*")
     if any(mark in line for mark in ('"""', "'''")):
         return False
-    return line.endswith(tuple(".:!?…。\uff1a")) or not any(mark in line for mark in "(={;")
+    start = re.split("[(={;]", line, maxsplit=1)[0]
+    starts_a_sentence = start[:1].isupper() and " " in start.rstrip()
+    return line.endswith(tuple(".:!?…。\uff1a")) or start == line or starts_a_sentence
 
 
 def uses(tree: ast.AST, *names: str) -> bool:

@@ -15,6 +15,9 @@ from channel import clock, take_frame
 # What each reading adds within one millisecond, so that no difference is zero. A float can still show it.
 STEP_NS = 1000
 
+# Loaded here, so that a template does it once for all its forks.
+_datetime = importlib.import_module("_datetime")
+
 
 class Times:
     """The clocks in nanoseconds. They are a pure function of the readings and the sleeps."""
@@ -94,9 +97,8 @@ def _replace(name: str, function: Callable[..., object]) -> None:
 
 def _replace_datetime(now: Callable[[], float]) -> None:
     """Changes the built-in types themselves. Subclasses would upset `isinstance`, `repr` and pickling."""
-    module = importlib.import_module("_datetime")
-    utc = module.timezone.utc
-    date, datetime = _attributes(module.date), _attributes(module.datetime)
+    utc = _datetime.timezone.utc
+    date, datetime = _attributes(_datetime.date), _attributes(_datetime.datetime)
     date["today"] = classmethod(lambda cls: cls.fromtimestamp(now()))
     datetime["now"] = classmethod(lambda cls, tz=None: cls.fromtimestamp(now(), tz))
     datetime["utcnow"] = classmethod(lambda cls: cls.fromtimestamp(now(), utc).replace(tzinfo=None))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections.abc import Collection, Iterator
 
 # With one of these a script may define names that its text doesn't show.
@@ -42,17 +43,23 @@ class _Reach:
         functions = (node for node in tree.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)))
         self.functions = {node.name: node for node in functions if not node.decorator_list}
 
-    def block(self, statements: list[ast.stmt]) -> Iterator[ast.Name]:
+    def block(self, statements: list[ast.stmt], is_in_a_loop: bool = False) -> Iterator[ast.Name]:
         for statement in statements:
             if isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
-                yield from self.block(statement.body)
+                yield from self.block(statement.body, is_in_a_loop)
+            elif isinstance(statement, ast.While) and ast.unparse(statement.test) == "True":
+                yield from self.block(statement.body, True)
             elif isinstance(statement, (ast.If, ast.While, ast.Assert)):
                 yield from self.expression(statement.test)
             elif isinstance(statement, ast.For):
                 yield from self.expression(statement.iter)
+                yield from self.block(statement.body if _has_items(statement.iter) else [], True)
+            elif isinstance(statement, ast.Try) and not statement.handlers:
+                if not any(map(_may_leave, statement.finalbody)):
+                    yield from self.block(statement.body, is_in_a_loop)
             elif isinstance(statement, (ast.Expr, ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return)):
                 yield from self.expression(statement.value)
-            if _may_leave(statement):
+            if _may_leave(statement) or (is_in_a_loop and _may_jump(statement)):
                 return
 
     def expression(self, node: ast.AST | None, is_awaited: bool = False) -> Iterator[ast.Name]:
@@ -74,6 +81,16 @@ class _Reach:
             function = self.functions.get(callee)
             if function and (is_awaited or isinstance(function, ast.FunctionDef)):
                 yield from self.block(self.functions.pop(callee).body)
+
+
+def _has_items(node: ast.expr) -> bool:
+    if isinstance(node, (ast.List, ast.Tuple)):
+        return any(not isinstance(item, ast.Starred) for item in node.elts)
+    return re.fullmatch(r"range\([1-9]\d*\)", ast.unparse(node)) is not None
+
+
+def _may_jump(node: ast.AST) -> bool:
+    return any(isinstance(part, (ast.Break, ast.Continue)) for part in ast.walk(node))
 
 
 def _may_leave(node: ast.AST) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import enum
+import io
 import json
 import math
 import os
 from collections import UserString
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 DEEPEST = 100
@@ -15,6 +16,8 @@ BYTES = (bytes, bytearray, memoryview)
 # What to write instead, by the name of the type.
 INSTEAD = {
     **dict.fromkeys(("bytes", "bytearray", "memoryview"), "send value.decode(), or base64.b64encode(value).decode()"),
+    "StringIO": "send value.getvalue()",
+    "BytesIO": "send base64.b64encode(value.getvalue()).decode()",
     "timedelta": "send value.total_seconds()",
     "Pattern": "send value.pattern",
     "Match": "send value.group()",
@@ -70,7 +73,7 @@ def sendable(value: Any, key: str = "") -> Any:
         return _exact_number(value, key)
     if is_awaitable(value):
         _refuse(key, "has not been awaited; await it first")
-    if hasattr(kind, "__iter__") and not isinstance(value, (*BYTES, type)):
+    if isinstance(value, Iterable) and not isinstance(value, (*BYTES, type, io.IOBase)):
         return [sendable(item, key) for item in value]
     instead = INSTEAD.get(kind.__name__, "send text, a number, a list or a dict")
     return _refuse(key, f"is of type {kind.__name__}; {instead}")
@@ -96,7 +99,7 @@ def plain(value: Any, wait: Callable[[Any], Any], within: tuple[int, ...] = ()) 
         return plain({name: item for name, item in vars(value).items() if not name.startswith("_")}, wait, within)
     if hasattr(kind, "__dataclass_fields__"):
         return plain(_fields(value), wait, within)
-    if hasattr(kind, "__iter__") and not isinstance(value, (bytes, bytearray, UserString, enum.Flag)):
+    if isinstance(value, Iterable) and not isinstance(value, (bytes, bytearray, UserString, enum.Flag)):
         return [plain(item, wait, within) for item in value]
     if hasattr(kind, "isoformat"):
         return value.isoformat()

@@ -14,8 +14,7 @@ struct Case {
 
 fn tools() -> [Tool; 6] {
     let read = |name: &str| json!({"name": name, "effect": "read"});
-    let query =
-        json!({"properties": {"query": {"type": "string"}, "limit": {"type": "integer"}}, "required": ["query"]});
+    let query = json!({"properties": {"query": {"type": "string"}, "limit": {"type": "integer", "nullable": true}}, "required": ["query"]});
     [
         Tool::echo(read("echo")),
         Tool::echo(json!({"name": "find", "effect": "read", "inputSchema": query})),

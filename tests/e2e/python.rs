@@ -75,6 +75,31 @@ fn awaited_calls_run_eight_at_a_time_however_they_are_collected() {
 }
 
 #[test]
+fn bare_names_positions_and_hints_work_in_a_large_catalogue() {
+    let schema = json!({"properties": {"id": {}, "limit": {}}});
+    let tool = |name: String| Tool::echo(json!({"name": name, "effect": "read", "inputSchema": schema}));
+    let host = Backend::start();
+    let chat = host.open("c", json!({}), (0..200).map(|n| format!("t{n}")).chain(["get-orders".into()]).map(tool));
+    let value = run(&chat, "return [await get_orders(7, 2), tools.t3(8)]")["value"].take();
+    assert_eq!(value, json!([{"id": 7, "limit": 2}, {"id": 8}]));
+    for (script, words) in
+        [("get_order(7)", "Did you mean the tool get-orders?"), ("tools.get_order(7)", "Did you mean get-orders?")]
+    {
+        let result = run(&chat, &format!("t1()\n{script}"));
+        assert_says(&result["text"], words);
+    }
+    assert!(chat.invoked("t1").is_empty());
+}
+
+#[test]
+fn an_empty_run_loads_nothing_that_only_awaiting_needs() {
+    let host = Backend::start();
+    let script =
+        "import sys\nreturn [name for name in ('async' + 'io', 'threading', 'dataclasses') if name in sys.modules]";
+    assert_eq!(run(&open(&host), script)["value"], json!([]));
+}
+
+#[test]
 fn errors_have_true_lines_and_what_was_said_survives() {
     let host = Backend::start();
     let chat = open(&host);

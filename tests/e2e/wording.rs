@@ -58,6 +58,8 @@ fn the_definition_of_run_script() {
     let look = json!({"name": "look", "effect": "read", "description": "Looks something up."});
     let opened = host.chat("c").ok("conversation.open", json!({"tools": [look]}));
     let definition = &opened["tools"][0];
+    // Every request to the model pays for it, so it doesn't grow.
+    assert!(definition["description"].as_str().unwrap().chars().count() <= 1_875);
     insta::assert_snapshot!(format!(
         "{}\n\n{:#}",
         definition["description"].as_str().unwrap(),

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 
 import { REVISIONS, Scene, accept } from "./harness.js";
@@ -97,12 +97,21 @@ test("a row opens to its diff, which decides nothing", async (t) => {
   assert.equal(scene.read("work/a"), "");
 });
 
-test("resume refuses to go on without the run's servers", (t) => {
-  const scene = new Scene(t);
-  const journal = [...scene.flags];
-  scene.servers({ s: scene.faulty() });
-  assert.match(scene.run(ABC, "--durable").text, /--mcp-config \S+servers\.json --allow '\*\/\*' --trust s\n/);
-  assert.equal(scene.command(["resume"]).status, 4);
-  scene.flags = journal;
-  assert.match(scene.command(["resume"]).stderr, /needs MCP tools that this command doesn't have: s\.write\./);
-});
+for (const [file, script] of [
+  ["job.js", ABC],
+  ["job.py", 'tools.s.write(text="a")'],
+  ["bare.py", 'write(text="a")'],
+]) {
+  const skip = file.endsWith(".py") && process.platform !== "linux";
+  test(`resume refuses to go on with ${file} without the run's servers`, { skip }, (t) => {
+    const scene = new Scene(t);
+    const journal = [...scene.flags];
+    scene.servers({ s: scene.faulty() });
+    writeFileSync(scene.path(file), script);
+    const { text } = JSON.parse(scene.command(["run", file, "--json", "--durable"]).stdout);
+    assert.match(text, /--mcp-config \S+servers\.json --allow '\*\/\*' --trust s\n/);
+    assert.equal(scene.command(["resume"]).status, 4);
+    scene.flags = journal;
+    assert.match(scene.command(["resume"]).stderr, /needs MCP tools that this command doesn't have: s\.write\./);
+  });
+}

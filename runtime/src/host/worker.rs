@@ -190,6 +190,7 @@ impl Worker {
                 message: "SyntaxError: The script is nested too deeply to be parsed.".into(),
                 line: None,
                 advice: Some("Nothing ran.".into()),
+                undefined: None,
             })),
             _ => Err(Death::Crashed),
         }

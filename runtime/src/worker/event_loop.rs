@@ -123,7 +123,13 @@ fn turn(
     }
     if state == v8::PromiseState::Pending {
         let message = "The script waits for a promise that will never settle: no call or timer is left to wake it.";
-        return Err(Failure { class: FailureClass::Stalled, message: message.into(), line: None, advice: None });
+        return Err(Failure {
+            class: FailureClass::Stalled,
+            message: message.into(),
+            line: None,
+            advice: None,
+            undefined: None,
+        });
     }
     let print = body.result(scope).try_cast::<v8::Function>().map_err(|_| unreadable())?;
     let json = catching(scope, |scope| print.call(scope, v8::undefined(scope).into(), &[]))?;
@@ -179,5 +185,6 @@ fn unreadable() -> Failure {
         message: "It ended with a value that can't be read.".into(),
         line: None,
         advice: None,
+        undefined: None,
     }
 }

@@ -7,6 +7,7 @@ use sluicegate_protocol::{ConversationId, RunId};
 
 use super::Engine;
 use crate::error::Result;
+use crate::toolbox::upstream_named;
 
 #[derive(Clone, Debug)]
 pub struct DurableRun {
@@ -46,18 +47,12 @@ impl Engine {
             return Ok(Some(Lack::Backend));
         }
         let Some(attempt) = header.attempt else { return Ok(None) };
+        let mut missing = upstream_named(&attempt.tools, &attempt.script);
         let catalogue = &self.0.host.toolboxes.catalogue;
-        catalogue.prepare(&attempt.script).await;
+        // By their full names, since a bare one doesn't say which server to wait for.
+        catalogue.prepare(&Vec::from_iter(missing.iter().map(String::as_str)).join(" ")).await;
         let offered = catalogue.tools(&[]);
-        let names: Vec<(Option<String>, String, String, bool)> =
-            serde_json::from_str(attempt.tools.get()).unwrap_or_default();
-        let missing: BTreeSet<_> = (names.into_iter())
-            .filter(|(server, name, ..)| {
-                server.as_ref().is_some_and(|server| attempt.script.contains(server) && attempt.script.contains(name))
-            })
-            .map(|(_, _, tool, _)| tool)
-            .filter(|tool| offered.iter().all(|it| it.spec().name != *tool))
-            .collect();
+        missing.retain(|tool| offered.iter().all(|it| it.spec().name != *tool));
         Ok((!missing.is_empty()).then_some(Lack::Tools(missing)))
     }
 }

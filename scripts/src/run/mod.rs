@@ -236,7 +236,11 @@ impl Run {
             draft: Mutex::default(),
         });
         let _cancels_what_is_left = effects.scope.cancel.clone().drop_guard();
-        pump(machine, &script, work, |effect, work| effects.carry_out(effect, work)).await
+        let mut exit = pump(machine, &script, work, |effect, work| effects.carry_out(effect, work)).await;
+        if let Exit::Ended(Ending::Threw(failure)) = &mut exit {
+            preflight::suggest_tools(&self.scope, &script.attempt.script, failure);
+        }
+        exit
     }
 
     async fn conclude(&self, story: Story, exit: Exit) -> Result<RunResult> {

@@ -1,7 +1,7 @@
 //! Fails a run at once when its text calls a tool that it can't have. The gate, not this, is the boundary.
 
-use sluicegate_protocol::FailureClass;
 use sluicegate_protocol::frame::{Failure, Need};
+use sluicegate_protocol::{FailureClass, text};
 
 use crate::call::CallScope;
 use crate::for_model;
@@ -20,6 +20,22 @@ pub fn check(scope: &CallScope, needs: &[Need]) -> Option<Failure> {
             }
             None => (FailureClass::UnknownTool, toolbox.why_unknown(&need.tool, true)),
         };
-        Some(Failure { class, message, line: Some(need.line), advice: Some(for_model::NOTHING_RAN.into()) })
+        Some(Failure {
+            class,
+            message,
+            line: Some(need.line),
+            advice: Some(for_model::NOTHING_RAN.into()),
+            undefined: None,
+        })
     })
+}
+
+/// Adds the tools that a function which nothing defines may have been meant as.
+pub fn suggest_tools(scope: &CallScope, script: &str, failure: &mut Failure) {
+    let Some(name) = failure.undefined.take().filter(|name| script.contains(&format!("{name}("))) else { return };
+    let Ok(toolbox) = scope.toolbox() else { return };
+    let near = text::nearest(&name, toolbox.scriptable().map(|tool| tool.spec().name.as_str()));
+    if !near.is_empty() {
+        failure.advice.get_or_insert_default().push_str(&format!(" Did you mean the tool {}?", near.join(" or ")));
+    }
 }

@@ -19,6 +19,7 @@ pub use self::definition::{definitions, manual};
 pub use self::dialect::validator;
 pub use self::names::identifier;
 pub use self::query_tool::QUERY_TOOL;
+pub use self::roster::upstream_named;
 pub use self::source::{Backend, BackendTools, Offer, ToolSource, Toolboxes};
 pub use self::table::Toolbox;
 pub use self::value_tools::STORE_TOOL;

@@ -5,10 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 /// A catalogue of up to this many names is always sent whole.
 const FEW: usize = 64;
+/// A longer word is data, and is not taken apart.
+const NAME_BYTES: usize = 200;
 
 pub struct Roster {
     /// In the form of `frame::Start::tools`.
@@ -33,11 +36,36 @@ impl Roster {
         if self.entries.len() <= FEW || may_list_tools(script) {
             return self.whole.clone();
         }
-        let words = script.split(|letter| !is_in_a_name(letter));
+        let words = script.split(|letter| !is_in_a_name(letter)).flat_map(with_endings);
         let named: BTreeSet<_> = words.filter_map(|word| self.by_name.get(word)).flatten().collect();
         let named: Vec<_> = named.into_iter().map(|index| &self.entries[*index]).collect();
         to_raw_value(&named).expect("names are JSON").into()
     }
+}
+
+/// The word and what follows each `_` in it, since `shop__refund` and `shop_refund` may mean `shop.refund`.
+fn with_endings(word: &str) -> impl Iterator<Item = &str> {
+    let joints = word.match_indices('_').filter(|_| word.len() <= NAME_BYTES);
+    joints.map(|(at, _)| &word[at + 1..]).chain([word])
+}
+
+/// The MCP tools that a script's text names, among those that its worker was started with.
+pub fn upstream_named(names: &RawValue, script: &str) -> BTreeSet<String> {
+    let entries: Vec<Vec<Value>> = serde_json::from_str(names.get()).unwrap_or_default();
+    let is_called_bare = |name: &str| {
+        let starts_a_name = |at: usize| !script[..at].ends_with(|letter| letter == '.' || is_in_a_name(letter));
+        script.match_indices(&format!("{name}(")).any(|(at, _)| starts_a_name(at))
+    };
+    let named = |entry: Vec<Value>| match &entry[..] {
+        [Value::String(server), Value::String(name), Value::String(tool), _, fields @ ..] => {
+            // Only Python's entries have fields, and only Python has bare names.
+            let is_named =
+                (script.contains(server) && script.contains(name)) || (!fields.is_empty() && is_called_bare(name));
+            is_named.then(|| tool.clone())
+        }
+        _ => None,
+    };
+    entries.into_iter().filter_map(named).collect()
 }
 
 /// Whether it uses `tools` in any way but `tools.name`, or could come to it without naming it.
@@ -60,6 +88,7 @@ mod tests {
         let names: Vec<_> = (0..100).map(|n| format!("t{n}")).collect();
         let roster = Roster::new(&names, |name| vec![name.clone()]);
         assert_eq!(roster.for_script("await tools.t7({}); t70()").get(), r#"["t7","t70"]"#);
+        assert_eq!(roster.for_script("mcp__shop__t3(); shop_t4()").get(), r#"["t3","t4"]"#);
         for script in ["Object.keys(tools)", "tools[name]()", "const {t1} = tools;", "tools?.t1", "tools.__dir__()"] {
             assert_eq!(roster.for_script(script).get(), roster.whole.get(), "{script}");
         }

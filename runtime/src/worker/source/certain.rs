@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use deno_ast::swc::ast::{
-    ArrowExpr, BindingIdent, BlockStmtOrExpr, Callee, ClassDecl, ClassExpr, Decl, DefaultDecl, Expr, FnDecl, FnExpr,
-    Function, Ident, ModuleDecl, ModuleItem, Prop, PropOrSpread, ReturnStmt, SimpleAssignTarget, Stmt, ThrowStmt,
-    TsEnumDecl, TsModuleName, UnaryOp,
+    ArrowExpr, BindingIdent, BlockStmtOrExpr, BreakStmt, Callee, ClassDecl, ClassExpr, ContinueStmt, Decl, DefaultDecl,
+    Expr, FnDecl, FnExpr, Function, Ident, Lit, ModuleDecl, ModuleItem, Prop, PropOrSpread, ReturnStmt,
+    SimpleAssignTarget, Stmt, ThrowStmt, TsEnumDecl, TsModuleName, UnaryOp,
 };
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 use deno_ast::{ParsedSource, ProgramRef, SourceRangedForSpanned};
@@ -30,6 +30,8 @@ struct Walk<'a> {
     /// The functions declared at the top that have not been entered yet.
     functions: BTreeMap<&'a str, Callable<'a>>,
     read: Vec<&'a Ident>,
+    /// Inside a loop, `break` and `continue` may pass a statement over too.
+    is_in_a_loop: bool,
 }
 
 /// Each name with its first line. `entry` is the function that the script is run by, if it doesn't call one itself.
@@ -120,15 +122,39 @@ impl<'a> Walk<'a> {
             }
             Stmt::Block(block) => return block.stmts.iter().all(|statement| self.statement(statement)),
             Stmt::If(it) => self.expression(&it.test, false),
+            Stmt::While(it) if matches!(&*it.test, Expr::Lit(Lit::Bool(always)) if always.value) => {
+                self.first_round(&it.body)
+            }
             Stmt::While(it) => self.expression(&it.test, false),
+            Stmt::DoWhile(it) => self.first_round(&it.body),
+            Stmt::For(it) if it.test.is_none() => self.first_round(&it.body),
             Stmt::Switch(it) => self.expression(&it.discriminant, false),
-            Stmt::ForOf(it) => self.expression(&it.right, false),
+            Stmt::Try(it) if it.handler.is_none() && !self.may_leave(&it.finalizer) => {
+                self.enter(Body::Block(&it.block.stmts))
+            }
+            Stmt::ForOf(it) => {
+                self.expression(&it.right, false);
+                if it.right.as_array().is_some_and(|list| list.elems.iter().flatten().any(|item| item.spread.is_none()))
+                {
+                    self.first_round(&it.body);
+                }
+            }
             Stmt::ForIn(it) => self.expression(&it.right, false),
             _ => {}
         }
-        let mut exits = Exits(false);
-        statement.visit_with(&mut exits);
-        !exits.0
+        !self.may_leave(statement)
+    }
+
+    fn first_round(&mut self, body: &'a Stmt) {
+        let outer = std::mem::replace(&mut self.is_in_a_loop, true);
+        self.statement(body);
+        self.is_in_a_loop = outer;
+    }
+
+    fn may_leave(&self, node: &impl VisitWith<Exits>) -> bool {
+        let mut exits = Exits::default();
+        node.visit_with(&mut exits);
+        exits.function || (exits.round && self.is_in_a_loop)
     }
 
     /// With `is_uncaught`, a promise that it gives fails the run by rejecting.
@@ -191,16 +217,28 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Whether a statement may leave its function or its block.
-struct Exits(bool);
+/// What a statement may leave.
+#[derive(Default)]
+struct Exits {
+    function: bool,
+    round: bool,
+}
 
 impl Visit for Exits {
     fn visit_return_stmt(&mut self, _: &ReturnStmt) {
-        self.0 = true;
+        self.function = true;
     }
 
     fn visit_throw_stmt(&mut self, _: &ThrowStmt) {
-        self.0 = true;
+        self.function = true;
+    }
+
+    fn visit_break_stmt(&mut self, _: &BreakStmt) {
+        self.round = true;
+    }
+
+    fn visit_continue_stmt(&mut self, _: &ContinueStmt) {
+        self.round = true;
     }
 
     fn visit_function(&mut self, _: &Function) {}

@@ -112,8 +112,9 @@ pub fn as_body(parsed: &ParsedSource, names: &Names) -> Result<Body, Failure> {
         edits.push((bytes(last).start..bytes(last).start, closing::RETURN));
     }
 
-    edits.extend(integers::ends(parsed).into_iter().map(|end| (end..end, "n")));
-    edits.sort_by_key(|(range, replacement)| (range.start, *replacement != "n"));
+    edits.extend(integers::insertions(parsed).into_iter().map(|(at, text)| (at..at, text)));
+    // What ends an expression goes before whatever else is put there.
+    edits.sort_by_key(|(range, replacement)| (range.start, !["n", ")"].contains(replacement)));
     let mut body = text.to_owned();
     for (range, replacement) in edits.into_iter().rev() {
         let line_ends = "\n".repeat(text[range.clone()].matches('\n').count());
@@ -131,6 +132,7 @@ fn refusal(text: &str, at: usize, message: &str) -> Failure {
             "Nothing ran. Files, commands and the network are reached only through tools, which is already defined."
                 .into(),
         ),
+        undefined: None,
     }
 }
 

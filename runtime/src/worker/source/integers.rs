@@ -1,14 +1,14 @@
 //! Whole numbers that a script writes out and a JavaScript number would round, such as a copied 64-bit id.
 //!
-//! They become BigInts, as they are in an answer. One that is reckoned with stays a number, since the two don't mix.
+//! They become BigInts, as they are in an answer. The two don't mix, so where one is multiplied, divided or the like, it
+//! is a number in that place only.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use deno_ast::ParsedSource;
 use deno_ast::swc::ast::{
-    AssignExpr, AssignOp, BinExpr, BinaryOp, CallExpr, Expr, Lit, NewExpr, Number, PropName, UnaryExpr, UnaryOp,
-    VarDeclarator,
+    AssignExpr, BinExpr, BinaryOp, CallExpr, Expr, Lit, NewExpr, Number, PropName, UnaryExpr, UnaryOp, VarDeclarator,
 };
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 
@@ -22,20 +22,26 @@ const FIRST_UNSAFE: f64 = (1_u64 << 53) as f64;
 #[derive(Default)]
 struct Literals {
     found: Vec<Range<usize>>,
-    /// The variables that start as a number, and where that is.
+    /// The variables that start as such a number, and where that is.
     variables: Vec<(String, Range<usize>)>,
-    reckoned_names: BTreeSet<String>,
+    /// Each place where a variable is reckoned with.
+    reckoned_uses: Vec<(String, Range<usize>)>,
+    /// The variables that are changed by arithmetic, as in `hash *= 31`.
+    reckoned_into: BTreeSet<String>,
     reckoned_starts: BTreeSet<usize>,
 }
 
-/// Where each such number ends.
-pub fn ends(parsed: &ParsedSource) -> Vec<usize> {
+/// What to insert, and where.
+pub fn insertions(parsed: &ParsedSource) -> Vec<(usize, &'static str)> {
     let mut literals = Literals::default();
     parsed.program().visit_with(&mut literals);
-    let Literals { found, variables, reckoned_names, mut reckoned_starts } = literals;
-    let reckoned = variables.iter().filter(|(name, _)| reckoned_names.contains(name));
-    reckoned_starts.extend(reckoned.map(|(_, place)| place.start));
-    found.into_iter().filter(|place| !reckoned_starts.contains(&place.start)).map(|place| place.end).collect()
+    let Literals { found, variables, reckoned_uses, reckoned_into, mut reckoned_starts } = literals;
+    let (numbers, exact): (Vec<_>, Vec<_>) = variables.into_iter().partition(|(name, _)| reckoned_into.contains(name));
+    reckoned_starts.extend(numbers.iter().map(|(_, place)| place.start));
+    let exact: BTreeSet<_> = exact.into_iter().map(|(name, _)| name).collect();
+    let suffixes = found.into_iter().filter(|place| !reckoned_starts.contains(&place.start)).map(|it| (it.end, "n"));
+    let uses = reckoned_uses.into_iter().filter(|(name, _)| exact.contains(name));
+    suffixes.chain(uses.flat_map(|(_, place)| [(place.start, "Number("), (place.end, ")")])).collect()
 }
 
 fn would_round(number: &Number) -> bool {
@@ -53,17 +59,25 @@ fn without_sign(expression: &Expr) -> &Expr {
     }
 }
 
-fn is_text(expression: &Expr) -> bool {
-    match expression.unwrap_parens() {
-        Expr::Bin(BinExpr { op: BinaryOp::Add, left, right, .. }) => is_text(right) || is_text(left),
-        other => matches!(other, Expr::Lit(Lit::Str(_)) | Expr::Tpl(_)),
+/// Whether its result is taken to be approximate. That of `+` may be text, and `id - 1` is meant exactly.
+fn is_scaling(operator: BinaryOp) -> bool {
+    use BinaryOp::{BitAnd, BitOr, BitXor, Div, Exp, LShift, Mod, Mul, RShift, ZeroFillRShift};
+    matches!(operator, Mul | Div | Mod | Exp | BitAnd | BitOr | BitXor | LShift | RShift | ZeroFillRShift)
+}
+
+/// Whether its text shows that it is a BigInt, as in `1n << 22n` or `BigInt(n)`.
+fn is_bigint(expression: &Expr) -> bool {
+    match without_sign(expression) {
+        Expr::Bin(it) => is_bigint(&it.right) || is_bigint(&it.left),
+        Expr::Call(it) => it.callee.as_expr().is_some_and(|callee| callee.is_ident_ref_to("BigInt")),
+        other => matches!(other, Expr::Lit(Lit::BigInt(_))),
     }
 }
 
 impl Literals {
     fn reckon(&mut self, operand: &Expr) {
         match without_sign(operand) {
-            Expr::Ident(name) => drop(self.reckoned_names.insert(name.sym.to_string())),
+            Expr::Ident(name) => self.reckoned_uses.push((name.sym.to_string(), bytes(name))),
             Expr::Lit(Lit::Num(number)) => drop(self.reckoned_starts.insert(bytes(number).start)),
             _ => {}
         }
@@ -86,23 +100,21 @@ impl Visit for Literals {
     }
 
     fn visit_bin_expr(&mut self, operation: &BinExpr) {
-        use BinaryOp::{Add, BitAnd, BitOr, BitXor, Div, Exp, LShift, Mod, Mul, RShift, Sub, ZeroFillRShift};
         let operands = [&*operation.left, &*operation.right];
-        let is_arithmetic = match operation.op {
-            Add => !is_text(operands[1]) && !is_text(operands[0]),
-            Sub | Mul | Div | Mod | Exp | BitAnd | BitOr | BitXor | LShift | RShift | ZeroFillRShift => true,
-            _ => false,
-        };
-        if is_arithmetic && !operands.iter().any(|operand| matches!(operand, Expr::Lit(Lit::BigInt(_)))) {
+        let is_scaled = |operand: &&Expr| operand.unwrap_parens().as_bin().is_some_and(|it| is_scaling(it.op));
+        let is_sum = matches!(operation.op, BinaryOp::Add | BinaryOp::Sub);
+        if (is_scaling(operation.op) || (is_sum && operands.iter().any(is_scaled)))
+            && !operands.into_iter().any(is_bigint)
+        {
             operands.into_iter().for_each(|operand| self.reckon(operand));
         }
         operation.visit_children_with(self);
     }
 
     fn visit_assign_expr(&mut self, assignment: &AssignExpr) {
-        if assignment.op != AssignOp::Assign && !assignment.op.may_short_circuit() {
+        if assignment.op.to_update().is_some_and(is_scaling) && !is_bigint(&assignment.right) {
             self.reckon(&assignment.right);
-            self.reckoned_names.extend(assignment.left.as_ident().map(|name| name.id.sym.to_string()));
+            self.reckoned_into.extend(assignment.left.as_ident().map(|name| name.id.sym.to_string()));
         }
         assignment.visit_children_with(self);
     }
@@ -125,6 +137,7 @@ impl Visit for Literals {
     fn visit_var_declarator(&mut self, variable: &VarDeclarator) {
         if let (Some(name), Some(Expr::Lit(Lit::Num(number)))) =
             (variable.name.as_ident(), variable.init.as_deref().map(without_sign))
+            && would_round(number)
         {
             self.variables.push((name.id.sym.to_string(), bytes(number)));
         }

@@ -45,6 +45,10 @@ pub fn prepare(script: &str, language: Option<Language>) -> Result<Prepared, Fai
     let parsed =
         closing::with_object_returned(&text, as_it_stands, |text| parse_either(text).ok()).map_or(first, Ok)?;
     let names = Names::of(&parsed);
+    if let Some(at) = names.stray_await {
+        let line = parsed.text()[..at].matches('\n').count() as u32 + 1;
+        return Err(syntax_error("await needs a value, and an async function round it", Some(line)));
+    }
     let needs = needs::of(&parsed, &names);
     let forms::Body { code, entry } = forms::as_body(&parsed, &names)?;
     let certain = certain::globals(&parsed, &names, entry.as_deref());
@@ -69,6 +73,7 @@ pub fn syntax_error(message: &str, line: Option<u32>) -> Failure {
         message: format!("SyntaxError: {message}"),
         line,
         advice: Some("Nothing ran. A script is the body of an async function, in JavaScript or TypeScript.".into()),
+        undefined: None,
     }
 }
 

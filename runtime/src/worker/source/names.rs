@@ -21,6 +21,8 @@ pub struct Names {
     /// Whether it has a `return` outside any function.
     pub returns: bool,
     pub has_type_arguments: bool,
+    /// Where it has `await` as a variable, which TypeScript's parser lets pass in a generic arrow function.
+    pub stray_await: Option<usize>,
     used: BTreeSet<String>,
     checked: BTreeSet<String>,
     /// Functions that it calls outside any function.
@@ -85,6 +87,7 @@ pub fn dotted(expression: &Expr) -> Option<String> {
 impl Visit for Names {
     fn visit_expr(&mut self, expression: &Expr) {
         match expression {
+            Expr::Ident(name) if name.sym == "await" => self.stray_await = Some(super::bytes(name).start),
             Expr::Ident(name) => drop(self.used.insert(name.sym.to_string())),
             Expr::Call(call) if self.depth == 0 => {
                 self.called.extend(call.callee.as_expr().and_then(|callee| dotted(callee)))

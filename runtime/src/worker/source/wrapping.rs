@@ -49,6 +49,7 @@ fn are_prose(lines: &[&str]) -> bool {
             line.matches('`').count() % 2 == 1 || unquoted.trim_start().starts_with("/*") || unquoted.contains(" /*");
         let ends_a_sentence =
             unquoted.trim_end().trim_end_matches('*').ends_with(['.', ':', '!', '?', '…', '。', '：']);
-        !opens && (ends_a_sentence || !unquoted.contains(['(', '=', '{', ';']))
+        let is_a_sentence = |start: &str| start.starts_with(char::is_uppercase) && start.trim_end().contains(' ');
+        !opens && (ends_a_sentence || unquoted.split_once(['(', '=', '{', ';']).is_none_or(|it| is_a_sentence(it.0)))
     })
 }
