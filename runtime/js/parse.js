@@ -1,6 +1,8 @@
 // The script's `JSON.parse`, which rounds no whole number and says when its argument is parsed already.
 import { primordials } from "ext:core/mod.js";
 import { mayBeRounded } from "./integers.js";
+import { is } from "./print.js";
+import { ResultRef } from "./refs.js";
 import { isStandIn } from "./standins.js";
 
 const { ArrayIsArray, BigInt, JSONParse, ReflectApply, RegExpPrototypeExec, String, SyntaxError } = primordials;
@@ -30,8 +32,9 @@ export function parse(text, reviver) {
     if (ArrayIsArray(text)) throw new SyntaxError(PARSED);
     try {
       return JSONParse(text, reviver);
-    } catch {
-      throw new SyntaxError(PARSED);
+    } catch (error) {
+      // A `ResultRef` has its own complaint.
+      throw is(ResultRef.prototype, text) ? error : new SyntaxError(PARSED);
     }
   }
   if (typeof text !== "string" || RegExpPrototypeExec(/(?:^|[:,[\s])-?\d{16}/, text) === null) return JSONParse(text, reviver);

@@ -6,6 +6,10 @@ from calls import Declined, ToolError
 from eventloop import Stalled
 
 PARSED = "An answer that is JSON arrives already parsed. Use it as it is, without json.loads."
+NO_SYSTEM = (
+    "Only the standard library works, without files, sockets or threads. "
+    "Call tools directly, or together with asyncio.gather."
+)
 NO_MEANING = "Tools are called as tools.name(...), and list(tools) has their names."
 # What scripts often use without importing it, by its module.
 MEMBERS = {
@@ -54,10 +58,10 @@ def failure(error: BaseException) -> dict[str, object]:
         advice = PARSED
     elif isinstance(error, (TypeError, AttributeError)) and "'coroutine'" in message:
         advice = "Await it first."
-    elif isinstance(error, RuntimeError) and "can't start new thread" in message:
-        advice = "There are no threads. For calls at the same time, use await asyncio.gather(*calls)."
-    elif isinstance(error, (ImportError, OSError)) and not isinstance(error, TimeoutError):
-        advice = "Only the standard library works, without files, sockets or threads. Call tools directly."
+    elif "can't start new thread" in message or (
+        isinstance(error, (ImportError, OSError)) and not isinstance(error, TimeoutError)
+    ):
+        advice = NO_SYSTEM
     # An awaited call fails where it was made, not where the batch was awaited.
     line = getattr(error, "_line", None) or line
     undefined = name if advice and advice.endswith(NO_MEANING) else None

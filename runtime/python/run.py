@@ -49,7 +49,9 @@ def run(start: dict[str, Any]) -> object:
         tools=Tools._declared(call, start["tools"], strict=source.uses(tree, "hasattr", "getattr")),
         describe=lambda name=None: call("sluicegate:describe", {} if name is None else {"name": name}),
         search=lambda words: call("sluicegate:search", {"words": words}),
-        store=lambda key, value=None: call("sluicegate:store", {"key": key, **({} if value is None else {"value": value})}),
+        store=lambda key, value=None: call(
+            "sluicegate:store", {"key": key} if value is None else {"key": key, "value": value}
+        ),
         load=lambda key: call("sluicegate:load", {"key": key}).get("value"),
         progress=progress,
         note=note,
