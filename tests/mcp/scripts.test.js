@@ -48,9 +48,10 @@ test("large results, Python, pre-flight, search and repair work through a client
 
 test("in a large catalogue a server's tool is known by each name that models give it", async (t) => {
   const scene = new Scene(t);
-  scene.servers(Object.fromEntries(["shop", "a", "b", "c", "d", "e"].map((name) => [name, scene.faulty()])));
+  const servers = ["shop", ..."abcdefg"];
+  scene.servers(Object.fromEntries(servers.map((name) => [name, scene.faulty()])));
   const { run, call } = await scene.client();
-  const count = await run("return ['shop', 'a', 'b', 'c', 'd', 'e'].flatMap((s) => Object.keys(tools[s])).length > 64");
+  const count = await run(`return [${servers.map((name) => `tools["${name}"]`)}].flatMap(Object.keys).length > 64`);
   assert.match(count.text, /true/);
   for (const name of ["shop.half", "shop__half", "codemode.shop_half", "mcp__shop__half"]) {
     assert.match((await run(`await ${name}()`)).text, /Call it as tools\.shop\.half\(/, name);
