@@ -58,5 +58,6 @@ test("in a large catalogue a server's tool is known by each name that models giv
   }
   if (process.platform !== "linux") return;
   const script = "shop__half()\nmcp__shop__half()";
-  assert.match((await call("run_script", { title: "t", language: "py", script })).text, /shop\.half ×2/);
+  const { text } = await call({ name: "run_script", arguments: { title: "t", language: "py", script } });
+  assert.match(text, /shop\.half ×2/);
 });
