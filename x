@@ -10,7 +10,8 @@ Usage: ./x COMMAND
   demo           approve a plan to file the invoices among 300 sample emails, in a scratch folder
   test [PART]…   run the tests; the parts are rust, web, typescript, python, mcp, plans and docs
   lint           run the formatters' checks, the linters and the type checkers
-  bench [PART]…  time a release build; the parts are peers, paired, cold, history, memory, recording, replay, plan and postgres
+  bench [PART]…  time a release build; the parts are peers, paired, cold, history, memory, recording, replay, plan,
+                 postgres, lists and loading
   soak [PART]…   load a release build; the parts are mixed, sizes and waiting
   fuzz [TARGET]… fuzz each for FUZZ_SECONDS (180); the targets are shell, links, frames and csv
   install [ARG]… install the sluicegate binary; arguments go to `cargo install`

@@ -31,6 +31,7 @@ from backend import (
     serve,
 )
 from database import database
+from operations import lists, loading
 
 HERE = Path(__file__).parent
 WORKLOADS: dict[str, Json] = json.loads((HERE / "workloads.json").read_text())
@@ -340,4 +341,4 @@ def postgres(postgres_runs: int = 45) -> None:
 
 
 if __name__ == "__main__":
-    main(peers, paired, cold, history, memory, recording, replay, plan, postgres)
+    main(peers, paired, cold, history, memory, recording, replay, plan, postgres, lists, loading)

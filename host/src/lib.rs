@@ -17,6 +17,7 @@ mod descriptors;
 mod host;
 mod mcp;
 mod mistake;
+mod otlp;
 mod plan_rows;
 mod repair;
 mod rpc;

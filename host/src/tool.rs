@@ -38,6 +38,8 @@ pub struct Invocation {
     pub call_id: CallId,
     /// Where the call was made.
     pub conversation_id: ConversationId,
+    /// The parent for the tool's own spans, as a W3C `traceparent`. It is also OpenTelemetry's current span.
+    pub traceparent: Option<String>,
     cancel: CancellationToken,
     asker: Arc<Asker>,
 }
@@ -128,6 +130,7 @@ impl scripts::Tool for Functions {
             input: call.input().clone(),
             call_id: call.call_id.clone(),
             conversation_id: call.conversation_id.clone(),
+            traceparent: call.traceparent.map(Into::into),
             cancel: call.cancel.clone(),
             asker: call.asker.clone(),
         };

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use crate::ids::new_id;
 use crate::questions::{Asked, Questions, Unanswered};
+use crate::telemetry::Observer;
 
 const TEXT_CHARS: usize = 2_000;
 /// A tool that asks more often than this in one call gets a no, unasked.
@@ -34,6 +35,7 @@ pub(crate) struct Audience {
     pub call: CallId,
     pub script: Option<ScriptStep>,
     pub permit: Arc<Permit>,
+    pub observer: Arc<Observer>,
 }
 
 #[derive(Default)]
@@ -64,7 +66,8 @@ impl Asker {
                 return None;
             }
             state.asked.push(id.clone());
-            audience.questions.ask(asked, vec![Write::Record(Some(audience.job.clone()), record)], Commit::RETRY)
+            let writes = vec![Write::Record(Some(audience.job.clone()), record)];
+            audience.questions.ask(asked, writes, Commit::RETRY, &audience.observer)
         };
         let (_wait, open) = (self.wait(), Open(&audience.questions, id));
         committed.await.ok()?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use sluicegate_journal::{Call, Job, Outcome, Record, Result, Store};
-use sluicegate_protocol::{CallId, PermissionId, ScriptRun};
+use sluicegate_protocol::{CallDecision, CallId, ErrorCode, PermissionId, ScriptRun};
 
 use crate::questions::{Asked, Reply};
 
@@ -93,6 +93,22 @@ impl CallState {
         self.call.is_change()
             && (self.is_uncertain() || self.outcome.as_ref().and_then(Outcome::answer_bytes).is_some())
     }
+}
+
+/// What the gate or the person made of a call.
+pub fn decision(outcome: Option<&Outcome>, was_asked: bool) -> CallDecision {
+    match outcome {
+        Some(Outcome::Declined { .. }) => CallDecision::Declined,
+        Some(Outcome::Failed { code: ErrorCode::Refused, .. }) => CallDecision::Refused,
+        Some(Outcome::Failed { code: ErrorCode::UnknownTool | ErrorCode::InvalidInput, .. }) => CallDecision::Invalid,
+        _ if was_asked => CallDecision::Approved,
+        _ => CallDecision::Allowed,
+    }
+}
+
+/// For what must hold no content: a name that matched no tool is the script's own text.
+pub fn tool_name(call: &Call) -> &str {
+    if call.declared.is_some() { &call.tool } else { "(unknown)" }
 }
 
 impl Pending {

@@ -10,7 +10,6 @@ mod asker;
 mod call;
 mod clock;
 mod conversation;
-mod counters;
 mod engine;
 mod error;
 mod for_model;
@@ -24,6 +23,7 @@ mod run;
 mod shorten;
 mod signals;
 mod tasks;
+mod telemetry;
 mod tool;
 mod toolbox;
 mod values;
@@ -36,6 +36,7 @@ pub use images::{Image, take_images};
 pub use run::Repairer;
 pub use sluicegate_gate::{Origin, Profile};
 pub use sluicegate_journal::StoredEvent;
+pub use telemetry::{Histogram, Metrics, ToolMetrics};
 pub use tool::{
     Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, Tool, ToolFailure,
 };

@@ -9,13 +9,14 @@ use tokio::sync::oneshot;
 
 use crate::error::{Error, Result};
 use crate::ids::check_name;
+use crate::telemetry::{Observer, QuestionObserver};
 
 const MESSAGE_CHARS: usize = 2_000;
 
 pub struct Questions {
     log: Log,
     /// Oldest first.
-    open: Mutex<Vec<(Asked, oneshot::Sender<Reply>)>>,
+    open: Mutex<Vec<(Asked, oneshot::Sender<Reply>, QuestionObserver)>>,
 }
 
 /// A question that has been put to the person.
@@ -50,22 +51,29 @@ impl Questions {
     }
 
     /// Records a question and opens it in one step, so that whoever hears of it can answer it.
-    pub fn ask(&self, asked: Asked, writes: Vec<Write>, commit: Commit) -> (Committed, oneshot::Receiver<Reply>) {
+    pub fn ask(
+        &self,
+        asked: Asked,
+        writes: Vec<Write>,
+        commit: Commit,
+        observer: &Observer,
+    ) -> (Committed, oneshot::Receiver<Reply>) {
         let (mut open, (reply, replied)) = (self.open.lock(), oneshot::channel());
-        open.push((asked, reply));
+        let observer = observer.question_asked(&asked.request);
+        open.push((asked, reply, observer));
         (self.log.commit(writes, commit), replied)
     }
 
     /// For a question that an earlier host recorded.
-    pub fn open(&self, asked: Asked) -> oneshot::Receiver<Reply> {
+    pub fn open(&self, asked: Asked, observer: QuestionObserver) -> oneshot::Receiver<Reply> {
         let (reply, replied) = oneshot::channel();
-        self.open.lock().push((asked, reply));
+        self.open.lock().push((asked, reply, observer));
         replied
     }
 
     pub fn list(&self) -> Vec<PermissionRequested> {
         self.close_expired();
-        self.open.lock().iter().map(|(asked, _)| PermissionRequested::clone(&asked.request)).collect()
+        self.open.lock().iter().map(|(asked, ..)| PermissionRequested::clone(&asked.request)).collect()
     }
 
     /// Says whether the question was open. An answer that doesn't fit it leaves it so.
@@ -85,14 +93,14 @@ impl Questions {
 
     /// Forgets a job's question and records nothing: it was never shown, or the journal keeps it for the next host.
     pub fn forget(&self, job: &JobId) {
-        self.open.lock().retain(|(asked, _)| asked.job != *job);
+        self.open.lock().retain(|(asked, ..)| asked.job != *job);
     }
 
     /// A question's time may have run out while no host had it, so that its job has yet to notice.
     fn close_expired(&self) {
         let is_over = |asked: &&Asked| asked.request.expires_at.is_some_and(|at| at <= now());
         let id = |asked: &Asked| asked.request.permission_id.clone();
-        let over: Vec<_> = self.open.lock().iter().map(|(asked, _)| asked).filter(is_over).map(id).collect();
+        let over: Vec<_> = self.open.lock().iter().map(|(asked, ..)| asked).filter(is_over).map(id).collect();
         over.iter().for_each(|id| self.close(id, Unanswered::Expired));
     }
 
@@ -103,11 +111,12 @@ impl Questions {
         amend: impl FnOnce(&mut PermissionResolved),
     ) -> Result<bool> {
         let mut open = self.open.lock();
-        let Some(index) = open.iter().position(|(asked, _)| asked.request.permission_id == *id) else {
+        let Some(index) = open.iter().position(|(asked, ..)| asked.request.permission_id == *id) else {
             return Ok(false);
         };
         let answer = answer(&open[index].0)?;
-        let (asked, reply) = open.remove(index);
+        let (asked, reply, observer) = open.remove(index);
+        observer.closed(answer.decision);
         let mut resolved = PermissionResolved::new(id.clone(), answer.decision);
         (resolved.limit, resolved.except, resolved.include) =
             (answer.limit, answer.except.clone(), answer.include.clone());

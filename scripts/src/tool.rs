@@ -72,6 +72,8 @@ pub struct Invocation<'a> {
     pub conversation_id: &'a ConversationId,
     pub call_id: &'a CallId,
     pub tool_use_id: Option<&'a str>,
+    /// The parent for the tool's own spans.
+    pub traceparent: Option<&'a str>,
     pub cancel: &'a CancellationToken,
     /// All the time for work that its run has, or that one usually has.
     pub run_time: Duration,

@@ -296,8 +296,12 @@ impl Chat {
 
     /// The inputs that this tool has been invoked with, in order of arrival.
     pub fn invoked(&self, tool: &str) -> Vec<Value> {
-        let wanted = |call: &&Value| call["conversationId"] == self.id && call["tool"] == tool;
-        self.link.state.lock().invoked.iter().filter(wanted).map(|call| call["input"].clone()).collect()
+        self.invocations().iter().filter(|call| call["tool"] == tool).map(|call| call["input"].clone()).collect()
+    }
+
+    /// The params of every `tool.invoke`, in order of arrival.
+    pub fn invocations(&self) -> Vec<Value> {
+        self.link.state.lock().invoked.iter().filter(|call| call["conversationId"] == self.id).cloned().collect()
     }
 
     /// The ids of the calls that the host has cancelled.

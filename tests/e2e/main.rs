@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary, one module for each behaviour. They share one test binary to save linking.
 
 pub mod backend;
+pub mod collector;
 pub mod office;
 pub mod scratch;
 pub mod server;
@@ -32,6 +33,7 @@ mod killed_anywhere;
 mod killed_mid_write;
 mod large_results;
 mod library;
+mod metrics;
 mod narrowing;
 mod network_access;
 mod network_bounds;
@@ -67,6 +69,7 @@ mod takeover;
 mod templates;
 mod terminal;
 mod tool_questions;
+mod traces;
 mod two_hosts;
 mod typed_api;
 mod undo;

@@ -1,8 +1,5 @@
 //! Listing conversations and their changes, releasing one, and erasing one.
 
-use std::sync::Arc;
-use std::time::Instant;
-
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, Chat, Tool};
@@ -160,6 +157,8 @@ fn a_deleted_id_reopens_with_its_taint_and_new_events() {
     chat.ok("conversation.release", json!({}));
     assert_says(host.scratch.cli(&["forget", "--user", "ada"], "").stdout, "Erased 1 conversation.");
     assert_says(host.scratch.cli(&["forget", "c"], "").stderr, "There is no conversation");
+    let again = host.scratch.cli(&["forget", "--user", "ada"], "");
+    assert_eq!((again.code, again.stderr.trim()), (Some(1), "No conversation has that userId."));
 
     for round in 0..2 {
         let chat = office(&host, "c", json!({"mode": "auto"}));
@@ -187,26 +186,4 @@ fn a_checkpoint_spares_reading_the_facts_unless_it_is_damaged() {
     chat.ok("conversation.release", json!({}));
     db.execute_batch("UPDATE checkpoints SET fact = fact + 1").unwrap();
     assert_says(chat.err("grant.list", json!({})), "damaged");
-}
-
-#[test]
-#[ignore = "a measurement"]
-fn lists_of_a_million_changes() {
-    let host = Backend::on(Arc::new(Scratch::new("")), &[]);
-    let chat = office(&host, "c", json!({"mode": "auto", "userId": "ada"}));
-    chat.call("send", json!({"to": STRANGER}));
-    let copies = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)
-        INSERT INTO activity SELECT NULL, conversation, user, call || i, tool, at + i, outcome, body FROM activity, n";
-    database(&host.scratch).execute_batch(copies).unwrap();
-    let timed = |chat: &Chat, method, params: Value| {
-        let began = Instant::now();
-        chat.ok(method, params.clone());
-        println!("{method} {params}: {:?}", began.elapsed());
-    };
-    let middle = sluicegate_journal::now() + 500_000;
-    for params in [json!({}), json!({}), json!({"userId": "ada"}), json!({"until": middle}), json!({"tool": "rare"})] {
-        timed(&chat, "activity.list", params);
-    }
-    println!("{} MB", host.scratch.data.join("journal.sqlite").metadata().unwrap().len() >> 20);
-    timed(&office(&host, "small", json!({})), "conversation.delete", json!({}));
 }

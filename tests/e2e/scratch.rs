@@ -45,6 +45,7 @@ pub struct Scratch {
     pub workspace: PathBuf,
     pub config: PathBuf,
     program: PathBuf,
+    variables: Vec<(String, String)>,
     _root: TempDir,
 }
 
@@ -65,12 +66,20 @@ impl Scratch {
         fs::create_dir(&home).unwrap();
         fs::create_dir(&workspace).unwrap();
         fs::write(&file, config).unwrap();
-        Self { home, data, workspace, config: file, program: binary(), _root: root }
+        Self { home, data, workspace, config: file, program: binary(), variables: Vec::new(), _root: root }
     }
 
     /// The same, for a host whose workers are weakened or fake.
     pub fn impostor(config: &str) -> Self {
         Self { program: env!("CARGO_BIN_EXE_impostor").into(), ..Self::new(config) }
+    }
+
+    /// Gives its commands these environment variables.
+    pub fn with_variables(self, variables: &[(&str, &str)]) -> Self {
+        Self {
+            variables: variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+            ..self
+        }
     }
 
     /// `sluicegate ARGS --config … --data-dir …`, to be run in the workspace.
@@ -79,6 +88,10 @@ impl Scratch {
         command.args(args).arg("--config").arg(&self.config).arg("--data-dir").arg(&self.data);
         command.current_dir(&self.workspace).env("HOME", &self.home);
         command.env_remove("XDG_CONFIG_HOME").env_remove("XDG_DATA_HOME").env_remove("XDG_STATE_HOME");
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_")) {
+            command.env_remove(name);
+        }
+        command.envs(self.variables.iter().cloned());
         command
     }
 

@@ -15,4 +15,5 @@ pub use mcp::{
     Upstreams, preset_for,
 };
 pub use shell::{ShellOptions, shell_jail};
+pub use tls::blocking_client;
 pub use web::{PrivateHost, WebOptions};

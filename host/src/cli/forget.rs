@@ -33,6 +33,9 @@ async fn forget(engine: &Engine, args: Args) -> Result<ExitCode, Error> {
         Some(user) => conversations_of(engine, user).await?,
         None => args.conversations.into_iter().map(Into::into).collect(),
     };
+    if ids.is_empty() {
+        output::tell("No conversation has that userId.");
+    }
     let mut erased = 0;
     for (id, outcome) in ids.iter().zip(engine.delete(&ids).await?) {
         match outcome {
@@ -42,7 +45,7 @@ async fn forget(engine: &Engine, args: Args) -> Result<ExitCode, Error> {
         }
     }
     output::print(&format!("Erased {}.", text::count(erased, "conversation")))?;
-    Ok(if erased == ids.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if erased > 0 && erased == ids.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 async fn conversations_of(engine: &Engine, user: String) -> Result<Vec<ConversationId>, Error> {

@@ -120,6 +120,9 @@ pub fn main() -> ExitCode {
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false);
     log.finish().with(targets).init();
 
+    let runs_scripts = matches!(command, Command::Run(_) | Command::Resume(_) | Command::Serve(_) | Command::Mcp(_));
+    let _sends_spans = runs_scripts.then(crate::otlp::start);
+
     let work = async {
         match command {
             Command::Run(args) => run::run(args, &shared).await,

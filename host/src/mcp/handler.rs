@@ -179,7 +179,10 @@ impl Handler {
             None if call.context.ct.is_cancelled() => return Err(cancelled()),
             None => {
                 let can_ask = elicitation(&call.context).is_some_and(|client| client.supports_form());
-                self.0.launch(script(arguments.clone())?, arguments, can_ask).await?
+                let mut request = script(arguments.clone())?;
+                // One among the arguments would be the model's own text, on its way to the tools unjudged.
+                request.traceparent = call.context.meta.get_traceparent().map(Into::into);
+                self.0.launch(request, arguments, can_ask).await?
             }
         };
         if as_task {

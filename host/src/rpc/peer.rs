@@ -90,6 +90,7 @@ impl Peer {
         let tool = call.permit.call().tool.name.clone();
         let mut params = Invoke::new(call.conversation_id.clone(), call.call_id.clone(), tool, call.input().clone());
         params.tool_use_id = call.tool_use_id.map(Into::into);
+        params.traceparent = call.traceparent.map(Into::into);
         // The reply is still wanted after a cancel: only it can say whether the change happened.
         let pass_on_cancel = async {
             call.cancel.cancelled().await;

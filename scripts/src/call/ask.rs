@@ -60,8 +60,7 @@ pub async fn ask(
     let terms = scope.durable.then(|| Box::new((asked.terms.clone(), asked.declaration.clone())));
     writes.push(scope.write(Record::QuestionAsked { request: asked.request.clone(), terms }));
     let commit = if scope.durable { Commit::DROP_SYNCED } else { Commit::DROP };
-    let (committed, replied) = context.questions.ask(asked, writes, commit);
-    context.counters.questions.add(1);
+    let (committed, replied) = context.questions.ask(asked, writes, commit, &scope.observer);
     if let Err(error) = committed.await {
         context.questions.forget(&scope.job);
         let message = for_model::unrecorded(&checked.call.tool, &error);

@@ -18,6 +18,7 @@ use crate::for_model;
 use crate::job_state::JobState;
 use crate::signals::{SETTLING, Signals};
 use crate::tasks::{Tasks, task};
+use crate::telemetry::CallEnd;
 
 /// A conversation's direct calls share one order and one set of slots, as a run's calls do.
 pub struct DirectQueue {
@@ -90,7 +91,8 @@ pub fn see_through(
                     Output::WantsToAsk { .. } => line.ask(),
                     Output::Started(_) => drop(next.take()),
                     Output::Checkpoint => {}
-                    Output::Settled { settled, duration_ms, .. } => {
+                    Output::Settled { settled, duration_ms, was_asked, .. } => {
+                        scope.observer.call_ended(CallEnd::new(&settled.call, &settled.outcome, was_asked));
                         let writes = settled.writes(&scope.job, duration_ms);
                         return Ok(finish(&scope, result(*settled, &scope.context.redactor), writes).await);
                     }
@@ -168,7 +170,7 @@ pub fn failure(call: CallId, error: CallError) -> CallResult {
 async fn finish(scope: &CallScope, result: CallResult, mut writes: Vec<Write>) -> CallResult {
     let stored = scope.tool_use_id.as_ref().and_then(|_| serde_json::to_string(&result).ok());
     writes.push(Write::JobEnded { job: scope.job.clone(), failure: None, result: stored });
-    scope.context.counters.calls.add(1);
+    scope.observer.direct_call_ended();
     // It has happened, so the caller hears of it even if the journal has to try again.
     scope.context.log.commit(writes, Commit::RETRY).await.ok();
     result

@@ -2,9 +2,10 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
+use opentelemetry::context::FutureExt as _;
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 use sluicegate_gate::{self as gate, Origin, Permit};
@@ -18,6 +19,7 @@ use super::{CallScope, LineEvent, Settled, files_changed};
 use crate::asker::Asker;
 use crate::for_model;
 use crate::gatekeeper::Reading;
+use crate::telemetry::traceparent;
 use crate::tool::{Answer, Declared, Invocation, ToolFailure};
 use crate::toolbox::QUERY_TOOL;
 
@@ -75,7 +77,9 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
         return settle(unanswered(Fault::said(ErrorCode::Failed, for_model::cancelled(&call.tool))));
     }
     let access = access(&scope, &permitted);
+    let began = Instant::now();
     let reply = invoke(&scope, &permitted, access.as_ref()).await;
+    scope.observer.tool_took(&call.tool, began.elapsed());
     permitted.asker.close();
     if scope.durable && !scope.cancel.is_cancelled() && tool.tool().is_gone() {
         match reply.answer {
@@ -141,11 +145,14 @@ async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc
     let timeout = tool.spec().timeout_ms.map(Duration::from_millis).or(fallback);
     let cancel = scope.cancel.child_token();
     let seconds = scope.run.as_ref().and_then(|run| run.seconds).unwrap_or(scope.context.limits.seconds);
+    let trace = scope.observer.context(&call.id);
+    let traceparent = traceparent::write(&trace);
     let invocation = Invocation {
         permit,
         conversation_id: scope.context.conversation(),
         call_id: &call.id,
         tool_use_id: scope.tool_use_id.as_deref(),
+        traceparent: traceparent.as_deref(),
         cancel: &cancel,
         run_time: Duration::from_secs(seconds),
         refs: scope.run.as_ref().map(|run| &*run.refs),
@@ -156,7 +163,7 @@ async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc
         asker,
     };
     let panicked = |_| Err(ToolFailure::Transport("the tool panicked".into()));
-    let answer = AssertUnwindSafe(async { tool.tool().call(invocation).await }).catch_unwind();
+    let answer = AssertUnwindSafe(async { tool.tool().call(invocation).await }.with_context(trace)).catch_unwind();
     let mut answer = std::pin::pin!(answer.map(|answer| answer.unwrap_or_else(panicked)));
 
     let expiry = async {

@@ -9,6 +9,7 @@ use sluicegate_gate::{Inspected, Origin};
 use sluicegate_protocol::{Effect, Invoke, text};
 
 use super::CallScope;
+use crate::telemetry::traceparent;
 use crate::tool::Declared;
 
 /// Inspections of one job's queued calls or plan rows that are under way at once.
@@ -49,6 +50,7 @@ pub async fn inspect(scope: &CallScope, step: u32, tool: &Declared, input: &Valu
     let mut call =
         Invoke::new(context.conversation().clone(), scope.call_id(step), tool.spec().name.clone(), input.clone());
     call.tool_use_id = scope.tool_use_id.clone();
+    call.traceparent = traceparent::write(&scope.observer.context(&call.call_id));
     let seconds = context.limits.inspect_seconds;
     let reply = tokio::time::timeout(Duration::from_secs(seconds), inspector.inspect(call));
     match scope.cancel.run_until_cancelled(reply).await {

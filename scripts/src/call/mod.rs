@@ -45,6 +45,7 @@ pub fn perform(
         Command::Check(request) => task(check(scope, request)),
         Command::Judge(request, checked) => {
             let span = span(&request);
+            scope.observer.call_judged(&checked.call);
             judge::judge(scope, request, checked).instrument(span).boxed()
         }
         Command::Ask(request, checked, upcoming) => {
@@ -70,5 +71,8 @@ pub fn perform(
 
 /// Opens again a question that an earlier host asked.
 pub fn reopen(scope: &CallScope, asked: crate::questions::Asked) -> Task<LineEvent> {
-    ask::answer(scope.context.questions.open(asked))
+    let patience = scope.context.limits.durable_question_seconds * 1000;
+    let asked_at = asked.request.expires_at.map(|at| at.saturating_sub(patience));
+    let observer = scope.observer.question_reopened(&asked.request, asked_at);
+    ask::answer(scope.context.questions.open(asked, observer))
 }

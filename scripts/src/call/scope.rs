@@ -15,12 +15,12 @@ use sluicegate_workspace::{Caller, Workspace};
 use tokio_util::sync::CancellationToken;
 
 use crate::asker::Audience;
-use crate::counters::Counters;
 use crate::error::Result;
 use crate::gatekeeper::{Gatekeeper, Kept};
 use crate::ids::call_id;
 use crate::questions::Questions;
 use crate::refs::Refs;
+use crate::telemetry::Observer;
 use crate::toolbox::{ToolSource, Toolbox};
 use crate::values::Values;
 
@@ -33,7 +33,6 @@ pub struct CallContext {
     pub store: Arc<dyn Store>,
     pub limits: Arc<Limits>,
     pub redactor: Arc<Redactor>,
-    pub counters: Arc<Counters>,
     /// Each tool's last answer, if it was small, for a look-ahead to shape stand-ins by.
     pub last_answers: Mutex<HashMap<String, Arc<RawValue>>>,
 }
@@ -55,6 +54,7 @@ pub struct CallScope {
     pub has_backend: bool,
     /// Fires when its calls have to end.
     pub cancel: CancellationToken,
+    pub observer: Arc<Observer>,
 }
 
 #[derive(Clone)]
@@ -85,8 +85,16 @@ impl CallScope {
             workspace: self.workspace.clone(),
             values: self.values.clone(),
             cancel: CancellationToken::new(),
+            observer: self.observer.clone(),
             ..*self
         }
+    }
+
+    /// Starts the job's span. Call it before the scope is shared.
+    pub fn begin(&mut self, traceparent: &mut Option<String>) -> &mut Observer {
+        let observer = Arc::get_mut(&mut self.observer).expect("nothing shares a job's observer before it begins");
+        observer.begin(self.context.conversation(), &self.job, traceparent);
+        observer
     }
 
     pub fn folder(&self) -> Option<&Path> {
@@ -131,6 +139,7 @@ impl CallScope {
             call: self.call_id(step),
             script: self.script_step(step),
             permit: permit.clone(),
+            observer: self.observer.clone(),
         })
     }
 

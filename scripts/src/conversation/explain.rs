@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use sluicegate_journal::{Job, Outcome};
-use sluicegate_protocol::{
-    CallDecision, CallGroup, ErrorCode, FailureClass, Report, RunState, Stop, UncertainCall, text,
-};
+use sluicegate_protocol::{CallGroup, ErrorCode, FailureClass, Report, RunState, Stop, UncertainCall, text};
 
-use crate::job_state::{CallState, JobState};
+use crate::job_state::{CallState, JobState, decision, tool_name};
 
 const BYTES_A_TOKEN: u64 = 4;
 
@@ -16,19 +14,11 @@ pub fn report(job: &Job, JobState { run, calls, asked, .. }: JobState) -> Option
     let were_asked: HashSet<_> = asked.iter().map(|(_, call)| call).collect();
     let mut groups = BTreeMap::new();
     for state in &calls {
-        let decision = match &state.outcome {
-            Some(Outcome::Declined { .. }) => CallDecision::Declined,
-            Some(Outcome::Failed { code: ErrorCode::Refused, .. }) => CallDecision::Refused,
-            Some(Outcome::Failed { code: ErrorCode::UnknownTool | ErrorCode::InvalidInput, .. }) => {
-                CallDecision::Invalid
-            }
-            _ if were_asked.contains(&state.call.id) => CallDecision::Approved,
-            _ => CallDecision::Allowed,
-        };
+        let decision = decision(state.outcome.as_ref(), were_asked.contains(&state.call.id));
         let capability = state.call.declared.map(|declared| declared.capability);
         let group = groups
-            .entry((tool(state), decision))
-            .or_insert_with(|| CallGroup::new(tool(state).into(), capability, decision));
+            .entry((tool_name(&state.call), decision))
+            .or_insert_with(|| CallGroup::new(tool_name(&state.call).into(), capability, decision));
         group.count += 1;
         group.failed += u32::from(state.outcome.as_ref().and_then(Outcome::code) == Some(ErrorCode::Failed));
     }
@@ -36,8 +26,8 @@ pub fn report(job: &Job, JobState { run, calls, asked, .. }: JobState) -> Option
     groups.sort_by_key(|group| std::cmp::Reverse(group.count));
 
     let uncertain = calls.iter().filter(|state| state.outcome.as_ref().is_some_and(Outcome::is_uncertain));
-    let uncertain =
-        uncertain.map(|state| UncertainCall::new(state.call.id.clone(), state.call.step(), tool(state).into()));
+    let uncertain = uncertain
+        .map(|state| UncertainCall::new(state.call.id.clone(), state.call.step(), tool_name(&state.call).into()));
     let answers: u64 = calls.iter().filter_map(|state| state.outcome.as_ref()?.answer_bytes()).sum();
     let mut report = Report::new(run.run_id, run.state, run.started_at, groups, uncertain.collect());
     (report.stop, report.failure_class, report.line) = (run.stop, job.failure, run.line);
@@ -47,18 +37,15 @@ pub fn report(job: &Job, JobState { run, calls, asked, .. }: JobState) -> Option
     Some(report)
 }
 
-/// A name that matched no tool is the script's own text.
-fn tool(state: &CallState) -> &str {
-    if state.call.declared.is_some() { &state.call.tool } else { "(unknown)" }
-}
-
 fn likely_cause(report: &Report, calls: &[CallState]) -> String {
     let ended = || calls.iter().filter_map(|state| Some((state, state.outcome.as_ref()?)));
     let unanswered = || ended().filter(|(_, outcome)| !matches!(outcome, Outcome::Answered { .. }));
     let first_with = |code| unanswered().find(|(_, outcome)| outcome.code() == code);
     let at = |code| {
-        first_with(code)
-            .map_or_else(|| "a call".into(), |(state, _)| format!("{} at step {}", tool(state), state.call.step()))
+        first_with(code).map_or_else(
+            || "a call".into(),
+            |(state, _)| format!("{} at step {}", tool_name(&state.call), state.call.step()),
+        )
     };
     let line = report.line.map(|line| format!(" on line {line}")).unwrap_or_default();
     let slowest =
@@ -100,7 +87,7 @@ fn likely_cause(report: &Report, calls: &[CallState]) -> String {
             format!("The gate had a question about {} ({kinds}), and {who}.", at(None))
         }
         FailureClass::TimeLimit => match slowest {
-            Some(call) => format!("Most of its time went to one call of {}.", tool(call)),
+            Some(call) => format!("Most of its time went to one call of {}.", tool_name(&call.call)),
             None if calls.is_empty() => {
                 "It used its time without calling a tool, so it probably loops or sleeps.".into()
             }

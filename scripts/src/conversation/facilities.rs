@@ -9,9 +9,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::setup::Defaults;
-use crate::counters::Counters;
 use crate::error::{Cause, Result};
 use crate::run::{Repairer, Workers};
+use crate::telemetry::SharedMetrics;
 use crate::tool::BoxFuture;
 use crate::toolbox::Toolboxes;
 
@@ -23,7 +23,7 @@ pub struct Facilities {
     pub image_bytes: u64,
     pub toolboxes: Arc<Toolboxes>,
     pub workers: Arc<Workers>,
-    pub counters: Arc<Counters>,
+    pub metrics: SharedMetrics,
     /// For runs that bring none of their own.
     pub repairer: Option<Repairer>,
     /// Every run, direct call and undo.

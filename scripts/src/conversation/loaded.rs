@@ -30,6 +30,7 @@ use crate::questions::Questions;
 use crate::refs::Refs;
 use crate::run::{Ending, Repairer, Run, Story};
 use crate::signals::Signals;
+use crate::telemetry::{Observer, traceparent};
 use crate::toolbox::{Backend, ToolSource};
 use crate::values::Values;
 
@@ -90,7 +91,6 @@ impl LoadedConversation {
             store,
             limits: limits.clone(),
             redactor: host.defaults.redactor.clone(),
-            counters: host.counters.clone(),
             last_answers: Mutex::default(),
         };
         let recovered = async {
@@ -195,7 +195,12 @@ impl LoadedConversation {
         Ok(committed)
     }
 
-    pub fn start_run(self: &Arc<Self>, request: RunScript, repairer: Option<Repairer>) -> Result<Outcome<RunResult>> {
+    pub fn start_run(
+        self: &Arc<Self>,
+        mut request: RunScript,
+        repairer: Option<Repairer>,
+    ) -> Result<Outcome<RunResult>> {
+        request.traceparent = traceparent::of_caller(request.traceparent.as_deref());
         let (id, tool_use_id) = (new_id::<RunId>("run"), checked(request.tool_use_id.clone())?);
         let key = |tool_use_id| JobKey::RunFor { conversation: self.context.conversation().clone(), tool_use_id };
         let (key, this) = (tool_use_id.clone().map(key), self.clone());
@@ -224,7 +229,8 @@ impl LoadedConversation {
         ))
     }
 
-    pub fn start_call(self: &Arc<Self>, request: CallTool) -> Result<Outcome<CallResult>> {
+    pub fn start_call(self: &Arc<Self>, mut request: CallTool) -> Result<Outcome<CallResult>> {
+        request.traceparent = traceparent::of_caller(request.traceparent.as_deref());
         let (job, tool_use_id) = (JobId::Call(new_id("call")), checked(request.tool_use_id.clone())?);
         let key = |tool_use_id| JobKey::CallFor { conversation: self.context.conversation().clone(), tool_use_id };
         let (key, this) = (tool_use_id.clone().map(key), self.clone());
@@ -237,12 +243,13 @@ impl LoadedConversation {
             |stop| {
                 // Its place is taken now, so that calls are judged in the order in which they came.
                 let (admitted, place, signals) = (self.accepts_work(), self.direct_queue.join(), self.signals(stop));
-                let scope = self.scope(job.clone(), None, tool_use_id.clone(), beginning);
+                let mut scope = self.scope(job.clone(), None, tool_use_id.clone(), beginning);
                 async move {
                     if let Some(result) = this.stored_result(key).await? {
                         return Ok(result);
                     }
                     admitted?;
+                    scope.begin(&mut request.traceparent);
                     let mut writes = vec![Write::JobBegan { job: job.clone(), tool_use_id, durable: scope.durable }];
                     writes.extend(scope.durable.then(|| {
                         let (request, workspace) = (Request::Call(request.clone()), scope.folder().map(Into::into));
@@ -264,13 +271,14 @@ impl LoadedConversation {
         let beginning = Beginning { workspace, durable: true, has_backend: header.has_backend };
         let Job { id, tool_use_id, .. } = job;
         match left {
-            Left::Call(request, state) => drop(self.spawn(
+            Left::Call(mut request, state) => drop(self.spawn(
                 |it| &it.calls,
                 id.clone(),
                 tool_use_id.clone(),
                 true,
                 |stop| {
-                    let scope = self.scope(id, None, tool_use_id, beginning);
+                    let mut scope = self.scope(id, None, tool_use_id, beginning);
+                    scope.begin(&mut request.traceparent).resumed(None);
                     direct::see_through(scope, request, self.direct_queue.join(), self.signals(stop), *state)
                 },
             )),
@@ -280,7 +288,8 @@ impl LoadedConversation {
                 tool_use_id,
                 true,
                 |stop| {
-                    let run = self.run(&story, request, beginning, stop, None);
+                    let mut run = self.run(&story, request, beginning, stop, None);
+                    run.scope.begin(&mut run.request.traceparent).resumed(Some(story.run.started_at));
                     match resumed {
                         Some(resumed) => run.resume(*story, *resumed).boxed(),
                         None => run.start_again(*story).boxed(),
@@ -406,6 +415,7 @@ impl LoadedConversation {
             durable,
             has_backend,
             cancel,
+            observer: Arc::new(Observer::new(self.host.metrics.clone())),
         }
     }
 

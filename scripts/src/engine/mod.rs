@@ -17,7 +17,7 @@ use futures_util::StreamExt;
 use parking_lot::Mutex;
 use sluicegate_journal::{JobId, JobKey, Journal, Store, Token};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{CallId, ConversationId, Open, RunId, RunState};
+use sluicegate_protocol::{CallId, ConversationId, Open, RunId};
 use sluicegate_runtime::{Pool, PoolOptions, Settings};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -31,6 +31,7 @@ use crate::conversation::{Conversation, Defaults, Facilities, Profiles, Setup, U
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::ids::check_name;
 use crate::run::{TRIALS_AT_ONCE, Workers};
+use crate::telemetry::Metrics;
 use crate::toolbox::{Backend, Toolboxes};
 
 const EXPIRE_EVERY: Duration = Duration::from_secs(10 * 60);
@@ -43,9 +44,7 @@ pub struct Stats {
     pub parked: u64,
     /// Those in memory.
     pub conversations: u64,
-    pub runs_finished: [(RunState, u64); 3],
-    pub calls: u64,
-    pub questions: u64,
+    pub metrics: Metrics,
 }
 
 #[derive(Clone)]
@@ -109,7 +108,7 @@ impl Engine {
             image_bytes: journal_options.image_bytes(),
             toolboxes: Arc::new(Toolboxes::new(catalogue, rules)),
             workers: Arc::new(workers),
-            counters: Arc::default(),
+            metrics: Arc::default(),
             repairer,
             jobs: TaskTracker::new(),
             suspend: CancellationToken::new(),
@@ -185,7 +184,7 @@ impl Engine {
     }
 
     pub fn stats(&self) -> Stats {
-        let Facilities { workers, counters, limits, .. } = &*self.0.host;
+        let Facilities { workers, metrics, limits, .. } = &*self.0.host;
         let (running, queued) = workers.admission.load();
         Stats {
             running,
@@ -193,13 +192,7 @@ impl Engine {
             parked: (limits.parked_runs - workers.parking_places.available_permits()) as u64,
             conversations: self.0.conversations.lock().values().filter(|conversation| conversation.is_loaded()).count()
                 as u64,
-            runs_finished: [
-                (RunState::Done, counters.runs_done.get()),
-                (RunState::Failed, counters.runs_failed.get()),
-                (RunState::Stopped, counters.runs_stopped.get()),
-            ],
-            calls: counters.calls.get(),
-            questions: counters.questions.get(),
+            metrics: metrics.lock().clone(),
         }
     }
 

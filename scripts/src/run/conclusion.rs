@@ -14,7 +14,7 @@ pub struct Conclusion {
     pub result: RunResult,
     /// What its text left out, by the keys that it names.
     pub cut: Vec<(String, Value)>,
-    failure: Option<FailureClass>,
+    pub failure: Option<FailureClass>,
 }
 
 impl Conclusion {

@@ -54,6 +54,7 @@ impl Effects {
                 let draft = &mut matches!(command, line::Command::Ask(..)).then(|| self.draft.lock().take()).flatten();
                 perform(&self.scope, command, draft).into_iter().for_each(|task| work.calls.start(task));
             }
+            Effect::CallEnded(end) => self.scope.observer.call_ended(end),
             Effect::CancelCalls => {
                 self.scope.cancel.cancel();
                 // The journal writes the run's calls while the kernel takes the worker down.

@@ -29,7 +29,7 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use sluicegate_journal::replay::{Attempt, Header, Request};
 use sluicegate_journal::{Commit, Page, Record, Write, now};
-use sluicegate_protocol::{Decision, Limits, RunResult, RunScript, RunState};
+use sluicegate_protocol::{Decision, Limits, RunResult, RunScript};
 use sluicegate_runtime::{RUNTIME_VERSION, Worker};
 
 pub use self::conclusion::Conclusion;
@@ -75,7 +75,8 @@ struct Launched {
 type Holding = Arc<Mutex<Held>>;
 
 impl Run {
-    pub async fn start(self, story: Story, tickets: [Ticket; 2]) -> Result<RunResult> {
+    pub async fn start(mut self, story: Story, tickets: [Ticket; 2]) -> Result<RunResult> {
+        self.scope.begin(&mut self.request.traceparent);
         let (job, durable) = (self.scope.job.clone(), self.scope.durable);
         let mut writes = vec![
             Write::JobBegan { job: job.clone(), tool_use_id: self.request.tool_use_id.clone(), durable },
@@ -259,12 +260,7 @@ impl Run {
             self.scope.values.keep_cut(std::mem::take(&mut conclusion.cut)).await.ok();
         }
         let (context, run) = (&self.scope.context, &conclusion.result.run);
-        context.counters.calls.add(run.calls.into());
-        match run.state {
-            RunState::Done => context.counters.runs_done.add(1),
-            RunState::Stopped => context.counters.runs_stopped.add(1),
-            _ => context.counters.runs_failed.add(1),
-        }
+        self.scope.observer.run_ended(run, conclusion.failure);
         // It has happened, so the model hears of it even if the journal has to try again.
         context.gate.end_run(&run.run_id, conclusion.writes()).await.ok();
         conclusion.result

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, InputRequest, InputResponses,
     ListResourceTemplatesRequest, ListResourcesRequest, PaginatedRequestParams, ReadResourceRequest,
-    ReadResourceRequestParams, ServerResult,
+    ReadResourceRequestParams, RequestParamsMeta, ServerResult,
 };
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::transport::streamable_http_client::StreamableHttpError;
@@ -110,7 +110,9 @@ impl RemoteTool {
                 ReadResourceRequest::new(ReadResourceRequestParams::new(uri)).into()
             }
             Action::CallTool => {
-                CallToolRequest::new(CallToolRequestParams::new(self.name.clone()).with_arguments(input.clone())).into()
+                let mut params = CallToolRequestParams::new(self.name.clone()).with_arguments(input.clone());
+                call.traceparent.into_iter().for_each(|parent| params.set_traceparent(parent));
+                CallToolRequest::new(params).into()
             }
         };
         let mut result = exchange.rounds(request).await?;

@@ -161,6 +161,7 @@ impl LookAhead {
             }
             // It asks nothing, waits for nobody and writes nothing.
             Effect::Call(Command::Ask(..) | Command::Close(..) | Command::AwaitBackend)
+            | Effect::CallEnded(_)
             | Effect::Write { .. }
             | Effect::SetWorking(_)
             | Effect::Try(_)
@@ -246,7 +247,13 @@ impl LookAhead {
     }
 
     async fn read(self: Arc<Self>, permitted: Permitted) -> LineEvent {
+        let (observer, call) = (&self.scope.observer, permitted.call.clone());
+        observer.call_judged(&call);
         let event = execute(self.scope.clone(), permitted).await;
+        observer.looked_ahead_at(
+            &call,
+            if let Event::Settled { settled, .. } = &event { Some(&settled.outcome) } else { None },
+        );
         if let (Event::Settled { settled, .. }, Some(run)) = (&event, &self.scope.run)
             && settled.call.tool != STORE_TOOL
         {

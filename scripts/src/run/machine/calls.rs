@@ -11,6 +11,7 @@ use super::{BeforeAsking, Effect, Machine, Mode};
 use crate::call::line::{Event, Output};
 use crate::call::{Delivered, Settled};
 use crate::clock::millis;
+use crate::telemetry::CallEnd;
 
 /// How long a question waits for a busy script to finish queueing its calls.
 const SYNC_PATIENCE: Duration = Duration::from_millis(500);
@@ -85,6 +86,7 @@ impl<C: Clone> Machine<C> {
         self.story.calls.note(&settled.call, Some(&settled.outcome));
         self.story.note_answer(&settled);
         self.story.touch();
+        self.effect(Effect::CallEnded(CallEnd::new(&settled.call, &settled.outcome, was_asked)));
         let (writes, at) = (settled.writes(&self.job(), duration_ms), millis(self.now));
         if self.exit.is_some() {
             return self.write(writes, false);

@@ -25,6 +25,7 @@ use super::recording::{Recording, Snapshot};
 use super::story::Story;
 use crate::call::{Line, line};
 use crate::clock::{Time, millis};
+use crate::telemetry::CallEnd;
 
 /// How often a worker that is not frozen has its memory and processor time read.
 const SAMPLE_EVERY: Duration = Duration::from_millis(50);
@@ -102,6 +103,8 @@ pub enum Command<C> {
 pub enum Effect<C> {
     Call(line::Command<C>),
     CancelCalls,
+    /// For spans and metrics.
+    CallEnded(CallEnd),
     /// `urgent` if a crash before it is on disk would cost a question.
     Write {
         writes: Vec<Write>,

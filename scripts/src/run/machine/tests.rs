@@ -159,7 +159,7 @@ impl World {
             Effect::Try(_) => self.coming.push(Input::Tried { matched: true }),
             Effect::Park => self.parkings += 1,
             Effect::Wake(snapshot) => self.coming.push(Input::Worker([self.saved.clone(), snapshot.unsaved].concat())),
-            Effect::Preflight(_) | Effect::SetWorking(_) | Effect::LookAhead(..) => {}
+            Effect::CallEnded(_) | Effect::Preflight(_) | Effect::SetWorking(_) | Effect::LookAhead(..) => {}
         }
     }
 
