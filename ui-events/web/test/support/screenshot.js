@@ -11,7 +11,7 @@ const server = await startServer();
 const browser = await launch();
 try {
   await startBackend(server, "console", { tools: ticketTools() });
-  const context = await newContext(browser, { viewport: { width: 1240, height: 1000 }, deviceScaleFactor: 1.5 });
+  const context = await newContext(browser, { viewport: { width: 1240, height: 1100 }, deviceScaleFactor: 1.5 });
   const page = await context.newPage();
   await page.goto(`${server.url}/#token=${server.token}`);
   await page.getByLabel("Title").fill("Reply to the tickets");
