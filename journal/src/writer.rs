@@ -204,6 +204,8 @@ fn write(store: &dyn Store, entries: Vec<Entry>, recent: &mut Recent) -> Vec<Ent
         let outcome = if has_writes(&group) { outcomes.next().unwrap_or(Err(JournalError::Closed)) } else { Ok(()) };
         match &outcome {
             Ok(()) => recent.publish(&group),
+            // The store says so once.
+            Err(JournalError::Away(_)) => {}
             Err(error) => tracing::warn!(conversation = %group[0].feed.id, "{error}"),
         }
         for waiter in group.iter_mut().filter_map(|entry| entry.waiter.take()) {

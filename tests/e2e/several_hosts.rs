@@ -88,6 +88,33 @@ fn a_run_that_is_not_durable_stays_where_it_began_until_it_is_over() {
 }
 
 #[test]
+fn tools_can_be_withdrawn_at_another_host() {
+    let [first, second] = hosts();
+    let backend = office(&first, "c", json!({"mode": "auto"}));
+    second.chat("c").ok("conversation.open", json!({"tools": []}));
+    assert_eq!((&second.chat("c").call("look", json!({}))["ok"], backend.invoked("look").len()), (&json!(false), 0));
+}
+
+#[test]
+fn stop_reaches_a_call_in_flight_while_its_conversation_is_moving() {
+    let [first, second] = hosts();
+    let spec = json!({"name": "slow", "effect": "write"});
+    let slow = Tool::new(spec.clone(), |call| {
+        call.until_cancelled();
+        Err("cancelled".into())
+    });
+    let old = first.open("c", json!({"mode": "auto", "durable": true}), [slow]);
+    let run = old.send("run_script", json!({"title": "Slow", "script": "await tools.slow()", "toolUseId": "t"}));
+    let id = old.event("script.call", |_| true)["runId"].clone();
+    let opened = second.chat("c").send("conversation.open", json!({"tools": [spec]}));
+    assert!(opened.within(std::time::Duration::from_millis(500)).is_none());
+    old.ok("run.stop", json!({"runId": id}));
+    // Had it been left to the move, the call would be in doubt.
+    assert_ne!(old.event("script.call", |call| call["status"] == "error")["uncertain"], true);
+    assert_eq!((&run.wait()["run"]["state"], opened.reply().is_ok()), (&json!("stopped"), true));
+}
+
+#[test]
 fn a_deploy_hands_on_a_waiting_run_with_its_taint() {
     let [first, second] = hosts();
     let old = durable(&first);

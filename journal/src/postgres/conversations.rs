@@ -94,6 +94,9 @@ impl Postgres {
 
     /// Its files don't shrink when rows are deleted, so only age counts.
     pub(super) async fn expire_conversations(&self, expiry: &Expiry) -> Result<Vec<ConversationId>> {
+        if expiry.unused_since == 0 {
+            return Ok(Vec::new());
+        }
         let due = |select: &str, rest: &str, ids: Vec<&str>| {
             sql!(
                 format!(

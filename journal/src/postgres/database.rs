@@ -110,6 +110,10 @@ impl Database {
                     }
                 }
                 Err(Failure::Conflict(_)) if began.elapsed() < PATIENCE => {}
+                // This attempt was rolled back, but an earlier one may yet have been committed.
+                Err(Failure::Conflict(error) | Failure::Other(error)) if ever_in_doubt => {
+                    return Err(Failure::Away { why: error.to_string(), in_doubt: true });
+                }
                 outcome => {
                     *self.away_since.lock() = None;
                     return outcome.map(|rows| rows.into_iter().skip(usize::from(count > 1)).take(count).collect());

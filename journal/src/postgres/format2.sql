@@ -50,7 +50,8 @@ CREATE UNLOGGED TABLE letters (
     conversation text NOT NULL,
     taken boolean NOT NULL DEFAULT false,
     body text,
-    reply text
+    reply text,
+    replied timestamptz
 );
 CREATE INDEX ON letters (recipient);
 CREATE SEQUENCE letter_ids;

@@ -48,7 +48,7 @@ impl Letters {
     pub async fn reply(&self, host: &Presence, LetterId(id): LetterId, body: String) {
         let reply = || {
             sql!(
-                "UPDATE letters SET body = NULL, reply = $2 WHERE id = $1
+                "UPDATE letters SET body = NULL, reply = $2, replied = now() WHERE id = $1
                 RETURNING pg_notify('sluicegate', json_build_object('mail', sender)::text)",
                 id,
                 body.as_str()

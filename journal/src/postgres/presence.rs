@@ -159,9 +159,10 @@ impl Presence {
     }
 }
 
-/// Says whether there were any.
+/// Says whether there were any. Letters that nobody will fetch go too.
 async fn bury_the_dead(client: &Client) -> Result<bool> {
-    let bury = "WITH unwanted AS (DELETE FROM letters WHERE sender NOT IN (SELECT name FROM hosts))
+    let bury = "WITH unwanted AS (
+            DELETE FROM letters WHERE sender NOT IN (SELECT name FROM hosts) OR replied < now() - interval '1 minute')
         DELETE FROM hosts WHERE NOT is_live(hosts)";
     Ok(client.execute(bury, &[]).await? > 0)
 }

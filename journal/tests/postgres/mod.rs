@@ -143,6 +143,18 @@ async fn a_commit_whose_answer_was_lost_is_stored_once() {
     tokio::join!(write(), mend);
     write().await;
     assert_eq!(SHARED.query(&url, "SELECT count(*) FROM facts"), "3");
+
+    // If sending it again fails too, the host can't tell what is stored, and has to let go.
+    cuts.store(true, SeqCst);
+    let spoil = async {
+        while SHARED.query(&url, "SELECT count(*) FROM facts") != "4" {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        SHARED.query(&url, "DROP FUNCTION fence");
+        cuts.store(false, SeqCst);
+    };
+    let (outcome, ()) = tokio::join!(store.append(vec![batch(&id, 0, vec![taint()])], SOON), spoil);
+    assert!(matches!(outcome[..], [Err(JournalError::Lost(_))]), "{outcome:?}");
 }
 
 #[test]

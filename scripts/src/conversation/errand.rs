@@ -9,7 +9,7 @@ use sluicegate_protocol::*;
 
 use super::loaded::LoadedConversation;
 use super::{Conversation, Update, advice, undo};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::job_state::JobState;
 use crate::questions::Unanswered;
 use crate::toolbox::Backend;
@@ -18,7 +18,7 @@ use crate::toolbox::Backend;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Errand {
-    /// Without tools, which stay with the host that their backend is connected to.
+    /// Tools stay with the host that their backend is connected to, so its list is absent or empty.
     Open(Box<Open>),
     Opened,
     Unfinished,
@@ -42,13 +42,26 @@ pub enum Errand {
     },
 }
 
+impl Errand {
+    /// Whether it bears on calls in flight, and so can't wait for a conversation to finish moving.
+    pub fn is_urgent(&self) -> bool {
+        matches!(self, Self::Respond(_) | Self::Stop(_) | Self::EndTurn | Self::Delete)
+    }
+
+    /// Whether it does no harm twice.
+    pub fn can_repeat(&self) -> bool {
+        !matches!(self, Self::Run(_) | Self::Call(_) | Self::Undo(Undo { preview: false, .. }))
+    }
+}
+
 impl Conversation {
     pub(super) async fn perform(&self, loaded: Arc<LoadedConversation>, errand: Errand) -> Result<Value> {
         let (host, context) = (&self.0.host, &loaded.context);
         match errand {
-            Errand::Open(open) => {
+            Errand::Open(mut open) => {
+                let backend = Backend { tools: open.tools.take().map(|_| Vec::new()), inspector: None };
                 let update = Update::checked(*open, host.journal.store.clone(), host.image_bytes).await?;
-                self.update_here(&loaded, update, Backend::default()).await?;
+                self.update_here(&loaded, update, backend).await?;
                 value(context.tools.offer())
             }
             Errand::Opened => {
@@ -90,7 +103,10 @@ impl Conversation {
             }
             Errand::Undo(request) => value(self.undo_here(loaded, request).await?),
             Errand::Outcome(id, success) => value(self.outcome_here(&loaded, &id, success).await?),
-            Errand::Delete => value(self.delete_here().await?),
+            Errand::Delete => match self.delete_here().await {
+                Err(error) if error.kind() == ErrorKind::InUse => Err(Cause::NotHere.error()),
+                deleted => value(deleted?),
+            },
             Errand::HandOver { to, insists } => value(self.hand_over(loaded, to, insists).await),
         }
     }

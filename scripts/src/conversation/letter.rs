@@ -84,12 +84,20 @@ impl Conversation {
     }
 
     async fn serve(&self, Letter { from, errand }: Letter) -> Result<Value> {
-        let Place::Here(loaded) = self.place().await? else { return Err(Cause::NotHere.error()) };
+        let Place::Here(loaded) = self.place_for(errand.is_urgent()).await? else { return Err(Cause::NotHere.error()) };
         // A host that is draining keeps only the conversations whose work can't move.
-        if self.0.host.is_draining() && self.hand_over(loaded.clone(), from, true).await {
+        if self.0.host.is_draining() && !errand.is_urgent() && self.hand_over(loaded.clone(), from.clone(), true).await
+        {
             return Err(Cause::NotHere.error());
         }
-        self.perform(loaded, errand).await
+        match self.perform(loaded.clone(), errand).await {
+            // What it was about has been parked, so the sender should have the conversation.
+            Err(error) if error.is_parked() => {
+                self.hand_over(loaded, from, true).await;
+                Err(error)
+            }
+            outcome => outcome,
+        }
     }
 
     pub(super) fn hosts(&self) -> Option<&dyn Hosts> {

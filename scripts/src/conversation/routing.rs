@@ -54,6 +54,11 @@ pub trait Work: Clone + Send + Sync + 'static {
 impl Conversation {
     /// Loads it, unless another live host has it.
     pub(super) async fn place(&self) -> Result<Place> {
+        self.place_for(false).await
+    }
+
+    /// Only what is urgent is given a conversation that is on its way out.
+    pub(super) async fn place_for(&self, is_urgent: bool) -> Result<Place> {
         loop {
             match self.loaded().await {
                 loaded if self.hosts().is_none() => return loaded.map(Place::Here),
@@ -61,7 +66,9 @@ impl Conversation {
                     leaving::leave(&self.0.residence, loaded, Duration::ZERO).await;
                     self.0.host.accepts_work()?;
                 }
-                Ok(loaded) if loaded.is_leaving() => leaving::leave(&self.0.residence, loaded, HANDOVER).await,
+                Ok(loaded) if loaded.is_leaving() && !is_urgent => {
+                    leaving::leave(&self.0.residence, loaded, HANDOVER).await
+                }
                 Ok(loaded) => return Ok(Place::Here(loaded)),
                 Err(error) => match error.cause() {
                     Cause::Journal(JournalError::InUse { process, .. }) => return Ok(Place::At(process.clone())),
@@ -72,16 +79,16 @@ impl Conversation {
         }
     }
 
-    /// For an errand that does no harm twice.
     pub(super) async fn send<T: DeserializeOwned + 'static>(&self, errand: Errand) -> Result<T> {
         loop {
-            let outcome = match self.place().await? {
+            let outcome = match self.place_for(errand.is_urgent()).await? {
                 Place::Here(loaded) => (Box::pin(self.perform(loaded, errand.clone())).await)
                     .map(|value| serde_json::from_value(value).expect("each errand has one type of result")),
                 Place::At(host) => self.post(&host, errand.clone()).await?.await,
             };
+            let can_repeat = |error: &Error| errand.can_repeat() || matches!(error.cause(), Cause::NotHere);
             match outcome {
-                Err(error) if self.should_follow(&error) => sleep(PAUSE).await,
+                Err(error) if self.should_follow(&error) && can_repeat(&error) => sleep(PAUSE).await,
                 outcome => return outcome,
             }
         }
@@ -110,7 +117,9 @@ impl Conversation {
     async fn update_at(&self, host: &str, update: &Update, backend: &Backend) -> Result<()> {
         let tools = &self.0.tools;
         tools.prepare(Offer::default(), backend.clone())?;
-        let offer = self.post(host, Errand::Open(Box::new(update.given()))).await?.await?;
+        let mut open = update.given();
+        open.tools = backend.tools.as_ref().filter(|tools| tools.is_empty()).map(|_| Vec::new());
+        let offer = self.post(host, Errand::Open(Box::new(open))).await?.await?;
         tools.declare(tools.prepare(offer, backend.clone())?);
         Ok(())
     }

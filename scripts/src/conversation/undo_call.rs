@@ -80,12 +80,12 @@ impl<'a> BackendUndo<'a> {
             direction,
         );
         let timeout = tool.spec().timeout_ms.map_or(USUAL_TIMEOUT, Duration::from_millis);
-        let reply =
-            tokio::time::timeout(timeout, self.loaded.host.shutdown.run_until_cancelled(tool.tool().undo(request)))
-                .await;
+        let undo =
+            async { if context.log.tenure.holds().await { Some(tool.tool().undo(request).await) } else { None } };
+        let reply = tokio::time::timeout(timeout, self.loaded.host.shutdown.run_until_cancelled(undo)).await;
         let silence = || Err(ToolFailure::Transport("The backend didn't answer in time.".into()));
         let mut writes = Vec::new();
-        let (state, error) = match reply.ok().flatten().unwrap_or_else(silence) {
+        let (state, error) = match reply.ok().flatten().flatten().unwrap_or_else(silence) {
             Ok(undone) => {
                 let anew =
                     |output| Write::Undoable(self.job.id.clone(), id.clone(), Arc::new(Undoable { input, output }));

@@ -232,6 +232,10 @@ impl Engine {
     async fn tidy_up(self) {
         let _ready = self.0.ready.clone().drop_guard();
         self.close_what_was_left().await;
+        // A shared journal may be large, and other hosts use it while it expires anyway.
+        if self.0.host.hosts().is_some() {
+            self.0.ready.cancel();
+        }
         self.expire().await;
     }
 
