@@ -334,10 +334,10 @@ def postgres(postgres_runs: int = 45) -> None:
                 for name, workload in workloads.items():
                     runs, before = min(postgres_runs, workload["runs"]), server.used()
                     ms = medians(runs, {journal: partial(run, workload) for journal, run in drivers.items()})
+                    used = {unit: (now - before[unit]) / (WARM_UP + runs) for unit, now in server.used().items()}
                     sqlite, theirs = ms["SQLite"], ms["PostgreSQL"]
-                    work = [f"{(now - before[unit]) / (WARM_UP + runs):.1f} {unit}" for unit, now in server.used().items()]
-                    print(f"{host}, {name}: {sqlite:.1f} ms, and {theirs:.1f} ms on PostgreSQL ({theirs / sqlite - 1:+.0%})")
-                    print(f"  The database, for a turn with that run: {', '.join(work)}")
+                    print(f"{host}, {name}: {sqlite:.1f} ms; on PostgreSQL {theirs:.1f} ({theirs / sqlite - 1:+.0%})")
+                    print("  The database, for that turn:", ", ".join(f"{n:.1f} {unit}" for unit, n in used.items()))
 
 
 if __name__ == "__main__":

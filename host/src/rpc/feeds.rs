@@ -19,7 +19,10 @@ use super::{Peer, message};
 const ENDED: u64 = u64::MAX;
 
 #[derive(Default)]
-pub struct Feeds(Mutex<HashMap<ConversationId, (Arc<Feed>, JoinHandle<()>)>>);
+pub struct Feeds(Mutex<HashMap<ConversationId, Followed>>);
+
+/// With the task that sends it.
+type Followed = (Arc<Feed>, JoinHandle<()>);
 
 pub struct Feed {
     source: EventSource,

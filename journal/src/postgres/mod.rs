@@ -121,7 +121,9 @@ impl Drop for Postgres {
         if !self.host.lease.name().is_empty() {
             self.block_on(async || self.leave().await.ok());
         }
-        self.runtime.take().map(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 

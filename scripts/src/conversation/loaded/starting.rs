@@ -1,66 +1,32 @@
-//! A conversation while it is in memory: its settings, the parts that its calls share, and its jobs.
+//! Starting a conversation's runs and direct calls, or taking them up from an earlier host.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use sluicegate_journal::replay::{Header, Request};
-use sluicegate_journal::{Commit, Committed, Feed, Hosts, Job, JobId, JobKey, JournalError, Write, now};
+use sluicegate_journal::{Commit, Job, JobId, JobKey, JournalError, Write, now};
 use sluicegate_protocol::{CallResult, CallTool, RunId, RunResult, RunScript, json};
 use sluicegate_workspace::Workspace;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::Facilities;
-use super::jobs::{Found, Jobs, Outcome};
-use super::recovery::{self, Left};
-use super::setup::{Setup, Update};
-use crate::admission::Admission;
-use crate::call::direct::{self, DirectQueue};
-use crate::call::{CallContext, CallScope, RunInfo};
+use super::LoadedConversation;
+use crate::call::{CallScope, RunInfo, direct};
+use crate::conversation::jobs::{Found, Jobs, Outcome};
+use crate::conversation::recovery::{self, Left};
 use crate::error::{Cause, Error, Result};
-use crate::gatekeeper::Gatekeeper;
 use crate::ids::new_id;
 use crate::job_state::JobState;
-use crate::questions::Questions;
 use crate::refs::Refs;
 use crate::run::{Ending, Repairer, Run, Story};
 use crate::signals::Signals;
 use crate::telemetry::{Observer, traceparent};
-use crate::toolbox::{Backend, ToolSource};
-use crate::values::Values;
 
 const RETRY: Duration = Duration::from_secs(1);
-
-pub struct LoadedConversation {
-    pub host: Arc<Facilities>,
-    pub context: Arc<CallContext>,
-    pub runs: Jobs<RunResult>,
-    pub calls: Jobs<CallResult>,
-    setup: Mutex<Arc<Setup>>,
-    values: Arc<Values>,
-    admission: Admission,
-    direct_queue: DirectQueue,
-    has_parked_jobs: AtomicBool,
-    moving: Mutex<Moving>,
-    /// As the host's, and they also fire when only this conversation leaves.
-    suspend: CancellationToken,
-    shutdown: CancellationToken,
-    /// Held by an Undo, so that two can't take the same call back.
-    pub undoing: tokio::sync::Mutex<()>,
-}
-
-#[derive(Default)]
-struct Moving {
-    /// Its jobs that aren't durable, and so can't move to another host.
-    fixed_jobs: usize,
-    /// The host that it is being handed to.
-    heir: Option<String>,
-}
 
 /// What a job keeps of the settings that it began under.
 struct Beginning {
@@ -70,131 +36,6 @@ struct Beginning {
 }
 
 impl LoadedConversation {
-    /// Makes this process its writer. Takes up the durable jobs that the last one left, and closes the others.
-    pub async fn load(host: Arc<Facilities>, feed: Arc<Feed>, tools: Arc<ToolSource>) -> Result<Arc<Self>> {
-        let (store, limits) = (host.journal.store.clone(), host.limits.clone());
-        if feed.has_ended() {
-            return Err(Cause::NotOpened(feed.id.to_string()).error());
-        }
-        let claimed = store.claim(&feed.id).await?;
-        feed.reset(claimed.tenure.last_seq());
-        let workspace =
-            claimed.setup.workspace.clone().map(|root| Workspace::at(root, store.clone(), host.image_bytes));
-        let (setup, log) =
-            (Setup::new(&host.defaults, claimed.setup, workspace), host.journal.log(feed, claimed.tenure));
-        tools.load(setup.offer.clone());
-        let context = CallContext {
-            gate: Gatekeeper::new(log.clone(), setup.policy.clone(), claimed.history),
-            questions: Arc::new(Questions::new(log.clone())),
-            tools,
-            log,
-            store,
-            limits: limits.clone(),
-            redactor: host.defaults.redactor.clone(),
-            last_answers: Mutex::default(),
-        };
-        let recovered = async {
-            recovery::check_workspaces(&context, &claimed.unfinished).await?;
-            recovery::recover(&context, claimed.unfinished).await
-        };
-        let left = match recovered.await {
-            Ok(left) => left,
-            Err(error) => {
-                release(&context, None).await;
-                return Err(error);
-            }
-        };
-        let loaded = Arc::new(Self {
-            values: Arc::new(Values::new(context.log.clone(), context.store.clone(), limits.store_mb)),
-            context: Arc::new(context),
-            runs: Jobs::new(),
-            calls: Jobs::new(),
-            setup: Mutex::new(Arc::new(setup)),
-            admission: Admission::new("The conversation", limits.conversation_runs, limits.conversation_queued_runs),
-            direct_queue: DirectQueue::new(limits.parallel_calls),
-            has_parked_jobs: false.into(),
-            moving: Mutex::default(),
-            suspend: host.suspend.child_token(),
-            shutdown: host.shutdown.child_token(),
-            undoing: Default::default(),
-            host,
-        });
-        left.into_iter().for_each(|(job, header, left)| loaded.take_up(job, header, left));
-        Ok(loaded)
-    }
-
-    /// Whether it is on its way out of a host that stays.
-    pub fn is_leaving(&self) -> bool {
-        self.suspend.is_cancelled() && !self.host.suspend.is_cancelled()
-    }
-
-    /// Ends its work as a shutdown would: parks the durable jobs, and gives the others `grace` to finish.
-    pub async fn wind_down(&self, grace: Duration) {
-        self.suspend.cancel();
-        let ended = async || drop(tokio::join!(self.runs.ended(), self.calls.ended(), self.undoing.lock()));
-        tokio::time::timeout(grace, ended()).await.ok();
-        self.shutdown.cancel();
-        ended().await;
-    }
-
-    /// Refuses new work, unless it has work that can't move. Says whether it did.
-    pub fn begin_handover(&self, to: String) -> bool {
-        let mut moving = self.moving.lock();
-        if moving.fixed_jobs == 0 {
-            moving.heir.get_or_insert(to);
-            self.suspend.cancel();
-        }
-        moving.fixed_jobs == 0
-    }
-
-    /// While its backend is connected here, requests at other hosts still come to this one: an Undo may need its tools.
-    pub async fn release(&self) {
-        let stays = self.context.tools.has_live_backend() && !self.host.is_draining();
-        let heir = self.moving.lock().heir.take();
-        release(&self.context, heir.or_else(|| self.host.hosts().filter(|_| stays).map(Hosts::name))).await;
-    }
-
-    pub fn user(&self) -> Option<String> {
-        self.setup.lock().given.user_id.clone()
-    }
-
-    pub fn is_durable(&self) -> bool {
-        self.setup.lock().durable
-    }
-
-    /// Once a shutdown has parked a job, only the next host can list, answer or stop it.
-    pub fn has_all_its_jobs(&self) -> Result<()> {
-        if self.has_parked_jobs.load(SeqCst) { Err(self.parked()) } else { Ok(()) }
-    }
-
-    fn accepts_work(&self) -> Result<()> {
-        self.host.accepts_work().map_err(|error| if self.is_durable() { Cause::Parked.error() } else { error })?;
-        if self.is_leaving() { Err(Cause::Moved.error()) } else { Ok(()) }
-    }
-
-    fn parked(&self) -> Error {
-        if self.host.suspend.is_cancelled() { Cause::Parked } else { Cause::Moved }.error()
-    }
-
-    fn accepts_scripts(&self) -> Result<()> {
-        let why =
-            "This conversation's profile has no run_script. Call its tools directly, or open it with another profile.";
-        if self.context.tools.has_scripts() { Ok(()) } else { Err(Error::invalid(why)) }
-    }
-
-    /// Nothing changes unless all of it is valid.
-    pub fn update(&self, mut update: Update, backend: Backend) -> Result<Committed> {
-        let (mut setup, grants) = (self.setup.lock(), update.open.grants.take());
-        let new = setup.updated(&self.host.defaults, update)?;
-        let tools = self.context.tools.prepare(new.offer.clone(), backend)?;
-        let changed = (new.given != setup.given).then(|| Write::Setup(Box::new(new.given.clone())));
-        let committed = self.context.gate.reconfigure(new.policy.clone(), grants.as_deref(), changed);
-        *setup = Arc::new(new);
-        // Last, since this wakes the jobs that wait for it.
-        self.context.tools.declare(tools);
-        Ok(committed)
-    }
-
     pub fn start_run(
         self: &Arc<Self>,
         mut request: RunScript,
@@ -265,7 +106,7 @@ impl LoadedConversation {
         ))
     }
 
-    fn take_up(self: &Arc<Self>, job: Job, header: Header, left: Left) {
+    pub(super) fn take_up(self: &Arc<Self>, job: Job, header: Header, left: Left) {
         let workspace =
             header.workspace.map(|root| Workspace::at(root, self.context.store.clone(), self.host.image_bytes));
         let beginning = Beginning { workspace, durable: true, has_backend: header.has_backend };
@@ -297,6 +138,17 @@ impl LoadedConversation {
                 },
             )),
         }
+    }
+
+    fn accepts_work(&self) -> Result<()> {
+        self.host.accepts_work().map_err(|error| if self.is_durable() { Cause::Parked.error() } else { error })?;
+        if self.is_leaving() { Err(Cause::Moved.error()) } else { Ok(()) }
+    }
+
+    fn accepts_scripts(&self) -> Result<()> {
+        let why =
+            "This conversation's profile has no run_script. Call its tools directly, or open it with another profile.";
+        if self.context.tools.has_scripts() { Ok(()) } else { Err(Error::invalid(why)) }
     }
 
     /// Joins the job that `tool_use_id` names, or runs the one that `begin` makes to its end.
@@ -427,20 +279,6 @@ impl LoadedConversation {
     fn signals(&self, stop: CancellationToken) -> Signals {
         Signals { stop, suspend: self.suspend.clone(), shutdown: self.shutdown.clone() }
     }
-}
-
-/// Stops being its writer. Whatever hasn't been flushed is dropped.
-async fn release(context: &CallContext, heir: Option<String>) {
-    let (CallContext { log, store, tools, .. }, id) = (context, context.conversation());
-    log.tenure.end();
-    // A write that is under way has to finish first.
-    log.flush().await.ok();
-    let released = match store.hosts().zip(heir) {
-        Some((hosts, heir)) => hosts.hand_over(id, &heir).await,
-        None => store.release(id).await,
-    };
-    released.inspect_err(|error| tracing::warn!("{error}")).ok();
-    tools.unload();
 }
 
 fn checked(tool_use_id: Option<String>) -> Result<Option<String>> {
