@@ -60,6 +60,9 @@ fn there_are_never_more_definitions_than_providers_take() {
         let opened = host.chat("c").ok("conversation.open", json!({"tools": tools}));
         assert_eq!(opened["tools"].as_array().unwrap().len(), expected, "{size} tools");
     }
+    let tools: Vec<_> = (0..140).map(|n| json!({"name": format!("t{n}"), "effect": "read"})).collect();
+    let opened = host.chat("no scripts").ok("conversation.open", json!({"profile": "assistant", "tools": tools}));
+    assert_eq!(opened["tools"].as_array().unwrap().len(), 128);
 }
 
 #[test]

@@ -143,6 +143,7 @@ fn a_tools_odd_replies_settle_its_call() {
     assert_eq!(outcome(r#","result":"cut \ud83d","error":null"#), "cut \u{fffd}");
     assert_says(outcome(r#","error":"out of ink""#), "out of ink");
     assert_says(outcome(&format!(r#","result":"{}""#, "x".repeat(20 << 20))), "too large");
+    assert_says(outcome(r#","result":1e400"#), "could not be read");
 }
 
 #[test]

@@ -51,7 +51,11 @@ pub fn parse(bytes: Vec<u8>, max_bytes: usize) -> Result<Value, Unreadable> {
     let text = text.trim_start_matches('\u{feff}');
     json::parse(text, json::MAX_DEPTH).map_err(|error| match json::depth(text) > json::MAX_DEPTH {
         true => Unreadable::from_start(text.as_bytes(), Fault::request(format!("The message is refused: {error}."))),
-        false => malformed(&error),
+        // A reply that holds a number out of range, say, must not leave its call waiting.
+        false => match Unreadable::from_start(text.as_bytes(), malformed(&error).fault) {
+            reply if reply.is_reply && is_invocation(&reply.id) => reply,
+            _ => malformed(&error),
+        },
     })
 }
 

@@ -62,8 +62,8 @@ impl Conversation {
 
     /// What to give the model, `run_script` first.
     pub fn definitions(&self) -> Result<Vec<ToolDefinition>> {
-        let mut definitions = toolbox::definitions(&*self.0.tools.toolbox()?, &self.0.host.limits);
-        definitions.retain(|it| it.name != RUN_SCRIPT || self.0.tools.has_scripts());
+        let has_scripts = self.0.tools.has_scripts();
+        let mut definitions = toolbox::definitions(&*self.0.tools.toolbox()?, &self.0.host.limits, has_scripts);
         if let Some(script) = definitions.first_mut().filter(|it| it.name == RUN_SCRIPT) {
             script.description.extend(toolbox::advice(&self.0.proven.lock(), &*self.0.tools.toolbox()?));
         }

@@ -15,13 +15,14 @@ const INSTRUCTION_CHARS: usize = 8_000;
 /// Model providers take no more definitions than this in one request.
 const MOST_DEFINITIONS: usize = 128;
 
-pub fn definitions(toolbox: &Toolbox, limits: &Limits) -> Vec<ToolDefinition> {
+pub fn definitions(toolbox: &Toolbox, limits: &Limits, has_scripts: bool) -> Vec<ToolDefinition> {
     let types = declare(&toolbox.offered, |_| true, TYPES_BYTES);
     let search = toolbox.get(SEARCH_TOOLS).filter(|tool| types.is_none() && tool.origin() == Origin::Host);
-    let mut direct: Vec<_> = toolbox.offered.iter().filter(|tool| is_given_directly(tool)).collect();
+    let in_scripts = |tool: &Declared| has_scripts && tool.is_scriptable();
+    let mut direct: Vec<_> = toolbox.offered.iter().filter(|tool| is_given_directly(tool, in_scripts(tool))).collect();
     direct.retain(|tool| toolbox.direct_name(tool).is_some());
     if 1 + search.iter().len() + direct.len() > MOST_DEFINITIONS {
-        direct.retain(|tool| tool.origin() == Origin::Builtin || !tool.is_scriptable());
+        direct.retain(|tool| tool.origin() == Origin::Builtin || !in_scripts(tool));
     }
     let own = search.into_iter().chain(direct).filter_map(|tool| {
         let spec = tool.spec();
@@ -30,14 +31,13 @@ pub fn definitions(toolbox: &Toolbox, limits: &Limits) -> Vec<ToolDefinition> {
     });
     let tools =
         types.unwrap_or_else(|| overview(toolbox)) + instructions(&toolbox.instructions, INSTRUCTION_CHARS).as_str();
-    [run_script(&tools, limits)].into_iter().chain(own).take(MOST_DEFINITIONS).collect()
+    has_scripts.then(|| run_script(&tools, limits)).into_iter().chain(own).take(MOST_DEFINITIONS).collect()
 }
 
 /// One schema that a provider doesn't take makes it refuse the whole request, so such a tool is left to scripts.
 /// A backend's own that no script can call stays, since the backend can mend it.
-fn is_given_directly(tool: &Declared) -> bool {
-    tool.spec().input_schema.as_ref().is_none_or(providers_take)
-        || (tool.origin() != Origin::Upstream && !tool.is_scriptable())
+fn is_given_directly(tool: &Declared, in_scripts: bool) -> bool {
+    tool.spec().input_schema.as_ref().is_none_or(providers_take) || (tool.origin() != Origin::Upstream && !in_scripts)
 }
 
 fn providers_take(schema: &Value) -> bool {
