@@ -70,7 +70,7 @@ constructors! {
     Responded { applied: bool }
     PersonToken { token: String, expires_at: u64 }
     Invoke { conversation_id: ConversationId, call_id: CallId, tool: String, input: Value; tool_use_id, traceparent }
-    RepairRequest { conversation_id: ConversationId, run_id: RunId, title: String, script: String, error: String }
+    RepairRequest { conversation_id: ConversationId, run_id: RunId, title: String, script: String, error: String; tool_use_id }
     Cancel { call_id: CallId }
     ToolDefinition { name: String, description: String, input_schema: Value }
     Report {

@@ -410,6 +410,9 @@ pub struct RepairRequest {
     pub script: String,
     /// What the model would have been told.
     pub error: String,
+    /// That of its run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
 }
 
 /// The result of `script.repair`.

@@ -1162,6 +1162,8 @@ export interface RepairRequest {
   script: string;
   /** What the model would have been told. */
   error: string;
+  /** That of its run. */
+  toolUseId?: string;
 }
 
 /** The result of `script.repair`. */

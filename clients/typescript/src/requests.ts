@@ -127,7 +127,7 @@ async function undo(tool: Tool | undefined, call: wire.UndoCall, context: CallCo
 
 async function repair(session: Session | undefined, failed: wire.RepairRequest): Promise<wire.Repaired> {
   try {
-    const caller = session?.callers.ofCall(session.feed.runs.get(failed.runId)?.toolUseId);
+    const caller = session?.callers.ofCall(failed.toolUseId);
     const script = await caller?.(() => session?.repair?.(failed));
     return typeof script === "string" ? { script } : {};
   } catch (error) {

@@ -119,7 +119,7 @@ test("opening again keeps the functions unless new ones are accepted", async (t)
 
   chat.release();
   await assert.rejects(current(), /released/);
-  assert.match((await (await gate.open("c")).callTool({ tool: "version" })).error!.message, /no longer has version/);
+  assert.match((await (await gate.open("c")).callTool({ tool: "version" })).error!.message, /no tool "version"/);
 });
 
 test("a listener that throws is logged, and the others still hear", async (t) => {

@@ -120,7 +120,8 @@ test("a 64-bit id keeps its digits on the way to a tool and back", async (t) => 
   const input = String.raw`{"id":1917043659912705297,"low":-9007199254740993,"round":1700000000000000000,"part":0.1234567890123456,"text":"\\\" 1917043659912705297"}`;
   const expected = { ...(JSON.parse(input) as object), id: 1917043659912705297n, low: -9007199254740993n };
   assert.equal((await chat.handle({ id: "1", name: "echo", input })).text, input);
-  const { value } = await chat.runScript({ title: "Echo", script: `return tools.echo(${input})` });
-  assert.deepEqual([...got, value], [expected, expected, expected]);
+  await chat.runScript({ title: "Echo", script: `await tools.echo(await tools.echo(${input}))` });
+  const { value } = await chat.callTool({ tool: "echo", input: expected });
+  assert.deepEqual([...got, value], Array(5).fill(expected));
   assert.match(JSON.stringify(await chat.events()), /script\.call/);
 });

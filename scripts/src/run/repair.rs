@@ -38,13 +38,14 @@ impl Run {
         let told =
             |story: &Story, ending| Conclusion::of(story, ending, &[], &context.redactor, &context.limits).result;
         let RunResult { text, run, .. } = told(&story, first.clone());
-        let request = RepairRequest::new(
+        let mut request = RepairRequest::new(
             context.conversation().clone(),
             run.run_id,
             run.title,
             run.script.unwrap_or_default(),
             text,
         );
+        request.tool_use_id = run.tool_use_id;
         let script = match self.unless_interrupted(ask(repairer, request)).await {
             Ok(Some(script)) => script,
             Ok(None) => return (story, Exit::Ended(first)),

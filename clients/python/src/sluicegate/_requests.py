@@ -33,7 +33,7 @@ class Requests:
                     running.cancel()
         elif method == "script.repair":
             session = self._sessions.get(params["conversationId"])
-            spawn(_repair(message, rpc, session), session.context_of_run(params["runId"]) if session else None)
+            spawn(_repair(message, rpc, session), session.callers.of_call(params.get("toolUseId")) if session else None)
         elif kind := KINDS.get(method):
             request = kind(rpc, message, self._sessions.get(params["conversationId"]))
             self._running.add(request)

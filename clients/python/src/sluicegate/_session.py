@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextvars import Context, copy_context
+from contextvars import copy_context
 from typing import Any, Literal
 
 from ._backoff import Backoff
@@ -120,10 +120,6 @@ class Session:
             else:
                 await self.open(list(wanted.values()), {})
             self.adopted |= {each.spec["name"] for each in tools}
-
-    def context_of_run(self, run_id: str) -> Context:
-        run = self.feed.runs.get(run_id)
-        return self.callers.of_call(run.get("toolUseId") if run else None)
 
     async def request(self, method: str, params: Mapping[str, object]) -> Any:
         """Waits out a lost connection."""

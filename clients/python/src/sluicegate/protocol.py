@@ -1370,6 +1370,8 @@ class RepairRequest(TypedDict):
     """The script that failed."""
     error: str
     """What the model would have been told."""
+    toolUseId: NotRequired[str]
+    """That of its run."""
 
 
 class Repaired(TypedDict):
