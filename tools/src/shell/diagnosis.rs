@@ -38,8 +38,8 @@ pub(super) fn advice(said: &str, bubblewrap: &Path, system: &System) -> String {
         )
     } else if mentions(&["Unknown option"]) {
         "This bubblewrap is too old. Install 0.10 or later, or an earlier one that has --bind-fd.".into()
-    } else if system.namespaces_off && mentions(&["namespace"]) {
-        "User namespaces are turned off. With sysctl, set user.max_user_namespaces above 0, and \
+    } else if (system.namespaces_off && mentions(&["namespace"])) || mentions(&["max_*_namespaces"]) {
+        "User namespaces are turned off, or at their limit. With sysctl, raise user.max_user_namespaces, and set \
          kernel.unprivileged_userns_clone to 1 where it exists."
             .into()
     } else if system.in_container && mentions(&["namespace", "Permission denied", "not permitted"]) {
@@ -68,6 +68,7 @@ mod tests {
             ("bwrap: No permissions to create new namespace", docker(), "This container forbids"),
             ("bwrap: Failed to make / slave: Permission denied", docker(), "This container forbids"),
             ("bwrap: No permissions to create new namespace", off, "turned off"),
+            ("bwrap: nesting depth or /proc/sys/user/max_*_namespaces exceeded (ENOSPC)", docker(), "at their limit"),
             ("bwrap: Unknown option --ro-bind-fd", docker(), "too old"),
             ("bwrap: execvp bash: No such file or directory", docker(), "It takes bash"),
         ];
