@@ -14,6 +14,8 @@ use crate::{Batch, Durability, Feed, JournalError, Result, Store, StoredEvent, T
 
 /// How long writes that nobody waits for are gathered.
 const BATCH: Duration = Duration::from_millis(20);
+/// But no more than these, so that a run's end doesn't wait for all that it did.
+const BATCH_ENTRIES: usize = 200;
 const RETRY: Duration = Duration::from_secs(1);
 /// The newest events of all conversations that are kept for their readers.
 const RECENT_BYTES: usize = 1 << 20;
@@ -60,7 +62,7 @@ struct Entry {
 #[derive(Default)]
 struct Queue {
     entries: Vec<Entry>,
-    awaited: bool,
+    is_due: bool,
     closed: bool,
 }
 
@@ -136,9 +138,9 @@ impl Log {
         if queue.closed {
             return;
         }
-        queue.awaited |= entry.waiter.is_some();
+        queue.is_due |= entry.waiter.is_some() || queue.entries.len() >= BATCH_ENTRIES;
         queue.entries.push(entry);
-        if queue.awaited || queue.entries.len() == 1 {
+        if queue.is_due || queue.entries.len() == 1 {
             self.inbox.changed.notify_one();
         }
     }
@@ -163,9 +165,9 @@ fn serve(store: &dyn Store, inbox: &Inbox) {
             true => inbox.changed.wait_while(&mut queue, is_quiet),
             false => drop(inbox.changed.wait_while_for(&mut queue, is_quiet, RETRY)),
         }
-        inbox.changed.wait_while_for(&mut queue, |queue| !queue.awaited && !queue.closed, BATCH);
+        inbox.changed.wait_while_for(&mut queue, |queue| !queue.is_due && !queue.closed, BATCH);
         pending.append(&mut queue.entries);
-        queue.awaited = false;
+        queue.is_due = false;
         let closed = queue.closed;
         drop(queue);
 

@@ -81,6 +81,8 @@ fn warm_isolate(settings: &Settings, warm_ups: usize) -> JsRuntime {
     for _ in 0..warm_ups {
         event_loop::warm_up(&mut runtime).unwrap_or_else(|| exit(1));
     }
+    // The first generator asks the processor what it can do, which is slow in a virtual machine.
+    std::hint::black_box(<rand_chacha::ChaCha20Rng as rand_chacha::rand_core::SeedableRng>::from_seed([0; 32]));
     crate::system::shed_pages();
     runtime
 }
