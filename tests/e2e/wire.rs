@@ -134,6 +134,8 @@ fn a_batch_gets_one_response_for_each_request_and_a_notification_gets_none() {
 fn a_tools_odd_replies_settle_its_call() {
     let mut wire = Wire::opened();
     let mut outcome = |reply: &str| {
+        // The gate asks about a change that keeps being repeated in one turn.
+        assert!(wire.ask(request("turn", "turn.start", json!({"message": "Again"})))["result"].is_object());
         let id = wire.ask(run("return await tools.save({}).catch((error) => error.message)"))["id"].clone();
         wire.write(format!("{{\"jsonrpc\":\"2.0\",\"id\":{id}{reply}}}\n"));
         std::iter::repeat_with(|| wire.next()).find(|response| response["id"] == "run").unwrap()["result"]["value"]
