@@ -92,20 +92,21 @@ export async function follow(t, browser, open, settings) {
 let pictures = 0;
 
 /**
- * Holds the page as it stands to axe, in both colour schemes and at a phone's width.
+ * Holds the page as it stands to axe, in each colour scheme at a phone's width and at its own.
  * With STORY_PICTURES naming a folder, it leaves a picture of each there.
  */
 export async function assertAccessible(page) {
   const name = `${basename(process.argv[1], ".test.js")}-${++pictures}`;
   const size = page.viewportSize();
   await page.evaluate(axe.source);
-  for (const [colorScheme, width] of Object.entries({ dark: 360, light: size.width })) {
+  const looks = ["dark", "light"].flatMap((colorScheme) => [360, size.width].map((width) => ({ colorScheme, width })));
+  for (const { colorScheme, width } of looks) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ ...size, width });
     const folder = process.env.STORY_PICTURES;
     if (folder)
       await page.screenshot({
-        path: join(folder, `${name}-${colorScheme}.png`),
+        path: join(folder, `${name}-${colorScheme}-${width}.png`),
         animations: "disabled",
         fullPage: true,
       });
