@@ -13,4 +13,6 @@ export default defineConfig(
   { ignores: ["runtime/js/**"], languageOptions: { globals: globals.node } },
   // The worker's modules take the built-ins from `primordials` under their usual names.
   { files: ["runtime/js/**"], rules: { "no-redeclare": ["error", { builtinGlobals: false }] } },
+  // Scripts use what `load` gives as they would use what `JSON.parse` gives, without a cast.
+  { files: ["scripts/src/toolbox/api/globals.d.ts"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
 );
