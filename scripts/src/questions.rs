@@ -16,8 +16,10 @@ const MESSAGE_CHARS: usize = 2_000;
 pub struct Questions {
     log: Log,
     /// Oldest first.
-    open: Mutex<Vec<(Asked, oneshot::Sender<Reply>, QuestionObserver)>>,
+    open: Mutex<Vec<Open>>,
 }
+
+type Open = (Asked, oneshot::Sender<Box<Reply>>, QuestionObserver);
 
 /// A question that has been put to the person.
 #[derive(Clone, Debug)]
@@ -57,15 +59,17 @@ impl Questions {
         writes: Vec<Write>,
         commit: Commit,
         observer: &Observer,
-    ) -> (Committed, oneshot::Receiver<Reply>) {
+    ) -> (Committed, oneshot::Receiver<Box<Reply>>) {
         let (mut open, (reply, replied)) = (self.open.lock(), oneshot::channel());
         let observer = observer.question_asked(&asked.request);
+        // Most conversations have only one at a time.
+        open.reserve_exact(1);
         open.push((asked, reply, observer));
         (self.log.commit(writes, commit), replied)
     }
 
     /// For a question that an earlier host recorded.
-    pub fn open(&self, asked: Asked, observer: QuestionObserver) -> oneshot::Receiver<Reply> {
+    pub fn open(&self, asked: Asked, observer: QuestionObserver) -> oneshot::Receiver<Box<Reply>> {
         let (reply, replied) = oneshot::channel();
         self.open.lock().push((asked, reply, observer));
         replied
@@ -125,7 +129,7 @@ impl Questions {
         let message = resolved.message.clone();
         let closed = Record::QuestionClosed { resolved, any_destination: answer.any_destination };
         self.log.append(vec![Write::Record(Some(asked.job.clone()), closed)]);
-        reply.send(Reply { asked, answer, message }).ok();
+        reply.send(Box::new(Reply { asked, answer, message })).ok();
         Ok(true)
     }
 }

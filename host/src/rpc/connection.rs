@@ -159,7 +159,7 @@ impl Connection {
         };
         let serving = self.clone().serve(request, Place { after, begun: begun.drop_guard() });
         // The task holds the slots, so a caller can't free them by hanging up while the work goes on.
-        let task = tokio::spawn(async move { (serving.await, slots) });
+        let task = tokio::spawn(serving.map(|outcome| (outcome, slots)));
         Ok(Box::pin(async move {
             Some(match task.await {
                 Ok((outcome, slots)) => message::response(&id?, outcome).holding(slots),

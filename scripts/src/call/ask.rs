@@ -87,10 +87,10 @@ async fn coming(scope: &Arc<CallScope>, checked: &Checked, queued: Vec<(u32, Arc
     calls
 }
 
-pub fn answer(replied: oneshot::Receiver<Reply>) -> Task<LineEvent> {
+pub fn answer(replied: oneshot::Receiver<Box<Reply>>) -> Task<LineEvent> {
     task(async move {
         match replied.await {
-            Ok(reply) => Event::Answered(Box::new(reply)),
+            Ok(reply) => Event::Answered(reply),
             // It is forgotten only when its job has left.
             Err(_) => std::future::pending().await,
         }

@@ -105,7 +105,7 @@ pub struct Line<C> {
     redactor: Arc<Redactor>,
     queue: VecDeque<Request>,
     queued_bytes: usize,
-    active: BTreeMap<u32, Active<C>>,
+    active: BTreeMap<u32, Box<Active<C>>>,
     /// What an earlier host knew of calls that have yet to be asked for again.
     restored: BTreeMap<u32, Past>,
     question: Option<Question>,
@@ -252,7 +252,8 @@ impl<C: Clone> Line<C> {
             self.active.range(step + 1..).filter(|(_, it)| it.stage != Stage::Running).map(|(_, it)| &it.request);
         let same_tool = behind.chain(&self.queue).filter(|request| request.tool == *tool);
         let upcoming = same_tool.filter_map(|request| Some((request.step, request.input.clone().ok()?))).collect();
-        if let Some(Active { request, stage, checked: Some((_, checked)), was_asked, .. }) = self.active.get_mut(&step)
+        if let Some(Active { request, stage, checked: Some((_, checked)), was_asked, .. }) =
+            self.active.get_mut(&step).map(Box::as_mut)
         {
             (*stage, *was_asked) = (Stage::Judging, true);
             self.outputs
@@ -291,6 +292,12 @@ impl<C: Clone> Line<C> {
         self.outputs.pop_front()
     }
 
+    /// Frees the spare room in its queues.
+    pub fn shrink(&mut self) {
+        self.queue.shrink_to_fit();
+        self.outputs.shrink_to_fit();
+    }
+
     pub fn waiting(&self) -> Option<Waiting> {
         let asks = self.question.is_some() || self.active.values().any(|active| active.tool_waits);
         asks.then_some(Waiting::Person).or(self.backend.deadline.map(|_| Waiting::Backend))
@@ -326,7 +333,7 @@ impl<C: Clone> Line<C> {
             self.queued_bytes -= request.bytes();
             self.active.insert(
                 step,
-                Active { request, stage, checked: None, began: None, was_asked: false, tool_waits: false },
+                Box::new(Active { request, stage, checked: None, began: None, was_asked: false, tool_waits: false }),
             );
             self.check(step);
         }
@@ -342,7 +349,7 @@ impl<C: Clone> Line<C> {
         }
         self.backend.deadline = None;
         if let Some(Active { request, stage, checked: Some((call, checked)), began, was_asked, .. }) =
-            self.active.get_mut(&step).filter(|_| !self.held)
+            self.active.get_mut(&step).map(Box::as_mut).filter(|_| !self.held)
         {
             *stage = Stage::Judging;
             *was_asked |= request.past.reply.is_some();
@@ -355,10 +362,10 @@ impl<C: Clone> Line<C> {
     /// The call whose turn it is at the gate. There is none while another has it.
     fn first_in_line(&self) -> Option<(u32, &Active<C>)> {
         let has_turn = |active: &Active<C>| matches!(active.stage, Stage::Judging | Stage::WantsToAsk | Stage::Asking);
-        if self.question.is_some() || self.active.values().any(has_turn) {
+        if self.question.is_some() || self.active.values().any(|active| has_turn(active)) {
             return None;
         }
-        self.active.iter().find(|(_, active)| active.stage != Stage::Running).map(|(step, active)| (*step, active))
+        self.active.iter().find(|(_, active)| active.stage != Stage::Running).map(|(step, active)| (*step, &**active))
     }
 
     fn check(&mut self, step: u32) {

@@ -122,7 +122,7 @@ async fn take_up(
         (Request::Run(request), Some(run)) => (request, run),
         (Request::Run(_), None) => return refuse(state, "its record is damaged".into()),
     };
-    let mut story = Box::new(Story::of(run, &context.limits));
+    let mut story = Story::of(run, &context.limits);
     let resumed = match header.attempt.take() {
         None if state.calls.is_empty() => None,
         None => return refuse(state, "its record is damaged: it lacks its start".into()),

@@ -8,7 +8,7 @@ use sluicegate_protocol::{CallStatus, Label, Tally};
 const MOST_TALLIED: usize = 64;
 
 #[derive(Default)]
-pub struct CallTable(BTreeMap<u32, Row>);
+pub struct CallTable(BTreeMap<u32, Box<Row>>);
 
 struct Row {
     tool: String,
@@ -40,7 +40,7 @@ impl CallTable {
             uncertain: outcome.is_some_and(Outcome::is_uncertain),
             subject: call.subject.clone().or(earlier.and_then(|earlier| earlier.subject)),
         };
-        self.0.insert(call.step(), row);
+        self.0.insert(call.step(), Box::new(row));
     }
 
     pub fn note_unsent(&mut self, step: u32) {

@@ -11,8 +11,8 @@ use crate::error::Result;
 
 impl Run {
     pub(super) async fn dry_run(
-        self,
-        mut story: Story,
+        &self,
+        mut story: Box<Story>,
         Launched { script, bounds, worker }: Launched,
     ) -> Result<RunResult> {
         let (context, began) = (&self.scope.context, std::time::Instant::now());

@@ -2,6 +2,8 @@
 //!
 //! `machine` decides everything that happens while the script runs, `pump` carries its frames, and `effects` does the
 //! rest of its I/O. This file has what comes before and after: its turn, its worker and its result.
+//!
+//! A parked run keeps its future for days, so the steps before and after the wait are boxed.
 
 mod account;
 mod bounds;
@@ -75,7 +77,7 @@ struct Launched {
 type Holding = Arc<Mutex<Held>>;
 
 impl Run {
-    pub async fn start(mut self, story: Story, tickets: [Ticket; 2]) -> Result<RunResult> {
+    pub async fn start(&mut self, story: Box<Story>, tickets: [Ticket; 2]) -> Result<RunResult> {
         self.scope.begin(&mut self.request.traceparent);
         let (job, durable) = (self.scope.job.clone(), self.scope.durable);
         let mut writes = vec![
@@ -84,7 +86,7 @@ impl Run {
         ];
         writes.extend(durable.then(|| Write::ReplayBegan(job, self.header(None))));
         let mut recorded = self.scope.context.log.commit(writes, Commit::DROP);
-        let mut launched = self.launch_first(tickets).await;
+        let mut launched = Box::pin(self.launch_first(tickets)).await;
         match &mut launched {
             // The script begins while its start is written. Nothing that it says is heard until then.
             Ok((Launched { script, worker, .. }, _)) => {
@@ -103,20 +105,20 @@ impl Run {
     }
 
     /// For a run that was still queued when the last host left it.
-    pub async fn start_again(self, story: Story) -> Result<RunResult> {
+    pub async fn start_again(self, story: Box<Story>) -> Result<RunResult> {
         let admitted = async {
             self.backend().await;
             [self.admission.readmit().await, self.workers.admission.readmit().await]
         };
         let launched = match self.unless_interrupted(admitted).await {
-            Ok(tickets) => self.launch_first(tickets).await,
+            Ok(tickets) => Box::pin(self.launch_first(tickets)).await,
             Err(exit) => Err(exit),
         };
         self.go_on(story, launched).await
     }
 
     /// Its question, if it has one, is open again when this returns.
-    pub fn resume(self, story: Story, resumed: Resumed) -> impl Future<Output = Result<RunResult>> {
+    pub fn resume(self, story: Box<Story>, resumed: Resumed) -> impl Future<Output = Result<RunResult>> {
         let Resumed { attempt, recording, alarm, in_flight, questions } = resumed;
         let (script, bounds, mut work) =
             (self.script(attempt), bounds::asked(self.limits(), &self.request), Work::new());
@@ -143,10 +145,10 @@ impl Run {
         }
     }
 
-    async fn go_on(self, mut story: Story, launched: Result<(Launched, Holding), Exit>) -> Result<RunResult> {
+    async fn go_on(&self, mut story: Box<Story>, launched: Result<(Launched, Holding), Exit>) -> Result<RunResult> {
         let (launched, held) = match launched {
             Ok(launched) => launched,
-            Err(exit) => return self.conclude(story, exit).await,
+            Err(exit) => return Box::pin(self.conclude(story, exit)).await,
         };
         if self.request.dry_run {
             return Box::pin(self.dry_run(story, launched)).await;
@@ -156,7 +158,7 @@ impl Run {
         self.finish(story, exit, held).await
     }
 
-    async fn finish(self, mut story: Story, mut exit: Exit, held: Holding) -> Result<RunResult> {
+    async fn finish(&self, mut story: Box<Story>, mut exit: Exit, held: Holding) -> Result<RunResult> {
         if let (Exit::Ended(ending), Some(repairer)) = (&exit, &self.repairer)
             && story.run.repair.is_none()
             && repair::is_worth_trying(ending, &story.calls)
@@ -164,7 +166,7 @@ impl Run {
             (story, exit) = Box::pin(self.repair(repairer, story, ending.clone(), &held)).await;
         }
         drop(held);
-        self.conclude(story, exit).await
+        Box::pin(self.conclude(story, exit)).await
     }
 
     async fn launch_first(&self, mut tickets: [Ticket; 2]) -> Result<(Launched, Holding), Exit> {
@@ -192,10 +194,10 @@ impl Run {
 
     async fn attempt(
         &self,
-        story: Story,
+        story: Box<Story>,
         Launched { script, bounds, worker }: Launched,
         held: &Holding,
-    ) -> (Story, Exit) {
+    ) -> (Box<Story>, Exit) {
         let mut header = Some(self.header(Some(Attempt::clone(&script.attempt))));
         if let Some(header) = header.take_if(|_| self.scope.durable) {
             self.scope.context.log.append(vec![Write::ReplayBegan(self.scope.job.clone(), header)]);
@@ -244,7 +246,7 @@ impl Run {
         exit
     }
 
-    async fn conclude(&self, story: Story, exit: Exit) -> Result<RunResult> {
+    async fn conclude(&self, story: Box<Story>, exit: Exit) -> Result<RunResult> {
         let context = &self.scope.context;
         let Exit::Ended(ending) = exit else { return Err(Cause::Parked.error()) };
         let rows_left = if matches!(ending, Ending::Returned { .. } | Ending::Stopped) {
@@ -301,7 +303,7 @@ impl Run {
         }
     }
 
-    fn machine(&self, bounds: Bounds, story: Story, recording: Recording) -> RunMachine {
+    fn machine(&self, bounds: Bounds, story: Box<Story>, recording: Recording) -> RunMachine {
         let mode = Mode::Real { durable: self.scope.durable, plans: self.plans };
         Machine::new(mode, bounds, story, recording, self.limits().clone(), self.scope.context.redactor.clone())
     }
@@ -324,4 +326,20 @@ fn seed() -> Result<[u32; 8], getrandom::Error> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes)?;
     Ok(std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn size_of_future<'a, F: Future>(_: fn(&'a mut Run, Box<Story>, [Ticket; 2]) -> F) -> usize {
+        size_of::<F>()
+    }
+
+    /// If this fails, box whatever is awaited before or after `attempt`.
+    #[test]
+    fn a_waiting_run_is_small() {
+        let bytes = size_of_future(Run::start);
+        assert!(bytes <= 4608, "{bytes} bytes");
+    }
 }

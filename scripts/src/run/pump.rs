@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use sluicegate_journal::replay::{Attempt, Entry};
 use sluicegate_protocol::frame::{FromWorker, Start};
 use sluicegate_protocol::{Language, Limits};
@@ -43,7 +44,7 @@ impl Work {
     }
 
     pub fn give(&mut self, input: impl Future<Output = RunInput> + Send + 'static) {
-        self.others.start(crate::tasks::task(async { Arrival::Input(input.await) }));
+        self.others.start(crate::tasks::task(input.map(Arrival::Input)));
     }
 }
 
@@ -81,6 +82,12 @@ pub async fn pump(
         worker.iter_mut().filter(|_| has_sent).for_each(|worker| worker.flush());
         if let Some(exit) = machine.take_exit() {
             return exit;
+        }
+        // A parked run may wait for days, beside thousands of others.
+        if worker.is_none() {
+            machine.shrink();
+            work.calls.shrink();
+            work.others.shrink();
         }
         // A script that doesn't take its answers gets no more calls, so they can't pile up here.
         let backlog = worker.as_ref().is_some_and(|worker| worker.backlog() >= script.limits.queued_bytes);

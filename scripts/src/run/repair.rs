@@ -30,10 +30,10 @@ impl Run {
     pub(super) async fn repair(
         &self,
         repairer: &Repairer,
-        mut story: Story,
+        mut story: Box<Story>,
         first: Ending,
         held: &Holding,
-    ) -> (Story, Exit) {
+    ) -> (Box<Story>, Exit) {
         let context = &self.scope.context;
         let told =
             |story: &Story, ending| Conclusion::of(story, ending, &[], &context.redactor, &context.limits).result;

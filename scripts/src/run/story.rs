@@ -44,7 +44,7 @@ impl Story {
         at: u64,
         redactor: &Redactor,
         limits: &Limits,
-    ) -> Self {
+    ) -> Box<Self> {
         let title = Some(redactor.redact(request.title.trim()).clip(160)).filter(|title| !title.is_empty());
         let mut run =
             ScriptRun::new(id, request.tool_use_id.clone(), title.unwrap_or_else(|| "Run a script".into()), at);
@@ -55,11 +55,11 @@ impl Story {
     }
 
     /// Goes on from a run that has its scripts.
-    pub fn of(mut run: ScriptRun, limits: &Limits) -> Self {
+    pub fn of(mut run: ScriptRun, limits: &Limits) -> Box<Self> {
         let (script, first_script) = (run.script.take(), run.repair.as_mut().and_then(|repair| repair.script.take()));
         let (calls, work, wall) = Default::default();
         let published = Some(Box::new(run.clone()));
-        Self {
+        Box::new(Self {
             run,
             calls,
             logs: Logs::new(limits),
@@ -72,7 +72,7 @@ impl Story {
             published,
             next_at: None,
             has_news: false,
-        }
+        })
     }
 
     /// The run with its scripts.

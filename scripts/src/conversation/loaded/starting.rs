@@ -59,7 +59,7 @@ impl LoadedConversation {
                     .and_then(|()| Ok([self.admission.ticket()?, self.host.workers.admission.ticket()?]));
                 let settings = self.setup.lock().kept_by_a_run();
                 let story = Story::new(id, &request, settings, now(), &self.context.redactor, &self.context.limits);
-                let run = self.run(&story, request, beginning, stop, repairer);
+                let mut run = self.run(&story, request, beginning, stop, repairer);
                 async move {
                     match this.stored_result(key).await? {
                         Some(result) => Ok(result),
@@ -132,8 +132,8 @@ impl LoadedConversation {
                     let mut run = self.run(&story, request, beginning, stop, None);
                     run.scope.begin(&mut run.request.traceparent).resumed(Some(story.run.started_at));
                     match resumed {
-                        Some(resumed) => run.resume(*story, *resumed).boxed(),
-                        None => run.start_again(*story).boxed(),
+                        Some(resumed) => run.resume(story, *resumed).boxed(),
+                        None => run.start_again(story).boxed(),
                     }
                 },
             )),

@@ -137,7 +137,7 @@ pub struct Machine<C> {
     bounds: Bounds,
     limits: Arc<Limits>,
     redactor: Arc<Redactor>,
-    pub story: Story,
+    pub story: Box<Story>,
     pub recording: Recording,
     pub line: Line<C>,
     worker: WorkerState,
@@ -208,7 +208,7 @@ impl<C: Clone> Machine<C> {
     pub fn new(
         mode: Mode,
         bounds: Bounds,
-        story: Story,
+        story: Box<Story>,
         recording: Recording,
         limits: Arc<Limits>,
         redactor: Arc<Redactor>,
@@ -264,6 +264,12 @@ impl<C: Clone> Machine<C> {
 
     pub fn next_command(&mut self) -> Option<Command<C>> {
         self.commands.pop_front()
+    }
+
+    /// Frees the spare room in its queues.
+    pub fn shrink(&mut self) {
+        self.commands.shrink_to_fit();
+        self.line.shrink();
     }
 
     /// When it next needs an [`Input::Tick`]. A run that only waits has none but those of its question and its timers.
