@@ -60,19 +60,15 @@ impl Questions {
         commit: Commit,
         observer: &Observer,
     ) -> (Committed, oneshot::Receiver<Box<Reply>>) {
-        let (mut open, (reply, replied)) = (self.open.lock(), oneshot::channel());
+        let mut open = self.open.lock();
         let observer = observer.question_asked(&asked.request);
-        // Most conversations have only one at a time.
-        open.reserve_exact(1);
-        open.push((asked, reply, observer));
+        let replied = add(&mut open, asked, observer);
         (self.log.commit(writes, commit), replied)
     }
 
     /// For a question that an earlier host recorded.
     pub fn open(&self, asked: Asked, observer: QuestionObserver) -> oneshot::Receiver<Box<Reply>> {
-        let (reply, replied) = oneshot::channel();
-        self.open.lock().push((asked, reply, observer));
-        replied
+        add(&mut self.open.lock(), asked, observer)
     }
 
     pub fn list(&self) -> Vec<PermissionRequested> {
@@ -132,6 +128,14 @@ impl Questions {
         reply.send(Box::new(Reply { asked, answer, message })).ok();
         Ok(true)
     }
+}
+
+fn add(open: &mut Vec<Open>, asked: Asked, observer: QuestionObserver) -> oneshot::Receiver<Box<Reply>> {
+    let (reply, replied) = oneshot::channel();
+    // Most conversations have only one at a time.
+    open.reserve_exact(1);
+    open.push((asked, reply, observer));
+    replied
 }
 
 impl Unanswered {

@@ -84,7 +84,7 @@ pub async fn pump(
             return exit;
         }
         // A parked run may wait for days, beside thousands of others.
-        if worker.is_none() {
+        if machine.is_parked() {
             machine.shrink();
             work.calls.shrink();
             work.others.shrink();

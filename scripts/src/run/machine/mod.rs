@@ -266,6 +266,11 @@ impl<C: Clone> Machine<C> {
         self.commands.pop_front()
     }
 
+    /// Whether it waits without a worker, since this host parked it or an earlier one left it.
+    pub fn is_parked(&self) -> bool {
+        matches!(self.worker, WorkerState::Parked | WorkerState::Dormant)
+    }
+
     /// Frees the spare room in its queues.
     pub fn shrink(&mut self) {
         self.commands.shrink_to_fit();
