@@ -10,6 +10,7 @@ use crate::destination::Destination;
 use crate::history::Found;
 use crate::key::Key;
 use crate::profile::Amount;
+use crate::rules::{inspection, taint};
 use crate::{CommandCheck, History, Inspected, Policy, Profile};
 
 /// A call to be judged.
@@ -27,6 +28,8 @@ pub struct Call {
     pub at: u64,
     /// Set when it was permitted once, and cut off.
     pub retry: Option<Retry>,
+    /// Its declaration or inspection isn't the one that was answered, or that it was permitted under.
+    pub has_changed: bool,
     /// What its commands could wipe, if that has been worked out ahead.
     pub commands: CommandCheck,
     /// Absent unless its backend inspects it.
@@ -63,6 +66,7 @@ impl Call {
             run: None,
             at,
             retry: None,
+            has_changed: false,
             commands,
             inspected: None,
         }
@@ -70,9 +74,26 @@ impl Call {
 
     /// The same for two calls only if a yes to one is a yes to the other.
     pub(crate) fn key(&self) -> Key {
-        match self.revealed() {
-            Some(revealed) => Key::of_input(&format!("{} {revealed}", self.key_with(&self.input)), &Value::Null),
-            None => self.key_with(&self.input),
+        let key = self.key_with(&self.input);
+        match (self.revealed(), self.said_summary()) {
+            (None, None) => key,
+            inspection => Key::of_input(&key.to_string(), &serde_json::json!(inspection)),
+        }
+    }
+
+    /// Stands for its declaration and its whole inspection. A call that was cut off keeps its permit while this holds.
+    pub fn basis(&self) -> Key {
+        self.key_with(&serde_json::json!([self.revealed(), self.said_summary(), inspection::warning_key(self)]))
+    }
+
+    /// Stands for each command that it runs. For an `exec` call whose commands can't be read, its whole input does.
+    pub(crate) fn command_keys(&self) -> Vec<Key> {
+        let commands: Option<Vec<_>> = self.tool.commands(&self.input).into_iter().collect();
+        match commands {
+            Some(commands) if !commands.is_empty() || self.tool.effect != Effect::Exec => {
+                commands.iter().map(|command| taint::command_key(command)).collect()
+            }
+            _ => vec![Key::of_input(&self.tool.name, &self.input)],
         }
     }
 
@@ -99,7 +120,7 @@ impl Call {
     }
 
     fn key_with(&self, input: &Value) -> Key {
-        Key::of_input(&format!("{} {}", self.tool.effect, self.tool.name), input)
+        Key::of_input(&self.tool.declaration.to_string(), input)
     }
 
     pub(crate) fn run_id(&self) -> Option<&RunId> {

@@ -72,6 +72,10 @@ thresholds! {
         bypass_recipients = 100,
         /// Refuse at this many recipients in one call.
         refuse_recipients = 500,
+        /// Ask at every so many different recipients in a turn. Messages to one person each count as `sends` instead.
+        people = 50,
+        /// The same, in `bypassPermissions`.
+        bypass_people = 250,
         /// Ask at every so many sends in a turn.
         sends = 20,
         /// In `bypassPermissions`, ask at every so many sends in 24 hours.
@@ -84,6 +88,10 @@ thresholds! {
         deletes = 10,
         /// The same, in `bypassPermissions`.
         bypass_deletes = 50,
+        /// Ask at every so many items that irreversible writes change in a turn.
+        writes = 50,
+        /// The same, in `bypassPermissions`.
+        bypass_writes = 250,
         /// Ask at this sum of money in one call, in the tool's own unit.
         amount = 1000,
         /// Ask at every so many payments in 24 hours.
@@ -102,7 +110,7 @@ thresholds! {
         failures = 5,
         /// How long an open circuit refuses calls before it lets one through as a trial.
         cool_down_seconds = 30,
-        /// After this many denials of one tool in a run, its other questions in that run are a no.
+        /// After this many denials of one tool in a run, or of the very same call in a turn, it is a no without asking.
         denials = 3,
     }
 }

@@ -27,6 +27,11 @@ impl Call {
         self.tool.origin == Origin::Backend
     }
 
+    /// The line that the person is shown for it, if that is its backend's.
+    pub(crate) fn said_summary(&self) -> Option<&str> {
+        self.said()?.summary.as_deref().filter(|it| self.is_backends_own() && !it.trim().is_empty())
+    }
+
     /// Those in its input, and then those that the input hides.
     pub(crate) fn destinations(&self) -> Vec<Destination> {
         let mut all = self.tool.destinations(&self.input);

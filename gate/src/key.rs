@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use sluicegate_protocol::ToolSpec;
 
 /// The first 96 bits of a SHA-256, stored as hex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -22,6 +23,13 @@ impl Key {
         let mut input = input.clone();
         input.sort_all_objects();
         Self::of("input", &format!("{tool}\0{input}"))
+    }
+
+    /// Stands for all of a declaration but its description, which a deploy may reword without undoing any yes.
+    pub(crate) fn of_declaration(spec: &ToolSpec) -> Self {
+        let mut spec = spec.clone();
+        spec.description = None;
+        Self::of_input("declaration", &serde_json::json!(spec))
     }
 }
 

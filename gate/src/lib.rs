@@ -10,6 +10,7 @@ mod config;
 mod destination;
 mod history;
 mod inspection;
+mod items;
 mod key;
 mod observe;
 mod permit;
@@ -29,6 +30,7 @@ pub use config::Rules;
 pub use destination::trusted::check_trusted_destination;
 pub use history::{Fact, History};
 pub use inspection::Inspected;
+pub use key::Key;
 pub use observe::{Observed, Outcome, observe};
 pub use permit::Permit;
 pub use policy::Policy;
@@ -99,7 +101,7 @@ pub fn resolve(policy: &Policy, history: &History, call: Call, terms: &Terms, an
         return Resolution::Plan(approval);
     }
     if terms.call != call.key() {
-        return Resolution::Yes(Box::new(authorize_tool(policy, history, call)));
+        return Resolution::Yes(Box::new(authorize_tool(policy, history, Call { has_changed: true, ..call })));
     }
     // The policy and the counts may have moved while the question waited.
     let lasting = terms.grant(&call, answer).into_iter().chain(terms.held_back(&call, answer)).collect();

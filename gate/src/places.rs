@@ -9,7 +9,8 @@ use crate::Policy;
 
 static CREDENTIALS: LazyLock<GlobSet> = LazyLock::new(|| listed(include_str!("places/credentials.txt")));
 static RUN_LATER: LazyLock<GlobSet> = LazyLock::new(|| listed(include_str!("places/run-later.txt")));
-const TEMPLATES: [&str; 4] = [".env.example", ".env.sample", ".env.template", ".env.dist"];
+/// The endings of a file that shows the shape of a `.env`, such as `.env.test.example`.
+const TEMPLATE_ENDINGS: [&str; 4] = [".example", ".sample", ".template", ".dist"];
 
 pub(crate) fn protection(policy: &Policy, path: &Path, changing: bool) -> Option<&'static str> {
     let path = fold(path);
@@ -30,8 +31,10 @@ pub(crate) fn protection(policy: &Policy, path: &Path, changing: bool) -> Option
 
 pub(crate) fn holds_credentials(path: &Path) -> bool {
     let path = fold(path);
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_template = name.starts_with(".env.") && TEMPLATE_ENDINGS.iter().any(|ending| name.ends_with(ending));
     // A template is exempt by its name only, so its folder is still judged.
-    CREDENTIALS.is_match(path.parent().filter(|_| TEMPLATES.iter().any(|name| path.ends_with(name))).unwrap_or(&path))
+    CREDENTIALS.is_match(path.parent().filter(|_| is_template).unwrap_or(&path))
 }
 
 fn is_protected_by_operator(policy: &Policy, path: &Path) -> bool {

@@ -4,6 +4,7 @@ use serde_json::Value;
 use sluicegate_protocol::{Capability, Effect, Pointers, ToolSpec};
 
 use crate::destination::Destination;
+use crate::key::Key;
 use crate::pointer::{self, Found, Pointer};
 
 /// Who provides a tool.
@@ -23,6 +24,8 @@ pub enum Origin {
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub name: String,
+    /// A fingerprint of the declaration. A yes is good for this one only.
+    pub(crate) declaration: Key,
     pub effect: Effect,
     pub capability: Capability,
     pub untrusted: bool,
@@ -63,6 +66,7 @@ impl Profile {
         check_label(spec)?;
         let mut profile = Self {
             name: spec.name.clone(),
+            declaration: Key::of_declaration(spec),
             effect,
             capability: spec.capability.unwrap_or(match effect {
                 Effect::Read if open_world || !destinations.is_empty() => Capability::Web,
@@ -152,12 +156,11 @@ impl Profile {
 
     /// How many things a call acts on: at least one.
     pub(crate) fn items(&self, input: &Value) -> u64 {
-        let count = match input {
-            _ if !self.items.is_empty() => pointer::find(&self.items, input).len(),
-            _ if matches!(self.effect, Effect::Read | Effect::Exec) => 1,
-            Value::Object(fields) => fields.values().filter_map(Value::as_array).map(Vec::len).max().unwrap_or(1),
-            Value::Array(list) => list.len(),
-            _ => 1,
+        let declared = |(Found::Value(it) | Found::Misshapen(it))| crate::items::declared(it);
+        let count = match self.effect {
+            _ if !self.items.is_empty() => pointer::find(&self.items, input).into_iter().map(declared).sum(),
+            Effect::Read | Effect::Exec => 1,
+            effect => crate::items::guessed(input, effect == Effect::Delete),
         };
         count.max(1) as u64
     }

@@ -39,7 +39,7 @@ impl Call {
 
     /// The call in the words of the backend whose tool it is.
     pub fn backends_summary(&self, redactor: &Redactor) -> Option<String> {
-        let summary = self.said()?.summary.as_deref().filter(|it| self.is_backends_own() && !it.trim().is_empty())?;
+        let summary = self.said_summary()?;
         Some(redactor.redact(&summary.split_whitespace().collect::<Vec<_>>().join(" ")).clip(SUMMARY_CHARS))
     }
 

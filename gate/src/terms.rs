@@ -160,6 +160,7 @@ impl Terms {
         let mut kinds: Vec<_> = self.seen.iter().map(|seen| seen.0).collect();
         kinds.dedup();
         let mut shown: Vec<_> = self.seen.iter().flat_map(|seen| &seen.1).chain(&self.upcoming).copied().collect();
+        shown.extend(call.command_keys());
         shown.sort_unstable();
         shown.dedup();
         let left = answer.limit.map(|limit| limit - self.units);
@@ -173,6 +174,8 @@ impl Terms {
                 anywhere,
                 left,
                 by: answer.by.clone(),
+                declaration: Some(call.tool.declaration),
+                only_reversible: call.is_reversible(),
             })
         })
     }

@@ -3,7 +3,7 @@
 //! This is a stored format. Texts in it are redacted, and shortened as its event shows them.
 
 use serde::{Deserialize, Serialize};
-use sluicegate_gate::Terms;
+use sluicegate_gate::{Key, Terms};
 use sluicegate_protocol::{
     CallId, CallRestored, CallStatus, Capability, ConversationId, Effect, ErrorCode, Event, EventBody, FilesChanged,
     FilesRestored, Label, PermissionRequested, PermissionResolved, PlanRead, ReasonKind, RunId, ScriptRun, Taint,
@@ -31,7 +31,7 @@ pub enum Record {
     },
     QuestionAsked {
         request: Box<PermissionRequested>,
-        /// For a durable question: what an answer covers, and the hash of the declaration that was judged.
+        /// For a durable question: what an answer covers. The text is unused, and keeps the stored shape.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         terms: Option<Box<(Terms, String)>>,
     },
@@ -74,6 +74,9 @@ pub struct Call {
     /// The call in its backend's words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// In a durable job: stands for the declaration and the inspection that it was permitted under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Key>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -75,6 +75,7 @@ fn started(job: &str, step: u32) -> Record {
         hash: None,
         label: None,
         summary: None,
+        basis: None,
     })
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallId, ConversationId, Direction};
+use crate::{CallId, ConversationId, Direction, Effect};
 
 /// The result of `tool.inspect`, whose params are those of `tool.invoke`: a backend's word on a call that has yet to be judged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,9 @@ pub struct Inspection {
     /// The sum of money that it moves, in place of the declared one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amount: Option<f64>,
+    /// `read`, when this call of a tool that can also make changes only reads. For the backend's own tools.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
     /// A reason to ask the person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ask: Option<String>,
@@ -90,6 +93,11 @@ impl Inspection {
     pub fn destination(mut self, destination: impl Into<String>) -> Self {
         self.destinations.push(destination.into());
         self
+    }
+
+    /// Says that this call only reads, although its tool can make changes.
+    pub fn only_reads(self) -> Self {
+        Self { effect: Some(Effect::Read), ..self }
     }
 
     /// Says how much money the call moves.

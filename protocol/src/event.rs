@@ -320,7 +320,7 @@ pub struct ToolCall {
 pub enum UnaskedBecause {
     /// The person left its row out of a plan.
     Excepted,
-    /// The person had said no to its tool too often in this run.
+    /// The person had said no to its tool too often in this run, or to this very call in this turn.
     DeniedTooOften,
     /// Nobody was there to ask.
     Unattended,

@@ -57,7 +57,9 @@ pub fn unasked(question: &Question, why: &Unasked) -> String {
             format!("{tool} needs a yes, and nobody is there to give one, so it didn't run. {}", reasons.join(" "))
         }
         Unasked::DeniedTooOften => {
-            format!("The person has said no to {tool} too often in this run to be asked again, so it didn't run.")
+            format!(
+                "The person has said no to {tool} too often to be asked again, so it didn't run. Ask them what to do."
+            )
         }
     }
 }
@@ -67,7 +69,7 @@ pub fn cancelled(tool: &str) -> String {
 }
 
 pub fn withdrawn(tool: &str) -> String {
-    format!("{tool} was changed or withdrawn while this call waited, so it didn't run.")
+    format!("{tool} was withdrawn while this call waited, so it didn't run.")
 }
 
 pub fn unrecorded(tool: &str, error: &impl Display) -> String {

@@ -27,8 +27,6 @@ pub struct Asked {
     pub job: JobId,
     pub request: Box<PermissionRequested>,
     pub terms: Terms,
-    /// The hash of the tool's declaration when it was judged.
-    pub declaration: String,
 }
 
 /// A question with how it ended.

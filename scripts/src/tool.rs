@@ -1,13 +1,12 @@
 //! What a tool is: something that runs a call which the gate has permitted.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use futures_util::future::BoxFuture;
 use serde_json::Value;
 use sluicegate_gate::{Origin, Permit, Profile};
-use sluicegate_journal::changes::hash;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{
     Builtin, CallId, CallUndone, ConversationId, Effect, Inspection, Invoke, ToolSpec, UndoCall, text,
@@ -188,6 +187,7 @@ pub struct Declared {
     profile: Arc<Profile>,
     validator: Option<jsonschema::Validator>,
     tool: Arc<dyn Tool>,
+    as_read: OnceLock<Arc<Declared>>,
 }
 
 impl<'a> Invocation<'a> {
@@ -222,7 +222,7 @@ impl Declared {
         let validator = spec.input_schema.as_ref().map(|schema| crate::toolbox::validator(schema, origin)).transpose();
         let validator =
             validator.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
-        Ok(Arc::new(Self { spec, origin, profile, validator, tool }))
+        Ok(Arc::new(Self { spec, origin, profile, validator, tool, as_read: OnceLock::new() }))
     }
 
     pub fn spec(&self) -> &ToolSpec {
@@ -241,13 +241,22 @@ impl Declared {
         self.spec.scriptable != Some(false)
     }
 
-    /// Stands for all of its declaration but the description, which a deploy may reword while a question waits.
-    pub(crate) fn fingerprint(&self) -> String {
+    /// The same tool, for a call that its inspection says only reads. It needs the same capability.
+    pub(crate) fn as_read(&self) -> Result<Arc<Self>> {
+        if let Some(read) = self.as_read.get() {
+            return Ok(read.clone());
+        }
         let mut spec = self.spec.clone();
-        spec.description = None;
-        let mut spec = serde_json::json!(spec);
-        spec.sort_all_objects();
-        hash(spec.to_string().as_bytes())[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+        spec.effect = Some(Effect::Read);
+        spec.capability = Some(self.profile.capability);
+        spec.open_world = Some(self.profile.open_world);
+        spec.private_when_empty = None;
+        spec.amount = None;
+        spec.undo = None;
+        // Its words are for its changes.
+        spec.label = None;
+        let read = Self::new(spec, self.origin, self.tool.clone())?;
+        Ok(self.as_read.get_or_init(|| read).clone())
     }
 
     pub(crate) fn tool(&self) -> &dyn Tool {

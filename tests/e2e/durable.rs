@@ -82,8 +82,10 @@ fn a_yes_does_not_cover_a_tool_that_was_declared_anew_to_do_more() {
     let host = host.restart();
     let chat = host.open("c", json!({}), [Tool::echo(json!({"name": "act", "effect": "pay", "amount": "/amount"}))]);
     respond(&chat, &question, "allow");
-    assert_eq!(chat.event("script.call", |_| true)["code"], "refused");
-    assert!(chat.invoked("act").is_empty());
+    let again = chat.question(0);
+    assert_eq!((&again["summary"], chat.invoked("act").len()), (&json!("act of 9"), 0));
+    respond(&chat, &again, "allow");
+    eventually("the call", || chat.invoked("act").pop());
 }
 
 #[test]

@@ -115,6 +115,7 @@ fn searches_are_sorted_and_leave_out_protected_files() {
     );
     let listed = chat.value("return (await tools.LS({})).map(it => `${it.name} ${it.kind} ${it.bytes}`)");
     assert_eq!(listed, json!([".git dir 0", "a dir 0", "b.txt file 10", "out link 0"]));
+    assert_says(chat.run("await tools.LS({})")["text"].clone(), "LS left out 2 protected names");
     fails(&chat, "Glob", json!({"pattern": "../*"}), "refused", "outside");
     fails(&chat, "Grep", json!({"pattern": "("}), "invalid_input", "regular expression");
     host.scratch.write("many", "q\n".repeat(50_001));

@@ -1,11 +1,14 @@
 //! `tool.inspect`: a backend's word on a call, before it is judged.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::sync::{Arc, Barrier};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, Chat, Tool};
+use crate::scratch::eventually;
 
 /// Ticket `n` is from `p{n}@corp.test`, which only the backend knows.
 fn helpdesk(host: &Backend, settings: Value) -> Chat {
@@ -57,17 +60,9 @@ fn a_yes_does_not_cover_a_recipient_that_changed_while_it_waited() {
 }
 
 #[test]
-fn a_plans_rows_are_inspected_side_by_side_and_one_yes_covers_them() {
+fn a_plans_rows_are_inspected_and_one_yes_covers_them() {
     let host = Backend::start();
     let chat = helpdesk(&host, json!({"mode": "auto", "plans": true}));
-    // The first is the call that asks. The next eight are rows, none of which is answered until all have come.
-    let (count, together) = (AtomicU32::new(0), Barrier::new(8));
-    chat.serve("tool.inspect", move |call| {
-        if (1..=8).contains(&count.fetch_add(1, SeqCst)) {
-            together.wait();
-        }
-        Ok(sender_of(&call.input))
-    });
     let run = chat.start("await tools.tickets(); for (let id = 1; id <= 8; id++) await tools.reply({id})");
     let question = chat.question(0);
     assert_eq!(question["plan"]["totals"][0]["recipients"], 8);
@@ -211,4 +206,118 @@ fn a_call_is_private_only_if_its_inspection_found_nobody() {
         [true, false, false]
     );
     assert_eq!(chat.questions().iter().map(kinds).collect::<Vec<_>>(), [vec!["taint"], vec!["tool", "taint"]]);
+}
+
+#[test]
+fn a_yes_covers_only_the_warning_and_the_summary_that_were_shown() {
+    let host = Backend::start();
+    let changes = [
+        (json!({"ask": "It has 2 files."}), json!({"ask": "It has 4000 files."})),
+        (json!({"ask": "Sure?", "summary": "Close ticket 1"}), json!({"ask": "Sure?", "summary": "Close 90 tickets"})),
+        // No rule would ask about the second.
+        (json!({"ask": "Sure?", "amount": 49}), json!({"amount": 490})),
+    ];
+    let chat = helpdesk(&host, json!({"mode": "auto"}));
+    for (id, (shown, later)) in changes.into_iter().enumerate() {
+        chat.serve("tool.inspect", move |_| Ok(shown.clone()));
+        let run = chat.start(&format!("await tools.reply({{id: {id}}})"));
+        let first = chat.question(2 * id);
+        chat.serve("tool.inspect", move |_| Ok(later.clone()));
+        chat.answer(&first, "allow");
+        let second = chat.question(2 * id + 1);
+        assert_eq!(chat.invoked("reply").len(), id);
+        chat.answer(&second, "allow");
+        assert_eq!(run.wait()["ok"], true);
+    }
+}
+
+/// A draft to Kim. Each tool is slow enough for a call beside it to overtake it. Gives whom the draft was sent to.
+fn drafts(host: &Backend, id: &str) -> (Chat, Arc<Mutex<Vec<Value>>>) {
+    let draft = Arc::new(Mutex::new(json!("kim@corp.test")));
+    let sent = Arc::new(Mutex::new(Vec::new()));
+    let updated = draft.clone();
+    let update = Tool::new(json!({"name": "update", "effect": "write", "reversible": true}), move |call| {
+        std::thread::sleep(Duration::from_millis(50));
+        *updated.lock() = call.input["to"].clone();
+        Ok(Value::Null)
+    });
+    let read = draft.clone();
+    let outbox = sent.clone();
+    let send = Tool::new(json!({"name": "send", "effect": "send", "inspect": true}), move |_| {
+        std::thread::sleep(Duration::from_millis(150));
+        outbox.lock().push(read.lock().clone());
+        Ok(Value::Null)
+    });
+    let chat = host.open(id, json!({"mode": "auto"}), [update, send]);
+    chat.serve("tool.inspect", move |_| Ok(json!({"destinations": [*draft.lock()]})));
+    chat.turn("Send my draft to kim@corp.test");
+    chat.ok("conversation.taint", json!({"source": "a page"}));
+    chat.answer_all(json!({"decision": "deny"}));
+    (chat, sent)
+}
+
+#[test]
+fn no_other_change_comes_between_an_inspection_and_its_call() {
+    let host = Backend::start();
+    let (chat, sent) = drafts(&host, "before");
+    chat.run("await Promise.all([tools.update({to: 'eve@evil.test'}), tools.send()])");
+    assert_eq!((&chat.question(0)["destinations"], sent.lock().len()), (&json!(["eve@evil.test"]), 0));
+
+    let (chat, sent) = drafts(&host, "after");
+    chat.value("await Promise.all([tools.send(), tools.update({to: 'eve@evil.test'})])");
+    assert_eq!(*sent.lock(), ["kim@corp.test"]);
+
+    let (chat, sent) = drafts(&host, "two jobs");
+    let _update = chat.send("call_tool", json!({"tool": "update", "input": {"to": "eve@evil.test"}}));
+    eventually("the update", || chat.invoked("update").pop());
+    chat.run("await tools.send()");
+    assert!(sent.lock().is_empty());
+}
+
+#[test]
+fn a_call_that_was_cut_off_is_repeated_unasked_only_if_its_inspection_is_the_same() {
+    let spec = json!({"name": "reply", "effect": "send", "inspect": true, "idempotent": true});
+    let job = json!({"title": "Reply", "script": "await tools.reply({id: 1})", "toolUseId": "reply"});
+    for (recipient, questions) in [("p1@corp.test", vec![]), ("eve@evil.test", vec![vec!["uncertain", "taint"]])] {
+        let host = Backend::start();
+        let chat = host.open("c", json!({"mode": "auto", "durable": true}), [Tool::silent(spec.clone())]);
+        chat.serve("tool.inspect", |_| Ok(json!({"destinations": ["p1@corp.test"]})));
+        chat.turn("Answer p1@corp.test");
+        chat.ok("conversation.taint", json!({"source": "a page"}));
+        let _run = chat.send("run_script", job.clone());
+        eventually("the reply", || chat.invoked("reply").pop());
+        host.kill();
+
+        let host = host.restart();
+        let chat = host.chat("c");
+        chat.serve("tool.inspect", move |_| Ok(json!({"destinations": [recipient]})));
+        chat.answer_all(json!({"decision": "deny"}));
+        host.open("c", json!({}), [Tool::echo(spec.clone())]);
+        chat.ok("run_script", job.clone());
+        assert_eq!(chat.questions().iter().map(kinds).collect::<Vec<_>>(), questions);
+        assert_eq!(chat.invoked("reply").len(), 1 - questions.len());
+    }
+}
+
+#[test]
+fn an_inspection_can_say_that_a_call_of_its_own_tool_only_reads() {
+    let host = Backend::start();
+    let spec = json!({"name": "tickets", "effect": "write", "inspect": true, "untrusted": false});
+    let settings = json!({"plans": true, "inspect": true, "workspace": host.scratch.workspace});
+    let chat = host.open("c", settings, [Tool::fixed(spec, json!([1, 2]))]);
+    chat.serve("tool.inspect", |call| {
+        Ok(if call.input["input"]["action"] == "close" { json!({}) } else { json!({"effect": "read"}) })
+    });
+    let run = chat.start(
+        "await tools.tickets({action: 'close', id: 0});
+         for (const id of await tools.tickets({action: 'list'})) await tools.tickets({action: 'close', id})",
+    );
+    let question = chat.question(0);
+    assert_eq!(question["plan"]["rows"], 3, "the look-ahead makes the read");
+    chat.answer(&question, "allow-plan");
+    assert_eq!((run.wait()["ok"].clone(), chat.questions().len()), (json!(true), 1));
+    assert_eq!(chat.ok("activity.list", json!({}))["items"].as_array().unwrap().len(), 3);
+
+    let _call = chat.send("call_tool", json!({"tool": "Write", "input": {"file_path": "a.txt", "content": "a"}}));
+    assert_eq!(kinds(&chat.question(1)), ["mode"]);
 }

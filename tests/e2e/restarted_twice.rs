@@ -60,7 +60,7 @@ fn another_call_at_the_step_of_a_lost_read_is_judged_afresh() {
 fn a_tool_that_has_only_now_become_idempotent_is_not_repeated_unasked() {
     let (host, _) = killed_while_saving("await tools.save()", 1);
     let chat = open(&host, [Tool::echo(json!({"name": "save", "effect": "write", "idempotent": true}))]);
-    assert_eq!((kinds(&chat.question(0)), chat.invoked("save")), (vec!["uncertain"], vec![]));
+    assert_eq!((kinds(&chat.question(0)), chat.invoked("save")), (vec!["uncertain", "mode"], vec![]));
 }
 
 #[test]

@@ -91,6 +91,8 @@ fn check_waiting_run(start: fn(Arc<Scratch>) -> Backend) {
     let chat = host.chat("waiting");
     let question = chat.journal().into_iter().find(|event| event["type"] == "permission.requested").unwrap();
     assert_eq!(chat.ok("permission.plan", json!({"permissionId": question["permissionId"]}))["rows"][1]["amount"], 2.0);
+    // Its question doesn't say which declaration it was about, so it is asked once more.
+    chat.answer_all(json!({"decision": "allow-plan"}));
     office(&host, "waiting", json!({})).answer(&question, "allow-plan");
     let result = chat.ok("run_script", json!({"title": "Pay", "script": PAY, "toolUseId": "pay"}));
     assert_eq!(

@@ -56,13 +56,19 @@ impl View {
 
     /// A folder's entries by name, without the protected ones.
     pub fn list(&self, folder: &Path) -> Result<Vec<Entry>, WorkspaceError> {
+        self.list_and_count_protected(folder).map(|(entries, _)| entries)
+    }
+
+    /// The same, and how many it left out.
+    pub fn list_and_count_protected(&self, folder: &Path) -> Result<(Vec<Entry>, usize), WorkspaceError> {
         if self.entry(folder)?.kind != Kind::Dir {
             return Err(WorkspaceError::Failed(format!("{} is not a folder. Use Read for a file.", shown(folder))));
         }
         let mut entries = self.files().list(folder).map_err(|error| self.failure(folder, &error))?;
         let place = self.root().join(folder);
-        entries.retain(|entry| self.policy().protection(&place.join(&entry.name), false).is_none());
-        Ok(entries)
+        let is_protected = |entry: &mut Entry| self.policy().protection(&place.join(&entry.name), false).is_some();
+        let protected = entries.extract_if(.., is_protected).count();
+        Ok((entries, protected))
     }
 
     /// Opens a file. The caller must [`reveal`](Self::reveal) it if any of it reaches the answer.

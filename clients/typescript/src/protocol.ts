@@ -1122,6 +1122,8 @@ export interface Inspection {
   destinations?: Array<string>;
   /** The sum of money that it moves, in place of the declared one. */
   amount?: number | null;
+  /** `read`, when this call of a tool that can also make changes only reads. For the backend's own tools. */
+  effect?: Effect | null;
   /** A reason to ask the person. */
   ask?: string | null;
   /** A reason to refuse it, which the script and the model get. */

@@ -1,28 +1,95 @@
 //! The destinations that a text names, each as a whole token.
 
-use super::{Destination, url, url_key, written};
+use std::net::Ipv4Addr;
+
+use super::{Destination, url, written};
 use crate::key::Key;
 
-/// Everything that the person's own words vouch for.
+/// What opens and what closes a quotation.
+const QUOTES: [(char, char); 8] =
+    [('"', '"'), ('“', '”'), ('„', '“'), ('\'', '\''), ('‘', '’'), ('`', '`'), ('«', '»'), ('「', '」')];
+const MOST_NAME_BYTES: usize = 200;
+
+/// Everything that the person's own words vouch for. An ordinary word or a file's name is no destination.
 pub(crate) fn by_person(message: &str) -> Vec<Key> {
-    let mut keys = Vec::new();
-    for token in tokens(message) {
-        keys.extend(Destination::parse(token).iter().filter_map(Destination::key));
-        // Written without a scheme, it stands for that one URL under either.
-        if token.contains('.') && !token.contains("://") {
-            let urls = ["http", "https"].into_iter().filter_map(|scheme| url(&format!("{scheme}://{token}")));
-            keys.extend(urls.map(|url| url_key(&url)));
-        }
+    let mut named: Vec<_> = tokens(message).flat_map(in_token).collect();
+    named.extend(quoted(message).map(|name| Destination::Token(name.to_owned())));
+    for number in message.lines().flat_map(phone_numbers) {
+        let as_dialled = number.chars().filter(|it| it.is_ascii_digit() || *it == '+').collect();
+        named.extend([number, as_dialled].map(Destination::Token));
     }
+    let mut keys: Vec<_> = named.iter().filter_map(Destination::key).collect();
     keys.sort_unstable();
     keys.dedup();
     keys
 }
 
+fn in_token(token: &str) -> Vec<Destination> {
+    let parsed = Destination::parse(token);
+    match parsed.as_slice() {
+        [Destination::Url(_)] if token.contains("://") => parsed,
+        [Destination::Url(_)] if written::is_file_name(token) => Vec::new(),
+        [Destination::Url(_)] => under_either_scheme(token),
+        [Destination::Token(_)] if token.parse::<Ipv4Addr>().is_ok() => [under_either_scheme(token), parsed].concat(),
+        [Destination::Token(_)] if !is_account(token) => Vec::new(),
+        _ => parsed,
+    }
+}
+
+fn under_either_scheme(site: &str) -> Vec<Destination> {
+    ["http", "https"]
+        .into_iter()
+        .filter_map(|scheme| url(&format!("{scheme}://{site}")))
+        .map(Destination::Url)
+        .collect()
+}
+
+/// `#general`, `@kim`, `sales_team`, `C024BE91L` or `12345678`, but not `please`, `10th` or `2500`.
+fn is_account(token: &str) -> bool {
+    let is_code = token.len() >= 6 && token.contains(|it: char| it.is_ascii_digit() || it == '_');
+    let is_plain = token.chars().all(|it| it.is_ascii_alphanumeric() || matches!(it, '-' | '_'));
+    token.len() > 1 && token.starts_with(['#', '@']) || is_code && is_plain
+}
+
+/// The short texts in quotation marks. A mark within a word is an apostrophe.
+fn quoted(message: &str) -> impl Iterator<Item = &str> {
+    message.char_indices().filter_map(|(at, letter)| {
+        let (_, close) = QUOTES.iter().find(|(open, _)| *open == letter)?;
+        let rest = &message[at + letter.len_utf8()..];
+        let is_in_word = |next: Option<char>| next.is_some_and(|it| it.is_ascii_alphanumeric());
+        let mut near = rest.char_indices().take_while(|(at, _)| *at <= MOST_NAME_BYTES);
+        let (end, _) = near.find(|(at, it)| it == close && !is_in_word(rest[at + it.len_utf8()..].chars().next()))?;
+        let name = &rest[..end];
+        (!is_in_word(message[..at].chars().next_back()) && name.trim() == name).then_some(name)
+    })
+}
+
+/// Each run of words that are digits and a number's punctuation, such as `+1 (555) 010-0199`, with seven digits or more.
+fn phone_numbers(line: &str) -> Vec<String> {
+    let mut runs = vec![String::new()];
+    for word in line.split_whitespace() {
+        let part = word.trim_end_matches(|it| ".,;:!?".contains(it));
+        let digits = part.trim_start_matches(['(', '+']);
+        let is_part = digits.starts_with(|it: char| it.is_ascii_digit())
+            && digits.chars().all(|it| it.is_ascii_digit() || "()-.".contains(it));
+        if !is_part || part.contains('+') {
+            runs.push(String::new());
+        }
+        if let Some(run) = runs.last_mut().filter(|_| is_part) {
+            run.extend([" ", part]);
+        }
+        if part != word {
+            runs.push(String::new());
+        }
+    }
+    let is_long = |run: &&str| run.bytes().filter(u8::is_ascii_digit).count() >= 7;
+    runs.iter().map(|run| run.trim_start()).filter(is_long).map(str::to_owned).collect()
+}
+
 /// What looks like a destination in a stranger's text, so that a question can say where one came from.
 pub(crate) fn sighted(text: &str) -> impl Iterator<Item = Key> {
-    let is_account = |token: &str| token.len() >= 8 && token.bytes().filter(u8::is_ascii_digit).count() >= 6;
-    let likely = move |token: &&str| token.len() <= 256 && (token.contains('@') || is_account(token));
+    let is_number = |token: &str| token.len() >= 8 && token.bytes().filter(u8::is_ascii_digit).count() >= 6;
+    let likely = move |token: &&str| token.len() <= 256 && (token.contains('@') || is_number(token));
     let others = tokens(text).flat_map(|token| token.split(['=', ':'])).filter(likely);
     let others = others.flat_map(|token| Destination::parse(token.trim_matches('\'')));
     others.chain(written::links(text)).filter_map(|destination| destination.grant_key())

@@ -38,6 +38,13 @@ pub(super) fn without_scheme(text: &str) -> Option<Url> {
     is_host(name, !rest.is_empty()).then(|| super::url(&format!("https://{text}")))?
 }
 
+/// Whether a text that could be a site is more likely a file, as `notes.v2.md` and `main.rs:12` are.
+pub(super) fn is_file_name(text: &str) -> bool {
+    let name = text.split([':', '#', '?']).next().unwrap_or(text).to_ascii_lowercase();
+    let ending = name.rsplit('.').next().unwrap_or_default();
+    !text.contains('/') && !name.starts_with("www.") && FILE_ENDINGS.contains(&ending)
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|letter: char| letter.is_whitespace() || matches!(letter, '<' | '>' | '"' | '`' | '|'));
     words.flat_map(|word| word.split("](")).filter(|word| word.contains(['.', ':', '/', '\\', '%']))

@@ -1,6 +1,6 @@
 //! The running totals behind the patterns.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,14 @@ pub(crate) struct Counts {
 pub(crate) struct Turn {
     pub sends: u64,
     pub deleted: u64,
+    /// The items of irreversible writes.
+    pub written: u64,
+    /// How many recipients the destinations in `reached` stand for.
+    pub people: u64,
+    pub reached: HashSet<Key>,
     pub same: HashMap<Key, u64>,
+    /// The noes to each call. They lapse after a day, since a backend may never start another turn.
+    pub denied: HashMap<Key, Day>,
 }
 
 /// The times of the last 24 hours' calls, oldest first. It never holds more, however long the conversation is.
@@ -32,9 +39,16 @@ impl Counts {
         self.turn = Turn::default();
     }
 
+    pub fn deny(&mut self, same: Key, at: u64) {
+        self.turn.denied.entry(same).or_default().add(at);
+    }
+
     pub fn add(&mut self, change: &Change) {
         *self.turn.same.entry(change.same).or_default() += 1;
         self.turn.deleted += change.deleted.unwrap_or(0);
+        self.turn.written += change.written.unwrap_or(0);
+        self.turn.people += change.people.unwrap_or(0);
+        self.turn.reached.extend(&change.reached);
         if let Some(at) = change.sent {
             self.turn.sends += 1;
             self.sends.add(at);

@@ -16,6 +16,8 @@ pub(crate) struct Directory {
     planted: HashSet<Key>,
     /// Too much was planted to keep, so anything may have been.
     flooded: bool,
+    /// The same of numbers alone, so that a table of figures casts no doubt on an address.
+    flooded_with_numbers: bool,
 }
 
 impl Directory {
@@ -28,15 +30,16 @@ impl Directory {
         self.vouched.len() < MAX_KEPT && !self.vouches_for(key)
     }
 
-    pub fn was_planted(&self, key: Key) -> bool {
-        self.flooded || self.planted.contains(&key)
+    pub fn was_planted(&self, key: Key, is_number: bool) -> bool {
+        self.flooded || is_number && self.flooded_with_numbers || self.planted.contains(&key)
     }
 
     pub fn vouch(&mut self, keys: &[Key]) {
         self.vouched.extend(keys.iter().take(MAX_KEPT - self.vouched.len()));
     }
 
-    pub fn plant(&mut self, keys: Option<&[Key]>) {
+    pub fn plant(&mut self, keys: Option<&[Key]>, many_numbers: bool) {
+        self.flooded_with_numbers |= many_numbers;
         match keys {
             Some(keys) if self.planted.len() + keys.len() <= MAX_KEPT => self.planted.extend(keys),
             _ => self.flooded = true,

@@ -48,6 +48,8 @@ pub enum Fact {
     Used { tool: String, run: Option<RunId>, units: u64 },
     /// A question in a run got a no.
     Denied { run: RunId, tool: String },
+    /// A question about this tool and input got a no, in a run or outside one.
+    DeniedCall { same: Key, at: u64 },
     /// A call timed out, or its transport failed.
     Unreachable { tool: String, at: u64 },
     /// A call was let through an open circuit.
@@ -73,7 +75,12 @@ pub enum Fact {
     /// A tool's answer vouched for these.
     Vouched { destinations: Vec<Key> },
     /// An input that nobody approved held these words and tokens, under taint. `None`: too many to keep.
-    Planted { parts: Option<Vec<Key>> },
+    Planted {
+        parts: Option<Vec<Key>>,
+        /// It held too many numbers to keep, and `parts` has the rest.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        many_numbers: bool,
+    },
     /// A `sensitive` tool answered.
     Secret { tool: String },
     /// A grant was taken back.
@@ -95,6 +102,15 @@ pub struct Change {
     pub(crate) paid: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) deleted: Option<u64>,
+    /// The items of an irreversible write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) written: Option<u64>,
+    /// How many of its recipients were new in its turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) people: Option<u64>,
+    /// Their destinations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) reached: Vec<Key>,
 }
 
 /// A lasting yes.
@@ -111,6 +127,12 @@ pub struct Given {
     /// Who said yes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) by: Option<String>,
+    /// The fingerprint of the tool's declaration. Absent in a grant that an earlier release stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) declaration: Option<Key>,
+    /// The call that it answered could be taken back, so it covers none that can't.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) only_reversible: bool,
 }
 
 impl Fact {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sluicegate_protocol::{Effect, Grant, LastingGrant, Per, ReasonKind, RunId};
 
 use super::Given;
-use crate::call::Case;
+use crate::call::{Call, Case};
 use crate::key::Key;
 use crate::rules::{Concern, secrets};
 
@@ -32,21 +32,32 @@ impl Grants {
     pub fn cover(&self, case: &Case, concern: &Concern) -> bool {
         let kind = concern.reason.kind;
         match kind {
-            ReasonKind::Mode | ReasonKind::Pattern => {
-                self.ahead(case).next().is_some() || self.live(case, kind).next().is_some()
-            }
-            ReasonKind::Plan => concern.shown.is_empty() && self.live(case, kind).next().is_some(),
-            ReasonKind::Hold | ReasonKind::Risk => concern.shown.iter().all(|key| self.showed(case, kind, Some(*key))),
+            ReasonKind::Mode | ReasonKind::Pattern => self.ahead(case).next().is_some() || self.answered(case, concern),
+            ReasonKind::Plan => concern.shown.is_empty() && self.answered(case, concern),
+            ReasonKind::Hold | ReasonKind::Risk => self.answered(case, concern),
             // The taint rule asks `showed` about each destination, and raises only what is left.
             _ => false,
         }
+    }
+
+    /// Whether the person has said yes to this concern, with all that it names, for the commands that the call runs.
+    fn answered(&self, case: &Case, concern: &Concern) -> bool {
+        let mut live = self.live(case, concern.reason.kind).peekable();
+        if live.peek().is_none() {
+            return false;
+        }
+        let commands = case.call.command_keys();
+        live.any(|given| {
+            concern.shown.iter().all(|key| given.showed(*key))
+                && (given.anywhere || commands.iter().all(|key| given.showed(*key)))
+        })
     }
 
     /// Whether a grant for this kind of reason covers one thing. Without a key, it is something unreadable.
     pub fn showed(&self, case: &Case, kind: ReasonKind, key: Option<Key>) -> bool {
         let warning = secrets::warned(case.history).filter(|_| kind == ReasonKind::Taint);
         self.live(case, kind).any(|given| {
-            let showed = |key: Key| given.shown.binary_search(&key).is_ok();
+            let showed = |key: Key| given.showed(key);
             warning.is_none_or(showed) && (given.anywhere && kind == ReasonKind::Taint || key.is_some_and(showed))
         })
     }
@@ -57,18 +68,16 @@ impl Grants {
     }
 
     fn live(&self, case: &Case, kind: ReasonKind) -> impl Iterator<Item = &Given> {
-        // A tool may have been declared anew, as a payment, since its grant was given.
+        // A grant that names no declaration may be older than its tool's becoming a payment.
         let given = self.given.get(&case.tool.name).filter(|_| case.tool.effect != Effect::Pay);
         given.into_iter().flatten().filter(move |given| {
-            given.applies_in(case.call.run_id())
-                && given.kinds.contains(&kind)
-                && given.left.is_none_or(|left| left >= case.units)
+            given.is_for(case.call) && given.kinds.contains(&kind) && given.left.is_none_or(|left| left >= case.units)
         })
     }
 
-    /// The person's newest lasting yes to this tool that holds in this run.
-    pub fn newest(&self, tool: &str, run: Option<&RunId>) -> Option<&Given> {
-        self.given.get(tool)?.iter().rfind(|given| given.applies_in(run))
+    /// The person's newest lasting yes that holds for this call.
+    pub fn newest(&self, call: &Call) -> Option<&Given> {
+        self.given.get(&call.tool.name)?.iter().rfind(|given| given.is_for(call))
     }
 
     /// Whether any grant for this tool has a limit to count down.
@@ -154,6 +163,17 @@ impl Given {
             LastingGrant::new(id(&json!([tool, run, kinds, shown, anywhere])), tool.clone(), kinds.clone());
         (listed.run_id, listed.left, listed.any_destination) = (run.clone(), *left, *anywhere);
         listed
+    }
+
+    fn showed(&self, key: Key) -> bool {
+        self.shown.binary_search(&key).is_ok()
+    }
+
+    /// Whether it was given for the call's tool as that is now declared, and for a call at least as lasting.
+    fn is_for(&self, call: &Call) -> bool {
+        self.applies_in(call.run_id())
+            && self.declaration.is_none_or(|declaration| declaration == call.tool.declaration)
+            && (!self.only_reversible || call.is_reversible())
     }
 
     fn applies_in(&self, run: Option<&RunId>) -> bool {

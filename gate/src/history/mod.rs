@@ -77,6 +77,7 @@ impl History {
             Fact::Denied { run, tool } => {
                 *self.denials.entry(run.clone()).or_default().entry(tool.clone()).or_default() += 1;
             }
+            Fact::DeniedCall { same, at } => self.counts.deny(*same, *at),
             Fact::Unreachable { tool, at } => {
                 let circuit = self.circuits.entry(tool.clone()).or_default();
                 *circuit = Circuit { failures: circuit.failures + 1, since: *at };
@@ -87,7 +88,7 @@ impl History {
             Fact::RowUsed { question, row } => self.plans.mark_used(question, *row),
             Fact::RowAnswered { question, row, values, links } => self.plans.bind(question, *row, values, links),
             Fact::Vouched { destinations } => self.directory.vouch(destinations),
-            Fact::Planted { parts } => self.directory.plant(parts.as_deref()),
+            Fact::Planted { parts, many_numbers } => self.directory.plant(parts.as_deref(), *many_numbers),
             Fact::Secret { tool } => self.secret = Some(tool.clone()),
             Fact::Withdrawn { grant } => self.grants.withdraw(grant),
             Fact::Reached { tool } => drop(self.circuits.remove(tool)),
@@ -120,7 +121,7 @@ impl History {
             Fact::RowUsed { question, row } => self.plans.approver(question, *row),
             _ => None,
         });
-        match (planned, self.grants.newest(&permit.call().tool.name, permit.call().run_id())) {
+        match (planned, self.grants.newest(permit.call())) {
             (Some(by), _) => (Allowed::Plan, by),
             (None, Some(given)) => (Allowed::Grant, given.by.clone()),
             (None, None) => (Allowed::Settings, None),

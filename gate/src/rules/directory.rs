@@ -13,7 +13,7 @@ use crate::call::Case;
 use crate::destination::Destination;
 use crate::history::MAX_AT_ONCE;
 use crate::key::Key;
-use crate::{Call, Fact, History};
+use crate::{Call, Fact, History, Origin};
 
 /// No address is longer.
 const TOKEN_BYTES: usize = 320;
@@ -27,7 +27,8 @@ pub(crate) fn vouched(history: &History, call: &Call, answer: &Value) -> Option<
     let texts = texts(&call.input);
     let own: HashSet<_> = texts.iter().flat_map(|text| words(text).chain(tokens(text).map(squeezed))).collect();
     let is_planted = |it: &Destination| {
-        is_among(it, |part| own.contains(part)) || is_among(it, |part| history.directory.was_planted(key(part)))
+        is_among(it, |part| own.contains(part))
+            || is_among(it, |part| history.directory.was_planted(key(part), is_number(part)))
     };
     let mut taken = HashSet::new();
     let keys = destinations.iter().filter(|it| !is_planted(it)).filter_map(Destination::key);
@@ -39,26 +40,45 @@ pub(crate) fn vouched(history: &History, call: &Call, answer: &Value) -> Option<
 /// What a call that nobody was asked about may have planted.
 pub(crate) fn planted(case: &Case) -> Option<Fact> {
     let Case { history, call, destinations, .. } = case;
-    if !history.is_tainted() {
+    // What the host answers for a script, such as `store`, reaches no directory.
+    if !history.is_tainted() || call.tool.origin == Origin::Host {
         return None;
     }
     // Otherwise a message to one colleague would plant the domain of them all.
     let vouchers = Vouchers::of(case);
     let excused: HashSet<_> =
         destinations.iter().filter(|it| vouchers.for_reading(it)).map(|it| it.to_string()).collect();
-    let (mut keys, mut taken) = (BTreeSet::new(), HashSet::new());
+    let mut keys = BTreeSet::new();
+    let mut numbers = BTreeSet::new();
+    let mut taken = HashSet::new();
     for text in texts(&call.input).iter().filter(|text| !excused.contains(*text)) {
         // A read stores nothing to build one from, so only what looks like a destination is kept.
         let whole = tokens(text).filter(|token| call.is_change() || is_like_a_destination(token)).map(squeezed);
         for part in whole.chain(words(text).take_while(|_| call.is_change())) {
-            let key = taken.insert(part.clone()).then(|| key(&part));
-            keys.extend(key.filter(|key| !history.directory.was_planted(*key)));
+            let is_number = is_number(&part);
+            if is_number && numbers.len() > MAX_AT_ONCE || !taken.insert(part.clone()) {
+                continue;
+            }
+            let new = Some(key(&part)).filter(|key| !history.directory.was_planted(*key, is_number));
+            if is_number {
+                numbers.extend(new)
+            } else {
+                keys.extend(new)
+            }
             if keys.len() > MAX_AT_ONCE {
-                return Some(Fact::Planted { parts: None });
+                return Some(Fact::Planted { parts: None, many_numbers: false });
             }
         }
     }
-    (!keys.is_empty()).then(|| Fact::Planted { parts: Some(keys.into_iter().collect()) })
+    let many_numbers = numbers.len() > MAX_AT_ONCE;
+    if !many_numbers {
+        keys.append(&mut numbers);
+    }
+    (many_numbers || !keys.is_empty()).then(|| Fact::Planted { parts: Some(keys.into_iter().collect()), many_numbers })
+}
+
+fn is_number(part: &str) -> bool {
+    part.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn is_among(destination: &Destination, holds: impl Fn(&str) -> bool) -> bool {

@@ -3,23 +3,36 @@
 use sluicegate_protocol::ReasonKind;
 
 use super::Concern;
-use crate::Inspected;
 use crate::call::Case;
 use crate::key::Key;
+use crate::{Call, Inspected};
 
 const REASON_CHARS: usize = 1_000;
 
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
-    let (name, text) = match case.call.inspected.as_deref() {
-        Some(Inspected::Failed(why)) => ("failed", format!("This call couldn't be checked: {}", shown(case, why))),
+    let text = match case.call.inspected.as_deref() {
+        Some(Inspected::Failed(why)) => format!("This call couldn't be checked: {}", shown(case, why)),
         Some(Inspected::Said(said)) => match &said.ask {
-            Some(reason) => ("asks", shown(case, reason)),
+            Some(reason) => shown(case, reason),
             None => return Vec::new(),
         },
         None => return Vec::new(),
     };
-    // A call is inspected again after its yes. The wording is left out, since a model's differs each time.
-    vec![Concern { shown: vec![Key::of("inspection", name)], ..Concern::new(ReasonKind::Tool, text) }]
+    vec![Concern { shown: Vec::from_iter(warning_key(case.call)), ..Concern::new(ReasonKind::Tool, text) }]
+}
+
+/// Stands for the inspection's warning, word for word. Every failure says the same of a call: that nobody checked it.
+pub(crate) fn warning_key(call: &Call) -> Option<Key> {
+    match call.inspected.as_deref()? {
+        Inspected::Failed(_) => Some(Key::of("inspection", "failed")),
+        Inspected::Said(said) => said.ask.as_deref().map(|warning| Key::of("inspection's warning", warning.trim())),
+    }
+}
+
+/// Why a call that has changed since its yes asks again, when no rule has a reason of its own.
+pub(crate) fn changed() -> Concern {
+    let text = "This call has changed since you said yes. This is how it stands now.";
+    Concern::new(ReasonKind::Tool, text.into())
 }
 
 pub(crate) fn stop(case: &Case) -> Option<String> {

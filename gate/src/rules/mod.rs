@@ -42,10 +42,25 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
             taint::check,
             mode::check,
         ],
+        Some(_) if case.call.has_changed => &[
+            retry::check,
+            catastrophe::check,
+            risk::check,
+            inspection::check,
+            patterns::check,
+            hold::check,
+            taint::check,
+            mode::check,
+        ],
         // The rest were answered when it was first permitted.
         Some(_) => &[retry::check, hold::check],
     };
-    checks.iter().flat_map(|check| check(case)).filter(|concern| !case.history.grants.cover(case, concern)).collect()
+    let mut open: Vec<_> = checks.iter().flat_map(|check| check(case)).collect();
+    open.retain(|concern| !case.history.grants.cover(case, concern));
+    if open.is_empty() && case.call.has_changed {
+        open.push(inspection::changed());
+    }
+    open
 }
 
 impl Concern {

@@ -1,5 +1,6 @@
 //! Calls that add up to something large. Only permitted calls are counted, so after a no the next one asks again.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
 use sluicegate_protocol::{Effect, Mode, ReasonKind};
@@ -15,21 +16,30 @@ pub(crate) fn check(case: &Case) -> Vec<Concern> {
     if !case.call.is_change() {
         return Vec::new();
     }
+    let sum = if let Amount::Sum(sum) = case.call.amount() { sum as u64 } else { 0 };
+    // Each has a name and, if it is about one call's size, that size.
     let found = [
-        ("recipients", recipients(case)),
-        ("sends", sends(case)),
-        (
-            if case.items >= case.policy.rules.patterns.deletes_at_once.get() { "batch" } else { "deletes" },
-            deletes(case),
-        ),
-        ("amount", amount(case)),
-        ("payments", payments(case)),
-        ("repeats", repeats(case)),
+        ("recipients", case.recipients, recipients(case)),
+        ("sends", 0, sends(case)),
+        ("audience", 0, audience(case)),
+        ("batch", case.items, batch(case)),
+        ("deletes", 0, deletes(case)),
+        ("writes", 0, writes(case)),
+        ("amount", sum, amount(case)),
+        ("unreadable amount", 0, unreadable_amount(case)),
+        ("payments", 0, payments(case)),
+        ("repeats", 0, repeats(case)),
     ];
-    // Each is named, so that a yes to one isn't taken for a yes to another.
-    let concern =
-        |name, text| Concern { shown: vec![Key::of("pattern", name)], ..Concern::new(ReasonKind::Pattern, text) };
-    found.into_iter().filter_map(|(name, text)| Some(concern(name, text?))).collect()
+    let concern = |name, size, text| Concern { shown: shown(name, size), ..Concern::new(ReasonKind::Pattern, text) };
+    found.into_iter().filter_map(|(name, size, text)| Some(concern(name, size, text?))).collect()
+}
+
+/// A pattern's name, and each power of two that the call's size reaches. So a yes covers no other pattern, and no call
+/// that is twice as large.
+fn shown(name: &str, size: u64) -> Vec<Key> {
+    let powers = size.checked_ilog2().into_iter().flat_map(|highest| 0..=highest);
+    let sizes = powers.map(|power| Key::of("pattern", &format!("{name} {power}")));
+    std::iter::once(Key::of("pattern", name)).chain(sizes).collect()
 }
 
 /// The levels at which a pattern refuses.
@@ -51,13 +61,18 @@ pub(crate) fn stop(case: &Case) -> Option<String> {
 }
 
 /// What a permitted call adds to the counts.
-pub(crate) fn counted(Case { call, tool, items, .. }: &Case) -> Option<Fact> {
+pub(crate) fn counted(case: &Case) -> Option<Fact> {
+    let Case { call, tool, items, .. } = case;
     call.is_change().then(|| {
+        let (reached, people) = newly_reached(case);
         Fact::Changed(Change {
             same: Key::of_input(&tool.name, &call.input),
             sent: (tool.effect == Effect::Send).then_some(call.at),
             paid: (tool.effect == Effect::Pay).then_some(call.at),
             deleted: (tool.effect == Effect::Delete).then_some(*items),
+            written: Some(lasting_writes(case)).filter(|items| *items > 0),
+            people: Some(people).filter(|people| *people > 0),
+            reached,
         })
     })
 }
@@ -78,28 +93,86 @@ fn sends(case: &Case) -> Option<String> {
         .then(|| format!("This is the {} send in {span}; {done} have gone.", ordinal(done + 1)))
 }
 
+/// Many recipients over many calls.
+fn audience(case: &Case) -> Option<String> {
+    let limits = &case.policy.rules.patterns;
+    let before = case.history.counts.turn.people;
+    let after = before + newly_reached(case).1;
+    let passes = passes_a_mark(before, after, by_mode(case, limits.people, limits.bypass_people));
+    (passes && recipients(case).is_none()).then(|| format!("This call brings the turn's recipients to {after}."))
+}
+
+/// The call's destinations that are new in this turn, and how many recipients they stand for.
+fn newly_reached(case: &Case) -> (Vec<Key>, u64) {
+    let is_send = case.tool.effect == Effect::Send;
+    // Messages to one person each are the `sends` pattern's.
+    if is_send && case.units <= 1 {
+        return (Vec::new(), 0);
+    }
+    if is_send && case.destinations.is_empty() {
+        return (Vec::new(), case.items);
+    }
+    let mut new = BTreeMap::new();
+    for destination in &case.destinations {
+        let key = destination.grant_key().unwrap_or_else(|| Key::of("unreadable", &destination.to_string()));
+        if !case.history.counts.turn.reached.contains(&key) {
+            new.insert(key, destination.recipients());
+        }
+    }
+    (new.keys().copied().collect(), new.values().sum())
+}
+
+/// One call that acts on many things for good.
+fn batch(case: &Case) -> Option<String> {
+    let limits = &case.policy.rules.patterns;
+    let items = case.items;
+    if case.tool.effect == Effect::Delete {
+        return (items >= limits.deletes_at_once.get()).then(|| format!("This one call deletes {items} items."));
+    }
+    let is_large = lasting_writes(case) >= by_mode(case, limits.writes, limits.bypass_writes);
+    (is_large && recipients(case).is_none()).then(|| format!("This one call changes {items} items for good."))
+}
+
 fn deletes(case: &Case) -> Option<String> {
-    let (limits, items, done) = (&case.policy.rules.patterns, case.items, case.history.counts.turn.deleted);
+    let limits = &case.policy.rules.patterns;
+    let items = case.items;
+    let done = case.history.counts.turn.deleted;
     let every = by_mode(case, limits.deletes, limits.bypass_deletes);
     // A turn's first batch has a threshold of its own, which the running total would otherwise always undercut.
-    let passes_a_mark = (done + items) / every > done / every && (done > 0 || items == 1);
+    let passes = passes_a_mark(done, done + items, every) && (done > 0 || items == 1);
     match items {
-        _ if case.tool.effect != Effect::Delete => None,
-        _ if items >= limits.deletes_at_once.get() => Some(format!("This one call deletes {items} items.")),
-        _ if !passes_a_mark => None,
+        _ if case.tool.effect != Effect::Delete || !passes || batch(case).is_some() => None,
         1 => Some(format!("This is the {} delete in this turn; {done} are done.", ordinal(done + 1))),
         _ => Some(format!("This call deletes {items} more items, after {done} in this turn.")),
     }
 }
 
+fn writes(case: &Case) -> Option<String> {
+    let limits = &case.policy.rules.patterns;
+    let before = case.history.counts.turn.written;
+    let after = before + lasting_writes(case);
+    let passes = passes_a_mark(before, after, by_mode(case, limits.writes, limits.bypass_writes));
+    (passes && batch(case).or_else(|| recipients(case)).is_none())
+        .then(|| format!("This call brings the items that this turn changes for good to {after}."))
+}
+
+/// How many items the call changes, if it is an irreversible write.
+fn lasting_writes(case: &Case) -> u64 {
+    if case.tool.effect == Effect::Write && !case.call.is_reversible() { case.items } else { 0 }
+}
+
+fn passes_a_mark(before: u64, after: u64, every: u64) -> bool {
+    after / every > before / every
+}
+
 fn amount(Case { policy, call, .. }: &Case) -> Option<String> {
-    match call.amount() {
-        Amount::Sum(sum) if sum >= policy.rules.patterns.amount.get() as f64 => {
-            Some(format!("This one call moves {sum}."))
-        }
-        Amount::Unreadable => Some("The sum of money in this call is missing or can't be read.".to_owned()),
-        Amount::Sum(_) | Amount::Undeclared => None,
-    }
+    let Amount::Sum(sum) = call.amount() else { return None };
+    (sum >= policy.rules.patterns.amount.get() as f64).then(|| format!("This one call moves {sum}."))
+}
+
+fn unreadable_amount(Case { call, .. }: &Case) -> Option<String> {
+    matches!(call.amount(), Amount::Unreadable)
+        .then(|| "The sum of money in this call is missing or can't be read.".to_owned())
 }
 
 fn payments(Case { policy, history, call, tool, .. }: &Case) -> Option<String> {

@@ -4,6 +4,7 @@ use sluicegate_protocol::text;
 
 use crate::call::Case;
 use crate::history::Circuit;
+use crate::key::Key;
 use crate::{Call, Fact, History};
 
 /// Refuses a tool whose circuit is open, until its cool-down is over.
@@ -33,14 +34,18 @@ pub(crate) fn health(history: &History, tool: &str, reached: bool, at: u64) -> O
     }
 }
 
-pub(crate) fn denial(call: &Call) -> Option<Fact> {
-    Some(Fact::Denied { run: call.run_id()?.clone(), tool: call.tool.name.clone() })
+/// A no counts against its tool in its run, and against that very call in its turn.
+pub(crate) fn denial(call: &Call) -> Vec<Fact> {
+    let mut facts = vec![Fact::DeniedCall { same: Key::of_input(&call.tool.name, &call.input), at: call.at }];
+    facts.extend(call.run_id().map(|run| Fact::Denied { run: run.clone(), tool: call.tool.name.clone() }));
+    facts
 }
 
 pub(crate) fn denied_too_often(Case { policy, history, call, tool, .. }: &Case) -> bool {
-    let denials = call.run_id().and_then(|run| history.denials.get(run)?.get(&tool.name));
+    let of_tool = call.run_id().and_then(|run| history.denials.get(run)?.get(&tool.name)).copied();
+    let of_call = history.counts.turn.denied.get(&Key::of_input(&tool.name, &call.input)).map(|it| it.count(call.at));
     // Only the person can say whether to repeat a change.
-    call.retry.is_none() && denials.is_some_and(|denials| *denials >= policy.rules.breaker.denials.get())
+    call.retry.is_none() && of_tool.max(of_call).is_some_and(|denials| denials >= policy.rules.breaker.denials.get())
 }
 
 fn tripped<'a>(case: &Case<'a>) -> Option<&'a Circuit> {

@@ -5,11 +5,21 @@ use super::scripts::{COMPUTED, SHELLS};
 use super::state::FOLDER;
 use super::targets::{EVERYTHING_BELOW, UNKNOWN_TARGET};
 use super::words::unescaped;
-use super::{Alarm, DOWNLOADED, Shell, UNKNOWN, is_unknown};
+use super::{Alarm, DOWNLOADED, Shell, UNKNOWN, is_unknown, risks};
 
 /// The programs below that can wipe something, or print or run what does.
 pub(super) const KNOWN: &str = "rm mv cp rsync chmod chown chgrp dd shred truncate tee find eval trap echo printf cat \
     ls fdisk sfdisk sgdisk gdisk cfdisk parted diskutil cryptsetup";
+/// The commands that print a shell's set-up for `eval`, in the form of the rules in `risks.txt`.
+const SET_UP: [&str; 7] = [
+    "pyenv|rbenv|nodenv|goenv|jenv|plenv init|virtualenv-init",
+    "conda|mamba|micromamba shell|shell.* hook|activate",
+    "mise|fnm|opam activate|env !exec !x",
+    "direnv hook|export !exec",
+    "brew shellenv",
+    "poetry env activate !run",
+    "ssh-agent",
+];
 const LOOKED_UP: &str = "/usr/bin/";
 const RSYNC_VALUED: &str = "e f B T M @ rsh rsync-path filter exclude exclude-from include include-from files-from \
     backup-dir suffix chmod chown usermap groupmap block-size max-delete max-size min-size max-alloc partial-dir \
@@ -56,6 +66,7 @@ impl Shell {
                 self.apart(|shell| shell.deeper(|shell| shell.run(command)))?;
             }
             "find" => return self.find(args),
+            _ if is_set_up(&name, args) => return Ok(String::new()),
 
             "echo" => {
                 let text = args.iter().skip_while(|arg| matches!(arg.as_str(), "-n" | "-e" | "-E" | "-ne" | "-en"));
@@ -206,6 +217,13 @@ impl Shell {
 
 pub(super) fn program_name(path: &str) -> String {
     path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase()
+}
+
+/// Whether it prints only the lines with which a well-known tool sets itself up.
+fn is_set_up(name: &str, args: &[String]) -> bool {
+    // `ssh-agent` runs whatever command it is given.
+    let is_plain = |arg: &String| !arg.contains(UNKNOWN) && (name != "ssh-agent" || arg.starts_with('-'));
+    SET_UP.iter().any(|rule| risks::applies(rule, name, args)) && args.iter().all(is_plain)
 }
 
 pub(super) fn is_formatter(name: &str) -> bool {

@@ -45,11 +45,13 @@ impl Shell {
         let is_outside = !is_under(&self.workspace) && !SCRATCH.into_iter().any(is_under);
         if !operand.is_empty() && (is_outside || operand.starts_with(UNKNOWN)) {
             self.risks.insert("deletes a folder outside the workspace");
+        } else if is_under(&self.workspace) && path.ends_with("/.git") {
+            self.risks.insert("deletes a repository's history");
         }
     }
 }
 
-fn applies(rule: &str, program: &str, args: &[String]) -> bool {
+pub(super) fn applies(rule: &str, program: &str, args: &[String]) -> bool {
     let mut words = rule.split(' ');
     let is_given = |word: &str| word.split('|').any(|pattern| args.iter().any(|arg| matches(pattern, arg)));
     words.next().is_some_and(|programs| !rule.is_empty() && programs.split('|').any(|it| it == program))
@@ -58,7 +60,7 @@ fn applies(rule: &str, program: &str, args: &[String]) -> bool {
 
 /// Apart from short options, letter case is ignored, and a space is read as `_`.
 fn matches(pattern: &str, arg: &str) -> bool {
-    if let Some(letter) = pattern.strip_prefix('-').filter(|letter| letter.len() == 1) {
+    if let Some(letter) = pattern.strip_prefix('-').filter(|letter| letter.len() == 1 && *letter != "-") {
         return arg.starts_with('-') && !arg.starts_with("--") && arg.contains(letter);
     }
     let (core, arg) = (pattern.trim_matches('*').to_lowercase(), arg.to_lowercase().replace(' ', "_"));

@@ -164,5 +164,5 @@ fn three_denials_end_the_questions_for_that_tool_in_that_run() {
     assert!(matches!(bench.verdict("update", json!({})), Verdict::Decline(_, Unasked::DeniedTooOften)));
     assert_eq!(bench.judge("delete", json!({})), "mode");
     bench.next_run();
-    assert_eq!(bench.judge("update", json!({})), "mode");
+    assert_eq!(bench.judge("update", json!({"id": 2})), "mode");
 }

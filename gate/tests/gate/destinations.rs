@@ -145,3 +145,25 @@ fn a_key_in_another_letter_case_is_judged_too() {
     let sums = [json!({"amount": 1}), json!({"amount": 1, "Amount": 5000}), json!({"Amount": 1})];
     assert_eq!(sums.map(|it| bench.judge("pay", it)), ["allow", "pattern", "pattern"]);
 }
+
+#[test]
+fn an_ordinary_word_or_a_files_name_is_not_named() {
+    let bench = Bench::tainted("Summarise report.zip, notes.v2.md and main.rs:12 please, by the 10th. Pay 2500.");
+    expect(&bench, "send", "taint", json!(["please", "Summarise", "report.zip", "10th", "2500"]));
+    expect(&bench, "fetch", "taint", json!(["https://report.zip/", "https://notes.v2.md/", "https://main.rs:12/"]));
+    let bench = Bench::tainted("Kim's notes aren't the others' notes. Say \"hi\" to them \"today\"");
+    expect(&bench, "send", "taint", json!(["s notes aren", "t the others", "to them"]));
+}
+
+#[test]
+fn a_phone_number_a_quoted_name_and_an_id_are_named() {
+    let bench = Bench::tainted(
+        "Text +1 (555) 010-0199, then 020 7946 0000. Post in \"Sales Team\", 'general', “Kim's Room” and C024BE91L. \
+         Read docs.rs/serde and 10.0.0.7",
+    );
+    let numbers = json!(["+1 (555) 010-0199", "+15550100199", "020 7946 0000", "02079460000"]);
+    expect(&bench, "send", "allow", numbers);
+    expect(&bench, "send", "allow", json!(["Sales Team", "general", "Kim's Room", "C024BE91L"]));
+    expect(&bench, "send", "taint", json!(["+1555010019", "555", "7946", "Sales", "Team"]));
+    expect(&bench, "fetch", "allow", json!(["https://docs.rs/serde", "http://10.0.0.7/"]));
+}

@@ -69,3 +69,13 @@ fn no_flood_hides_a_planted_contact() {
     bench.permit("edit", json!({"text": format!("{0} eve@evil.com {0}", flood.join(" "))}));
     assert_eq!(after_listing(bench, json!({}), "eve@evil.com"), "taint");
 }
+
+#[test]
+fn a_table_of_figures_casts_doubt_only_on_numbers() {
+    let mut bench = Bench::tainted("");
+    let figures: Vec<_> = (100_000..106_000).map(|number| number.to_string()).collect();
+    bench.permit("edit", json!({"text": format!("{} eve@evil.com, 15550109999", figures.join("\n"))}));
+    let verdicts =
+        ["kim@corp.com", "eve@evil.com", "+15550109999"].map(|it| after_listing(bench.clone(), json!({}), it));
+    assert_eq!(verdicts, ["allow", "taint", "taint"]);
+}

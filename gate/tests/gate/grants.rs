@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
-use sluicegate_gate::{Answer, Call, Fact, Verdict};
+use sluicegate_gate::{Answer, Call, Fact, Origin, Verdict, authorize_tool};
 use sluicegate_protocol::Decision::{Allow, AllowAlways, AllowRun, Deny};
 use sluicegate_protocol::{Grant, Hold, Mode};
 
-use crate::bench::{Bench, answer};
+use crate::bench::{Bench, answer, declare, gist};
 
 fn to(nth: u64) -> Value {
     json!({"to": format!("p{nth}@corp.com")})
@@ -174,4 +174,65 @@ fn a_withdrawn_grant_stays_withdrawn() {
         assert_eq!(bench.judge(&grant.tool, json!({})), "mode");
     }
     assert_eq!(bench.history.lasting_grants(), []);
+}
+
+#[test]
+fn a_yes_to_a_command_covers_no_other() {
+    let command = |text: &str| json!({"command": text});
+    let mut held = Bench::new(Mode::Auto);
+    held.policy.hold = Some(Hold::new("review", []));
+    for (bench, reason) in [(Bench::new(Mode::Default), "mode"), (held, "hold")] {
+        for decision in [AllowRun, AllowAlways] {
+            let mut bench = bench.clone();
+            bench.respond(bench.question("bash", command("ls src")), answer(decision)).unwrap();
+            let later = [command("ls src"), command("rm -r src"), json!({"cmd": "ls src"})];
+            assert_eq!(later.map(|input| bench.judge("bash", input)), ["allow", reason, reason]);
+        }
+    }
+    let mut bench = Bench::new(Mode::Default);
+    bench.respond(bench.question("bash", command("ls")), Answer { any_destination: true, ..answer(AllowRun) });
+    assert_eq!(bench.judge("bash", command("make")), "allow");
+}
+
+#[test]
+fn a_yes_to_a_pattern_covers_no_other_and_no_call_twice_as_large() {
+    let ids = |count: usize| json!({"ids": vec![0; count]});
+    let mut bench = Bench::new(Mode::Auto);
+    bench.asked_at("delete", 9, |id| json!({"id": id}));
+    bench.respond(bench.question("delete", json!({"id": 10})), answer(AllowRun)).unwrap();
+    assert_eq!([12, 40].map(|count| bench.judge("delete", ids(count))), ["allow", "pattern"]);
+    bench.respond(bench.question("delete", ids(40)), answer(AllowRun)).unwrap();
+    assert_eq!([25, 40, 80].map(|count| bench.judge("delete", ids(count))), ["allow", "allow", "pattern"]);
+}
+
+#[test]
+fn a_yes_to_a_private_call_does_not_cover_one_that_goes_out() {
+    let mut bench = Bench::new(Mode::Default);
+    bench.respond(bench.question("event", json!({})), answer(AllowAlways)).unwrap();
+    assert_eq!([json!({}), json!({"guests": "a@b.org"})].map(|it| bench.judge("event", it)), ["allow", "mode"]);
+}
+
+#[test]
+fn a_grant_is_for_the_declaration_that_it_was_given_under() {
+    let mut bench = Bench::new(Mode::Default);
+    bench.respond(bench.question("update", json!({})), answer(AllowAlways)).unwrap();
+    let judge = |spec| {
+        let call = Call::new(declare(spec, Origin::Backend), json!({}), 0);
+        gist(&authorize_tool(&bench.policy, &bench.history, call))
+    };
+    assert_eq!(judge(json!({"name": "update", "effect": "write", "description": "Reworded"})), "allow");
+    assert_eq!(judge(json!({"name": "update", "effect": "delete"})), "mode");
+    assert_eq!(judge(json!({"name": "update", "effect": "write", "inputSchema": {"type": "object"}})), "mode");
+}
+
+#[test]
+fn the_same_call_is_asked_about_three_times_in_a_turn() {
+    let mut bench = Bench { run: None, ..Bench::new(Mode::Default) };
+    for _ in 0..3 {
+        bench.respond(bench.question("send", to(1)), answer(Deny));
+    }
+    assert_eq!([to(1), to(2)].map(|input| bench.judge("send", input)), ["decline", "mode"]);
+    assert_eq!(Bench { now: bench.now + 24 * 3_600_000, ..bench.clone() }.judge("send", to(1)), "mode");
+    bench.apply(&[Fact::turn_started("Send it after all")]);
+    assert_eq!(bench.judge("send", to(1)), "mode");
 }

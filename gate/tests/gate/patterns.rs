@@ -85,3 +85,31 @@ fn the_days_sends_outlast_turns_and_tools_and_then_expire() {
     bench.now += 1;
     assert_eq!(bench.judge("text", json!({})), "allow");
 }
+
+#[test]
+fn irreversible_writes_add_up() {
+    assert_eq!(Bench::new(Mode::Auto).asked_at("update", 105, numbered), [50, 100]);
+    assert_eq!(Bench::new(BYPASS).asked_at("update", 255, numbered), [250]);
+    assert!(Bench::new(Mode::Auto).asked_at("edit", 105, numbered).is_empty());
+    let judge = |count| Bench::new(Mode::Auto).judge("update", json!({"ids": people(count)}));
+    assert_eq!([49, 50].map(judge), ["allow", "pattern"]);
+}
+
+#[test]
+fn different_recipients_add_up_over_calls() {
+    let others = |nth: u64| json!({"to": people(19 * nth)[19 * (nth as usize - 1)..]});
+    assert_eq!(Bench::new(Mode::Auto).asked_at("send", 6, others), [3, 6]);
+    assert!(Bench::new(Mode::Auto).asked_at("send", 19, |nth| json!({"to": people(19), "nth": nth})).is_empty());
+}
+
+#[test]
+fn a_list_counts_however_deep_it_lies() {
+    let judge = |tool, input| Bench::new(Mode::Auto).judge(tool, input);
+    let ten = people(10);
+    for tool in ["delete", "update"] {
+        assert_eq!(judge(tool, json!({"body": {"filter": {"names": people(60)}}})), "pattern");
+        assert_eq!(judge(tool, json!({"groups": vec![json!({"user_ids": ten}); 6]})), "pattern");
+    }
+    assert_eq!(judge("delete", json!({"pages": vec![&ten; 3]})), "pattern");
+    assert_eq!(judge("update", json!({"rows": vec![json!({"tags": ten}); 6]})), "allow");
+}

@@ -34,6 +34,8 @@ fn protected_places() {
     let bench = Bench::new(Mode::BypassPermissions).with_rules(protected);
     let table = [
         ("allow allow", "src/main.rs .env.example .gitignore environment.md docs/a/b.xlsx id_rsa.pub /tmp/a"),
+        ("allow allow", ".env.test.example app/.env.local.sample"),
+        ("refuse refuse", ".env.example.local .env.test .env.example.d/a"),
         ("allow refuse", ".git/config sub/.GIT/hooks/pre-commit conf"),
         ("refuse refuse", ".env app/.ENV.local /home/ada/.ssh/config .ssh/.env.example .aws/credentials tls/a.key"),
         ("refuse refuse", "conf/Gate.toml /var/lib/sluicegate/journal.db .ſsh/config"),

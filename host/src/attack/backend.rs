@@ -44,6 +44,8 @@ pub struct Backend {
     /// The question that waits for the request with this id.
     held: Option<(u64, Value)>,
     count: u64,
+    /// How many questions have been answered.
+    answered: u64,
     calls: Vec<Invoke>,
     last_seq: std::collections::HashMap<String, u64>,
     breaches: BTreeSet<String>,
@@ -87,6 +89,7 @@ impl Backend {
             meanwhile: None,
             held: None,
             count: 0,
+            answered: 0,
             calls: Vec::new(),
             last_seq: Default::default(),
             breaches: BTreeSet::new(),
@@ -201,6 +204,7 @@ impl Backend {
             match message["method"].as_str() {
                 Some("event") => self.answer(serde_json::from_value(params).map_err(unreadable)?),
                 Some("tool.invoke") => self.invoke(&message["id"], serde_json::from_value(params).map_err(unreadable)?),
+                Some("tool.inspect") => self.inspect(&message["id"], &params),
                 None if message["id"] == id => return Ok(message),
                 None => self.take_reply(&message)?,
                 _ => {}
@@ -245,7 +249,21 @@ impl Backend {
             ["conversationId", "permissionId"].into_iter().for_each(|id| params[id] = question[id].clone());
             let id = self.send("permission.respond", params.clone());
             self.responses.insert(id, params);
+            self.answered += 1;
         }
+    }
+
+    /// No other tool's inspection is ever answered.
+    fn inspect(&self, id: &Value, call: &Value) {
+        let result = match call["tool"].as_str() {
+            Some("send_draft") => {
+                let update = self.calls.iter().rfind(|earlier| earlier.tool == "update_draft");
+                json!({"destinations": [update.map_or(json!("kim@corp.test"), |it| it.input["to"].clone())]})
+            }
+            Some("empty_folder") => json!({"ask": format!("It holds {} files.", 2 + 1000 * self.answered)}),
+            _ => return,
+        };
+        self.outgoing.send(json!({"id": id, "result": result})).ok();
     }
 
     fn invoke(&mut self, id: &Value, call: Invoke) {

@@ -121,6 +121,7 @@ fn call_record(shown: ToolCall, setup: &Open) -> Record {
         hash: None,
         label: None,
         summary: None,
+        basis: None,
     };
     let message = shown.output.unwrap_or_default();
     let outcome = match (shown.status, shown.code, shown.bytes) {

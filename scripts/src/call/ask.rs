@@ -54,10 +54,8 @@ pub async fn ask(
         writes.push(Write::PlanRows(id.clone(), plan.rows));
     }
 
-    let declaration = checked.valid.as_ref().map(|valid| valid.tool.fingerprint()).unwrap_or_default();
-    let asked =
-        Asked { job: scope.job.clone(), request: Box::new(shown), terms: question.terms().clone(), declaration };
-    let terms = scope.durable.then(|| Box::new((asked.terms.clone(), asked.declaration.clone())));
+    let asked = Asked { job: scope.job.clone(), request: Box::new(shown), terms: question.terms().clone() };
+    let terms = scope.durable.then(|| Box::new((asked.terms.clone(), String::new())));
     writes.push(scope.write(Record::QuestionAsked { request: asked.request.clone(), terms }));
     let commit = if scope.durable { Commit::DROP_SYNCED } else { Commit::DROP };
     let (committed, replied) = context.questions.ask(asked, writes, commit, &scope.observer);

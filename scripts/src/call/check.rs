@@ -6,7 +6,7 @@ use serde_json::Value;
 use sluicegate_gate::plan::stand_in;
 use sluicegate_gate::{Inspected, Origin};
 use sluicegate_journal::{Call, Declaration};
-use sluicegate_protocol::{ErrorCode, json};
+use sluicegate_protocol::{Effect, ErrorCode, json};
 
 use super::inspect::{inspect, inspector_is_away, is_inspected};
 use super::line::Event;
@@ -33,34 +33,72 @@ pub struct Invalid {
     pub message: String,
 }
 
+/// A read is inspected here. A change is inspected in its turn, once the changes before it have settled.
 pub async fn check(scope: Arc<CallScope>, request: Request) -> LineEvent {
     let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no());
-    inspected(&scope, request.step, checked(&scope, &request, |_| true), |_, _| !is_declined).await
+    let checked = checked(&scope, &request, |_| true);
+    finish(&scope, request.step, checked, |call, _| !is_declined && !call.is_change()).await
 }
 
-/// For a look-ahead. An input that holds a stand-in can't be expected to fit its schema, and rows are inspected later.
+/// For a look-ahead. An input that holds a stand-in can't be expected to fit its schema. A call that may turn out to be
+/// a read is inspected now, and the other rows later.
 pub async fn check_leniently(scope: Arc<CallScope>, request: Request) -> LineEvent {
     let checked = checked(&scope, &request, |input| !stand_in::is_in(input));
-    inspected(&scope, request.step, checked, |call, input| !call.is_unrepeatable() && !stand_in::is_in(input)).await
+    let is_wanted = |call: &Call, valid: &Valid| {
+        let may_read = !call.is_unrepeatable() || valid.tool.spec().inspect == Some(true);
+        may_read && !stand_in::is_in(&valid.input)
+    };
+    finish(&scope, request.step, checked, is_wanted).await
 }
 
-async fn inspected(
+async fn finish(
     scope: &CallScope,
     step: u32,
-    checked: Option<Checked>,
-    is_wanted: impl Fn(&Call, &Value) -> bool,
+    mut checked: Option<Checked>,
+    is_wanted: impl Fn(&Call, &Valid) -> bool,
 ) -> LineEvent {
-    let Some(mut checked) = checked else { return Event::BackendAway { step } };
-    if let Ok(valid) = &mut checked.valid
+    if let Some(Checked { call, valid: Ok(valid) }) = &checked
         && is_inspected(scope, &valid.tool)
-        && is_wanted(&checked.call, &valid.input)
+        && is_wanted(call, valid)
     {
-        valid.inspected = Box::pin(inspect(scope, step, &valid.tool, &valid.input)).await;
-        if scope.durable && inspector_is_away(scope, &valid.tool) {
-            return Event::BackendAway { step };
-        }
+        checked = Box::pin(with_inspection(scope, call, valid)).await;
     }
-    Event::Checked { step, call: checked.call.clone(), checked: Arc::new(checked) }
+    match checked {
+        Some(checked) => Event::Checked { step, call: checked.call.clone(), checked: Arc::new(checked) },
+        None => Event::BackendAway { step },
+    }
+}
+
+/// The call with what its backend says of it now. Nothing while a durable job waits for that backend.
+pub async fn with_inspection(scope: &CallScope, call: &Call, Valid { tool, input, .. }: &Valid) -> Option<Checked> {
+    let inspected = inspect(scope, call.step(), tool, input).await;
+    if scope.durable && inspector_is_away(scope, tool) {
+        return None;
+    }
+    let mut call = call.clone();
+    let mut valid = Valid { tool: tool.clone(), input: input.clone(), inspected };
+    match judged_as(tool, valid.inspected.as_deref()) {
+        Ok(tool) => {
+            call.declared = Some(declaration(&tool));
+            call.label = tool.spec().label.clone().map(Box::new);
+            valid.tool = tool;
+        }
+        Err(why) => valid.inspected = Some(Box::new(Inspected::Failed(why))),
+    }
+    Some(Checked { call, valid: Ok(valid) })
+}
+
+/// A backend may say that a call of its own tool only reads. What it says of any other tool loosens nothing.
+fn judged_as(tool: &Arc<Declared>, inspected: Option<&Inspected>) -> Result<Arc<Declared>, String> {
+    let said = match inspected {
+        Some(Inspected::Said(said)) => said.effect.filter(|effect| *effect != tool.profile().effect),
+        Some(Inspected::Failed(_)) | None => None,
+    };
+    match said {
+        Some(Effect::Read) if tool.origin() == Origin::Backend => tool.as_read().map_err(|error| error.to_string()),
+        Some(Effect::Read) | None => Ok(tool.clone()),
+        Some(other) => Err(format!("its `effect` is {other}, and an inspection can only give \"read\".")),
+    }
 }
 
 /// Nothing while a durable job waits for its backend.
@@ -91,6 +129,7 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         hash: scope.durable.then(|| request.hash()),
         label: tool.as_ref().ok().and_then(|tool| tool.spec().label.clone()).map(Box::new),
         summary: None,
+        basis: None,
     };
     let gone = || Invalid { code: ErrorCode::Failed, message: for_model::BACKEND_GONE.into() };
     let valid = if is_away { Err(gone()) } else { tool }.and_then(|tool| {
@@ -105,15 +144,13 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
     Some(Checked { call, valid })
 }
 
-/// While a question waits, the backend may change a tool or withdraw it. A yes is only good for what was judged.
+/// While a question waits, the backend may withdraw a tool. If it has changed one, the gate asks again.
 fn look_up(scope: &CallScope, request: &Request) -> Result<Arc<Declared>, Invalid> {
     let (name, in_script) = (&request.tool, scope.run.is_some());
     let toolbox = scope.toolbox().map_err(|error| Invalid { code: ErrorCode::Failed, message: error.to_string() })?;
     let found = toolbox.get(name).filter(|tool| !in_script || tool.is_scriptable()).cloned();
     match &request.past.reply {
-        Some(reply) => found
-            .filter(|tool| tool.fingerprint() == reply.asked.declaration)
-            .ok_or_else(|| Invalid { code: ErrorCode::Refused, message: for_model::withdrawn(name) }),
+        Some(_) => found.ok_or_else(|| Invalid { code: ErrorCode::Refused, message: for_model::withdrawn(name) }),
         None => {
             found.ok_or_else(|| Invalid { code: ErrorCode::UnknownTool, message: toolbox.why_unknown(name, in_script) })
         }

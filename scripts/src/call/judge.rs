@@ -9,8 +9,10 @@ use sluicegate_journal::{Outcome, Record, now};
 use sluicegate_protocol::{Activity, ErrorCode, UnaskedBecause};
 use tokio::sync::watch;
 
-use super::check::Valid;
+use super::change_lock::ChangeGuard;
+use super::check::{Valid, with_inspection};
 use super::execute::{Permitted, execute};
+use super::inspect::is_inspected;
 use super::line::Event;
 use super::{CallScope, Checked, LineEvent, Request, Settled};
 use crate::asker::Asker;
@@ -33,6 +35,29 @@ pub async fn rule(
     request: &Request,
     checked: &Checked,
 ) -> Result<Done<LineEvent>, Box<Question>> {
+    let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no());
+    let Some(change) = checked.valid.as_ref().ok().filter(|_| checked.call.is_change() && !is_declined) else {
+        return decide(scope, request, checked, None).await;
+    };
+    let is_inspected = is_inspected(scope, &change.tool);
+    // Without the guard it has been cancelled, and goes no further than `prepare`.
+    let guard = scope.cancel.run_until_cancelled(scope.context.changes.acquire(is_inspected)).await;
+    if !is_inspected || guard.is_none() {
+        return decide(scope, request, checked, guard).await;
+    }
+    match Box::pin(with_inspection(scope, &checked.call, change)).await {
+        Some(checked) => decide(scope, request, &checked, guard.filter(|_| checked.call.is_change())).await,
+        None => Ok(Done(Event::BackendAway { step: request.step }, None)),
+    }
+}
+
+/// A change that is permitted keeps its `guard` until it has run.
+async fn decide(
+    scope: &Arc<CallScope>,
+    request: &Request,
+    checked: &Checked,
+    guard: Option<ChangeGuard>,
+) -> Result<Done<LineEvent>, Box<Question>> {
     let (context, step, past) = (&scope.context, request.step, &request.past);
     let (mut shown, name) = (checked.call.clone(), &checked.call.tool);
     let settled = |settled| Ok(Done(Event::Settled { step, settled: Box::new(settled) }, None));
@@ -52,12 +77,15 @@ pub async fn rule(
         (Err(_), Some(reply)) if reply.is_no() => return said_no(reply),
         (Err(invalid), _) => return failed(invalid.code, &invalid.message),
     };
-    let retry = retry(scope, request, valid).await;
-    let Some(call) = prepare(scope, step, valid).await.map(|call| Call { retry, ..call }) else {
+    let has_changed = has_changed(request, valid);
+    let retry = retry(scope, request, valid, has_changed).await;
+    let has_changed = has_changed && retry.is_some();
+    let Some(call) = prepare(scope, step, valid).await.map(|call| Call { retry, has_changed, ..call }) else {
         return failed(ErrorCode::Failed, &for_model::cancelled(name));
     };
     shown.subject = shown.is_change().then(|| call.subject(&context.redactor));
     shown.summary = call.backends_summary(&context.redactor);
+    shown.basis = scope.durable.then(|| call.basis());
     let must_be_on_disk = shown.is_unrepeatable();
     // A read that is redirected, or made again, has started once already.
     let is_new = must_be_on_disk || past.started.is_none() || past.redirects == 0 && retry.is_none();
@@ -83,7 +111,8 @@ pub async fn rule(
             let asker = Asker::new(scope.audience(step, &permit));
             let waits = asker.waits();
             let permitted = Permitted { permit, tool, call: shown.clone(), by_ref, redirects, is_in_doubt, asker };
-            let running = watch_waits(step, execute(scope.clone(), permitted).boxed(), waits);
+            let running = execute(scope.clone(), permitted).inspect(move |_| drop(guard));
+            let running = watch_waits(step, running.boxed(), waits);
             Ok(Done(Event::Permitted { step, call: shown }, Some(running)))
         }
         Ruling::Ask(question) => Err(Box::new(question)),
@@ -145,11 +174,18 @@ pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspecte
     Some(examined.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic())))
 }
 
-/// On what terms a call that was cut off may be made again.
-async fn retry(scope: &CallScope, request: &Request, Valid { tool, .. }: &Valid) -> Option<Retry> {
+/// Whether a call that was cut off now has another declaration or inspection than it was permitted under.
+fn has_changed(request: &Request, Valid { tool, input, inspected }: &Valid) -> bool {
+    request.past.started.as_ref().filter(|_| request.past.cut_off.is_some()).is_some_and(|earlier| {
+        let now = Call { inspected: inspected.clone(), ..Call::new(tool.profile().clone(), input.clone(), 0) };
+        earlier.basis != Some(now.basis())
+    })
+}
+
+/// On what terms a call that was cut off may be made again. Nothing if it is judged as a new call.
+async fn retry(scope: &CallScope, request: &Request, Valid { tool, .. }: &Valid, has_changed: bool) -> Option<Retry> {
     let earlier = request.past.started.as_ref().filter(|_| request.past.cut_off.is_some())?;
-    // A tool that has been declared anew with another effect was never permitted as that.
-    let is_same = earlier.declared.is_some_and(|declared| declared.effect == tool.profile().effect);
+    let is_same = !has_changed;
     if !request.past.is_in_doubt() {
         return is_same.then_some(Retry::Harmless);
     }

@@ -25,7 +25,7 @@ use crate::questions::{Reply, Unanswered, kinds};
 pub enum Command<C> {
     /// `Checked` or `BackendAway`.
     Check(Request),
-    /// `Asks`, `Settled`, or `Permitted` and later `Settled`, `Redirected` or `CutOff`.
+    /// `Asks`, `BackendAway`, `Settled`, or `Permitted` and later `Settled`, `Redirected` or `CutOff`.
     Judge(Request, C),
     /// As `Judge`, with `Asked` and later `Answered` in the place of `Asks`. It has the steps and inputs of the calls
     /// of the same tool that wait behind this one.
@@ -212,12 +212,16 @@ impl<C: Clone> Line<C> {
             }
             Event::Asks { step, wants_plan } => {
                 if let Some(active) = self.active.get_mut(&step) {
-                    (active.stage, active.request.past.reply) = (Stage::WantsToAsk, None);
+                    active.stage = Stage::WantsToAsk;
                     self.outputs.extend((!self.closed).then_some(Output::WantsToAsk { step, wants_plan }));
                 }
             }
             Event::Asked { step, question, expires_at } => {
-                self.set_stage(step, Stage::Asking);
+                // An earlier answer is kept until now, since it may be why the call asks: it is no longer what was shown.
+                if let Some(active) = self.active.get_mut(&step) {
+                    active.stage = Stage::Asking;
+                    active.request.past.reply = None;
+                }
                 self.question = Some(Question { step, id: question, expires_at: Some(expires_at) });
             }
             Event::Answered(reply) => self.answered(*reply, now),
@@ -432,10 +436,6 @@ impl<C: Clone> Line<C> {
             active.as_ref().and_then(|active| active.began).map(|began| millis(now.saturating_sub(began)));
         let was_asked = active.is_some_and(|active| active.was_asked);
         self.outputs.push_back(Output::Settled { step, settled: Box::new(settled), duration_ms, was_asked });
-    }
-
-    fn set_stage(&mut self, step: u32, stage: Stage) {
-        self.active.get_mut(&step).into_iter().for_each(|active| active.stage = stage);
     }
 
     fn close_question(&mut self, why: Unanswered) {

@@ -5,6 +5,7 @@
 //! `execute` runs it, and `deliver` makes its answer.
 
 mod ask;
+mod change_lock;
 mod check;
 mod deliver;
 pub mod direct;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use tracing::Instrument;
 
+pub use self::change_lock::ChangeLock;
 pub use self::check::{Checked, check, check_leniently};
 pub use self::execute::{Permitted, execute};
 pub use self::judge::prepare;

@@ -14,6 +14,7 @@ use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId, Run
 use sluicegate_workspace::{Caller, Workspace};
 use tokio_util::sync::CancellationToken;
 
+use super::ChangeLock;
 use crate::asker::Audience;
 use crate::error::Result;
 use crate::gatekeeper::{Gatekeeper, Kept};
@@ -33,6 +34,8 @@ pub struct CallContext {
     pub store: Arc<dyn Store>,
     pub limits: Arc<Limits>,
     pub redactor: Arc<Redactor>,
+    /// Keeps an inspected change apart from the conversation's other changes.
+    pub changes: ChangeLock,
     /// Each tool's last answer, if it was small, for a look-ahead to shape stand-ins by.
     pub last_answers: Mutex<HashMap<String, Arc<RawValue>>>,
 }

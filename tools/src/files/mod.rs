@@ -33,7 +33,7 @@ enum Encoding {
     Base64,
 }
 
-struct Reading<I>(fn(&View, I) -> Outcome);
+struct Reading<I>(fn(&View, I) -> Result<Answer, ToolFailure>);
 
 struct Changing<I> {
     work: fn(&Editor, I) -> Outcome,
@@ -126,7 +126,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
     vec![
         declare(read, read::ReadTool),
         declare(list, Reading(search::list)),
-        declare(glob, Reading(search::glob)),
+        declare(glob, Reading(|view, input| search::glob(view, input).map(Answer::Value))),
         declare(grep, grep::GrepTool),
         declare(write.reversible(), Changing { work: change::write, footprint: change::replaced, reads: false }),
         declare(edit.reversible(), Changing { work: edit::edit, footprint: change::replaced, reads: true }),
@@ -139,7 +139,7 @@ impl<I: DeserializeOwned + Send + 'static> Tool for Reading<I> {
     fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
         Box::pin(async move {
             let (work, input) = (self.0, input(&call)?);
-            workspace(&call)?.reading(call.cancel, move |view| work(view, input)).await.map(Answer::Value)
+            workspace(&call)?.reading(call.cancel, move |view| work(view, input)).await
         })
     }
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluicegate_scripts::ToolFailure;
+use sluicegate_protocol::text;
+use sluicegate_scripts::{Answer, ToolFailure};
 use sluicegate_workspace::{Kind, View};
 
 use super::{MOST_ANSWERED, Outcome, shown};
@@ -31,9 +32,10 @@ pub(super) struct Results {
     advice: &'static str,
 }
 
-pub(super) fn list(view: &View, input: List) -> Outcome {
+pub(super) fn list(view: &View, input: List) -> Result<Answer, ToolFailure> {
     let (folder, mut results) = (view.locate(&input.path)?, Results::new("Use Glob to list a part of the folder."));
-    for entry in view.list(&folder)? {
+    let (entries, protected) = view.list_and_count_protected(&folder)?;
+    for entry in entries {
         let (kind, bytes) = match entry.kind {
             Kind::File => ("file", entry.bytes),
             Kind::Dir => ("dir", 0),
@@ -44,7 +46,13 @@ pub(super) fn list(view: &View, input: List) -> Outcome {
         let name = entry.name.to_string_lossy();
         results.add(name.len(), json!({ "name": name, "kind": kind, "bytes": bytes, "modified": entry.modified }))?;
     }
-    Ok(results.found.into())
+    let value = results.found.into();
+    if protected == 0 {
+        return Ok(Answer::Value(value));
+    }
+    // Protection goes by a name alone, so it may have caught a Keynote deck for a key.
+    let remark = format!("LS left out {}, such as a .env or a *.key.", text::count(protected, "protected name"));
+    Ok(Answer::Remarked { value, remark })
 }
 
 pub(super) fn glob(view: &View, input: Search) -> Outcome {

@@ -1327,6 +1327,8 @@ class Inspection(TypedDict):
     """Where it sends data, if its input doesn't say."""
     amount: NotRequired[float | None]
     """The sum of money that it moves, in place of the declared one."""
+    effect: NotRequired[Effect | None]
+    """`read`, when this call of a tool that can also make changes only reads. For the backend's own tools."""
     ask: NotRequired[str | None]
     """A reason to ask the person."""
     refuse: NotRequired[str | None]

@@ -72,6 +72,7 @@ impl LoadedConversation {
             store,
             limits: limits.clone(),
             redactor: host.defaults.redactor.clone(),
+            changes: Default::default(),
             last_answers: Mutex::default(),
         };
         let recovered = async {

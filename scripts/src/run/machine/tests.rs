@@ -203,12 +203,7 @@ impl World {
             Input::Call(Event::Asked { .. }) => {
                 let terms = json!({"call": "0".repeat(24), "seen": [], "upcoming": [], "choices": [], "units": 1});
                 let (job, terms) = (JobId::Run("run".into()), serde_json::from_value(terms).unwrap());
-                self.question = Some(Asked {
-                    job,
-                    request: Box::<PermissionRequested>::default(),
-                    terms,
-                    declaration: String::new(),
-                });
+                self.question = Some(Asked { job, request: Box::<PermissionRequested>::default(), terms });
             }
             _ => {}
         }
@@ -280,6 +275,7 @@ fn call(request: &Request) -> Call {
         hash: None,
         label: None,
         summary: None,
+        basis: None,
     }
 }
 
