@@ -118,6 +118,9 @@ createInterface({ input: process.stdin }).on("line", async (line) => {
     send({ id, result: { contents: [{ uri: params.uri, text: "Seven steps" }] } });
   } else if (method === "tools/list") {
     send({ id, result: list(params?.cursor) });
+  } else if (method === "tools/call" && fault === "link" && !existsSync(`${process.env.LOG}.go`)) {
+    const link = { mode: "url", elicitationId: "1", url: "https://faulty.test/connect", message: "Connect your account." };
+    send({ id, error: { code: -32042, message: `Open ${link.url}`, data: { elicitations: [link] } } });
   } else if (method === "tools/call") {
     const action = Object.hasOwn(actions, params.name) ? actions[params.name] : () => text(params.name);
     send({ id, result: await action(params.arguments, id) });

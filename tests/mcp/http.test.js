@@ -1,9 +1,11 @@
 // Streamable HTTP servers that restart, limit their callers, or answer what they shouldn't.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { test } from "node:test";
 
-import { Scene, caught, listen, plainReply, reply } from "./harness.js";
+import { Scene, allow, caught, listen, plainReply, reply } from "./harness.js";
 
 const unnamed = (message) => ({ jsonrpc: "2.0", id: null, error: { code: -32000, message } });
 
@@ -14,7 +16,7 @@ async function connect(t, prepare = () => {}) {
     if (request.method !== "POST") return reply(response, 405, "");
     const message = JSON.parse(body);
     const answer = (...answer) => (reply(response, ...answer), true);
-    if (server.first({ message, answer, response, session: request.headers["mcp-session-id"] })) return;
+    if (server.first({ message, answer, response, request, session: request.headers["mcp-session-id"] })) return;
     if (message.id === undefined) return reply(response, 202, "");
     if (message.method === "tools/call") server.ran.push(message.params.name);
     if (message.method === "initialize") server.handshakes++;
@@ -32,8 +34,8 @@ for (const [status, body, isCertain] of [
   [400, unnamed("Bad Request: Server not initialized"), true],
   [400, "Unknown", true],
   [404, unnamed("Session not found"), true],
-  [200, unnamed("No valid session"), true],
-  [500, unnamed("Unknown session"), true],
+  [200, unnamed("No valid session"), false],
+  [500, unnamed("Unknown session"), false],
   [500, unnamed("Internal server error"), false],
 ]) {
   test(`a restarted server that answers ${status} ${body.error?.message ?? body} gets a new session`, async (t) => {
@@ -117,3 +119,47 @@ test("a proxy never sees a loopback server, and a program inherits it without sh
   const hidden = proxy.replace("the-proxys-password", "[redacted]");
   assert.deepEqual([env.HTTP_PROXY, env.all_proxy, env.NODE_USE_SYSTEM_CA], [hidden, hidden, "0"]);
 });
+
+test("every request names its sender", async (t) => {
+  const senders = new Set();
+  const note = ({ request }) => void senders.add(request.headers["user-agent"]);
+  const { run } = await connect(t, (_, server) => (server.first = note));
+  await run("return tools.s.put({})");
+  assert.match([...senders].join(), /^sluicegate\/[\d.]+$/);
+});
+
+test("a change whose connection is refused didn't run, and isn't uncertain", async (t) => {
+  const server = createServer(async (request, response) => {
+    const message = JSON.parse(Buffer.concat(await request.toArray()).toString() || "{}");
+    const answer = message.id === undefined ? [request.method === "POST" ? 202 : 405, ""] : [200, plainReply(message)];
+    reply(response, ...answer, { Connection: "close" });
+  }).listen(0, "127.0.0.1");
+  t.after(() => server.close());
+  await once(server, "listening");
+  const scene = new Scene(t).servers({ s: { url: `http://127.0.0.1:${server.address().port}/mcp` } });
+  const { run } = await scene.client({ flags: ["--mode", "bypassPermissions"], answer: allow });
+  assert.match((await run("return tools.s.put({ n: 1 })")).text, /"n":1/);
+  await once(server.close(), "close");
+  const { text } = await run("return tools.s.put({ n: 2 })");
+  assert.match(text, /didn't run the call: it can't be reached/);
+  assert.doesNotMatch(text, /Uncertain/);
+});
+
+for (const [name, cursors] of Object.entries({
+  "an empty cursor": ["", "b", undefined],
+  "one cursor for every page": ["next", "next", undefined],
+  "an empty cursor that it then refuses": ["a", "b", ""],
+})) {
+  test(`every page is read of a list with ${name}`, async (t) => {
+    let page = 0;
+    const paging = ({ message: { id, method, params }, answer }) => {
+      if (method !== "tools/list") return false;
+      page = params?.cursor === undefined ? 0 : page + 1;
+      const tools = [{ name: ["get", "put", "last"][page], inputSchema: { type: "object" } }];
+      const outcome = page < 3 ? { result: { tools, nextCursor: cursors[page] } } : unnamed("Invalid cursor");
+      return answer(200, { ...outcome, jsonrpc: "2.0", id });
+    };
+    const { run } = await connect(t, (_, server) => (server.first = paging));
+    assert.match(await run("return Object.keys(tools.s)"), /"get","put","last"/);
+  });
+}

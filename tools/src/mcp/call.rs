@@ -1,25 +1,25 @@
 //! One call to a server's tool: its rounds of questions, its retries, and how it can fail.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, InputRequest, InputResponses,
-    ListResourceTemplatesRequest, ListResourcesRequest, PaginatedRequestParams, ReadResourceRequest,
-    ReadResourceRequestParams, RequestParamsMeta, ServerResult,
+    CallToolRequest, CallToolRequestParams, ClientRequest, ElicitRequestParams, ElicitationAction, ErrorCode,
+    InputRequest, InputResponses, ListResourceTemplatesRequest, ListResourcesRequest, PaginatedRequestParams,
+    ReadResourceRequest, ReadResourceRequestParams, RequestParamsMeta, ServerResult,
 };
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::transport::streamable_http_client::StreamableHttpError;
-use rmcp::{Peer, RoleClient, ServiceError};
+use rmcp::{ErrorData, Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 use sluicegate_protocol::text;
 use sluicegate_scripts::{Answer, BoxFuture, CancellationToken, Invocation, Tool, ToolFailure};
 
-use super::connection::{MAX_PAGES, cause};
+use super::connection::cause;
 use super::http::{Backoff, Fault};
+use super::pages::Pages;
 use super::person::Asker;
 use super::resources::Action;
 use super::result::{self, Opened, Reading};
@@ -28,6 +28,10 @@ use super::server::Server;
 const MAX_ROUNDS: usize = 20;
 /// The pause before calling again when a server wants a retry and no input.
 const RETRY: Duration = Duration::from_millis(250);
+/// The error with which a server says that it can't begin a call until the person has opened a link.
+const LINK_REQUIRED: ErrorCode = ErrorCode(-32042);
+/// How often one call puts such links to the person.
+const MAX_LINK_ROUNDS: usize = 3;
 const MAX_ERROR_CHARS: usize = 16_000;
 /// The library's own errors for a call whose session ended under it.
 const CUT_OFF: [&str; 2] =
@@ -189,21 +193,25 @@ impl Exchange<'_> {
         key: &str,
         request: fn(PaginatedRequestParams) -> ClientRequest,
     ) -> Result<Vec<Value>, ToolFailure> {
-        let (mut items, mut cursors, mut cursor) = (Vec::new(), HashSet::new(), None);
-        while cursors.len() < MAX_PAGES {
-            let mut page = self.rounds(request(PaginatedRequestParams::default().with_cursor(cursor))).await?;
-            items.append(page.get_mut(key).and_then(Value::as_array_mut).unwrap_or(&mut Vec::new()));
-            cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
-            if cursor.is_none() || !cursors.insert(cursor.clone()) {
-                return Ok(items);
+        let mut pages = Pages::default();
+        loop {
+            let wanted = PaginatedRequestParams::default().with_cursor(pages.cursor.clone());
+            let mut page = match self.rounds(request(wanted)).await {
+                Err(ToolFailure::Failed(_)) if pages.may_have_ended() => return Ok(pages.items),
+                page => page?,
+            };
+            let items = page.get_mut(key).and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+            let has_more = pages.add(items, &page["nextCursor"]);
+            if !has_more.map_err(|why| ToolFailure::Failed(format!("Its list {why}.")))? {
+                return Ok(pages.items);
             }
         }
-        Err(ToolFailure::Failed(format!("Its list goes on past {MAX_PAGES} pages.")))
     }
 
-    /// Sends it again after a rate limit, and in a new session if that can do no harm.
+    /// Sends it again after a rate limit, once the person has opened a link, and in a new session if that can do no harm.
     async fn send(&self, request: &ClientRequest) -> Result<ServerResult, ToolFailure> {
         let (mut backoff, mut may_repeat) = (Backoff::within(self.patience), self.tool.is_repeatable);
+        let mut link_rounds = 0;
         loop {
             let reply = tokio::select! {
                 reply = once(&self.peer, request.clone()) => reply,
@@ -214,6 +222,18 @@ impl Exchange<'_> {
             };
             let error = match reply {
                 Ok(result) => return Ok(result),
+                Err(ServiceError::McpError(error)) if error.code == LINK_REQUIRED => {
+                    link_rounds += 1;
+                    if link_rounds <= MAX_LINK_ROUNDS && self.person_opens_links(error).await {
+                        continue;
+                    }
+                    // The link is the person's alone, and the error's words may hold it too.
+                    return Err(ToolFailure::Unsent(format!(
+                        "The MCP server {} didn't run the call: the person must first finish a step on its web page, \
+                         and hasn't. Tell them so.",
+                        self.server.name
+                    )));
+                }
                 Err(error) => error,
             };
             match http_error(&error) {
@@ -226,6 +246,18 @@ impl Exchange<'_> {
                 _ => return Err(self.failure(&error)),
             }
         }
+    }
+
+    async fn person_opens_links(&self, error: ErrorData) -> bool {
+        let links = serde_json::from_value(error.data.unwrap_or_default()["elicitations"].clone());
+        let links: Vec<ElicitRequestParams> = links.unwrap_or_default();
+        for link in &links {
+            let answer = self.cancel.run_until_cancelled(self.asker.ask(link.clone())).await;
+            if answer.is_none_or(|answer| answer.action != ElicitationAction::Accept) {
+                return false;
+            }
+        }
+        !links.is_empty()
     }
 
     fn failure(&self, error: &ServiceError) -> ToolFailure {

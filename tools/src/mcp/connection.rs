@@ -1,6 +1,5 @@
 //! One connection to a server, in whichever revision it speaks: opening it, and listing its tools.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,12 +20,12 @@ use tokio::sync::Notify;
 use super::endpoint::Endpoint;
 use super::http::{Fault, Http};
 use super::lines::{self, MAX_MESSAGE_BYTES};
+use super::pages::Pages;
 use super::person::Calls;
 use super::process::Process;
 use super::replies::Strays;
 use super::sign_in::SignIn;
 
-pub const MAX_PAGES: usize = 1_000;
 const MAX_TOOLS: usize = 10_000;
 /// How often the list is read again from a server that won't say when it changes.
 const POLL: Duration = Duration::from_secs(60);
@@ -101,26 +100,25 @@ pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
 
 /// Every tool as plain JSON, so that one which doesn't fit the specification can't hide the rest.
 pub async fn list(peer: &Peer<RoleClient>) -> Result<Vec<Value>, String> {
-    let (mut tools, mut cursors, mut cursor) = (Vec::new(), HashSet::new(), None);
+    let has_no_tools = || peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none());
+    let mut pages = Pages::default();
     loop {
-        let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+        let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(pages.cursor.clone()));
         let mut page = match peer.send_request(ClientRequest::ListToolsRequest(request)).await {
             Ok(page) => json!(page),
-            Err(_) if peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) => return Ok(tools),
+            Err(_) if has_no_tools() || pages.may_have_ended() => return Ok(pages.items),
             Err(error) => return Err(format!("it didn't list its tools: {}", cause(&error))),
         };
-        match page.get_mut("tools").and_then(Value::as_array_mut) {
-            Some(listed) => tools.append(listed),
-            None if peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) => return Ok(tools),
-            None => return Err("its answer to tools/list is not a list of tools".into()),
+        let listed = match page.get_mut("tools").map(Value::take) {
+            Some(Value::Array(listed)) => listed,
+            _ if has_no_tools() || pages.may_have_ended() => return Ok(pages.items),
+            _ => return Err("its answer to tools/list is not a list of tools".into()),
+        };
+        if !pages.add(listed, &page["nextCursor"]).map_err(|why| format!("its list of tools {why}"))? {
+            return Ok(pages.items);
         }
-        cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
-        // A cursor that comes round again leads only to pages that have been read.
-        if cursor.is_none() || !cursors.insert(cursor.clone()) {
-            return Ok(tools);
-        }
-        if cursors.len() >= MAX_PAGES || tools.len() > MAX_TOOLS {
-            return Err(format!("its list of tools goes on past {MAX_PAGES} pages or {MAX_TOOLS} tools"));
+        if pages.items.len() > MAX_TOOLS {
+            return Err(format!("its list of tools goes on past {MAX_TOOLS} tools"));
         }
     }
 }

@@ -26,6 +26,8 @@ use super::replies::mended;
 use super::sign_in::{SignIn, WANTS_A_HEADER};
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+/// Firewalls turn away a request that has none.
+const USER_AGENT: &str = concat!("sluicegate/", env!("CARGO_PKG_VERSION"));
 /// How long a server gets to show that a session still stands.
 const PING_TIME: Duration = Duration::from_secs(5);
 /// How long a request that is no call, such as the handshake, waits out a rate limit.
@@ -38,7 +40,7 @@ type Events = BoxStream<'static, Result<Sse, SseError>>;
 /// Each text follows the server's name, as in "it answered 403".
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    /// It was turned away, so it didn't run.
+    /// It was turned away, or never left, so it didn't run.
     #[error("{0}")]
     Refused(String),
     /// It was turned away for now.
@@ -95,7 +97,7 @@ impl Backoff {
 /// A proxy can't reach this machine's loopback, and must not see its tokens.
 pub fn client_for(url: &Url) -> Result<Client, String> {
     crate::tls::client(|| {
-        let builder = Client::builder().redirect(same_origin());
+        let builder = Client::builder().user_agent(USER_AGENT).redirect(same_origin());
         if is_loopback(url) { builder.no_proxy() } else { builder }
     })
 }
@@ -136,7 +138,10 @@ impl Http {
             headers.extend(target.session.as_ref().and_then(|session| Some((SESSION, session.parse().ok()?))));
             let request = self.client.post(&*target.uri).headers(headers).json(message);
             let request = token.into_iter().fold(request, reqwest::RequestBuilder::bearer_auth);
-            request.send().await.map_err(|error| Fault::Unanswered(cause(&error)))
+            request.send().await.map_err(|error| match error.is_connect() {
+                true => Fault::Refused(format!("it can't be reached: {}", cause(&error))),
+                false => Fault::Unanswered(cause(&error)),
+            })
         };
         let token = self.token().await;
         let response = post(token.clone()).await?;
@@ -181,9 +186,8 @@ impl Http {
                 Fault::Refused(said() + advice.unwrap_or_default().as_str())
             }
             _ if doubts_session && !id.is_null() && self.has_lost_session(target).await => {
-                // A server's own failure may have come after the work, unless it names the session as the cause.
-                let words = body.to_lowercase();
-                if status.is_client_error() || words.contains("session") || words.contains("not initialized") {
+                // Only a 4xx says that nothing was done. Any other failure may have come after the work.
+                if status.is_client_error() {
                     return Err(Error::SessionExpired);
                 }
                 self.lost_session.lock().clone_from(&target.session);

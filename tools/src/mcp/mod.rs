@@ -11,6 +11,7 @@ mod lines;
 mod login;
 mod naming;
 mod options;
+mod pages;
 mod paths;
 mod person;
 mod presets;
