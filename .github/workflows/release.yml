@@ -14,8 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu at hand, since a program needs at least the glibc that it was built with.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15-intel, macos-15]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     steps:
@@ -30,7 +29,15 @@ jobs:
         with:
           python-version: "3.11"
       - run: rustup toolchain install stable --profile minimal && rustup default stable
-      - run: ./x package --for-registry
+      # A program needs at least the glibc that it was built with, so Linux's is built in an older Ubuntu's container.
+      - if: runner.os == 'Linux'
+        run: |
+          docker run --rm --user "$(id -u):$(id -g)" --volume "$HOME:$HOME" --workdir "$PWD" \
+            --env HOME --env "PATH=$HOME/.cargo/bin:/usr/bin:/bin" \
+            buildpack-deps:jammy cargo build --locked --release --package sluicegate
+          ./x package --for-registry --binary target/release/sluicegate
+      - if: runner.os == 'macOS'
+        run: ./x package --for-registry
       - run: build-support/try-packages
       - uses: actions/upload-artifact@v4
         with:

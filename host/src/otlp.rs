@@ -6,12 +6,13 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use opentelemetry::Key;
+use opentelemetry::KeyValue;
 use opentelemetry_otlp::{OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, Protocol, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::{OTelSdkError, OTelSdkResult};
-use opentelemetry_sdk::resource::{ResourceDetector, SdkProvidedResourceDetector};
+use opentelemetry_sdk::resource::{EnvResourceDetector, ResourceDetector, TelemetryResourceDetector};
 use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracerProvider, SpanData, SpanExporter};
+use percent_encoding::percent_decode_str;
 use tracing::warn;
 
 /// How long the process's exit waits for the collector.
@@ -105,10 +106,18 @@ fn timeout() -> Duration {
     }
 }
 
+/// The specification has `OTEL_RESOURCE_ATTRIBUTES` percent-encoded, and the SDK doesn't decode it.
 fn resource() -> Resource {
-    let given = SdkProvidedResourceDetector.detect().get(&Key::new("service.name"));
-    let given = given.filter(|name| !name.as_str().starts_with("unknown_service"));
-    Resource::builder().with_service_name(given.unwrap_or("sluicegate".into())).build()
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let given = EnvResourceDetector::new().detect();
+    let given = given.iter().map(|(key, value)| KeyValue::new(decoded(key.as_str()), decoded(&value.as_str())));
+    let name = variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name));
+    Resource::builder_empty()
+        .with_detector(Box::new(TelemetryResourceDetector))
+        .with_service_name("sluicegate")
+        .with_attributes(given)
+        .with_attributes(name)
+        .build()
 }
 
 fn file(suffix: &str) -> Result<Option<Vec<u8>>, String> {

@@ -199,9 +199,9 @@ fn the_standard_variables_say_where_spans_go() {
         (PROTOCOL, "grpc"),
         ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/json"),
         ("OTEL_SERVICE_NAME", "front-desk"),
-        ("OTEL_RESOURCE_ATTRIBUTES", "service.name=other,team=mail"),
+        ("OTEL_RESOURCE_ATTRIBUTES", "service.name=other,team=mail%2C%20post"),
     ]);
-    ["post /own ", "application/json", "front-desk", "mail"].iter().for_each(|words| assert_says(&own, words));
+    ["post /own ", "application/json", "front-desk", "mail, post"].iter().for_each(|words| assert_says(&own, words));
 
     for (variable, warning) in [
         (("OTEL_SDK_DISABLED", "TRUE"), ""),

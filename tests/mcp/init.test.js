@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { cpSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { test } from "node:test";
 
-import { Scene, accept, reference } from "./harness.js";
+import { Scene, accept, binary, reference } from "./harness.js";
 
 const printed = (stdout) => JSON.parse(/^\{.*^\}/ms.exec(stdout)[0]);
 
@@ -129,4 +130,16 @@ bearer_token_env_var = "HUB_TOKEN"\n\n[history]\npersistence = "none"\n`;
   assert.match(replaced, /^# Mine\nmodel = "any"\n.*\[history\]\npersistence = "none"/s);
   assert.match(replaced, /\[mcp_servers\.sluicegate\]\ncommand = .*\.config\/sluicegate\/config-\w+\/servers\.json/s);
   assert.doesNotMatch(replaced, /mcp_servers\.hub/);
+});
+
+test("under npx or uvx, the entry still starts once the cache has been cleaned", (t) => {
+  const { scene } = withClient(t, "client.json", () => ({ mcpServers: { memory: reference("memory") } }));
+  const cached = scene.path(".npm/_npx/1/node_modules/sluicegate");
+  cpSync(binary, `${cached}/bin/sluicegate`);
+  cpSync(scene.path("client.json"), `${cached}/lib/libown.so`);
+  const options = { cwd: scene.folder, env: scene.env, encoding: "utf8" };
+  const { command } = printed(execFileSync(`${cached}/bin/sluicegate`, ["init", "client.json"], options)).mcpServers.sluicegate;
+  rmSync(scene.path(".npm"), { recursive: true });
+  assert.match(execFileSync(command, ["--version"], options), /^sluicegate /);
+  assert.deepEqual(readdirSync(`${dirname(command)}/../lib`), ["libown.so"]);
 });

@@ -24,6 +24,7 @@ pub struct Entry {
 impl Entry {
     pub fn new(
         name: &str,
+        program: &Path,
         client: &ServersFile,
         moved: &[Moved],
         servers: &Path,
@@ -34,9 +35,6 @@ impl Entry {
             let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
             path.to_str().map(str::to_owned).ok_or_else(|| Error::invalid(format!("{} is not UTF-8.", path.display())))
         };
-        // A desktop client's PATH is not the shell's.
-        let program = std::env::current_exe()
-            .map_err(|error| Error::unavailable(format!("Can't find this program: {error}.")))?;
         let (config, servers) = (text(config)?, text(servers)?);
         let mut args = ["mcp", "--config", &config, "--mcp-config", &servers, "--answer-seconds", ANSWER_SECONDS]
             .map(str::to_owned)
@@ -53,7 +51,7 @@ impl Entry {
                     "The client's entry {name} starts Sluicegate with other files. Pass their folder as --dir, or remove it."
                 )));
             }
-            None => (name.to_owned(), json!({ "command": text(&program)?, "args": args })),
+            None => (name.to_owned(), json!({ "command": text(program)?, "args": args })),
         };
         // Clients give a server only a few of their variables, unless its entry names more.
         let variables: BTreeMap<_, _> = moved.iter().flat_map(|server| &server.variables).collect();

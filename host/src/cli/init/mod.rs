@@ -5,6 +5,7 @@
 mod client;
 mod files;
 mod moved;
+mod program;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -65,7 +66,8 @@ pub fn run(args: &Args, shared: &Shared) -> Result<ExitCode, Error> {
     }
     // A project's entry would hide one of the same name that is for all projects.
     let own_name = if project.is_some() { "sluicegate-project" } else { "sluicegate" };
-    let entry = client::Entry::new(own_name, &client, &moved, &servers, &config, shared.data_dir.as_deref())?;
+    let program = program::lasting(&folder)?;
+    let entry = client::Entry::new(own_name, &program, &client, &moved, &servers, &config, shared.data_dir.as_deref())?;
     files::write(&moved, &servers, &config)?;
 
     lines.insert(0, format!("Wrote {} and {}, for:", servers.display(), config.display()));
