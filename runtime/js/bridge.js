@@ -14,6 +14,7 @@
  *   (request: {disarmTimer: number}): void,
  *   (request: "randomUuid"): string,
  *   (request: "randomWords"): number[],
+ *   (request: {randomBytes: number} | {digest: {algorithm: string, packed: string}}): string | null,
  *   (request: {parseUrl: {url: string, base: string | null}}): Record<string, string> | null,
  *   (request: {setUrlPart: {href: string, part: string, value: string}}): Record<string, string> | null,
  *   (request: {parseQuery: string}): [string, string][],

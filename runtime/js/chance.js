@@ -5,8 +5,6 @@ import { define } from "./errors.js";
 
 const { Int32Array, MathImul, ReflectConstruct, SafeWeakMap } = primordials;
 
-export const crypto = { randomUUID: () => ops.op_call("randomUuid") };
-
 /** @type {Int32Array | undefined} */
 let state;
 

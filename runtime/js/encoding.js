@@ -19,13 +19,26 @@ export const atob = (text) => ops.op_call({ fromBase64: String(text) }) ?? inval
 export const btoa = (text) =>
   ops.op_call({ toBase64: String(text) }) ?? invalidCharacter("btoa takes only Latin-1. Encode other text with TextEncoder first.");
 
-/** @param {string} text */
-function utf8(text) {
-  const packed = ops.op_call({ encodeUtf8: text });
+/** @param {string} packed */
+export function unpack(packed) {
   const bytes = new Uint8Array(packed.length);
   for (let i = 0; i < packed.length; i++) bytes[i] = StringPrototypeCharCodeAt(packed, i);
   return bytes;
 }
+
+/** @type {(input: any, taker: string) => string} */
+export function pack(input, taker) {
+  if (typeof input?.byteLength !== "number") throw new TypeError(`${taker} takes a Uint8Array or an ArrayBuffer.`);
+  const bytes = ArrayBufferIsView(input) ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength) : new Uint8Array(input);
+  let packed = "";
+  for (let i = 0; i < TypedArrayPrototypeGetLength(bytes); i += 8192) {
+    packed += ReflectApply(StringFromCharCode, undefined, TypedArrayPrototypeSubarray(bytes, i, i + 8192));
+  }
+  return packed;
+}
+
+/** @param {string} text */
+const utf8 = (text) => unpack(ops.op_call({ encodeUtf8: text }));
 
 export class TextEncoder {
   get encoding() {
@@ -79,12 +92,7 @@ export class TextDecoder {
 
   /** @type {(input?: any, options?: {stream?: boolean}) => string} */
   decode(input = new Uint8Array(), options = undefined) {
-    if (typeof input?.byteLength !== "number") throw new TypeError("decode takes a Uint8Array or an ArrayBuffer.");
-    const bytes = ArrayBufferIsView(input) ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength) : new Uint8Array(input);
-    let packed = "";
-    for (let i = 0; i < TypedArrayPrototypeGetLength(bytes); i += 8192) {
-      packed += ReflectApply(StringFromCharCode, undefined, TypedArrayPrototypeSubarray(bytes, i, i + 8192));
-    }
+    const packed = pack(input, "decode");
     const text = ops.op_call({
       decode: { decoder: this.#id, encoding: this.#encoding, fatal: this.#fatal, keepBom: this.#ignoreBOM, last: !options?.stream, packed },
     });

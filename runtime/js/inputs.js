@@ -9,7 +9,7 @@ import { isStandIn } from "./standins.js";
 const {
   ArrayFrom, ArrayIsArray, DatePrototype, ErrorPrototype, JSONStringify, MapPrototype, MapPrototypeForEach, NumberIsFinite,
   ObjectGetOwnPropertyDescriptor, ObjectGetPrototypeOf, ObjectKeys, ObjectPrototype, ObjectSetPrototypeOf, PromisePrototype,
-  ReflectApply, SetPrototype, SetPrototypeForEach, String, StringPrototypeIsWellFormed, TypeError,
+  ReflectApply, SetPrototype, SetPrototypeForEach, String, StringPrototypeIsWellFormed, StringPrototypeToWellFormed, TypeError,
   TypedArrayPrototypeGetSymbolToStringTag,
 } = primordials;
 
@@ -31,8 +31,6 @@ function refuse(key, why) {
   throw new TypeError(`${key ? `"${key}"` : "it"} ${why}`);
 }
 
-const HALF = "holds half of a character, as slice() can leave of an emoji; send text.toWellFormed()";
-
 /**
  * @this {object}
  * @param {string} key
@@ -40,10 +38,11 @@ const HALF = "holds half of a character, as slice() can leave of an emoji; send 
  * @returns {unknown}
  */
 function sendable(key, value) {
-  if (!StringPrototypeIsWellFormed(key)) refuse("", `has a key that ${HALF}`);
+  if (!StringPrototypeIsWellFormed(key)) refuse("", "has a key that holds half of a character, as slice() can leave of an emoji");
   switch (typeof value) {
     case "string":
-      return StringPrototypeIsWellFormed(value) ? value : refuse(key, HALF);
+      // Half of an emoji, as `slice` leaves it, becomes U+FFFD.
+      return StringPrototypeToWellFormed(value);
     case "number":
       if (!NumberIsFinite(value)) refuse(key, `is ${value}`);
       if (mayBeRounded(value)) refuse(key, `is ${value}, which is past 2^53 and may have been rounded; keep it as a BigInt or as text`);

@@ -2,10 +2,11 @@
 import { primordials } from "ext:core/mod.js";
 import { MISSING, NO_CODE, NO_MEANING, NO_MODULES, adviceFor, undefinedIn } from "./advice.js";
 import { connect } from "./bridge.js";
-import { crypto, replaceChance } from "./chance.js";
+import { replaceChance } from "./chance.js";
 import { performance, replaceClocks } from "./clock.js";
 import { structuredClone } from "./clone.js";
 import { console, note, progress } from "./console.js";
+import { crypto } from "./crypto.js";
 import { TextDecoder, TextEncoder, atob, btoa } from "./encoding.js";
 import { Declined, ToolError, define, formatStack, lineAsSent, lineOf, placeOnLine, setLineMap } from "./errors.js";
 import { allowBigIntsInJson } from "./integers.js";

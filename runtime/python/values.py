@@ -43,7 +43,7 @@ def sendable(value: Any, key: str = "") -> Any:
     if isinstance(value, enum.Enum):
         return sendable(value.value, key)
     if isinstance(value, str):
-        return _whole_text(value, key)
+        return _whole_text(value)
     if isinstance(value, int):
         return value if _fits(value) else _refuse(key, "is a whole number past 64 bits; send it as text")
     if isinstance(value, float):
@@ -126,15 +126,12 @@ def _fields(instance: Any) -> dict[str, Any]:
     return {**declared, **others}
 
 
-def _whole_text(text: str, key: str) -> Any:
+def _whole_text(text: str) -> Any:
     try:
         str.encode(text)
         return text
     except UnicodeEncodeError:
-        whole = whole_characters(text)
-    if whole.count("\ufffd") > text.count("\ufffd"):
-        _refuse(key, "holds half of a character (a lone surrogate); take it out")
-    return whole
+        return whole_characters(text)
 
 
 def _exact_number(number: Any, key: str) -> Any:

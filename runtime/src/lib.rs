@@ -11,6 +11,7 @@ mod job;
 mod settings;
 mod spin;
 mod system;
+mod time_zones;
 mod worker;
 
 pub use host::{Death, Pool, PoolOptions, Program, Querier, StartError, Worker};
@@ -20,6 +21,7 @@ pub use settings::Settings;
 pub use settings::{Guard, weaken};
 pub use sluicegate_query::Query;
 pub use system::shed_pages;
+pub use time_zones::time_zone_data;
 
 /// Changes whenever a run's record might replay differently: with V8, or the code that runs in a worker.
 pub const RUNTIME_VERSION: &str = env!("RUNTIME_VERSION");

@@ -50,6 +50,7 @@ fn doctor_finds_every_layer_in_force() {
     let report: Value = serde_json::from_str(&finished.stdout).unwrap();
     assert_eq!((finished.code, report["layers"].as_array().unwrap().len()), (Some(0), 5), "{report:#}");
     assert_says(&report["layers"][4]["detail"], "failed to reach a listener, run a program");
+    assert!(report["timeZoneData"].as_str().is_some_and(|it| it.len() == 5 && it.starts_with("20")), "{report:#}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use sluicegate_protocol::frame::Layer;
-use sluicegate_runtime::{Pool, PoolOptions, Probe, Program, Settings};
+use sluicegate_runtime::{Pool, PoolOptions, Probe, Program, Settings, time_zone_data};
 
 use super::{Shared, output};
 use crate::Error;
@@ -40,8 +40,12 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
         detail: shell.err().unwrap_or_else(|| "confines the Bash tool".into()),
     };
 
+    let zones = time_zone_data();
+
     if args.json {
-        output::print_json(&serde_json::json!({"jailed": whole, "layers": layers, "shell": shell}))?;
+        output::print_json(
+            &serde_json::json!({"jailed": whole, "layers": layers, "shell": shell, "timeZoneData": zones}),
+        )?;
     } else {
         let rows = layers
             .iter()
@@ -55,6 +59,7 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
                 "\nScripts will run without a part of the jail. To refuse them, set runtime.require_jail."
             }
         })?;
+        output::print(&format!("JavaScript's dates follow release {zones} of the time zone database."))?;
     }
     Ok(if whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

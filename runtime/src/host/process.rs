@@ -121,17 +121,21 @@ impl Process {
         Some(Duration::from_millis(ticks * 1000 / system_value(libc::_SC_CLK_TCK)))
     }
 
-    /// Page tables count: merely reading a vast mapping grows them.
     pub fn private_bytes(&self) -> Option<u64> {
-        let status = self.proc_file("status")?;
-        let sizes =
-            status.lines().filter_map(|line| line.strip_prefix("RssAnon:").or_else(|| line.strip_prefix("VmPTE:")));
-        Some(sizes.flat_map(|size| size.trim_end_matches("kB").trim().parse::<u64>()).sum::<u64>() << 10)
+        private_bytes(&self.proc_file("status")?)
     }
 
     fn proc_file(&self, name: &str) -> Option<String> {
         std::fs::read_to_string(format!("/proc/{}/{name}", self.child.as_ref()?.id()?)).ok()
     }
+}
+
+/// From a process's `status` file. Page tables count: merely reading a vast mapping grows them.
+fn private_bytes(status: &str) -> Option<u64> {
+    let field = |name| status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok());
+    // gVisor gives only the whole resident size.
+    let resident: u64 = field("RssAnon:").or_else(|| field("VmRSS:"))?;
+    Some((resident + field("VmPTE:").unwrap_or(0)) << 10)
 }
 
 impl Drop for Process {
@@ -239,5 +243,11 @@ mod tests {
         assert!(reaper.has_room().now_or_never().is_none());
         reaper.is_done().await;
         assert!(reaper.has_room().now_or_never().is_some());
+    }
+
+    #[test]
+    fn memory_is_read_from_linuxs_status_and_from_gvisors() {
+        assert_eq!(private_bytes("VmRSS:\t  900 kB\nRssAnon:\t  100 kB\nVmPTE:\t  8 kB\n"), Some(108 << 10));
+        assert_eq!(private_bytes("VmSize:\t5000 kB\nVmRSS:\t900 kB\nVmData:\t40 kB\n"), Some(900 << 10));
     }
 }

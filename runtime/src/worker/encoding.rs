@@ -1,4 +1,4 @@
-//! Base64 and text encodings for `js/encoding.js`. Bytes travel packed: a string with one character for each.
+//! Base64, digests and text encodings for `js/`. Bytes travel packed: a string with one character for each.
 
 use std::collections::HashMap;
 
@@ -6,6 +6,8 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 use serde::Deserialize;
+use sha1::Sha1;
+use sha2::{Digest, Sha256, Sha384, Sha512};
 
 /// What `atob` accepts: padding is optional.
 const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -65,6 +67,17 @@ pub fn to_base64(packed: &str) -> Option<String> {
 pub fn from_base64(text: &str) -> Option<String> {
     let compact: Vec<u8> = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
     FORGIVING_BASE64.decode(compact).ok().map(|bytes| pack(&bytes))
+}
+
+pub fn digest(algorithm: &str, packed: &str) -> Option<String> {
+    let bytes = unpack(packed)?;
+    Some(match algorithm.to_ascii_uppercase().as_str() {
+        "SHA-1" => pack(&Sha1::digest(bytes)),
+        "SHA-256" => pack(&Sha256::digest(bytes)),
+        "SHA-384" => pack(&Sha384::digest(bytes)),
+        "SHA-512" => pack(&Sha512::digest(bytes)),
+        _ => return None,
+    })
 }
 
 pub fn pack(bytes: &[u8]) -> String {

@@ -26,6 +26,8 @@ enum Request {
     DisarmTimer(u64),
     RandomUuid,
     RandomWords,
+    RandomBytes(f64),
+    Digest { algorithm: String, packed: String },
     ParseUrl { url: String, base: Option<String> },
     SetUrlPart { href: String, part: UrlPart, value: String },
     ParseQuery(String),
@@ -70,6 +72,8 @@ fn op_call(state: &mut OpState, #[serde] request: Request) -> Option<Reply> {
         }
         Request::RandomUuid => Some(Reply::Text(session.random_uuid())),
         Request::RandomWords => Some(Reply::Words(session.random_words())),
+        Request::RandomBytes(count) => session.random_bytes(count as usize).map(|it| Reply::Text(encoding::pack(&it))),
+        Request::Digest { algorithm, packed } => encoding::digest(&algorithm, &packed).map(Reply::Text),
         Request::ParseUrl { url, base } => url::parse(&url, base.as_deref()).map(Box::new).map(Reply::Url),
         Request::SetUrlPart { href, part, value } => url::set_part(&href, part, &value).map(Box::new).map(Reply::Url),
         Request::ParseQuery(query) => Some(Reply::Pairs(url::parse_query(&query))),

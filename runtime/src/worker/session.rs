@@ -101,6 +101,13 @@ impl Session {
         uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
     }
 
+    /// Nothing for more than Web Crypto gives at a time.
+    pub fn random_bytes(&mut self, count: usize) -> Option<Vec<u8>> {
+        let mut bytes = (count <= 65_536).then(|| vec![0; count])?;
+        self.random.fill_bytes(&mut bytes);
+        Some(bytes)
+    }
+
     pub fn random_words(&mut self) -> [u32; 4] {
         std::array::from_fn(|_| self.random.next_u32())
     }

@@ -111,7 +111,9 @@ impl Process {
             let field = |name| {
                 text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse::<u64>().ok())
             };
-            Some(Memory { private: field(anonymous)? + field(swapped)?, shared: field(shared)? })
+            let in_parts = || Some(Memory { private: field(anonymous)? + field(swapped)?, shared: field(shared)? });
+            // gVisor gives only the whole resident size.
+            in_parts().or_else(|| Some(Memory { private: field("VmRSS:")?, shared: 0 }))
         })
     }
 }

@@ -105,9 +105,14 @@ mod os {
     /// Above what V8 has reserved already, with room for a collection that copies a full heap.
     pub fn limit_memory(settings: &Settings) -> io::Result<()> {
         let statm = std::fs::read_to_string("/proc/self/statm")?;
-        let pages: u64 = statm.split_whitespace().nth(5).unwrap_or_default().parse().map_err(io::Error::other)?;
-        let reserved = pages * crate::system::system_value(libc::_SC_PAGESIZE);
-        set_limit(libc::RLIMIT_DATA as _, reserved + ((2 * settings.memory_mb as u64 + 64) << 20))
+        let pages = |field| statm.split_whitespace().nth(field).unwrap_or_default().parse().map_err(io::Error::other);
+        let (resource, reserved): (_, u64) = match pages(5)? {
+            // gVisor reports no data, and holds only `brk` to a limit on it. It does limit the address space.
+            0 => (libc::RLIMIT_AS, pages(0)?),
+            data => (libc::RLIMIT_DATA, data),
+        };
+        let reserved = reserved * crate::system::system_value(libc::_SC_PAGESIZE);
+        set_limit(resource as _, reserved + ((2 * settings.memory_mb as u64 + 64) << 20))
     }
 }
 

@@ -55,7 +55,7 @@ pub fn with_object_returned(
     })
 }
 
-fn last_statement(parsed: &ParsedSource) -> Option<&Stmt> {
+pub fn last_statement(parsed: &ParsedSource) -> Option<&Stmt> {
     let ProgramRef::Module(module) = parsed.program_ref() else { return None };
     module.body.iter().rfind(|item| !matches!(item, ModuleItem::Stmt(Stmt::Empty(_))))?.as_stmt()
 }

@@ -6,6 +6,7 @@ mod forms;
 mod integers;
 mod names;
 mod needs;
+mod text_calls;
 mod wrapping;
 
 use std::ops::Range;
@@ -44,6 +45,7 @@ pub fn prepare(script: &str, language: Option<Language>) -> Result<Prepared, Fai
     let as_it_stands = first.as_ref().map_err(|failure| failure.line.unwrap_or_default());
     let parsed =
         closing::with_object_returned(&text, as_it_stands, |text| parse_either(text).ok()).map_or(first, Ok)?;
+    let parsed = text_calls::rewritten(&parsed).and_then(|text| parse_either(&text).ok()).unwrap_or(parsed);
     let names = Names::of(&parsed);
     if let Some(at) = names.stray_await {
         let line = parsed.text()[..at].matches('\n').count() as u32 + 1;
@@ -136,6 +138,7 @@ mod tests {
         ")",
         "() => ",
         "main()",
+        "text(1)",
         "return ",
         "1",
         ";",
