@@ -150,6 +150,9 @@ pub struct RunScript {
     /// Narrows what this run may do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<Vec<Capability>>,
+    /// Tools that this run may not call, by their own names or their definitions'.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
     /// If the script fails before it has changed anything, ask this connection once for a new text, with `script.repair`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub repair: bool,

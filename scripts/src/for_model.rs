@@ -29,6 +29,10 @@ pub fn invalid_input(tool: &str, why: String) -> String {
     format!("The input of {tool} is invalid: {why}.")
 }
 
+pub fn kept_from_run(tool: &str) -> String {
+    format!("{tool} is withheld from this script. If you were given it as a tool, call it directly.")
+}
+
 pub fn declined(tool: &str, decision: Decision, reason: Option<&str>, was_cut_off: bool) -> String {
     let reason = reason.map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
     match decision {

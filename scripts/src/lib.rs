@@ -32,7 +32,7 @@ pub use asker::Asker;
 pub use conversation::{Conversation, EventSource, Events, ProfileSettings, Profiles};
 pub use engine::{DurableRun, Engine, JournalOptions, Lack, Options, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};
-pub use images::{Image, take_images};
+pub use images::{Image, showable, take_images};
 pub use run::Repairer;
 pub use sluicegate_gate::{Origin, Profile};
 pub use sluicegate_journal::StoredEvent;

@@ -17,6 +17,7 @@ pub use tokio_util::sync::CancellationToken;
 use crate::asker::Asker;
 use crate::error::{Error, Result};
 use crate::refs::Refs;
+use crate::toolbox::InputSchema;
 use crate::values::Values;
 
 pub const RUN_SCRIPT: &str = "run_script";
@@ -185,7 +186,7 @@ pub struct Declared {
     spec: ToolSpec,
     origin: Origin,
     profile: Arc<Profile>,
-    validator: Option<jsonschema::Validator>,
+    input: Option<InputSchema>,
     tool: Arc<dyn Tool>,
     as_read: OnceLock<Arc<Declared>>,
 }
@@ -219,10 +220,9 @@ impl Declared {
         if spec.undo == Some(true) && profile.effect == Effect::Read {
             return Err(wrong("a read changes nothing, so it can't have `undo`."));
         }
-        let validator = spec.input_schema.as_ref().map(|schema| crate::toolbox::validator(schema, origin)).transpose();
-        let validator =
-            validator.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
-        Ok(Arc::new(Self { spec, origin, profile, validator, tool, as_read: OnceLock::new() }))
+        let input = spec.input_schema.as_ref().map(|schema| InputSchema::new(schema, origin)).transpose();
+        let input = input.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
+        Ok(Arc::new(Self { spec, origin, profile, input, tool, as_read: OnceLock::new() }))
     }
 
     pub fn spec(&self) -> &ToolSpec {
@@ -263,17 +263,19 @@ impl Declared {
         &*self.tool
     }
 
+    pub(crate) fn input_schema(&self) -> Option<&InputSchema> {
+        self.input.as_ref()
+    }
+
+    /// Turns an input as a model wrote it into the one that the gate judges and the tool gets.
+    pub(crate) fn mend(&self, input: &mut Value, max_depth: usize) {
+        if let Some(schema) = &self.input {
+            schema.mend(input, max_depth);
+        }
+    }
+
     /// What is wrong with `input`, field by field.
     pub(crate) fn check(&self, input: &Value) -> Result<(), String> {
-        let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(input)) else {
-            return Ok(());
-        };
-        let faults = validator.iter_errors(input).take(5).map(|error| {
-            let field = error.instance_path().to_string();
-            let field =
-                field.strip_prefix('/').map_or("the input".into(), |field| format!("{:?}", field.replace('/', ".")));
-            error.masked_with(field).to_string()
-        });
-        Err(faults.collect::<Vec<_>>().join("; "))
+        self.input.as_ref().map_or(Ok(()), |schema| schema.check(input))
     }
 }

@@ -26,6 +26,7 @@ mod explain;
 mod file_taint;
 mod files;
 mod grants;
+mod inputs;
 mod inspection;
 mod jail;
 mod journal;

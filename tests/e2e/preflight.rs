@@ -45,3 +45,14 @@ fn a_script_that_allows_for_absence_runs_and_still_meets_the_gate() {
     assert_eq!((&computed["ok"], &computed["run"]["calls"]), (&json!(false), &json!(2)));
     assert!(chat.invoked("send-mail").is_empty());
 }
+
+#[test]
+fn a_withheld_tool_is_refused_however_the_script_names_it() {
+    let host = Backend::start();
+    let chat = open(&host);
+    for script in ["await tools.look()", "await tools['lo' + 'ok']()"] {
+        let result = chat.ok("run_script", json!({"title": "t", "script": script, "withheld": ["look"]}));
+        assert_says(result["text"].as_str().unwrap(), "look is withheld");
+    }
+    assert!(chat.invoked("look").is_empty());
+}

@@ -1,9 +1,10 @@
 // What a script gets of all that a server can send.
 
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { Scene, caught, reference, text } from "./harness.js";
+import { Scene, caught, here, reference, text } from "./harness.js";
 
 const image = { type: "image", data: "AAAA", mimeType: "image/png" };
 const audio = { type: "audio", data: "BBBB", mimeType: "audio/wav" };
@@ -142,4 +143,18 @@ test("only a trusted server's instructions reach the model, and an app's own too
     assert.deepEqual([/chart/.test(described), /button/.test(described + listed)], [true, false]);
     assert.match((await run(caught("tools.s.button()"))).text, /unknown_tool/);
   }
+});
+
+test("a client gets only images that providers take, under their true type, and not too many", async (t) => {
+  const { run } = await new Scene(t).client();
+  const shown = async (data, count = 1) => {
+    const block = JSON.stringify({ type: "image", data, mimeType: "image/bmp" });
+    const { content, text } = await run(`return Array(${count}).fill(${block})`);
+    return { types: content.slice(1).map(({ mimeType }) => mimeType), text };
+  };
+  const images = JSON.parse(readFileSync(here("../fixtures/images.json"), "utf8"));
+  for (const { name, data, shownAs } of images) assert.deepEqual((await shown(data)).types, shownAs, name);
+  const { types, text } = await shown(images[0].data, 30);
+  assert.equal(types.length, 20);
+  assert.match(text, /20 of 30 images are shown/);
 });

@@ -723,6 +723,8 @@ export interface RunScript {
   calls?: number | null;
   /** Narrows what this run may do. */
   capabilities?: Array<Capability> | null;
+  /** Tools that this run may not call, by their own names or their definitions'. */
+  withheld?: Array<string>;
   /** If the script fails before it has changed anything, ask this connection once for a new text, with `script.repair`. */
   repair?: boolean;
   /** The same id again joins this run instead of repeating it. */

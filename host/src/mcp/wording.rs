@@ -2,7 +2,7 @@
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use sluicegate_protocol::text;
-use sluicegate_scripts::take_images;
+use sluicegate_scripts::{showable, take_images};
 
 use super::offer::WAIT;
 use super::run::{McpRun, Unheard};
@@ -38,7 +38,8 @@ pub fn finished(run: &McpRun) -> Option<CallToolResult> {
         }
     });
     let text = advice.map_or_else(|| result.text.clone(), |why| format!("{}\n\n{why} {WHAT_TO_CHANGE}", result.text));
-    let images = take_images(&mut result.value.clone().unwrap_or_default());
+    let (images, notice) = showable(take_images(&mut result.value.clone().unwrap_or_default()));
+    let text = notice.map_or_else(|| text.clone(), |notice| format!("{text}\n{notice}"));
     let images = images.into_iter().map(|image| ContentBlock::image(image.data, image.mime_type));
     let content = [ContentBlock::text(text)].into_iter().chain(images).collect();
     Some(if result.ok { CallToolResult::success(content) } else { CallToolResult::error(content) })

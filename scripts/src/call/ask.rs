@@ -74,7 +74,8 @@ async fn coming(scope: &Arc<CallScope>, checked: &Checked, queued: Vec<(u32, Arc
     let (Ok(Valid { tool, .. }), limits) = (&checked.valid, &scope.context.limits) else { return Vec::new() };
     let (mut calls, mut uninspected) = (Vec::new(), Vec::new());
     for (step, input) in queued {
-        let Ok(input) = json::parse(input.get(), limits.input_depth) else { continue };
+        let Ok(mut input) = json::parse(input.get(), limits.input_depth) else { continue };
+        tool.mend(&mut input, limits.input_depth);
         let is_wanted = is_inspected(scope, tool) && tool.check(&input).is_ok();
         uninspected.push(is_wanted.then(|| Uninspected { step, tool: tool.clone(), input: input.clone() }));
         calls.push(Call::new(tool.profile().clone(), input, 0));

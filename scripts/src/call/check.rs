@@ -114,7 +114,10 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
     if is_away && !request.past.backend_is_overdue {
         return None;
     }
-    let input = parse(scope, request);
+    let mut input = parse(scope, request);
+    if let (Ok(tool), Ok(input)) = (&tool, &mut input) {
+        tool.mend(input, scope.context.limits.input_depth);
+    }
     let call = Call {
         id: scope.call_id(step),
         place: scope.place(step),
@@ -149,6 +152,9 @@ fn look_up(scope: &CallScope, request: &Request) -> Result<Arc<Declared>, Invali
     let (name, in_script) = (&request.tool, scope.run.is_some());
     let toolbox = scope.toolbox().map_err(|error| Invalid { code: ErrorCode::Failed, message: error.to_string() })?;
     let found = toolbox.get(name).filter(|tool| !in_script || tool.is_scriptable()).cloned();
+    if found.as_ref().is_some_and(|tool| scope.withholds(&toolbox, tool)) {
+        return Err(Invalid { code: ErrorCode::Refused, message: for_model::kept_from_run(name) });
+    }
     match &request.past.reply {
         Some(_) => found.ok_or_else(|| Invalid { code: ErrorCode::Refused, message: for_model::withdrawn(name) }),
         None => {

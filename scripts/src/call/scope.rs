@@ -22,6 +22,7 @@ use crate::ids::call_id;
 use crate::questions::Questions;
 use crate::refs::Refs;
 use crate::telemetry::Observer;
+use crate::tool::Declared;
 use crate::toolbox::{ToolSource, Toolbox};
 use crate::values::Values;
 
@@ -65,6 +66,7 @@ pub struct RunInfo {
     pub id: RunId,
     pub title: String,
     pub capabilities: Option<Vec<Capability>>,
+    pub withheld: Vec<String>,
     pub settings: Option<Box<RunSettings>>,
     pub refs: Arc<Refs>,
     /// The time for work that it asked for.
@@ -112,6 +114,12 @@ impl CallScope {
     pub fn toolbox(&self) -> Result<Arc<Toolbox>> {
         let tools = &self.context.tools;
         self.settings().map_or_else(|| tools.toolbox(), |settings| tools.toolbox_with(&settings.builtins))
+    }
+
+    /// Whether the backend has kept this tool from the run.
+    pub fn withholds(&self, toolbox: &Toolbox, tool: &Arc<Declared>) -> bool {
+        let names = self.run.iter().flat_map(|run| &run.withheld);
+        names.filter_map(|name| toolbox.get(name)).any(|withheld| Arc::ptr_eq(withheld, tool))
     }
 
     fn settings(&self) -> Option<&RunSettings> {

@@ -13,6 +13,9 @@ pub fn check(scope: &CallScope, needs: &[Need]) -> Option<Failure> {
     let narrowed = scope.run.as_ref()?.capabilities.as_deref();
     needs.iter().find_map(|need| {
         let (class, message) = match toolbox.written_as(&need.tool) {
+            Some(tool) if scope.withholds(&toolbox, tool) => {
+                (FailureClass::Refused, for_model::kept_from_run(&need.tool))
+            }
             Some(tool) => (FailureClass::Refused, policy.out_of_reach(tool.profile(), narrowed)?),
             // As in `tools.echo.call(…)`: a function's own method.
             None if need.tool.rsplit_once('.').is_some_and(|(tool, _)| toolbox.written_as(tool).is_some()) => {

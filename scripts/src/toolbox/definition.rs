@@ -1,6 +1,6 @@
 //! The tool definitions that the model is given.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use sluicegate_gate::Origin;
 use sluicegate_protocol::{Limits, ToolDefinition, text};
 
@@ -26,7 +26,8 @@ pub fn definitions(toolbox: &Toolbox, limits: &Limits, has_scripts: bool) -> Vec
     }
     let own = search.into_iter().chain(direct).filter_map(|tool| {
         let spec = tool.spec();
-        let schema = spec.input_schema.clone().unwrap_or_else(|| json!({ "type": "object" }));
+        let schema = tool.input_schema().and_then(|it| it.for_providers.as_ref()).or(spec.input_schema.as_ref());
+        let schema = schema.cloned().unwrap_or_else(|| json!({ "type": "object" }));
         Some(ToolDefinition::new(toolbox.direct_name(tool)?, spec.description.clone().unwrap_or_default(), schema))
     });
     let tools =
@@ -37,15 +38,8 @@ pub fn definitions(toolbox: &Toolbox, limits: &Limits, has_scripts: bool) -> Vec
 /// One schema that a provider doesn't take makes it refuse the whole request, so such a tool is left to scripts.
 /// A backend's own that no script can call stays, since the backend can mend it.
 fn is_given_directly(tool: &Declared, in_scripts: bool) -> bool {
-    tool.spec().input_schema.as_ref().is_none_or(providers_take) || (tool.origin() != Origin::Upstream && !in_scripts)
-}
-
-fn providers_take(schema: &Value) -> bool {
-    let is_plain = |key: &String| {
-        (1..=64).contains(&key.len()) && key.bytes().all(|it| it.is_ascii_alphanumeric() || b"_.-".contains(&it))
-    };
-    ["anyOf", "oneOf", "allOf", "enum", "not"].iter().all(|keyword| schema.get(keyword).is_none())
-        && schema["properties"].as_object().is_none_or(|properties| properties.keys().all(is_plain))
+    tool.input_schema().is_none_or(|it| it.for_providers.is_some())
+        || (tool.origin() != Origin::Upstream && !in_scripts)
 }
 
 /// Stands in for the types of a large catalogue.

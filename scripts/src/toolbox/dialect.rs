@@ -37,12 +37,15 @@ impl jsonschema::Retrieve for Unfetched {
     }
 }
 
-pub fn validator(schema: &Value, origin: Origin) -> Result<Validator, ValidationError<'static>> {
+/// The schema as an input is checked against it, and its validator.
+pub fn compile(schema: &Value, origin: Origin) -> Result<(Value, Validator), ValidationError<'static>> {
     // `format` only describes, as in 2020-12. Tools differ on what a date or an address is, and check their own.
     let build =
         |schema: &Value| jsonschema::options().should_validate_formats(false).with_retriever(Unfetched).build(schema);
     let mut schema = modern(schema);
-    build(&schema).or_else(|error| {
+    visit(&mut schema, &mut |part| allow_overlap(part, origin));
+    repoint_all(&mut schema);
+    let validator = build(&schema).or_else(|error| {
         if origin != Origin::Upstream {
             return Err(error);
         }
@@ -53,14 +56,27 @@ pub fn validator(schema: &Value, origin: Origin) -> Result<Validator, Validation
             }
         });
         build(&schema)
-    })
+    })?;
+    Ok((schema, validator))
+}
+
+/// Generators write `oneOf` for any union, so an input that the types allow often fits several branches. A backend's
+/// branches that each require fields, with no discriminator, do say "one of these and no other".
+fn allow_overlap(schema: &mut Schema, origin: Origin) {
+    let Some(branches) = schema.get("oneOf").and_then(Value::as_array) else { return };
+    let is_exclusive = origin != Origin::Upstream
+        && !schema.contains_key("discriminator")
+        && branches.iter().all(|branch| branch.get("required").is_some());
+    if !is_exclusive && !schema.contains_key("anyOf") {
+        rename(schema, "oneOf", "anyOf");
+    }
 }
 
 /// A nullable schema keeps `nullable: true`, and has under `else` what applies to any other value.
 pub fn modern(schema: &Value) -> Value {
     let draft = schema["$schema"].as_str().unwrap_or_default();
     let ignores_siblings = draft.contains("json-schema.org/draft-0");
-    let (mut schema, mut resources) = (schema.clone(), 0);
+    let mut schema = schema.clone();
     visit(&mut schema, &mut |part| {
         if ignores_siblings && part.get("$ref").is_some_and(Value::is_string) {
             part.retain(|keyword, _| KEPT_BESIDE_A_REFERENCE.contains(&keyword.as_str()));
@@ -71,19 +87,25 @@ pub fn modern(schema: &Value) -> Value {
         update_bounds(part);
         update_required(part);
         update_lists(part);
-        resources += usize::from(part.contains_key("$id"));
     });
     // Only now, since this nests keywords that the first pass must see side by side.
     visit(&mut schema, &mut allow_null);
-    // Inside another `$id`, a pointer doesn't start from the root.
-    if resources == usize::from(schema.get("$id").is_some()) {
-        let root = schema.clone();
-        visit(&mut schema, &mut |part| repoint(part, &root));
-    }
+    repoint_all(&mut schema);
     schema
 }
 
-fn visit(schema: &mut Value, change: &mut impl FnMut(&mut Schema)) {
+fn repoint_all(schema: &mut Value) {
+    let mut resources = 0;
+    visit(schema, &mut |part| resources += usize::from(part.contains_key("$id")));
+    // Inside another `$id`, a pointer doesn't start from the root.
+    if resources == usize::from(schema.get("$id").is_some()) {
+        let root = schema.clone();
+        visit(schema, &mut |part| repoint(part, &root));
+    }
+}
+
+/// Changes a schema, and then each schema inside it.
+pub fn visit(schema: &mut Value, change: &mut impl FnMut(&mut Schema)) {
     match schema {
         Value::Array(members) => members.iter_mut().for_each(|member| visit(member, change)),
         Value::Object(schema) => {
@@ -233,17 +255,18 @@ fn allow_null(schema: &mut Schema) {
 }
 
 /// Follows what a pointer named to where it is now. One that leads nowhere stands for any value.
-fn repoint(schema: &mut Schema, root: &Value) {
+pub fn repoint(schema: &mut Schema, root: &Value) {
     let Some(pointer) = schema.get("$ref").and_then(|reference| reference.as_str()?.strip_prefix("#/")) else { return };
     let (mut path, mut tokens) = (String::new(), pointer.split('/').peekable());
     while let Some(token) = tokens.next() {
         let is_tuple = token == "items" && tokens.peek().is_some_and(|next| next.parse::<usize>().is_ok());
-        let moved = match token {
-            _ if is_tuple => "prefixItems".into(),
-            "additionalItems" => "items".into(),
-            _ => format!("else/{token}"),
+        let applied = format!("else/{token}");
+        let steps: &[&str] = match token {
+            _ if is_tuple => &["prefixItems", token],
+            "additionalItems" => &[token, "items"],
+            "oneOf" => &[token, &applied, "anyOf"],
+            _ => &[token, &applied],
         };
-        let steps = if is_tuple { [moved, token.into()] } else { [token.into(), moved] };
         let exists =
             |path: &String| root.pointer(&percent_encoding::percent_decode_str(path).decode_utf8_lossy()).is_some();
         let Some(next) = steps.iter().map(|step| format!("{path}/{step}")).find(exists) else {
@@ -330,16 +353,33 @@ mod tests {
                 json!([{ "type": "string" }]),
             ),
         ] {
-            let validator = validator(&schema, Origin::Upstream).unwrap_or_else(|why| panic!("{schema}: {why}"));
+            let (_, validator) = compile(&schema, Origin::Upstream).unwrap_or_else(|why| panic!("{schema}: {why}"));
             good.as_array().unwrap().iter().for_each(|input| assert!(validator.is_valid(input), "{schema} {input}"));
             bad.as_array().unwrap().iter().for_each(|input| assert!(!validator.is_valid(input), "{schema} {input}"));
         }
     }
 
     #[test]
+    fn branches_may_overlap_unless_a_backend_says_one_and_no_other() {
+        let fits = |schema: &Value, origin, input| compile(schema, origin).unwrap().1.is_valid(&input);
+        let shape = |name: &str| json!({ "type": "object", "properties": { name: { "type": "string" } } });
+        let union = json!({ "properties": {
+            "body": { "oneOf": [shape("text"), shape("thread")] },
+            "reply": { "$ref": "#/properties/body/oneOf/0" },
+        } });
+        let either = json!({ "oneOf": [{ "required": ["to"] }, { "required": ["channel"] }] });
+        for origin in [Origin::Backend, Origin::Upstream] {
+            assert!(fits(&union, origin, json!({ "body": { "text": "Hello" } })));
+            assert!(!fits(&union, origin, json!({ "body": 7 })));
+            assert!(!fits(&union, origin, json!({ "reply": { "text": 7 } })));
+        }
+        assert!(!fits(&either, Origin::Backend, json!({ "to": "a", "channel": "b" })));
+    }
+
+    #[test]
     fn a_backends_own_mistake_is_still_an_error() {
         for schema in [json!({ "pattern": "(" }), json!({ "type": "objet" }), json!({ "required": "id" })] {
-            assert!(validator(&schema, Origin::Backend).is_err(), "{schema}");
+            assert!(compile(&schema, Origin::Backend).is_err(), "{schema}");
         }
     }
 }

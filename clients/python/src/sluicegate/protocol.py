@@ -897,6 +897,8 @@ class RunScript(TypedDict):
     """How many calls it may make."""
     capabilities: NotRequired[list[Capability] | None]
     """Narrows what this run may do."""
+    withheld: NotRequired[list[str]]
+    """Tools that this run may not call, by their own names or their definitions'."""
     repair: NotRequired[bool]
     """If the script fails before it has changed anything, ask this connection once for a new text, with
     `script.repair`."""
@@ -1508,6 +1510,8 @@ class RunScriptOptions(TypedDict):
     """How many calls it may make."""
     capabilities: NotRequired[list[Capability] | None]
     """Narrows what this run may do."""
+    withheld: NotRequired[list[str]]
+    """Tools that this run may not call, by their own names or their definitions'."""
     repair: NotRequired[bool]
     """If the script fails before it has changed anything, ask this connection once for a new text, with
     `script.repair`."""

@@ -239,6 +239,7 @@ impl LoadedConversation {
             id: id.clone(),
             title: story.run.title.clone(),
             capabilities: request.capabilities.clone(),
+            withheld: request.withheld.clone(),
             settings: story.run.settings.clone(),
             refs,
             seconds: request.seconds,
