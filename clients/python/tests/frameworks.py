@@ -22,7 +22,7 @@ import sluicegate.langchain
 import sluicegate.openai_agents
 import sluicegate.pydantic_ai
 
-PNG = "iVBORw0KGgo="
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABAQAAAAA3bvkkAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 CUSTOMERS = ["a@example.com", "b@example.com", "c@example.com"]
 
 

@@ -50,7 +50,7 @@ async def test_a_tool_that_raises_has_failed_and_an_image_stays_an_image(started
     ended = [event["status"] for event in await chat.events() if event["type"] == "tool.call"][1::2]
     assert (ended, "ToolError" in failure) == (["error", "success"], True)
     assert len(photo) == 2
-    assert "(image 1, 9 bytes)" in str(photo[0])
+    assert "(image 1, 69 bytes)" in str(photo[0])
     assert "image/png" in str(photo[1])
 
 

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 from anthropic.types import ToolResultBlockParam
 from openai.types.chat import ChatCompletionToolMessageParam, ChatCompletionUserMessageParam
@@ -6,7 +9,8 @@ from pydantic import TypeAdapter
 
 from sluicegate import Image, ModelResult, anthropic_result, openai_responses_result, openai_results, tool
 
-PNG = {"type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/png"}
+DOT = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABAQAAAAA3bvkkAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+PNG = {"type": "image", "data": DOT, "mimeType": "image/png"}
 
 
 async def test_a_direct_calls_text_is_bounded(started):
@@ -25,13 +29,21 @@ async def test_a_direct_calls_text_is_bounded(started):
     ("name", "given"), [("shot", {}), ("run_script", {"title": "T", "script": "return tools.shot({})"})]
 )
 async def test_images_come_apart_from_the_text(started, name, given):
-    drawing = PNG | {"mimeType": "image/svg+xml"}
+    drawing = PNG | {"data": "PHN2Zy8+", "mimeType": "image/svg+xml"}
     chat = await started.open("c", tools=[tool(name="shot", effect="read")(lambda: {"pages": [PNG, drawing]})])
     result = await chat.handle("1", name, given)
     assert result.images == (Image(PNG["data"], "image/png"),)
     assert PNG["data"] not in result.text
-    assert "(image 1, 9 bytes)" in result.text
+    assert "(image 1, 69 bytes)" in result.text
     assert "1 of 2 images are shown" in result.text
+
+
+async def test_only_images_that_providers_take_are_shown_and_under_their_true_type(started):
+    chat = await started.open("c")
+    for each in json.loads((Path(__file__).parents[3] / "tests/fixtures/images.json").read_text()):
+        block = json.dumps({"type": "image", "data": each["data"], "mimeType": "image/bmp"})
+        result = await chat.handle(each["name"], "run_script", {"title": "T", "script": f"return {block}"})
+        assert [image.mime_type for image in result.images] == each["shownAs"], each["name"]
 
 
 def test_results_fit_the_providers_own_types():

@@ -1,9 +1,12 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import * as sdk from "ai";
 import { asSchema, jsonSchema, type Tool, tool, type ToolSet } from "ai";
 import { type Conversation, sessions } from "./conversation.js";
 import { messageOf } from "./errors.js";
+import { objectSchema } from "./formats.js";
 import type { Image } from "./images.js";
 import { resultOfCall } from "./model.js";
+import { Offers } from "./offers.js";
 import type { ToolDefinition } from "./protocol.js";
 import { type ScriptToolOptions, Teller } from "./teller.js";
 import type { Declaration, Tool as OwnTool } from "./tools.js";
@@ -23,6 +26,25 @@ interface Caller {
   show?: () => ModelOutput | PromiseLike<ModelOutput>;
 }
 
+export interface GatedToolsOptions extends ScriptToolOptions {
+  /**
+   * The request's `toolApproval`, or `{}` if it has none. Scripts can't call the tools that it covers. Version 7 tells a
+   * tool nothing of it, so there a script can call none of them until this is given.
+   */
+  toolApproval?: object;
+}
+
+/** What a model's call through the gate can reach. */
+interface Reach {
+  tools: ToolSet;
+  /** The names that a script may not call. */
+  withheld: () => string[];
+  offers?: Offers;
+}
+
+/** Version 7, which has `toolApproval`, brought this function too. */
+const HAS_TOOL_APPROVAL = "isStepCount" in sdk;
+
 /** What the SDK itself acts on, for a direct call. */
 const KEPT = ["needsApproval", "contextSchema", "description", "title", "inputExamples", "providerOptions", "metadata"];
 
@@ -33,7 +55,7 @@ const caller = new AsyncLocalStorage<Caller>();
 export function scriptTool(conversation: Conversation, options: ScriptToolOptions = {}): Gated {
   const definition = conversation.definitions.find(({ name }) => name === "run_script");
   if (!definition) throw new Error(`The conversation ${conversation.id} doesn't offer run_script.`);
-  return throughGate(conversation, definition, {}, options);
+  return throughGate(conversation, definition, { tools: {}, withheld: () => [] }, options);
 }
 
 /**
@@ -44,21 +66,43 @@ export async function gatedTools<Tools extends ToolSet>(
   conversation: Conversation,
   tools: Tools,
   declarations: { [Name in keyof Tools]?: Declaration } = {},
-  options: ScriptToolOptions = {},
+  options: GatedToolsOptions = {},
 ): Promise<Record<string, Gated>> {
   const unknown = Object.keys(declarations).find((name) => !Object.hasOwn(tools, name));
   if (unknown) throw new TypeError(`There is no tool named ${unknown}. There are ${Object.keys(tools).join(", ")}.`);
   const session = sessions.get(conversation)!;
+  const { toolApproval } = options;
+  const needsApproval = (name: string) =>
+    !declarations[name]?.scriptable &&
+    (toolApproval ? typeof toolApproval === "function" || Object.hasOwn(toolApproval, name) : HAS_TOOL_APPROVAL);
+  if (HAS_TOOL_APPROVAL && !toolApproval) {
+    process.emitWarning(
+      "Scripts can't call the tools of gatedTools, since the request's toolApproval may guard them. " +
+        "Give it in the fourth argument, or { toolApproval: {} } if there is none.",
+    );
+  }
   const own = await Promise.all(
-    Object.keys(tools).map((name) => adopted(name, tools[name] as Tool, declarations[name])),
+    Object.keys(tools).map((name) => {
+      const declared = { ...declarations[name], ...(needsApproval(name) && { scriptable: false }) };
+      return adopted(name, tools[name] as Tool, declared);
+    }),
   );
   await session.adopt(own);
 
   const others = conversation.definitions.filter(({ name }) => !session.adopted.has(name));
   // The host leaves to scripts what would make a provider refuse the request.
   const offered = own.filter(({ name }) => conversation.definitions.some((each) => each.name === name));
+  const names = [...others, ...offered].map(({ name }) => name);
+  const offers = new Offers();
+  const withheld = () => {
+    const inactive = names.filter((name) => !offers.has(name));
+    // A list of active tools can't have named one that is left to scripts.
+    const isOutOfReach = (name: string) => !Object.hasOwn(tools, name) || (inactive.length > 0 && !offers.has(name));
+    return [...new Set([...inactive, ...names.filter(needsApproval), ...[...session.adopted].filter(isOutOfReach)])];
+  };
   const gated = [...others, ...offered].map(({ name, description, inputSchema }) => {
-    const outer = throughGate(conversation, { name, description: description ?? "", inputSchema }, tools, options);
+    const definition = { name, description: description ?? "", inputSchema };
+    const outer = throughGate(conversation, definition, { tools, withheld, offers }, options);
     const kept = Object.entries(tools[name] ?? {}).filter(([key]) => KEPT.includes(key));
     return [name, { ...outer, ...Object.fromEntries(kept) }] as const;
   });
@@ -130,20 +174,24 @@ function asBlock(part: object): unknown {
 function throughGate(
   conversation: Conversation,
   { name, description, inputSchema }: ToolDefinition,
-  tools: ToolSet,
+  { tools, withheld, offers }: Reach,
   { writer }: ScriptToolOptions,
 ): Gated {
+  const plain: object = objectSchema(inputSchema);
+  // It has no validator, because the gate must judge the model's own JSON.
+  const schema = jsonSchema<unknown>(plain);
+  if (offers) Object.defineProperty(schema, "jsonSchema", { get: () => offers.schemaFor(name, plain) });
   return tool({
     description,
-    // It has no validator, because the gate must judge the model's own JSON.
-    inputSchema: jsonSchema<unknown>(inputSchema as object),
+    inputSchema: schema,
     // Strict mode has no optional arguments.
     strict: false,
     async execute(input, execution) {
       const { toolCallId: id, abortSignal: signal } = execution;
       const teller = writer && name === "run_script" ? new Teller(conversation, id, writer) : undefined;
       try {
-        const handle = () => conversation.handle({ id, name, input }, { signal });
+        const options = { signal, withheld: name === "run_script" ? withheld() : undefined };
+        const handle = () => conversation.handle({ id, name, input }, options);
         const cause: Caller = { name, tools, execution };
         const { run, ...result } = await caller.run(cause, handle);
         if (result.ok && cause.show) return await resultOfShown(name, cause.show);

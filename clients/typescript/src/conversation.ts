@@ -12,6 +12,8 @@ export interface Stoppable {
 export interface HandleOptions extends Stoppable {
   /** Where a direct call's text is cut. 20,000 by default. */
   maxChars?: number;
+  /** The tools that a script may not call. */
+  withheld?: string[];
   /** The W3C name of the span that the call belongs under. By default OpenTelemetry's active one. */
   traceparent?: string;
 }
@@ -67,14 +69,15 @@ export class Conversation {
 
   /** Carries out a model's tool call. The model's own mistakes come back as results, for it to read. */
   async handle(call: ModelCall, options: HandleOptions = {}): Promise<ModelResult> {
-    const { signal, maxChars, traceparent } = options;
+    const { signal, maxChars, traceparent, withheld } = options;
     signal?.throwIfAborted();
     try {
       if (call.name !== "run_script") {
         const params = { tool: call.name, input: argumentsOf(call), toolUseId: call.id, traceparent };
         return resultOfCall(await this.#request("call_tool", params, signal), maxChars);
       }
-      return resultOfRun(await this.runScript({ ...scriptOf(call), traceparent }, { signal }));
+      const script = { ...scriptOf(call), traceparent, ...(withheld?.length && { withheld }) };
+      return resultOfRun(await this.runScript(script, { signal }));
     } catch (error) {
       if (isMistake(error)) return { ok: false, text: error.message };
       throw error;

@@ -62,6 +62,8 @@ function portable({ name, description, inputSchema }: ToolDefinition) {
         "or leave its definition out: scripts can still call it.",
     );
   }
-  const parameters: ObjectSchema = { properties: {}, ...(inputSchema as object), type: "object" };
-  return { name, description, parameters };
+  return { name, description, parameters: objectSchema(inputSchema) };
 }
+
+/** Providers want a schema to have `type` and `properties`. */
+export const objectSchema = (schema: unknown): ObjectSchema => ({ properties: {}, ...(schema as object), type: "object" });

@@ -1,3 +1,4 @@
+import { readHeader } from "./image-header.js";
 import { stringifyExactly } from "./json.js";
 
 /** An image for the model. */
@@ -11,6 +12,7 @@ export interface Image {
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"] as const;
 const MOST_BASE64_BYTES = 5 << 20;
 const MOST_IMAGES = 20;
+const LONGEST_SIDE = 8_000;
 
 export const urlOf = ({ data, mimeType }: Image): string => `data:${mimeType};base64,${data}`;
 
@@ -23,13 +25,18 @@ export function takeImages(value: unknown): { text: string; images: Image[]; not
     return { ...part, data: `(image ${found.length}, ${(part.data.length / 4) * 3} bytes)` };
   };
   const text = typeof value === "string" ? value : stringifyExactly(value ?? null, mention);
-  const images = found
-    .filter(({ data, mimeType }) => IMAGE_TYPES.some((type) => type === mimeType) && data.length <= MOST_BASE64_BYTES)
-    .slice(0, MOST_IMAGES);
+  const images = found.flatMap((image) => asProvidersTake(image) ?? []).slice(0, MOST_IMAGES);
   const notice =
     `\n[${images.length} of ${found.length} images are shown: at most ${MOST_IMAGES}, ` +
-    "each a PNG, JPEG, GIF or WebP of up to 3.75 MB.]";
+    `each a PNG, JPEG, GIF or WebP of up to 3.75 MB and ${LONGEST_SIDE} pixels a side.]`;
   return { text, images, notice: images.length < found.length ? notice : "" };
+}
+
+/** With the type that its bytes have, whatever it was labelled. */
+function asProvidersTake({ data }: Image): Image | undefined {
+  const header = data.length <= MOST_BASE64_BYTES ? readHeader(Buffer.from(data, "base64")) : undefined;
+  const fits = header && [header.width, header.height].every((side) => side > 0 && side <= LONGEST_SIDE);
+  return fits ? { data, mimeType: header.mimeType } : undefined;
 }
 
 function isImage(part: unknown): part is Image {

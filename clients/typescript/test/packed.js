@@ -8,6 +8,7 @@ const root = resolve(import.meta.dirname, "..");
 const packed = resolve(root, ".packed");
 const env = {
   ...process.env,
+  FIXTURES: resolve(root, "../../tests/fixtures"),
   SLUICEGATE_BIN: resolve(process.env.SLUICEGATE_BIN || `${root}/../../target/debug/sluicegate`),
 };
 

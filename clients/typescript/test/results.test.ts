@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import type Anthropic from "@anthropic-ai/sdk";
 import type OpenAI from "openai";
 import { anthropicResult, openaiResponsesResult, openaiResults, type Tool } from "sluicegate";
 import { started } from "./host.js";
 
-const image = { data: "iVBORw0KGgo=", mimeType: "image/png" };
+const image = { data: "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABAQAAAAA3bvkkAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==", mimeType: "image/png" };
 
 test("a direct call's text is bounded, and never ends in half a character", async (t) => {
   const tools: Tool[] = [
@@ -20,7 +21,7 @@ test("a direct call's text is bounded, and never ends in half a character", asyn
 });
 
 test("images come apart from the text", async (t) => {
-  const pages = [image, { ...image, mimeType: "image/svg+xml" }].map((each) => ({ type: "image", ...each }));
+  const pages = [image, { data: "PHN2Zy8+", mimeType: "image/svg+xml" }].map((each) => ({ type: "image", ...each }));
   const chat = await (
     await started(t)
   ).open("c", { tools: [{ name: "shot", effect: "read", run: () => ({ pages }) }] });
@@ -30,7 +31,17 @@ test("images come apart from the text", async (t) => {
   })) {
     const { text, images } = await chat.handle({ id: name, name, input });
     assert.deepEqual([images, text.includes(image.data)], [[image], false]);
-    assert.match(text, /\(image 1, 9 bytes\).*1 of 2 images are shown/s);
+    assert.match(text, /\(image 1, 69 bytes\).*1 of 2 images are shown/s);
+  }
+});
+
+test("only images that providers take are shown, and under their true type", async (t) => {
+  const chat = await (await started(t)).open("c");
+  const file = readFileSync(`${process.env.FIXTURES}/images.json`, "utf8");
+  for (const { name, data, shownAs } of JSON.parse(file) as { name: string; data: string; shownAs: string[] }[]) {
+    const script = `return ${JSON.stringify({ type: "image", data, mimeType: "image/bmp" })}`;
+    const { images = [] } = await chat.handle({ id: name, name: "run_script", input: { title: "T", script } });
+    assert.deepEqual([name, images.map(({ mimeType }) => mimeType)], [name, shownAs]);
   }
 });
 

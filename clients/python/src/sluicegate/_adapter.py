@@ -1,11 +1,13 @@
 """What the frameworks' adapters share."""
 
 import base64
+import itertools
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import ContextVar
 from typing import Any
 
 from ._conversation import Conversation
+from ._formats import object_schema
 from ._model import ModelResult
 from ._tools import Declaration, tool
 from .protocol import ToolDefinition
@@ -17,6 +19,15 @@ Runner = Callable[[str, dict[str, Any]], Awaitable[object]]
 # A tool gets the context of the `handle` that caused it, so this finds the agent's run that the call belongs to.
 _caller: ContextVar[tuple[Collection[str], Runner]] = ContextVar("sluicegate.caller")
 
+PAUSED = "It has paused, and is called again when its agent resumes."
+
+
+class Paused(Exception):
+    """A direct call's tool has interrupted its agent's run, which will repeat the call when it resumes."""
+
+    def __init__(self) -> None:
+        super().__init__(PAUSED)
+
 
 async def adopt(chat: Conversation, tools: Mapping[str, Declaration]) -> tuple[list[ToolDefinition], set[str]]:
     """Declares an agent's tools, and says what to offer the model.
@@ -25,17 +36,48 @@ async def adopt(chat: Conversation, tools: Mapping[str, Declaration]) -> tuple[l
     that the host hasn't left to scripts.
     """
     await chat._session.adopt([tool(name=name, **declared)(_forward(name)) for name, declared in tools.items()])
-    others = [each for each in chat.definitions if each["name"] not in chat._session.adopted]
+    others = [each.copy() for each in chat.definitions if each["name"] not in chat._session.adopted]
+    for each in others:
+        each["inputSchema"] = object_schema(each)
     return others, {each["name"] for each in chat.definitions} & tools.keys()
 
 
 async def handle(
-    chat: Conversation, tool_use_id: str, name: str, arguments: object, own: Collection[str], run: Runner
+    chat: Conversation,
+    tool_use_id: str,
+    name: str,
+    arguments: object,
+    own: Collection[str],
+    run: Runner,
+    withheld: Collection[str] = (),
 ) -> ModelResult:
-    """Carries out a model's call. It can reach the agent's `own` tools, and no other agent's."""
-    token = _caller.set((own, run))
+    """Carries out a model's call. It can reach the agent's `own` tools, no other agent's, and none that is `withheld`.
+
+    If `run` raises `Paused`, so does this.
+    """
+    paused: Paused | None = None
+    has_run = False
+
+    async def watched(called: str, given: dict[str, Any]) -> object:
+        nonlocal paused, has_run
+        has_run = True
+        try:
+            return await run(called, given)
+        except Paused as error:
+            paused = error
+            raise
+
+    out_of_reach = {*withheld, *chat._session.adopted.difference(own)}
+    token = _caller.set((own, watched))
     try:
-        return await chat.handle(tool_use_id, name, arguments)
+        # The same id only joins an attempt that paused, so a resumed call goes on to the first id that hasn't.
+        ids = itertools.chain([tool_use_id], (f"{tool_use_id}/{attempt}" for attempt in itertools.count(2)))
+        while True:
+            result = await chat.handle(next(ids), name, arguments, withheld=out_of_reach)
+            if paused:
+                raise paused
+            if has_run or result.ok or result.text != f"ToolError: {PAUSED}":
+                return result
     finally:
         _caller.reset(token)
 

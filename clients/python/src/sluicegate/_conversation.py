@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import uuid
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Collection
 from typing import Any, Unpack, cast
 
 from . import protocol as wire
@@ -64,11 +64,13 @@ class Conversation:
         *,
         max_chars: int = TEXT_CHARS,
         traceparent: str | None = None,
+        withheld: Collection[str] = (),
     ) -> ModelResult:
         """Carries out a model's tool call, whose arguments are a dict or JSON text.
 
         The model's own mistakes come back as results, for it to read. A direct call's text is cut at `max_chars`.
         `traceparent` names the span that it belongs under, by default OpenTelemetry's active one.
+        `withheld` names the tools that a script may not call.
         """
         try:
             if name != "run_script":
@@ -76,6 +78,8 @@ class Conversation:
                 called = await self.call_tool(name, given, tool_use_id=tool_use_id, traceparent=traceparent)
                 return result_of_call(called, max_chars)
             params = {**script_of(arguments), "toolUseId": tool_use_id, "traceparent": traceparent}
+            if withheld:
+                params["withheld"] = sorted(withheld)
             return result_of_run(await self._run(params))
         except (Mistake, RpcError) as error:
             # A message too large or too deep is an invalid request.

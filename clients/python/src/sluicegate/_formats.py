@@ -54,6 +54,11 @@ def openai_responses_result(call_id: str, result: ModelResult) -> Any:
     return {"type": "function_call_output", "call_id": call_id, "output": output}
 
 
+def object_schema(definition: ToolDefinition) -> dict[str, Any]:
+    """Providers want a schema to have `type` and `properties`."""
+    return {"properties": {}, **definition["inputSchema"], "type": "object"}
+
+
 def _portable(definition: ToolDefinition) -> dict[str, Any]:
     name = definition["name"]
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
@@ -61,5 +66,4 @@ def _portable(definition: ToolDefinition) -> dict[str, Any]:
             f"Model providers refuse the tool name {name!r}. Use up to 64 letters, digits, _ and -, "
             "or leave its definition out: scripts can still call it."
         )
-    parameters = {"properties": {}, **definition["inputSchema"], "type": "object"}
-    return {"name": name, "description": definition["description"], "parameters": parameters}
+    return {"name": name, "description": definition["description"], "parameters": object_schema(definition)}

@@ -1,10 +1,13 @@
 """Images in an answer. They are of no use to a model as base64 text."""
 
+import base64
 import re
 from dataclasses import dataclass
 
+from ._image_header import read_header
+
 # One image that a provider doesn't take makes it refuse the whole request. These bounds suit Anthropic and OpenAI.
-TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+LONGEST_SIDE = 8_000
 MOST_BASE64_BYTES = 5 << 20
 MOST_IMAGES = 20
 BASE64 = re.compile("[A-Za-z0-9+/]+={0,2}")
@@ -37,12 +40,19 @@ def take_images(value: object) -> tuple[object, tuple[Image, ...], str]:
         return {key: mentioned(each) for key, each in part.items()}
 
     value = mentioned(value)
-    shown = [each for each in found if each.mime_type in TYPES and len(each.data) <= MOST_BASE64_BYTES][:MOST_IMAGES]
+    shown = list(filter(None, map(_as_providers_take, found)))[:MOST_IMAGES]
     notice = (
         f"\n[{len(shown)} of {len(found)} images are shown: at most {MOST_IMAGES}, "
-        "each a PNG, JPEG, GIF or WebP of up to 3.75 MB.]"
+        f"each a PNG, JPEG, GIF or WebP of up to 3.75 MB and {LONGEST_SIDE} pixels a side.]"
     )
     return value, tuple(shown), notice if len(shown) < len(found) else ""
+
+
+def _as_providers_take(image: Image) -> Image | None:
+    """With the type that its bytes have, whatever it was labelled."""
+    header = read_header(base64.b64decode(image.data)) if len(image.data) <= MOST_BASE64_BYTES else None
+    fits = header and 0 < header.width <= LONGEST_SIDE and 0 < header.height <= LONGEST_SIDE
+    return Image(image.data, header.mime_type) if header and fits else None
 
 
 def _image(block: dict[str, object]) -> Image | None:

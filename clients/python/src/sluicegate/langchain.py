@@ -1,60 +1,85 @@
 """A LangChain agent's tools behind the gate: `create_agent(model, tools, middleware=[Gate(chat, declarations)])`."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
-from langchain_core.messages import ToolCall, ToolMessage
-from langchain_core.tools import BaseTool
-from langgraph.types import Command
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from langchain_core.tools import BaseTool, Tool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langgraph.errors import GraphBubbleUp
 
 from . import _adapter
 from ._call import current_call
 from ._conversation import Conversation
 from ._formats import openai_tool
+from ._langchain_middleware import Handler, Neighbours, Response
 from ._tools import Declaration
 from .protocol import ToolDefinition
 
 __all__ = ["Gate"]
 
-Response = ToolMessage | Command[Any]
+# In the metadata of the model's reply: the agent's tools that its middleware had left. A checkpoint keeps it.
+OFFERED = "sluicegate_tools"
 
 
 class Gate(AgentMiddleware[Any, Any]):
     """Puts the agent's tools behind a conversation's gate, and adds `run_script` and the conversation's other tools.
 
     `declarations` says by name what each tool does. One that is left out is judged as strictly as any can be.
-    List it last, so that scripts get only the tools that other middleware leaves to the model.
+    List it last: middleware after it that could hide a tool from the model keeps every tool from scripts.
     """
 
     def __init__(self, chat: Conversation, declarations: _adapter.Declarations | None = None) -> None:
-        self._chat, self._declarations = chat, declarations or {}
-        self._own: dict[str, BaseTool] | None = None
+        self._chat = chat
+        self._declarations = declarations or {}
+        self._own: dict[str, BaseTool] = {}
+        self._neighbours: Neighbours | None = None
+
+    @property
+    def tools(self) -> Sequence[BaseTool]:  # type: ignore[override]
+        """None. `create_agent` asks for them, which is when the agent's other middleware can be found."""
+        if found := Neighbours.of(self):
+            if self._neighbours not in (None, found):
+                raise ValueError("This Gate is in an agent with other middleware already. Make one for each agent.")
+            self._neighbours = found
+        return ()
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
         others, offered = await self._adopt(request.tools)
         kept = [each for each in request.tools if not isinstance(each, BaseTool) or each.name in offered]
-        return await handler(request.override(tools=[*map(openai_tool, others), *kept]))
+        response = await handler(request.override(tools=[*map(openai_tool, others), *kept]))
+        for message in response.result:
+            if isinstance(message, AIMessage) and message.tool_calls:
+                message.response_metadata[OFFERED] = [each.name for each in request.tools if isinstance(each, BaseTool)]
+        return response
 
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Response]]
-    ) -> Response:
-        if self._own is None:
-            # The graph was resumed at its tools, with no model call before.
-            await self._adopt(request.runtime.tools)
-        own, name, use_id = self._own or {}, request.tool_call["name"], request.tool_call["id"]
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Response:
+        name = request.tool_call["name"]
+        use_id = request.tool_call["id"]
         assert use_id is not None
+        wanted = {name, *_offered_with(use_id, request.state["messages"])}
+        # The graph may have been resumed at its tools, with no model call before.
+        if new := [each for each in request.runtime.tools if each.name in wanted and each.name not in self._own]:
+            await self._adopt(new)
+        own = {each.name: each for each in self._own.values() if each.name in wanted}
         direct: list[Response] = []
 
         async def run(called: str, given: dict[str, Any]) -> object:
             call_id = use_id if called == name else current_call().call_id
             call = ToolCall(name=called, args=given, id=call_id, type="tool_call")
             runtime = replace(request.runtime, tool_call_id=call_id)
-            response = await handler(ToolCallRequest(call, own[called], request.state, runtime))
+            execute = self._neighbours.around(handler) if self._neighbours and called != name else handler
+            try:
+                response = await execute(ToolCallRequest(call, own[called], request.state, runtime))
+            except GraphBubbleUp as signal:
+                if called == name:
+                    raise _adapter.Paused from signal
+                raise RuntimeError(f"{called} interrupts the agent, which a script can't. Call it directly.") from None
             if called == name:
                 direct.append(response)
             elif not isinstance(response, ToolMessage):
@@ -62,7 +87,12 @@ class Gate(AgentMiddleware[Any, Any]):
             answer = _as_answer(response)
             return answer if self._declarations.get(called, {}).get("output") == "text" else _parsed(answer)
 
-        result = await _adapter.handle(self._chat, use_id, name, request.tool_call["args"], own, run)
+        names = {*own, *(each["name"] for each in self._chat.definitions)}
+        withheld = list(filter(self._is_withheld, names))
+        try:
+            result = await _adapter.handle(self._chat, use_id, name, request.tool_call["args"], own, run, withheld)
+        except _adapter.Paused as paused:
+            raise paused.__cause__ or paused from None
         if result.ok and direct and not isinstance(direct[0], ToolMessage):
             return direct[0]
         images = [{"type": "image", "base64": each.data, "mime_type": each.mime_type} for each in result.images]
@@ -74,17 +104,32 @@ class Gate(AgentMiddleware[Any, Any]):
             artifact=getattr(direct[0], "artifact", None) if direct else None,
         )
 
+    def _is_withheld(self, name: str) -> bool:
+        is_guarded = self._neighbours is None or self._neighbours.guards(name)
+        return is_guarded and not self._declarations.get(name, {}).get("scriptable")
+
     async def _adopt(self, tools: Iterable[object]) -> tuple[list[ToolDefinition], set[str]]:
         # A tool that is a dict is run by the model's provider.
         own = {each.name: each for each in tools if isinstance(each, BaseTool)}
         declared = {name: _declaration(each) | self._declarations.get(name, {}) for name, each in own.items()}
+        for name in filter(self._is_withheld, own):
+            declared[name]["scriptable"] = False
         offer = await _adapter.adopt(self._chat, declared)
-        self._own = own
+        self._own |= own
         return offer
 
 
+def _offered_with(use_id: str, messages: Sequence[object]) -> list[str]:
+    for message in reversed(messages):
+        if isinstance(message, AIMessage) and any(call["id"] == use_id for call in message.tool_calls):
+            return list(message.response_metadata.get(OFFERED, []))
+    return []
+
+
 def _declaration(tool: BaseTool) -> Declaration:
-    schema: Any = tool.tool_call_schema
+    # The model is told that a plain tool takes `__arg1`, which its own schema doesn't say.
+    is_plain = isinstance(tool, Tool) and not tool.args_schema
+    schema: Any = convert_to_openai_function(tool)["parameters"] if is_plain else tool.tool_call_schema
     return Declaration(
         description=tool.description, input_schema=schema if isinstance(schema, dict) else schema.model_json_schema()
     )

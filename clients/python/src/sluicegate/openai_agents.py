@@ -6,12 +6,14 @@ import re
 from typing import Any, TypeVar
 
 from agents import Agent, FunctionTool, ToolOutputImage, ToolOutputText
+from agents.agent_tool_state import drop_agent_tool_run_result, get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.tool import (
     invoke_function_tool,
     maybe_invoke_function_tool_failure_error_function,
     set_function_tool_failure_error_function,
 )
 from agents.tool_context import ToolContext
+from openai.types.responses import ResponseFunctionToolCall
 
 from . import _adapter
 from ._call import current_call
@@ -38,7 +40,14 @@ async def gated(agent: Agent[C], chat: Conversation, declarations: _adapter.Decl
             async def run(called: str, given: dict[str, Any]) -> object:
                 return _as_answer(await _run(own[called], context, given))
 
-            result = await _adapter.handle(chat, context.tool_call_id, name, arguments, own, run)
+            try:
+                # The agent may have been changed since it was gated, as by `clone(tools=...)`.
+                kept = {each.name for each in getattr(context.agent, "tools", tools)}
+                withheld = {each.name for each in tools} - kept
+                result = await _adapter.handle(chat, context.tool_call_id, name, arguments, own, run, withheld)
+            except _adapter.Paused:
+                # The SDK has the nested run's interruptions, and makes no use of this.
+                return ""
             images = [ToolOutputImage(image_url=each.url) for each in result.images]
             return [ToolOutputText(text=result.text), *images] if images else result.text
 
@@ -76,23 +85,37 @@ def _declaration(tool: FunctionTool) -> Declaration:
     if tool.output_json_schema:
         declared["output_schema"] = tool.output_json_schema
     # The SDK makes these checks only of the model's own calls, so a script would get round them.
-    if tool.needs_approval or tool.tool_input_guardrails or tool.tool_output_guardrails or tool.is_enabled is not True:
+    has_guardrails = tool.tool_input_guardrails or tool.tool_output_guardrails
+    is_direct_only = tool.allowed_callers is not None and "programmatic" not in tool.allowed_callers
+    if tool.needs_approval or has_guardrails or tool.is_enabled is not True or is_direct_only:
         declared["scriptable"] = False
     return declared
 
 
 async def _run(tool: FunctionTool, outer: ToolContext[Any], given: dict[str, Any]) -> object:
     arguments = json.dumps(given)
-    call_id = outer.tool_call_id if outer.tool_name == tool.name else current_call().call_id
-    context = ToolContext.from_agent_context(outer, call_id, tool_name=tool.name, tool_arguments=arguments)
+    is_direct = outer.tool_name == tool.name
+    call_id = outer.tool_call_id if is_direct else current_call().call_id
+    # An agent that is a tool keeps its interrupted run under this object.
+    call = outer.tool_call if is_direct else None
+    call = call or ResponseFunctionToolCall(type="function_call", call_id=call_id, name=tool.name, arguments=arguments)
+    context = ToolContext.from_agent_context(outer, call_id, call, tool_name=tool.name, tool_arguments=arguments)
     # By default the SDK turns a failure into an ordinary answer, and the gate would record a change as made.
     raising = set_function_tool_failure_error_function(copy.copy(tool), None)
     raising.timeout_behavior = "raise_exception"
     try:
-        return await invoke_function_tool(function_tool=raising, context=context, arguments=arguments)
+        result = await invoke_function_tool(function_tool=raising, context=context, arguments=arguments)
     except Exception as error:
         told = await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=context, error=error)
         raise RuntimeError(told or f"{tool.name} failed.") from error
+    scope = get_agent_tool_state_scope(context)
+    nested = peek_agent_tool_run_result(call, scope_id=scope)
+    if nested is None or not nested.interruptions:
+        return result
+    if is_direct:
+        raise _adapter.Paused
+    drop_agent_tool_run_result(call, scope_id=scope)
+    raise RuntimeError(f"{tool.name} stopped for an approval, which a script can't wait for. Call it directly.")
 
 
 def _as_answer(result: object) -> object:

@@ -1,7 +1,11 @@
 """A Pydantic AI agent's tools behind the gate: `agent.run(prompt, capabilities=[Gate(chat, declarations)])`."""
 
+import asyncio
 import base64
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,6 +13,7 @@ from pydantic_ai import BinaryContent, RunContext, ToolDefinition, ToolDenied, T
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ApprovalRequired, ToolFailed
 from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import SchemaValidator, core_schema
@@ -23,6 +28,13 @@ __all__ = ["Gate"]
 
 # The gate must judge the model's own JSON. A tool's validator runs afterwards.
 AS_GIVEN = SchemaValidator(core_schema.dict_schema())
+# Keys of a definition's metadata, which outlasts a wrapper that renames the tool: its name at the gate, and whether
+# the host has left it to scripts.
+NAME = "sluicegate_name"
+HIDDEN = "sluicegate_hidden"
+
+# The agent's run and the id of a script's call that the gate has allowed, on its way through the agent's wrappers.
+_allowed: ContextVar[tuple[str | None, str]] = ContextVar("sluicegate.allowed")
 
 
 @dataclass
@@ -42,11 +54,21 @@ class Gate(AbstractCapability[Any]):
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return _GatedToolset(toolset, self)
 
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """Hides the tools that are left to scripts. Until now they were listed, for the agent's filters to judge."""
+        parameters = request_context.model_request_parameters
+        shown = [each for each in parameters.function_tools if not (each.metadata or {}).get(HIDDEN)]
+        return replace(request_context, model_request_parameters=replace(parameters, function_tools=shown))
+
 
 @dataclass(kw_only=True)
 class _GatedTool(ToolsetTool[Any]):
     originals: dict[str, ToolsetTool[Any]]
     """The agent's tools in this step."""
+    names: list[str]
+    """Theirs, and those of the conversation's other tools."""
 
 
 @dataclass
@@ -59,15 +81,23 @@ class _GatedToolset(WrapperToolset[Any]):
         own = {name: each for name, each in tools.items() if each.tool_def.kind != "external"}
         declared = {name: self._declaration(each.tool_def) for name, each in own.items()}
         others, offered = await _adapter.adopt(self.gate.chat, declared)
+        # A script may call a tool that has to run alone.
+        has_sequential = any(each.tool_def.sequential for each in own.values())
         definitions = [
             ToolDefinition(
                 name=each["name"],
                 description=each["description"],
                 parameters_json_schema=each["inputSchema"],
                 strict=False,
+                sequential=has_sequential and each["name"] == "run_script",
+                metadata={NAME: each["name"]},
             )
             for each in others
         ]
+        for name, each in own.items():
+            metadata = {**(each.tool_def.metadata or {}), NAME: name, HIDDEN: name not in offered}
+            definitions.append(replace(each.tool_def, metadata=metadata))
+        names = [each.name for each in definitions]
         gated = {
             each.name: _GatedTool(
                 toolset=self,
@@ -75,8 +105,9 @@ class _GatedToolset(WrapperToolset[Any]):
                 max_retries=own[each.name].max_retries if each.name in own else ctx.max_retries,
                 args_validator=AS_GIVEN,
                 originals=own,
+                names=names,
             )
-            for each in [*definitions, *(each.tool_def for name, each in own.items() if name in offered)]
+            for each in definitions
         }
         return {name: each for name, each in tools.items() if name not in own} | gated
 
@@ -85,21 +116,36 @@ class _GatedToolset(WrapperToolset[Any]):
     ) -> Any:
         if not isinstance(tool, _GatedTool):
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
-        use_id, is_direct = ctx.tool_call_id, name in tool.originals
+        use_id = ctx.tool_call_id
         assert use_id is not None
-        # The agent's hooks have seen a direct call already, but not a script's calls.
-        hooks = None if is_direct or ctx.tool_manager is None else ctx.tool_manager.root_capability
-        manager = ToolManager(self.wrapped, root_capability=hooks, ctx=ctx, tools=tool.originals)
+        if name in tool.originals and _allowed.get(None) == (ctx.run_id, use_id):
+            return await self._execute(ToolCallPart(name, tool_args, use_id), ctx, tool, ctx.tool_call_approved)
+        script = _Script(ctx)
 
         async def run(called: str, given: dict[str, Any]) -> object:
-            call = ToolCallPart(called, given, use_id if is_direct else current_call().call_id)
-            return _as_answer(await _run(manager, call, approved=is_direct and ctx.tool_call_approved))
+            if called != name:
+                return await script.call(called, given)
+            call = ToolCallPart(name, given, use_id)
+            return await _answer(name, lambda yes: self._execute(call, ctx, tool, yes), ctx.tool_call_approved)
 
-        result = await _adapter.handle(self.gate.chat, use_id, name, tool_args, tool.originals, run)
+        withheld = set(tool.names) - script.reachable.keys()
+        result = await _adapter.handle(self.gate.chat, use_id, name, tool_args, tool.originals, run, withheld)
         if not result.ok:
             raise ToolFailed(result.text)
         images = [BinaryContent(base64.b64decode(each.data), media_type=each.mime_type) for each in result.images]
         return [result.text, *images] if images else result.text
+
+    async def _execute(self, call: ToolCallPart, ctx: RunContext[Any], tool: _GatedTool, approved: bool) -> object:
+        """Validates a call and runs its tool. The agent's own manager has run the hooks, and counts it."""
+        manager = ToolManager(self.wrapped, ctx=ctx, tools=tool.originals)
+        valid = await manager.validate_tool_call(
+            call, approved=approved, metadata=ctx.tool_call_metadata, wrap_validation_errors=False
+        )
+        if valid.deferral:
+            raise valid.deferral
+        assert valid.tool is not None and valid.validated_args is not None
+        inner = replace(valid.ctx, tool_manager=ctx.tool_manager)
+        return await self.wrapped.call_tool(call.tool_name, valid.validated_args, inner, valid.tool)
 
     def _declaration(self, definition: ToolDefinition) -> Declaration:
         derived = Declaration(description=definition.description, input_schema=definition.parameters_json_schema)
@@ -108,18 +154,68 @@ class _GatedToolset(WrapperToolset[Any]):
         return derived | self.gate.declarations.get(definition.name, {})
 
 
-async def _run(manager: ToolManager[Any], call: ToolCallPart, approved: bool) -> object:
+class _Script:
+    """Makes a script's calls as the agent makes its model's: from the top, through every wrapper and hook."""
+
+    def __init__(self, ctx: RunContext[Any]) -> None:
+        assert ctx.tool_manager is not None
+        self._ctx = ctx
+        self._manager = ctx.tool_manager
+        available = (each for each in self._manager.tool_defs if ctx.is_tool_available(each))
+        self.reachable = {each.metadata[NAME]: each for each in available if each.metadata and NAME in each.metadata}
+        """The tools that the agent's filters have left, by their names at the gate."""
+        self._running = 0
+        self._idle = asyncio.Event()
+        self._starting = asyncio.Lock()
+
+    async def call(self, name: str, given: dict[str, Any]) -> object:
+        definition = self.reachable[name]
+        call = ToolCallPart(definition.name, given, current_call().call_id)
+        # Each call is served in a context of its own.
+        _allowed.set((self._ctx.run_id, call.tool_call_id))
+        async with self._turn(definition):
+            if self._ctx.usage_limits:
+                # A call is counted once it has ended, and so is the script itself.
+                calls = self._ctx.usage.tool_calls + self._running + 1
+                self._ctx.usage_limits.check_before_tool_call(replace(self._ctx.usage, tool_calls=calls))
+            return await _answer(
+                name, lambda yes: self._manager.handle_call(call, approved=yes, wrap_validation_errors=False), False
+            )
+
+    @contextlib.asynccontextmanager
+    async def _turn(self, definition: ToolDefinition) -> AsyncIterator[None]:
+        # Under a limit on tools at once, the script has one place, which its calls share.
+        is_limited = getattr(self._manager, "_tool_concurrency_limiter", None) is not None
+        is_alone = definition.sequential or is_limited or self._manager.get_parallel_execution_mode() == "sequential"
+        async with contextlib.AsyncExitStack() as others_wait:
+            await others_wait.enter_async_context(self._starting)
+            if not is_alone:
+                await others_wait.aclose()
+            elif self._running:
+                await self._idle.wait()
+            self._running += 1
+            self._idle.clear()
+            try:
+                yield
+            finally:
+                self._running -= 1
+                if not self._running:
+                    self._idle.set()
+
+
+async def _answer(name: str, attempt: Callable[[bool], Awaitable[object]], approved: bool) -> object:
+    """Attempts a call, and if that needs approval, asks the person and attempts it as approved."""
     try:
-        result = await manager.handle_call(call, approved=approved, wrap_validation_errors=False)
+        result = await attempt(approved)
     except ValidationError as error:
         raise ValueError(describe(error)) from error
     except ApprovalRequired:
-        if approved or not await current_call().ask(f"{call.tool_name} needs your approval."):
-            raise PermissionError(f"{call.tool_name} wasn't approved.") from None
-        return await _run(manager, call, approved=True)
+        if approved or not await current_call().ask(f"{name} needs your approval."):
+            raise PermissionError(f"{name} wasn't approved.") from None
+        return await _answer(name, attempt, True)
     if isinstance(result, ToolDenied):
         raise PermissionError(result.message)
-    return result
+    return _as_answer(result)
 
 
 def _as_answer(result: object) -> object:
