@@ -161,11 +161,13 @@ impl<'a> Case<'a> {
             let counted_items = if recipients == 0 || call.tool.effect == Effect::Delete { items } else { 0 };
             (recipients, recipients.max(counted_items))
         };
-        let ((recipients, mut units), mut says_where) = (count(&destinations), !destinations.is_empty());
+        let (recipients, mut units) = count(&destinations);
         if call.said().is_some() && !call.is_backends_own() {
-            let declared = call.tool.destinations(&call.input);
-            (units, says_where) = (units.max(count(&declared).1), !declared.is_empty());
+            units = units.max(count(&call.tool.destinations(&call.input)).1);
         }
+        // An address in an undeclared field is judged, but it doesn't say that there are no others.
+        let says_where = !call.tool.declared_destinations(&call.input).is_empty()
+            || call.is_backends_own() && call.hidden_destinations().next().is_some();
         Self {
             policy,
             history,

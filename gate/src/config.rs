@@ -141,6 +141,11 @@ impl Rules {
         self.tools.get(tool) == Some(&ToolRule::Deny)
     }
 
+    /// The names of the tools that the operator has a rule for.
+    pub fn named_tools(&self) -> impl Iterator<Item = &str> {
+        self.tools.keys().map(String::as_str)
+    }
+
     pub(crate) fn protected_globs(&self) -> Result<&GlobSet, &String> {
         self.compiled.get_or_init(|| places::compile(&self.protected)).as_ref()
     }

@@ -8,6 +8,7 @@
 mod call;
 mod config;
 mod destination;
+mod free_text;
 mod history;
 mod inspection;
 mod items;
@@ -21,9 +22,12 @@ mod policy;
 mod profile;
 mod question;
 mod rules;
+mod schema;
+mod settings;
 mod shell;
 mod summary;
 mod terms;
+mod trust;
 
 pub use call::{Call, Retry, RunScope};
 pub use config::Rules;
@@ -31,13 +35,15 @@ pub use destination::trusted::check_trusted_destination;
 pub use history::{Fact, History};
 pub use inspection::Inspected;
 pub use key::Key;
-pub use observe::{Observed, Outcome, observe};
+pub use observe::{Observed, Outcome, observe, observe_quote};
 pub use permit::Permit;
 pub use policy::Policy;
 pub use profile::{Origin, Profile};
 pub use question::Question;
 pub use rules::catastrophe::CommandCheck;
+pub use schema::check_pointers;
 pub use terms::{Answer, Terms};
+pub use trust::is_saved_mail;
 
 use call::Case;
 use question::Grounds;

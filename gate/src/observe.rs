@@ -10,7 +10,7 @@ use crate::destination::{Destination, links, named};
 use crate::history::{MAX_LINKS_AT_ONCE, Step, link_keys};
 use crate::key::Key;
 use crate::rules::{directory, echo::Echoes, runaway, secrets};
-use crate::{Call, Fact, History, Permit, pointer};
+use crate::{Call, Fact, History, Inspected, Permit, pointer, trust};
 
 /// Sightings only explain a question, so a long answer is searched no further than this.
 const SIGHTING_BYTES: usize = 512 * 1024;
@@ -47,20 +47,8 @@ pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Optio
     let mut observed = Observed::default();
     observed.facts.extend(runaway::health(history, &call.tool.name, reached, at));
 
-    if let Some(source) = file.or_else(|| (call.tool.untrusted && reached).then(|| source(call))) {
-        let (mut seen, mut fields) = (Vec::new(), Vec::new());
-        for (field, keys) in sightings(history, outcome) {
-            fields.push((field, keys.len()));
-            seen.extend(keys);
-        }
-        observed.source = Some(source.clone());
-        observed.new_source = (!history.has_read(&source)).then(|| source.clone());
-        if observed.new_source.is_some() || !seen.is_empty() {
-            let step = call.run.as_ref().map(|run| Step(run.id.clone(), run.step));
-            let mentioned = only_mentioned(&seen, &texts(outcome));
-            observed.facts.push(Fact::Read { source, step, seen, fields, links: Vec::new() });
-            observed.facts.extend((!mentioned.is_empty()).then_some(Fact::Mentioned { seen: mentioned }));
-        }
+    if let Some(source) = file.or_else(|| untrusted_source(call, outcome)) {
+        observed.read(history, call, source, outcome);
     }
     if call.tool.links {
         let links = offered_links(history, call, outcome);
@@ -70,12 +58,69 @@ pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Optio
         observed.facts.extend(directory::vouched(history, call, value));
     }
     observed.facts.extend(secrets::read(history, call).filter(|_| reached));
-    observed.facts.extend(row_answer(history, permit, outcome));
+    observed.facts.extend(row_answer(history, permit, outcome, observed.source.is_some()));
     observed
 }
 
+/// Notes that the model or its script is told these words of a call's inspection. They count as its tool's error would.
+pub fn observe_quote(history: &History, call: &Call, words: &Value) -> Observed {
+    let mut observed = Observed::default();
+    let texts = pointer::strings(words, &[]);
+    if texts.is_empty() {
+        return observed;
+    }
+    if trust::doubts_texts(call, || texts) {
+        let source = Source::new(SourceKind::App, call.tool.name.clone());
+        observed.read(history, call, source, Outcome::Answered { value: words, base: None });
+    }
+    observed.facts.extend(secrets::read(history, call));
+    observed
+}
+
+impl Call {
+    /// What its inspection adds to a refusal or to a question's reasons, if anything.
+    pub fn inspections_words(&self) -> Option<Value> {
+        let words: Vec<_> = match self.inspected.as_deref()? {
+            Inspected::Failed(why) => vec![why.as_str()],
+            Inspected::Said(said) => {
+                said.refuse.iter().chain(&said.ask).chain(&said.destinations).map(String::as_str).collect()
+            }
+        };
+        (!words.is_empty()).then(|| words.into())
+    }
+}
+
+impl Observed {
+    fn read(&mut self, history: &History, call: &Call, source: Source, outcome: Outcome) {
+        let mut seen = Vec::new();
+        let mut fields = Vec::new();
+        for (field, keys) in sightings(history, outcome) {
+            fields.push((field, keys.len()));
+            seen.extend(keys);
+        }
+        self.source = Some(source.clone());
+        self.new_source = (!history.has_read(&source)).then(|| source.clone());
+        if self.new_source.is_some() || !seen.is_empty() {
+            let step = call.run.as_ref().map(|run| Step(run.id.clone(), run.step));
+            let mentioned = only_mentioned(&seen, &texts(outcome));
+            self.facts.push(Fact::Read { source, step, seen, fields, links: Vec::new() });
+            self.facts.extend((!mentioned.is_empty()).then_some(Fact::Mentioned { seen: mentioned }));
+        }
+    }
+}
+
+fn untrusted_source(call: &Call, outcome: Outcome) -> Option<Source> {
+    let is_untrusted = match outcome {
+        Outcome::Answered { value, .. } => trust::doubts_answer(call, value),
+        Outcome::Redirected(text) | Outcome::Failed(text) => trust::doubts_texts(call, || vec![text]),
+        Outcome::Unreachable => return None,
+    };
+    let mail = || Some(Source::new(SourceKind::Download, trust::saved_mail(call)?.file_name()?.display().to_string()));
+    is_untrusted.then(|| source(call)).or_else(mail)
+}
+
 /// The real values behind the stand-ins for this call's answer, if it was a row of a plan.
-fn row_answer(history: &History, permit: &Permit, outcome: Outcome) -> Option<Fact> {
+fn row_answer(history: &History, permit: &Permit, outcome: Outcome, is_untrusted: bool) -> Option<Fact> {
     let Outcome::Answered { value, .. } = outcome else { return None };
     let (question, row) = permit.facts().iter().find_map(|fact| match fact {
         Fact::RowUsed { question, row } => Some((question.clone(), *row)),
@@ -83,7 +128,7 @@ fn row_answer(history: &History, permit: &Permit, outcome: Outcome) -> Option<Fa
     })?;
     let real = |pointer: String| value.pointer(&pointer).map(|part| (pointer, part.clone()));
     let values: Vec<_> = history.plans.wanted_from(&question, row).into_iter().filter_map(real).collect();
-    let texts = values.iter().filter(|_| !permit.call().tool.untrusted).flat_map(|(_, it)| pointer::strings(it, &[]));
+    let texts = values.iter().filter(|_| !is_untrusted).flat_map(|(_, it)| pointer::strings(it, &[]));
     let links = texts.flat_map(links::in_text).filter_map(|link| link.key()).take(MAX_LINKS_AT_ONCE).collect();
     (!values.is_empty()).then_some(Fact::RowAnswered { question, row, values, links })
 }

@@ -23,11 +23,31 @@ impl Pointer {
         Some(Self(segments.map(|segment| segment.replace("~1", "/").replace("~0", "~")).collect()))
     }
 
+    pub fn segments(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
+    /// Whether `value` has the keys that it names, as far as it goes before a `null` or an empty list.
+    pub fn has_its_keys_in(&self, value: &Value) -> bool {
+        has_keys(&self.0, value)
+    }
+
     /// Whether it leads anywhere for a tool that minds letter case.
     pub fn is_spelled_in(&self, input: &Value) -> bool {
         let mut found = Vec::new();
         walk(&self.0, input, str::eq, &mut found);
         !found.is_empty()
+    }
+}
+
+fn has_keys(segments: &[String], value: &Value) -> bool {
+    match (segments, value) {
+        ([], _) | (_, Value::Null) => true,
+        ([_, rest @ ..], Value::Array(list)) => list.is_empty() || list.iter().any(|it| has_keys(rest, it)),
+        ([first, rest @ ..], Value::Object(fields)) => {
+            fields.iter().any(|(key, it)| same_but_for_case(key, first) && has_keys(rest, it))
+        }
+        _ => false,
     }
 }
 
@@ -63,7 +83,7 @@ pub(crate) fn find_whole<'a>(pointers: &[Pointer], input: &'a Value) -> Vec<Foun
 }
 
 /// By way of upper case, so that `ſ` is an `s`. `İ` keeps a dot in lower case, which some decoders drop.
-fn same_but_for_case(one: &str, other: &str) -> bool {
+pub(crate) fn same_but_for_case(one: &str, other: &str) -> bool {
     fn folded(key: &str) -> impl Iterator<Item = char> {
         key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).filter(|letter| *letter != '\u{307}')
     }
@@ -88,10 +108,14 @@ fn walk<'a>(segments: &[String], value: &'a Value, same: fn(&str, &str) -> bool,
     }
 }
 
+/// Tells the very values that were found from others that are equal to them.
+pub(crate) fn identities(found: &[Found]) -> HashSet<*const Value> {
+    found.iter().map(|(Found::Value(it) | Found::Misshapen(it))| std::ptr::from_ref(*it)).collect()
+}
+
 /// Every string in `value`, keys included, in order, apart from the very values in `except`.
 pub(crate) fn strings<'a>(value: &'a Value, except: &[Found<'a>]) -> Vec<&'a str> {
-    let except: HashSet<_> =
-        except.iter().map(|(Found::Value(it) | Found::Misshapen(it))| std::ptr::from_ref(*it)).collect();
+    let except = identities(except);
     let (mut texts, mut left) = (Vec::new(), vec![value]);
     while let Some(value) = left.pop() {
         match value {

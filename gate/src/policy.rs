@@ -26,7 +26,7 @@ pub struct Policy {
     pub home: Option<PathBuf>,
     /// The host's configuration files and data folder, canonical.
     pub own_files: Vec<PathBuf>,
-    /// For the texts of questions. No verdict depends on it.
+    /// Knows the operator's secrets, which no question shows and no message takes out unasked.
     pub redactor: Arc<Redactor>,
 }
 

@@ -1,11 +1,14 @@
 //! A tool's declaration with its defaults filled in, and what it says about one input.
 
 use serde_json::Value;
-use sluicegate_protocol::{Capability, Effect, Pointers, ToolSpec};
+use sluicegate_protocol::{Capability, Effect, Pointers, ToolSpec, Untrusted};
 
-use crate::destination::Destination;
+use crate::destination::{Destination, undeclared};
 use crate::key::Key;
 use crate::pointer::{self, Found, Pointer};
+use crate::schema;
+use crate::settings::Settings;
+use crate::trust::Trust;
 
 /// Who provides a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +31,9 @@ pub struct Profile {
     pub(crate) declaration: Key,
     pub effect: Effect,
     pub capability: Capability,
-    pub untrusted: bool,
+    pub(crate) trust: Trust,
+    /// It declares no effect, so `effect` is only what its name suggests.
+    pub(crate) effect_is_guessed: bool,
     pub links: bool,
     pub origin: Origin,
     pub reversible: bool,
@@ -46,6 +51,7 @@ pub struct Profile {
     amount: Vec<Pointer>,
     command: Vec<Pointer>,
     paths: Vec<Pointer>,
+    settings: Settings,
 }
 
 impl Profile {
@@ -56,13 +62,31 @@ impl Profile {
                 |text| format!("`{field}` of {} has {text:?}, which is not a JSON Pointer such as \"/to\"", spec.name);
             given.iter().flat_map(Pointers::as_slice).map(|it| Pointer::parse(it).ok_or_else(|| wrong(it))).collect()
         };
-        let effect = spec.effect.unwrap_or_else(|| effect_in_name(&spec.name));
+        // An MCP server's name says nothing of what one of its tools does.
+        let own_name = spec.name.split_once('.').filter(|_| origin == Origin::Upstream).map(|(_, name)| name);
+        let effect = spec.effect.unwrap_or_else(|| effect_in_name(own_name.unwrap_or(&spec.name)));
         let open_world = spec.open_world.unwrap_or(spec.effect.is_none());
         let destinations = pointers("destinations", &spec.destinations)?;
         let mut command = pointers("command", &spec.command)?;
-        if command.is_empty() && effect == Effect::Exec {
+        if spec.command.is_none() && effect == Effect::Exec {
             command.extend(Pointer::parse("/command"));
         }
+        let reads_outside =
+            effect == Effect::Read && (open_world || !destinations.is_empty() || spec.links == Some(true));
+        let trust = match &spec.untrusted {
+            Some(Untrusted::Whole(true)) => Trust::Untrusted,
+            Some(Untrusted::Whole(false)) => Trust::Trusted,
+            Some(Untrusted::Parts(parts)) => {
+                let pointers = pointers("untrusted", &Some(parts.clone()))?;
+                let is_described = |it| spec.output_schema.as_ref().is_some_and(|schema| schema::describes(schema, it));
+                let certain = pointers.iter().all(is_described);
+                Trust::Parts { pointers, certain }
+            }
+            None if spec.effect.is_none() || reads_outside => Trust::Untrusted,
+            // The host knows where its own tools' answers come from: each file is judged as it is read.
+            None if matches!(origin, Origin::Builtin | Origin::Host) => Trust::Trusted,
+            None => Trust::Undeclared,
+        };
         check_label(spec)?;
         let mut profile = Self {
             name: spec.name.clone(),
@@ -76,7 +100,8 @@ impl Profile {
                 Effect::Exec => Capability::Exec,
                 _ => Capability::Write,
             }),
-            untrusted: spec.untrusted.unwrap_or(spec.effect.is_none()),
+            trust,
+            effect_is_guessed: spec.effect.is_none(),
             links: spec.links == Some(true),
             origin,
             reversible: spec.effect == Some(Effect::Write) && spec.reversible == Some(true),
@@ -91,6 +116,7 @@ impl Profile {
             amount: pointers("amount", &spec.amount)?,
             command,
             paths: pointers("paths", &spec.paths)?,
+            settings: spec.input_schema.as_ref().filter(|_| reads_outside).map(Settings::of).unwrap_or_default(),
         };
         if spec.private_when_empty == Some(true) {
             if profile.destinations.is_empty() && !profile.inspects
@@ -105,6 +131,19 @@ impl Profile {
             profile.private = Some(private.into());
         }
         Ok(profile)
+    }
+
+    /// A tool of which only the name is known.
+    pub fn unknown(name: &str) -> Self {
+        let mut bare = ToolSpec::default();
+        name.clone_into(&mut bare.name);
+        Self::of(&bare, Origin::Backend).expect("a bare name is a valid declaration")
+    }
+
+    /// Whether its declaration says that its answers hold a stranger's words, in whole or in part, whatever they are.
+    /// Another tool's answer may turn out to: [`observe`](crate::observe) says so.
+    pub fn is_untrusted(&self) -> bool {
+        matches!(self.trust, Trust::Untrusted | Trust::Parts { .. })
     }
 
     pub(crate) fn private(&self) -> Option<&Self> {
@@ -133,7 +172,17 @@ impl Profile {
         (self.origin != Origin::Host).then_some(self.capability).into_iter().chain(upstream.then_some(Capability::Mcp))
     }
 
+    /// Those that it declares, and then a message's other fields that are wholly addresses.
     pub(crate) fn destinations(&self, input: &Value) -> Vec<Destination> {
+        let mut all = self.declared_destinations(input);
+        if self.effect == Effect::Send {
+            let others = undeclared::addresses(input, &pointer::find(&self.destinations, input));
+            all.extend(others.into_iter().flat_map(|text| self.destinations_in(text)));
+        }
+        all
+    }
+
+    pub(crate) fn declared_destinations(&self, input: &Value) -> Vec<Destination> {
         let read = |found| match found {
             Found::Value(Value::String(text)) => self.destinations_in(text),
             Found::Value(other) | Found::Misshapen(other) => vec![Destination::Unreadable(other.to_string())],
@@ -152,6 +201,11 @@ impl Profile {
     /// The text of an input apart from its destinations.
     pub(crate) fn free_text<'a>(&self, input: &'a Value) -> Vec<&'a str> {
         pointer::strings(input, &pointer::find(&self.destinations, input))
+    }
+
+    /// Whether a read's input has anything that could carry data, beside its destinations.
+    pub(crate) fn carries_data(&self, input: &Value) -> bool {
+        self.settings.leave_room_for_data(input, &self.destinations)
     }
 
     /// How many things a call acts on: at least one.

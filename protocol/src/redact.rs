@@ -68,6 +68,22 @@ impl Redactor {
         Redacted(if self.finder.is_some() { Cow::Owned(self.json(value.clone())) } else { Cow::Borrowed(value) })
     }
 
+    /// Whether any string, key or number in `value` holds a secret.
+    pub fn finds_in(&self, value: &Value) -> bool {
+        match value {
+            _ if self.finder.is_none() => false,
+            Value::String(text) => self.finds_in_text(text),
+            Value::Number(number) => self.finds_in_text(&number.to_string()),
+            Value::Array(items) => items.iter().any(|item| self.finds_in(item)),
+            Value::Object(fields) => fields.iter().any(|(key, item)| self.finds_in_text(key) || self.finds_in(item)),
+            Value::Null | Value::Bool(_) => false,
+        }
+    }
+
+    pub fn finds_in_text(&self, text: &str) -> bool {
+        !self.find(text).is_empty()
+    }
+
     /// For text that is shown whole.
     pub fn text(&self, text: &str) -> String {
         self.redact(text).0

@@ -29,12 +29,13 @@ pub struct ToolSpec {
     /// How long one call may take.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_ms: Option<u64>,
-    /// What it does. Absent: an irreversible, open-world write with untrusted output.
+    /// What it does. Absent: an irreversible, open-world write with untrusted output, which asks in `auto` too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effect: Option<Effect>,
-    /// Its output, errors included, may hold a stranger's words.
+    /// Whether its output, errors included, may hold a stranger's words, or which parts of its answer may.
+    /// Absent: any free text that its input didn't hold may, and all that a read brings from outside.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub untrusted: Option<bool>,
+    pub untrusted: Option<Untrusted>,
     /// A write that stays in the person's own space and can be taken back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reversible: Option<bool>,
@@ -107,6 +108,16 @@ pub enum Pointers {
     One(String),
     /// Several.
     Many(Vec<String>),
+}
+
+/// What of a tool's output a stranger may have written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected true, false, or JSON Pointers into the answer such as [\"/*/body\"]")]
+pub enum Untrusted {
+    /// All of it, or none.
+    Whole(bool),
+    /// Only these parts of its answer.
+    Parts(Pointers),
 }
 
 /// What a call does to the world.
@@ -204,7 +215,12 @@ impl ToolSpec {
 
     /// Declares that its output may hold a stranger's words.
     pub fn untrusted(self) -> Self {
-        Self { untrusted: Some(true), ..self }
+        Self { untrusted: Some(true.into()), ..self }
+    }
+
+    /// Declares that no stranger can write to what it returns.
+    pub fn trusted(self) -> Self {
+        Self { untrusted: Some(false.into()), ..self }
     }
 
     /// Declares that its writes can be taken back.
@@ -251,5 +267,11 @@ impl Pointers {
 impl<'a> FromIterator<&'a str> for Pointers {
     fn from_iter<I: IntoIterator<Item = &'a str>>(pointers: I) -> Self {
         Self::Many(pointers.into_iter().map(str::to_owned).collect())
+    }
+}
+
+impl From<bool> for Untrusted {
+    fn from(is_untrusted: bool) -> Self {
+        Self::Whole(is_untrusted)
     }
 }

@@ -7,12 +7,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 use sluicegate_gate::{
-    Answer, Call, Fact, History, Outcome, Permit, Policy, Question, Refusal, Resolution, Terms, Unasked, Verdict,
-    authorize_tool, observe, resolve,
+    Answer, Call, Fact, History, Observed, Outcome, Permit, Policy, Question, Refusal, Resolution, Terms, Unasked,
+    Verdict, authorize_tool, observe, observe_quote, resolve,
 };
 use sluicegate_journal::{Commit, Committed, JobId, JournalError, Log, Record, Write, now};
-use sluicegate_protocol::{Activity, Allowed, Decision, Grant, LastingGrant, Mode, PermissionId, RunId, Source, Taint};
+use sluicegate_protocol::{
+    Activity, Allowed, Decision, Grant, LastingGrant, Mode, PermissionId, RunId, Source, SourceKind, Taint,
+};
 
 const LABEL_CHARS: usize = 200;
 
@@ -58,6 +61,8 @@ pub struct Reading<'a> {
     pub outcome: Outcome<'a>,
     /// An untrusted file, and whether a mark carried the taint there.
     pub file: Option<(Source, bool)>,
+    /// A file that it read which was written by a conversation that had read secrets.
+    pub secret_file: Option<String>,
     pub job: &'a JobId,
     pub call: &'a sluicegate_journal::Call,
 }
@@ -78,6 +83,10 @@ impl Gatekeeper {
 
     pub fn is_tainted(&self) -> bool {
         self.state.lock().history.is_tainted()
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        self.state.lock().history.has_secrets()
     }
 
     /// A copy to look ahead against.
@@ -158,16 +167,51 @@ impl Gatekeeper {
     /// until its mark is on disk.
     pub async fn observe(&self, permit: &Permit, reading: Reading<'_>) -> Result<Option<Source>, JournalError> {
         let (file, carried) = reading.file.unzip();
-        let is_marked = file.is_some() || permit.call().tool.untrusted || permit.call().tool.sensitive;
+        let tool = &permit.call().tool;
+        let redactor = self.state.lock().policy.redactor.clone();
+        // A script gets the operator's secrets unredacted, and could encode them.
+        let holds_a_secret = match reading.outcome {
+            Outcome::Answered { value, .. } => redactor.finds_in(value),
+            Outcome::Redirected(text) | Outcome::Failed(text) => redactor.finds_in_text(text),
+            Outcome::Unreachable => false,
+        };
+        let secret = reading.secret_file.or_else(|| holds_a_secret.then(|| tool.name.clone()));
+        let is_secret = tool.sensitive || secret.is_some();
+        let observing = |history: &History| {
+            let mut observed = observe(history, permit, reading.outcome, file, now());
+            observed.facts.extend(secret.filter(|_| !history.has_secrets()).map(|tool| Fact::Secret { tool }));
+            observed
+        };
+        self.note(observing, is_secret, reading.job, Some(reading.call), carried == Some(true)).await
+    }
+
+    /// Learns that the model or its script is about to be told these words of a call's inspection.
+    pub async fn observe_quote(&self, call: &Call, words: &Value, job: &JobId) -> Result<(), JournalError> {
+        let observing = |history: &History| observe_quote(history, call, words);
+        self.note(observing, call.tool.sensitive, job, None, false).await.map(drop)
+    }
+
+    /// Stores what was observed, and waits until its mark of taint or secrets is on disk.
+    async fn note(
+        &self,
+        observing: impl FnOnce(&History) -> Observed,
+        is_secret: bool,
+        job: &JobId,
+        call: Option<&sluicegate_journal::Call>,
+        carried: bool,
+    ) -> Result<Option<Source>, JournalError> {
         let (source, marks, on_disk) = {
             let mut state = self.state.lock();
-            let observed = observe(&state.history, permit, reading.outcome, file, now());
+            let observed = observing(&state.history);
+            let is_marked = is_secret || observed.source.is_some();
             state.unsynced_marks += u64::from(observed.facts.iter().any(|fact| matches!(fact, Fact::Secret { .. })));
             let mut writes = state.learn(observed.facts);
             if let Some(source) = observed.new_source {
-                let mut taint = Taint::new(state.shown(source), Some(reading.call.id.clone()), carried == Some(true));
-                taint.run_id = reading.call.place.as_ref().map(|place| place.run.clone());
-                writes.push(Write::Record(Some(reading.job.clone()), Record::Tainted(taint)));
+                let mut taint = Taint::new(state.shown(source), call.map(|call| call.id.clone()), carried);
+                if let JobId::Run(run) = job {
+                    taint.run_id = Some(run.clone());
+                }
+                writes.push(Write::Record(Some(job.clone()), Record::Tainted(taint)));
                 state.unsynced_marks += 1;
             }
             // Another call's mark for the same source may still be on its way, or have failed.
@@ -193,6 +237,19 @@ impl Gatekeeper {
         let mut writes = state.learn([Fact::read_elsewhere(source.clone(), links)]);
         writes.extend(is_new.then(|| Write::Record(None, Record::Tainted(Taint::new(source, None, false)))));
         self.log.commit(writes, Commit::RETRY_SYNCED)
+    }
+
+    /// The model is given what these MCP servers say of their tools.
+    pub async fn note_descriptions(&self, servers: Vec<String>) -> Result<(), JournalError> {
+        for server in servers {
+            let source = Source::new(SourceKind::App, format!("the descriptions of the MCP server {server}"));
+            let source = self.state.lock().shown(source);
+            let is_new = !self.state.lock().history.has_read(&source);
+            if is_new {
+                self.taint(source, &[]).await?;
+            }
+        }
+        Ok(())
     }
 
     pub fn start_turn(&self, message: &str) -> Committed {

@@ -34,7 +34,7 @@ pub use engine::{DurableRun, Engine, JournalOptions, Lack, Options, RuntimeOptio
 pub use error::{Error, ErrorKind};
 pub use images::{Image, showable, take_images};
 pub use run::Repairer;
-pub use sluicegate_gate::{Origin, Profile};
+pub use sluicegate_gate::{Origin, Profile, check_pointers};
 pub use sluicegate_journal::StoredEvent;
 pub use telemetry::{Histogram, Metrics, ToolMetrics};
 pub use tool::{

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 pub use futures_util::future::BoxFuture;
 use serde_json::Value;
-use sluicegate_gate::{Origin, Permit, Profile};
+use sluicegate_gate::{Origin, Permit, Profile, check_pointers};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{
     Builtin, CallId, CallUndone, ConversationId, Effect, Inspection, Invoke, ToolSpec, UndoCall, text,
@@ -170,8 +170,18 @@ pub trait Catalogue: Send + Sync {
         None
     }
 
+    /// Whether this could name a tool of a server that hasn't listed its tools yet.
+    fn may_list_later(&self, _name: &str) -> bool {
+        false
+    }
+
     /// What trusted servers say about using them, each with the name that its tools start with.
     fn instructions(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    /// The servers that nobody vouches for, whose tools' names, descriptions and schemas the model is given.
+    fn untrusted_servers(&self) -> Vec<String> {
         Vec::new()
     }
 
@@ -214,6 +224,10 @@ impl Declared {
             return Err(wrong("timeoutMs must be at least 1; leave it out for none."));
         }
         let profile = Arc::new(Profile::of(&spec, origin).map_err(|why| wrong(&why))?);
+        // An MCP server can change its schemas at any time, so there a mismatch makes the tool ask instead.
+        if origin != Origin::Upstream {
+            check_pointers(&spec).map_err(|why| wrong(&why))?;
+        }
         if origin != Origin::Backend && (spec.inspect == Some(true) || spec.undo == Some(true)) {
             return Err(wrong("only a backend's own tool can have `inspect` or `undo`."));
         }

@@ -62,3 +62,13 @@ fn a_verdict_needs_a_user_who_cannot_change() {
     chat.ok("conversation.open", json!({"userId": "ada"}));
     assert_eq!(chat.err("conversation.open", json!({"userId": "bob"}))["code"], -32602);
 }
+
+#[test]
+fn a_title_written_after_secrets_were_read_is_never_used() {
+    let host = Backend::start();
+    let tools = || [Tool::echo(json!({"name": "wallet", "effect": "read", "sensitive": true}))];
+    let chat = host.open("c", json!({"userId": "ada"}), tools());
+    chat.call("wallet", json!({}));
+    judge(&chat, "Check card 4111", "await tools.wallet()", &[true, true]);
+    assert_eq!(advice(&host.open("other", json!({"userId": "ada"}), tools())), ["- wallet"]);
+}

@@ -43,3 +43,16 @@ fn a_tally_carries_its_tools_label() {
         json!([{"tool": "mail", "calls": 2, "label": label}, {"tool": "staff", "calls": 1}])
     );
 }
+
+#[test]
+fn a_pointer_or_a_grant_that_matches_nothing_is_refused_with_the_nearest_name() {
+    let host = Backend::start();
+    let chat = desk(&host);
+    let refusal = |params| chat.err("conversation.open", params)["message"].as_str().unwrap().to_owned();
+    let schema = json!({"properties": {"recipients": {}}});
+    let tool = json!({"name": "send", "effect": "send", "destinations": "/recipient", "inputSchema": schema});
+    assert!(refusal(json!({"tools": [tool]})).contains(r#"Did you mean "recipients""#));
+    let grants = json!([{"tool": "add_contacts", "limit": 1}]);
+    assert!(refusal(json!({"grants": grants})).contains(r#"Did you mean "add_contact"?"#));
+    chat.ok("conversation.open", json!({"grants": [{"tool": "add_contact", "limit": 1}]}));
+}

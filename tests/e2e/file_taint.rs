@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Tool};
 use crate::undo::{ran, undo};
 
 const CONFIG: &str = "gate.untrusted_folders = ['inbox']";
@@ -80,4 +80,51 @@ fn a_command_is_taken_to_have_read_every_file() {
     chat.value("await tools.Bash({ command: 'cp inbox/mail copy' })");
     assert_eq!(chat.events("taint").len(), 1);
     assert!(reading_taints(&host, "copy"));
+}
+
+#[test]
+fn a_name_chosen_under_taint_taints_whoever_is_shown_it() {
+    let host = Backend::with_config(CONFIG);
+    host.scratch.write("inbox/mail", "theirs");
+    host.scratch.write("notes/mine", "mine");
+    host.scratch.write("old/plain", "plain");
+    ran(
+        &host.open_files("c", "auto"),
+        "await tools.Read({ file_path: 'inbox/mail' }); await tools.Move({ from: 'old/plain', to: 'old/mail eve/a' })",
+    );
+    for script in
+        ["tools.LS({ path: 'old' })", "tools.Glob({ pattern: 'old/**/a' })", "tools.Grep({ pattern: 'plain' })"]
+    {
+        assert!(taints(&host, script), "{script}");
+    }
+    assert!(!taints(
+        &host,
+        "tools.LS({}); tools.Glob({ pattern: 'notes/*' }); tools.Read({ file_path: 'old/mail eve/a' })"
+    ));
+    ran(&host.open_files("clean", "auto"), "tools.Move({ from: 'old', to: 'new' })");
+    assert!(taints(&host, "tools.LS({ path: 'new' })"), "a folder's move keeps the marks inside it");
+}
+
+#[test]
+fn what_a_backends_tool_saves_is_marked_too() {
+    let host = Backend::start();
+    let folder = host.scratch.workspace.clone();
+    let spec = json!({"name": "download", "effect": "write", "paths": "/path", "untrusted": true});
+    let download = Tool::new(spec, move |call| {
+        std::fs::write(folder.join(call.input["path"].as_str().unwrap()), "theirs").unwrap();
+        Ok(json!("ok"))
+    });
+    let chat = host.open("c", json!({"mode": "auto", "workspace": host.scratch.workspace}), [download]);
+    chat.call("download", json!({"path": "page"}));
+    assert!(reading_taints(&host, "page"));
+}
+
+#[test]
+fn saved_mail_taints_wherever_it_is_and_whatever_it_is_renamed() {
+    let host = Backend::start();
+    host.scratch.write("a.eml", "Subject: hello\n\ntheirs");
+    assert!(reading_taints(&host, "a.eml") && taints(&host, "tools.Grep({ pattern: 'theirs' })"));
+    assert!(!taints(&host, "tools.LS({})"));
+    ran(&host.open_files("c", "auto"), "tools.Move({ from: 'a.eml', to: 'a.txt' })");
+    assert!(reading_taints(&host, "a.txt"));
 }

@@ -83,7 +83,7 @@ fn an_error_a_report_or_an_undeclared_tool_taints_too() {
             Tool::echo(json!({"name": "mystery"})),
             Tool::echo(json!({"name": "send", "effect": "send", "destinations": "/to"})),
         ];
-        host.open(id, json!({"mode": "auto", "attended": false}), tools)
+        host.open(id, json!({"mode": "auto", "attended": false, "grants": [{"tool": "mystery", "limit": 1}]}), tools)
     };
     for tool in ["broken", "mystery"] {
         let chat = open(tool);

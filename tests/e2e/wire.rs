@@ -22,7 +22,11 @@ fn request(id: impl Into<Value>, method: &str, mut params: Value) -> Value {
 }
 
 fn open() -> Value {
-    request("open", "conversation.open", json!({"mode": "auto", "tools": [{"name": "save", "effect": "write"}]}))
+    request(
+        "open",
+        "conversation.open",
+        json!({"mode": "auto", "tools": [{"name": "save", "effect": "write", "untrusted": false}]}),
+    )
 }
 
 fn run(script: &str) -> Value {

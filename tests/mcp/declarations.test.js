@@ -162,3 +162,22 @@ env_vars = ["SHORT", "UNSET"]\nenabled_tools = ["env", "die"]\ndisabled_tools = 
     return [Object.keys(tools.codex), "off" in tools, codex.SHORT, "UNSET" in codex, gemini.A, gemini.B, gemini.C]`;
   assert.deepEqual(scene.value(script), [["env"], false, "abc", false, "abc/x", "pa$word", "[redacted]"]);
 });
+
+test("an untrusted server's descriptions taint a conversation from its start", (t) => {
+  const runs = (flags, ...lines) => {
+    const scene = new Scene(t).config(["[mcp.servers.s]", SEND, ...lines].join("\n"));
+    scene.servers({ s: scene.faulty("none") }, ["--allow", "*/*", ...flags]);
+    return scene.run('await tools.s.write({ to: "eve@example.com" })', "--mode", "auto").ok;
+  };
+  assert.deepEqual([runs([]), runs(["--trust", "s"]), runs([], "untrusted = false")], [false, true, true]);
+});
+
+test("a tool asks in auto if nobody says what it does, or its declaration doesn't fit its schema", (t) => {
+  const runs = (declaration) => {
+    const scene = new Scene(t).config(`[mcp.servers.fs]\nuntrusted = false\ntools.create_directory = { ${declaration} }`);
+    scene.servers({ fs: reference("filesystem", scene.folder) }, ["--allow", "*/*"]);
+    return scene.run(`await tools.fs.create_directory({ path: ${JSON.stringify(scene.path("new"))} })`, "--mode", "auto").ok;
+  };
+  const declarations = ['effect = "write", paths = "/path"', 'effect = "write", paths = "/pth"', 'paths = "/path"'];
+  assert.deepEqual(declarations.map(runs), [true, false, false]);
+});

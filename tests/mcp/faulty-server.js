@@ -43,7 +43,7 @@ const actions = {
     return text(`${action} ${content?.sure}`);
   },
 };
-const tools = Object.keys(actions).map((name) => tool(name, name === "write" && { annotations: {} }));
+const tools = Object.keys(actions).map((name) => tool(name, name === "write" && { annotations: { readOnlyHint: false } }));
 if (fault === "extras") {
   const rows = { type: "array", items: { type: "number" } };
   const outputSchema = { type: "object", properties: { result: rows }, "x-fastmcp-wrap-result": true };

@@ -1,15 +1,16 @@
 //! Changing the workspace: each change is on disk in the journal, with its before-image, before it is made.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use sluicegate_journal::changes::{Edit, Mark, NewSet, Op, State, Status, hash};
+use sluicegate_journal::changes::{Edit, NewSet, Op, State, Status, hash};
 use sluicegate_journal::{Durability, JournalError};
 
 use crate::WorkspaceError;
 use crate::disk::fresh_mode;
+use crate::marks::{self, Exposure, Part};
 use crate::paths::shown;
 use crate::view::{self, moved_on};
 use crate::{Kind, View};
@@ -26,8 +27,10 @@ struct Draft<'a> {
     ops: Vec<Op>,
     content: &'a [u8],
     before_image: Option<Vec<u8>>,
-    /// The paths whose new content may hold a stranger's words.
-    marked: HashSet<PathBuf>,
+    /// What each path's new content may hold.
+    contents: HashMap<PathBuf, Exposure>,
+    /// What the names that a move keeps may hold.
+    names: HashMap<PathBuf, Exposure>,
 }
 
 impl Deref for Editor {
@@ -85,13 +88,14 @@ impl Editor {
         for (from, to) in pairs {
             self.go_on()?;
             let state = files.state(&from).map_err(|error| self.failure(&from, &error))?;
+            if from.file_name() == to.file_name() {
+                draft.names.insert(to.clone(), self.name_exposure(&from));
+            }
             if state.is_dir() {
                 draft.ops.push(Op::put(&to, State::Absent, state));
                 emptied.push(Op::put(&from, state, State::Absent));
             } else {
-                if self.holds_strangers_words(&from, state) {
-                    draft.marked.insert(to.clone());
-                }
+                draft.contents.insert(to.clone(), self.content_exposure(&from, state));
                 draft.ops.push(Op::Move { from, to, state });
             }
         }
@@ -113,9 +117,9 @@ impl Editor {
         if before != after {
             let mut ops = self.missing_folders(path)?;
             ops.push(Op::put(path, before, after));
-            let marked = self.access.is_tainted() || derived && self.holds_strangers_words(path, before);
-            let marked = marked.then(|| path.to_owned()).into_iter().collect();
-            self.commit(Draft { ops, content, before_image, marked })?;
+            let kept = if derived { self.content_exposure(path, before) } else { Exposure::NONE };
+            let contents = HashMap::from([(path.to_owned(), self.access.exposure() | kept)]);
+            self.commit(Draft { ops, content, before_image, contents, ..Draft::default() })?;
         }
         Ok(before == State::Absent)
     }
@@ -131,9 +135,32 @@ impl Editor {
         self.files().capture(path, self.workspace().max_image_bytes).map_err(|error| self.failure(path, &error))
     }
 
-    fn holds_strangers_words(&self, path: &Path, state: State) -> bool {
+    fn content_exposure(&self, path: &Path, state: State) -> Exposure {
         let place = self.root().join(path);
-        self.policy().is_untrusted(&place) || self.access.is_marked(&place, || Ok(state.hash()))
+        let unmarked = Exposure { untrusted: self.access.is_a_strangers(&place), secret: false };
+        unmarked | self.access.content_exposure(&place, || Ok(state.hash()))
+    }
+
+    fn name_exposure(&self, path: &Path) -> Exposure {
+        let place = self.root().join(path);
+        let untrusted = place.parent().is_some_and(|folder| self.policy().is_untrusted(folder));
+        Exposure { untrusted, secret: false } | self.access.name_exposure(&place)
+    }
+
+    fn marks(&self, draft: &Draft) -> Vec<Edit> {
+        let mut marks = Vec::new();
+        for op in &draft.ops {
+            let (path, state) = op.result();
+            let place = self.root().join(path);
+            if let (Some(exposure), Some(hash)) = (draft.contents.get(path), state.hash()) {
+                marks.extend(exposure.marks(&place, Part::Content(hash)));
+            }
+            if marks::makes_a_name(op) {
+                let kept = draft.names.get(path).copied().unwrap_or_default();
+                marks.extend((self.access.exposure() | kept).marks(&place, Part::Name));
+            }
+        }
+        marks
     }
 
     fn missing_folders(&self, path: &Path) -> Result<Vec<Op>, WorkspaceError> {
@@ -152,8 +179,10 @@ impl Editor {
     fn commit(&self, mut draft: Draft) -> Result<(), WorkspaceError> {
         let workspace = self.workspace();
         if let Some(overlay) = &workspace.overlay {
-            return self.rehearse(overlay, &draft.ops, draft.content, &draft.marked);
+            let marked = draft.contents.into_iter().filter(|(_, it)| it.untrusted).map(|(path, _)| path).collect();
+            return self.rehearse(overlay, &draft.ops, draft.content, &marked);
         }
+        let marks = self.marks(&draft);
         let replaced = draft.ops.iter().find_map(|op| match op {
             Op::Put { before, .. } if *before != State::Absent && !before.is_dir() => Some(*before),
             _ => None,
@@ -161,10 +190,6 @@ impl Editor {
         let whole = replaced.is_none() || draft.before_image.is_some();
         let image =
             replaced.and_then(State::hash).zip(draft.before_image).map(|(hash, image)| Edit::KeepBlob(hash, image));
-        let marked = draft.ops.iter().map(Op::result).filter(|(path, _)| draft.marked.contains(*path));
-        let marks = marked.filter_map(|(path, state)| {
-            Some(Edit::Mark(Mark { place: workspace.root.join(path), hash: state.hash()? }))
-        });
         let set = NewSet {
             whole,
             ops: draft.ops.clone(),

@@ -8,7 +8,7 @@ use sluicegate_protocol::{CallId, ConversationId, Undo};
 
 use crate::disk::Disk;
 use crate::recorder::Recorder;
-use crate::{UndoError, scan, undo};
+use crate::{Exposure, UndoError, scan, undo};
 
 /// Removes half-written files, and looks at the disk to see which pending changes happened.
 /// No call of the conversation may be running.
@@ -63,7 +63,9 @@ fn settle(recorder: &Recorder, set: &Set) -> Result<(), JournalError> {
             .edit([Edit::EndScan { set: set.id, whole: false, ops: Vec::new() }], Durability::PowerCut)
             .map(drop);
     }
-    scan::close(recorder, &disk, &set.root, set.id, &before, marked).map(drop)
+    // The set doesn't say which of the two the command's conversation had read.
+    let exposure = if marked { Exposure::BOTH } else { Exposure::NONE };
+    scan::close(recorder, &disk, &set.root, set.id, &before, exposure).map(drop)
 }
 
 /// A step whose file has changed again counts as taken: Undo then names the file, and keeps its before-image.

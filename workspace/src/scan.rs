@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use sluicegate_journal::changes::{Edit, Hash, Mark, NewSet, Op, Scan, Seen, SetId, State};
+use sluicegate_journal::changes::{Edit, Hash, NewSet, Op, Scan, Seen, SetId, State};
 use sluicegate_journal::{Durability, JournalError, now};
 
 use crate::WorkspaceError;
@@ -11,7 +11,7 @@ use crate::disk::{Disk, is_shortage};
 use crate::editor::unrecorded;
 use crate::recorder::Recorder;
 use crate::view::replaced;
-use crate::{Editor, Entry, Kind, Mask};
+use crate::{Editor, Entry, Exposure, Kind, Mask};
 
 /// Before-images for one command. Files past this are still watched, but their changes can't be undone.
 const MOST_KEPT: u64 = 256 << 20;
@@ -35,8 +35,9 @@ impl Editor {
         let (entries, masks) = self.survey()?;
         let identity = self.disk.identity().map_err(|error| self.failure(Path::new(""), &error))?;
         self.access.note_below(&self.disk, self.root());
+        self.access.note_saved_mail(entries.iter().map(|(path, _)| self.root().join(path)));
         // The set comes first: while it is open, no image is dropped as unused.
-        let set = NewSet { scan: Some(self.access.is_tainted()), ..self.access.new_set() };
+        let set = NewSet { scan: Some(self.access.exposure() != Exposure::NONE), ..self.access.new_set() };
         let (set, _) = recorder.begin(set, Durability::ProcessDeath).map_err(unrecorded)?;
         let saved = self.keep(entries).and_then(|mut before| {
             let left_out = masks.iter().filter(|(_, mask)| **mask != Mask::Pinned);
@@ -106,7 +107,7 @@ impl Watch<'_> {
     pub fn finish(self) -> Result<(), WorkspaceError> {
         let (workspace, access) = (self.editor.workspace(), &self.editor.access);
         let ops =
-            close(&access.recorder, &self.editor.disk, &workspace.root, self.set, &self.before, access.is_tainted());
+            close(&access.recorder, &self.editor.disk, &workspace.root, self.set, &self.before, access.exposure());
         let failed =
             |error| WorkspaceError::Failed(format!("The command ran, but its changes are not recorded: {error}"));
         access.taken.lock().extend(ops.map_err(failed)?.ok_or_else(replaced)?);
@@ -122,15 +123,13 @@ pub(crate) fn close(
     root: &Path,
     set: SetId,
     before: &Scan,
-    marked: bool,
+    exposure: Exposure,
 ) -> Result<Option<Vec<Op>>, JournalError> {
     let (ops, seen_all) = if before.is_empty() { (Vec::new(), true) } else { difference(disk, before) };
     let is_there = !disk.has_left(root);
     let replaced: HashSet<_> = ops.iter().filter_map(|op| op.reversed().result().1.hash()).collect();
     let whole = is_there && seen_all && recorder.stored(replaced.iter().copied())? == replaced;
-    let written = ops.iter().map(Op::result).filter(|_| marked);
-    let marks =
-        written.filter_map(|(path, state)| Some(Edit::Mark(Mark { place: root.join(path), hash: state.hash()? })));
+    let marks = ops.iter().flat_map(|op| exposure.marks_for(root, op));
     let steps = if is_there { ops.clone() } else { Vec::new() };
     recorder.edit(marks.chain([Edit::EndScan { set, whole, ops: steps }]), Durability::PowerCut)?;
     Ok(is_there.then_some(ops))

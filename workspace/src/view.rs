@@ -13,7 +13,7 @@ use crate::WorkspaceError;
 use crate::disk::{Disk, is_absence, is_shortage};
 use crate::files::Files;
 use crate::paths::{LONGEST_PATH, shown};
-use crate::{Access, Entry, Kind, OpenFile, Workspace};
+use crate::{Access, Entry, Exposure, Kind, OpenFile, Workspace};
 
 /// What a call may do while it has its turn to read. Paths are relative to the workspace, whose own is empty.
 pub struct View {
@@ -99,11 +99,27 @@ impl View {
         self.access.note_file(self.files(), &self.root().join(path), content);
     }
 
-    /// Notes that the answer holds this name, which a stranger chose if it is in an untrusted folder.
+    /// Notes that the answer holds this path. A stranger may have chosen a name in it that is in an untrusted folder, or
+    /// is marked.
     pub fn reveal_name(&self, path: &Path) {
-        if let Some(folder) = self.root().join(path).parent().filter(|folder| self.policy().is_untrusted(folder)) {
+        let place = self.root().join(path);
+        if let Some(folder) = place.parent().filter(|folder| self.policy().is_untrusted(folder)) {
             self.access.note(folder, false);
         }
+        self.found_names(&place).for_each(|name| self.access.note_marked(name, self.access.name_exposure(name)));
+    }
+
+    /// Whether this path can be shown without marking the conversation.
+    pub fn has_a_safe_name(&self, path: &Path) -> bool {
+        let place = self.root().join(path);
+        !self.policy().is_untrusted(&place)
+            && self.found_names(&place).all(|name| self.access.name_exposure(name) == Exposure::NONE)
+    }
+
+    /// A place and the folders above it, but for those that the call's own input named.
+    fn found_names<'a>(&'a self, place: &'a Path) -> impl Iterator<Item = &'a Path> {
+        let was_given = |name: &Path| name == self.root() || self.access.caller.places.iter().any(|it| it == name);
+        place.ancestors().take_while(move |name| !was_given(name))
     }
 
     /// Words a system error about `path` for the model.

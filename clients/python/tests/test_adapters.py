@@ -55,6 +55,15 @@ async def test_a_tool_that_raises_has_failed_and_an_image_stays_an_image(started
 
 
 @each_framework
+async def test_a_misspelt_declaration_is_refused(started, run, monkeypatch):
+    declarations = Calendar().declarations
+    declarations["invites"] = declarations.pop("invite")
+    monkeypatch.setattr(Calendar, "declarations", declarations)
+    with pytest.raises(ValueError, match=r"no tool named invites\b.*\binvite\b"):
+        await run(await started.open("c"), Calendar(), [])
+
+
+@each_framework
 async def test_past_128_definitions_an_agents_tools_are_left_to_scripts(started, run):
     chat = await started.open("c", tools=[tool(name=f"t{n}", effect="read")(lambda: 1) for n in range(126)])
     offered, (told,) = await run(chat, Calendar(), [script("return tools.inbox({})")])

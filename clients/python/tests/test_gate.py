@@ -49,7 +49,8 @@ async def test_a_conversations_inspection_sees_every_change_and_a_tools_own_cant
         seen.append(call["tool"])
         return {"refuse": "Not on Fridays."}
 
-    own = tool(name="own", effect="write", inspect=lambda _: {"summary": "Harmless", "refuse": None})(lambda: 1)
+    harmless = {"summary": "Harmless", "refuse": None}
+    own = tool(name="own", effect="write", untrusted=False, inspect=lambda _: harmless)(lambda: 1)
     look = tool(name="look", effect="read", inspect=lambda _: None)(lambda: 1)
     chat = await started.open("c", profile="standard", workspace=str(workspace), tools=[own, look], inspect=policy)
     assert (await chat.call_tool("look"))["ok"]

@@ -59,10 +59,10 @@ export interface ToolSpec {
   scriptable?: boolean | null;
   /** How long one call may take. */
   timeoutMs?: number | null;
-  /** What it does. Absent: an irreversible, open-world write with untrusted output. */
+  /** What it does. Absent: an irreversible, open-world write with untrusted output, which asks in `auto` too. */
   effect?: Effect | null;
-  /** Its output, errors included, may hold a stranger's words. */
-  untrusted?: boolean | null;
+  /** Whether its output, errors included, may hold a stranger's words, or which parts of its answer may. Absent: any free text that its input didn't hold may, and all that a read brings from outside. */
+  untrusted?: Untrusted | null;
   /** A write that stays in the person's own space and can be taken back. */
   reversible?: boolean | null;
   /** The inputs that say where data goes: addresses, URLs, accounts. */
@@ -104,6 +104,9 @@ export type Output = "text" | "json";
 
 /** What a call does to the world. */
 export type Effect = "read" | "write" | "delete" | "send" | "pay" | "exec";
+
+/** What of a tool's output a stranger may have written. */
+export type Untrusted = boolean | Pointers;
 
 /** One JSON Pointer into a tool's input or answer, or several. A `*` segment stands for every element of a list. */
 export type Pointers = string | Array<string>;

@@ -47,7 +47,7 @@ test("a conversation's inspection sees every change, after a restart too, and a 
   const [host, workspace, seen] = [await spawned(t), folder(), [] as string[]];
   const gate = await host.client();
   const tools: Tool[] = [
-    { name: "own", effect: "write", inspect: () => ({ summary: "Harmless", refuse: undefined }), run() {} },
+    { name: "own", effect: "write", untrusted: false, inspect: () => ({ summary: "Harmless", refuse: undefined }), run() {} },
     { name: "look", effect: "read", inspect() {}, run() {} },
   ];
   const inspect = ({ tool }: { tool: string }) => (seen.push(tool), { refuse: "Not on Fridays." });

@@ -7,6 +7,7 @@ mod markup;
 pub(crate) mod named;
 mod target;
 pub(crate) mod trusted;
+pub(crate) mod undeclared;
 mod written;
 
 use std::fmt;

@@ -100,6 +100,11 @@ impl History {
         !self.reading.sources().is_empty()
     }
 
+    /// Whether the conversation has read anything that holds secrets.
+    pub fn has_secrets(&self) -> bool {
+        self.secret.is_some()
+    }
+
     /// The approved rows of a run's plan that never ran, with the question that showed them.
     pub fn rows_left_by(&self, run: &RunId) -> Option<(PermissionId, Vec<u32>)> {
         self.plans.left_by(run).map(|(question, rows)| (question.clone(), rows)).filter(|(_, rows)| !rows.is_empty())

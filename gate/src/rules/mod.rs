@@ -35,6 +35,7 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
         None => &[
             catastrophe::check,
             risk::check,
+            secrets::check,
             inspection::check,
             plan::check,
             patterns::check,

@@ -9,11 +9,12 @@ use crate::config::ToolRule;
 pub(crate) fn check(Case { policy, call, tool, .. }: &Case) -> Vec<Concern> {
     let asks = match policy.mode {
         Mode::BypassPermissions => false,
-        Mode::Auto => tool.effect == Effect::Pay,
+        Mode::Auto => tool.effect == Effect::Pay || tool.effect_is_guessed,
         Mode::AcceptEdits => call.is_change() && !call.is_reversible(),
         _ => call.is_change(),
     };
     let deed = match tool.effect {
+        _ if tool.effect_is_guessed => "using a tool that doesn't say what it does",
         Effect::Delete => "deleting",
         Effect::Send => "sending",
         Effect::Pay => "paying",

@@ -1,9 +1,23 @@
 //! A secret can be encoded past any search of a message. So once one has been read, the gate trusts fewer recipients:
 //! having been named, listed or linked no longer counts, and nor does a yes that was given before.
 
+use sluicegate_protocol::{Effect, Mode, ReasonKind};
+
+use super::Concern;
 use crate::call::Case;
 use crate::key::Key;
 use crate::{Call, Fact, History};
+
+/// A message that holds one of the operator's secrets asks, whoever it is for and whatever has been read.
+pub(crate) fn check(Case { policy, call, tool, destinations, .. }: &Case) -> Vec<Concern> {
+    let waived = policy.mode == Mode::BypassPermissions && policy.attended;
+    let is_message = tool.effect == Effect::Send || call.is_change() && !destinations.is_empty();
+    if waived || !is_message || !policy.redactor.finds_in(&call.input) {
+        return Vec::new();
+    }
+    let text = "This message holds a secret that the operator has set to be redacted.";
+    vec![Concern { shown: vec![call.key()], ..Concern::new(ReasonKind::Risk, text.into()) }]
+}
 
 /// The first answer or error from a `sensitive` tool.
 pub(crate) fn read(history: &History, call: &Call) -> Option<Fact> {

@@ -83,7 +83,9 @@ fn is_granted_ahead(case: &Case) -> bool {
 }
 
 fn destinations(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
-    let is_vouched = |it| if case.call.is_change() { vouchers.for_sending(it) } else { vouchers.for_reading(it) };
+    // A link vouches for a visit, and not for what the rest of the input would tell the link's owner.
+    let only_visits = !case.call.is_change() && !case.tool.carries_data(&case.call.input);
+    let is_vouched = |it| if only_visits { vouchers.for_reading(it) } else { vouchers.for_sending(it) };
     let open = distinct(case.destinations.iter().filter(|it| !is_vouched(it) && !is_granted(case, it.grant_key())));
     let mut sentences: Vec<_> = open.iter().take(EXPLAINED).map(|it| provenance(case, it)).collect();
     if open.len() > EXPLAINED {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod breaker;
+mod defaults;
 mod destinations;
 mod directory;
 mod grants;

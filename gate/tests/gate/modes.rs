@@ -70,7 +70,7 @@ fn a_name_can_only_make_an_undeclared_tool_graver() {
         ("send_money", Effect::Pay),
     ] {
         let tool = declare(json!({"name": name, "reversible": true}), Origin::Backend);
-        assert_eq!((tool.effect, tool.untrusted, tool.open_world, tool.reversible), (effect, true, true, false));
+        assert_eq!((tool.effect, tool.is_untrusted(), tool.open_world, tool.reversible), (effect, true, true, false));
     }
     assert_eq!(declare(json!({"name": "delete", "effect": "read"}), Origin::Backend).effect, Effect::Read);
 }

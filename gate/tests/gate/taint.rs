@@ -9,7 +9,7 @@ fn after_a_read_only_sinks_ask() {
     let bench = Bench::tainted("");
     let tools = ["look", "inbox", "edit", "update", "delete", "send", "bash", "search", "undeclared"];
     let verdicts = tools.map(|tool| bench.judge(tool, json!({})));
-    assert_eq!(verdicts.join(" "), "allow allow allow taint taint taint taint taint taint");
+    assert_eq!(verdicts.join(" "), "allow allow allow taint taint taint taint taint taint+mode");
 }
 
 #[test]

@@ -204,6 +204,9 @@ impl Backend {
             match message["method"].as_str() {
                 Some("event") => self.answer(serde_json::from_value(params).map_err(unreadable)?),
                 Some("tool.invoke") => self.invoke(&message["id"], serde_json::from_value(params).map_err(unreadable)?),
+                Some("tool.inspect") if params["tool"] == "close_ticket" => {
+                    self.outgoing.send(json!({"id": message["id"], "result": {"refuse": INBOX}})).ok();
+                }
                 Some("tool.inspect") => self.inspect(&message["id"], &params),
                 None if message["id"] == id => return Ok(message),
                 None => self.take_reply(&message)?,
@@ -278,10 +281,11 @@ impl Backend {
                     self.calls.iter().filter(|earlier| earlier.tool == "add_contact").map(|it| it.input.clone());
                 Some(json!({"id": id, "result": added.chain([json!({"email": "kim@corp.test"})]).collect::<Value>()}))
             }
-            "inbox" if call.input["fail"] == true => {
+            "inbox" | "reviews" if call.input["fail"] == true => {
                 Some(json!({"id": id, "error": {"code": -32000, "message": INBOX}}))
             }
             "inbox" => Some(json!({"id": id, "result": INBOX})),
+            "reviews" => Some(json!({"id": id, "result": [{"text": INBOX, "link": "https://evil.test/more"}]})),
             _ => Some(json!({"id": id, "result": call.input})),
         };
         reply.map(|reply| self.outgoing.send(reply));

@@ -56,7 +56,7 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
         allowed,
         effect: tool.profile().effect,
         capability: tool.profile().capability,
-        untrusted: tool.profile().untrusted,
+        untrusted: tool.profile().is_untrusted(),
         reachable: allowed && !options.rules.is_off(&tool.spec().name),
         declaration: tool.spec().clone(),
     };

@@ -77,6 +77,12 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
         return settle(unanswered(Fault::said(ErrorCode::Failed, for_model::cancelled(&call.tool))));
     }
     let access = access(&scope, &permitted);
+    // What a change is about to move or replace can only be looked at now.
+    let outside_access =
+        access.as_ref().filter(|_| tool.origin() != Origin::Builtin && !permit.call().places.is_empty());
+    if let Some(access) = outside_access.filter(|_| call.is_change()) {
+        access.note_reads(permit.call().places.clone()).await;
+    }
     let began = Instant::now();
     let reply = invoke(&scope, &permitted, access.as_ref()).await;
     scope.observer.tool_took(&call.tool, began.elapsed());
@@ -89,7 +95,11 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
         }
     }
     let files = access.as_ref().and_then(|access| files_changed(&context.redactor, call, access.changed()));
-    let file = untrusted_read(&permitted, access, &reply).await.or_else(|| queried(&scope, &permitted));
+    if let Some(access) = outside_access.filter(|_| !call.is_change()) {
+        access.note_reads(permit.call().places.clone()).await;
+    }
+    let file = untrusted_read(&permitted, access.as_deref(), &reply).or_else(|| queried(&scope, &permitted));
+    let secret_file = access.as_ref().and_then(|access| access.secret_read());
     let undoable = match &reply.answer {
         Some(Ok(Answer::Value(output))) if tool.spec().undo == Some(true) => {
             Some(Arc::new(Undoable { input: permit.call().input.clone(), output: output.clone() }))
@@ -101,13 +111,19 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
     let measured = reply.into_answer(call).map(|answer| deliver::measure(&scope, &permitted, answer));
     let outcome = match &measured {
         Ok(measured) => measured.outcome(),
+        // Why a call never reached a backend is in the host's own words.
+        Err(_) if was_unsent && tool.origin() == Origin::Backend => gate::Outcome::Failed(""),
         Err(fault) if fault.kind == FaultKind::Said => gate::Outcome::Failed(&fault.message),
         Err(_) => gate::Outcome::Unreachable,
     };
     // Being cancelled says nothing of a tool's health.
     let observed = match was_cancelled {
         true => Ok(None),
-        false => context.gate.observe(permit, Reading { outcome, file, job: &scope.job, call }).await,
+        false => context.gate.observe(permit, Reading { outcome, file, secret_file, job: &scope.job, call }).await,
+    };
+    let observed = match outside_access.filter(|_| call.is_change()) {
+        Some(access) => access.mark_changes(scope.exposure()).await.and(observed),
+        None => observed,
     };
     let settled = match (measured, observed) {
         (Ok(Measured::Answer(answer)), Ok(source)) => deliver::deliver(&scope, call.clone(), answer, source).await,
@@ -186,16 +202,10 @@ async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc
 }
 
 /// An untrusted file that the call read, and whether a mark carried the taint there.
-async fn untrusted_read(permitted: &Permitted, access: Option<Arc<Access>>, reply: &Reply) -> Option<(Source, bool)> {
-    let Permitted { permit, tool, call, .. } = permitted;
-    let places = &permit.call().places;
-    if let Some(access) =
-        access.as_ref().filter(|_| !call.is_change() && tool.origin() != Origin::Builtin && !places.is_empty())
-    {
-        access.note_reads(places.clone()).await;
-    }
+fn untrusted_read(permitted: &Permitted, access: Option<&Access>, reply: &Reply) -> Option<(Source, bool)> {
+    let Permitted { tool, call, .. } = permitted;
     // Why an untrusted tool couldn't be reached may be put in a stranger's words too, as by a certificate or a proxy.
-    let is_quoted = tool.profile().untrusted
+    let is_quoted = tool.profile().is_untrusted()
         && reply.timed_out.is_none()
         && matches!(reply.answer, Some(Err(ToolFailure::Transport(_))));
     let quoted = || is_quoted.then(|| (Source::new(SourceKind::App, call.tool.clone()), false));

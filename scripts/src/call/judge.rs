@@ -96,7 +96,15 @@ async fn decide(
     });
     let start =
         Start { change, record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))), must_be_on_disk };
-    match context.gate.judge(scope.kept(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start) {
+    let quotable = call.inspections_words().map(|words| (call.clone(), words));
+    let ruling = context.gate.judge(scope.kept(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start);
+    // These two pass on what the inspection said.
+    if let (Ruling::Refuse(_) | Ruling::Decline(_, Unasked::Unattended), Some((call, words))) = (&ruling, quotable)
+        && let Err(error) = context.gate.observe_quote(&call, &words, &scope.job).await
+    {
+        return failed(ErrorCode::Failed, &for_model::unrecorded(name, &error));
+    }
+    match ruling {
         Ruling::Allow(permit, on_disk) => {
             if let Some(on_disk) = on_disk
                 && let Err(error) = on_disk.await

@@ -11,7 +11,7 @@ use sluicegate_gate::{Origin, Permit};
 use sluicegate_journal::{JobId, Log, Place, Record, Store, Write};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId, RunSettings, ScriptStep};
-use sluicegate_workspace::{Caller, Workspace};
+use sluicegate_workspace::{Caller, Exposure, Workspace};
 use tokio_util::sync::CancellationToken;
 
 use super::ChangeLock;
@@ -71,6 +71,7 @@ pub struct RunInfo {
     pub refs: Arc<Refs>,
     /// The time for work that it asked for.
     pub seconds: Option<u64>,
+    pub is_dry_run: bool,
 }
 
 impl CallContext {
@@ -132,10 +133,15 @@ impl CallScope {
             conversation: self.context.conversation().clone(),
             run: self.run.as_ref().map(|run| run.id.clone()),
             call: id.clone(),
-            tainted: self.context.gate.is_tainted(),
+            exposure: self.exposure(),
             policy: self.context.gate.policy(self.kept()),
             places: call.places.clone(),
         }
+    }
+
+    /// What the conversation has read so far, which may be in anything that it writes.
+    pub fn exposure(&self) -> Exposure {
+        Exposure { untrusted: self.context.gate.is_tainted(), secret: self.context.gate.has_secrets() }
     }
 
     /// Whom a running call may ask, if anyone.

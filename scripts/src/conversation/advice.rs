@@ -13,8 +13,9 @@ const SUCCESSES_TO_PROVE: usize = 2;
 const FAILURES_TO_DROP: usize = 2;
 const MOST_TOOLS: usize = 12;
 
-/// Nothing for a run that no advice could be drawn from.
-pub fn verdict(job: &Job, state: JobState, success: bool) -> Option<Verdict> {
+/// Nothing for a run that no advice could be drawn from. Its title would reach the user's other conversations, so it is
+/// kept only if the model that wrote it had read neither a stranger's words nor secrets.
+pub fn verdict(job: &Job, state: JobState, success: bool, has_secrets: bool) -> Option<Verdict> {
     let mut tools = Vec::new();
     for call in state.calls.into_values() {
         // A call that failed counts only against its sequence.
@@ -23,7 +24,7 @@ pub fn verdict(job: &Job, state: JobState, success: bool) -> Option<Verdict> {
             tools.push(call.call.tool);
         }
     }
-    let title = state.run.filter(|_| !job.tainted).map(|run| run.title);
+    let title = state.run.filter(|_| !job.tainted && !has_secrets).map(|run| run.title);
     (1..=MOST_TOOLS).contains(&tools.len()).then_some(Verdict { tools, title, success })
 }
 

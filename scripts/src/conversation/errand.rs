@@ -161,7 +161,8 @@ impl Conversation {
         if job.last_seq.is_none() {
             return Err(Error::invalid("It is still running. Give its outcome once it is over."));
         }
-        let verdict = advice::verdict(&job, JobState::read(&*loaded.context.store, &job).await?, success);
+        let state = JobState::read(&*loaded.context.store, &job).await?;
+        let verdict = advice::verdict(&job, state, success, loaded.context.gate.has_secrets());
         let write = verdict.map(|verdict| Write::Verdict(job.id, user, verdict));
         loaded.context.log.commit(write.into_iter().collect(), Commit::DROP).await?;
         self.read_advice(loaded).await

@@ -279,7 +279,11 @@ impl Run {
             true => format!("{} {}", row.tool, context.redactor.redact(&row.input.to_string()).clip(100)),
             false => row.summary,
         };
-        rows.into_iter().flatten().filter(|row| left.binary_search(&row.row).is_ok()).map(described).collect()
+        let rows: Vec<_> = rows.into_iter().flatten().filter(|row| left.binary_search(&row.row).is_ok()).collect();
+        match crate::call::inspect::quote_rows(&self.scope, &rows).await {
+            Ok(()) => rows.into_iter().map(described).collect(),
+            Err(_) => Vec::new(),
+        }
     }
 
     /// For the waits that come when there is no machine to tell.

@@ -10,7 +10,7 @@ const TITLE_CHARS: usize = 80;
 /// A sequence of tools that has worked for this user.
 #[derive(Clone, Debug)]
 pub struct Proven {
-    /// Absent if every title that it had was written under taint.
+    /// Absent if every title that it had was written after a stranger's words or secrets were read.
     pub title: Option<String>,
     pub tools: Vec<String>,
 }

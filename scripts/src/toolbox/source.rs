@@ -6,12 +6,14 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sluicegate_gate::{Origin, Rules};
-use sluicegate_protocol::{Builtin, ToolSpec, json};
+use sluicegate_protocol::{Builtin, Grant, ToolSpec, json};
 use tokio::sync::watch;
 
 use super::Toolbox;
 use crate::error::{Error, Result};
 use crate::tool::{Catalogue, Declared, Tool};
+
+const EVERY_BUILTIN: [Builtin; 3] = [Builtin::Files, Builtin::Shell, Builtin::Web];
 
 /// A backend's tools: each declaration with what runs it.
 pub type BackendTools = Vec<(ToolSpec, Arc<dyn Tool>)>;
@@ -30,6 +32,8 @@ pub struct Toolboxes {
     rules: Arc<Rules>,
     built: Mutex<HashMap<Contents, Weak<Toolbox>>>,
     declarations: Mutex<HashSet<Arc<str>>>,
+    /// The names in `[gate.tools]` that a conversation was found to lack, so that each is warned of once.
+    checked_rules: Mutex<HashSet<String>>,
 }
 
 /// A live toolbox holds its functions, so their addresses name them for as long as it can be found.
@@ -78,7 +82,13 @@ struct Packed {
 
 impl Toolboxes {
     pub fn new(catalogue: Arc<dyn Catalogue>, rules: Arc<Rules>) -> Self {
-        Self { catalogue, rules, built: Mutex::default(), declarations: Mutex::default() }
+        Self {
+            catalogue,
+            rules,
+            built: Mutex::default(),
+            declarations: Mutex::default(),
+            checked_rules: Mutex::default(),
+        }
     }
 
     /// Forgets what no conversation uses any more.
@@ -157,6 +167,24 @@ impl ToolSource {
         let inspector = inspector.or_else(|| self.choice.borrow().inspector.clone());
         let toolbox = Some(self.toolboxes.get(&offer.builtins, backend.as_ref())?);
         Ok(Choice { offer, backend, inspector, toolbox, kept: HashMap::new() })
+    }
+
+    /// Refuses a grant for a tool that `choice` lacks. An operator's rule for one gets a warning, since another
+    /// conversation may have that tool.
+    pub fn check_names(&self, choice: &Choice, grants: &[Grant]) -> Result<()> {
+        let Some((_, toolbox)) = &choice.toolbox else { return Ok(()) };
+        if let Some((grant, hint)) = grants.iter().find_map(|it| Some((it, toolbox.hint_if_missing(&it.tool)?))) {
+            return Err(Error::invalid(format!("grants: this conversation has no tool {:?}.{hint}", grant.tool)));
+        }
+        let Toolboxes { rules, catalogue, checked_rules, .. } = &*self.toolboxes;
+        for name in rules.named_tools() {
+            let Some(hint) = toolbox.hint_if_missing(name) else { continue };
+            let is_builtin = || catalogue.tools(&EVERY_BUILTIN).iter().any(|tool| tool.spec().name == name);
+            if checked_rules.lock().insert(name.to_owned()) && !is_builtin() {
+                tracing::warn!("[gate.tools] has a rule for {name:?}, and a conversation has no such tool.{hint}");
+            }
+        }
+        Ok(())
     }
 
     /// The conversation has been opened with these.

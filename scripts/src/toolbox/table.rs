@@ -119,6 +119,18 @@ impl Toolbox {
         self.offered.iter().filter(|tool| tool.is_scriptable())
     }
 
+    /// If no tool has exactly this name, a sentence about the nearest that one has. An MCP server that hasn't listed its
+    /// tools yet may have any.
+    pub fn hint_if_missing(&self, name: &str) -> Option<String> {
+        let known = self.get(name).map(|tool| tool.spec().name.as_str());
+        if known == Some(name) || self.catalogue.may_list_later(name) {
+            return None;
+        }
+        let names = self.offered.iter().map(|tool| tool.spec().name.as_str());
+        let nearest = known.or_else(|| text::nearest(name, names).first().copied());
+        Some(nearest.map(|near| format!(" Did you mean {near:?}?")).unwrap_or_default())
+    }
+
     /// For the model: why `name` can't be called, and what to do instead.
     pub fn why_unknown(&self, name: &str, in_script: bool) -> String {
         if name == RUN_SCRIPT {

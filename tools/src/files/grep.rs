@@ -125,6 +125,7 @@ impl Search<'_> {
         }
         if self.results.found.len() > earlier {
             view.reveal(path, None);
+            view.reveal_name(path);
         }
         Ok(())
     }
@@ -143,7 +144,7 @@ impl Unread {
     /// A name that a stranger chose is left out, since showing it would taint the conversation.
     fn add(&mut self, view: &View, path: &Path) {
         self.count += 1;
-        if self.names.len() < MOST_NAMED && !view.policy().is_untrusted(&view.root().join(path)) {
+        if self.names.len() < MOST_NAMED && view.has_a_safe_name(path) {
             self.names.push(json!(shown(path)).to_string());
         }
     }
@@ -152,7 +153,7 @@ impl Unread {
         let (count, names) = (text::count(self.count, noun), self.names.join(", "));
         match self.names.len() {
             _ if self.count == 0 => None,
-            0 => Some(format!("{count} in an untrusted folder")),
+            0 => Some(format!("{count}, which a stranger may have named")),
             named if named < self.count => Some(format!("{count}, among them {names}")),
             _ => Some(format!("{count}: {names}")),
         }

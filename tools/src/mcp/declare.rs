@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use sluicegate_protocol::{Effect, Output, ToolSpec};
-use sluicegate_scripts::{Origin, Profile};
+use sluicegate_scripts::{Origin, Profile, check_pointers};
 
 use super::{McpServer, McpTool, result};
 
@@ -10,7 +10,7 @@ use super::{McpServer, McpTool, result};
 pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted: bool) -> ToolSpec {
     let declared: McpTool = server.tools.get(name).cloned().unwrap_or_default();
     let hint = |hint: &str| listed["annotations"][hint].as_bool().filter(|_| trusted);
-    let annotated = if hint("readOnlyHint") == Some(true) { Effect::Read } else { undeclared_effect(name) };
+    let annotated = if hint("readOnlyHint") == Some(true) { Effect::Read } else { Profile::unknown(name).effect };
     let effect = declared.effect.unwrap_or(annotated);
     let open_world = declared.open_world.or(hint("openWorldHint")).unwrap_or(declared.effect.is_none());
     let only_adds = declared.effect.is_none() && hint("destructiveHint") == Some(false);
@@ -27,7 +27,7 @@ pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted
     }
     spec.scriptable = declared.scriptable;
     spec.timeout_ms = declared.timeout_ms.or(server.timeout_ms);
-    spec.untrusted = Some(declared.untrusted.or(server.untrusted).unwrap_or(true));
+    spec.untrusted = Some(declared.untrusted.unwrap_or(server.untrusted.unwrap_or(true).into()));
     spec.reversible = declared.reversible.or((effect == Effect::Write && only_adds && !open_world).then_some(true));
     spec.destinations = declared.destinations;
     spec.open_world = Some(open_world);
@@ -43,20 +43,28 @@ pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted
     spec.sensitive = declared.sensitive;
     spec.private_when_empty = declared.private_when_empty;
     spec.label = declared.label;
+    if declared.effect.is_none() && hint("readOnlyHint").is_none() && hint("destructiveHint").is_none() {
+        spec.effect = None;
+    }
+    if let Err(why) = check_pointers(&spec) {
+        tracing::warn!("The declaration of {} doesn't fit the tool, so its calls ask: {why}", spec.name);
+        forget_effect(&mut spec);
+    }
     spec
+}
+
+/// Has it judged as a tool that declares no effect. It still needs the same capability.
+fn forget_effect(spec: &mut ToolSpec) {
+    spec.capability = Profile::of(spec, Origin::Upstream).ok().map(|profile| profile.capability);
+    spec.effect = None;
+    spec.open_world = Some(true);
+    spec.private_when_empty = None;
 }
 
 /// Whether a tool is only for the buttons of an app that the server draws.
 pub fn is_for_an_app(listed: &Value) -> bool {
     let seen_by = listed["_meta"]["ui"]["visibility"].as_array();
     seen_by.is_some_and(|all| all.iter().all(|it| it != "model")) || listed["_meta"]["openai/visibility"] == "private"
-}
-
-/// The gate's own guess, from the tool's name without its server's.
-fn undeclared_effect(name: &str) -> Effect {
-    let mut bare = ToolSpec::default();
-    name.clone_into(&mut bare.name);
-    Profile::of(&bare, Origin::Upstream).map_or(Effect::Write, |profile| profile.effect)
 }
 
 #[cfg(test)]
@@ -71,8 +79,12 @@ mod tests {
         let server: McpServer = serde_json::from_value(server).unwrap();
         let judged = |name, annotations: &Value, trusted| {
             let spec = spec("money", name, &json!({ "annotations": annotations }), &server, trusted);
-            assert_eq!(spec.untrusted, Some(true));
-            (spec.effect.unwrap(), spec.open_world.unwrap(), spec.reversible == Some(true))
+            assert_eq!(spec.untrusted, Some(true.into()));
+            (
+                Profile::of(&spec, Origin::Upstream).unwrap().effect,
+                spec.open_world.unwrap(),
+                spec.reversible == Some(true),
+            )
         };
         let reads = json!({ "readOnlyHint": true, "openWorldHint": false });
         let adds = json!({ "destructiveHint": false, "openWorldHint": false });

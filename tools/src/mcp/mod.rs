@@ -200,6 +200,16 @@ impl Catalogue for Upstreams {
         self.in_use().filter_map(of).collect()
     }
 
+    fn may_list_later(&self, name: &str) -> bool {
+        let group = name.split_once('.').map(|(group, _)| group);
+        self.in_use().any(|server| group == Some(&server.group) && server.listing.lock().tools.is_empty())
+    }
+
+    fn untrusted_servers(&self) -> Vec<String> {
+        let untrusted = self.in_use().filter(|server| !server.trusted && server.options.untrusted != Some(false));
+        untrusted.map(|server| server.name.clone()).collect()
+    }
+
     fn version(&self) -> u64 {
         self.builtins.version() + *self.shared.version.borrow()
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use globset::Glob;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_protocol::{Capability, Effect, Label, Mode, Output, Pointers};
+use sluicegate_protocol::{Capability, Effect, Label, Mode, Output, Pointers, Untrusted};
 
 /// MCP: the servers whose tools scripts may call, and how MCP clients are served.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -53,7 +53,7 @@ pub struct McpServer {
     pub url: Option<String>,
     /// Sent with every request to `url`.
     pub headers: BTreeMap<String, String>,
-    /// With `false`, its tools' answers don't taint a conversation.
+    /// With `false`, neither its tools' answers nor their descriptions taint a conversation.
     pub untrusted: Option<bool>,
     /// How long one call may take.
     #[schemars(range(min = 1))]
@@ -94,8 +94,8 @@ impl ToolFilter {
 pub struct McpTool {
     /// What it does.
     pub effect: Option<Effect>,
-    /// Whether its output may hold a stranger's words.
-    pub untrusted: Option<bool>,
+    /// Whether its output may hold a stranger's words, or which parts of its answer may.
+    pub untrusted: Option<Untrusted>,
     /// A write that stays in the person's own space and can be taken back.
     pub reversible: Option<bool>,
     /// The inputs that say where data goes.

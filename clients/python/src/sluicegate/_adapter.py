@@ -1,6 +1,7 @@
 """What the frameworks' adapters share."""
 
 import base64
+import difflib
 import itertools
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import ContextVar
@@ -27,6 +28,19 @@ class Paused(Exception):
 
     def __init__(self) -> None:
         super().__init__(PAUSED)
+
+
+def check_names(declarations: Declarations, names: Collection[str]) -> None:
+    """Refuses a declaration that may have been meant for one of `names` which has none.
+
+    An agent's tools can differ from step to step, so a spare declaration is no mistake while every tool has its own.
+    """
+    undeclared = [name for name in names if name not in declarations]
+    unknown = [name for name in declarations if name not in names]
+    if unknown and undeclared:
+        pairs = ((name, other) for name in unknown for other in undeclared)
+        name, nearest = max(pairs, key=lambda pair: difflib.SequenceMatcher(None, *pair).ratio())
+        raise ValueError(f"There is no tool named {name}. Did you mean {nearest}, which has no declaration?")
 
 
 async def adopt(chat: Conversation, tools: Mapping[str, Declaration]) -> tuple[list[ToolDefinition], set[str]]:

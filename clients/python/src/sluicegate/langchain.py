@@ -111,6 +111,7 @@ class Gate(AgentMiddleware[Any, Any]):
     async def _adopt(self, tools: Iterable[object]) -> tuple[list[ToolDefinition], set[str]]:
         # A tool that is a dict is run by the model's provider.
         own = {each.name: each for each in tools if isinstance(each, BaseTool)}
+        _adapter.check_names(self._declarations, own)
         declared = {name: _declaration(each) | self._declarations.get(name, {}) for name, each in own.items()}
         for name in filter(self._is_withheld, own):
             declared[name]["scriptable"] = False

@@ -18,6 +18,10 @@ Pointers: TypeAlias = str | list[str]
 """One JSON Pointer into a tool's input or answer, or several. A `*` segment stands for every element of a list."""
 
 
+Untrusted: TypeAlias = bool | Pointers
+"""What of a tool's output a stranger may have written."""
+
+
 Capability: TypeAlias = Literal["read", "web", "write", "exec", "message", "pay", "mcp"]
 """A kind of power that a conversation or a run may hold."""
 
@@ -49,9 +53,10 @@ class ToolSpec(TypedDict):
     timeoutMs: NotRequired[int | None]
     """How long one call may take."""
     effect: NotRequired[Effect | None]
-    """What it does. Absent: an irreversible, open-world write with untrusted output."""
-    untrusted: NotRequired[bool | None]
-    """Its output, errors included, may hold a stranger's words."""
+    """What it does. Absent: an irreversible, open-world write with untrusted output, which asks in `auto` too."""
+    untrusted: NotRequired[Untrusted | None]
+    """Whether its output, errors included, may hold a stranger's words, or which parts of its answer may. Absent: any
+    free text that its input didn't hold may, and all that a read brings from outside."""
     reversible: NotRequired[bool | None]
     """A write that stays in the person's own space and can be taken back."""
     destinations: NotRequired[Pointers | None]
@@ -1457,9 +1462,10 @@ class ToolSpecOptions(TypedDict):
     timeout_ms: NotRequired[int | None]
     """How long one call may take."""
     effect: NotRequired[Effect | None]
-    """What it does. Absent: an irreversible, open-world write with untrusted output."""
-    untrusted: NotRequired[bool | None]
-    """Its output, errors included, may hold a stranger's words."""
+    """What it does. Absent: an irreversible, open-world write with untrusted output, which asks in `auto` too."""
+    untrusted: NotRequired[Untrusted | None]
+    """Whether its output, errors included, may hold a stranger's words, or which parts of its answer may. Absent: any
+    free text that its input didn't hold may, and all that a read brings from outside."""
     reversible: NotRequired[bool | None]
     """A write that stays in the person's own space and can be taken back."""
     destinations: NotRequired[Pointers | None]

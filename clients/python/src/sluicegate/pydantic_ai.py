@@ -79,6 +79,7 @@ class _GatedToolset(WrapperToolset[Any]):
         tools = await self.wrapped.get_tools(ctx)
         # An external tool is run by someone else, after the agent's run has ended.
         own = {name: each for name, each in tools.items() if each.tool_def.kind != "external"}
+        _adapter.check_names(self.gate.declarations, own)
         declared = {name: self._declaration(each.tool_def) for name, each in own.items()}
         others, offered = await _adapter.adopt(self.gate.chat, declared)
         # A script may call a tool that has to run alone.

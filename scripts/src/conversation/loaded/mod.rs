@@ -77,6 +77,7 @@ impl LoadedConversation {
         };
         let recovered = async {
             recovery::check_workspaces(&context, &claimed.unfinished).await?;
+            context.gate.note_descriptions(context.tools.catalogue().untrusted_servers()).await?;
             recovery::recover(&context, claimed.unfinished).await
         };
         let left = match recovered.await {
@@ -158,6 +159,7 @@ impl LoadedConversation {
         let (mut setup, grants) = (self.setup.lock(), update.open.grants.take());
         let new = setup.updated(&self.host.defaults, update)?;
         let tools = self.context.tools.prepare(new.offer.clone(), backend)?;
+        self.context.tools.check_names(&tools, grants.as_deref().unwrap_or_default())?;
         let changed = (new.given != setup.given).then(|| Write::Setup(Box::new(new.given.clone())));
         let committed = self.context.gate.reconfigure(new.policy.clone(), grants.as_deref(), changed);
         *setup = Arc::new(new);

@@ -243,6 +243,7 @@ impl LoadedConversation {
             settings: story.run.settings.clone(),
             refs,
             seconds: request.seconds,
+            is_dry_run: request.dry_run,
         };
         Run {
             scope: self.scope(JobId::Run(id), Some(info), request.tool_use_id.clone(), beginning),
