@@ -55,15 +55,20 @@ pub(crate) fn is_run_later(policy: &Policy, path: &Path) -> bool {
 }
 
 pub(crate) fn fold(path: &Path) -> PathBuf {
+    Path::new(&fold_text(&path.to_string_lossy())).components().collect()
+}
+
+/// Letter case and the spelling of accents are left out of account, as some file systems leave them.
+fn fold_text(text: &str) -> String {
     // By way of capitals, so that letters such as the long s fold as they do on disk.
-    Path::new(&path.to_string_lossy().to_uppercase().to_lowercase()).components().collect()
+    sluicegate_protocol::text::as_typed(text).to_uppercase().to_lowercase()
 }
 
 /// Globs that match the paths given and everything under them. One without a slash matches at any depth.
 pub(crate) fn compile(patterns: &[String]) -> Result<GlobSet, String> {
     let mut set = GlobSetBuilder::new();
     for given in patterns {
-        let pattern = given.trim_end_matches('/').to_uppercase().to_lowercase();
+        let pattern = fold_text(given.trim_end_matches('/'));
         if pattern.is_empty() || pattern.split('/').any(|part| part == "..") {
             return Err(format!("{given:?} must name a path, without \"..\""));
         }

@@ -25,18 +25,18 @@ pub(crate) fn read_from(source: impl Read, name: &str) -> Result<String, Error> 
     text.map_err(|why| Error::invalid(format!("Can't read {name}: {why}.")))
 }
 
-/// UTF-8 or UTF-16, without its byte-order mark, and with every line ending in a line feed.
+/// Its text, with every line ending in a line feed.
 fn decode(bytes: &[u8]) -> Result<String, String> {
-    let decode::Decoded { text, is_utf8, is_malformed } = decode::source_code(bytes);
+    let decode::Decoded { text, is_utf8, is_malformed } = decode::text(bytes, None);
     if is_utf8 && is_malformed {
         let line = 1 + bytes.utf8_chunks().next().map_or(0, |chunk| chunk.valid().matches('\n').count());
         return Err(format!("line {line} is not UTF-8. Save the file as UTF-8"));
     }
-    // UTF-32 starts like UTF-16, and would read as text with a NUL after every character.
-    if !is_utf8 && (is_malformed || text.contains('\0')) {
-        return Err("it is neither UTF-8 nor UTF-16. Save the file as UTF-8".to_owned());
+    // UTF-32, and UTF-16 without a mark, would read as text with a NUL beside every character.
+    if is_malformed || text.contains('\0') {
+        return Err("it is neither UTF-8 nor UTF-16 with a byte-order mark. Save the file as UTF-8".to_owned());
     }
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]
@@ -45,7 +45,7 @@ mod tests {
 
     #[test]
     fn every_usual_encoding_gives_the_same_text() {
-        for saved in ["\u{feff}a = 'é😀'\r\nb\r\n", "a = 'é😀'\rb\n"] {
+        for saved in ["\u{feff}a = 'é😀'\r\nb\r\n", "\u{feff}a = 'é😀'\rb\n"] {
             let wide = |bytes: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
             for bytes in [saved.as_bytes().to_vec(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
                 assert_eq!(decode(&bytes).unwrap(), "a = 'é😀'\nb\n");
@@ -56,6 +56,7 @@ mod tests {
     #[test]
     fn other_encodings_are_refused_rather_than_guessed() {
         assert!(decode(b"a\ncaf\xe9").unwrap_err().starts_with("line 2 is not UTF-8"));
+        assert!(decode(b"a\0b\0").unwrap_err().contains("byte-order mark"));
         assert!(decode(b"\xff\xfe\0\0a\0\0\0").is_err());
     }
 }

@@ -14,6 +14,7 @@ mod ids;
 #[doc(hidden)]
 pub mod json;
 mod limits;
+pub mod loose_json;
 mod methods;
 mod operations;
 mod permission;

@@ -13,7 +13,11 @@ use serde_json::Value;
 
 use crate::{FileChange, text};
 
-const MARK: &str = "[redacted]";
+/// Stands for a secret in what people and the model are shown.
+pub const MARK: &str = "[redacted]";
+/// Stands for a secret in an answer that a script gets. It differs from anything that a document or a script would say
+/// by itself, so that a change which would save it can be refused.
+pub const WITHHELD: &str = "[redacted by Sluicegate]";
 /// A worker holds no secrets, so it can't redact. It ends what it cuts with this.
 const ELLIPSIS: char = '…';
 /// Before an ellipsis, fewer bytes than this are more likely an ordinary word than the start of a secret.
@@ -40,14 +44,14 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: &str) -> Redacted {
-        Redacted(hide(text, self.find(text)))
+        Redacted(hide(text, self.find(text), MARK))
     }
 
     /// For the start of a longer text, whose end may be the start of a secret.
     pub fn redact_head(&self, head: &str) -> Redacted {
         let mut found = self.find(head);
         found.extend(self.unfinished(head, 1));
-        Redacted(hide(head, found))
+        Redacted(hide(head, found, MARK))
     }
 
     /// For the end of a longer text, whose start may be the end of a secret.
@@ -60,7 +64,7 @@ impl Redactor {
         };
         let mut found = self.find(tail);
         found.extend(self.forms.iter().filter_map(overlap).max().map(|length| 0..length));
-        Redacted(hide(tail, found))
+        Redacted(hide(tail, found, MARK))
     }
 
     /// Still JSON, whether a secret was in a string, a key or a number. Copies nothing when there are no secrets.
@@ -91,12 +95,28 @@ impl Redactor {
 
     /// For JSON that is shown whole.
     pub fn json(&self, value: Value) -> Value {
+        self.hide_in_json(value, MARK)
+    }
+
+    /// For an answer that a script gets. See [`WITHHELD`].
+    pub fn withhold(&self, value: Value) -> Value {
+        self.hide_in_json(value, WITHHELD)
+    }
+
+    /// How many secrets `text` holds.
+    pub fn count(&self, text: &str) -> usize {
+        self.finder.as_ref().map_or(0, |finder| finder.find_iter(text).count())
+    }
+
+    fn hide_in_json(&self, value: Value, mark: &str) -> Value {
         let Some(finder) = &self.finder else { return value };
+        let text = |text: String| hide(&text, self.find(&text), mark);
+        let inner = |item| self.hide_in_json(item, mark);
         match value {
-            Value::String(text) => self.text(&text).into(),
-            Value::Number(number) if finder.is_match(&number.to_string()) => MARK.into(),
-            Value::Array(items) => items.into_iter().map(|item| self.json(item)).collect(),
-            Value::Object(fields) => fields.into_iter().map(|(key, item)| (self.text(&key), self.json(item))).collect(),
+            Value::String(string) => text(string).into(),
+            Value::Number(number) if finder.is_match(&number.to_string()) => mark.into(),
+            Value::Array(items) => items.into_iter().map(inner).collect(),
+            Value::Object(fields) => fields.into_iter().map(|(key, item)| (text(key), inner(item))).collect(),
             other => other,
         }
     }
@@ -162,12 +182,12 @@ impl fmt::Debug for Redactor {
 }
 
 /// Secrets may overlap, and none of either may show.
-fn hide(text: &str, mut found: Vec<Range<usize>>) -> String {
+fn hide(text: &str, mut found: Vec<Range<usize>>, mark: &str) -> String {
     found.sort_by_key(|range| range.start);
     let (mut shown, mut end) = (String::new(), 0);
     for range in found {
         if range.start >= end {
-            shown.extend([&text[end..range.start], MARK]);
+            shown.extend([&text[end..range.start], mark]);
         }
         end = end.max(range.end);
     }

@@ -1,5 +1,28 @@
 //! Small rules for text that every part words alike.
 
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
+/// `text` as a keyboard types it. A Mac saves accents as characters of their own, and some spaces as no-break ones.
+pub fn as_typed(text: &str) -> Cow<'_, str> {
+    let is_no_break = |letter: char| matches!(letter, '\u{a0}' | '\u{202f}');
+    if text.is_ascii() || unicode_normalization::is_nfc(text) && !text.contains(is_no_break) {
+        return text.into();
+    }
+    text.nfc().map(|letter| if is_no_break(letter) { ' ' } else { letter }).collect()
+}
+
+/// The spellings that a typed name may have on disk: accents joined or apart, and a narrow space before AM or PM.
+pub fn spellings(name: &str) -> Vec<String> {
+    let typed = as_typed(name);
+    let narrow = typed.replace(" AM", "\u{202f}AM").replace(" PM", "\u{202f}PM");
+    let mut all = vec![typed.nfd().collect(), narrow.nfd().collect(), typed.into_owned(), narrow];
+    all.sort();
+    all.dedup();
+    all
+}
+
 /// The first `max` characters of `text`, and how many were left.
 pub fn cut(text: &str, max: usize) -> (&str, usize) {
     match end_of(text, max) {

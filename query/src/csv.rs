@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::io::BufRead;
+use std::ops::Range;
 
-use csv::{ByteRecord, Reader, ReaderBuilder};
+use csv::{Reader, ReaderBuilder, StringRecord};
 use serde::{Deserialize, Serialize};
-use sluicegate_protocol::decode;
 
 use crate::header::{self, filled, has_number};
-use crate::input::Input;
+use crate::input::{Input, not_utf8};
 use crate::layout::{Column, Holds, unique_names};
+use crate::tally::Tally;
 use crate::{Outcome, number};
 
 /// A row added after the file. A quote that is never closed swallows it.
-const LAST_ROW: &[u8] = b"\n\x1a\n";
+const LAST_ROW: &str = "\n\x1a\n";
 const MOST_LINES_BEFORE_A_FENCE: usize = 8;
 const TOTALS: [&str; 8] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"];
 
@@ -31,18 +32,19 @@ pub struct Dialect {
 
 pub struct Records {
     reader: Reader<Box<dyn BufRead>>,
-    pub record: ByteRecord,
+    pub record: StringRecord,
     left: u64,
     is_fenced: bool,
 }
 
 /// What a column's cells could all be read as.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Evidence {
+    tally: Tally,
     is_used: bool,
     numbers: u64,
-    /// Cells with no digit, such as `TBD`, and the first of them.
-    words: (u64, Option<String>),
+    /// Cells with no digit, such as `TBD`.
+    words: u64,
     /// With a decimal point, and with a decimal comma.
     sums: [f64; 2],
     not_point: bool,
@@ -52,16 +54,14 @@ struct Evidence {
 }
 
 /// The dialect and the column names as written, if `head` looks like a table.
-pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
+pub fn sniff(head: &str, is_whole: bool, known: Option<u8>) -> Option<(Dialect, Vec<String>)> {
     let fenced = inside_fence(head);
-    let (head, is_fenced) = (fenced.unwrap_or(head), fenced.is_some());
-    if is_fenced && matches!(head.trim_ascii_start().first(), Some(b'[' | b'{')) {
-        return None;
-    }
-    let stated = head.strip_prefix(b"sep=").and_then(|rest| rest.first()).copied();
-    let candidates = stated.map_or(vec![b',', b'|', b';', b'\t'], |delimiter| vec![delimiter]);
+    let is_fenced = fenced.is_some();
+    let head = fenced.map_or(head, |inside| &head[inside]);
+    let stated = head.strip_prefix("sep=").and_then(|rest| rest.bytes().next());
+    let candidates = known.or(stated).map_or(vec![b',', b'|', b';', b'\t'], |delimiter| vec![delimiter]);
     let attempts = candidates.into_iter().filter_map(|delimiter| {
-        let records = reader(head, delimiter).into_byte_records().flatten().filter(|record| !is_blank(record));
+        let records = reader(head.as_bytes(), delimiter).into_records().flatten().filter(|record| !is_blank(record));
         let mut rows: Vec<_> = records.take(200).collect();
         rows.truncate(rows.len().saturating_sub(usize::from(!is_whole)));
         let mut widths = HashMap::new();
@@ -70,7 +70,7 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
         // A title may be padded to the table's width, but it fills few of the cells.
         let fullest = rows.iter().filter(|row| row.len() == width).map(filled).max()?;
         // Rows may end in a delimiter that the header lacks.
-        let last_filled = |row: &ByteRecord| (0..row.len()).rfind(|at| !row[*at].trim_ascii().is_empty());
+        let last_filled = |row: &StringRecord| (0..row.len()).rfind(|at| !row[*at].trim_ascii().is_empty());
         let used = rows.iter().filter(|row| row.len() == width).filter_map(last_filled).max()? + 1;
         let count = rows.iter().filter(|row| (used.max(2)..=width).contains(&row.len())).count();
         let from = usize::from(stated.is_some());
@@ -80,8 +80,9 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
         (2 * count > rows.len() - header).then(|| (count, delimiter, header, width, rows.swap_remove(header)))
     });
     // On a tie the later candidate wins: commas in a file of semicolons are decimal marks.
-    let (_, delimiter, header, width, row) = attempts.max_by_key(|attempt| attempt.0).or_else(|| one_column(head))?;
-    let mut names: Vec<_> = row.iter().map(|cell| decode::cell(cell).trim().to_owned()).collect();
+    let (_, delimiter, header, width, row) =
+        attempts.max_by_key(|attempt| attempt.0).or_else(|| one_column(head, known))?;
+    let mut names: Vec<_> = row.iter().map(|cell| cell.trim().to_owned()).collect();
     let has_header = !has_number(&row);
     if !has_header {
         names.clear();
@@ -90,40 +91,41 @@ pub fn sniff(head: &[u8], is_whole: bool) -> Option<(Dialect, Vec<String>)> {
     Some((Dialect { delimiter, skipped: header + usize::from(has_header), rows: None, is_fenced }, names))
 }
 
-/// What a Markdown fence holds, if one opens near the start with no table before it.
-fn inside_fence(head: &[u8]) -> Option<&[u8]> {
-    let lines = || head.split_inclusive(|byte| *byte == b'\n');
+/// Where the content of a Markdown fence is, if one opens near the start with no table before it.
+pub fn inside_fence(head: &str) -> Option<Range<usize>> {
+    let lines = || head.split_inclusive('\n');
     let opening = lines().take(MOST_LINES_BEFORE_A_FENCE).position(is_fence)?;
-    let start: usize = lines().take(opening + 1).map(<[u8]>::len).sum();
-    let length: usize = lines().skip(opening + 1).take_while(|line| !is_fence(line)).map(<[u8]>::len).sum();
+    let start: usize = lines().take(opening + 1).map(str::len).sum();
+    let length: usize = lines().skip(opening + 1).take_while(|line| !is_fence(line)).map(str::len).sum();
     // After an odd number of quotes it is inside a cell.
-    let is_in_a_cell = head[..start].iter().filter(|byte| **byte == b'"').count() % 2 == 1;
-    let inside = &head[start..start + length];
-    (!is_in_a_cell && !inside.trim_ascii().is_empty()).then_some(inside)
+    let is_in_a_cell = head[..start].matches('"').count() % 2 == 1;
+    Some(start..start + length).filter(|inside| !is_in_a_cell && !head[inside.clone()].trim_ascii().is_empty())
 }
 
-fn is_fence(line: &[u8]) -> bool {
+fn is_fence(line: &str) -> bool {
     let line = line.trim_ascii();
-    (line.starts_with(b"```") || line.starts_with(b"~~~"))
-        && line.iter().skip_while(|byte| b"`~ ".contains(byte)).all(u8::is_ascii_alphanumeric)
+    (line.starts_with("```") || line.starts_with("~~~"))
+        && line.trim_start_matches(['`', '~', ' ']).bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
-fn is_fence_row(record: &ByteRecord) -> bool {
+fn is_fence_row(record: &StringRecord) -> bool {
     record.len() == 1 && is_fence(&record[0])
 }
 
-/// A name with numbers under it.
-fn one_column(head: &[u8]) -> Option<(usize, u8, usize, usize, ByteRecord)> {
-    let mut rows = reader(head, b';').into_byte_records().flatten().filter(|record| !is_blank(record));
-    let (header, first) = (rows.next()?, rows.next()?);
-    let is_number = ['.', ','].iter().any(|mark| number::parse(decode::cell(&first[0]).trim(), *mark).is_some());
-    (is_number && header.len() == 1).then_some((1, b';', 0, 1, header))
+/// A name with numbers under it, or with anything if the text is known to be a table.
+fn one_column(head: &str, known: Option<u8>) -> Option<(usize, u8, usize, usize, StringRecord)> {
+    let delimiter = known.unwrap_or(b';');
+    let mut rows = reader(head.as_bytes(), delimiter).into_records().flatten().filter(|record| !is_blank(record));
+    let header = rows.next()?;
+    let first = rows.next()?;
+    let is_number = ['.', ','].iter().any(|mark| number::parse(first[0].trim(), *mark).is_some());
+    ((is_number || known.is_some()) && header.len() == 1).then_some((1, delimiter, 0, 1, header))
 }
 
 /// Reads every row, since one cell can change what a column is. Gives the columns and the number of rows.
 pub fn survey(input: &Input, dialect: &mut Dialect, mut names: Vec<String>) -> Outcome<(Vec<Column>, u64)> {
     let (mut records, mut rows) = (Records::open(input, dialect)?, 0);
-    let mut columns = vec![Evidence::default(); names.len()];
+    let mut columns: Vec<_> = names.iter().map(|name| Evidence::new(name)).collect();
     // What was known before the latest row, if that is a row of totals.
     let mut before_totals = None;
     while records.advance()? {
@@ -133,10 +135,8 @@ pub fn survey(input: &Input, dialect: &mut Dialect, mut names: Vec<String>) -> O
         if records.record.iter().skip(names.len()).any(|cell| !cell.trim_ascii().is_empty()) {
             return Err(format!("line {line} has {} cells, and the header has {}", records.record.len(), names.len()));
         }
-        for (seen, cell) in
-            columns.iter_mut().zip(&records.record).filter(|(seen, _)| !(seen.not_point && seen.not_comma))
-        {
-            seen.add(decode::cell(cell).trim(), line);
+        for (seen, cell) in columns.iter_mut().zip(&records.record) {
+            seen.add(cell.trim(), line);
         }
     }
     if let Some(before) = before_totals {
@@ -155,7 +155,7 @@ pub fn survey(input: &Input, dialect: &mut Dialect, mut names: Vec<String>) -> O
         _ => None,
     };
     let holds = |seen: &Evidence| match (&seen.differs, seen.not_point, seen.not_comma) {
-        _ if seen.numbers <= seen.words.0 => Holds::Text,
+        _ if seen.numbers <= seen.words => Holds::Text,
         (_, true, true) => Holds::Text,
         (_, true, false) => Holds::Number(','),
         (_, false, true) | (None, false, false) => Holds::Number('.'),
@@ -168,30 +168,30 @@ pub fn survey(input: &Input, dialect: &mut Dialect, mut names: Vec<String>) -> O
         unique_names(names)
             .into_iter()
             .zip(&columns)
-            .map(|(name, seen)| Column { name, holds: holds(seen), stray: seen.words.1.clone() })
+            .map(|(name, seen)| Column::new(name, holds(seen), &seen.tally))
             .collect(),
         rows,
     ))
 }
 
 /// Whether a row is labelled as totals, and holds the sum of a column above it.
-fn adds_up(row: &ByteRecord, columns: &[Evidence]) -> bool {
-    let label = row.iter().map(<[u8]>::trim_ascii).find(|cell| !cell.is_empty()).unwrap_or_default();
-    let is_sum = |(cell, seen): (&[u8], &Evidence)| {
-        let read = |mark| number::parse(decode::cell(cell).trim(), mark)?.as_f64();
+fn adds_up(row: &StringRecord, columns: &[Evidence]) -> bool {
+    let label = row.iter().map(str::trim_ascii).find(|cell| !cell.is_empty()).unwrap_or_default();
+    let is_sum = |(cell, seen): (&str, &Evidence)| {
+        let read = |mark| number::parse(cell.trim(), mark)?.as_f64();
         seen.numbers > 0
             && ['.', ',']
                 .into_iter()
                 .zip(seen.sums)
                 .any(|(mark, sum)| read(mark).is_some_and(|total| (total - sum).abs() < 0.011 + sum.abs() * 1e-9))
     };
-    TOTALS.iter().any(|word| label.strip_suffix(b":").unwrap_or(label).eq_ignore_ascii_case(word.as_bytes()))
+    TOTALS.iter().any(|word| label.strip_suffix(':').unwrap_or(label).eq_ignore_ascii_case(word))
         && row.iter().zip(columns).any(is_sum)
 }
 
 /// One cell as its column reads it.
-pub fn value(column: &Column, cell: Option<&[u8]>, decimal: Option<char>) -> Outcome {
-    let cell = decode::cell(cell.unwrap_or_default());
+pub fn value(column: &Column, cell: Option<&str>, decimal: Option<char>) -> Outcome {
+    let cell = cell.unwrap_or_default();
     let mark = match (&column.holds, decimal) {
         (Holds::Number(mark), _) => *mark,
         (Holds::Ambiguous(_) | Holds::Likely(_), Some(mark)) => mark,
@@ -210,21 +210,41 @@ pub fn value(column: &Column, cell: Option<&[u8]>, decimal: Option<char>) -> Out
 }
 
 impl Evidence {
+    fn new(name: &str) -> Self {
+        let tally = Tally::new(name);
+        Self {
+            tally,
+            is_used: false,
+            numbers: 0,
+            words: 0,
+            sums: [0.0; 2],
+            not_point: false,
+            not_comma: false,
+            differs: None,
+        }
+    }
+
     fn add(&mut self, cell: &str, line: u64) {
+        let place = || format!("on line {line}");
         self.is_used |= !cell.is_empty();
         if number::is_missing(cell) {
             return;
         }
         if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
-            self.words.0 += 1;
-            self.words
-                .1
-                .get_or_insert_with(|| format!("{:?} on line {line}", sluicegate_protocol::text::clip(cell, 40)));
-            return;
+            self.words += 1;
+            return self.tally.add_text(cell, place);
         }
-        let read = |mark, ruled_out: bool| if ruled_out { None } else { number::parse(cell, mark) };
-        let (point, comma) = (read('.', self.not_point), read(',', self.not_comma));
-        (self.numbers, self.not_point, self.not_comma) = (self.numbers + 1, point.is_none(), comma.is_none());
+        let is_identifier = self.tally.would_lose_digits(cell);
+        let read = |mark, ruled_out: bool| if ruled_out || is_identifier { None } else { number::parse(cell, mark) };
+        let point = read('.', self.not_point);
+        let comma = read(',', self.not_comma);
+        self.numbers += 1;
+        self.not_point = point.is_none();
+        self.not_comma = comma.is_none();
+        match point.as_ref().or(comma.as_ref()) {
+            Some(number) => self.tally.add_number(number, place),
+            None => self.tally.add_text(cell, place),
+        }
         for (sum, number) in self.sums.iter_mut().zip([&point, &comma]) {
             *sum += number.as_ref().and_then(serde_json::Number::as_f64).unwrap_or_default();
         }
@@ -236,11 +256,11 @@ impl Evidence {
 
 impl Records {
     pub fn open(input: &Input, dialect: &Dialect) -> Outcome<Self> {
-        let text: Box<dyn BufRead> = Box::new(std::io::Read::chain(input.open(), LAST_ROW));
+        let text: Box<dyn BufRead> = Box::new(std::io::Read::chain(input.open(), LAST_ROW.as_bytes()));
         let left = dialect.rows.map_or(u64::MAX, |rows| rows + dialect.skipped as u64);
         let mut records = Self {
             reader: reader(text, dialect.delimiter),
-            record: ByteRecord::new(),
+            record: StringRecord::new(),
             left,
             is_fenced: dialect.is_fenced,
         };
@@ -255,7 +275,7 @@ impl Records {
 
     /// Moves to the next row that isn't blank.
     pub fn advance(&mut self) -> Outcome<bool> {
-        while self.left > 0 && self.reader.read_byte_record(&mut self.record).map_err(|why| why.to_string())? {
+        while self.left > 0 && self.read()? {
             if self.record.as_slice().ends_with(LAST_ROW) {
                 return Err(format!(
                     "a quote on line {} is never closed",
@@ -276,9 +296,16 @@ impl Records {
         Ok(false)
     }
 
+    fn read(&mut self) -> Outcome<bool> {
+        self.reader.read_record(&mut self.record).map_err(|why| match why.kind() {
+            csv::ErrorKind::Utf8 { pos, .. } => not_utf8(pos.as_ref().map_or(0, csv::Position::line)),
+            _ => why.to_string(),
+        })
+    }
+
     /// Moves past the next fence, if there is one.
     fn pass_fence(&mut self) -> Outcome<bool> {
-        while self.reader.read_byte_record(&mut self.record).map_err(|why| why.to_string())? {
+        while self.read()? {
             if is_fence_row(&self.record) {
                 return Ok(true);
             }
@@ -291,12 +318,12 @@ fn reader<R: std::io::Read>(from: R, delimiter: u8) -> Reader<R> {
     ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(from)
 }
 
-fn is_blank(record: &ByteRecord) -> bool {
+fn is_blank(record: &StringRecord) -> bool {
     record.as_slice().trim_ascii().is_empty() || is_fence_row(record) || is_rule(record)
 }
 
 /// The dashes under the header of a Markdown table.
-fn is_rule(record: &ByteRecord) -> bool {
-    let is_dashes = |cell: &[u8]| cell.len() >= 3 && cell.iter().all(|byte| b"-:".contains(byte));
-    record.iter().map(<[u8]>::trim_ascii).filter(|cell| !cell.is_empty()).all(is_dashes)
+fn is_rule(record: &StringRecord) -> bool {
+    let is_dashes = |cell: &str| cell.len() >= 3 && cell.bytes().all(|byte| b"-:".contains(&byte));
+    record.iter().map(str::trim_ascii).filter(|cell| !cell.is_empty()).all(is_dashes)
 }

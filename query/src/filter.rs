@@ -1,5 +1,6 @@
 //! `read`, `base64`, `grep`, `jq` and `jsonpath`.
 
+use std::borrow::Cow;
 use std::io::Read;
 
 use base64::Engine;
@@ -8,12 +9,12 @@ use jaq_core::load::{Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Vars, data};
 use jaq_json::Val;
 use serde_json::{Value, json};
-use sluicegate_protocol::decode;
+use sluicegate_protocol::loose_json;
 
-use crate::input::Input;
-use crate::layout::{BINARY, Format, Layout};
-use crate::rows::Rows;
-use crate::{Found, Outcome, too_much};
+use crate::input::{Input, not_utf8};
+use crate::layout::{BINARY, Format};
+use crate::rows::{Rows, Table, apply_readings};
+use crate::{Found, Outcome, json, too_much};
 
 pub fn base64(input: &Input, offset: u64, length: Option<u64>, most_bytes: usize) -> Outcome {
     // Less the room that the reply takes round it.
@@ -26,7 +27,7 @@ pub fn base64(input: &Input, offset: u64, length: Option<u64>, most_bytes: usize
     Ok(BASE64_STANDARD.encode(bytes).into())
 }
 
-pub fn read(input: &Input, layout: &Layout, offset: u64, limit: u64, most_bytes: usize) -> Outcome {
+pub fn read(Table { input, layout, .. }: &Table, offset: u64, limit: u64, most_bytes: usize) -> Outcome {
     if let Format::Binary = layout.format {
         return Err(BINARY.into());
     }
@@ -34,7 +35,7 @@ pub fn read(input: &Input, layout: &Layout, offset: u64, limit: u64, most_bytes:
     input.lines(|number, line| {
         let wanted = number <= offset.saturating_add(limit);
         if wanted && number > offset {
-            lines += &decode::cell(line);
+            lines += str::from_utf8(line).map_err(|_| unreadable(number))?;
         }
         if lines.len() > most_bytes { Err(too_much(most_bytes)) } else { Ok(wanted) }
     })?;
@@ -42,12 +43,19 @@ pub fn read(input: &Input, layout: &Layout, offset: u64, limit: u64, most_bytes:
 }
 
 pub fn grep(input: &Input, pattern: &str, mut found: Found) -> Outcome {
+    let seeks_other_letters = !pattern.is_ascii() || ["\\w", "\\p", "\\x", "\\u"].iter().any(|it| pattern.contains(it));
     let pattern = regex::Regex::new(pattern)
         .map_err(|why| format!("The pattern is not a regular expression that grep can use: {why}"))?;
     input.lines(|number, line| {
-        let line = decode::cell(line);
-        let line = line.trim_end_matches(['\r', '\n']);
-        if pattern.is_match(line) {
+        let decoded = String::from_utf8_lossy(line);
+        let is_damaged = matches!(decoded, Cow::Owned(_));
+        let line = decoded.trim_end_matches(['\r', '\n']);
+        let is_match = pattern.is_match(line);
+        // A stray byte in a log is no reason to fail, unless it could be what is looked for.
+        if is_damaged && (is_match || seeks_other_letters) {
+            return Err(unreadable(number));
+        }
+        if is_match {
             found.add(json!({ "line": number, "text": line }))?;
         }
         Ok(true)
@@ -55,15 +63,20 @@ pub fn grep(input: &Input, pattern: &str, mut found: Found) -> Outcome {
     Ok(found.items.into())
 }
 
-pub fn jsonpath(input: &Input, layout: &Layout, expr: &str, mut found: Found) -> Outcome {
+fn unreadable(line: u64) -> String {
+    format!("This result can't be read: {}.", not_utf8(line))
+}
+
+pub fn jsonpath(table: &Table, expr: &str, mut found: Found) -> Outcome {
     let path = serde_json_path::JsonPath::parse(expr).map_err(|why| format!("The JSONPath is not valid: {why}"))?;
-    path.query(&whole(input, layout)?).into_iter().try_for_each(|node| found.add(node.clone()))?;
+    path.query(&whole(table)?).into_iter().try_for_each(|node| found.add(node.clone()))?;
     Ok(found.items.into())
 }
 
-pub fn jq(input: &Input, layout: &Layout, expr: &str, mut found: Found) -> Outcome {
+pub fn jq(table: &Table, expr: &str, mut found: Found) -> Outcome {
     let arena = Arena::default();
-    let loader = Loader::new(jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()));
+    let own = jaq_core::load::parse(include_str!("prelude.jq"), |parser| parser.defs()).expect("a fixed text");
+    let loader = Loader::new(jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own));
     let modules = loader
         .load(&arena, File { code: expr, path: () })
         .map_err(|_| format!("The jq expression doesn't parse: {expr}"))?;
@@ -77,9 +90,9 @@ pub fn jq(input: &Input, layout: &Layout, expr: &str, mut found: Found) -> Outco
         for output in filter.id.run((Ctx::<data::JustLut<Val>>::new(&filter.lut, Vars::new([])), value)) {
             let failed = |error: Option<String>| format!("jq failed: {}", error.unwrap_or_else(|| "it halted".into()));
             let output = output.map_err(|thrown| failed(thrown.get_err().ok().map(|error| error.to_string())))?;
-            found.add(
-                serde_json::from_str(&output.to_string()).map_err(|_| failed(Some(format!("{output} is not JSON"))))?,
-            )?;
+            let mut text = output.to_string();
+            loose_json::quote_long_integers(&mut text);
+            found.add(serde_json::from_str(&text).map_err(|_| failed(Some(format!("{output} is not JSON"))))?)?;
         }
         Outcome::Ok(())
     };
@@ -87,13 +100,13 @@ pub fn jq(input: &Input, layout: &Layout, expr: &str, mut found: Found) -> Outco
     let by_row = expr.trim().strip_prefix(".[]").is_some_and(|rest| {
         rest.is_empty() || (rest.trim_start().starts_with('|') && !rest.trim_start().starts_with("|="))
     });
-    if by_row && is_list(input, layout)? {
-        let mut rows = Rows::open(input, layout)?;
+    if by_row && is_list(table)? {
+        let mut rows = Rows::open(&table.input, &table.layout)?;
         while rows.advance()? {
-            apply(json!([rows.take(&layout.columns)?]))?;
+            apply(json!([rows.take(&table.layout.columns)?]))?;
         }
     } else {
-        apply(whole(input, layout)?)?;
+        apply(whole(table)?)?;
     }
     Ok(if found.items.len() == 1 && !iterates(expr) { found.items.remove(0) } else { found.items.into() })
 }
@@ -113,16 +126,22 @@ fn iterates(expr: &str) -> bool {
     })
 }
 
-fn is_list(input: &Input, layout: &Layout) -> Outcome<bool> {
-    Ok(!matches!(layout.format, Format::Json(_)) || input.head(4096)?.trim_ascii_start().starts_with(b"["))
+fn is_list(Table { input, layout, .. }: &Table) -> Outcome<bool> {
+    let Format::Json(_) = layout.format else { return Ok(true) };
+    let mut bytes = json::open(input, layout)?.bytes().map_while(Result::ok);
+    Ok(bytes.find(|byte| !byte.is_ascii_whitespace()) == Some(b'['))
 }
 
 /// JSON as it is; CSV and JSON Lines as a list of rows.
-fn whole(input: &Input, layout: &Layout) -> Outcome {
-    if let Format::Json(_) = layout.format {
-        return serde_json::from_reader(input.open()).map_err(|why| why.to_string());
+fn whole(table: &Table) -> Outcome {
+    let Table { input, layout, .. } = table;
+    if !is_list(table)? {
+        let mut value = serde_json::from_reader(json::open(input, layout)?).map_err(|why| why.to_string())?;
+        apply_readings(&mut value, &layout.columns);
+        return Ok(value);
     }
-    let (mut rows, mut list) = (Rows::open(input, layout)?, Vec::new());
+    let mut rows = Rows::open(input, layout)?;
+    let mut list = Vec::new();
     while rows.advance()? {
         list.push(rows.take(&layout.columns)?);
     }

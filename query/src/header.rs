@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use csv::ByteRecord;
-use sluicegate_protocol::decode;
+use csv::StringRecord;
 
 use crate::number;
 
@@ -21,14 +20,14 @@ const PLACEHOLDERS: [&str; 11] =
 type Cells = Vec<String>;
 
 /// Where the header is, given the first row that is wide enough to be it. `used` is how many columns hold anything.
-pub fn find(rows: &[ByteRecord], first: usize, used: usize) -> usize {
+pub fn find(rows: &[StringRecord], first: usize, used: usize) -> usize {
     // A title may hold a number, as in `Account:,12345`, and a header seldom does.
     let names_all =
         |at: &usize| filled(&rows[*at]) >= used && !has_number(&rows[*at]) && rows.get(at + 1).is_some_and(has_number);
     let end = rows.len().min(first + MOST_TITLE_ROWS);
     let mut header = (first + 1..end).find(names_all).filter(|_| has_number(&rows[first])).unwrap_or(first);
     let cells: Vec<Cells> =
-        rows.iter().map(|row| row.iter().map(|cell| decode::cell(cell).trim().to_lowercase()).collect()).collect();
+        rows.iter().map(|row| row.iter().map(|cell| cell.trim().to_lowercase()).collect()).collect();
     while let Some(next) = (header + 1..end).find(|at| 2 * filled(&rows[*at]) > used) {
         let is_named = !has_number(&rows[next]) && names_columns(&cells[next], &cells[next + 1..]);
         if !is_named || signs_of_a_title(&cells[header], &cells[next], &cells[next + 1..]) < 2 {
@@ -39,13 +38,13 @@ pub fn find(rows: &[ByteRecord], first: usize, used: usize) -> usize {
     header
 }
 
-pub fn filled(row: &ByteRecord) -> usize {
+pub fn filled(row: &StringRecord) -> usize {
     row.iter().filter(|cell| !cell.trim_ascii().is_empty()).count()
 }
 
 /// Years don't count: they often name columns.
-pub fn has_number(row: &ByteRecord) -> bool {
-    row.iter().map(decode::cell).any(|cell| !is_year(cell.trim()) && is_number(cell.trim()))
+pub fn has_number(row: &StringRecord) -> bool {
+    row.iter().any(|cell| !is_year(cell.trim()) && is_number(cell.trim()))
 }
 
 fn is_year(cell: &str) -> bool {

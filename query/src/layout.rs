@@ -2,25 +2,28 @@
 
 use std::collections::HashSet;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use sluicegate_protocol::{decode, text};
+use sluicegate_protocol::text;
 
-use crate::input::Input;
-use crate::rows::{Nesting, Rows};
-use crate::{Outcome, csv};
+use crate::compare::Reading;
+use crate::input::{Input, not_utf8};
+use crate::tally::{Hazard, Tally};
+use crate::{Outcome, csv, json, workbook};
 
 const HEAD_BYTES: u64 = 1 << 20;
 const PREVIEW_CHARS: usize = 500;
-/// SQLite's own limit.
-const MOST_COLUMNS: usize = 2_000;
 pub const BINARY: &str = "This result is binary, not text. Get its bytes with base64(offset, length).";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layout {
     pub format: Format,
     pub columns: Vec<Column>,
+    #[serde(default)]
+    pub encoding: Option<String>,
+    /// For JSON that has to be rewritten before it is parsed: how many bytes into the text it starts.
+    #[serde(default)]
+    pub loose_from: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,14 +35,22 @@ pub enum Format {
     JsonLines,
     /// One value. Its rows are the list that opens after this many bytes; without one, it is the only row.
     Json(Option<u64>),
+    /// Each query reads the sheets that it needs.
+    Workbook,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
     pub holds: Holds,
-    /// A cell of words among its numbers, and where. Such cells stay text.
-    pub stray: Option<String>,
+    #[serde(default)]
+    pub hazard: Option<Hazard>,
+    /// Two of its labels that are probably one. Only the survey tells of them.
+    #[serde(skip)]
+    pub near_twins: Option<String>,
+    /// Set for a run that checks a query's answer.
+    #[serde(skip)]
+    pub reading: Option<Reading>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -55,110 +66,117 @@ pub enum Holds {
     Json(String, String),
 }
 
+/// What a survey found.
+pub struct Survey {
+    pub layout: Layout,
+    /// Absent unless it is a table.
+    pub rows: Option<u64>,
+    pub preview: String,
+    /// What the model must hear of how it is read.
+    pub remark: Option<String>,
+}
+
+/// The fields of a `ResultRef`, with the `layout` and any `remark`.
 pub fn survey(input: &Input) -> Outcome {
-    let head = input.head(HEAD_BYTES)?;
+    if let Some(facts) = workbook::survey(input)? {
+        return Ok(facts);
+    }
+    input.check_encoding()?;
+    let mut survey = survey_text(input, None)?;
+    survey.layout.encoding = input.encoding.map(|encoding| encoding.name().into());
+    Ok(survey.facts())
+}
+
+/// `delimiter` is given if the text is known to be CSV.
+pub fn survey_text(input: &Input, delimiter: Option<u8>) -> Outcome<Survey> {
+    let bytes = input.head(HEAD_BYTES)?;
+    // The cut at the end of the head may fall inside a character.
+    let is_whole = bytes.len() < HEAD_BYTES as usize;
+    let invalid = str::from_utf8(&bytes).err().filter(|why| is_whole || why.error_len().is_some());
     // Text in an old encoding has no NUL, and a log with a stray NUL is still UTF-8.
-    if head.contains(&0) && str::from_utf8(&head).is_err_and(|why| why.error_len().is_some()) {
-        let layout = Layout { format: Format::Binary, columns: Vec::new() };
-        return Ok(json!({ "kind": "binary", "preview": "", "layout": layout }));
+    if invalid.is_some() && bytes.contains(&0) {
+        return Ok(Survey::new(Layout::new(Format::Binary), None));
     }
-    let as_json = matches!(head.trim_ascii_start().first(), Some(b'[' | b'{')).then(|| survey_json(input));
-    let surveyed = as_json.unwrap_or_else(|| {
-        let (mut dialect, names) =
-            csv::sniff(&head, head.len() < HEAD_BYTES as usize).ok_or("it is not CSV, JSON or JSON Lines")?;
+    let head = String::from_utf8_lossy(&bytes);
+    let table = || {
+        if let Some(invalid) = invalid {
+            let earlier_lines = bytes[..invalid.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+            return Err(not_utf8(earlier_lines as u64 + 1));
+        }
+        if delimiter.is_none()
+            && let Some(start) = json::start(&head)?
+        {
+            return json::survey(input, start);
+        }
+        let not_a_table = if head.trim().is_empty() { "it is empty" } else { "it is not CSV, JSON or JSON Lines" };
+        let (mut dialect, names) = csv::sniff(&head, is_whole, delimiter).ok_or(not_a_table)?;
         let (columns, rows) = csv::survey(input, &mut dialect, names)?;
-        Ok((Layout { format: Format::Csv(dialect), columns }, rows))
-    });
-    let start = &head[..head.len().min(4 * PREVIEW_CHARS)];
-    let whole_chars = std::str::from_utf8(start)
-        .map_or_else(|cut| if cut.error_len().is_none() { cut.valid_up_to() } else { start.len() }, str::len);
-    let preview = text::clip(&decode::cell(&start[..whole_chars]), PREVIEW_CHARS);
-    let (layout, rows) = match surveyed {
-        Ok(table) => table,
-        Err(why) => {
-            return Ok(
-                json!({ "kind": "text", "preview": preview, "layout": Layout { format: Format::Text(why), columns: Vec::new() } }),
-            );
-        }
+        Ok(Survey::new(Layout { columns, ..Layout::new(Format::Csv(dialect)) }, Some(rows)))
     };
-    let kind = match layout.format {
-        Format::Csv(_) => "csv",
-        Format::JsonLines => "jsonl",
-        _ => "json",
-    };
-    let holds = |column: &Column| match &column.holds {
-        Holds::Text => "text".into(),
-        Holds::Number(_) | Holds::Likely(_) => {
-            column.stray.as_ref().map_or("number".into(), |cell| format!("number, with text such as {cell}"))
-        }
-        Holds::Ambiguous(example) => format!("ambiguous number, such as {example}"),
-        Holds::Json(_, kind) => kind.clone(),
-    };
-    let schema: Map<_, _> = layout.columns.iter().map(|column| (column.name.clone(), holds(column).into())).collect();
-    Ok(json!({ "kind": kind, "rows": rows, "schema": schema, "preview": preview, "layout": layout }))
+    let survey = table().unwrap_or_else(|why| Survey::new(Layout::new(Format::Text(why)), None));
+    Ok(Survey { preview: text::clip(&head, PREVIEW_CHARS), ..survey })
 }
 
-fn survey_json(input: &Input) -> Outcome<(Layout, u64)> {
-    let mut values = serde_json::Deserializer::from_reader(input.open()).into_iter::<IgnoredAny>();
-    values.next().transpose().map_err(|why| format!("it is not valid JSON: {why}"))?;
-    let format = match values.next().is_none().then(|| lists(input)).transpose()?.as_deref() {
-        None => Format::JsonLines,
-        // Any of them could be the one that a query means.
-        Some([_, _, ..]) => return Ok((Layout { format: Format::Json(None), columns: Vec::new() }, 1)),
-        Some(list) => Format::Json(list.first().copied()),
-    };
-    let mut layout = Layout { format, columns: Vec::new() };
-    let (mut rows, mut count, mut fields) = (Rows::open(input, &layout)?, 0, Map::new());
-    while rows.advance().map_err(|why| format!("row {}: {why}", count + 1))? {
-        count += 1;
-        let Rows::Json { row, .. } = &rows else { break };
-        let own = row.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
-        for (name, value) in own.chain((!row.is_object()).then_some(("value", row))) {
-            if fields.get(name).is_none_or(|kind| kind == "null") {
-                fields.insert(name.into(), kind_of(value).into());
-            }
-        }
-        if fields.len() > MOST_COLUMNS {
-            // Still JSON for jq, but no table.
-            fields.clear();
-            break;
-        }
-    }
-    let names = unique_names(fields.keys().cloned().collect());
-    let column = |(name, (field, kind)): (String, (String, Value))| Column {
-        name,
-        stray: None,
-        holds: Holds::Json(field, kind.as_str().unwrap_or_default().into()),
-    };
-    layout.columns = names.into_iter().zip(fields).map(column).collect();
-    Ok((layout, count))
-}
-
-fn kind_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(_) => "number",
-        Value::String(_) => "text",
-        Value::Array(_) | Value::Object(_) => "json",
+impl Layout {
+    pub fn new(format: Format) -> Self {
+        Self { format, columns: Vec::new(), encoding: None, loose_from: None }
     }
 }
 
-/// How many bytes in a JSON value each table opens: the value itself if it is a list, or else each list of objects
-/// that is in no other list. Two are enough to know that there are several.
-fn lists(input: &Input) -> Outcome<Vec<u64>> {
-    let (mut nesting, mut in_lists, mut just_opened, mut found) = (Nesting::default(), 0usize, None, Vec::new());
-    for (at, byte) in (1..).zip(std::io::Read::bytes(input.open())) {
-        match nesting.step(byte.map_err(|why| why.to_string())?) {
-            Some(b'[') if nesting.depth == 1 => return Ok(vec![at]),
-            Some(b'[') => (just_opened, in_lists) = ((in_lists == 0).then_some(at), in_lists + 1),
-            Some(b']') => (just_opened, in_lists) = (None, in_lists.saturating_sub(1)),
-            Some(b'{') if found.len() < 2 => found.extend(just_opened.take()),
-            Some(byte) if !byte.is_ascii_whitespace() => just_opened = None,
-            _ => {}
+impl Survey {
+    pub fn new(layout: Layout, rows: Option<u64>) -> Self {
+        Self { layout, rows, preview: String::new(), remark: None }
+    }
+
+    pub fn facts(self) -> Value {
+        let kind = match self.layout.format {
+            Format::Text(_) => "text",
+            Format::Binary => "binary",
+            Format::Csv(_) => "csv",
+            Format::JsonLines => "jsonl",
+            Format::Json(_) => "json",
+            Format::Workbook => "workbook",
+        };
+        let mut facts = json!({ "kind": kind });
+        if let Some(rows) = self.rows {
+            let schema = self.layout.columns.iter().map(|column| (column.name.clone(), column.describe().into()));
+            facts["rows"] = rows.into();
+            facts["schema"] = schema.collect::<Map<_, _>>().into();
+        }
+        facts["preview"] = self.preview.into();
+        facts["layout"] = json!(self.layout);
+        let twins = self.layout.columns.iter().filter_map(|column| {
+            Some(format!(
+                "The column {:?} has both {}, which queries tell apart.",
+                column.name,
+                column.near_twins.as_ref()?
+            ))
+        });
+        facts["remark"] =
+            self.remark.into_iter().chain(twins.take(3)).reduce(|all, next| format!("{all} {next}")).into();
+        facts
+    }
+}
+
+impl Column {
+    pub fn new(name: String, holds: Holds, tally: &Tally) -> Self {
+        Self { name, holds, hazard: tally.hazard(), near_twins: tally.near_twins(), reading: None }
+    }
+
+    fn describe(&self) -> String {
+        let holds = match &self.holds {
+            Holds::Text => "text".into(),
+            Holds::Number(_) | Holds::Likely(_) => "number".into(),
+            Holds::Ambiguous(example) => format!("ambiguous number, such as {example}"),
+            Holds::Json(_, kind) => kind.clone(),
+        };
+        match &self.hazard {
+            Some(Hazard::Amounts(cell)) if holds == "number" => format!("number, with text such as {cell}"),
+            Some(Hazard::Amounts(cell)) => format!("{holds}, with amounts such as {cell}; use number()"),
+            Some(Hazard::Dates(cell)) => format!("{holds}, with dates such as {cell}; use iso_date()"),
+            Some(Hazard::Truths | Hazard::Spellings) | None => holds,
         }
     }
-    Ok(found)
 }
 
 /// SQL doesn't tell letter cases apart, and a column needs a name.

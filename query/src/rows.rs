@@ -6,7 +6,21 @@ use serde_json::Value;
 
 use crate::input::Input;
 use crate::layout::{BINARY, Column, Format, Holds, Layout};
-use crate::{Outcome, csv};
+use crate::{Outcome, csv, json};
+
+/// What a query reads: a file, or one sheet of a workbook.
+#[derive(Clone)]
+pub struct Table {
+    pub name: String,
+    pub input: Input,
+    pub layout: Layout,
+}
+
+impl Table {
+    pub fn data(input: Input, layout: Layout) -> Self {
+        Self { name: "data".into(), input, layout }
+    }
+}
 
 pub enum Rows {
     Csv(Box<csv::Records>),
@@ -16,13 +30,15 @@ pub enum Rows {
 impl Rows {
     pub fn open(input: &Input, layout: &Layout) -> Outcome<Self> {
         let skip = match &layout.format {
-            Format::Text(why) => return Err(format!("This result has no rows: {why}. Use read() or grep().")),
-            Format::Binary => return Err(BINARY.into()),
+            Format::Text(why) => {
+                return Err(format!("This result has no rows, only lines for read() or grep(): {why}."));
+            }
+            Format::Binary | Format::Workbook => return Err(BINARY.into()),
             Format::Csv(dialect) => return Ok(Self::Csv(Box::new(csv::Records::open(input, dialect)?))),
             Format::JsonLines => None,
             Format::Json(list) => *list,
         };
-        let mut reader = input.open();
+        let mut reader = json::open(input, layout)?;
         std::io::copy(&mut std::io::Read::take(&mut reader, skip.unwrap_or(0)), &mut std::io::sink())
             .map_err(|why| why.to_string())?;
         Ok(Self::Json { reader, in_list: skip.is_some(), row: Value::Null })
@@ -41,6 +57,11 @@ impl Rows {
     }
 
     pub fn cell(&self, at: usize, column: &Column, decimal: Option<char>) -> Outcome {
+        let cell = self.cell_as_saved(at, column, decimal)?;
+        Ok(column.reading.as_ref().and_then(|reading| reading.replace(&cell)).unwrap_or(cell))
+    }
+
+    fn cell_as_saved(&self, at: usize, column: &Column, decimal: Option<char>) -> Outcome {
         match (self, &column.holds) {
             (Self::Csv(records), _) => csv::value(column, records.record.get(at), decimal),
             (Self::Json { row: Value::Object(fields), .. }, Holds::Json(field, _)) => {
@@ -53,9 +74,19 @@ impl Rows {
     /// The whole row as JSON.
     pub fn take(&mut self, columns: &[Column]) -> Outcome {
         if let Self::Json { row, .. } = self {
+            apply_readings(row, columns);
             return Ok(row.take());
         }
         columns.iter().enumerate().map(|(at, column)| Ok((column.name.clone(), self.cell(at, column, None)?))).collect()
+    }
+}
+
+/// Replaces the cells that a checking run reads otherwise, in a row or in the JSON that holds the rows.
+pub fn apply_readings(value: &mut Value, columns: &[Column]) {
+    for column in columns {
+        if let (Holds::Json(field, _), Some(reading)) = (&column.holds, &column.reading) {
+            reading.replace_fields(value, field);
+        }
     }
 }
 

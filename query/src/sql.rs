@@ -11,15 +11,14 @@ use rusqlite::{Connection, Error, ffi};
 use serde_json::Value;
 use sluicegate_protocol::text;
 
-use crate::input::Input;
-use crate::layout::{Holds, Layout, unique_names};
-use crate::rows::Rows;
-use crate::{Found, Outcome, sum};
+use crate::layout::{Column, Holds, unique_names};
+use crate::rows::{self, Rows};
+use crate::tally::Hazard;
+use crate::{Found, Outcome, functions, sum};
 
 #[derive(Clone)]
 struct Source {
-    input: Input,
-    layout: Layout,
+    table: rows::Table,
     decimal: Option<char>,
 }
 
@@ -38,20 +37,27 @@ struct Cursor<'table> {
     number: i64,
 }
 
-pub fn query(input: &Input, layout: Layout, query: &str, decimal: Option<char>, mut found: Found) -> Outcome {
-    Rows::open(input, &layout)?;
-    if layout.columns.is_empty() {
+/// The first of `tables` is `data`.
+pub fn query(tables: &[rows::Table], query: &str, decimal: Option<char>, mut found: Found) -> Outcome {
+    let has_columns = |table: &&rows::Table| !table.layout.columns.is_empty();
+    if !tables.iter().any(|table| has_columns(&table)) {
+        Rows::open(&tables[0].input, &tables[0].layout)?;
         return Err("This result is not one table: it has several lists of objects, no columns, or over 2,000. Use jq() or jsonpath().".into());
     }
-    let columns = text::list(layout.columns.iter().map(|column| quoted(&column.name)), 30);
+    let describe = |table: &rows::Table| match Rows::open(&table.input, &table.layout) {
+        Ok(_) => {
+            let columns = text::list(table.layout.columns.iter().map(|column| quoted(&column.name)), 30);
+            format!(" The table is {}, with the columns {columns}.", table.name)
+        }
+        Err(why) => format!(" {}: {why}", table.name),
+    };
     let failed = |error: Error| match error.to_string() {
         message if message.contains("no such") => {
-            format!("The query failed: {message}. The table is data, with the columns {columns}.")
+            format!("The query failed: {message}.{}", tables.iter().map(describe).collect::<String>())
         }
         message => format!("The query failed: {message}"),
     };
-    let db = open(Source { input: input.clone(), layout, decimal }, query.to_lowercase().matches("data").count() > 1)
-        .map_err(failed)?;
+    let db = open(tables.iter().filter(has_columns), query, decimal).map_err(failed)?;
     let mut statement = db.prepare(query).map_err(failed)?;
     let names = unique_names(statement.column_names().map(Into::into).collect());
     let mut rows = statement.query([]).map_err(failed)?;
@@ -63,24 +69,56 @@ pub fn query(input: &Input, layout: Layout, query: &str, decimal: Option<char>, 
     Ok(found.items.into())
 }
 
-fn open(source: Source, read_twice: bool) -> rusqlite::Result<Connection> {
+fn open<'a>(
+    tables: impl Iterator<Item = &'a rows::Table>,
+    query: &str,
+    decimal: Option<char>,
+) -> rusqlite::Result<Connection> {
     const MODULE: Module<Table> = Module::eponymous_only_module();
     let mut db = Connection::open_in_memory()?;
     // The jail has no files to sort in. And a misspelt "column" must be an error, not a string.
-    db.execute_batch("PRAGMA temp_store = MEMORY")?;
+    db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA temp.max_page_count = 20000")?;
     db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-    db.create_module(c"data", &MODULE, Some(source))?;
-    db.prepare("SELECT * FROM data")?;
     sum::install(&db)?;
-    if read_twice {
-        // A join would read the file once for each row. A copy has indexes, and goes by the same name if it fits.
-        db.execute_batch("PRAGMA temp.max_page_count = 20000; CREATE TEMP TABLE data AS SELECT * FROM main.data").ok();
+    functions::install(&db, decimal)?;
+    let query = query.to_lowercase();
+    for table in tables {
+        let name = quoted(&table.name);
+        db.create_module(table.name.as_str(), &MODULE, Some(Source { table: table.clone(), decimal }))?;
+        db.prepare(&format!("SELECT * FROM {name}"))?;
+        if table.name != "data" || query.matches("data").count() > 1 {
+            // A join would read the file once for each row. A copy has indexes, and goes by the same name if it fits.
+            let columns = declarations(&table.layout.columns);
+            let copy =
+                format!("CREATE TEMP TABLE {name}({columns}); INSERT INTO temp.{name} SELECT * FROM main.{name}");
+            if db.execute_batch(&copy).is_err() {
+                db.execute_batch(&format!("DROP TABLE IF EXISTS temp.{name}"))?;
+            }
+        }
     }
     db.authorizer(Some(|asked: AuthContext| match asked.action {
         AuthAction::Attach { .. } | AuthAction::Pragma { .. } => Authorization::Deny,
         _ => Authorization::Allow,
     }))?;
     Ok(db)
+}
+
+fn declarations(columns: &[Column]) -> String {
+    let declare = |column: &Column| {
+        let affinity = match (&column.holds, &column.reading) {
+            (Holds::Json(..), _) => "",
+            (_, Some(reading)) if reading.is_numeric() => "NUMERIC",
+            (Holds::Text, _) => "TEXT",
+            (Holds::Number(_) | Holds::Likely(_) | Holds::Ambiguous(_), _) => "NUMERIC",
+        };
+        let collation = match column.hazard {
+            Some(Hazard::Truths) => "truth",
+            Some(Hazard::Spellings) => "as_typed",
+            Some(Hazard::Amounts(_) | Hazard::Dates(_)) | None => "binary",
+        };
+        format!("{} {affinity} COLLATE {collation}", quoted(&column.name))
+    };
+    columns.iter().map(declare).collect::<Vec<_>>().join(", ")
 }
 
 fn quoted(name: &str) -> String {
@@ -100,6 +138,8 @@ fn to_sql(value: Value) -> Sql {
     match value {
         Value::Null => Sql::Null,
         Value::Bool(truth) => truth.into(),
+        // Past what SQLite holds exactly.
+        Value::Number(number) if number.is_u64() && !number.is_i64() => number.to_string().into(),
         Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Sql::Integer),
         Value::String(text) => text.into(),
         nested => nested.to_string().into(),
@@ -123,15 +163,7 @@ unsafe impl VTab for Table {
         _: &[&str],
     ) -> rusqlite::Result<(Cow<'static, CStr>, Self)> {
         let source = source.cloned().ok_or(Error::InvalidQuery)?;
-        let columns = source.layout.columns.iter().map(|column| {
-            let affinity = match column.holds {
-                Holds::Text => "TEXT",
-                Holds::Number(_) | Holds::Likely(_) | Holds::Ambiguous(_) => "NUMERIC",
-                Holds::Json(..) => "",
-            };
-            format!("{} {affinity}", quoted(&column.name))
-        });
-        let declaration = CString::new(format!("CREATE TABLE x({})", columns.collect::<Vec<_>>().join(", ")))?;
+        let declaration = CString::new(format!("CREATE TABLE x({})", declarations(&source.table.layout.columns)))?;
         Ok((declaration.into(), Self { base: ffi::sqlite3_vtab::default(), source }))
     }
 
@@ -148,7 +180,7 @@ unsafe impl VTab for Table {
 // SAFETY: `Cursor` is `repr(C)` and starts with SQLite's own struct.
 unsafe impl VTabCursor for Cursor<'_> {
     fn filter(&mut self, _: c_int, _: Option<&CStr>, _: &Filters<'_>) -> rusqlite::Result<()> {
-        self.rows = Some(Rows::open(&self.source.input, &self.source.layout).map_err(Error::ModuleError)?);
+        self.rows = Some(Rows::open(&self.source.table.input, &self.source.table.layout).map_err(Error::ModuleError)?);
         self.number = 0;
         self.next()
     }
@@ -167,7 +199,7 @@ unsafe impl VTabCursor for Cursor<'_> {
 
     fn column(&self, into: &mut Context, at: c_int) -> rusqlite::Result<()> {
         let (rows, column) =
-            self.rows.as_ref().zip(self.source.layout.columns.get(at as usize)).ok_or(Error::InvalidQuery)?;
+            self.rows.as_ref().zip(self.source.table.layout.columns.get(at as usize)).ok_or(Error::InvalidQuery)?;
         into.set_result(to_sql(rows.cell(at as usize, column, self.source.decimal).map_err(Error::ModuleError)?))
     }
 

@@ -26,28 +26,32 @@ pub fn install(db: &Connection) -> Result<()> {
     all.into_iter().try_for_each(|(name, function)| db.create_window_function(name, 1, flags, function))
 }
 
+/// A value as a number to reckon with. Text is one only if it can be read no other way.
+pub fn real(value: ValueRef) -> Result<Option<f64>> {
+    let text = match value {
+        ValueRef::Null => return Ok(None),
+        ValueRef::Integer(number) => return Ok(Some(number as f64)),
+        ValueRef::Real(number) => return Ok(Some(number)),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes),
+    };
+    // `1.200` may be twelve hundred.
+    let is_plain = text
+        .trim()
+        .split_once('.')
+        .is_none_or(|(whole, fraction)| fraction.len() != 3 || whole.len() > 3 || whole == "0");
+    let number = text.trim().parse::<f64>().ok().filter(|number| is_plain && number.is_finite());
+    number.map(Some).ok_or_else(|| {
+        let advice = "Put number() round the column: it reads $1,250.50 as 1250.5, and gives NULL for words";
+        Error::UserFunctionError(format!("{:?} is text, not a number. {advice}.", text::clip(&text, 60)).into())
+    })
+}
+
 impl Running {
     fn add(&mut self, value: ValueRef, sign: i64) -> Result<()> {
         match value {
             ValueRef::Null => return Ok(()),
             ValueRef::Integer(number) => self.whole += i128::from(number) * i128::from(sign),
-            ValueRef::Real(number) => self.add_real(number * sign as f64),
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-                let text = String::from_utf8_lossy(bytes);
-                // `1.200` may be twelve hundred.
-                let plain = text
-                    .trim()
-                    .split_once('.')
-                    .is_none_or(|(whole, fraction)| fraction.len() != 3 || whole.len() > 3 || whole == "0");
-                let number = text.trim().parse::<f64>().ok().filter(|number| plain && number.is_finite());
-                let advice = "Leave such rows out with WHERE, or clean the text with replace() and CAST";
-                let not_a_number = || {
-                    Error::UserFunctionError(
-                        format!("{:?} is text, and can't be added up. {advice}.", text::clip(&text, 60)).into(),
-                    )
-                };
-                self.add_real(number.ok_or_else(not_a_number)? * sign as f64);
-            }
+            other => self.add_real(real(other)?.unwrap_or_default() * sign as f64),
         }
         self.count += sign;
         Ok(())

@@ -58,7 +58,7 @@ export function misuse(ref) {
 // Behind its own members stands a proxy, so that any other use says what it is instead of giving `undefined`.
 const complain = new Proxy(Object.create(null), {
   get(_, name, ref) {
-    if (name === "then" || name === "toJSON" || name === "rows" || name === "schema" || name === Symbol.toStringTag) return undefined;
+    if (name === "then" || name === "toJSON" || name === "rows" || name === "schema" || name === "sheets" || name === Symbol.toStringTag) return undefined;
     // The prototype itself has no fields, and asking for them would come back here.
     throw misuse(ObjectKeys(ref).length > 0 ? ref : { bytes: "some", kind: "data" });
   },

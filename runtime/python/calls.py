@@ -219,7 +219,7 @@ class ResultRef:
     """An answer that stays with the host, and is queried there."""
 
     def __init__(self, facts: dict[str, Any], call: Caller) -> None:
-        vars(self).update({"rows": None, "schema": None, **facts})
+        vars(self).update({"rows": None, "schema": None, "sheets": None, **facts})
         self._query: Callable[..., Any] = lambda **query: call("sluicegate:ref", {"ref": facts["ref"], **query})
 
     def read(self, offset: int = 0, limit: int = 200) -> Any:

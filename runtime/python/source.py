@@ -12,7 +12,7 @@ FENCES = ("```", "~~~")
 
 
 def parse(script: str) -> ast.Module:
-    lines = _unfenced(script.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+    lines = _unfenced(script.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
     first = next((line for line in lines if line.strip()), "")
     if indent := first[: len(first) - len(first.lstrip(" \t"))]:
         lines = [line.removeprefix(indent) for line in lines]

@@ -108,6 +108,22 @@ pub fn answer_too_large(tool: &str, bytes: u64, limit: usize) -> String {
     )
 }
 
+pub fn would_save_redaction(tool: &str) -> String {
+    format!(
+        "{tool} was not called. Its input holds \"{}\", which stands for a secret that was taken out of an earlier \
+         answer, so saving it would damage that text. Change only the other parts, or tell the person.",
+        sluicegate_protocol::redact::WITHHELD
+    )
+}
+
+pub fn not_json(tool: &str, error: &serde_json::Error) -> String {
+    format!("The answer of {tool} starts like JSON but isn't ({error}), so the script got it as text.")
+}
+
+pub fn not_finite(tool: &str) -> String {
+    format!("The answer of {tool} has numbers that JSON lacks. NaN was read as null, and Infinity as text.")
+}
+
 pub fn not_kept(tool: &str, why: &impl Display) -> String {
     let why = why.to_string();
     format!("{tool} ran, but its answer could not be kept as a ResultRef: {}.", why.trim_end_matches('.'))

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use sluicegate_journal::replay::Entry;
+use sluicegate_protocol::decode::Encoding;
 use sluicegate_protocol::{Limits, Source};
 use sluicegate_runtime::{Querier, Query};
 use tokio_util::sync::CancellationToken;
@@ -65,10 +66,12 @@ impl Refs {
         &self,
         content: impl Read + Send + 'static,
         bytes: u64,
+        encoding: Option<&'static Encoding>,
         cancel: &CancellationToken,
     ) -> Result<(usize, Value), RefError> {
         let file = self.write(content, bytes).await?;
-        let surveyed = self.querier.run(&file, None, Query::Survey, cancel.cancelled()).await;
+        let survey = Query::Survey { encoding: encoding.map(|encoding| encoding.name().into()) };
+        let surveyed = self.querier.run(&file, None, survey, cancel.cancelled()).await;
         let Value::Object(mut facts) = surveyed.map_err(RefError::Survey)? else {
             return Err(RefError::Survey("it could not be surveyed".into()));
         };

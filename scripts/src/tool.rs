@@ -102,8 +102,8 @@ pub enum Answer {
         text: String,
         url: String,
     },
-    /// A file opened for reading, which a script gets as a `ResultRef`.
-    File(OpenFile),
+    /// A file opened for reading, which a script gets as a `ResultRef`, and its encoding unless that is UTF-8.
+    File(OpenFile, Option<&'static sluicegate_protocol::decode::Encoding>),
     /// The call goes back through the gate with this as its `url`.
     Redirect {
         url: String,

@@ -117,6 +117,16 @@ fn a_page_taints_and_only_its_own_links_are_followed_unasked() {
 }
 
 #[test]
+fn a_page_read_as_text_keeps_links_that_can_be_followed() {
+    let site = Site::start();
+    let (_host, chat) = start("auto", &[&site], "");
+    chat.answer_all(json!({"decision": "deny"}));
+    let read = |path| chat.call("web_fetch", json!({"url": site.url(path), "format": "text"}))["value"].clone();
+    assert_eq!(read("/docs/"), format!("next <{}>", site.url("/latin")));
+    assert_eq!(read("/latin"), "café");
+}
+
+#[test]
 fn a_redirect_to_another_host_is_judged_again() {
     let (first, second) = (Site::start(), Site::start());
     let host = Backend::with_config("web.private_hosts = ['127.0.0.1', 'localhost']\ngate.tools.web_fetch = 'ask'");

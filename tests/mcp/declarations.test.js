@@ -160,7 +160,7 @@ env_vars = ["SHORT", "UNSET"]\nenabled_tools = ["env", "die"]\ndisabled_tools = 
   Object.assign(scene.env, { SHORT: "abc", LONG: "a-long-secret" });
   const script = `const [codex, gemini] = [await tools.codex.env(), await tools.gemini.env()];
     return [Object.keys(tools.codex), "off" in tools, codex.SHORT, "UNSET" in codex, gemini.A, gemini.B, gemini.C]`;
-  assert.deepEqual(scene.value(script), [["env"], false, "abc", false, "abc/x", "pa$word", "[redacted]"]);
+  assert.deepEqual(scene.value(script), [["env"], false, "abc", false, "abc/x", "pa$word", "[redacted by Sluicegate]"]);
 });
 
 test("an untrusted server's descriptions taint a conversation from its start", (t) => {

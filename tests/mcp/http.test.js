@@ -116,7 +116,7 @@ test("a proxy never sees a loopback server, and a program inherits it without sh
   const scene = new Scene(t);
   Object.assign(scene.env, settings);
   const env = scene.servers({ s: scene.faulty() }).value("return tools.s.env()");
-  const hidden = proxy.replace("the-proxys-password", "[redacted]");
+  const hidden = proxy.replace("the-proxys-password", "[redacted by Sluicegate]");
   assert.deepEqual([env.HTTP_PROXY, env.all_proxy, env.NODE_USE_SYSTEM_CA], [hidden, hidden, "0"]);
 });
 

@@ -85,7 +85,7 @@ test("a server that wants a sign-in says how, and its tokens are then private an
     [0o700, 0o700, 0o600],
   );
   const run = await connect("--workspace", scene.folder);
-  assert.match(await run("return [...(await tools.s.get({})).token].join('')"), /\[redacted\]/);
+  assert.match(await run("return [...(await tools.s.get({})).token].join('')"), /\[redacted by Sluicegate\]/);
   assert.match(await run(caught(`tools.Read({ file_path: "${file}" })`)), /refused/);
 
   assert.match((await scene.login(["s", "--forget"])).stdout, /deleted/);

@@ -255,7 +255,7 @@ test("a file is read as people keep it, and its keys stay out of a script's reac
     return [[...env.API_KEY].join(" "), env.PORT, env.LEVEL, "UNRELATED" in env, "gate" in tools,
       tools.Read({ file_path: "mcp.json" }).catch((error) => error.code), "sk-from-the-host"]`;
   assert.deepEqual(scene.value(script), [
-    [..."[redacted]"].join(" "),
+    [..."[redacted by Sluicegate]"].join(" "),
     "80",
     "info",
     false,

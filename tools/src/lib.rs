@@ -4,6 +4,7 @@
 
 mod builtin;
 mod files;
+mod html;
 mod mcp;
 mod shell;
 mod tls;

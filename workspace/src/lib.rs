@@ -34,6 +34,7 @@ use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::Mutex;
 use sluicegate_journal::changes::ChangeSets;
+use sluicegate_protocol::text;
 use tokio::sync::RwLock;
 
 pub use self::access::{Access, Caller};
@@ -100,15 +101,10 @@ impl Workspace {
     }
 
     /// As [`resolve`], for a tool that works through an [`Access`]: it sees the links that an overlay moved or removed.
+    ///
+    /// A name that isn't there stands for one that differs only as a Mac spells it.
     pub fn resolve(&self, path: &str, home: Option<&Path>) -> Vec<PathBuf> {
-        let target = |place: &Path| match (&self.overlay, place.strip_prefix(&self.root)) {
-            (Some(overlay), Ok(path)) => {
-                let Found::Disk(origin) = overlay.lock().find(path).ok()? else { return None };
-                self.root.join(origin).read_link().ok()
-            }
-            _ => place.read_link().ok(),
-        };
-        paths::resolve_by(path, Some(&self.root), home, &target)
+        paths::resolve_by(path, Some(&self.root), home, self)
     }
 
     /// The folder's canonical path.
@@ -142,6 +138,37 @@ impl Workspace {
 
     fn files<'a>(&'a self, disk: &'a Disk) -> Files<'a> {
         Files { disk, overlay: self.overlay.as_ref() }
+    }
+}
+
+impl Workspace {
+    /// Where the content of an absolute path is, given what an overlay has moved, made or removed.
+    fn find(&self, place: &Path) -> Option<Found> {
+        match (&self.overlay, place.strip_prefix(&self.root)) {
+            (Some(overlay), Ok(path)) => overlay.lock().find(path).ok(),
+            _ => Some(Found::Disk(place.to_owned())),
+        }
+    }
+}
+
+impl paths::Lookup for Workspace {
+    fn target(&self, place: &Path) -> Option<PathBuf> {
+        let Found::Disk(origin) = self.find(place)? else { return None };
+        self.root.join(origin).read_link().ok()
+    }
+
+    fn real_name(&self, place: &Path) -> Option<String> {
+        let exists = |place: &Path| match self.find(place) {
+            Some(Found::Disk(origin)) => self.root.join(origin).symlink_metadata().is_ok(),
+            found => found.is_some(),
+        };
+        let name = place.file_name()?.to_str()?;
+        let mut others = text::spellings(name);
+        others.retain(|other| other != name);
+        if others.is_empty() || exists(place) {
+            return None;
+        }
+        others.into_iter().find(|other| exists(&place.with_file_name(other)))
     }
 }
 

@@ -7,21 +7,39 @@ use std::path::{Path, PathBuf};
 pub(crate) const LONGEST_PATH: usize = 4096;
 const MOST_LINKS: usize = 40;
 
-type Target<'a> = dyn Fn(&Path) -> Option<PathBuf> + 'a;
+/// What resolving needs to know of the files. Its paths are absolute.
+pub(crate) trait Lookup {
+    /// Where a link leads.
+    fn target(&self, place: &Path) -> Option<PathBuf>;
+
+    /// The name that is on disk, if the last one of `place` is only another spelling of it.
+    fn real_name(&self, _place: &Path) -> Option<String> {
+        None
+    }
+}
+
+/// The disk as any other program sees it.
+struct System;
+
+impl Lookup for System {
+    fn target(&self, place: &Path) -> Option<PathBuf> {
+        place.read_link().ok()
+    }
+}
 
 /// The absolute place that `path` names with its last link unfollowed and then, if that differs, followed.
 /// It need not exist.
 pub fn resolve(path: &str, base: Option<&Path>, home: Option<&Path>) -> Vec<PathBuf> {
-    resolve_by(path, base, home, &|place| place.read_link().ok())
+    resolve_by(path, base, home, &System)
 }
 
-/// The same, where `target` says which absolute paths are links, and to what.
-pub(crate) fn resolve_by(path: &str, base: Option<&Path>, home: Option<&Path>, target: &Target) -> Vec<PathBuf> {
+/// The same, among the files that `lookup` sees.
+pub(crate) fn resolve_by(path: &str, base: Option<&Path>, home: Option<&Path>, lookup: &dyn Lookup) -> Vec<PathBuf> {
     let written = match (Path::new(path).strip_prefix("~"), home) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => base.unwrap_or(Path::new("/")).join(path),
     };
-    let mut places = vec![walk(&written, false, target), walk(&written, true, target)];
+    let mut places = vec![walk(&written, false, lookup), walk(&written, true, lookup)];
     places.dedup();
     places
 }
@@ -31,7 +49,7 @@ pub(crate) fn shown(path: &Path) -> String {
     if path.as_os_str().is_empty() { ".".to_owned() } else { path.to_string_lossy().into_owned() }
 }
 
-fn walk(path: &Path, follow_last: bool, target: &Target) -> PathBuf {
+fn walk(path: &Path, follow_last: bool, lookup: &dyn Lookup) -> PathBuf {
     let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
     let (mut ahead, mut place, mut links) = (parts(path), PathBuf::from("/"), 0);
     while let Some(part) = ahead.pop() {
@@ -39,10 +57,15 @@ fn walk(path: &Path, follow_last: bool, target: &Target) -> PathBuf {
             place.pop();
         } else if part != "." {
             place.push(part);
+            if place.as_os_str().len() <= LONGEST_PATH
+                && let Some(name) = lookup.real_name(&place)
+            {
+                place.set_file_name(name);
+            }
             let follow = (follow_last || !ahead.is_empty()) && links < MOST_LINKS;
             if follow
                 && place.as_os_str().len() <= LONGEST_PATH
-                && let Some(target) = target(&place)
+                && let Some(target) = lookup.target(&place)
             {
                 links += 1;
                 place.pop();

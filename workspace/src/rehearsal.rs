@@ -96,7 +96,7 @@ impl Editor {
 fn side(path: &Path, state: State, content: impl FnOnce() -> Option<Vec<u8>>) -> Option<Side<'_>> {
     match state {
         State::Absent => Some(Side { path: None, text: String::new() }),
-        State::File { .. } => Some(Side { path: Some(path), text: diff::text(decode::lossless(content()?)?.0)? }),
+        State::File { .. } => Some(Side { path: Some(path), text: diff::text(decode::lossless(content()?, None)?.0)? }),
         State::Dir { .. } | State::Link { .. } | State::Special => None,
     }
 }

@@ -1,5 +1,6 @@
 //! Reading the workspace during one call's turn.
 
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -129,7 +130,10 @@ impl View {
         }
         let name = shown(path);
         WorkspaceError::Failed(match error.kind() {
-            ErrorKind::NotFound => format!("{name} does not exist. Use LS or Glob to see what does."),
+            ErrorKind::NotFound => match self.look_alike(path) {
+                Some(real) => format!("{name} does not exist, but {real:?} does. Copy that name exactly."),
+                None => format!("{name} does not exist. Use LS or Glob to see what does."),
+            },
             ErrorKind::IsADirectory => format!("{name} is a folder, not a file. Use LS to list it."),
             ErrorKind::NotADirectory => format!("{name} can't be reached: part of its path is not a folder."),
             ErrorKind::AlreadyExists => format!("{name} already exists. Choose another name, or Delete it first."),
@@ -144,6 +148,17 @@ impl View {
 
     pub(crate) fn files(&self) -> Files<'_> {
         self.workspace().files(&self.disk)
+    }
+
+    /// A name beside `path` that differs from it only in letter case, accents' spelling, spaces or apostrophes.
+    fn look_alike(&self, path: &Path) -> Option<String> {
+        let folded = |name: &OsStr| text::as_typed(&name.to_string_lossy()).replace('’', "'").to_lowercase();
+        let folder = path.parent()?;
+        let wanted = folded(path.file_name()?);
+        let found = self.files().list(folder).ok()?.into_iter().find(|entry| folded(&entry.name) == wanted)?;
+        let real = folder.join(found.name);
+        let is_protected = self.policy().protection(&self.root().join(&real), false).is_some();
+        (real != path && !is_protected && self.has_a_safe_name(&real)).then(|| shown(&real))
     }
 
     fn pick(&self, written: &str, pick: fn(Vec<PathBuf>) -> Option<PathBuf>) -> Result<PathBuf, WorkspaceError> {

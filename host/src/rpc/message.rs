@@ -48,7 +48,8 @@ pub fn parse(bytes: Vec<u8>, max_bytes: usize) -> Result<Value, Unreadable> {
     };
     let mut text = String::from_utf8(bytes).map_err(|error| malformed(&error))?;
     json::mend_surrogates(&mut text);
-    let text = text.trim_start_matches('\u{feff}');
+    sluicegate_protocol::loose_json::quote_long_integers(&mut text);
+    let text = sluicegate_protocol::decode::unmarked(&text);
     json::parse(text, json::MAX_DEPTH).map_err(|error| match json::depth(text) > json::MAX_DEPTH {
         true => Unreadable::from_start(text.as_bytes(), Fault::request(format!("The message is refused: {error}."))),
         // A reply that holds a number out of range, say, must not leave its call waiting.

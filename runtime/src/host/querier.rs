@@ -62,7 +62,8 @@ impl Querier {
             () = &mut stop => return Err(CANCELLED.into()),
             slots = slots => slots,
         };
-        let request = Request { query, layout: layout.map(ToOwned::to_owned), most_bytes: self.most_bytes };
+        let bytes = file.metadata().map_err(|why| format!("The query could not be started: {why}."))?.len();
+        let request = Request { query, layout: layout.map(ToOwned::to_owned), bytes, most_bytes: self.most_bytes };
         self.run_process(file, QueryMessage { request, require_jail: self.require_jail }, stop).await
     }
 

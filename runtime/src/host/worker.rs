@@ -66,7 +66,8 @@ impl Worker {
     /// Gives it its one script, unless it has that already.
     pub fn start(&mut self, start: impl FnOnce() -> frame::Start) {
         if !std::mem::replace(&mut self.has_script, true) {
-            let start = start();
+            let mut start = start();
+            start.script = sluicegate_protocol::decode::unmarked(&start.script).into();
             self.decoder = Decoder::new(start.limits.frame_bytes);
             self.queue(&ToWorker::Start(Box::new(start)));
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use sluicegate_gate::plan::stand_in;
 use sluicegate_gate::{Inspected, Origin};
 use sluicegate_journal::{Call, Declaration};
-use sluicegate_protocol::{Effect, ErrorCode, json};
+use sluicegate_protocol::{Effect, ErrorCode, json, redact};
 
 use super::inspect::{inspect, inspector_is_away, is_inspected};
 use super::line::Event;
@@ -141,6 +141,9 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         let input = input.map_err(invalid)?;
         if must_fit(&input) {
             tool.check(&input).map_err(invalid)?;
+        }
+        if call.is_change() && request.input.as_ref().is_ok_and(|text| text.get().contains(redact::WITHHELD)) {
+            return Err(Invalid { code: ErrorCode::Refused, message: for_model::would_save_redaction(&call.tool) });
         }
         Ok(Valid { tool, input, inspected: None })
     });

@@ -3,11 +3,11 @@
 use memchr::memmem;
 use serde::Deserialize;
 use serde_json::json;
-use sluicegate_protocol::decode;
 use sluicegate_scripts::ToolFailure;
 use sluicegate_workspace::Editor;
 
-use super::lines::MOST_HELD;
+use super::change::keep_secrets;
+use super::lines::{MOST_HELD, TextEncoding};
 use super::{Outcome, shown};
 
 #[derive(Deserialize)]
@@ -17,6 +17,7 @@ pub(super) struct Edit {
     new_string: String,
     #[serde(default)]
     replace_all: bool,
+    encoding: Option<String>,
 }
 
 pub(super) fn edit(editor: &Editor, input: Edit) -> Outcome {
@@ -24,11 +25,22 @@ pub(super) fn edit(editor: &Editor, input: Edit) -> Outcome {
     let failed = |why: String| ToolFailure::Failed(format!("{} was not changed: {why}", shown(&path)));
     let content = editor.read(&path, MOST_HELD)?;
     let content = content.ok_or_else(|| failed(format!("Edit takes files of up to {} MB.", MOST_HELD >> 20)))?;
+    let encoding = TextEncoding::named(input.encoding.as_deref())?;
+    // Some old encodings have two spellings of one character, and saving would swap them.
+    let original = (!encoding.is_utf8()).then(|| content.clone());
+    let decoded = encoding.decode(content).filter(|(text, saved_as)| {
+        original.is_none_or(|original| saved_as.encode(text.clone()).is_ok_and(|saved| saved == original))
+    });
+    let name = if encoding.is_utf8() { "UTF-16" } else { encoding.name() };
     let (text, saved_as) =
-        decode::lossless(content).ok_or_else(|| failed("it starts as UTF-16, but isn't. Use Write.".into()))?;
-    let (text, replacements) =
+        decoded.ok_or_else(|| failed(format!("it can't be saved as the same {name}. Use Write.")))?;
+    if !(input.old_string.is_ascii() && input.new_string.is_ascii()) && str::from_utf8(&text).is_err() {
+        return Err(failed("it is not UTF-8. Pass its encoding, such as \"windows-1252\".".into()));
+    }
+    let (edited, replacements) =
         replace(&text, &input.old_string, &input.new_string, input.replace_all).map_err(failed)?;
-    editor.rewrite(&path, &saved_as.encode(text))?;
+    keep_secrets(editor, &text, &edited).map_err(failed)?;
+    editor.rewrite(&path, &saved_as.encode(edited).map_err(|why| failed(format!("{why}.")))?)?;
     Ok(json!({ "path": shown(&path), "replacements": replacements }))
 }
 

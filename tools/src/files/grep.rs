@@ -5,16 +5,14 @@ use std::path::Path;
 use regex::bytes::Regex;
 use serde::Deserialize;
 use serde_json::json;
-use sluicegate_protocol::text;
 use sluicegate_scripts::{Answer, BoxFuture, Invocation, Tool, ToolFailure};
 use sluicegate_workspace::{Kind, View};
 
-use super::lines::{Lines, TextEncoding};
-use super::search::{GIT, Results, walk};
-use super::shown;
+use super::ignored::Ignored;
+use super::lines::{Lines, MOST_HELD, TextEncoding};
+use super::search::{GIT, Results, Unread, walk};
+use super::{mail, shown};
 use crate::builtin::{input, workspace};
-
-const MOST_NAMED: usize = 10;
 
 #[derive(Deserialize)]
 struct Grep {
@@ -22,6 +20,8 @@ struct Grep {
     #[serde(default)]
     path: String,
     encoding: Option<String>,
+    #[serde(default)]
+    ignored: bool,
 }
 
 pub(super) struct GrepTool;
@@ -34,14 +34,11 @@ struct Search<'a> {
     /// Files with bytes that aren't valid in the encoding. The rest of their text is searched.
     undecoded: Unread,
     binary: Unread,
+    /// Saved mail that was searched as it is on disk, since it could not be decoded.
+    raw_mail: Unread,
+    ignored: Ignored,
     /// A line that matched has such bytes.
     has_damaged_match: bool,
-}
-
-#[derive(Default)]
-struct Unread {
-    count: usize,
-    names: Vec<String>,
 }
 
 impl Tool for GrepTool {
@@ -65,10 +62,15 @@ fn grep(view: &View, input: Grep, in_script: bool) -> Result<Answer, ToolFailure
         results: Results::new("Use a narrower pattern or path."),
         undecoded: Unread::default(),
         binary: Unread::default(),
+        raw_mail: Unread::default(),
+        ignored: if input.ignored { Ignored::nothing() } else { Ignored::below(view, &start) },
         has_damaged_match: false,
     };
     if view.entry(&start)?.kind == Kind::Dir {
         walk(view, &start, |path, kind| {
+            if search.ignored.leaves_out(view, path, kind) {
+                return Ok(false);
+            }
             if kind == Kind::File {
                 search.file(path)?;
             }
@@ -88,14 +90,46 @@ fn grep(view: &View, input: Grep, in_script: bool) -> Result<Answer, ToolFailure
     // A direct call has only its list to say it in, so it does only where the list may be wrong.
     let seeks_other_letters =
         !input.pattern.is_ascii() || ["\\w", "\\p", "\\x", "\\u"].iter().any(|class| input.pattern.contains(class));
-    let may_be_wrong = search.undecoded.count > 0 && (seeks_other_letters || search.has_damaged_match);
+    let may_be_wrong = search.undecoded.count > 0 && (seeks_other_letters || search.has_damaged_match)
+        || search.raw_mail.count > 0
+        || found.is_empty() && search.ignored.remark("Grep").is_some();
     found.extend(remark.filter(|_| may_be_wrong).map(|remark| json!({ "path": "", "line": 0, "text": remark })));
     Ok(Answer::Value(found.into()))
 }
 
 impl Search<'_> {
     fn file(&mut self, path: &Path) -> Result<(), ToolFailure> {
-        let (view, name, earlier) = (self.view, shown(path), self.results.found.len());
+        let earlier = self.results.found.len();
+        if !(mail::is_mail(path) && self.mail(path)?) {
+            self.text(path)?;
+        }
+        if self.results.found.len() > earlier {
+            self.view.reveal(path, None);
+            self.view.reveal_name(path);
+        }
+        Ok(())
+    }
+
+    /// Searches saved mail as it reads once decoded. Says whether it could.
+    fn mail(&mut self, path: &Path) -> Result<bool, ToolFailure> {
+        let content = self.view.read(path, MOST_HELD)?.and_then(|content| self.encoding.decode(content));
+        let Some(lines) = content.and_then(|(content, _)| mail::lines(&content).ok()) else {
+            self.raw_mail.add(self.view, path);
+            return Ok(false);
+        };
+        if lines.iter().any(|(_, line)| line.contains(char::REPLACEMENT_CHARACTER)) {
+            self.undecoded.add(self.view, path);
+        }
+        let name = shown(path);
+        for (number, line) in lines.into_iter().filter(|(_, line)| self.pattern.is_match(line.as_bytes())) {
+            self.results.add(name.len() + line.len(), json!({ "path": name, "line": number, "text": line }))?;
+        }
+        Ok(true)
+    }
+
+    fn text(&mut self, path: &Path) -> Result<(), ToolFailure> {
+        let view = self.view;
+        let name = shown(path);
         let failed = |error| view.failure(path, &error);
         let mut lines = Lines::new(self.encoding.stream(view.open(path)?)).map_err(failed)?;
         if lines.is_binary() {
@@ -123,10 +157,6 @@ impl Search<'_> {
         if !is_whole {
             self.undecoded.add(view, path);
         }
-        if self.results.found.len() > earlier {
-            view.reveal(path, None);
-            view.reveal_name(path);
-        }
         Ok(())
     }
 
@@ -136,26 +166,10 @@ impl Search<'_> {
             format!("Grep found bytes that are not {} in {files}. {advice}.", self.encoding.name())
         });
         let binary = self.binary.told("binary file").map(|files| format!("Grep passed over {files}."));
-        [undecoded, binary].into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
-    }
-}
-
-impl Unread {
-    /// A name that a stranger chose is left out, since showing it would taint the conversation.
-    fn add(&mut self, view: &View, path: &Path) {
-        self.count += 1;
-        if self.names.len() < MOST_NAMED && view.has_a_safe_name(path) {
-            self.names.push(json!(shown(path)).to_string());
-        }
-    }
-
-    fn told(&self, noun: &str) -> Option<String> {
-        let (count, names) = (text::count(self.count, noun), self.names.join(", "));
-        match self.names.len() {
-            _ if self.count == 0 => None,
-            0 => Some(format!("{count}, which a stranger may have named")),
-            named if named < self.count => Some(format!("{count}, among them {names}")),
-            _ => Some(format!("{count}: {names}")),
-        }
+        let raw_mail = self.raw_mail.told("file").map(|files| format!("Grep could not decode the mail in {files}."));
+        [undecoded, binary, raw_mail, self.ignored.remark("Grep")]
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first} {second}"))
     }
 }

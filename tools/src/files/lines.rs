@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use sluicegate_protocol::decode::{self, Encoding};
+use sluicegate_protocol::decode::{self, Encoding, SavedAs};
 use sluicegate_scripts::ToolFailure;
 
 /// The most of one file that is held in memory at once.
@@ -19,7 +19,7 @@ pub(super) struct Lines {
 
 /// The encoding that a call named, or nothing for UTF-8. A byte-order mark overrules it.
 #[derive(Clone, Copy)]
-pub(super) struct TextEncoding(Option<&'static Encoding>);
+pub(super) struct TextEncoding(pub Option<&'static Encoding>);
 
 impl TextEncoding {
     /// By any of the WHATWG's labels.
@@ -29,7 +29,7 @@ impl TextEncoding {
             let known = "Use a WHATWG label, such as \"utf-8\", \"windows-1252\", \"shift_jis\" or \"utf-16le\"";
             ToolFailure::InvalidInput(format!("There is no encoding {label:?}. {known}."))
         })?;
-        Ok(Self(Some(encoding).filter(|encoding| encoding.name() != "UTF-8")))
+        Ok(Self(Some(encoding).filter(|encoding| *encoding != decode::UTF_8)))
     }
 
     pub fn is_utf8(self) -> bool {
@@ -41,15 +41,12 @@ impl TextEncoding {
     }
 
     /// A whole file as [`Self::stream`] gives it. `None` if that would lose bytes.
-    pub fn decode(self, content: Vec<u8>) -> Option<Vec<u8>> {
-        if self.is_utf8() {
-            return Some(decode::lossless(content)?.0);
-        }
-        Some(decode::text(&content, self.0)).filter(|it| !it.is_malformed).map(|it| it.text.into_owned().into_bytes())
+    pub fn decode(self, content: Vec<u8>) -> Option<(Vec<u8>, SavedAs)> {
+        decode::lossless(content, self.0)
     }
 
     pub fn stream(self, file: impl Read + 'static) -> impl Read + 'static {
-        decode::stream_as(file, self.0)
+        decode::stream(file, self.0)
     }
 
     /// Whether these bytes of a stream were all valid. A decoder leaves U+FFFD for those that weren't.

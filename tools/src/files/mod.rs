@@ -2,15 +2,17 @@
 
 mod change;
 mod edit;
+mod glob;
 mod grep;
+mod ignored;
 mod lines;
+mod mail;
 mod read;
 mod search;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sluicegate_protocol::{Effect, Output, ToolSpec};
@@ -23,15 +25,6 @@ use crate::builtin::{declare, fields, input, workspace};
 const MOST_ANSWERED: u64 = 8 << 20;
 
 type Outcome = Result<Value, ToolFailure>;
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Encoding {
-    #[default]
-    #[serde(alias = "utf-8", alias = "text")]
-    Utf8,
-    Base64,
-}
 
 struct Reading<I>(fn(&View, I) -> Result<Answer, ToolFailure>);
 
@@ -46,14 +39,17 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
     let path = |what: &str| json!({ "type": "string", "minLength": 1, "description": what });
     let file = path("Relative to the workspace, or absolute in it.");
     let folder = json!({ "type": "string", "description": "The whole workspace by default." });
-    let encoding = json!({ "type": "string", "enum": ["utf8", "utf-8", "text", "base64"] });
+    let encoding =
+        json!({ "type": "string", "description": "Such as windows-1252 or base64. A file keeps its own by default." });
+    let ignored = json!({ "type": "boolean", "description": "Include what .gitignore names." });
     let string = json!({ "type": "string" });
 
     let mut read = spec("Read", Effect::Read, &["/file_path"])
         .label("Read a file", "Read {n} files")
         .description(
             "Returns a file's text as one string, with no line numbers; parse JSON yourself. `offset` and `limit` \
-             choose lines, or with encoding \"base64\" bytes, from 0.",
+             choose lines, or with encoding \"base64\" bytes, from 0. format \"text\" gives the words of saved mail \
+             or HTML. Query a workbook with { ref: true }.",
         )
         .input_schema(fields(
             &["file_path"],
@@ -62,6 +58,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
                 "offset": { "type": "integer", "minimum": 0, "description": "The first line, counted from 1." },
                 "limit": { "type": "integer", "minimum": 1, "description": "How many lines." },
                 "encoding": { "type": "string", "description": "Such as windows-1252." },
+                "format": { "type": "string", "enum": ["raw", "text"] },
             }),
         ));
     read.output = Some(Output::Text);
@@ -80,7 +77,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
         )
         .input_schema(fields(
             &["pattern"],
-            json!({ "pattern": { "type": "string", "minLength": 1, "maxLength": 4096 } }),
+            json!({ "pattern": { "type": "string", "minLength": 1, "maxLength": 4096 }, "ignored": ignored }),
         ));
     let grep = spec("Grep", Effect::Read, &["/path"])
         .label("Searched the files", "Searched the files {n} times")
@@ -88,7 +85,10 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
             "Searches a file, or the text files under a folder, for a regular expression (no look-around; start it \
              with (?i) to ignore case). Returns [{path, line, text}] for each matching line, from 1.",
         )
-        .input_schema(fields(&["pattern"], json!({ "pattern": string, "path": folder, "encoding": string })));
+        .input_schema(fields(
+            &["pattern"],
+            json!({ "pattern": string, "path": folder, "encoding": string, "ignored": ignored }),
+        ));
     let write = spec("Write", Effect::Write, &["/file_path"])
         .label("Wrote a file", "Wrote {n} files")
         .description("Creates or replaces a file, making its folders. Returns {path, bytes, created}.")
@@ -109,6 +109,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
                 "old_string": { "type": "string", "minLength": 1 },
                 "new_string": string,
                 "replace_all": { "type": "boolean" },
+                "encoding": string,
             }),
         ));
     let rename = spec("Move", Effect::Write, &["/from", "/to"])
@@ -126,7 +127,7 @@ pub(crate) fn tools() -> Vec<Arc<Declared>> {
     vec![
         declare(read, read::ReadTool),
         declare(list, Reading(search::list)),
-        declare(glob, Reading(|view, input| search::glob(view, input).map(Answer::Value))),
+        declare(glob, Reading(glob::glob)),
         declare(grep, grep::GrepTool),
         declare(write.reversible(), Changing { work: change::write, footprint: change::replaced, reads: false }),
         declare(edit.reversible(), Changing { work: edit::edit, footprint: change::replaced, reads: true }),
@@ -173,6 +174,10 @@ fn spec(name: &str, effect: Effect, paths: &[&str]) -> ToolSpec {
     let mut spec = ToolSpec::new(name, effect);
     spec.paths = (!paths.is_empty()).then(|| paths.iter().copied().collect());
     spec
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
 fn shown(path: &Path) -> String {

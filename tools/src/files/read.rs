@@ -1,6 +1,6 @@
 //! `Read`.
 
-use std::io::{Cursor, Read as _, Seek, SeekFrom};
+use std::io::{self, Cursor, Read as _, Seek, SeekFrom};
 use std::path::Path;
 
 use base64::Engine;
@@ -10,8 +10,9 @@ use sluicegate_scripts::{Answer, BoxFuture, Invocation, Tool, ToolFailure};
 use sluicegate_workspace::View;
 
 use super::lines::{Lines, MOST_HELD, TextEncoding};
-use super::{MOST_ANSWERED, Outcome, shown};
+use super::{MOST_ANSWERED, Outcome, has_extension, mail, shown};
 use crate::builtin::{input, workspace};
+use crate::html::{self, Format};
 
 /// The bytes whose base64 fills an answer.
 const MOST_BYTES: u64 = MOST_ANSWERED / 4 * 3;
@@ -22,6 +23,22 @@ struct Read {
     offset: Option<u64>,
     limit: Option<u64>,
     encoding: Option<String>,
+    #[serde(default)]
+    format: Format,
+}
+
+/// The kinds of file that `format: "text"` reads differently.
+#[derive(Clone, Copy)]
+enum Markup {
+    Html,
+    Mail,
+}
+
+impl Markup {
+    fn of(path: &Path) -> Option<Self> {
+        let html = has_extension(path, &["html", "htm", "xhtml"]).then_some(Self::Html);
+        html.or(mail::is_mail(path).then_some(Self::Mail))
+    }
 }
 
 pub(super) struct ReadTool;
@@ -36,23 +53,26 @@ impl Tool for ReadTool {
             };
             let work = move |view: &View| {
                 let path = view.locate(&input.file_path)?;
+                if let (Format::Text, Some(encoding), Some(markup)) = (input.format, encoding, Markup::of(&path)) {
+                    return read_words(view, &path, &input, encoding, markup).map(Answer::Value);
+                }
                 let may_be_ref = in_script && !input.is_part();
                 if may_be_ref {
                     let file = view.open(&path)?;
                     // As a file, so that the host never holds it in memory.
                     let is_handed_over = match encoding {
-                        Some(encoding) => encoding.is_utf8() && (by_ref || file.size() > MOST_ANSWERED),
+                        Some(_) => by_ref || file.size() > MOST_ANSWERED,
                         None => by_ref && file.size() > MOST_BYTES,
                     };
                     if is_handed_over {
                         view.reveal(&path, None);
-                        return Ok(Answer::File(file));
+                        return Ok(Answer::File(file, encoding.and_then(|encoding| encoding.0)));
                     }
                 }
-                let most =
-                    |encoding: TextEncoding| if may_be_ref && !encoding.is_utf8() { MOST_HELD } else { MOST_ANSWERED };
+                // Text can grow as it is decoded. A script then gets it as a `ResultRef`.
+                let most = if may_be_ref { MOST_HELD } else { MOST_ANSWERED };
                 match encoding {
-                    Some(encoding) => read_text(view, &path, &input, encoding, most(encoding)),
+                    Some(encoding) => read_text(view, &path, &input, encoding, most),
                     None => read_bytes(view, &path, &input),
                 }
                 .map(Answer::Value)
@@ -89,7 +109,8 @@ fn read_text(view: &View, path: &Path, input: &Read, encoding: TextEncoding, mos
     let (lines, is_checked) = match view.read(path, most)? {
         Some(content) => {
             view.reveal(path, Some(&content));
-            (Lines::new(Cursor::new(encoding.decode(content).ok_or_else(|| not_text(path, encoding))?)), true)
+            let (text, _) = encoding.decode(content).ok_or_else(|| not_text(path, encoding))?;
+            (Lines::new(Cursor::new(text)), true)
         }
         None if input.is_part() => {
             let file = view.open(path)?;
@@ -98,8 +119,37 @@ fn read_text(view: &View, path: &Path, input: &Read, encoding: TextEncoding, mos
         }
         None => return Err(too_long(path, most, "Read it in parts with offset and limit, or search it with Grep.")),
     };
+    let text = chosen_lines(view, path, input, lines, most)?;
+    let text = String::from_utf8(text).ok().filter(|text| is_checked || encoding.has_decoded(text.as_bytes()));
+    text.map(Into::into).ok_or_else(|| not_text(path, encoding))
+}
+
+/// Saved mail or a page, as a person would read it.
+fn read_words(view: &View, path: &Path, input: &Read, encoding: TextEncoding, markup: Markup) -> Outcome {
+    let content = view.read(path, MOST_HELD)?.ok_or_else(|| too_long(path, MOST_ANSWERED, "Leave out format."))?;
+    view.reveal(path, Some(&content));
+    let (content, _) = encoding.decode(content).ok_or_else(|| not_text(path, encoding))?;
+    let words = match markup {
+        Markup::Html => html::text(str::from_utf8(&content).map_err(|_| not_text(path, encoding))?, None),
+        Markup::Mail => {
+            let unreadable = |why| ToolFailure::Failed(format!("{} can't be read as mail: {why}.", shown(path)));
+            mail::lines(&content).map_err(unreadable)?.into_iter().map(|(_, line)| line + "\n").collect()
+        }
+    };
+    let text = chosen_lines(view, path, input, Lines::new(Cursor::new(words)), MOST_ANSWERED)?;
+    Ok(String::from_utf8_lossy(&text).into())
+}
+
+fn chosen_lines(
+    view: &View,
+    path: &Path,
+    input: &Read,
+    lines: io::Result<Lines>,
+    most: u64,
+) -> Result<Vec<u8>, ToolFailure> {
     let failed = |error| view.failure(path, &error);
-    let (mut lines, mut text) = (lines.map_err(failed)?, Vec::new());
+    let mut lines = lines.map_err(failed)?;
+    let mut text = Vec::new();
     let first = input.offset.unwrap_or(1).max(1);
     for number in 1..first.saturating_add(input.limit.unwrap_or(u64::MAX)) {
         if number % 4096 == 0 {
@@ -113,11 +163,17 @@ fn read_text(view: &View, path: &Path, input: &Read, encoding: TextEncoding, mos
             return Err(too_long(path, most, "Ask for fewer lines with limit."));
         }
     }
-    let text = String::from_utf8(text).ok().filter(|text| is_checked || encoding.has_decoded(text.as_bytes()));
-    text.map(Into::into).ok_or_else(|| not_text(path, encoding))
+    Ok(text)
 }
 
 fn not_text(path: &Path, encoding: TextEncoding) -> ToolFailure {
+    if has_extension(path, &["xlsx", "xlsm", "xlsb", "xls", "ods"]) {
+        return ToolFailure::Failed(format!(
+            "{} is a workbook. In a script, query it: (await tools.Read({{ file_path }}, {{ ref: true }})).sql(\"SELECT * \
+             FROM data\"). For its bytes, pass encoding \"base64\".",
+            shown(path)
+        ));
+    }
     ToolFailure::Failed(format!(
         "{} is not {} text. Pass its encoding, such as \"windows-1252\" or \"shift_jis\", or \"base64\" for its bytes.",
         shown(path),

@@ -1,28 +1,23 @@
-//! `LS` and `Glob`. Neither follows a link that it meets, or shows a protected file.
+//! `LS`, and what `Glob` and `Grep` share. None follows a link that it meets, or shows a protected file.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use globset::GlobBuilder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sluicegate_protocol::text;
 use sluicegate_scripts::{Answer, ToolFailure};
 use sluicegate_workspace::{Kind, View};
 
-use super::{MOST_ANSWERED, Outcome, shown};
+use super::{MOST_ANSWERED, shown};
 
 const MOST_RESULTS: usize = 50_000;
+const MOST_NAMED: usize = 10;
 pub(super) const GIT: &str = ".git";
 
 #[derive(Deserialize)]
 pub(super) struct List {
     #[serde(default)]
     path: String,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Search {
-    pattern: String,
 }
 
 /// An answer that fails once it is too long, since a script would take a shortened one for the whole.
@@ -53,43 +48,6 @@ pub(super) fn list(view: &View, input: List) -> Result<Answer, ToolFailure> {
     // Protection goes by a name alone, so it may have caught a Keynote deck for a key.
     let remark = format!("LS left out {}, such as a .env or a *.key.", text::count(protected, "protected name"));
     Ok(Answer::Remarked { value, remark })
-}
-
-pub(super) fn glob(view: &View, input: Search) -> Outcome {
-    let written = Path::new(&input.pattern);
-    let inside = written.strip_prefix(view.root()).unwrap_or(written);
-    if inside.is_absolute() || inside.starts_with("~") || inside.iter().any(|part| part == "..") {
-        return Err(ToolFailure::Refused(
-            "The pattern leads outside the workspace. Write it from there, without \"..\".".into(),
-        ));
-    }
-    let parts: Vec<_> = inside.iter().filter(|part| *part != ".").map(|part| part.to_string_lossy()).collect();
-    let pattern = parts.join("/");
-    let matcher = GlobBuilder::new(&pattern).literal_separator(true).build();
-    let matcher =
-        matcher.map_err(|error| ToolFailure::InvalidInput(format!("pattern is not a glob: {}.", error.kind())))?;
-    let matcher = matcher.compile_matcher();
-    // Only folders that could hold a match are entered.
-    let fixed: PathBuf =
-        parts.iter().map(|part| &**part).take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).collect();
-    let deepest = if pattern.contains("**") { usize::MAX } else { parts.len() };
-    let mut results = Results::new("Use a narrower pattern.");
-    walk(view, Path::new(""), |path, kind| {
-        if (kind == Kind::Dir) == input.pattern.ends_with('/') && matcher.is_match(path) {
-            view.reveal_name(path);
-            results.add(path.as_os_str().len(), shown(path).into())?;
-        }
-        let (is_named, has_room) = (fixed.starts_with(path), path.iter().count() < deepest);
-        if kind == Kind::Link && is_named && has_room {
-            return Err(ToolFailure::Failed(format!(
-                "{} is a link, and Glob follows none. Name the real folder.",
-                shown(path)
-            )));
-        }
-        Ok(has_room && (is_named || path.starts_with(&fixed) && !path.ends_with(GIT)))
-    })?;
-    results.found.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
-    Ok(results.found.into())
 }
 
 /// Visits what is below `start` in order of name. `visit` says whether to enter a folder.
@@ -126,5 +84,32 @@ impl Results {
         }
         self.found.push(result);
         Ok(())
+    }
+}
+
+/// The files that a search could not or did not look into.
+#[derive(Default)]
+pub(super) struct Unread {
+    pub count: usize,
+    names: Vec<String>,
+}
+
+impl Unread {
+    /// A name that a stranger chose is left out, since showing it would taint the conversation.
+    pub fn add(&mut self, view: &View, path: &Path) {
+        self.count += 1;
+        if self.names.len() < MOST_NAMED && view.has_a_safe_name(path) {
+            self.names.push(json!(shown(path)).to_string());
+        }
+    }
+
+    pub fn told(&self, noun: &str) -> Option<String> {
+        let (count, names) = (text::count(self.count, noun), self.names.join(", "));
+        match self.names.len() {
+            _ if self.count == 0 => None,
+            0 => Some(format!("{count}, which a stranger may have named")),
+            named if named < self.count => Some(format!("{count}, among them {names}")),
+            _ => Some(format!("{count}: {names}")),
+        }
     }
 }

@@ -18,6 +18,12 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)key|token|secret|pass|auth|credential|cookie|session|dsn|(^|_)(pat|pwd)$")
         .expect("a valid pattern")
 });
+/// A variable that says where or who, and so holds a word that ordinary answers have too.
+static SETTING_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let settings =
+        "space|workspace|project|org|organization|team|owner|repo|branch|region|env|environment|user|username|email";
+    Regex::new(&format!("(?i)(^|_)({settings})(_name)?$")).expect("a valid pattern")
+});
 
 pub enum Endpoint {
     Program(Program),
@@ -120,7 +126,8 @@ impl Resolver<'_> {
         let name = if name == "userHome" { "HOME" } else { name.strip_prefix("env:").unwrap_or(name) };
         match ((self.environment)(name).filter(|value| default.is_none() || !value.is_empty()), default) {
             (Some(value), _) => {
-                if !super::process::inherited().any(|inherited| inherited == name) {
+                let is_setting = SETTING_NAME.is_match(name) && !SECRET_NAME.is_match(name);
+                if !is_setting && !super::process::inherited().any(|inherited| inherited == name) {
                     self.secret(&value);
                 }
                 Ok(value)
@@ -156,7 +163,12 @@ mod tests {
     use super::*;
 
     fn resolve(server: serde_json::Value) -> (Result<Endpoint, String>, Vec<String>) {
-        let known = [("KEY", "from-the-environment"), ("USER", "annabelle"), ("DIR", env!("CARGO_MANIFEST_DIR"))];
+        let known = [
+            ("KEY", "from-the-environment"),
+            ("USER", "annabelle"),
+            ("WIKI_SPACE", "engineering"),
+            ("DIR", env!("CARGO_MANIFEST_DIR")),
+        ];
         let environment = |name: &str| Some(known.iter().find(|(known, _)| *known == name)?.1.to_owned());
         let mut resolver = Resolver { environment: &environment, secrets: Vec::new() };
         (resolver.endpoint(&serde_json::from_value(server).unwrap()), resolver.secrets)
@@ -180,6 +192,13 @@ mod tests {
         let (endpoint, _) = resolve(json!({ "command": "server", "args": ["${AUTH} ${KEY}"], "env": env }));
         let Ok(Endpoint::Program(program)) = endpoint else { panic!("expected a program") };
         assert_eq!(program.args, ["${AUTH} from-the-environment"]);
+    }
+
+    #[test]
+    fn a_setting_is_secret_only_where_it_is_used_as_a_key() {
+        let secrets = |env| resolve(json!({ "command": "server", "env": env })).1;
+        assert_eq!(secrets(json!({ "SPACE": "${WIKI_SPACE}" })), [] as [&str; 0]);
+        assert_eq!(secrets(json!({ "PASSWORD": "${WIKI_SPACE}" })), ["engineering"]);
     }
 
     #[test]

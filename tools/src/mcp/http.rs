@@ -328,12 +328,13 @@ pub async fn read(mut response: Response) -> Result<String, Fault> {
         }
         body.extend_from_slice(&chunk);
     }
-    Ok(String::from_utf8_lossy(&body).into_owned())
+    Ok(sluicegate_protocol::decode::text(&body, None).text.into_owned())
 }
 
 fn parse(body: &str) -> Option<Value> {
-    let mut body = body.trim_start_matches('\u{feff}').to_owned();
+    let mut body = body.to_owned();
     json::mend_surrogates(&mut body);
+    sluicegate_protocol::loose_json::quote_long_integers(&mut body);
     serde_json::from_str(&body).ok().filter(Value::is_object)
 }
 

@@ -43,6 +43,7 @@ fn message(line: &[u8], strays: &Strays) -> Option<String> {
     let start = line.iter().position(|byte| *byte == b'{')?;
     let mut text = String::from_utf8_lossy(&line[start..]).into_owned();
     json::mend_surrogates(&mut text);
+    sluicegate_protocol::loose_json::quote_long_integers(&mut text);
     let Ok(fields) = serde_json::from_str::<HashMap<String, &RawValue>>(&text) else {
         // Python, for one, writes NaN, which is not JSON.
         if text.contains("\"jsonrpc\"") && text.contains("\"result\"") {

@@ -176,5 +176,7 @@ fn text(block: &Value) -> Option<&str> {
 }
 
 fn parse(text: &str) -> Option<Value> {
-    serde_json::from_str(text).ok()
+    let mut text = text.to_owned();
+    sluicegate_protocol::loose_json::quote_long_integers(&mut text);
+    serde_json::from_str(&text).ok()
 }

@@ -127,7 +127,7 @@ impl Server {
     }
 
     pub fn redact_json(&self, value: Value) -> Value {
-        self.client.sign_in.iter().fold(self.shared.redactor.json(value), |value, it| it.redactor().json(value))
+        self.client.sign_in.iter().fold(self.shared.redactor.withhold(value), |value, it| it.redactor().withhold(value))
     }
 
     async fn live(self: Arc<Self>) {

@@ -172,7 +172,8 @@ mod tests {
         #[test]
         fn any_text_becomes_javascript_or_an_error_on_one_of_its_lines(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..7)) {
             let script = pieces.concat();
-            match prepare(&script, None) {
+            // As the host sends it.
+            match prepare(sluicegate_protocol::decode::unmarked(&script), None) {
                 Ok(prepared) => {
                     let wrapped = format!("(async function () {{\n{}\n}})", prepared.code);
                     prop_assert!(parse(&wrapped, MediaType::JavaScript).is_ok(), "{wrapped}");

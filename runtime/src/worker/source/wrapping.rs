@@ -1,8 +1,8 @@
 //! Takes off what is round a script but no part of it, leaving every line where it was.
 
-/// Removes byte-order marks, a Markdown fence with the sentences round it, and a `#!` line.
+/// Removes a Markdown fence with the sentences round it, and a `#!` line.
 pub fn unwrap(script: &str) -> String {
-    let mut script = script.trim_start_matches('\u{feff}').to_owned();
+    let mut script = script.to_owned();
     if !script.contains('\n') {
         script = script.replace('\r', "\n");
     }

@@ -27,11 +27,13 @@ declare class Declined extends Error {
 /** An answer that stays with the host until the run ends. Each query counts as a call. */
 interface ResultRef {
   ref: string;
-  kind: "text" | "csv" | "json" | "jsonl" | "binary";
+  kind: "text" | "csv" | "json" | "jsonl" | "workbook" | "binary";
   bytes: number;
   rows?: number;
   /** Each column of the table `data`, with what it holds. */
   schema?: Record<string, string>;
+  /** A workbook's sheets. Each is a table of that name, and `data` is the first that holds one. */
+  sheets?: string[];
   preview: string;
   /** `limit` lines, after skipping `offset`. */
   read(offset?: number, limit?: number): Promise<string>;
