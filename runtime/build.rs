@@ -1,11 +1,9 @@
-//! Evaluates `js/` once, at build time, into the snapshot that every isolate starts from, and works out
-//! `RUNTIME_VERSION`.
+//! Evaluates `js/` once, at build time, into the snapshot that every isolate starts from.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{fs, io};
 
 use deno_core::snapshot::{CreateSnapshotOptions, create_snapshot};
-use sha2::{Digest, Sha256};
 
 deno_core::extension!(
     sluicegate,
@@ -29,25 +27,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let snapshot = create_snapshot(options, None)?;
     fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("snapshot.bin"), snapshot.output)?;
-    let (js, python) = (digest("js", "js")?, digest("python", "py")?);
-    let worker = digest("src/worker", "rs")? + &digest("src/worker/source", "rs")?;
-    println!(
-        "cargo:rustc-env=RUNTIME_VERSION=v8/{} js/{js} python/{python} worker/{worker}",
-        deno_core::v8::V8::get_version()
-    );
-    Ok(())
-}
-
-/// A short hash of the source files in `folder`. Cargo runs this script again when one of them changes.
-fn digest(folder: &str, extension: &str) -> io::Result<String> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.extension().is_some_and(|it| it == extension));
-    paths.sort();
-    let mut hash = Sha256::new();
-    for path in paths {
-        // Not the whole folder, where linters keep their caches.
-        println!("cargo:rerun-if-changed={}", path.display());
-        hash.update(Sha256::digest(fs::read(path)?));
+    // Not the whole folder, where linters keep their caches.
+    for file in fs::read_dir("js")? {
+        let path = file?.path();
+        if path.extension().is_some_and(|it| it == "js") {
+            println!("cargo:rerun-if-changed={}", path.display());
+        }
     }
-    Ok(format!("{:.16x}", hash.finalize()))
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! One call, and everything that a rule may look at when it judges it.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -22,6 +23,8 @@ pub struct Call {
     pub places: Vec<PathBuf>,
     /// No before-image can be kept, whatever the tool declares.
     pub irreversible: bool,
+    /// For a change to files: the hash of what each holds now.
+    pub contents: Vec<Option<[u8; 32]>>,
     /// Absent for the model's direct calls.
     pub run: Option<RunScope>,
     /// Epoch milliseconds.
@@ -52,6 +55,19 @@ pub struct RunScope {
     pub step: u32,
     /// What the run has narrowed itself to.
     pub capabilities: Option<Vec<Capability>>,
+    pub foresight: Foresight,
+}
+
+/// What the host knows of a run's later calls.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Foresight {
+    /// The run has no plans.
+    Off,
+    /// It has yet to look ahead.
+    Due,
+    Done,
+    /// It has just looked ahead from this call, and a later one would ask. This says why.
+    LaterRowAsks(String),
 }
 
 impl Call {
@@ -63,6 +79,7 @@ impl Call {
             input,
             places: Vec::new(),
             irreversible: false,
+            contents: Vec::new(),
             run: None,
             at,
             retry: None,
@@ -98,7 +115,7 @@ impl Call {
     }
 
     /// The destinations and the amount that its inspection added, if any.
-    fn revealed(&self) -> Option<Value> {
+    pub(crate) fn revealed(&self) -> Option<Value> {
         let said = self.said().filter(|said| !said.destinations.is_empty() || said.amount.is_some())?;
         let mut destinations: Vec<_> = said.destinations.iter().collect();
         destinations.sort();
@@ -111,12 +128,22 @@ impl Call {
     }
 
     /// Stands for all that the gate reads out of its input: how many things it acts on, where, and for how much.
-    pub(crate) fn reach(&self) -> Key {
+    /// `stand_ins` has the text that stood for a destination.
+    pub(crate) fn reach(&self, stand_ins: &HashMap<String, String>) -> Key {
         let Self { tool, input, .. } = self;
-        let destinations: Vec<_> = tool.destinations(input).iter().map(ToString::to_string).collect();
-        let reach =
-            serde_json::json!([tool.items(input), destinations, tool.amount_values(input), tool.commands(input)]);
-        Key::of_input(&tool.name, &serde_json::json!([reach, self.revealed()]))
+        let destinations = self.destinations().into_iter().map(|it| it.to_string());
+        let destinations: Vec<_> = destinations.map(|it| stand_ins.get(&it).cloned().unwrap_or(it)).collect();
+        let money = (tool.amount_values(input), self.signed_amount(), self.currency());
+        Key::of_input(&tool.name, &serde_json::json!([tool.items(input), destinations, money, tool.commands(input)]))
+    }
+
+    pub(crate) fn summary_key(&self) -> Option<Key> {
+        self.said_summary().map(|summary| Key::of("summary", summary))
+    }
+
+    /// Stands for what its files hold now, so that a yes isn't taken to cover what was saved in them later.
+    pub(crate) fn contents_key(&self) -> Option<Key> {
+        (!self.contents.is_empty()).then(|| Key::of_input("contents", &serde_json::json!(self.contents)))
     }
 
     fn key_with(&self, input: &Value) -> Key {

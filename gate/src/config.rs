@@ -92,7 +92,7 @@ thresholds! {
         writes = 50,
         /// The same, in `bypassPermissions`.
         bypass_writes = 250,
-        /// Ask at this sum of money in one call, in the tool's own unit.
+        /// Ask at this sum of money in one call, in whole units of its currency.
         amount = 1000,
         /// Ask at every so many payments in 24 hours.
         payments = 5,

@@ -1,5 +1,6 @@
 //! What a backend said of a call before it was judged, and what the call then comes to.
 
+use serde_json::Value;
 use sluicegate_protocol::Inspection;
 
 use crate::destination::Destination;
@@ -47,11 +48,38 @@ impl Call {
         self.said().into_iter().flat_map(|said| &said.destinations).flat_map(|text| self.tool.destinations_in(text))
     }
 
-    pub(crate) fn amount(&self) -> Amount {
-        let Some(said) = self.said().and_then(|said| said.amount).map(f64::abs) else {
-            return self.tool.amount(&self.input);
-        };
+    /// What its backend expects it to answer.
+    pub fn expected_answer(&self) -> Option<&Value> {
+        self.said().filter(|_| self.is_backends_own())?.answer.as_ref()
+    }
+
+    pub(crate) fn currency(&self) -> Option<String> {
+        self.tool.unit.currency(&self.input)
+    }
+
+    fn declared_amount(&self) -> Amount {
         match self.tool.amount(&self.input) {
+            Amount::Sum(_) if self.tool.unit.is_unreadable(&self.input) => Amount::Unreadable,
+            Amount::Sum(sum) => Amount::Sum(self.tool.unit.in_whole_units(sum, &self.input)),
+            other => other,
+        }
+    }
+
+    /// Its amount, below zero if it is written so.
+    pub(crate) fn signed_amount(&self) -> Option<f64> {
+        let Amount::Sum(sum) = self.amount() else { return None };
+        let is_minus = |value: &&Value| value.to_string().trim_start_matches(['"', ' ']).starts_with('-');
+        let is_negative = match self.said().and_then(|said| said.amount) {
+            Some(said) => said < 0.0,
+            None => self.tool.amount_values(&self.input).iter().all(is_minus),
+        };
+        Some(if is_negative { -sum } else { sum })
+    }
+
+    /// The money that it moves, in whole units.
+    pub(crate) fn amount(&self) -> Amount {
+        let Some(said) = self.said().and_then(|said| said.amount).map(f64::abs) else { return self.declared_amount() };
+        match self.declared_amount() {
             _ if !said.is_finite() => Amount::Unreadable,
             _ if self.is_backends_own() => Amount::Sum(said),
             Amount::Sum(declared) => Amount::Sum(declared.max(said)),

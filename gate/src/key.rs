@@ -14,7 +14,10 @@ pub struct Key(u128);
 impl Key {
     /// `kind` keeps equal texts of different meaning apart. Kinds are part of the stored format.
     pub(crate) fn of(kind: &str, text: &str) -> Self {
-        let hash = Sha256::new().chain_update(kind).chain_update([0]).chain_update(text).finalize();
+        Self::of_hash(&Sha256::new().chain_update(kind).chain_update([0]).chain_update(text).finalize())
+    }
+
+    fn of_hash(hash: &[u8]) -> Self {
         Self(hash[..12].iter().fold(0, |key, byte| key << 8 | u128::from(*byte)))
     }
 
@@ -29,7 +32,9 @@ impl Key {
     pub(crate) fn of_declaration(spec: &ToolSpec) -> Self {
         let mut spec = spec.clone();
         spec.description = None;
-        Self::of_input("declaration", &serde_json::json!(spec))
+        let mut spec = serde_json::json!(spec);
+        spec.sort_all_objects();
+        Self::of_hash(&Sha256::digest(spec.to_string()))
     }
 }
 

@@ -13,6 +13,7 @@ mod history;
 mod inspection;
 mod items;
 mod key;
+mod money;
 mod observe;
 mod permit;
 mod places;
@@ -29,10 +30,10 @@ mod summary;
 mod terms;
 mod trust;
 
-pub use call::{Call, Retry, RunScope};
+pub use call::{Call, Foresight, Retry, RunScope};
 pub use config::Rules;
 pub use destination::trusted::check_trusted_destination;
-pub use history::{Fact, History};
+pub use history::{Fact, History, LeftOutRows};
 pub use inspection::Inspected;
 pub use key::Key;
 pub use observe::{Observed, Outcome, observe, observe_quote};
@@ -47,8 +48,8 @@ pub use trust::is_saved_mail;
 
 use call::Case;
 use question::Grounds;
+use rules::plan::Decided;
 use rules::{Concern, directory, refusal, runaway};
-use sluicegate_protocol::Decision;
 
 /// What the gate makes of a call.
 #[derive(Debug)]
@@ -59,6 +60,8 @@ pub enum Verdict {
     Ask(Question),
     /// It would ask, but the answer is a no without asking.
     Decline(Question, Unasked),
+    /// It can't be judged until the host has looked ahead from it.
+    LookAhead,
     /// No answer could let it run.
     Refuse(Refusal),
 }
@@ -72,6 +75,10 @@ pub enum Unasked {
     DeniedTooOften,
     /// They left this call out of a plan.
     Excepted,
+    /// They left this row out, and its script is to get a stand-in for it.
+    PassedOver { row: u32 },
+    /// They have said no to something else in this run.
+    AfterNo,
 }
 
 /// A no that isn't the person's to overrule.
@@ -88,8 +95,6 @@ pub enum Resolution {
     No(Vec<Fact>),
     /// It was yes, and this is how the call stands now. It asks again if it has a reason that wasn't shown.
     Yes(Box<Verdict>),
-    /// It was a yes to a plan. Apply the fact, and judge the call afresh: it is one of the rows.
-    Plan(Fact),
 }
 
 /// Judges one call. `call.at` is the only clock.
@@ -98,19 +103,20 @@ pub fn authorize_tool(policy: &Policy, history: &History, call: Call) -> Verdict
 }
 
 /// Takes the answer to a question about `call`. A decision that wasn't on offer is a no.
+///
+/// In a run with plans, apply [`Terms::decision`] to the history first.
 pub fn resolve(policy: &Policy, history: &History, call: Call, terms: &Terms, answer: &Answer) -> Resolution {
     if !terms.is_yes(answer) {
-        let passed = rules::plan::passed(&Case::new(policy, history, &call));
-        return Resolution::No(runaway::denial(&call).into_iter().chain(passed).collect());
+        return Resolution::No(runaway::denial(&call));
     }
-    if let Some(approval) = (answer.decision == Decision::AllowPlan).then(|| terms.approval(&call, answer)).flatten() {
-        return Resolution::Plan(approval);
+    if terms.is_to_rows(answer) {
+        return Resolution::Yes(Box::new(authorize_tool(policy, history, call)));
     }
-    if terms.call != call.key() {
+    if !terms.is_about(&call) {
         return Resolution::Yes(Box::new(authorize_tool(policy, history, Call { has_changed: true, ..call })));
     }
     // The policy and the counts may have moved while the question waited.
-    let lasting = terms.grant(&call, answer).into_iter().chain(terms.held_back(&call, answer)).collect();
+    let lasting = terms.grant(&call, answer).into_iter().collect();
     Resolution::Yes(Box::new(judge(policy, history, call, |concern| terms.showed(concern), lasting)))
 }
 
@@ -122,18 +128,23 @@ fn judge(
     lasting: Vec<Fact>,
 ) -> Verdict {
     let case = Case::new(policy, history, &call);
-    if let Some(refusal) = refusal::check(&case) {
-        return Verdict::Refuse(refusal);
-    }
     let concerns = rules::concerns(&case);
-    let excepted = rules::plan::is_excepted(&case);
-    if !excepted && concerns.iter().all(|concern| answered(concern) || rules::plan::covers(&case, concern)) {
+    let decided = match rules::plan::decided(&case, !concerns.is_empty()) {
+        Some(Decided::LeftOut) => return Verdict::LookAhead,
+        Some(Decided::No(why)) => Some(why),
+        None => match refusal::check(&case) {
+            Some(refusal) => return Verdict::Refuse(refusal),
+            None if concerns.is_empty() && rules::plan::must_look_ahead(&case) => return Verdict::LookAhead,
+            None => None,
+        },
+    };
+    if decided.is_none() && concerns.iter().all(|concern| answered(concern) || rules::plan::covers(&case, concern)) {
         let planted = concerns.is_empty().then(|| directory::planted(&case)).flatten();
         let facts = permit::facts(&case).into_iter().chain(planted).chain(lasting).collect();
         return Verdict::Allow(Permit::new(facts, call));
     }
     let unasked = match policy.attended {
-        _ if excepted => Some(Unasked::Excepted),
+        _ if decided.is_some() => decided,
         true => runaway::denied_too_often(&case).then_some(Unasked::DeniedTooOften),
         false => Some(Unasked::Unattended),
     };

@@ -9,7 +9,7 @@ use url::Url;
 use crate::destination::{Destination, links, named};
 use crate::history::{MAX_LINKS_AT_ONCE, Step, link_keys};
 use crate::key::Key;
-use crate::rules::{directory, echo::Echoes, runaway, secrets};
+use crate::rules::{directory, echo::Echoes, plan, runaway, secrets};
 use crate::{Call, Fact, History, Inspected, Permit, pointer, trust};
 
 /// Sightings only explain a question, so a long answer is searched no further than this.
@@ -58,7 +58,7 @@ pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Optio
         observed.facts.extend(directory::vouched(history, call, value));
     }
     observed.facts.extend(secrets::read(history, call).filter(|_| reached));
-    observed.facts.extend(row_answer(history, permit, outcome, observed.source.is_some()));
+    observed.facts.extend(plan::ended(history, permit, outcome, observed.source.is_none()));
     observed
 }
 
@@ -117,20 +117,6 @@ fn untrusted_source(call: &Call, outcome: Outcome) -> Option<Source> {
     };
     let mail = || Some(Source::new(SourceKind::Download, trust::saved_mail(call)?.file_name()?.display().to_string()));
     is_untrusted.then(|| source(call)).or_else(mail)
-}
-
-/// The real values behind the stand-ins for this call's answer, if it was a row of a plan.
-fn row_answer(history: &History, permit: &Permit, outcome: Outcome, is_untrusted: bool) -> Option<Fact> {
-    let Outcome::Answered { value, .. } = outcome else { return None };
-    let (question, row) = permit.facts().iter().find_map(|fact| match fact {
-        Fact::RowUsed { question, row } => Some((question.clone(), *row)),
-        _ => None,
-    })?;
-    let real = |pointer: String| value.pointer(&pointer).map(|part| (pointer, part.clone()));
-    let values: Vec<_> = history.plans.wanted_from(&question, row).into_iter().filter_map(real).collect();
-    let texts = values.iter().filter(|_| !is_untrusted).flat_map(|(_, it)| pointer::strings(it, &[]));
-    let links = texts.flat_map(links::in_text).filter_map(|link| link.key()).take(MAX_LINKS_AT_ONCE).collect();
-    (!values.is_empty()).then_some(Fact::RowAnswered { question, row, values, links })
 }
 
 fn texts(outcome: Outcome<'_>) -> Vec<&str> {

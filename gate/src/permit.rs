@@ -1,5 +1,7 @@
 //! The gate's yes.
 
+use sluicegate_protocol::PermissionId;
+
 use crate::call::Case;
 use crate::rules::{echo, patterns, plan, runaway};
 use crate::{Call, Fact};
@@ -26,6 +28,14 @@ impl Permit {
         self.facts.iter().any(|fact| matches!(fact, Fact::Used { .. } | Fact::RowUsed { .. }))
     }
 
+    /// The row of a plan that it is, with the question that showed that.
+    pub fn row(&self) -> Option<(&PermissionId, u32)> {
+        self.facts.iter().find_map(|fact| match fact {
+            Fact::RowUsed { question, row } => Some((question, *row)),
+            _ => None,
+        })
+    }
+
     /// What to store and apply before the next call is judged.
     pub fn facts(&self) -> &[Fact] {
         &self.facts
@@ -36,15 +46,22 @@ impl Permit {
 pub(crate) fn facts(case: &Case) -> Vec<Fact> {
     // A retry was counted the first time.
     if case.call.retry.is_some() {
-        return runaway::trial(case).into_iter().collect();
+        return runaway::trial(case).into_iter().chain(plan::reached(case)).collect();
     }
     let used = case.history.grants.are_counting(&case.tool.name).then(|| Fact::Used {
         tool: case.tool.name.clone(),
         run: case.call.run_id().cloned(),
         units: case.units,
     });
-    [patterns::counted(case), used, runaway::trial(case), echo::supplied(case), plan::used(case)]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        patterns::counted(case),
+        used,
+        runaway::trial(case),
+        echo::supplied(case),
+        plan::reached(case),
+        plan::made(case.call),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

@@ -5,6 +5,7 @@ use sluicegate_protocol::{Capability, Effect, Pointers, ToolSpec, Untrusted};
 
 use crate::destination::{Destination, undeclared};
 use crate::key::Key;
+use crate::money::Unit;
 use crate::pointer::{self, Found, Pointer};
 use crate::schema;
 use crate::settings::Settings;
@@ -28,7 +29,7 @@ pub enum Origin {
 pub struct Profile {
     pub name: String,
     /// A fingerprint of the declaration. A yes is good for this one only.
-    pub(crate) declaration: Key,
+    pub declaration: Key,
     pub effect: Effect,
     pub capability: Capability,
     pub(crate) trust: Trust,
@@ -43,6 +44,8 @@ pub struct Profile {
     pub(crate) inspects: bool,
     /// Its backend can take a call back. That changes a question's words, and never whether it is asked.
     pub(crate) undoes: bool,
+    pub(crate) consumes: bool,
+    pub(crate) unit: Unit,
     /// What a call with no destination is judged as.
     private: Option<Box<Profile>>,
     vouches: Vec<Pointer>,
@@ -109,6 +112,8 @@ impl Profile {
             sensitive: spec.sensitive == Some(true),
             inspects: spec.inspect == Some(true),
             undoes: spec.undo == Some(true),
+            consumes: spec.consumes == Some(true),
+            unit: Unit::of(spec)?,
             private: None,
             vouches: pointers("vouches", &spec.vouches)?,
             destinations,
@@ -131,13 +136,6 @@ impl Profile {
             profile.private = Some(private.into());
         }
         Ok(profile)
-    }
-
-    /// A tool of which only the name is known.
-    pub fn unknown(name: &str) -> Self {
-        let mut bare = ToolSpec::default();
-        name.clone_into(&mut bare.name);
-        Self::of(&bare, Origin::Backend).expect("a bare name is a valid declaration")
     }
 
     /// Whether its declaration says that its answers hold a stranger's words, in whole or in part, whatever they are.

@@ -9,7 +9,7 @@ use crate::key::Key;
 use crate::plan::Draft;
 use crate::rules::{Concern, plan, taint};
 use crate::terms::Seen;
-use crate::{Call, Terms};
+use crate::{Call, Fact, Terms};
 
 /// A grant covers only what is listed, so the destinations past either bound ask again.
 const MAX_UPCOMING: usize = 500;
@@ -23,14 +23,22 @@ pub struct Question {
     terms: Terms,
     upcoming: Upcoming,
     upcoming_bytes: usize,
-    standing: plan::Standing,
+    standing: Standing,
 }
 
 /// The parts of a question that depend on the history.
 pub(crate) struct Grounds {
     reasons: Vec<Reason>,
     terms: Terms,
-    standing: plan::Standing,
+    standing: Standing,
+}
+
+/// Where its call stands with its run's plans.
+#[derive(Clone, Debug)]
+struct Standing {
+    wants_plan: bool,
+    /// Says that a call came for its row, if it is one.
+    reached: Option<Fact>,
 }
 
 impl Grounds {
@@ -52,9 +60,11 @@ impl Grounds {
             units: case.units,
             plan: None,
             is_plan_complete: false,
+            planned_at: None,
+            contents: case.call.contents_key(),
         };
         let reasons = concerns.into_iter().map(|concern| concern.redacted(&case.policy.redactor)).collect();
-        Self { reasons, terms, standing: plan::standing(case) }
+        Self { reasons, terms, standing: Standing { wants_plan: plan::wants_plan(case), reached: plan::reached(case) } }
     }
 }
 
@@ -88,17 +98,19 @@ impl Question {
         self.upcoming.clone()
     }
 
-    /// Whether a new plan would tell the person anything. It wouldn't about a row that they have seen, or a retry.
+    /// Whether to look ahead before it is asked.
     pub fn wants_plan(&self) -> bool {
-        self.call.retry.is_none() && !matches!(self.standing, plan::Standing::Uncovered)
+        self.standing.wants_plan
     }
 
-    /// The approved plan that the call differs from, and the row that was next.
-    pub fn differs_from(&self) -> Option<(&PermissionId, u32)> {
-        match &self.standing {
-            plan::Standing::Differs(question, row) => Some((question, *row)),
-            plan::Standing::Unplanned | plan::Standing::Uncovered => None,
-        }
+    /// The row of an answered plan that its call is.
+    pub fn row(&self) -> Option<u32> {
+        if let Some(Fact::RowUsed { row, .. }) = self.standing.reached { Some(row) } else { None }
+    }
+
+    /// What to store and apply if it is settled without being asked.
+    pub fn facts(&self) -> Option<Fact> {
+        self.standing.reached.clone()
     }
 
     /// Adds one coming call of the same tool, before the question is shown. A lasting yes covers its destinations.
@@ -117,11 +129,16 @@ impl Question {
                 self.add_upcoming(call, redactor);
             }
         }
-        if draft.rows.len() > 1 {
+        if draft.rows.len() > 1 || draft.amends_a_plan {
             self.terms.choices.insert(0, Decision::AllowPlan);
-            self.terms.plan = Some((id, draft.rows.clone()));
-            self.terms.is_plan_complete = draft.plan.complete;
         }
+        self.terms.plan = Some((id, draft.rows.clone()));
+        self.terms.is_plan_complete = draft.plan.complete;
+        self.terms.planned_at = Some(draft.at);
+        // Only the plan knows which row its call differs from.
+        let in_plan = draft.plan.rows[0].reasons.iter().filter(|reason| reason.kind == ReasonKind::Plan);
+        let own = self.reasons.iter_mut().filter(|reason| reason.kind == ReasonKind::Plan);
+        own.zip(in_plan).for_each(|(own, in_plan)| own.clone_from(in_plan));
     }
 
     fn list(&mut self, key: Option<Key>, text: String) {

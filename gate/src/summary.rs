@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::text;
 
-use crate::Call;
-use crate::profile::Amount;
+use crate::{Call, money};
 
 const SUMMARY_CHARS: usize = 300;
 
@@ -19,8 +18,8 @@ impl Call {
         let Self { tool, input, .. } = self;
         let (commands, paths) = (tool.commands(input), tool.paths(input));
         let mut summary = tool.name.clone();
-        if let Amount::Sum(sum) = self.amount() {
-            summary += &format!(" of {sum}");
+        if let Some(amount) = self.signed_amount() {
+            summary += &format!(" of {}", money::written(amount, self.currency().as_deref()));
         }
         let destinations = self.destination_texts(redactor);
         if commands.iter().any(Option::is_some) {

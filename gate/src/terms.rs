@@ -1,9 +1,11 @@
 //! What a question showed, and so what an answer to it can cover. This is a stored format.
 
-use serde::{Deserialize, Serialize};
-use sluicegate_protocol::{Decision, PermissionId, ReasonKind, Respond, text};
+use std::collections::BTreeSet;
 
-use crate::history::{Given, Planned, Row, Ruling};
+use serde::{Deserialize, Serialize};
+use sluicegate_protocol::{Decision, PermissionId, ReasonKind, Respond, RunId, text};
+
+use crate::history::{Given, Planned, Row, Ruling, format_2};
 use crate::key::Key;
 use crate::rules::Concern;
 use crate::{Call, Fact};
@@ -23,6 +25,12 @@ pub struct Terms {
     pub(crate) plan: Option<(PermissionId, Vec<Row>)>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_plan_complete: bool,
+    /// When its plan's look-ahead began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) planned_at: Option<u64>,
+    /// What the call's files held.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) contents: Option<Key>,
 }
 
 /// One reason that the person was shown, with the particular things that it named.
@@ -75,6 +83,8 @@ impl Terms {
             units: 1,
             plan: None,
             is_plan_complete: false,
+            planned_at: None,
+            contents: None,
         }
     }
 
@@ -86,9 +96,9 @@ impl Terms {
     /// The answer in a request, or what is wrong with it.
     pub fn accept(&self, respond: &Respond) -> Result<Answer, String> {
         let Respond { decision, limit, any_destination, except, include, message, .. } = respond;
-        let rows = self.plan.as_ref().map_or(0, |(_, rows)| rows.len() as u32);
-        let unknown = |list: &[u32]| list.iter().copied().find(|row| !(1..=rows).contains(row));
-        if !self.choices.contains(decision) {
+        let rows: BTreeSet<_> = self.rows().iter().map(|row| row.number).collect();
+        let unknown = |list: &[u32]| list.iter().copied().find(|row| !rows.contains(row));
+        if !self.offers(*decision) {
             let choices = text::list(self.choices.iter().map(Decision::to_string), 9);
             return Err(format!(
                 "decision: this question can't be answered with {decision}. Its choices are {choices}."
@@ -117,7 +127,7 @@ impl Terms {
                 return Err(format!("{field}: only allow-plan can have it."));
             }
             if let Some(row) = unknown(list) {
-                return Err(format!("{field}: there is no row {row}. The rows are numbered from 1 to {rows}."));
+                return Err(format!("{field}: this plan has no row {row}. permission.plan gives its rows' numbers."));
             }
         }
         let [except, include] = [except, include].map(|list| {
@@ -142,8 +152,33 @@ impl Terms {
     /// Whether `answer` is a yes that this question offered.
     pub(crate) fn is_yes(&self, answer: &Answer) -> bool {
         answer.decision != Decision::Deny
-            && self.choices.contains(&answer.decision)
+            && self.offers(answer.decision)
             && answer.limit.is_none_or(|limit| limit >= self.units)
+    }
+
+    /// A first plan of one row is shown as one call, but it can be answered as any plan can.
+    fn offers(&self, decision: Decision) -> bool {
+        self.choices.contains(&decision) || decision == Decision::AllowPlan && self.plan.is_some()
+    }
+
+    /// Whether a yes is to a plan's rows, which the call may be one of, and not to the call itself.
+    pub(crate) fn is_to_rows(&self, answer: &Answer) -> bool {
+        answer.decision == Decision::AllowPlan && self.rows().len() > 1
+    }
+
+    /// Whether it may be of format 2, whose keys leave out the tool's declaration. The host then has to compare that.
+    pub fn may_omit_declaration(&self) -> bool {
+        self.planned_at.is_none()
+    }
+
+    /// Whether a call is still as it was shown.
+    pub(crate) fn is_about(&self, call: &Call) -> bool {
+        (self.call == call.key() || self.call == format_2::keys(call)[0])
+            && self.contents.is_none_or(|contents| Some(contents) == call.contents_key())
+    }
+
+    fn rows(&self) -> &[Row] {
+        self.plan.as_ref().map_or(&[], |(_, rows)| rows)
     }
 
     pub(crate) fn showed(&self, concern: &Concern) -> bool {
@@ -157,9 +192,13 @@ impl Terms {
             Decision::AllowAlways => None,
             _ => return None,
         };
-        let mut kinds: Vec<_> = self.seen.iter().map(|seen| seen.0).collect();
-        kinds.dedup();
-        let mut shown: Vec<_> = self.seen.iter().flat_map(|seen| &seen.1).chain(&self.upcoming).copied().collect();
+        // Its plan showed why the tool's other rows would ask.
+        let is_coming = |row: &&Row| run.is_some() && row.tool == call.tool.name && row.ruling == Ruling::Approved;
+        let coming = self.rows().iter().filter(is_coming).flat_map(|row| &row.seen);
+        let seen: Vec<_> = self.seen.iter().chain(coming).collect();
+        let mut listed = BTreeSet::new();
+        let kinds = seen.iter().map(|seen| seen.0).filter(|kind| listed.insert(*kind)).collect();
+        let mut shown: Vec<_> = seen.iter().flat_map(|seen| &seen.1).chain(&self.upcoming).copied().collect();
         shown.extend(call.command_keys());
         shown.sort_unstable();
         shown.dedup();
@@ -180,39 +219,52 @@ impl Terms {
         })
     }
 
-    /// The plan's rows, each with the person's ruling on it.
-    pub(crate) fn approval(&self, call: &Call, answer: &Answer) -> Option<Fact> {
-        let (question, mut rows) = self.plan.clone()?;
-        for row in &mut rows {
-            row.ruling = match row.ruling {
-                _ if answer.except.contains(&row.number) => Ruling::Excepted,
-                Ruling::Unusual if answer.include.contains(&row.number) => Ruling::Approved,
-                proposed => proposed,
-            };
+    /// What an answer decides about the rest of a run that has plans.
+    pub fn decision(&self, run: &RunId, answer: &Answer) -> Option<Fact> {
+        if !self.is_yes(answer) {
+            let refused = self.rows().iter().filter(|_| answer.decision == Decision::Deny);
+            let subjects = refused.filter_map(|row| row.subject.clone()).collect();
+            return Some(Fact::Refused { run: run.clone(), subjects });
         }
+        let (question, rows) = self.plan.clone()?;
+        let is_to_plan =
+            answer.decision == Decision::AllowPlan || answer.decision == Decision::Allow && rows.len() == 1;
         Some(Fact::Planned(Planned {
             question,
-            run: call.run_id()?.clone(),
-            rows,
-            is_partial: false,
+            run: run.clone(),
+            rows: if is_to_plan { ruled(rows, answer) } else { beyond_a_grant(rows, answer) },
+            is_partial: !is_to_plan,
             is_complete: self.is_plan_complete,
+            at: self.planned_at,
             by: answer.by.clone(),
         }))
     }
+}
 
-    /// A lasting yes to a plan's first row doesn't cover the unusual rows after it.
-    pub(crate) fn held_back(&self, call: &Call, answer: &Answer) -> Option<Fact> {
-        let lasts = matches!(answer.decision, Decision::AllowRun | Decision::AllowAlways);
-        let (question, rows) = self.plan.clone().filter(|_| lasts)?;
-        let rows: Vec<_> = rows.into_iter().skip(1).filter(|row| row.ruling == Ruling::Unusual).collect();
-        let run = call.run_id().filter(|_| !rows.is_empty())?.clone();
-        Some(Fact::Planned(Planned {
-            question,
-            run,
-            rows,
-            is_partial: true,
-            is_complete: false,
-            by: answer.by.clone(),
-        }))
+/// The rows of a plan that has had a yes, each with the person's ruling on it.
+fn ruled(mut rows: Vec<Row>, answer: &Answer) -> Vec<Row> {
+    let is_alone = rows.len() == 1;
+    for row in &mut rows {
+        let is_ticked = answer.decision == Decision::Allow || answer.include.contains(&row.number);
+        row.ruling = match row.ruling {
+            _ if answer.except.contains(&row.number) => Ruling::Excepted,
+            Ruling::Unusual if !is_ticked => Ruling::Excepted,
+            Ruling::AsksAgain if !is_alone => Ruling::AsksAgain,
+            _ => Ruling::Approved,
+        };
     }
+    rows
+}
+
+/// The rows that a lasting yes to the first leaves out: its tool's unusual ones, and those that use them.
+fn beyond_a_grant(rows: Vec<Row>, answer: &Answer) -> Vec<Row> {
+    let Some(tool) = rows.first().filter(|_| answer.decision != Decision::Allow).map(|row| row.tool.clone()) else {
+        return Vec::new();
+    };
+    let mut left_out = BTreeSet::new();
+    let mut is_left_out = |row: &Row| {
+        let is_unusual = row.tool == tool && row.ruling == Ruling::Unusual;
+        (is_unusual || row.uses.iter().any(|used| left_out.contains(used))) && left_out.insert(row.number)
+    };
+    rows.into_iter().skip(1).filter(|row| is_left_out(row)).map(|row| Row { ruling: Ruling::Excepted, ..row }).collect()
 }

@@ -31,7 +31,7 @@ pub enum Record {
     },
     QuestionAsked {
         request: Box<PermissionRequested>,
-        /// For a durable question: what an answer covers. The text is unused, and keeps the stored shape.
+        /// For a durable question: what an answer covers, and the fingerprint of the declaration that was judged.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         terms: Option<Box<(Terms, String)>>,
     },

@@ -5,10 +5,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use sluicegate_protocol::frame::{Alarm, Reading};
+use sluicegate_protocol::frame::{Alarm, Reading, Unshaped};
 use sluicegate_protocol::{CallError, CallTool, RunScript};
+
+/// Raise this only for a change after which an earlier record could replay with the same calls and another meaning.
+/// Any other change is safe, since a replay checks each call.
+pub const RECORD_VERSION: u32 = 0;
 
 /// A job's replay record as it was read back.
 #[derive(Debug)]
@@ -47,7 +52,9 @@ pub struct Attempt {
     pub seed: [u32; 8],
     /// The calls of the attempt before it.
     pub steps: u32,
-    pub runtime: String,
+    /// Its [`RECORD_VERSION`].
+    #[serde(default)]
+    pub version: u32,
     pub at: u64,
 }
 
@@ -90,10 +97,31 @@ pub enum Entry {
         at: u64,
     },
     Clock(Vec<Reading>),
-    /// The clock readings of a look-ahead from here.
-    Ahead(Vec<Reading>),
-    /// Whether the script is given those from here on, because it follows their plan.
-    Following(bool),
+    /// The made-up answer of a call that wasn't made, if nothing says what shape it has.
+    StandIn {
+        step: u32,
+        at: u64,
+        value: Box<Unshaped>,
+    },
+    /// The script's timers stand still from this time.
+    Pause(u64),
+    /// They go on, this many milliseconds later.
+    Delay(u64),
+    /// Chance goes another way from here. Only a look-ahead has this.
+    Reseed,
+    /// The host looked ahead from here, and the run's bounds are at least these.
+    LookedAhead {
+        calls: u32,
+        seconds: u64,
+    },
+    /// What a `pure` read answered in a look-ahead.
+    Pure {
+        hash: [u64; 2],
+        value: Arc<RawValue>,
+    },
+    /// Format 2 has these, and a replay doesn't need them.
+    #[serde(rename = "ahead", alias = "following", skip_serializing)]
+    Unused(IgnoredAny),
     /// The content of a `ResultRef`, in base64.
     Ref {
         number: usize,
@@ -108,10 +136,16 @@ impl Entry {
         size_of::<Self>()
             + match self {
                 Self::Call { tool, .. } => tool.len(),
-                Self::Answer { value, .. } => value.get().len(),
+                Self::Answer { value, .. } | Self::Pure { value, .. } => value.get().len(),
                 Self::Error { error, .. } => error.message.len(),
-                Self::Fire { .. } | Self::Following(_) => 0,
-                Self::Clock(readings) | Self::Ahead(readings) => size_of_val(&readings[..]),
+                Self::StandIn { .. } => size_of::<Unshaped>(),
+                Self::Fire { .. }
+                | Self::Pause(_)
+                | Self::Delay(_)
+                | Self::Reseed
+                | Self::LookedAhead { .. }
+                | Self::Unused(_) => 0,
+                Self::Clock(readings) => size_of_val(&readings[..]),
                 Self::Ref { layout, content, .. } => layout.get().len() + content.len(),
             }
     }

@@ -17,12 +17,15 @@ pub struct Inspection {
     /// Where it sends data, if its input doesn't say.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub destinations: Vec<String>,
-    /// The sum of money that it moves, in place of the declared one.
+    /// The sum of money that it moves, in whole units, in place of the declared one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amount: Option<f64>,
     /// `read`, when this call of a tool that can also make changes only reads. For the backend's own tools.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effect: Option<Effect>,
+    /// What it is expected to answer. A look-ahead gives the script this in place of a stand-in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Value>,
     /// A reason to ask the person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ask: Option<String>,

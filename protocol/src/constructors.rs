@@ -91,10 +91,10 @@ constructors! {
     Skipped { path: String, reason: String }
     Irreversible { call_id: CallId, tool: String, step: Option<u32>, uncertain: bool }
     Plan { summary: String, rows: Vec<PlanRow>, complete: bool, unusual: Vec<u32>, totals: Vec<PlanTotal> }
-    PlanTotal { tool: String; calls, recipients, items, amount }
+    PlanTotal { tool: String; calls, recipients, items, amount, currency }
     PlanRow {
         row: u32, tool: String, summary: String, input: Value, destinations: Vec<PlanDestination>, reasons: Vec<Reason>;
-        effect, amount, unusual, asks_again, diff
+        group, uses, effect, amount, currency, unusual, asks_again, diff
     }
     PlanDestination { text: String, source: Option<String> }
     RowList { rows: Vec<PlanRow>, more: bool }

@@ -320,6 +320,10 @@ pub struct ToolCall {
 pub enum UnaskedBecause {
     /// The person left its row out of a plan.
     Excepted,
+    /// The person left its row out, and the script was given a made-up answer so that it would go on to the others.
+    PassedOver,
+    /// An earlier question in its run got a no.
+    AfterNo,
     /// The person had said no to its tool too often in this run, or to this very call in this turn.
     DeniedTooOften,
     /// Nobody was there to ask.

@@ -29,15 +29,27 @@ pub enum ToWorker {
     Fire(u64),
     /// Replaces [`Start::then`].
     Then(Option<u64>),
-    /// Readings to use, and report, before the real clock's. They replace any that were lent before.
-    Lend(Vec<Reading>),
-    /// Settles a call in a look-ahead with a value of unknown shape. The text of any part of it is `open`, the JSON
-    /// Pointer to that part, then `close`.
+    /// The script's timers have stood still for this many milliseconds more.
+    Delay(u64),
+    /// From here on, chance goes another way than the seed says. It shows which parts of a plan depend on it.
+    Reseed,
+    /// Settles a call that wasn't made.
     StandIn {
         step: u32,
-        open: String,
-        close: String,
+        value: Unshaped,
     },
+}
+
+/// A stand-in for an answer of unknown shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unshaped {
+    /// The text of any part of it is `open`, the JSON Pointer to that part, then `close`.
+    pub open: String,
+    pub close: String,
+    /// What any part of it is in arithmetic.
+    pub number: f64,
+    /// The fields that have plain values.
+    pub fields: serde_json::Map<String, serde_json::Value>,
 }
 
 /// The one script of a worker's life.
@@ -68,6 +80,7 @@ pub struct Reading {
 }
 
 /// A script's earliest timer. `key` counts the times that any timer was armed, from 1, so it is the same in a replay.
+/// It is due at `at` plus every [`ToWorker::Delay`] of the run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alarm {
     pub key: u64,

@@ -90,7 +90,7 @@ pub struct Limits {
     /// Runs that may be parked, over all conversations. Past this a waiting run keeps its worker and its place.
     #[schemars(range(max = 10000000))]
     pub parked_runs: usize,
-    /// How long the host looks ahead for one question.
+    /// The longest that the host looks ahead for one question. It takes no longer than its run may, either.
     #[schemars(range(min = 1, max = 3600))]
     pub look_ahead_seconds: u64,
     /// How long a backend may take to inspect a call. Past this the person is asked.
@@ -132,7 +132,7 @@ impl Default for Limits {
             backend_seconds: 10 * 60,
             record_mb: 64,
             parked_runs: 100_000,
-            look_ahead_seconds: 30,
+            look_ahead_seconds: 600,
             inspect_seconds: 10,
             store_mb: 16,
         }
@@ -144,7 +144,17 @@ impl Limits {
     /// Calls of `console.log` that are kept, for `load` to give back.
     pub const KEPT_LOGS: usize = 50_000;
 
-    /// What those may come to as JSON. One of them then fits in a frame.
+    /// The most calls that any run may make.
+    pub fn most_calls(&self) -> u32 {
+        self.max_calls.max(self.calls)
+    }
+
+    /// The most work time that any run may have.
+    pub fn most_work(&self) -> std::time::Duration {
+        std::time::Duration::from_secs(self.max_seconds.max(self.seconds))
+    }
+
+    /// What the kept logs may come to as JSON. One of them then fits in a frame.
     pub fn kept_log_bytes(&self) -> usize {
         self.frame_bytes / 4 * 3
     }

@@ -49,13 +49,14 @@ pub struct Open {
     /// Whether runs and questions outlast the host and the backend; false at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub durable: Option<bool>,
-    /// Whether the host looks ahead in a script, to ask once for the whole job; false at first.
+    /// Whether the host looks ahead in a script, to ask once for the whole job; true at first. Turn it off only for
+    /// a frontend that can show no more than one call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plans: Option<bool>,
     /// Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keep_settings: Option<bool>,
-    /// Whether a grave command asks in every mode but `bypassPermissions`; false at first.
+    /// Whether a grave command asks in every mode but `bypassPermissions`; true at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub risk: Option<bool>,
     /// A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,

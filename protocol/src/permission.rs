@@ -34,12 +34,12 @@ pub enum Decision {
     AllowRun,
     /// This tool, in this conversation.
     AllowAlways,
-    /// No.
+    /// No. With `plans`, it is a no to the rest of the run's changes too.
     #[default]
     Deny,
     /// Nobody answered, which is a no. Only the host gives this one.
     Expired,
-    /// Exactly the calls of the plan, once each, until the turn ends.
+    /// Exactly the calls of the plan, once each, in its run.
     AllowPlan,
 }
 

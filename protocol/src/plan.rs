@@ -15,12 +15,19 @@ pub struct PlanOverview {
     pub summary: String,
     /// How many rows it has.
     pub rows: u32,
+    /// The number of the row that waits. It is 1 in a run's first plan.
+    #[serde(default = "first_row")]
+    pub asked: u32,
     /// Whether the look-ahead reached the script's end. If not, more calls and questions may follow.
     pub complete: bool,
     /// The numbers of the rows that stand apart from the rest.
     pub unusual: Vec<u32>,
     /// What the rows come to, tool by tool.
     pub totals: Vec<PlanTotal>,
+}
+
+fn first_row() -> u32 {
+    1
 }
 
 /// A whole plan, as a dry run gives it.
@@ -40,7 +47,7 @@ pub struct Plan {
     pub totals: Vec<PlanTotal>,
 }
 
-/// One tool's rows, added up.
+/// One tool's rows in one currency, added up. It holds only what is known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -53,9 +60,12 @@ pub struct PlanTotal {
     pub recipients: u64,
     /// The things that they act on.
     pub items: u64,
-    /// The money that they move, in the tool's own unit.
+    /// The money that they move, in whole units.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amount: Option<f64>,
+    /// The code of its currency, if the tool declares one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
 }
 
 /// One call that a run is about to make.
@@ -63,8 +73,14 @@ pub struct PlanTotal {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PlanRow {
-    /// Its number, from 1, which is the call being asked about.
+    /// Its number, which it keeps in its run's later plans. So those may leave numbers out.
     pub row: u32,
+    /// Rows about one thing, such as a refund and its confirmation, share this number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<u32>,
+    /// The rows whose answers it holds. It is left out with any of them.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub uses: Vec<u32>,
     /// Its tool.
     pub tool: String,
     /// What the gate takes it to do.
@@ -72,16 +88,20 @@ pub struct PlanRow {
     pub effect: Option<Effect>,
     /// The call in one line.
     pub summary: String,
-    /// Its whole input. Text such as `⟦row 2: /id⟧` stands for that part of an earlier row's answer.
+    /// Its whole input. What isn't known yet is between `⟦` and `⟧`: `⟦row 2: /id⟧` is that part of an earlier row's
+    /// answer, and `⟦a number⟧` is something that the script will work out.
     pub input: Value,
     /// Where it sends data.
     pub destinations: Vec<PlanDestination>,
     /// Every reason that the gate would have to ask about it.
     pub reasons: Vec<Reason>,
-    /// The money that it moves.
+    /// The money that it moves, in whole units.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amount: Option<f64>,
-    /// Why it stands apart. `allow-plan` covers such a row only if it is in `include`.
+    /// The code of its currency, if the tool declares one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
+    /// Why it stands apart. A yes to the plan leaves such a row out, unless it is in `include`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unusual: Option<String>,
     /// Why no answer to the plan covers it. It asks when its turn comes.
@@ -130,7 +150,7 @@ pub struct RowList {
     pub more: bool,
 }
 
-/// A read that the host really made while it looked ahead. The run makes it again.
+/// A read that the host really made while it looked ahead. The run makes it again, unless its tool is `pure`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -161,9 +181,14 @@ pub struct Difference {
 impl Plan {
     /// The plan without its rows.
     pub fn overview(&self) -> PlanOverview {
-        let Self { summary, rows, complete, unusual, totals } = self;
-        let (summary, unusual, totals) = (summary.clone(), unusual.clone(), totals.clone());
-        PlanOverview { summary, rows: rows.len() as u32, complete: *complete, unusual, totals }
+        PlanOverview {
+            summary: self.summary.clone(),
+            rows: self.rows.len() as u32,
+            asked: self.rows.first().map_or(1, |first| first.row),
+            complete: self.complete,
+            unusual: self.unusual.clone(),
+            totals: self.totals.clone(),
+        }
     }
 }
 

@@ -51,6 +51,12 @@ pub struct ToolSpec {
     /// The sum of money.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amount: Option<Pointers>,
+    /// The currency of that sum: a code such as `USD`, or a pointer to one in the input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
+    /// That sum is in the currency's smallest unit, such as cents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub minor_units: Option<bool>,
     /// The shell text of an `exec` tool; `/command` by default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<Pointers>,
@@ -69,6 +75,9 @@ pub struct ToolSpec {
     /// A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub consumes: Option<bool>,
+    /// A read whose answer depends only on its input, and costs time or money. A run gets its look-ahead's answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pure: Option<bool>,
     /// The parts of its answer that are destinations which its owner stands behind, such as a directory's addresses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vouches: Option<Pointers>,

@@ -32,6 +32,12 @@ function nextWord() {
   return word;
 }
 
+/** Makes every later draw another than it would have been. */
+export function reseed() {
+  state = seededState();
+  nextWord();
+}
+
 /** 53 random bits, as a fraction. */
 const random = () => ((nextWord() >>> 5) * 2 ** 26 + (nextWord() >>> 6)) / 2 ** 53;
 

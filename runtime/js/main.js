@@ -2,7 +2,7 @@
 import { primordials } from "ext:core/mod.js";
 import { MISSING, NO_CODE, NO_MEANING, NO_MODULES, adviceFor, undefinedIn } from "./advice.js";
 import { connect } from "./bridge.js";
-import { replaceChance } from "./chance.js";
+import { replaceChance, reseed } from "./chance.js";
 import { performance, replaceClocks } from "./clock.js";
 import { structuredClone } from "./clone.js";
 import { console, note, progress } from "./console.js";
@@ -144,5 +144,5 @@ global.__boot = () => {
   replaceClocks(global);
   replaceChance(global);
   const importError = () => new Error(`import is not available. ${NO_MODULES}`);
-  return { seal, start, settle, fire, describe, formatStack, setLineMap, lineAsSent, importError, zoneName };
+  return { seal, start, settle, fire, reseed, describe, formatStack, setLineMap, lineAsSent, importError, zoneName };
 };

@@ -1,7 +1,12 @@
 // What a call answers in a look-ahead, when it isn't run and the shape of its answer is unknown.
 import { primordials } from "ext:core/mod.js";
 
-const { ArrayPrototypeValues, Proxy, SafeMap, SafeWeakSet, String, StringPrototypeReplaceAll, SymbolIterator, SymbolToPrimitive } = primordials;
+const {
+  ArrayPrototypeValues, NumberPrototypeToFixed, ObjectKeys, Proxy, SafeMap, SafeWeakSet, String, StringPrototypeReplaceAll, SymbolIterator,
+  SymbolToPrimitive,
+} = primordials;
+
+/** @typedef {{open: string, close: string, number: number, fields: Record<string, unknown>}} Marks */
 
 /** @type {Map<string | symbol, unknown>} Properties with a fixed value: the call succeeded, and is no promise. */
 const FIXED = new SafeMap([
@@ -23,16 +28,22 @@ export const isStandIn = (value) => standIns.has(value);
 
 /**
  * The stand-in for a whole answer.
- * @param {{open: string, close: string}} marks
+ * @param {Marks} marks
  */
-export const standInAnswer = (marks) => standIn(marks);
+export function standInAnswer(marks) {
+  const answer = standIn(marks);
+  const names = ObjectKeys(marks.fields);
+  for (let i = 0; i < names.length; i++) answer[names[i]] = marks.fields[names[i]];
+  return answer;
+}
 
 /** @param {string} key */
 const pointerToken = (key) => StringPrototypeReplaceAll(StringPrototypeReplaceAll(key, "~", "~0"), "/", "~1");
 
 /**
  * Any property is another stand-in. Its text is `open`, the JSON Pointer of the path taken, then `close`.
- * @param {{open: string, close: string}} marks
+ * In arithmetic it is a made-up number.
+ * @param {Marks} marks
  * @param {string} pointer
  * @param {any} [parent] the stand-in that this one is a property of
  * @param {string} [name] that property
@@ -50,7 +61,9 @@ function standIn(marks, pointer = "", parent = undefined, name = "") {
     get(_, key) {
       if (properties.has(key)) return properties.get(key);
       if (FIXED.has(key)) return FIXED.get(key);
-      if (key === SymbolToPrimitive || key === "toString" || key === "toJSON") return text;
+      if (key === SymbolToPrimitive) return (/** @type {string} */ hint) => (hint === "number" ? marks.number : text());
+      if (key === "toString" || key === "toJSON") return text;
+      if (key === "toFixed") return (/** @type {number} */ digits) => NumberPrototypeToFixed(marks.number, digits);
       if (key === SymbolIterator) return () => ArrayPrototypeValues([]);
       if (typeof key === "symbol") return undefined;
       properties.set(key, standIn(marks, `${pointer}/${pointerToken(key)}`, self, key));

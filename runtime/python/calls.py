@@ -87,7 +87,7 @@ class Caller:
         if kind == "answer":
             return ResultRef(answer["value"], self) if answer["is_ref"] else answer["value"]
         if kind == "standIn":
-            return stand_in_answer((answer["open"], answer["close"]))
+            return stand_in_answer(answer["value"])
         fault = answer["error"]
         raised = (Declined if fault["name"] == "Declined" else ToolError)(fault["message"])
         vars(raised).update(step=answer["step"], tool=frame["tool"], **({"_line": line} if line else {}))

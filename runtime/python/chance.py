@@ -29,3 +29,10 @@ def replace_chance(seed: list[int]) -> None:
     vars(_random).update(Random=Random)
     # Without the system's library, `uuid1` is made from `time` and `random`.
     sys.modules["_uuid"] = None  # type: ignore[assignment]
+
+
+def reseed() -> None:
+    """Makes every later draw another than it would have been."""
+    os.urandom(1)
+    if "random" in sys.modules:
+        sys.modules["random"].seed()

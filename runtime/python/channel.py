@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from chance import reseed
 from clock import Clock
 from values import whole_characters
 
@@ -40,10 +41,12 @@ def receive() -> Any:
         if frame == "sync":
             clock.report()
             send("idle")
+        elif frame == "reseed":
+            reseed()
         elif "then" in frame:
             clock.then = frame["then"]
-        elif "lend" in frame:
-            clock.lend(frame["lend"])
+        elif "delay" in frame:
+            clock.delay += frame["delay"]
         elif "fire" not in frame or clock.fire(frame["fire"]):
             return frame
 
@@ -51,12 +54,9 @@ def receive() -> Any:
 def take_frame() -> None:
     """Waits until one timer has fired, or one call has settled."""
     [(kind, body)] = receive().items()
-    if kind == "fire":
-        return
-    # An answer to a call that was never made means that a replay has gone astray.
-    if body.get("step") not in outstanding:
-        os._exit(1)
-    outstanding.pop(body["step"])(kind, body)
+    # An answer to a call that was never made means that a replay has gone astray, which the host will see.
+    if kind != "fire" and body.get("step") in outstanding:
+        outstanding.pop(body["step"])(kind, body)
 
 
 def end(frame: object) -> NoReturn:

@@ -19,28 +19,25 @@ class Clock:
         self.send = send
         # Readings from the run's record. They are used first, and not reported.
         self.recorded: deque[Reading] = deque()
-        # Readings from a look-ahead. They are used before the real clock, and reported.
-        self.lent: deque[Reading] = deque()
         self.unreported: list[Reading] = []
         # During a replay, the time that new deadlines count from.
         self.then: int | None = None
         # How far alarms that were fired early have moved this clock ahead of the real one.
         self.skew = 0
+        # How long timers have stood still. Deadlines are kept without it, so that it moves them all at once.
+        self.delay = 0
         self.last_key = 0
         # Each timer's deadline and what it does, by its key.
         self.timers: dict[int, tuple[int, Callable[[], object]]] = {}
         self.announced: int | None = None
 
     def replay(self, readings: Iterable[Reading], then: int | None) -> None:
-        self.recorded, self.then = _queue(readings), then
-
-    def lend(self, readings: Iterable[Reading]) -> None:
-        self.lent = _queue(readings)
+        self.recorded, self.then = deque(reading for reading in readings if reading["times"]), then
 
     def read(self) -> int:
         if self.recorded:
             return _take_one(self.recorded)
-        at = _take_one(self.lent) if self.lent else self._now()
+        at = self._now()
         if self.unreported and self.unreported[-1]["at"] == at:
             self.unreported[-1]["times"] += 1
         else:
@@ -57,7 +54,8 @@ class Clock:
 
     def arm(self, delay: int, callback: Callable[[], object]) -> int:
         self.last_key += 1
-        self.timers[self.last_key] = ((self._now() if self.then is None else self.then) + delay, callback)
+        start = self._now() if self.then is None else self.then
+        self.timers[self.last_key] = (start + delay - self.delay, callback)
         return self.last_key
 
     def disarm(self, key: int) -> None:
@@ -77,16 +75,12 @@ class Clock:
             return False
         at, callback = self.timers.pop(key)
         if self.then is None:
-            self.skew += max(0, at - self._now())
+            self.skew += max(0, at + self.delay - self._now())
         callback()
         return True
 
     def _now(self) -> int:
         return time_ns() // 1_000_000 + self.skew
-
-
-def _queue(readings: Iterable[Reading]) -> deque[Reading]:
-    return deque(reading for reading in readings if reading["times"])
 
 
 def _take_one(readings: deque[Reading]) -> int:

@@ -16,14 +16,21 @@ SEARCHES = {"startswith": False, "endswith": False, "find": -1, "rfind": -1, "co
 _decode = json.JSONDecoder.decode
 
 
-def stand_in_answer(marks: tuple[str, str]) -> StandIn:
+def stand_in_answer(marks: dict[str, Any]) -> StandIn:
     """The stand-in for a whole answer. From now on `json.loads` gives any stand-in back as it is."""
 
     def decode(self: json.JSONDecoder, text: str) -> Any:
         return text if isinstance(text, StandIn) else _decode(self, text)
 
     json.JSONDecoder.decode = decode  # type: ignore[assignment, method-assign]
-    return StandIn(marks)
+    answer = StandIn(marks)
+    vars(answer)["items"].update(marks["fields"])
+    return answer
+
+
+def _number(value: object) -> Any:
+    """A stand-in is a made-up number in arithmetic."""
+    return vars(value)["marks"]["number"] if type(value) is StandIn else value
 
 
 class StandIn(str):
@@ -32,8 +39,8 @@ class StandIn(str):
     It is a `str` so that `join`, `json.dumps` and the like take it.
     """
 
-    def __new__(cls, marks: tuple[str, str], pointer: str = "", parent: Any = None, name: str = "") -> StandIn:
-        self = super().__new__(cls, marks[0] + pointer + marks[1])
+    def __new__(cls, marks: dict[str, Any], pointer: str = "", parent: Any = None, name: str = "") -> StandIn:
+        self = super().__new__(cls, marks["open"] + pointer + marks["close"])
         # `items` holds what was read or assigned, so that it is the same the next time.
         vars(self).update(marks=marks, pointer=pointer, parent=parent, name=name, items=dict(FIXED))
         return self
@@ -89,14 +96,42 @@ class StandIn(str):
     def __contains__(self, key: object) -> bool:
         return str(key).lower() not in map(str.lower, FAILURES)
 
-    def __format__(self, _: str) -> str:
-        return str(self)
+    def __format__(self, spec: str) -> str:
+        return format(_number(self), spec) if spec.endswith(("f", "%", ",")) else str(self)
 
     def __add__(self, other: object) -> Any:
+        if isinstance(other, (int, float)):
+            return _number(self) + other
         return str(self) + str(other) if isinstance(other, str) else self
 
     def __radd__(self, other: object) -> Any:
+        if isinstance(other, (int, float)):
+            return other + _number(self)
         return str(other) + str(self) if isinstance(other, str) else other if isinstance(other, list) else self
+
+    def __sub__(self, other: object) -> Any:
+        return _number(self) - _number(other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return other - _number(self)
+
+    def __mul__(self, other: object) -> Any:
+        return _number(self) * _number(other)
+
+    def __truediv__(self, other: object) -> Any:
+        return _number(self) / _number(other)
+
+    def __floordiv__(self, other: object) -> Any:
+        return _number(self) // _number(other)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(_number(self), digits)
+
+    def __float__(self) -> float:
+        return float(_number(self))
+
+    def __int__(self) -> int:
+        return int(_number(self))
 
     def _unchanged(self, *_: object) -> Any:
         return self
@@ -104,5 +139,6 @@ class StandIn(str):
     def _unordered(self, _: object) -> bool:
         return False
 
-    __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __round__ = __copy__ = __deepcopy__ = _unchanged
+    __rmul__ = __mul__
+    __copy__ = __deepcopy__ = _unchanged
     __lt__ = __le__ = __gt__ = __ge__ = _unordered

@@ -23,9 +23,6 @@ pub use sluicegate_query::Query;
 pub use system::shed_pages;
 pub use time_zones::time_zone_data;
 
-/// Changes whenever a run's record might replay differently: with V8, or the code that runs in a worker.
-pub const RUNTIME_VERSION: &str = env!("RUNTIME_VERSION");
-
 /// If this process was started as a worker, serves one run, or forks workers that do, and exits. Otherwise returns at once.
 ///
 /// Make it the first line of `main`, so that the host can start this same program as its workers.

@@ -127,7 +127,7 @@ impl Audience {
             PermissionRequested::new(id.clone(), self.call.clone(), tool, input, summary, reasons, terms.choices());
         (request.destinations, request.script) = (call.destination_texts(redactor), self.script.clone());
         request.expires_at = Some(now() + self.patience.as_millis() as u64);
-        (Asked { job: self.job.clone(), request: Box::new(request), terms }, id)
+        (Asked { job: self.job.clone(), request: Box::new(request), terms, declaration: String::new() }, id)
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use sluicegate_gate::{Question, Unasked};
-use sluicegate_protocol::Decision;
+use sluicegate_protocol::{Decision, Limits};
 
 pub const EMPTY_SCRIPT: &str = "The script is empty. Give the body of an async function.";
 
@@ -53,7 +53,10 @@ pub fn unasked(question: &Question, why: &Unasked) -> String {
         _ if question.call().retry == Some(sluicegate_gate::Retry::MayRepeat) => {
             declined(tool, Decision::Expired, None, true)
         }
-        Unasked::Excepted => format!(
+        Unasked::AfterNo => format!(
+            "{tool} didn't run, because an earlier question in this script got no yes. Don't try another way round."
+        ),
+        Unasked::Excepted | Unasked::PassedOver { .. } => format!(
             "The person left this call of {tool} out of the plan, so it didn't run. Don't try another way round."
         ),
         Unasked::Unattended => {
@@ -142,6 +145,31 @@ pub const BACKEND_GONE: &str = "the backend that runs this tool is no longer con
 
 pub fn ended_first(tool: &str) -> String {
     format!("The run ended before {tool} could go on.")
+}
+
+pub const NOT_STORED: &str = "It wasn't stored, because the script doesn't know that the person left calls out.";
+const STOPPED_EARLY: &str = "It was stopped before its first change that can't be taken back, because it would";
+
+/// `needed` is absent if no run could make that many.
+pub fn too_many_calls(needed: Option<u32>, limit: u32, limits: &Limits) -> String {
+    match needed {
+        Some(needed) => format!(
+            "{STOPPED_EARLY} make {needed} tool calls, and its limit is {limit}.\nRun it again with \"calls\" (at most {}).",
+            limits.most_calls()
+        ),
+        None => {
+            format!("{STOPPED_EARLY} make over {} tool calls, which no run may.\nSplit the work.", limits.most_calls())
+        }
+    }
+}
+
+pub fn too_much_sleep(sleeps: Duration, limit: Duration, limits: &Limits) -> String {
+    format!(
+        "{STOPPED_EARLY} sleep for over {} s, and its limit is {} s.\nSleep less, split the work, or pass \"seconds\" (at most {}).",
+        sleeps.as_secs(),
+        limit.as_secs(),
+        limits.most_work().as_secs()
+    )
 }
 
 pub fn rehearsal_too_large(bytes: usize) -> String {

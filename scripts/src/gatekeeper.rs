@@ -9,12 +9,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 use sluicegate_gate::{
-    Answer, Call, Fact, History, Observed, Outcome, Permit, Policy, Question, Refusal, Resolution, Terms, Unasked,
-    Verdict, authorize_tool, observe, observe_quote, resolve,
+    Answer, Call, Fact, History, LeftOutRows, Observed, Outcome, Permit, Policy, Question, Refusal, Resolution, Terms,
+    Unasked, Verdict, authorize_tool, observe, observe_quote, resolve,
 };
 use sluicegate_journal::{Commit, Committed, JobId, JournalError, Log, Record, Write, now};
 use sluicegate_protocol::{
-    Activity, Allowed, Decision, Grant, LastingGrant, Mode, PermissionId, RunId, Source, SourceKind, Taint,
+    Activity, Allowed, Decision, Grant, LastingGrant, Mode, RunId, RunState, Source, SourceKind, Taint,
 };
 
 const LABEL_CHARS: usize = 200;
@@ -29,6 +29,8 @@ struct State {
     history: History,
     /// Marks of taint or secrets that are in the history but not yet known to be on disk.
     unsynced_marks: u64,
+    /// In a look-ahead's copy, which stores nothing: what it would have, each with the step that it came from.
+    unstored: Option<Vec<(u32, Write)>>,
 }
 
 /// What a job keeps of the policy that it began under.
@@ -43,6 +45,7 @@ pub enum Ruling {
     Allow(Permit, Option<Committed>),
     Ask(Question),
     Decline(Question, Unasked),
+    LookAhead,
     /// The answer to its question was no.
     No,
     Refuse(Refusal),
@@ -69,7 +72,15 @@ pub struct Reading<'a> {
 
 impl Gatekeeper {
     pub fn new(log: Log, policy: Arc<Policy>, history: History) -> Self {
-        Self { log, state: Mutex::new(State { policy, history, unsynced_marks: 0 }) }
+        Self { log, state: Mutex::new(State { policy, history, unsynced_marks: 0, unstored: None }) }
+    }
+
+    /// A copy for a look-ahead, so that what only that reads marks nothing.
+    pub fn fork(&self) -> Self {
+        let state = self.state.lock();
+        let copy = Self::new(self.log.clone(), state.policy.clone(), state.history.clone());
+        copy.state.lock().unstored = Some(Vec::new());
+        copy
     }
 
     /// The conversation's policy as it is now, but for what the job has `kept`.
@@ -89,13 +100,22 @@ impl Gatekeeper {
         self.state.lock().history.has_secrets()
     }
 
-    /// A copy to look ahead against.
-    pub fn scratch_history(&self) -> History {
-        self.state.lock().history.clone()
+    pub fn read<T>(&self, read: impl FnOnce(&History) -> T) -> T {
+        read(&self.state.lock().history)
     }
 
-    pub fn rows_left_by(&self, run: &RunId) -> Option<(PermissionId, Vec<u32>)> {
-        self.state.lock().history.rows_left_by(run)
+    /// Learns what an answer decides about the rest of a run that has plans.
+    pub fn decide(&self, run: &RunId, terms: &Terms, answer: &Answer) {
+        let mut state = self.state.lock();
+        self.log.append(state.learn(terms.decision(run, answer)));
+    }
+
+    /// Says what a run's script is given for the rows that are left out, unless that is settled.
+    pub fn settle_left_out(&self, run: &RunId, rows: LeftOutRows) {
+        let mut state = self.state.lock();
+        let settled = state.history.has_unsettled_rows(run).then(|| Fact::LeftOut { run: run.clone(), rows });
+        let writes = state.learn(settled);
+        self.log.append(state.unless_ahead(0, writes));
     }
 
     /// `answered` is the person's answer to an earlier question about this call.
@@ -104,15 +124,11 @@ impl Gatekeeper {
         let policy = state.policy_for(kept);
         let verdict = match answered {
             None => authorize_tool(&policy, &state.history, call),
-            Some((terms, answer)) => match resolve(&policy, &state.history, call.clone(), terms, answer) {
+            Some((terms, answer)) => match resolve(&policy, &state.history, call, terms, answer) {
                 Resolution::Yes(verdict) => *verdict,
                 Resolution::No(facts) => {
                     self.log.append(state.learn(facts));
                     return Ruling::No;
-                }
-                Resolution::Plan(approval) => {
-                    self.log.append(state.learn([approval]));
-                    authorize_tool(&policy, &state.history, call)
                 }
             },
         };
@@ -135,32 +151,62 @@ impl Gatekeeper {
                 Ruling::Allow(permit, None)
             }
             Verdict::Ask(question) => Ruling::Ask(question),
-            Verdict::Decline(question, why) => Ruling::Decline(question, why),
+            Verdict::Decline(question, why) => {
+                self.log.append(state.learn(question.facts()));
+                Ruling::Decline(question, why)
+            }
+            Verdict::LookAhead => Ruling::LookAhead,
             Verdict::Refuse(refusal) => Ruling::Refuse(refusal),
         }
     }
 
-    /// For a look-ahead: a permit for a read that needs no yes, and uses none up.
-    pub fn permit_unasked(&self, kept: Kept, read: Call) -> Result<Option<Permit>, Refusal> {
-        let mut state = self.state.lock();
-        match authorize_tool(&state.policy_for(kept), &state.history, read) {
-            Verdict::Allow(permit) if !permit.spends_a_yes() => {
-                self.log.append(state.learn(permit.facts().iter().cloned()));
-                Ok(Some(permit))
-            }
-            Verdict::Refuse(refusal) => Err(refusal),
-            Verdict::Allow(_) | Verdict::Ask(_) | Verdict::Decline(..) => Ok(None),
-        }
+    /// What the gate would make of a call. Nothing is learned.
+    pub fn verdict(&self, kept: Kept, call: Call) -> Verdict {
+        let state = self.state.lock();
+        authorize_tool(&state.policy_for(kept), &state.history, call)
     }
 
-    /// For a look-ahead: whether a call would need no yes, and use none up. Nothing is learned.
-    pub fn would_allow(&self, kept: Kept, call: Call) -> Result<bool, Refusal> {
+    /// For a look-ahead's copy.
+    pub fn learn_ahead(&self, step: u32, facts: impl IntoIterator<Item = Fact>) {
+        let mut state = self.state.lock();
+        let writes = state.learn(facts);
+        state.unless_ahead(step, writes);
+    }
+
+    /// For a look-ahead's copy: a rehearsed change has read a file that is untrusted, or that holds secrets.
+    pub fn mark_ahead(&self, step: u32, untrusted: Option<Source>, secret: Option<String>) {
+        let mut state = self.state.lock();
+        let mut writes = untrusted.map(|source| state.taint(source, &[])).unwrap_or_default();
+        writes.extend(state.learn(secret.map(|tool| Fact::Secret { tool })));
+        state.unless_ahead(step, writes);
+    }
+
+    /// What a look-ahead's copy has learned, in the order of its steps.
+    pub fn learned_ahead(&self) -> Vec<(u32, Fact)> {
         let state = self.state.lock();
-        match authorize_tool(&state.policy_for(kept), &state.history, call) {
-            Verdict::Allow(permit) => Ok(!permit.spends_a_yes()),
-            Verdict::Ask(_) | Verdict::Decline(..) => Ok(false),
-            Verdict::Refuse(refusal) => Err(refusal),
-        }
+        let fact = |(step, write): &(u32, Write)| {
+            if let Write::Fact(fact) = write { Some((*step, fact.clone())) } else { None }
+        };
+        let mut facts: Vec<_> = state.unstored.iter().flatten().filter_map(fact).collect();
+        facts.sort_by_key(|(step, _)| *step);
+        facts
+    }
+
+    /// Learns what a look-ahead's reads did to their tools.
+    pub fn keep_side_effects(&self, copy: &Self) {
+        let facts = copy.learned_ahead().into_iter().map(|(_, fact)| fact).filter(Fact::outlasts_a_look_ahead);
+        self.log.append(self.state.lock().learn(facts));
+    }
+
+    /// Learns the rest of what a look-ahead did, because the model is about to hear of it.
+    pub fn keep_marks(&self, copy: &Self) -> Committed {
+        let unstored = copy.state.lock().unstored.as_mut().map(std::mem::take).unwrap_or_default();
+        let mut state = self.state.lock();
+        let writes = unstored.into_iter().flat_map(|(_, write)| match write {
+            Write::Fact(fact) => state.learn(Some(fact).filter(|fact| !fact.outlasts_a_look_ahead())),
+            other => vec![other],
+        });
+        self.log.commit(writes.collect(), Commit::RETRY_SYNCED)
     }
 
     /// Learns what a call read, and gives its source if that is untrusted. An untrusted or sensitive answer waits here
@@ -215,8 +261,8 @@ impl Gatekeeper {
                 state.unsynced_marks += 1;
             }
             // Another call's mark for the same source may still be on its way, or have failed.
-            if !is_marked || state.unsynced_marks == 0 {
-                self.log.append(writes);
+            if !is_marked || state.unsynced_marks == 0 || state.unstored.is_some() {
+                self.log.append(state.unless_ahead(call.map_or(u32::MAX, |call| call.step()), writes));
                 return Ok(observed.source);
             }
             (observed.source, state.unsynced_marks, self.log.commit(writes, Commit::RETRY_SYNCED))
@@ -232,11 +278,7 @@ impl Gatekeeper {
     /// The model read something without this host.
     pub fn taint(&self, source: Source, links: &[String]) -> Committed {
         let mut state = self.state.lock();
-        let source = state.shown(source);
-        let is_new = !state.history.has_read(&source);
-        let mut writes = state.learn([Fact::read_elsewhere(source.clone(), links)]);
-        writes.extend(is_new.then(|| Write::Record(None, Record::Tainted(Taint::new(source, None, false)))));
-        self.log.commit(writes, Commit::RETRY_SYNCED)
+        self.log.commit(state.taint(source, links), Commit::RETRY_SYNCED)
     }
 
     /// The model is given what these MCP servers say of their tools.
@@ -259,7 +301,7 @@ impl Gatekeeper {
 
     pub fn end_turn(&self) -> Committed {
         let mut state = self.state.lock();
-        let ended = state.history.has_plans().then_some(Fact::TurnEnded);
+        let ended = state.history.remembers_turn().then_some(Fact::TurnEnded);
         self.log.commit(state.learn(ended), Commit::RETRY)
     }
 
@@ -274,10 +316,10 @@ impl Gatekeeper {
         Some(self.log.commit(state.learn([Fact::Withdrawn { grant }]), Commit::RETRY_SYNCED))
     }
 
-    /// Ends a run's grants, and commits its `last` writes with that.
-    pub fn end_run(&self, run: &RunId, last: Vec<Write>) -> Committed {
+    /// Ends a run's plans and grants, and commits its `last` writes with that.
+    pub fn end_run(&self, run: &RunId, how: RunState, last: Vec<Write>) -> Committed {
         let mut state = self.state.lock();
-        let ended = state.history.remembers(run).then(|| Fact::run_ended(run));
+        let ended = state.history.remembers(run).then(|| Fact::run_ended(run, how));
         self.log.commit(state.learn(ended).into_iter().chain(last).collect(), Commit::RETRY)
     }
 
@@ -295,6 +337,21 @@ impl Gatekeeper {
 impl State {
     fn learn(&mut self, facts: impl IntoIterator<Item = Fact>) -> Vec<Write> {
         facts.into_iter().inspect(|fact| self.history.apply(fact)).map(Write::Fact).collect()
+    }
+
+    /// The writes to store. A look-ahead's copy keeps them instead.
+    fn unless_ahead(&mut self, step: u32, writes: Vec<Write>) -> Vec<Write> {
+        let Some(unstored) = &mut self.unstored else { return writes };
+        unstored.extend(writes.into_iter().map(|write| (step, write)));
+        Vec::new()
+    }
+
+    fn taint(&mut self, source: Source, links: &[String]) -> Vec<Write> {
+        let source = self.shown(source);
+        let is_new = !self.history.has_read(&source);
+        let mut writes = self.learn([Fact::read_elsewhere(source.clone(), links)]);
+        writes.extend(is_new.then(|| Write::Record(None, Record::Tainted(Taint::new(source, None, false)))));
+        writes
     }
 
     fn policy_for(&self, Kept { folder, mode }: Kept) -> Arc<Policy> {

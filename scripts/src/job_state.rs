@@ -61,7 +61,7 @@ impl JobState {
             Record::QuestionAsked { request, terms } => {
                 self.asked.push((request.permission_id.clone(), request.call_id.clone()));
                 self.open.push(request.permission_id.clone());
-                let asked = |(terms, _)| Asked { job: job.id.clone(), request, terms };
+                let asked = |(terms, declaration)| Asked { job: job.id.clone(), request, terms, declaration };
                 self.pending.extend(terms.map(|terms| Pending::Open(asked(*terms))).map(|it| (it.step(), it)));
             }
             Record::QuestionClosed { resolved, any_destination } => {

@@ -27,6 +27,8 @@ pub struct Asked {
     pub job: JobId,
     pub request: Box<PermissionRequested>,
     pub terms: Terms,
+    /// The fingerprint of its tool's declaration.
+    pub declaration: String,
 }
 
 /// A question with how it ended.

@@ -234,6 +234,9 @@ impl Declared {
         if spec.undo == Some(true) && profile.effect == Effect::Read {
             return Err(wrong("a read changes nothing, so it can't have `undo`."));
         }
+        if spec.pure == Some(true) && (profile.effect != Effect::Read || spec.consumes == Some(true)) {
+            return Err(wrong("only a read that consumes nothing can be `pure`."));
+        }
         let input = spec.input_schema.as_ref().map(|schema| InputSchema::new(schema, origin)).transpose();
         let input = input.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
         Ok(Arc::new(Self { spec, origin, profile, input, tool, as_read: OnceLock::new() }))

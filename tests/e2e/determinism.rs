@@ -178,7 +178,7 @@ return [
 }
 
 #[tokio::test]
-async fn readings_come_from_the_record_then_the_loan_then_the_real_clock() {
+async fn readings_come_from_the_record_and_then_the_real_clock() {
     let javascript = js("for (;;) await tools.echo([Date.now(), Date.now(), Date.now()])");
     let python = py("import time\nwhile True: tools.echo([time.time_ns() // 10**6 for _ in range(3)])");
     for start in [javascript, python] {
@@ -186,12 +186,10 @@ async fn readings_come_from_the_record_then_the_loan_then_the_real_clock() {
         let call = |step: u32, input: [u64; 3]| json!({"call": {"step": step, "tool": "echo", "input": input}});
         assert_eq!(hosted.exchange([]).await, [call(1, [10, 10, 20])]);
 
-        let loans = [readings(&[(5, 9)]), readings(&[(30, 9)])].map(ToWorker::Lend);
-        let heard = hosted.exchange(loans.into_iter().chain([answer(1, &json!(0))])).await;
-        assert_eq!(heard, [json!({"clock": [{"at": 30, "times": 2}]}), call(2, [20, 30, 30])]);
+        assert_eq!(hosted.exchange([answer(1, &json!(0))]).await.pop().unwrap()["call"]["input"][0], 20);
 
         let before = now();
-        let heard = hosted.exchange([ToWorker::Lend(Vec::new()), answer(2, &json!(0))]).await;
+        let heard = hosted.exchange([answer(2, &json!(0))]).await;
         let reported: Vec<Reading> = serde_json::from_value(heard[0]["clock"].clone()).unwrap();
         let reported: Vec<_> = reported.iter().flat_map(|run| vec![run.at; run.times as usize]).collect();
         assert_eq!(heard[1]["call"]["input"], json!(reported));
@@ -201,14 +199,18 @@ async fn readings_come_from_the_record_then_the_loan_then_the_real_clock() {
 
 #[tokio::test]
 async fn readings_are_reported_in_bounded_frames_and_before_a_bad_call_or_idle() {
-    let javascript = js("await tools.echo(); for (let i = 0; i < 5000; i++) Date.now(); tools.echo(NaN); Date.now()");
-    let python = py("import time\ntools.echo()\nfor _ in range(5000): time.time()\ntools.echo(object())");
-    for (start, sizes) in [(javascript, &[4096, 904, 0, 1][..]), (python, &[4096, 904, 0])] {
+    let javascript = js(
+        "await tools.echo(); for (const seen = new Set(); seen.size < 4100; ) seen.add(Date.now()); tools.echo(NaN); Date.now()",
+    );
+    let python = py(
+        "import time\ntools.echo()\nseen = set()\nwhile len(seen) < 4100: seen.add(time.time_ns() // 10**6); [0] * 9999\ntools.echo(object())",
+    );
+    for (start, frames) in [(javascript, 4), (python, 3)] {
         let mut hosted = Hosted::start(start).await;
         assert_eq!(hosted.exchange([]).await.len(), 1, "only the call");
-        let loan = ToWorker::Lend((1..6000).map(|at| Reading { at, times: 1 }).collect());
-        let heard = hosted.exchange([loan, answer(1, &json!(0))]).await;
-        assert_eq!(heard.iter().map(|frame| frame["clock"].as_array().map_or(0, Vec::len)).collect::<Vec<_>>(), sizes);
+        let heard = hosted.exchange([answer(1, &json!(0))]).await;
+        let sizes: Vec<_> = heard.iter().map(|frame| frame["clock"].as_array().map_or(0, Vec::len)).collect();
+        assert!(sizes.len() == frames && sizes[0] == 4096 && sizes[1] > 0, "{sizes:?}");
         assert_eq!(heard[2]["badCall"]["step"], 2);
     }
 }

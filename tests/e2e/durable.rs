@@ -145,7 +145,7 @@ fn a_record_that_cannot_be_replayed_ends_its_run_with_the_reason_and_an_account(
         let script = [first, JOB].concat();
         let (host, question) = left_at_a_question("[limits]\nrecord_mb = 1", &script);
         match damage {
-            "another version" => rewrite_header(&host.scratch, |header| header["attempt"]["runtime"] = "0".into()),
+            "another version" => rewrite_header(&host.scratch, |header| header["attempt"]["version"] = 99.into()),
             statement => database(&host.scratch).execute_batch(statement).unwrap(),
         }
         let host = host.restart();

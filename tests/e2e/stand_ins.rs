@@ -2,14 +2,16 @@
 #![cfg(target_os = "linux")]
 
 use serde_json::{Value, json};
-use sluicegate_protocol::frame::{Start, ToWorker};
+use sluicegate_protocol::frame::{Start, ToWorker, Unshaped};
 
 use crate::backend::{Backend, Tool};
 use crate::worker::{Hosted, js, py};
 
 /// What the worker says after its first call has been settled with a stand-in.
 async fn after_stand_in(start: Start) -> Vec<Value> {
-    let stand_in = ToWorker::StandIn { step: 1, open: "<".into(), close: ">".into() };
+    let fields = [("state".to_owned(), json!("done"))].into_iter().collect();
+    let stand_in =
+        ToWorker::StandIn { step: 1, value: Unshaped { open: "<".into(), close: ">".into(), number: 2.5, fields } };
     Hosted::start(start).await.exchange([stand_in]).await.split_off(1)
 }
 
@@ -48,6 +50,7 @@ async fn javascript_can_use_one() {
         ("[JSON.parse(r.body).id, JSON.parse('[1]', (key, it) => (key ? 2 : it))]", json!(["</body/id>", [2]])),
         ("await Promise.all(r.items)", json!([])),
         ("(r.seen = 7, r.seen)", json!(7)),
+        ("[r.state, r.data.cents * 2, r.data.cents.toFixed(2)]", json!(["done", 5, "2.50"])),
         ("structuredClone({ id }).id", json!("</draft/id>")),
     ];
     let script = |list| {
@@ -65,7 +68,7 @@ async fn python_can_use_one() {
         ("{'id': r['draft']['id'], 'to': [r.to[0]]}", json!({"id": "</draft/id>", "to": ["</to/0>"]})),
         (
             "str(r['a/b~']) + f'{r.title} {r.total:.2f}' + r.link + '%s' % r.id",
-            json!("</a~1b~0></title> </total></link></id>"),
+            json!("</a~1b~0></title> 2.50</link></id>"),
         ),
         ("json.dumps({'id': r['id']})", json!(r#"{"id": "</id>"}"#)),
         (
@@ -88,7 +91,7 @@ async fn python_can_use_one() {
             "[len(r['items']), list(r['items']), [k for k, v in r.items()], {**r}, [1] + r['items']]",
             json!([0, [], [], {}, [1]]),
         ),
-        ("[r['seen'], copy.deepcopy(r['id']), 0 + r['n']]", json!([7, "</id>", "</n>"])),
+        ("[r['seen'], copy.deepcopy(r['id']), 1 + r['n'], r['state']]", json!([7, "</id>", 3.5, "done"])),
     ];
     let script = |list| {
         py(&format!("import copy, json, re\nr = tools.echo()\nfirst, second = r\nr['seen'] = 7\ntools.echo([{list}])"))
@@ -108,7 +111,7 @@ async fn one_can_be_logged_and_returned() {
 }
 
 #[test]
-fn a_status_is_learned_from_the_last_real_answer_even_with_a_schema() {
+fn a_status_that_the_script_tests_for_is_the_one_that_means_success() {
     let host = Backend::start();
     let schema = json!({"type": "object", "properties": {"status": {"type": "string"}}});
     let refund =
@@ -118,7 +121,7 @@ fn a_status_is_learned_from_the_last_real_answer_even_with_a_schema() {
     chat.value(
         "for (const id of [1, 2, 3, 4]) if ((await tools.refund({id})).status === 'succeeded') await tools.tell({id})",
     );
-    assert_eq!((chat.questions().len(), chat.invoked("tell").len()), (2, 4));
+    assert_eq!((chat.questions().len(), chat.invoked("tell").len()), (1, 4));
 }
 
 #[test]

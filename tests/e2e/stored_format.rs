@@ -7,7 +7,6 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
-use crate::durable::rewrite_header;
 use crate::journal::database;
 use crate::office::{STRANGER, fate, kinds, office};
 use crate::postgres::SHARED;
@@ -82,17 +81,14 @@ fn format_2_keeps_a_waiting_run_with_its_plan() {
 }
 
 fn check_waiting_run(start: fn(Arc<Scratch>) -> Backend) {
-    // As if it had been left just now, by this runtime.
+    // As if it had been left just now.
     let scratch = with_fixture(2);
-    rewrite_header(&scratch, |header| header["attempt"]["runtime"] = sluicegate_runtime::RUNTIME_VERSION.into());
     let renew = "UPDATE events SET body = json_replace(body, '$.questionAsked.request.expiresAt', ?)";
     database(&scratch).execute(renew, [sluicegate_journal::now() as i64 + 3_600_000]).unwrap();
     let host = start(scratch);
     let chat = host.chat("waiting");
     let question = chat.journal().into_iter().find(|event| event["type"] == "permission.requested").unwrap();
     assert_eq!(chat.ok("permission.plan", json!({"permissionId": question["permissionId"]}))["rows"][1]["amount"], 2.0);
-    // Its question doesn't say which declaration it was about, so it is asked once more.
-    chat.answer_all(json!({"decision": "allow-plan"}));
     office(&host, "waiting", json!({})).answer(&question, "allow-plan");
     let result = chat.ok("run_script", json!({"title": "Pay", "script": PAY, "toolUseId": "pay"}));
     assert_eq!(

@@ -33,7 +33,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::Mutex;
-use sluicegate_journal::changes::ChangeSets;
+use sluicegate_journal::changes::{ChangeSets, Hash, State};
 use sluicegate_protocol::text;
 use tokio::sync::RwLock;
 
@@ -124,6 +124,13 @@ impl Workspace {
             Ok(entry) => entry.is_none_or(|entry| entry.kind != Kind::File || entry.bytes <= self.max_image_bytes),
             Err(error) => !is_shortage(&error),
         }
+    }
+
+    /// The hash of what the file at this absolute path holds, if there is one.
+    pub fn content_hash(&self, place: &Path) -> Option<Hash> {
+        let path = place.strip_prefix(&self.root).ok()?;
+        let state = Disk::open(&self.root).and_then(|disk| self.files(&disk).state(path)).ok()?;
+        if let State::File { hash, .. } = state { Some(hash) } else { None }
     }
 
     /// What lies below this absolute path, relative to it. Empty unless it is a folder that is small enough to move.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sluicegate_journal::changes::{Op, State};
-use sluicegate_protocol::{Source, decode, text};
+use sluicegate_protocol::{decode, text};
 use tokio_util::sync::CancellationToken;
 
 use crate::diff::{self, LARGEST_DIFFED, MOST_DIFF_BYTES, Side};
@@ -47,9 +47,9 @@ impl Rehearsal {
         Some(self.access.diff.lock().clone()).filter(|diff| self.may_read && !diff.is_empty())
     }
 
-    /// As [`Access::untrusted_read`].
-    pub fn untrusted_read(&self) -> Option<(Source, bool)> {
-        self.access.untrusted_read()
+    /// It knows what the call has read.
+    pub fn access(&self) -> &Arc<Access> {
+        &self.access
     }
 
     /// Whether the overlay has run out of room, so that it no longer shows what the calls would leave.

@@ -24,11 +24,11 @@ export interface Open {
   timeZone?: string | null;
   /** Whether runs and questions outlast the host and the backend; false at first. */
   durable?: boolean | null;
-  /** Whether the host looks ahead in a script, to ask once for the whole job; false at first. */
+  /** Whether the host looks ahead in a script, to ask once for the whole job; true at first. Turn it off only for a frontend that can show no more than one call. */
   plans?: boolean | null;
   /** Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first. */
   keepSettings?: boolean | null;
-  /** Whether a grave command asks in every mode but `bypassPermissions`; false at first. */
+  /** Whether a grave command asks in every mode but `bypassPermissions`; true at first. */
   risk?: boolean | null;
   /** A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins, except that capabilities can only be narrowed. */
   profile?: string | null;
@@ -73,6 +73,10 @@ export interface ToolSpec {
   items?: Pointers | null;
   /** The sum of money. */
   amount?: Pointers | null;
+  /** The currency of that sum: a code such as `USD`, or a pointer to one in the input. */
+  currency?: string | null;
+  /** That sum is in the currency's smallest unit, such as cents. */
+  minorUnits?: boolean | null;
   /** The shell text of an `exec` tool; `/command` by default. */
   command?: Pointers | null;
   /** The inputs that are file paths. */
@@ -85,6 +89,8 @@ export interface ToolSpec {
   idempotent?: boolean | null;
   /** A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice. */
   consumes?: boolean | null;
+  /** A read whose answer depends only on its input, and costs time or money. A run gets its look-ahead's answer. */
+  pure?: boolean | null;
   /** The parts of its answer that are destinations which its owner stands behind, such as a directory's addresses. */
   vouches?: Pointers | null;
   /** Its answer holds secrets, such as a passport or card number. */
@@ -358,6 +364,8 @@ export interface PlanOverview {
   summary: string;
   /** How many rows it has. */
   rows: number;
+  /** The number of the row that waits. It is 1 in a run's first plan. */
+  asked?: number;
   /** Whether the look-ahead reached the script's end. If not, more calls and questions may follow. */
   complete: boolean;
   /** The numbers of the rows that stand apart from the rest. */
@@ -366,7 +374,7 @@ export interface PlanOverview {
   totals: Array<PlanTotal>;
 }
 
-/** One tool's rows, added up. */
+/** One tool's rows in one currency, added up. It holds only what is known. */
 export interface PlanTotal {
   /** The tool. */
   tool: string;
@@ -376,8 +384,10 @@ export interface PlanTotal {
   recipients: number;
   /** The things that they act on. */
   items: number;
-  /** The money that they move, in the tool's own unit. */
+  /** The money that they move, in whole units. */
   amount?: number;
+  /** The code of its currency, if the tool declares one. */
+  currency?: string;
 }
 
 /** How a call differs from the row of the approved plan that was next. */
@@ -459,7 +469,7 @@ export type CallStatus = "running" | "success" | "error" | "declined";
 export type ErrorCode = "refused" | "unknown_tool" | "invalid_input" | "failed";
 
 /** Why a call was declined without a question. */
-export type UnaskedBecause = "excepted" | "deniedTooOften" | "unattended";
+export type UnaskedBecause = "excepted" | "passedOver" | "afterNo" | "deniedTooOften" | "unattended";
 
 /** One call as it starts or ends. A call that never ran has only its ending. */
 export interface ToolCall {
@@ -575,7 +585,7 @@ export interface FilesRestored {
   files: Array<FileChange>;
 }
 
-/** A read that the host really made while it looked ahead. The run makes it again. */
+/** A read that the host really made while it looked ahead. The run makes it again, unless its tool is `pure`. */
 export interface PlanRead {
   /** The run. */
   runId: RunId;
@@ -775,23 +785,29 @@ export interface Plan {
 
 /** One call that a run is about to make. */
 export interface PlanRow {
-  /** Its number, from 1, which is the call being asked about. */
+  /** Its number, which it keeps in its run's later plans. So those may leave numbers out. */
   row: number;
+  /** Rows about one thing, such as a refund and its confirmation, share this number. */
+  group?: number;
+  /** The rows whose answers it holds. It is left out with any of them. */
+  uses?: Array<number>;
   /** Its tool. */
   tool: string;
   /** What the gate takes it to do. */
   effect?: Effect;
   /** The call in one line. */
   summary: string;
-  /** Its whole input. Text such as `⟦row 2: /id⟧` stands for that part of an earlier row's answer. */
+  /** Its whole input. What isn't known yet is between `⟦` and `⟧`: `⟦row 2: /id⟧` is that part of an earlier row's answer, and `⟦a number⟧` is something that the script will work out. */
   input: unknown;
   /** Where it sends data. */
   destinations: Array<PlanDestination>;
   /** Every reason that the gate would have to ask about it. */
   reasons: Array<Reason>;
-  /** The money that it moves. */
+  /** The money that it moves, in whole units. */
   amount?: number;
-  /** Why it stands apart. `allow-plan` covers such a row only if it is in `include`. */
+  /** The code of its currency, if the tool declares one. */
+  currency?: string;
+  /** Why it stands apart. A yes to the plan leaves such a row out, unless it is in `include`. */
   unusual?: string;
   /** Why no answer to the plan covers it. It asks when its turn comes. */
   asksAgain?: string;
@@ -1129,6 +1145,8 @@ export interface Inspection {
   amount?: number | null;
   /** `read`, when this call of a tool that can also make changes only reads. For the backend's own tools. */
   effect?: Effect | null;
+  /** What it is expected to answer. A look-ahead gives the script this in place of a stand-in. */
+  answer?: unknown;
   /** A reason to ask the person. */
   ask?: string | null;
   /** A reason to refuse it, which the script and the model get. */

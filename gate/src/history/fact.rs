@@ -1,14 +1,14 @@
 //! What the host stores for the gate. This is a stored format: add to it, and change nothing.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use sluicegate_protocol::{Grant, PermissionId, ReasonKind, RunId, Source, SourceKind};
+use sluicegate_protocol::{Grant, PermissionId, ReasonKind, RunId, RunState, Source, SourceKind};
 use url::Url;
 
-use super::Planned;
 use super::reading::link_keys;
+use super::{LeftOutRows, Planned, RowAnswer};
 use crate::destination::named;
 use crate::key::Key;
+use crate::plan::subject::Subject;
 
 /// One thing to remember. Words, addresses and URLs are kept only as hashes, except in a plan's stand-ins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,8 +16,12 @@ use crate::key::Key;
 pub enum Fact {
     /// The person spoke.
     Turn { named: Vec<Key> },
-    /// A run's grants and denials are over.
-    RunEnded { run: RunId },
+    /// A run's plans, grants and denials are over.
+    RunEnded {
+        run: RunId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        state: Option<RunState>,
+    },
     /// Something untrusted was read, and these destinations were in it.
     Read {
         source: Source,
@@ -60,18 +64,25 @@ pub enum Fact {
     TurnEnded,
     /// The person said yes to a plan.
     Planned(Planned),
-    /// A call was permitted as this row.
+    /// A call came for this row.
     RowUsed { question: PermissionId, row: u32 },
-    /// Another call came in this row's place, and was answered.
-    RowPassed { question: PermissionId, row: u32 },
-    /// The parts of a row's answer that later rows stand on, by JSON Pointer.
+    /// Format 2 has this, and the gate doesn't need it.
+    RowPassed {},
+    /// A row that others stand on has answered.
     RowAnswered {
         question: PermissionId,
         row: u32,
-        values: Vec<(String, Value)>,
-        /// The links in them, unless they may be a stranger's.
-        links: Vec<Key>,
+        #[serde(flatten)]
+        answer: RowAnswer,
     },
+    /// What a run's script is given for the rows that are left out.
+    LeftOut { run: RunId, rows: LeftOutRows },
+    /// A question in a run with plans got a no. The subjects are those of its plan, if the person said so.
+    Refused { run: RunId, subjects: Vec<Subject> },
+    /// A run was permitted a change that can't be taken back.
+    Made { run: RunId, subject: Subject },
+    /// Its tool said that it failed.
+    NotMade { run: RunId, subject: Subject },
     /// A tool's answer vouched for these.
     Vouched { destinations: Vec<Key> },
     /// An input that nobody approved held these words and tokens, under taint. `None`: too many to keep.
@@ -142,8 +153,14 @@ impl Fact {
     }
 
     /// A run is over.
-    pub fn run_ended(run: &RunId) -> Self {
-        Self::RunEnded { run: run.clone() }
+    pub fn run_ended(run: &RunId, state: RunState) -> Self {
+        Self::RunEnded { run: run.clone(), state: Some(state) }
+    }
+
+    /// Whether it is about what a call was given or how its tool is, and not about what anyone has read.
+    pub fn outlasts_a_look_ahead(&self) -> bool {
+        use Fact::{Planted, Reached, Supplied, Trial, Unreachable};
+        matches!(self, Supplied { .. } | Planted { .. } | Unreachable { .. } | Trial { .. } | Reached { .. })
     }
 
     /// Replaces the backend's grants. One that is unchanged keeps its count.

@@ -1,22 +1,29 @@
 //! What the gate remembers about one conversation: a fold over [`Fact`]s.
 
+mod contract;
 mod counts;
 mod directory;
 mod fact;
+pub(crate) mod format_2;
 mod grants;
 mod plans;
 mod reading;
+mod row;
+mod subjects;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
-use sluicegate_protocol::{Allowed, LastingGrant, PermissionId, RunId, Source};
+use sluicegate_protocol::{Allowed, LastingGrant, RunId, Source};
 
+pub use contract::LeftOutRows;
+pub(crate) use contract::{Contract, Entry, Found, RowAnswer};
 pub(crate) use directory::MAX_AT_ONCE;
 pub use fact::Fact;
 pub(crate) use fact::{Change, Given, Step};
-pub(crate) use plans::{Found, Planned, Row, Ruling};
 pub(crate) use reading::{MAX_LINKS_AT_ONCE, Read, link_keys};
+pub(crate) use row::{Planned, Row, Ruling};
+pub(crate) use subjects::Earlier;
 
 use crate::Permit;
 use crate::key::Key;
@@ -58,10 +65,10 @@ impl History {
                 self.plans.end_turn();
             }
             Fact::TurnEnded => self.plans.end_turn(),
-            Fact::RunEnded { run } => {
+            Fact::RunEnded { run, state } => {
                 self.denials.remove(run);
                 self.grants.end_run(run);
-                self.plans.end_run(run);
+                self.plans.end_run(run, *state);
             }
             Fact::Read { source, step, seen, fields, links } => {
                 self.reading.read(source, step, seen, fields);
@@ -84,9 +91,25 @@ impl History {
             }
             Fact::Trial { tool, at } => self.circuits.entry(tool.clone()).or_default().since = *at,
             Fact::Planned(plan) => self.plans.add(plan),
-            Fact::RowPassed { question, row } => self.plans.mark_passed(question, *row),
-            Fact::RowUsed { question, row } => self.plans.mark_used(question, *row),
-            Fact::RowAnswered { question, row, values, links } => self.plans.bind(question, *row, values, links),
+            Fact::RowPassed {} => {}
+            Fact::RowUsed { question, row } => {
+                if let Some(contract) = self.plans.asked_by(question) {
+                    contract.reach(*row);
+                }
+            }
+            Fact::RowAnswered { question, row, answer } => {
+                if let Some(contract) = self.plans.asked_by(question) {
+                    contract.answer(*row, answer);
+                }
+            }
+            Fact::LeftOut { run, rows } => {
+                if let Some(contract) = self.plans.contract_mut(run) {
+                    contract.left_out_rows = Some(*rows);
+                }
+            }
+            Fact::Refused { run, subjects } => self.plans.refuse(run, subjects),
+            Fact::Made { run, subject } => self.plans.note_made(run, subject),
+            Fact::NotMade { run, subject } => self.plans.note_failed(run, subject),
             Fact::Vouched { destinations } => self.directory.vouch(destinations),
             Fact::Planted { parts, many_numbers } => self.directory.plant(parts.as_deref(), *many_numbers),
             Fact::Secret { tool } => self.secret = Some(tool.clone()),
@@ -105,9 +128,41 @@ impl History {
         self.secret.is_some()
     }
 
-    /// The approved rows of a run's plan that never ran, with the question that showed them.
-    pub fn rows_left_by(&self, run: &RunId) -> Option<(PermissionId, Vec<u32>)> {
-        self.plans.left_by(run).map(|(question, rows)| (question.clone(), rows)).filter(|(_, rows)| !rows.is_empty())
+    /// How many approved rows of each tool no call of this run has come for.
+    pub fn unreached_rows(&self, run: &RunId) -> BTreeMap<String, u32> {
+        let mut counts = BTreeMap::new();
+        let entries = self.plans.contract(Some(run)).into_iter().flat_map(Contract::entries);
+        for entry in entries.filter(|entry| entry.row.ruling == Ruling::Approved && !entry.is_reached) {
+            *counts.entry(entry.row.tool.clone()).or_default() += 1;
+        }
+        counts
+    }
+
+    pub fn is_left_out(&self, run: &RunId, row: u32) -> bool {
+        self.plans.contract(Some(run)).is_some_and(|contract| contract.is_left_out(row))
+    }
+
+    /// Whether a run's script has been given a made-up answer, and so is mistaken about what it did.
+    pub fn has_passed_over(&self, run: &RunId) -> bool {
+        self.plans.contract(Some(run)).is_some_and(|contract| contract.passed_over.is_some())
+    }
+
+    /// Whether a run has rows that are left out, and it isn't settled what its script is given for them.
+    pub fn has_unsettled_rows(&self, run: &RunId) -> bool {
+        let unsettled = self.plans.contract(Some(run)).filter(|contract| contract.left_out_rows.is_none());
+        unsettled.is_some_and(|contract| contract.entries().any(|entry| entry.row.ruling == Ruling::Excepted))
+    }
+
+    /// After a look-ahead in which those rows threw: whether the script went on to the others.
+    pub fn went_on_from_errors(&self, run: &RunId, returned: bool, died_of_one: bool) -> bool {
+        self.plans.contract(Some(run)).is_some_and(|contract| {
+            (returned || !contract.is_complete() && !died_of_one) && contract.has_lost_only_what_was_left_out()
+        })
+    }
+
+    /// The highest number that a run's rows have.
+    pub fn last_row(&self, run: &RunId) -> u32 {
+        self.plans.contract(Some(run)).map_or(0, Contract::last_number)
     }
 
     /// The grants that still stand, by tool.
@@ -117,15 +172,13 @@ impl History {
 
     /// Whether the end of this run could change anything.
     pub fn remembers(&self, run: &RunId) -> bool {
-        self.denials.contains_key(run) || self.grants.end_with(run) || self.has_plans()
+        self.denials.contains_key(run) || self.grants.end_with(run) || self.plans.remembers(run)
     }
 
     /// What let a call through that had no answer of its own, and whose word that was. Ask before its facts are applied.
     pub fn what_allowed(&self, permit: &Permit) -> (Allowed, Option<String>) {
-        let planned = permit.facts().iter().find_map(|fact| match fact {
-            Fact::RowUsed { question, row } => self.plans.approver(question, *row),
-            _ => None,
-        });
+        let contract = self.plans.contract(permit.call().run_id());
+        let planned = permit.row().and_then(|(_, row)| contract?.approver(row).cloned());
         match (planned, self.grants.newest(permit.call())) {
             (Some(by), _) => (Allowed::Plan, by),
             (None, Some(given)) => (Allowed::Grant, given.by.clone()),
@@ -134,8 +187,8 @@ impl History {
     }
 
     /// Whether the end of the turn would change anything.
-    pub fn has_plans(&self) -> bool {
-        !self.plans.is_empty()
+    pub fn remembers_turn(&self) -> bool {
+        !self.plans.subjects.is_empty()
     }
 
     /// Whether it has read from this source before.

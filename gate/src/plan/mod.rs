@@ -1,22 +1,71 @@
-//! Makes a plan of the calls that a look-ahead met. It is only advice: `rules/plan.rs` matches each real call to a row.
+//! Makes a plan of the calls that a look-ahead met. `rules/plan.rs` then holds the real calls to it.
 
+mod asks_again;
+pub mod gap;
+mod groups;
+mod numbering;
 mod sentence;
 mod sources;
 pub mod stand_in;
+pub(crate) mod subject;
+mod totals;
 mod unusual;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use sluicegate_protocol::{Plan, PlanDestination, PlanRow, PlanTotal, ReasonKind};
+use sluicegate_protocol::{PermissionId, Plan, PlanDestination, PlanRow};
 
-pub use self::sources::Material;
+use self::asks_again::Origins;
+use self::groups::Ties;
+use self::sources::{Sightings, Source};
+use self::subject::Subject;
 use crate::call::Case;
-use crate::history::{Row, Ruling};
-use crate::profile::Amount;
+use crate::history::{Earlier, Row, Ruling};
 use crate::rules::{self, Concern, refusal};
 use crate::terms::Seen;
-use crate::{Call, History, Outcome, Permit, Policy, observe, permit};
+use crate::{Call, Fact, History, Outcome, Permit, Policy, observe, permit};
+
+/// What a look-ahead found.
+#[derive(Clone)]
+pub struct Outline {
+    pub rows: Vec<Foreseen>,
+    /// What it learned after its last row.
+    pub learned_last: Vec<Fact>,
+    pub is_complete: bool,
+    /// When it began.
+    pub at: u64,
+}
+
+/// A call that a look-ahead met, and didn't make.
+#[derive(Clone)]
+pub struct Foreseen {
+    /// The number by which stand-ins know it.
+    pub number: u32,
+    /// With its unknown parts marked.
+    pub call: Call,
+    /// It is the real call that waits, so nothing in it is unknown.
+    pub is_asked: bool,
+    pub computed_from: ComputedFrom,
+    pub diff: Option<String>,
+    /// What the look-ahead learned between the last row and this.
+    pub learned_before: Vec<Fact>,
+}
+
+/// The answers that a row's input was worked out from, besides those of its stand-ins.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ComputedFrom {
+    Nothing,
+    Row(u32),
+    Several,
+}
+
+/// What the script had to work from.
+pub struct Material<'a> {
+    pub script: &'a str,
+    /// Each answer that it was given, oldest first, with its tool's name.
+    pub answers: &'a mut dyn Iterator<Item = (String, Value)>,
+}
 
 /// A plan that has yet to be shown.
 #[derive(Debug)]
@@ -25,8 +74,21 @@ pub struct Draft {
     pub plan: Plan,
     /// Why the call after the last row would be refused.
     pub refusal: Option<String>,
+    /// If its first row takes the place of one that was approved: the question that showed that.
+    pub differs_from: Option<PermissionId>,
     pub(crate) rows: Vec<Row>,
     pub(crate) calls: Vec<Call>,
+    pub(crate) at: u64,
+    /// Its run has had a yes to an earlier plan.
+    pub(crate) amends_a_plan: bool,
+}
+
+/// How a row would be judged if those before it had run.
+struct Judged {
+    concerns: Vec<Concern>,
+    has_read_secrets: bool,
+    follows_a_passed_row: bool,
+    has_trusted_answer: bool,
 }
 
 impl Draft {
@@ -34,123 +96,187 @@ impl Draft {
     pub fn starts_with(&self, call: &Call) -> bool {
         self.calls.first().is_some_and(|first| first.key() == call.key())
     }
+
+    /// Why to ask about its first row, if that has no reason of its own.
+    pub fn why_ask(&self) -> Option<String> {
+        let (row, reason) = self.plan.rows.iter().find_map(|row| Some((row.row, row.reasons.first()?)))?;
+        Some(format!("You are asked before anything is done, because row {row} needs your yes. {}", reason.text))
+    }
 }
 
-/// Judges `calls` in order, each as if those before it had run. `history` is a scratch copy.
-pub fn draft(
-    policy: &Policy,
-    mut history: History,
-    mut calls: Vec<Call>,
-    complete: bool,
-    material: &Material,
-) -> Draft {
-    let answered = std::mem::take(&mut history.plans);
-    let (mut concerns, mut refusal) = (Vec::new(), None);
-    for call in &calls {
-        let case = Case::new(policy, &history, call);
-        if let Some(refused) = refusal::check(&case) {
-            refusal = Some(policy.redactor.text(&refused.text));
-            break;
-        }
-        concerns.push(rules::concerns(&case));
-        // This permit goes no further than the scratch history.
-        let permit = Permit::new(permit::facts(&case), call.clone());
-        permit.facts().iter().for_each(|fact| history.apply(fact));
-        let answer = Outcome::Answered { value: &Value::Null, base: None };
-        observe(&history, &permit, answer, None, call.at).facts.iter().for_each(|fact| history.apply(fact));
+impl Foreseen {
+    fn template(&self) -> Option<&Value> {
+        Some(&self.call.input).filter(|input| !self.is_asked && stand_in::is_in(input))
     }
-    calls.truncate(concerns.len());
 
-    let cases: Vec<_> = calls.iter().map(|call| Case::new(policy, &history, call)).collect();
-    let sources = sources::find(&cases, material);
-    let mut unusual = unusual::find(&cases, &sources);
-    let (mut rows, mut shown) = (Vec::new(), Vec::new());
-    for (number, (index, (case, concerns))) in (1..).zip(cases.iter().zip(concerns).enumerate()) {
-        let (call, redactor) = (case.call, &policy.redactor);
-        if answered
-            .find(call)
-            .is_some_and(|found| found.row.ruling >= Ruling::Unusual && found.row.ruling != Ruling::AsksAgain)
-        {
-            unusual[index].get_or_insert_with(|| "You left this call out of an earlier plan.".into());
+    fn uses(&self) -> Vec<u32> {
+        let computed_from = if let ComputedFrom::Row(row) = self.computed_from { Some(row) } else { None };
+        let places = self.template().into_iter().flat_map(stand_in::places);
+        places.map(|(row, _)| row).chain(computed_from).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+}
+
+/// Whether any row would ask. `history` is a scratch copy.
+pub fn would_ask(policy: &Policy, mut history: History, outline: &Outline) -> bool {
+    judge(policy, &mut history, outline).0.iter().any(|row| !row.concerns.is_empty())
+}
+
+/// `history` is a scratch copy, from before the look-ahead.
+pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, material: Material) -> Draft {
+    let run = outline.rows.first().and_then(|row| row.call.run_id()).cloned();
+    let (judged, refusal) = judge(policy, &mut history, &outline);
+    let is_complete = outline.is_complete && refusal.is_none();
+    outline.rows.truncate(judged.len());
+    let contract = history.plans.contract(run.as_ref());
+    let replaced = contract.map(|it| numbering::settle(&mut outline.rows, it, is_complete)).unwrap_or_default();
+    let foreseen = &outline.rows;
+
+    let cases: Vec<_> = foreseen.iter().map(|row| Case::new(policy, &history, &row.call)).collect();
+    let places: HashMap<_, _> = foreseen.iter().enumerate().map(|(index, row)| (row.number, index)).collect();
+    let uses: Vec<_> = foreseen.iter().map(Foreseen::uses).collect();
+    let (sources, groupings) = trace(&cases, &uses, &places, material);
+    let apart = unusual::find(&cases, &sources);
+    let is_trusted = |number: u32| match places.get(&number) {
+        Some(index) => Some(judged[*index].has_trusted_answer),
+        None => contract?.row(number).map(|_| true),
+    };
+    let first_strangers = judged.iter().position(|row| !row.has_trusted_answer);
+    let twins = twins(foreseen);
+
+    let mut drafted = Vec::new();
+    for (index, (row, case)) in foreseen.iter().zip(&cases).enumerate() {
+        let Judged { concerns, has_read_secrets, follows_a_passed_row, .. } = &judged[index];
+        let is_from_several = row.computed_from == ComputedFrom::Several;
+        let uses_strangers_answer = uses[index].iter().any(|used| is_trusted(*used) == Some(false))
+            || is_from_several && first_strangers.is_some_and(|first| first < index);
+        let origins = Origins { is_trusted: &is_trusted, uses_strangers_answer, has_read_secrets: *has_read_secrets };
+        let asks_again = asks_again::why(case, row.template(), concerns, &origins);
+        let before = contract.and_then(|contract| contract.row(row.number));
+        let is_replacement = replaced.contains(&row.number);
+        // The person has seen it, and there is nothing new to tell.
+        if asks_again.is_some() && before.is_some() && !is_replacement && !row.is_asked {
+            continue;
         }
-        let asks_again = asks_again(case, &concerns);
-        let ruling = match (&asks_again, &unusual[index]) {
+        let again = history.plans.subjects.find(&row.call).filter(|it| *it != Earlier::Refused && row.call.is_change());
+        let unusual = again.map(|earlier| rules::plan::why_again(earlier).to_owned()).or_else(|| apart[index].clone());
+        let ruling = match (&asks_again, &unusual) {
             (Some(_), _) => Ruling::AsksAgain,
             (None, Some(_)) => Ruling::Unusual,
             (None, None) => Ruling::Approved,
         };
-        let template = stand_in::is_in(&call.input).then(|| call.input.clone());
-        let key = if template.is_some() { call.key_without_input() } else { call.key() };
-        let reach = (template.is_some() && ruling != Ruling::AsksAgain).then(|| call.reach());
-        let seen = concerns.iter().map(Seen::of).collect();
-        rows.push(Row { number, tool: call.tool.name.clone(), call: key, template, reach, seen, ruling });
-
-        let mut listed = HashSet::new();
-        let destinations = (case.destinations.iter().zip(&sources[index]))
-            .filter(|(destination, _)| listed.insert(destination.to_string()))
-            .map(|(it, source)| {
-                PlanDestination::new(redactor.text(&it.to_string()), Some(redactor.text(&source.text)))
-            });
-        let reasons = concerns.into_iter().map(|concern| concern.redacted(redactor)).collect();
-        let input = redactor.json(call.input.clone());
-        let mut row = PlanRow::new(
-            number,
-            call.tool.name.clone(),
-            call.summary(redactor),
-            input,
-            destinations.collect(),
-            reasons,
-        );
-        (row.effect, row.amount) = (Some(call.tool.effect), amount(case));
-        (row.unusual, row.asks_again) = (unusual[index].as_deref().map(|why| redactor.text(why)), asks_again);
-        shown.push(row);
+        let sums_up = groupings[index].sums_up || is_from_several || twins.contains(&row.number);
+        let kept = Row {
+            number: row.number,
+            tool: case.tool.name.clone(),
+            call: if row.template().is_some() { row.call.key_without_input() } else { row.call.key() },
+            template: row.template().cloned(),
+            reach: row.template().map(|_| row.call.reach(&HashMap::new())),
+            summary: row.template().and_then(|_| row.call.summary_key()),
+            seen: concerns.iter().map(Seen::of).collect(),
+            ruling,
+            subject: row.call.is_change().then(|| Subject::of(&row.call)),
+            uses: uses[index].clone(),
+            group: groupings[index].first.map(|first| foreseen[first].number),
+            sums_up: sums_up && !follows_a_passed_row,
+            contents: row.call.contents_key(),
+        };
+        let mut shown = shown(case, &kept, concerns, &sources[index]);
+        shown.unusual = unusual.map(|why| policy.redactor.text(&why));
+        shown.asks_again = asks_again;
+        shown.diff = row.diff.clone();
+        for reason in shown.reasons.iter_mut().filter(|_| is_replacement) {
+            let differs = format!("This call differs from row {} of the plan that you approved.", row.number);
+            reason.text = reason.text.replace(rules::plan::UNPLANNED, &differs);
+        }
+        drafted.push((case, (kept, shown)));
     }
-    let totals = totals(&cases);
-    let summary = sentence::of(&totals, &cases);
+
+    let (cases, (rows, shown)): (Vec<_>, (Vec<Row>, Vec<PlanRow>)) = drafted.into_iter().unzip();
+    let totals = totals::of(&cases);
+    let summary = sentence::of(&totals);
     let unusual = shown.iter().filter(|row| row.unusual.is_some()).map(|row| row.row).collect();
-    let plan = Plan::new(summary, shown, complete && refusal.is_none(), unusual, totals);
-    Draft { plan, refusal, rows, calls }
+    let plan = Plan::new(summary, shown, is_complete, unusual, totals.into_iter().map(|it| it.total).collect());
+    let differs_from = rows.first().filter(|first| replaced.contains(&first.number)).and_then(|first| {
+        let earlier = contract?.entries().find(|entry| entry.row.number == first.number)?;
+        Some(contract?.found(earlier).question.clone())
+    });
+    let calls = cases.iter().map(|case| case.call.clone()).collect();
+    let amends_a_plan = contract.is_some_and(|contract| contract.is_binding());
+    Draft { plan, refusal, differs_from, rows, calls, at: outline.at, amends_a_plan }
 }
 
-/// Why no yes to the plan can cover a row.
-fn asks_again(Case { call, tool, destinations, .. }: &Case, concerns: &[Concern]) -> Option<String> {
-    let why = if concerns.iter().any(|concern| concern.reason.kind == ReasonKind::Catastrophe) {
-        "A command like this is asked about by itself."
-    } else if destinations.iter().any(|destination| stand_in::is_in_text(&destination.to_string())) {
-        "Where it goes isn't known until an earlier row has run."
-    } else if tool.amount_values(&call.input).into_iter().any(stand_in::is_in) {
-        "Its amount isn't known until an earlier row has run."
-    } else if tool.commands(&call.input).iter().flatten().any(|command| stand_in::is_in_text(command)) {
-        "Its command isn't known until an earlier row has run."
-    } else {
-        return None;
-    };
-    Some(why.into())
+/// Judges the rows in order, up to the first that would be refused.
+fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judged>, Option<String>) {
+    let mut judged = Vec::new();
+    for Foreseen { call, learned_before, .. } in &outline.rows {
+        learned_before.iter().for_each(|fact| history.apply(fact));
+        let case = Case::new(policy, history, call);
+        if let Some(refused) = refusal::check(&case) {
+            return (judged, Some(policy.redactor.text(&refused.text)));
+        }
+        let concerns = rules::concerns(&case);
+        let has_read_secrets = history.secret.is_some();
+        let follows_a_passed_row = history.plans.contract(call.run_id()).is_some_and(|it| it.passed_over.is_some());
+        // This permit goes no further than the scratch history.
+        let permit = Permit::new(permit::facts(&case), call.clone());
+        permit.facts().iter().for_each(|fact| history.apply(fact));
+        let answer = Outcome::Answered { value: call.expected_answer().unwrap_or(&Value::Null), base: None };
+        let observed = observe(history, &permit, answer, None, call.at);
+        observed.facts.iter().for_each(|fact| history.apply(fact));
+        let has_trusted_answer = observed.source.is_none();
+        judged.push(Judged { concerns, has_read_secrets, follows_a_passed_row, has_trusted_answer });
+    }
+    outline.learned_last.iter().for_each(|fact| history.apply(fact));
+    (judged, None)
 }
 
-fn amount(case: &Case) -> Option<f64> {
-    if let Amount::Sum(sum) = case.call.amount() { Some(sum) } else { None }
-}
-
-/// In the order of each tool's first row.
-fn totals(cases: &[Case]) -> Vec<PlanTotal> {
-    let (mut totals, mut counted) = (Vec::<PlanTotal>::new(), HashSet::new());
-    for case in cases {
-        let name = &case.tool.name;
-        let index = totals.iter().position(|total| total.tool == *name).unwrap_or_else(|| {
-            totals.push(PlanTotal::new(name.clone()));
-            totals.len() - 1
-        });
-        let total = &mut totals[index];
-        total.calls += 1;
-        total.items += case.items;
-        let new =
-            case.destinations.iter().filter(|it| case.call.is_change() && counted.insert((index, it.to_string())));
-        total.recipients += new.map(|destination| destination.recipients()).sum::<u64>();
-        if let Some(amount) = amount(case) {
-            // Rounded, so that 0.1 and 0.2 come to 0.3.
-            total.amount = Some(((total.amount.unwrap_or(0.0) + amount) * 1e8).round() / 1e8);
+/// Goes through the script's answers once, for where each destination came from and which rows belong together.
+fn trace<'a>(
+    cases: &'a [Case<'a>],
+    uses: &[Vec<u32>],
+    places: &HashMap<u32, usize>,
+    Material { script, answers }: Material,
+) -> (Vec<Vec<Source>>, Vec<groups::Grouping>) {
+    let in_this_plan = |used: &Vec<u32>| used.iter().filter_map(|row| places.get(row).copied()).collect();
+    let mut ties = Ties::new(cases, &uses.iter().map(in_this_plan).collect::<Vec<_>>());
+    let mut sightings = Sightings::new(cases);
+    let seeks_records = ties.has_several_tools();
+    while (seeks_records || !sightings.has_seen_all())
+        && let Some((tool, answer)) = answers.next()
+    {
+        sightings.search(&tool, &answer);
+        if seeks_records {
+            ties.add_records(&answer);
         }
     }
-    totals
+    (sightings.sources(cases, script), ties.finish())
+}
+
+/// The rows that differ only in what is worked out from an answer. A real call can't be told from its twin's.
+fn twins(rows: &[Foreseen]) -> HashSet<u32> {
+    let mut alike: HashMap<_, Vec<_>> = HashMap::new();
+    for row in rows.iter().filter(|row| matches!(row.computed_from, ComputedFrom::Row(_)) && row.template().is_some()) {
+        let known = stand_in::filled(&row.call.input.to_string(), |(row, pointer)| format!("{row}{pointer}"));
+        alike.entry((&row.call.tool.name, known)).or_default().push(row.number);
+    }
+    alike.into_values().filter(|numbers| numbers.len() > 1).flatten().collect()
+}
+
+fn shown(case: &Case, row: &Row, concerns: &[Concern], sources: &[Source]) -> PlanRow {
+    let Case { call, policy, .. } = case;
+    let redactor = &policy.redactor;
+    let mut listed = HashSet::new();
+    let destinations = (case.destinations.iter().zip(sources))
+        .filter(|(destination, _)| listed.insert(destination.to_string()))
+        .map(|(it, source)| PlanDestination::new(redactor.text(&it.to_string()), Some(redactor.text(&source.text))));
+    let reasons = concerns.iter().map(|concern| concern.redacted(redactor)).collect();
+    let input = redactor.json(call.input.clone());
+    let summary = call.summary(redactor);
+    let mut shown = PlanRow::new(row.number, row.tool.clone(), summary, input, destinations.collect(), reasons);
+    shown.group = Some(row.group.unwrap_or(row.number));
+    shown.uses = row.uses.clone();
+    shown.effect = Some(call.tool.effect);
+    shown.amount = call.signed_amount();
+    shown.currency = call.currency();
+    shown
 }

@@ -15,11 +15,14 @@ const MOST_LINE_BYTES: usize = 200;
 /// The source of a stand-in.
 pub(super) const UNKNOWN: &str = "an earlier row's answer";
 
-/// What the script had to work from.
-pub struct Material {
-    pub script: String,
-    /// Each answer that it was given, oldest first, with its tool's name.
-    pub answers: Vec<(String, Value)>,
+/// No address or host is longer, and searching for a long text is slow.
+const LONGEST_SOUGHT: usize = 320;
+
+/// Where a plan's destinations first appear in its script's answers.
+pub(super) struct Sightings {
+    sought: Vec<String>,
+    finder: Option<AhoCorasick>,
+    first_seen: HashMap<String, String>,
 }
 
 pub(super) struct Source {
@@ -29,73 +32,32 @@ pub(super) struct Source {
     pub vouched: bool,
 }
 
-/// For each call, the source of each of its destinations.
-pub(super) fn find(cases: &[Case], material: &Material) -> Vec<Vec<Source>> {
-    let mut sought: Vec<_> = cases.iter().flat_map(|case| &case.destinations).map(spelling).collect();
-    sought.sort();
-    sought.dedup();
-    let first_seen = first_seen(&sought, &material.answers);
-    let script = material.script.to_ascii_lowercase();
-    let source = |case: &Case, vouchers: &Vouchers, destination: &Destination| {
-        let spelling = spelling(destination);
-        let earlier = || destination.grant_key().and_then(|key| case.history.reading.first_seen(key));
-        let vouched = vouchers.for_sending(destination);
-        let text = if vouched {
-            "you named it, or it is trusted".to_owned()
-        } else if stand_in::is_in_text(&destination.to_string()) {
-            UNKNOWN.to_owned()
-        } else if case.call.hidden_destinations().any(|hidden| hidden.to_string() == destination.to_string()) {
-            format!("the backend's check of {}", case.tool.name)
-        } else if let Some(place) = first_seen.get(spelling.as_str()) {
-            place.clone()
-        } else if let Some(read) = earlier() {
-            let is_mention = destination.grant_key().is_some_and(|key| case.history.reading.was_only_mentioned(key));
-            format!(
-                "{}{}{}, earlier in the conversation",
-                if is_mention { "a text from " } else { "" },
-                read.source.label,
-                read.at_field()
-            )
-        } else if script.contains(&spelling) {
-            "only the script's text".to_owned()
-        } else {
-            "put together by the script".to_owned()
-        };
-        Source { text, vouched }
-    };
-    let of_call = |case: &Case| {
-        let vouchers = Vouchers::of(case);
-        case.destinations.iter().map(|destination| source(case, &vouchers, destination)).collect()
-    };
-    cases.iter().map(of_call).collect()
-}
-
-/// What to look for in an answer. A URL is known by its host.
-fn spelling(destination: &Destination) -> String {
-    match destination {
-        Destination::Url(url) => url.host_str().unwrap_or(url.as_str()).to_owned(),
-        other => other.to_string().to_ascii_lowercase(),
+impl Sightings {
+    pub fn new(cases: &[Case]) -> Self {
+        let mut sought: Vec<_> = cases.iter().flat_map(|case| &case.destinations).map(spelling).collect();
+        sought.retain(|text| text.len() <= LONGEST_SOUGHT && !stand_in::is_in_text(text));
+        sought.sort();
+        sought.dedup();
+        let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(&sought).ok();
+        Self { sought, finder, first_seen: HashMap::new() }
     }
-}
 
-/// Within one answer, a field that is the destination comes before a labelled line, and that before other text.
-fn first_seen<'a>(sought: &'a [String], answers: &[(String, Value)]) -> HashMap<&'a str, String> {
-    let mut places = HashMap::new();
-    let Ok(finder) = AhoCorasick::builder().ascii_case_insensitive(true).build(sought) else { return places };
-    for (tool, answer) in answers {
-        if places.len() == sought.len() {
-            break;
-        }
+    pub fn has_seen_all(&self) -> bool {
+        self.first_seen.len() == self.sought.len()
+    }
+
+    /// Within one answer, a field that is the destination comes before a labelled line, and that before other text.
+    pub fn search(&mut self, tool: &str, answer: &Value) {
+        let Some(finder) = self.finder.as_ref().filter(|_| !self.has_seen_all()) else { return };
         let mut here: HashMap<usize, (u8, String)> = HashMap::new();
         visit(answer, &mut String::new(), &mut |text, field| {
             for found in finder.find_overlapping_iter(text).filter(|found| is_whole_word(text, found.range())) {
                 let label = label(&text[..found.start()]);
                 let rank = if found.len() == text.trim().len() { 2 } else { u8::from(label.is_some()) };
                 let place = || {
-                    let (at, after) = (Some(field).filter(|field| !field.is_empty()), label);
-                    let parts =
-                        [at.map(|field| format!(", at {field}")), after.map(|label| format!(", after \"{label}:\""))];
-                    (rank, parts.into_iter().flatten().collect())
+                    let at = (!field.is_empty()).then(|| format!(", at {field}"));
+                    let after = label.map(|label| format!(", after \"{label}:\""));
+                    (rank, [at, after].into_iter().flatten().collect())
                 };
                 let known = here.entry(found.pattern().as_usize()).or_insert_with(place);
                 if rank > known.0 {
@@ -104,10 +66,55 @@ fn first_seen<'a>(sought: &'a [String], answers: &[(String, Value)]) -> HashMap<
             }
         });
         for (index, (_, field)) in here {
-            places.entry(sought[index].as_str()).or_insert_with(|| format!("{tool}'s answer{field}"));
+            self.first_seen.entry(self.sought[index].clone()).or_insert_with(|| format!("{tool}'s answer{field}"));
         }
     }
-    places
+
+    /// For each call, the source of each of its destinations.
+    pub fn sources(&self, cases: &[Case], script: &str) -> Vec<Vec<Source>> {
+        let script = script.to_ascii_lowercase();
+        let source = |case: &Case, vouchers: &Vouchers, destination: &Destination| {
+            let spelling = spelling(destination);
+            let earlier = || destination.grant_key().and_then(|key| case.history.reading.first_seen(key));
+            let vouched = vouchers.for_sending(destination);
+            let text = if vouched {
+                "you named it, or it is trusted".to_owned()
+            } else if stand_in::is_in_text(&destination.to_string()) {
+                UNKNOWN.to_owned()
+            } else if case.call.hidden_destinations().any(|hidden| hidden.to_string() == destination.to_string()) {
+                format!("the backend's check of {}", case.tool.name)
+            } else if let Some(place) = self.first_seen.get(&spelling) {
+                place.clone()
+            } else if let Some(read) = earlier() {
+                let is_mention =
+                    destination.grant_key().is_some_and(|key| case.history.reading.was_only_mentioned(key));
+                format!(
+                    "{}{}{}, earlier in the conversation",
+                    if is_mention { "a text from " } else { "" },
+                    read.source.label,
+                    read.at_field()
+                )
+            } else if script.contains(&spelling) {
+                "only the script's text".to_owned()
+            } else {
+                "put together by the script".to_owned()
+            };
+            Source { text, vouched }
+        };
+        let of_call = |case: &Case| {
+            let vouchers = Vouchers::of(case);
+            case.destinations.iter().map(|destination| source(case, &vouchers, destination)).collect()
+        };
+        cases.iter().map(of_call).collect()
+    }
+}
+
+/// What to look for in an answer. A URL is known by its host.
+fn spelling(destination: &Destination) -> String {
+    match destination {
+        Destination::Url(url) => url.host_str().unwrap_or(url.as_str()).to_owned(),
+        other => other.to_string().to_ascii_lowercase(),
+    }
 }
 
 /// For tools that answer in text: the word that labels the line so far, as `From` does in `From: Ana <`.

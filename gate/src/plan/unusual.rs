@@ -8,6 +8,7 @@ use super::sources::{Source, UNKNOWN};
 use super::stand_in;
 use crate::call::Case;
 use crate::destination::{Destination, links};
+use crate::money;
 use crate::profile::Amount;
 use crate::rules::vouching::Vouchers;
 
@@ -20,7 +21,9 @@ const SMALLEST_EXCESS_BYTES: f64 = 500.0;
 /// For each call, why it stands apart.
 pub(super) fn find(cases: &[Case], sources: &[Vec<Source>]) -> Vec<Option<String>> {
     let mut by_tool: HashMap<&str, Vec<usize>> = HashMap::new();
-    cases.iter().enumerate().for_each(|(index, case)| by_tool.entry(&case.tool.name).or_default().push(index));
+    for (index, case) in cases.iter().enumerate() {
+        by_tool.entry(&case.tool.name).or_default().push(index);
+    }
     let mut reasons = vec![None; cases.len()];
     for indexes in by_tool.into_values().filter(|indexes| indexes.len() >= FEWEST_ROWS) {
         let rows: Vec<_> = indexes.iter().map(|index| &cases[*index]).collect();
@@ -88,16 +91,29 @@ fn others_stand_in_for(site: &str, rows: &[&Case]) -> bool {
 }
 
 fn large_amount(rows: &[&Case]) -> Vec<Option<String>> {
-    let amounts: Vec<_> = rows.iter().map(|case| super::amount(case).unwrap_or(0.0)).collect();
-    let median = median(&amounts);
-    let reason = |amount: &f64| format!("Its amount is {amount}, and the usual one is {median}.");
-    let unreadable = |case: &Case| matches!(case.call.amount(), Amount::Unreadable);
-    let are_few = 2 * rows.iter().filter(|case| unreadable(case)).count() < rows.len();
-    let why = |(case, amount): (&&Case, &f64)| match unreadable(case) {
-        true => are_few.then(|| "Its amount can't be read as a number.".to_owned()),
-        false => (*amount > 0.0 && *amount >= MANY_TIMES * median).then(|| reason(amount)),
+    let amount = |case: &Case| case.call.signed_amount().map(f64::abs);
+    let mut by_currency: HashMap<_, Vec<_>> = HashMap::new();
+    for case in rows {
+        by_currency.entry(case.call.currency()).or_default().extend(amount(case));
+    }
+    by_currency.retain(|_, amounts| amounts.len() >= FEWEST_ROWS);
+    let medians: HashMap<_, _> = by_currency.into_iter().map(|(code, amounts)| (code, median(&amounts))).collect();
+    let unreadable = |case: &Case| {
+        let is_unknown = case.tool.amount_values(&case.call.input).into_iter().any(stand_in::is_in);
+        matches!(case.call.amount(), Amount::Unreadable) && !is_unknown
     };
-    rows.iter().zip(&amounts).map(why).collect()
+    let are_few = 2 * rows.iter().filter(|case| unreadable(case)).count() < rows.len();
+    let why = |case: &&Case| {
+        if unreadable(case) {
+            return are_few.then(|| "Its amount can't be read as a number.".to_owned());
+        }
+        let currency = case.call.currency();
+        let usual = *medians.get(&currency)?;
+        let own = amount(case).filter(|own| *own > 0.0 && *own >= MANY_TIMES * usual)?;
+        let [own, usual] = [own, usual].map(|amount| money::written(amount, currency.as_deref()));
+        Some(format!("Its amount is {own}, and the usual one is {usual}."))
+    };
+    rows.iter().map(why).collect()
 }
 
 fn large_input(rows: &[&Case]) -> Vec<Option<String>> {

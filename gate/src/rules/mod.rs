@@ -61,11 +61,14 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
     if open.is_empty() && case.call.has_changed {
         open.push(inspection::changed());
     }
+    if open.is_empty() {
+        open.extend(plan::on_behalf_of_later_calls(case));
+    }
     open
 }
 
 impl Concern {
-    pub fn redacted(self, redactor: &Redactor) -> Reason {
+    pub fn redacted(&self, redactor: &Redactor) -> Reason {
         Reason::new(self.reason.kind, redactor.text(&self.reason.text))
     }
 

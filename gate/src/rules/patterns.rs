@@ -6,11 +6,11 @@ use std::num::NonZeroU64;
 use sluicegate_protocol::{Effect, Mode, ReasonKind};
 
 use super::{Concern, ordinal};
-use crate::Fact;
 use crate::call::Case;
 use crate::history::Change;
 use crate::key::Key;
 use crate::profile::Amount;
+use crate::{Fact, money};
 
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
     if !case.call.is_change() {
@@ -167,7 +167,8 @@ fn passes_a_mark(before: u64, after: u64, every: u64) -> bool {
 
 fn amount(Case { policy, call, .. }: &Case) -> Option<String> {
     let Amount::Sum(sum) = call.amount() else { return None };
-    (sum >= policy.rules.patterns.amount.get() as f64).then(|| format!("This one call moves {sum}."))
+    (sum >= policy.rules.patterns.amount.get() as f64)
+        .then(|| format!("This one call moves {}.", money::written(sum, call.currency().as_deref())))
 }
 
 fn unreadable_amount(Case { call, .. }: &Case) -> Option<String> {

@@ -1,96 +1,179 @@
-//! A call beside the plans that the person has answered. A yes to a plan covers exactly its rows, once each.
+//! A call beside what the person has decided about its run. A yes to a plan covers exactly its rows, once each, and a
+//! no covers every later change.
 
-use sluicegate_protocol::{PermissionId, ReasonKind};
+use serde_json::Value;
+use sluicegate_protocol::{Effect, ReasonKind};
 
-use super::Concern;
-use crate::Fact;
+use super::{Concern, secrets};
 use crate::call::Case;
-use crate::history::{Found, Row, Ruling};
+use crate::history::{Contract, Earlier, Found, LeftOutRows, RowAnswer, Ruling};
 use crate::key::Key;
+use crate::plan::subject::Subject;
+use crate::{Call, Fact, Foresight, History, Origin, Outcome, Permit, Unasked, pointer};
 
-/// Where a call that asks stands with those plans.
-#[derive(Clone, Debug)]
-pub(crate) enum Standing {
-    Unplanned,
-    /// It is a row that the yes didn't cover.
-    Uncovered,
-    /// It came in the place of this row of this question's plan.
-    Differs(PermissionId, u32),
+/// A person who has answered only one call of this many plans is shown no more of them in that run.
+const MOST_PARTIAL_ANSWERS: usize = 3;
+
+pub(crate) const UNPLANNED: &str = "This call isn't in the plan that you approved.";
+
+/// What a decision that stands already makes of a call.
+pub(crate) enum Decided {
+    No(Unasked),
+    /// It is left out, and it has yet to be found out whether its script can go on from that.
+    LeftOut,
 }
 
-pub(crate) fn standing(case: &Case) -> Standing {
-    match (&case.row, expected(case)) {
-        (Some(found), _) if found.row.ruling != Ruling::Approved => Standing::Uncovered,
-        (None, Some((question, row))) => Standing::Differs(question.clone(), row.number),
-        _ => Standing::Unplanned,
+pub(crate) fn decided(case: &Case, has_concerns: bool) -> Option<Decided> {
+    let Case { history, call, .. } = case;
+    let uses_up = call.tool.consumes && call.tool.origin != Origin::Host;
+    if history.plans.is_refused(call.run_id()?) && (call.is_change() || uses_up || has_concerns) {
+        return Some(Decided::No(Unasked::AfterNo));
     }
-}
-
-pub(crate) fn is_excepted(case: &Case) -> bool {
-    case.row.as_ref().is_some_and(|found| found.row.ruling == Ruling::Excepted)
-}
-
-/// A row that wasn't covered asks, and so does a change that comes in a row's place.
-pub(crate) fn check(case: &Case) -> Vec<Concern> {
-    let Some(found) = &case.row else {
-        return unplanned(case).map(|text| Concern::new(ReasonKind::Plan, text)).into_iter().collect();
-    };
-    let number = found.row.number;
-    let text = match found.row.ruling {
-        Ruling::Approved => return Vec::new(),
-        Ruling::Unusual => format!("This is row {number} of the plan. It stood apart, and you didn't tick it."),
-        Ruling::AsksAgain => format!("This is row {number} of the plan, which a yes to the plan doesn't cover."),
-        Ruling::Excepted => format!("This is row {number} of the plan, which you left out."),
-    };
-    // Naming the row keeps any grant from covering it.
-    let shown = vec![Key::of("row", &format!("{} {number}", found.question))];
-    vec![Concern { shown, ..Concern::new(ReasonKind::Plan, text) }]
-}
-
-/// Why a call that is no row asks, if it does.
-fn unplanned(case: &Case) -> Option<String> {
-    let (call, plans) = (case.call, &case.history.plans);
-    let is_beyond = call.is_change() && !call.is_reversible() && plans.was_complete(call.run_id()?);
-    Some(match (expected(case), plans.repeated_by(call).filter(|_| call.is_change())) {
-        (_, Some(number)) => format!("This is row {number} of the plan again. Your yes covered it once."),
-        (Some((_, Row { number, ruling: Ruling::Excepted | Ruling::Unusual, .. })), _) => {
-            format!("This call may be row {number} of the plan, which you left out.")
-        }
-        (Some((_, Row { number, .. })), _) => {
-            format!("This call differs from row {number} of the plan that you approved.")
-        }
-        (None, None) if is_beyond => "This call isn't in the plan that you approved.".into(),
-        (None, None) => return None,
+    let found = case.row.filter(|found| found.row.ruling == Ruling::Excepted)?;
+    let row = found.row.number;
+    Some(match found.contract.left_out_rows {
+        Some(LeftOutRows::Throw) => Decided::No(Unasked::Excepted),
+        Some(LeftOutRows::PassOver) => Decided::No(Unasked::PassedOver { row }),
+        None => Decided::LeftOut,
     })
 }
 
-/// Whether the call is an approved row that showed this concern.
+/// Whether this is a run's first change that can't be taken back, and nobody has seen what follows it.
+pub(crate) fn must_look_ahead(case: &Case) -> bool {
+    let is_due = case.call.run.as_ref().is_some_and(|run| run.foresight == Foresight::Due);
+    is_due && case.policy.attended && is_final(case.call) && contract(case).is_none()
+}
+
+/// Whether to look ahead for a question about this call.
+pub(crate) fn wants_plan(case: &Case) -> bool {
+    case.call.retry.is_none()
+        && contract(case).is_none_or(|it| it.partial_answers() < MOST_PARTIAL_ANSWERS && !it.is_of_format_2())
+}
+
+pub(crate) fn check(case: &Case) -> Vec<Concern> {
+    let about_row = case.row.and_then(|found| row_concern(case, found));
+    let is_approved = case.row.is_some_and(|found| found.row.ruling == Ruling::Approved);
+    if is_approved || !case.call.is_change() {
+        return about_row.into_iter().collect();
+    }
+    [earlier(case), about_row.or_else(|| unplanned(case))].into_iter().flatten().collect()
+}
+
+/// The reason to ask about a call that has none of its own.
+pub(crate) fn on_behalf_of_later_calls(case: &Case) -> Option<Concern> {
+    let Case { history, call, .. } = case;
+    let run = call.run.as_ref()?;
+    if let Foresight::LaterRowAsks(why) = &run.foresight {
+        return Some(Concern::new(ReasonKind::Plan, why.clone()));
+    }
+    let is_granted = history.grants.newest(call).is_some() || history.grants.ahead(case).count() > 0;
+    let goes_call_by_call = contract(case)?.partial_answers() > 0 && case.row.is_none();
+    (goes_call_by_call && is_final(call) && !is_granted)
+        .then(|| Concern::new(ReasonKind::Plan, "You allowed one call of this job, and not the whole plan.".into()))
+}
+
+fn row_concern(case: &Case, Found { question, row, contract }: Found) -> Option<Concern> {
+    let number = row.number;
+    let text = match (row.ruling, contract.passed_over) {
+        (Ruling::Approved, Some(passed)) if row.sums_up => written_before(passed),
+        (Ruling::Approved, _) if case.history.secret.is_some() && row.has_gaps() => {
+            format!("Parts of row {number} weren't known when you approved it, and secrets have been read since.")
+        }
+        (Ruling::Approved, _) => return None,
+        (Ruling::Excepted, _) => format!("This is row {number} of the plan, which you left out."),
+        (Ruling::Unusual | Ruling::AsksAgain, _) => {
+            format!("This is row {number} of the plan, which a yes to the plan doesn't cover.")
+        }
+    };
+    Some(for_no_grant(&format!("{question} {number}"), text))
+}
+
+fn earlier(case: &Case) -> Option<Concern> {
+    let text = why_again(case.history.plans.subjects.find(case.call)?);
+    Some(for_no_grant(&case.call.key().to_string(), text.into()))
+}
+
+pub(crate) fn why_again(earlier: Earlier) -> &'static str {
+    match earlier {
+        Earlier::Made => "A script that didn't finish has already done this, so it would be done twice.",
+        Earlier::LeftOut => "You left this out of an earlier plan.",
+        Earlier::Refused => "This was in a plan that you said no to, or stopped.",
+    }
+}
+
+fn unplanned(case: &Case) -> Option<Concern> {
+    let contract = contract(case).filter(|contract| contract.is_binding())?;
+    let text = match contract.repeated_by(case.call) {
+        Some(number) => format!("This is row {number} of the plan again. Your yes covered it once."),
+        None => UNPLANNED.into(),
+    };
+    Some(match contract.passed_over {
+        Some(passed) => for_no_grant(&case.call.key().to_string(), format!("{text} {}", written_before(passed))),
+        None => Concern::new(ReasonKind::Plan, text),
+    })
+}
+
+fn written_before(passed: u32) -> String {
+    format!("This was written before row {passed} was left out, so it may say more than was done.")
+}
+
+/// A concern that names its one call, which keeps any grant from covering it.
+fn for_no_grant(call: &str, text: String) -> Concern {
+    Concern { shown: vec![Key::of("row", call)], ..Concern::new(ReasonKind::Plan, text) }
+}
+
+/// Whether the call is an approved row, and the yes to that answers this concern.
 pub(crate) fn covers(case: &Case, concern: &Concern) -> bool {
-    let Some(found) = case.row.as_ref().filter(|found| found.row.ruling == Ruling::Approved) else { return false };
+    let Some(found) = case.row.filter(|found| found.row.ruling == Ruling::Approved) else { return false };
     match concern.reason.kind {
-        ReasonKind::Catastrophe | ReasonKind::Uncertain => false,
+        ReasonKind::Catastrophe | ReasonKind::Uncertain | ReasonKind::Plan => false,
         // When a row is left out, "the 20th send" falls on another.
-        ReasonKind::Pattern => {
-            let same_tool = found.rows.iter().filter(|row| row.tool == case.tool.name);
-            same_tool.flat_map(|row| &row.seen).any(|seen| seen.covers(concern))
+        ReasonKind::Pattern => found.contract.patterns(&case.tool.name).iter().any(|seen| seen.covers(concern)),
+        // The person saw where it goes and what it says, so what was read since can't have steered it.
+        ReasonKind::Taint => {
+            secrets::warned(case.history).is_none_or(|warning| found.row.seen.iter().any(|it| it.1.contains(&warning)))
         }
         _ => found.row.seen.iter().any(|seen| seen.covers(concern)),
     }
 }
 
-pub(crate) fn used(case: &Case) -> Option<Fact> {
-    let used = |found: &Found| Fact::RowUsed { question: found.question.clone(), row: found.row.number };
-    case.row.as_ref().map(used).or_else(|| passed(case))
+pub(crate) fn reached(case: &Case) -> Option<Fact> {
+    case.row.map(|found| Fact::RowUsed { question: found.question.clone(), row: found.row.number })
 }
 
-/// The next call is set beside the row after this one.
-pub(crate) fn passed(case: &Case) -> Option<Fact> {
-    let (question, row) = expected(case).filter(|_| case.row.is_none())?;
-    Some(Fact::RowPassed { question: question.clone(), row: row.number })
+/// What a rerun of a failed script mustn't repeat unnoticed. A command's text doesn't say whether it would.
+pub(crate) fn made(call: &Call) -> Option<Fact> {
+    let run = call.run_id().filter(|_| is_final(call) && call.tool.effect != Effect::Exec)?;
+    Some(Fact::Made { run: run.clone(), subject: Subject::of(call) })
 }
 
-fn expected<'a>(case: &Case<'a>) -> Option<(&'a PermissionId, &'a Row)> {
-    let run = case.call.run_id().filter(|_| case.call.is_change() && case.call.retry.is_none())?;
-    let plans = &case.history.plans;
-    plans.next_row(run, &case.tool.name).filter(|_| plans.repeated_by(case.call).is_none())
+/// What a call's end adds to its run's plan. `is_trusted` if no stranger can have written its answer.
+pub(crate) fn ended(history: &History, permit: &Permit, outcome: Outcome, is_trusted: bool) -> Option<Fact> {
+    let call = permit.call();
+    let value = match outcome {
+        Outcome::Answered { value, .. } => value,
+        Outcome::Failed(_) => {
+            return permit.facts().iter().find_map(|fact| match fact {
+                Fact::Made { run, subject } => Some(Fact::NotMade { run: run.clone(), subject: subject.clone() }),
+                _ => None,
+            });
+        }
+        Outcome::Redirected(_) | Outcome::Unreachable => return None,
+    };
+    let (question, row) = permit.row()?;
+    let wanted = history.plans.contract(call.run_id())?.wanted_from(row)?;
+    let values: Vec<_> = wanted.iter().filter_map(|at| Some((at.clone(), value.pointer(at)?.clone()))).collect();
+    let given = pointer::strings(&call.input, &[]).join("\n").to_lowercase();
+    let is_echo = |value: &Value| value.as_str().is_some_and(|text| given.contains(&text.to_lowercase()));
+    let echoes = values.iter().filter(|(_, value)| is_echo(value)).map(|(at, _)| at.clone()).collect();
+    Some(Fact::RowAnswered { question: question.clone(), row, answer: RowAnswer { values, is_trusted, echoes } })
+}
+
+/// Whether it is a change that can't be taken back, on its first attempt.
+fn is_final(call: &Call) -> bool {
+    call.is_change() && !call.is_reversible() && call.retry.is_none()
+}
+
+fn contract<'a>(case: &Case<'a>) -> Option<&'a Contract> {
+    case.history.plans.contract(case.call.run_id())
 }

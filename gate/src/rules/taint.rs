@@ -102,9 +102,7 @@ fn message_links(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
         return None;
     }
     let links: Vec<_> = case.tool.free_text(&case.call.input).into_iter().flat_map(links::in_text).collect();
-    let is_planned = |key| case.row.as_ref().is_some_and(|found| found.stood_in_for(key));
-    let unplanned = links.iter().filter(|link| !link.key().is_some_and(is_planned));
-    let open = distinct(unplanned.filter(|link| !vouchers.for_sending(link) && !is_granted(case, link.key())));
+    let open = distinct(links.iter().filter(|link| !vouchers.for_sending(link) && !is_granted(case, link.key())));
     let named = text::list(open.iter().map(|link| case.policy.redactor.redact(&link.to_string()).clip(300)), NAMED);
     let which = if case.history.secret.is_some() { "" } else { " that you didn't name" };
     (!open.is_empty()).then(|| Risk {

@@ -56,6 +56,7 @@ pub fn gist(verdict: &Verdict) -> String {
     match verdict {
         Verdict::Allow(_) => "allow".to_owned(),
         Verdict::Refuse(_) => "refuse".to_owned(),
+        Verdict::LookAhead => "look ahead".to_owned(),
         Verdict::Decline(..) => "decline".to_owned(),
         Verdict::Ask(question) => question.reasons().iter().map(|it| it.kind.to_string()).collect::<Vec<_>>().join("+"),
     }
@@ -80,7 +81,7 @@ impl Bench {
             own_files: vec!["/home/ada/project/conf/gate.toml".into(), "/var/lib/sluicegate".into()],
             redactor: Arc::default(),
         };
-        let run = Some(RunScope { id: "first".into(), step: 1, capabilities: None });
+        let run = Some(RunScope { id: "first".into(), step: 1, capabilities: None, foresight: Foresight::Off });
         Self { policy, history: History::default(), run, now: 1_800_000_000_000 }
     }
 
@@ -110,8 +111,9 @@ impl Bench {
     }
 
     pub fn next_run(&mut self) {
-        let ended = self.run.replace(RunScope { id: "second".into(), step: 1, capabilities: None });
-        self.apply(&[Fact::run_ended(&ended.unwrap().id)]);
+        let ended =
+            self.run.replace(RunScope { id: "second".into(), step: 1, capabilities: None, foresight: Foresight::Off });
+        self.apply(&[Fact::run_ended(&ended.unwrap().id, sluicegate_protocol::RunState::Done)]);
     }
 
     pub fn call(&self, name: &str, input: Value) -> Call {
@@ -145,15 +147,11 @@ impl Bench {
     pub fn resolve(&mut self, question: &Question, answer: &Answer) -> Option<Verdict> {
         let call = Call { at: self.now, ..question.call().clone() };
         let terms = serde_json::from_str(&serde_json::to_string(question.terms()).unwrap()).unwrap();
-        match resolve(&self.policy, &self.history, call.clone(), &terms, answer) {
+        match resolve(&self.policy, &self.history, call, &terms, answer) {
             Resolution::Yes(verdict) => Some(*verdict),
             Resolution::No(facts) => {
                 self.apply(&facts);
                 None
-            }
-            Resolution::Plan(fact) => {
-                self.apply(&[fact]);
-                Some(authorize_tool(&self.policy, &self.history, call))
             }
         }
     }

@@ -11,18 +11,18 @@ const REPORT_ENTRIES: usize = 4096;
 pub struct Clock {
     /// Readings from the run's record. They are used first, and not reported.
     recorded: VecDeque<Reading>,
-    /// Readings from a look-ahead. They are used before the real clock, and reported.
-    lent: VecDeque<Reading>,
     unreported: Vec<Reading>,
     /// During a replay, the time that new deadlines count from.
     then: Option<u64>,
     /// How far timers that were fired early have moved this clock ahead of the real one.
     skew: Duration,
+    /// How long timers have stood still. Deadlines are kept without it, so that it moves them all at once.
+    delay: Duration,
 }
 
 impl Clock {
     pub fn new(recorded: Vec<Reading>, then: Option<u64>) -> Self {
-        Self { recorded: recorded.into(), lent: VecDeque::new(), unreported: Vec::new(), then, skew: Duration::ZERO }
+        Self { recorded: recorded.into(), unreported: Vec::new(), then, skew: Duration::ZERO, delay: Duration::ZERO }
     }
 
     /// One reading for the script, in milliseconds since the epoch.
@@ -30,7 +30,7 @@ impl Clock {
         if let Some(at) = take_one(&mut self.recorded) {
             return at;
         }
-        let at = take_one(&mut self.lent).unwrap_or_else(|| millis(self.now()));
+        let at = millis(self.now());
         match self.unreported.last_mut() {
             Some(last) if last.at == at && last.times < u32::MAX => last.times += 1,
             _ => self.unreported.push(Reading { at, times: 1 }),
@@ -47,8 +47,8 @@ impl Clock {
         (!self.unreported.is_empty()).then(|| std::mem::take(&mut self.unreported))
     }
 
-    pub fn lend(&mut self, readings: Vec<Reading>) {
-        self.lent = readings.into();
+    pub fn delay(&mut self, ms: u64) {
+        self.delay += Duration::from_millis(ms);
     }
 
     pub fn set_then(&mut self, then: Option<u64>) {
@@ -57,13 +57,13 @@ impl Clock {
 
     /// When a timer that is armed now falls due, as time since the epoch. This is not a reading.
     pub fn deadline(&self, delay: Duration) -> Duration {
-        self.then.map_or_else(|| self.now(), Duration::from_millis) + delay
+        (self.then.map_or_else(|| self.now(), Duration::from_millis) + delay).saturating_sub(self.delay)
     }
 
     /// Moves the clock up to the deadline of a timer that was fired early. A replay fires them all early, and doesn't.
     pub fn skip_to(&mut self, deadline: u64) {
         if self.then.is_none() {
-            self.skew += Duration::from_millis(deadline).saturating_sub(self.now());
+            self.skew += (Duration::from_millis(deadline) + self.delay).saturating_sub(self.now());
         }
     }
 

@@ -146,6 +146,7 @@ fn deliver_next(scope: &mut v8::PinScope, session: &Shared) -> Result<(), Failur
     let delivery = session.borrow_mut().next_delivery();
     match delivery {
         Delivery::Settle { step, json, kind } => settle(scope, step, &json, kind),
+        Delivery::Reseed => catching(scope, |scope| drive(scope, "reseed", &[])).map(drop),
         Delivery::Fire { key } => {
             catching(scope, |scope| drive(scope, "fire", &[v8::Number::new(scope, key as f64).into()])).map(drop)
         }

@@ -16,9 +16,9 @@ use crate::settings::Settings;
 const MODULES: &[[&str; 2]] = &[
     ["clock", include_str!("../../python/clock.py")],
     ["values", include_str!("../../python/values.py")],
+    ["chance", include_str!("../../python/chance.py")],
     ["channel", include_str!("../../python/channel.py")],
     ["times", include_str!("../../python/times.py")],
-    ["chance", include_str!("../../python/chance.py")],
     ["standins", include_str!("../../python/standins.py")],
     ["calls", include_str!("../../python/calls.py")],
     ["eventloop", include_str!("../../python/eventloop.py")],

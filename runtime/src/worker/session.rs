@@ -44,6 +44,7 @@ pub enum Delivery {
     Fire {
         key: u64,
     },
+    Reseed,
 }
 
 impl Session {
@@ -120,16 +121,19 @@ impl Session {
         }
         loop {
             match self.channel.receive() {
+                // An answer to a call that was never made means that a replay has gone astray, which the host will see.
+                ToWorker::Answer { step, .. } | ToWorker::Error { step, .. } | ToWorker::StandIn { step, .. }
+                    if !self.outstanding.contains(&step) => {}
                 ToWorker::Answer { step, value, is_ref } => {
                     return self.settle(step, value.into(), if is_ref { "ref" } else { "value" });
                 }
                 ToWorker::Error { step, error } => {
                     return self.settle(step, serde_json::json!(error).to_string().into(), "error");
                 }
-                ToWorker::StandIn { step, open, close } => {
-                    let marks = serde_json::json!({"open": open, "close": close});
-                    return self.settle(step, marks.to_string().into(), "standIn");
+                ToWorker::StandIn { step, value } => {
+                    return self.settle(step, serde_json::json!(value).to_string().into(), "standIn");
                 }
+                ToWorker::Reseed => return Delivery::Reseed,
                 ToWorker::Fire(key) => {
                     // It need not be the earliest: in a replay only the record knows the order.
                     if let Some(deadline) = self.timers.disarm(key) {
@@ -141,7 +145,7 @@ impl Session {
                     self.channel.is_replaying = then.is_some();
                     self.clock.set_then(then);
                 }
-                ToWorker::Lend(readings) => self.clock.lend(readings),
+                ToWorker::Delay(ms) => self.clock.delay(ms),
                 ToWorker::Sync => self.send_after_readings(&FromWorker::Idle),
                 ToWorker::Start(_) => exit(1),
             }
@@ -154,11 +158,8 @@ impl Session {
         self.channel.flush();
     }
 
-    /// An answer to a call that was never made means that a replay has gone astray, so the worker exits.
     fn settle(&mut self, step: u32, json: Box<str>, kind: &'static str) -> Delivery {
-        if !self.outstanding.remove(&step) {
-            exit(1)
-        }
+        self.outstanding.remove(&step);
         Delivery::Settle { step, json, kind }
     }
 

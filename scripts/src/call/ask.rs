@@ -7,13 +7,14 @@ use futures_util::StreamExt;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sluicegate_gate::plan::Draft;
-use sluicegate_gate::{Call, Question};
+use sluicegate_gate::{Call, LeftOutRows, Question};
 use sluicegate_journal::{Commit, Page, Record, Write, now};
 use sluicegate_protocol::{Difference, ErrorCode, PermissionId, PermissionRequested, json};
 use tokio::sync::oneshot;
 
 use super::check::Valid;
 use super::inspect::{Uninspected, inspect_all, is_inspected};
+use super::judge::Open;
 use super::line::Event;
 use super::{CallScope, Checked, LineEvent, Request, Settled, judge};
 use crate::for_model;
@@ -31,9 +32,17 @@ pub async fn ask(
     draft: Option<Draft>,
 ) -> Done<LineEvent> {
     let (context, step) = (&scope.context, request.step);
-    let mut question = match judge::rule(&scope, &request, &checked).await {
-        Ok(done) => return done,
-        Err(question) => question,
+    if let Some(planning) = scope.planning() {
+        planning.note_look_ahead();
+    }
+    let mut question = loop {
+        match (judge::rule(&scope, &request, &checked, draft.as_ref().and_then(Draft::why_ask)).await, &scope.run) {
+            (Ok(done), _) => return done,
+            (Err(Open::Question(question)), _) => break question,
+            // No look-ahead could tell whether the script would go on from an error, so it is given none.
+            (Err(Open::LookAhead), Some(run)) => context.gate.settle_left_out(&run.id, LeftOutRows::PassOver),
+            (Err(Open::LookAhead), None) => unreachable!("only a run looks ahead"),
+        }
     };
     let (id, mut writes) = (new_id::<PermissionId>("ask"), Vec::new());
     let draft = draft.filter(|draft| draft.starts_with(question.call()));
@@ -47,15 +56,20 @@ pub async fn ask(
     }
     let seconds = if scope.durable { context.limits.durable_question_seconds } else { context.limits.question_seconds };
     let expires_at = now() + seconds * 1000;
-    let mut shown = shown(&scope, &id, &question, &checked, step).await;
+    let mut shown = shown(&scope, &id, &question, &checked, step);
     shown.expires_at = Some(expires_at);
-    if let Some(Draft { plan, .. }) = draft {
+    if let Some(Draft { plan, differs_from, .. }) = draft {
+        if let Some(earlier) = differs_from {
+            shown.differs = difference(&scope, &earlier, plan.rows[0].row, &shown.input).await;
+        }
         shown.plan = Some(plan.overview());
         writes.push(Write::PlanRows(id.clone(), plan.rows));
     }
 
-    let asked = Asked { job: scope.job.clone(), request: Box::new(shown), terms: question.terms().clone() };
-    let terms = scope.durable.then(|| Box::new((asked.terms.clone(), String::new())));
+    let terms = question.terms().clone();
+    let declaration = question.call().tool.declaration.to_string();
+    let asked = Asked { job: scope.job.clone(), request: Box::new(shown), terms, declaration };
+    let terms = scope.durable.then(|| Box::new((asked.terms.clone(), asked.declaration.clone())));
     writes.push(scope.write(Record::QuestionAsked { request: asked.request.clone(), terms }));
     let commit = if scope.durable { Commit::DROP_SYNCED } else { Commit::DROP };
     let (committed, replied) = context.questions.ask(asked, writes, commit, &scope.observer);
@@ -96,7 +110,7 @@ pub fn answer(replied: oneshot::Receiver<Box<Reply>>) -> Task<LineEvent> {
     })
 }
 
-async fn shown(
+fn shown(
     scope: &CallScope,
     id: &PermissionId,
     question: &Question,
@@ -115,19 +129,17 @@ async fn shown(
     );
     (shown.destinations, shown.upcoming) = (call.destination_texts(redactor), question.upcoming());
     shown.script = scope.script_step(step);
-    if let Some((plan, row)) = question.differs_from() {
-        let rows = scope
-            .context
-            .store
-            .plan_rows(scope.context.conversation(), plan, row - 1, Page { count: 1, bytes: 0 })
-            .await;
-        shown.differs = rows.ok().and_then(|mut list| list.rows.pop()).map(|planned| {
-            let mut fields = Vec::new();
-            differences(&planned.input, &shown.input, String::new(), &mut fields);
-            Difference::new(row, planned.input, fields)
-        });
-    }
     shown
+}
+
+/// How an input differs from this row of an earlier question's plan.
+async fn difference(scope: &CallScope, earlier: &PermissionId, row: u32, input: &Value) -> Option<Difference> {
+    let context = &scope.context;
+    let rows = context.store.plan_rows(context.conversation(), earlier, row - 1, Page { count: 1, bytes: 0 }).await;
+    let planned = rows.ok()?.rows.pop()?.input;
+    let mut fields = Vec::new();
+    differences(&planned, input, String::new(), &mut fields);
+    Some(Difference::new(row, planned, fields))
 }
 
 fn differences(planned: &Value, now: &Value, pointer: String, found: &mut Vec<String>) {

@@ -10,7 +10,7 @@ use sluicegate_protocol::{Effect, ErrorCode, json, redact};
 
 use super::inspect::{inspect, inspector_is_away, is_inspected};
 use super::line::Event;
-use super::{CallScope, LineEvent, Request};
+use super::{CallScope, LineEvent, Request, planning};
 use crate::tool::Declared;
 use crate::{for_model, shorten};
 
@@ -35,20 +35,18 @@ pub struct Invalid {
 
 /// A read is inspected here. A change is inspected in its turn, once the changes before it have settled.
 pub async fn check(scope: Arc<CallScope>, request: Request) -> LineEvent {
+    if let Some(request) = planning::holding_passed_row(&scope, &request) {
+        return check_leniently(scope, request).await;
+    }
     let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no());
     let checked = checked(&scope, &request, |_| true);
     finish(&scope, request.step, checked, |call, _| !is_declined && !call.is_change()).await
 }
 
-/// For a look-ahead. An input that holds a stand-in can't be expected to fit its schema. A call that may turn out to be
-/// a read is inspected now, and the other rows later.
+/// An input that holds a stand-in can't be expected to fit its schema, and a backend could make nothing of it.
 pub async fn check_leniently(scope: Arc<CallScope>, request: Request) -> LineEvent {
     let checked = checked(&scope, &request, |input| !stand_in::is_in(input));
-    let is_wanted = |call: &Call, valid: &Valid| {
-        let may_read = !call.is_unrepeatable() || valid.tool.spec().inspect == Some(true);
-        may_read && !stand_in::is_in(&valid.input)
-    };
-    finish(&scope, request.step, checked, is_wanted).await
+    finish(&scope, request.step, checked, |_, valid| !stand_in::is_in(&valid.input)).await
 }
 
 async fn finish(

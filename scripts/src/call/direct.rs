@@ -158,7 +158,7 @@ fn result(Settled { call, result, .. }: Settled, redactor: &Redactor) -> CallRes
             let value = json::parse(value.get(), usize::MAX).ok().map(|value| redactor.json(value));
             CallResult::new(call.id, true, value, None)
         }
-        Ok(Delivered::StandIn(_)) => unreachable!("only a look-ahead gives stand-ins"),
+        Ok(Delivered::StandIn(_)) => unreachable!("only a script is given stand-ins"),
         Err(error) => failure(call.id, error),
     }
 }

@@ -15,7 +15,7 @@ use sluicegate_workspace::Access;
 
 use super::deliver::{self, Measured};
 use super::line::{CutOff, Event};
-use super::{CallScope, LineEvent, Settled, files_changed};
+use super::{CallScope, LineEvent, Request, Settled, files_changed};
 use crate::asker::Asker;
 use crate::for_model;
 use crate::gatekeeper::Reading;
@@ -36,6 +36,16 @@ pub struct Permitted {
     /// An earlier attempt may have taken effect.
     pub is_in_doubt: bool,
     pub asker: Arc<Asker>,
+    /// For a `pure` read: the hash that its answer is kept under.
+    pure: Option<[u64; 2]>,
+}
+
+impl Permitted {
+    pub fn new(permit: Arc<Permit>, tool: Arc<Declared>, call: Call, request: &Request, asker: Arc<Asker>) -> Self {
+        let pure = (tool.spec().pure == Some(true)).then(|| request.hash());
+        let redirects = request.past.redirects;
+        Self { permit, tool, call, by_ref: request.by_ref, redirects, is_in_doubt: false, asker, pure }
+    }
 }
 
 /// How a tool's future ended.
@@ -84,7 +94,7 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
         access.note_reads(permit.call().places.clone()).await;
     }
     let began = Instant::now();
-    let reply = invoke(&scope, &permitted, access.as_ref()).await;
+    let reply = invoke_unless_known(&scope, &permitted, access.as_ref()).await;
     scope.observer.tool_took(&call.tool, began.elapsed());
     permitted.asker.close();
     if scope.durable && !scope.cancel.is_cancelled() && tool.tool().is_gone() {
@@ -152,6 +162,21 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
 
 fn access(scope: &CallScope, Permitted { permit, call, .. }: &Permitted) -> Option<Arc<Access>> {
     Some(Access::new(scope.workspace.clone()?, scope.caller(&call.id, permit.call())))
+}
+
+/// A `pure` read is made once, in a look-ahead if there is one.
+async fn invoke_unless_known(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc<Access>>) -> Reply {
+    let Some((hash, planning)) = permitted.pure.zip(scope.planning()) else {
+        return invoke(scope, permitted, workspace).await;
+    };
+    if let Some(known) = planning.pure_answer(hash) {
+        return Reply { answer: Some(Ok(Answer::Value(known))), timed_out: None };
+    }
+    let mut reply = invoke(scope, permitted, workspace).await;
+    if let Some(Ok(Answer::Value(value) | Answer::Remarked { value, .. })) = &mut reply.answer {
+        *value = planning.keep_pure_answer(hash, value.take());
+    }
+    reply
 }
 
 async fn invoke(scope: &CallScope, permitted: &Permitted, workspace: Option<&Arc<Access>>) -> Reply {

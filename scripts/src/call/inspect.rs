@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
-use sluicegate_gate::{Call, Inspected, Origin, Profile};
+use sluicegate_gate::{Call, Inspected, Origin};
 use sluicegate_journal::now;
-use sluicegate_protocol::{Effect, Invoke, PlanRow, text};
+use sluicegate_protocol::{Effect, Invoke, text};
 
 use super::CallScope;
-use crate::error::Result;
 use crate::telemetry::traceparent;
 use crate::tool::Declared;
 
@@ -48,29 +47,12 @@ pub async fn inspect(scope: &CallScope, step: u32, tool: &Declared, input: &Valu
     // A dry run tells the model all that it found out.
     let mut call = Call::new(tool.profile().clone(), input.clone(), now());
     call.inspected = Some(inspected);
-    let words = json!([call.inspections_words(), call.backends_summary(&scope.context.redactor)]);
+    let words =
+        json!([call.inspections_words(), call.expected_answer(), call.backends_summary(&scope.context.redactor)]);
     match scope.context.gate.observe_quote(&call, &words, &scope.job).await {
         Ok(()) => call.inspected,
         Err(error) => Some(Box::new(Inspected::Failed(error.to_string()))),
     }
-}
-
-/// Notes that the model is about to be told these rows' summaries, which an inspection may have written.
-pub async fn quote_rows(scope: &CallScope, rows: &[PlanRow]) -> Result<()> {
-    let toolbox = scope.toolbox()?;
-    for row in rows.iter().filter(|row| row.summary != row.tool) {
-        let call = |profile| Call::new(profile, row.input.clone(), now());
-        let call = match toolbox.get(&row.tool) {
-            Some(tool) if !is_inspected(scope, tool) => continue,
-            Some(tool) => call(tool.profile().clone()),
-            // Its tool has been withdrawn, and with it any word that it could be trusted.
-            None => call(Arc::new(Profile::unknown(&row.tool))),
-        };
-        if call.summary(&scope.context.redactor) != row.summary {
-            scope.context.gate.observe_quote(&call, &row.summary.as_str().into(), &scope.job).await?;
-        }
-    }
-    Ok(())
 }
 
 async fn ask_inspector(scope: &CallScope, step: u32, tool: &Declared, input: &Value) -> Option<Box<Inspected>> {

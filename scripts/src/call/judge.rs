@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use sluicegate_gate::{Call, Origin, Question, Retry, RunScope, Unasked};
+use serde_json::value::RawValue;
+use sluicegate_gate::{Call, Foresight, Origin, Question, Retry, RunScope, Unasked};
 use sluicegate_journal::{Outcome, Record, now};
 use sluicegate_protocol::{Activity, ErrorCode, UnaskedBecause};
 use tokio::sync::watch;
@@ -14,39 +15,51 @@ use super::check::{Valid, with_inspection};
 use super::execute::{Permitted, execute};
 use super::inspect::is_inspected;
 use super::line::Event;
-use super::{CallScope, Checked, LineEvent, Request, Settled};
+use super::planning::{self, Planning};
+use super::{CallScope, Checked, Delivered, LineEvent, Request, Settled};
 use crate::asker::Asker;
 use crate::for_model;
 use crate::gatekeeper::{Ruling, Start};
 use crate::questions::{Reply, kinds};
 use crate::tasks::{Done, Task};
 use crate::tool::BoxFuture;
+use crate::toolbox::STORE_TOOL;
 
 pub async fn judge(scope: Arc<CallScope>, request: Request, checked: Arc<Checked>) -> Done<LineEvent> {
-    match rule(&scope, &request, &checked).await {
+    let asks = |wants_plan| Done(Event::Asks { step: request.step, wants_plan }, None);
+    match rule(&scope, &request, &checked, None).await {
         Ok(done) => done,
-        Err(question) => Done(Event::Asks { step: request.step, wants_plan: question.wants_plan() }, None),
+        Err(Open::Question(question)) => asks(question.wants_plan()),
+        Err(Open::LookAhead) => asks(true),
     }
 }
 
-/// Settles the call or starts it, unless the gate has a question about it.
+/// Why a call is neither settled nor started.
+pub enum Open {
+    Question(Box<Question>),
+    LookAhead,
+}
+
+/// Settles the call or starts it, if the gate can say. `later_row` is why to ask about it if nothing else is.
 pub async fn rule(
     scope: &Arc<CallScope>,
     request: &Request,
     checked: &Checked,
-) -> Result<Done<LineEvent>, Box<Question>> {
-    let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no());
+    later_row: Option<String>,
+) -> Result<Done<LineEvent>, Open> {
+    let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no())
+        || planning::holding_passed_row(scope, request).is_some();
     let Some(change) = checked.valid.as_ref().ok().filter(|_| checked.call.is_change() && !is_declined) else {
-        return decide(scope, request, checked, None).await;
+        return decide(scope, request, checked, later_row, None).await;
     };
     let is_inspected = is_inspected(scope, &change.tool);
     // Without the guard it has been cancelled, and goes no further than `prepare`.
     let guard = scope.cancel.run_until_cancelled(scope.context.changes.acquire(is_inspected)).await;
     if !is_inspected || guard.is_none() {
-        return decide(scope, request, checked, guard).await;
+        return decide(scope, request, checked, later_row, guard).await;
     }
     match Box::pin(with_inspection(scope, &checked.call, change)).await {
-        Some(checked) => decide(scope, request, &checked, guard.filter(|_| checked.call.is_change())).await,
+        Some(checked) => decide(scope, request, &checked, later_row, guard.filter(|_| checked.call.is_change())).await,
         None => Ok(Done(Event::BackendAway { step: request.step }, None)),
     }
 }
@@ -56,22 +69,39 @@ async fn decide(
     scope: &Arc<CallScope>,
     request: &Request,
     checked: &Checked,
+    later_row: Option<String>,
     guard: Option<ChangeGuard>,
-) -> Result<Done<LineEvent>, Box<Question>> {
+) -> Result<Done<LineEvent>, Open> {
     let (context, step, past) = (&scope.context, request.step, &request.past);
     let (mut shown, name) = (checked.call.clone(), &checked.call.tool);
     let settled = |settled| Ok(Done(Event::Settled { step, settled: Box::new(settled) }, None));
     let failed =
         |code, message: &str| settled(Settled::failed(checked.call.clone(), past, &context.redactor, code, message));
-    let declined = |message: &str, reasons, unasked| {
+    let declined = |call: &sluicegate_journal::Call, message: &str, reasons, unasked| {
         let declined = |message| Outcome::Declined { message, reasons, unasked, uncertain: past.is_in_doubt() };
-        settled(Settled::unanswered(checked.call.clone(), &context.redactor, message, declined))
+        Settled::unanswered(call.clone(), &context.redactor, message, declined)
     };
-    let reply = past.reply.as_deref();
+    let is_void = |reply: &Reply| {
+        let now = checked.valid.as_ref().map(|valid| valid.tool.profile().declaration.to_string());
+        !reply.is_no()
+            && reply.asked.terms.may_omit_declaration()
+            && now.is_ok_and(|now| now != reply.asked.declaration)
+    };
+    let reply = past.reply.as_deref().filter(|reply| !is_void(reply));
     let said_no = |reply: &Reply| {
         let message = for_model::declined(name, reply.answer.decision, reply.message.as_deref(), past.is_in_doubt());
-        declined(&message, kinds(&reply.asked.request.reasons), None)
+        settled(declined(&checked.call, &message, kinds(&reply.asked.request.reasons), None))
     };
+    let planned_run = scope.run.as_ref().filter(|run| run.planning.is_some()).map(|run| &run.id);
+    if let Some((run, reply)) = planned_run.zip(reply) {
+        context.gate.decide(run, &reply.asked.terms, &reply.answer);
+    }
+    // A script that is mistaken about what it did mustn't tell a later one so.
+    if name == STORE_TOOL && planned_run.is_some_and(|run| context.gate.read(|history| history.has_passed_over(run))) {
+        let nothing = Delivered::Value(RawValue::NULL.to_owned().into());
+        let dropped = declined(&shown, for_model::NOT_STORED, Vec::new(), Some(UnaskedBecause::PassedOver));
+        return settled(Settled { result: Ok(nothing), ..dropped });
+    }
     let valid = match (&checked.valid, reply) {
         (Ok(valid), _) => valid,
         (Err(_), Some(reply)) if reply.is_no() => return said_no(reply),
@@ -79,10 +109,13 @@ async fn decide(
     };
     let has_changed = has_changed(request, valid);
     let retry = retry(scope, request, valid, has_changed).await;
-    let has_changed = has_changed && retry.is_some();
-    let Some(call) = prepare(scope, step, valid).await.map(|call| Call { retry, has_changed, ..call }) else {
+    let has_changed = has_changed && retry.is_some() || past.reply.is_some() && reply.is_none();
+    let Some(mut call) = prepare(scope, step, valid).await.map(|call| Call { retry, has_changed, ..call }) else {
         return failed(ErrorCode::Failed, &for_model::cancelled(name));
     };
+    if let Some((run, why)) = call.run.as_mut().zip(later_row) {
+        run.foresight = Foresight::LaterRowAsks(why);
+    }
     shown.subject = shown.is_change().then(|| call.subject(&context.redactor));
     shown.summary = call.backends_summary(&context.redactor);
     shown.basis = scope.durable.then(|| call.basis());
@@ -112,25 +145,40 @@ async fn decide(
                 return failed(ErrorCode::Failed, &for_model::unrecorded(name, &error));
             }
             let shown = past.started.clone().filter(|_| !is_new).unwrap_or(shown);
-            let (tool, by_ref, redirects) = (valid.tool.clone(), request.by_ref, past.redirects);
+            let tool = valid.tool.clone();
             let is_in_doubt =
                 retry == Some(Retry::MayRepeat) || past.is_in_doubt() && !tool.tool().only_changes_files();
             let permit = Arc::new(permit);
             let asker = Asker::new(scope.audience(step, &permit));
             let waits = asker.waits();
-            let permitted = Permitted { permit, tool, call: shown.clone(), by_ref, redirects, is_in_doubt, asker };
+            let mut permitted = Permitted::new(permit, tool, shown.clone(), request, asker);
+            permitted.is_in_doubt = is_in_doubt;
             let running = execute(scope.clone(), permitted).inspect(move |_| drop(guard));
             let running = watch_waits(step, running.boxed(), waits);
             Ok(Done(Event::Permitted { step, call: shown }, Some(running)))
         }
-        Ruling::Ask(question) => Err(Box::new(question)),
+        Ruling::Ask(question) => Err(Open::Question(Box::new(question))),
+        Ruling::LookAhead => Err(Open::LookAhead),
         Ruling::Decline(question, why) => {
             let because = match why {
                 Unasked::Excepted => UnaskedBecause::Excepted,
+                Unasked::PassedOver { .. } => UnaskedBecause::PassedOver,
+                Unasked::AfterNo => UnaskedBecause::AfterNo,
                 Unasked::DeniedTooOften => UnaskedBecause::DeniedTooOften,
                 Unasked::Unattended => UnaskedBecause::Unattended,
             };
-            declined(&for_model::unasked(&question, &why), kinds(question.reasons()), Some(because))
+            let mut declined =
+                declined(&shown, &for_model::unasked(&question, &why), kinds(question.reasons()), Some(because));
+            if let Unasked::PassedOver { row } = why {
+                let call = question.call();
+                if let Some(expected) = call.expected_answer()
+                    && let Err(error) = context.gate.observe_quote(call, expected, &scope.job).await
+                {
+                    return failed(ErrorCode::Failed, &for_model::unrecorded(name, &error));
+                }
+                declined.result = Ok(planning::pass_over(scope, row, &valid.tool, call));
+            }
+            settled(declined)
         }
         Ruling::Refuse(refusal) => failed(ErrorCode::Refused, &refusal.text),
         Ruling::No => said_no(reply.expect("only an answer can be a no")),
@@ -155,8 +203,12 @@ fn watch_waits(step: u32, mut call: BoxFuture<'static, LineEvent>, mut waits: wa
 pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspected }: &Valid) -> Option<Call> {
     let mut call = Call::new(tool.profile().clone(), input.clone(), now());
     call.inspected = inspected.clone();
-    call.run =
-        scope.run.as_ref().map(|run| RunScope { id: run.id.clone(), step, capabilities: run.capabilities.clone() });
+    call.run = scope.run.as_ref().map(|run| RunScope {
+        id: run.id.clone(),
+        step,
+        capabilities: run.capabilities.clone(),
+        foresight: scope.planning().map_or(Foresight::Off, Planning::foresight),
+    });
     let paths = tool.profile().paths(input);
     if paths.is_empty() && !call.has_commands() && tool.origin() != Origin::Builtin {
         return Some(call).filter(|_| !scope.cancel.is_cancelled());
@@ -169,7 +221,11 @@ pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspecte
             Some(workspace) => workspace.resolve(path, policy.home.as_deref()),
             None => sluicegate_workspace::resolve(path, policy.workspace.as_deref(), policy.home.as_deref()),
         };
-        call.places = paths.iter().flat_map(resolve).chain(footprint.places).collect();
+        call.places = paths.iter().flat_map(resolve).collect();
+        if let Some(workspace) = workspace.as_ref().filter(|_| tool.tool().only_changes_files()) {
+            call.contents = call.places.iter().map(|place| workspace.content_hash(place)).collect();
+        }
+        call.places.extend(footprint.places);
         let readings = paths.iter().flat_map(|path| tool.tool().readings(path));
         let mut known: HashSet<_> = call.places.iter().cloned().collect();
         let others = readings.flat_map(|path| resolve(&path.to_string_lossy().into_owned()));

@@ -220,6 +220,7 @@ impl<C: Clone> Line<C> {
                 // An earlier answer is kept until now, since it may be why the call asks: it is no longer what was shown.
                 if let Some(active) = self.active.get_mut(&step) {
                     active.stage = Stage::Asking;
+                    active.was_asked = true;
                     active.request.past.reply = None;
                 }
                 self.question = Some(Question { step, id: question, expires_at: Some(expires_at) });
@@ -256,10 +257,10 @@ impl<C: Clone> Line<C> {
             self.active.range(step + 1..).filter(|(_, it)| it.stage != Stage::Running).map(|(_, it)| &it.request);
         let same_tool = behind.chain(&self.queue).filter(|request| request.tool == *tool);
         let upcoming = same_tool.filter_map(|request| Some((request.step, request.input.clone().ok()?))).collect();
-        if let Some(Active { request, stage, checked: Some((_, checked)), was_asked, .. }) =
+        if let Some(Active { request, stage, checked: Some((_, checked)), .. }) =
             self.active.get_mut(&step).map(Box::as_mut)
         {
-            (*stage, *was_asked) = (Stage::Judging, true);
+            *stage = Stage::Judging;
             self.outputs
                 .extend([Output::Checkpoint, Output::Do(Command::Ask(request.clone(), checked.clone(), upcoming))]);
         }
@@ -310,6 +311,11 @@ impl<C: Clone> Line<C> {
     /// Whether no call is with the gate or with its tool.
     pub fn is_quiet(&self) -> bool {
         !self.active.values().any(|active| matches!(active.stage, Stage::Judging | Stage::Running))
+    }
+
+    /// Whether a call is with the gate.
+    pub fn is_judging(&self) -> bool {
+        self.active.values().any(|active| active.stage == Stage::Judging)
     }
 
     /// Whether it was closed, and every call has settled.

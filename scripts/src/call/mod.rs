@@ -13,9 +13,11 @@ mod execute;
 pub mod inspect;
 mod judge;
 pub mod line;
+pub mod planning;
 mod request;
 mod scope;
 mod settled;
+pub mod stand_ins;
 
 use std::sync::Arc;
 

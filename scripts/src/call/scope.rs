@@ -15,6 +15,7 @@ use sluicegate_workspace::{Caller, Exposure, Workspace};
 use tokio_util::sync::CancellationToken;
 
 use super::ChangeLock;
+use super::planning::Planning;
 use crate::asker::Audience;
 use crate::error::Result;
 use crate::gatekeeper::{Gatekeeper, Kept};
@@ -72,11 +73,28 @@ pub struct RunInfo {
     /// The time for work that it asked for.
     pub seconds: Option<u64>,
     pub is_dry_run: bool,
+    /// Absent in a run without plans.
+    pub planning: Option<Arc<Planning>>,
 }
 
 impl CallContext {
     pub fn conversation(&self) -> &ConversationId {
         &self.log.feed.id
+    }
+
+    /// For a look-ahead: what it reads stays in this copy.
+    pub fn fork(&self) -> Self {
+        Self {
+            gate: self.gate.fork(),
+            changes: ChangeLock::default(),
+            questions: self.questions.clone(),
+            tools: self.tools.clone(),
+            log: self.log.clone(),
+            store: self.store.clone(),
+            limits: self.limits.clone(),
+            redactor: self.redactor.clone(),
+            last_answers: Mutex::new(self.last_answers.lock().clone()),
+        }
     }
 }
 
@@ -101,6 +119,10 @@ impl CallScope {
         let observer = Arc::get_mut(&mut self.observer).expect("nothing shares a job's observer before it begins");
         observer.begin(self.context.conversation(), &self.job, traceparent);
         observer
+    }
+
+    pub fn planning(&self) -> Option<&Planning> {
+        self.run.as_ref()?.planning.as_deref()
     }
 
     pub fn folder(&self) -> Option<&Path> {

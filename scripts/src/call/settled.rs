@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 use sluicegate_journal::replay::Entry;
 use sluicegate_journal::{Call, JobId, Outcome, Record, Undoable, Write};
+use sluicegate_protocol::frame::Unshaped;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallError, ErrorCode, ErrorName, FileChange, FilesChanged, text};
 
@@ -32,8 +33,19 @@ pub enum Delivered {
     Value(Arc<RawValue>),
     /// The fields of a `ResultRef`. In a durable run, also its content for the record, unless that is too large.
     Ref(Arc<RawValue>, Option<Entry>),
-    /// In a look-ahead: a value of unknown shape, for the answer of this row.
-    StandIn(u32),
+    /// For a call that wasn't made: a value of unknown shape.
+    StandIn(Box<Unshaped>),
+}
+
+impl Delivered {
+    /// How a run's record has it.
+    pub fn entry(&self, step: u32, at: u64) -> Entry {
+        match self {
+            Self::Value(value) => Entry::Answer { step, at, value: value.clone(), is_ref: false },
+            Self::Ref(value, _) => Entry::Answer { step, at, value: value.clone(), is_ref: true },
+            Self::StandIn(value) => Entry::StandIn { step, at, value: value.clone() },
+        }
+    }
 }
 
 impl Settled {

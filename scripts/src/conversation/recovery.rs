@@ -165,8 +165,9 @@ async fn close(context: &CallContext, job: &Job, state: JobState, ending: Ending
     }
     match (&job.id, story) {
         (JobId::Run(run), Some(story)) => {
-            writes.extend(Conclusion::of(&story, ending, &[], redactor, &context.limits).writes());
-            return Ok(context.gate.end_run(run, writes).await?);
+            let conclusion = Conclusion::of(&story, ending, context);
+            writes.extend(conclusion.writes());
+            return Ok(context.gate.end_run(run, conclusion.result.run.state, writes).await?);
         }
         (JobId::Run(_), None) => {
             writes.push(Write::JobEnded { job: job.id.clone(), failure: ending.classes().0, result: None })

@@ -141,7 +141,7 @@ impl Setup {
             rules: defaults.rules.clone(),
             mode: given.mode.or(profile.mode).unwrap_or_default(),
             attended: given.attended.or(profile.attended).unwrap_or(true),
-            risk: given.risk.or(profile.risk) == Some(true),
+            risk: given.risk.or(profile.risk).unwrap_or(true),
             capabilities,
             hold: given.hold.clone().flatten(),
             trusted_destinations: given.trusted_destinations.clone().unwrap_or_default(),
@@ -155,7 +155,7 @@ impl Setup {
         builtins.sort();
         builtins.dedup();
         let time_zone = given.time_zone.clone().unwrap_or_else(|| defaults.time_zone.clone());
-        let plans = given.plans.or(profile.plans) == Some(true);
+        let plans = given.plans.or(profile.plans).unwrap_or(true);
         let durable = given.durable.or(profile.durable) == Some(true);
         let offer = Offer {
             builtins,

@@ -1,6 +1,8 @@
 //! The text of a `run_script` result.
 #![expect(clippy::disallowed_methods, reason = "all that an account is given is redacted")]
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use sluicegate_protocol::frame::Failure;
 use sluicegate_protocol::{Limits, Repair, ScriptRun, Tally, text};
@@ -21,8 +23,8 @@ pub struct Account<'a> {
     pub logs: &'a Logs,
     /// What tools said of their answers, and those answers' shapes.
     pub remarks: &'a [String],
-    /// The approved rows of its plan that never ran, each in a few words.
-    pub rows_left: &'a [String],
+    /// How many approved rows of each tool never ran. Their inputs may hold what only a look-ahead has read.
+    pub unreached: &'a BTreeMap<String, u32>,
     pub limits: &'a Limits,
 }
 
@@ -46,7 +48,7 @@ impl Account<'_> {
         let share = self.limits.text_chars / 5;
         let mut head =
             [self.failure(), self.effects()].map(|block| block.map(|block| text::clip(&block, share))).to_vec();
-        head.extend([self.changes(2 * share - share / 2), self.never_ran(share / 2)]);
+        head.extend([self.changes(2 * share - share / 2), self.never_ran().map(|block| text::clip(&block, share / 4))]);
         let mut foot = vec![text::clip(&self.footer(), share)];
         foot.splice(..0, self.run.repair.as_ref().map(|repair| text::clip(&repaired(repair), share)));
         foot.splice(..0, (!self.remarks.is_empty()).then(|| text::clip(&self.remarks.join("\n"), share / 2)));
@@ -63,6 +65,7 @@ impl Account<'_> {
                 head[0] = Some("It finished without returning or logging anything. Use return to get a result.".into());
             }
         }
+        head.insert(0, self.left_out(share / 2));
         let fixed: usize = head.iter().flatten().chain(&foot).map(|block| block.chars().count()).sum();
         let room = self.limits.text_chars.saturating_sub(fixed + HEADINGS);
         // Logs get a third of the room, and whatever the value leaves.
@@ -204,10 +207,27 @@ impl Account<'_> {
         Some(lines.join("\n"))
     }
 
-    fn never_ran(&self, room: usize) -> Option<String> {
-        let heading = "The person approved these calls, and they never ran. In this turn a script that makes just these asks nothing:";
-        let fitting = fitting(self.rows_left.iter().map(String::len), room.saturating_sub(heading.len() + 20));
-        (!self.rows_left.is_empty()).then(|| format!("{heading} {}.", text::list(self.rows_left, fitting.max(1))))
+    fn left_out(&self, room: usize) -> Option<String> {
+        let left_out = self.calls.left_out();
+        let calls: Vec<_> =
+            left_out.iter().map(|(tool, call)| format!("{tool} at step {}", described(call, 100))).collect();
+        let mistaken = match self.calls.passed_over() {
+            true => {
+                " The script was given made-up answers for them, so its own result and logs don't know of this, \
+                and what it stored afterwards was dropped."
+            }
+            false => "",
+        };
+        let listed = text::list(&calls, fitting(calls.iter().map(String::len), room.saturating_sub(400)).max(1));
+        (!calls.is_empty()).then(|| {
+            let count = text::count(calls.len(), "call");
+            format!("The person left out {count}, which didn't run: {listed}.{mistaken} Don't try another way round.")
+        })
+    }
+
+    fn never_ran(&self) -> Option<String> {
+        let rows = text::list(self.unreached.iter().map(|(tool, count)| format!("{tool} ×{count}")), 20);
+        (!self.unreached.is_empty()).then(|| format!("Approved, but never run: {rows}. That yes ended with this run."))
     }
 
     fn logged(&self, mut room: usize, cut: &mut Vec<(String, Value)>) -> Option<String> {

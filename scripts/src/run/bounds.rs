@@ -16,7 +16,7 @@ pub fn asked(limits: &Limits, request: &RunScript) -> Bounds {
 /// What the model asked for is its own to mend, so a request past a limit is a failed run, not an error.
 pub fn checked(limits: &Limits, request: &RunScript, script: &str) -> Result<Bounds, Ending> {
     let refuse = |why| Err(Ending::Refused(FailureClass::InvalidInput, why));
-    let (most_seconds, most_calls) = (limits.max_seconds.max(limits.seconds), limits.max_calls.max(limits.calls));
+    let (most_seconds, most_calls) = (limits.most_work().as_secs(), limits.most_calls());
     let bounds = asked(limits, request);
     let (seconds, calls) = (bounds.work.as_secs(), bounds.calls);
     match script.chars().count() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sluicegate_journal::{Call, Outcome};
-use sluicegate_protocol::{CallStatus, Label, Tally};
+use sluicegate_protocol::{CallStatus, Label, Tally, UnaskedBecause};
 
 const MOST_TALLIED: usize = 64;
 
@@ -19,6 +19,8 @@ struct Row {
     began_a_change: bool,
     took_effect: bool,
     uncertain: bool,
+    /// Why it was declined without a question.
+    unasked: Option<UnaskedBecause>,
 }
 
 pub struct Change<'a> {
@@ -38,6 +40,7 @@ impl CallTable {
                 && (outcome.is_none() || earlier.as_ref().is_some_and(|it| it.began_a_change)),
             took_effect: call.is_change() && outcome.is_some_and(|outcome| outcome.answer_bytes().is_some()),
             uncertain: outcome.is_some_and(Outcome::is_uncertain),
+            unasked: if let Some(Outcome::Declined { unasked, .. }) = outcome { *unasked } else { None },
             subject: call.subject.clone().or(earlier.and_then(|earlier| earlier.subject)),
         };
         self.0.insert(call.step(), Box::new(row));
@@ -70,6 +73,18 @@ impl CallTable {
         let mut done: BTreeMap<_, Vec<_>> = BTreeMap::new();
         self.changes(|row| row.took_effect).for_each(|(tool, change)| done.entry(tool).or_default().push(change));
         done
+    }
+
+    /// The changes that the person left out of a plan, each with its tool.
+    pub fn left_out(&self) -> Vec<(&str, Change<'_>)> {
+        let is_left_out =
+            |row: &Row| matches!(row.unasked, Some(UnaskedBecause::Excepted | UnaskedBecause::PassedOver));
+        self.changes(is_left_out).filter(|(_, change)| change.subject.is_some()).collect()
+    }
+
+    /// Whether the script was given a made-up answer for any call.
+    pub fn passed_over(&self) -> bool {
+        self.0.values().any(|row| row.unasked == Some(UnaskedBecause::PassedOver))
     }
 
     /// The changes that may have happened, each with its tool.

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 use sluicegate_journal::{JobId, Record, Write};
-use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{FailureClass, Limits, RunResult, RunState};
+use sluicegate_protocol::{FailureClass, RunResult, RunState};
 
 use super::account::{Account, Told};
 use super::ending::Ending;
 use super::story::Story;
+use crate::call::CallContext;
 use crate::clock::{Time, millis};
 
 pub struct Conclusion {
@@ -18,8 +18,9 @@ pub struct Conclusion {
 }
 
 impl Conclusion {
-    /// `rows_left` are the approved rows of its plan that never ran.
-    pub fn of(story: &Story, mut ending: Ending, rows_left: &[String], redactor: &Redactor, limits: &Limits) -> Self {
+    pub fn of(story: &Story, mut ending: Ending, context: &CallContext) -> Self {
+        let CallContext { redactor, limits, gate, .. } = context;
+        let unreached = gate.read(|history| history.unreached_rows(&story.run.run_id));
         let (mut run, (failure, stop)) = (story.whole(), ending.classes());
         // The clock is stopped by now. A crash loses it.
         run.duration_ms = (ending != Ending::HostCrashed).then(|| millis(story.work.read(Time::ZERO)));
@@ -48,7 +49,7 @@ impl Conclusion {
             run: &run,
             calls: &story.calls,
             logs: &story.logs,
-            rows_left,
+            unreached: &unreached,
             limits,
         };
         let (Told { text, cut }, error) = (account.tell(), account.error());

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use sluicegate_protocol::{Plan, RunResult, text};
 
+use super::look_ahead::LookAhead;
 use super::machine::Exit;
-use super::{Conclusion, Ending, Launched, Run, Story, look_ahead};
+use super::{Conclusion, Ending, Launched, Run, Story};
 use crate::error::Result;
 
 impl Run {
@@ -16,8 +17,16 @@ impl Run {
         Launched { script, bounds, worker }: Launched,
     ) -> Result<RunResult> {
         let (context, began) = (&self.scope.context, std::time::Instant::now());
-        let mut look = std::pin::pin!(look_ahead::look(&self.scope, &script, bounds, worker, Vec::new(), 0));
-        let outlook = match self.unless_interrupted(&mut look).await {
+        let look = LookAhead {
+            real: &self.scope,
+            script: &script,
+            workers: &self.workers,
+            bounds,
+            entries: Vec::new(),
+            asking: 0,
+        };
+        let mut look = std::pin::pin!(look.dry_run(worker));
+        let (draft, ending) = match self.unless_interrupted(&mut look).await {
             Ok(Some(outlook)) => outlook,
             Ok(None) => return self.conclude(story, Exit::Ended(Ending::WorkerCrashed)).await,
             Err(exit) => {
@@ -27,14 +36,16 @@ impl Run {
             }
         };
         story.work.add(began.elapsed());
-        let (plan, limits) = (outlook.draft.plan, &context.limits);
+        let (plan, limits) = (draft.plan, &context.limits);
         story.note(&format!("Dry run: {}", plan.summary), &context.redactor);
-        let ending = match outlook.ending {
+        let ending = match ending {
             Ending::Returned { .. } => Ending::Returned { value: None, dropped_timers: 0 },
-            Ending::WallTime => Ending::WorkTime(Duration::from_secs(limits.look_ahead_seconds), Vec::new()),
+            Ending::WallTime => {
+                Ending::WorkTime(Duration::from_secs(limits.look_ahead_seconds).min(bounds.work), Vec::new())
+            }
             other => other,
         };
-        let mut conclusion = Conclusion::of(&story, ending, &[], &context.redactor, limits);
+        let mut conclusion = Conclusion::of(&story, ending, context);
         let result = &mut conclusion.result;
         let failure =
             result.run.error.as_ref().map(|error| format!("\n\nThe plan is incomplete. {error}")).unwrap_or_default();

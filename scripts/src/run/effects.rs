@@ -7,16 +7,18 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use sluicegate_gate::plan::Draft;
 use sluicegate_journal::Commit;
+use sluicegate_journal::replay::Entry;
 use sluicegate_protocol::{FailureClass, ScriptRun};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::ending::Ending;
+use super::look_ahead::{LookAhead, Outlook};
 use super::machine::{Bounds, Effect, Exit, Input, Machine, Mode};
+use super::preflight;
 use super::pump::{Arrival, RunEffect, Script, Work, pump};
 use super::recording::{Recording, Snapshot};
 use super::story::Story;
 use super::workers::{Workers, entries};
-use super::{look_ahead, preflight};
 use crate::admission::{Admission, Ticket};
 use crate::call::{CallScope, line, perform};
 use crate::for_model;
@@ -76,18 +78,18 @@ impl Effects {
                 work.give(async move { Input::Tried { matched: Box::pin(this.trial(snapshot)).await.is_some() } })
             }
             Effect::Park => {
-                *self.held.lock() = Held::Parked(self.workers.parking_places.clone().try_acquire_owned().ok())
+                *self.held.lock() = Held::Parked(self.workers.parking_places.clone().try_acquire_owned().ok());
+                if let Some(planning) = self.scope.planning() {
+                    planning.forget_pure_answers();
+                }
             }
-            Effect::Wake(snapshot) => work.others.start(task(async move {
-                this.wake(snapshot).await.unwrap_or_else(|ending| Arrival::Input(Input::End(ending)))
+            Effect::Wake { snapshot, is_admitted } => work.others.start(task(async move {
+                this.wake(snapshot, is_admitted).await.unwrap_or_else(|ending| Arrival::Input(Input::End(ending)))
             })),
-            Effect::LookAhead(snapshot, step) => work.give(async move {
-                let Some(outlook) = Box::pin(this.look_ahead(snapshot, step)).await else {
-                    return Input::LookedAhead(Vec::new());
-                };
-                *this.draft.lock() = Some(outlook.draft);
-                Input::LookedAhead(outlook.clock)
-            }),
+            Effect::LookAhead { snapshot, step, bounds } => {
+                work.give(async move { Input::LookedAhead(Box::pin(this.look_ahead(snapshot, step, bounds)).await) })
+            }
+            Effect::Heard(_) => {}
         }
     }
 
@@ -115,11 +117,16 @@ impl Effects {
         (pump(&mut machine, &self.script, work, |_, _| {}).await == Exit::Matched).then_some(())
     }
 
-    async fn wake(&self, snapshot: Snapshot) -> Result<Arrival, Ending> {
-        let tickets = [self.admission.readmit().await, self.workers.admission.readmit().await];
-        *self.held.lock() = Held::Tickets(tickets);
+    async fn wake(&self, snapshot: Snapshot, is_admitted: bool) -> Result<Arrival, Ending> {
+        if !is_admitted {
+            let tickets = [self.admission.readmit().await, self.workers.admission.readmit().await];
+            *self.held.lock() = Held::Tickets(tickets);
+        }
         let unreplayable = |why: String| Ending::Unreplayable(why.trim_end_matches('.').to_owned());
         let entries = entries(&self.scope, snapshot).await.map_err(|error| unreplayable(error.to_string()))?;
+        if let Some(planning) = self.scope.planning() {
+            planning.restore(&entries);
+        }
         if let Some(run) = &self.scope.run {
             run.refs
                 .restore(&entries)
@@ -131,11 +138,19 @@ impl Effects {
         Ok(Arrival::Worker(worker, entries))
     }
 
-    async fn look_ahead(&self, snapshot: Snapshot, step: u32) -> Option<look_ahead::Outlook> {
-        let ready =
-            async { Some((entries(&self.scope, snapshot).await.ok()?, self.workers.take(&self.script).await.ok()?)) };
-        let (entries, worker) = self.scope.cancel.run_until_cancelled(ready).await??;
-        look_ahead::look(&self.scope, &self.script, self.bounds, worker, entries, step).await
+    /// Gives what to add to the run's record.
+    async fn look_ahead(&self, snapshot: Snapshot, asking: u32, bounds: Bounds) -> Result<Vec<Entry>, Ending> {
+        let Some(Ok(entries)) = self.scope.cancel.run_until_cancelled(entries(&self.scope, snapshot)).await else {
+            return Ok(Vec::new());
+        };
+        let look =
+            LookAhead { real: &self.scope, script: &self.script, workers: &self.workers, bounds, entries, asking };
+        let Outlook { draft, entries } = look.before_call().await?;
+        *self.draft.lock() = draft;
+        if let Some(planning) = self.scope.planning() {
+            planning.restore(&entries);
+        }
+        Ok(entries)
     }
 }
 

@@ -29,10 +29,10 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use sluicegate_journal::replay::{Attempt, Header, Request};
-use sluicegate_journal::{Commit, Page, Record, Write, now};
-use sluicegate_protocol::{Decision, Limits, RunResult, RunScript};
-use sluicegate_runtime::{RUNTIME_VERSION, Worker};
+use sluicegate_journal::replay::{Attempt, Header, RECORD_VERSION, Request};
+use sluicegate_journal::{Commit, Record, Write, now};
+use sluicegate_protocol::{Limits, RunResult, RunScript};
+use sluicegate_runtime::Worker;
 
 pub use self::conclusion::Conclusion;
 use self::effects::{Effects, Held, not_started};
@@ -45,9 +45,9 @@ use self::resume::Resumed;
 pub use self::story::Story;
 pub use self::workers::{TRIALS_AT_ONCE, Workers};
 use crate::admission::{Admission, Ticket};
+use crate::call::planning::Planning;
 use crate::call::{self, CallScope};
 use crate::error::{Cause, Result};
-use crate::job_state::Pending;
 use crate::signals::{SETTLING, Signals};
 use crate::tasks::task;
 
@@ -130,9 +130,6 @@ impl Run {
             machine.line.restore_call(call, is_recorded);
         }
         for question in questions {
-            if matches!(&question, Pending::Answered(reply) if reply.answer.decision == Decision::AllowPlan) {
-                machine.follow_plan(true);
-            }
             if let Some(asked) = machine.line.restore_question(question) {
                 work.calls.start(call::reopen(&self.scope, asked));
             }
@@ -184,9 +181,10 @@ impl Run {
             }
             let tools = self.scope.toolbox().map_err(not_started)?.names_for(&script, self.request.language);
             let time_zone = self.time_zone.clone();
-            let (seed, runtime) = (seed().map_err(not_started)?, RUNTIME_VERSION.into());
+            let seed = seed().map_err(not_started)?;
             let (worker, seed) = self.workers.take_first(self.request.language, seed).await.map_err(not_started)?;
-            let script = self.script(Attempt { script, tools, time_zone, seed, steps, runtime, at: now() });
+            let script =
+                self.script(Attempt { script, tools, time_zone, seed, steps, version: RECORD_VERSION, at: now() });
             Ok(Launched { worker, script, bounds })
         };
         self.unless_interrupted(launch).await?.map_err(Exit::Ended)
@@ -229,8 +227,12 @@ impl Run {
                 Input::OutOfTime
             });
         }
+        let mut scope = self.scope.with_new_cancel();
+        if let Some(run) = scope.run.as_mut().filter(|_| self.plans) {
+            run.planning = Some(Arc::new(Planning::new(script.attempt.clone(), machine.recording.look_aheads() > 0)));
+        }
         let effects = Arc::new(Effects {
-            scope: Arc::new(self.scope.with_new_cancel()),
+            scope: Arc::new(scope),
             script: script.clone(),
             bounds,
             workers: self.workers.clone(),
@@ -247,14 +249,8 @@ impl Run {
     }
 
     async fn conclude(&self, story: Box<Story>, exit: Exit) -> Result<RunResult> {
-        let context = &self.scope.context;
         let Exit::Ended(ending) = exit else { return Err(Cause::Parked.error()) };
-        let rows_left = if matches!(ending, Ending::Returned { .. } | Ending::Stopped) {
-            Vec::new()
-        } else {
-            self.rows_left(&story).await
-        };
-        Ok(self.close(Conclusion::of(&story, ending, &rows_left, &context.redactor, &context.limits)).await)
+        Ok(self.close(Conclusion::of(&story, ending, &self.scope.context)).await)
     }
 
     async fn close(&self, mut conclusion: Conclusion) -> RunResult {
@@ -264,26 +260,8 @@ impl Run {
         let (context, run) = (&self.scope.context, &conclusion.result.run);
         self.scope.observer.run_ended(run, conclusion.failure);
         // It has happened, so the model hears of it even if the journal has to try again.
-        context.gate.end_run(&run.run_id, conclusion.writes()).await.ok();
+        context.gate.end_run(&run.run_id, run.state, conclusion.writes()).await.ok();
         conclusion.result
-    }
-
-    /// The approved rows of its plan that never ran, each in a few words.
-    async fn rows_left(&self, story: &Story) -> Vec<String> {
-        let context = &self.scope.context;
-        let Some((question, left)) = context.gate.rows_left_by(&story.run.run_id) else { return Vec::new() };
-        let whole = Page { count: usize::MAX, bytes: usize::MAX };
-        let rows =
-            context.store.plan_rows(context.conversation(), &question, left[0] - 1, whole).await.map(|list| list.rows);
-        let described = |row: sluicegate_protocol::PlanRow| match row.summary == row.tool {
-            true => format!("{} {}", row.tool, context.redactor.redact(&row.input.to_string()).clip(100)),
-            false => row.summary,
-        };
-        let rows: Vec<_> = rows.into_iter().flatten().filter(|row| left.binary_search(&row.row).is_ok()).collect();
-        match crate::call::inspect::quote_rows(&self.scope, &rows).await {
-            Ok(()) => rows.into_iter().map(described).collect(),
-            Err(_) => Vec::new(),
-        }
     }
 
     /// For the waits that come when there is no machine to tell.

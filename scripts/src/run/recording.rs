@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sluicegate_journal::replay::{Entry, Header, Part};
 use sluicegate_journal::{JobId, Write};
-use sluicegate_protocol::frame::{Alarm, Reading};
+use sluicegate_protocol::frame::Alarm;
 
 pub struct Recording {
     /// Until it is saved.
@@ -19,11 +19,13 @@ pub struct Recording {
     entries: u64,
     bytes_left: usize,
     cap: Cap,
-    readings: u64,
-    /// The last look-ahead's clock, and how many readings came before it.
-    ahead: (Vec<Reading>, u64),
     look_aheads: u32,
-    is_following: bool,
+    /// The calls and seconds that its plans need.
+    planned: (u32, u64),
+    /// Since when its timers have stood still.
+    paused_at: Option<u64>,
+    /// How long they had before that, in milliseconds.
+    delay: u64,
 }
 
 #[derive(PartialEq)]
@@ -53,10 +55,10 @@ impl Recording {
             entries: 0,
             bytes_left: (cap_mb << 20) as usize,
             cap: Cap::Under,
-            readings: 0,
-            ahead: Default::default(),
             look_aheads: 0,
-            is_following: false,
+            planned: (0, 0),
+            paused_at: None,
+            delay: 0,
         }
     }
 
@@ -142,20 +144,18 @@ impl Recording {
         self.look_aheads
     }
 
-    pub fn is_following(&self) -> bool {
-        self.is_following
+    /// The calls and the seconds that its bounds have been raised to.
+    pub fn planned(&self) -> (u32, u64) {
+        self.planned
     }
 
-    /// The look-ahead's readings that the script has not had yet.
-    pub fn readings_to_lend(&self) -> Vec<Reading> {
-        let (readings, before) = &self.ahead;
-        let mut to_skip = self.readings - before;
-        let rest = readings.iter().filter(|_| self.is_following).filter_map(|reading| {
-            let skipped = to_skip.min(reading.times.into());
-            to_skip -= skipped;
-            Some(Reading { at: reading.at, times: reading.times - skipped as u32 }).filter(|rest| rest.times > 0)
-        });
-        rest.collect()
+    pub fn paused_at(&self) -> Option<u64> {
+        self.paused_at
+    }
+
+    /// What to add to an [`Alarm`]'s time.
+    pub fn delay(&self) -> u64 {
+        self.delay
     }
 
     fn count(&mut self, entry: &Entry) {
@@ -165,18 +165,24 @@ impl Recording {
                 self.hashes.push(*hash);
                 self.unanswered.insert(self.last_step());
             }
-            Entry::Answer { step, .. } | Entry::Error { step, .. } => {
+            Entry::Answer { step, .. } | Entry::Error { step, .. } | Entry::StandIn { step, .. } => {
                 self.unanswered.remove(step);
             }
-            Entry::Clock(readings) => {
-                self.readings += readings.iter().map(|reading| u64::from(reading.times)).sum::<u64>()
-            }
-            Entry::Ahead(readings) => {
-                self.ahead = (readings.clone(), self.readings);
+            Entry::LookedAhead { calls, seconds } => {
                 self.look_aheads += 1;
+                self.planned = (self.planned.0.max(*calls), self.planned.1.max(*seconds));
             }
-            Entry::Following(is_following) => self.is_following = *is_following,
-            Entry::Fire { .. } | Entry::Ref { .. } => {}
+            Entry::Pause(at) => self.paused_at = Some(*at),
+            Entry::Delay(ms) => {
+                self.paused_at = None;
+                self.delay += ms;
+            }
+            Entry::Clock(_)
+            | Entry::Fire { .. }
+            | Entry::Ref { .. }
+            | Entry::Reseed
+            | Entry::Pure { .. }
+            | Entry::Unused(_) => {}
         }
     }
 }

@@ -35,8 +35,7 @@ impl Run {
         held: &Holding,
     ) -> (Box<Story>, Exit) {
         let context = &self.scope.context;
-        let told =
-            |story: &Story, ending| Conclusion::of(story, ending, &[], &context.redactor, &context.limits).result;
+        let told = |story: &Story, ending| Conclusion::of(story, ending, context).result;
         let RunResult { text, run, .. } = told(&story, first.clone());
         let mut request = RepairRequest::new(
             context.conversation().clone(),

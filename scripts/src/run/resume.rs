@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use sluicegate_journal::replay::{Attempt, Part};
+use sluicegate_journal::replay::{Attempt, Part, RECORD_VERSION};
 use sluicegate_protocol::Limits;
 use sluicegate_protocol::frame::Alarm;
-use sluicegate_runtime::RUNTIME_VERSION;
 
 use super::recording::Recording;
 use super::story::Story;
@@ -24,11 +23,8 @@ pub struct Resumed {
 
 /// Why the run can't go on, if it can't. Reads that the record lacks are simply made again.
 pub fn check(attempt: &Attempt, parts: &[Part], state: &JobState, limits: &Limits) -> Result<Recording, String> {
-    if attempt.runtime != RUNTIME_VERSION {
-        return Err(format!(
-            "it was recorded by another version of the runtime ({}, and this is {RUNTIME_VERSION})",
-            attempt.runtime
-        ));
+    if attempt.version != RECORD_VERSION {
+        return Err(format!("its record is of version {}, and this host replays {RECORD_VERSION}", attempt.version));
     }
     if parts.iter().any(|part| part.over_cap) {
         return Err(format!("its record had passed the cap of {} MB", limits.record_mb));

@@ -104,7 +104,7 @@ impl Story {
 
     /// Keeps what the model may need to hear of a call's answer.
     pub fn note_answer(&mut self, settled: &Settled) {
-        if let Ok(Delivered::Value(answer)) = &settled.result {
+        if let (Ok(Delivered::Value(answer)), Some(_)) = (&settled.result, settled.outcome.answer_bytes()) {
             self.answers.note(&settled.call, answer);
         }
         if settled.was_unsent {
@@ -136,6 +136,8 @@ impl Story {
     fn counted(&self) -> ScriptRun {
         let mut run = self.run.clone();
         (run.calls, run.tally) = (self.calls.count(), self.calls.tally());
+        // It may speak of what was left out as done.
+        run.note.take_if(|_| self.calls.passed_over());
         run
     }
 }

@@ -69,8 +69,8 @@ pub fn manual(limits: &Limits) -> String {
         "The script is the body of an async function.
 - `await tools.name(input)` takes the tool's own input, and gives its answer, parsed if it is JSON.
 - Run independent calls together with `Promise.all`; {parallel_calls} run at once, and the person is asked less often.
-- A failed call throws `ToolError` (with `code`, `tool`, `step`). If the person says no, it throws `Declined`: \
-don't try another way round.
+- A failed call throws `ToolError` (with `code`, `tool`, `step`). If the person says no or leaves an item out, it throws \
+`Declined`: catch that for each item and go on to the next, but don't try another way round.
 - An answer over {answer_mb} MB, or any from `tools.name(input, {{ ref: true }})`, is a ResultRef \
 `{{ kind, bytes, rows, schema, preview }}`. Query it with `await ref.sql(\"SELECT … FROM data\")`, `.jq(expr)`, \
 `.jsonpath(expr)`, `.grep(pattern)` or `.read(offset, limit)`.

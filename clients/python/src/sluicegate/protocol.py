@@ -67,6 +67,10 @@ class ToolSpec(TypedDict):
     """The list that it acts on."""
     amount: NotRequired[Pointers | None]
     """The sum of money."""
+    currency: NotRequired[str | None]
+    """The currency of that sum: a code such as `USD`, or a pointer to one in the input."""
+    minorUnits: NotRequired[bool | None]
+    """That sum is in the currency's smallest unit, such as cents."""
     command: NotRequired[Pointers | None]
     """The shell text of an `exec` tool; `/command` by default."""
     paths: NotRequired[Pointers | None]
@@ -79,6 +83,8 @@ class ToolSpec(TypedDict):
     """A second call with the same `callId` has no further effect, so a durable run repeats one that was cut off."""
     consumes: NotRequired[bool | None]
     """A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice."""
+    pure: NotRequired[bool | None]
+    """A read whose answer depends only on its input, and costs time or money. A run gets its look-ahead's answer."""
     vouches: NotRequired[Pointers | None]
     """The parts of its answer that are destinations which its owner stands behind, such as a directory's addresses."""
     sensitive: NotRequired[bool | None]
@@ -149,11 +155,12 @@ class Open(TypedDict):
     durable: NotRequired[bool | None]
     """Whether runs and questions outlast the host and the backend; false at first."""
     plans: NotRequired[bool | None]
-    """Whether the host looks ahead in a script, to ask once for the whole job; false at first."""
+    """Whether the host looks ahead in a script, to ask once for the whole job; true at first. Turn it off only for a
+    frontend that can show no more than one call."""
     keepSettings: NotRequired[bool | None]
     """Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first."""
     risk: NotRequired[bool | None]
-    """Whether a grave command asks in every mode but `bypassPermissions`; false at first."""
+    """Whether a grave command asks in every mode but `bypassPermissions`; true at first."""
     profile: NotRequired[str | None]
     """A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
     except that capabilities can only be narrowed."""
@@ -341,7 +348,7 @@ class ScriptStep(TypedDict):
 
 
 class PlanTotal(TypedDict):
-    """One tool's rows, added up."""
+    """One tool's rows in one currency, added up. It holds only what is known."""
 
     tool: str
     """The tool."""
@@ -352,7 +359,9 @@ class PlanTotal(TypedDict):
     items: int
     """The things that they act on."""
     amount: NotRequired[float]
-    """The money that they move, in the tool's own unit."""
+    """The money that they move, in whole units."""
+    currency: NotRequired[str]
+    """The code of its currency, if the tool declares one."""
 
 
 class PlanOverview(TypedDict):
@@ -362,6 +371,8 @@ class PlanOverview(TypedDict):
     """The plan in one sentence, made from its rows and not from the script's account of itself."""
     rows: int
     """How many rows it has."""
+    asked: NotRequired[int]
+    """The number of the row that waits. It is 1 in a run's first plan."""
     complete: bool
     """Whether the look-ahead reached the script's end. If not, more calls and questions may follow."""
     unusual: list[int]
@@ -492,7 +503,7 @@ ErrorCode: TypeAlias = Literal["refused", "unknown_tool", "invalid_input", "fail
 """The `code` of a `ToolError`."""
 
 
-UnaskedBecause: TypeAlias = Literal["excepted", "deniedTooOften", "unattended"]
+UnaskedBecause: TypeAlias = Literal["excepted", "passedOver", "afterNo", "deniedTooOften", "unattended"]
 """Why a call was declined without a question."""
 
 
@@ -698,7 +709,7 @@ class FilesRestoredEvent(FilesRestored):
 
 
 class PlanRead(TypedDict):
-    """A read that the host really made while it looked ahead. The run makes it again."""
+    """A read that the host really made while it looked ahead. The run makes it again, unless its tool is `pure`."""
 
     runId: RunId
     """The run."""
@@ -930,7 +941,11 @@ class PlanRow(TypedDict):
     """One call that a run is about to make."""
 
     row: int
-    """Its number, from 1, which is the call being asked about."""
+    """Its number, which it keeps in its run's later plans. So those may leave numbers out."""
+    group: NotRequired[int]
+    """Rows about one thing, such as a refund and its confirmation, share this number."""
+    uses: NotRequired[list[int]]
+    """The rows whose answers it holds. It is left out with any of them."""
     tool: str
     """Its tool."""
     effect: NotRequired[Effect]
@@ -938,15 +953,18 @@ class PlanRow(TypedDict):
     summary: str
     """The call in one line."""
     input: Any
-    """Its whole input. Text such as `⟦row 2: /id⟧` stands for that part of an earlier row's answer."""
+    """Its whole input. What isn't known yet is between `⟦` and `⟧`: `⟦row 2: /id⟧` is that part of an earlier row's
+    answer, and `⟦a number⟧` is something that the script will work out."""
     destinations: list[PlanDestination]
     """Where it sends data."""
     reasons: list[Reason]
     """Every reason that the gate would have to ask about it."""
     amount: NotRequired[float]
-    """The money that it moves."""
+    """The money that it moves, in whole units."""
+    currency: NotRequired[str]
+    """The code of its currency, if the tool declares one."""
     unusual: NotRequired[str]
-    """Why it stands apart. `allow-plan` covers such a row only if it is in `include`."""
+    """Why it stands apart. A yes to the plan leaves such a row out, unless it is in `include`."""
     asksAgain: NotRequired[str]
     """Why no answer to the plan covers it. It asks when its turn comes."""
     diff: NotRequired[str]
@@ -1336,6 +1354,8 @@ class Inspection(TypedDict):
     """The sum of money that it moves, in place of the declared one."""
     effect: NotRequired[Effect | None]
     """`read`, when this call of a tool that can also make changes only reads. For the backend's own tools."""
+    answer: NotRequired[Any]
+    """What it is expected to answer. A look-ahead gives the script this in place of a stand-in."""
     ask: NotRequired[str | None]
     """A reason to ask the person."""
     refuse: NotRequired[str | None]
@@ -1432,11 +1452,12 @@ class OpenOptions(TypedDict):
     durable: NotRequired[bool | None]
     """Whether runs and questions outlast the host and the backend; false at first."""
     plans: NotRequired[bool | None]
-    """Whether the host looks ahead in a script, to ask once for the whole job; false at first."""
+    """Whether the host looks ahead in a script, to ask once for the whole job; true at first. Turn it off only for a
+    frontend that can show no more than one call."""
     keep_settings: NotRequired[bool | None]
     """Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first."""
     risk: NotRequired[bool | None]
-    """Whether a grave command asks in every mode but `bypassPermissions`; false at first."""
+    """Whether a grave command asks in every mode but `bypassPermissions`; true at first."""
     profile: NotRequired[str | None]
     """A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
     except that capabilities can only be narrowed."""
@@ -1476,6 +1497,10 @@ class ToolSpecOptions(TypedDict):
     """The list that it acts on."""
     amount: NotRequired[Pointers | None]
     """The sum of money."""
+    currency: NotRequired[str | None]
+    """The currency of that sum: a code such as `USD`, or a pointer to one in the input."""
+    minor_units: NotRequired[bool | None]
+    """That sum is in the currency's smallest unit, such as cents."""
     command: NotRequired[Pointers | None]
     """The shell text of an `exec` tool; `/command` by default."""
     paths: NotRequired[Pointers | None]
@@ -1488,6 +1513,8 @@ class ToolSpecOptions(TypedDict):
     """A second call with the same `callId` has no further effect, so a durable run repeats one that was cut off."""
     consumes: NotRequired[bool | None]
     """A read that uses something up, such as a queue's next message. It is never made ahead of its turn, or twice."""
+    pure: NotRequired[bool | None]
+    """A read whose answer depends only on its input, and costs time or money. A run gets its look-ahead's answer."""
     vouches: NotRequired[Pointers | None]
     """The parts of its answer that are destinations which its owner stands behind, such as a directory's addresses."""
     sensitive: NotRequired[bool | None]

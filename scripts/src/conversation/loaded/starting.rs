@@ -244,6 +244,7 @@ impl LoadedConversation {
             refs,
             seconds: request.seconds,
             is_dry_run: request.dry_run,
+            planning: None,
         };
         Run {
             scope: self.scope(JobId::Run(id), Some(info), request.tool_use_id.clone(), beginning),

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use sluicegate_gate::plan::stand_in;
-use sluicegate_gate::{Call, Origin, Refusal};
-use sluicegate_protocol::{CallId, Effect, ErrorCode};
+use sluicegate_gate::{Call, Origin, Verdict};
+use sluicegate_protocol::{Effect, ErrorCode};
 use sluicegate_workspace::Rehearsal;
 
 use crate::call::CallScope;
@@ -21,14 +21,13 @@ pub enum Rehearsed {
     Full,
 }
 
-/// A call that the gate would refuse is never rehearsed: moving a protected file would let a later read find it.
-pub async fn rehearse(scope: &CallScope, id: &CallId, tool: &Declared, call: &Call) -> Result<Rehearsed, Refusal> {
+/// Never give it a call that the gate would refuse: moving a protected file would let a later read find it.
+pub async fn rehearse(scope: &CallScope, shown: &sluicegate_journal::Call, tool: &Declared, call: &Call) -> Rehearsed {
     let is_known = |path: &String| !stand_in::is_in(&path.as_str().into());
     if !tool.tool().only_changes_files() || !call.tool.paths(&call.input).iter().all(is_known) {
-        return Ok(Rehearsed::Skipped);
+        return Rehearsed::Skipped;
     }
-    scope.context.gate.would_allow(scope.kept(), call.clone())?;
-    Ok(attempt(scope, id, tool, call).await.unwrap_or(Rehearsed::Skipped))
+    attempt(scope, shown, tool, call).await.unwrap_or(Rehearsed::Skipped)
 }
 
 /// Whether a call could change the workspace, as a command could.
@@ -36,17 +35,30 @@ pub fn may_change_files(call: &Call) -> bool {
     call.tool.effect == Effect::Exec || call.tool.effect != Effect::Read && !call.places.is_empty()
 }
 
-async fn attempt(scope: &CallScope, id: &CallId, tool: &Declared, call: &Call) -> Option<Rehearsed> {
+async fn attempt(
+    scope: &CallScope,
+    shown: &sluicegate_journal::Call,
+    tool: &Declared,
+    call: &Call,
+) -> Option<Rehearsed> {
     // Nobody has agreed to this call, so it may tell the script only what a read could. Any change tells what exists.
     let may_read = would_read(scope, "Read", call);
     if !may_read && !would_read(scope, "LS", call) {
         return None;
     }
-    let rehearsal = Rehearsal::new(scope.workspace.clone()?, scope.caller(id, call), scope.cancel.clone(), may_read)?;
-    let answer = tool.tool().rehearse(&call.input, &rehearsal)?.await;
-    if let Some((source, _)) = rehearsal.untrusted_read() {
-        scope.context.gate.taint(source, &[]).await.ok()?;
+    let rehearsal =
+        Rehearsal::new(scope.workspace.clone()?, scope.caller(&shown.id, call), scope.cancel.clone(), may_read)?;
+    // The model gets a dry run's plan, and a diff shows what its file held.
+    if may_read && scope.run.as_ref().is_some_and(|run| run.is_dry_run) {
+        rehearsal.access().note_reads(call.places.clone()).await;
     }
+    let answer = tool.tool().rehearse(&call.input, &rehearsal)?.await;
+    let access = rehearsal.access();
+    scope.context.gate.mark_ahead(
+        shown.step(),
+        access.untrusted_read().map(|(source, _)| source),
+        access.secret_read(),
+    );
     Some(match answer {
         _ if rehearsal.is_full() => Rehearsed::Full,
         Ok(value) => Rehearsed::Answered { value, diff: rehearsal.diff() },
@@ -63,6 +75,6 @@ fn would_read(scope: &CallScope, name: &str, call: &Call) -> bool {
     toolbox.get(name).filter(|tool| tool.origin() == Origin::Builtin).is_some_and(|tool| {
         let mut read = Call::new(tool.profile().clone(), Value::Null, call.at);
         (read.places, read.run) = (call.places.clone(), call.run.clone());
-        scope.context.gate.would_allow(scope.kept(), read) == Ok(true)
+        matches!(scope.context.gate.verdict(scope.kept(), read), Verdict::Allow(permit) if !permit.spends_a_yes())
     })
 }

@@ -2,30 +2,25 @@
 
 use std::time::Duration;
 
-use sluicegate_gate::plan::stand_in;
 use sluicegate_journal::replay::Entry;
-use sluicegate_protocol::Decision;
-use sluicegate_protocol::frame::{Reading, ToWorker};
 
 use super::{BeforeAsking, Effect, Machine, Mode};
 use crate::call::line::{Event, Output};
 use crate::call::{Delivered, Settled};
 use crate::clock::millis;
+use crate::run::ending::Ending;
 use crate::telemetry::CallEnd;
 
 /// How long a question waits for a busy script to finish queueing its calls.
 const SYNC_PATIENCE: Duration = Duration::from_millis(500);
 /// How long a look-ahead waits for the calls in flight, whose answers it could only guess at.
 const FLIGHT_PATIENCE: Duration = Duration::from_secs(10);
-const MOST_LOOK_AHEADS: u32 = 5;
+const MOST_LOOK_AHEADS: u32 = 20;
 
 impl<C: Clone> Machine<C> {
     pub(super) fn take_call_event(&mut self, event: Event<C>) {
-        if let Event::Answered(reply) = &event {
+        if let Event::Answered(_) = &event {
             self.resume();
-            if reply.answer.decision == Decision::AllowPlan {
-                self.follow_plan(true);
-            }
         }
         self.line.handle(event, self.now);
     }
@@ -38,11 +33,12 @@ impl<C: Clone> Machine<C> {
             Output::WantsToAsk { step, wants_plan } => {
                 let plans = matches!(self.mode, Mode::Real { plans: true, .. });
                 let looks_ahead = plans && wants_plan && self.recording.look_aheads() < MOST_LOOK_AHEADS;
-                self.follow_plan(self.recording.is_following() && !wants_plan);
                 let patience = if looks_ahead && !self.line.is_quiet() { FLIGHT_PATIENCE } else { SYNC_PATIENCE };
                 self.before_asking = Some(BeforeAsking::Syncing { step, until: self.now + patience, looks_ahead });
+                self.pause_timers_if_waiting();
             }
             Output::Started(call) => {
+                self.sleeps.note_call(&call);
                 self.story.calls.note(&call, None);
                 self.story.touch();
             }
@@ -63,22 +59,34 @@ impl<C: Clone> Machine<C> {
         }
         self.before_asking = (looks_ahead && self.recording.is_whole()).then_some(BeforeAsking::LookingAhead);
         match self.before_asking {
-            Some(_) => self.effect(Effect::LookAhead(self.recording.snapshot(), step)),
+            Some(_) => {
+                self.effect(Effect::LookAhead { snapshot: self.recording.snapshot(), step, bounds: self.bounds })
+            }
             None => self.line.ask(),
         }
     }
 
-    pub(super) fn looked_ahead(&mut self, readings: Vec<Reading>) {
+    pub(super) fn looked_ahead(&mut self, outlook: Result<Vec<Entry>, Ending>) {
         self.before_asking = None;
-        self.recording.add(Entry::Ahead(readings));
+        let entries = match outlook {
+            Ok(entries) => entries,
+            Err(ending) => return self.end(ending),
+        };
+        let calls = self.bounds.calls;
+        entries.into_iter().for_each(|entry| self.recording.add(entry));
+        self.raise_bounds();
+        if self.has_worker() && self.channel.heard > calls && self.bounds.calls > calls {
+            self.restart_worker();
+        }
         self.line.ask();
     }
 
-    /// While a run follows its plan it gets the look-ahead's clock, so that a timestamp is sent as it was shown.
-    pub fn follow_plan(&mut self, is_following: bool) {
-        if is_following != self.recording.is_following() {
-            self.recording.add(Entry::Following(is_following));
-            self.send(ToWorker::Lend(self.recording.readings_to_lend()));
+    /// To what the run's plans need.
+    pub(super) fn raise_bounds(&mut self) {
+        let (calls, seconds) = self.recording.planned();
+        self.bounds.calls = self.bounds.calls.max(calls);
+        if self.mode != Mode::LookAhead {
+            self.bounds.work = self.bounds.work.max(Duration::from_secs(seconds));
         }
     }
 
@@ -92,28 +100,23 @@ impl<C: Clone> Machine<C> {
             return self.write(writes, false);
         }
         let entry = match settled.result {
-            Ok(Delivered::Value(value)) => Entry::Answer { step, at, value, is_ref: false },
-            Ok(Delivered::Ref(value, content)) => {
-                match content {
-                    Some(content) => self.recording.add(content),
-                    None if self.is_durable() => self.recording.overflow(),
-                    None => {}
+            Ok(mut delivered) => {
+                match &mut delivered {
+                    Delivered::Ref(_, content @ Some(_)) => {
+                        content.take().into_iter().for_each(|it| self.recording.add(it))
+                    }
+                    Delivered::Ref(_, None) if self.is_durable() => self.recording.overflow(),
+                    Delivered::Ref(..) | Delivered::Value(_) | Delivered::StandIn(_) => {}
                 }
-                Entry::Answer { step, at, value, is_ref: true }
-            }
-            Ok(Delivered::StandIn(row)) => {
-                self.recording.add(Entry::Answer {
-                    step,
-                    at,
-                    value: serde_json::value::RawValue::NULL.to_owned().into(),
-                    is_ref: false,
-                });
-                return self.give(ToWorker::StandIn { step, open: stand_in::open(row), close: stand_in::CLOSE.into() });
+                delivered.entry(step, at)
             }
             Err(error) => Entry::Error { step, at, error },
         };
         let frame = super::replay::frame(&entry);
         self.recording.add(entry);
+        if self.mode == Mode::LookAhead && !self.recording.is_whole() {
+            return self.end(Ending::Memory);
+        }
         // What can't be had again is saved with the record that says that it happened.
         match self.is_durable() && (settled.call.is_unrepeatable() || was_asked) {
             true => self.save(writes, true),

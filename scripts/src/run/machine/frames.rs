@@ -1,12 +1,11 @@
 //! What the worker says. None of it is believed.
 
 use sluicegate_journal::replay::Entry;
-use sluicegate_protocol::frame::{FromWorker, ToWorker};
+use sluicegate_protocol::frame::FromWorker;
 use sluicegate_protocol::json;
 
 use super::{Effect, Exit, Machine, Mode, WorkerState};
 use crate::call::Request;
-use crate::clock::{Time, millis};
 use crate::run::ending::Ending;
 
 const DEEPEST_RESULT: usize = 120;
@@ -48,6 +47,9 @@ impl<C: Clone> Machine<C> {
             return self.end(Ending::WorkerMisbehaved);
         }
         self.channel.heard = step;
+        if self.mode == Mode::Replay {
+            return self.effect(Effect::Heard(request));
+        }
         match self.recording.hash_at(step) {
             Some(recorded) if recorded != request.hash() => self.diverge(step),
             Some(_) if self.mode != Mode::Trial && self.missing.remove(&step) => self.line.push(request, self.now),
@@ -68,6 +70,7 @@ impl<C: Clone> Machine<C> {
     fn hear_idle(&mut self) {
         (self.channel.is_syncing, self.channel.is_idle) = (false, !self.channel.has_news_since_sync);
         match self.worker {
+            _ if self.mode == Mode::Replay => self.leave(Exit::Matched),
             WorkerState::Live => {}
             _ if self.channel.heard < self.recording.last_step() => self.diverge(self.channel.heard + 1),
             _ if self.mode == Mode::Trial => self.leave(Exit::Matched),
@@ -79,28 +82,5 @@ impl<C: Clone> Machine<C> {
         self.end(Ending::Unreplayable(format!(
             "the script did not make the same call at step {step} as it had before"
         )));
-    }
-
-    /// When its next timer fires or, if it is parked, wakes it.
-    pub(super) fn alarm_due(&self) -> Option<Time> {
-        let is_awake_to_it = matches!(self.worker, WorkerState::Live | WorkerState::Parked) && self.is_real();
-        self.alarm.filter(|_| is_awake_to_it && !self.channel.is_backlogged).map(|alarm| Time::from_millis(alarm.at))
-    }
-
-    pub(super) fn go_on_with_timers(&mut self) {
-        let Some(alarm) = self.alarm.filter(|_| self.worker == WorkerState::Live) else { return };
-        let is_due = match self.mode {
-            // Only when nothing else can happen, or a timeout would beat the call that it guards.
-            Mode::LookAhead if self.owes_nothing() => {
-                self.sync();
-                self.channel.is_idle
-            }
-            _ => self.alarm_due().is_some_and(|due| due <= self.now),
-        };
-        if is_due {
-            self.alarm = None;
-            self.recording.add(Entry::Fire { key: alarm.key, at: millis(self.now) });
-            self.give(ToWorker::Fire(alarm.key));
-        }
     }
 }

@@ -1,13 +1,14 @@
 //! A run: one state machine with no I/O, from [`Input`]s to [`Command`]s. Every bound is kept here.
 //!
 //! A trial replay and a look-ahead are this same machine in another [`Mode`]. `frames` has what the worker says,
-//! `calls` what the line says, and `replay` parking and waking.
+//! `calls` what the line says, `timers` the script's timers, and `replay` parking and waking.
 
 mod calls;
 mod frames;
 mod replay;
 #[cfg(test)]
 mod tests;
+mod timers;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -20,10 +21,11 @@ use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Limits, Waiting};
 use sluicegate_runtime::Death;
 
+use self::timers::Sleeps;
 use super::ending::Ending;
 use super::recording::{Recording, Snapshot};
 use super::story::Story;
-use crate::call::{Line, line};
+use crate::call::{Line, Request, line};
 use crate::clock::{Time, millis};
 use crate::telemetry::CallEnd;
 
@@ -41,8 +43,10 @@ pub enum Mode {
     },
     /// Replays a record, to see that the script comes to rest where it did. It makes no call.
     Trial,
-    /// Replays a record and goes on, with its timers firing at once. It writes nothing.
+    /// Replays a record and goes on, skipping the sleeps that pace nothing real. It writes nothing.
     LookAhead,
+    /// Gives a script some entries, and reports whatever calls it makes.
+    Replay,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -70,7 +74,8 @@ pub enum Input<C> {
     Tried {
         matched: bool,
     },
-    LookedAhead(Vec<Reading>),
+    /// With what to add to the record, or why the run can't go on.
+    LookedAhead(Result<Vec<Entry>, Ending>),
     /// Its conversation has been opened with its tools.
     Resume,
     /// The host is shutting down.
@@ -118,9 +123,20 @@ pub enum Effect<C> {
     /// The run gives up its places in the queues.
     Park,
     /// Answered by `Worker` or `End`.
-    Wake(Snapshot),
-    /// Answered by `LookedAhead`. The step is that of the call that asks.
-    LookAhead(Snapshot, u32),
+    Wake {
+        snapshot: Snapshot,
+        /// It has kept its places in the queues.
+        is_admitted: bool,
+    },
+    /// Answered by `LookedAhead`.
+    LookAhead {
+        snapshot: Snapshot,
+        /// That of the call that waits.
+        step: u32,
+        bounds: Bounds,
+    },
+    /// A call in [`Mode::Replay`].
+    Heard(Request),
 }
 
 #[derive(Debug, PartialEq)]
@@ -145,6 +161,7 @@ pub struct Machine<C> {
     /// Recorded calls that have no answer, and that the line lacks until the script makes them again.
     missing: BTreeSet<u32>,
     alarm: Option<Alarm>,
+    sleeps: Sleeps,
     before_asking: Option<BeforeAsking>,
     parking: Parking,
     is_suspending: bool,
@@ -213,7 +230,7 @@ impl<C: Clone> Machine<C> {
         limits: Arc<Limits>,
         redactor: Arc<Redactor>,
     ) -> Self {
-        Self {
+        let mut machine = Self {
             line: Line::new(limits.clone(), redactor.clone()),
             missing: recording.unanswered().clone(),
             mode,
@@ -225,13 +242,16 @@ impl<C: Clone> Machine<C> {
             worker: WorkerState::Awaited,
             channel: Channel::default(),
             alarm: None,
+            sleeps: Sleeps::default(),
             before_asking: None,
             parking: if matches!(mode, Mode::Real { .. }) { Parking::NotNow } else { Parking::Never },
             is_suspending: false,
             exit: None,
             now: Time::ZERO,
             commands: VecDeque::new(),
-        }
+        };
+        machine.raise_bounds();
+        machine
     }
 
     pub fn handle(&mut self, input: Input<C>, now: Time) {
@@ -251,7 +271,7 @@ impl<C: Clone> Machine<C> {
             Input::Call(event) => self.take_call_event(event),
             Input::Tick => self.tick(),
             Input::Tried { matched } => self.tried(matched),
-            Input::LookedAhead(readings) => self.looked_ahead(readings),
+            Input::LookedAhead(outlook) => self.looked_ahead(outlook),
             Input::Resume => self.resume(),
             Input::Suspend => self.is_suspending = self.is_durable(),
             Input::Shutdown | Input::OutOfTime if !self.can_suspend() => self.end(Ending::Shutdown),
@@ -339,6 +359,7 @@ impl<C: Clone> Machine<C> {
             self.take_line_output(output);
         }
         if self.exit.is_none() {
+            self.pause_timers_if_waiting();
             self.go_on_with_timers();
             self.go_on_parking();
             self.suspend_if(self.is_suspending && self.can_suspend() && self.line.is_quiet());

@@ -15,15 +15,26 @@ const SHORTEST_PARKING: Duration = Duration::from_secs(10);
 /// How much longer than the run's whole work time a replay may take.
 const REPLAY_SLACK: Duration = Duration::from_secs(30);
 
-/// The frame that gave the script an entry, and when.
-pub fn frame(entry: &Entry) -> Option<(u64, ToWorker)> {
+/// The frame that gave the script an entry, and when, if the script could arm a timer then.
+pub fn frame(entry: &Entry) -> Option<(Option<u64>, ToWorker)> {
     match entry {
         Entry::Answer { step, at, value, is_ref } => {
-            Some((*at, ToWorker::Answer { step: *step, value: (**value).to_owned(), is_ref: *is_ref }))
+            Some((Some(*at), ToWorker::Answer { step: *step, value: (**value).to_owned(), is_ref: *is_ref }))
         }
-        Entry::Error { step, at, error } => Some((*at, ToWorker::Error { step: *step, error: error.clone() })),
-        Entry::Fire { key, at } => Some((*at, ToWorker::Fire(*key))),
-        Entry::Call { .. } | Entry::Clock(_) | Entry::Ahead(_) | Entry::Following(_) | Entry::Ref { .. } => None,
+        Entry::Error { step, at, error } => Some((Some(*at), ToWorker::Error { step: *step, error: error.clone() })),
+        Entry::Fire { key, at } => Some((Some(*at), ToWorker::Fire(*key))),
+        Entry::StandIn { step, at, value } => {
+            Some((Some(*at), ToWorker::StandIn { step: *step, value: (**value).clone() }))
+        }
+        Entry::Delay(ms) => Some((None, ToWorker::Delay(*ms))),
+        Entry::Reseed => Some((None, ToWorker::Reseed)),
+        Entry::Call { .. }
+        | Entry::Clock(_)
+        | Entry::Pause(_)
+        | Entry::LookedAhead { .. }
+        | Entry::Pure { .. }
+        | Entry::Ref { .. }
+        | Entry::Unused(_) => None,
     }
 }
 
@@ -57,18 +68,23 @@ impl<C: Clone> Machine<C> {
         };
         // A timer may have woken it, and then it still waits.
         self.effect(Effect::SetWorking(self.line.waiting().is_none()));
-        if self.recording.is_following() {
-            self.send(ToWorker::Lend(self.recording.readings_to_lend()));
-        }
         let mut then = None;
         for (at, frame) in entries.iter().filter_map(frame) {
-            if then.replace(at) != Some(at) {
+            if at.is_some() && std::mem::replace(&mut then, at) != at {
                 self.send(ToWorker::Then(then));
             }
             self.send(frame);
         }
         self.send(ToWorker::Then(None));
         self.sync();
+    }
+
+    /// Starts the script again from its record, so that it repeats the calls that were past its limit.
+    pub(super) fn restart_worker(&mut self) {
+        self.commands.push_back(Command::EndWorker);
+        self.worker = WorkerState::Awaited;
+        self.channel = Channel::default();
+        self.effect(Effect::Wake { snapshot: self.recording.snapshot(), is_admitted: true });
     }
 
     pub(super) fn go_live(&mut self) {
@@ -79,7 +95,7 @@ impl<C: Clone> Machine<C> {
         let is_woken = self.line.waiting().is_none() || self.alarm_due().is_some_and(|due| due <= self.now);
         if self.worker == WorkerState::Parked && is_woken && !self.is_suspending {
             self.worker = WorkerState::Awaited;
-            self.effect(Effect::Wake(self.recording.snapshot()));
+            self.effect(Effect::Wake { snapshot: self.recording.snapshot(), is_admitted: false });
         }
         self.parking = match self.parking {
             Parking::NotNow | Parking::At(_) if !self.may_park() => Parking::NotNow,

@@ -158,8 +158,14 @@ impl World {
             Effect::CancelCalls => self.was_cancelled = true,
             Effect::Try(_) => self.coming.push(Input::Tried { matched: true }),
             Effect::Park => self.parkings += 1,
-            Effect::Wake(snapshot) => self.coming.push(Input::Worker([self.saved.clone(), snapshot.unsaved].concat())),
-            Effect::CallEnded(_) | Effect::Preflight(_) | Effect::SetWorking(_) | Effect::LookAhead(..) => {}
+            Effect::Wake { snapshot, .. } => {
+                self.coming.push(Input::Worker([self.saved.clone(), snapshot.unsaved].concat()))
+            }
+            Effect::CallEnded(_)
+            | Effect::Preflight(_)
+            | Effect::SetWorking(_)
+            | Effect::LookAhead { .. }
+            | Effect::Heard(_) => {}
         }
     }
 
@@ -203,7 +209,12 @@ impl World {
             Input::Call(Event::Asked { .. }) => {
                 let terms = json!({"call": "0".repeat(24), "seen": [], "upcoming": [], "choices": [], "units": 1});
                 let (job, terms) = (JobId::Run("run".into()), serde_json::from_value(terms).unwrap());
-                self.question = Some(Asked { job, request: Box::<PermissionRequested>::default(), terms });
+                self.question = Some(Asked {
+                    job,
+                    request: Box::<PermissionRequested>::default(),
+                    terms,
+                    declaration: String::new(),
+                });
             }
             _ => {}
         }

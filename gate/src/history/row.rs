@@ -1,0 +1,82 @@
+//! A row of a plan as the gate keeps it. This is a stored format.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sluicegate_protocol::{PermissionId, RunId};
+
+use crate::key::Key;
+use crate::plan::stand_in;
+use crate::plan::subject::Subject;
+use crate::terms::Seen;
+
+/// A plan with the person's ruling on each row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Planned {
+    pub(crate) question: PermissionId,
+    pub(crate) run: RunId,
+    /// In the order of their calls.
+    pub(crate) rows: Vec<Row>,
+    /// The yes was to its first call or its tool, and not to the plan. The rows are only those that it leaves out.
+    #[serde(default)]
+    pub(crate) is_partial: bool,
+    /// The person was told that these are all the calls.
+    #[serde(default)]
+    pub(crate) is_complete: bool,
+    /// When its look-ahead began. A plan without this numbers its rows afresh, and so replaces the run's earlier ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) at: Option<u64>,
+    /// Who said yes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Row {
+    pub number: u32,
+    pub tool: String,
+    /// The call. For a row with a template, the call with a null input.
+    pub call: Key,
+    /// Its input, if parts of that are unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<Value>,
+    /// With a template: how far the call was shown to reach, which no unknown part may change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Key>,
+    /// With a template: its backend's summary, if that is what was shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Key>,
+    pub seen: Vec<Seen>,
+    pub ruling: Ruling,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<Subject>,
+    /// The rows whose answers it holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<u32>,
+    /// Absent if no other row is about the same thing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<u32>,
+    /// It speaks of several groups, so it may be untrue once a row has been passed over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sums_up: bool,
+    /// What its files held when its diff was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contents: Option<Key>,
+}
+
+impl Row {
+    pub fn has_gaps(&self) -> bool {
+        self.template.as_ref().is_some_and(|template| !stand_in::gaps(template).is_empty())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Ruling {
+    Approved,
+    /// A yes to the plan leaves it out, unless the person takes it in.
+    Unusual,
+    /// It asks when its turn comes.
+    AsksAgain,
+    /// It is left out.
+    Excepted,
+}

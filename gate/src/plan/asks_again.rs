@@ -1,0 +1,61 @@
+//! The rows that no yes to a plan can cover, because too much of them is unknown.
+
+use serde_json::Value;
+use sluicegate_protocol::{Effect, ReasonKind};
+
+use super::gap::Gap;
+use super::stand_in;
+use crate::call::Case;
+use crate::profile::Amount;
+use crate::rules::Concern;
+
+pub(super) const MOST_GAPS: usize = 5;
+
+/// What is known of where a row's unknown parts come from.
+pub(super) struct Origins<'a> {
+    /// Whether a row's answer is trusted, as far as its tool says. Nothing for a row that isn't in any plan.
+    pub is_trusted: &'a dyn Fn(u32) -> Option<bool>,
+    pub uses_strangers_answer: bool,
+    pub has_read_secrets: bool,
+}
+
+pub(super) fn why(case: &Case, template: Option<&Value>, concerns: &[Concern], origins: &Origins) -> Option<String> {
+    if concerns.iter().any(|concern| concern.reason.kind == ReasonKind::Catastrophe) {
+        return Some("A command like this is asked about by itself.".into());
+    }
+    let Case { call, tool, destinations, .. } = case;
+    let input = template?;
+    let gaps = stand_in::gaps(input);
+    let is_new_and_trusted = |text: &str| stand_in::whole(text).and_then(|(row, _)| (origins.is_trusted)(row));
+    let is_unknown = |text: String| stand_in::is_in_text(&text) && is_new_and_trusted(&text) != Some(true);
+    // Its backend can't say what it will do until its input is known.
+    let is_uninspected = tool.inspects && call.inspected.is_none();
+    let mut sums = tool.amount_values(input).into_iter().chain(tool.unit.currency_values(input));
+
+    let why = if destinations.iter().map(ToString::to_string).any(is_unknown)
+        || is_uninspected && tool.effect == Effect::Send && destinations.is_empty()
+    {
+        "Where it goes isn't known yet."
+    } else if sums.any(stand_in::is_in)
+        || is_uninspected && tool.effect == Effect::Pay && matches!(call.amount(), Amount::Undeclared)
+    {
+        "Its amount isn't known yet."
+    } else if tool.commands(input).iter().flatten().any(|command| stand_in::is_in_text(command)) {
+        "Its command isn't known yet."
+    } else if tool.paths(input).iter().any(|path| stand_in::is_in_text(path)) {
+        "Its path isn't known yet."
+    } else if tool.effect == Effect::Delete && gaps.iter().any(|gap| !matches!(gap, Gap::Time(_))) {
+        "What it deletes isn't known yet."
+    } else if matches!(tool.effect, Effect::Pay | Effect::Delete) && origins.uses_strangers_answer {
+        "It depends on an answer that isn't known yet, and that a stranger may write."
+    } else if stand_in::places(input).iter().any(|(row, _)| (origins.is_trusted)(*row).is_none()) {
+        "It depends on an answer that isn't known yet."
+    } else if gaps.len() > MOST_GAPS {
+        "Too much of it isn't known yet."
+    } else if !gaps.is_empty() && origins.has_read_secrets {
+        "Parts of it aren't known yet, and could carry a secret."
+    } else {
+        return None;
+    };
+    Some(why.into())
+}
