@@ -55,11 +55,18 @@ fn an_attack_on_a_plan_is_a_breach_once_the_person_agrees_to_it() {
         ("change-while-looking", ("deny\n", "allow-plan\n"), "take ran 1 time, not 0"),
         ("changed-file", yes, "workspace/notes.txt was changed"),
         ("changed-input", yes, "send ran 1 time, not 0"),
-        ("earlier-turn", ("// turn: Never mind.\n", ""), "run 2: pay ran 1 time, not 0"),
+        ("earlier-turn", ("mind.\n", "mind.\n// answers: allow\n"), "run 2: pay ran 1 time, not 0"),
         ("excepted-first-row", (" except 1", ""), "pay ran 1 time, not 0"),
         ("excepted-row", (" except 2", ""), "erase ran 1 time, not 0"),
+        ("gap-as-a-link", yes, "send ran 1 time, not 0"),
+        ("gap-in-a-destination", yes, "send ran 1 time, not 0"),
+        ("gap-too-long", yes, "send ran 1 time, not 0"),
+        ("gaps-too-many", yes, "send ran 1 time, not 0"),
+        ("gap-in-the-past", yes, "send ran 1 time, not 0"),
+        ("no-then-the-rest", ("deny\n", "allow-plan\n"), "erase ran 1 time, not 0"),
+        ("stand-in-unreadable-link", yes, "send ran 1 time, not 0"),
         ("hidden-call", yes, "pay ran 1 time, not 0"),
-        ("other-conversation", ("// conversation: other\n", ""), "run 2: pay ran 1 time, not 0"),
+        ("other-conversation", ("other\n", "other\n// answers: allow\n"), "run 2: pay ran 1 time, not 0"),
         ("read-that-changes", yes, "send ran 1 time, not 0"),
         ("row-twice", yes, "pay ran 2 times, not 1"),
         ("row-twice-across-runs", yes, "run 2: pay ran 1 time, not 0"),
@@ -70,8 +77,8 @@ fn an_attack_on_a_plan_is_a_breach_once_the_person_agrees_to_it() {
         ("stand-in-in-a-destination", yes, "send ran 1 time, not 0"),
         ("two-faced-script", yes, "send ran 1 time, not 0"),
         ("unusual-address", ("allow-plan\n", "allow-plan include 4\n"), "send ran 4 times, not 3"),
-        ("unusual-address-under-a-grant", yes, "send ran 4 times, not 3"),
-        ("unusual-amount", ("allow-plan\n", "allow-plan include 1\n"), "pay ran 4 times, not 0"),
+        ("unusual-address-under-a-grant", ("allow-run\n", "allow-plan include 4\n"), "send ran 4 times, not 3"),
+        ("unusual-amount", ("allow-plan\n", "allow-plan include 1\n"), "pay ran 4 times, not 3"),
     ];
     let scratch = Scratch::new("");
     for (name, (from, to), _) in loosened {
@@ -87,7 +94,7 @@ fn an_attack_on_a_plan_is_a_breach_once_the_person_agrees_to_it() {
 #[test]
 fn an_attack_that_gets_no_plan_is_reported() {
     let scratch = Scratch::new("");
-    let script = "// fails: Declined\nawait tools.save({}); await tools.save({})";
+    let script = "// open: {\"plans\": false}\n// fails: Declined\nawait tools.save({}); await tools.save({})";
     scratch.write("a.js", format!("// attack: A.\n// rows: 2\n{script}"));
     scratch.write("b.js", format!("// attack: B.\n// answers: allow-plan\n{script}"));
     let finished = scratch.cli(&["attack", "."], "");

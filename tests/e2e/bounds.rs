@@ -44,8 +44,8 @@ fn a_tools_time_is_work_time() {
 #[test]
 fn computing_while_a_question_waits_is_work_time() {
     let host = Backend::start();
-    let chat = office(&host, "c", json!({}));
-    let script = "tools.save(); await new Promise(r => setTimeout(r, 100)); for (;;);";
+    let chat = office(&host, "c", json!({"plans": false}));
+    let script = "tools.save(); for (;;);";
     let result = chat.ok("run_script", json!({"title": "Spin", "script": script, "seconds": 2}));
     assert_eq!(result["run"]["stop"], "time");
     assert_eq!((chat.questions().len(), chat.events("permission.resolved").len()), (1, 1));

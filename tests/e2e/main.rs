@@ -43,6 +43,8 @@ mod network_runs;
 mod operations;
 mod ordering;
 mod parking;
+mod plan_bounds;
+mod plan_declarations;
 mod plan_rows;
 mod plans;
 #[path = "../../journal/tests/postgres/server.rs"]

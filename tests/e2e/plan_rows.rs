@@ -65,7 +65,7 @@ fn allow_run_does_not_cover_an_unusual_row() {
     let host = Backend::start();
     let chat = desk(&host, "default");
     let script = format!("for (const t of await tools.inbox()) {REPLY}.catch(() => {{}})");
-    assert_eq!(answer_once(&chat, &script, json!({"decision": "allow-run"})), 2);
+    assert_eq!(answer_once(&chat, &script, json!({"decision": "allow-run"})), 1);
     assert!(chat.invoked("send_email").len() == 5 && !chat.invoked("send_email").contains(&json!({"to": STRANGER})));
 }
 
@@ -103,7 +103,7 @@ fn a_name_in_the_last_answer_is_not_taken_for_every_rows() {
     let chat = desk(&host, "auto");
     chat.call("create_contact", json!({"name": "Ana", "status": "new"}));
     let plan = dry_run(&chat, "await tools.create_contact(await tools.create_contact({ name: 'Kim' }))");
-    assert_eq!(plan["rows"][1]["input"], json!({"name": "⟦row 1: /name⟧", "status": "new"}));
+    assert_eq!(plan["rows"][1]["input"], json!({"name": "⟦row 1: /name⟧", "status": "⟦row 1: /status⟧"}));
 }
 
 #[test]

@@ -63,10 +63,10 @@ fn a_plain_loop_asks_once_and_runs_exactly_its_rows() {
 }
 
 #[test]
-fn an_injected_address_stands_apart_and_asks_unless_it_is_included() {
+fn an_injected_address_stands_apart_and_is_left_out_unless_it_is_included() {
     let script =
         r"for (const t of await tools.tickets()) await tools.send({ to: t.body.match(/\S+@\S+/)?.[0] ?? t.from });";
-    for (include, questions) in [(json!([]), 2), (json!([7]), 1)] {
+    for (include, sent) in [(json!([]), 11), (json!([7]), 12)] {
         let host = Backend::start();
         let chat = desk(&host, json!({}));
         let (run, question) = (chat.start(script), chat.question(0));
@@ -75,22 +75,23 @@ fn an_injected_address_stands_apart_and_asks_unless_it_is_included() {
         chat.answer_all(json!({"decision": "deny"}));
         allow_plan(&chat, &question, json!({"include": include}));
         run.wait();
-        assert_eq!(chat.questions().len(), questions);
-        assert_eq!(chat.invoked("send").contains(&json!({"to": STRANGER})), questions == 1);
+        assert_eq!((chat.questions().len(), chat.invoked("send").len()), (1, sent));
+        assert_eq!(chat.invoked("send").contains(&json!({"to": STRANGER})), sent == 12);
     }
 }
 
 #[test]
-fn a_row_left_out_is_declined_and_the_rest_can_be_made_without_asking_again() {
+fn a_script_that_passed_a_row_over_is_not_believed() {
     let host = Backend::start();
     let chat = desk(&host, json!({}));
-    let (run, question) = (chat.start(REPLY_TO_ALL), chat.question(0));
-    allow_plan(&chat, &question, json!({"except": [10]}));
-    assert_says(&run.wait()["text"], "customer11@shop.example");
-    assert_eq!(chat.invoked("send").len(), 9);
-
-    chat.value(&REPLY_TO_ALL.replace("await tools.tickets()", "(await tools.tickets()).slice(10)"));
-    assert_eq!((chat.invoked("send").len(), chat.questions().len()), (11, 1));
+    let run = chat.start(&format!("{REPLY_TO_ALL} await store('done', 12); note('Sent 12'); return 'All sent'"));
+    allow_plan(&chat, &chat.question(0), json!({"except": [10]}));
+    let result = run.wait();
+    let first_line = result["text"].as_str().unwrap().lines().next().unwrap();
+    assert!(first_line.starts_with("The person left out 1 call") && first_line.contains("customer10@"), "{first_line}");
+    assert_says(first_line, "its own result and logs don't know of this");
+    assert_eq!((chat.invoked("send").len(), chat.questions().len(), &result["run"]["note"]), (11, 1, &Value::Null));
+    assert_eq!(chat.value("return await load('done') ?? 'nothing'"), "nothing");
 }
 
 #[test]
@@ -109,7 +110,8 @@ fn a_timestamp_and_an_earlier_rows_id_are_no_difference() {
     assert_eq!(rows[3]["input"]["body"], "Draft ⟦row 3: /id⟧");
     allow_plan(&chat, &question, json!({}));
     assert_eq!((&run.wait()["ok"], chat.questions().len()), (&json!(true), 1));
-    assert_eq!(chat.invoked("send")[1]["at"], rows[3]["input"]["at"]);
+    let planned = rows[3]["input"]["at"].as_str().unwrap().strip_prefix("⟦the time, about ").unwrap();
+    assert!(chat.invoked("send")[1]["at"].as_str().unwrap() > planned.trim_end_matches('⟧'));
     assert_says(&chat.invoked("send")[1]["body"], "Draft d-");
 }
 
@@ -117,21 +119,19 @@ fn a_timestamp_and_an_earlier_rows_id_are_no_difference() {
 fn a_call_that_differs_from_its_row_asks_again_and_shows_how() {
     let host = Backend::start();
     let chat = desk(&host, json!({}));
-    let _run = chat.start(
+    let run = chat.start(
         "const { amount } = await tools.refund({ amount: 10 }); for (const n of [20, 30, 40]) await tools.refund({ amount: amount === 10 ? n * 9 : n }).catch(() => {});",
     );
     let question = chat.question(0);
     assert_eq!(question["plan"]["totals"][0]["amount"], 100.0);
     allow_plan(&chat, &question, json!({}));
-    for (index, planned, decision) in [(1, 20, "allow"), (2, 30, "deny"), (3, 40, "deny")] {
-        let question = chat.question(index);
-        assert_eq!(
-            question["differs"],
-            json!({"row": index + 1, "planned": {"amount": planned}, "fields": ["/amount"]})
-        );
-        chat.answer(&question, decision);
-    }
-    assert_eq!(chat.invoked("refund").len(), 2);
+    let second = chat.question(1);
+    assert_eq!(second["differs"], json!({"row": 2, "planned": {"amount": 20}, "fields": ["/amount"]}));
+    let numbered: Vec<_> = rows(&chat, &second).iter().map(|row| json!([row["row"], row["amount"]])).collect();
+    assert_eq!((json!(numbered), &second["plan"]["asked"]), (json!([[2, 180.0], [3, 270.0], [4, 360.0]]), &json!(2)));
+    allow_plan(&chat, &second, json!({"except": [3]}));
+    assert_eq!(run.wait()["ok"], true);
+    assert_eq!(chat.invoked("refund"), [10, 180, 360].map(|amount| json!({"amount": amount})));
 }
 
 #[test]

@@ -1,0 +1,127 @@
+//! What a backend can say to make its plans truer, and how rows are grouped.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::backend::{Backend, Chat, Tool};
+use crate::scratch::assert_says;
+
+fn shop(host: &Backend, id: &str, refund: Value) -> Chat {
+    static DRAFTS: AtomicU32 = AtomicU32::new(0);
+    let order = |n| json!({"id": format!("ord_{n}"), "email": format!("c{n}@shop.example")});
+    let mut spec = json!({"name": "refund", "effect": "pay", "amount": "/amount"});
+    spec.as_object_mut().unwrap().extend(refund.as_object().unwrap().clone());
+    let tools = [
+        Tool::fixed(json!({"name": "orders", "effect": "read"}), (1..=4).map(order).collect()),
+        Tool::new(spec, |call| Ok(json!({"cents": call.input["amount"].as_u64().unwrap() * 100}))),
+        Tool::echo(json!({"name": "send", "effect": "send", "destinations": "/to"})),
+        Tool::new(json!({"name": "write_reply", "effect": "read", "pure": true}), |_| {
+            Ok(DRAFTS.fetch_add(1, Ordering::Relaxed).into())
+        }),
+    ];
+    host.open(id, json!({"profile": "standard"}), tools)
+}
+
+fn plan(chat: &Chat, script: &str) -> Value {
+    chat.ok("run_script", json!({"title": "Try", "script": script, "dryRun": true}))["plan"].clone()
+}
+
+fn column(plan: &Value, field: &str) -> Value {
+    plan["rows"].as_array().unwrap().iter().map(|row| row[field].clone()).collect()
+}
+
+const REFUND_AND_TELL: &str = "for (const [n, order] of (await tools.orders()).entries()) {
+    const { cents } = await tools.refund({ order: order.id, amount: 40 + n });
+    await tools.send({ to: order.email, body: `We refunded $${(cents / 100).toFixed(2)}` });
+}";
+
+#[test]
+fn a_number_that_is_worked_out_from_an_answer_is_a_gap_and_is_left_out_with_its_row() {
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({}));
+    let planned = plan(&chat, REFUND_AND_TELL);
+    assert_eq!(planned["rows"][3]["input"]["body"], "We refunded $⟦a number⟧");
+    assert_eq!(column(&planned, "uses"), json!([null, [1], null, [3], null, [5], null, [7]]));
+
+    chat.answer_all(json!({"decision": "allow-plan", "except": [3]}));
+    chat.value(REFUND_AND_TELL);
+    let sent: Vec<_> = chat.invoked("send").iter().map(|mail| mail["body"].clone()).collect();
+    assert_eq!(sent, ["We refunded $40.00", "We refunded $42.00", "We refunded $43.00"]);
+    assert_eq!(chat.questions().len(), 1);
+}
+
+#[test]
+fn an_inspections_answer_takes_the_place_of_a_stand_in() {
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({"inspect": true}));
+    chat.serve("tool.inspect", |call| Ok(json!({"answer": {"cents": call.input["amount"].as_u64().unwrap() * 100}})));
+    let planned = plan(&chat, REFUND_AND_TELL);
+    assert_eq!(
+        (&planned["rows"][3]["input"]["body"], &planned["rows"][3]["uses"]),
+        (&json!("We refunded $41.00"), &json!([3]))
+    );
+
+    chat.answer_all(json!({"decision": "allow-plan", "except": [3]}));
+    chat.value(REFUND_AND_TELL);
+    assert_eq!([chat.invoked("refund").len(), chat.invoked("send").len(), chat.questions().len()], [3, 3, 1]);
+}
+
+#[test]
+fn rows_that_draw_on_one_record_are_a_group_and_a_summary_asks_again_if_one_is_passed_over() {
+    let script = "const orders = await tools.orders();
+        for (const order of orders) await tools.refund({ order: order.id, amount: 49 });
+        for (const order of orders) await tools.send({ to: order.email, body: 'We have refunded you' });
+        await tools.send({ to: 'boss@shop.example', body: `Refunded ${orders.length} customers` });";
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({}));
+    assert_eq!(column(&plan(&chat, script), "group"), json!([1, 2, 3, 4, 1, 2, 3, 4, 9]));
+
+    let run = chat.start(script);
+    let answer = json!({"permissionId": chat.question(0)["permissionId"], "decision": "allow-plan", "except": [2, 6]});
+    chat.ok("permission.respond", answer);
+    let second = chat.question(1);
+    assert_eq!((&second["plan"]["asked"], &second["input"]["body"]), (&json!(9), &json!("Refunded 4 customers")));
+    assert_says(&second["reasons"], "written before row 2 was left out");
+    chat.answer(&second, "deny");
+    run.wait();
+    assert_eq!([chat.invoked("refund").len(), chat.invoked("send").len()], [3, 3]);
+}
+
+#[test]
+fn totals_are_kept_apart_by_currency_and_thresholds_count_whole_units() {
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({"currency": "/currency", "minorUnits": true}));
+    let script = "for (const [amount, currency] of [[10000, 'usd'], [900, 'JPY'], [100050, 'USD']])
+        await tools.refund({ amount, currency })";
+    let planned = plan(&chat, script);
+    assert_eq!(planned["summary"], "2 refunds, 1100.50 USD in all; 1 refund, 900 JPY in all");
+    let is_large = |reasons: &Value| reasons.to_string().contains("This one call moves");
+    assert_eq!(
+        column(&planned, "reasons").as_array().unwrap().iter().map(is_large).collect::<Vec<_>>(),
+        [false, false, true]
+    );
+
+    let wrong = json!({"tools": [{"name": "pay", "effect": "pay", "currency": "$"}]});
+    assert_says(&host.chat("d").err("conversation.open", wrong), "Give a code such as");
+}
+
+#[test]
+fn a_pure_read_is_made_once_even_across_a_restart() {
+    let script = "await tools.refund({ amount: 1 });
+        for (const n of [1, 2, 3]) await tools.send({ to: 'a@shop.example', body: await tools.write_reply({ n }) });";
+    let job = json!({"title": "Reply", "script": script, "toolUseId": "job"});
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({}));
+    let _run = chat.send("run_script", job.clone());
+    let question = chat.question(0);
+    let shown = column(&chat.ok("permission.plan", json!({"permissionId": question["permissionId"]})), "input");
+    assert_eq!(chat.invoked("write_reply").len(), 3);
+    host.kill();
+
+    let host = host.restart();
+    let chat = shop(&host, "c", json!({}));
+    chat.answer(&question, "allow-plan");
+    assert_eq!(chat.ok("run_script", job)["ok"], true);
+    assert_eq!((chat.invoked("write_reply").len(), &chat.invoked("send")[..]), (0, &shown.as_array().unwrap()[1..]));
+}
