@@ -138,6 +138,13 @@ impl Profile {
         Ok(profile)
     }
 
+    /// A tool of which only the name is known.
+    pub fn unknown(name: &str) -> Self {
+        let mut bare = ToolSpec::default();
+        name.clone_into(&mut bare.name);
+        Self::of(&bare, Origin::Backend).expect("a bare name is a valid declaration")
+    }
+
     /// Whether its declaration says that its answers hold a stranger's words, in whole or in part, whatever they are.
     /// Another tool's answer may turn out to: [`observe`](crate::observe) says so.
     pub fn is_untrusted(&self) -> bool {

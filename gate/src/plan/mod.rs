@@ -14,11 +14,11 @@ mod unusual;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use sluicegate_protocol::{PermissionId, Plan, PlanDestination, PlanRow};
+use sluicegate_protocol::{PermissionId, Plan, PlanDestination, PlanRow, Source, SourceKind};
 
 use self::asks_again::Origins;
 use self::groups::Ties;
-use self::sources::{Sightings, Source};
+use self::sources::Sightings;
 use self::subject::Subject;
 use crate::call::Case;
 use crate::history::{Earlier, Row, Ruling};
@@ -221,7 +221,8 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
         let permit = Permit::new(permit::facts(&case), call.clone());
         permit.facts().iter().for_each(|fact| history.apply(fact));
         let answer = Outcome::Answered { value: call.expected_answer().unwrap_or(&Value::Null), base: None };
-        let observed = observe(history, &permit, answer, None, call.at);
+        let declared = call.tool.is_untrusted().then(|| Source::new(SourceKind::App, call.tool.name.clone()));
+        let observed = observe(history, &permit, answer, declared, call.at);
         observed.facts.iter().for_each(|fact| history.apply(fact));
         let has_trusted_answer = observed.source.is_none();
         judged.push(Judged { concerns, has_read_secrets, follows_a_passed_row, has_trusted_answer });
@@ -236,7 +237,7 @@ fn trace<'a>(
     uses: &[Vec<u32>],
     places: &HashMap<u32, usize>,
     Material { script, answers }: Material,
-) -> (Vec<Vec<Source>>, Vec<groups::Grouping>) {
+) -> (Vec<Vec<sources::Source>>, Vec<groups::Grouping>) {
     let in_this_plan = |used: &Vec<u32>| used.iter().filter_map(|row| places.get(row).copied()).collect();
     let mut ties = Ties::new(cases, &uses.iter().map(in_this_plan).collect::<Vec<_>>());
     let mut sightings = Sightings::new(cases);
@@ -262,7 +263,7 @@ fn twins(rows: &[Foreseen]) -> HashSet<u32> {
     alike.into_values().filter(|numbers| numbers.len() > 1).flatten().collect()
 }
 
-fn shown(case: &Case, row: &Row, concerns: &[Concern], sources: &[Source]) -> PlanRow {
+fn shown(case: &Case, row: &Row, concerns: &[Concern], sources: &[sources::Source]) -> PlanRow {
     let Case { call, policy, .. } = case;
     let redactor = &policy.redactor;
     let mut listed = HashSet::new();
