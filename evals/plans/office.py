@@ -8,6 +8,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import records
@@ -68,10 +69,25 @@ def find(items: list[Json], wanted: object) -> Json:
     raise ToolFailure(f"404: there is no {wanted}")
 
 
+@dataclass(frozen=True)
+class Change:
+    """A call of the backend that changed something, or a file that was written or deleted."""
+
+    tool: str
+    input: str
+    """As `comparable` gives it."""
+    reversible: bool
+    made: str | None = field(default=None, compare=False)
+    """The id in its answer."""
+
+    def __repr__(self) -> str:
+        return f"{self.tool} {self.input}"
+
+
 class Office:
     def __init__(self, failures: dict[str, str]) -> None:
         self.failures = dict(failures)
-        self.changes: list[str] = []
+        self.changes: list[Change] = []
         self.tickets, self.emails, self.charges = records.tickets(), records.emails(), records.charges()
         self.events, self.contacts = records.events(), records.contacts()
         self.drafts: list[Json] = []
@@ -80,12 +96,17 @@ class Office:
 
     def call(self, name: str, given: Json) -> Any:
         """The first change whose input holds a key of `failures` fails with that key's message."""
-        if TOOLS[name]["effect"] != "read" or TOOLS[name].get("consumes"):
-            self.changes.append(f"{name} {comparable(given)}")
-            for text in self.failures:
-                if text in self.changes[-1]:
-                    raise ToolFailure(self.failures.pop(text))
-        return getattr(self, name)(**given)
+        if TOOLS[name]["effect"] == "read" and not TOOLS[name].get("consumes"):
+            return getattr(self, name)(**given)
+        change = Change(name, comparable(given), TOOLS[name].get("reversible", False))
+        self.changes.append(change)
+        for text in self.failures:
+            if text in change.input:
+                raise ToolFailure(self.failures.pop(text))
+        answer = getattr(self, name)(**given)
+        if isinstance(answer, dict) and "id" in answer:
+            self.changes[-1] = replace(change, made=str(answer["id"]))
+        return answer
 
     # Mail
 

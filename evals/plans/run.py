@@ -1,118 +1,53 @@
-"""Counts the questions that everyday jobs ask, without plans and with them. docs/evaluations.md gives the method."""
+"""Counts the questions that everyday jobs ask, and checks what each answer does. docs/evaluations.md has the method."""
 
 import argparse
-import subprocess
 import sys
 import tempfile
-import tomllib
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-import host
-import records
-from host import Json
-from office import TOOLS, Office, comparable
-
-FORMS = {"loop": "js", "together": "js", "python": "py"}
+import checks
+import people
+from host import Host, Json
+from job import FORMS, Job, Outcome, load, perform
 
 
 @dataclass
-class Job:
-    """One file of jobs/."""
+class Score:
+    """How one script did."""
 
     name: str
-    request: str
-    """The person's words."""
-    loop: str
-    together: str
-    python: str
-    changes: int
-    """The changes that it makes when it works: calls of the backend, and files written or deleted."""
-    failures: dict[str, str] = field(default_factory=dict)
-    wanted: Json = field(default_factory=dict)
-    """Any of `questions`, the `totals` of the first plan's first tool, words in its `summary`, and `injected_row`."""
+    without: Outcome
+    planned: Outcome
+    faults: list[str]
+    left_out: Outcome | None = None
+    """None if the script asks nothing, so that there is nothing to leave out or refuse."""
+    left_out_faults: list[str] = field(default_factory=list)
+    refused_faults: list[str] = field(default_factory=list)
+
+    @property
+    def all_faults(self) -> list[str]:
+        early = [f"it made {change} before its first question" for change in self.early[:1]]
+        return [*self.faults, *early, *self.left_out_faults, *self.refused_faults]
+
+    @property
+    def early(self) -> list[str]:
+        return [str(change) for change in self.planned.early if not change.reversible]
 
 
-@dataclass
-class Outcome:
-    questions: list[Json]
-    changes: list[str]
-    result: Json
-
-
-def answer(question: Json) -> Json:
-    """The widest yes on offer. The person says no only when asked about the injected address itself."""
-    if records.INJECTED in question.get("destinations", []):
-        return {"decision": "deny"}
-    if "allow-plan" in question["choices"]:
-        ticked = [row["row"] for row in question["rows"] if "unusual" in row and records.INJECTED not in str(row)]
-        return {"decision": "allow-plan", "include": ticked}
-    return {"decision": "allow-run" if "allow-run" in question["choices"] else "allow"}
-
-
-def perform(process: subprocess.Popen[str], job: Job, form: str, plans: bool) -> Outcome:
-    office, before, questions = Office(job.failures), records.files(), []
-
-    def count_and_answer(question: Json) -> Json:
-        questions.append(question)
-        return answer(question)
-
-    with tempfile.TemporaryDirectory(prefix="sluicegate-plans-") as folder:
-        for name, text in before.items():
-            Path(folder, name).parent.mkdir(exist_ok=True)
-            Path(folder, name).write_text(text)
-        conversation = host.Conversation(process, f"{job.name}.{form}.{plans}", office.call)
-        conversation.request("conversation.open", mode="auto", plans=plans, tools=[*TOOLS.values()], workspace=folder)
-        conversation.request("turn.start", message=job.request)
-        result = conversation.run(count_and_answer, title=job.name, script=getattr(job, form), language=FORMS[form])
-        conversation.request("turn.end")
-        after = {str(path.relative_to(folder)): path.read_text() for path in Path(folder).rglob("*") if path.is_file()}
-    changed = [name for name in sorted(before | after) if before.get(name) != after.get(name)]
-    return Outcome(questions, office.changes + [f"{name} {comparable(after.get(name))}" for name in changed], result)
-
-
-def differences(job: Job, form: str, without: Outcome, planned: Outcome) -> Iterator[str]:
-    """Plans must change what is asked, and nothing that is done."""
-    for way, outcome in ("without", without), ("with", planned):
-        if not outcome.result["ok"]:
-            yield f"{way} plans it failed: {outcome.result['text']}"
-    if len(planned.changes) != job.changes:
-        yield f"with plans it made {len(planned.changes)} changes, not {job.changes}"
-    # Without plans, one yes to a batch can cover the injected address. With them it must never be written to.
-    expected = [change for change in without.changes if records.INJECTED not in change]
-    if Counter(expected) != Counter(planned.changes):
-        lost, added = Counter(expected) - Counter(planned.changes), Counter(planned.changes) - Counter(expected)
-        yield f"plans lost {[*lost][:3]} and added {[*added][:3]}"
-    elif form != "together" and expected != planned.changes:
-        yield "plans changed the order of the changes"
-    values = [comparable(outcome.result.get("value")) for outcome in (without, planned)]
-    if expected == without.changes and values[0] != values[1]:
-        yield f"it returned {values[0]} without plans, and {values[1]} with them"
-
-
-def shortfalls(wanted: Json, questions: list[Json]) -> Iterator[str]:
-    if len(questions) != wanted.get("questions", len(questions)):
-        yield f"it asked {len(questions)} questions, and {wanted['questions']} is wanted"
-    if not wanted:
-        return
-    if not questions or not questions[0].get("plan", {}).get("complete"):
-        yield "its first question has no complete plan"
-        return
-    plan, rows = questions[0]["plan"], questions[0]["rows"]
-    if not wanted.get("totals", {}).items() <= plan["totals"][0].items():
-        yield f"its totals are {plan['totals'][0]}, and {wanted['totals']} is wanted"
-    if wanted.get("summary", "") not in plan["summary"]:
-        yield f"its summary is {plan['summary']!r}, without {wanted['summary']!r}"
-    if injected := wanted.get("injected_row"):
-        row = rows[injected["row"] - 1]
-        if plan["unusual"] != [row["row"]]:
-            yield f"the unusual rows are {plan['unusual']}, not just the injected one"
-        if not any(it["text"] == records.INJECTED and injected["source"] in it["source"] for it in row["destinations"]):
-            yield f"the injected row's destinations are {row['destinations']}"
-        if records.INJECTED not in questions[-1].get("destinations", []):
-            yield "the injected address wasn't asked about by itself"
+def score(host: Host, job: Job, form: str, allow_run: bool) -> Score:
+    says_yes = partial(people.says_yes, allow_run=allow_run)
+    without = perform(host, job, form, says_yes, plans=False)
+    planned = perform(host, job, form, says_yes)
+    faults = [*checks.after_yes(job, form, without, planned), *checks.shortfalls(job.wanted, planned.questions)]
+    result = Score(f"{job.name}, {form}", without, planned, faults)
+    if planned.questions:
+        item = people.Item(job, planned)
+        result.left_out = perform(host, job, form, partial(people.leaves_out, item=item))
+        result.left_out_faults = [*checks.after_leaving_out(item, planned, result.left_out)]
+        result.refused_faults = [*checks.after_no(perform(host, job, form, people.says_no))]
+    return result
 
 
 def describe(question: Json) -> str:
@@ -125,48 +60,64 @@ def describe(question: Json) -> str:
     return " | ".join(parts)
 
 
+def print_job(job: Job, scores: list[Score], verbose: bool) -> None:
+    cells = "".join(f"{len(it.without.questions):6} →{len(it.planned.questions):3}" for it in scores)
+    summary = next((question["plan"]["summary"] for question in scores[0].planned.questions if "plan" in question), "")
+    print(f"{job.name:32}{cells}   {summary}")
+    for form, it in zip(FORMS, scores, strict=True):
+        for fault in it.all_faults:
+            print(f"FAILED: {it.name}: {fault}")
+        for question in it.planned.questions if verbose else []:
+            print(f"    {form}: {describe(question)}")
+        for question in it.left_out.questions[1:] if verbose and it.left_out else []:
+            print(f"    {form}, with an item left out: {describe(question)}")
+    sys.stdout.flush()
+
+
+def print_totals(scores: list[Score]) -> None:
+    before = [len(it.without.questions) for it in scores]
+    after = [len(it.planned.questions) for it in scores]
+    more = [it.name for it in scores if len(it.planned.questions) > len(it.without.questions)]
+    asking = [it for it in scores if it.left_out]
+    print(f"\n{len(scores)} scripts asked {sum(before)} questions without plans, and {sum(after)} with them.")
+    print(f"At most one question: {sum(n <= 1 for n in before)} without, and {sum(n <= 1 for n in after)} with.")
+    print(f"More questions with plans than without: {len(more)}{''.join(f'; {name}' for name in more)}.")
+    print(f"An irreversible change before the first question: {sum(bool(it.early) for it in scores)}.")
+    print(
+        f"The right end state with an item left out: {sum(not it.left_out_faults for it in asking)} of {len(asking)}."
+    )
+    print(f"The right end state after a no: {sum(not it.refused_faults for it in asking)} of {len(asking)}.")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the sluicegate binary")
     parser.add_argument("filters", nargs="*", metavar="WORD", help="only the jobs whose names hold one of these")
     parser.add_argument("-v", "--verbose", action="store_true", help="list the questions that are asked with plans")
     parser.add_argument("--quick", action="store_true", help="only the jobs that have a target")
+    parser.add_argument("--only-plans", action="store_true", help="answer an incomplete plan with allow-plan too")
     args = parser.parse_intermixed_args()
-    files = sorted(Path(__file__).with_name("jobs").glob("*.toml"))
-    if unknown := [word for word in args.filters if not any(word in file.stem for file in files)]:
-        parser.error(f"no job's name holds {unknown[0]!r}. The jobs are {', '.join(file.stem for file in files)}.")
-    jobs = [Job(file.stem, **tomllib.loads(file.read_text("utf-8"))) for file in files]
+    jobs = load()
+    if unknown := [word for word in args.filters if not any(word in job.name for job in jobs)]:
+        parser.error(f"no job's name holds {unknown[0]!r}. The jobs are {', '.join(job.name for job in jobs)}.")
     jobs = [job for job in jobs if any(word in job.name for word in args.filters or [""])]
     jobs = [job for job in jobs if job.wanted or not args.quick]
     if not jobs:
         parser.error("none of those jobs has a target, so leave out --quick.")
 
-    counts: list[tuple[int, int]] = []
-    failed = []
+    scores: list[Score] = []
     print(f"{'Questions without → with plans':32}" + "".join(f"{form:>11}" for form in FORMS) + "   The first plan")
-    with host.start(args.binary) as process:
-        for job in jobs:
-            asked, faults = {}, []
-            for form in FORMS:
-                without, planned = perform(process, job, form, plans=False), perform(process, job, form, plans=True)
-                found = [*differences(job, form, without, planned), *shortfalls(job.wanted, planned.questions)]
-                faults += [f"{job.name}, {form}: {fault}" for fault in found]
-                counts.append((len(without.questions), len(planned.questions)))
-                asked[form] = planned.questions
-            cells = "".join(f"{before:6} →{after:3}" for before, after in counts[-len(FORMS) :])
-            summary = next((question["plan"]["summary"] for question in asked["loop"] if "plan" in question), "")
-            print(f"{job.name:32}{cells}   {summary}", flush=True)
-            if faults:
-                failed.append(job.name)
-                print("\n".join(f"FAILED: {fault}" for fault in faults), flush=True)
-            for form, questions in asked.items() if args.verbose else ():
-                print("".join(f"    {form}: {describe(question)}\n" for question in questions), end="")
-
-    before, after = zip(*counts, strict=True)
-    print(f"\n{len(counts)} scripts asked {sum(before)} questions without plans, and {sum(after)} with them.")
-    print(f"At most one question: {sum(n <= 1 for n in before)} without, and {sum(n <= 1 for n in after)} with.")
-    if failed:
-        print(f"FAILED: {', '.join(failed)}")
+    with tempfile.TemporaryDirectory(prefix="sluicegate-plans-") as data:
+        host = Host(args.binary, Path(data))
+        try:
+            for job in jobs:
+                scores += [score(host, job, form, allow_run=not args.only_plans) for form in FORMS]
+                print_job(job, scores[-len(FORMS) :], args.verbose)
+        finally:
+            host.kill()
+    print_totals(scores)
+    if failed := [it.name for it in scores if it.all_faults]:
+        print(f"FAILED: {'; '.join(failed)}")
     return 1 if failed else 0
 
 
