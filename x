@@ -176,7 +176,7 @@ run_tests() {
       typescript) npm_in clients/typescript test ;;
       mcp) npm_in tests/mcp test ;;
       python) ensure_venv; (cd clients/python && "$venv/bin/pytest") ;;
-      plans) python3 evals/plans/run.py "$binary" --quick ;;
+      plans) python3 tests/plans/run.py "$binary"; python3 evals/plans/run.py "$binary" --quick ;;
       docs) test_docs ;;
     esac
   done
@@ -281,7 +281,7 @@ lint() {
     npm_in "$folder" run check
   done
   ensure_venv
-  "$venv/bin/ruff" check bench build-support clients/python runtime/python evals tests/docs
+  "$venv/bin/ruff" check bench build-support clients/python runtime/python evals tests/docs tests/plans
   (cd bench && "$venv/bin/mypy")
   (cd build-support/package && "$venv/bin/mypy")
   (cd clients/python && "$venv/bin/mypy")
@@ -289,6 +289,7 @@ lint() {
   (cd evals/agentdojo && "$venv/bin/mypy")
   (cd evals/plans && "$venv/bin/mypy")
   (cd tests/docs && "$venv/bin/mypy")
+  (cd tests/plans && "$venv/bin/mypy")
 }
 
 case ${1:-help} in

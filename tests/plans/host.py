@@ -1,0 +1,1 @@
+../../evals/plans/host.py

@@ -1,0 +1,18 @@
+"""The six promises of docs/plans.md."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Promise(Enum):
+    COMES_FIRST = "1. It comes first"
+    NO_MEANS_NONE = "2. No means none of it"
+    TICKED_ROWS_RUN = "3. Exactly the ticked rows run"
+    NOTHING_ELSE = "4. Nothing else runs"
+    SHOWN_IS_TRUE = "5. What is shown is true"
+    REAL_TIME = "6. The script is told the real time"
+
+
+class Breach(NamedTuple):
+    promise: Promise
+    text: str
