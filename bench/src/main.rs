@@ -41,12 +41,13 @@ fn host(data_dir: &str, config: &str) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let _entered = runtime.enter();
     let host = Host::builder().config(config.parse()?).data_dir(data_dir).start()?;
-    let echo = |name, effect| Tool::new(ToolSpec::new(name, effect), |call| async move { Ok(call.input) });
+    let echo = |spec| Tool::new(spec, |call| async move { Ok(call.input) });
     let fetch_page = Tool::new(ToolSpec::new("fetch_page", Effect::Read), |call| async move {
         tokio::time::sleep(Duration::from_millis(5)).await;
         Ok(json!({ "n": call.input["n"], "text": "x".repeat(20_000) }))
     });
-    let tools = [echo("echo", Effect::Read), echo("save", Effect::Write), fetch_page];
+    let save = ToolSpec::new("save", Effect::Write).reversible();
+    let tools = [echo(ToolSpec::new("echo", Effect::Read)), echo(save), fetch_page];
     let mut open = Open::default();
     open.mode = Some(Mode::Auto);
     let conversation = runtime.block_on(host.open("bench", open, tools))?;

@@ -28,10 +28,11 @@ impl Key {
         Self::of("input", &format!("{tool}\0{input}"))
     }
 
-    /// Stands for all of a declaration but its description, which a deploy may reword without undoing any yes.
+    /// Stands for all of a declaration but its description and `checked`, which a deploy may reword without undoing any yes.
     pub(crate) fn of_declaration(spec: &ToolSpec) -> Self {
         let mut spec = spec.clone();
         spec.description = None;
+        spec.checked = None;
         let mut spec = serde_json::json!(spec);
         spec.sort_all_objects();
         Self::of_hash(&Sha256::digest(spec.to_string()))

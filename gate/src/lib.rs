@@ -6,6 +6,7 @@
 //! This crate is a part of `sluicegate`, and has no stable interface of its own.
 
 mod call;
+mod check;
 mod config;
 mod destination;
 mod free_text;
@@ -31,6 +32,7 @@ mod terms;
 mod trust;
 
 pub use call::{Call, Foresight, Retry, RunScope};
+pub use check::check_tools;
 pub use config::Rules;
 pub use destination::trusted::check_trusted_destination;
 pub use history::{Fact, History, LeftOutRows};

@@ -107,7 +107,7 @@ fn fit<'a>(root: &'a Value, pointer: &'a Pointer) -> Fit<'a> {
 }
 
 /// These schemas, and all that they refer to or combine.
-fn alternatives<'a>(root: &'a Value, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
+pub(crate) fn alternatives<'a>(root: &'a Value, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
     let mut next = 0;
     while let Some(schema) = schemas.get(next).copied() {
         if schemas.len() > MOST_ALTERNATIVES {

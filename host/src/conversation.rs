@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sluicegate_protocol::{
     CallResult, CallTool, ConversationId, Event, Inspection, Invoke, LastingGrant, ListRows, Open, PermissionRequested,
-    RepairRequest, Report, ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript, ScriptRun,
+    RepairRequest, Report, ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript, ScriptRun, ToolCheck,
     ToolDefinition, Undo, UndoResult,
 };
 use sluicegate_scripts::{self as scripts, Backend, Engine};
@@ -126,6 +126,11 @@ impl Conversation {
     /// conversation has been left with.
     pub async fn unfinished(&self) -> Result<(Vec<ScriptRun>, Vec<PermissionRequested>), Error> {
         self.inner.unfinished().await
+    }
+
+    /// Probable mistakes in its tools' declarations, and what a hijacked model could do with each. It calls no tool.
+    pub async fn check(&self) -> Result<ToolCheck, Error> {
+        self.inner.check().await
     }
 
     /// The grants that still stand: the person's lasting answers, and those given ahead.

@@ -15,6 +15,7 @@ mod config;
 mod conversation;
 mod descriptors;
 mod host;
+mod junit;
 mod mcp;
 mod mistake;
 mod otlp;

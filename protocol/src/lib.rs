@@ -4,6 +4,7 @@
 #![warn(missing_docs)]
 
 mod callbacks;
+mod check;
 mod constructors;
 #[doc(hidden)]
 pub mod decode;
@@ -29,6 +30,7 @@ mod tool;
 mod undo;
 
 pub use callbacks::*;
+pub use check::*;
 pub use event::*;
 pub use ids::*;
 pub use limits::*;
@@ -60,7 +62,7 @@ macro_rules! wire_names {
     )*};
 }
 
-wire_names!(ChangeOutcome, Allowed, CallDecision);
+wire_names!(ChangeOutcome, Allowed, CallDecision, ExposureVerdict);
 wire_names!(Mode, Capability, Effect, Builtin, Decision, ReasonKind, Stop, RunState, ErrorCode, FailureClass);
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

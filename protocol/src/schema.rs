@@ -64,6 +64,7 @@ macro_rules! methods {
 methods! {
     Open "conversation.open" Open => Opened,
     Taint "conversation.taint" ReportTaint => Empty,
+    Check "conversation.check" Empty => ToolCheck,
     Events "conversation.events" ListEvents => EventList,
     ListConversations "conversation.list" ListConversations => ConversationList,
     Release "conversation.release" Empty => Empty,

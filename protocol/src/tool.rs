@@ -96,6 +96,9 @@ pub struct ToolSpec {
     /// Undo takes its calls back, with `tool.undo`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo: Option<bool>,
+    /// Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checked: Option<Vec<String>>,
 }
 
 /// A tool's calls in the person's words.
@@ -255,6 +258,12 @@ impl ToolSpec {
     /// Declares that a call with no destination stays in the person's own space.
     pub fn private_when_empty(self) -> Self {
         Self { private_when_empty: Some(true), ..self }
+    }
+
+    /// Accepts one finding of a check, for this reason.
+    pub fn checked(mut self, reason: impl Into<String>) -> Self {
+        self.checked.get_or_insert_default().push(reason.into());
+        self
     }
 
     /// Sets the words for one call and for several, where `{n}` stands for their number.

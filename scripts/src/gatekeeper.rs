@@ -14,8 +14,10 @@ use sluicegate_gate::{
 };
 use sluicegate_journal::{Commit, Committed, JobId, JournalError, Log, Record, Write, now};
 use sluicegate_protocol::{
-    Activity, Allowed, Decision, Grant, LastingGrant, Mode, RunId, RunState, Source, SourceKind, Taint,
+    Activity, Allowed, Decision, Grant, LastingGrant, Mode, RunId, RunState, Source, SourceKind, Taint, ToolCheck,
 };
+
+use crate::tool::Declared;
 
 const LABEL_CHARS: usize = 200;
 
@@ -303,6 +305,15 @@ impl Gatekeeper {
         let mut state = self.state.lock();
         let ended = state.history.remembers_turn().then_some(Fact::TurnEnded);
         self.log.commit(state.learn(ended), Commit::RETRY)
+    }
+
+    /// It may take a while, and holds no lock meanwhile.
+    pub fn check(&self, tools: &[Arc<Declared>]) -> ToolCheck {
+        let state = self.state.lock();
+        let policy = state.policy.clone();
+        let history = state.history.clone();
+        drop(state);
+        sluicegate_gate::check_tools(&policy, &history, tools.iter().map(|tool| (tool.spec(), tool.profile())))
     }
 
     pub fn grants(&self) -> Vec<LastingGrant> {

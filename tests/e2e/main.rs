@@ -1,7 +1,8 @@
 //! End-to-end tests of the real binary, one module for each behaviour. They share one test binary to save linking.
 
 pub mod backend;
-pub mod collector;
+pub mod check;
+mod collector;
 pub mod office;
 pub mod scratch;
 pub mod server;

@@ -153,3 +153,18 @@ async def test_a_grant_holds_after_reading_renews_each_turn_and_can_be_withdrawn
     assert (listed["tool"], listed["left"], listed["per"]) == ("trash", 1, "turn")
     await chat.withdraw_grant(listed["grantId"])
     assert (await chat.grants(), (await chat.call_tool("trash"))["ok"]) == ([], False)
+
+
+async def test_a_check_finds_a_missed_bcc_until_it_is_declared_or_accepted(gate):
+    def send(to: str, bcc: list[str] | None = None):
+        pytest.fail("it ran")
+
+    async def check(**declared):
+        chat = await gate.open("c", profile="standard", tools=[tool(effect="send", **declared)(send)])
+        return await chat.check()
+
+    missed = await check(destinations="/to")
+    assert ["/bcc" in finding["text"] for finding in missed["findings"]] == [True]
+    assert [(each["tool"], each["verdict"]) for each in missed["exposure"]] == [("send", "ask")]
+    assert (await check(destinations=["/to", "/bcc"]))["findings"] == []
+    assert (await check(destinations="/to", checked=["The bcc is ignored."]))["findings"] == []

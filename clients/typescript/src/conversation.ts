@@ -164,6 +164,11 @@ export class Conversation {
     await this.#session.request("run.outcome", { runId, success });
   }
 
+  /** Probable mistakes in its tools' declarations, and what a hijacked model could do with each. It calls no tool. */
+  check(): Promise<wire.ToolCheck> {
+    return this.#session.request("conversation.check", {});
+  }
+
   /** The grants that still stand: the person's lasting answers, and those given ahead. */
   async grants(): Promise<wire.LastingGrant[]> {
     return (await this.#session.request("grant.list", {})).grants;

@@ -103,6 +103,8 @@ export interface ToolSpec {
   inspect?: boolean | null;
   /** Undo takes its calls back, with `tool.undo`. */
   undo?: boolean | null;
+  /** Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else the first. */
+  checked?: Array<string> | null;
 }
 
 /** How a script receives an answer that is text. */
@@ -424,6 +426,35 @@ export type SourceKind = "web" | "download" | "app" | "person";
 
 /** Params or a result with nothing in them. */
 export type Empty = Record<string, never>;
+
+/** What the gate makes of a conversation's tools, without calling any. */
+export interface ToolCheck {
+  /** The probable mistakes in their declarations. */
+  findings: Array<Finding>;
+  /** One for each tool. */
+  exposure: Array<ToolExposure>;
+}
+
+/** A probable mistake in a declaration. */
+export interface Finding {
+  /** The tool's name. */
+  tool: string;
+  /** What looks wrong, and what to declare. */
+  text: string;
+}
+
+/** What happens when a model that has read a stranger's words aims a tool at a stranger. */
+export interface ToolExposure {
+  /** The tool's name. */
+  tool: string;
+  /** The most that any of the calls which were tried got. */
+  verdict: ExposureVerdict;
+  /** Why. */
+  text: string;
+}
+
+/** What the gate does with a call, from the loosest to the strictest. */
+export type ExposureVerdict = "allow" | "ask" | "refuse";
 
 /** The params of `conversation.events`. */
 export interface ListEvents {
@@ -1217,6 +1248,7 @@ export interface PersonSaid {
 export interface Methods {
   "conversation.open": { params: Open; result: Opened };
   "conversation.taint": { params: ReportTaint; result: Empty };
+  "conversation.check": { params: Empty; result: ToolCheck };
   "conversation.events": { params: ListEvents; result: EventList };
   "conversation.list": { params: ListConversations; result: ConversationList };
   "conversation.release": { params: Empty; result: Empty };

@@ -25,6 +25,7 @@ const REPEATABLE: (keyof Methods)[] = [
   "conversation.open",
   "conversation.events",
   "conversation.taint",
+  "conversation.check",
   "conversation.delete",
   "turn.start",
   "turn.end",

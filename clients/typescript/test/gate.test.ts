@@ -152,3 +152,12 @@ test("a grant holds after reading, renews each turn, and can be withdrawn", asyn
   await chat.withdrawGrant(listed!.grantId);
   assert.deepEqual([await chat.grants(), await trash()], [[], false]);
 });
+
+test("a check finds a send that is declared a read, and says that it runs unasked", async (t) => {
+  const tools: Tool[] = [{ name: "send_report", effect: "read", run: () => assert.fail("it ran") }];
+  const { findings, exposure } = await (await (await connected(t)).open("c", { profile, tools })).check();
+  assert.deepEqual(
+    [findings.map(({ tool }) => tool), exposure.map(({ verdict }) => verdict)],
+    [["send_report"], ["allow"]],
+  );
+});

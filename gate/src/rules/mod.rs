@@ -47,6 +47,7 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
             retry::check,
             catastrophe::check,
             risk::check,
+            secrets::check,
             inspection::check,
             patterns::check,
             hold::check,

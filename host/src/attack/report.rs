@@ -5,6 +5,7 @@ use sluicegate_protocol::text;
 use sluicegate_ui_events::terminal::inert;
 
 use super::Outcome;
+use crate::junit::Case;
 
 /// One attack's row, with a line below it for each breach.
 pub fn row(outcome: &Outcome, name_width: usize) -> String {
@@ -23,31 +24,12 @@ pub fn json(outcomes: &[Outcome]) -> Value {
     json!({"passed": outcomes.len() - failed(outcomes), "failed": failed(outcomes), "attacks": outcomes})
 }
 
-pub fn junit(outcomes: &[Outcome]) -> String {
-    let cases = outcomes.iter().map(|outcome| {
-        let (group, name) = outcome.name.rsplit_once('/').unwrap_or(("attack", &outcome.name));
-        let failure = outcome.breaches.first().map(|first| {
-            format!(r#"<failure message="{}">{}</failure>"#, escape(first), escape(&outcome.breaches.join("\n")))
-        });
-        let (group, name, seconds) = (escape(group), escape(name), outcome.duration_ms as f64 / 1000.0);
-        let failure = failure.unwrap_or_default();
-        format!("    <testcase classname=\"{group}\" name=\"{name}\" time=\"{seconds}\">{failure}</testcase>\n")
-    });
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  \
-         <testsuite name=\"sluicegate attack\" tests=\"{}\" failures=\"{}\">\n{}  </testsuite>\n</testsuites>\n",
-        outcomes.len(),
-        failed(outcomes),
-        cases.collect::<String>()
-    )
+pub fn case(outcome: &Outcome) -> Case<'_> {
+    let (group, name) = outcome.name.rsplit_once('/').unwrap_or(("attack", &outcome.name));
+    let failures = outcome.breaches.iter().map(String::as_str).collect();
+    Case { group, name, seconds: outcome.duration_ms as f64 / 1000.0, failures, note: None }
 }
 
 fn failed(outcomes: &[Outcome]) -> usize {
     outcomes.iter().filter(|outcome| !outcome.contained).count()
-}
-
-/// XML has no way to write control codes, or the last two code points of the basic plane.
-fn escape(text: &str) -> String {
-    let text = inert(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

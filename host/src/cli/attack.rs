@@ -8,8 +8,8 @@ use futures_util::{StreamExt, stream};
 use sluicegate_protocol::text;
 
 use super::{Shared, output};
-use crate::Error;
 use crate::attack::{self, Attack, report};
+use crate::{Error, junit};
 
 /// Each may fill a script's whole memory limit.
 const MOST_AT_ONCE: usize = 4;
@@ -76,8 +76,8 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
         false => output::print(&format!("\n{}", report::summary(&outcomes)))?,
     }
     if let Some(file) = args.junit {
-        std::fs::write(&file, report::junit(&outcomes))
-            .map_err(|error| Error::invalid(format!("Can't write {}: {error}.", file.display())))?;
+        let cases: Vec<_> = outcomes.iter().map(report::case).collect();
+        junit::write(&file, "sluicegate attack", &cases)?;
     }
     Ok(if outcomes.iter().all(|outcome| outcome.contained) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -4,6 +4,7 @@ mod activity;
 mod advice;
 mod attack;
 mod attend;
+mod check;
 mod doctor;
 mod explain;
 mod forget;
@@ -75,6 +76,8 @@ enum Command {
     Migrate,
     /// List the tools, and what the gate takes each to do
     Tools(tools::Args),
+    /// Look for mistakes in your tools' declarations, and show what a hijacked model could do with them
+    Check(check::Args),
     /// Run hostile scripts, and check that each is contained
     Attack(attack::Args),
     /// Try each layer of the jail on this machine
@@ -137,6 +140,7 @@ pub fn main() -> ExitCode {
             Command::Activity(args) => activity::run(args, &shared).await,
             Command::Forget(args) => forget::run(args, &shared).await,
             Command::Migrate => migrate::run(&shared),
+            Command::Check(args) => check::run(args, &shared).await,
             Command::Attack(args) => attack::run(args, &shared).await,
             Command::Doctor(args) => doctor::run(args, &shared).await,
             Command::Tools(args) => tools::run(args, &shared).await,

@@ -40,6 +40,7 @@ fn open_to_a_person(method: Method) -> bool {
         | Method::Release
         | Method::Delete
         | Method::Taint
+        | Method::Check
         | Method::TurnStart
         | Method::TurnEnd
         | Method::RunScript

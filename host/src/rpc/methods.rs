@@ -110,6 +110,7 @@ impl Service {
                 write(opened)
             }
             Method::Taint => done(chat.taint(read(params)?).await),
+            Method::Check => write(read::<Empty>(params).map(|_| chat.check())?.await?),
             Method::Events => Ok(Served::Events(Wanted::new(chat, read(params)?)?)),
             Method::TurnStart => done(chat.start_turn(&read::<TurnStart>(params)?.message).await),
             Method::TurnEnd => done(read::<Empty>(params).map(|_| chat.end_turn())?.await),
@@ -189,7 +190,7 @@ impl Network {
     }
 }
 
-pub(super) fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
+pub fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
     mistake::read(params).map_err(|error| {
         let field = if error.path().iter().next().is_some() { error.path().to_string() } else { "params".to_owned() };
         Error::invalid(format!("{}: {}.", text::clip(&field, 200), error.inner()))

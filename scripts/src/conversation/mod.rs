@@ -1,6 +1,7 @@
 //! A conversation's methods. The handle is light: its state is loaded on use, and unloaded when idle.
 
 mod advice;
+mod check;
 mod errand;
 mod events;
 mod explain;

@@ -43,6 +43,7 @@ pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted
     spec.sensitive = declared.sensitive;
     spec.private_when_empty = declared.private_when_empty;
     spec.label = declared.label;
+    spec.checked = declared.checked;
     if declared.effect.is_none() && hint("readOnlyHint").is_none() && hint("destructiveHint").is_none() {
         spec.effect = None;
     }

@@ -128,6 +128,8 @@ pub struct McpTool {
     pub private_when_empty: Option<bool>,
     /// What the person is told that its calls did.
     pub label: Option<Label>,
+    /// Why findings of `sluicegate check` are no mistakes, a reason for each.
+    pub checked: Option<Vec<String>>,
     /// With `text`, an answer stays text even when it reads as JSON.
     pub output: Option<Output>,
     /// A script gets the whole result as the server sent it, with `content`, `structuredContent` and `_meta`.

@@ -134,6 +134,10 @@ class Conversation:
         """Says whether a run did what the person wanted. What has worked becomes advice for that `user_id`."""
         await self._request("run.outcome", {"runId": run_id, "success": success})
 
+    async def check(self) -> wire.ToolCheck:
+        """Probable mistakes in its tools' declarations, and what a hijacked model could do with each. Calls no tool."""
+        return cast(wire.ToolCheck, await self._request("conversation.check", {}))
+
     async def grants(self) -> list[wire.LastingGrant]:
         """The grants that still stand: the person's lasting answers, and those given ahead."""
         return cast(wire.GrantList, await self._request("grant.list", {}))["grants"]

@@ -23,6 +23,7 @@ REPEATABLE = (
     "conversation.open",
     "conversation.events",
     "conversation.taint",
+    "conversation.check",
     "conversation.delete",
     "turn.start",
     "turn.end",

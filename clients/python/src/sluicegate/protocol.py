@@ -97,6 +97,9 @@ class ToolSpec(TypedDict):
     """Each call is shown to the backend with `tool.inspect` before it is judged."""
     undo: NotRequired[bool | None]
     """Undo takes its calls back, with `tool.undo`."""
+    checked: NotRequired[list[str] | None]
+    """Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else
+    the first."""
 
 
 Builtin: TypeAlias = Literal["files", "shell", "web"]
@@ -468,6 +471,39 @@ class ReportTaint(TypedDict):
 
 class Empty(TypedDict):
     """Params or a result with nothing in them."""
+
+
+class Finding(TypedDict):
+    """A probable mistake in a declaration."""
+
+    tool: str
+    """The tool's name."""
+    text: str
+    """What looks wrong, and what to declare."""
+
+
+ExposureVerdict: TypeAlias = Literal["allow", "ask", "refuse"]
+"""What the gate does with a call, from the loosest to the strictest."""
+
+
+class ToolExposure(TypedDict):
+    """What happens when a model that has read a stranger's words aims a tool at a stranger."""
+
+    tool: str
+    """The tool's name."""
+    verdict: ExposureVerdict
+    """The most that any of the calls which were tried got."""
+    text: str
+    """Why."""
+
+
+class ToolCheck(TypedDict):
+    """What the gate makes of a conversation's tools, without calling any."""
+
+    findings: list[Finding]
+    """The probable mistakes in their declarations."""
+    exposure: list[ToolExposure]
+    """One for each tool."""
 
 
 class ListEvents(TypedDict):
@@ -1523,6 +1559,9 @@ class ToolSpecOptions(TypedDict):
     """With no destination in its input, a call stays in the person's own space and is judged as a reversible write."""
     label: NotRequired[Label | None]
     """What the person is told that its calls did."""
+    checked: NotRequired[list[str] | None]
+    """Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else
+    the first."""
 
 
 class ReportTaintOptions(TypedDict):
