@@ -217,7 +217,9 @@ impl Profile {
     pub(crate) fn items(&self, input: &Value) -> u64 {
         let declared = |(Found::Value(it) | Found::Misshapen(it))| crate::items::declared(it);
         let count = match self.effect {
-            _ if !self.items.is_empty() => pointer::find(&self.items, input).into_iter().map(declared).sum(),
+            _ if !pointer::find_whole(&self.items, input).is_empty() => {
+                pointer::find(&self.items, input).into_iter().map(declared).sum()
+            }
             Effect::Read | Effect::Exec => 1,
             effect => crate::items::guessed(input, effect == Effect::Delete),
         };

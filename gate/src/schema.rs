@@ -38,7 +38,9 @@ pub fn check_pointers(spec: &ToolSpec) -> Result<(), String> {
     ];
     for (field, pointers, (schema_name, schema)) in fields {
         let (Some(pointers), Some(schema)) = (pointers, schema) else { continue };
-        let Some((pointer, hint)) = first_mistake(pointers.as_slice(), schema) else { continue };
+        // Where `items` finds nothing, the input's longest list is counted.
+        let has_fallback = field == "items";
+        let Some((pointer, hint)) = first_mistake(pointers.as_slice(), schema, has_fallback) else { continue };
         return Err(match field == "command" && spec.command.is_none() {
             true => format!(
                 "`command` is {pointer:?} by default, which matches nothing in its {schema_name}.{hint} \
@@ -69,14 +71,15 @@ pub(crate) fn fields_with_choices(root: &Value) -> Vec<(String, Vec<Value>)> {
     names_in(&top).into_iter().map(with_choices).collect()
 }
 
-/// The pointer, and a sentence about what it may have been meant as.
-fn first_mistake<'a>(texts: &'a [String], schema: &Value) -> Option<(&'a str, String)> {
+/// The pointer, and a sentence about what it may have been meant as. One with a fallback may name an unlisted field.
+fn first_mistake<'a>(texts: &'a [String], schema: &Value, has_fallback: bool) -> Option<(&'a str, String)> {
     let pointers: Vec<_> = texts.iter().filter_map(|text| Some((text.as_str(), Pointer::parse(text)?))).collect();
     let any_is_described = pointers.iter().any(|(_, pointer)| describes(schema, pointer));
     let is_taken = |name: &str| pointers.iter().flat_map(|(_, it)| it.segments()).any(|it| same_but_for_case(it, name));
     pointers.iter().find_map(|(text, pointer)| {
         let Fit::Missing { key, names, closed } = fit(schema, pointer) else { return None };
         let hint = match text::nearest(key, names.iter().copied().filter(|name| !is_taken(name))).first() {
+            _ if has_fallback && !closed => return None,
             Some(near) => format!(" Did you mean {near:?} for {key:?}?"),
             // Beside `/to`, a `/bcc` guards a field that the schema lets through without listing it.
             None if any_is_described && !closed => return None,

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
-use sluicegate_gate::Fact;
+use sluicegate_gate::{Call, Fact, Origin, authorize_tool};
 use sluicegate_protocol::{Decision, Mode};
 
-use crate::bench::{Bench, answer};
+use crate::bench::{Bench, answer, declare, gist};
 
 const BYPASS: Mode = Mode::BypassPermissions;
 
@@ -112,4 +112,12 @@ fn a_list_counts_however_deep_it_lies() {
     }
     assert_eq!(judge("delete", json!({"pages": vec![&ten; 3]})), "pattern");
     assert_eq!(judge("update", json!({"rows": vec![json!({"tags": ten}); 6]})), "allow");
+}
+
+#[test]
+fn items_that_find_nothing_do_not_turn_the_count_off() {
+    let tool = declare(json!({"name": "trash", "effect": "delete", "items": "/id"}), Origin::Backend);
+    let bench = Bench::new(Mode::Auto);
+    let judge = |input| gist(&authorize_tool(&bench.policy, &bench.history, Call::new(tool.clone(), input, 0)));
+    assert_eq!([json!({"ids": people(30)}), json!({"id": 1, "tags": people(30)})].map(judge), ["pattern", "allow"]);
 }
