@@ -7,9 +7,11 @@ use crate::Error;
 
 /// A question with no plan has none.
 pub(crate) async fn all(conversation: &Conversation, question: &PermissionRequested) -> Result<Vec<PlanRow>, Error> {
-    let (mut rows, mut more) = (Vec::new(), question.plan.is_some());
+    let mut rows: Vec<PlanRow> = Vec::new();
+    let mut more = question.plan.is_some();
     while more {
-        let page = conversation.plan(ListRows::new(question.permission_id.clone(), rows.len() as u32)).await?;
+        let after = rows.last().map_or(0, |last| last.row);
+        let page = conversation.plan(ListRows::new(question.permission_id.clone(), after)).await?;
         more = page.more;
         rows.extend(page.rows);
     }

@@ -108,6 +108,11 @@ impl Inspection {
         Self { amount: Some(amount), ..self }
     }
 
+    /// Says what the call is expected to answer, which a look-ahead uses in place of a stand-in.
+    pub fn answer(self, answer: Value) -> Self {
+        Self { answer: Some(answer), ..self }
+    }
+
     /// Has the person asked, for this reason.
     pub fn ask(self, reason: impl Into<String>) -> Self {
         Self { ask: Some(reason.into()), ..self }

@@ -245,6 +245,31 @@ impl ToolSpec {
         Self { destinations: Some(pointers.into_iter().collect()), ..self }
     }
 
+    /// Declares which input is the sum of money.
+    pub fn amount(self, pointer: &str) -> Self {
+        Self { amount: Some(Pointers::One(pointer.into())), ..self }
+    }
+
+    /// Declares that sum's currency: a code such as `USD`, or a pointer to one in the input.
+    pub fn currency(self, code_or_pointer: impl Into<String>) -> Self {
+        Self { currency: Some(code_or_pointer.into()), ..self }
+    }
+
+    /// Declares that the sum is in its currency's smallest unit, such as cents.
+    pub fn minor_units(self) -> Self {
+        Self { minor_units: Some(true), ..self }
+    }
+
+    /// Declares a read whose answer depends only on its input, so that a run gets its look-ahead's answer.
+    pub fn pure(self) -> Self {
+        Self { pure: Some(true), ..self }
+    }
+
+    /// Declares a read that uses something up, so that no look-ahead makes it.
+    pub fn consumes(self) -> Self {
+        Self { consumes: Some(true), ..self }
+    }
+
     /// Declares which parts of its answer are destinations that its owner stands behind.
     pub fn vouches<'a>(self, pointers: impl IntoIterator<Item = &'a str>) -> Self {
         Self { vouches: Some(pointers.into_iter().collect()), ..self }

@@ -99,3 +99,31 @@ async fn a_tool_inspects_asks_and_undoes() {
     let undo = conversation.undo(Undo::run(result.unwrap().run.run_id)).await.unwrap();
     assert_eq!((&*undo.calls[0].summary, heard.try_recv()), ("Merge 7", Ok(json!(true))));
 }
+
+#[tokio::test]
+async fn a_tools_declarations_make_its_plan_true() {
+    let (quoted, mut quotes) = tokio::sync::mpsc::unbounded_channel();
+    let quote = Tool::new(ToolSpec::new("quote", Effect::Read).trusted().pure(), move |call| {
+        std::future::ready(quoted.send(call.input).map(|()| json!(79_900)).map_err(Into::into))
+    });
+    let spec = ToolSpec::new("refund", Effect::Pay).trusted().amount("/cents").currency("USD").minor_units();
+    let refund = Tool::new(spec, |_| async { Ok(json!({"fee": 150})) })
+        .inspect(|_| async { Ok(Inspection::default().answer(json!({"fee": 150}))) });
+    let conversation = host().open("c", Open::default(), [quote, refund]).await.unwrap();
+    let script = "const { fee } = await tools.refund({ cents: 100 });
+        await tools.refund({ cents: await tools.quote({}) - fee })";
+
+    let mut events = conversation.subscribe(0);
+    let person = async {
+        loop {
+            if let EventBody::PermissionRequested(question) = events.next().await.unwrap().body {
+                conversation.respond(Respond::new(question.permission_id, Decision::AllowPlan)).await.unwrap();
+                return question.plan.unwrap().totals.remove(0);
+            }
+        }
+    };
+    let (result, total) = tokio::join!(conversation.run_script(RunScript::new("Refund", script)), person);
+    assert!(result.unwrap().ok);
+    assert_eq!((total.amount, total.currency.as_deref()), (Some(798.5), Some("USD")));
+    assert!(quotes.try_recv().is_ok() && quotes.try_recv().is_err());
+}

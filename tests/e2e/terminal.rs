@@ -21,8 +21,8 @@ fn finish(scratch: &Scratch, terminal: &mut Terminal) -> (Option<i32>, String) {
 fn questions_are_answered_at_the_prompt_even_when_the_script_came_from_stdin() {
     for arguments in ["writes.js", "- < writes.js"] {
         let (scratch, mut terminal) = run("", WRITES, arguments);
-        terminal.answers(&["n\n", "maybe\n", "r 2\n", "\n"]);
-        assert_eq!(finish(&scratch, &mut terminal), (Some(0), "bc".to_owned()));
+        terminal.answers(&["y\n", "maybe\n", "r 2\n", "\n"]);
+        assert_eq!(finish(&scratch, &mut terminal), (Some(0), "abc".to_owned()));
         terminal.wait_for("Step 2 (Write): allowed for the run, up to 2", 1);
     }
 }
@@ -38,13 +38,13 @@ fn typing_ahead_answers_no_later_question_and_ctrl_c_stops() {
 }
 
 #[test]
-fn repeated_noes_come_with_a_warning_and_the_ending_says_what_they_did() {
+fn one_no_declines_the_rest_of_the_run_and_the_ending_says_so() {
     let (scratch, mut terminal) = run("", WRITES, "writes.js");
-    terminal.answers(&["n\n", "n\n", "n\n"]);
+    terminal.answers(&["n Too early\n"]);
     assert_eq!(finish(&scratch, &mut terminal), (Some(0), String::new()));
-    terminal.wait_for("1 call got a no without a question, after repeated noes", 1);
-    assert_says(terminal.screen(), "You have said no to Write 2 times in this run.");
-    assert_says(terminal.screen(), "! 4 calls · 3 declined · 1 declined unasked");
+    terminal.wait_for("3 calls got a no without a question, after a no to the rest of the run", 1);
+    assert_says(terminal.screen(), "you said no: “Too early”");
+    assert_says(terminal.screen(), "! 4 calls · 1 declined · 3 declined unasked");
 }
 
 #[test]
@@ -75,13 +75,26 @@ fn one_yes_covers_a_plan_but_for_the_rows_that_are_left_out() {
 }
 
 #[test]
-fn an_unusual_row_comes_first_and_asks_again_unless_it_is_taken_in() {
+fn a_plain_loop_goes_on_past_a_row_that_is_left_out_and_its_note_is_dropped() {
+    let script = "for (const n of 'abcd') { await tools.Write({ file_path: n, content: '' }); note('Saved ' + n) }";
+    let (scratch, mut terminal) = run("", script, "writes.js --durable");
+    terminal.answers(&["x 2\n", "y\n", "l\n", "p\n"]);
+    assert_eq!(finish(&scratch, &mut terminal), (Some(0), "acd".to_owned()));
+    terminal.wait_for("1 call got a no without a question, left out of the plan", 1);
+    let screen = terminal.screen();
+    assert_says(&screen, "keeps row 2 out");
+    assert_says(&screen, "aren't kept for later");
+    assert!(!screen[screen.rfind("! 4 calls").unwrap()..].contains("Saved"), "{screen}");
+}
+
+#[test]
+fn an_unusual_row_comes_first_and_is_left_out_unless_it_is_taken_in() {
     let script =
         "for (const n of 'abcd') await tools.Write({ file_path: n, content: n == 'c' ? 'x'.repeat(900) : '' })";
     let (scratch, mut terminal) = run("", script, "writes.js");
-    terminal.answers(&["p\n", "n Too long\n"]);
-    assert_eq!(finish(&scratch, &mut terminal), (Some(1), "ab".to_owned()));
-    terminal.wait_for("you said no: “Too long”", 1);
+    terminal.answers(&["p\n"]);
+    assert_eq!(finish(&scratch, &mut terminal), (Some(0), "abd".to_owned()));
+    terminal.wait_for("1 call got a no without a question, left out of the plan", 1);
     let screen = terminal.screen();
     assert!(screen.find("Row 3: Write").unwrap() < screen.find("Write ×3").unwrap(), "{screen}");
 

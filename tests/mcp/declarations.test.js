@@ -32,14 +32,14 @@ test("private_when_empty and label apply", (t) => {
   assert.equal(alone.run.tally.find(({ tool }) => tool === "s.write").label.many, "Booked {n} events");
 });
 
-test("a grave command asks under a profile with the risk rules, in a tool that declares its command", async (t) => {
-  const scene = declared(t, 'tools.write = { effect = "exec", command = "/text", untrusted = false }', "[mcp]", "assume_tainted = false");
+test("a grave command asks unless a profile turns the risk rules off, in a tool that declares its command", async (t) => {
+  const scene = declared(t, 'tools.write = { effect = "exec", command = "/text", untrusted = false }', "[mcp]", "assume_tainted = false", "[profiles.bold]", 'mode = "auto"', "risk = false");
   const questions = async (...flags) => {
     const { run, asked } = await scene.client({ flags, answer: allow });
     for (const text of ["echo git push -f", "git push -f"]) await run(`await tools.s.write({ text: "${text}" })`);
     return asked.map(({ message }) => /forces a push/.test(message));
   };
-  assert.deepEqual([await questions("--profile", "standard"), await questions("--mode", "auto")], [[true], []]);
+  assert.deepEqual([await questions("--mode", "auto"), await questions("--profile", "bold")], [[true], []]);
 });
 
 test("a read that consumes is not made in a look-ahead", (t) => {

@@ -8,6 +8,8 @@ import { REVISIONS, Scene, accept, allow, until } from "./harness.js";
 
 const TOKEN = "an-mcp-clients-own-token";
 const HELD = "await tools.s.write({ text: 'a' }); await tools.s.held(); await tools.s.write({ text: 'b' }); return 'done'";
+/** No look-ahead makes the held read, so it comes after the first write. */
+const IN_ITS_TURN = '[mcp.servers.s]\ntools.held = { effect = "read", consumes = true }';
 
 function setUp(t, settings = "") {
   const scene = new Scene(t).config(`[mcp]\n${settings}`);
@@ -43,7 +45,7 @@ for (const revision of REVISIONS) {
     });
 
     test(`${revision} over ${over}: the result after a cancellation begins with what was done`, async (t) => {
-      const { scene, letGo } = setUp(t, 'mode = "bypassPermissions"');
+      const { scene, letGo } = setUp(t, `mode = "bypassPermissions"\n${IN_ITS_TURN}`);
       const { run } = await connect(scene, assert.fail);
       async function cancel() {
         const [stop, held] = [new AbortController(), scene.logged("holding").length];
@@ -81,7 +83,7 @@ test("an answer that comes after the call was answered takes effect at once", as
 });
 
 test("a client that declares tasks gets one, answers its question by polling, and can cancel it", async (t) => {
-  const { scene, letGo } = setUp(t);
+  const { scene, letGo } = setUp(t, IN_ITS_TURN);
   const url = await scene.serve({ SLUICEGATE_MCP_TOKEN: `${TOKEN},another-clients-own-token` });
   async function ask(method, params, token = TOKEN) {
     const _meta = {

@@ -45,18 +45,43 @@ for (const revision of REVISIONS) {
   });
 }
 
+test("a plain loop goes on past a row that is left out, and no other yes runs that row", async (t) => {
+  const answers = [{ decision: "allow-plan", except: "2", open: "2" }, { decision: "allow" }, { decision: "allow-plan" }];
+  const { run, asked, wrote } = await connect(t, REVISIONS[0], answers);
+  assert.match((await run(ABC.replace(".catch(() => {})", ""))).text, /done/);
+  assert.match(asked[2].message, /^Nothing was allowed\. Only a yes to the plan keeps row 2 out.*Left out: row 2\./s);
+  assert.deepEqual(wrote(), ["a", "c"]);
+});
+
+test("a later plan is answered by its rows' own numbers", async (t) => {
+  const scene = new Scene(t);
+  mkdirSync(scene.path("work"));
+  writeFileSync(scene.path("work/price"), "10 each");
+  const answer = () => {
+    writeFileSync(scene.path("work/price"), "99 each");
+    return accept({ decision: "allow-plan", except: asked.length === 2 ? "4" : "" });
+  };
+  const { run, asked } = await scene.client({ flags: ["--workspace", scene.path("work")], answer });
+  await run(`for (const name of "abcde") {
+    const content = "bd".includes(name) ? await tools.Read({ file_path: "price" }) : "No price";
+    await tools.Write({ file_path: name, content });
+  }`);
+  assert.match(asked[1].message, /Row 2 waits now/);
+  const written = [..."abcde"].map((name) => scene.read(`work/${name}`));
+  assert.deepEqual([asked.length, written], [2, ["No price", "99 each", "No price", "", "No price"]]);
+});
+
 test("an unusual row is shown first, and covered only if it is taken in", async (t) => {
   const script = writes('["a", "b", "c".repeat(900), "d"]');
   const { run, asked, wrote } = await connect(t, REVISIONS[0], [
     { decision: "allow-plan" },
-    { decision: "deny" },
     { decision: "allow-plan", include: "3" },
   ]);
   await run(script);
   assert.match(asked[0].message, /Unusual.*Row 3.*times the usual size.* 1 │ text: a/s);
   assert.deepEqual(wrote(), ["a", "b", "d"]);
   await run(script);
-  assert.deepEqual([asked.length, wrote().length], [3, 7]);
+  assert.deepEqual([asked.length, wrote().length], [2, 7]);
 });
 
 test("a reply that can't be used allows nothing, and the form says why", async (t) => {

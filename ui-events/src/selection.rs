@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sluicegate_protocol::{Decision, PermissionId, PlanRow, Respond, text};
+use sluicegate_protocol::{Decision, PermissionId, PermissionRequested, PlanRow, Respond, text};
 
 /// Long lists of rows are cut after this many runs of numbers.
 const MOST_RANGES: usize = 20;
@@ -28,37 +28,63 @@ impl Selection {
 
     /// What a yes to the plan would do.
     pub fn meaning(&self, rows: &[PlanRow]) -> String {
-        let is_held_back =
-            |row: &&PlanRow| row.asks_again.is_some() || row.unusual.is_some() && !self.include.contains(&row.row);
-        let asking: Vec<_> =
-            rows.iter().filter(is_held_back).map(|row| row.row).filter(|row| !self.except.contains(row)).collect();
-        let mut meaning = match rows.len() - asking.len() - self.except.len() {
-            covered if covered == rows.len() => format!("all {covered} rows, once each."),
-            covered => format!("{covered} of the {} rows, once each.", rows.len()),
+        let left_out = self.left_out(rows);
+        // A yes to a plan of one row is a yes to the call that waits.
+        let asks = |row: &&PlanRow| rows.len() > 1 && row.asks_again.is_some() && !left_out.contains(&row.row);
+        let asking: Vec<_> = rows.iter().filter(asks).map(|row| row.row).collect();
+        let mut meaning = match (rows.len() - asking.len() - left_out.len(), rows.len()) {
+            (1, 1) => "its one row, once.".to_owned(),
+            (0, _) => "no row.".to_owned(),
+            (covered, all) if covered == all => format!("all {all} rows, once each."),
+            (covered, all) => format!("{covered} of the {all} rows, once each."),
         };
         if !asking.is_empty() {
             meaning += &format!(" You will be asked again about {}.", named(asking));
         }
-        if !self.except.is_empty() {
-            let left_out = named(self.except.iter().copied());
-            meaning += &format!(" Left out: {left_out}. The script gets a no for each, which may end it there.");
+        let unticked: BTreeSet<_> = rows.iter().filter(|row| self.is_unticked(row)).map(|row| row.row).collect();
+        if !unticked.is_empty() {
+            meaning += &format!(" Left out: {}.", named(unticked.iter().copied()));
+        }
+        if left_out.len() > unticked.len() {
+            meaning += &format!(" Left out with what they use: {}.", named(&left_out - &unticked));
         }
         meaning
     }
 
-    /// Another yes would run rows that the person has left out.
-    pub fn check(&self, decision: Decision) -> Result<(), String> {
-        let overrules = match decision {
-            Decision::Allow => self.except.contains(&1),
-            Decision::AllowRun | Decision::AllowAlways => !self.except.is_empty(),
-            _ => false,
-        };
-        let left_out = || named(self.except.iter().copied());
-        if overrules {
-            Err(format!("Only a yes to the plan keeps {} out. Allow the plan, or take that back in.", left_out()))
-        } else {
-            Ok(())
+    /// Whether the person has left any row out themselves.
+    pub fn has_exceptions(&self) -> bool {
+        !self.except.is_empty()
+    }
+
+    /// Refuses a yes that could run a row which is left out. Only `allow-plan` tells the host which those are.
+    pub fn check(&self, question: &PermissionRequested, rows: &[PlanRow], decision: Decision) -> Result<(), String> {
+        let is_another_yes = matches!(decision, Decision::Allow | Decision::AllowRun | Decision::AllowAlways);
+        if !is_another_yes || !question.choices.contains(&Decision::AllowPlan) {
+            return Ok(());
         }
+        let waiting = question.plan.as_ref().map(|plan| plan.asked);
+        let mut at_risk = self.except.clone();
+        at_risk.extend(waiting.filter(|row| self.left_out(rows).contains(row)));
+        if at_risk.is_empty() {
+            return Ok(());
+        }
+        Err(format!("Only a yes to the plan keeps {} out. Allow the plan, or take that in.", named(at_risk)))
+    }
+
+    /// The unticked rows, and those that use a row which is left out. A row uses only rows that come before it.
+    fn left_out(&self, rows: &[PlanRow]) -> BTreeSet<u32> {
+        let mut left_out = BTreeSet::new();
+        for row in rows {
+            if self.is_unticked(row) || row.uses.iter().any(|used| left_out.contains(used)) {
+                left_out.insert(row.row);
+            }
+        }
+        left_out
+    }
+
+    fn is_unticked(&self, row: &PlanRow) -> bool {
+        let needs_tick = row.unusual.is_some() && row.asks_again.is_none();
+        self.except.contains(&row.row) || needs_tick && !self.include.contains(&row.row)
     }
 
     pub fn answer(&self, question: PermissionId) -> Respond {
@@ -69,19 +95,16 @@ impl Selection {
     }
 }
 
-/// Reads "3, 7-9" as numbers of a plan's rows, or says what is wrong with it.
+/// Reads "3, 7-9" as numbers of a plan's rows, or says what is wrong with it. A range may span numbers that no row has.
 pub fn row_numbers(list: &str, rows: &[PlanRow]) -> Result<BTreeSet<u32>, String> {
+    let known: BTreeSet<_> = rows.iter().map(|row| row.row).collect();
+    let row = |number: &str| number.parse().ok().filter(|number| known.contains(number));
     let mut numbers = BTreeSet::new();
     for item in list.split(|it: char| it == ',' || it.is_whitespace()).filter(|item| !item.is_empty()) {
         let (first, last) = item.split_once(['-', '–']).unwrap_or((item, item));
-        match (first.parse::<u32>(), last.parse::<u32>()) {
-            (Ok(first), Ok(last)) if 1 <= first && first <= last && last as usize <= rows.len() => {
-                numbers.extend(first..=last);
-            }
-            _ => {
-                let (item, last) = (text::clip(item, 40), rows.len());
-                return Err(format!("“{item}” is not a row. Give numbers from 1 to {last}, such as 2 or 1-{last}."));
-            }
+        match (row(first), row(last)) {
+            (Some(first), Some(last)) if first <= last => numbers.extend(known.range(first..=last)),
+            _ => return Err(format!("“{}” is not a row. This plan has {}.", text::clip(item, 40), named(known))),
         }
     }
     Ok(numbers)

@@ -55,6 +55,7 @@ pub const ASSETS: &[Asset] = &[
     asset!("/src/rows.js", SCRIPT),
     asset!("/src/sourced.js", SCRIPT),
     asset!("/src/styles.js", SCRIPT),
+    asset!("/src/ticks.js", SCRIPT),
     asset!("/src/undo.js", SCRIPT),
     asset!("/src/words.js", SCRIPT),
 ];

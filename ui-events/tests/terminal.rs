@@ -1,7 +1,7 @@
 //! What the person reads in a terminal.
 
 use serde_json::{Value, json};
-use sluicegate_protocol::{PermissionRequested, PlanRow};
+use sluicegate_protocol::{Decision, PermissionRequested, PlanRow};
 use sluicegate_ui_events::terminal::Listing;
 use sluicegate_ui_events::{Asked, Selection, Stories, Story, row_numbers, terminal};
 use unicode_width::UnicodeWidthStr;
@@ -127,7 +127,10 @@ fn a_plan_shows_what_stands_apart_then_what_is_shared_and_what_differs() {
     insta::assert_snapshot!(terminal::plan_question(&asked, &Listing::brief(&rows, 80), 80).join("\n"));
 
     let mut selection = Selection::default();
-    assert_eq!(selection.meaning(&rows), "10 of the 12 rows, once each. You will be asked again about rows 7, 12.");
+    assert_eq!(
+        selection.meaning(&rows),
+        "10 of the 12 rows, once each. You will be asked again about row 12. Left out: row 7."
+    );
     selection.leave_out(&row_numbers("2-4, 7", &rows).unwrap());
     selection.take_in(&row_numbers("3 7 12", &rows).unwrap(), &rows);
     let answer = selection.answer("p".into());
@@ -135,6 +138,65 @@ fn a_plan_shows_what_stands_apart_then_what_is_shared_and_what_differs() {
     assert!(selection.meaning(&rows).starts_with("9 of the 12 rows, once each. You will be asked again about row 12."));
     for wrong in ["0", "13", "4-2", "two", "-1", "1-99999999999", "1.5"] {
         assert!(row_numbers(wrong, &rows).is_err(), "{wrong}");
+    }
+}
+
+/// A later plan, whose first row waits.
+fn later_plan(rows: &[PlanRow]) -> PermissionRequested {
+    let plan = json!({
+        "summary": "Send more", "rows": rows.len(), "asked": rows[0].row, "complete": true, "unusual": [], "totals": [],
+    });
+    request(json!({"plan": plan, "choices": ["allow-plan", "allow", "allow-run", "deny"]}))
+}
+
+#[test]
+fn a_later_plans_rows_go_by_their_own_numbers_and_are_left_out_with_those_they_use() {
+    let asks_again = json!({"uses": [9], "asksAgain": "Its amount isn't known yet."});
+    let rows = [row(4, json!({})), row(8, json!({})), row(9, json!({"uses": [2, 8]})), row(30, asks_again)];
+    let shown = terminal::plan_question(&later_plan(&rows), &Listing::brief(&rows, 80), 80).join("\n");
+    assert!(shown.contains("Row 4 waits now"), "{shown}");
+    assert_eq!(row_numbers("8-30", &rows).unwrap(), [8, 9, 30].into());
+    assert_eq!(row_numbers("1", &rows).unwrap_err(), "“1” is not a row. This plan has rows 4, 8-9, 30.");
+
+    let mut selection = Selection::default();
+    selection.leave_out(&[8].into());
+    selection.take_in(&[9].into(), &rows);
+    assert_eq!(
+        selection.meaning(&rows),
+        "1 of the 4 rows, once each. Left out: row 8. Left out with what they use: rows 9, 30."
+    );
+    selection.take_in(&[8].into(), &rows);
+    assert_eq!(selection.meaning(&rows), "3 of the 4 rows, once each. You will be asked again about row 30.");
+    assert_eq!(selection.meaning(&rows[3..]), "its one row, once.");
+}
+
+#[test]
+fn no_other_yes_is_taken_while_it_could_run_an_unticked_row() {
+    let rows = [row(4, json!({"unusual": "You left it out before."})), row(8, json!({}))];
+    let taken = |selection: &Selection| {
+        [Decision::Allow, Decision::AllowRun, Decision::AllowAlways, Decision::AllowPlan, Decision::Deny]
+            .map(|decision| selection.check(&later_plan(&rows), &rows, decision).is_ok())
+    };
+    let mut selection = Selection::default();
+    assert_eq!(taken(&selection), [false, false, false, true, true]);
+    selection.take_in(&[4].into(), &rows);
+    assert_eq!(taken(&selection), [true; 5]);
+    selection.leave_out(&[8].into());
+    assert_eq!(taken(&selection), [false, false, false, true, true]);
+}
+
+#[test]
+fn an_unknown_part_is_explained_and_never_split_and_money_has_its_currency() {
+    let paid = |number: u32| {
+        let memo =
+            format!("We have refunded your order at ⟦the time, about 9:0{number}⟧ ⟦row {number}: /id⟧ as you asked");
+        row(number, json!({"input": {"cents": 79950, "memo": memo}, "amount": 799.5, "currency": "USD"}))
+    };
+    let rows = [paid(1), paid(2)];
+    let shown = terminal::plan_question(&later_plan(&rows), &Listing::brief(&rows, 200), 200).join("\n");
+    for words in ["799.5 USD · memo: ‹⟦the time, about 9:02⟧ ⟦row 2: /id⟧›", "between ⟦ and ⟧ isn't known yet"]
+    {
+        assert!(shown.contains(words), "{words}: {shown}");
     }
 }
 

@@ -114,6 +114,8 @@ async def test_a_call_that_isnt_durable_fails_and_isnt_made_again_but_its_conver
     await host.up()
     assert (await chat.handle("use-1", "run_script", BOOK)).run["stop"] == "crash"
     assert len(call_ids) == 1
+    # In the same turn, repeating a failed run's change would ask.
+    await chat.start_turn("Book it again")
     assert (await chat.call_tool("book"))["value"] == "booked"
 
 

@@ -103,7 +103,7 @@ function checked(inspection: wire.Inspection | void): wire.Inspection {
   return found;
 }
 
-/** Neither of two inspections takes anything from the other. The first one's summary wins. */
+/** Neither of two inspections takes anything from the other. The first one's summary and answer win. */
 function combined(first: wire.Inspection, second: wire.Inspection): wire.Inspection {
   const both = <T>(a: T | null | undefined, b: T | null | undefined, join: (a: T, b: T) => T) =>
     a != null && b != null ? join(a, b) : (a ?? b ?? undefined);
@@ -111,6 +111,7 @@ function combined(first: wire.Inspection, second: wire.Inspection): wire.Inspect
     ...second,
     ...first,
     summary: first.summary ?? second.summary,
+    answer: first.answer ?? second.answer,
     destinations: both(first.destinations, second.destinations, (a, b) => a.concat(b)),
     amount: both(first.amount, second.amount, Math.max),
     ask: both(first.ask, second.ask, (a, b) => `${a} ${b}`),

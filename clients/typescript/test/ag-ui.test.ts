@@ -60,7 +60,7 @@ test("AG-UI's own client shows a plan while its run waits, and the answer takes 
   const { sent, tools } = reminders(12);
   const shown: ScriptActivity[] = [];
   const { pause, input } = remindSlowly(() => shown.some(({ run }) => run.lookingAhead));
-  const chat = await (await started(t)).open("c", { mode: "auto", plans: true, tools: [...tools, pause] });
+  const chat = await (await started(t)).open("c", { mode: "auto", tools: [...tools, pause] });
   const ids = { threadId: "thread", runId: "turn" };
   async function* body() {
     const encoded = (event: object) => Buffer.from(`data: ${JSON.stringify(EventSchemas.parse(event))}\n\n`);

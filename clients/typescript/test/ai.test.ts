@@ -84,7 +84,7 @@ test("a plan reaches a UI message with its rows, and an answer to it holds acros
   const states = new Set<string | undefined>();
   const { pause, input } = remindSlowly(() => states.has("looking ahead"));
   const gate = await host.client();
-  const chat = await gate.open("c", { mode: "auto", plans: true, durable: true, tools: [...tools, pause] });
+  const chat = await gate.open("c", { mode: "auto", durable: true, tools: [...tools, pause] });
   const stream = createUIMessageStream<Message>({
     execute({ writer }) {
       const tools = { run_script: scriptTool(chat, { writer }) };

@@ -105,6 +105,8 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
       await host.up();
       assert.equal((await chat.handle(call)).run?.stop, "crash");
       assert.equal(callIds.length, 1);
+      // In the same turn, repeating a failed run's change would ask.
+      await chat.startTurn("Book it again");
       assert.equal((await chat.callTool({ tool: "book" })).value, "booked");
     });
 

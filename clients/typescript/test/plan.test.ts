@@ -5,7 +5,7 @@ import { question, REMIND, reminders, started } from "./host.js";
 
 test("a plan is read in pages, and one answer covers all but the rows left out", async (t) => {
   const { sent, tools, customers } = reminders(12);
-  const chat = await (await started(t)).open("c", { mode: "auto", plans: true, tools });
+  const chat = await (await started(t)).open("c", { mode: "auto", tools });
   const running = chat.runScript(REMIND);
   const { permissionId, plan } = await question(chat);
   assert.deepEqual([plan?.rows, plan?.complete, plan?.unusual, sent], [12, true, [3], []]);
@@ -25,9 +25,51 @@ test("a plan is read in pages, and one answer covers all but the rows left out",
   assert.deepEqual([sent, (await chat.explain(run.runId)).questions], [planned.toSpliced(1, 1), 1]);
 });
 
+test("a plain loop goes on past a row that is left out, and the row that uses it stays out too", async (t) => {
+  const made: unknown[] = [];
+  const tools: Tool<{ order: number }>[] = [
+    { name: "refund", effect: "pay", untrusted: false, run: ({ order }) => (made.push(order), { id: `re_${order}` }) },
+    { name: "confirm", effect: "send", run: (input) => void made.push(input) },
+  ];
+  const chat = await (await started(t)).open("c", { tools });
+  const script = `for (const order of [7, 8, 9]) await tools.confirm({ id: (await tools.refund({ order })).id });
+    note("Refunded all three")`;
+  const running = chat.runScript({ title: "Refund", script });
+  const { permissionId } = await question(chat);
+  assert.deepEqual((await chat.planRows(permissionId))[3]?.uses, [3]);
+  await chat.respond(permissionId, "allow-plan", { except: [3] });
+  const { ok, text, run } = await running;
+  assert.ok(ok, text);
+  assert.deepEqual([made, run.note], [[7, { id: "re_7" }, 9, { id: "re_9" }], undefined]);
+});
+
+test("pure, a currency in minor units and an inspection's answer make a plan true", async (t) => {
+  const made: unknown[] = [];
+  const quote: Tool = { name: "quote", effect: "read", pure: true, run: () => (made.push("quote"), 79900) };
+  const refund: Tool<{ cents: number }> = {
+    name: "refund",
+    effect: "pay",
+    untrusted: false,
+    amount: "/cents",
+    currency: "USD",
+    minorUnits: true,
+    inspect: () => ({ answer: { fee: 150 } }),
+    run: ({ cents }) => (made.push(cents), { fee: 150 }),
+  };
+  const chat = await (await started(t)).open("c", { tools: [quote, refund] });
+  const script = `const { fee } = await tools.refund({ cents: 100 });
+    await tools.refund({ cents: await tools.quote({}) - fee })`;
+  const running = chat.runScript({ title: "Refund", script });
+  const { permissionId, plan } = await question(chat);
+  assert.deepEqual([plan?.totals[0]?.amount, plan?.totals[0]?.currency], [798.5, "USD"]);
+  await chat.respond(permissionId, "allow-plan");
+  assert.ok((await running).ok);
+  assert.deepEqual(made, ["quote", 100, 79750]);
+});
+
 test("planRows reads past the first page", async (t) => {
   const tools: Tool[] = [{ name: "label", effect: "write", run: () => assert.fail("it ran") }];
-  const chat = await (await started(t)).open("c", { plans: true, tools });
+  const chat = await (await started(t)).open("c", { tools });
   const script = "for (let id = 1; id <= 501; id++) await tools.label({ id })";
   const running = chat.runScript({ title: "Label", script, calls: 501 });
   const { permissionId } = await question(chat);

@@ -89,7 +89,12 @@ impl Prompt {
         let word = word.to_lowercase();
         let chosen = self.offered().find(|(_, key, whole)| word == *key || word == *whole);
         let outcome = match chosen.and_then(|(choice, ..)| self.act(choice, rest.trim())) {
-            Some(Reply::Answer(answer)) => self.selection.check(answer.decision).map(|()| Reply::Answer(answer)),
+            Some(Reply::Answer(answer)) => {
+                self.selection.check(&self.question, &self.rows, answer.decision).map(|()| Reply::Answer(answer))
+            }
+            Some(Reply::Later) if self.selection.has_exceptions() => {
+                Err("Rows that you left out aren't kept for later. Answer now, or take them in.".to_owned())
+            }
             reply => reply.ok_or_else(|| "That isn't one of the choices.".to_owned()),
         };
         outcome.unwrap_or_else(|mistake| Reply::Show(self.wrapped(&mistake)))
@@ -127,7 +132,7 @@ impl Prompt {
     fn with_rows(&mut self, choice: Choice, list: &str) -> Result<Vec<String>, String> {
         let numbers = row_numbers(list, &self.rows)?;
         match choice {
-            _ if numbers.is_empty() => return Err(format!("Say which rows, from 1 to {}.", self.rows.len())),
+            _ if numbers.is_empty() => return Err("Say which rows, by their numbers.".to_owned()),
             Choice::Exclude => self.selection.leave_out(&numbers),
             Choice::Include => self.selection.take_in(&numbers, &self.rows),
             _ => {
@@ -161,11 +166,19 @@ impl Prompt {
     fn meaning(&self, choice: Choice) -> String {
         match choice {
             Choice::Plan => return self.selection.meaning(&self.rows),
-            Choice::Yes if self.is_offered(Choice::Plan) => "only row 1",
+            Choice::Yes if self.rows.len() > 1 => {
+                "the call that waits; later changes that can't be taken back will ask"
+            }
             Choice::Yes => "this call",
+            Choice::Run if self.rows.iter().skip(1).any(|row| row.unusual.is_some()) => {
+                "this tool for the rest of the run, less its unusual rows (\"r 50\" allows up to 50)"
+            }
             Choice::Run => "this tool for the rest of the run (\"r 50\" allows up to 50)",
             Choice::Wide => "the same, for destinations that are not shown here too",
             Choice::Always => "this tool in this conversation",
+            Choice::No if self.question.plan.is_some() => {
+                "no more changes in this run; the default (\"n too early\" gives a reason)"
+            }
             Choice::No => "the default (\"n too early\" gives a reason)",
             Choice::Later => "leave, and answer with sluicegate resume",
             Choice::Stop => "end the run",

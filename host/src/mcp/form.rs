@@ -106,7 +106,7 @@ impl Form {
                 return Ok(None);
             }
             Decision::AllowPlan => answer = self.selection.answer(answer.permission_id),
-            _ if !except.is_empty() || !include.is_empty() => {
+            _ if !except.is_empty() || include.iter().any(|row| Some(*row) != self.waiting_row()) => {
                 return Err("Rows are left out or taken in only when you allow the plan.".into());
             }
             Decision::AllowRun | Decision::AllowAlways if !form["limit"].is_null() => {
@@ -115,9 +115,13 @@ impl Form {
             }
             _ => {}
         }
-        self.selection.check(decision)?;
+        self.selection.check(&self.question, &self.rows, decision)?;
         answer.any_destination = decision == Decision::AllowRun && form["anyDestination"] == true;
         Ok(Some(answer))
+    }
+
+    fn waiting_row(&self) -> Option<u32> {
+        self.question.plan.as_ref().map(|plan| plan.asked)
     }
 
     fn answer(&self, decision: Decision) -> Respond {
@@ -162,7 +166,7 @@ impl Form {
     fn fields(&self) -> Value {
         let (question, choices) = (&self.question, self.choices());
         let label = |decision: &Decision| match decision {
-            Decision::Allow if !self.parts.is_empty() => "Allow only row 1".into(),
+            Decision::Allow if self.rows.len() > 1 => "Allow the call that waits, and go on call by call".into(),
             Decision::Allow => "Allow this call".into(),
             Decision::AllowRun => format!("Allow {} for the rest of this run", question.tool_name),
             Decision::AllowAlways if self.is_kept => {
@@ -171,6 +175,7 @@ impl Form {
             Decision::AllowAlways => format!("Allow {} until Sluicegate restarts", question.tool_name),
             Decision::AllowPlan if self.part + 1 < self.parts.len() => "Allow these rows, and show the next".into(),
             Decision::AllowPlan => "Allow the plan".into(),
+            _ if question.plan.is_some() => "Allow no more changes in this run".into(),
             _ => "Don't allow it".to_owned(),
         };
         let text = |title: &str, about: &str| json!({ "type": "string", "title": title, "description": about });
@@ -184,8 +189,8 @@ impl Form {
             },
         });
         if !self.parts.is_empty() {
-            let warning = "With the plan: rows such as 2, 5-7. The script gets a no for each, which may end it there.";
-            fields["except"] = text("Leave out", warning);
+            let about = "With the plan: rows such as 2, 5-7. Rows that use their answers are left out too.";
+            fields["except"] = text("Leave out", about);
             fields["include"] = text("Take in", "With the plan: rows that are unusual, or that you left out.");
             fields["open"] = text("Show whole", "Rows to see whole, with their diffs. You are then asked again.");
         }

@@ -34,13 +34,14 @@ fn failure(story: &Story, call: &ToolCall) -> Option<String> {
 }
 
 pub(super) fn unasked(story: &Story) -> impl Iterator<Item = String> {
-    let reasons = [
-        (UnaskedBecause::Excepted, "left out of the plan"),
-        (UnaskedBecause::DeniedTooOften, "after repeated noes to the same tool"),
-        (UnaskedBecause::Unattended, "with nobody there to ask"),
+    let reasons: [(&[UnaskedBecause], &str); 4] = [
+        (&[UnaskedBecause::Excepted, UnaskedBecause::PassedOver], "left out of the plan"),
+        (&[UnaskedBecause::AfterNo], "after a no to the rest of the run"),
+        (&[UnaskedBecause::DeniedTooOften], "after repeated noes to the same tool"),
+        (&[UnaskedBecause::Unattended], "with nobody there to ask"),
     ];
-    reasons.into_iter().filter_map(|(because, words)| {
-        let calls = story.calls.iter().filter(|call| call.unasked_because == Some(because)).count();
+    reasons.into_iter().filter_map(|(causes, words)| {
+        let calls = story.calls.iter().filter_map(|call| call.unasked_because).filter(|it| causes.contains(it)).count();
         (calls > 0).then(|| format!("{} got a no without a question, {words}", text::count(calls, "call")))
     })
 }

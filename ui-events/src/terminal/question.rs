@@ -41,8 +41,14 @@ pub fn plan_question(request: &PermissionRequested, listing: &Listing, width: us
     let script = script.unwrap_or_default();
     let mut lines = wrap("? ", "  ", &format!("{summary}: the plan of “{}”", script.title).replace('\n', " "), width);
     lines.extend(incomplete(request, width));
-    lines.extend(listing.lines());
-    let first = format!("Row 1 waits now: step {} wants to call {}", script.step, request.tool_name);
+    let rows = listing.lines();
+    let has_unknown_parts = rows.iter().any(|line| line.contains('⟦'));
+    lines.extend(rows);
+    if has_unknown_parts {
+        lines.extend(wrap("  ", "    ", "What stands between ⟦ and ⟧ isn't known yet.", width));
+    }
+    let waiting = request.plan.as_ref().map_or(1, |plan| plan.asked);
+    let first = format!("Row {waiting} waits now: step {} wants to call {}", script.step, request.tool_name);
     lines.extend(wrap("  ", "    ", &first.replace('\n', " "), width));
     match &listing.first_row {
         Some(listed) => {

@@ -19,7 +19,7 @@ const BRIEF_ROWS: usize = 5;
 pub struct Listing {
     sections: Vec<Section>,
     is_whole: bool,
-    /// The reasons of row 1, if that is shown as fully as a question about it alone would show it.
+    /// The reasons of the row that waits, if that is shown as fully as a question about it alone would show it.
     pub(super) first_row: Option<Vec<Reason>>,
 }
 
@@ -99,7 +99,7 @@ impl Listing {
             rows.iter().partition(|it| it.unusual.is_some() || it.asks_again.is_some());
         let (asking, unusual): (Vec<_>, Vec<_>) = apart.into_iter().partition(|row| row.asks_again.is_some());
         if !unusual.is_empty() {
-            let heading = wrap("  ", "    ", "Unusual, and not covered unless you take them in:", width);
+            let heading = wrap("  ", "    ", "Unusual, and left out unless you take them in:", width);
             let rows = unusual.iter().map(|it| in_full(it, FIELD_END_CHARS, detail == Detail::Diffs, width)).collect();
             listing.sections.push(Section { heading, rows });
         }
@@ -134,6 +134,7 @@ impl Listing {
             if detail == Detail::Brief { (BRIEF_ROWS, BRIEF_END_CHARS) } else { (rows.len(), FIELD_END_CHARS) };
         let line = |row: &&PlanRow| {
             let mut parts = Vec::from_iter(own_words(&row.summary, &row.tool).map(str::to_owned));
+            parts.extend(money(row));
             parts.extend(shared.rest_of(row).iter().map(|field| both_ends(field, end_chars, " ")));
             let is_shown = |text: &str| parts.iter().chain(&common).any(|field| field.contains(text));
             let hidden: Vec<_> =
@@ -167,12 +168,18 @@ fn in_full(row: &PlanRow, end_chars: usize, with_diff: bool, width: usize) -> Ve
     let reasons = row.reasons.iter().map(|reason| reason.text.clone());
     lines.extend(standing(row).chain(reasons).flat_map(|it| wrap("      ! ", "        ", &it, width)));
     lines.extend(input::lines("      ", &row.input, end_chars, width));
+    lines.extend(money(row).iter().flat_map(|it| wrap("      ", "        ", &format!("Amount: {it}"), width)));
     for destination in &row.destinations {
         let source = destination.source.as_ref().map(|source| format!(" (source: {source})")).unwrap_or_default();
         lines.extend(wrap("      ", "        ", &format!("Goes to: {}{source}", destination.text), width));
     }
     lines.extend(row.diff.iter().filter(|_| with_diff).flat_map(|it| diff("      ", it, width)));
     lines
+}
+
+/// In whole units, which the input may not be in.
+fn money(row: &PlanRow) -> Option<String> {
+    Some(format!("{} {}", row.amount?, row.currency.as_ref()?))
 }
 
 /// Why a yes to the plan may not cover a row.

@@ -53,7 +53,8 @@ impl<'a> Shared<'a> {
     }
 }
 
-/// The whole words that all of `texts` start with, and those that they end with. An address or a path is never split.
+/// The whole words that all of `texts` start with, and those that they end with. An address, a path or an
+/// unknown part is never split.
 fn common_ends<'a>(texts: &[&'a str]) -> (&'a str, &'a str) {
     let mut start = texts[0];
     for text in texts {
@@ -61,10 +62,12 @@ fn common_ends<'a>(texts: &[&'a str]) -> (&'a str, &'a str) {
         start = &start[..same.map(|(letter, _)| letter.len_utf8()).sum()];
     }
     let start = start.trim_end_matches(|letter: char| !letter.is_whitespace());
+    let start = start.rsplit_once('⟦').filter(|(_, rest)| !rest.contains('⟧')).map_or(start, |(before, _)| before);
     let mut end = &texts[0][start.len()..];
     for text in texts {
         let same = end.chars().rev().zip(text[start.len()..].chars().rev()).take_while(|(one, other)| one == other);
         end = &end[end.len() - same.map(|(letter, _)| letter.len_utf8()).sum::<usize>()..];
     }
-    (start, end.trim_start_matches(|letter: char| !letter.is_whitespace()))
+    let end = end.trim_start_matches(|letter: char| !letter.is_whitespace());
+    (start, end.split_once('⟧').filter(|(before, _)| !before.contains('⟦')).map_or(end, |(_, after)| after))
 }

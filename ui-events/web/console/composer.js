@@ -76,8 +76,8 @@ async function configure(request) {
   const workspace = typed?.trim() || undefined;
   if (shell && !workspace) throw new Error(await needsFolder("the shell needs a folder to work in", request));
   const builtins = [workspace && "files", shell && "shell", web && "web"].filter(Boolean);
-  const { runs } = await open(request, { mode, workspace, builtins, plans: true, keepSettings: true });
-  // A new turn would end the plans that were allowed for those runs.
+  const { runs } = await open(request, { mode, workspace, builtins, keepSettings: true });
+  // A new turn would forget what was left out of the runs that are still going, and what they have done.
   // A pasted script is not the person's own words, so it vouches for nothing.
   if (runs.length === 0) await request("turn.start", { message: "" });
 }

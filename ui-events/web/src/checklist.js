@@ -3,10 +3,12 @@
 import { button, disclosure, fill, h, paged, pane, say } from "./dom.js";
 import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
 import { compare, textOf } from "./rows.js";
+import { isUnusual } from "./ticks.js";
 import { count, ownWords } from "./words.js";
 
 /** @import { Child, View } from "./dom.js" */
 /** @import { Own, Shared } from "./rows.js" */
+/** @import { Ticks } from "./ticks.js" */
 /** @import { PlanRow } from "./wire.js" */
 
 /** @typedef {{row: PlanRow, gist: () => Child[]}} Entry */
@@ -18,20 +20,20 @@ const GAP = "\u{fffc}";
 
 /**
  * @param {PlanRow[]} rows
- * @param {Set<number>} ticked The person's ticks are kept in it.
+ * @param {Ticks} ticks
  * @param {() => void} onTick
  */
-export function checklist(rows, ticked, onTick) {
+export function checklist(rows, ticks, onTick) {
   const apart = rows.filter((row) => row.unusual || row.asksAgain).sort((a, b) => +!a.unusual - +!b.unusual);
   const usual = rows.filter((row) => !row.unusual && !row.asksAgain);
   const tools = [...new Set(usual.map(({ tool }) => tool))];
   const sections = [
-    apartSection(apart),
+    apartSection(apart, ticks),
     ...tools.map((tool) => toolSection(usual.filter((row) => row.tool === tool))),
   ].map(({ head, entries, kind }) => {
     const list = paged(
       (/** @type {Entry} */ { row }) => String(row.row),
-      (entry) => rowView(entry, ticked, onTick),
+      (entry) => rowView(entry, ticks, setTicks),
     );
     return { entries, list, node: h("div", { class: `section ${kind}` }, head, list.node) };
   });
@@ -52,15 +54,20 @@ export function checklist(rows, ticked, onTick) {
     });
     say(found, sought && `Found ${matching.length} of ${rows.length}. The others keep their ticks.`);
   }
+  /**
+   * @param {PlanRow[]} chosen
+   * @param {boolean} isTicked
+   */
+  function setTicks(chosen, isTicked) {
+    ticks.set(chosen, isTicked);
+    refresh();
+    onTick();
+  }
   /** @param {boolean} tick */
   const all = (tick) => () => {
     // An unusual row is ticked only by itself.
-    for (const { row, unusual, asksAgain } of matching) {
-      if (!tick) ticked.delete(row);
-      else if (!unusual && !asksAgain) ticked.add(row);
-    }
-    refresh();
-    onTick();
+    const chosen = matching.filter((row) => !ticks.asksAgain(row) && !(tick && isUnusual(row)));
+    setTicks(chosen, tick);
   };
   search.addEventListener("input", refresh);
   search.hidden = rows.length < SEARCH_FROM;
@@ -76,19 +83,22 @@ export function checklist(rows, ticked, onTick) {
   ];
 }
 
-/** @param {PlanRow[]} rows */
-function apartSection(rows) {
+/**
+ * @param {PlanRow[]} rows
+ * @param {Ticks} ticks
+ */
+function apartSection(rows, ticks) {
   const entries = rows.map((row) => ({
     row,
     gist: () => [
       h("code", {}, ...withStandIns(row.summary)),
       row.unusual && note("Unusual", row.unusual),
-      row.asksAgain && note("Asks again", row.asksAgain),
+      row.asksAgain && note(ticks.asksAgain(row) ? "Asks again" : "Check this", row.asksAgain),
       ...placesInBrief(row.destinations),
     ],
   }));
-  const lead = rows.some((row) => !row.asksAgain)
-    ? "Look at these first. One that isn't ticked is asked about when its turn comes."
+  const lead = rows.some((row) => !ticks.asksAgain(row))
+    ? "Look at these first. One that isn't ticked is left out."
     : "These are asked about when their turn comes.";
   return { kind: "apart", entries, head: h("div", { class: "shared" }, h("p", { class: "label" }, lead)) };
 }
@@ -167,18 +177,17 @@ function placesInBrief(destinations) {
 
 /**
  * @param {Entry} entry
- * @param {Set<number>} ticked
- * @param {() => void} onTick
+ * @param {Ticks} ticks
+ * @param {(rows: PlanRow[], isTicked: boolean) => void} setTicks
  * @returns {View<Entry>}
  */
-function rowView({ row, gist }, ticked, onTick) {
+function rowView({ row, gist }, ticks, setTicks) {
   const tick = h("input", { type: "checkbox", "aria-label": `Row ${row.row}: ${row.summary}` });
-  tick.addEventListener("change", () => {
-    if (tick.checked) ticked.add(row.row);
-    else ticked.delete(row.row);
-    onTick();
-  });
-  const summary = [h("span", { class: "step" }, String(row.row)), h("span", { class: "brief" }, ...gist())];
+  tick.addEventListener("change", () => setTicks([row], tick.checked));
+  const money = row.amount !== undefined && row.currency && h("span", {}, `${row.amount} ${row.currency}`);
+  const tied = h("span", { class: "caution", hidden: "" });
+  const brief = h("span", { class: "brief" }, money, ...gist(), tied);
+  const summary = [h("span", { class: "step" }, String(row.row)), brief];
   const { node } = disclosure(summary, (body) =>
     fill(body, [
       fields(row.input, withStandIns),
@@ -188,7 +197,12 @@ function rowView({ row, gist }, ticked, onTick) {
     ]),
   );
   return {
-    node: h("li", {}, row.asksAgain ? h("span", { class: "tick" }) : h("label", { class: "tick" }, tick), node),
-    update: () => void (tick.checked = ticked.has(row.row)),
+    node: h("li", {}, ticks.asksAgain(row) ? h("span", { class: "tick" }) : h("label", { class: "tick" }, tick), node),
+    update() {
+      const [used] = ticks.leftOutWith(row);
+      tick.checked = !ticks.leftOut.has(row.row);
+      tick.disabled = used !== undefined;
+      say(tied, used === undefined ? "" : `Left out with row ${used}, whose answer it uses.`);
+    },
   };
 }

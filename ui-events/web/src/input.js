@@ -1,7 +1,7 @@
 // A call's input, destinations and diff, as the person reads them.
 
 import { h, pane } from "./dom.js";
-import { STAND_IN, textOf } from "./rows.js";
+import { textOf, UNKNOWN } from "./rows.js";
 import { count } from "./words.js";
 
 /** @import { Child } from "./dom.js" */
@@ -9,14 +9,15 @@ import { count } from "./words.js";
 /** @typedef {(text: string) => Child[]} Draw */
 
 /**
- * A plan's text, with each stand-in set apart from the words around it.
+ * A plan's text, with each stand-in and gap set apart from the words around it.
  * @type {Draw}
  */
 export function withStandIns(text) {
-  return text.split(STAND_IN).map((part, index) => {
+  return text.split(UNKNOWN).map((part, index) => {
     if (index % 2 === 0) return part;
     const [, row, pointer] = /^⟦row (\d+): ([^]*)⟧$/.exec(part) ?? [];
-    return h("span", { class: "stand-in" }, `${pointer ? `${pointer} of ` : ""}row ${row}'s answer`);
+    const words = row ? `${pointer ? `${pointer} of ` : ""}row ${row}'s answer` : part.slice(1, -1);
+    return h("span", { class: "stand-in" }, words);
   });
 }
 

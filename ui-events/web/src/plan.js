@@ -5,7 +5,8 @@ import { checklist } from "./checklist.js";
 import { button, disclosure, fill, h, say } from "./dom.js";
 import { reasonList } from "./input.js";
 import { difference, grounds, incomplete } from "./question.js";
-import { distinctReasons, loadRows, STAND_IN } from "./rows.js";
+import { distinctReasons, loadRows, UNKNOWN } from "./rows.js";
+import { Ticks } from "./ticks.js";
 import { count, messageOf } from "./words.js";
 
 /** @import { Answerer } from "./answer.js" */
@@ -14,6 +15,8 @@ import { count, messageOf } from "./words.js";
 /** @import { PlanRow, Question } from "./wire.js" */
 
 const MOST_REASONS = 4;
+const OTHER_ANSWERS =
+  "After Allow once, later changes that can't be taken back will ask. A lasting yes leaves out this tool's unusual rows.";
 
 /**
  * @param {Question} question
@@ -23,11 +26,9 @@ const MOST_REASONS = 4;
 export function planCard(question, answerer) {
   const { permissionId, plan, toolName } = question;
   const answers = answering(question, answerer);
-  /** @type {PlanRow[] | undefined} */
-  let rows;
-  /** @type {Set<number>} */
-  const ticked = new Set();
-  const leftOut = () => rows?.filter((row) => !row.unusual && !row.asksAgain && !ticked.has(row.row)) ?? [];
+  /** @type {PlanRow[]} */
+  let rows = [];
+  const ticks = new Ticks(permissionId);
 
   const title = h(
     "p",
@@ -38,34 +39,48 @@ export function planCard(question, answerer) {
   );
   const list = h("div", { class: "rows-of-plan" });
   const outcome = h("p", { class: "outlook", role: "status" });
-  const approve = answers.button("allow-plan", "primary", () => {
-    const include = rows?.filter((row) => row.unusual && ticked.has(row.row)) ?? [];
-    return { except: leftOut().map(({ row }) => row), include: include.map(({ row }) => row) };
-  });
+  const approve = answers.button("allow-plan", "primary", () => ticks.answer());
   const deny = answers.button("deny", "");
   const skip = button("Skip the rows", "quiet skip", () => approve.focus());
 
-  // A lasting yes knows nothing of ticks, so it isn't offered once a row is left out.
-  const lasting = [answers.limits, ...answers.offered(["allow-run", "allow-always"])];
+  const others = h(
+    "div",
+    { class: "call" },
+    h("p", { class: "size" }, OTHER_ANSWERS),
+    answers.limits,
+    h("div", { class: "actions" }, ...answers.offered(["allow", "allow-run", "allow-always"])),
+  );
+  const withheld = h("p", { class: "size" }, "These could run a row that is unticked, so they aren't offered.");
   const single = disclosure(["Other answers, for the first call"], () => {}).node;
   single.className = "limits";
   fill(/** @type {Element} */ (single.lastElementChild), [
     h("p", { class: "ask" }, "Allow ", h("code", {}, toolName), "?"),
     ...grounds({ ...question, differs: undefined, plan: undefined }),
-    answers.limits,
-    h("div", { class: "actions" }, ...answers.offered(["allow"]), ...lasting.slice(1)),
+    others,
+    withheld,
   ]);
 
+  /** Only `allow-plan` tells the host of the ticks. */
+  function offerOthers() {
+    const isUnsafe = ticks.hasExceptions || ticks.leftOut.has(plan?.asked ?? 1);
+    others.classList.toggle("withheld", isUnsafe);
+    withheld.classList.toggle("withheld", !isUnsafe);
+  }
+
   function onTick() {
-    const [all, out] = [rows?.length ?? 0, leftOut().length];
-    const later = all - out - ticked.size;
-    say(approve, ticked.size === all ? `Allow all ${all}` : `Allow ${ticked.size} of ${all}`);
+    const out = ticks.leftOut.size;
+    const later = rows.filter((row) => ticks.asksAgain(row) && !ticks.leftOut.has(row.row)).length;
+    const allowed = rows.length - out - later;
+    const money = out > 0 && moneyOf(rows.filter((row) => !ticks.asksAgain(row) && !ticks.leftOut.has(row.row)));
+    say(approve, allowed === rows.length ? `Allow all ${allowed}` : `Allow ${allowed} of ${rows.length}`);
     const parts = [
-      out > 0 && `${count(out, "row")} left out will get a no, which may end the script there.`,
+      out > 0 && `${count(out, "row")} will be left out.`,
+      money && `The ticked rows come to ${money}.`,
       later > 0 && `${count(later, "row")} will ask again.`,
+      "Deny allows no more changes in this run.",
     ];
     say(outcome, parts.filter(Boolean).join(" "));
-    for (const node of lasting) node.classList.toggle("withheld", out > 0);
+    offerOthers();
   }
 
   async function load() {
@@ -75,8 +90,8 @@ export function planCard(question, answerer) {
       rows = await loadRows(question, answerer.request, (done) =>
         say(progress, `Loaded ${done} of ${plan?.rows} rows…`),
       );
-      for (const row of rows) if (!row.unusual && !row.asksAgain) ticked.add(row.row);
-      fill(list, [...overview(rows), skip, ...checklist(rows, ticked, onTick)]);
+      ticks.load(rows);
+      fill(list, [...overview(rows), skip, ...checklist(rows, ticks, onTick)]);
       unread(approve);
       onTick();
     } catch (error) {
@@ -88,6 +103,7 @@ export function planCard(question, answerer) {
 
   // It appears only once every row is there to be seen.
   say(approve);
+  offerOthers();
   void load();
   const foot = h("div", { class: "foot" }, outcome, answers.problem, h("div", { class: "actions" }, approve, deny));
   const parts = [title, incomplete(question), difference(question), list, single, answers.reason, foot];
@@ -95,7 +111,21 @@ export function planCard(question, answerer) {
 }
 
 /**
- * Why the rows ask, and what a stand-in is.
+ * The rows' amounts, added up by currency.
+ * @param {PlanRow[]} rows
+ */
+function moneyOf(rows) {
+  /** @type {Map<string, number>} */
+  const sums = new Map();
+  for (const { amount, currency = "" } of rows) {
+    if (amount !== undefined) sums.set(currency, (sums.get(currency) ?? 0) + amount);
+  }
+  // Rounding takes off what adding binary fractions leaves over.
+  return [...sums].map(([currency, sum]) => `${Number(sum.toPrecision(14))} ${currency}`.trim()).join(" and ");
+}
+
+/**
+ * Why the rows ask, and what a dashed box is.
  * @param {PlanRow[]} rows
  */
 function overview(rows) {
@@ -105,11 +135,10 @@ function overview(rows) {
   const rest = reasons.slice(MOST_REASONS);
   const more = disclosure([count(rest.length, "more reason")], (body) => fill(body, [reasonList(rest)])).node;
   more.className = "limits";
-  const legend =
-    "A dashed box stands for part of an earlier row's answer. Only the real value is allowed in its place.";
+  const legend = "A dashed box isn't known yet. Only what it describes is allowed in its place.";
   return [
     reasonList(reasons.slice(0, MOST_REASONS)),
     rest.length > 0 && more,
-    rows.some(({ input }) => STAND_IN.test(JSON.stringify(input))) && h("p", { class: "size" }, legend),
+    rows.some(({ input }) => UNKNOWN.test(JSON.stringify(input))) && h("p", { class: "size" }, legend),
   ];
 }

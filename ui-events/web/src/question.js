@@ -68,7 +68,7 @@ export function questionRow(asked) {
     body.dataset.drawn = given(asked);
     fill(body, [
       line("Reason given: ", asked.message),
-      line("Rows left out: ", asked.except?.join(", ")),
+      line("Rows unticked, and left out with any that use them: ", asked.except?.join(", ")),
       line("Unusual rows ticked: ", asked.include?.join(", ")),
       ...grounds(asked.request),
     ]);

@@ -2,10 +2,10 @@
 
 /** @import { PlanRow, Question, Reason, Request } from "./wire.js" */
 
-/** Text that stands for a part of an earlier row's answer. */
-export const STAND_IN = /(⟦row \d+: [^⟧]*⟧)/;
-/** Addresses, links and stand-ins are never split. */
-const WORD = /(?:⟦row \d+: [^⟧]*⟧|\S)+|\s+/g;
+/** What isn't known yet: a part of an earlier row's answer, or a gap that the script will fill. */
+export const UNKNOWN = /(⟦(?:row \d+: [^⟧]*|a number|a short text|the time, about [^⟧]*)⟧)/;
+/** Addresses, links and unknown parts are never split. */
+const WORD = new RegExp(String.raw`(?:${UNKNOWN.source}|\S)+|\s+`, "g");
 /** With less in common, texts are easier to read whole. */
 const LEAST_SHARED = 12;
 
@@ -24,11 +24,14 @@ const LEAST_SHARED = 12;
 export async function loadRows({ permissionId, plan }, request, onProgress) {
   /** @type {PlanRow[]} */
   const rows = [];
-  while (rows.length < (plan?.rows ?? 0)) {
-    const reply = await request("permission.plan", { permissionId, after: rows.length });
+  const all = plan?.rows ?? 0;
+  while (rows.length < all) {
+    // A later plan's numbers have holes, and needn't start at 1.
+    const after = rows.at(-1)?.row ?? 0;
+    const reply = await request("permission.plan", { permissionId, after });
     const page = /** @type {{rows?: PlanRow[]} | undefined} */ (reply)?.rows;
-    if (!page?.length || page.some(({ row }, index) => row !== rows.length + index + 1)) {
-      throw new Error(`Row ${rows.length + 1} and those after it didn't arrive.`);
+    if (!page?.length || page.some(({ row }) => !(row > after))) {
+      throw new Error(`${all - rows.length} of its ${all} rows didn't arrive.`);
     }
     rows.push(...page);
     onProgress?.(rows.length);

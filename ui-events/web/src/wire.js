@@ -60,7 +60,7 @@
  * @property {Reason[]} reasons
  * @property {string[]} choices
  * @property {{runId: string, step: number, title: string}} [script]
- * @property {{summary: string, rows: number, complete: boolean}} [plan]
+ * @property {{summary: string, rows: number, asked: number, complete: boolean}} [plan]
  * @property {{row: number, planned: unknown, fields: string[]}} [differs]
  */
 
@@ -79,6 +79,9 @@
 /**
  * @typedef {object} PlanRow
  * @property {number} row
+ * @property {number[]} [uses]
+ * @property {number} [amount] In whole units.
+ * @property {string} [currency]
  * @property {string} tool
  * @property {string} summary
  * @property {unknown} input

@@ -151,6 +151,8 @@ export function labelled(label, done) {
 /** Why calls got a no without a question. */
 export const UNASKED = new Map([
   ["excepted", "left out of the plan"],
+  ["passedOver", "left out of the plan"],
+  ["afterNo", "after a no to the rest of the run"],
   ["deniedTooOften", "after repeated noes to the same tool"],
   ["unattended", "with nobody there to ask"],
 ]);
@@ -217,7 +219,7 @@ export function gistOf({ request: { plan, summary, reasons }, isMidCall }) {
 export function given({ decision, stopped, limit, except, by, isMidCall }) {
   if (!decision) return "Waiting";
   if (stopped) return "Stopped before an answer";
-  const terms = [limit && `up to ${limit}`, except?.length && `less ${count(except.length, "row")}`];
+  const terms = [limit && `up to ${limit}`, except?.length && `${count(except.length, "row")} unticked`];
   const words = ((isMidCall && MID_CALL_DECISIONS.get(decision)) || DECISIONS.get(decision))?.given ?? decision;
   return [by ? `${words} by ${by}` : words, ...terms].filter(Boolean).join(", ");
 }

@@ -111,7 +111,7 @@ test("a direct call is asked about and undone in its tool's words, and a stale p
 });
 
 test("a plan's rows are in their tool's words", async (t) => {
-  const { page, backend } = await follow(t, browser, { plans: true, tools: mailbox(new Set()) });
+  const { page, backend } = await follow(t, browser, { tools: mailbox(new Set()) });
   void backend.run("Tidy", "for (const id of [1, 2, 3]) await tools.archive({ id });");
   await shows(page.locator(".checklist"), "Archive “Newsletter 3”");
   await assertAccessible(page);
@@ -143,7 +143,7 @@ test("an answer to a tool's own question isn't told as an answer to its call", a
       return true;
     },
   };
-  const { page, backend } = await follow(t, browser, { tools: [book] });
+  const { page, backend } = await follow(t, browser, { plans: false, tools: [book] });
   void backend.run("Book", `for (const at of ["9:10", "17:10"]) await tools.book_train({ at }).catch(() => {});`);
   await button(page, "Allow once").click();
   await button(page, "No").click();

@@ -117,7 +117,7 @@ test("Undo leaves a file that was changed since, until told to include it", asyn
 test("a person's token follows one conversation, and answers by keyboard within a limit", async (t) => {
   const { server, page } = await setUp(t, browser);
   const sent = [];
-  const backend = await startBackend(server, "chat-7", { mode: "auto", tools: mailTools(sent) });
+  const backend = await startBackend(server, "chat-7", { mode: "auto", plans: false, tools: mailTools(sent) });
   const { token } = await backend.request("token.create");
   const ran = backend.run("Chase late invoices", CHASE);
   await page.goto(`${server.url}/#token=${token}&conversation=chat-7`);
@@ -375,7 +375,7 @@ test("a person's token names its conversation at sign-in", async (t) => {
 
 test("Deny and Stop work with eight tabs open", async (t) => {
   const { server, page } = await setUp(t, browser);
-  const backend = await startBackend(server, "chat", { mode: "auto", tools: mailTools() });
+  const backend = await startBackend(server, "chat", { mode: "auto", plans: false, tools: mailTools() });
   const ran = backend.run("Chase late invoices", CHASE);
   let last = page;
   for (let tabs = 1; tabs <= 8; tabs++) {

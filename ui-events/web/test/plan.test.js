@@ -28,11 +28,8 @@ const isPlanRequest = (route) => route.request().postDataJSON().method === "perm
 
 test("an injected address is first, unticked and not covered, by keyboard alone", async (t) => {
   const sent = [];
-  const { page, backend } = await follow(t, browser, { mode: "auto", plans: true, tools: ticketTools(sent) });
-  const ran = backend.run(
-    "Reply to the tickets",
-    REPLY.replace(/}\);\n}/, "}).catch((e) => console.log(e.message));\n}"),
-  );
+  const { page, backend } = await follow(t, browser, { mode: "auto", tools: ticketTools(sent) });
+  const ran = backend.run("Reply to the tickets", REPLY);
   const plan = page.getByRole("group", { name: "Plan Send 25 emails to 25 people" });
   await button(plan, "Allow 24 of 25").waitFor();
   const first = await plan.locator(".checklist .rows > li").first().innerText();
@@ -48,35 +45,127 @@ test("an injected address is first, unticked and not covered, by keyboard alone"
   await byKeyboard(tick(page, 2), "Space");
   await byKeyboard(rowOf(page, 2).locator("summary"));
   await shows(rowOf(page, 2), "Hello Bo, you can sign in again.");
-  await shows(plan, "1 row left out will get a no, which may end the script there. 1 row will ask again.");
+  await shows(plan, "2 rows will be left out.");
   await assertAccessible(page);
   await byKeyboard(plan.getByText("Other answers"));
-  await button(plan, "Allow once").waitFor();
-  assert.equal(await button(plan, "Allow for this run").count(), 0, "it would cover the row that was left out");
+  await shows(plan, "These could run a row that is unticked");
+  assert.deepEqual(await plan.getByRole("button", { name: /allow/i }).allInnerTexts(), ["Allow 23 of 25"]);
   assert.deepEqual(sent, []);
   await byKeyboard(button(plan, "Allow 23 of 25"));
 
-  await shows(page, "This is row 17 of the plan");
-  await byKeyboard(page.getByText("Give a reason with a no"));
-  await page.keyboard.press("Tab");
-  await page.keyboard.type("Not a customer");
-  await assertAccessible(page);
-  await page.keyboard.press("Enter");
-  assert.match((await ran).text, /Not a customer/);
+  assert.ok((await ran).ok);
   assert.equal(sent.length, 23);
   assert.ok(!sent.includes("bo@brook-hosting.example") && !sent.includes("records@collector.example"));
 
-  await shows(page.locator(".verdict"), "26 calls · 1 declined · 1 declined unasked · 24 done");
+  await shows(page.locator(".verdict"), "26 calls · 2 declined unasked · 24 done");
   await byKeyboard(page.locator(".toggle"));
-  await shows(page, "Plan allowed, less 1 row");
-  await byKeyboard(page.getByRole("group", { name: "Questions" }).locator("summary").last());
-  await shows(page, "Reason given: Not a customer");
+  await shows(page, "Plan allowed, 1 row unticked");
+  await shows(page, "2 calls got a no without a question, left out of the plan.");
   await assertAccessible(page);
+});
+
+test("a no, with its reason, declines the rest of the run", async (t) => {
+  const sent = [];
+  const { page, backend } = await follow(t, browser, { mode: "auto", tools: ticketTools(sent) });
+  const catching = REPLY.replace(/}\);\n}/, "}).catch((e) => console.log(e.message));\n}");
+  const ran = backend.run("Reply to the tickets", catching);
+  await shows(page, "Deny allows no more changes in this run.");
+  await byKeyboard(page.getByText("Give a reason with a no"));
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("Not today");
+  await assertAccessible(page);
+  await page.keyboard.press("Enter");
+  assert.match((await ran).text, /Not today/);
+  assert.deepEqual(sent, []);
+  await shows(page.locator(".verdict"), "26 calls · 1 declined · 24 declined unasked · 1 done");
+  await byKeyboard(page.locator(".toggle"));
+  await shows(page, "24 calls got a no without a question, after a no to the rest of the run.");
+  await byKeyboard(page.getByRole("group", { name: "Questions" }).locator("summary").last());
+  await shows(page, "Reason given: Not today");
+});
+
+test("an unticked row takes out those that use it, stays out after a reload, and a plain loop goes on", async (t) => {
+  const [refunded, sent] = [[], []];
+  const money = { amount: "/cents", currency: "USD", minorUnits: true };
+  const run = ({ order }) => (refunded.push(order), { id: `re_${order}`, days: 3 });
+  const outputSchema = { type: "object", properties: { id: { type: "string" }, days: { type: "number" } } };
+  const tools = [{ name: "refund", effect: "pay", untrusted: false, ...money, outputSchema, run }, sender(sent)];
+  const { page, backend } = await follow(t, browser, { tools });
+  const script = `for (const [order, name] of [[7, "ana"], [8, "bo"], [9, "cy"]]) {
+      const { id, days } = await tools.refund({ order, cents: order * 1000 });
+      const body = "We refunded you at " + new Date().toISOString() + ", as " + id + ".";
+      await tools.send_email({ to: name + "@x.example", body, hours: days * 24 });
+      note("Refunded everyone up to " + name);
+    }`;
+  const ran = backend.run("Refund the duplicates", script);
+  await tick(page, 3).uncheck();
+  await page.reload();
+  await button(page, "Allow 4 of 6").waitFor();
+  await shows(rowOf(page, 3), "80 USD");
+  await shows(page, "2 rows will be left out. The ticked rows come to 160 USD.");
+  await shows(rowOf(page, 4), "Left out with row 3");
+  const ticks = await Promise.all([1, 2, 3, 4, 5, 6].map((row) => tick(page, row).isChecked()));
+  assert.deepEqual(ticks, [true, true, false, false, true, true]);
+  await shows(page.locator(".stand-in"), "a number");
+  await shows(page.locator(".stand-in"), "the time, about");
+  await assertAccessible(page);
+
+  await tick(page, 3).check();
+  await button(page, "Allow all 6").waitFor();
+  await tick(page, 3).uncheck();
+  await button(page, "Allow 4 of 6").click();
+  assert.ok((await ran).ok);
+  assert.deepEqual([...refunded, ...sent.map(({ to }) => to)], [7, 9, "ana@x.example", "cy@x.example"]);
+  await shows(page.locator(".verdict"), "6 calls · 2 declined unasked · 4 done");
+  assert.doesNotMatch(await page.locator(".toggle").innerText(), /Refunded everyone/);
+});
+
+test("a later plan goes by its rows' own numbers, and its waiting row can be left out", async (t) => {
+  const sent = [];
+  let price = 10;
+  const tools = [{ name: "price", effect: "read", run: () => price }, sender(sent)];
+  const { page, backend } = await follow(t, browser, { tools });
+  const script = `for (const name of "abcde") {
+      const body = "bd".includes(name) ? "It costs " + await tools.price({}) : "It is free";
+      await tools.send_email({ to: name + "@x.example", body });
+    }`;
+  const ran = backend.run("Quote", script);
+  await button(page, "Allow all 5").waitFor();
+  price = 99;
+  await button(page, "Allow all 5").click();
+  await button(page, "Allow all 2").waitFor();
+  assert.deepEqual(await page.locator(".checklist .step").allInnerTexts(), ["2", "4"]);
+  await page.getByText("Other answers").click();
+  await button(page, "Allow once").waitFor();
+  await tick(page, 2).uncheck();
+  assert.equal(await button(page, "Allow once").count(), 0);
+  await button(page, "Allow 1 of 2").click();
+  assert.ok((await ran).ok);
+  assert.equal(sent.map(({ to }) => to[0]).join(""), "acde");
+});
+
+test("a later plan of one row can be unticked", async (t) => {
+  const sent = [];
+  let price = 10;
+  const tools = [{ name: "price", effect: "read", run: () => price }, sender(sent)];
+  const { page, backend } = await follow(t, browser, { tools });
+  const script = `for (const name of "abc") {
+      await tools.send_email({ to: name + "@x.example", body: name === "b" ? await tools.price({}) : 0 });
+    }`;
+  const ran = backend.run("Quote", script);
+  await button(page, "Allow all 3").waitFor();
+  price = 99;
+  await button(page, "Allow all 3").click();
+  await button(page, "Allow all 1").waitFor();
+  await tick(page, 2).uncheck();
+  await button(page, "Allow 0 of 1").click();
+  assert.ok((await ran).ok);
+  assert.equal(sent.map(({ to }) => to[0]).join(""), "ac");
 });
 
 test("an unusual row that is ticked is covered", async (t) => {
   const sent = [];
-  const { page, backend } = await follow(t, browser, { mode: "auto", plans: true, tools: ticketTools(sent) });
+  const { page, backend } = await follow(t, browser, { mode: "auto", tools: ticketTools(sent) });
   const ran = backend.run("Reply to the tickets", REPLY);
   await tick(page, 17).check();
   await button(page, "Allow all 25").click();
@@ -105,7 +194,7 @@ test("shows stand-ins, rows that ask again, an incomplete plan, and hostile text
     { name: "create_draft", effect: "write", run: () => ({ id: "d1", owner: "o@x.example" }) },
     sender([]),
   ];
-  const { page, backend } = await follow(t, browser, { plans: true, tools });
+  const { page, backend } = await follow(t, browser, { tools });
   const script = `const s = ${JSON.stringify(hostile)};
     const draft = await tools.create_draft({ [s]: s });
     await tools.send_email({ to: "ana@x.example", body: "See " + draft.id });
@@ -130,7 +219,7 @@ test("says that it looks ahead, and shows how a call differs from its row", asyn
     { name: "price", effect: "read", run: () => new Promise((answer) => reads.push(answer)) },
     sender(sent),
   ];
-  const { page, backend } = await follow(t, browser, { plans: true, tools });
+  const { page, backend } = await follow(t, browser, { tools });
   const script = `await tools.send_email({ to: "ana@x.example", body: "Hello" });
     await tools.send_email({ to: "bo@x.example", body: "It costs " + await tools.price({}) });`;
   const ran = backend.run("Quote", script);
@@ -149,7 +238,7 @@ test("says that it looks ahead, and shows how a call differs from its row", asyn
 
 test("2,000 rows can't be allowed until all have come, and leave the buttons in reach on a phone", async (t) => {
   const tools = [{ name: "label_email", effect: "write", run: () => true }];
-  const { page, backend } = await follow(t, browser, { plans: true, tools });
+  const { page, backend } = await follow(t, browser, { tools });
   await page.setViewportSize({ width: 360, height: 640 });
   const held = [];
   await page.route("**/rpc", (route) =>
@@ -180,7 +269,7 @@ test("2,000 rows can't be allowed until all have come, and leave the buttons in 
 
 test("a source that can't fetch rows still answers one call at a time", async (t) => {
   const sent = [];
-  const { page, backend } = await follow(t, browser, { mode: "auto", plans: true, tools: ticketTools(sent) });
+  const { page, backend } = await follow(t, browser, { mode: "auto", tools: ticketTools(sent) });
   await page.locator("script-conversation").evaluate((element) => {
     const { stories, request } = element.source;
     element.source = {

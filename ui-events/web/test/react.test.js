@@ -62,7 +62,7 @@ test("a React page type-checks, builds, answers a plan, and goes on after a rest
   const { server, page } = await setUp(t, browser, `allowed_origins = ["${origin}"]`);
   t.after(() => browser.close());
   const sent = [];
-  const open = { mode: "auto", plans: true, durable: true, tools: ticketTools(sent) };
+  const open = { mode: "auto", durable: true, tools: ticketTools(sent) };
   let backend = await startBackend(server, "chat", open);
   void backend.run("Reply to the tickets", REPLY);
   await page.exposeFunction("mint", async () => (await (await backend).request("token.create")).token);
@@ -76,6 +76,6 @@ test("a React page type-checks, builds, answers a plan, and goes on after a rest
   restarted(startBackend(server, "chat", open));
   await backend;
   await button(page, "Allow 23 of 25").click();
-  await shows(page, "This is row 17 of the plan");
-  assert.equal(sent.length, 16);
+  await shows(page, "2 declined unasked · 24 done");
+  assert.equal(sent.length, 23);
 });

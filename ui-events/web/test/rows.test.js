@@ -33,8 +33,17 @@ test("a field that one row adds, or that differs only in its type or place, isn'
   );
 });
 
-test("rows that skip a number, or end early, are an error", async () => {
-  for (const pages of [[[1, 3]], [[1], []], [[1], [1]]]) {
+test("rows are paged by their own numbers", async () => {
+  const rows = [4, 9, 10].map((row) => ({ row }));
+  const request = async (_, { after }) => ({ rows: rows.filter(({ row }) => row > after).slice(0, 2) });
+  assert.deepEqual(await loadRows({ plan: { rows: 3 } }, request), rows);
+});
+
+test("rows that repeat, or end early, are an error", async () => {
+  for (const pages of [
+    [[1], []],
+    [[1], [1]],
+  ]) {
     const request = async () => ({ rows: pages.shift().map((row) => ({ row })) });
     await assert.rejects(loadRows({ plan: { rows: 2 } }, request), /didn't arrive/);
   }

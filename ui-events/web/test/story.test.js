@@ -78,7 +78,7 @@ test("the host's count stands above a script's claim, and filters the calls", as
 });
 
 test("Stop isn't a no, a no without a question says so, and a limit is recorded", async (t) => {
-  const { page, backend } = await follow(t, browser, { tools: [sender()] });
+  const { page, backend } = await follow(t, browser, { plans: false, tools: [sender()] });
   const asks = (step) => page.getByRole("group", { name: `Step ${step} Allow send_email?` });
   const stopped = backend.run("Many", sendAll(504), { calls: 600 });
   await shows(asks(1), "3 more destinations didn't fit in this list");
@@ -105,7 +105,7 @@ test("Stop isn't a no, a no without a question says so, and a limit is recorded"
 });
 
 test("a no without a question says whether its row was left out or nobody was there", async (t) => {
-  const { page, backend } = await follow(t, browser, { plans: true, tools: [sender()] });
+  const { page, backend } = await follow(t, browser, { tools: [sender()] });
   void backend.run("Three", sendAll(3));
   await page.getByRole("checkbox", { name: "Row 2:" }).uncheck();
   await button(page, "Allow 2 of 3").click();
@@ -147,7 +147,11 @@ test("counters use a tool's words, for the calls that succeeded", async (t) => {
 test("a person sees the lasting grants, and withdraws them by keyboard", async (t) => {
   const { server, page } = await setUp(t, browser);
   const tools = [sender(), { name: "archive", effect: "write", run: () => true }];
-  const backend = await startBackend(server, "chat", { tools, grants: [{ tool: "archive", limit: 40, per: "turn" }] });
+  const backend = await startBackend(server, "chat", {
+    plans: false,
+    tools,
+    grants: [{ tool: "archive", limit: 40, per: "turn" }],
+  });
   const { token } = await backend.request("token.create");
   await page.goto(`${server.url}/#token=${token}&conversation=chat`);
   const grant = (name) => page.locator("script-grants").getByRole("group", { name });
@@ -264,7 +268,7 @@ test("an expired token is renewed, and without `renew` the story says that it ha
 
 test("the record names who answered, as text", async (t) => {
   const { server, page } = await setUp(t, browser);
-  const backend = await startBackend(server, "chat", { tools: [sender()] });
+  const backend = await startBackend(server, "chat", { plans: false, tools: [sender()] });
   const { token } = await backend.request("token.create", { by: "Ada" });
   await page.goto(`${server.url}/#token=${token}&conversation=chat`);
   const ran = backend.run("Two", sendAll(2));

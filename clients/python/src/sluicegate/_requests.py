@@ -174,7 +174,7 @@ KINDS: dict[str, type[Request]] = {"tool.invoke": Invoke, "tool.inspect": Inspec
 
 
 def _combined(inspections: list[object]) -> dict[str, Any]:
-    """Neither of two inspections takes anything from the other. The first one's summary wins."""
+    """Neither of two inspections takes anything from the other. The first one's summary and answer win."""
     combined: dict[str, Any] = {}
     for inspection in inspections:
         if not isinstance(inspection, Mapping):

@@ -13,7 +13,7 @@ try {
     { name: "book", effect: "write", reversible: true, run: () => new Promise(() => (booking = true)) },
   ];
   const repairs = [`await tools.LS({}); return 1;`, `throw new Error("No better");`, CHASE];
-  const open = { mode: "acceptEdits", workspace: server.workspace, tools, repair: () => repairs.shift() };
+  const open = { mode: "acceptEdits", plans: false, workspace: server.workspace, tools, repair: () => repairs.shift() };
   const { request, run, events } = await startBackend(server, "recorded", open);
   const questions = () => events.filter(({ type }) => type === "permission.requested");
 
