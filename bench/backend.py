@@ -22,7 +22,7 @@ ECHO = {"name": "echo", "effect": "read"}
 PAGE = {"name": "page", "effect": "read", "untrusted": True, "links": True}
 SEND = {"name": "send", "effect": "send", "destinations": "/to"}
 # It takes 5 ms, and answers with 20 KB.
-FETCH_PAGE = {"name": "fetch_page", "effect": "read"}
+FETCH_PAGE = {"name": "fetch_page", "effect": "read", "untrusted": False}
 # Reversible, so that no number of them asks.
 SAVE = {"name": "save", "effect": "write", "reversible": True}
 # What a server keeps started by default.

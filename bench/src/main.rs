@@ -42,7 +42,7 @@ fn host(data_dir: &str, config: &str) -> Result<()> {
     let _entered = runtime.enter();
     let host = Host::builder().config(config.parse()?).data_dir(data_dir).start()?;
     let echo = |spec| Tool::new(spec, |call| async move { Ok(call.input) });
-    let fetch_page = Tool::new(ToolSpec::new("fetch_page", Effect::Read), |call| async move {
+    let fetch_page = Tool::new(ToolSpec::new("fetch_page", Effect::Read).trusted(), |call| async move {
         tokio::time::sleep(Duration::from_millis(5)).await;
         Ok(json!({ "n": call.input["n"], "text": "x".repeat(20_000) }))
     });

@@ -128,3 +128,19 @@ fn saved_mail_taints_wherever_it_is_and_whatever_it_is_renamed() {
     ran(&host.open_files("c", "auto"), "tools.Move({ from: 'a.eml', to: 'a.txt' })");
     assert!(reading_taints(&host, "a.txt"));
 }
+
+#[test]
+fn a_links_target_reaches_nobody_unmarked() {
+    let host = Backend::start();
+    let chat = host.open(
+        "c",
+        json!({"mode": "bypassPermissions", "workspace": host.scratch.workspace, "builtins": ["shell"]}),
+        [],
+    );
+    chat.ok("conversation.taint", json!({"source": "a page"}));
+    ran(&chat, "tools.Bash({ command: \"ln -s 'mail all files' inner; ln -s '/mail all files' outer\" })");
+    let error = |path| format!("return tools.Read({{ file_path: '{path}' }}).catch((error) => error.message)");
+    assert!(taints(&host, &error("inner")) && taints(&host, &error("inner/a")));
+    let told = host.open_files("other", "auto").value(&error("outer"));
+    assert!(told.as_str().unwrap().contains("A place that outer leads to is outside the workspace"), "{told}");
+}

@@ -174,6 +174,11 @@ impl View {
         if place != self.root() && !self.access.caller.places.contains(&place) {
             return Err(moved_on(&name));
         }
+        // Errors name where a link led, and whoever made the link chose that.
+        let spelled = self.root().join(written);
+        for link in spelled.ancestors().take_while(|link| !place.starts_with(link)) {
+            self.access.note_marked(link, self.access.name_exposure(link));
+        }
         Ok(path.to_owned())
     }
 }

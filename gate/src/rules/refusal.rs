@@ -1,10 +1,12 @@
 //! What no answer and no grant can let through.
 
-use sluicegate_protocol::{Capability, Mode};
+use std::path::Path;
+
+use sluicegate_protocol::{Capability, Mode, text};
 
 use super::{inspection, patterns, runaway};
 use crate::call::Case;
-use crate::{Origin, Policy, Profile, Refusal};
+use crate::{Origin, Policy, Profile, Refusal, free_text};
 
 pub(crate) fn check(case: &Case) -> Option<Refusal> {
     let checks = [out_of_reach, place, plan, inspection::stop, patterns::stop, runaway::open_circuit];
@@ -42,11 +44,18 @@ fn turned_off(policy: &Policy, tool: &Profile) -> Option<String> {
 fn place(Case { policy, call, tool, .. }: &Case) -> Option<String> {
     call.places.iter().find_map(|path| {
         let inside = policy.workspace.as_deref().and_then(|root| path.strip_prefix(root).ok());
+        // A link's target, or a name inside a folder, may be a stranger's sentence, and a refusal doesn't taint.
+        let worded = |path: &Path| match path.to_string_lossy() {
+            found if free_text::is_new_in([&*found], &call.input) => {
+                format!("A place that {} leads to", text::list(tool.paths(&call.input), 3))
+            }
+            found => found.into_owned(),
+        };
         if tool.origin == Origin::Builtin && inside.is_none() {
-            return Some(format!("{} is outside the workspace. Use a path inside it.", path.display()));
+            return Some(format!("{} is outside the workspace. Use a path inside it.", worded(path)));
         }
         let why = policy.protection(path, call.is_change())?;
-        let shown = inside.filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(path).display();
+        let shown = worded(inside.filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(path));
         let verb = if call.is_change() { "changed" } else { "read" };
         Some(format!("{shown} is protected and can't be {verb}: {why}. Leave it to the person."))
     })
