@@ -198,8 +198,11 @@ impl Terms {
         let seen: Vec<_> = self.seen.iter().chain(coming).collect();
         let mut listed = BTreeSet::new();
         let kinds = seen.iter().map(|seen| seen.0).filter(|kind| listed.insert(*kind)).collect();
-        let mut shown: Vec<_> = seen.iter().flat_map(|seen| &seen.1).chain(&self.upcoming).copied().collect();
-        shown.extend(call.command_keys());
+        let commands = call.command_keys();
+        // "Always" is said of this command, and not of those that happen to follow it in one script.
+        let upcoming = if run.is_some() || commands.is_empty() { self.upcoming.as_slice() } else { &[] };
+        let mut shown: Vec<_> = seen.iter().flat_map(|seen| &seen.1).chain(upcoming).copied().collect();
+        shown.extend(commands);
         shown.sort_unstable();
         shown.dedup();
         let left = answer.limit.map(|limit| limit - self.units);

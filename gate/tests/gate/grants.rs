@@ -236,3 +236,15 @@ fn the_same_call_is_asked_about_three_times_in_a_turn() {
     bench.apply(&[Fact::turn_started("Send it after all")]);
     assert_eq!(bench.judge("send", to(1)), "mode");
 }
+
+#[test]
+fn only_allow_run_covers_the_commands_that_are_coming() {
+    for (decision, expected) in [(AllowRun, "allow"), (AllowAlways, "mode")] {
+        let mut bench = Bench::new(Mode::Default);
+        let next = json!({"command": "rm -r src"});
+        let mut question = bench.question("bash", json!({"command": "ls src"}));
+        question.add_upcoming(&bench.call("bash", next.clone()), &bench.policy.redactor);
+        bench.respond(question, answer(decision)).unwrap();
+        assert_eq!(bench.judge("bash", next), expected);
+    }
+}
