@@ -23,7 +23,7 @@ pub struct Call {
     pub places: Vec<PathBuf>,
     /// No before-image can be kept, whatever the tool declares.
     pub irreversible: bool,
-    /// For a change to files: the hash of what each holds now.
+    /// For a change to files, or a read of one that a passed-over row may have been to write: the hash of what each holds.
     pub contents: Vec<Option<[u8; 32]>>,
     /// Absent for the model's direct calls.
     pub run: Option<RunScope>,
@@ -139,6 +139,12 @@ impl Call {
 
     pub(crate) fn summary_key(&self) -> Option<Key> {
         self.said_summary().map(|summary| Key::of("summary", summary))
+    }
+
+    /// Those of its places where no file is.
+    pub(crate) fn absent_files(&self) -> impl Iterator<Item = Key> {
+        let absent = self.places.iter().zip(&self.contents).filter(|(_, hash)| hash.is_none());
+        absent.map(|(place, _)| Key::of("file", &place.to_string_lossy()))
     }
 
     /// Stands for what its files hold now, so that a yes isn't taken to cover what was saved in them later.

@@ -235,6 +235,7 @@ impl Terms {
         Some(Fact::Planned(Planned {
             question,
             run: run.clone(),
+            asked: rows.first().map_or(0, |row| row.number),
             rows: if is_to_plan { ruled(rows, answer) } else { beyond_a_grant(rows, answer) },
             is_partial: !is_to_plan,
             is_complete: self.is_plan_complete,

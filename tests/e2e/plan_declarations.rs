@@ -20,7 +20,7 @@ fn shop(host: &Backend, id: &str, refund: Value) -> Chat {
             Ok(DRAFTS.fetch_add(1, Ordering::Relaxed).into())
         }),
     ];
-    host.open(id, json!({"profile": "standard"}), tools)
+    host.open(id, json!({"profile": "standard", "workspace": host.scratch.workspace}), tools)
 }
 
 fn plan(chat: &Chat, script: &str) -> Value {
@@ -124,4 +124,21 @@ fn a_pure_read_is_made_once_even_across_a_restart() {
     chat.answer(&question, "allow-plan");
     assert_eq!(chat.ok("run_script", job)["ok"], true);
     assert_eq!((chat.invoked("write_reply").len(), &chat.invoked("send")[..]), (0, &shown.as_array().unwrap()[1..]));
+}
+
+#[test]
+fn a_file_that_is_left_out_takes_with_it_only_the_mail_that_quotes_it() {
+    let script = "for (const order of await tools.orders()) {
+        await tools.Write({ file_path: `${order.id}.md`, content: `A quote for ${order.id}` });
+        await tools.send({ to: order.email, body: await tools.Read({ file_path: `${order.id}.md` }) });
+    }
+    await tools.refund({ amount: 5000 });";
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({}));
+    assert_eq!(column(&plan(&chat, script), "uses"), json!([null, [1], null, [3], null, [5], null, [7], null]));
+
+    chat.answer_all(json!({"decision": "allow-plan", "except": [3]}));
+    chat.value(script);
+    let sent: Vec<_> = chat.invoked("send").iter().map(|mail| mail["body"].clone()).collect();
+    assert_eq!(sent, ["A quote for ord_1", "A quote for ord_3", "A quote for ord_4"]);
 }

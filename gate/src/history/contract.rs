@@ -25,8 +25,8 @@ pub(crate) struct Contract {
     wanted: HashMap<u32, BTreeSet<String>>,
     /// What the script is given for a row that is left out, once that is settled.
     pub left_out_rows: Option<LeftOutRows>,
-    /// The first row that was passed over.
-    pub passed_over: Option<u32>,
+    /// The rows that were passed over, in that order.
+    pub passed_over: Vec<u32>,
 }
 
 /// What a script is given for a row that is left out.
@@ -148,11 +148,15 @@ impl Contract {
         Some(self.found(entry))
     }
 
-    /// A row that is left out, and whose made-up answer is in this call.
+    /// A row that is left out, and whose made-up answer is in this call or whose unwritten file it reads.
     pub fn left_out_source(&self, call: &Call) -> Option<Found<'_>> {
-        self.passed_over?;
-        let (row, _) = stand_in::places(&call.input).into_iter().find(|(row, _)| self.is_left_out(*row))?;
-        Some(self.found(&self.rows[&row]))
+        self.passed_over.first()?;
+        let held = stand_in::places(&call.input).into_iter().map(|(row, _)| row).find(|row| self.is_left_out(*row));
+        let writer = || {
+            let file = call.absent_files().next().filter(|_| !call.is_change())?;
+            self.passed_over.iter().copied().find(|row| self.is_left_out(*row) && self.rows[row].row.creates.contains(&file))
+        };
+        Some(self.found(&self.rows[&held.or_else(writer)?]))
     }
 
     /// The row that an equal call has used already.
@@ -237,8 +241,9 @@ impl Contract {
         if let Some(tool) = self.by_tool.get_mut(&entry.row.tool) {
             tool.open_templates.remove(&number);
         }
-        if entry.row.ruling == Ruling::Excepted && self.left_out_rows == Some(LeftOutRows::PassOver) {
-            self.passed_over.get_or_insert(number);
+        let is_passed = entry.row.ruling == Ruling::Excepted && self.left_out_rows == Some(LeftOutRows::PassOver);
+        if is_passed && !self.passed_over.contains(&number) {
+            self.passed_over.push(number);
         }
     }
 
@@ -296,7 +301,8 @@ impl Contract {
     }
 
     pub fn last_number(&self) -> u32 {
-        self.rows.last_key_value().map_or(0, |(number, _)| *number)
+        let asked = self.plans.iter().map(|plan| plan.asked);
+        asked.chain(self.rows.keys().next_back().copied()).max().unwrap_or(0)
     }
 
     pub fn is_left_out(&self, number: u32) -> bool {

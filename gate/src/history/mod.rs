@@ -144,7 +144,7 @@ impl History {
 
     /// Whether a run's script has been given a made-up answer, and so is mistaken about what it did.
     pub fn has_passed_over(&self, run: &RunId) -> bool {
-        self.plans.contract(Some(run)).is_some_and(|contract| contract.passed_over.is_some())
+        self.plans.contract(Some(run)).is_some_and(|contract| !contract.passed_over.is_empty())
     }
 
     /// Whether a run has rows that are left out, and it isn't settled what its script is given for them.

@@ -25,6 +25,9 @@ pub struct Planned {
     /// When its look-ahead began. A plan without this numbers its rows afresh, and so replaces the run's earlier ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) at: Option<u64>,
+    /// The row that was asked about. Its number is taken, even if the yes was to that call alone.
+    #[serde(default)]
+    pub(crate) asked: u32,
     /// Who said yes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) by: Option<String>,
@@ -58,6 +61,12 @@ pub(crate) struct Row {
     /// It speaks of several groups, so it may be untrue once a row has been passed over.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sums_up: bool,
+    /// How many rows the person knew to be passed over before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_passed: Option<usize>,
+    /// The files that it would be the first to write.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub creates: Vec<Key>,
     /// What its files held when its diff was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contents: Option<Key>,

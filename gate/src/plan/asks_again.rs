@@ -30,6 +30,10 @@ pub(super) fn why(case: &Case, template: Option<&Value>, concerns: &[Concern], o
     let is_unknown = |text: String| stand_in::is_in_text(&text) && is_new_and_trusted(&text) != Some(true);
     // Its backend can't say what it will do until its input is known.
     let is_uninspected = tool.inspects && call.inspected.is_none();
+    // A log with a time on each line goes nowhere, can be undone, and would never have asked by itself.
+    let is_plain = call.is_reversible()
+        && destinations.is_empty()
+        && concerns.iter().all(|concern| concern.reason.kind == ReasonKind::Plan);
     let mut sums = tool.amount_values(input).into_iter().chain(tool.unit.currency_values(input));
 
     let why = if destinations.iter().map(ToString::to_string).any(is_unknown)
@@ -50,7 +54,7 @@ pub(super) fn why(case: &Case, template: Option<&Value>, concerns: &[Concern], o
         "It depends on an answer that isn't known yet, and that a stranger may write."
     } else if stand_in::places(input).iter().any(|(row, _)| (origins.is_trusted)(*row).is_none()) {
         "It depends on an answer that isn't known yet."
-    } else if gaps.len() > MOST_GAPS {
+    } else if gaps.iter().filter(|gap| !(is_plain && matches!(gap, Gap::Time(_)))).count() > MOST_GAPS {
         "Too much of it isn't known yet."
     } else if !gaps.is_empty() && origins.has_read_secrets {
         "Parts of it aren't known yet, and could carry a secret."

@@ -87,7 +87,8 @@ pub struct Draft {
 struct Judged {
     concerns: Vec<Concern>,
     has_read_secrets: bool,
-    follows_a_passed_row: bool,
+    /// How many rows have been passed over by then.
+    passed: usize,
     has_trusted_answer: bool,
 }
 
@@ -145,7 +146,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
 
     let mut drafted = Vec::new();
     for (index, (row, case)) in foreseen.iter().zip(&cases).enumerate() {
-        let Judged { concerns, has_read_secrets, follows_a_passed_row, .. } = &judged[index];
+        let Judged { concerns, has_read_secrets, passed, .. } = &judged[index];
         let is_from_several = row.computed_from == ComputedFrom::Several;
         let uses_strangers_answer = uses[index].iter().any(|used| is_trusted(*used) == Some(false))
             || is_from_several && first_strangers.is_some_and(|first| first < index);
@@ -177,7 +178,9 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
             subject: row.call.is_change().then(|| Subject::of(&row.call)),
             uses: uses[index].clone(),
             group: groupings[index].first.map(|first| foreseen[first].number),
-            sums_up: sums_up && !follows_a_passed_row,
+            sums_up: sums_up || before.is_some_and(|before| before.sums_up),
+            known_passed: Some(*passed).filter(|passed| *passed > 0),
+            creates: row.call.absent_files().filter(|_| row.call.is_change()).collect(),
             contents: row.call.contents_key(),
         };
         let mut shown = shown(case, &kept, concerns, &sources[index]);
@@ -216,7 +219,7 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
         }
         let concerns = rules::concerns(&case);
         let has_read_secrets = history.secret.is_some();
-        let follows_a_passed_row = history.plans.contract(call.run_id()).is_some_and(|it| it.passed_over.is_some());
+        let passed = history.plans.contract(call.run_id()).map_or(0, |it| it.passed_over.len());
         // This permit goes no further than the scratch history.
         let permit = Permit::new(permit::facts(&case), call.clone());
         permit.facts().iter().for_each(|fact| history.apply(fact));
@@ -225,7 +228,7 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
         let observed = observe(history, &permit, answer, declared, call.at);
         observed.facts.iter().for_each(|fact| history.apply(fact));
         let has_trusted_answer = observed.source.is_none();
-        judged.push(Judged { concerns, has_read_secrets, follows_a_passed_row, has_trusted_answer });
+        judged.push(Judged { concerns, has_read_secrets, passed, has_trusted_answer });
     }
     outline.learned_last.iter().for_each(|fact| history.apply(fact));
     (judged, None)

@@ -90,7 +90,7 @@ fn sends(case: &Case) -> Option<String> {
         _ => (counts.turn.sends, limits.sends, "this turn"),
     };
     (case.tool.effect == Effect::Send && (done + 1) % every == 0)
-        .then(|| format!("This is the {} send in {span}; {done} have gone.", ordinal(done + 1)))
+        .then(|| format!("This is the {} send in {span}.", ordinal(done + 1)))
 }
 
 /// Many recipients over many calls.
@@ -142,7 +142,7 @@ fn deletes(case: &Case) -> Option<String> {
     let passes = passes_a_mark(done, done + items, every) && (done > 0 || items == 1);
     match items {
         _ if case.tool.effect != Effect::Delete || !passes || batch(case).is_some() => None,
-        1 => Some(format!("This is the {} delete in this turn; {done} are done.", ordinal(done + 1))),
+        1 => Some(format!("This is the {} delete in this turn.", ordinal(done + 1))),
         _ => Some(format!("This call deletes {items} more items, after {done} in this turn.")),
     }
 }

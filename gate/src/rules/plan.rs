@@ -74,8 +74,8 @@ pub(crate) fn on_behalf_of_later_calls(case: &Case) -> Option<Concern> {
 
 fn row_concern(case: &Case, Found { question, row, contract }: Found) -> Option<Concern> {
     let number = row.number;
-    let text = match (row.ruling, contract.passed_over) {
-        (Ruling::Approved, Some(passed)) if row.sums_up => written_before(passed),
+    let text = match (row.ruling, contract.passed_over.get(row.known_passed.unwrap_or(0))) {
+        (Ruling::Approved, Some(passed)) if row.sums_up => written_before(*passed),
         (Ruling::Approved, _) if case.history.secret.is_some() && row.has_gaps() => {
             format!("Parts of row {number} weren't known when you approved it, and secrets have been read since.")
         }
@@ -107,8 +107,8 @@ fn unplanned(case: &Case) -> Option<Concern> {
         Some(number) => format!("This is row {number} of the plan again. Your yes covered it once."),
         None => UNPLANNED.into(),
     };
-    Some(match contract.passed_over {
-        Some(passed) => for_no_grant(&case.call.key().to_string(), format!("{text} {}", written_before(passed))),
+    Some(match contract.passed_over.first() {
+        Some(passed) => for_no_grant(&case.call.key().to_string(), format!("{text} {}", written_before(*passed))),
         None => Concern::new(ReasonKind::Plan, text),
     })
 }

@@ -214,6 +214,8 @@ pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspecte
         return Some(call).filter(|_| !scope.cancel.is_cancelled());
     }
     let (policy, workspace, tool) = (scope.context.gate.policy(scope.kept()), scope.workspace.clone(), tool.clone());
+    let may_read_unwritten = tool.spec().name == "Read"
+        && call.run.as_ref().is_some_and(|run| scope.context.gate.read(|history| history.has_passed_over(&run.id)));
     let examine = move || {
         let footprint = workspace.as_ref().map(|it| tool.tool().footprint(&call.input, it)).unwrap_or_default();
         // Any other tool reads the real disk, whatever a look-ahead has rehearsed.
@@ -222,7 +224,7 @@ pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspecte
             None => sluicegate_workspace::resolve(path, policy.workspace.as_deref(), policy.home.as_deref()),
         };
         call.places = paths.iter().flat_map(resolve).collect();
-        if let Some(workspace) = workspace.as_ref().filter(|_| tool.tool().only_changes_files()) {
+        if let Some(workspace) = workspace.as_ref().filter(|_| may_read_unwritten || tool.tool().only_changes_files()) {
             call.contents = call.places.iter().map(|place| workspace.content_hash(place)).collect();
         }
         call.places.extend(footprint.places);

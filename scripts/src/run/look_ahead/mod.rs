@@ -159,7 +159,10 @@ impl LookAhead<'_> {
             rows.push(Foreseen {
                 number: met.number,
                 is_asked: met.step == self.asking,
-                computed_from,
+                computed_from: match (computed_from, met.quotes) {
+                    (ComputedFrom::Nothing, Some(row)) => ComputedFrom::Row(row),
+                    _ => computed_from,
+                },
                 learned_before: before.map(|(_, fact)| fact).collect(),
                 diff: met.diff.clone().filter(|_| is_known),
                 call,

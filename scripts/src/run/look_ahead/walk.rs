@@ -3,7 +3,7 @@
 //! A read that the gate allows unasked is really made. Any other call that no earlier decision covers becomes a row.
 //! A built-in change to files is rehearsed in memory, and the rest get stand-ins. The gate that judges them is a copy.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,6 +41,10 @@ use crate::tasks::{Done, task};
 use crate::tool::Declared;
 use crate::toolbox::STORE_TOOL;
 
+const MOST_READ_BACK: usize = 64;
+/// A shorter text could be in a file and in a row by chance.
+const SHORTEST_QUOTE: usize = 8;
+
 /// What one walk through a script found.
 pub struct Walked {
     /// With the copy of the gate, which has what it learned.
@@ -68,6 +72,8 @@ pub struct Met {
     /// Of the call as the script gave it, with its stand-ins named.
     pub hash: [u64; 2],
     pub diff: Option<String>,
+    /// The row that created a file whose text it holds.
+    pub quotes: Option<u32>,
 }
 
 pub struct OtherAnswer {
@@ -88,8 +94,10 @@ struct Found {
     rows: Vec<Met>,
     last_row: u32,
     bytes: usize,
-    /// The files that earlier calls change.
-    touched: HashSet<PathBuf>,
+    /// The files that earlier calls change, each with the row that creates it if that alone does.
+    touched: HashMap<PathBuf, Option<u32>>,
+    /// The text of the created files that were read back last, each with its row.
+    read_back: VecDeque<(u32, String)>,
     /// A call that wasn't rehearsed may change the workspace, so the overlay may lack a file that will be there.
     files_are_in_doubt: bool,
     stand_ins: StandIns,
@@ -123,7 +131,8 @@ impl LookAhead<'_> {
             rows: Vec::new(),
             last_row: scope.context.gate.read(|history| history.last_row(run)),
             bytes: 0,
-            touched: HashSet::new(),
+            touched: HashMap::new(),
+            read_back: VecDeque::new(),
             files_are_in_doubt: false,
             stand_ins: StandIns::new(&script.attempt.script),
             variants: HashMap::new(),
@@ -295,10 +304,11 @@ impl Walk {
         let mut found = self.found.lock();
         found.files_are_in_doubt |= made_up && may_change_files(&call);
         // Only the first change to a file can tell whether anyone else has changed it.
-        if is_in_doubt || call.places.iter().any(|place| found.touched.contains(place)) {
+        if is_in_doubt || call.places.iter().any(|place| found.touched.contains_key(place)) {
             call.contents.clear();
         }
-        found.touched.extend(call.places.iter().filter(|_| shown.is_change()).cloned());
+        let creator = Some(number).filter(|_| call.contents == [None]);
+        found.touched.extend(call.places.iter().filter(|_| shown.is_change()).map(|place| (place.clone(), creator)));
         if matches!(role, Role::Row(_)) && found.stopped.is_none() {
             found.bytes += request.bytes();
             if found.bytes > MOST_PLAN_BYTES {
@@ -306,7 +316,8 @@ impl Walk {
                 return self.stop_at(shown, FailureClass::OutputLimit, for_model::plan_too_large(MOST_PLAN_BYTES));
             }
             let hash = named(&found.stand_ins, request).hash();
-            found.rows.push(Met { step: shown.step(), number, call, tool: tool.clone(), hash, diff });
+            let quotes = found.quoted_in(&call.input);
+            found.rows.push(Met { step: shown.step(), number, call, tool: tool.clone(), hash, diff, quotes });
         }
         settled
     }
@@ -330,17 +341,28 @@ impl Walk {
         self.found.lock().circling.note_read(request);
         // An id of its own, or a backend might give the real call this one's answer.
         let call = Call { id: new_id("read"), ..shown.clone() };
+        let creator = permit.call().places.first().and_then(|place| *self.found.lock().touched.get(place)?);
         let permitted = Permitted::new(Arc::new(permit), tool.clone(), call.clone(), request, Asker::new(None));
-        Done(Event::Permitted { step: request.step, call }, Some(task(self.clone().read(permitted))))
+        Done(Event::Permitted { step: request.step, call }, Some(task(self.clone().read(permitted, creator))))
     }
 
-    async fn read(self: Arc<Self>, permitted: Permitted) -> LineEvent {
+    /// `creator` is the row that made the file which it reads.
+    async fn read(self: Arc<Self>, permitted: Permitted, creator: Option<u32>) -> LineEvent {
         let scope = &self.scope;
         let call = permitted.call.clone();
         scope.observer.call_judged(&call);
         let event = execute(scope.clone(), permitted).await;
         let outcome = if let Event::Settled { settled, .. } = &event { Some(&settled.outcome) } else { None };
         scope.observer.looked_ahead_at(&call, outcome);
+        if let (Some(row), Event::Settled { settled, .. }) = (creator, &event)
+            && let Ok(Delivered::Value(answer)) = &settled.result
+            && let Ok(text) = serde_json::from_str::<String>(answer.get())
+            && text.trim().len() >= SHORTEST_QUOTE
+        {
+            let read_back = &mut self.found.lock().read_back;
+            read_back.push_front((row, text.trim().into()));
+            read_back.truncate(MOST_READ_BACK);
+        }
         if let (Some(outcome), Some(run)) = (outcome, &scope.run)
             && call.tool != STORE_TOOL
         {
@@ -378,6 +400,11 @@ impl Walk {
 }
 
 impl Found {
+    fn quoted_in(&self, input: &serde_json::Value) -> Option<u32> {
+        let fields = || input.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+        self.read_back.iter().find(|(_, text)| fields().any(|field| field.contains(text))).map(|(row, _)| *row)
+    }
+
     fn next_row(&mut self) -> u32 {
         self.last_row += 1;
         self.last_row
