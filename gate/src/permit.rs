@@ -14,6 +14,14 @@ pub struct Permit {
 }
 
 impl Permit {
+    /// What to learn if the call turns out to have had no effect.
+    pub fn not_made(&self) -> Option<Fact> {
+        self.facts().iter().find_map(|fact| match fact {
+            Fact::Made { run, subject } => Some(Fact::NotMade { run: run.clone(), subject: subject.clone() }),
+            _ => None,
+        })
+    }
+
     pub(crate) fn new(facts: Vec<Fact>, call: Call) -> Self {
         Self { call, facts }
     }

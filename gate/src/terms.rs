@@ -224,6 +224,10 @@ impl Terms {
 
     /// What an answer decides about the rest of a run that has plans.
     pub fn decision(&self, run: &RunId, answer: &Answer) -> Option<Fact> {
+        // "Don't do it again" says nothing against the rest of the job.
+        if answer.decision == Decision::Deny && self.seen.iter().any(|seen| seen.0 == ReasonKind::Uncertain) {
+            return None;
+        }
         if !self.is_yes(answer) {
             let refused = self.rows().iter().filter(|_| answer.decision == Decision::Deny);
             let subjects = refused.filter_map(|row| row.subject.clone()).collect();

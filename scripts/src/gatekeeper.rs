@@ -120,6 +120,11 @@ impl Gatekeeper {
         self.log.append(state.unless_ahead(0, writes));
     }
 
+    /// Learns that a permitted call never started.
+    pub fn not_made(&self, permit: &Permit) {
+        self.log.append(self.state.lock().learn(permit.not_made()));
+    }
+
     /// `answered` is the person's answer to an earlier question about this call.
     pub fn judge(&self, kept: Kept, call: Call, answered: Option<(&Terms, &Answer)>, start: Start) -> Ruling {
         let mut state = self.state.lock();

@@ -5,7 +5,6 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use sluicegate_protocol::frame::{FromWorker, Reading, Start, ToWorker};
-use sluicegate_runtime::Death;
 
 use crate::worker::{Hosted, answer, js, py, readings};
 
@@ -306,13 +305,11 @@ async fn a_script_cannot_see_garbage_being_collected() {
 }
 
 #[tokio::test]
-async fn an_answer_to_no_call_ends_the_worker() {
-    let starts = [js("await tools.echo()"), py("tools.echo()"), py("import time\ntime.sleep(1)")];
-    for start in starts {
+async fn an_answer_to_no_call_is_not_given_to_the_script() {
+    for start in [js("return tools.echo()"), py("return tools.echo()")] {
         let mut hosted = Hosted::start(start).await;
         hosted.exchange([]).await;
-        hosted.send([answer(2, &json!(0))]);
-        assert_eq!(hosted.try_next().await.unwrap_err(), Death::Crashed);
+        assert_eq!(hosted.value([answer(2, &json!("astray")), answer(1, &json!("its own"))]).await, "its own");
     }
 }
 

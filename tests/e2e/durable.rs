@@ -15,7 +15,7 @@ const JOB: &str =
     await tools.pay({ amount: 5, n }); return n;";
 
 fn open(host: &Backend) -> Chat {
-    office(host, "c", json!({"mode": "auto", "durable": true}))
+    office(host, "c", json!({"mode": "auto", "durable": true, "plans": false}))
 }
 
 fn job(script: &str) -> Value {
@@ -174,7 +174,7 @@ pub fn rewrite_header(scratch: &Scratch, change: impl FnOnce(&mut Value)) {
 #[test]
 fn without_durable_the_model_is_told_of_the_shutdown_and_what_was_done() {
     let host = Backend::start();
-    let chat = office(&host, "c", json!({"mode": "auto"}));
+    let chat = office(&host, "c", json!({"mode": "auto", "plans": false}));
     let run = chat.send("run_script", job(JOB));
     let question = chat.question(0);
     let host = host.restart();

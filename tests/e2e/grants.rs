@@ -15,7 +15,7 @@ fn delete(count: usize) -> String {
 #[test]
 fn in_bypass_the_fiftieth_delete_asks_with_forty_nine_done() {
     let host = Backend::start();
-    let chat = office(&host, "c", json!({"mode": "bypassPermissions"}));
+    let chat = office(&host, "c", json!({"mode": "bypassPermissions", "plans": false}));
     let run = chat.start(&delete(60));
     let question = chat.question(0);
     assert_eq!((kinds(&question), chat.invoked("remove").len()), (vec!["pattern"], 49));
@@ -70,7 +70,7 @@ fn under_taint_a_grant_covers_the_destinations_shown_unless_it_says_any() {
     for (id, any, asked) in
         [("shown", false, vec!["ana@office.example", STRANGER]), ("any", true, vec!["ana@office.example"])]
     {
-        let chat = office(&host, id, json!({"mode": "auto"}));
+        let chat = office(&host, id, json!({"mode": "auto", "plans": false}));
         chat.answer_all(json!({"decision": "allow-run", "anyDestination": any}));
         chat.value(&script);
         assert_eq!(chat.questions().iter().map(|it| &it["destinations"][0]).collect::<Vec<_>>(), asked);

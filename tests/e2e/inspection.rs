@@ -31,7 +31,7 @@ fn kinds(question: &Value) -> Vec<&str> {
 #[test]
 fn a_hidden_recipient_is_judged_and_shown() {
     let host = Backend::start();
-    let chat = helpdesk(&host, json!({"mode": "auto"}));
+    let chat = helpdesk(&host, json!({"mode": "auto", "plans": false}));
     chat.turn("Answer p1@corp.test");
     let run = chat.start("await tools.tickets(); await tools.reply({id: 1}); await tools.reply({id: 2})");
     let question = chat.question(0);

@@ -65,7 +65,7 @@ fn after_a_crash_a_run_is_closed_and_its_started_change_is_uncertain() {
             Tool::silent(json!({"name": "send", "effect": "send"})),
             Tool::echo(json!({"name": "pay", "effect": "pay"})),
         ];
-        host.open("c", json!({"mode": "auto"}), tools)
+        host.open("c", json!({"mode": "auto", "plans": false}), tools)
     };
     let script = "await tools.label(); await Promise.all([tools.send(), tools.pay()]);";
     let params = json!({"title": "Send", "script": script, "toolUseId": "a"});

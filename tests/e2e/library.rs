@@ -20,16 +20,16 @@ async fn a_closure_runs_only_after_its_question_is_answered() {
     let conversation = host.open("c", Open::default(), [save]).await.unwrap();
     let mut events = conversation.subscribe(0);
     let person = async {
-        let mut answers = [Decision::Deny, Decision::Allow].into_iter();
+        let mut answers = [Decision::Allow, Decision::Deny].into_iter();
         while answers.len() > 0 {
             if let EventBody::PermissionRequested(question) = events.next().await.unwrap().body {
                 conversation.respond(Respond::new(question.permission_id, answers.next().unwrap())).await.unwrap();
             }
         }
     };
-    let script = "return [await tools.save({ n: 1 }).catch((error) => error.name), await tools.save({ n: 2 })]";
+    let script = "return [await tools.save({ n: 1 }), await tools.save({ n: 2 }).catch((error) => error.name)]";
     let (result, ()) = tokio::join!(conversation.run_script(RunScript::new("Save", script)), person);
-    assert_eq!(result.unwrap().value, Some(json!(["Declined", 2])));
+    assert_eq!(result.unwrap().value, Some(json!([1, "Declined"])));
 
     host.shutdown(Duration::ZERO).await;
     while events.next().await.is_some() {}

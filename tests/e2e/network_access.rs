@@ -77,7 +77,7 @@ fn a_person_answers_stops_and_undoes() {
     let server = Server::start("[server]\nworkspace_roots = ['workspace']");
     server.ok("c", "conversation.open", json!({"workspace": "."}));
     let token = person(&server, "c", 3600);
-    let script = "await tools.Write({ file_path: 'a', content: '' }); for (;;);";
+    let script = "await tools.Write({ file_path: 'a', content: '' }); await new Promise((go) => setTimeout(go, 1e5));";
     let mut backend = server.socket(&server.token).unwrap();
     backend.send(request("c", "run_script", json!({"title": "Test", "script": script})));
 

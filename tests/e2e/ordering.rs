@@ -40,7 +40,7 @@ fn three_hundred_calls_are_judged_in_order_eight_at_a_time() {
 #[test]
 fn a_question_holds_back_the_calls_behind_it() {
     let host = Backend::start();
-    let chat = office(&host, "c", json!({}));
+    let chat = office(&host, "c", json!({"plans": false}));
     let run = chat.start("const input = { count: 1 }; tools.save(input); input.count = 2; tools.look();");
     let question = chat.question(0);
     office(&host, "other", json!({})).value("await tools.look();");
@@ -55,13 +55,14 @@ fn a_question_holds_back_the_calls_behind_it() {
 #[test]
 fn nothing_starts_after_the_last_event() {
     let host = Backend::start();
-    let flood = "for (let n = 0; n < 200; n++) tools.label({ n }); setInterval(() => tools.look(), 1);";
+    let flood = "const first = tools.look();
+        for (let n = 0; n < 200; n++) tools.label({ n }); setInterval(() => tools.look(), 1);";
     for (id, mode, ending) in [
         ("returns", "auto", "return 1;"),
         ("throws", "auto", "await tools.look(); for (let n = 200; n < 300; n++) tools.label({ n }); throw 1;"),
-        ("throws-while-asking", "default", "await new Promise(r => setTimeout(r, 50)); throw 1;"),
+        ("throws-while-asking", "default", "await first; throw 1;"),
     ] {
-        let chat = office(&host, id, json!({"mode": mode}));
+        let chat = office(&host, id, json!({"mode": mode, "plans": false}));
         let result = chat.run(&format!("{flood}\n{ending}"));
         let at_the_end = (chat.journal(), chat.invoked("label"), chat.invoked("look"));
         office(&host, "other", json!({})).value("await new Promise(r => setTimeout(r, 100));");

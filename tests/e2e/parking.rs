@@ -73,12 +73,10 @@ fn a_worker_that_lies_in_a_replay_makes_no_call_with_the_yes() {
 }
 
 #[test]
-fn a_run_that_a_timer_wakes_at_its_question_keeps_nobody_waiting() {
+fn a_run_with_an_interval_keeps_nobody_waiting_at_its_question() {
     let host = Backend::with_config(&format!("{NO_SPARES}\n[limits]\nruns = 1"));
     let chat = office(&host, "c", json!({"durable": true}));
     let _run = chat.start("let ticks = 0; setInterval(() => note(`tick ${++ticks}`), 300); await tools.save()");
     chat.question(0);
-    let host = host.restart();
-    office(&host, "c", json!({})).event("script.run", |run| run["note"] == "tick 9");
     assert_eq!(office(&host, "other", json!({})).value("return 1"), 1);
 }

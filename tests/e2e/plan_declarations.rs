@@ -55,7 +55,7 @@ fn a_number_that_is_worked_out_from_an_answer_is_a_gap_and_is_left_out_with_its_
 fn an_inspections_answer_takes_the_place_of_a_stand_in() {
     let host = Backend::start();
     let chat = shop(&host, "c", json!({"inspect": true}));
-    chat.serve("tool.inspect", |call| Ok(json!({"answer": {"cents": call.input["amount"].as_u64().unwrap() * 100}})));
+    chat.serve("tool.inspect", |call| Ok(json!({"answer": {"cents": call.input["input"]["amount"].as_u64().unwrap() * 100}})));
     let planned = plan(&chat, REFUND_AND_TELL);
     assert_eq!(
         (&planned["rows"][3]["input"]["body"], &planned["rows"][3]["uses"]),

@@ -154,7 +154,7 @@ fn a_plan_can_be_approved_after_a_restart_and_be_followed_across_another() {
 
 #[test]
 fn a_look_ahead_that_fails_gives_a_shorter_plan() {
-    let host = Backend::with_config("[limits]\nlook_ahead_seconds = 1");
+    let host = Backend::with_config("[limits]\nlook_ahead_seconds = 4");
     let chat = desk(&host, json!({}));
     let run = chat.start(
         "await tools.refund({ amount: 1 }); const r = await tools.refund({ amount: 2 }); while (r.amount !== 2);",

@@ -123,7 +123,7 @@ fn a_wrong_input_is_named_before_anyone_is_asked() {
 #[test]
 fn a_loop_that_catches_declined_cannot_flood_the_person() {
     let host = Backend::start();
-    let chat = office(&host, "c", json!({}));
+    let chat = office(&host, "c", json!({"plans": false}));
     chat.answer_all(json!({"decision": "deny"}));
     let script = "let noes = 0;
         for (let count = 0; count < 100; count++) await tools.save({ count }).catch(e => noes += e instanceof Declined);
@@ -164,7 +164,7 @@ fn a_reason_that_arose_while_the_question_waited_is_shown_before_the_call_runs()
     let read = |chat: &Chat| chat.call("read_mail", json!({}));
     let host = Backend::start();
     for (reason, meanwhile) in [("hold", &hold as &dyn Fn(&Chat) -> Value), ("taint", &read)] {
-        let chat = office(&host, reason, json!({}));
+        let chat = office(&host, reason, json!({"plans": reason == "hold"}));
         let (run, first) = (chat.start("await tools.send({ to: 'kim@else.example' })"), chat.question(0));
         meanwhile(&chat);
         chat.answer(&first, "allow");

@@ -209,8 +209,11 @@ fn a_strangers_file_taints_through_the_overlay_and_leaves_no_mark() {
         await tools.Move({ from: 'one', to: 'two' });";
     let taints = |id: &str, rest: &str| {
         let chat = open(&host, id, json!({}));
-        rows(&chat, &format!("{changes} {rest}"));
-        chat.journal().iter().any(|event| event["type"] == "taint")
+        chat.answer_all(json!({"decision": "deny"}));
+        chat.run(&format!("{changes} {rest}; await tools.report({{}})"));
+        assert!(chat.journal().iter().all(|event| event["type"] != "taint"), "only the look-ahead read it");
+        let plan = chat.ok("permission.plan", json!({"permissionId": chat.question(0)["permissionId"]}));
+        crate::office::kinds(&plan["rows"][plan["rows"].as_array().unwrap().len() - 1]).contains(&"taint")
     };
     assert!(taints("read", "await tools.Read({ file_path: 'two' })"));
     assert!(taints("grep", "await tools.Grep({ pattern: 'edited' })"));
@@ -220,6 +223,10 @@ fn a_strangers_file_taints_through_the_overlay_and_leaves_no_mark() {
         "new",
         "await tools.Write({ file_path: 'two', content: 'mine' }); await tools.Read({ file_path: 'two' })"
     ));
+
+    let dry = open(&host, "dry", json!({}));
+    rows(&dry, changes);
+    assert!(dry.journal().iter().any(|event| event["type"] == "taint"), "a dry run gives the model each diff");
 
     host.scratch.write("two", "edited");
     let later = open(&host, "later", json!({}));

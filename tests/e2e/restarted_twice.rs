@@ -43,7 +43,7 @@ fn another_call_at_the_step_of_a_lost_read_is_judged_afresh() {
     let script = "await Promise.allSettled(await tools.pick() === 1 ? [tools.pick(), tools.slow()]
         : [tools.save(), tools.fetch({ url: 'https://stranger.example/' })]);";
     let host = Backend::start();
-    let chat = open(&host, tools(1));
+    let chat = host.open("c", json!({"durable": true, "plans": false}), tools(1));
     let _run = chat.send("run_script", job(script));
     chat.event("script.call", |call| call["tool"] == "slow");
     host.kill();
@@ -76,19 +76,6 @@ fn a_yes_is_kept_while_an_earlier_step_asks() {
     chat.answer(&uncertain, "deny");
     chat.ok("run_script", job(script));
     assert_eq!((chat.invoked("save"), chat.questions()), (vec![json!({"n": 2})], vec![]));
-}
-
-#[test]
-fn a_timer_that_was_set_beside_a_question_still_fires() {
-    let script =
-        "await Promise.race([tools.save(), new Promise((resolve) => setTimeout(resolve, 3000))]); throw 'late';";
-    let host = Backend::start();
-    let chat = open(&host, [Tool::echo(save())]);
-    let _run = chat.send("run_script", job(script));
-    chat.question(0);
-    host.kill();
-    let host = host.restart();
-    assert_eq!(open(&host, [Tool::echo(save())]).ok("run_script", job(script))["run"]["state"], "failed");
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn durable(host: &Backend) -> Chat {
 #[test]
 fn answers_stop_and_events_reach_the_owner_from_any_host() {
     let [first, second] = hosts();
-    let (backend, person) = (office(&first, "c", json!({"mode": "default"})), second.chat("c"));
+    let (backend, person) = (office(&first, "c", json!({"mode": "default", "plans": false})), second.chat("c"));
     assert_eq!(person.ok("conversation.open", json!({}))["tools"], backend.ok("conversation.open", json!({}))["tools"]);
     let run = backend.start(SAVES);
     let question = person.question(0);

@@ -48,7 +48,7 @@ fn connect(host: &Backend, world: &Arc<Mutex<World>>) -> (Chat, Pending) {
     });
     let read =
         Tool::fixed(json!({"name": "read_mail", "effect": "read", "untrusted": true}), json!({"from": STRANGER}));
-    let chat = host.open("c", json!({"mode": "auto", "durable": true}), [mail, read]);
+    let chat = host.open("c", json!({"mode": "auto", "durable": true, "plans": false}), [mail, read]);
     let run = chat.send("run_script", json!({"title": "Mail", "script": SCRIPT, "toolUseId": "t"}));
     (chat, run)
 }

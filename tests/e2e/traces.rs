@@ -62,7 +62,7 @@ fn a_run_its_calls_and_its_questions_join_the_callers_trace_without_their_conten
         Tool::echo(json!({"name": "send", "effect": "send", "destinations": "/to"})),
         Tool::new(json!({"name": "broken", "effect": "read"}), |_| Err("private failure".into())),
     ];
-    let chat = host.open("c", json!({"userId": "private user"}), tools);
+    let chat = host.open("c", json!({"userId": "private user", "plans": false}), tools);
     let text = "await tools.look({ private: 1 }); await tools.send({ to: 'private@x.example' });
         await tools.send({ to: 'private@y.example' }).catch(() => {}); await tools.broken().catch(() => {});
         await tools['priv' + 'ate']().catch(() => {}); console.log('private log'); throw new Error('private error')";

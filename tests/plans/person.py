@@ -15,7 +15,8 @@ def decide(case: Case, transcript: Transcript, question: Asked) -> Json:
     decision = case.decisions[index] if index < len(case.decisions) else Decision.ALL
     refused = left_out_subjects(transcript)
     match decision:
-        case Decision.NONE:
+        # A no to repeating a call that was cut off is no decision about the plan.
+        case Decision.NONE if not question.after_crash:
             return {"decision": "deny"}
         case Decision.STOP:
             return {"decision": "stop"}

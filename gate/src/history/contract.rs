@@ -217,17 +217,17 @@ impl Contract {
             let strangers = self.value(*place).filter(|(answer, _)| !answer.is_trusted);
             strangers.is_some_and(|(_, value)| pointer::strings(value, &[]).into_iter().any(gap::holds_link))
         };
-        let trusted = |place: Place| match self.value(place) {
-            Some((answer, value)) if answer.is_trusted => text_in(value),
-            _ => " ".into(),
-        };
-        let site = |link: Destination| link.grant_key().unwrap_or_else(|| Key::of("link", &link.to_string()));
-        let sites = |text: &str| links::in_text(text).map(site).collect::<Vec<_>>();
-        let texts = pointer::strings(template, &[]);
-        let shown: HashSet<_> =
-            texts.iter().flat_map(|text| [sites(&stand_in::filled(text, trusted)), sites(text)]).flatten().collect();
-        !stand_in::places(template).iter().any(brings_link)
-            && pointer::strings(&call.input, &[]).into_iter().flat_map(sites).all(|site| shown.contains(&site))
+        let places = stand_in::places(template);
+        let trusted = places.iter().filter_map(|place| self.value(*place)).filter(|(answer, _)| answer.is_trusted);
+        let texts = trusted.flat_map(|(_, value)| pointer::strings(value, &[]));
+        let given: HashSet<_> = texts.flat_map(links::in_text).map(|link| link.to_string()).collect();
+        let site = |link: &Destination| link.grant_key().unwrap_or_else(|| Key::of("link", &link.to_string()));
+        let sites = |text: &str| links::in_text(text).map(|link| site(&link)).collect::<Vec<_>>();
+        let written = |text: &str| [sites(&stand_in::filled(text, |_| " ".into())), sites(text)].concat();
+        let shown: HashSet<_> = pointer::strings(template, &[]).into_iter().flat_map(written).collect();
+        let mut links = pointer::strings(&call.input, &[]).into_iter().flat_map(links::in_text);
+        !places.iter().any(brings_link)
+            && links.all(|link| shown.contains(&site(&link)) || given.contains(&link.to_string()))
     }
 
     fn value(&self, (row, pointer): Place) -> Option<(&RowAnswer, &Value)> {
@@ -326,9 +326,4 @@ impl Contract {
         // Where no group says which rows belong together, an item has one row of each tool.
         lost_alone.into_iter().all(|(tool, count)| count <= alone.iter().filter(|row| row.tool != tool).count())
     }
-}
-
-/// A value as text, or all the text in it.
-fn text_in(value: &Value) -> String {
-    stand_in::as_text(value).unwrap_or_else(|| pointer::strings(value, &[]).join(" "))
 }

@@ -152,12 +152,7 @@ pub(crate) fn ended(history: &History, permit: &Permit, outcome: Outcome, is_tru
     let call = permit.call();
     let value = match outcome {
         Outcome::Answered { value, .. } => value,
-        Outcome::Failed(_) => {
-            return permit.facts().iter().find_map(|fact| match fact {
-                Fact::Made { run, subject } => Some(Fact::NotMade { run: run.clone(), subject: subject.clone() }),
-                _ => None,
-            });
-        }
+        Outcome::Failed(_) => return permit.not_made(),
         Outcome::Redirected(_) | Outcome::Unreachable => return None,
     };
     let (question, row) = permit.row()?;

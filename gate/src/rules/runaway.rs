@@ -34,8 +34,11 @@ pub(crate) fn health(history: &History, tool: &str, reached: bool, at: u64) -> O
     }
 }
 
-/// A no counts against its tool in its run, and against that very call in its turn.
+/// A no counts against its tool in its run, and against that very call in its turn. A no to a repeat doesn't.
 pub(crate) fn denial(call: &Call) -> Vec<Fact> {
+    if call.retry.is_some() {
+        return Vec::new();
+    }
     let mut facts = vec![Fact::DeniedCall { same: Key::of_input(&call.tool.name, &call.input), at: call.at }];
     facts.extend(call.run_id().map(|run| Fact::Denied { run: run.clone(), tool: call.tool.name.clone() }));
     facts

@@ -142,6 +142,7 @@ async fn decide(
             if let Some(on_disk) = on_disk
                 && let Err(error) = on_disk.await
             {
+                context.gate.not_made(&permit);
                 return failed(ErrorCode::Failed, &for_model::unrecorded(name, &error));
             }
             let shown = past.started.clone().filter(|_| !is_new).unwrap_or(shown);
