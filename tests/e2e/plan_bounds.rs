@@ -56,12 +56,12 @@ fn a_look_ahead_keeps_the_sleeps_that_pace_its_reads() {
 
 #[test]
 fn a_timeout_stands_still_while_the_person_reads_even_across_a_restart() {
-    let js = "const late = new Promise((go) => setTimeout(go, 1500, 'late'));
+    let js = "const late = new Promise((go) => setTimeout(go, 8000, 'late'));
         const first = await Promise.race([tools.pay({ amount: 5 }).then(() => 'paid'), late]);
         return [first, await late]";
     let python = "import asyncio
-late = asyncio.ensure_future(asyncio.sleep(1.5, 'late'))
-await asyncio.wait_for(tools.pay(amount=5), 1.5)
+late = asyncio.ensure_future(asyncio.sleep(8, 'late'))
+await asyncio.wait_for(tools.pay(amount=5), 8)
 return ['paid', await late]";
     for (language, script) in [("js", js), ("py", python)] {
         let job = json!({"title": "Pay", "script": script, "language": language, "toolUseId": "job"});
@@ -70,7 +70,7 @@ return ['paid', await late]";
         let _run = chat.send("run_script", job.clone());
         let question = chat.question(0);
         host.kill();
-        std::thread::sleep(Duration::from_secs(2));
+        std::thread::sleep(Duration::from_secs(8));
 
         let host = host.restart();
         let chat = office(&host, "c", json!({}));

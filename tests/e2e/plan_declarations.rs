@@ -78,7 +78,8 @@ fn rows_that_draw_on_one_record_are_a_group_and_a_summary_asks_again_if_one_is_p
     assert_eq!(column(&plan(&chat, script), "group"), json!([1, 2, 3, 4, 1, 2, 3, 4, 9]));
 
     let run = chat.start(script);
-    let answer = json!({"permissionId": chat.question(0)["permissionId"], "decision": "allow-plan", "except": [2, 6]});
+    let id = &chat.question(0)["permissionId"];
+    let answer = json!({"permissionId": id, "decision": "allow-plan", "except": [2, 6], "include": [9]});
     chat.ok("permission.respond", answer);
     let second = chat.question(1);
     assert_eq!((&second["plan"]["asked"], &second["input"]["body"]), (&json!(9), &json!("Refunded 4 customers")));

@@ -56,6 +56,7 @@ fn the_jail_shows_only_the_workspace_and_not_its_secrets() {
     for path in [".env", "app/.ssh/config", ".git/HEAD"] {
         host.scratch.write(path, "content");
     }
+    chat.answer_all(json!({"decision": "allow"}));
     fs::write(home.join("mine"), "content").unwrap();
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let denied = [
