@@ -191,7 +191,7 @@ test("the console plans, and a file change opens to its diff", async (t) => {
 test("shows stand-ins, rows that ask again, an incomplete plan, and hostile text as text", async (t) => {
   const hostile = `<img src=x><a href="/">\u202egnp\u00ad.exe`;
   const tools = [
-    { name: "create_draft", effect: "write", run: () => ({ id: "d1", owner: "o@x.example" }) },
+    { name: "create_draft", effect: "write", untrusted: true, run: () => ({ id: "d1", owner: "o@x.example" }) },
     sender([]),
   ];
   const { page, backend } = await follow(t, browser, { tools });
@@ -199,12 +199,12 @@ test("shows stand-ins, rows that ask again, an incomplete plan, and hostile text
     const draft = await tools.create_draft({ [s]: s });
     await tools.send_email({ to: "ana@x.example", body: "See " + draft.id });
     await tools.send_email({ to: draft.owner, body: s });
-    for (;;) await tools.create_draft({ [s]: s });`;
-  void backend.run("Draft and send", script, { calls: 5 });
-  await button(page, "Allow 4 of 5").waitFor();
+    throw new Error("No end");`;
+  void backend.run("Draft and send", script);
+  await button(page, "Allow 2 of 3").waitFor();
   await shows(page, "This plan is incomplete");
   await shows(rowOf(page, 2).locator(".stand-in"), "/id of row 1's answer");
-  await shows(rowOf(page, 3), "Where it goes isn't known until an earlier row has run.");
+  await shows(rowOf(page, 3), "Where it goes isn't known yet.");
   assert.equal(await tick(page, 3).count(), 0);
   await rowOf(page, 3).locator("summary").click();
   await shows(rowOf(page, 3), `<a href="/">\\u{202e}gnp\\u{ad}.exe`);

@@ -61,7 +61,7 @@ test("the host's count stands above a script's claim, and filters the calls", as
   const failing = sender(({ to }) => assert.equal(to, "7@x.example", "The mailbox is full"));
   const { page, backend } = await follow(t, browser, {
     mode: "auto",
-    tools: [{ ...failing, run: (it) => failing.run(it) ?? true }],
+    tools: [{ ...failing, untrusted: false, run: (it) => failing.run(it) ?? true }],
   });
   await backend.run("Mail", `${sendAll(12)} note("Mailed all 12");`);
   await byKeyboard(page.getByRole("button", { name: "partial 12 calls · 11 failed · 1 done Mailed all 12" }));
@@ -126,6 +126,7 @@ test("counters use a tool's words, for the calls that succeeded", async (t) => {
   };
   const send = {
     ...sender(({ to }) => assert.equal(to, "1@x.example") ?? true),
+    untrusted: false,
     label: { one: "Sent an email", many: "Sent {n} emails" },
   };
   const tools = [read, send, { name: "ping", effect: "read", run: () => 1 }];
