@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::text;
 
-use crate::{Call, money};
+use crate::{Call, money, trust};
 
 const SUMMARY_CHARS: usize = 300;
 
@@ -53,15 +53,22 @@ impl Call {
     /// paths or command. Without those, the start of its input.
     pub fn subject(&self, redactor: &Redactor) -> String {
         let Self { tool, input, .. } = self;
-        let named =
-            [self.destination_texts(redactor), tool.paths(input), tool.commands(input).into_iter().flatten().collect()];
-        let is_id = |name: &str| {
-            name == "id" || name == "ids" || ["_id", "_ids", "Id", "Ids"].iter().any(|it| name.ends_with(it))
+        // The model gets this unmarked, so it leaves out what an inspection may have taken from a stranger.
+        let is_strangers = |text: &String| {
+            self.inspected.is_some() && trust::doubts_texts(self, || vec![text]) && !input.to_string().contains(text)
         };
+        let destinations = self.destination_texts(redactor).into_iter().filter(|text| !is_strangers(text)).collect();
+        let named: [Vec<_>; 3] =
+            [destinations, tool.paths(input), tool.commands(input).into_iter().flatten().collect()];
         let fields = || input.as_object().into_iter().flatten();
         let ids = fields().filter(|(name, _)| is_id(name)).map(|(name, value)| format!("{name} {value}"));
         let parts: Vec<_> = named.into_iter().flatten().chain(ids).collect();
         let subject = if parts.is_empty() { input.to_string() } else { text::list(parts, 10) };
         redactor.redact(&subject).clip(SUMMARY_CHARS)
     }
+}
+
+/// Whether a field of this name holds identifiers.
+pub(crate) fn is_id(name: &str) -> bool {
+    name == "id" || name == "ids" || ["_id", "_ids", "Id", "Ids"].iter().any(|it| name.ends_with(it))
 }

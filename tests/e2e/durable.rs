@@ -139,7 +139,7 @@ fn a_record_that_cannot_be_replayed_ends_its_run_with_the_reason_and_an_account(
         ("", "DELETE FROM replays WHERE position = (SELECT max(position) FROM replays)", "damaged"),
         ("", "DELETE FROM replays", "damaged"),
         (large, "", "cap of 1 MB"),
-        ("", "another version", "another version"),
+        ("", "another version", "of version 99"),
     ];
     for (first, damage, reason) in cases {
         let script = [first, JOB].concat();

@@ -55,7 +55,9 @@ fn a_number_that_is_worked_out_from_an_answer_is_a_gap_and_is_left_out_with_its_
 fn an_inspections_answer_takes_the_place_of_a_stand_in() {
     let host = Backend::start();
     let chat = shop(&host, "c", json!({"inspect": true}));
-    chat.serve("tool.inspect", |call| Ok(json!({"answer": {"cents": call.input["input"]["amount"].as_u64().unwrap() * 100}})));
+    chat.serve("tool.inspect", |call| {
+        Ok(json!({"answer": {"cents": call.input["input"]["amount"].as_u64().unwrap() * 100}}))
+    });
     let planned = plan(&chat, REFUND_AND_TELL);
     assert_eq!(
         (&planned["rows"][3]["input"]["body"], &planned["rows"][3]["uses"]),
@@ -129,16 +131,16 @@ fn a_pure_read_is_made_once_even_across_a_restart() {
 
 #[test]
 fn a_file_that_is_left_out_takes_with_it_only_the_mail_that_quotes_it() {
-    let script = "for (const order of await tools.orders()) {
+    let script = "await tools.refund({ amount: 5 });
+    for (const order of await tools.orders()) {
         await tools.Write({ file_path: `${order.id}.md`, content: `A quote for ${order.id}` });
         await tools.send({ to: order.email, body: await tools.Read({ file_path: `${order.id}.md` }) });
-    }
-    await tools.refund({ amount: 5000 });";
+    }";
     let host = Backend::start();
     let chat = shop(&host, "c", json!({}));
-    assert_eq!(column(&plan(&chat, script), "uses"), json!([null, [1], null, [3], null, [5], null, [7], null]));
+    assert_eq!(column(&plan(&chat, script), "uses"), json!([null, null, [2], null, [4], null, [6], null, [8]]));
 
-    chat.answer_all(json!({"decision": "allow-plan", "except": [3]}));
+    chat.answer_all(json!({"decision": "allow-plan", "except": [4]}));
     chat.value(script);
     let sent: Vec<_> = chat.invoked("send").iter().map(|mail| mail["body"].clone()).collect();
     assert_eq!(sent, ["A quote for ord_1", "A quote for ord_3", "A quote for ord_4"]);

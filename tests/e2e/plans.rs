@@ -154,15 +154,15 @@ fn a_plan_can_be_approved_after_a_restart_and_be_followed_across_another() {
 
 #[test]
 fn a_look_ahead_that_fails_gives_a_shorter_plan() {
-    let host = Backend::with_config("[limits]\nlook_ahead_seconds = 4");
+    let host = Backend::with_config("[limits]\nlook_ahead_seconds = 1");
     let chat = desk(&host, json!({}));
-    let run = chat.start(
-        "await tools.refund({ amount: 1 }); const r = await tools.refund({ amount: 2 }); while (r.amount !== 2);",
+    chat.answer_all(json!({"decision": "allow-plan"}));
+    chat.value(
+        "const r = await tools.refund({ amount: 1 }); while (r.amount !== 1); await tools.refund({ amount: 2 })",
     );
-    let question = chat.question(0);
-    assert_eq!((&question["plan"]["rows"], &question["plan"]["complete"]), (&json!(2), &json!(false)));
-    allow_plan(&chat, &question, json!({}));
-    assert_eq!(run.wait()["ok"], true);
+    let plan = &chat.question(0)["plan"];
+    assert_eq!((&plan["rows"], &plan["complete"]), (&json!(1), &json!(false)));
+    assert_eq!([chat.questions().len(), chat.invoked("refund").len()], [2, 2]);
 }
 
 #[test]

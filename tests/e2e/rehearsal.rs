@@ -276,7 +276,7 @@ fn past_the_overlays_bound_the_plan_is_incomplete() {
     }";
     let result = dry_run(&open(&host, "c", json!({})), script);
     assert_says(&result["text"], "its changes to files pass 64 MB");
-    assert_eq!((&result["plan"]["complete"], result["plan"]["rows"].as_array().unwrap().len()), (&json!(false), 6));
+    assert_eq!((&result["plan"]["complete"], result["plan"]["rows"].as_array().unwrap().len()), (&json!(false), 5));
 }
 
 #[test]

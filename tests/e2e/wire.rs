@@ -155,7 +155,10 @@ fn a_tools_odd_replies_settle_its_call() {
 #[test]
 fn the_end_of_input_ends_the_work_and_leaves_an_unanswered_change_uncertain() {
     let mut wire = Wire::opened();
-    assert_eq!(wire.ask(run("await tools.save({}).catch(() => {}); await new Promise((go) => setTimeout(go, 1e5));"))["method"], "tool.invoke");
+    assert_eq!(
+        wire.ask(run("await tools.save({}).catch(() => {}); await new Promise((go) => setTimeout(go, 1e5));"))["method"],
+        "tool.invoke"
+    );
     wire.child.stdin.take();
     let result = std::iter::repeat_with(|| wire.next()).find(|response| response["id"] == "run").unwrap();
     assert_eq!(result["result"]["run"]["state"], "stopped");

@@ -154,7 +154,10 @@ impl Contract {
         let held = stand_in::places(&call.input).into_iter().map(|(row, _)| row).find(|row| self.is_left_out(*row));
         let writer = || {
             let file = call.absent_files().next().filter(|_| !call.is_change())?;
-            self.passed_over.iter().copied().find(|row| self.is_left_out(*row) && self.rows[row].row.creates.contains(&file))
+            self.passed_over
+                .iter()
+                .copied()
+                .find(|row| self.is_left_out(*row) && self.rows[row].row.creates.contains(&file))
         };
         Some(self.found(&self.rows[&held.or_else(writer)?]))
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::stand_in;
 use crate::call::Case;
 use crate::pointer;
+use crate::summary::is_id;
 
 /// A row that is tied to this many rows of one tool belongs to none of them.
 const SEVERAL: usize = 3;
@@ -175,6 +176,10 @@ impl<'a> Series<'a> {
 
     fn is_closed_by(&self, row: usize) -> bool {
         let Some(own) = self.by_tool.get(self.cases[row].tool.name.as_str()) else { return false };
+        // Ids alone can't say what was done.
+        if self.cases[row].call.input.as_object().is_some_and(|fields| fields.keys().all(|name| is_id(name))) {
+            return false;
+        }
         let counts = self.by_tool.values().map(|series| series.rows.partition_point(|other| *other < row));
         let mut counts = counts.filter(|count| *count >= 2).peekable();
         let held = own.usual.iter().filter(|word| self.words[row].contains(*word)).count();
