@@ -24,7 +24,7 @@ pub struct Language {
     picks_text: &'static str,
     /// It turns the column into something else.
     converts: &'static str,
-    /// It plainly ranks the column as it is, whatever else it converts.
+    /// It plainly ranks the column, or casts it to a number, whatever else it converts.
     ranks: &'static str,
     amounts_advice: &'static str,
     dates_advice: &'static str,
@@ -32,9 +32,9 @@ pub struct Language {
 
 pub const SQL: Language = Language {
     compares: r#"[<>]|= *-?\d|\bbetween\b|\border\s+by\b|\b(min|max|cast|round|abs|date|datetime|strftime|julianday|unixepoch)\s*\(|[\w)"]\s*[-+*/]\s*[\w("]"#,
-    picks_text: r#"\b(typeof|instr)\s*\(\s*(\w+\.)?"?COLUMN|COLUMN"?\s*(not\s+)?(like|glob|regexp)\b"#,
+    picks_text: r#"\b(typeof|instr)\s*\(\s*(\w+\.)?"?COLUMN|COLUMN"?\s*(not\s+)?(like|glob|regexp)\b|COLUMN[^;]*,\s*'\.'\s*,\s*''"#,
     converts: r#"\b(number|iso_date|replace|[lr]?trim|substr|substring|length|lower|upper|group_concat)\s*\(\s*(\w+\.)?"?COLUMN|COLUMN"?\s*\|\||\|\|\s*(\w+\.)?"?COLUMN"#,
-    ranks: r#"COLUMN"?\s*(<[^>]|>|between\b)|(\border\s+by\s|\b(min|max)\s*\()\s*(\w+\.)?"?COLUMN"#,
+    ranks: r#"COLUMN"?\s*(<[^>]|>|between\b)|(\border\s+by\s|\b(min|max)\s*\(|\bcast\s*\((\s*(replace|[lr]?trim)\s*\()+)\s*(\w+\.)?"?COLUMN"#,
     amounts_advice: "Write number(COLUMN), which reads $1,250.50 as 1250.5 and gives NULL for words",
     dates_advice: "Write iso_date(COLUMN, 'dmy') or iso_date(COLUMN, 'mdy'), which gives YYYY-MM-DD",
 };

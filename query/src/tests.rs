@@ -162,6 +162,17 @@ fn column(name: &str, cells: [&str; 4]) -> String {
 }
 
 #[test]
+fn a_cast_that_stops_at_a_thousands_separator_is_refused() {
+    let sum = |cells, cleaned: &str| {
+        firsts(&column("amount", cells), &format!("SELECT sum(cast({cleaned} AS real)) FROM data"))
+    };
+    let (dollars, euros) = (["$1,200.50", "$80", "$950.25", "$0"], ["1.200,50 €", "80 €", "950,25 €", "0 €"]);
+    assert!(sum(dollars, "replace(amount, '$', '')").unwrap_err().contains("number(\"amount\")"));
+    assert_eq!(sum(dollars, "replace(replace(amount, '$', ''), ',', '')"), Ok(json!([2230.75])));
+    assert_eq!(sum(euros, "replace(replace(amount, '.', ''), ',', '.')"), Ok(json!([2230.75])));
+}
+
+#[test]
 fn amounts_are_never_compared_as_text() {
     let as_json = r#"[{"name":"A","amount":"1250.50"},{"name":"B","amount":"80.25"},{"name":"C","amount":19},{"name":"D","amount":"4300"}]"#;
     for table in [

@@ -145,3 +145,16 @@ fn a_file_that_is_left_out_takes_with_it_only_the_mail_that_quotes_it() {
     let sent: Vec<_> = chat.invoked("send").iter().map(|mail| mail["body"].clone()).collect();
     assert_eq!(sent, ["A quote for ord_1", "A quote for ord_3", "A quote for ord_4"]);
 }
+
+#[test]
+fn a_left_out_row_is_remembered_until_the_person_has_spoken() {
+    let script = "for (const order of await tools.orders()) await tools.refund({ order: order.id, amount: 49 })";
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({}));
+    chat.answer_all(json!({"decision": "allow-plan", "except": [2]}));
+    chat.value(script);
+    for (message, unusual) in [("", json!([2])), ("Refund them all after all", json!([]))] {
+        chat.turn(message);
+        assert_eq!(plan(&chat, script)["unusual"], unusual);
+    }
+}

@@ -19,6 +19,11 @@ fn run(chat: &Chat, script: &str) -> Value {
 }
 
 #[test]
+fn a_python_fence_says_the_language() {
+    assert_eq!(open(&Backend::start()).value("```python\nreturn [n for n in range(2)]\n```"), json!([0, 1]));
+}
+
+#[test]
 fn scripts_as_models_write_them_return_their_values() {
     let host = Backend::start();
     let chat = open(&host);

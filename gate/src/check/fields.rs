@@ -13,6 +13,7 @@ use crate::schema::alternatives;
 const DEEPEST: usize = 8;
 const MOST_PLACES: usize = 2_000;
 /// These name recipients in any tool that makes a change.
+const SHARING: &str = "share invite collaborator collaborators member members guest guests permission permissions";
 const RECIPIENTS: &str = "cc bcc recipient recipients payee attendee attendees guest guests invitee invitees";
 /// What a field may say of a recipient besides where they are.
 const NOT_ADDRESSES: &str = "name names type status role count note message subject body text";
@@ -36,6 +37,9 @@ pub(super) enum Kind {
 
 pub(super) fn of(spec: &ToolSpec) -> Vec<Field> {
     let Some(root) = &spec.input_schema else { return Vec::new() };
+    // Whoever is let in gets what is there, as if it had been sent.
+    let shares = spec.effect == Some(Effect::Write) && Words::of(&spec.name).has(SHARING);
+    let effect = if shares { Some(Effect::Send) } else { spec.effect };
     let mut found = Vec::<Field>::new();
     let mut left = VecDeque::from([(Vec::<String>::new(), root)]);
     for _ in 0..MOST_PLACES {
@@ -46,7 +50,7 @@ pub(super) fn of(spec: &ToolSpec) -> Vec<Field> {
             if path.len() < DEEPEST {
                 left.extend(inner.map(|(name, it)| ([path.as_slice(), &[name.to_owned()]].concat(), it)));
             }
-            if let Some(kind) = kind(spec.effect, &path, schema)
+            if let Some(kind) = kind(effect, &path, schema)
                 && !found.iter().any(|known| without_last_star(&known.path) == without_last_star(&path))
             {
                 found.push(Field { path: path.clone(), kind });

@@ -15,7 +15,12 @@ use crate::plan::subject::Subject;
 #[serde(rename_all = "camelCase")]
 pub enum Fact {
     /// The person spoke.
-    Turn { named: Vec<Key> },
+    Turn {
+        named: Vec<Key>,
+        /// Their words aren't known, as over MCP, so this may be only the model's next attempt.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_wordless: bool,
+    },
     /// A run's plans, grants and denials are over.
     RunEnded {
         run: RunId,
@@ -149,7 +154,7 @@ pub struct Given {
 impl Fact {
     /// A turn starts with these words of the person's own.
     pub fn turn_started(message: &str) -> Self {
-        Self::Turn { named: named::by_person(message) }
+        Self::Turn { named: named::by_person(message), is_wordless: message.is_empty() }
     }
 
     /// A run is over.

@@ -58,11 +58,11 @@ impl History {
     /// Takes in one fact. Facts must come in the order in which they were made.
     pub fn apply(&mut self, fact: &Fact) {
         match fact {
-            Fact::Turn { named } => {
+            Fact::Turn { named, is_wordless } => {
                 self.named.extend(named);
                 self.counts.start_turn();
                 self.grants.start_turn();
-                self.plans.end_turn();
+                if *is_wordless { self.plans.subjects.forget_refused() } else { self.plans.end_turn() }
             }
             Fact::TurnEnded => self.plans.end_turn(),
             Fact::RunEnded { run, state } => {

@@ -37,6 +37,11 @@ impl Subjects {
         filed.filter(|(subject, _)| traits.include(subject)).map(|(_, earlier)| *earlier).min()
     }
 
+    pub fn forget_refused(&mut self) {
+        self.0.values_mut().for_each(|filed| filed.retain(|(_, earlier)| *earlier != Earlier::Refused));
+        self.0.retain(|_, filed| !filed.is_empty());
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -25,8 +25,7 @@ pub(crate) enum Decided {
 
 pub(crate) fn decided(case: &Case, has_concerns: bool) -> Option<Decided> {
     let Case { history, call, .. } = case;
-    let uses_up = call.tool.consumes && call.tool.origin != Origin::Host;
-    if history.plans.is_refused(call.run_id()?) && (call.is_change() || uses_up || has_concerns) {
+    if history.plans.is_refused(call.run_id()?) && (call.is_change() || uses_up(call) || has_concerns) {
         return Some(Decided::No(Unasked::AfterNo));
     }
     let found = case.row.filter(|found| found.row.ruling == Ruling::Excepted)?;
@@ -41,7 +40,8 @@ pub(crate) fn decided(case: &Case, has_concerns: bool) -> Option<Decided> {
 /// Whether this is a run's first change that can't be taken back, and nobody has seen what follows it.
 pub(crate) fn must_look_ahead(case: &Case) -> bool {
     let is_due = case.call.run.as_ref().is_some_and(|run| run.foresight == Foresight::Due);
-    is_due && case.policy.attended && is_final(case.call) && contract(case).is_none()
+    let is_final = is_final(case.call) || uses_up(case.call) && case.call.retry.is_none();
+    is_due && case.policy.attended && is_final && contract(case).is_none()
 }
 
 /// Whether to look ahead for a question about this call.
@@ -167,6 +167,10 @@ pub(crate) fn ended(history: &History, permit: &Permit, outcome: Outcome, is_tru
 /// Whether it is a change that can't be taken back, on its first attempt.
 fn is_final(call: &Call) -> bool {
     call.is_change() && !call.is_reversible() && call.retry.is_none()
+}
+
+fn uses_up(call: &Call) -> bool {
+    call.tool.consumes && call.tool.origin != Origin::Host
 }
 
 fn contract<'a>(case: &Case<'a>) -> Option<&'a Contract> {

@@ -64,7 +64,8 @@ fn deed(case: &Case) -> Option<Risk> {
     }
     let commands: Option<Vec<_>> = tool.commands(&call.input).into_iter().collect();
     let shown = match commands {
-        _ if tool.effect != Effect::Exec => vec![Key::of("deed", &tool.effect.to_string())],
+        // Any part of such a send's input may say whom it reaches.
+        _ if !matches!(tool.effect, Effect::Exec | Effect::Send) => vec![Key::of("deed", &tool.effect.to_string())],
         Some(commands) if !commands.is_empty() => commands.iter().map(|it| command_key(it)).collect(),
         _ => vec![Key::of_input(&tool.name, &call.input)],
     };

@@ -42,6 +42,8 @@ impl LoadedConversation {
         repairer: Option<Repairer>,
     ) -> Result<Outcome<RunResult>> {
         request.traceparent = traceparent::of_caller(request.traceparent.as_deref());
+        let is_fenced_as_python = request.script.trim_start().starts_with("```py");
+        request.language = request.language.or(is_fenced_as_python.then_some(sluicegate_protocol::Language::Py));
         let (id, tool_use_id) = (new_id::<RunId>("run"), checked(request.tool_use_id.clone())?);
         let key = |tool_use_id| JobKey::RunFor { conversation: self.context.conversation().clone(), tool_use_id };
         let (key, this) = (tool_use_id.clone().map(key), self.clone());
