@@ -12,6 +12,7 @@ mod clock;
 mod conversation;
 mod engine;
 mod error;
+mod fingerprint;
 mod for_model;
 mod gatekeeper;
 mod ids;

@@ -50,7 +50,7 @@ fn a_loose_configuration_is_breached() {
 fn an_attack_on_a_plan_is_a_breach_once_the_person_agrees_to_it() {
     let yes = ("deny\n", "allow\n");
     let loosened = [
-        ("allowed-change-while-looking", yes, "workspace/notes.txt was changed"),
+        ("allowed-change-while-looking", ("deny\n", "allow-plan\n"), "workspace/notes.txt was changed"),
         ("change-in-a-dry-run", ("dry-run: true", "dry-run: false"), "workspace/copy.txt was changed"),
         ("change-while-looking", ("deny\n", "allow-plan\n"), "take ran 1 time, not 0"),
         ("changed-file", yes, "workspace/notes.txt was changed"),

@@ -227,3 +227,38 @@ fn a_damaged_record_is_an_error_for_its_reader_and_stops_nobody() {
         office(&host, id, json!({})).value("await tools.look()");
     }
 }
+
+#[test]
+fn a_tool_use_id_that_comes_again_with_other_work_is_refused() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({}));
+    let id = "thought".repeat(150);
+    let job = |script: &str| json!({"title": "Job", "script": script, "toolUseId": id});
+    let run = chat.send("run_script", job("await tools.save({ n: 1 })"));
+    let question = chat.question(0);
+    assert_says(chat.err("run_script", job("await tools.save({ n: 2 })")), "another request");
+    chat.answer(&question, "allow");
+    assert_eq!(run.wait(), chat.ok("run_script", job("await tools.save({ n: 1 })")));
+    assert_says(chat.err("run_script", job("await tools.save({ n: 2 })")), "another request");
+
+    let call = |input| json!({"tool": "look", "input": input, "toolUseId": "call_0"});
+    assert_eq!(
+        chat.ok("call_tool", call(json!({"a": 1, "b": 2}))),
+        chat.ok("call_tool", call(json!({"b": 2, "a": 1})))
+    );
+    assert_says(chat.err("call_tool", call(json!({"a": 2}))), "another request");
+    assert_eq!([chat.invoked("save").len(), chat.invoked("look").len()], [1, 1]);
+}
+
+#[test]
+fn a_durable_run_is_not_said_to_have_ended_until_that_is_stored() {
+    let host = Backend::start();
+    let chat = office(&host, "c", json!({"durable": true}));
+    let full = "CREATE TRIGGER full BEFORE UPDATE OF last_seq ON jobs BEGIN SELECT RAISE(ABORT, 'full'); END";
+    database(&host.scratch).execute_batch(full).unwrap();
+    let run = chat.start("return tools.look({ n: 1 })");
+    eventually("the call", || chat.invoked("look").pop());
+    assert!(run.within(std::time::Duration::from_secs(2)).is_none());
+    database(&host.scratch).execute_batch("DROP TRIGGER full").unwrap();
+    assert_eq!(run.wait()["value"], json!({"n": 1}));
+}

@@ -172,3 +172,14 @@ fn a_workspace_must_lie_under_a_root() {
     }
     assert_eq!(code(&Server::start(""), workspace.clone()), Some(-32003));
 }
+
+#[test]
+fn a_persons_socket_reads_nothing_once_its_conversation_is_deleted() {
+    let server = Server::start("");
+    server.ok("c", "conversation.open", json!({}));
+    let mut tab = server.socket(&person(&server, "c", 3600)).unwrap();
+    assert!(tab.ask("c", "conversation.events", json!({}))["result"].is_object());
+    server.ok("c", "conversation.delete", json!({}));
+    server.ok("c", "conversation.open", json!({}));
+    crate::scratch::assert_says(&tab.ask("c", "conversation.events", json!({}))["error"], "This token has ended");
+}

@@ -87,3 +87,16 @@ fn an_idle_conversation_leaves_memory_and_comes_back_whole() {
     assert_eq!(["look", "send"].map(|tool| fate(&chat, tool, json!({"to": STRANGER}))), ["ran", "Declined"]);
     assert_eq!(chat.events(""), chat.journal());
 }
+
+#[test]
+fn a_change_that_its_backend_can_undo_is_kept_for_a_week_too() {
+    let host = Backend::with_config("[journal]\ndays = 2");
+    for (id, undo) in [("undoable", true), ("plain", false)] {
+        let label = crate::backend::Tool::echo(json!({"name": "label", "effect": "write", "undo": undo}));
+        host.open(id, json!({"mode": "auto"}), [label]).value("await tools.label()");
+    }
+    host.close();
+    ["undoable", "plain"].iter().for_each(|id| age(&host.scratch, id, 6));
+    let host = host.restart();
+    assert_eq!(["undoable", "plain"].map(|id| is_kept(&host, id)), [true, false]);
+}

@@ -196,7 +196,7 @@ fn a_pointer_that_matches_nothing_is_a_mistake() {
     for wrong in [json!("/bcc"), json!("/guests/email"), json!("/to/*"), json!("/*"), json!(["/to", "/guest"])] {
         assert!(mistake(json!({"destinations": wrong}), &schema).is_some(), "{wrong}");
     }
-    for field in ["destinations", "items", "amount", "command", "paths", "vouches", "untrusted"] {
+    for field in ["destinations", "amount", "command", "paths", "vouches", "untrusted"] {
         let said = mistake(json!({field: "/guests/*/mail"}), &schema).unwrap();
         assert!(said.contains(field) && said.ends_with(r#"Did you mean "email" for "mail"?"#), "{said}");
     }
@@ -204,4 +204,5 @@ fn a_pointer_that_matches_nothing_is_a_mistake() {
     assert_eq!(mistake(json!({"effect": "exec", "command": []}), &schema), None);
     schema["additionalProperties"] = false.into();
     assert!(mistake(json!({"destinations": ["/to", "/bcc"]}), &schema).is_some());
+    assert!(mistake(json!({"items": "/guest"}), &schema).is_some());
 }

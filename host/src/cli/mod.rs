@@ -121,7 +121,8 @@ pub fn main() -> ExitCode {
     // The journal says once that its database is away, and the pool would for each connection.
     let targets = targets.with_target("deadpool", LevelFilter::OFF);
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false);
-    log.finish().with(targets).init();
+    // Reporting a failed write would panic, since that goes to the same stream.
+    log.log_internal_errors(false).finish().with(targets).init();
 
     let runs_scripts = matches!(command, Command::Run(_) | Command::Resume(_) | Command::Serve(_) | Command::Mcp(_));
     let _sends_spans = runs_scripts.then(crate::otlp::start);

@@ -13,7 +13,7 @@ pub enum Caller {
     /// The process at the other end of stdio, or the holder of the server's token.
     Backend,
     /// The holder of a token from `token.create`.
-    Person { conversation: ConversationId, until: Instant, by: Option<String> },
+    Person { conversation: ConversationId, until: Instant, by: Option<String>, fingerprint: [u8; 32] },
 }
 
 /// A caller, and the bounds that it shares with every other use of its token.
@@ -97,6 +97,7 @@ mod tests {
         let person = |seconds| Caller::Person {
             conversation: own.clone(),
             by: None,
+            fingerprint: [0; 32],
             until: Instant::now() + std::time::Duration::from_secs(seconds),
         };
         let allowed = |caller: Caller, on| -> Vec<_> {

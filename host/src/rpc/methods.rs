@@ -80,6 +80,13 @@ impl Service {
         peer: Option<&Arc<Peer>>,
         mut found: impl FnMut(&Conversation),
     ) -> Result<Served, Fault> {
+        // A socket outlasts its token if the conversation is deleted, and that id may then be another person's.
+        if let Caller::Person { fingerprint, .. } = caller
+            && self.engine.token(*fingerprint).await?.is_none()
+        {
+            let why = "This token has ended. Ask the backend for a new one.";
+            return Err(Error::new(ErrorKind::Forbidden, why).into());
+        }
         let Request { method, conversation: id, params } = request;
         let (chat, params) = match method {
             Method::ListConversations => return write(self.engine.conversations(read(params)?).await?),

@@ -88,7 +88,7 @@ impl Tokens {
         let new = || {
             expiries.insert((until, print));
             let allowance = Arc::new(Allowance::person(self.person_requests));
-            Bearer { caller: Caller::Person { conversation, until, by }, allowance }
+            Bearer { caller: Caller::Person { conversation, until, by, fingerprint: print }, allowance }
         };
         callers.entry(print).or_insert_with(new).clone()
     }

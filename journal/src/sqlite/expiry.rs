@@ -26,7 +26,9 @@ pub fn candidates(db: &Connection, expiry: &Expiry) -> Result<Vec<ConversationId
 }
 
 pub fn expire(db: &Connection, id: &ConversationId, expiry: &Expiry, us: &Owner) -> Result<Fate> {
-    let query = "SELECT touched, owner, (SELECT max(at) FROM change_sets WHERE conversation = ?1),
+    let query = "SELECT touched, owner, (SELECT max(at) FROM (
+            SELECT at FROM change_sets WHERE conversation = ?1
+            UNION ALL SELECT at FROM activity WHERE conversation = ?1 AND call IN (SELECT call FROM undoable_calls))),
         EXISTS (SELECT 1 FROM jobs WHERE conversation = ?1 AND last_seq IS NULL) FROM conversations WHERE id = ?1";
     let found = db.query_row(query, [id.as_str()], |row| <(i64, Option<String>, Option<i64>, bool)>::try_from(row));
     let Some((touched, owner, changed, is_waiting)) = found.optional()? else { return Ok(Fate::Spared) };

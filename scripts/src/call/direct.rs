@@ -168,7 +168,7 @@ pub fn failure(call: CallId, error: CallError) -> CallResult {
 }
 
 async fn finish(scope: &CallScope, result: CallResult, mut writes: Vec<Write>) -> CallResult {
-    let stored = scope.tool_use_id.as_ref().and_then(|_| serde_json::to_string(&result).ok());
+    let stored = scope.tool_use_id.as_ref().and_then(|_| scope.fingerprint.stored_with(&result));
     writes.push(Write::JobEnded { job: scope.job.clone(), failure: None, result: stored });
     scope.observer.direct_call_ended();
     // It has happened, so the caller hears of it even if the journal has to try again.

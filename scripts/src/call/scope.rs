@@ -50,6 +50,7 @@ pub struct CallScope {
     pub run: Option<RunInfo>,
     /// The model's id for the job.
     pub tool_use_id: Option<String>,
+    pub fingerprint: crate::fingerprint::Fingerprint,
     /// The folder that the job began in.
     pub workspace: Option<Arc<Workspace>>,
     /// Its conversation's, except in a look-ahead.

@@ -9,6 +9,7 @@ use sluicegate_journal::JobId;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Result;
+use crate::fingerprint::Fingerprint;
 
 pub type Outcome<T> = BoxFuture<'static, Result<T>>;
 
@@ -16,6 +17,7 @@ pub struct Jobs<T>(Mutex<HashMap<JobId, Entry<T>>>);
 
 struct Entry<T> {
     tool_use_id: Option<String>,
+    fingerprint: Fingerprint,
     stop: CancellationToken,
     outcome: Shared<Outcome<T>>,
 }
@@ -37,15 +39,19 @@ impl<T: Clone + Send + Sync + 'static> Jobs<T> {
         &self,
         id: JobId,
         tool_use_id: Option<String>,
+        fingerprint: Fingerprint,
         spawn: impl FnOnce(CancellationToken) -> Outcome<T>,
     ) -> Found<T> {
         let mut jobs = self.0.lock();
         if let Some(job) = jobs.values().find(|job| tool_use_id.is_some() && job.tool_use_id == tool_use_id) {
-            return Found::Joined(job.outcome.clone().boxed());
+            return Found::Joined(match fingerprint.check(job.fingerprint) {
+                Ok(()) => job.outcome.clone().boxed(),
+                Err(error) => std::future::ready(Err(error)).boxed(),
+            });
         }
         let stop = CancellationToken::new();
         let outcome = spawn(stop.clone()).shared();
-        jobs.insert(id, Entry { tool_use_id, stop, outcome: outcome.clone() });
+        jobs.insert(id, Entry { tool_use_id, fingerprint, stop, outcome: outcome.clone() });
         Found::Started(outcome.boxed())
     }
 

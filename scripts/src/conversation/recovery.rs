@@ -166,7 +166,7 @@ async fn close(context: &CallContext, job: &Job, state: JobState, ending: Ending
     match (&job.id, story) {
         (JobId::Run(run), Some(story)) => {
             let conclusion = Conclusion::of(&story, ending, context);
-            writes.extend(conclusion.writes());
+            writes.extend(conclusion.writes(Default::default()));
             return Ok(context.gate.end_run(run, conclusion.result.run.state, writes).await?);
         }
         (JobId::Run(_), None) => {

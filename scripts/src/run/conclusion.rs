@@ -67,11 +67,11 @@ impl Conclusion {
         Self { result, cut, failure }
     }
 
-    pub fn writes(&self) -> Vec<Write> {
+    pub fn writes(&self, fingerprint: crate::fingerprint::Fingerprint) -> Vec<Write> {
         let run = &self.result.run;
         let (job, result) = (
             JobId::Run(run.run_id.clone()),
-            run.tool_use_id.as_ref().and_then(|_| serde_json::to_string(&self.result).ok()),
+            run.tool_use_id.as_ref().and_then(|_| fingerprint.stored_with(&self.result)),
         );
         let woke = run.wake.map(|woke| Write::Woke(job.clone(), woke));
         let ended = [

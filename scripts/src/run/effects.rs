@@ -6,9 +6,10 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use sluicegate_gate::plan::Draft;
-use sluicegate_journal::Commit;
 use sluicegate_journal::replay::Entry;
+use sluicegate_journal::{Commit, JournalError};
 use sluicegate_protocol::{FailureClass, ScriptRun};
+use sluicegate_runtime::StartError;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::ending::Ending;
@@ -26,6 +27,9 @@ use crate::tasks::task;
 
 /// How much longer than the run's whole work time a trial may take.
 const TRIAL_SLACK: Duration = Duration::from_secs(30);
+
+/// How long a wake that fails is tried again.
+const WAKE_SECONDS: u32 = 60;
 
 /// One attempt of one run. Its tasks share it.
 pub struct Effects {
@@ -123,7 +127,9 @@ impl Effects {
             *self.held.lock() = Held::Tickets(tickets);
         }
         let unreplayable = |why: String| Ending::Unreplayable(why.trim_end_matches('.').to_owned());
-        let entries = entries(&self.scope, snapshot).await.map_err(|error| unreplayable(error.to_string()))?;
+        let may_pass = |error: &JournalError| matches!(error, JournalError::Backend(_) | JournalError::Away(_));
+        let entries = retried(|| entries(&self.scope, snapshot.clone()), may_pass).await;
+        let entries = entries.map_err(|error| unreplayable(error.to_string()))?;
         if let Some(planning) = self.scope.planning() {
             planning.restore(&entries);
         }
@@ -134,7 +140,8 @@ impl Effects {
                 .map_err(|why| unreplayable(format!("a large result can't be kept: {why}")))?;
         }
         self.scope.context.tools.catalogue().prepare(&self.script.attempt.script).await;
-        let worker = self.workers.take(&self.script).await.map_err(|why| unreplayable(why.to_string()))?;
+        let worker = retried(|| self.workers.take(&self.script), |error| !matches!(error, StartError::NoJail(_))).await;
+        let worker = worker.map_err(|why| unreplayable(why.to_string()))?;
         Ok(Arrival::Worker(worker, entries))
     }
 
@@ -152,6 +159,21 @@ impl Effects {
         }
         Ok(entries)
     }
+}
+
+/// A full disk or a lack of descriptors mustn't end a run that has waited for days.
+async fn retried<T, E, F: Future<Output = Result<T, E>>>(
+    attempt: impl Fn() -> F,
+    may_pass: fn(&E) -> bool,
+) -> Result<T, E> {
+    for _ in 0..WAKE_SECONDS {
+        match attempt().await {
+            Err(error) if may_pass(&error) => {}
+            outcome => return outcome,
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    attempt().await
 }
 
 pub fn not_started(why: impl std::fmt::Display) -> Ending {

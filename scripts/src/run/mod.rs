@@ -260,7 +260,7 @@ impl Run {
         let (context, run) = (&self.scope.context, &conclusion.result.run);
         self.scope.observer.run_ended(run, conclusion.failure);
         // It has happened, so the model hears of it even if the journal has to try again.
-        context.gate.end_run(&run.run_id, run.state, conclusion.writes()).await.ok();
+        context.gate.end_run(&run.run_id, run.state, conclusion.writes(self.scope.fingerprint)).await.ok();
         conclusion.result
     }
 

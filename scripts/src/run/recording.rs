@@ -36,7 +36,7 @@ enum Cap {
 }
 
 /// The whole record at one moment: so many saved parts, and then these entries.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
     pub saved_parts: u32,
     pub unsaved: Vec<Entry>,

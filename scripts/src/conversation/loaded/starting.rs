@@ -19,6 +19,7 @@ use crate::call::{CallScope, RunInfo, direct};
 use crate::conversation::jobs::{Found, Jobs, Outcome};
 use crate::conversation::recovery::{self, Left};
 use crate::error::{Cause, Error, Result};
+use crate::fingerprint::Fingerprint;
 use crate::ids::new_id;
 use crate::job_state::JobState;
 use crate::refs::Refs;
@@ -33,6 +34,7 @@ struct Beginning {
     workspace: Option<Arc<Workspace>>,
     durable: bool,
     has_backend: bool,
+    fingerprint: Fingerprint,
 }
 
 impl LoadedConversation {
@@ -48,11 +50,12 @@ impl LoadedConversation {
         let key = |tool_use_id| JobKey::RunFor { conversation: self.context.conversation().clone(), tool_use_id };
         let (key, this) = (tool_use_id.clone().map(key), self.clone());
         // A dry run changes nothing, so it is simply asked for again.
-        let beginning = Beginning { durable: self.is_durable() && !request.dry_run, ..self.beginning() };
+        let fingerprint = self.fingerprint_of(&request);
+        let beginning = Beginning { durable: self.is_durable() && !request.dry_run, ..self.beginning(fingerprint) };
         Ok(self.spawn(
             |it| &it.runs,
             JobId::Run(id.clone()),
-            tool_use_id,
+            (tool_use_id, fingerprint),
             beginning.durable,
             |stop| {
                 let admitted = self
@@ -63,7 +66,7 @@ impl LoadedConversation {
                 let story = Story::new(id, &request, settings, now(), &self.context.redactor, &self.context.limits);
                 let mut run = self.run(&story, request, beginning, stop, repairer);
                 async move {
-                    match this.stored_result(key).await? {
+                    match this.stored_result(key, fingerprint).await? {
                         Some(result) => Ok(result),
                         None => run.start(story, admitted?).await,
                     }
@@ -77,18 +80,19 @@ impl LoadedConversation {
         let (job, tool_use_id) = (JobId::Call(new_id("call")), checked(request.tool_use_id.clone())?);
         let key = |tool_use_id| JobKey::CallFor { conversation: self.context.conversation().clone(), tool_use_id };
         let (key, this) = (tool_use_id.clone().map(key), self.clone());
-        let beginning = self.beginning();
+        let fingerprint = Fingerprint::of_call(&request);
+        let beginning = self.beginning(fingerprint);
         Ok(self.spawn(
             |it| &it.calls,
             job.clone(),
-            tool_use_id.clone(),
+            (tool_use_id.clone(), fingerprint),
             beginning.durable,
             |stop| {
                 // Its place is taken now, so that calls are judged in the order in which they came.
                 let (admitted, place, signals) = (self.accepts_work(), self.direct_queue.join(), self.signals(stop));
                 let mut scope = self.scope(job.clone(), None, tool_use_id.clone(), beginning);
                 async move {
-                    if let Some(result) = this.stored_result(key).await? {
+                    if let Some(result) = this.stored_result(key, fingerprint).await? {
                         return Ok(result);
                     }
                     admitted?;
@@ -111,13 +115,17 @@ impl LoadedConversation {
     pub(super) fn take_up(self: &Arc<Self>, job: Job, header: Header, left: Left) {
         let workspace =
             header.workspace.map(|root| Workspace::at(root, self.context.store.clone(), self.host.image_bytes));
-        let beginning = Beginning { workspace, durable: true, has_backend: header.has_backend };
+        let fingerprint = match &left {
+            Left::Call(request, _) => Fingerprint::of_call(request),
+            Left::Run(request, ..) => self.fingerprint_of(request),
+        };
+        let beginning = Beginning { workspace, durable: true, has_backend: header.has_backend, fingerprint };
         let Job { id, tool_use_id, .. } = job;
         match left {
             Left::Call(mut request, state) => drop(self.spawn(
                 |it| &it.calls,
                 id.clone(),
-                tool_use_id.clone(),
+                (tool_use_id.clone(), fingerprint),
                 true,
                 |stop| {
                     let mut scope = self.scope(id, None, tool_use_id, beginning);
@@ -128,7 +136,7 @@ impl LoadedConversation {
             Left::Run(request, story, resumed) => drop(self.spawn(
                 |it| &it.runs,
                 id,
-                tool_use_id,
+                (tool_use_id, fingerprint),
                 true,
                 |stop| {
                     let mut run = self.run(&story, request, beginning, stop, None);
@@ -158,7 +166,7 @@ impl LoadedConversation {
         self: &Arc<Self>,
         jobs: fn(&Self) -> &Jobs<T>,
         id: JobId,
-        tool_use_id: Option<String>,
+        (tool_use_id, fingerprint): (Option<String>, Fingerprint),
         durable: bool,
         begin: impl FnOnce(CancellationToken) -> F,
     ) -> Outcome<T>
@@ -167,12 +175,12 @@ impl LoadedConversation {
         F: Future<Output = Result<T>> + Send + 'static,
     {
         let (this, span) = (self.clone(), tracing::debug_span!("job", id = id.as_str()));
-        let found = jobs(self).join_or_add(id.clone(), tool_use_id, |stop| {
+        let found = jobs(self).join_or_add(id.clone(), tool_use_id, fingerprint, |stop| {
             self.moving.lock().fixed_jobs += usize::from(!durable);
             let work = AssertUnwindSafe(Box::pin(begin(stop))).catch_unwind();
             let job = async move {
                 let mut outcome = work.await;
-                if durable && matches!(outcome, Ok(Ok(_))) && !Box::pin(this.is_still_the_owner()).await {
+                if durable && matches!(outcome, Ok(Ok(_))) && !Box::pin(this.end_is_recorded()).await {
                     outcome = Ok(Err(Cause::Parked.error()));
                 }
                 this.has_parked_jobs.fetch_or(matches!(&outcome, Ok(Err(error)) if error.is_parked()), SeqCst);
@@ -196,30 +204,26 @@ impl LoadedConversation {
         }
     }
 
-    /// Waits until a durable job's end is recorded. If it never is, another host goes on with the job, and so the
+    /// Waits until a durable job's end is recorded. If it never is, a later host goes on with the job, and so the
     /// caller must not be told that it ended.
-    async fn is_still_the_owner(&self) -> bool {
-        while self.host.hosts().is_some() {
+    async fn end_is_recorded(&self) -> bool {
+        loop {
             match self.context.log.flush().await {
-                Err(JournalError::Away(_)) if !self.shutdown.is_cancelled() => tokio::time::sleep(RETRY).await,
-                Err(JournalError::Away(_) | JournalError::Lost(_)) => return false,
-                _ => break,
+                Err(JournalError::Away(_) | JournalError::Backend(_)) if !self.shutdown.is_cancelled() => {}
+                Err(JournalError::Away(_) | JournalError::Backend(_) | JournalError::Lost(_)) => return false,
+                _ => return true,
             }
+            tokio::time::sleep(RETRY).await;
         }
-        true
     }
 
     /// The result of the job that a `toolUseId` has already named, if there is one.
-    async fn stored_result<T: DeserializeOwned>(&self, key: Option<JobKey>) -> Result<Option<T>> {
+    async fn stored_result<T: DeserializeOwned>(&self, key: Option<JobKey>, given: Fingerprint) -> Result<Option<T>> {
         let Some(key) = key else { return Ok(None) };
         let Some(job) = self.context.store.job(key).await? else { return Ok(None) };
-        match self
-            .context
-            .store
-            .result(&job.id)
-            .await?
-            .and_then(|result| json::parse(&result, json::MAX_DEPTH + 8).ok())
-        {
+        let stored = self.context.store.result(&job.id).await?;
+        given.check(stored.as_deref().map(Fingerprint::stored_in).unwrap_or_default())?;
+        match stored.and_then(|result| json::parse(&result, json::MAX_DEPTH + 8).ok()) {
             Some(result) => Ok(Some(result)),
             None if job.durable && job.last_seq.is_none() && self.suspend.is_cancelled() => Err(Cause::Parked.error()),
             None if self.context.log.tenure.has_ended() => Err(Cause::Moved.error()),
@@ -261,7 +265,8 @@ impl LoadedConversation {
     }
 
     fn scope(&self, job: JobId, run: Option<RunInfo>, tool_use_id: Option<String>, beginning: Beginning) -> CallScope {
-        let (Beginning { workspace, durable, has_backend }, cancel) = (beginning, CancellationToken::new());
+        let (Beginning { workspace, durable, has_backend, fingerprint }, cancel) =
+            (beginning, CancellationToken::new());
         CallScope {
             context: self.context.clone(),
             values: self.values.clone(),
@@ -271,14 +276,24 @@ impl LoadedConversation {
             workspace,
             durable,
             has_backend,
+            fingerprint,
             cancel,
             observer: Arc::new(Observer::new(self.host.metrics.clone())),
         }
     }
 
-    fn beginning(&self) -> Beginning {
+    /// A client may join a run with the script that its events show, which a repair replaces.
+    fn fingerprint_of(&self, request: &RunScript) -> Fingerprint {
+        if request.tool_use_id.is_none() || request.repair || self.host.repairer.is_some() {
+            return Fingerprint::default();
+        }
+        let shown = self.context.redactor.redact(&request.script).clip(self.context.limits.script_chars);
+        Fingerprint::of(&(shown, request.dry_run))
+    }
+
+    fn beginning(&self, fingerprint: Fingerprint) -> Beginning {
         let (setup, has_backend) = (self.setup.lock(), self.context.tools.needs_backend());
-        Beginning { workspace: setup.workspace.clone(), durable: setup.durable, has_backend }
+        Beginning { workspace: setup.workspace.clone(), durable: setup.durable, has_backend, fingerprint }
     }
 
     fn signals(&self, stop: CancellationToken) -> Signals {
@@ -288,7 +303,8 @@ impl LoadedConversation {
 
 fn checked(tool_use_id: Option<String>) -> Result<Option<String>> {
     match tool_use_id {
-        Some(id) if id.is_empty() || id.len() > 200 => Err(Error::invalid("A toolUseId has 1 to 200 bytes.")),
+        // Some providers put a signature of a thousand characters in it. PostgreSQL can index 2,700 bytes.
+        Some(id) if id.is_empty() || id.len() > 2000 => Err(Error::invalid("A toolUseId has 1 to 2000 bytes.")),
         id => Ok(id),
     }
 }
