@@ -1172,7 +1172,7 @@ export interface Inspection {
   summary?: string | null;
   /** Where it sends data, if its input doesn't say. */
   destinations?: Array<string>;
-  /** The sum of money that it moves, in place of the declared one. */
+  /** The sum of money that it moves, in whole units, in place of the declared one. */
   amount?: number | null;
   /** `read`, when this call of a tool that can also make changes only reads. For the backend's own tools. */
   effect?: Effect | null;

@@ -1387,7 +1387,7 @@ class Inspection(TypedDict):
     destinations: NotRequired[list[str]]
     """Where it sends data, if its input doesn't say."""
     amount: NotRequired[float | None]
-    """The sum of money that it moves, in place of the declared one."""
+    """The sum of money that it moves, in whole units, in place of the declared one."""
     effect: NotRequired[Effect | None]
     """`read`, when this call of a tool that can also make changes only reads. For the backend's own tools."""
     answer: NotRequired[Any]
