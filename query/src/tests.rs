@@ -164,7 +164,7 @@ fn column(name: &str, cells: [&str; 4]) -> String {
 #[test]
 fn a_cast_that_stops_at_a_thousands_separator_is_refused() {
     let sum = |cells, cleaned: &str| {
-        firsts(&column("amount", cells), &format!("SELECT sum(cast({cleaned} AS real)) FROM data"))
+        firsts(column("amount", cells), &format!("SELECT sum(cast({cleaned} AS real)) FROM data"))
     };
     let (dollars, euros) = (["$1,200.50", "$80", "$950.25", "$0"], ["1.200,50 €", "80 €", "950,25 €", "0 €"]);
     assert!(sum(dollars, "replace(amount, '$', '')").unwrap_err().contains("number(\"amount\")"));

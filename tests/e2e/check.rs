@@ -112,7 +112,7 @@ fn exposure_is_the_gates_own_verdict_under_the_conversations_settings() {
 fn the_command_fails_on_a_finding_and_keeps_no_journal() {
     let scratch = Scratch::new("");
     let run = |params: Value, flags: &[&str]| {
-        scratch.write("tools.json", &params.to_string());
+        scratch.write("tools.json", params.to_string());
         let file = scratch.workspace.join("tools.json");
         scratch.cli(&[&["check", file.to_str().unwrap()], flags].concat(), "")
     };

@@ -106,7 +106,7 @@ fn totals_are_kept_apart_by_currency_and_thresholds_count_whole_units() {
     );
 
     let wrong = json!({"tools": [{"name": "pay", "effect": "pay", "currency": "$"}]});
-    assert_says(&host.chat("d").err("conversation.open", wrong), "Give a code such as");
+    assert_says(host.chat("d").err("conversation.open", wrong), "Give a code such as");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::{JournalError, Result};
 /// The first format that PostgreSQL held.
 const FIRST: i64 = 2;
 /// A release that stores anything differently adds one.
-const MIGRATIONS: [&str; 1] = [include_str!("format2.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("format2.sql"), include_str!("../format3.sql")];
 const FORMAT: i64 = FIRST + MIGRATIONS.len() as i64 - 1;
 /// "Slgt", as an advisory lock.
 const LOCK: i64 = 0x536c_6774;

@@ -14,8 +14,11 @@ use crate::{JournalError, Result};
 /// "Slgt", which marks the file as a journal.
 const APPLICATION: i32 = 0x536c_6774;
 /// Each takes a journal from the format of its index to the next. A release that stores anything differently adds one.
-const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 2] =
-    [|db| db.execute_batch(include_str!("format1.sql")), format2::migrate];
+const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 3] = [
+    |db| db.execute_batch(include_str!("format1.sql")),
+    format2::migrate,
+    |db| db.execute_batch(include_str!("../format3.sql")),
+];
 const FORMAT: i32 = MIGRATIONS.len() as i32;
 /// Checking every page of a larger file would slow each start. Its damage is reported when it is met.
 const CHECKED_BYTES: u64 = 64 << 20;

@@ -26,6 +26,7 @@ pub struct Script {
 }
 
 /// What comes to a machine from outside its line.
+#[expect(clippy::large_enum_variant, reason = "an arrival is taken as soon as it is made")]
 pub enum Arrival {
     Input(RunInput),
     /// With the entries to replay in it.

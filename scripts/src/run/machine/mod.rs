@@ -104,7 +104,6 @@ pub enum Command<C> {
 
 /// The commands that are not for the worker.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "an effect is taken as soon as it is made")]
 pub enum Effect<C> {
     Call(line::Command<C>),
     CancelCalls,
