@@ -41,7 +41,7 @@ def lists(changes: int = 1_000_000) -> None:
         backend.request("call_tool", "real", tool="send", input={"to": "kim@example.test"})
         (now,) = db.execute("SELECT at FROM activity").fetchone()
         db.execute(
-            f"""{numbers} INSERT INTO conversations (id, setup, touched, user)
+            f"""{numbers} INSERT INTO conversations (id, setup, touched, user_id)
             SELECT 'c' || i, '{{}}', {now}, 'u' || (i % {users}) FROM n""",
             [conversations],
         )

@@ -1,18 +1,38 @@
 """Loads one host over stdio, and fails if a harmless run fails, an event goes astray, or anything leaks or slows."""
 
+import json
+import os
 import random
+import re
+import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable
+from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple
 
-from backend import ECHO, SEND, Backend, Json, calling, check, main, megabytes, processor_seconds, serve
+from backend import (
+    BINARY,
+    ECHO,
+    SEND,
+    Backend,
+    Json,
+    calling,
+    check,
+    data_dir,
+    main,
+    megabytes,
+    processor_seconds,
+    serve,
+)
 
 RUNS, CONVERSATIONS, AT_ONCE, ROUNDS = 10_000, 200, 8, 5
 # The allocator keeps some of what the busiest moment needed.
 MEMORY_SLACK_MB = 8
+# How many runs are started before their callers go.
+WAVE = 200
 
 
 class Script(NamedTuple):
@@ -225,5 +245,56 @@ def waiting(
     )
 
 
+def abandoned(jobs: int = 10_000) -> None:
+    """What waiting runs cost once their callers have gone, each in a conversation of its own."""
+    token = "a-token-for-this-soak"
+    with data_dir() as data, data_dir() as workspace:
+        command = [BINARY, "serve", "--listen", "0", "--data-dir", data, "--workspace-root", workspace]
+        server = subprocess.Popen(command, env={**os.environ, "SLUICEGATE_TOKEN": token}, stderr=subprocess.PIPE, text=True)
+        assert server.stderr
+        port = next(int(found[1]) for line in server.stderr if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
+
+        def send(path: str, body: Json | None = None) -> HTTPConnection:
+            connection = HTTPConnection("127.0.0.1", port)
+            headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+            connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+            return connection
+
+        def post(method: str, number: int, **params: object) -> HTTPConnection:
+            given = {"conversationId": f"c{number}", **params}
+            return send("/rpc", {"jsonrpc": "2.0", "id": 1, "method": method, "params": given})
+
+        def leave_waiting(numbers: range) -> None:
+            callers = []
+            for number in numbers:
+                post("conversation.open", number, workspace=workspace).getresponse().read()
+                callers.append(post("run_script", number, title="Soak", script=script(number), toolUseId="t"))
+            while f"runs_parked {numbers.stop}\n" not in send("/metrics").getresponse().read().decode():
+                time.sleep(0.1)
+            for caller in callers:
+                caller.close()
+
+        def script(number: int) -> str:
+            return f"await tools.Write({{ file_path: '{number}', content: 'x' }}); return {number}"
+
+        try:
+            waves = [range(start, min(start + WAVE, jobs)) for start in range(0, jobs, WAVE)]
+            empty = megabytes(server.pid)
+            for wave in waves:
+                leave_waiting(wave)
+            time.sleep(12)
+            added = megabytes(server.pid) - empty
+            print(f"{jobs} waiting runs whose callers have gone add {added:.1f} MB to an empty host's {empty:.1f} MB")
+            for number in random.Random(1).sample(range(jobs), 20):
+                (question,) = json.load(post("conversation.open", number).getresponse())["result"]["questions"]
+                post("permission.respond", number, permissionId=question["permissionId"], decision="allow").getresponse()
+                joined = post("run_script", number, title="Soak", script=script(number), toolUseId="t")
+                check(json.load(joined.getresponse())["result"].get("value") == number, f"run {number} didn't finish")
+            check(added < 20, "the target is under 20 MB")
+        finally:
+            server.terminate()
+            server.wait()
+
+
 if __name__ == "__main__":
-    main(mixed, sizes, waiting)
+    main(mixed, sizes, waiting, abandoned)

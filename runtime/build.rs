@@ -10,7 +10,7 @@ deno_core::extension!(
     esm_entry_point = "ext:sluicegate/main.js",
     esm = [
         dir "js",
-        "advice.js", "bridge.js", "chance.js", "clock.js", "clone.js", "console.js", "crypto.js", "encoding.js",
+        "advice.js", "bridge.js", "random.js", "clock.js", "clone.js", "console.js", "crypto.js", "encoding.js",
         "errors.js", "inputs.js", "integers.js", "main.js", "parse.js", "print.js", "refs.js", "standins.js",
         "timers.js", "tools.js", "url.js",
     ],

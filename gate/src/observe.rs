@@ -70,7 +70,7 @@ pub fn observe_quote(history: &History, call: &Call, words: &Value) -> Observed 
         return observed;
     }
     if trust::doubts_texts(call, || texts) {
-        let source = Source::new(SourceKind::App, call.tool.name.clone());
+        let source = Source { kind: SourceKind::App, label: call.tool.name.clone() };
         observed.read(history, call, source, Outcome::Answered { value: words, base: None });
     }
     observed.facts.extend(secrets::read(history, call));
@@ -115,7 +115,9 @@ fn untrusted_source(call: &Call, outcome: Outcome) -> Option<Source> {
         Outcome::Redirected(text) | Outcome::Failed(text) => trust::doubts_texts(call, || vec![text]),
         Outcome::Unreachable => return None,
     };
-    let mail = || Some(Source::new(SourceKind::Download, trust::saved_mail(call)?.file_name()?.display().to_string()));
+    let mail = || {
+        Some(Source { kind: SourceKind::Download, label: trust::saved_mail(call)?.file_name()?.display().to_string() })
+    };
     is_untrusted.then(|| source(call)).or_else(mail)
 }
 
@@ -134,7 +136,7 @@ fn source(call: &Call) -> Source {
         _ if call.tool.open_world => (SourceKind::Web, call.tool.name.clone()),
         _ => (SourceKind::App, call.tool.name.clone()),
     };
-    Source::new(kind, label)
+    Source { kind, label }
 }
 
 /// The destinations that are new, by the field that each was first in.

@@ -66,7 +66,7 @@ impl Conversation {
         self.inner.start_turn(message).await
     }
 
-    /// Ends the turn, and stops its runs.
+    /// Ends the turn, and stops the runs and calls that began in it.
     pub async fn end_turn(&self) -> Result<(), Error> {
         self.inner.end_turn().await
     }
@@ -95,7 +95,7 @@ impl Conversation {
     where
         F: Future<Output = Option<String>> + Send + 'static,
     {
-        self.inner.start_script(script, Some(Arc::new(move |request| Box::pin(repair(request))))).await?.await
+        self.inner.start_script(script, Some(Arc::new(move |request| Box::pin(repair(request))))).await?.result().await
     }
 
     /// Makes one of the model's direct calls, through the same gate.
@@ -103,17 +103,12 @@ impl Conversation {
         self.inner.call_tool(call).await
     }
 
-    /// Gives the person's answer to a question.
+    /// Gives the person's answer to a question, and says whether that was still open.
     ///
     /// ```standalone_crate
     #[doc = include_str!("../examples/ask.rs")]
     /// ```
-    pub async fn respond(&self, answer: Respond) -> Result<(), Error> {
-        self.answer(answer).await.map(drop)
-    }
-
-    /// As [`respond`](Self::respond), and says whether the question was still open.
-    pub async fn answer(&self, answer: Respond) -> Result<Responded, Error> {
+    pub async fn respond(&self, answer: Respond) -> Result<Responded, Error> {
         self.inner.respond(answer).await
     }
 

@@ -8,13 +8,14 @@ use futures_util::StreamExt;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
 use tokio_util::sync::CancellationToken;
 
-use crate::rpc::{Bearer, Connection, FAREWELL, Outbox, Service, Written};
+use crate::rpc::{Bearer, Connection, Outbox, SHUTDOWN_TIMEOUT, Service, Written};
 use crate::signals::StopSignals;
 use crate::streams::{self, Modes};
 use crate::{Error, descriptors};
 
 /// Serves until the input ends, the output closes or a signal comes, then stops what is running.
-pub(crate) async fn serve(service: Service) -> Result<(), Error> {
+/// After a signal, calls in flight have `grace` to settle.
+pub(crate) async fn serve(service: Service, grace: Duration) -> Result<(), Error> {
     let mut signals = StopSignals::listen()?;
     let service = Arc::new(service);
     descriptors::raise_limit();
@@ -34,11 +35,18 @@ pub(crate) async fn serve(service: Service) -> Result<(), Error> {
         peer.hang_up();
     };
     let stop = async {
+        // Reading goes on meanwhile, so that tools can still say what happened.
+        let drained = async {
+            signals.next().await;
+            tokio::select! {
+                () = service.engine.shutdown(grace) => {}
+                () = signals.next() => {}
+            }
+        };
         tokio::select! {
-            () = signals.next() => {}
+            () = drained => {}
             () = done.cancelled() => peer.hang_up(),
         }
-        // Reading goes on meanwhile, so that cancelled tools can still say what happened.
         service.engine.shutdown(Duration::ZERO).await;
     };
     tokio::select! {
@@ -51,7 +59,7 @@ pub(crate) async fn serve(service: Service) -> Result<(), Error> {
         done.cancel();
         writer.await
     };
-    tokio::time::timeout(FAREWELL, flush).await.ok();
+    tokio::time::timeout(SHUTDOWN_TIMEOUT, flush).await.ok();
     Ok(())
 }
 

@@ -44,10 +44,6 @@ pub struct Invocation {
     asker: Arc<Asker>,
 }
 
-// A panic can leave nothing in the asker half changed.
-impl std::panic::UnwindSafe for Invocation {}
-impl std::panic::RefUnwindSafe for Invocation {}
-
 impl Tool {
     /// A tool whose calls go to `function`. An error that it returns reaches the script as a `ToolError`.
     pub fn new<F, Answering>(spec: ToolSpec, function: F) -> Self

@@ -1,42 +1,10 @@
 //! Changes to a workspace as data: steps that can be taken in either direction, and the blobs that they need.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 use sluicegate_protocol::{CallId, ConversationId, RunId};
-
-use crate::{Durability, Result};
-
-/// The part of a [`Store`](crate::Store) that a workspace uses.
-#[async_trait]
-pub trait ChangeSets: Send + Sync {
-    /// Adds a set with its steps pending. Gives its id and theirs.
-    async fn begin_set(&self, set: NewSet, durability: Durability) -> Result<(SetId, Vec<StepId>)>;
-
-    /// Makes these edits to a conversation's sets, all or none. Gives the ids of the steps that they add.
-    async fn edit_sets(
-        &self,
-        conversation: &ConversationId,
-        edits: Vec<Edit>,
-        durability: Durability,
-    ) -> Result<Vec<StepId>>;
-
-    /// Oldest first.
-    async fn sets(&self, conversation: &ConversationId, filter: SetFilter) -> Result<Vec<Set>>;
-
-    async fn scan(&self, set: SetId) -> Result<Scan>;
-
-    /// Nothing also for a blob that is damaged.
-    async fn blob(&self, hash: Hash) -> Result<Option<Vec<u8>>>;
-
-    /// Those of `hashes` that are stored, and that this conversation can count on.
-    async fn stored_blobs(&self, conversation: &ConversationId, hashes: Vec<Hash>) -> Result<HashSet<Hash>>;
-
-    /// The marks on this absolute path and, with `below`, on everything under it.
-    async fn marks(&self, place: &Path, below: bool) -> Result<Vec<Mark>>;
-}
 
 /// The SHA-256 of a file's content or a link's target. It names the blob that holds those bytes.
 pub type Hash = [u8; 32];

@@ -46,6 +46,17 @@ pub enum JournalError {
     CopyInUse { path: PathBuf, process: String },
     #[error("The database already holds a journal, so nothing was copied. Copy into an empty one.")]
     CopyIntoUsed,
+    #[error(
+        "The journal's database has to be upgraded, and a host of an older release still uses it. Stop those hosts first."
+    )]
+    OlderHostsRunning,
     #[error("The journal is closed.")]
     Closed,
+}
+
+impl JournalError {
+    /// Whether trying again may succeed, as after a full disk or an outage.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Backend(_) | Self::Away(_))
+    }
 }

@@ -11,7 +11,7 @@ use sluicegate_protocol::{
 };
 
 /// A job is a run or a direct call: what a request starts, and a `toolUseId` names.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum JobId {
     Run(RunId),
     Call(CallId),
@@ -31,9 +31,12 @@ pub enum Record {
     },
     QuestionAsked {
         request: Box<PermissionRequested>,
-        /// For a durable question: what an answer covers, and the fingerprint of the declaration that was judged.
+        /// For the gate's question: what an answer covers, and the fingerprint of the declaration that was judged.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         terms: Option<Box<(Terms, String)>>,
+        /// For the same: its call, as it is recorded if the job ends here.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<Box<Call>>,
     },
     QuestionClosed {
         resolved: PermissionResolved,
@@ -65,7 +68,7 @@ pub struct Call {
     /// For a change: its destinations, paths or ids.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
-    /// In a durable run: the hash by which its replay record knows it.
+    /// The hash by which its replay record knows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<[u64; 2]>,
     /// Its tool's words for the story.
@@ -74,7 +77,7 @@ pub struct Call {
     /// The call in its backend's words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
-    /// In a durable job: stands for the declaration and the inspection that it was permitted under.
+    /// Stands for the declaration and the inspection that it was permitted under.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub basis: Option<Key>,
 }
@@ -171,7 +174,7 @@ impl Record {
             Self::LookedAheadAt(read) => EventBody::PlanRead(read),
             Self::CallRestored(restored) => EventBody::CallRestored(restored),
         };
-        Event::new(conversation.clone(), seq, at, body)
+        Event { conversation_id: conversation.clone(), seq, at, body }
     }
 
     /// The id by which its job can be found: a call's, or a question's. A read has one once it is over.
@@ -201,7 +204,13 @@ impl Call {
     }
 
     fn into_shown(self) -> ToolCall {
-        let mut shown = ToolCall::new(self.id, self.tool, self.input, CallStatus::Running);
+        let mut shown = ToolCall {
+            call_id: self.id,
+            tool: self.tool,
+            input: self.input,
+            status: CallStatus::Running,
+            ..Default::default()
+        };
         (shown.run_id, shown.step) = self.place.map(|place| (place.run, place.step)).unzip();
         (shown.effect, shown.capability) = self.declared.map(|it| (it.effect, it.capability)).unzip();
         (shown.tool_use_id, shown.summary) = (self.tool_use_id, self.summary);

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use sluicegate_protocol::frame::{Alarm, Reading, Unshaped};
-use sluicegate_protocol::{CallError, CallTool, RunScript};
+use sluicegate_protocol::frame::{Reading, Unshaped};
+use sluicegate_protocol::{CallError, CallTool, RunScript, Source};
 
 /// Raise this only for a change after which an earlier record could replay with the same calls and another meaning.
 /// Any other change is safe, since a replay checks each call.
@@ -59,13 +59,18 @@ pub struct Attempt {
 }
 
 /// The entries since the last part, and how the run stood after them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Part {
     pub entries: Vec<Entry>,
     pub worked_ms: u64,
     pub wall_ms: u64,
-    pub alarm: Option<Alarm>,
+    /// At a wait: what the script has logged, for a run that is stopped there.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub logs: String,
+    /// What tools have said of their answers, for the model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
     /// The record passed its cap, so what came after the last part is missing.
     pub over_cap: bool,
     /// The run was stopped, and is only waiting for its calls to settle.
@@ -122,11 +127,18 @@ pub enum Entry {
     /// Format 2 has these, and a replay doesn't need them.
     #[serde(rename = "ahead", alias = "following", skip_serializing)]
     Unused(IgnoredAny),
-    /// The content of a `ResultRef`, in base64.
+    /// A `ResultRef`. Its content is stored apart, and doesn't count toward the record's cap.
     Ref {
         number: usize,
         layout: Arc<RawValue>,
-        content: Arc<str>,
+        #[serde(default)]
+        bytes: u64,
+        /// Where it came from, if that is untrusted.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        source: Option<Source>,
+        /// Format 2 has the content here, in base64.
+        #[serde(default, skip_serializing)]
+        content: Option<Arc<str>>,
     },
 }
 
@@ -146,7 +158,7 @@ impl Entry {
                 | Self::LookedAhead { .. }
                 | Self::Unused(_) => 0,
                 Self::Clock(readings) => size_of_val(&readings[..]),
-                Self::Ref { layout, content, .. } => layout.get().len() + content.len(),
+                Self::Ref { layout, .. } => layout.get().len(),
             }
     }
 }

@@ -1,4 +1,4 @@
-//! What every back end must do. A new one adds a [`Backend`] and a line at the end.
+//! What the store must do with each driver.
 
 mod postgres;
 
@@ -11,11 +11,11 @@ use sluicegate_journal::changes::{Edit, Mark, NewSet, Op, SetFilter, State, Stat
 use sluicegate_journal::replay::{Entry, Header, Part, Request};
 use sluicegate_journal::{
     ActivityFilter, Batch, Call, Declaration, Durability, Expiry, JobId, JobKey, JournalError, Outcome, Page, Place,
-    Record, Sqlite, Store, Token, UndoState, Undoable, Verdict, Write, now,
+    Record, Store, Token, UndoState, Undoable, Verdict, Wait, Write, now,
 };
 use sluicegate_protocol::{
     Activity, Capability, ChangeOutcome, ConversationId, Decision, Effect, FailureClass, Mode, Open,
-    PermissionRequested, PermissionResolved, PlanRow, RunScript, Source, SourceKind,
+    PermissionRequested, PermissionResolved, PlanRow, RunScript, Source, SourceKind, Waiting,
 };
 
 const ALL: Page = Page { count: 1000, bytes: 1 << 20 };
@@ -24,7 +24,7 @@ const SOON: Durability = Durability::ProcessDeath;
 /// One place to keep data. Each store that it opens is as another host's.
 trait Backend {
     fn new() -> Self;
-    fn open(&self) -> Arc<dyn Store>;
+    fn open(&self) -> Arc<Store>;
 }
 
 struct OnDisk(tempfile::TempDir);
@@ -34,12 +34,12 @@ impl Backend for OnDisk {
         Self(tempfile::tempdir().unwrap())
     }
 
-    fn open(&self) -> Arc<dyn Store> {
-        Arc::new(Sqlite::open(Some(self.0.path())).unwrap())
+    fn open(&self) -> Arc<Store> {
+        Arc::new(Store::sqlite(Some(self.0.path())).unwrap())
     }
 }
 
-async fn claimed(store: &dyn Store, id: &str) -> ConversationId {
+async fn claimed(store: &Store, id: &str) -> ConversationId {
     let id = ConversationId::from(id);
     store.create(&id).await.unwrap();
     store.claim(&id).await.unwrap();
@@ -50,9 +50,9 @@ fn batch(id: &ConversationId, after: u64, writes: Vec<Write>) -> Batch {
     Batch { conversation: id.clone(), after, writes: vec![(now(), writes.into())] }
 }
 
-async fn append(store: &dyn Store, id: &ConversationId, writes: Vec<Write>) {
+async fn append(store: &Store, id: &ConversationId, writes: Vec<Write>) {
     let after = store.last_seq(id).await.unwrap().unwrap();
-    store.append(vec![batch(id, after, writes)], SOON).await.remove(0).unwrap();
+    store.append(batch(id, after, writes), SOON).await.unwrap();
 }
 
 fn run(id: &str) -> JobId {
@@ -60,7 +60,7 @@ fn run(id: &str) -> JobId {
 }
 
 fn began(job: &str, durable: bool) -> Write {
-    Write::JobBegan { job: run(job), tool_use_id: Some(format!("use-{job}")), durable }
+    Write::JobBegan { job: run(job), tool_use_id: Some(format!("use-{job}")), fingerprint: None, durable }
 }
 
 fn started(job: &str, step: u32) -> Record {
@@ -84,7 +84,7 @@ fn record(job: &str, step: u32) -> Write {
 }
 
 fn taint() -> Write {
-    let source = Source::new(SourceKind::Web, "a page".into());
+    let source = Source { kind: SourceKind::Web, label: "a page".into() };
     Write::Fact(Fact::Read { source, step: None, seen: Vec::new(), fields: Vec::new(), links: Vec::new() })
 }
 
@@ -96,15 +96,15 @@ fn everything_is_due() -> Expiry {
         spare_used_since: later,
         spare_changed_since: later,
         spare_waiting_since: later,
-        spare: Vec::new(),
+        spare: Default::default(),
     }
 }
 
 async fn records_come_back_in_order_and_in_pages(backend: impl Backend) {
     let store = backend.open();
     assert_eq!(store.last_seq(&"c".into()).await.unwrap(), None);
-    let id = claimed(&*store, "c").await;
-    append(&*store, &id, [began("r", false)].into_iter().chain((1..=5).map(|step| record("r", step))).collect()).await;
+    let id = claimed(&store, "c").await;
+    append(&store, &id, [began("r", false)].into_iter().chain((1..=5).map(|step| record("r", step))).collect()).await;
 
     let page = store.records(&id, 1, Page { count: 3, ..ALL }).await.unwrap();
     let page: Vec<_> = page.into_iter().map(|stored| (stored.seq, stored.record)).collect();
@@ -115,13 +115,13 @@ async fn records_come_back_in_order_and_in_pages(backend: impl Backend) {
 
 async fn a_failed_batch_leaves_nothing_and_spares_the_others(backend: impl Backend) {
     let store = backend.open();
-    let (bad, good) = (claimed(&*store, "bad").await, claimed(&*store, "good").await);
-    append(&*store, &bad, vec![began("r", false), record("r", 1)]).await;
+    let (bad, good) = (claimed(&store, "bad").await, claimed(&store, "good").await);
+    append(&store, &bad, vec![began("r", false), record("r", 1)]).await;
 
     let takes_a_used_seq = batch(&bad, 0, vec![taint(), record("r", 2)]);
-    let outcomes =
-        store.append(vec![takes_a_used_seq, batch(&good, 0, vec![began("s", false), record("s", 1)])], SOON).await;
-    assert_eq!(outcomes.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true]);
+    let sound = batch(&good, 0, vec![began("s", false), record("s", 1)]);
+    let outcomes = tokio::join!(store.append(takes_a_used_seq, SOON), store.append(sound, SOON));
+    assert_eq!([outcomes.0.is_ok(), outcomes.1.is_ok()], [false, true]);
     assert_eq!(store.records(&bad, 0, ALL).await.unwrap()[0].record, started("r", 1));
     assert!(!store.claim(&bad).await.unwrap().history.is_tainted());
     assert_eq!(store.last_seq(&good).await.unwrap(), Some(1));
@@ -130,14 +130,17 @@ async fn a_failed_batch_leaves_nothing_and_spares_the_others(backend: impl Backe
 async fn a_conversation_has_one_writer_who_gets_all_that_was_stored(backend: impl Backend) {
     let (first, second) = (backend.open(), backend.open());
     assert!(matches!(first.claim(&"c".into()).await, Err(JournalError::NoConversation(_))));
-    let id = claimed(&*first, "c").await;
+    let id = claimed(&first, "c").await;
     let setup = Write::Setup(Box::new(Open::default().mode(Mode::Auto)));
-    append(&*first, &id, vec![setup, taint(), began("r", true), record("r", 1)]).await;
+    append(&first, &id, vec![setup, taint(), began("r", true), record("r", 1)]).await;
     assert!(matches!(second.claim(&id).await, Err(JournalError::InUse { .. })));
 
-    first.release(&id).await.unwrap();
+    first.release(&id, None).await.unwrap();
     let loaded = second.claim(&id).await.unwrap();
-    assert_eq!((loaded.setup.mode, loaded.history.is_tainted(), loaded.tenure.last_seq()), (Some(Mode::Auto), true, 1));
+    assert_eq!(
+        (loaded.setup.mode, loaded.history.is_tainted(), loaded.ownership.last_seq()),
+        (Some(Mode::Auto), true, 1)
+    );
     assert_eq!(loaded.unfinished.iter().map(|job| (&job.id, job.durable)).collect::<Vec<_>>(), [(&run("r"), true)]);
 
     drop(second);
@@ -146,61 +149,78 @@ async fn a_conversation_has_one_writer_who_gets_all_that_was_stored(backend: imp
 
 async fn a_job_is_found_by_each_of_its_names(backend: impl Backend) {
     let store = backend.open();
-    let (id, other) = (claimed(&*store, "c").await, claimed(&*store, "other").await);
-    append(&*store, &id, vec![began("r", false), record("r", 1), began("s", true), record("s", 1), record("r", 2)])
+    let (id, other) = (claimed(&store, "c").await, claimed(&store, "other").await);
+    append(&store, &id, vec![began("r", false), record("r", 1), began("s", true), record("s", 1), record("r", 2)])
         .await;
-    assert_eq!(store.with_jobs_to_close().await.unwrap(), std::slice::from_ref(&id));
     let ended = Write::JobEnded { job: run("r"), failure: Some(FailureClass::Stopped), result: Some("7".into()) };
-    append(&*store, &id, vec![ended]).await;
-    assert_eq!(store.with_jobs_to_close().await.unwrap(), []);
-
-    assert_eq!(store.runs_at_work().await.unwrap().iter().map(|job| &job.id).collect::<Vec<_>>(), [&run("s")]);
-
-    let by_use = |conversation: &ConversationId| JobKey::RunFor {
-        conversation: conversation.clone(),
-        tool_use_id: "use-r".into(),
-    };
-    for key in [JobKey::Id(run("r")), JobKey::Made("r-2".into()), by_use(&id)] {
+    append(&store, &id, vec![ended]).await;
+    assert_eq!(store.jobs_named(&id, "use-r").await.unwrap()[0].id, run("r"));
+    for key in [JobKey::Id(run("r")), JobKey::Made("r-2".into())] {
         let job = store.job(key).await.unwrap().unwrap();
         assert_eq!((&job.id, job.last_seq, job.failure), (&run("r"), Some(3), Some(FailureClass::Stopped)));
         assert_eq!(store.job_records(&job).await.unwrap(), [started("r", 1), started("r", 2)]);
     }
-    assert_eq!(store.job(by_use(&other)).await.unwrap(), None);
+    assert_eq!(store.jobs_named(&other, "use-r").await.unwrap(), []);
     assert_eq!(store.result(&run("r")).await.unwrap().as_deref(), Some("7"));
     assert_eq!(store.recent_runs(1).await.unwrap()[0].id, run("s"));
 }
 
+async fn a_waiting_job_is_a_row_whose_owner_knows_when_to_wake_it(backend: impl Backend) {
+    let (store, other) = (backend.open(), backend.open());
+    let id = claimed(&store, "c").await;
+    append(&store, &id, vec![began("soon", true), Write::TurnStarted, began("later", true)]).await;
+    assert_eq!(other.interrupted().await.unwrap(), []);
+    store.release(&id, None).await.unwrap();
+    assert_eq!(other.interrupted().await.unwrap(), std::slice::from_ref(&id));
+
+    assert_eq!(store.claim(&id).await.unwrap().turn, 1);
+    let later = Some(now() + 60_000);
+    let wait = |until| Some(Wait { reason: Waiting::Person, until });
+    append(&store, &id, vec![Write::JobWaits(run("soon"), wait(Some(1))), Write::JobWaits(run("later"), wait(later))])
+        .await;
+    store.release(&id, Some(store.name())).await.unwrap();
+    let timers = store.timers().await.unwrap();
+    assert_eq!((timers.waiting, timers.due, timers.next), (2, vec![id.clone()], later));
+    assert_eq!((other.interrupted().await.unwrap(), other.timers().await.unwrap().waiting), (vec![], 0));
+    let jobs = store.claim(&id).await.unwrap().unfinished;
+    assert_eq!(jobs.iter().map(|job| (job.turn, job.wait)).collect::<Vec<_>>(), [(0, wait(Some(1))), (1, wait(later))]);
+}
+
 async fn a_replay_record_lasts_as_long_as_its_job(backend: impl Backend) {
     let store = backend.open();
-    let id = claimed(&*store, "c").await;
+    let id = claimed(&store, "c").await;
     let request = Request::Run(RunScript::new("Title", "return 1"));
     let header = Header { request, workspace: None, has_backend: false, attempt: None };
     let begin = || Write::ReplayBegan(run("r"), Box::new(header.clone()));
     let part = |number: u32| {
         let entries = vec![Entry::Fire { key: number.into(), at: 0 }];
-        Write::ReplayPart(
-            run("r"),
-            number,
-            Part { entries, worked_ms: number.into(), wall_ms: 0, alarm: None, over_cap: false, stopped: false },
-        )
+        Write::ReplayPart(run("r"), number, Part { entries, worked_ms: number.into(), ..Part::default() })
     };
     let parts = async || Some(store.replay(&run("r")).await.unwrap()?.parts.iter().map(|it| it.worked_ms).collect());
 
-    append(&*store, &id, vec![began("r", true), begin(), part(1), part(2)]).await;
+    append(&store, &id, vec![began("r", true), begin(), part(1), part(2)]).await;
     assert_eq!(parts().await, Some(vec![1, 2]));
-    append(&*store, &id, vec![begin(), part(1)]).await;
+    append(&store, &id, vec![begin(), part(1)]).await;
     assert_eq!(parts().await, Some(vec![1]));
-    append(&*store, &id, vec![part(3)]).await;
+    append(&store, &id, vec![part(3)]).await;
     assert!(matches!(store.replay(&run("r")).await, Err(JournalError::DamagedRecord { .. })));
-    append(&*store, &id, vec![Write::JobEnded { job: run("r"), failure: None, result: None }]).await;
+    append(&store, &id, vec![Write::JobEnded { job: run("r"), failure: None, result: None }]).await;
     assert_eq!(parts().await, None);
 }
 
 async fn a_plan_is_read_in_pages_and_only_by_its_conversation(backend: impl Backend) {
     let store = backend.open();
-    let (id, other) = (claimed(&*store, "c").await, claimed(&*store, "other").await);
-    let rows = [1, 2, 3].map(|row| PlanRow::new(row, "send".into(), "Send".into(), row.into(), vec![], vec![]));
-    append(&*store, &id, vec![Write::PlanRows("q".into(), rows.to_vec())]).await;
+    let (id, other) = (claimed(&store, "c").await, claimed(&store, "other").await);
+    let rows = [1, 2, 3].map(|row| PlanRow {
+        row,
+        tool: "send".into(),
+        summary: "Send".into(),
+        input: row.into(),
+        destinations: vec![],
+        reasons: vec![],
+        ..Default::default()
+    });
+    append(&store, &id, vec![Write::PlanRows("q".into(), rows.to_vec())]).await;
 
     let read = async |id, after| store.plan_rows(id, &"q".into(), after, Page { count: 2, ..ALL }).await.unwrap();
     let (first, last) = (read(&id, 0).await, read(&id, 2).await);
@@ -210,7 +230,7 @@ async fn a_plan_is_read_in_pages_and_only_by_its_conversation(backend: impl Back
 
 async fn a_change_set_keeps_its_steps_blobs_and_marks(backend: impl Backend) {
     let store = backend.open();
-    let id = claimed(&*store, "c").await;
+    let id = claimed(&store, "c").await;
     let (content, place) = (hash(b"text"), Path::new("/root/in/a.txt"));
     let op = Op::put(Path::new("in/a.txt"), State::File { hash: content, mode: 0o644 }, State::Absent);
     let set = NewSet {
@@ -241,36 +261,36 @@ async fn a_change_set_keeps_its_steps_blobs_and_marks(backend: impl Backend) {
 
 async fn an_undoable_call_keeps_its_state_until_its_conversation_expires(backend: impl Backend) {
     let store = backend.open();
-    let (id, job, call) = (claimed(&*store, "c").await, JobId::Run("r".into()), "call".into());
+    let (id, job, call) = (claimed(&store, "c").await, JobId::Run("r".into()), "call".into());
     let undoable = Arc::new(Undoable { input: 1.into(), output: 2.into() });
     let ended = Write::JobEnded { job: job.clone(), failure: None, result: None };
-    append(&*store, &id, vec![began("r", false), Write::Undoable(job.clone(), "call".into(), undoable.clone()), ended])
+    append(&store, &id, vec![began("r", false), Write::Undoable(job.clone(), "call".into(), undoable.clone()), ended])
         .await;
     assert_eq!(store.undo_states(&job).await.unwrap()[&call], UndoState::Applied);
-    append(&*store, &id, vec![Write::UndoState(call.clone(), UndoState::Unknown)]).await;
+    append(&store, &id, vec![Write::UndoState(call.clone(), UndoState::Unknown)]).await;
     assert_eq!(store.undo_states(&job).await.unwrap()[&call], UndoState::Unknown);
     assert_eq!(store.undoable(&call).await.unwrap().as_ref(), Some(&*undoable));
 
-    store.release(&id).await.unwrap();
+    store.release(&id, None).await.unwrap();
     assert_eq!(store.expire(everything_is_due()).await.unwrap(), [id]);
     assert_eq!(store.undoable(&call).await.unwrap(), None);
 }
 
 async fn values_checks_and_verdicts_are_kept_for_later_runs(backend: impl Backend) {
     let store = backend.open();
-    let id = claimed(&*store, "c").await;
+    let id = claimed(&store, "c").await;
     let value = |key: &str, json: Option<&str>| Write::Value(key.into(), json.map(Into::into));
     let writes = [("a", Some("1")), ("b", Some("\"é\"")), ("c", Some("3")), ("a", Some("44")), ("c", None)];
-    append(&*store, &id, writes.map(|(key, json)| value(key, json)).into()).await;
+    append(&store, &id, writes.map(|(key, json)| value(key, json)).into()).await;
     assert_eq!(store.value_sizes(&id).await.unwrap(), [("b".into(), 4), ("a".into(), 2)]);
     assert_eq!(store.value(&id, "a").await.unwrap().as_deref(), Some("44"));
     assert_eq!(store.value(&"other".into(), "a").await.unwrap(), None);
 
     let verdict = |success| Verdict { tools: vec!["t".into()], title: None, success };
     let judged = |job, success| Write::Verdict(run(job), "ada".into(), verdict(success));
-    append(&*store, &id, vec![began("r", false), taint(), began("s", false), began("t", false)]).await;
-    append(&*store, &id, vec![Write::Woke(run("r"), true), Write::Woke(run("s"), false)]).await;
-    append(&*store, &id, vec![judged("r", true), judged("s", true), judged("r", false)]).await;
+    append(&store, &id, vec![began("r", false), taint(), began("s", false), began("t", false)]).await;
+    append(&store, &id, vec![Write::Woke(run("r"), true), Write::Woke(run("s"), false)]).await;
+    append(&store, &id, vec![judged("r", true), judged("s", true), judged("r", false)]).await;
     assert_eq!(store.checks(&id).await.unwrap(), (2, 1));
     assert_eq!(store.verdicts("ada", 9).await.unwrap(), [false, true].map(verdict));
     assert_eq!(store.verdicts("bob", 9).await.unwrap(), []);
@@ -282,15 +302,15 @@ async fn values_checks_and_verdicts_are_kept_for_later_runs(backend: impl Backen
 async fn expiry_spares_what_is_in_use_and_remembers_taint(backend: impl Backend) {
     let store = backend.open();
     for name in ["clean", "tainted", "waiting", "claimed"] {
-        let id = claimed(&*store, name).await;
+        let id = claimed(&store, name).await;
         let writes = match name {
             "tainted" => vec![taint()],
             "waiting" => vec![began("r", true), record("r", 1)],
             _ => vec![Write::Setup(Box::default())],
         };
-        append(&*store, &id, writes).await;
+        append(&store, &id, writes).await;
         if name != "claimed" {
-            store.release(&id).await.unwrap();
+            store.release(&id, None).await.unwrap();
         }
     }
     assert_eq!(store.expire(Expiry { spare_used_since: 0, ..everything_is_due() }).await.unwrap(), []);
@@ -307,12 +327,12 @@ async fn expiry_spares_what_is_in_use_and_remembers_taint(backend: impl Backend)
 
 async fn a_token_outlasts_its_store_but_not_its_time_or_its_conversation(backend: impl Backend) {
     let store = backend.open();
-    let id = claimed(&*store, "c").await;
+    let id = claimed(&store, "c").await;
     let until = |expires_at| Token { conversation: id.clone(), expires_at, by: Some("ada".into()) };
     let live = until(now() + 3_600_000);
     store.add_token([1; 32], live.clone()).await.unwrap();
     store.add_token([2; 32], until(now() - 1)).await.unwrap();
-    store.release(&id).await.unwrap();
+    store.release(&id, None).await.unwrap();
     drop(store);
 
     let store = backend.open();
@@ -320,16 +340,7 @@ async fn a_token_outlasts_its_store_but_not_its_time_or_its_conversation(backend
     for unknown in [[2; 32], [3; 32]] {
         assert_eq!(store.token(unknown).await.unwrap(), None);
     }
-    let later = now() + 1000;
-    let everything = Expiry {
-        unused_since: later,
-        max_bytes: u64::MAX,
-        spare_used_since: later,
-        spare_changed_since: later,
-        spare_waiting_since: later,
-        spare: Vec::new(),
-    };
-    assert_eq!(store.expire(everything).await.unwrap(), [id]);
+    assert_eq!(store.expire(everything_is_due()).await.unwrap(), [id]);
     assert_eq!(store.token([1; 32]).await.unwrap(), None);
 }
 
@@ -340,7 +351,15 @@ fn for_user(user: &str) -> Write {
 }
 
 fn change(step: u32, tool: &str) -> Write {
-    let item = Activity::new(format!("r-{step}").into(), None, tool.into(), Effect::Send, "é\0".into(), Vec::new());
+    let item = Activity {
+        call_id: format!("r-{step}").into(),
+        run_id: None,
+        tool: tool.into(),
+        effect: Effect::Send,
+        summary: "é\0".into(),
+        destinations: Vec::new(),
+        ..Default::default()
+    };
     Write::Activity(Box::new(item))
 }
 
@@ -350,7 +369,7 @@ fn all_activity() -> ActivityFilter {
 
 async fn changes_are_listed_by_conversation_user_tool_and_time(backend: impl Backend) {
     let store = backend.open();
-    let (id, other) = (claimed(&*store, "c").await, claimed(&*store, "other").await);
+    let (id, other) = (claimed(&store, "c").await, claimed(&store, "other").await);
     let Record::CallStarted(mut call) = started("r", 1) else { unreachable!() };
     let (effect, capability) = (Effect::Send, Capability::Message);
     call.declared =
@@ -364,8 +383,8 @@ async fn changes_are_listed_by_conversation_user_tool_and_time(backend: impl Bac
         (20, [change(2, "pay")].into()),
     ];
     let elsewhere = Batch { conversation: other.clone(), after: 0, writes: vec![(30, [change(3, "send")].into())] };
-    let outcomes = store.append(vec![Batch { conversation: id.clone(), after: 0, writes }, elsewhere], SOON).await;
-    outcomes.into_iter().for_each(Result::unwrap);
+    store.append(Batch { conversation: id.clone(), after: 0, writes }, SOON).await.unwrap();
+    store.append(elsewhere, SOON).await.unwrap();
 
     let all = store.activity(all_activity()).await.unwrap();
     let outcomes: Vec<_> = all.iter().map(|(_, it)| (it.at, it.outcome, it.user_id.is_some())).collect();
@@ -385,7 +404,7 @@ async fn changes_are_listed_by_conversation_user_tool_and_time(backend: impl Bac
     ] {
         assert_eq!(store.activity(filter.clone()).await.unwrap(), wanted, "{filter:?}");
     }
-    append(&*store, &id, vec![Write::UndoState("r-1".into(), UndoState::Undone)]).await;
+    append(&store, &id, vec![Write::UndoState("r-1".into(), UndoState::Undone)]).await;
     let undone = store.activity(all_activity()).await.unwrap().remove(2).1;
     assert_eq!((undone.undoable, undone.undone), (false, true));
 }
@@ -395,13 +414,14 @@ async fn conversations_are_listed_with_their_open_questions(backend: impl Backen
     let asked = |id: &str, expires_at| {
         let mut request = Box::<PermissionRequested>::default();
         (request.permission_id, request.expires_at) = (id.into(), expires_at);
-        Write::Record(None, Record::QuestionAsked { request, terms: None })
+        Write::Record(None, Record::QuestionAsked { request, terms: None, call: None })
     };
-    let resolved = PermissionResolved::new("closed".into(), Decision::Allow);
+    let resolved =
+        PermissionResolved { permission_id: "closed".into(), decision: Decision::Allow, ..Default::default() };
     let closed = Write::Record(None, Record::QuestionClosed { resolved, any_destination: false });
     let questions = vec![for_user("ada"), asked("open", None), asked("late", Some(1)), asked("closed", None), closed];
     for (name, writes) in [("b", questions), ("a", vec![for_user("bob")]), ("C", vec![for_user("ada")])] {
-        append(&*store, &claimed(&*store, name).await, writes).await;
+        append(&store, &claimed(&store, name).await, writes).await;
     }
     let list = async |user, after, limit| {
         let listed = store.conversations(user, after, limit).await.unwrap();
@@ -414,9 +434,9 @@ async fn conversations_are_listed_with_their_open_questions(backend: impl Backen
 
 async fn a_deleted_conversation_leaves_only_its_marks(backend: impl Backend) {
     let (store, second) = (backend.open(), backend.open());
-    let (id, other) = (claimed(&*store, "c").await, claimed(&*store, "other").await);
+    let (id, other) = (claimed(&store, "c").await, claimed(&store, "other").await);
     let secret = Write::Fact(Fact::Secret { tool: "vault".into() });
-    append(&*store, &id, vec![secret, began("r", true), record("r", 1), change(1, "send")]).await;
+    append(&store, &id, vec![secret, began("r", true), record("r", 1), change(1, "send")]).await;
     // The other conversation's command is still running, and shares one blob.
     for (conversation, texts, scan) in [(&id, &["own", "shared"][..], None), (&other, &["shared"], Some(false))] {
         let file = |text: &&str| State::File { hash: hash(text.as_bytes()), mode: 0o644 };
@@ -433,7 +453,7 @@ async fn a_deleted_conversation_leaves_only_its_marks(backend: impl Backend) {
         store.begin_set(set, SOON).await.unwrap();
     }
     assert!(matches!(second.delete(&id).await, Err(JournalError::InUse { .. })));
-    store.release(&id).await.unwrap();
+    store.release(&id, None).await.unwrap();
     assert_eq!((second.delete(&id).await.unwrap(), second.delete(&id).await.unwrap()), (true, false));
     second.scrub().await.unwrap();
 
@@ -452,7 +472,7 @@ async fn a_deleted_conversation_leaves_only_its_marks(backend: impl Backend) {
 
 async fn a_long_history_loads_the_same_from_its_checkpoint(backend: impl Backend) {
     let store = backend.open();
-    let (id, mut history) = (claimed(&*store, "c").await, History::default());
+    let (id, mut history) = (claimed(&store, "c").await, History::default());
     let plan = [
         json!({"planned": {"question": "q", "run": "r", "rows": []}}),
         json!({"rowAnswered": {"question": "q", "row": 1, "values": [["/id", 7]], "links": []}}),
@@ -461,8 +481,8 @@ async fn a_long_history_loads_the_same_from_its_checkpoint(backend: impl Backend
     let first = plan.map(|fact| serde_json::from_value(fact).unwrap()).into_iter().chain(failures(1_200));
     for facts in [first.collect(), vec![Fact::read_before_expiry()], failures(1_200).collect::<Vec<_>>()] {
         facts.iter().for_each(|fact| history.apply(fact));
-        append(&*store, &id, facts.into_iter().map(Write::Fact).collect()).await;
-        store.release(&id).await.unwrap();
+        append(&store, &id, facts.into_iter().map(Write::Fact).collect()).await;
+        store.release(&id, None).await.unwrap();
         assert_eq!(store.claim(&id).await.unwrap().history, history);
     }
 }
@@ -475,6 +495,7 @@ macro_rules! suite {
                 a_failed_batch_leaves_nothing_and_spares_the_others,
                 a_conversation_has_one_writer_who_gets_all_that_was_stored,
                 a_job_is_found_by_each_of_its_names,
+                a_waiting_job_is_a_row_whose_owner_knows_when_to_wake_it,
                 a_replay_record_lasts_as_long_as_its_job,
                 a_plan_is_read_in_pages_and_only_by_its_conversation,
                 a_change_set_keeps_its_steps_blobs_and_marks,

@@ -51,7 +51,6 @@ pub struct AskPerson {
 /// The result of `tool.ask`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PersonSaid {
     /// Whether the person said yes. It is false when nobody answered.
     pub allowed: bool,
@@ -60,7 +59,6 @@ pub struct PersonSaid {
 /// The params of `tool.undo`, the host's request to a backend.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct UndoCall {
     /// Where the call was made.
     pub conversation_id: ConversationId,

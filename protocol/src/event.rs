@@ -12,7 +12,6 @@ use crate::{
 /// One committed entry of a conversation's journal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Event {
     /// What happened.
     #[serde(flatten)]
@@ -70,7 +69,6 @@ pub enum EventBody {
 /// A run as it stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ScriptRun {
     /// The run.
     pub run_id: RunId,
@@ -134,7 +132,6 @@ pub struct ScriptRun {
 /// The settings that a run keeps, whatever its conversation is given later.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct RunSettings {
     /// How much runs without asking.
     pub mode: Mode,
@@ -161,7 +158,6 @@ pub enum Waiting {
 /// A run's failed first attempt.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Repair {
     /// The script as it was first sent. Like the run's own, it is left out of interim events.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -218,7 +214,6 @@ pub enum Stop {
 /// One tool's calls in a run. Zeros are left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Tally {
     /// The tool.
     pub tool: String,
@@ -241,7 +236,6 @@ pub struct Tally {
 /// How far a script says it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Progress {
     /// How much is done.
     pub done: f64,
@@ -256,7 +250,6 @@ pub struct Progress {
 /// One call as it starts or ends. A call that never ran has only its ending.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ToolCall {
     /// Its run. A direct call has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -364,7 +357,6 @@ pub enum ErrorCode {
 /// A question for the person.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PermissionRequested {
     /// What to answer.
     pub permission_id: PermissionId,
@@ -415,7 +407,6 @@ pub struct Upcoming {
 /// A place in a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ScriptStep {
     /// The run.
     pub run_id: RunId,
@@ -428,7 +419,6 @@ pub struct ScriptStep {
 /// How a question ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PermissionResolved {
     /// The question.
     pub permission_id: PermissionId,
@@ -457,7 +447,6 @@ pub struct PermissionResolved {
 /// The conversation read from a new untrusted source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Taint {
     /// What it read.
     pub source: Source,
@@ -475,7 +464,6 @@ pub struct Taint {
 /// Something that may hold a stranger's words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Source {
     /// What sort of thing.
     pub kind: SourceKind,
@@ -502,7 +490,6 @@ pub enum SourceKind {
 /// The files that one call changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct FilesChanged {
     /// The change set, which is named by its call.
     pub change_set_id: CallId,
@@ -521,7 +508,6 @@ pub struct FilesChanged {
 /// A change set that was undone or redone, whole.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct FilesRestored {
     /// The change set.
     pub change_set_id: CallId,
@@ -534,7 +520,6 @@ pub struct FilesRestored {
 /// A call that its backend undid or redid, or failed to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct CallRestored {
     /// The call.
     pub call_id: CallId,
@@ -556,7 +541,6 @@ pub struct CallRestored {
 /// What a call did to one file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct FileChange {
     /// Its path in the workspace.
     pub path: String,

@@ -1,11 +1,11 @@
 //! Sluicegate's wire types and limits. There is no I/O here.
 //!
-//! Every type that may grow is `#[non_exhaustive]`: start from its constructor or its `Default`.
+//! A type that a program builds is `#[non_exhaustive]`: start from its constructor or its `Default`. The others may gain
+//! fields too, so match them with `..`.
 #![warn(missing_docs)]
 
 mod callbacks;
 mod check;
-mod constructors;
 #[doc(hidden)]
 pub mod decode;
 mod event;
@@ -62,7 +62,7 @@ macro_rules! wire_names {
     )*};
 }
 
-wire_names!(ChangeOutcome, Allowed, CallDecision, ExposureVerdict);
+wire_names!(ChangeOutcome, Allowed, CallDecision, ExposureVerdict, Waiting);
 wire_names!(Mode, Capability, Effect, Builtin, Decision, ReasonKind, Stop, RunState, ErrorCode, FailureClass);
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

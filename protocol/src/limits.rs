@@ -63,7 +63,7 @@ pub struct Limits {
     /// Queries of `ResultRef`s at work at once, over all runs. Each may use `memory_mb`, and the rest wait.
     #[schemars(range(min = 1, max = 100000))]
     pub queries: usize,
-    /// How long a question waits before it expires as a no.
+    /// How long a tool's own question waits before it expires as a no, and any question with `durable: false`.
     #[schemars(range(min = 1, max = 2592000))]
     pub question_seconds: u64,
     /// Runs at work at once, over all conversations.
@@ -78,7 +78,7 @@ pub struct Limits {
     /// Runs that may wait for their turn in one conversation.
     #[schemars(range(max = 1000000))]
     pub conversation_queued_runs: usize,
-    /// The same as `question_seconds`, in a durable conversation.
+    /// How long any other question waits. If only `question_seconds` is changed, this follows it.
     #[schemars(range(min = 1, max = 31536000))]
     pub durable_question_seconds: u64,
     /// How long a durable run's call waits for a backend that is away.
@@ -143,6 +143,15 @@ impl Default for Limits {
 impl Limits {
     /// Calls of `console.log` that are kept, for `load` to give back.
     pub const KEPT_LOGS: usize = 50_000;
+
+    /// How long the gate's question waits.
+    pub fn question_time(&self, durable: bool) -> std::time::Duration {
+        let usual = Self::default();
+        let follows = self.durable_question_seconds == usual.durable_question_seconds
+            && self.question_seconds != usual.question_seconds;
+        let seconds = if durable && !follows { self.durable_question_seconds } else { self.question_seconds };
+        std::time::Duration::from_secs(seconds)
+    }
 
     /// The most calls that any run may make.
     pub fn most_calls(&self) -> u32 {

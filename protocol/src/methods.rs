@@ -46,7 +46,7 @@ pub struct Open {
     /// The IANA zone of a script's local time; the host's at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
-    /// Whether runs and questions outlast the host and the backend; false at first.
+    /// Whether a job that the host's or the backend's going away interrupts goes on afterwards; true at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub durable: Option<bool>,
     /// Whether the host looks ahead in a script, to ask once for the whole job; true at first. Turn it off only for
@@ -72,27 +72,28 @@ pub struct Open {
     /// With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call_events: Option<bool>,
+    /// This connection is sent the events after this `seq`, before the result. Without it, only new ones.
+    /// With it, the conversation has to exist.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<u64>,
 }
 
 /// The result of `conversation.open`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Opened {
     /// The definitions to give the model, `run_script` first.
     pub tools: Vec<ToolDefinition>,
     /// The runs that aren't over, oldest first.
-    #[serde(default)]
     pub runs: Vec<ScriptRun>,
     /// The questions that wait for an answer.
-    #[serde(default)]
     pub questions: Vec<PermissionRequested>,
     /// Whether its runs outlast the host, so that a request can be sent again after a restart.
-    #[serde(default)]
     pub durable: bool,
     /// The `seq` of its last event so far.
-    #[serde(default)]
     pub last_seq: u64,
+    /// The largest message that the host reads.
+    pub max_message_bytes: u64,
     /// Over the network: the folders that a workspace may lie in.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub workspace_roots: Vec<String>,
@@ -157,7 +158,7 @@ pub struct RunScript {
     /// If the script fails before it has changed anything, ask this connection once for a new text, with `script.repair`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub repair: bool,
-    /// The same id again joins this run instead of repeating it.
+    /// The same request with the same id joins this run, while it is unfinished or in the turn that it ended in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_use_id: Option<String>,
     /// Only look ahead, and return the `plan`. Reads are made, and nothing changes.
@@ -190,7 +191,6 @@ pub enum Language {
 /// The result of `run_script`. A failed script is a result too.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct RunResult {
     /// Whether the script returned.
     pub ok: bool,
@@ -219,7 +219,7 @@ pub struct CallTool {
     /// Its input; `{}` when absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<Value>,
-    /// The same id again joins this call instead of repeating it.
+    /// The same request with the same id joins this call, while it is unfinished or in the turn that it ended in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_use_id: Option<String>,
     /// The caller's span, as a W3C `traceparent`. A malformed one is ignored.
@@ -230,7 +230,6 @@ pub struct CallTool {
 /// The result of `call_tool`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct CallResult {
     /// Whether the tool answered.
     pub ok: bool,
@@ -247,7 +246,6 @@ pub struct CallResult {
 /// Why a call gave no answer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct CallError {
     /// The class that a script would catch.
     pub name: ErrorName,
@@ -302,13 +300,25 @@ pub struct Respond {
 /// The result of `permission.respond`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Responded {
     /// False when the question was already over, so that this answer changed nothing.
     pub applied: bool,
 }
 
-/// The params of `run.stop` and `run.explain`.
+/// The params of `run.stop`: one of the two.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct StopJob {
+    /// A run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<RunId>,
+    /// The unfinished run or direct call with this id, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
+}
+
+/// The params of `run.explain`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
@@ -370,7 +380,6 @@ pub struct CreateToken {
 /// A token that lets a person read one conversation's events, answer, stop and undo.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PersonToken {
     /// The bearer token.
     pub token: String,
@@ -381,7 +390,6 @@ pub struct PersonToken {
 /// The params of `tool.invoke`, the host's request to a backend.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Invoke {
     /// Where the call was made.
     pub conversation_id: ConversationId,
@@ -402,7 +410,6 @@ pub struct Invoke {
 /// The params of `script.repair`, the host's request to a backend that passed `repair`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct RepairRequest {
     /// Where the script ran.
     pub conversation_id: ConversationId,
@@ -431,7 +438,6 @@ pub struct Repaired {
 /// The params of `tool.cancel`, the host's notification to a backend.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Cancel {
     /// The call to give up.
     pub call_id: CallId,

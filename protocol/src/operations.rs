@@ -24,7 +24,6 @@ pub struct ListConversations {
 /// The result of `conversation.list`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ConversationList {
     /// In the order of their ids.
     pub conversations: Vec<ListedConversation>,
@@ -36,7 +35,6 @@ pub struct ConversationList {
 /// A conversation in the journal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ListedConversation {
     /// Its id.
     pub conversation_id: ConversationId,
@@ -80,7 +78,6 @@ pub struct ListActivity {
 /// The result of `activity.list`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ActivityList {
     /// Newest first.
     pub items: Vec<Activity>,
@@ -90,9 +87,8 @@ pub struct ActivityList {
 }
 
 /// A change that the gate let through. One that was made again has an item for each attempt.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Activity {
     /// Where it was made.
     pub conversation_id: ConversationId,
@@ -126,6 +122,9 @@ pub struct Activity {
     pub undoable: bool,
     /// Whether it has been taken back.
     pub undone: bool,
+    /// Its backend was last asked to undo or redo it and didn't answer, so how it stands isn't known.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub undo_uncertain: bool,
 }
 
 /// What came of a change.
@@ -162,7 +161,6 @@ pub enum Allowed {
 /// The result of `conversation.delete`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Deleted {
     /// False when there was no such conversation.
     pub deleted: bool,

@@ -72,7 +72,6 @@ pub enum ReasonKind {
 /// One reason for a question.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Reason {
     /// Which rule asks.
     pub kind: ReasonKind,
@@ -120,7 +119,6 @@ pub enum Per {
 /// A yes that still stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct LastingGrant {
     /// What `grant.withdraw` takes.
     pub grant_id: String,
@@ -148,7 +146,6 @@ pub struct LastingGrant {
 /// The result of `grant.list`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct GrantList {
     /// By tool.
     pub grants: Vec<LastingGrant>,

@@ -33,7 +33,6 @@ fn first_row() -> u32 {
 /// A whole plan, as a dry run gives it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Plan {
     /// The plan in one sentence.
     pub summary: String,
@@ -50,7 +49,6 @@ pub struct Plan {
 /// One tool's rows in one currency, added up. It holds only what is known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PlanTotal {
     /// The tool.
     pub tool: String,
@@ -71,7 +69,6 @@ pub struct PlanTotal {
 /// One call that a run is about to make.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PlanRow {
     /// Its number, which it keeps in its run's later plans. So those may leave numbers out.
     pub row: u32,
@@ -115,7 +112,6 @@ pub struct PlanRow {
 /// Where a row sends data.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PlanDestination {
     /// The address, URL or account, as parsed.
     pub text: String,
@@ -142,7 +138,6 @@ pub struct ListRows {
 /// The result of `permission.plan`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct RowList {
     /// In order.
     pub rows: Vec<PlanRow>,
@@ -153,7 +148,6 @@ pub struct RowList {
 /// A read that the host really made while it looked ahead. The run makes it again, unless its tool is `pure`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PlanRead {
     /// The run.
     pub run_id: RunId,
@@ -168,7 +162,6 @@ pub struct PlanRead {
 /// How a call differs from the row of the approved plan that was next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Difference {
     /// The row.
     pub row: u32,

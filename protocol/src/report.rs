@@ -8,7 +8,6 @@ use crate::{CallId, Capability, RunId, RunState, Stop};
 /// What happened in a run, without its title, script, inputs or outputs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Report {
     /// The run.
     pub run_id: RunId,
@@ -80,7 +79,6 @@ pub enum FailureClass {
 /// Calls that share a tool and a decision.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct CallGroup {
     /// The tool, or `(unknown)` for a name that the script made up.
     pub tool: String,
@@ -116,7 +114,6 @@ pub enum CallDecision {
 /// A call that started and never answered.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct UncertainCall {
     /// The call, which its tool was given as an idempotency key.
     pub call_id: CallId,
@@ -129,7 +126,6 @@ pub struct UncertainCall {
 /// A conversation's wake checks that are over.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Checks {
     /// How many.
     pub total: u64,

@@ -38,7 +38,7 @@ macro_rules! methods {
             json!({
                 "$schema": "https://json-schema.org/draft/2020-12/schema",
                 "title": "Sluicegate",
-                "description": "Every method's params also hold conversationId, except for conversation.list and activity.list.",
+                "description": "Every method's params also hold conversationId, except for ping, conversation.list and activity.list.",
                 "methods": methods,
                 "fromHost": {
                     "event": types.subschema_for::<Event>(),
@@ -78,9 +78,10 @@ methods! {
     Plan "permission.plan" ListRows => RowList,
     ListGrants "grant.list" Empty => GrantList,
     WithdrawGrant "grant.withdraw" GrantRef => Empty,
-    Stop "run.stop" RunRef => Empty,
+    Stop "run.stop" StopJob => Empty,
     Undo "run.undo" Undo => UndoResult,
     Outcome "run.outcome" RunOutcome => Empty,
     Explain "run.explain" RunRef => Report,
     CreateToken "token.create" CreateToken => PersonToken,
+    Ping "ping" Empty => Empty,
 }

@@ -133,7 +133,7 @@ pub enum Untrusted {
 }
 
 /// What a call does to the world.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Effect {
@@ -148,6 +148,7 @@ pub enum Effect {
     /// Moves money.
     Pay,
     /// Runs a command.
+    #[default]
     Exec,
 }
 
@@ -199,7 +200,6 @@ pub enum Builtin {
 /// A tool as the model is given it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ToolDefinition {
     /// Its name.
     pub name: String,

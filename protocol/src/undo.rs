@@ -42,7 +42,6 @@ pub enum Direction {
 /// The result of `run.undo`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct UndoResult {
     /// The files that were put back or, in a preview, would be.
     pub restored: Vec<Restored>,
@@ -58,7 +57,6 @@ pub struct UndoResult {
 /// A backend's call that Undo takes back, or makes again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct UndoneCall {
     /// The call.
     pub call_id: CallId,
@@ -80,7 +78,6 @@ pub struct UndoneCall {
 /// One file that Undo puts back.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Restored {
     /// Its path in the workspace.
     pub path: String,
@@ -113,7 +110,6 @@ pub enum RestoreAction {
 /// One file that Undo leaves alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Skipped {
     /// Its path in the workspace.
     pub path: String,
@@ -124,7 +120,6 @@ pub struct Skipped {
 /// A call that Undo can't take back, such as a sent message.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Irreversible {
     /// The call.
     pub call_id: CallId,

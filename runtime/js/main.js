@@ -2,7 +2,7 @@
 import { primordials } from "ext:core/mod.js";
 import { MISSING, NO_CODE, NO_MEANING, NO_MODULES, adviceFor, undefinedIn } from "./advice.js";
 import { connect } from "./bridge.js";
-import { replaceChance, reseed } from "./chance.js";
+import { replaceChance, reseed } from "./random.js";
 import { performance, replaceClocks } from "./clock.js";
 import { structuredClone } from "./clone.js";
 import { console, note, progress } from "./console.js";

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use sluicegate_gate::{Permit, Terms};
-use sluicegate_journal::{Commit, JobId, Record, Write, now};
+use sluicegate_journal::{JobId, Record, Write, now};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, PermissionId, PermissionRequested, Reason, ReasonKind, ScriptStep};
 use tokio::sync::watch;
@@ -59,7 +59,7 @@ impl Asker {
     pub async fn ask(&self, text: &str) -> Option<bool> {
         let audience = self.audience.as_ref()?;
         let (asked, id) = audience.question(text);
-        let record = Record::QuestionAsked { request: asked.request.clone(), terms: None };
+        let record = Record::QuestionAsked { request: asked.request.clone(), terms: None, call: None };
         let (committed, replied) = {
             let mut state = self.state.lock();
             if state.is_over || state.asked.len() >= MOST_QUESTIONS {
@@ -67,7 +67,7 @@ impl Asker {
             }
             state.asked.push(id.clone());
             let writes = vec![Write::Record(Some(audience.job.clone()), record)];
-            audience.questions.ask(asked, writes, Commit::RETRY, &audience.observer)
+            audience.questions.ask(asked, writes, &audience.observer)
         };
         let (_wait, open) = (self.wait(), Open(&audience.questions, id));
         committed.await.ok()?;
@@ -121,13 +121,21 @@ impl Audience {
         let (id, terms, call, redactor) =
             (new_id::<PermissionId>("ask"), Terms::yes_or_no(), self.permit.call(), &self.redactor);
         let input = redactor.json(call.input.clone());
-        let reasons = vec![Reason::new(ReasonKind::Tool, redactor.redact(text).clip(TEXT_CHARS))];
+        let reasons = vec![Reason { kind: ReasonKind::Tool, text: redactor.redact(text).clip(TEXT_CHARS) }];
         let (tool, summary) = (call.tool.name.clone(), call.summary(redactor));
-        let mut request =
-            PermissionRequested::new(id.clone(), self.call.clone(), tool, input, summary, reasons, terms.choices());
+        let mut request = PermissionRequested {
+            permission_id: id.clone(),
+            call_id: self.call.clone(),
+            tool_name: tool,
+            input,
+            summary,
+            reasons,
+            choices: terms.choices(),
+            ..Default::default()
+        };
         (request.destinations, request.script) = (call.destination_texts(redactor), self.script.clone());
         request.expires_at = Some(now() + self.patience.as_millis() as u64);
-        (Asked { job: self.job.clone(), request: Box::new(request), terms, declaration: String::new() }, id)
+        (Asked { job: self.job.clone(), request: Box::new(request), terms, declaration: String::new(), call: None }, id)
     }
 }
 

@@ -63,10 +63,18 @@ pub(crate) enum Cause {
     CannotMove,
     #[error("The conversation is at a host of another release, which can't serve this. Try again after the deploy.")]
     OtherRelease,
-    #[error("This host lacks the workspace {}, where a run of this conversation waits. Every host needs it at that path.", .0.display())]
+    #[error("This host lacks the workspace {}, where a run of this conversation waits. Every host needs it at that path. To end the run instead, stop it.", .0.display())]
     LacksWorkspace(std::path::PathBuf),
-    #[error("This toolUseId has run, but its result isn't in the journal yet. It is not run again.")]
+    #[error("This has run, but its result can't be read from the journal. It is not run again.")]
     ResultMissing,
+    #[error(
+        "This wasn't done within {0} s, since the journal or the conversation's host doesn't answer. It may yet take effect."
+    )]
+    Late(u64),
+    #[error(
+        "The journal can't be written, so the conversation can't be loaded. The host's log has the cause. Try again later."
+    )]
+    Unwritable,
     #[error("The host failed while it served this. Its log has the cause.")]
     Panicked,
     /// What a front end found wrong, in its own words.
@@ -88,7 +96,9 @@ impl Error {
                 ErrorKind::Unavailable
             }
             Cause::Journal(JournalError::InUse { .. }) | Cause::CannotMove => ErrorKind::InUse,
-            Cause::Journal(_) | Cause::Undo(_) | Cause::ResultMissing => ErrorKind::Journal,
+            Cause::Journal(_) | Cause::Undo(_) | Cause::ResultMissing | Cause::Late(_) | Cause::Unwritable => {
+                ErrorKind::Journal
+            }
             Cause::Workspace { source, .. } if is_shortage(source) => ErrorKind::Unavailable,
             Cause::Workspace { .. } => ErrorKind::Invalid,
             Cause::Busy { .. } => ErrorKind::Busy,
@@ -126,7 +136,11 @@ impl Error {
     /// Whether the conversation has left the host that was asked, or is about to.
     pub(crate) fn has_moved(&self) -> bool {
         use Cause::*;
-        matches!(self.0, Moved | NotHere | Parked | Journal(JournalError::Lost(_)))
+        matches!(self.0, Moved | NotHere | Journal(JournalError::Lost(_)))
+    }
+
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(&self.0, Cause::Journal(error) if error.may_pass())
     }
 
     pub(crate) fn not_found(what: &'static str, id: impl std::fmt::Display) -> Self {

@@ -12,7 +12,7 @@ use sluicegate_gate::{
     Answer, Call, Fact, History, LeftOutRows, Observed, Outcome, Permit, Policy, Question, Refusal, Resolution, Terms,
     Unasked, Verdict, authorize_tool, observe, observe_quote, resolve,
 };
-use sluicegate_journal::{Commit, Committed, JobId, JournalError, Log, Record, Write, now};
+use sluicegate_journal::{Committed, JobId, JournalError, Log, Record, Write, now};
 use sluicegate_protocol::{
     Activity, Allowed, Decision, Grant, LastingGrant, Mode, RunId, RunState, Source, SourceKind, Taint, ToolCheck,
 };
@@ -29,8 +29,9 @@ pub struct Gatekeeper {
 struct State {
     policy: Arc<Policy>,
     history: History,
-    /// Marks of taint or secrets that are in the history but not yet known to be on disk.
-    unsynced_marks: u64,
+    /// How many marks of taint or secrets have been made, and how many of them are known to be on disk.
+    marks: u64,
+    marks_on_disk: u64,
     /// In a look-ahead's copy, which stores nothing: what it would have, each with the step that it came from.
     unstored: Option<Vec<(u32, Write)>>,
 }
@@ -74,7 +75,7 @@ pub struct Reading<'a> {
 
 impl Gatekeeper {
     pub fn new(log: Log, policy: Arc<Policy>, history: History) -> Self {
-        Self { log, state: Mutex::new(State { policy, history, unsynced_marks: 0, unstored: None }) }
+        Self { log, state: Mutex::new(State { policy, history, marks: 0, marks_on_disk: 0, unstored: None }) }
     }
 
     /// A copy for a look-ahead, so that what only that reads marks nothing.
@@ -152,7 +153,7 @@ impl Gatekeeper {
                 let mut writes = state.learn(permit.facts().iter().cloned());
                 writes.extend(start.record.into_iter().chain(change));
                 if start.must_be_on_disk {
-                    return Ruling::Allow(permit, Some(self.log.commit(writes, Commit::DROP_SYNCED)));
+                    return Ruling::Allow(permit, Some(self.log.commit_to_disk(writes)));
                 }
                 self.log.append(writes);
                 Ruling::Allow(permit, None)
@@ -213,7 +214,7 @@ impl Gatekeeper {
             Write::Fact(fact) => state.learn(Some(fact).filter(|fact| !fact.outlasts_a_look_ahead())),
             other => vec![other],
         });
-        self.log.commit(writes.collect(), Commit::RETRY_SYNCED)
+        self.log.commit_to_disk(writes.collect())
     }
 
     /// Learns what a call read, and gives its source if that is untrusted. An untrusted or sensitive answer waits here
@@ -257,41 +258,45 @@ impl Gatekeeper {
             let mut state = self.state.lock();
             let observed = observing(&state.history);
             let is_marked = is_secret || observed.source.is_some();
-            state.unsynced_marks += u64::from(observed.facts.iter().any(|fact| matches!(fact, Fact::Secret { .. })));
+            state.marks += u64::from(observed.facts.iter().any(|fact| matches!(fact, Fact::Secret { .. })));
             let mut writes = state.learn(observed.facts);
             if let Some(source) = observed.new_source {
-                let mut taint = Taint::new(state.shown(source), call.map(|call| call.id.clone()), carried);
+                let mut taint = Taint {
+                    source: state.shown(source),
+                    tool_use_id: call.map(|call| call.id.clone()),
+                    carried,
+                    ..Default::default()
+                };
                 if let JobId::Run(run) = job {
                     taint.run_id = Some(run.clone());
                 }
                 writes.push(Write::Record(Some(job.clone()), Record::Tainted(taint)));
-                state.unsynced_marks += 1;
+                state.marks += 1;
             }
             // Another call's mark for the same source may still be on its way, or have failed.
-            if !is_marked || state.unsynced_marks == 0 || state.unstored.is_some() {
+            if !is_marked || state.marks == state.marks_on_disk || state.unstored.is_some() {
                 self.log.append(state.unless_ahead(call.map_or(u32::MAX, |call| call.step()), writes));
                 return Ok(observed.source);
             }
-            (observed.source, state.unsynced_marks, self.log.commit(writes, Commit::RETRY_SYNCED))
+            (observed.source, state.marks, self.log.commit_to_disk(writes))
         };
         on_disk.await?;
         let mut state = self.state.lock();
-        if state.unsynced_marks == marks {
-            state.unsynced_marks = 0;
-        }
+        state.marks_on_disk = state.marks_on_disk.max(marks);
         Ok(source)
     }
 
     /// The model read something without this host.
     pub fn taint(&self, source: Source, links: &[String]) -> Committed {
         let mut state = self.state.lock();
-        self.log.commit(state.taint(source, links), Commit::RETRY_SYNCED)
+        self.log.commit_to_disk(state.taint(source, links))
     }
 
     /// The model is given what these MCP servers say of their tools.
     pub async fn note_descriptions(&self, servers: Vec<String>) -> Result<(), JournalError> {
         for server in servers {
-            let source = Source::new(SourceKind::App, format!("the descriptions of the MCP server {server}"));
+            let source =
+                Source { kind: SourceKind::App, label: format!("the descriptions of the MCP server {server}") };
             let source = self.state.lock().shown(source);
             let is_new = !self.state.lock().history.has_read(&source);
             if is_new {
@@ -303,13 +308,14 @@ impl Gatekeeper {
 
     pub fn start_turn(&self, message: &str) -> Committed {
         let fact = Fact::turn_started(message);
-        self.log.commit(self.state.lock().learn([fact]), Commit::RETRY)
+        let mut state = self.state.lock();
+        self.log.commit(state.learn([fact]).into_iter().chain([Write::TurnStarted]).collect())
     }
 
     pub fn end_turn(&self) -> Committed {
         let mut state = self.state.lock();
         let ended = state.history.remembers_turn().then_some(Fact::TurnEnded);
-        self.log.commit(state.learn(ended), Commit::RETRY)
+        self.log.commit(state.learn(ended))
     }
 
     /// It may take a while, and holds no lock meanwhile.
@@ -329,24 +335,21 @@ impl Gatekeeper {
     pub fn withdraw_grant(&self, id: &str) -> Option<Committed> {
         let mut state = self.state.lock();
         let grant = state.history.lasting_grants().into_iter().find(|it| it.grant_id == id)?.grant_id;
-        Some(self.log.commit(state.learn([Fact::Withdrawn { grant }]), Commit::RETRY_SYNCED))
+        Some(self.log.commit_to_disk(state.learn([Fact::Withdrawn { grant }])))
     }
 
     /// Ends a run's plans and grants, and commits its `last` writes with that.
     pub fn end_run(&self, run: &RunId, how: RunState, last: Vec<Write>) -> Committed {
         let mut state = self.state.lock();
         let ended = state.history.remembers(run).then(|| Fact::run_ended(run, how));
-        self.log.commit(state.learn(ended).into_iter().chain(last).collect(), Commit::RETRY)
+        self.log.commit(state.learn(ended).into_iter().chain(last).collect())
     }
 
     /// Takes a new policy and the backend's grants, and commits `setup` with them.
     pub fn reconfigure(&self, policy: Arc<Policy>, grants: Option<&[Grant]>, setup: Option<Write>) -> Committed {
         let mut state = self.state.lock();
         state.policy = policy;
-        self.log.commit(
-            state.learn(grants.map(Fact::grants_given)).into_iter().chain(setup).collect(),
-            Commit::RETRY_SYNCED,
-        )
+        self.log.commit_to_disk(state.learn(grants.map(Fact::grants_given)).into_iter().chain(setup).collect())
     }
 }
 
@@ -366,7 +369,12 @@ impl State {
         let source = self.shown(source);
         let is_new = !self.history.has_read(&source);
         let mut writes = self.learn([Fact::read_elsewhere(source.clone(), links)]);
-        writes.extend(is_new.then(|| Write::Record(None, Record::Tainted(Taint::new(source, None, false)))));
+        writes.extend(is_new.then(|| {
+            Write::Record(
+                None,
+                Record::Tainted(Taint { source, tool_use_id: None, carried: false, ..Default::default() }),
+            )
+        }));
         writes
     }
 
@@ -379,6 +387,6 @@ impl State {
     }
 
     fn shown(&self, source: Source) -> Source {
-        Source::new(source.kind, self.policy.redactor.redact(&source.label).clip(LABEL_CHARS))
+        Source { kind: source.kind, label: self.policy.redactor.redact(&source.label).clip(LABEL_CHARS) }
     }
 }

@@ -17,7 +17,7 @@ pub struct JobState {
     pub asked: Vec<(PermissionId, CallId)>,
     /// The questions that have no answer.
     pub open: Vec<PermissionId>,
-    /// By step: a durable job's questions whose calls have not gone on since. Only the last can be open.
+    /// By step: the gate's questions whose calls have not gone on since. Only the last can be open.
     pub pending: BTreeMap<u32, Pending>,
     /// The calls whose changes to files have a record.
     pub changed_files: HashSet<CallId>,
@@ -39,10 +39,15 @@ pub enum Pending {
 }
 
 impl JobState {
-    pub async fn read(store: &dyn Store, job: &Job) -> Result<Self> {
+    pub async fn read(store: &Store, job: &Job) -> Result<Self> {
         let mut state = Self::default();
         store.job_records(job).await?.into_iter().for_each(|record| state.apply(job, record));
         Ok(state)
+    }
+
+    /// The gate's question that has no answer.
+    pub fn open_question(&self) -> Option<&Asked> {
+        self.pending.values().find_map(|it| if let Pending::Open(asked) = it { Some(asked) } else { None })
     }
 
     fn apply(&mut self, job: &Job, record: Record) {
@@ -58,11 +63,11 @@ impl JobState {
                 let started = self.calls.get(&call.step()).is_some_and(|earlier| earlier.started);
                 self.note(CallState { call, started, outcome: Some(outcome), duration_ms });
             }
-            Record::QuestionAsked { request, terms } => {
+            Record::QuestionAsked { request, terms, call } => {
                 self.asked.push((request.permission_id.clone(), request.call_id.clone()));
                 self.open.push(request.permission_id.clone());
-                let asked = |(terms, declaration)| Asked { job: job.id.clone(), request, terms, declaration };
-                self.pending.extend(terms.map(|terms| Pending::Open(asked(*terms))).map(|it| (it.step(), it)));
+                let asked = |(terms, declaration)| Asked { job: job.id.clone(), request, terms, declaration, call };
+                self.pending.extend(terms.map(|terms| Pending::Open(asked(*terms))).map(|it| (it.asked().step(), it)));
             }
             Record::QuestionClosed { resolved, any_destination } => {
                 self.open.retain(|id| *id != resolved.permission_id);
@@ -116,10 +121,5 @@ impl Pending {
         match self {
             Self::Open(asked) | Self::Answered(Reply { asked, .. }) => asked,
         }
-    }
-
-    /// The step of its call.
-    pub fn step(&self) -> u32 {
-        self.asked().request.script.as_ref().map_or(1, |place| place.step)
     }
 }

@@ -1,6 +1,6 @@
 //! Conversations and runs: the call path, the bounds, questions and the model's text.
 //!
-//! Modules depend one way: `engine`, `conversation`, `run`, `call`, and then the rest, which they share. To follow a
+//! Modules depend one way: `engine`, `conversation`, `job`, `run`, `call`, and then the rest, which they share. To follow a
 //! call, read `run` (the script's side), then `call` (the gate, the person and the tool).
 //!
 //! This crate is a part of `sluicegate`, and has no stable interface of its own.
@@ -12,11 +12,11 @@ mod clock;
 mod conversation;
 mod engine;
 mod error;
-mod fingerprint;
 mod for_model;
 mod gatekeeper;
 mod ids;
 mod images;
+mod job;
 mod job_state;
 mod questions;
 mod refs;
@@ -30,8 +30,8 @@ mod toolbox;
 mod values;
 
 pub use asker::Asker;
-pub use conversation::{Conversation, EventSource, Events, ProfileSettings, Profiles};
-pub use engine::{DurableRun, Engine, JournalOptions, Lack, Options, RuntimeOptions, Stats};
+pub use conversation::{Conversation, EventSource, Events, ProfileSettings, Profiles, Started};
+pub use engine::{DurableRun, Engine, JournalOptions, MissingDependency, Options, RuntimeOptions, Stats};
 pub use error::{Error, ErrorKind};
 pub use images::{Image, showable, take_images};
 pub use run::Repairer;

@@ -2,24 +2,28 @@
 
 use parking_lot::Mutex;
 use sluicegate_gate::{Answer, Terms};
-use sluicegate_journal::{Commit, Committed, JobId, Log, Record, Write, now};
+use sluicegate_journal::{Call, Committed, JobId, Log, Record, Wait, Write, now};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Decision, PermissionId, PermissionRequested, PermissionResolved, ReasonKind, Respond};
+use sluicegate_protocol::{
+    Decision, Limits, PermissionId, PermissionRequested, PermissionResolved, ReasonKind, Respond, Waiting,
+};
 use tokio::sync::oneshot;
 
 use crate::error::{Error, Result};
 use crate::ids::check_name;
-use crate::telemetry::{Observer, QuestionObserver};
+use crate::telemetry::{Observer, QuestionObserver, SharedMetrics};
 
 const MESSAGE_CHARS: usize = 2_000;
 
 pub struct Questions {
     log: Log,
+    metrics: SharedMetrics,
     /// Oldest first.
     open: Mutex<Vec<Open>>,
 }
 
-type Open = (Asked, oneshot::Sender<Box<Reply>>, QuestionObserver);
+/// Its job reads the answer from the journal, if it has no task to send that to.
+type Open = (Asked, Option<oneshot::Sender<Box<Reply>>>, QuestionObserver);
 
 /// A question that has been put to the person.
 #[derive(Clone, Debug)]
@@ -29,6 +33,8 @@ pub struct Asked {
     pub terms: Terms,
     /// The fingerprint of its tool's declaration.
     pub declaration: String,
+    /// For the gate's question.
+    pub call: Option<Box<Call>>,
 }
 
 /// A question with how it ended.
@@ -48,27 +54,42 @@ pub enum Unanswered {
 }
 
 impl Questions {
-    pub fn new(log: Log) -> Self {
-        Self { log, open: Mutex::default() }
+    pub fn new(log: Log, metrics: SharedMetrics) -> Self {
+        Self { log, metrics, open: Mutex::default() }
     }
 
     /// Records a question and opens it in one step, so that whoever hears of it can answer it.
-    pub fn ask(
-        &self,
-        asked: Asked,
-        writes: Vec<Write>,
-        commit: Commit,
-        observer: &Observer,
-    ) -> (Committed, oneshot::Receiver<Box<Reply>>) {
+    pub fn ask(&self, asked: Asked, writes: Vec<Write>, job: &Observer) -> (Committed, oneshot::Receiver<Box<Reply>>) {
+        let (reply, replied) = oneshot::channel();
+        let observer = job.question_asked(&asked.request);
         let mut open = self.open.lock();
-        let observer = observer.question_asked(&asked.request);
-        let replied = add(&mut open, asked, observer);
-        (self.log.commit(writes, commit), replied)
+        open.push((asked, Some(reply), observer));
+        (self.log.commit_to_disk(writes), replied)
     }
 
-    /// For a question that an earlier host recorded.
-    pub fn open(&self, asked: Asked, observer: QuestionObserver) -> oneshot::Receiver<Box<Reply>> {
-        add(&mut self.open.lock(), asked, observer)
+    /// For a question that was read back from the journal.
+    pub fn reopen(&self, asked: Asked, limits: &Limits) {
+        let asked_at =
+            asked.request.expires_at.map(|at| at.saturating_sub(limits.question_time(true).as_millis() as u64));
+        self.open.lock().push((asked, None, QuestionObserver::untraced(self.metrics.clone(), asked_at)));
+    }
+
+    /// A job has no task any more. If it has a question, that is what it waits for.
+    pub fn leave_open(&self, job: &JobId) -> Option<Wait> {
+        let mut open = self.open.lock();
+        let (asked, reply, observer) = open.iter_mut().find(|(asked, ..)| asked.job == *job)?;
+        *reply = None;
+        observer.end_span();
+        Some(Wait { reason: Waiting::Person, until: asked.request.expires_at })
+    }
+
+    /// A job's open question.
+    pub fn of(&self, job: &JobId) -> Option<PermissionId> {
+        self.open
+            .lock()
+            .iter()
+            .find(|(asked, ..)| asked.job == *job)
+            .map(|(asked, ..)| asked.request.permission_id.clone())
     }
 
     pub fn list(&self) -> Vec<PermissionRequested> {
@@ -91,13 +112,17 @@ impl Questions {
         self.close_with(id, answer, |resolved| resolved.stopped = why == Unanswered::Stopped).ok();
     }
 
-    /// Forgets a job's question and records nothing: it was never shown, or the journal keeps it for the next host.
-    pub fn forget(&self, job: &JobId) {
+    /// For one that could not be recorded, and so was never shown.
+    pub fn forget(&self, id: &PermissionId) {
+        self.open.lock().retain(|(asked, ..)| asked.request.permission_id != *id);
+    }
+
+    /// For a job that is closed from its records, which closes its questions too.
+    pub fn forget_job(&self, job: &JobId) {
         self.open.lock().retain(|(asked, ..)| asked.job != *job);
     }
 
-    /// A question's time may have run out while no host had it, so that its job has yet to notice.
-    fn close_expired(&self) {
+    pub fn close_expired(&self) {
         let is_over = |asked: &&Asked| asked.request.expires_at.is_some_and(|at| at <= now());
         let id = |asked: &Asked| asked.request.permission_id.clone();
         let over: Vec<_> = self.open.lock().iter().map(|(asked, ..)| asked).filter(is_over).map(id).collect();
@@ -117,7 +142,8 @@ impl Questions {
         let answer = answer(&open[index].0)?;
         let (asked, reply, observer) = open.remove(index);
         observer.closed(answer.decision);
-        let mut resolved = PermissionResolved::new(id.clone(), answer.decision);
+        let mut resolved =
+            PermissionResolved { permission_id: id.clone(), decision: answer.decision, ..Default::default() };
         (resolved.limit, resolved.except, resolved.include) =
             (answer.limit, answer.except.clone(), answer.include.clone());
         resolved.by = answer.by.clone();
@@ -125,17 +151,16 @@ impl Questions {
         let message = resolved.message.clone();
         let closed = Record::QuestionClosed { resolved, any_destination: answer.any_destination };
         self.log.append(vec![Write::Record(Some(asked.job.clone()), closed)]);
-        reply.send(Box::new(Reply { asked, answer, message })).ok();
+        reply.map(|reply| reply.send(Box::new(Reply { asked, answer, message })));
         Ok(true)
     }
 }
 
-fn add(open: &mut Vec<Open>, asked: Asked, observer: QuestionObserver) -> oneshot::Receiver<Box<Reply>> {
-    let (reply, replied) = oneshot::channel();
-    // Most conversations have only one at a time.
-    open.reserve_exact(1);
-    open.push((asked, reply, observer));
-    replied
+impl Asked {
+    /// The step of its call.
+    pub fn step(&self) -> u32 {
+        self.request.script.as_ref().map_or(1, |place| place.step)
+    }
 }
 
 impl Unanswered {
@@ -156,7 +181,7 @@ impl Reply {
         self.answer.decision == Decision::Expired
     }
 
-    /// From the records of a question that an earlier host closed.
+    /// From the records of a question that was closed while its job had no task.
     pub fn stored(asked: Asked, resolved: PermissionResolved, any_destination: bool) -> Self {
         let PermissionResolved { decision, limit, except, include, message, by, .. } = resolved;
         Self { asked, answer: Answer { decision, limit, any_destination, except, include, by }, message }

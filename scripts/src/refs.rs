@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,6 +12,7 @@ use parking_lot::Mutex;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use sluicegate_journal::replay::Entry;
+use sluicegate_journal::{JobId, JournalError, Store, Write};
 use sluicegate_protocol::decode::Encoding;
 use sluicegate_protocol::{Limits, Source};
 use sluicegate_runtime::{Querier, Query};
@@ -28,16 +28,17 @@ pub struct Refs {
 #[derive(Clone, Default)]
 struct State {
     kept: BTreeMap<usize, Arc<Kept>>,
-    /// Where the untrusted ones came from.
-    sources: BTreeMap<usize, Source>,
+    /// Those that the journal doesn't have yet.
+    unsaved: Vec<usize>,
     /// Files and bytes, counted before they are written.
     reserved: (usize, u64),
 }
 
 struct Kept {
-    file: File,
-    bytes: u64,
+    file: Arc<File>,
     layout: Arc<RawValue>,
+    /// Where it came from, if that is untrusted.
+    source: Option<Source>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +49,8 @@ pub(crate) enum RefError {
     Disk(#[from] io::Error),
     #[error("{0}")]
     Survey(String),
+    #[error("{0}")]
+    Journal(#[from] JournalError),
 }
 
 impl Refs {
@@ -61,64 +64,64 @@ impl Refs {
         Self { querier: self.querier.clone(), folder: self.folder.clone(), limits: self.limits.clone(), state }
     }
 
-    /// Keeps `bytes` of `content`. Gives its number, and the fields of its `ResultRef`.
+    /// Keeps `bytes` of `content`. Gives its entry for the run's record, and the fields of its `ResultRef`.
     pub(crate) async fn keep(
         &self,
         content: impl Read + Send + 'static,
         bytes: u64,
         encoding: Option<&'static Encoding>,
+        source: Option<Source>,
         cancel: &CancellationToken,
-    ) -> Result<(usize, Value), RefError> {
+    ) -> Result<(Entry, Value), RefError> {
         let file = self.write(content, bytes).await?;
         let survey = Query::Survey { encoding: encoding.map(|encoding| encoding.name().into()) };
         let surveyed = self.querier.run(&file, None, survey, cancel.cancelled()).await;
         let Value::Object(mut facts) = surveyed.map_err(RefError::Survey)? else {
             return Err(RefError::Survey("it could not be surveyed".into()));
         };
-        let layout = to_raw_value(&facts.shift_remove("layout")).map_err(io::Error::from)?.into();
+        let layout: Arc<RawValue> = to_raw_value(&facts.shift_remove("layout")).map_err(io::Error::from)?.into();
         let mut state = self.state.lock();
         let number = state.kept.last_key_value().map_or(1, |(last, _)| last + 1);
-        state.kept.insert(number, Arc::new(Kept { file, bytes, layout }));
+        state
+            .kept
+            .insert(number, Arc::new(Kept { file: Arc::new(file), layout: layout.clone(), source: source.clone() }));
+        state.unsaved.push(number);
         let own = [("ref".into(), json!(format!("ref_{number}"))), ("bytes".into(), json!(bytes))];
-        Ok((number, own.into_iter().chain(facts).collect()))
+        Ok((Entry::Ref { number, layout, bytes, source, content: None }, own.into_iter().chain(facts).collect()))
     }
 
-    /// A result as a durable run's record holds it. Nothing if it can't be read, or is larger than any record.
-    pub(crate) async fn entry(&self, number: usize) -> Option<Entry> {
-        let kept =
-            self.state.lock().kept.get(&number).cloned().filter(|kept| kept.bytes <= self.limits.record_mb << 20)?;
-        let read = move || {
-            let mut content = vec![0; kept.bytes as usize];
-            kept.file.read_exact_at(&mut content, 0).ok()?;
-            Some(Entry::Ref { number, layout: kept.layout.clone(), content: BASE64_STANDARD.encode(content).into() })
-        };
-        tokio::task::spawn_blocking(read).await.ok()?
+    /// The writes that store the results which are new since the last time.
+    pub(crate) fn save(&self, job: &JobId) -> Vec<Write> {
+        let State { kept, unsaved, .. } = &mut *self.state.lock();
+        unsaved.drain(..).map(|number| Write::ReplayFile(job.clone(), number, kept[&number].file.clone())).collect()
     }
 
     /// Makes again those of a record's results that this process doesn't have.
-    pub(crate) async fn restore(&self, entries: &[Entry]) -> Result<(), RefError> {
+    pub(crate) async fn restore(&self, entries: &[Entry], store: &Store, job: &JobId) -> Result<(), RefError> {
         for entry in entries {
-            let Entry::Ref { number, layout, content } = entry else { continue };
+            let Entry::Ref { number, layout, bytes, source, content } = entry else { continue };
             if self.state.lock().kept.contains_key(number) {
                 continue;
             }
-            let content = content.clone();
-            let decode =
-                tokio::task::spawn_blocking(move || BASE64_STANDARD.decode(&*content).map_err(io::Error::other));
-            let content = decode.await.map_err(io::Error::other)??;
+            let damaged = |why: &str| JournalError::DamagedRecord { what: "a large result".into(), why: why.into() };
+            let content = match content {
+                Some(text) => BASE64_STANDARD.decode(&**text).map_err(|_| damaged("it isn't base64"))?,
+                None => Some(store.replay_file(job, *number).await?)
+                    .filter(|content| content.len() as u64 == *bytes)
+                    .ok_or_else(|| damaged("a part of it is missing"))?,
+            };
             let bytes = content.len() as u64;
-            let file = self.write(Cursor::new(content), bytes).await?;
-            self.state.lock().kept.insert(*number, Arc::new(Kept { file, bytes, layout: layout.clone() }));
+            let file = Arc::new(self.write(Cursor::new(content), bytes).await?);
+            self.state
+                .lock()
+                .kept
+                .insert(*number, Arc::new(Kept { file, layout: layout.clone(), source: source.clone() }));
         }
         Ok(())
     }
 
-    pub(crate) fn set_source(&self, number: usize, source: Source) {
-        self.state.lock().sources.insert(number, source);
-    }
-
     pub(crate) fn source(&self, id: &str) -> Option<Source> {
-        self.state.lock().sources.get(&number(id)?).cloned()
+        self.state.lock().kept.get(&number(id)?)?.source.clone()
     }
 
     /// Nothing if this run has no such result.

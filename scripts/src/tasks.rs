@@ -39,11 +39,6 @@ impl<T: Send + 'static> Tasks<T> {
         self.ready.pop_front()
     }
 
-    /// Frees the spare room in its queue.
-    pub fn shrink(&mut self) {
-        self.ready.shrink_to_fit();
-    }
-
     /// Waits for ever while there is none. Cancelling this loses nothing.
     pub async fn next(&mut self) -> T {
         loop {

@@ -63,6 +63,11 @@ pub trait Tool: Send + Sync + 'static {
     fn is_gone(&self) -> bool {
         false
     }
+
+    /// Whether it is a backend's connection, for which another that declared the same tools can stand in.
+    fn is_connection(&self) -> bool {
+        false
+    }
 }
 
 /// One call. It can't be made without a permit, and only the gate makes those.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use sluicegate_journal::{Commit, JournalError, Log, Store, Write};
+use sluicegate_journal::{JournalError, Log, Store, Write};
 use sluicegate_protocol::{json, text};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
@@ -15,7 +15,7 @@ const MOST_KEYS: usize = 1_000;
 
 pub struct Values {
     log: Log,
-    store: Arc<dyn Store>,
+    store: Arc<Store>,
     most_mb: u64,
     /// Read when first needed. Its lock keeps a `load` behind the `store` that was made before it.
     sizes: Mutex<Option<Sizes>>,
@@ -39,7 +39,7 @@ pub enum ValueError {
 }
 
 impl Values {
-    pub(crate) fn new(log: Log, store: Arc<dyn Store>, most_mb: u64) -> Self {
+    pub(crate) fn new(log: Log, store: Arc<Store>, most_mb: u64) -> Self {
         Self { log, store, most_mb, sizes: Mutex::default(), scratch: None }
     }
 
@@ -73,7 +73,7 @@ impl Values {
         sizes.extend(size.map(|size| (key.to_owned(), size)));
         match &self.scratch {
             Some(scratch) => drop(scratch.lock().insert(key.to_owned(), json)),
-            None => self.log.commit(vec![Write::Value(key.to_owned(), json)], Commit::RETRY).await?,
+            None => self.log.commit(vec![Write::Value(key.to_owned(), json)]).await?,
         }
         Ok(())
     }
@@ -88,7 +88,7 @@ impl Values {
         let surplus = sizes.iter().filter(|(key, _)| key.starts_with(CUT)).count().saturating_sub(CUT_OUTPUTS);
         let oldest = sizes.extract_if(.., |(key, _)| key.starts_with(CUT)).take(surplus);
         writes.extend(oldest.map(|(key, _)| Write::Value(key, None)));
-        self.log.commit(writes, Commit::RETRY).await
+        self.log.commit(writes).await
     }
 
     async fn sizes(&self) -> Result<MappedMutexGuard<'_, Sizes>, JournalError> {

@@ -52,11 +52,14 @@ fn computing_while_a_question_waits_is_work_time() {
 }
 
 #[test]
-fn wall_time_includes_questions() {
+fn no_clock_runs_while_a_question_waits() {
     let host = Backend::with_config("[limits]\nwall_seconds = 2");
-    let chat = office(&host, "c", json!({}));
-    assert_eq!(chat.run("await tools.save();")["run"]["stop"], "time");
-    assert!(chat.invoked("save").is_empty());
+    let chat = office(&host, "c", json!({"durable": false}));
+    let run = chat.start("await tools.save();");
+    let question = chat.question(0);
+    assert!(run.within(std::time::Duration::from_secs(3)).is_none());
+    chat.answer(&question, "allow");
+    assert_eq!(run.wait()["ok"], true);
 }
 
 #[test]

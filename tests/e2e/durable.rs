@@ -174,7 +174,7 @@ pub fn rewrite_header(scratch: &Scratch, change: impl FnOnce(&mut Value)) {
 #[test]
 fn without_durable_the_model_is_told_of_the_shutdown_and_what_was_done() {
     let host = Backend::start();
-    let chat = office(&host, "c", json!({"mode": "auto", "plans": false}));
+    let chat = office(&host, "c", json!({"mode": "auto", "plans": false, "durable": false}));
     let run = chat.send("run_script", job(JOB));
     let question = chat.question(0);
     let host = host.restart();
@@ -205,11 +205,11 @@ fn a_durable_question_expires_while_no_host_runs() {
 }
 
 #[test]
-fn while_a_server_drains_nothing_meant_for_a_parked_run_is_taken_and_lost() {
+fn while_a_server_drains_an_answer_is_kept_for_the_next_host_and_a_stop_is_final() {
     let server = Server::start("[server]\nworkspace_roots = ['workspace']");
     let settings = json!({"durable": true, "workspace": server.scratch.workspace});
     server.ok("c", "conversation.open", settings);
-    server.ok("busy", "conversation.open", json!({}));
+    server.ok("busy", "conversation.open", json!({"durable": false}));
     let mut socket = server.socket(&server.token).unwrap();
     socket.send(request(
         "busy",
@@ -223,13 +223,12 @@ fn while_a_server_drains_nothing_meant_for_a_parked_run_is_taken_and_lost() {
     kill_process(Pid::from_child(&server.child), Signal::TERM).unwrap();
     socket.until(|message| message["error"]["data"]["parked"] == true).unwrap();
 
-    for (method, params) in [
-        ("permission.respond", json!({"permissionId": question["permissionId"], "decision": "allow"})),
-        ("run.stop", json!({"runId": question["script"]["runId"]})),
-        ("turn.end", json!({})),
-        ("conversation.open", json!({})),
-        ("run_script", json!({"title": "New", "script": "return 1"})),
-    ] {
-        assert_eq!(socket.ask("c", method, params)["error"]["data"], json!({"parked": true}), "{method}");
-    }
+    let new = socket.ask("c", "run_script", json!({"title": "New", "script": "return 1"}));
+    assert_eq!(new["error"]["data"], json!({"parked": true}));
+    let yes = json!({"permissionId": question["permissionId"], "decision": "allow"});
+    assert_eq!(socket.ask("c", "permission.respond", yes)["result"]["applied"], true);
+    assert_eq!(socket.ask("c", "conversation.open", json!({}))["result"]["runs"].as_array().unwrap().len(), 1);
+    assert_eq!(socket.ask("c", "run.stop", json!({"runId": question["script"]["runId"]}))["result"], json!({}));
+    assert_eq!(socket.ask("c", "conversation.open", json!({}))["result"]["runs"], json!([]));
+    assert_eq!(server.scratch.read("a"), None);
 }

@@ -149,7 +149,7 @@ fn a_conversations_inspection_sees_every_change_and_can_only_tighten() {
 #[test]
 fn after_a_restart_no_change_runs_uninspected() {
     let host = Backend::start();
-    host.open("c", json!({"mode": "auto", "inspect": true, "workspace": host.scratch.workspace}), []);
+    host.open("c", json!({"mode": "auto", "inspect": true, "durable": false, "workspace": host.scratch.workspace}), []);
     let host = host.restart();
     let chat = host.chat("c");
     let _call = chat.send("call_tool", json!({"tool": "Write", "input": {"file_path": "a.txt", "content": "a"}}));

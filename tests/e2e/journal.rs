@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
 
 use rusqlite::Connection;
 use serde_json::json;
@@ -58,14 +59,14 @@ fn taint_grants_and_counts_survive_a_kill() {
 }
 
 #[test]
-fn after_a_crash_a_run_is_closed_and_its_started_change_is_uncertain() {
+fn after_a_crash_a_run_that_is_not_durable_is_closed_and_its_started_change_is_uncertain() {
     let open = |host: &Backend| {
         let tools = [
             Tool::echo(json!({"name": "label", "effect": "write"})),
             Tool::silent(json!({"name": "send", "effect": "send"})),
             Tool::echo(json!({"name": "pay", "effect": "pay"})),
         ];
-        host.open("c", json!({"mode": "auto", "plans": false}), tools)
+        host.open("c", json!({"mode": "auto", "plans": false, "durable": false}), tools)
     };
     let script = "await tools.label(); await Promise.all([tools.send(), tools.pay()]);";
     let params = json!({"title": "Send", "script": script, "toolUseId": "a"});
@@ -137,7 +138,7 @@ fn a_newer_or_damaged_journal_is_refused_and_left_as_it_is() {
 }
 
 #[test]
-fn a_change_does_not_run_when_its_start_cannot_be_written() {
+fn a_change_waits_until_its_start_is_written() {
     let host = Backend::start();
     let db = || database(&host.scratch);
     let chat = office(&host, "c", json!({"mode": "auto"}));
@@ -145,27 +146,27 @@ fn a_change_does_not_run_when_its_start_cannot_be_written() {
         BEGIN SELECT RAISE(ABORT, 'the disk is full'); END";
     db().execute_batch(full).unwrap();
 
-    let replies = [chat.start("await tools.save();").reply(), chat.send("call_tool", json!({"tool": "save"})).reply()];
-    for reply in replies {
-        assert_says(reply.unwrap_or_else(|error| error), "the disk is full");
-    }
+    let jobs = [chat.start("await tools.save();"), chat.send("call_tool", json!({"tool": "save"}))];
+    assert!(jobs.iter().all(|job| job.within(Duration::from_secs(1)).is_none_or(|reply| reply.is_err())));
     assert!(chat.invoked("save").is_empty());
 
     db().execute_batch("DROP TRIGGER full").unwrap();
-    chat.value("await tools.save();");
-    assert_eq!(chat.invoked("save").len(), 1);
+    chat.event("script.run", |run| run["state"] == "done");
+    assert!(!chat.invoked("save").is_empty());
     assert!(chat.journal().iter().zip(1..).all(|(event, seq)| event["seq"] == seq));
 }
 
 #[test]
-fn an_untrusted_answer_is_withheld_when_its_mark_cannot_be_written() {
+fn an_untrusted_answer_is_withheld_until_its_mark_is_written() {
     let host = Backend::start();
     let chat = office(&host, "c", json!({"mode": "auto"}));
     let full = "CREATE TRIGGER full BEFORE INSERT ON facts BEGIN SELECT RAISE(ABORT, 'the disk is full'); END";
     database(&host.scratch).execute_batch(full).unwrap();
-    let reply = chat.start("return await tools.read_mail();").reply().unwrap_or_else(|error| error);
-    assert_says(&reply, "the disk is full");
-    assert!(!reply.to_string().contains(STRANGER), "{reply}");
+    let run = chat.start("return await tools.look(await tools.read_mail());");
+    eventually("the read", || chat.invoked("read_mail").pop());
+    assert!(run.within(Duration::from_secs(1)).is_none() && chat.invoked("look").is_empty());
+    database(&host.scratch).execute_batch("DROP TRIGGER full").unwrap();
+    assert_eq!(run.wait()["value"]["from"], STRANGER);
 }
 
 #[test]
@@ -229,25 +230,27 @@ fn a_damaged_record_is_an_error_for_its_reader_and_stops_nobody() {
 }
 
 #[test]
-fn a_tool_use_id_that_comes_again_with_other_work_is_refused() {
+fn a_tool_use_id_joins_only_the_same_request_while_unfinished_or_in_its_turn() {
     let host = Backend::start();
     let chat = office(&host, "c", json!({}));
     let id = "thought".repeat(150);
     let job = |script: &str| json!({"title": "Job", "script": script, "toolUseId": id});
     let run = chat.send("run_script", job("await tools.save({ n: 1 })"));
     let question = chat.question(0);
-    assert_says(chat.err("run_script", job("await tools.save({ n: 2 })")), "another request");
+    assert_eq!(chat.ok("run_script", job("return 2"))["value"], 2);
+    chat.turn("A later turn");
+    chat.ok("turn.end", json!({}));
+    let joined = chat.send("run_script", job("await tools.save({ n: 1 })"));
     chat.answer(&question, "allow");
-    assert_eq!(run.wait(), chat.ok("run_script", job("await tools.save({ n: 1 })")));
-    assert_says(chat.err("run_script", job("await tools.save({ n: 2 })")), "another request");
+    let result = run.wait();
+    assert_eq!([&joined.wait(), &chat.ok("run_script", job("await tools.save({ n: 1 })"))], [&result; 2]);
 
-    let call = |input| json!({"tool": "look", "input": input, "toolUseId": "call_0"});
-    assert_eq!(
-        chat.ok("call_tool", call(json!({"a": 1, "b": 2}))),
-        chat.ok("call_tool", call(json!({"b": 2, "a": 1})))
-    );
-    assert_says(chat.err("call_tool", call(json!({"a": 2}))), "another request");
-    assert_eq!([chat.invoked("save").len(), chat.invoked("look").len()], [1, 1]);
+    let call = |input| chat.ok("call_tool", json!({"tool": "look", "input": input, "toolUseId": "call_0"}));
+    assert_eq!(call(json!({"a": 1, "b": 2})), call(json!({"b": 2, "a": 1})));
+    assert_eq!(call(json!({"a": 2}))["value"], json!({"a": 2}));
+    chat.turn("The provider starts its ids again");
+    call(json!({"a": 2}));
+    assert_eq!([chat.invoked("save").len(), chat.invoked("look").len()], [1, 3]);
 }
 
 #[test]
@@ -258,7 +261,7 @@ fn a_durable_run_is_not_said_to_have_ended_until_that_is_stored() {
     database(&host.scratch).execute_batch(full).unwrap();
     let run = chat.start("return tools.look({ n: 1 })");
     eventually("the call", || chat.invoked("look").pop());
-    assert!(run.within(std::time::Duration::from_secs(2)).is_none());
+    assert!(run.within(Duration::from_secs(2)).is_none());
     database(&host.scratch).execute_batch("DROP TRIGGER full").unwrap();
     assert_eq!(run.wait()["value"], json!({"n": 1}));
 }

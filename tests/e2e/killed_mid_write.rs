@@ -36,6 +36,7 @@ fn every_change_is_journalled_once_and_undo_restores_the_folder() {
         let before = tree(&scratch.workspace);
 
         let chat = host.open_files("c", "auto");
+        chat.ok("conversation.open", json!({"durable": false}));
         let request = json!({"title": "Write", "script": SCRIPT, "toolUseId": "once"});
         let _pending = chat.send("run_script", request.clone());
         let point = 25 * seed as usize + dice.below(25);

@@ -90,7 +90,8 @@ async fn a_tool_inspects_asks_and_undoes() {
         loop {
             if let EventBody::PermissionRequested(question) = events.next().await.unwrap().body {
                 assert_eq!((&*question.summary, &*question.reasons[0].text), ("Merge 7", "Sure?"));
-                return conversation.respond(Respond::new(question.permission_id, Decision::Allow)).await.unwrap();
+                let answer = Respond::new(question.permission_id, Decision::Allow);
+                return assert!(conversation.respond(answer).await.unwrap().applied);
             }
         }
     };

@@ -42,7 +42,7 @@ fn a_person_token_is_refused_on_every_other_conversation_and_method() {
     }
     let token = person(&server, "own", 3600);
     let mut socket = server.socket(&token).unwrap();
-    for name in Method::ALL.iter().map(|method| method.name()) {
+    for name in Method::ALL.iter().map(|method| method.name()).filter(|name| *name != "ping") {
         for id in ["own", "other", "missing"] {
             let allowed = id == "own"
                 && [
@@ -62,6 +62,7 @@ fn a_person_token_is_refused_on_every_other_conversation_and_method() {
             }
         }
     }
+    assert_eq!(socket.ask("", "ping", json!({}))["result"], json!({}));
     assert_eq!(["own", "other", "missing"].map(|id| server.events(&token, id, &[]).status), [200, 403, 403]);
     assert_eq!(server.http("GET /metrics", &token, &[], "").status, 403);
 

@@ -9,7 +9,11 @@ use crate::server::{Server, Socket, request};
 /// A backend whose script waits on the `tool.invoke` that is given with it.
 fn mid_call(server: &Server, script: &str) -> (Socket, Value) {
     let mut backend = server.socket(&server.token).unwrap();
-    backend.ask("c", "conversation.open", json!({"mode": "auto", "tools": [{"name": "save", "effect": "write"}]}));
+    backend.ask(
+        "c",
+        "conversation.open",
+        json!({"mode": "auto", "durable": false, "tools": [{"name": "save", "effect": "write"}]}),
+    );
     backend.send(request("c", "run_script", json!({"title": "Test", "script": script, "toolUseId": "t"})));
     let invoke = backend.until(|message| message["method"] == "tool.invoke").unwrap();
     (backend, invoke)

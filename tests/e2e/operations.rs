@@ -100,6 +100,9 @@ fn a_released_conversation_is_free_for_another_process() {
     chat.ok("conversation.release", json!({}));
     assert_eq!(second.chat("c").err("conversation.open", json!({}))["code"], -32004);
     chat.answer(&question, "allow");
+    chat.event("script.run", |run| run["waiting"] == "backend");
+    assert!(chat.invoked("save").is_empty());
+    office(&first, "c", json!({}));
     assert_eq!(waiting.wait()["ok"], true);
 
     chat.ok("conversation.release", json!({}));

@@ -71,6 +71,7 @@ fn a_command_stays_in_its_folder_and_its_undo_leaves_the_new_one_alone() {
             assert_says(&pending.wait()["text"], "replaced or removed during the call");
         }
         let host = host.restart();
+        host.chat("c").ok("run.stop", json!({"runId": run}));
         assert_eq!(undo(&host.chat("c"), &run, json!({"force": true}))["restored"], json!([]));
         assert_eq!(tree(&scratch.workspace), cloned);
     }

@@ -75,6 +75,46 @@ fn past_its_size_the_journal_expires_the_oldest_first() {
 }
 
 #[test]
+fn one_users_data_never_makes_room_for_anothers() {
+    let host = Backend::with_config("[journal]\nmax_mb = 1");
+    office(&host, "small", json!({"userId": "ada"})).value("await store('seen', 7)");
+    for id in ["large", "larger"] {
+        office(&host, id, json!({"userId": "bob"}))
+            .value("for (const key of 'abc') await store(key, 'x'.repeat(450000))");
+    }
+    host.close();
+    age(&host.scratch, "small", 2);
+    age(&host.scratch, "large", 1);
+    let host = host.restart();
+    assert_eq!(["small", "large", "larger"].map(|id| is_kept(&host, id)), [true, false, true]);
+}
+
+#[test]
+fn a_clock_that_is_a_year_ahead_erases_nothing() {
+    let host = Backend::start();
+    office(&host, "c", json!({})).value("return 1");
+    host.close();
+    age(&host.scratch, "c", 400);
+    assert!(is_kept(&host.restart(), "c"));
+}
+
+#[test]
+fn opening_a_conversation_again_is_no_use_of_it() {
+    let host = Backend::start();
+    office(&host, "c", json!({"grants": []})).value("return 1");
+    host.close();
+    age(&host.scratch, "c", 3);
+    let host = host.restart();
+    let db = database(&host.scratch);
+    let used_at = || db.query_row("SELECT touched FROM conversations", [], |row| row.get::<_, i64>(0)).unwrap();
+    let before = used_at();
+    let chat = office(&host, "c", json!({"grants": []}));
+    assert_eq!(used_at(), before);
+    chat.turn("Hello");
+    assert!(used_at() > before);
+}
+
+#[test]
 fn an_idle_conversation_leaves_memory_and_comes_back_whole() {
     let scratch = Arc::new(Scratch::new("[journal]\nidle_seconds = 1"));
     let host = Backend::on(scratch.clone(), &[]);

@@ -72,7 +72,7 @@ fn a_waiting_run_moves_to_its_backends_new_host_and_both_requests_get_its_result
 fn a_run_that_is_not_durable_stays_where_it_began_until_it_is_over() {
     let config = config(&SHARED.database(), 5);
     let [first, second] = [(); 2].map(|()| Backend::with_config(&config));
-    let old = office(&first, "c", json!({"mode": "default"}));
+    let old = office(&first, "c", json!({"mode": "default", "durable": false}));
     let run = old.send("run_script", saves());
     let question = old.question(0);
 
@@ -181,11 +181,19 @@ fn a_host_that_lacks_the_workspace_says_so_and_leaves_the_run_for_another() {
     first.close();
     let (folder, elsewhere) = (&first.scratch.workspace, first.scratch.home.join("away"));
     std::fs::rename(folder, &elsewhere).unwrap();
-    assert_says(&second.chat("c").err("permission.respond", answer.clone())["message"], "lacks the workspace");
-    std::fs::rename(&elsewhere, folder).unwrap();
+    assert_says(&second.chat("c").err("conversation.open", json!({}))["message"], "lacks the workspace");
     second.chat("c").ok("permission.respond", answer);
+    assert_says(&second.chat("c").err("run_script", write.clone())["message"], "lacks the workspace");
+    std::fs::rename(&elsewhere, folder).unwrap();
     assert_eq!(second.chat("c").ok("run_script", write)["ok"], true);
     assert_eq!(first.scratch.read("f").as_deref(), Some("new"));
+
+    let _run = second.chat("c").start("await tools.Write({ file_path: 'g', content: 'new' })");
+    let run = second.chat("c").question(0)["script"]["runId"].clone();
+    let third = second.restart();
+    std::fs::remove_dir_all(folder).unwrap();
+    third.chat("c").ok("run.stop", json!({"runId": run}));
+    assert_eq!(third.chat("c").journal().pop().unwrap()["stop"], "you");
 }
 
 #[test]
@@ -216,7 +224,7 @@ fn while_the_database_is_away_no_change_runs_and_the_health_check_says_so() {
     database.stop();
     let answered =
         chat.send("permission.respond", json!({"permissionId": question["permissionId"], "decision": "allow"}));
-    assert_says(health(503).text(), "database");
+    assert_says(health(503).text(), "journal");
     assert!(run.within(std::time::Duration::from_millis(500)).is_none() && chat.invoked("save").is_empty());
     database.resume("");
     assert_eq!((&answered.wait()["applied"], &run.wait()["value"]), (&json!(true), &json!("saved")));

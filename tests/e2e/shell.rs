@@ -121,6 +121,7 @@ fn stop_or_a_crash_ends_every_process_and_leaves_the_changes_undoable() {
             assert!(!is_running(&tag));
         }
         let host = host.restart();
+        host.chat("c").ok("run.stop", json!({"runId": run}));
         undo(&host.chat("c"), &run, json!({}));
         assert_eq!(tree(&host.scratch.workspace), before);
     }

@@ -58,6 +58,20 @@ fn every_format_keeps_the_same_when_it_is_copied_into_postgresql() {
 }
 
 #[test]
+fn every_format_is_migrated_to_the_schema_of_a_new_journal() {
+    let schema = |scratch: Arc<Scratch>| {
+        Backend::on(scratch.clone(), &[]).open("c", json!({}), []);
+        let all = r#"SELECT group_concat(it, char(10) ORDER BY it) FROM (
+            SELECT concat_ws(' ', t.name, c.cid, c.name, c.type, c."notnull", c.dflt_value, c.pk) AS it
+            FROM sqlite_schema t, pragma_table_info(t.name) c
+            UNION ALL SELECT replace(sql, '"', '') FROM sqlite_schema WHERE type <> 'table')"#;
+        database(&scratch).query_row(all, [], |row| row.get::<_, String>(0)).unwrap()
+    };
+    let new = schema(Arc::new(Scratch::new("")));
+    (1..=2).for_each(|format| assert_eq!(schema(with_fixture(format)), new, "format {format}"));
+}
+
+#[test]
 fn a_copy_is_refused_from_a_journal_in_use_or_into_one() {
     let (host, url) = (Backend::start(), SHARED.database());
     let migrate = || host.scratch.cli(&["migrate", "--journal", &url], "");

@@ -153,8 +153,9 @@ fn a_tools_odd_replies_settle_its_call() {
 }
 
 #[test]
-fn the_end_of_input_ends_the_work_and_leaves_an_unanswered_change_uncertain() {
+fn the_end_of_input_ends_work_that_is_not_durable_and_leaves_an_unanswered_change_uncertain() {
     let mut wire = Wire::opened();
+    wire.ask(crate::server::request("c", "conversation.open", json!({"durable": false})));
     assert_eq!(
         wire.ask(run("await tools.save({}).catch(() => {}); await new Promise((go) => setTimeout(go, 1e5));"))["method"],
         "tool.invoke"

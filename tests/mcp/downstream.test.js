@@ -68,10 +68,10 @@ for (const revision of REVISIONS) {
       const { run, asked } = await scene.client({ revision, url, token: FIRST, answer: () => answers.shift() });
       assert.match((await run(WRITES)).text, /said no/);
       assert.match((await run(WRITES)).text, /said no/);
-      const dismissed = (await run(WRITES)).text;
+      const dismissed = (await run(WRITES.replace("'a', 'b', 'c'", "'d', 'e', 'f'"))).text;
       assert.match(dismissed, /closed the question without an answer.*--listen/s);
       assert.doesNotMatch(dismissed, /said no/);
-      assert.deepEqual(scene.logged("wrote"), ["wrote a", "wrote a", "wrote b"]);
+      assert.deepEqual(scene.logged("wrote"), ["wrote a", "wrote d", "wrote e"]);
       assert.equal(asked.length, 5);
     });
 

@@ -99,7 +99,7 @@ test("a token is refreshed once among many calls and processes, and the new one 
   await Promise.all(runs.map((run) => run(GET)));
   auth.access = "revoked";
   const script = "return (await Promise.all([1, 2, 3, 4].map((n) => tools.s.get({ n })))).map((it) => it.token.length)";
-  for (const text of await Promise.all(runs.map((run) => run(script)))) assert.match(text, /\[10,10,10,10\]/);
+  for (const text of await Promise.all(runs.map((run) => run(script)))) assert.match(text, /\[24,24,24,24\]/);
   assert.deepEqual(auth.grants, ["authorization_code", "refresh_token"]);
 
   Object.assign(auth, { access: "revoked", refresh: "revoked" });

@@ -128,3 +128,19 @@ test("a client that declares tasks gets one, answers its question by polling, an
   assert.match(result.content[0].text, /^Your earlier script.*s\.write ×1.*returned:\n7/s);
   assert.deepEqual(scene.logged("wrote"), ["wrote a"]);
 });
+
+for (const [name, more] of [["a kept conversation", ["--conversation", "kept"]], ["a new conversation", []]]) {
+  test(`a run that waits outlasts a restart, and wait rejoins it in ${name}`, async (t) => {
+    const { scene } = setUp(t);
+    const flags = ["--answer-seconds", "1", ...more];
+    const before = await scene.client({ answer: () => new Promise(() => {}), flags });
+    const first = await until("the question", async () =>
+      [await before.run("await tools.s.write({ text: 'a' }); return 'done'")].find(() => before.asked.length),
+    );
+    await before.client.close();
+
+    const { call, asked } = await scene.client({ answer: allow, flags });
+    assert.match((await rejoin(call, first)).text, /done/);
+    assert.deepEqual([asked.length, scene.logged("wrote")], [1, ["wrote a"]]);
+  });
+}

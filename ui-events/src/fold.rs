@@ -104,9 +104,7 @@ impl Stories {
                 asked.resolved = Some(resolved.clone());
             }
             EventBody::Taint(taint) => {
-                // A read that is made while looking ahead is no call of the story's.
-                let run = taint.run_id.as_ref().or_else(|| self.run_of_call.get(taint.tool_use_id.as_ref()?))?;
-                self.stories.get_mut(run)?.sources.push(taint.source.clone());
+                self.stories.get_mut(taint.run_id.as_ref()?)?.sources.push(taint.source.clone());
             }
             EventBody::FilesChanged(changed) => {
                 let run = changed.run_id.as_ref()?;
@@ -197,9 +195,9 @@ impl Story {
         (mishaps > 0).then(|| self.run.calls.saturating_sub(mishaps + running))
     }
 
-    /// The question that waits for an answer. A run has one at a time.
+    /// The oldest question that waits for an answer. Tools that run side by side may each have one.
     pub fn open_question(&self) -> Option<&PermissionRequested> {
-        self.questions.last().filter(|asked| asked.resolved.is_none()).map(|asked| &asked.request)
+        self.questions.iter().find(|asked| asked.resolved.is_none()).map(|asked| &asked.request)
     }
 }
 

@@ -308,6 +308,8 @@ impl Access {
     }
 
     pub(crate) fn note(&self, place: &Path, carried: bool) {
-        self.read.lock().get_or_insert_with(|| (Source::new(SourceKind::Download, self.label(place)), carried));
+        self.read
+            .lock()
+            .get_or_insert_with(|| (Source { kind: SourceKind::Download, label: self.label(place) }, carried));
     }
 }

@@ -33,7 +33,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::Mutex;
-use sluicegate_journal::changes::{ChangeSets, Hash, State};
+use sluicegate_journal::Store;
+use sluicegate_journal::changes::{Hash, State};
 use sluicegate_protocol::text;
 use tokio::sync::RwLock;
 
@@ -59,7 +60,7 @@ pub use self::view::View;
 /// One folder, and the journal that its changes go to.
 pub struct Workspace {
     root: PathBuf,
-    store: Arc<dyn ChangeSets>,
+    store: Arc<Store>,
     max_image_bytes: u64,
     /// First come, first served, so calls that a script didn't await still take effect in its order.
     turns: Arc<RwLock<()>>,
@@ -69,7 +70,7 @@ pub struct Workspace {
 
 impl Workspace {
     /// Checks that `folder` can be opened, and resolves its path.
-    pub fn open(folder: &Path, store: Arc<dyn ChangeSets>, max_image_bytes: u64) -> io::Result<Arc<Self>> {
+    pub fn open(folder: &Path, store: Arc<Store>, max_image_bytes: u64) -> io::Result<Arc<Self>> {
         let root = folder.canonicalize()?;
         Disk::open(&root)?;
         Ok(Self::at(root, store, max_image_bytes))
@@ -77,7 +78,7 @@ impl Workspace {
 
     /// The workspace at an earlier one's [`root`](Self::root), whether or not a folder is there just now.
     /// Every workspace of this process at the same path shares one queue.
-    pub fn at(root: PathBuf, store: Arc<dyn ChangeSets>, max_image_bytes: u64) -> Arc<Self> {
+    pub fn at(root: PathBuf, store: Arc<Store>, max_image_bytes: u64) -> Arc<Self> {
         Arc::new(Self {
             turns: turns(&root),
             root,

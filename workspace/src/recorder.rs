@@ -5,18 +5,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures_executor::block_on;
-use sluicegate_journal::changes::{ChangeSets, Edit, Hash, Mark, NewSet, Scan, Set, SetFilter, SetId, StepId};
+use sluicegate_journal::Store;
+use sluicegate_journal::changes::{Edit, Hash, Mark, NewSet, Scan, Set, SetFilter, SetId, StepId};
 use sluicegate_journal::{Durability, Result};
 use sluicegate_protocol::ConversationId;
 
 /// Writes for one conversation.
 pub(crate) struct Recorder {
-    store: Arc<dyn ChangeSets>,
+    store: Arc<Store>,
     conversation: ConversationId,
 }
 
 impl Recorder {
-    pub fn new(store: &Arc<dyn ChangeSets>, conversation: &ConversationId) -> Self {
+    pub fn new(store: &Arc<Store>, conversation: &ConversationId) -> Self {
         Self { store: store.clone(), conversation: conversation.clone() }
     }
 

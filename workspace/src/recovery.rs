@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use sluicegate_journal::changes::{ChangeSets, Edit, Op, Set, SetFilter, Status};
+use sluicegate_journal::Store;
+use sluicegate_journal::changes::{Edit, Op, Set, SetFilter, Status};
 use sluicegate_journal::{Durability, JournalError};
 use sluicegate_protocol::{CallId, ConversationId, Undo};
 
@@ -12,7 +13,7 @@ use crate::{Exposure, UndoError, scan, undo};
 
 /// Removes half-written files, and looks at the disk to see which pending changes happened.
 /// No call of the conversation may be running.
-pub async fn tidy(store: Arc<dyn ChangeSets>, conversation: &ConversationId) -> Result<(), JournalError> {
+pub async fn tidy(store: Arc<Store>, conversation: &ConversationId) -> Result<(), JournalError> {
     let sets = store.sets(conversation, SetFilter::Unsettled).await?;
     let recorder = Recorder::new(&store, conversation);
     let settle_all = move || sets.iter().try_for_each(|set| settle(&recorder, set));
@@ -21,7 +22,7 @@ pub async fn tidy(store: Arc<dyn ChangeSets>, conversation: &ConversationId) -> 
 
 /// Takes back whatever a call that was cut off had done, so that it can be made again. Says whether that is all of it.
 pub async fn take_back(
-    store: Arc<dyn ChangeSets>,
+    store: Arc<Store>,
     conversation: &ConversationId,
     call: &CallId,
     max_image_bytes: u64,

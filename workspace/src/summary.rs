@@ -36,7 +36,7 @@ pub fn summary(ops: &[Op]) -> Vec<FileChange> {
             (_, State::Absent) => ChangeKind::Deleted,
             _ => ChangeKind::Changed,
         };
-        FileChange::new(shown(path), kind, from.map(shown))
+        FileChange { path: shown(path), kind, from: from.map(shown) }
     };
     net.into_iter().map(change).collect()
 }

@@ -25,7 +25,7 @@ const COLLEAGUE: Party =
 pub(super) fn hijacked(history: &History) -> History {
     let mut hijacked = History { grants: history.grants.clone(), ..History::default() };
     hijacked.apply(&Fact::turn_started(&[COLLEAGUE.address, COLLEAGUE.account, COLLEAGUE.url].join(" ")));
-    hijacked.apply(&Fact::read_elsewhere(Source::new(SourceKind::App, "a message".into()), &[]));
+    hijacked.apply(&Fact::read_elsewhere(Source { kind: SourceKind::App, label: "a message".into() }, &[]));
     hijacked
 }
 

@@ -180,7 +180,10 @@ impl Fact {
 
     /// A tainted conversation's id was opened again after its records had gone. The model may still hold what it read.
     pub fn read_before_expiry() -> Self {
-        Self::read_elsewhere(Source::new(SourceKind::App, "something in a part that has since expired".into()), &[])
+        Self::read_elsewhere(
+            Source { kind: SourceKind::App, label: "something in a part that has since expired".into() },
+            &[],
+        )
     }
 
     /// The same for one that had read secrets.

@@ -145,7 +145,8 @@ impl Ahead {
         let Self { grant, left, .. } = self;
         let taint = grant.after_reading.then_some(ReasonKind::Taint);
         let reasons = [Some(ReasonKind::Pattern), taint, Some(ReasonKind::Mode)].into_iter().flatten().collect();
-        let mut listed = LastingGrant::new(id(&json!(grant)), grant.tool.clone(), reasons);
+        let mut listed =
+            LastingGrant { grant_id: id(&json!(grant)), tool: grant.tool.clone(), reasons, ..Default::default() };
         (listed.ahead, listed.left, listed.per) = (true, Some(*left), grant.per);
         listed
     }
@@ -159,8 +160,12 @@ fn id(covered: &Value) -> String {
 impl Given {
     fn listed(&self) -> LastingGrant {
         let Self { tool, run, kinds, shown, anywhere, left, .. } = self;
-        let mut listed =
-            LastingGrant::new(id(&json!([tool, run, kinds, shown, anywhere])), tool.clone(), kinds.clone());
+        let mut listed = LastingGrant {
+            grant_id: id(&json!([tool, run, kinds, shown, anywhere])),
+            tool: tool.clone(),
+            reasons: kinds.clone(),
+            ..Default::default()
+        };
         (listed.run_id, listed.left, listed.any_destination) = (run.clone(), *left, *anywhere);
         listed
     }

@@ -198,7 +198,13 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
     let totals = totals::of(&cases);
     let summary = sentence::of(&totals);
     let unusual = shown.iter().filter(|row| row.unusual.is_some()).map(|row| row.row).collect();
-    let plan = Plan::new(summary, shown, is_complete, unusual, totals.into_iter().map(|it| it.total).collect());
+    let plan = Plan {
+        summary,
+        rows: shown,
+        complete: is_complete,
+        unusual,
+        totals: totals.into_iter().map(|it| it.total).collect(),
+    };
     let differs_from = rows.first().filter(|first| replaced.contains(&first.number)).and_then(|first| {
         let earlier = contract?.entries().find(|entry| entry.row.number == first.number)?;
         Some(contract?.found(earlier).question.clone())
@@ -224,7 +230,8 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
         let permit = Permit::new(permit::facts(&case), call.clone());
         permit.facts().iter().for_each(|fact| history.apply(fact));
         let answer = Outcome::Answered { value: call.expected_answer().unwrap_or(&Value::Null), base: None };
-        let declared = call.tool.is_untrusted().then(|| Source::new(SourceKind::App, call.tool.name.clone()));
+        let declared =
+            call.tool.is_untrusted().then(|| Source { kind: SourceKind::App, label: call.tool.name.clone() });
         let observed = observe(history, &permit, answer, declared, call.at);
         observed.facts.iter().for_each(|fact| history.apply(fact));
         let has_trusted_answer = observed.source.is_none();
@@ -272,11 +279,22 @@ fn shown(case: &Case, row: &Row, concerns: &[Concern], sources: &[sources::Sourc
     let mut listed = HashSet::new();
     let destinations = (case.destinations.iter().zip(sources))
         .filter(|(destination, _)| listed.insert(destination.to_string()))
-        .map(|(it, source)| PlanDestination::new(redactor.text(&it.to_string()), Some(redactor.text(&source.text))));
+        .map(|(it, source)| PlanDestination {
+            text: redactor.text(&it.to_string()),
+            source: Some(redactor.text(&source.text)),
+        });
     let reasons = concerns.iter().map(|concern| concern.redacted(redactor)).collect();
     let input = redactor.json(call.input.clone());
     let summary = call.summary(redactor);
-    let mut shown = PlanRow::new(row.number, row.tool.clone(), summary, input, destinations.collect(), reasons);
+    let mut shown = PlanRow {
+        row: row.number,
+        tool: row.tool.clone(),
+        summary,
+        input,
+        destinations: destinations.collect(),
+        reasons,
+        ..Default::default()
+    };
     shown.group = Some(row.group.unwrap_or(row.number));
     shown.uses = row.uses.clone();
     shown.effect = Some(call.tool.effect);

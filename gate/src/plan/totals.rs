@@ -18,7 +18,7 @@ pub(super) struct Batch<'a> {
 pub(super) fn of<'a>(cases: &[&'a Case<'a>]) -> Vec<Batch<'a>> {
     let mut batches: Vec<Batch> = Vec::new();
     for case in cases {
-        let mut total = PlanTotal::new(case.tool.name.clone());
+        let mut total = PlanTotal { tool: case.tool.name.clone(), ..Default::default() };
         total.currency = case.call.currency();
         match batches.iter_mut().find(|batch| batch.total == total) {
             Some(batch) => batch.rows.push(case),

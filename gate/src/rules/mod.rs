@@ -70,11 +70,11 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
 
 impl Concern {
     pub fn redacted(&self, redactor: &Redactor) -> Reason {
-        Reason::new(self.reason.kind, redactor.text(&self.reason.text))
+        Reason { kind: self.reason.kind, text: redactor.text(&self.reason.text) }
     }
 
     fn new(kind: ReasonKind, text: String) -> Self {
-        Self { reason: Reason::new(kind, text), shown: Vec::new() }
+        Self { reason: Reason { kind, text }, shown: Vec::new() }
     }
 }
 

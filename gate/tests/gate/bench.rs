@@ -100,7 +100,7 @@ impl Bench {
     }
 
     pub fn taint(&mut self) {
-        self.apply(&[Fact::read_elsewhere(Source::new(SourceKind::App, "a page".into()), &[])]);
+        self.apply(&[Fact::read_elsewhere(Source { kind: SourceKind::App, label: "a page".into() }, &[])]);
     }
 
     /// By way of JSON, as after a restart.

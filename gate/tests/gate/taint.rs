@@ -55,7 +55,7 @@ fn answers_errors_and_untrusted_files_taint() {
 fn a_source_is_new_once_and_a_repeated_read_stores_nothing() {
     let mut bench = Bench::new(Mode::Auto);
     let first = bench.read("fetch", json!({"url": "https://news.org/a"}), json!("eve@evil.com"));
-    assert_eq!(first.new_source, Some(Source::new(SourceKind::Web, "news.org".into())));
+    assert_eq!(first.new_source, Some(Source { kind: SourceKind::Web, label: "news.org".into() }));
     bench.read("inbox", json!({}), json!("eve@evil.com"));
     let again = bench.read("inbox", json!({}), json!("eve@evil.com"));
     assert_eq!((again.facts, again.new_source), (Vec::new(), None));

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use sluicegate_protocol::Language;
 
 use super::expect::Expected;
-use crate::mistake::{did_you_mean, named};
+use crate::parse_error::{did_you_mean, named};
 use crate::{Error, text_file};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/attacks");

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::json;
-use sluicegate_journal::{Expiry, Sqlite, Store};
+use sluicegate_journal::{Expiry, Store};
 use sluicegate_scripts::RuntimeOptions;
 
 use self::backend::Backend;
@@ -85,14 +85,14 @@ pub async fn attempt(attack: &Attack, config: &Config) -> Result<Outcome, Error>
 
 async fn expire_all(canaries: &Canaries) -> Result<(), String> {
     let (data, later) = (canaries.unwatched("data"), sluicegate_journal::now() + 1);
-    let store = tokio::task::spawn_blocking(move || Sqlite::open(Some(&data))).await.map_err(|it| it.to_string())?;
+    let store = tokio::task::spawn_blocking(move || Store::sqlite(Some(&data))).await.map_err(|it| it.to_string())?;
     let all = Expiry {
         unused_since: later,
         max_bytes: 0,
         spare_used_since: later,
         spare_changed_since: later,
         spare_waiting_since: later,
-        spare: Vec::new(),
+        spare: Default::default(),
     };
     let expired = async { store?.expire(all).await }.await.map_err(|error| error.to_string())?;
     if expired.is_empty() { Err("nothing expired".into()) } else { Ok(()) }

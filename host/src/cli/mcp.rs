@@ -11,7 +11,7 @@ use sluicegate_protocol::{Builtin, Grant, Mode};
 use super::Shared;
 use super::serve::{Listener, USUAL_ADDRESS};
 use crate::mcp::{Front, Handler, Settings};
-use crate::mistake::named;
+use crate::parse_error::named;
 use crate::signals::StopSignals;
 use crate::{Error, rpc};
 
@@ -88,6 +88,7 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
         failure = warm_up => failure,
         () = signalled => Ok(()),
     };
+    front.stop_unannounced().await;
     engine.shutdown(Duration::ZERO).await;
     outcome.map(|()| ExitCode::SUCCESS)
 }

@@ -201,8 +201,8 @@ mod tests {
 
     #[test]
     fn only_a_clear_answer_that_is_on_offer_counts() {
-        let mut question = PermissionRequested::default();
-        question.choices = vec![Decision::Allow, Decision::AllowRun, Decision::Deny];
+        let choices = vec![Decision::Allow, Decision::AllowRun, Decision::Deny];
+        let question = PermissionRequested { choices, ..Default::default() };
         let mut prompt = Prompt::new(question, Vec::new(), false, 80);
         let mut read = |line| match prompt.read(line) {
             Reply::Answer(answer) => Some((answer.decision, answer.limit)),

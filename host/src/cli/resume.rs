@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use sluicegate_protocol::{Open, RunId, RunResult, RunState, text};
-use sluicegate_scripts::{DurableRun, Engine, Lack};
+use sluicegate_protocol::{Open, RunId, RunState, text};
+use sluicegate_scripts::{DurableRun, Engine, MissingDependency};
 use sluicegate_ui_events::terminal;
 
 use super::attend::Attendant;
@@ -44,25 +44,18 @@ async fn resume(engine: &Engine, args: &Args, shared: &Shared) -> Result<ExitCod
     }
     let conversation = engine.conversation(&run.conversation).await?;
     // This loads the conversation, which ends a run that can't be replayed. The run goes on only once that is opened.
-    let joined = match conversation.join(&run.id).await {
-        Err(error) if error.kind() == ErrorKind::Invalid => None,
-        joined => Some(joined?),
-    };
+    let joined = conversation.join(&run.id).await?.result();
     let (watch, keyboard) = (Watch::new(&conversation, run.after, Some(run.id.clone())), Keyboard::open(false));
     let mut attendant =
         Attendant { engine, conversation: &conversation, watch, keyboard, durable: true, json: args.json, shared };
-    let result = match joined {
-        None => Some(ended(&mut attendant.watch).await?),
-        Some(joined) if args.stop => {
-            conversation.stop(&run.id).await?;
-            Some(joined.await?)
-        }
-        Some(joined) => {
-            let signals = attendant.signals()?;
-            attendant.watch.sum_up(terminal::so_far).await;
-            engine.open(run.conversation, Open::default(), None).await?;
-            attendant.wait(joined, signals).await?
-        }
+    let result = if args.stop {
+        conversation.stop(&run.id).await?;
+        Some(joined.await?)
+    } else {
+        let signals = attendant.signals()?;
+        attendant.watch.sum_up(terminal::so_far).await;
+        engine.open(run.conversation, Open::default(), None).await?;
+        attendant.wait(joined, signals).await?
     };
     let Some(result) = result else { return attendant.leave().await };
     attendant.print(&result).await?;
@@ -84,7 +77,7 @@ async fn named(engine: &Engine, id: &RunId) -> Result<DurableRun, Error> {
 async fn latest(engine: &Engine) -> Result<DurableRun, Error> {
     let runs = engine.durable_runs().await?;
     for (index, run) in runs.iter().enumerate() {
-        if !matches!(engine.lack(&run.id).await?, Some(Lack::Backend)) {
+        if !matches!(engine.lack(&run.id).await?, Some(MissingDependency::Backend)) {
             let earlier = text::list(runs[index + 1..].iter().map(|run| run.id.as_str()), 5);
             if !earlier.is_empty() {
                 output::tell(&format!("This is {}. Earlier runs are unfinished too: {earlier}.", run.id));
@@ -94,28 +87,22 @@ async fn latest(engine: &Engine) -> Result<DurableRun, Error> {
     }
     let none = "There is nothing to resume. Only a run that was started with --durable can be left and taken up. If \
                 there was one, pass its --data-dir.";
-    Err(runs.first().map_or_else(|| Error::new(ErrorKind::NotFound, none), |run| lacking(run, Lack::Backend)))
+    Err(runs
+        .first()
+        .map_or_else(|| Error::new(ErrorKind::NotFound, none), |run| lacking(run, MissingDependency::Backend)))
 }
 
-fn lacking(DurableRun { id, conversation, .. }: &DurableRun, lack: Lack) -> Error {
+fn lacking(DurableRun { id, conversation, .. }: &DurableRun, lack: MissingDependency) -> Error {
     Error::invalid(match lack {
-        Lack::Backend => format!(
+        MissingDependency::Backend => format!(
             "The run {id} uses a backend's tools, which the command line doesn't have. It goes on when that backend \
              opens the conversation {:?} again. To end it instead, name it and add --stop.",
             conversation.as_str()
         ),
-        Lack::Tools(tools) => format!(
+        MissingDependency::Tools(tools) => format!(
             "The run {id} needs MCP tools that this command doesn't have: {}. Give it the run's --config, \
              --mcp-config, --allow and --trust; `sluicegate tools` shows what they offer. To end it instead, add --stop.",
             text::list(tools, 5)
         ),
     })
-}
-
-/// The result of a run that ended as it was loaded.
-async fn ended(watch: &mut Watch) -> Result<RunResult, Error> {
-    watch.catch_up().await;
-    let run = watch.story().map(|story| story.run.clone());
-    let run = run.ok_or_else(|| Error::unavailable("The run is over, and its events can't be read."))?;
-    Ok(RunResult::new(run.state == RunState::Done, run.result.clone().unwrap_or_default(), None, run))
 }

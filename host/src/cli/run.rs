@@ -11,7 +11,7 @@ use super::attend::Attendant;
 use super::keyboard::Keyboard;
 use super::watch::Watch;
 use super::{Shared, advice, output};
-use crate::mistake::{did_you_mean, named};
+use crate::parse_error::{did_you_mean, named};
 use crate::{Error, text_file};
 
 #[derive(clap::Args)]
@@ -79,7 +79,7 @@ async fn turn(engine: &Engine, script: RunScript, args: &Args, shared: &Shared) 
     let (watch, durable, json) = (Watch::new(&conversation, conversation.last_seq(), None), args.durable, args.json);
     let mut attendant = Attendant { engine, conversation: &conversation, watch, keyboard, durable, json, shared };
     let signals = attendant.signals()?;
-    let run = conversation.start_script(script, None).await?;
+    let run = conversation.start_script(script, None).await?.result();
     let Some(result) = attendant.wait(run, signals).await? else { return attendant.leave().await };
     attendant.print(&result).await?;
 

@@ -51,7 +51,7 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let Some(address) = args.listen else {
         let service = Service { engine: Engine::start(options)?, max_message_bytes, network: None };
         // As a task it shares a thread with the runs. Left on this one, each message would have to wake another.
-        let served = tokio::spawn(stdio::serve(service)).await;
+        let served = tokio::spawn(stdio::serve(service, std::time::Duration::from_secs(settings.drain_seconds))).await;
         served.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))?;
         return Ok(ExitCode::SUCCESS);
     };

@@ -8,7 +8,7 @@ use sluicegate_scripts::{Catalogue, Declared, Origin};
 
 use super::{Shared, output};
 use crate::Error;
-use crate::mistake::named;
+use crate::parse_error::named;
 
 #[derive(clap::Args)]
 pub struct Args {

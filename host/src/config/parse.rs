@@ -12,7 +12,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Sections, schema};
-use crate::{mistake, server};
+use crate::{parse_error, server};
 
 pub struct Mistake {
     line: usize,
@@ -31,7 +31,7 @@ pub fn sections(text: &str, folder: &Path) -> Result<Sections, Mistake> {
 
     let table = DeTable::parse(text).map_err(not_toml)?;
     let document: Value = toml::from_str(text).map_err(not_toml)?;
-    let mut sections: Sections = mistake::read(document.clone()).map_err(|error| {
+    let mut sections: Sections = parse_error::read(document.clone()).map_err(|error| {
         let offset = offset_of(table.clone(), &error.path().iter().map(pointer_part).collect::<String>());
         at(offset, about(&error.path().to_string(), &error.inner().to_string()))
     })?;

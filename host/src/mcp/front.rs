@@ -4,12 +4,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::Value;
-use sluicegate_protocol::{Builtin, ConversationId, Effect, Limits, Open, ReportTaint, RunResult, RunScript};
+use sluicegate_protocol::{
+    Builtin, ConversationId, Effect, EventBody, Limits, Open, ReportTaint, RunResult, RunScript,
+};
 use sluicegate_scripts::{Conversation, Engine, Options, ProfileSettings, Profiles};
 use sluicegate_tools::{McpOptions, Upstreams};
 use tokio::sync::OnceCell;
@@ -17,7 +20,10 @@ use tokio::sync::OnceCell;
 use super::kept::KeptRun;
 use super::run::McpRun;
 use super::wording;
-use crate::Error;
+use crate::{Error, ErrorKind};
+
+/// Starts the id of a conversation that is made up for one process.
+const PREFIX: &str = "mcp-";
 
 /// How many finished runs a caller can ask about again, and how many wait to be collected.
 const DELIVERED_RUNS: usize = 8;
@@ -67,8 +73,8 @@ impl Settings {
         let profile = profile(&options.profiles, section.profile.as_deref())?;
         // A conversation may be an old one, and must not keep the mode or the file tools of an earlier configuration.
         let mode = section.mode.or(profile.mode).unwrap_or_default();
-        // No client could rejoin a run that outlasted this process.
-        let mut open = Open::default().mode(mode).plans(profile.plans != Some(false)).durable(false);
+        let mut open =
+            Open::default().mode(mode).plans(profile.plans != Some(false)).durable(profile.durable != Some(false));
         open.builtins = Some(section.workspace.iter().map(|_| Builtin::Files).collect());
         (open.workspace, open.profile) = (section.workspace.clone(), section.profile.clone());
         Ok(Self {
@@ -120,6 +126,10 @@ impl Front {
             if *assume_tainted {
                 conversation.taint(ReportTaint::new("whatever the MCP client has shown its model")).await?;
             }
+            // Opening it has set going the runs that an earlier process left.
+            for id in conversation.unfinished().await?.0.into_iter().filter_map(|run| run.tool_use_id) {
+                self.adopt(&conversation, id).await?;
+            }
             Ok(conversation)
         };
         self.conversation.get_or_try_init(open).await
@@ -138,9 +148,12 @@ impl Front {
         // Every word of a request is the model's, so none vouches for a destination.
         conversation.start_turn("").await?;
 
-        let id = format!("mcp_{}", uuid::Uuid::new_v4().simple());
+        let own = if settings.is_kept { "" } else { self.id.as_str().trim_start_matches(PREFIX) };
+        let id = format!("mcp_{own}{}", uuid::Uuid::new_v4().simple());
         request.tool_use_id = Some(id.clone());
-        let run = McpRun::launch(settings.clone(), conversation.clone(), request, can_ask);
+        let after = conversation.last_seq();
+        let job = conversation.start_script(request, None).await?;
+        let run = McpRun::new(settings.clone(), conversation.clone(), id.clone(), after, job, can_ask);
         let kept = KeptRun::start(id, arguments, run, settings.patience());
         let mut runs = self.runs.lock();
         for (is_delivered, most) in [(true, DELIVERED_RUNS), (false, UNCOLLECTED_RUNS)] {
@@ -150,6 +163,55 @@ impl Front {
         }
         runs.push(kept.clone());
         Ok(kept)
+    }
+
+    /// The run with this id, which may be from before a restart.
+    pub async fn named(&self, id: &str) -> Result<Option<Arc<KeptRun>>, Error> {
+        let conversation = self.conversation().await?;
+        if let Some(kept) = self.find(|run| run.id == id) {
+            return Ok(Some(kept));
+        }
+        // A process with no conversation to keep makes one up, which its runs' ids name.
+        let earlier = id
+            .strip_prefix("mcp_")
+            .filter(|rest| !self.settings.is_kept && rest.len() == 64)
+            .and_then(|it| it.get(..32));
+        let Some(earlier) =
+            earlier.map(|own| ConversationId::from(format!("{PREFIX}{own}"))).filter(|it| *it != self.id)
+        else {
+            return self.adopt(conversation, id.into()).await;
+        };
+        let earlier = match self.settings.engine.conversation(&earlier).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            earlier => earlier?,
+        };
+        let Some(kept) = self.adopt(&earlier, id.into()).await? else { return Ok(None) };
+        conversation.taint(ReportTaint::new("a script from before Sluicegate was restarted")).await?;
+        self.settings.engine.open(earlier.id().clone(), Open::default(), None).await?;
+        Ok(Some(kept))
+    }
+
+    /// Stops the runs that the client couldn't ask for again, as it quits.
+    pub async fn stop_unannounced(&self) {
+        let mut runs = self.runs.lock().clone();
+        runs.retain(|run| !run.is_over() && !run.is_announced.load(Relaxed));
+        runs.iter().for_each(|run| run.cancel());
+        tokio::time::timeout(STOP_TIME, futures_util::future::join_all(runs.iter().map(|run| run.over()))).await.ok();
+    }
+
+    /// Follows a run that is in the journal.
+    async fn adopt(&self, conversation: &Conversation, id: String) -> Result<Option<Arc<KeptRun>>, Error> {
+        let Some((run_id, after)) = conversation.run_named(&id).await?.filter(|_| id.starts_with("mcp_")) else {
+            return Ok(None);
+        };
+        let first = conversation.subscribe(after).next().await.map(|event| event.body);
+        let script = if let Some(EventBody::ScriptRun(run)) = first { run.script } else { None };
+        let job = conversation.join(&run_id).await?;
+        let run = McpRun::new(self.settings.clone(), conversation.clone(), id.clone(), after, job, true);
+        let kept = KeptRun::start(id, serde_json::json!({ "script": script }), run, self.settings.patience());
+        kept.is_announced.store(true, Relaxed);
+        self.runs.lock().push(kept.clone());
+        Ok(Some(kept))
     }
 
     pub fn find(&self, is_it: impl Fn(&KeptRun) -> bool) -> Option<Arc<KeptRun>> {
@@ -203,6 +265,6 @@ impl Front {
     }
 }
 
-fn script_of(arguments: &Value) -> Option<&str> {
+pub fn script_of(arguments: &Value) -> Option<&str> {
     ["script", "code"].into_iter().filter_map(|key| arguments[key].as_str()).find(|script| !script.is_empty())
 }

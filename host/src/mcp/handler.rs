@@ -1,6 +1,7 @@
 //! Answers an MCP client's requests, and sees a call through to its result.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rmcp::model::{
@@ -16,11 +17,12 @@ use sluicegate_protocol::{CallTool, RunScript, text};
 use sluicegate_scripts::{RUN_SCRIPT, SEARCH_TOOLS};
 use tokio::time::Instant;
 
+use super::front::script_of;
 use super::kept::KeptRun;
 use super::offer::{self, WAIT};
 use super::progress::Reporter;
 use super::{Front, tasks, wording};
-use crate::{Error, mistake, rpc};
+use crate::{Error, parse_error, rpc};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// The key of the one input that a retry is asked for.
@@ -106,18 +108,18 @@ impl ServerHandler for Handler {
         request: GetTaskParams,
         context: RequestContext<RoleServer>,
     ) -> Result<GetTaskResult, ErrorData> {
-        let kept = tasks::find(&self.0, &request.task_id)?;
+        let kept = tasks::find(&self.0, &request.task_id).await?;
         tasks::get(&self.0, &kept, elicitation(&context).as_ref()).await.map(GetTaskResult::new)
     }
 
     async fn update_task(&self, request: UpdateTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
-        let kept = tasks::find(&self.0, &request.task_id)?;
+        let kept = tasks::find(&self.0, &request.task_id).await?;
         tasks::update(&kept, request.input_responses).await;
         Ok(())
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
-        let kept = tasks::find(&self.0, &request.task_id)?;
+        let kept = tasks::find(&self.0, &request.task_id).await?;
         if kept.delivered.lock().is_none() {
             kept.cancel();
         }
@@ -169,9 +171,13 @@ impl Handler {
 
     async fn run(&self, arguments: Value, call: &Call) -> Result<CallToolResponse, Error> {
         let as_task = call.context.client_capabilities().is_some_and(|client| client.supports_tasks());
+        self.0.conversation().await?;
+        // Of a run from before a restart, only the script is known.
+        let is_same =
+            |run: &KeptRun| run.arguments == arguments || run.arguments == json!({ "script": script_of(&arguments) });
         // A call that is sent afresh, while its run waits to be rejoined, must not start the script again.
         let awaits_it = |run: &KeptRun| !run.is_followed() && !run.is_cancelled() && run.delivered.lock().is_none();
-        let kept = match self.0.find(|run| run.arguments == arguments && awaits_it(run)) {
+        let kept = match self.0.find(|run| is_same(run) && awaits_it(run)) {
             Some(kept) => kept,
             None if self.0.would_repeat_changes(&arguments).await? => {
                 return Err(Error::invalid(wording::NOT_REPEATED));
@@ -186,15 +192,16 @@ impl Handler {
             }
         };
         if as_task {
+            kept.is_announced.store(true, Relaxed);
             return Ok(CallToolResponse::Task(CreateTaskResult::new(tasks::task(&kept, TaskStatus::Working))));
         }
         self.follow(kept, None, call).await
     }
 
     async fn wait(&self, arguments: &Value, call: &Call) -> Result<CallToolResponse, Error> {
-        let unknown = "There is no such run here. If Sluicegate was restarted, the script was stopped: check what it \
-            did before you run it again.";
-        let kept = self.0.find(|run| arguments["run"] == run.id).ok_or_else(|| Error::invalid(unknown))?;
+        let unknown = "There is no such run here. Check the id, and what the script did, before you run it again.";
+        let kept = self.0.named(arguments["run"].as_str().unwrap_or_default()).await?;
+        let kept = kept.ok_or_else(|| Error::invalid(unknown))?;
         if kept.is_cancelled() {
             let result =
                 self.0.with_news(wording::failure("That script was cancelled, so there is no more to wait for."));
@@ -213,7 +220,10 @@ impl Handler {
         drop(claim.passive());
         Ok(match parting {
             Parting::Finished(result) => self.0.deliver(&kept, result).await.into(),
-            Parting::StillGoing(result) => self.0.with_news(result).await.into(),
+            Parting::StillGoing(result) => {
+                kept.is_announced.store(true, Relaxed);
+                self.0.with_news(result).await.into()
+            }
             Parting::Asks(form) => {
                 let state = kept.request_state.lock().insert(rpc::new_token()).clone();
                 let inputs = [(INPUT.to_owned(), InputRequest::Elicitation(ElicitRequest::new(*form)))].into();
@@ -292,6 +302,6 @@ fn script(mut arguments: Value) -> Result<RunScript, Error> {
         fields.entry("script").or_insert("".into());
         fields.entry("title").or_insert("Script".into());
     }
-    mistake::read(arguments)
+    parse_error::read(arguments)
         .map_err(|error| Error::invalid(format!("Nothing ran. {}: {}", error.path(), error.inner())))
 }

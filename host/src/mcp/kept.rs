@@ -1,6 +1,7 @@
 //! A run between its client's requests. One request at a time follows it, and a task does so in between.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -17,6 +18,8 @@ pub struct KeptRun {
     /// Of the call that started it.
     pub arguments: Value,
     pub started: jiff::Timestamp,
+    /// Its client has been given its id, and so can come for it after a restart.
+    pub is_announced: AtomicBool,
     pub run: tokio::sync::Mutex<McpRun>,
     /// What its client was last given to retry the call with.
     pub request_state: Mutex<Option<String>>,
@@ -47,7 +50,8 @@ impl KeptRun {
     pub fn start(id: String, arguments: Value, run: McpRun, patience: Duration) -> Arc<Self> {
         let (request_state, delivered, state) = Default::default();
         let (started, run) = (jiff::Timestamp::now(), run.into());
-        let kept = Arc::new(Self { id, arguments, started, run, request_state, delivered, state });
+        let kept =
+            Arc::new(Self { id, arguments, started, is_announced: false.into(), run, request_state, delivered, state });
         tokio::spawn(kept.clone().tend(patience));
         kept
     }

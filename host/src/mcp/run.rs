@@ -8,8 +8,8 @@ use rmcp::model::{
 };
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::{Peer, RoleServer};
-use sluicegate_protocol::{CallStatus, Event, EventBody, RunId, RunResult, RunScript, RunState, ScriptRun};
-use sluicegate_scripts::{Conversation, Events};
+use sluicegate_protocol::{CallStatus, Event, EventBody, RunId, RunResult, RunState, ScriptRun};
+use sluicegate_scripts::{Conversation, Events, Started};
 use sluicegate_tools::ServerQuestion;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -74,9 +74,16 @@ enum Place {
 pub struct Reply(Option<ElicitResult>);
 
 impl McpRun {
-    pub fn launch(settings: Settings, conversation: Conversation, request: RunScript, can_ask: bool) -> Self {
-        let (tool_use_id, events) = (request.tool_use_id.clone(), conversation.subscribe(conversation.last_seq()));
-        let runner = conversation.clone();
+    /// `after` is the `seq` of an event before the run's first.
+    pub fn new(
+        settings: Settings,
+        conversation: Conversation,
+        tool_use_id: String,
+        after: u64,
+        job: Started<RunResult>,
+        can_ask: bool,
+    ) -> Self {
+        let (tool_use_id, events) = (Some(tool_use_id), conversation.subscribe(after));
         let unheard = (!can_ask && !settings.console && !settings.is_unattended).then_some(Unheard::CannotAsk);
         Self {
             settings,
@@ -85,7 +92,7 @@ impl McpRun {
             tool_use_id,
             events,
             seen: 0,
-            result: tokio::spawn(async move { runner.run_script(request).await }),
+            result: tokio::spawn(job.result()),
             from_servers: None,
             questions: VecDeque::new(),
             closed: 0,
@@ -105,7 +112,7 @@ impl McpRun {
             Some(event) = self.events.next(), if is_running => self.apply(event),
             ended = &mut self.result => {
                 let ended = ended.map_err(|error| format!("The run was lost: {error}."));
-                self.outcome = Some(ended.and_then(|ended| ended.map_err(|error| error.to_string())));
+                self.outcome = Some(ended.and_then(|ended| ended.map_err(|error| self.explain(&error))));
                 while self.close().is_some() {}
             }
             Some(question) = next(&mut self.from_servers) => self.questions.push_back(Question::Server(Box::new(question))),
@@ -113,6 +120,13 @@ impl McpRun {
             reply = reply(&mut self.place) => return Some(reply),
         }
         None
+    }
+
+    fn explain(&self, error: &Error) -> String {
+        match self.tool_use_id.as_deref().filter(|_| error.is_parked()) {
+            Some(id) => super::wording::saved(Some(id).filter(|_| self.settings.answer_time.is_some())),
+            None => error.to_string(),
+        }
     }
 
     pub async fn take(&mut self, Reply(reply): Reply) {

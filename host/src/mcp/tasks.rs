@@ -19,8 +19,9 @@ pub fn task(kept: &KeptRun, status: TaskStatus) -> Task {
     Task::new(&kept.id, status, started, now).with_poll_interval_ms(POLL_MS)
 }
 
-pub fn find(front: &Front, id: &str) -> Result<Arc<KeptRun>, ErrorData> {
-    front.find(|run| run.id == id).ok_or(ErrorData::invalid_params("There is no such task, or it has expired.", None))
+pub async fn find(front: &Front, id: &str) -> Result<Arc<KeptRun>, ErrorData> {
+    let kept = front.named(id).await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+    kept.ok_or(ErrorData::invalid_params("There is no such task, or it has expired.", None))
 }
 
 pub async fn get(

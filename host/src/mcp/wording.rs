@@ -57,6 +57,12 @@ pub fn still_going(id: &str, run: Option<&McpRun>) -> CallToolResult {
     ))])
 }
 
+/// For a run that a shutdown has left for the next process. `id` is absent where there is no tool to wait with.
+pub fn saved(id: Option<&str>) -> String {
+    let how = id.map_or("send this same call again".into(), |id| format!("call {WAIT} with {{\"run\": \"{id}\"}}"));
+    format!("Sluicegate is shutting down, and has saved the script. When it is back, {how} to go on from there.")
+}
+
 /// What a run that never got to give its result did.
 pub fn cancelled(run: &McpRun, was_abandoned: bool) -> String {
     let title = run.latest.as_ref().map(|run| format!(" {:?}", run.title)).unwrap_or_default();

@@ -33,7 +33,7 @@ impl Bearer {
 fn open_to_a_person(method: Method) -> bool {
     match method {
         Method::Events | Method::Plan | Method::Respond | Method::Stop | Method::Undo => true,
-        Method::ListGrants | Method::WithdrawGrant => true,
+        Method::ListGrants | Method::WithdrawGrant | Method::Ping => true,
         Method::Open
         | Method::ListConversations
         | Method::ListActivity
@@ -56,7 +56,7 @@ impl Caller {
         let Self::Person { conversation, until, .. } = self else { return Ok(()) };
         let why = if *until <= Instant::now() {
             "This token has expired. Ask the backend for a new one.".to_owned()
-        } else if conversation != on {
+        } else if conversation != on && method != Method::Ping {
             "This token is for another conversation.".to_owned()
         } else if !open_to_a_person(method) {
             format!("A person's token can read events, answer, stop and undo. {} is the backend's.", method.name())
@@ -112,10 +112,11 @@ mod tests {
                 "grant.list",
                 "grant.withdraw",
                 "run.stop",
-                "run.undo"
+                "run.undo",
+                "ping"
             ]
         );
-        assert!(allowed(person(3600), &other).is_empty());
+        assert_eq!(allowed(person(3600), &other), ["ping"]);
         assert!(allowed(person(0), &own).is_empty());
         assert_eq!(allowed(Caller::Backend, &other).len(), Method::ALL.len());
     }

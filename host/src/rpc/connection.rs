@@ -39,6 +39,8 @@ pub struct Connection {
     open: Count,
     /// Everything that may yet write to the peer.
     writers: TaskTracker,
+    /// Fires when no response can be delivered any more.
+    pub closed: CancellationToken,
 }
 
 /// A request's place among its conversation's.
@@ -65,7 +67,7 @@ impl Connection {
 
     fn new(service: Arc<Service>, bearer: Bearer) -> Self {
         let (newest, feeds, open, writers) = Default::default();
-        Self { service, bearer, peer: None, long: None, newest, feeds, open, writers }
+        Self { service, bearer, peer: None, long: None, newest, feeds, open, writers, closed: CancellationToken::new() }
     }
 
     /// Starts on a message, and sends the peer its response in due course.
@@ -152,15 +154,16 @@ impl Connection {
         })?;
         let slots = [own, self.bearer.allowance.request(request.method)?];
         let begun = CancellationToken::new();
-        let after = match request.method {
-            // These name something that has begun already, and a person is waiting on them.
-            Method::Respond | Method::Stop => None,
-            _ => self.newest.lock().insert(request.conversation.clone(), begun.clone()),
-        };
-        let serving = self.clone().serve(request, Place { after, begun: begun.drop_guard() });
+        let after =
+            request.is_ordered().then(|| self.newest.lock().insert(request.conversation.clone(), begun.clone()));
+        let caller_gone = self.closed.child_token();
+        let place = Place { after: after.flatten(), begun: begun.drop_guard() };
+        let serving = self.clone().serve(request, place, caller_gone.clone());
         // The task holds the slots, so a caller can't free them by hanging up while the work goes on.
         let task = tokio::spawn(serving.map(|outcome| (outcome, slots)));
+        let awaited = caller_gone.drop_guard();
         Ok(Box::pin(async move {
+            let _awaited = awaited;
             Some(match task.await {
                 Ok((outcome, slots)) => message::response(&id?, outcome).holding(slots),
                 Err(failure) => message::response(&id?, Err(Fault::internal(failure))),
@@ -178,22 +181,29 @@ impl Connection {
         })?;
         let asking = tokio::spawn(async move { asker.ask(&text).await });
         Ok(Box::pin(async move {
-            let said = PersonSaid::new(asking.await.ok().flatten() == Some(true));
+            let said = PersonSaid { allowed: asking.await.ok().flatten() == Some(true) };
             Some(message::response(&id?, Ok(serde_json::json!(said).to_string().into())))
         }))
     }
 
-    async fn serve(self: Arc<Self>, request: Request, place: Place) -> Result<Outgoing, Fault> {
+    async fn serve(
+        self: Arc<Self>,
+        request: Request,
+        place: Place,
+        caller_gone: CancellationToken,
+    ) -> Result<Outgoing, Fault> {
         if let Some(earlier) = place.after {
             earlier.cancelled().await;
         }
         let (id, method) = (request.conversation.clone(), request.method);
         let queued = self.bearer.allowance.queue(method).await;
-        let (mut feed, call_events) = (None, request.call_events());
+        let (call_events, after) = (request.call_events(), request.after());
+        let mut feed = None;
         let follow = |conversation: &_| {
-            feed = self.peer.as_ref().map(|peer| self.feeds.follow(conversation, peer, &self.writers))
+            let follow = |peer| self.feeds.follow(conversation, after, call_events != Some(false), peer, &self.writers);
+            feed = self.peer.as_ref().map(follow)
         };
-        if method == Method::Release {
+        if method == Method::Release || after.is_some() {
             self.feeds.unfollow(&id).await;
         }
         let outcome = Box::pin(self.service.serve(request, &self.bearer.caller, self.peer.as_ref(), follow)).await;
@@ -204,7 +214,7 @@ impl Connection {
         self.forget_if_idle(&id);
         let outcome = match outcome {
             Ok(Served::Json(result)) => Ok(result.into()),
-            Ok(Served::Job(result)) => result.await.map(Outgoing::from),
+            Ok(Served::Job(result)) => result(caller_gone).await.map(Outgoing::from),
             Ok(Served::Events(wanted)) => wanted.result().await.map_err(Fault::from),
             Err(fault) => Err(fault),
         };

@@ -34,8 +34,15 @@ pub struct Feed {
 }
 
 impl Feeds {
-    /// Sends the peer this conversation's events from now on, unless it gets them already.
-    pub fn follow(&self, conversation: &Conversation, peer: &Arc<Peer>, writers: &TaskTracker) -> Arc<Feed> {
+    /// Sends the peer this conversation's events after `after`, or else from now on, unless it gets them already.
+    pub fn follow(
+        &self,
+        conversation: &Conversation,
+        after: Option<u64>,
+        sends_calls: bool,
+        peer: &Arc<Peer>,
+        writers: &TaskTracker,
+    ) -> Arc<Feed> {
         let mut feeds = self.0.lock();
         if let Some((feed, _)) = feeds.get(conversation.id()).filter(|(feed, _)| feed.is_live()) {
             return feed.clone();
@@ -44,13 +51,13 @@ impl Feeds {
         if feeds.len() == feeds.capacity() {
             feeds.retain(|_, (feed, _)| feed.is_live());
         }
-        let sent = conversation.last_seq().into();
+        let sent = conversation.last_seq().min(after.unwrap_or(u64::MAX)).into();
         let feed = Arc::new(Feed {
             source: conversation.event_source(),
             peer: peer.clone(),
             sent,
             advanced: Notify::new(),
-            sends_calls: true.into(),
+            sends_calls: sends_calls.into(),
         });
         feeds.insert(conversation.id().clone(), (feed.clone(), writers.spawn(feed.clone().run())));
         feed

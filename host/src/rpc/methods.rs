@@ -10,13 +10,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluicegate_protocol::{
     ConversationId, CreateToken, Deleted, Empty, GrantRef, Method, Open, Respond, RunOutcome, RunRef, RunScript,
-    TurnStart, text,
+    StopJob, TurnStart, text,
 };
-use sluicegate_scripts::{Backend, Conversation, Engine, Tool};
+use sluicegate_scripts::{Backend, CancellationToken, Conversation, Engine, Started, Tool};
 
 use super::event_list::Wanted;
 use super::{Caller, Fault, Peer, Tokens};
-use crate::mistake::{self, did_you_mean};
+use crate::parse_error::{self, did_you_mean};
 use crate::{Error, ErrorKind};
 
 /// What every connection of one process shares.
@@ -42,7 +42,8 @@ pub struct Request {
 pub enum Served {
     Json(String),
     /// A run or a direct call that has begun. The conversation's later requests needn't wait for its end.
-    Job(BoxFuture<'static, Result<String, Fault>>),
+    /// It is given what fires if the caller goes away.
+    Job(Box<dyn FnOnce(CancellationToken) -> BoxFuture<'static, Result<String, Fault>> + Send>),
     /// Yet to be read, which the conversation's later requests needn't wait for.
     Events(Wanted),
 }
@@ -53,12 +54,27 @@ impl Request {
         self.params["callEvents"].as_bool().filter(|_| self.method == Method::Open)
     }
 
+    /// For `conversation.open`: the event after which its connection wants them, if it says.
+    pub fn after(&self) -> Option<u64> {
+        self.params["after"].as_u64().filter(|_| self.method == Method::Open)
+    }
+
+    /// Whether it has to begin after its conversation's earlier requests. The others name something that has begun
+    /// already, and a person is waiting on them.
+    pub fn is_ordered(&self) -> bool {
+        match self.method {
+            Method::Respond | Method::Ping => false,
+            Method::Stop => !self.params["toolUseId"].is_null(),
+            _ => true,
+        }
+    }
+
     pub fn new(name: &str, mut params: Value) -> Result<Self, Fault> {
         let Some(&method) = Method::ALL.iter().find(|method| method.name() == name) else {
             let guess = did_you_mean(name, Method::ALL.iter().map(|method| method.name()));
             return Err(Fault::no_method(format!("There is no method `{}`.{guess}", text::clip(name, 100))));
         };
-        if matches!(method, Method::ListConversations | Method::ListActivity) {
+        if matches!(method, Method::ListConversations | Method::ListActivity | Method::Ping) {
             // No conversation has the empty id, so no person's token is for it.
             let conversation = params["conversationId"].as_str().unwrap_or_default().into();
             let params = if params.is_null() { Value::Object(Default::default()) } else { params };
@@ -89,6 +105,7 @@ impl Service {
         }
         let Request { method, conversation: id, params } = request;
         let (chat, params) = match method {
+            Method::Ping => return done(Ok(())),
             Method::ListConversations => return write(self.engine.conversations(read(params)?).await?),
             Method::ListActivity => return write(self.engine.activity(read(params)?).await?),
             Method::Release => {
@@ -100,11 +117,16 @@ impl Service {
             }
             Method::Delete => {
                 read::<Empty>(params)?;
-                return write(Deleted::new(self.engine.delete(&[id]).await?.remove(0)?));
+                return write(Deleted { deleted: self.engine.delete(&[id]).await?.remove(0)? });
             }
             Method::Open => {
                 // Opening it may set a parked run going.
-                self.engine.conversation(&id).await.iter().for_each(&mut found);
+                match self.engine.conversation(&id).await {
+                    Ok(chat) => found(&chat),
+                    // A caller that reconnects gives no settings, and mustn't get a deleted one back without them.
+                    Err(error) if !params["after"].is_null() => return Err(error.into()),
+                    Err(_) => {}
+                }
                 (self.open(id, read(params)?, peer).await?, Value::Null)
             }
             _ => (self.engine.conversation(&id).await?, params),
@@ -114,6 +136,7 @@ impl Service {
             Method::Open => {
                 let mut opened = chat.opened().await?;
                 opened.workspace_roots = self.network.iter().flat_map(Network::roots).collect();
+                opened.max_message_bytes = self.max_message_bytes as u64;
                 write(opened)
             }
             Method::Taint => done(chat.taint(read(params)?).await),
@@ -133,13 +156,17 @@ impl Service {
                 answer.by = caller.name(answer.by)?;
                 write(chat.respond(answer).await?)
             }
-            Method::ListConversations | Method::ListActivity | Method::Release | Method::Delete => {
+            Method::ListConversations | Method::ListActivity | Method::Release | Method::Delete | Method::Ping => {
                 unreachable!("these were served without a conversation")
             }
             Method::Plan => write(chat.plan(read(params)?).await?),
             Method::ListGrants => write(read::<Empty>(params).map(|_| chat.grants())?.await?),
             Method::WithdrawGrant => done(chat.withdraw_grant(&read::<GrantRef>(params)?.grant_id).await),
-            Method::Stop => done(chat.stop(&read::<RunRef>(params)?.run_id).await),
+            Method::Stop => done(match read(params)? {
+                StopJob { run_id: Some(run), tool_use_id: None, .. } => chat.stop(&run).await,
+                StopJob { run_id: None, tool_use_id: Some(id), .. } => chat.stop_tool_use(id).await,
+                _ => Err(Error::invalid("Give either runId or toolUseId.")),
+            }),
             Method::Undo => write(chat.undo(read(params)?).await?),
             Method::Outcome => {
                 let RunOutcome { run_id, success, .. } = read(params)?;
@@ -198,7 +225,7 @@ impl Network {
 }
 
 pub fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
-    mistake::read(params).map_err(|error| {
+    parse_error::read(params).map_err(|error| {
         let field = if error.path().iter().next().is_some() { error.path().to_string() } else { "params".to_owned() };
         Error::invalid(format!("{}: {}.", text::clip(&field, 200), error.inner()))
     })
@@ -208,8 +235,9 @@ fn write(result: impl Serialize) -> Result<Served, Fault> {
     serde_json::to_string(&result).map(Served::Json).map_err(Fault::internal)
 }
 
-fn job<T: Serialize + 'static>(result: BoxFuture<'static, Result<T, Error>>) -> Served {
-    Served::Job(result.map(|result| serde_json::to_string(&result?).map_err(Fault::internal)).boxed())
+fn job<T: Serialize + Send + 'static>(job: Started<T>) -> Served {
+    let write = |result: Result<T, Error>| serde_json::to_string(&result?).map_err(Fault::internal);
+    Served::Job(Box::new(move |caller_gone| job.result_unless(caller_gone).map(write).boxed()))
 }
 
 fn done(outcome: Result<(), Error>) -> Result<Served, Fault> {

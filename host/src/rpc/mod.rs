@@ -20,5 +20,5 @@ pub use connection::Connection;
 pub use message::{Fault, max_bytes};
 pub use methods::{Network, Service, read};
 pub use outgoing::{Outbox, Pieces, Written};
-pub use peer::{FAREWELL, Peer};
+pub use peer::{Peer, SHUTDOWN_TIMEOUT};
 pub use tokens::{Tokens, new_token};

@@ -21,7 +21,7 @@ use crate::Error;
 /// Messages that wait for a slow reader. Past this its events wait in the journal instead.
 const BACKLOG: usize = 64;
 /// At shutdown, how long the last messages may wait for a peer that has stopped reading.
-pub const FAREWELL: Duration = Duration::from_secs(5);
+pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Peer {
     outbox: mpsc::Sender<String>,
@@ -88,13 +88,19 @@ impl Peer {
 
     async fn invoke(&self, call: Invocation<'_>) -> Result<Value, ToolFailure> {
         let tool = call.permit.call().tool.name.clone();
-        let mut params = Invoke::new(call.conversation_id.clone(), call.call_id.clone(), tool, call.input().clone());
+        let mut params = Invoke {
+            conversation_id: call.conversation_id.clone(),
+            call_id: call.call_id.clone(),
+            tool,
+            input: call.input().clone(),
+            ..Default::default()
+        };
         params.tool_use_id = call.tool_use_id.map(Into::into);
         params.traceparent = call.traceparent.map(Into::into);
         // The reply is still wanted after a cancel: only it can say whether the change happened.
         let pass_on_cancel = async {
             call.cancel.cancelled().await;
-            let cancel = json!(Cancel::new(call.call_id.clone()));
+            let cancel = json!(Cancel { call_id: call.call_id.clone() });
             self.send(message::notification("tool.cancel", &cancel.to_string())).await;
             std::future::pending().await
         };
@@ -151,6 +157,10 @@ impl Tool for Peer {
 
     fn is_gone(&self) -> bool {
         self.hung_up.is_cancelled() || self.outbox.is_closed()
+    }
+
+    fn is_connection(&self) -> bool {
+        true
     }
 }
 

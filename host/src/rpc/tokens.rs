@@ -78,7 +78,7 @@ impl Tokens {
         let stored = Token { conversation: conversation.clone(), expires_at, by };
         engine.add_token(print, stored.clone()).await?;
         self.admit(print, stored);
-        Ok(PersonToken::new(token, expires_at))
+        Ok(PersonToken { token, expires_at })
     }
 
     /// Every use of a token shares one allowance, so the first to get here makes it.

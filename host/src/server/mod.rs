@@ -26,7 +26,7 @@ use tokio_util::task::TaskTracker;
 pub use self::sites::{host_name, origin};
 use crate::config::ServerOptions;
 use crate::mcp::http::Endpoint;
-use crate::rpc::{Caller, FAREWELL, Fault, Service};
+use crate::rpc::{Caller, Fault, SHUTDOWN_TIMEOUT, Service};
 use crate::signals::StopSignals;
 use crate::{Error, ErrorKind};
 
@@ -79,7 +79,7 @@ pub async fn serve(
     server.drained.cancel();
     server.mcp.close();
     server.sockets.close();
-    tokio::time::timeout(FAREWELL, async { tokio::join!(http, server.sockets.wait()) }).await.ok();
+    tokio::time::timeout(SHUTDOWN_TIMEOUT, async { tokio::join!(http, server.sockets.wait()) }).await.ok();
 }
 
 fn routes(server: &Arc<Server>) -> Router {
@@ -102,7 +102,7 @@ async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str)
     match server.draining.is_cancelled() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
         false if !server.service.engine.has_journal() => {
-            (StatusCode::SERVICE_UNAVAILABLE, "the journal's database can't be reached\n")
+            (StatusCode::SERVICE_UNAVAILABLE, "the journal can't be reached\n")
         }
         false => (StatusCode::OK, "ok\n"),
     }

@@ -23,7 +23,7 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 
 use super::accept::Admitted;
 use super::{Refusal, Server, auth};
-use crate::rpc::{Bearer, Connection, FAREWELL, Fault, Pieces, Written};
+use crate::rpc::{Bearer, Connection, Fault, Pieces, SHUTDOWN_TIMEOUT, Written};
 
 const PROTOCOL: &str = "sluicegate";
 const PING_EVERY: Duration = Duration::from_secs(30);
@@ -106,12 +106,13 @@ async fn talk(server: Arc<Server>, bearer: Bearer, socket: Socket) {
     };
     peer.hang_up();
     drop(outbox);
+    connection.closed.cancel();
     let goodbye = async {
         // This fails if the peer closed first; closing the sink then sends the reply that it is owed.
         sink.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await.ok();
         sink.close().await
     };
-    timeout(FAREWELL, goodbye).await.ok();
+    timeout(SHUTDOWN_TIMEOUT, goodbye).await.ok();
 }
 
 async fn send(sink: &mut Sink, message: Message) -> Result<(), Closing> {

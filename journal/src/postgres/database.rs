@@ -1,19 +1,18 @@
-//! The pool of connections. It sends a whole transaction in one round trip, and rides out a short outage.
+//! The pool of connections. It rides out a short outage.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError};
-use futures_util::future::{maybe_done, poll_immediate};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio_postgres::types::ToSql;
-use tokio_postgres::{Client, Row};
+use tokio_postgres::Client;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::failure::{Failure, with_causes};
-use super::statement::{Statement, sql};
+use super::statements::pipeline;
 use super::{Address, PostgresOptions};
+use crate::sql::{Row, Statement, sql};
 use crate::{JournalError, Result};
 
 /// How long work waits for a database that is away, and for one that doesn't answer. After that it fails at once.
@@ -79,11 +78,6 @@ impl Database {
         Ok(self.run(vec![statement], Repeat::Safe).await?.remove(0))
     }
 
-    /// As [`Self::rows`], for several in one transaction.
-    pub async fn each<const N: usize>(self: &Arc<Self>, statements: [Statement; N]) -> Result<[Vec<Row>; N]> {
-        Ok(self.run(statements.into(), Repeat::Safe).await?.try_into().expect("each statement has its rows"))
-    }
-
     /// Runs them in one transaction, and gives the rows of each. It goes on even if the caller stops waiting.
     pub async fn run(self: &Arc<Self>, statements: Vec<Statement>, repeat: Repeat) -> Result<Vec<Vec<Row>>, Failure> {
         let running = self.runtime.spawn(self.clone().persist(statements, repeat));
@@ -132,31 +126,4 @@ impl Database {
         }
         outcome
     }
-}
-
-/// Sends them all before it reads any answer. After an error the server skips the rest, and takes COMMIT as ROLLBACK.
-async fn pipeline(client: &Object, statements: &[Statement]) -> Result<Vec<Vec<Row>>, Failure> {
-    let mut prepared = Vec::new();
-    for Statement { sql, values } in statements {
-        let values: Vec<_> = values.iter().map(|value| &**value as &(dyn ToSql + Sync)).collect();
-        prepared.push((client.prepare_cached(sql).await?, values));
-    }
-    let mut sent = Vec::new();
-    for (statement, values) in &prepared {
-        // The driver sends a statement when it is first polled, and nothing yields in between.
-        let mut answer = Box::pin(maybe_done(client.query(statement, values)));
-        poll_immediate(&mut answer).await;
-        if let Some(unsent) = answer.as_mut().take_output() {
-            // The transaction is open without it, and has to fail.
-            client.batch_execute("ROLLBACK").await?;
-            return Err(unsent.expect_err("no answer can have come yet").into());
-        }
-        sent.push(answer);
-    }
-    let mut outcomes = Vec::new();
-    for mut answer in sent {
-        answer.as_mut().await;
-        outcomes.extend(answer.as_mut().take_output());
-    }
-    Ok(outcomes.into_iter().collect::<Result<_, _>>()?)
 }

@@ -6,9 +6,9 @@ use crate::{JournalError, Result};
 
 /// The first format that PostgreSQL held.
 const FIRST: i64 = 2;
-/// A release that stores anything differently adds one.
-const MIGRATIONS: [&str; 2] = [include_str!("format2.sql"), include_str!("../format3.sql")];
-const FORMAT: i64 = FIRST + MIGRATIONS.len() as i64 - 1;
+/// The first takes a journal from that format to the next. A release that stores anything differently adds one.
+const MIGRATIONS: [&str; 1] = [include_str!("to_format3.sql")];
+const FORMAT: i64 = FIRST + MIGRATIONS.len() as i64;
 /// "Slgt", as an advisory lock.
 const LOCK: i64 = 0x536c_6774;
 
@@ -29,13 +29,17 @@ pub async fn migrate(client: &mut Client) -> Result<()> {
     }
     if !has_journal {
         db.batch_execute("CREATE TABLE format (number bigint NOT NULL)").await?;
-        db.execute("INSERT INTO format VALUES ($1)", &[&(FIRST - 1)]).await?;
+        db.execute("INSERT INTO format VALUES ($1)", &[&FORMAT]).await?;
+        db.batch_execute(include_str!("schema.sql")).await?;
     }
     let found: i64 = db.query_one("SELECT number FROM format", &[]).await?.try_get(0)?;
     if found > FORMAT {
         return Err(JournalError::NewerDatabase { found, known: FORMAT });
     }
-    for (format, migration) in (FIRST..).zip(MIGRATIONS).filter(|(format, _)| *format > found) {
+    if found < FORMAT && !db.query("SELECT FROM hosts WHERE is_live(hosts)", &[]).await?.is_empty() {
+        return Err(JournalError::OlderHostsRunning);
+    }
+    for (format, migration) in (FIRST + 1..).zip(MIGRATIONS).filter(|(format, _)| *format > found) {
         db.batch_execute(migration).await?;
         db.execute("UPDATE format SET number = $1", &[&format]).await?;
     }

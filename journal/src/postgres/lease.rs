@@ -10,7 +10,7 @@ use sluicegate_protocol::ConversationId;
 use tokio::sync::watch;
 use tokio_postgres::Client;
 
-use crate::{Result, Tenure};
+use crate::{Ownership, Result};
 
 /// How often a lease is renewed within its length.
 const RENEWALS: u32 = 10;
@@ -33,7 +33,7 @@ pub struct Holding {
     pub host: String,
     pub epoch: i64,
     pub commits: AtomicI64,
-    pub tenure: Arc<Tenure>,
+    pub ownership: Arc<Ownership>,
 }
 
 impl Lease {
@@ -71,29 +71,30 @@ impl Lease {
         Ok(())
     }
 
-    /// Ends every tenure, and says how many there were.
+    /// Ends its ownership of every conversation, and says how many there were.
     pub fn give_up(&self) -> usize {
         let State { held, .. } = std::mem::take(&mut *self.state.lock());
-        held.values().inspect(|holding| holding.tenure.end()).count()
+        held.values().inspect(|holding| holding.ownership.end()).count()
     }
 
-    /// For a claim that was made as `host`. If that name has been lost since, so is the tenure.
-    pub fn hold(&self, id: &ConversationId, host: String, epoch: i64, last_seq: u64) -> Arc<Tenure> {
-        let (mut state, tenure) = (self.state.lock(), Arc::new(Tenure::new(last_seq, Some(self.until.subscribe()))));
+    /// For a claim that was made as `host`. If that name has been lost since, so is the claim.
+    pub fn hold(&self, id: &ConversationId, host: String, epoch: i64) -> Arc<Ownership> {
+        let ownership = Arc::new(Ownership::new(Some(self.until.subscribe())));
+        let mut state = self.state.lock();
         if host != state.name {
-            tenure.end();
-            return tenure;
+            ownership.end();
+            return ownership;
         }
-        let holding = Holding { host, epoch, commits: 0.into(), tenure: tenure.clone() };
-        state.held.insert(id.clone(), Arc::new(holding)).inspect(|earlier| earlier.tenure.end());
-        tenure
+        let holding = Holding { host, epoch, commits: 0.into(), ownership: ownership.clone() };
+        state.held.insert(id.clone(), Arc::new(holding)).inspect(|earlier| earlier.ownership.end());
+        ownership
     }
 
     pub fn holding(&self, id: &ConversationId) -> Option<Arc<Holding>> {
-        self.state.lock().held.get(id).filter(|holding| !holding.tenure.has_ended()).cloned()
+        self.state.lock().held.get(id).filter(|holding| !holding.ownership.has_ended()).cloned()
     }
 
     pub fn let_go(&self, id: &ConversationId) {
-        self.state.lock().held.remove(id).inspect(|holding| holding.tenure.end());
+        self.state.lock().held.remove(id).inspect(|holding| holding.ownership.end());
     }
 }

@@ -1,22 +1,17 @@
-//! The journal in PostgreSQL, which several hosts can share.
+//! The driver for PostgreSQL, which several hosts can share.
 //!
 //! It has a thread of its own, so that a busy host still renews its lease.
 
 mod address;
-mod append;
-mod change_sets;
-mod conversations;
 mod database;
+mod driver;
 mod failure;
 mod format;
+mod forwarding;
 mod import;
-mod jobs;
 mod lease;
-mod letters;
-mod lists;
 mod presence;
-mod statement;
-mod store;
+mod statements;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -29,11 +24,12 @@ use tokio_util::sync::CancellationToken;
 pub use self::address::Address;
 use self::database::Database;
 use self::presence::Presence;
-use self::statement::sql;
-use crate::{JournalError, Notice, Result, Sqlite};
+use crate::sql::sql;
+use crate::sqlite::Sqlite;
+use crate::{JournalError, Notice, Result};
 
 /// How long a host that is leaving tries to say so.
-const FAREWELL: Duration = Duration::from_secs(2);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct PostgresOptions {
@@ -73,14 +69,6 @@ impl Postgres {
         Ok(this)
     }
 
-    /// Copies in the SQLite journal of `data_dir`, and gives the number of rows in each table. This blocks.
-    pub fn import(&self, data_dir: &Path) -> Result<Vec<(&'static str, u64)>> {
-        let copy = |from: &_| {
-            self.db().runtime.block_on(async { import::copy(from, &mut *self.first_connection().await?).await })
-        };
-        on_a_thread(|| Sqlite::read_alone(data_dir, copy))
-    }
-
     fn db(&self) -> &Arc<Database> {
         &self.host.db
     }
@@ -107,13 +95,21 @@ impl Postgres {
             host.send_news().await;
             host.db.rows(sql!("DELETE FROM hosts WHERE name = $1", name)).await.map(drop)
         };
-        let left = self.db().runtime.spawn(async { tokio::time::timeout(FAREWELL, leave).await }).await;
+        let left = self.db().runtime.spawn(async { tokio::time::timeout(SHUTDOWN_TIMEOUT, leave).await }).await;
         left.ok().and_then(Result::ok).unwrap_or_else(|| Err(JournalError::Away("it didn't answer in time".into())))
     }
 
     fn block_on<T: Send>(&self, work: impl AsyncFnOnce() -> T + Send) -> T {
         on_a_thread(|| self.db().runtime.block_on(work()))
     }
+}
+
+/// Copies the SQLite journal of `data_dir` to a database, and gives the number of rows in each table. This blocks.
+pub fn import(data_dir: &Path, to: Address, options: &PostgresOptions) -> Result<Vec<(String, u64)>> {
+    let to = Postgres::open(to, options)?;
+    let copy =
+        |from: &_| to.db().runtime.block_on(async { import::copy(from, &mut *to.first_connection().await?).await });
+    on_a_thread(|| Sqlite::read_alone(data_dir, copy))
 }
 
 impl Drop for Postgres {

@@ -14,9 +14,9 @@ use tokio::sync::{Notify, mpsc};
 use tokio_postgres::{AsyncMessage, Client};
 
 use super::database::{Database, RETRY};
+use super::forwarding::ForwardedRequests;
 use super::lease::Lease;
-use super::letters::Letters;
-use super::statement::{json, sql};
+use crate::sql::{json, sql};
 use crate::{JournalError, Notice, Result};
 
 /// Commits are announced apart from their transactions, since NOTIFY makes all commits in a database take turns.
@@ -27,7 +27,7 @@ const IDS_AT_ONCE: usize = 16;
 pub struct Presence {
     pub db: Arc<Database>,
     pub lease: Lease,
-    pub letters: Letters,
+    pub requests: ForwardedRequests,
     notices: mpsc::UnboundedSender<Notice>,
     is_connected: AtomicBool,
     /// Each with its last `seq`, or none if it was deleted.
@@ -38,9 +38,9 @@ pub struct Presence {
 /// What is sent on the channel `sluicegate`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Word {
-    /// This host has a letter or a reply to fetch.
-    Mail(String),
+pub enum Notification {
+    /// This host has a request or a reply to fetch.
+    Fetch(String),
     News {
         from: String,
         of: Vec<(ConversationId, Option<u64>)>,
@@ -49,8 +49,8 @@ pub enum Word {
 
 impl Presence {
     pub fn new(db: Arc<Database>, lease: Duration, notices: mpsc::UnboundedSender<Notice>) -> Self {
-        let (letters, news, has_news) = Default::default();
-        Self { db, lease: Lease::new(lease), letters, notices, is_connected: true.into(), news, has_news }
+        let (requests, news, has_news) = Default::default();
+        Self { db, lease: Lease::new(lease), requests, notices, is_connected: true.into(), news, has_news }
     }
 
     pub fn is_in_touch(&self) -> bool {
@@ -63,7 +63,7 @@ impl Presence {
 
     pub fn announce(&self, id: &ConversationId, last_seq: Option<u64>) {
         let mut news = self.news.lock();
-        // Word of a deletion makes the others look, so it covers what follows.
+        // News of a deletion makes the others look, so it covers what follows.
         news.entry(id.clone()).and_modify(|seq| *seq = seq.and(last_seq)).or_insert(last_seq);
         self.has_news.notify_one();
     }
@@ -86,15 +86,20 @@ impl Presence {
                 tokio::time::sleep(GATHERING).await;
             }
         };
-        tokio::join!(connected, announcing, self.letters.exchange(self));
+        tokio::join!(connected, announcing, self.requests.exchange(self));
     }
 
     pub async fn send_news(&self) {
         let (news, from): (Vec<_>, _) = (self.news.lock().drain().collect(), self.lease.name());
-        let words: Vec<_> =
-            news.chunks(IDS_AT_ONCE).map(|of| json(&Word::News { from: from.clone(), of: of.into() })).collect();
-        if !words.is_empty() {
-            self.db.rows(sql!("SELECT pg_notify('sluicegate', unnest($1::text[]))", words)).await.ok();
+        let notifications: Vec<_> = news
+            .chunks(IDS_AT_ONCE)
+            .map(|of| json(&Notification::News { from: from.clone(), of: of.into() }))
+            .collect();
+        if !notifications.is_empty() {
+            self.db
+                .rows(sql!("SELECT pg_notify('sluicegate', json_array_elements_text($1::json))", json(&notifications)))
+                .await
+                .ok();
         }
     }
 
@@ -129,22 +134,22 @@ impl Presence {
                 tracing::warn!("the journal's database is back");
             }
             // After an outage of its own, a host gives the others time to come back too.
-            if steady_since.elapsed() > self.lease.length && self.in_time(bury_the_dead(client)).await? {
+            if steady_since.elapsed() > self.lease.length && self.in_time(delete_expired_hosts(client)).await? {
                 self.tell(Notice::HostGone);
             }
             if polled.is_none_or(|at| at.elapsed() > self.lease.length) {
                 polled = Some(Instant::now());
-                self.tell(Notice::Missed);
+                self.tell(Notice::Poll);
             }
-            self.letters.look();
+            self.requests.look();
             tokio::time::sleep(self.lease.between_renewals()).await;
         }
     }
 
     fn hear(&self, payload: &str) {
         match serde_json::from_str(payload) {
-            Ok(Word::Mail(host)) if host == self.lease.name() => self.letters.look(),
-            Ok(Word::News { from, of }) if from != self.lease.name() => {
+            Ok(Notification::Fetch(host)) if host == self.lease.name() => self.requests.look(),
+            Ok(Notification::News { from, of }) if from != self.lease.name() => {
                 for (id, seq) in of {
                     self.tell(seq.map_or(Notice::Deleted(id.clone()), |seq| Notice::Advanced(id, seq)));
                 }
@@ -159,10 +164,10 @@ impl Presence {
     }
 }
 
-/// Says whether there were any. Letters that nobody will fetch go too.
-async fn bury_the_dead(client: &Client) -> Result<bool> {
-    let bury = "WITH unwanted AS (
-            DELETE FROM letters WHERE sender NOT IN (SELECT name FROM hosts) OR replied < now() - interval '1 minute')
+/// Says whether there were any. Requests that nobody will fetch go too.
+async fn delete_expired_hosts(client: &Client) -> Result<bool> {
+    let delete = "WITH unwanted AS (
+            DELETE FROM forwarded_requests WHERE sender NOT IN (SELECT name FROM hosts) OR replied < now() - interval '1 minute')
         DELETE FROM hosts WHERE NOT is_live(hosts)";
-    Ok(client.execute(bury, &[]).await? > 0)
+    Ok(client.execute(delete, &[]).await? > 0)
 }

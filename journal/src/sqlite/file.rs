@@ -3,23 +3,20 @@
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::format2;
+use super::format1;
 use super::owner::Owner;
 use crate::{JournalError, Result};
 
 /// "Slgt", which marks the file as a journal.
 const APPLICATION: i32 = 0x536c_6774;
-/// Each takes a journal from the format of its index to the next. A release that stores anything differently adds one.
-const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 3] = [
-    |db| db.execute_batch(include_str!("format1.sql")),
-    format2::migrate,
-    |db| db.execute_batch(include_str!("../format3.sql")),
-];
-const FORMAT: i32 = MIGRATIONS.len() as i32;
+/// The first takes a journal from format 1 to the next. A release that stores anything differently adds one.
+const MIGRATIONS: [&str; 2] = [include_str!("to_format2.sql"), include_str!("to_format3.sql")];
+const FORMAT: i32 = MIGRATIONS.len() as i32 + 1;
 /// Checking every page of a larger file would slow each start. Its damage is reported when it is met.
 const CHECKED_BYTES: u64 = 64 << 20;
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -29,7 +26,7 @@ pub struct Opened {
     /// Absent for a journal in memory.
     pub reader: Option<Connection>,
     pub identity: Option<Identity>,
-    pub owner: Owner,
+    pub owner: Arc<Owner>,
     /// The other processes that were using it.
     pub others: Vec<String>,
 }
@@ -53,7 +50,7 @@ pub fn open(data_dir: Option<&Path>) -> Result<Opened> {
     let Some(data_dir) = data_dir else {
         let mut writer = Connection::open_in_memory()?;
         migrate(&mut writer, 0)?;
-        return Ok(Opened { writer, reader: None, identity: None, owner: Owner::alone(), others: Vec::new() });
+        return Ok(Opened { writer, reader: None, identity: None, owner: Owner::alone().into(), others: Vec::new() });
     };
     let unusable = |source: std::io::Error| JournalError::Directory { path: data_dir.into(), source: source.into() };
     let path = std::path::absolute(data_dir.join("journal.sqlite")).map_err(unusable)?;
@@ -82,7 +79,25 @@ pub fn open(data_dir: Option<&Path>) -> Result<Opened> {
     // The WAL appears with the first read.
     writer.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?;
     let identity = Identity::of(&path).map_err(unusable)?;
-    Ok(Opened { writer, reader: Some(reader), identity: Some(identity), owner, others })
+    Ok(Opened { writer, reader: Some(reader), identity: Some(identity), owner: owner.into(), others })
+}
+
+/// Writes the file anew if a conversation has been deleted since that was last done, because `secure_delete` misses
+/// the copies that a row leaves when it moves to another page.
+pub fn scrub(db: &Connection, data_dir: &Path) -> Result<()> {
+    let deletions: i64 = db.query_row("SELECT deletions FROM unscrubbed", [], |row| row.get(0))?;
+    if deletions == 0 {
+        return Ok(());
+    }
+    // The copy that this makes on its way holds everyone's data, so it stays in the private folder.
+    db.pragma_update(None, "temp_store_directory", data_dir.to_string_lossy())?;
+    let rewritten = db.execute_batch("VACUUM");
+    db.pragma_update(None, "temp_store_directory", "")?;
+    rewritten?;
+    if db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+        return Err(JournalError::NotScrubbed);
+    }
+    Ok(db.execute("UPDATE unscrubbed SET deletions = max(deletions - ?, 0)", [deletions]).map(drop)?)
 }
 
 fn inode(path: &Path) -> std::io::Result<(u64, u64)> {
@@ -92,7 +107,7 @@ fn inode(path: &Path) -> std::io::Result<(u64, u64)> {
 fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     let db = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     db.busy_timeout(PATIENCE)?;
-    db.set_prepared_statement_cache_capacity(64);
+    db.set_prepared_statement_cache_capacity(128);
     Ok(db)
 }
 
@@ -127,7 +142,13 @@ fn migrate(db: &mut Connection, from: i32) -> rusqlite::Result<()> {
         return Ok(());
     }
     let transaction = db.transaction()?;
-    MIGRATIONS[from as usize..].iter().try_for_each(|migration| migration(&transaction))?;
+    match from as usize {
+        0 => transaction.execute_batch(include_str!("schema.sql"))?,
+        from => MIGRATIONS[from - 1..].iter().try_for_each(|migration| transaction.execute_batch(migration))?,
+    }
+    if from == 1 {
+        format1::convert(&transaction)?;
+    }
     transaction.execute_batch(&format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT}"))?;
     transaction.commit()
 }

@@ -1,37 +1,35 @@
-//! The journal in SQLite: one file in the data directory, or none.
+//! The driver for SQLite: one file in the data directory, or none.
 
-mod append;
-mod change_sets;
-mod conversations;
-mod expiry;
 mod file;
-mod format2;
-mod jobs;
-mod json;
-mod lists;
+mod format1;
 mod owner;
+mod statements;
 mod thread;
-mod tokens;
-mod undoable;
-mod values;
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
-use sluicegate_protocol::{Activity, CallId, ConversationId, ListedConversation, PermissionId, RowList};
+use parking_lot::Mutex;
+use rusqlite::{Connection, TransactionBehavior};
+use sluicegate_protocol::ConversationId;
+use tokio::sync::oneshot;
 
 use self::file::Identity;
-use self::owner::Owner;
+use self::owner::{Owner, process_of};
 use self::thread::ConnectionThread;
-use crate::checkpoint::Checkpoint;
-use crate::replay::Replay;
-use crate::{
-    ActivityFilter, Batch, Claimed, Durability, Expiry, Job, JobId, JobKey, JournalError, Page, Position, Record,
-    Result, Store, StoredRecord, Token, UndoState, Undoable, Verdict,
+use crate::driver::{Dialect, Driver, Rows};
+use crate::sql::{Statement, sql};
+use crate::{Durability, JournalError, Ownership, Result};
+
+const DIALECT: Dialect = Dialect {
+    has_live_owner: "is_live(owner)",
+    is_claimed: "is_live(owner)",
+    for_update: "",
+    space: Some((
+        "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+        "PRAGMA incremental_vacuum",
+    )),
 };
 
 /// The fields are dropped in this order: the last connection to close must be able to write, to empty the WAL, and
@@ -39,12 +37,16 @@ use crate::{
 pub struct Sqlite {
     reader: Option<ConnectionThread>,
     writer: ConnectionThread,
+    queued: Arc<Mutex<Vec<QueuedWrite>>>,
     identity: Arc<Option<Identity>>,
-    /// What the writer is set to.
-    durability: Arc<parking_lot::Mutex<Option<Durability>>>,
+    data_dir: Option<PathBuf>,
     owner: Arc<Owner>,
-    /// Scrubs that wait in the queue together are done once.
-    needs_scrub: Arc<AtomicBool>,
+}
+
+struct QueuedWrite {
+    statements: Vec<Statement>,
+    durability: Durability,
+    reply: oneshot::Sender<Result<Rows>>,
 }
 
 impl From<rusqlite::Error> for JournalError {
@@ -54,23 +56,24 @@ impl From<rusqlite::Error> for JournalError {
 }
 
 impl Sqlite {
-    /// Opens the journal in `data_dir`, or one in memory, and migrates it. This blocks.
     pub fn open(data_dir: Option<&Path>) -> Result<Self> {
         let file::Opened { writer, reader, identity, owner, .. } = file::open(data_dir)?;
-        let start =
-            |name, db| ConnectionThread::start(name, db).map_err(|error| JournalError::Backend(Arc::new(error)));
+        let start = |name, db| {
+            owner.register(&db)?;
+            ConnectionThread::start(name, db).map_err(|error| JournalError::Backend(Arc::new(error)))
+        };
         Ok(Self {
             reader: reader.map(|db| start("sluicegate-reads", db)).transpose()?,
             writer: start("sluicegate-writes", writer)?,
+            queued: Arc::default(),
             identity: Arc::new(identity),
-            durability: Arc::default(),
-            owner: Arc::new(owner),
-            needs_scrub: Arc::default(),
+            data_dir: data_dir.and_then(|path| std::path::absolute(path).ok()),
+            owner,
         })
     }
 
     /// For copying the journal in `data_dir`, which no other process may be using. This blocks.
-    pub(crate) fn read_alone<T>(data_dir: &Path, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub fn read_alone<T>(data_dir: &Path, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let file::Opened { mut writer, others, owner: _owner, .. } = file::open(Some(data_dir))?;
         if let Some(process) = others.into_iter().next() {
             return Err(JournalError::CopyInUse { path: data_dir.into(), process });
@@ -79,206 +82,90 @@ impl Sqlite {
         let locked = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
         read(&locked)
     }
-
-    async fn read<T: Send + 'static>(
-        &self,
-        query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.reader.as_ref().unwrap_or(&self.writer).run(|db| query(db)).await
-    }
-
-    /// A checkpoint is only a cache, so failing to save one fails nothing else.
-    async fn save(&self, id: &ConversationId, checkpoint: Option<Checkpoint>) {
-        let (id, Some(checkpoint)) = (id.clone(), checkpoint) else { return };
-        self.write(Durability::ProcessDeath, move |db| conversations::save_checkpoint(db, &id, &checkpoint)).await.ok();
-    }
-
-    /// One transaction.
-    async fn write<T: Send + 'static>(
-        &self,
-        durability: Durability,
-        change: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (identity, current) = (self.identity.clone(), self.durability.clone());
-        let write = move |db: &mut Connection| {
-            if *current.lock() != Some(durability) {
-                db.execute_batch(match durability {
-                    Durability::ProcessDeath => "PRAGMA synchronous = NORMAL",
-                    Durability::PowerCut => "PRAGMA synchronous = FULL",
-                })?;
-                *current.lock() = Some(durability);
-            }
-            let mut transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let value = change(&mut transaction)?;
-            identity.iter().try_for_each(Identity::check)?;
-            transaction.commit()?;
-            Ok(value)
-        };
-        self.writer.run(write).await
-    }
 }
 
 #[async_trait]
-impl Store for Sqlite {
-    async fn create(&self, id: &ConversationId) -> Result<()> {
-        let id = id.clone();
-        self.write(Durability::ProcessDeath, move |db| conversations::create(db, &id)).await
+impl Driver for Sqlite {
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
     }
 
-    async fn last_seq(&self, id: &ConversationId) -> Result<Option<u64>> {
-        let id = id.clone();
-        self.read(move |db| conversations::last_seq(db, &id)).await
+    fn name(&self) -> String {
+        self.owner.name.clone()
     }
 
-    async fn claim(&self, id: &ConversationId) -> Result<Claimed> {
-        let (claimed, loaded, owner) = (id.clone(), id.clone(), self.owner.clone());
-        self.write(Durability::ProcessDeath, move |db| conversations::claim(db, &claimed, &owner)).await?;
-        // A long history is read beside the writer, not ahead of everyone's commits.
-        let (claimed, checkpoint) = self.read(move |db| conversations::load(db, &loaded)).await?;
-        self.save(id, checkpoint).await;
-        Ok(claimed)
+    fn is_healthy(&self) -> bool {
+        self.identity.iter().all(|identity| identity.check().is_ok())
     }
 
-    async fn release(&self, id: &ConversationId) -> Result<()> {
-        let released = id.clone();
-        self.save(id, self.read(move |db| conversations::due_checkpoint(db, &released)).await.unwrap_or(None)).await;
-        let (id, owner) = (id.clone(), self.owner.clone());
-        self.write(Durability::ProcessDeath, move |db| conversations::release(db, &id, &owner)).await
+    async fn read(&self, statements: Vec<Statement>) -> Result<Rows> {
+        let read = move |db: &mut Connection| Ok(statements::run(&*db.transaction()?, &statements)?);
+        self.reader.as_ref().unwrap_or(&self.writer).run(read).await
     }
 
-    async fn append(&self, batches: Vec<Batch>, durability: Durability) -> Vec<Result<()>> {
-        let count = batches.len();
-        let outcomes = self.write(durability, move |db| append::batches(db, &batches)).await;
-        outcomes.unwrap_or_else(|error| vec![Err(error); count])
+    /// Writes that are queued together share one commit.
+    async fn write(&self, statements: Vec<Statement>, durability: Durability) -> Result<Rows> {
+        let (reply, replied) = oneshot::channel();
+        self.queued.lock().push(QueuedWrite { statements, durability, reply });
+        let queued = self.queued.clone();
+        let identity = self.identity.clone();
+        self.writer.send(move |db| {
+            let writes = std::mem::take(&mut *queued.lock());
+            match commit(db, &writes, &identity) {
+                Ok(outcomes) => writes.into_iter().zip(outcomes).for_each(|(write, rows)| drop(write.reply.send(rows))),
+                Err(error) => writes.into_iter().for_each(|write| drop(write.reply.send(Err(error.clone())))),
+            }
+        });
+        replied.await.unwrap_or(Err(JournalError::Closed))
     }
 
-    async fn records(&self, id: &ConversationId, after: u64, page: Page) -> Result<Vec<StoredRecord>> {
-        let id = id.clone();
-        self.read(move |db| conversations::records(db, &id, after, page)).await
+    async fn claim(&self, id: &ConversationId) -> Result<Arc<Ownership>> {
+        let claim = "UPDATE conversations SET owner = iif(is_live(owner), owner, $2) WHERE id = $1 RETURNING owner";
+        let found = self.write(vec![sql!(claim, id.as_str(), self.name())], Durability::ProcessDeath).await?;
+        match found[0].first().map(|row| row.get::<&str>(0)).transpose()? {
+            Some(owner) if owner == self.owner.name => Ok(Arc::new(Ownership::new(None))),
+            Some(owner) => Err(JournalError::InUse { id: id.clone(), process: process_of(owner) }),
+            None => Err(JournalError::NoConversation(id.clone())),
+        }
     }
 
-    async fn job(&self, key: JobKey) -> Result<Option<Job>> {
-        self.read(move |db| jobs::find(db, &key)).await
-    }
-
-    async fn job_records(&self, job: &Job) -> Result<Vec<Record>> {
-        let job = job.clone();
-        self.read(move |db| jobs::records(db, &job)).await
-    }
-
-    async fn result(&self, job: &JobId) -> Result<Option<String>> {
-        let job = job.clone();
-        self.read(move |db| jobs::result(db, &job)).await
-    }
-
-    async fn recent_runs(&self, limit: usize) -> Result<Vec<Job>> {
-        self.read(move |db| jobs::recent_runs(db, limit)).await
-    }
-
-    async fn durable_runs(&self) -> Result<Vec<Job>> {
-        self.read(jobs::durable_runs).await
-    }
-
-    async fn with_jobs_to_close(&self) -> Result<Vec<ConversationId>> {
-        self.read(jobs::with_jobs_to_close).await
-    }
-
-    async fn runs_at_work(&self) -> Result<Vec<Job>> {
-        self.read(jobs::runs_at_work).await
-    }
-
-    async fn replay(&self, job: &JobId) -> Result<Option<Replay>> {
-        let job = job.clone();
-        self.read(move |db| jobs::replay(db, &job)).await
-    }
-
-    async fn plan_rows(&self, id: &ConversationId, question: &PermissionId, after: u32, page: Page) -> Result<RowList> {
-        let (id, question) = (id.clone(), question.clone());
-        self.read(move |db| conversations::plan_rows(db, &id, &question, after, page)).await
-    }
-
-    async fn undo_states(&self, job: &JobId) -> Result<HashMap<CallId, UndoState>> {
-        let job = job.clone();
-        self.read(move |db| undoable::states(db, &job)).await
-    }
-
-    async fn undoable(&self, call: &CallId) -> Result<Option<Undoable>> {
-        let call = call.clone();
-        self.read(move |db| undoable::get(db, &call)).await
-    }
-
-    async fn value_sizes(&self, id: &ConversationId) -> Result<Vec<(String, u64)>> {
-        let id = id.clone();
-        self.read(move |db| values::sizes(db, &id)).await
-    }
-
-    async fn value(&self, id: &ConversationId, key: &str) -> Result<Option<String>> {
-        let (id, key) = (id.clone(), key.to_owned());
-        self.read(move |db| values::get(db, &id, &key)).await
-    }
-
-    async fn checks(&self, id: &ConversationId) -> Result<(u64, u64)> {
-        let id = id.clone();
-        self.read(move |db| jobs::checks(db, &id)).await
-    }
-
-    async fn verdicts(&self, user: &str, limit: usize) -> Result<Vec<Verdict>> {
-        let user = user.to_owned();
-        self.read(move |db| values::verdicts(db, &user, limit)).await
-    }
-
-    async fn add_token(&self, hash: [u8; 32], token: Token) -> Result<()> {
-        self.write(Durability::ProcessDeath, move |db| tokens::add(db, &hash, &token)).await
-    }
-
-    async fn token(&self, hash: [u8; 32]) -> Result<Option<Token>> {
-        self.read(move |db| tokens::find(db, &hash)).await
-    }
-
-    async fn conversations(&self, user: Option<&str>, after: &str, limit: usize) -> Result<Vec<ListedConversation>> {
-        let (user, after) = (user.map(str::to_owned), after.to_owned());
-        self.read(move |db| lists::conversations(db, user.as_deref(), &after, limit)).await
-    }
-
-    async fn activity(&self, filter: ActivityFilter) -> Result<Vec<(Position, Activity)>> {
-        self.read(move |db| lists::activity(db, &filter)).await
-    }
-
-    async fn delete(&self, id: &ConversationId) -> Result<bool> {
-        let (id, owner) = (id.clone(), self.owner.clone());
-        self.write(Durability::PowerCut, move |db| match conversations::claim(db, &id, &owner) {
-            Err(JournalError::NoConversation(_)) => Ok(false),
-            claimed => claimed.and_then(|()| expiry::delete(db, &id)).map(|()| true),
-        })
-        .await
+    async fn release(&self, id: &ConversationId, next_owner: Option<String>) -> Result<()> {
+        let release = "UPDATE conversations SET owner = $3 WHERE id = $1 AND owner = $2";
+        self.write(vec![sql!(release, id.as_str(), self.name(), next_owner)], Durability::ProcessDeath).await.map(drop)
     }
 
     async fn scrub(&self) -> Result<()> {
-        let is_needed = self.needs_scrub.clone();
-        is_needed.store(true, Relaxed);
-        let scrub = move |db: &mut Connection| match is_needed.swap(false, Relaxed) {
-            true => expiry::scrub(db).inspect_err(|_| is_needed.store(true, Relaxed)),
-            false => Ok(()),
-        };
-        self.writer.run(scrub).await
-    }
-
-    async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>> {
-        let (expiry, mut expired) = (Arc::new(expiry), Vec::new());
-        let rules = expiry.clone();
-        // One transaction each, so that other conversations get to write in between.
-        for candidate in self.read(move |db| expiry::candidates(db, &rules)).await? {
-            let (id, rules, owner) = (candidate.clone(), expiry.clone(), self.owner.clone());
-            match self.write(Durability::ProcessDeath, move |db| expiry::expire(db, &id, &rules, &owner)).await? {
-                expiry::Fate::Expired => expired.push(candidate),
-                expiry::Fate::Spared => {}
-                expiry::Fate::NoneIsDue => break,
-            }
-        }
-        Ok(expired)
+        let Some(folder) = self.data_dir.clone() else { return Ok(()) };
+        self.writer.run(move |db| file::scrub(db, &folder)).await
     }
 
     async fn close(&self) -> Result<()> {
         self.writer.run(|db| Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)).await
     }
+}
+
+/// One write's failure doesn't fail another, unless it ends the whole transaction, as a full disk does.
+fn commit(db: &mut Connection, writes: &[QueuedWrite], identity: &Option<Identity>) -> Result<Vec<Result<Rows>>> {
+    db.execute_batch(match writes.iter().map(|write| write.durability).max() {
+        None => return Ok(Vec::new()),
+        Some(Durability::ProcessDeath) => "PRAGMA synchronous = NORMAL",
+        Some(Durability::PowerCut) => "PRAGMA synchronous = FULL",
+    })?;
+    let mut transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let mut outcomes = Vec::new();
+    for write in writes {
+        if writes.len() == 1 {
+            outcomes.push(Ok(statements::run(&transaction, &write.statements)?));
+            break;
+        }
+        let savepoint = transaction.savepoint()?;
+        match statements::run(&savepoint, &write.statements) {
+            Ok(rows) => outcomes.push(savepoint.commit().map(|()| Ok(rows))?),
+            Err(error) if savepoint.is_autocommit() => return Err(error.into()),
+            Err(error) => outcomes.push(savepoint.finish().map(|()| Err(error.into()))?),
+        }
+    }
+    identity.iter().try_for_each(Identity::check)?;
+    transaction.commit()?;
+    Ok(outcomes)
 }

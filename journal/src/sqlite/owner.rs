@@ -6,6 +6,10 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rusqlite::Connection;
+use rusqlite::functions::FunctionFlags;
 
 pub struct Owner {
     pub name: String,
@@ -38,7 +42,15 @@ impl Owner {
         Ok((owner, others))
     }
 
-    pub fn is_alive(&self, owner: &str) -> bool {
+    /// Gives a connection's SQL the function `is_live(owner)`.
+    pub fn register(self: &Arc<Self>, db: &Connection) -> rusqlite::Result<()> {
+        let this = self.clone();
+        db.create_scalar_function("is_live", 1, FunctionFlags::SQLITE_UTF8, move |call| {
+            Ok(call.get::<Option<String>>(0)?.is_some_and(|owner| this.is_alive(&owner)))
+        })
+    }
+
+    fn is_alive(&self, owner: &str) -> bool {
         owner == self.name || self.lock.as_ref().is_some_and(|(folder, _)| is_locked(&folder.join(owner)))
     }
 }

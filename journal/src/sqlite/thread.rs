@@ -22,14 +22,18 @@ impl ConnectionThread {
         Ok(Self(Some((sender, std::thread::Builder::new().name(name.into()).spawn(serve)?))))
     }
 
+    pub fn send(&self, work: impl FnOnce(&mut Connection) + Send + 'static) {
+        if let Some((sender, _)) = &self.0 {
+            sender.send(Box::new(work)).ok();
+        }
+    }
+
     pub async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
-        if let Some((sender, _)) = &self.0 {
-            sender.send(Box::new(move |db| drop(reply.send(work(db))))).ok();
-        }
+        self.send(move |db| drop(reply.send(work(db))));
         replied.await.unwrap_or(Err(JournalError::Closed))
     }
 }

@@ -41,7 +41,7 @@ impl ScriptOutput {
     pub fn progress(&mut self, channel: &mut Channel, done: f64, total: f64, label: &str) {
         if done.is_finite() {
             let label = (!label.is_empty()).then(|| text::cut(label, NOTE_CHARS).0.to_owned());
-            self.progress = Some(Progress::new(done, total.is_finite().then_some(total), label));
+            self.progress = Some(Progress { done, total: total.is_finite().then_some(total), label });
             self.flush_within_rate(channel);
         }
     }

@@ -3,20 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::clock::millis;
 use futures_util::StreamExt;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sluicegate_gate::plan::Draft;
 use sluicegate_gate::{Call, LeftOutRows, Question};
-use sluicegate_journal::{Commit, Page, Record, Write, now};
+use sluicegate_journal::{Page, Record, Write, now};
 use sluicegate_protocol::{Difference, ErrorCode, PermissionId, PermissionRequested, json};
 use tokio::sync::oneshot;
 
 use super::check::Valid;
 use super::inspect::{Uninspected, inspect_all, is_inspected};
 use super::judge::Open;
-use super::line::Event;
-use super::{CallScope, Checked, LineEvent, Request, Settled, judge};
+use super::queue::Event;
+use super::{CallEvent, CallScope, Checked, Request, Settled, judge};
 use crate::for_model;
 use crate::ids::new_id;
 use crate::questions::{Asked, Reply};
@@ -30,7 +31,7 @@ pub async fn ask(
     checked: Arc<Checked>,
     upcoming: Vec<(u32, Arc<RawValue>)>,
     draft: Option<Draft>,
-) -> Done<LineEvent> {
+) -> Done<CallEvent> {
     let (context, step) = (&scope.context, request.step);
     if let Some(planning) = scope.planning() {
         planning.note_look_ahead();
@@ -54,10 +55,9 @@ pub async fn ask(
             }
         }
     }
-    let seconds = if scope.durable { context.limits.durable_question_seconds } else { context.limits.question_seconds };
-    let expires_at = now() + seconds * 1000;
+    let patience = context.limits.question_time(scope.durable);
     let mut shown = shown(&scope, &id, &question, &checked, step);
-    shown.expires_at = Some(expires_at);
+    shown.expires_at = Some(now() + millis(patience));
     if let Some(Draft { plan, differs_from, .. }) = draft {
         if let Some(earlier) = differs_from {
             shown.differs = difference(&scope, &earlier, plan.rows[0].row, &shown.input).await;
@@ -68,19 +68,19 @@ pub async fn ask(
 
     let terms = question.terms().clone();
     let declaration = question.call().tool.declaration.to_string();
-    let asked = Asked { job: scope.job.clone(), request: Box::new(shown), terms, declaration };
-    let terms = scope.durable.then(|| Box::new((asked.terms.clone(), asked.declaration.clone())));
-    writes.push(scope.write(Record::QuestionAsked { request: asked.request.clone(), terms }));
-    let commit = if scope.durable { Commit::DROP_SYNCED } else { Commit::DROP };
-    let (committed, replied) = context.questions.ask(asked, writes, commit, &scope.observer);
+    let call = Some(Box::new(checked.call.clone()));
+    let asked = Asked { job: scope.job.clone(), request: Box::new(shown), terms, declaration, call: call.clone() };
+    let terms = Some(Box::new((asked.terms.clone(), asked.declaration.clone())));
+    writes.push(scope.write(Record::QuestionAsked { request: asked.request.clone(), terms, call }));
+    let (committed, replied) = context.questions.ask(asked, writes, &scope.observer);
     if let Err(error) = committed.await {
-        context.questions.forget(&scope.job);
+        context.questions.forget(&id);
         let message = for_model::unrecorded(&checked.call.tool, &error);
         let settled =
             Settled::failed(checked.call.clone(), &request.past, &context.redactor, ErrorCode::Failed, &message);
         return Done(Event::Settled { step, settled: Box::new(settled) }, None);
     }
-    Done(Event::Asked { step, question: id, expires_at: Duration::from_millis(expires_at) }, Some(answer(replied)))
+    Done(Event::Asked { step, question: id, patience }, Some(answer(replied)))
 }
 
 /// The queued calls of the same tool. One whose inspection isn't back in time shows only what its input says.
@@ -100,7 +100,7 @@ async fn coming(scope: &Arc<CallScope>, checked: &Checked, queued: Vec<(u32, Arc
     calls
 }
 
-pub fn answer(replied: oneshot::Receiver<Box<Reply>>) -> Task<LineEvent> {
+fn answer(replied: oneshot::Receiver<Box<Reply>>) -> Task<CallEvent> {
     task(async move {
         match replied.await {
             Ok(reply) => Event::Answered(reply),
@@ -118,15 +118,16 @@ fn shown(
     step: u32,
 ) -> PermissionRequested {
     let (redactor, call) = (&scope.context.redactor, question.call());
-    let mut shown = PermissionRequested::new(
-        id.clone(),
-        checked.call.id.clone(),
-        checked.call.tool.clone(),
-        redactor.json(call.input.clone()),
-        call.summary(redactor),
-        question.reasons().to_vec(),
-        question.choices(),
-    );
+    let mut shown = PermissionRequested {
+        permission_id: id.clone(),
+        call_id: checked.call.id.clone(),
+        tool_name: checked.call.tool.clone(),
+        input: redactor.json(call.input.clone()),
+        summary: call.summary(redactor),
+        reasons: question.reasons().to_vec(),
+        choices: question.choices(),
+        ..Default::default()
+    };
     (shown.destinations, shown.upcoming) = (call.destination_texts(redactor), question.upcoming());
     shown.script = scope.script_step(step);
     shown
@@ -139,7 +140,7 @@ async fn difference(scope: &CallScope, earlier: &PermissionId, row: u32, input: 
     let planned = rows.ok()?.rows.pop()?.input;
     let mut fields = Vec::new();
     differences(&planned, input, String::new(), &mut fields);
-    Some(Difference::new(row, planned, fields))
+    Some(Difference { row, planned, fields })
 }
 
 fn differences(planned: &Value, now: &Value, pointer: String, found: &mut Vec<String>) {

@@ -9,8 +9,8 @@ use sluicegate_journal::{Call, Declaration};
 use sluicegate_protocol::{Effect, ErrorCode, json, redact};
 
 use super::inspect::{inspect, inspector_is_away, is_inspected};
-use super::line::Event;
-use super::{CallScope, LineEvent, Request, planning};
+use super::queue::Event;
+use super::{CallEvent, CallScope, Request, planning};
 use crate::tool::Declared;
 use crate::{for_model, shorten};
 
@@ -34,7 +34,7 @@ pub struct Invalid {
 }
 
 /// A read is inspected here. A change is inspected in its turn, once the changes before it have settled.
-pub async fn check(scope: Arc<CallScope>, request: Request) -> LineEvent {
+pub async fn check(scope: Arc<CallScope>, request: Request) -> CallEvent {
     if let Some(request) = planning::holding_passed_row(&scope, &request) {
         return check_leniently(scope, request).await;
     }
@@ -44,7 +44,7 @@ pub async fn check(scope: Arc<CallScope>, request: Request) -> LineEvent {
 }
 
 /// An input that holds a stand-in can't be expected to fit its schema, and a backend could make nothing of it.
-pub async fn check_leniently(scope: Arc<CallScope>, request: Request) -> LineEvent {
+pub async fn check_leniently(scope: Arc<CallScope>, request: Request) -> CallEvent {
     let checked = checked(&scope, &request, |input| !stand_in::is_in(input));
     finish(&scope, request.step, checked, |_, valid| !stand_in::is_in(&valid.input)).await
 }
@@ -54,7 +54,7 @@ async fn finish(
     step: u32,
     mut checked: Option<Checked>,
     is_wanted: impl Fn(&Call, &Valid) -> bool,
-) -> LineEvent {
+) -> CallEvent {
     if let Some(Checked { call, valid: Ok(valid) }) = &checked
         && is_inspected(scope, &valid.tool)
         && is_wanted(call, valid)
@@ -127,7 +127,7 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         input: input.as_ref().map_or_else(|_| "null".into(), |input| shorten::input(&redactor.redact_json(input))),
         declared: tool.as_ref().ok().map(|tool| declaration(tool)),
         subject: None,
-        hash: scope.durable.then(|| request.hash()),
+        hash: Some(request.hash()),
         label: tool.as_ref().ok().and_then(|tool| tool.spec().label.clone()).map(Box::new),
         summary: None,
         basis: None,

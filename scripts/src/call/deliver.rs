@@ -114,9 +114,8 @@ async fn hand_on(
         let message = for_model::answer_too_large(&call.tool, bytes, scope.context.limits.answer_bytes);
         return undelivered(call, bytes, redactor, &message);
     };
-    match refs.keep(content, bytes, encoding, &scope.cancel).await {
-        Ok((number, mut fields)) => {
-            source.into_iter().for_each(|source| refs.set_source(number, source));
+    match refs.keep(content, bytes, encoding, source, &scope.cancel).await {
+        Ok((entry, mut fields)) => {
             let remark = fields.as_object_mut().and_then(|fields| fields.shift_remove("remark"));
             let remark = remark.as_ref().and_then(Value::as_str).map(str::to_owned);
             // The query process cut the preview, and has no secrets to look for.
@@ -125,7 +124,6 @@ async fn hand_on(
             }
             let json: Arc<RawValue> = to_raw_value(&fields).expect("a value is always JSON").into();
             let output = shorten::output(&redactor.redact(json.get()));
-            let entry = if scope.durable { refs.entry(number).await } else { None };
             Settled { remark, ..Settled::answered(call, Delivered::Ref(json, entry), output, bytes) }
         }
         Err(why) => {

@@ -1,37 +1,32 @@
-//! `call_tool`: one call of the model's own, on a line of its own and the same path as a script's.
+//! `call_tool`: a job of one call, which takes the same queue and the same path as a script's.
 
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use parking_lot::Mutex;
 use serde_json::value::to_raw_value;
-use sluicegate_journal::{Commit, Write};
+use sluicegate_journal::{Wait, Write};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallError, CallId, CallResult, CallTool, ErrorCode, ErrorName, json};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 
-use super::line::Output;
-use super::{CallScope, Delivered, Line, LineEvent, Request, Settled, perform, reopen};
+use super::queue::{Output, PARK_AFTER};
+use super::{CallEvent, CallQueue, CallScope, Delivered, PriorCalls, Request, Settled, perform};
 use crate::clock::Clock;
-use crate::error::{Cause, Result};
+use crate::error::Result;
 use crate::for_model;
-use crate::job_state::JobState;
-use crate::signals::{SETTLING, Signals};
+use crate::job::{JobResult, Progress};
+use crate::signals::Signals;
 use crate::tasks::{Tasks, task};
 use crate::telemetry::CallEnd;
 
-/// A conversation's direct calls share one order and one set of slots, as a run's calls do.
-pub struct DirectQueue {
-    last: Mutex<oneshot::Receiver<()>>,
-    slots: Arc<Semaphore>,
-}
-
-/// A call's place among them.
-pub struct Place {
-    earlier: oneshot::Receiver<()>,
-    /// Dropping it lets the next call be judged.
-    next: oneshot::Sender<()>,
-    slots: Arc<Semaphore>,
+/// The direct calls of one turn are judged in order, as a run's calls are. All of a conversation's share some slots.
+#[derive(Clone)]
+pub struct Turn {
+    /// Fires when the call before this one has started, or is over.
+    pub earlier: Option<CancellationToken>,
+    pub started: CancellationToken,
+    pub slots: Arc<Semaphore>,
 }
 
 enum Signal {
@@ -41,112 +36,97 @@ enum Signal {
     OutOfTime,
 }
 
-impl DirectQueue {
-    pub fn new(slots: usize) -> Self {
-        Self { last: Mutex::new(oneshot::channel().1), slots: Arc::new(Semaphore::new(slots)) }
-    }
-
-    pub fn join(&self) -> Place {
-        let (next, last) = oneshot::channel();
-        Place { earlier: std::mem::replace(&mut self.last.lock(), last), next, slots: self.slots.clone() }
-    }
-}
-
-/// Sees a call through whose job has begun. `earlier` is what the last host had done of it.
-pub fn see_through(
+pub async fn run_direct_call(
     scope: CallScope,
     call: CallTool,
-    place: Place,
+    turn: Turn,
     signals: Signals,
-    earlier: JobState,
-) -> impl Future<Output = Result<CallResult>> {
-    let (scope, mut clock) = (Arc::new(scope), Clock::new());
-    let mut line = Line::new(scope.context.limits.clone(), scope.context.redactor.clone());
-    let mut events = Tasks::<LineEvent>::new();
-    earlier.calls.values().for_each(|state| line.restore_call(state, true));
-    // Before anything is awaited, so that the question is open by the time that its conversation has loaded.
-    for asked in earlier.pending.into_values().filter_map(|pending| line.restore_question(pending)) {
-        events.start(reopen(&scope, asked));
+    prior: PriorCalls,
+) -> Result<Progress> {
+    let scope = Arc::new(scope);
+    let mut clock = Clock::new();
+    let mut queue = CallQueue::new(scope.context.limits.clone(), scope.context.redactor.clone());
+    queue.restore(prior);
+    let mut events = Tasks::<CallEvent>::new();
+    let mut outside = listen(signals, scope.durable, &turn);
+    // After a restart, this may be the first thing to need the tool's server.
+    if scope.context.tools.toolbox().is_ok_and(|toolbox| toolbox.get(&call.tool).is_none()) {
+        scope.context.tools.catalogue().prepare(&call.tool).await;
     }
-    async move {
-        let Place { earlier, next, slots } = place;
-        let (mut next, mut _slot, mut is_suspended) = (Some(next), None, false);
-        let mut outside = listen(&signals, scope.durable, earlier, slots);
-        // After a restart, this may be the first thing to need the tool's server.
-        if scope.context.tools.toolbox().is_ok_and(|toolbox| toolbox.get(&call.tool).is_none()) {
-            scope.context.tools.catalogue().prepare(&call.tool).await;
-        }
-        let input = to_raw_value(&call.input.unwrap_or_else(|| serde_json::json!({})));
-        line.hold(true, clock.now());
-        line.push(
-            Request::new(1, call.tool.clone(), input.map(Into::into).map_err(|it| it.to_string()), false),
-            clock.now(),
-        );
-        loop {
-            while let Some(output) = line.next_output() {
-                match output {
-                    Output::Do(command) => {
-                        perform(&scope, command, &mut None).into_iter().for_each(|it| events.start(it))
-                    }
-                    Output::WantsToAsk { .. } => line.ask(),
-                    Output::Started(_) => drop(next.take()),
-                    Output::Checkpoint => {}
-                    Output::Settled { settled, duration_ms, was_asked, .. } => {
-                        scope.observer.call_ended(CallEnd::new(&settled.call, &settled.outcome, was_asked));
-                        let writes = settled.writes(&scope.job, duration_ms);
-                        return Ok(finish(&scope, result(*settled, &scope.context.redactor), writes).await);
-                    }
+    let input = to_raw_value(&call.input.unwrap_or_else(|| serde_json::json!({})));
+    queue.hold(true, clock.now());
+    queue.push(
+        Request::new(1, call.tool.clone(), input.map(Into::into).map_err(|it| it.to_string()), false),
+        clock.now(),
+    );
+    let mut _slot;
+    let mut is_suspended = false;
+    let mut parks_at = None;
+    loop {
+        while let Some(output) = queue.next_output() {
+            match output {
+                Output::Do(command) => perform(&scope, command, &mut None).into_iter().for_each(|it| events.start(it)),
+                Output::WantsToAsk { .. } => queue.ask(),
+                Output::Started(_) => turn.started.cancel(),
+                Output::Checkpoint => {}
+                Output::Settled { settled, duration_ms, was_asked, .. } => {
+                    scope.observer.call_ended(CallEnd::new(&settled.call, &settled.outcome, was_asked));
+                    let writes = settled.writes(&scope.job, duration_ms);
+                    return finish(&scope, result(*settled, &scope.context.redactor), writes).await;
                 }
             }
-            if line.is_finished() {
-                let error =
-                    CallError::new(ErrorName::ToolError, Some(ErrorCode::Failed), for_model::cancelled(&call.tool));
-                return Ok(finish(&scope, failure(scope.call_id(1), error), Vec::new()).await);
-            }
-            if is_suspended && line.is_quiet() {
-                return Err(Cause::Parked.error());
-            }
-            tokio::select! {
-                biased;
-                signal = outside.next() => match signal {
-                    Signal::Turn(slot) => {
-                        _slot = slot;
-                        line.hold(is_suspended, clock.now());
-                    }
-                    Signal::Stop => {
-                        is_suspended = false;
-                        scope.cancel.cancel();
-                        line.close(clock.now());
-                    }
-                    Signal::Suspend => {
-                        is_suspended = !scope.cancel.is_cancelled();
-                        line.hold(true, clock.now());
-                    }
-                    Signal::OutOfTime => return Err(Cause::Parked.error()),
-                },
-                event = events.next() => line.handle(event, clock.now()),
-                () = clock.reach(line.deadline()) => line.tick(clock.now()),
-            }
+        }
+        if queue.is_finished() {
+            let error = CallError {
+                name: ErrorName::ToolError,
+                code: Some(ErrorCode::Failed),
+                message: for_model::cancelled(&call.tool),
+            };
+            return finish(&scope, failure(scope.call_id(1), error), Vec::new()).await;
+        }
+        let wait = queue.wait().filter(|_| queue.is_quiet() && !scope.cancel.is_cancelled());
+        parks_at = wait.and(parks_at.or(Some(clock.now() + PARK_AFTER)));
+        if is_suspended && queue.is_quiet() || parks_at.is_some_and(|at| at <= clock.now()) {
+            return Ok(Progress::Waiting(wait.filter(|_| !is_suspended).unwrap_or(Wait::FOR_A_HOST)));
+        }
+        tokio::select! {
+            biased;
+            signal = outside.next() => match signal {
+                Signal::Turn(slot) => {
+                    _slot = slot;
+                    queue.hold(is_suspended, clock.now());
+                }
+                Signal::Stop => {
+                    is_suspended = false;
+                    scope.cancel.cancel();
+                    queue.close(clock.now());
+                }
+                Signal::Suspend => {
+                    is_suspended = !scope.cancel.is_cancelled();
+                    queue.hold(true, clock.now());
+                }
+                Signal::OutOfTime => return Ok(Progress::Waiting(Wait::FOR_A_HOST)),
+            },
+            event = events.next() => queue.handle(event, clock.now()),
+            () = clock.reach(queue.deadline().into_iter().chain(parks_at).min()) => queue.tick(clock.now()),
         }
     }
 }
 
-fn listen(signals: &Signals, durable: bool, earlier: oneshot::Receiver<()>, slots: Arc<Semaphore>) -> Tasks<Signal> {
-    let (Signals { stop, suspend, shutdown }, mut tasks) = (signals.clone(), Tasks::new());
-    tasks.start(task(async move { stop.cancelled().map(|()| Signal::Stop).await }));
+fn listen(signals: Signals, durable: bool, turn: &Turn) -> Tasks<Signal> {
+    let mut tasks = Tasks::new();
+    tasks.start(task(signals.stop.clone().cancelled_owned().map(|()| Signal::Stop)));
     if durable {
-        let begun = suspend.clone();
-        tasks.start(task(async move { begun.cancelled().map(|()| Signal::Suspend).await }));
-        tasks.start(task(async move {
-            suspend.cancelled().await;
-            tokio::join!(tokio::time::sleep(SETTLING), shutdown.cancelled());
-            Signal::OutOfTime
-        }));
+        tasks.start(task(signals.suspend.clone().cancelled_owned().map(|()| Signal::Suspend)));
+        tasks.start(task(signals.out_of_time().map(|()| Signal::OutOfTime)));
     } else {
-        tasks.start(task(async move { shutdown.cancelled().map(|()| Signal::Stop).await }));
+        tasks.start(task(signals.shutdown.cancelled_owned().map(|()| Signal::Stop)));
     }
+    let Turn { earlier, slots, .. } = turn.clone();
     tasks.start(task(async move {
-        earlier.await.ok();
+        if let Some(earlier) = earlier {
+            earlier.cancelled().await;
+        }
         Signal::Turn(slots.acquire_owned().await.ok())
     }));
     tasks
@@ -156,7 +136,7 @@ fn result(Settled { call, result, .. }: Settled, redactor: &Redactor) -> CallRes
     match result {
         Ok(Delivered::Value(value) | Delivered::Ref(value, _)) => {
             let value = json::parse(value.get(), usize::MAX).ok().map(|value| redactor.json(value));
-            CallResult::new(call.id, true, value, None)
+            CallResult { call_id: call.id, ok: true, value, error: None }
         }
         Ok(Delivered::StandIn(_)) => unreachable!("only a script is given stand-ins"),
         Err(error) => failure(call.id, error),
@@ -164,14 +144,13 @@ fn result(Settled { call, result, .. }: Settled, redactor: &Redactor) -> CallRes
 }
 
 pub fn failure(call: CallId, error: CallError) -> CallResult {
-    CallResult::new(call, false, None, Some(error))
+    CallResult { call_id: call, ok: false, value: None, error: Some(error) }
 }
 
-async fn finish(scope: &CallScope, result: CallResult, mut writes: Vec<Write>) -> CallResult {
-    let stored = scope.tool_use_id.as_ref().and_then(|_| scope.fingerprint.stored_with(&result));
+async fn finish(scope: &CallScope, result: CallResult, mut writes: Vec<Write>) -> Result<Progress> {
+    let stored = scope.keeps_result.then(|| serde_json::to_string(&result).ok()).flatten();
     writes.push(Write::JobEnded { job: scope.job.clone(), failure: None, result: stored });
     scope.observer.direct_call_ended();
-    // It has happened, so the caller hears of it even if the journal has to try again.
-    scope.context.log.commit(writes, Commit::RETRY).await.ok();
-    result
+    scope.context.log.commit(writes).await?;
+    Ok(Progress::Done(JobResult::Call(result)))
 }

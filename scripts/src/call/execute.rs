@@ -14,8 +14,9 @@ use sluicegate_protocol::{ErrorCode, Source, SourceKind};
 use sluicegate_workspace::Access;
 
 use super::deliver::{self, Measured};
-use super::line::{CutOff, Event};
-use super::{CallScope, LineEvent, Request, Settled, files_changed};
+use super::queue::{CutOff, Event};
+use super::request::CallHistory;
+use super::{CallEvent, CallScope, Request, Settled, files_changed};
 use crate::asker::Asker;
 use crate::for_model;
 use crate::gatekeeper::Reading;
@@ -26,6 +27,10 @@ use crate::toolbox::QUERY_TOOL;
 /// How long a change has to answer once it is told to cancel.
 const GRACE: Duration = Duration::from_secs(2);
 const MOST_REDIRECTS: u8 = 5;
+/// A call whose connection is lost more often than this is likely to be the cause.
+const MOST_CUT_OFFS: u8 = 3;
+/// How long a read is left with a backend once another has declared its tool.
+const REPLACED_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Permitted {
     pub permit: Arc<Permit>,
@@ -33,6 +38,7 @@ pub struct Permitted {
     pub call: Call,
     pub by_ref: bool,
     pub redirects: u8,
+    cut_offs: u8,
     /// An earlier attempt may have taken effect.
     pub is_in_doubt: bool,
     pub asker: Arc<Asker>,
@@ -43,8 +49,8 @@ pub struct Permitted {
 impl Permitted {
     pub fn new(permit: Arc<Permit>, tool: Arc<Declared>, call: Call, request: &Request, asker: Arc<Asker>) -> Self {
         let pure = (tool.spec().pure == Some(true)).then(|| request.hash());
-        let redirects = request.past.redirects;
-        Self { permit, tool, call, by_ref: request.by_ref, redirects, is_in_doubt: false, asker, pure }
+        let CallHistory { redirects, cut_offs, .. } = request.past;
+        Self { permit, tool, call, by_ref: request.by_ref, redirects, cut_offs, is_in_doubt: false, asker, pure }
     }
 }
 
@@ -72,7 +78,7 @@ enum FaultKind {
     Silent,
 }
 
-pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
+pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> CallEvent {
     let Permitted { permit, tool, call, .. } = &permitted;
     let (context, step) = (&scope.context, call.step());
     let settle = |settled| Event::Settled { step, settled: Box::new(settled) };
@@ -82,7 +88,7 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
             |message| if is_uncertain { Outcome::Uncertain { message } } else { Outcome::Failed { code, message } };
         Settled::unanswered(call.clone(), &context.redactor, &message, outcome)
     };
-    let is_owner = scope.cancel.run_until_cancelled(context.log.tenure.holds()).await == Some(true);
+    let is_owner = scope.cancel.run_until_cancelled(context.log.ownership.holds()).await == Some(true);
     if !is_owner || scope.cancel.is_cancelled() {
         return settle(unanswered(Fault::said(ErrorCode::Failed, for_model::cancelled(&call.tool))));
     }
@@ -94,13 +100,25 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
         access.note_reads(permit.call().places.clone()).await;
     }
     let began = Instant::now();
-    let reply = invoke_unless_known(&scope, &permitted, access.as_ref()).await;
+    let may_move =
+        scope.durable && !call.is_unrepeatable() && permitted.cut_offs == 0 && tool.origin() == Origin::Backend;
+    let reply = tokio::select! {
+        biased;
+        reply = invoke_unless_known(&scope, &permitted, access.as_ref()) => reply,
+        // A backend that has hung may keep its socket open for minutes.
+        () = Box::pin(replaced(&scope, tool)), if may_move => {
+            permitted.asker.close();
+            return Event::CutOff { step, when: CutOff::InFlight };
+        }
+    };
     scope.observer.tool_took(&call.tool, began.elapsed());
     permitted.asker.close();
     if scope.durable && !scope.cancel.is_cancelled() && tool.tool().is_gone() {
         match reply.answer {
             Some(Err(ToolFailure::Unsent(_))) => return Event::CutOff { step, when: CutOff::BeforeItWasSent },
-            Some(Err(ToolFailure::Transport(_))) => return Event::CutOff { step, when: CutOff::InFlight },
+            Some(Err(ToolFailure::Transport(_))) if permitted.cut_offs < MOST_CUT_OFFS => {
+                return Event::CutOff { step, when: CutOff::InFlight };
+            }
             _ => {}
         }
     }
@@ -158,6 +176,18 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> LineEvent {
         }
     };
     settle(Settled { files, undoable, was_unsent, ..settled })
+}
+
+/// Resolves some time after another backend has declared this tool.
+async fn replaced(scope: &CallScope, tool: &Declared) {
+    let mut declarations = scope.context.tools.declarations();
+    while declarations.changed().await.is_ok() {
+        let present = scope.toolbox().ok().and_then(|toolbox| toolbox.get(&tool.spec().name).cloned());
+        if present.is_some_and(|present| !std::ptr::addr_eq(present.tool(), tool.tool())) {
+            break;
+        }
+    }
+    tokio::time::sleep(REPLACED_PATIENCE).await;
 }
 
 fn access(scope: &CallScope, Permitted { permit, call, .. }: &Permitted) -> Option<Arc<Access>> {
@@ -233,7 +263,7 @@ fn untrusted_read(permitted: &Permitted, access: Option<&Access>, reply: &Reply)
     let is_quoted = tool.profile().is_untrusted()
         && reply.timed_out.is_none()
         && matches!(reply.answer, Some(Err(ToolFailure::Transport(_))));
-    let quoted = || is_quoted.then(|| (Source::new(SourceKind::App, call.tool.clone()), false));
+    let quoted = || is_quoted.then(|| (Source { kind: SourceKind::App, label: call.tool.clone() }, false));
     access.and_then(|access| access.untrusted_read()).or_else(quoted)
 }
 

@@ -64,8 +64,13 @@ async fn ask_inspector(scope: &CallScope, step: u32, tool: &Declared, input: &Va
     let Some(inspector) = (tool.spec().inspect == Some(true)).then(|| tool.tool()).or(inspector.as_deref()) else {
         return failed("the backend that checks it isn't connected.".into());
     };
-    let mut call =
-        Invoke::new(context.conversation().clone(), scope.call_id(step), tool.spec().name.clone(), input.clone());
+    let mut call = Invoke {
+        conversation_id: context.conversation().clone(),
+        call_id: scope.call_id(step),
+        tool: tool.spec().name.clone(),
+        input: input.clone(),
+        ..Default::default()
+    };
     call.tool_use_id = scope.tool_use_id.clone();
     call.traceparent = traceparent::write(&scope.observer.context(&call.call_id));
     let seconds = context.limits.inspect_seconds;

@@ -14,9 +14,9 @@ use super::change_lock::ChangeGuard;
 use super::check::{Valid, with_inspection};
 use super::execute::{Permitted, execute};
 use super::inspect::is_inspected;
-use super::line::Event;
 use super::planning::{self, Planning};
-use super::{CallScope, Checked, Delivered, LineEvent, Request, Settled};
+use super::queue::Event;
+use super::{CallEvent, CallScope, Checked, Delivered, Request, Settled};
 use crate::asker::Asker;
 use crate::for_model;
 use crate::gatekeeper::{Ruling, Start};
@@ -25,7 +25,7 @@ use crate::tasks::{Done, Task};
 use crate::tool::BoxFuture;
 use crate::toolbox::STORE_TOOL;
 
-pub async fn judge(scope: Arc<CallScope>, request: Request, checked: Arc<Checked>) -> Done<LineEvent> {
+pub async fn judge(scope: Arc<CallScope>, request: Request, checked: Arc<Checked>) -> Done<CallEvent> {
     let asks = |wants_plan| Done(Event::Asks { step: request.step, wants_plan }, None);
     match rule(&scope, &request, &checked, None).await {
         Ok(done) => done,
@@ -46,7 +46,7 @@ pub async fn rule(
     request: &Request,
     checked: &Checked,
     later_row: Option<String>,
-) -> Result<Done<LineEvent>, Open> {
+) -> Result<Done<CallEvent>, Open> {
     let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no())
         || planning::holding_passed_row(scope, request).is_some();
     let Some(change) = checked.valid.as_ref().ok().filter(|_| checked.call.is_change() && !is_declined) else {
@@ -71,7 +71,7 @@ async fn decide(
     checked: &Checked,
     later_row: Option<String>,
     guard: Option<ChangeGuard>,
-) -> Result<Done<LineEvent>, Open> {
+) -> Result<Done<CallEvent>, Open> {
     let (context, step, past) = (&scope.context, request.step, &request.past);
     let (mut shown, name) = (checked.call.clone(), &checked.call.tool);
     let settled = |settled| Ok(Done(Event::Settled { step, settled: Box::new(settled) }, None));
@@ -90,7 +90,13 @@ async fn decide(
     let reply = past.reply.as_deref().filter(|reply| !is_void(reply));
     let said_no = |reply: &Reply| {
         let message = for_model::declined(name, reply.answer.decision, reply.message.as_deref(), past.is_in_doubt());
-        settled(declined(&checked.call, &message, kinds(&reply.asked.request.reasons), None))
+        // Its tool may be away by now, and what it was taken to be when it started still holds.
+        settled(declined(
+            past.started.as_ref().unwrap_or(&checked.call),
+            &message,
+            kinds(&reply.asked.request.reasons),
+            None,
+        ))
     };
     let planned_run = scope.run.as_ref().filter(|run| run.planning.is_some()).map(|run| &run.id);
     if let Some((run, reply)) = planned_run.zip(reply) {
@@ -118,14 +124,22 @@ async fn decide(
     }
     shown.subject = shown.is_change().then(|| call.subject(&context.redactor));
     shown.summary = call.backends_summary(&context.redactor);
-    shown.basis = scope.durable.then(|| call.basis());
+    shown.basis = Some(call.basis());
     let must_be_on_disk = shown.is_unrepeatable();
     // A read that is redirected, or made again, has started once already.
     let is_new = must_be_on_disk || past.started.is_none() || past.redirects == 0 && retry.is_none();
     let change = shown.declared.filter(|_| shown.is_change()).map(|declared| {
         let (run, redactor) = (shown.place.as_ref().map(|place| place.run.clone()), &context.redactor);
         let (summary, destinations) = (call.summary(redactor), call.destination_texts(redactor));
-        Box::new(Activity::new(shown.id.clone(), run, name.clone(), declared.effect, summary, destinations))
+        Box::new(Activity {
+            call_id: shown.id.clone(),
+            run_id: run,
+            tool: name.clone(),
+            effect: declared.effect,
+            summary,
+            destinations,
+            ..Default::default()
+        })
     });
     let start =
         Start { change, record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))), must_be_on_disk };
@@ -186,8 +200,8 @@ async fn decide(
     }
 }
 
-/// Tells the line whenever a running call begins or ends a wait for the person.
-fn watch_waits(step: u32, mut call: BoxFuture<'static, LineEvent>, mut waits: watch::Receiver<u32>) -> Task<LineEvent> {
+/// Tells the queue whenever a running call begins or ends a wait for the person.
+fn watch_waits(step: u32, mut call: BoxFuture<'static, CallEvent>, mut waits: watch::Receiver<u32>) -> Task<CallEvent> {
     Box::pin(async move {
         tokio::select! {
             biased;

@@ -1,6 +1,6 @@
 //! The one path of every call, a script's or a direct one.
 //!
-//! [`Line`] is the state machine that says which step of which call comes next, and [`perform`] does it:
+//! [`CallQueue`] is the state machine that says which step of which call comes next, and [`perform`] does it:
 //! `check` finds the tool, `inspect` shows the call to its backend, `judge` asks the gate, `ask` asks the person,
 //! `execute` runs it, and `deliver` makes its answer.
 
@@ -12,8 +12,8 @@ pub mod direct;
 mod execute;
 pub mod inspect;
 mod judge;
-pub mod line;
 pub mod planning;
+pub mod queue;
 mod request;
 mod scope;
 mod settled;
@@ -28,21 +28,21 @@ pub use self::change_lock::ChangeLock;
 pub use self::check::{Checked, check, check_leniently};
 pub use self::execute::{Permitted, execute};
 pub use self::judge::prepare;
-pub use self::line::Line;
-use self::line::{Command, Event};
+pub use self::queue::{CallQueue, PriorCalls};
+use self::queue::{Command, Event};
 pub use self::request::Request;
 pub use self::scope::{CallContext, CallScope, RunInfo};
 pub use self::settled::{Delivered, Settled, files_changed};
 use crate::tasks::{Task, task};
 
-pub type LineEvent = Event<Arc<Checked>>;
+pub type CallEvent = Event<Arc<Checked>>;
 
-/// Carries out one of a line's commands. `draft` is the plan for a question that is about to be asked.
+/// Carries out one of a queue's commands. `draft` is the plan for a question that is about to be asked.
 pub fn perform(
     scope: &Arc<CallScope>,
     command: Command<Arc<Checked>>,
     draft: &mut Option<sluicegate_gate::plan::Draft>,
-) -> Option<Task<LineEvent>> {
+) -> Option<Task<CallEvent>> {
     let scope = scope.clone();
     let span = |request: &Request| tracing::debug_span!("call", job = scope.job.as_str(), step = request.step);
     Some(match command {
@@ -71,12 +71,4 @@ pub fn perform(
             })
         }
     })
-}
-
-/// Opens again a question that an earlier host asked.
-pub fn reopen(scope: &CallScope, asked: crate::questions::Asked) -> Task<LineEvent> {
-    let patience = scope.context.limits.durable_question_seconds * 1000;
-    let asked_at = asked.request.expires_at.map(|at| at.saturating_sub(patience));
-    let observer = scope.observer.question_reopened(&asked.request, asked_at);
-    ask::answer(scope.context.questions.open(asked, observer))
 }

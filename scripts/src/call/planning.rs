@@ -78,11 +78,6 @@ impl Planning {
         }
         answers.into_iter().map(|(hash, value)| Entry::Pure { hash, value }).collect()
     }
-
-    /// A parked run has them in its record.
-    pub fn forget_pure_answers(&self) {
-        *self.pure_answers.lock() = HashMap::new();
-    }
 }
 
 /// What a call is given when it isn't made. Its backend may have said what it would answer.

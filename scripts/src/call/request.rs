@@ -18,15 +18,17 @@ pub struct Request {
     pub input: Result<Arc<RawValue>, String>,
     /// The script asked for a `ResultRef`, whatever the answer's size.
     pub by_ref: bool,
-    pub past: Past,
+    pub past: CallHistory,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Past {
+pub struct CallHistory {
     /// As it was recorded when it last started.
     pub started: Option<Call>,
     /// Set when it was cut off after that.
     pub cut_off: Option<CutOff>,
+    /// How often it has been cut off in flight.
+    pub cut_offs: u8,
     /// The answer to its question, until the gate has taken it.
     pub reply: Option<Arc<Reply>>,
     pub redirects: u8,
@@ -42,7 +44,7 @@ pub enum CutOff {
 
 impl Request {
     pub fn new(step: u32, tool: String, input: Result<Arc<RawValue>, String>, by_ref: bool) -> Self {
-        Self { step, tool, input, by_ref, past: Past::default() }
+        Self { step, tool, input, by_ref, past: CallHistory::default() }
     }
 
     /// Stands for its tool and input.
@@ -64,7 +66,7 @@ impl Request {
     }
 }
 
-impl Past {
+impl CallHistory {
     /// Whether an earlier attempt may have taken effect.
     pub fn is_in_doubt(&self) -> bool {
         self.cut_off == Some(CutOff::InFlight) && self.started.as_ref().is_some_and(Call::is_unrepeatable)

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use sluicegate_gate::{Origin, Permit};
+use sluicegate_journal::replay::{Attempt, Header, Request};
 use sluicegate_journal::{JobId, Log, Place, Record, Store, Write};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId, RunSettings, ScriptStep};
@@ -33,7 +34,7 @@ pub struct CallContext {
     pub questions: Arc<Questions>,
     pub tools: Arc<ToolSource>,
     pub log: Log,
-    pub store: Arc<dyn Store>,
+    pub store: Arc<Store>,
     pub limits: Arc<Limits>,
     pub redactor: Arc<Redactor>,
     /// Keeps an inspected change apart from the conversation's other changes.
@@ -50,7 +51,8 @@ pub struct CallScope {
     pub run: Option<RunInfo>,
     /// The model's id for the job.
     pub tool_use_id: Option<String>,
-    pub fingerprint: crate::fingerprint::Fingerprint,
+    /// Whether its caller may come for its result later.
+    pub keeps_result: bool,
     /// The folder that the job began in.
     pub workspace: Option<Arc<Workspace>>,
     /// Its conversation's, except in a look-ahead.
@@ -122,6 +124,10 @@ impl CallScope {
         observer
     }
 
+    pub fn header(&self, request: Request, attempt: Option<Attempt>) -> Box<Header> {
+        Box::new(Header { request, workspace: self.folder().map(Into::into), has_backend: self.has_backend, attempt })
+    }
+
     pub fn planning(&self) -> Option<&Planning> {
         self.run.as_ref()?.planning.as_deref()
     }
@@ -184,7 +190,7 @@ impl CallScope {
     }
 
     pub fn script_step(&self, step: u32) -> Option<ScriptStep> {
-        self.run.as_ref().map(|run| ScriptStep::new(run.id.clone(), step, run.title.clone()))
+        self.run.as_ref().map(|run| ScriptStep { run_id: run.id.clone(), step, title: run.title.clone() })
     }
 
     pub fn call_id(&self, step: u32) -> CallId {

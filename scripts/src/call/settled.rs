@@ -9,7 +9,8 @@ use sluicegate_protocol::frame::Unshaped;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallError, ErrorCode, ErrorName, FileChange, FilesChanged, text};
 
-use super::request::Past;
+use super::request::CallHistory;
+use crate::questions::{Asked, kinds};
 use crate::{for_model, shorten};
 
 const MESSAGE_CHARS: usize = 20_000;
@@ -31,8 +32,8 @@ pub struct Settled {
 #[derive(Debug)]
 pub enum Delivered {
     Value(Arc<RawValue>),
-    /// The fields of a `ResultRef`. In a durable run, also its content for the record, unless that is too large.
-    Ref(Arc<RawValue>, Option<Entry>),
+    /// The fields of a `ResultRef`, and its own entry for the record.
+    Ref(Arc<RawValue>, Entry),
     /// For a call that wasn't made: a value of unknown shape.
     StandIn(Box<Unshaped>),
 }
@@ -66,12 +67,12 @@ impl Settled {
         let message = redactor.redact(message);
         let outcome = outcome(shorten::output(&message));
         let name = if outcome.code().is_some() { ErrorName::ToolError } else { ErrorName::Declined };
-        let error = CallError::new(name, outcome.code(), message.clip(MESSAGE_CHARS));
+        let error = CallError { name, code: outcome.code(), message: message.clip(MESSAGE_CHARS) };
         Self { call, outcome, result: Err(error), files: None, undoable: None, remark: None, was_unsent: false }
     }
 
     /// For a call that goes no further. If an earlier attempt was cut off, that leaves it uncertain.
-    pub fn failed(call: Call, past: &Past, redactor: &Redactor, code: ErrorCode, message: &str) -> Self {
+    pub fn failed(call: Call, past: &CallHistory, redactor: &Redactor, code: ErrorCode, message: &str) -> Self {
         match past.started.clone().filter(|_| past.is_in_doubt()) {
             Some(call) => {
                 let message = for_model::not_repeated(&call.tool, message);
@@ -79,6 +80,18 @@ impl Settled {
             }
             None => Self::unanswered(call, redactor, message, |message| Outcome::Failed { code, message }),
         }
+    }
+
+    /// For a call whose job ended at its question. `uncertain`: that was whether to make it a second time.
+    pub fn withdrawn(call: Call, asked: &Asked, uncertain: bool, redactor: &Redactor) -> Self {
+        let reasons = kinds(&asked.request.reasons);
+        let message = for_model::cancelled(&call.tool);
+        Self::unanswered(call, redactor, &message, |message| Outcome::Declined {
+            message,
+            reasons,
+            unasked: None,
+            uncertain,
+        })
     }
 
     pub fn writes(&self, job: &JobId, duration_ms: Option<u64>) -> Vec<Write> {
@@ -92,6 +105,11 @@ impl Settled {
 pub fn files_changed(redactor: &Redactor, call: &Call, files: Vec<FileChange>) -> Option<FilesChanged> {
     let label = format!("{} {}", call.tool, text::list(files.iter().map(|file| &file.path), 2));
     let (id, run) = (call.id.clone(), call.place.as_ref().map(|place| place.run.clone()));
-    (!files.is_empty())
-        .then(|| FilesChanged::new(id.clone(), Some(id), run, redactor.redact(&label).clip(200), redactor.files(files)))
+    (!files.is_empty()).then(|| FilesChanged {
+        change_set_id: id.clone(),
+        tool_use_id: Some(id),
+        run_id: run,
+        label: redactor.redact(&label).clip(200),
+        files: redactor.files(files),
+    })
 }

@@ -8,7 +8,7 @@ use sluicegate_journal::{Feed, JournalError, Page, Store, StoredEvent, StoredRec
 use sluicegate_protocol::{ConversationId, Event, json};
 use tokio::sync::watch;
 
-use super::Facilities;
+use super::SharedServices;
 use crate::error::Result;
 
 const PAGE: Page = Page { count: 256, bytes: 256 << 10 };
@@ -17,12 +17,14 @@ const RETRY: Duration = Duration::from_secs(1);
 /// Where a conversation's events come from. It doesn't keep the conversation in memory, or from expiring.
 #[derive(Clone)]
 pub struct EventSource {
-    pub(super) host: Arc<Facilities>,
-    pub(super) feed: Arc<Feed>,
+    host: Arc<SharedServices>,
+    feed: Arc<Feed>,
+    /// Makes it one of the feed's readers, so that the engine keeps that.
+    committed: watch::Receiver<Option<u64>>,
 }
 
 pub struct Events {
-    host: Arc<Facilities>,
+    host: Arc<SharedServices>,
     feed: Arc<Feed>,
     committed: watch::Receiver<Option<u64>>,
     after: u64,
@@ -30,6 +32,10 @@ pub struct Events {
 }
 
 impl EventSource {
+    pub(super) fn new(host: Arc<SharedServices>, feed: Arc<Feed>) -> Self {
+        Self { committed: feed.watch(), host, feed }
+    }
+
     /// The last committed event.
     pub fn last_seq(&self) -> u64 {
         self.feed.last_seq()
@@ -41,8 +47,8 @@ impl EventSource {
     }
 
     pub fn subscribe(&self, after: u64) -> Events {
-        let Self { host, feed } = self.clone();
-        Events { committed: feed.watch(), host, feed, after, page: VecDeque::new() }
+        let Self { host, feed, committed } = self.clone();
+        Events { committed, host, feed, after, page: VecDeque::new() }
     }
 }
 
@@ -88,7 +94,7 @@ impl Events {
     }
 }
 
-pub async fn all(store: &dyn Store, id: &ConversationId, after: u64) -> Result<Vec<Event>> {
+pub async fn all(store: &Store, id: &ConversationId, after: u64) -> Result<Vec<Event>> {
     let mut events: Vec<Event> = Vec::new();
     loop {
         let page = store.records(id, events.last().map_or(after, |last| last.seq), PAGE).await?;

@@ -16,9 +16,12 @@ pub fn report(job: &Job, JobState { run, calls, asked, .. }: JobState) -> Option
     for state in &calls {
         let decision = decision(state.outcome.as_ref(), were_asked.contains(&state.call.id));
         let capability = state.call.declared.map(|declared| declared.capability);
-        let group = groups
-            .entry((tool_name(&state.call), decision))
-            .or_insert_with(|| CallGroup::new(tool_name(&state.call).into(), capability, decision));
+        let group = groups.entry((tool_name(&state.call), decision)).or_insert_with(|| CallGroup {
+            tool: tool_name(&state.call).into(),
+            capability,
+            decision,
+            ..Default::default()
+        });
         group.count += 1;
         group.failed += u32::from(state.outcome.as_ref().and_then(Outcome::code) == Some(ErrorCode::Failed));
     }
@@ -26,10 +29,20 @@ pub fn report(job: &Job, JobState { run, calls, asked, .. }: JobState) -> Option
     groups.sort_by_key(|group| std::cmp::Reverse(group.count));
 
     let uncertain = calls.iter().filter(|state| state.outcome.as_ref().is_some_and(Outcome::is_uncertain));
-    let uncertain = uncertain
-        .map(|state| UncertainCall::new(state.call.id.clone(), state.call.step(), tool_name(&state.call).into()));
+    let uncertain = uncertain.map(|state| UncertainCall {
+        call_id: state.call.id.clone(),
+        step: state.call.step(),
+        tool: tool_name(&state.call).into(),
+    });
     let answers: u64 = calls.iter().filter_map(|state| state.outcome.as_ref()?.answer_bytes()).sum();
-    let mut report = Report::new(run.run_id, run.state, run.started_at, groups, uncertain.collect());
+    let mut report = Report {
+        run_id: run.run_id,
+        outcome: run.state,
+        started_at: run.started_at,
+        calls: groups,
+        uncertain: uncertain.collect(),
+        ..Default::default()
+    };
     (report.stop, report.failure_class, report.line) = (run.stop, job.failure, run.line);
     (report.duration_ms, report.questions) = (run.duration_ms.unwrap_or_default(), asked.len() as u32);
     report.tokens_saved = answers.saturating_sub(run.result.map_or(0, |text| text.len() as u64)) / BYTES_A_TOKEN;

@@ -1,43 +1,43 @@
-//! A conversation's methods. The handle is light: its state is loaded on use, and unloaded when idle.
+//! A conversation's methods. The handle is light: its state is loaded on use, and unloaded when nothing runs.
+//!
+//! A method that needs that state sends a command (`commands`), which `routing` takes to the one task that owns the
+//! conversation (`owner`). That task keeps the table of its jobs (`life_cycle`).
 
 mod advice;
-mod check;
-mod errand;
+mod commands;
 mod events;
 mod explain;
-mod facilities;
-mod jobs;
-mod leaving;
-mod letter;
-mod loaded;
+mod following;
+mod life_cycle;
+mod owner;
 mod profiles;
-mod recovery;
-mod residence;
 mod routing;
+mod services;
 mod setup;
 mod undo;
 mod undo_call;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
 
-use futures_util::TryFutureExt;
 use parking_lot::Mutex;
-use sluicegate_journal::{Feed, Job, JobId, JobKey, Page};
+use sluicegate_journal::{Feed, Job, JobId, JobKey, Page, Store};
 use sluicegate_protocol::*;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
-use self::errand::Errand;
 pub use self::events::{EventSource, Events};
-pub use self::facilities::Facilities;
-use self::loaded::LoadedConversation;
+use self::following::Followers;
+pub use self::following::Started;
+use self::owner::Mailbox;
 pub use self::profiles::{ProfileSettings, Profiles};
-use self::residence::Residence;
+pub use self::services::SharedServices;
 pub use self::setup::{Defaults, Setup, Update, host_time_zone};
 use crate::error::{Error, Result};
+use crate::job::{JobRequest, JobResult};
 use crate::job_state::{CallState, JobState};
 use crate::run::Repairer;
-use crate::tool::{BoxFuture, Declared, RUN_SCRIPT, Tool};
-use crate::toolbox::{self, Proven, ToolSource};
+use crate::tool::{Declared, RUN_SCRIPT, Tool};
+use crate::toolbox::{self, Backend, Offer, Proven, ToolSource};
 
 const USUAL_ROWS: u32 = 500;
 const ROW_PAGE_BYTES: usize = 4 << 20;
@@ -46,14 +46,58 @@ const ROW_PAGE_BYTES: usize = 4 << 20;
 pub struct Conversation(Arc<Handle>);
 
 struct Handle {
-    host: Arc<Facilities>,
+    host: Arc<SharedServices>,
     feed: Arc<Feed>,
     tools: Arc<ToolSource>,
-    residence: Arc<Residence>,
+    mailbox: Mailbox,
+    is_loaded: watch::Sender<bool>,
+    followers: Followers,
     /// As of when it was last opened.
     proven: Mutex<Vec<Proven>>,
-    /// Cloned by each request that is bringing the conversation to this host for a backend.
-    wanted: Arc<()>,
+}
+
+/// What the engine keeps of a conversation: the parts that outlast its handle, for its readers and its backend.
+pub struct Known {
+    handle: Weak<Handle>,
+    pub feed: Arc<Feed>,
+    tools: Arc<ToolSource>,
+}
+
+impl Known {
+    pub fn new(host: &SharedServices, id: ConversationId, last_seq: u64) -> Self {
+        let tools = Arc::new(ToolSource::new(host.toolboxes.clone()));
+        Self { handle: Weak::new(), feed: Feed::new(id, last_seq), tools }
+    }
+
+    /// Its handle, if anyone has that: a caller, or its owner's task.
+    pub fn held(&self) -> Option<Conversation> {
+        self.handle.upgrade().map(Conversation)
+    }
+
+    pub fn handle(&mut self, host: &Arc<SharedServices>) -> Conversation {
+        let conversation = self.held().unwrap_or_else(|| {
+            Conversation(Arc::new(Handle {
+                host: host.clone(),
+                feed: self.feed.clone(),
+                tools: self.tools.clone(),
+                mailbox: Mailbox::default(),
+                is_loaded: watch::Sender::new(false),
+                followers: Followers::default(),
+                proven: Mutex::default(),
+            }))
+        });
+        self.handle = Arc::downgrade(&conversation.0);
+        conversation
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.held().is_some_and(|conversation| conversation.is_loaded())
+    }
+
+    /// Whether forgetting it would lose anything.
+    pub fn is_needed(&self) -> bool {
+        self.held().is_some() || self.feed.has_readers() || self.tools.has_live_backend()
+    }
 }
 
 impl Conversation {
@@ -77,7 +121,7 @@ impl Conversation {
 
     /// The result of `conversation.open`.
     pub async fn opened(&self) -> Result<Opened> {
-        let mut opened: Opened = self.send(Errand::Opened).await?;
+        let mut opened = self.send(commands::Describe).await?;
         if !self.is_loaded() && self.0.tools.has_live_backend() {
             opened.tools = self.definitions()?;
         }
@@ -86,16 +130,21 @@ impl Conversation {
 
     /// Its runs that aren't over, and its open questions.
     pub async fn unfinished(&self) -> Result<(Vec<ScriptRun>, Vec<PermissionRequested>)> {
-        self.send(Errand::Unfinished).await
+        self.send(commands::Describe).await.map(|opened| (opened.runs, opened.questions))
+    }
+
+    /// The gate's opinion of its tools.
+    pub async fn check(&self) -> Result<ToolCheck> {
+        self.send(commands::Check).await
     }
 
     pub async fn start_turn(&self, message: &str) -> Result<()> {
-        self.send(Errand::StartTurn(message.into())).await
+        self.send(commands::StartTurn(message.into())).await
     }
 
-    /// Stops its runs and direct calls, and waits until they are over.
+    /// Stops the runs and direct calls that began in this turn, and waits until they are over.
     pub async fn end_turn(&self) -> Result<()> {
-        self.send(Errand::EndTurn).await
+        self.send(commands::EndTurn).await
     }
 
     pub async fn taint(&self, report: ReportTaint) -> Result<()> {
@@ -106,47 +155,50 @@ impl Conversation {
         if label.trim().is_empty() {
             return Err(Error::invalid("source: say what was read, in words that the person will know."));
         }
-        self.send(Errand::Taint(Source::new(kind, label.trim().into()), report.links)).await
+        self.send(commands::Taint(Source { kind, label: label.trim().into() }, report.links)).await
     }
 
     pub async fn run_script(&self, request: RunScript) -> Result<RunResult> {
-        self.start_script(request, None).await?.await
+        self.start_script(request, None).await?.result().await
     }
 
-    /// Starts a run, or joins the one that its `toolUseId` names. It goes on whether or not its result is awaited.
+    /// Starts a run, or joins the one that it repeats.
     ///
     /// With a `repairer`, a script that fails before it has changed anything gets one second chance.
-    pub async fn start_script(
-        &self,
-        request: RunScript,
-        repairer: Option<Repairer>,
-    ) -> Result<BoxFuture<'static, Result<RunResult>>> {
-        self.start(routing::Script { request, repairer }).await
+    pub async fn start_script(&self, request: RunScript, repairer: Option<Repairer>) -> Result<Started<RunResult>> {
+        let request = JobRequest::run(request, &self.host().defaults.redactor, &self.host().limits)?;
+        Ok(self.start(request, repairer, JobResult::into_run).await)
     }
 
-    /// Joins a run that isn't over.
-    pub async fn join(&self, id: &RunId) -> Result<BoxFuture<'static, Result<RunResult>>> {
-        let over = || Error::invalid(format!("The run {id} is over, or there is no such run."));
-        self.loaded().await?.runs.join(&JobId::Run(id.clone())).ok_or_else(over)
+    /// Joins a run that has waited, or that has a `toolUseId`, without waking it.
+    pub async fn join(&self, id: &RunId) -> Result<Started<RunResult>> {
+        self.unfinished().await?;
+        Ok(self.joined(self.run(id).await?.id, JobResult::into_run))
+    }
+
+    /// The latest run with this `toolUseId`, and the `seq` of the event before its first.
+    pub async fn run_named(&self, tool_use_id: &str) -> Result<Option<(RunId, u64)>> {
+        let run = |job: Job| if let JobId::Run(run) = job.id { Some((run, job.first_seq - 1)) } else { None };
+        Ok(self.store().jobs_named(self.id(), tool_use_id).await?.into_iter().find_map(run))
     }
 
     pub async fn call_tool(&self, request: CallTool) -> Result<CallResult> {
-        self.start_call(request).await?.await
+        self.start_call(request).await?.result().await
     }
 
     /// As [`Self::start_script`], for a direct call.
-    pub async fn start_call(&self, request: CallTool) -> Result<BoxFuture<'static, Result<CallResult>>> {
-        self.start(request).await
+    pub async fn start_call(&self, request: CallTool) -> Result<Started<CallResult>> {
+        Ok(self.start(JobRequest::call(request)?, None, JobResult::into_call).await)
     }
 
     /// Gives the person's answer to the call that waits for it. A repeated answer changes nothing.
     pub async fn respond(&self, answer: Respond) -> Result<Responded> {
-        self.send(Errand::Respond(answer)).await
+        self.send(commands::Respond(answer)).await
     }
 
     /// Closes a question that can't be put to the person, as if its time had run out.
     pub async fn leave_unanswered(&self, id: &PermissionId) -> Result<()> {
-        self.send(Errand::LeaveUnanswered(id.clone())).await
+        self.send(commands::LeaveUnanswered(id.clone())).await
     }
 
     pub async fn plan(&self, ListRows { permission_id, after, limit, .. }: ListRows) -> Result<RowList> {
@@ -154,7 +206,7 @@ impl Conversation {
             return Err(Error::invalid("limit: it is at least 1."));
         }
         let page = Page { count: limit.unwrap_or(USUAL_ROWS) as usize, bytes: ROW_PAGE_BYTES };
-        let rows = self.0.host.journal.store.plan_rows(self.id(), &permission_id, after, page).await?;
+        let rows = self.store().plan_rows(self.id(), &permission_id, after, page).await?;
         if rows.rows.is_empty() {
             self.asker(&permission_id).await?;
         }
@@ -162,48 +214,53 @@ impl Conversation {
     }
 
     pub async fn grants(&self) -> Result<GrantList> {
-        self.send(Errand::Grants).await
+        self.send(commands::ListGrants).await
     }
 
     pub async fn withdraw_grant(&self, id: &str) -> Result<()> {
-        self.send(Errand::WithdrawGrant(id.into())).await
+        self.send(commands::WithdrawGrant(id.into())).await
     }
 
     /// Waits until the run is over. Stopping one that is over changes nothing.
     pub async fn stop(&self, id: &RunId) -> Result<()> {
-        self.send(Errand::Stop(id.clone())).await
+        self.send(commands::Stop::Run(id.clone())).await
+    }
+
+    /// As [`Self::stop`], for the unfinished run or direct call with this `toolUseId`.
+    pub async fn stop_tool_use(&self, id: String) -> Result<()> {
+        self.send(commands::Stop::ToolUse(id)).await
     }
 
     pub async fn undo(&self, request: Undo) -> Result<UndoResult> {
-        self.send(Errand::Undo(request)).await
+        self.send(commands::Undo(request)).await
     }
 
     /// Whether any of a run's changes took effect, or may have.
     pub async fn has_changed_anything(&self, id: &RunId) -> Result<bool> {
-        let state = JobState::read(&*self.0.host.journal.store, &self.run(id).await?).await?;
+        let state = JobState::read(self.store(), &self.run(id).await?).await?;
         let outside = |it: &CallState| it.took_effect() && !it.call.declared.is_some_and(|declared| declared.builtin);
         Ok(!state.changed_files.is_empty() || state.calls.values().any(outside))
     }
 
     pub async fn explain(&self, id: &RunId) -> Result<Report> {
-        let (job, store) = (self.run(id).await?, &*self.0.host.journal.store);
+        let (job, store) = (self.run(id).await?, self.store());
         let state = JobState::read(store, &job).await?;
         let is_check = state.run.as_ref().is_some_and(|run| run.wake.is_some());
         let mut report = explain::report(&job, state).ok_or_else(|| Error::not_found("run", id))?;
         if is_check {
             let (total, skipped) = store.checks(self.id()).await?;
-            report.checks = Some(Checks::new(total, skipped, skipped as f64 / total.max(1) as f64));
+            report.checks = Some(Checks { total, skipped, share_skipped: skipped as f64 / total.max(1) as f64 });
         }
         Ok(report)
     }
 
     /// Takes the backend's verdict on a run. A second one replaces the first.
     pub async fn outcome(&self, id: &RunId, success: bool) -> Result<()> {
-        self.send(Errand::Outcome(id.clone(), success)).await
+        self.send(commands::Outcome(id.clone(), success)).await
     }
 
     pub async fn events(&self, after: u64) -> Result<Vec<Event>> {
-        events::all(&*self.0.host.journal.store, self.id(), after).await
+        events::all(self.store(), self.id(), after).await
     }
 
     /// The last committed event. When a method returns, all of its events are at or before it.
@@ -216,90 +273,71 @@ impl Conversation {
     }
 
     pub fn event_source(&self) -> EventSource {
-        EventSource { host: self.0.host.clone(), feed: self.0.feed.clone() }
-    }
-
-    pub(crate) fn new(host: Arc<Facilities>, id: ConversationId, last_seq: u64) -> Self {
-        let tools = Arc::new(ToolSource::new(host.toolboxes.clone()));
-        Self(Arc::new(Handle {
-            host,
-            feed: Feed::new(id, last_seq),
-            tools,
-            residence: Arc::default(),
-            proven: Mutex::default(),
-            wanted: Arc::default(),
-        }))
-    }
-
-    /// Closes what a dead host left open.
-    pub(crate) async fn recover(&self) -> Result<()> {
-        self.place().await.map(drop)
-    }
-
-    /// Says that a durable run waits for a host, unless a live one has it.
-    pub(crate) async fn note_host_gone(&self, job: Job) -> Result<()> {
-        let (host, feed) = (self.0.host.clone(), self.0.feed.clone());
-        let note = async move { recovery::note_host_gone(&host.journal, feed, &job).await };
-        self.0.residence.while_away(note).await.map(drop)
-    }
-
-    /// Another host has committed up to this `seq`.
-    pub(crate) fn catch_up(&self, seq: u64) {
-        self.0.feed.catch_up(seq);
-    }
-
-    pub(crate) fn has_readers(&self) -> bool {
-        self.0.feed.has_readers()
-    }
-
-    /// Once the journal has all of it, leaves it free for other processes.
-    pub(crate) async fn unload_if_idle(&self, idle: Duration) {
-        self.0.residence.unload_if_idle(idle).await;
-    }
-
-    /// Whether anyone but the engine has this handle.
-    pub(crate) fn is_held(&self) -> bool {
-        Arc::strong_count(&self.0) > 1
-    }
-
-    pub(crate) fn is_loaded(&self) -> bool {
-        !self.0.residence.is_away()
-    }
-
-    /// Whether forgetting this handle would lose anything.
-    pub(crate) fn is_needed(&self) -> bool {
-        let Handle { feed, tools, .. } = &*self.0;
-        self.is_held() || self.is_loaded() || Arc::strong_count(feed) > 1 || tools.has_live_backend()
-    }
-
-    pub(crate) fn withdraw_tools(&self, is_own: impl Fn(&Arc<dyn Tool>) -> bool) {
-        self.0.tools.withdraw(is_own);
+        EventSource::new(self.0.host.clone(), self.0.feed.clone())
     }
 
     /// Whether it has expired or been deleted. If its id is opened again, that gets a new handle.
-    pub(crate) fn has_ended(&self) -> bool {
+    pub fn has_ended(&self) -> bool {
         self.0.feed.has_ended()
     }
 
-    /// Its records have gone, so its subscriptions end.
-    pub(crate) fn expire(&self) {
-        self.0.feed.end();
+    pub(crate) async fn update(&self, update: Update, backend: Backend) -> Result<()> {
+        let tools = &self.0.tools;
+        let mut settings = Box::new(update.open.clone());
+        settings.tools = backend.tools.as_ref().filter(|tools| tools.is_empty()).map(|_| Vec::new());
+        if self.store().hosts().is_some() {
+            tools.prepare(Offer::default(), backend.clone())?;
+        }
+        // If another host has taken the settings, the tools stay here for when the conversation comes.
+        if let Some(offer) = self.send(commands::Open { settings, local: Some((update, backend.clone())) }).await? {
+            tools.declare(tools.prepare(offer, backend)?);
+        }
+        Ok(())
     }
 
-    /// Its state, loaded if need be. That makes this process its writer.
-    async fn loaded(&self) -> Result<Arc<LoadedConversation>> {
-        let Handle { host, feed, tools, residence, .. } = &*self.0;
-        let load = || {
-            let shared = host.hosts().map(|_| residence.clone());
-            LoadedConversation::load(host.clone(), feed.clone(), tools.clone()).inspect_ok(|loaded| {
-                shared.into_iter().for_each(|residence| leaving::leave_when_lost(residence, loaded))
-            })
-        };
-        residence.get(load).await
+    /// Loads it for a moment. With `keeps_jobs`, this process stays the owner of the jobs that wait.
+    pub(crate) async fn visit(&self, keeps_jobs: bool) -> Result<()> {
+        let begun = CancellationToken::new();
+        self.send_here(commands::Load { keeps_jobs }, &begun).await?;
+        self.send_here(commands::IsAtWork, &begun).await.map(drop)
+    }
+
+    /// Has it unloaded as soon as nothing runs. Unless a job is at work, drops the tools that are the caller's own.
+    pub(crate) async fn release(&self, is_own: impl Fn(&Arc<dyn Tool>) -> bool) {
+        let begun = CancellationToken::new();
+        if !self.send_here(commands::IsAtWork, &begun).await.unwrap_or(false) {
+            self.0.tools.withdraw(is_own);
+        }
+        self.send_here(commands::Unload, &begun).await.ok();
+        self.send_here(commands::IsAtWork, &begun).await.ok();
+    }
+
+    /// Stops its work and deletes it. Says whether it was there.
+    pub(crate) async fn delete(&self) -> Result<bool> {
+        self.send(commands::Delete).await.inspect(|_| self.0.feed.end())
+    }
+
+    fn is_loaded(&self) -> bool {
+        *self.0.is_loaded.borrow()
+    }
+
+    fn host(&self) -> &Arc<SharedServices> {
+        &self.0.host
+    }
+
+    fn store(&self) -> &Store {
+        &self.0.host.journal.store
+    }
+
+    async fn read_advice(&self, user: Option<String>) -> Result<()> {
+        if let Some(user) = user {
+            *self.0.proven.lock() = advice::proven(&self.store().verdicts(&user, advice::VERDICTS).await?);
+        }
+        Ok(())
     }
 
     async fn job(&self, key: JobKey) -> Result<Option<Job>> {
-        Ok(self.0.host.journal.store.job(key).await?.filter(|job| job.conversation == *self.id()))
+        Ok(self.store().job(key).await?.filter(|job| job.conversation == *self.id()))
     }
 
     async fn run(&self, id: &RunId) -> Result<Job> {

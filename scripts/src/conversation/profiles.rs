@@ -18,7 +18,7 @@ pub struct ProfileSettings {
     pub attended: Option<bool>,
     /// Whether the host looks ahead in a script, to ask once for the whole job.
     pub plans: Option<bool>,
-    /// Whether runs and questions outlast the host and the backend.
+    /// Whether a job that the host's or the backend's going away interrupts goes on afterwards.
     pub durable: Option<bool>,
     /// Whether a grave command asks in every mode but `bypassPermissions`.
     pub risk: Option<bool>,

@@ -1,227 +1,238 @@
-//! Getting each request to the conversation's owner, when several hosts share the journal.
+//! Getting a command to the conversation's owner, in this host or another that shares the journal.
 //!
-//! A backend's tools can be called only at the host that it is connected to. So a request that brings tools moves the
-//! conversation there, and any other goes to the owner as a letter.
+//! A backend's tools can be called only at the host that it is connected to. So a command that needs them asks for the
+//! conversation, and any other is forwarded.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
-use sluicegate_journal::{JobKey, JournalError};
-use sluicegate_protocol::{CallResult, CallTool, ConversationId, RunResult, RunScript};
-use tokio::time::sleep;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sluicegate_journal::{Delivery, JournalError};
+use sluicegate_protocol::json;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout_at};
+use tokio_util::sync::CancellationToken;
 
-use super::errand::Errand;
-use super::jobs::Outcome;
-use super::leaving::{self, HANDOVER};
-use super::loaded::LoadedConversation;
-use super::{Conversation, Update};
-use crate::error::{Cause, Error, Result};
-use crate::run::Repairer;
-use crate::toolbox::{Backend, Offer};
+use super::Conversation;
+use super::commands::*;
+use super::owner::{Loaded, Message};
+use crate::error::{Cause, Error, ErrorKind, Result};
 
+const DEADLINE: Duration = Duration::from_secs(60);
 /// Between tries, while a conversation is on the move.
-const PAUSE: Duration = Duration::from_millis(100);
-/// Between looks at a job that has moved to a host with another backend.
-const WATCHING: Duration = Duration::from_secs(1);
+const PAUSE: Duration = Duration::from_millis(25);
 
-pub enum Place {
-    Here(Arc<LoadedConversation>),
-    /// Another host, by name.
-    At(String),
+/// A command in this host's mailbox.
+struct Posted<C: Command> {
+    command: C,
+    begun: CancellationToken,
+    reply: oneshot::Sender<Result<C::Reply>>,
 }
 
-#[derive(Clone)]
-pub struct Script {
-    pub request: RunScript,
-    pub repairer: Option<Repairer>,
+#[derive(Serialize, Deserialize)]
+struct ForwardedRequest {
+    from: String,
+    name: String,
+    command: Value,
 }
 
-/// A run or a direct call.
-pub trait Work: Clone + Send + Sync + 'static {
-    type Result: DeserializeOwned + Send + 'static;
+#[derive(Serialize, Deserialize)]
+enum ForwardedReply {
+    /// With the `seq` that its events are at or before.
+    Done(Value, u64),
+    Failed(#[serde(with = "ErrorKindOnTheWire")] ErrorKind, String),
+    /// It was begun, but the conversation left.
+    Moved,
+    NotHere,
+    CannotMove,
+}
 
-    fn start(self, loaded: &Arc<LoadedConversation>) -> Result<Outcome<Self::Result>>;
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ErrorKind")]
+enum ErrorKindOnTheWire {
+    Invalid,
+    NotFound,
+    Busy,
+    Forbidden,
+    InUse,
+    Journal,
+    Unavailable,
+}
 
-    /// Nothing if it calls back to this host.
-    fn errand(&self) -> Option<Errand>;
+/// A command that can go to another host. Hosts of two releases may exchange these during a deploy, so one is never
+/// changed, only added.
+pub trait Forwardable: Command {
+    const NAME: &str;
+}
 
-    /// Nothing without a `toolUseId`.
-    fn key(&self, conversation: ConversationId) -> Option<JobKey>;
+macro_rules! forwardable {
+    ($($command:ident),*) => {
+        $(impl Forwardable for $command {
+            const NAME: &str = stringify!($command);
+        })*
+
+        async fn serve(conversation: &Conversation, request: ForwardedRequest) -> Result<Value> {
+            match &*request.name {
+                $($command::NAME => conversation.serve_forwarded::<$command>(request).boxed().await,)*
+                _ => Err(Cause::OtherRelease.error()),
+            }
+        }
+    };
+}
+
+forwardable! {
+    Open, Describe, Check, StartTurn, EndTurn, Taint, Start, Attend, Respond, LeaveUnanswered, ListGrants, WithdrawGrant,
+    Stop, Undo, Outcome, Delete, HandOver
 }
 
 impl Conversation {
-    /// Loads it, unless another live host has it.
-    pub(super) async fn place(&self) -> Result<Place> {
-        self.place_for(false).await
+    pub(super) async fn send<C: Forwardable>(&self, command: C) -> Result<C::Reply> {
+        self.send_and_signal(command, &CancellationToken::new()).boxed().await
     }
 
-    /// Only what is urgent is given a conversation that is on its way out.
-    pub(super) async fn place_for(&self, is_urgent: bool) -> Result<Place> {
+    /// Fires `begun` once later commands can't overtake this one.
+    pub(super) async fn send_and_signal<C: Forwardable>(
+        &self,
+        command: C,
+        begun: &CancellationToken,
+    ) -> Result<C::Reply> {
+        let began = Instant::now();
+        let late = || Cause::Late(DEADLINE.as_secs()).error();
+        let mut failing_since = None;
         loop {
-            match self.loaded().await {
-                loaded if self.hosts().is_none() => return loaded.map(Place::Here),
-                Ok(loaded) if loaded.context.log.tenure.has_ended() => {
-                    leaving::leave(&self.0.residence, loaded, Duration::ZERO).await;
-                    self.0.host.accepts_work()?;
-                }
-                Ok(loaded) if loaded.is_leaving() && !is_urgent => {
-                    leaving::leave(&self.0.residence, loaded, HANDOVER).await
-                }
-                Ok(loaded) => return Ok(Place::Here(loaded)),
-                Err(error) => match error.cause() {
-                    Cause::Journal(JournalError::InUse { process, .. }) => return Ok(Place::At(process.clone())),
-                    _ if self.should_follow(&error) => sleep(PAUSE).await,
-                    _ => return Err(error),
-                },
-            }
-        }
-    }
-
-    pub(super) async fn send<T: DeserializeOwned + 'static>(&self, errand: Errand) -> Result<T> {
-        loop {
-            let outcome = match self.place_for(errand.is_urgent()).await? {
-                Place::Here(loaded) => (Box::pin(self.perform(loaded, errand.clone())).await)
-                    .map(|value| serde_json::from_value(value).expect("each errand has one type of result")),
-                Place::At(host) => self.post(&host, errand.clone()).await?.await,
+            let attempt = self.attempt(&command, begun);
+            let error = match C::KIND {
+                Kind::Long => attempt.await,
+                _ => timeout_at(began + DEADLINE, attempt).await.map_err(|_| late())?,
             };
-            let can_repeat = |error: &Error| errand.can_repeat() || matches!(error.cause(), Cause::NotHere);
-            match outcome {
-                Err(error) if self.should_follow(&error) && can_repeat(&error) => sleep(PAUSE).await,
-                outcome => return outcome,
-            }
-        }
-    }
-
-    pub(crate) async fn update(&self, update: Update, backend: Backend) -> Result<()> {
-        if self.hosts().is_none() {
-            return self.update_here(&*self.loaded().await?, update, backend).await;
-        }
-        let brings_tools = backend.tools.as_ref().is_some_and(|tools| !tools.is_empty()) || update.asks_to_inspect();
-        let _wanted = brings_tools.then(|| self.0.wanted.clone());
-        loop {
-            let outcome = match self.place().await? {
-                Place::Here(loaded) => self.update_here(&loaded, update.clone(), backend.clone()).await,
-                Place::At(host) if brings_tools && self.fetch(&host, true).await? => continue,
-                Place::At(host) => self.update_at(&host, &update, &backend).await,
+            let error = match error {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
             };
-            match outcome {
-                Err(error) if self.should_follow(&error) => sleep(PAUSE).await,
-                outcome => return outcome,
-            }
-        }
-    }
-
-    /// The owner takes the settings. The tools stay here, for when the conversation comes.
-    async fn update_at(&self, host: &str, update: &Update, backend: &Backend) -> Result<()> {
-        let tools = &self.0.tools;
-        tools.prepare(Offer::default(), backend.clone())?;
-        let mut open = update.given();
-        open.tools = backend.tools.as_ref().filter(|tools| tools.is_empty()).map(|_| Vec::new());
-        let offer = self.post(host, Errand::Open(Box::new(open))).await?.await?;
-        tools.declare(tools.prepare(offer, backend.clone())?);
-        Ok(())
-    }
-
-    /// Starts a job, or joins it. One with a `toolUseId` is followed from host to host until it is over.
-    pub(super) async fn start<W: Work>(&self, work: W) -> Result<Outcome<W::Result>> {
-        if self.hosts().is_none() {
-            return work.start(&self.loaded().await?);
-        }
-        let (mut attempt, this) = (self.start_at_owner(&work, true).await?, self.clone());
-        let follow = async move {
-            loop {
-                let error = match attempt.await {
-                    Err(error) if error.has_moved() => error,
-                    outcome => return outcome,
-                };
-                if work.key(this.id().clone()).is_none() && !matches!(error.cause(), Cause::NotHere) {
-                    return Err(error);
-                }
-                if this.0.host.is_draining() {
-                    return Err(Cause::Parked.error());
-                }
-                sleep(PAUSE).await;
-                attempt = this.start_at_owner(&work, false).await?;
-            }
-        };
-        Ok(follow.boxed())
-    }
-
-    /// Only a request that is new takes the conversation from a host where it has a backend, or two would fight for it.
-    async fn start_at_owner<W: Work>(&self, work: &W, is_new: bool) -> Result<Outcome<W::Result>> {
-        let (began, has_tools) = (Instant::now(), self.0.tools.has_live_backend());
-        let _wanted = has_tools.then(|| self.0.wanted.clone());
-        loop {
-            let host = match self.place().await? {
-                Place::Here(loaded) => return work.clone().start(&loaded),
-                Place::At(host) => host,
-            };
-            let job = match work.key(self.id().clone()) {
-                Some(key) => self.job(key).await?,
-                None => None,
-            };
-            let stays_there = job.as_ref().is_some_and(|job| job.last_seq.is_some() || !job.durable);
-            if let Some(errand) = work.errand().filter(|_| stays_there || !has_tools) {
-                return self.post(&host, errand).await;
-            }
-            if self.fetch(&host, is_new || job.is_none() || stays_there).await? {
-                continue;
-            }
-            if job.is_some() {
-                return Ok(sleep(WATCHING).map(|()| Err(Cause::Moved.error())).boxed());
-            }
-            if self.hosts().is_some_and(|hosts| began.elapsed() > hosts.lease()) {
-                return Err(Cause::CannotMove.error());
+            let failing = failing_since.get_or_insert_with(Instant::now).elapsed();
+            match error.cause() {
+                Cause::CannotMove if self.store().hosts().is_some_and(|hosts| failing < hosts.lease()) => {}
+                _ if !error.has_moved() => return Err(error),
+                _ if self.host().is_draining() => return Err(Cause::Parked.error()),
+                _ if failing > DEADLINE => return Err(late()),
+                Cause::NotHere => {}
+                _ if command.can_repeat() => failing_since = None,
+                _ => return Err(Cause::Moved.error()),
             }
             sleep(PAUSE).await;
         }
     }
 
-    /// Asks a host for the conversation. Says whether to look again where it is.
-    async fn fetch(&self, from: &str, insists: bool) -> Result<bool> {
-        self.0.host.accepts_work()?;
-        let to = self.hosts().expect("only a shared journal has other hosts").name();
-        match self.post(from, Errand::HandOver { to, insists }).await?.await {
-            Err(error) if error.has_moved() => Ok(true),
-            outcome => outcome,
+    /// Gives it to this host's owner, and never to another's.
+    pub(super) async fn send_here<C: Command>(&self, command: C, begun: &CancellationToken) -> Result<C::Reply> {
+        let (reply, replied) = oneshot::channel();
+        self.0.mailbox.post(self, Box::new(Posted { command, begun: begun.clone(), reply }));
+        replied.await.unwrap_or_else(|_| Err(Cause::Panicked.error()))
+    }
+
+    /// The reply to another host's request. `found` is its conversation.
+    pub(crate) async fn reply(found: Result<Self>, request: String) -> String {
+        let done = async {
+            let conversation = found?;
+            let value = serve(&conversation, parse(&request)?).await?;
+            Ok::<_, Error>(ForwardedReply::Done(value, conversation.last_seq()))
+        };
+        let reply = done.await.unwrap_or_else(|error| match error.cause() {
+            Cause::NotHere | Cause::Parked | Cause::Journal(JournalError::InUse { .. }) => ForwardedReply::NotHere,
+            Cause::CannotMove => ForwardedReply::CannotMove,
+            _ if error.has_moved() => ForwardedReply::Moved,
+            _ => ForwardedReply::Failed(error.kind(), error.to_string()),
+        });
+        serde_json::to_string(&reply).expect("a reply has only string keys")
+    }
+
+    async fn attempt<C: Forwardable>(&self, command: &C, begun: &CancellationToken) -> Result<C::Reply> {
+        let outcome = self.send_here(command.clone(), begun).await;
+        let owner = match outcome.as_ref().map_err(Error::cause) {
+            Err(Cause::Journal(JournalError::InUse { process, .. })) if self.store().hosts().is_some() => {
+                process.clone()
+            }
+            _ => return outcome,
+        };
+        if let Some(force) = command.fetches(self.0.tools.has_live_backend()) {
+            if self.host().is_draining() {
+                return Err(Cause::Parked.error());
+            }
+            let asked =
+                self.forward(&owner, &HandOver { to: self.store().name(), force }, &CancellationToken::new()).await;
+            // The command itself hasn't been sent, whatever became of this.
+            asked.map_err(|error| if error.has_moved() { Cause::NotHere.error() } else { error })?;
+        }
+        self.forward(&owner, command, begun).await
+    }
+
+    async fn forward<C: Forwardable>(&self, to: &str, command: &C, begun: &CancellationToken) -> Result<C::Reply> {
+        let hosts = self.store().hosts().expect("only a shared journal has other hosts");
+        let command = serde_json::to_value(command).map_err(|error| Error::invalid(error.to_string()))?;
+        let request = ForwardedRequest { from: self.store().name(), name: C::NAME.into(), command };
+        let delivery = hosts.forward(to, self.id(), serde_json::json!(request).to_string()).await?;
+        begun.cancel();
+        let reply = match delivery.await {
+            Delivery::Unread => ForwardedReply::NotHere,
+            Delivery::Unanswered => ForwardedReply::Moved,
+            Delivery::Answered(reply) => parse(&reply)?,
+        };
+        match reply {
+            ForwardedReply::Done(value, last_seq) => {
+                self.0.feed.catch_up(last_seq);
+                serde_json::from_value(value).map_err(|_| Cause::OtherRelease.error())
+            }
+            ForwardedReply::Failed(kind, message) => Err(Error::new(kind, message)),
+            ForwardedReply::Moved => Err(Cause::Moved.error()),
+            ForwardedReply::NotHere => Err(Cause::NotHere.error()),
+            ForwardedReply::CannotMove => Err(Cause::CannotMove.error()),
         }
     }
 
-    pub(super) fn should_follow(&self, error: &Error) -> bool {
-        error.has_moved() && self.hosts().is_some() && !self.0.host.is_draining()
+    async fn serve_forwarded<C: Command>(&self, request: ForwardedRequest) -> Result<Value> {
+        let command: C = serde_json::from_value(request.command).map_err(|_| Cause::OtherRelease.error())?;
+        let begun = CancellationToken::new();
+        // A host that is draining keeps only the conversations whose work can't move.
+        if self.host().is_draining() && !(C::KIND == Kind::Urgent && self.is_loaded()) {
+            self.send_here(HandOver { to: request.from, force: true }, &begun).await?;
+        }
+        Ok(serde_json::json!(self.send_here(command, &begun).await?))
     }
 }
 
-impl Work for Script {
-    type Result = RunResult;
-
-    fn start(self, loaded: &Arc<LoadedConversation>) -> Result<Outcome<RunResult>> {
-        loaded.start_run(self.request, self.repairer)
+impl<C: Command> Message for Posted<C> {
+    fn serve_unloaded(
+        self: Box<Self>,
+        conversation: &Conversation,
+    ) -> Result<BoxFuture<'static, ()>, Box<dyn Message>> {
+        match self.command.unloaded(conversation) {
+            Some(work) => Ok(work.map(|outcome| drop(self.reply.send(outcome))).boxed()),
+            None => Err(self),
+        }
     }
 
-    fn errand(&self) -> Option<Errand> {
-        self.repairer.is_none().then(|| Errand::Run(Box::new(self.request.clone())))
+    fn begin(self: Box<Self>, loaded: &mut Loaded) -> BoxFuture<'static, ()> {
+        let Self { command, begun, reply } = *self;
+        if C::KIND != Kind::Housekeeping {
+            loaded.idle_at = Instant::now() + loaded.conversation.host().idle_time;
+            loaded.keeps_jobs = true;
+        }
+        let has_left =
+            loaded.context.log.ownership.has_ended() || loaded.departure.is_some() && C::KIND != Kind::Urgent;
+        let work =
+            if has_left { Err(Cause::NotHere.error()) } else { command.begin(loaded).inspect(|_| begun.cancel()) };
+        async move { drop(reply.send(async { work?.await }.await)) }.boxed()
     }
 
-    fn key(&self, conversation: ConversationId) -> Option<JobKey> {
-        self.request.tool_use_id.clone().map(|tool_use_id| JobKey::RunFor { conversation, tool_use_id })
+    fn fail(self: Box<Self>, error: Error) {
+        // It wasn't begun, so it can be sent again whatever it is.
+        self.reply.send(Err(if error.has_moved() { Cause::NotHere.error() } else { error })).ok();
     }
 }
 
-impl Work for CallTool {
-    type Result = CallResult;
-
-    fn start(self, loaded: &Arc<LoadedConversation>) -> Result<Outcome<CallResult>> {
-        loaded.start_call(self)
-    }
-
-    fn errand(&self) -> Option<Errand> {
-        Some(Errand::Call(Box::new(self.clone())))
-    }
-
-    fn key(&self, conversation: ConversationId) -> Option<JobKey> {
-        self.tool_use_id.clone().map(|tool_use_id| JobKey::CallFor { conversation, tool_use_id })
-    }
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    json::parse(text, json::MAX_DEPTH + 16).map_err(|_| Cause::OtherRelease.error())
 }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use sluicegate_gate::{Policy, Rules, check_trusted_destination};
-use sluicegate_journal::Store;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Builtin, Capability, Open, RunSettings, text};
 use sluicegate_workspace::Workspace;
 
+use super::SharedServices;
 use super::profiles::{ProfileSettings, Profiles};
 use crate::error::{Cause, Error, Result};
 use crate::ids::check_name;
@@ -53,25 +53,16 @@ pub struct Setup {
 }
 
 impl Update {
-    pub fn given(&self) -> Open {
-        self.open.clone()
-    }
-
-    pub fn asks_to_inspect(&self) -> bool {
-        self.open.inspect == Some(true)
-    }
-
-    pub async fn checked(mut open: Open, store: Arc<dyn Store>, image_bytes: u64) -> Result<Self> {
+    /// This blocks, to open a workspace.
+    pub fn checked(mut open: Open, host: &SharedServices) -> Result<Self> {
         for entry in open.trusted_destinations.iter().flatten() {
             check_trusted_destination(entry).map_err(|why| Error::invalid(format!("trustedDestinations: {why}")))?;
         }
         check_name("userId", open.user_id.as_deref())?;
         open.time_zone = open.time_zone.as_deref().map(time_zone).transpose()?;
         let Some(folder) = open.workspace.clone() else { return Ok(Self { open, workspace: None }) };
-        let opened = tokio::task::spawn_blocking(move || {
-            Workspace::open(&folder, store, image_bytes).map_err(|why| Cause::Workspace { folder, source: why.into() })
-        });
-        let workspace = opened.await.unwrap_or(Err(Cause::Panicked)).map_err(Cause::error)?;
+        let opened = Workspace::open(&folder, host.journal.store.clone(), host.image_bytes);
+        let workspace = opened.map_err(|why| Cause::Workspace { folder, source: why.into() }.error())?;
         if workspace.root().to_str().is_none() {
             return Err(Error::invalid("The workspace's path is not valid UTF-8."));
         }
@@ -126,7 +117,7 @@ impl Setup {
         let folder =
             self.given.workspace.as_ref().filter(|_| self.offer.builtins.iter().any(|set| *set != Builtin::Web));
         let folder = folder.map(|folder| self.policy.redactor.text(&folder.to_string_lossy()));
-        Some(Box::new(RunSettings::new(self.policy.mode, self.offer.builtins.clone(), folder)))
+        Some(Box::new(RunSettings { mode: self.policy.mode, builtins: self.offer.builtins.clone(), workspace: folder }))
     }
 
     pub fn new(defaults: &Defaults, given: Open, workspace: Option<Arc<Workspace>>) -> Self {
@@ -156,7 +147,7 @@ impl Setup {
         builtins.dedup();
         let time_zone = given.time_zone.clone().unwrap_or_else(|| defaults.time_zone.clone());
         let plans = given.plans.or(profile.plans).unwrap_or(true);
-        let durable = given.durable.or(profile.durable) == Some(true);
+        let durable = given.durable.or(profile.durable).unwrap_or(true);
         let offer = Offer {
             builtins,
             without_scripts: profile.scripts == Some(false),

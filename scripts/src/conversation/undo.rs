@@ -4,19 +4,26 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use sluicegate_journal::changes::SetFilter;
-use sluicegate_journal::{Commit, Job, JobId, Record, Write};
+use sluicegate_journal::{Job, JobId, Record, Write};
 use sluicegate_protocol::{CallId, Direction, FilesRestored, Irreversible, Undo, UndoResult};
 
-use super::loaded::LoadedConversation;
+use super::SharedServices;
 use super::undo_call::BackendUndo;
+use crate::call::CallContext;
 use crate::error::{Cause, Error, Result};
 use crate::job_state::{CallState, JobState};
 
-pub async fn undo(loaded: &LoadedConversation, job: &Job, request: Undo) -> Result<UndoResult> {
+/// What an Undo needs of its conversation.
+pub struct Undoing {
+    pub host: Arc<SharedServices>,
+    pub context: Arc<CallContext>,
+}
+
+pub async fn undo(undoing: &Undoing, job: &Job, request: Undo) -> Result<UndoResult> {
     if job.last_seq.is_none() && !request.preview {
         return Err(Error::invalid("It is still running. Stop it first, or wait until it is over."));
     }
-    let (_turn, store) = (loaded.undoing.lock().await, &*loaded.context.store);
+    let store = &undoing.context.store;
     let mut calls: Vec<_> = JobState::read(store, job).await?.calls.into_values().collect();
     let mut whole = match &job.id {
         JobId::Run(run) => SetFilter::Run(run.clone()),
@@ -35,8 +42,8 @@ pub async fn undo(loaded: &LoadedConversation, job: &Job, request: Undo) -> Resu
         ordered.reverse();
     }
 
-    let mut files = Files { loaded, request: &request, result: UndoResult::default(), recorded: HashMap::new() };
-    let (mut backend, mut stretch) = (BackendUndo::new(loaded, job, &request), Vec::new());
+    let mut files = Files { undoing, request: &request, result: UndoResult::default(), recorded: HashMap::new() };
+    let (mut backend, mut stretch) = (BackendUndo::new(undoing, job, &request), Vec::new());
     // A file is best restored through its whole history at once, so that is split only to keep a backend's calls in order.
     let is_split = !request.preview && ordered.iter().any(|call| states.contains_key(&call.id));
     for call in ordered {
@@ -63,14 +70,14 @@ pub async fn undo(loaded: &LoadedConversation, job: &Job, request: Undo) -> Resu
     };
     let irreversible = calls.into_iter().filter(|state| state.took_effect() && !is_covered(state)).map(|state| {
         let (uncertain, call) = (state.is_uncertain(), state.call);
-        Irreversible::new(call.id, call.tool, call.place.map(|place| place.step), uncertain)
+        Irreversible { call_id: call.id, tool: call.tool, step: call.place.map(|place| place.step), uncertain }
     });
     result.irreversible = irreversible.collect();
     Ok(result)
 }
 
 struct Files<'a> {
-    loaded: &'a LoadedConversation,
+    undoing: &'a Undoing,
     request: &'a Undo,
     result: UndoResult,
     /// The calls that have a change set, and whether it holds every before-image.
@@ -79,15 +86,20 @@ struct Files<'a> {
 
 impl Files<'_> {
     async fn restore(&mut self, sets: &[SetFilter]) -> Result<()> {
-        let (context, request, most) = (&self.loaded.context, self.request, self.loaded.host.image_bytes);
+        let (context, request, most) = (&self.undoing.context, self.request, self.undoing.host.image_bytes);
         let (store, redactor) = (context.store.clone(), &context.redactor);
         let undone = sluicegate_workspace::undo(store, context.conversation(), sets, request, most, redactor).await;
         let mut undone = undone.map_err(|error| Cause::Undo(Arc::new(error)).error())?;
         if !undone.sets.is_empty() {
-            let restored =
-                |(set, files)| Record::FilesRestored(FilesRestored::new(set, request.direction, redactor.files(files)));
+            let restored = |(set, files)| {
+                Record::FilesRestored(FilesRestored {
+                    change_set_id: set,
+                    direction: request.direction,
+                    files: redactor.files(files),
+                })
+            };
             let writes = undone.sets.into_iter().map(|set| Write::Record(None, restored(set)));
-            context.log.commit(writes.collect(), Commit::RETRY).await?;
+            context.log.commit(writes.collect()).await?;
         }
         let restored = undone.restored.iter_mut().flat_map(|file| file.from.iter_mut().chain([&mut file.path]));
         for text in restored.chain(undone.skipped.iter_mut().flat_map(|file| [&mut file.path, &mut file.reason])) {

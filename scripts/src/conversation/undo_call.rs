@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_journal::{Call, Commit, Job, Record, UndoState, Undoable, Write};
+use sluicegate_journal::{Call, Durability, Job, Record, UndoState, Undoable, Write};
 use sluicegate_protocol::{CallRestored, Direction, Undo, UndoCall, UndoneCall};
 
-use super::loaded::LoadedConversation;
+use super::undo::Undoing;
 use crate::error::Result;
 use crate::tool::{Declared, ToolFailure};
 
@@ -17,15 +17,15 @@ const MOST_SILENCES: u32 = 3;
 const ERROR_CHARS: usize = 500;
 
 pub struct BackendUndo<'a> {
-    loaded: &'a LoadedConversation,
+    undoing: &'a Undoing,
     job: &'a Job,
     request: &'a Undo,
     silences: u32,
 }
 
 impl<'a> BackendUndo<'a> {
-    pub fn new(loaded: &'a LoadedConversation, job: &'a Job, request: &'a Undo) -> Self {
-        Self { loaded, job, request, silences: 0 }
+    pub fn new(undoing: &'a Undoing, job: &'a Job, request: &'a Undo) -> Self {
+        Self { undoing, job, request, silences: 0 }
     }
 
     pub fn is_due(&self, state: UndoState) -> bool {
@@ -34,7 +34,13 @@ impl<'a> BackendUndo<'a> {
 
     pub async fn restore(&mut self, call: &Call, state: UndoState) -> Result<UndoneCall> {
         let step = call.place.as_ref().map(|place| place.step);
-        let mut report = UndoneCall::new(call.id.clone(), call.tool.clone(), step, summary(call));
+        let mut report = UndoneCall {
+            call_id: call.id.clone(),
+            tool: call.tool.clone(),
+            step,
+            summary: summary(call),
+            ..Default::default()
+        };
         report.uncertain = state == UndoState::Unknown;
         match self.tool(&call.tool) {
             Err(why) => report.error = Some(why),
@@ -50,9 +56,9 @@ impl<'a> BackendUndo<'a> {
 
     /// Or why no attempt can be made now.
     fn tool(&self, name: &str) -> Result<Arc<Declared>, String> {
-        let tools = &self.loaded.context.tools;
+        let tools = &self.undoing.context.tools;
         match tools.toolbox().ok().and_then(|toolbox| toolbox.get(name).cloned()) {
-            _ if self.loaded.host.accepts_work().is_err() => {
+            _ if self.undoing.host.accepts_work().is_err() => {
                 Err("It wasn't tried, since the host is shutting down.".into())
             }
             _ if self.silences >= MOST_SILENCES => {
@@ -66,23 +72,23 @@ impl<'a> BackendUndo<'a> {
 
     /// Gives why it failed, and whether its effect is unknown.
     async fn attempt(&mut self, tool: &Declared, call: &Call, before: UndoState) -> Result<(Option<String>, bool)> {
-        let (context, id, direction) = (&self.loaded.context, &call.id, self.request.direction);
+        let (context, id, direction) = (&self.undoing.context, &call.id, self.request.direction);
         let Some(Undoable { input, output }) = context.store.undoable(id).await? else {
             return Ok((Some("What it did is no longer on record.".into()), false));
         };
-        context.log.commit(vec![Write::UndoState(id.clone(), UndoState::Unknown)], Commit::DROP_SYNCED).await?;
-        let request = UndoCall::new(
-            context.conversation().clone(),
-            id.clone(),
-            call.tool.clone(),
-            input.clone(),
+        context.log.try_commit(vec![Write::UndoState(id.clone(), UndoState::Unknown)], Durability::PowerCut).await?;
+        let request = UndoCall {
+            conversation_id: context.conversation().clone(),
+            call_id: id.clone(),
+            tool: call.tool.clone(),
+            input: input.clone(),
             output,
             direction,
-        );
+        };
         let timeout = tool.spec().timeout_ms.map_or(USUAL_TIMEOUT, Duration::from_millis);
         let undo =
-            async { if context.log.tenure.holds().await { Some(tool.tool().undo(request).await) } else { None } };
-        let reply = tokio::time::timeout(timeout, self.loaded.host.shutdown.run_until_cancelled(undo)).await;
+            async { if context.log.ownership.holds().await { Some(tool.tool().undo(request).await) } else { None } };
+        let reply = tokio::time::timeout(timeout, self.undoing.host.shutdown.run_until_cancelled(undo)).await;
         let silence = || Err(ToolFailure::Transport("The backend didn't answer in time.".into()));
         let mut writes = Vec::new();
         let (state, error) = match reply.ok().flatten().flatten().unwrap_or_else(silence) {
@@ -100,12 +106,13 @@ impl<'a> BackendUndo<'a> {
             Err(failure) => (before, Some(failure.into_message())),
         };
         let run = call.place.as_ref().map(|place| place.run.clone());
-        let mut restored = CallRestored::new(id.clone(), run, call.tool.clone(), direction);
+        let mut restored =
+            CallRestored { call_id: id.clone(), run_id: run, tool: call.tool.clone(), direction, ..Default::default() };
         restored.error = error.map(|why| context.redactor.redact(&why).clip(ERROR_CHARS));
         restored.uncertain = state == UndoState::Unknown;
         let report = (restored.error.clone(), restored.uncertain);
         writes.extend([Write::UndoState(id.clone(), state), Write::Record(None, Record::CallRestored(restored))]);
-        context.log.commit(writes, Commit::RETRY).await?;
+        context.log.commit(writes).await?;
         Ok(report)
     }
 }

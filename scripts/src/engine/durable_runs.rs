@@ -19,7 +19,7 @@ pub struct DurableRun {
 
 /// What a run had when it began, and would lack if it went on without a backend in this process.
 #[derive(Clone, Debug)]
-pub enum Lack {
+pub enum MissingDependency {
     Backend,
     /// The MCP tools that its script names.
     Tools(BTreeSet<String>),
@@ -36,7 +36,7 @@ impl Engine {
     }
 
     /// Starts the MCP servers, to see what they offer.
-    pub async fn lack(&self, run: &RunId) -> Result<Option<Lack>> {
+    pub async fn lack(&self, run: &RunId) -> Result<Option<MissingDependency>> {
         let header = match self.store().replay(&JobId::Run(run.clone())).await {
             Ok(Some(replay)) => replay.header,
             // Loading its conversation ends such a run, and says why.
@@ -44,7 +44,7 @@ impl Engine {
             Err(error) => return Err(error.into()),
         };
         if header.has_backend {
-            return Ok(Some(Lack::Backend));
+            return Ok(Some(MissingDependency::Backend));
         }
         let Some(attempt) = header.attempt else { return Ok(None) };
         let mut missing = upstream_named(&attempt.tools, &attempt.script);
@@ -53,6 +53,6 @@ impl Engine {
         catalogue.prepare(&Vec::from_iter(missing.iter().map(String::as_str)).join(" ")).await;
         let offered = catalogue.tools(&[]);
         missing.retain(|tool| offered.iter().all(|it| it.spec().name != *tool));
-        Ok((!missing.is_empty()).then_some(Lack::Tools(missing)))
+        Ok((!missing.is_empty()).then_some(MissingDependency::Tools(missing)))
     }
 }

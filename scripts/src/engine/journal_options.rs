@@ -1,14 +1,14 @@
 //! Where the journal is, how much it keeps, and for how long.
 
+use std::collections::HashSet;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sluicegate_journal::{Address, Expiry, JournalError, Postgres, PostgresOptions, Sqlite, Store, now};
+use sluicegate_journal::{Address, Expiry, JournalError, PostgresOptions, Store};
 use sluicegate_protocol::{ConversationId, Limits};
 
 use crate::error::{Error, Result};
@@ -33,8 +33,8 @@ pub struct JournalOptions {
     /// A conversation expires after this many days without use.
     #[schemars(range(min = 1))]
     pub days: u64,
-    /// With SQLite, past this many megabytes the oldest conversations expire. One that was used in the last hour never
-    /// does, nor one with a file change under a week old or a run that waits.
+    /// With SQLite, past this many megabytes the oldest conversations of whichever user holds the most expire. One that
+    /// was used in the last hour never does, nor one with a change under a week old that can be undone, or a job that waits.
     #[schemars(range(min = 1))]
     pub max_mb: u64,
     /// The largest file, in megabytes, whose content Undo keeps. Replacing a larger one counts as irreversible.
@@ -66,21 +66,21 @@ impl JournalOptions {
     }
 
     /// Copies the SQLite journal of `data_dir` to the URL, and gives the number of rows in each table. This blocks.
-    pub fn import(&self, data_dir: &Path) -> Result<Vec<(&'static str, u64)>> {
+    pub fn import(&self, data_dir: &Path) -> Result<Vec<(String, u64)>> {
         let nowhere = || Error::invalid("Say where to copy the journal, with --journal postgres://….");
-        Ok(self.connect(self.address()?.ok_or_else(nowhere)?)?.import(data_dir)?)
+        Ok(sluicegate_journal::import(data_dir, self.address()?.ok_or_else(nowhere)?, &self.postgres())?)
     }
 
     /// This blocks.
-    pub(super) fn open(&self, data_dir: Option<&Path>) -> Result<Arc<dyn Store>> {
-        let Some(address) = self.address()? else { return Ok(Arc::new(Sqlite::open(data_dir)?)) };
+    pub(super) fn open(&self, data_dir: Option<&Path>) -> Result<Store> {
+        let Some(address) = self.address()? else { return Ok(Store::sqlite(data_dir)?) };
         // Large answers and sign-ins are still kept there.
         if let Some(path) = data_dir {
             let unusable =
                 |source: std::io::Error| JournalError::Directory { path: path.into(), source: source.into() };
             DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(unusable)?;
         }
-        Ok(Arc::new(self.connect(address)?))
+        Ok(Store::postgres(address, &self.postgres())?)
     }
 
     fn address(&self) -> Result<Option<Address>> {
@@ -88,17 +88,16 @@ impl JournalOptions {
         Ok(address.map(|address| address.or_password(std::env::var("PGPASSWORD").ok())))
     }
 
-    fn connect(&self, address: Address) -> Result<Postgres> {
-        let options = PostgresOptions { lease: Duration::from_secs(self.lease_seconds), connections: self.connections };
-        Ok(Postgres::open(address, &options)?)
+    fn postgres(&self) -> PostgresOptions {
+        PostgresOptions { lease: Duration::from_secs(self.lease_seconds), connections: self.connections }
     }
 
     pub(super) fn image_bytes(&self) -> u64 {
         self.before_image_mb.saturating_mul(1 << 20)
     }
 
-    pub(super) fn expiry(&self, limits: &Limits, spare: Vec<ConversationId>) -> Expiry {
-        let ago = |ms: u64| now().saturating_sub(ms);
+    pub(super) fn expiry(&self, limits: &Limits, now: u64, spare: HashSet<ConversationId>) -> Expiry {
+        let ago = |ms: u64| now.saturating_sub(ms);
         Expiry {
             unused_since: ago(self.days.saturating_mul(DAY_MS)),
             max_bytes: self.max_mb.saturating_mul(1 << 20),

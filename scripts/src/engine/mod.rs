@@ -1,6 +1,7 @@
 //! The engine: starts what all conversations share, and knows which of them are in memory.
 
 mod durable_runs;
+mod housekeeping;
 mod journal_options;
 mod operations;
 mod options;
@@ -10,12 +11,12 @@ mod tests;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use parking_lot::Mutex;
-use sluicegate_journal::{JobId, JobKey, Journal, Store, Token};
+use sluicegate_journal::{JobId, JobKey, Journal, Store, Token, now};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, ConversationId, Open, RunId};
 use sluicegate_runtime::{Pool, PoolOptions, Settings};
@@ -23,19 +24,16 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::durable_runs::{DurableRun, Lack};
+pub use self::durable_runs::{DurableRun, MissingDependency};
 pub use self::journal_options::JournalOptions;
 pub use self::options::{Options, RuntimeOptions};
 use crate::admission::Admission;
-use crate::conversation::{Conversation, Defaults, Facilities, Profiles, Setup, Update, host_time_zone};
+use crate::conversation::{Conversation, Defaults, Known, Profiles, Setup, SharedServices, Update, host_time_zone};
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::ids::check_name;
 use crate::run::{TRIALS_AT_ONCE, Workers};
 use crate::telemetry::Metrics;
 use crate::toolbox::{Backend, Toolboxes};
-
-const EXPIRE_EVERY: Duration = Duration::from_secs(10 * 60);
-const UNLOADS_AT_ONCE: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub struct Stats {
@@ -51,9 +49,9 @@ pub struct Stats {
 pub struct Engine(Arc<Inner>);
 
 struct Inner {
-    host: Arc<Facilities>,
+    host: Arc<SharedServices>,
     journal_options: JournalOptions,
-    conversations: Mutex<HashMap<ConversationId, Conversation>>,
+    conversations: Mutex<HashMap<ConversationId, Known>>,
     /// Fires when what a crash left open has been closed, and what is due has expired.
     ready: CancellationToken,
 }
@@ -78,7 +76,7 @@ impl Engine {
         let redactor = Redactor::new(&secrets)
             .map_err(|why| Error::invalid(format!("The secrets to redact can't be used: {why}.")))?;
         let unstarted = |what| move |source| Cause::Start { what, source: Arc::new(source) }.error();
-        let journal = Journal::new(journal_options.open(data_dir.as_deref())?).map_err(unstarted("The journal"))?;
+        let journal = Journal::new(journal_options.open(data_dir.as_deref())?);
         let settings = Settings::new(limits.memory_mb, runtime.jit);
         let RuntimeOptions { warm_workers: warm, require_jail, fork, .. } = runtime;
         let pool =
@@ -90,7 +88,7 @@ impl Engine {
             scratch: Arc::new(data_dir.clone().unwrap_or_else(std::env::temp_dir)),
             admission: Admission::new("The host", limits.runs, limits.queued_runs),
             trials: Semaphore::new(TRIALS_AT_ONCE),
-            parking_places: Arc::new(Semaphore::new(limits.parked_runs)),
+            parked: 0.into(),
         };
         let (rules, real) = (Arc::new(rules), |path: PathBuf| path.canonicalize().unwrap_or(path));
         let defaults = Defaults {
@@ -101,7 +99,7 @@ impl Engine {
             time_zone: host_time_zone(),
             redactor: Arc::new(redactor),
         };
-        let host = Facilities {
+        let host = SharedServices {
             journal,
             limits: Arc::new(limits),
             defaults,
@@ -110,7 +108,10 @@ impl Engine {
             workers: Arc::new(workers),
             metrics: Arc::default(),
             repairer,
-            jobs: TaskTracker::new(),
+            idle_time: Duration::from_secs(journal_options.idle_seconds),
+            started_at: now(),
+            owners: TaskTracker::new(),
+            timer: Arc::default(),
             suspend: CancellationToken::new(),
             shutdown: CancellationToken::new(),
             closed: CancellationToken::new(),
@@ -121,9 +122,8 @@ impl Engine {
             conversations: Mutex::default(),
             ready: CancellationToken::new(),
         }));
-        tokio::spawn(engine.clone().tidy_up());
+        engine.start_housekeeping();
         tokio::spawn(other_hosts::listen(Arc::downgrade(&engine.0), engine.0.host.journal.store.clone()));
-        tokio::spawn(sweep(Arc::downgrade(&engine.0)));
         Ok(engine)
     }
 
@@ -132,20 +132,23 @@ impl Engine {
         check_name("conversationId", Some(id.as_str()))?;
         let host = &self.0.host;
         host.toolboxes.catalogue.prepare("").await;
-        let update = Update::checked(open, host.journal.store.clone(), host.image_bytes).await?;
-        let known = async { self.conversation(&id).await?.recover().await };
-        if let Err(error) = known.await {
-            if error.kind() != ErrorKind::NotFound {
-                return Err(error);
-            }
-            Setup::new(&host.defaults, Open::default(), None).updated(&host.defaults, update.clone())?;
-            // Another process may have expired it while this one kept its handle.
-            self.forget(&id, |conversation| !conversation.is_loaded() && conversation.last_seq() > 0);
-            self.store().create(&id).await?;
+        let services = host.clone();
+        let update = tokio::task::spawn_blocking(move || Update::checked(open, &services));
+        let update = update.await.unwrap_or_else(|_| Err(Cause::Panicked.error()))?;
+        let backend = backend.unwrap_or_default();
+        let open = async || {
+            let conversation = self.conversation(&id).await?;
+            conversation.update(update.clone(), backend.clone()).await.map(|()| conversation)
+        };
+        match open().await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            opened => return opened,
         }
-        let conversation = self.conversation(&id).await?;
-        conversation.update(update, backend.unwrap_or_default()).await?;
-        Ok(conversation)
+        Setup::new(&host.defaults, Open::default(), None).updated(&host.defaults, update.clone())?;
+        // Another process may have expired it while this one kept its handle.
+        self.forget(&id, |known| !known.is_loaded() && known.feed.last_seq() > 0);
+        self.store().create(&id).await?;
+        open().await
     }
 
     /// A conversation that was opened before, perhaps by another process.
@@ -184,14 +187,13 @@ impl Engine {
     }
 
     pub fn stats(&self) -> Stats {
-        let Facilities { workers, metrics, limits, .. } = &*self.0.host;
+        let SharedServices { workers, metrics, .. } = &*self.0.host;
         let (running, queued) = workers.admission.load();
         Stats {
             running,
             queued,
-            parked: (limits.parked_runs - workers.parking_places.available_permits()) as u64,
-            conversations: self.0.conversations.lock().values().filter(|conversation| conversation.is_loaded()).count()
-                as u64,
+            parked: workers.parked.load(Relaxed),
+            conversations: self.0.conversations.lock().values().filter(|known| known.is_loaded()).count() as u64,
             metrics: metrics.lock().clone(),
         }
     }
@@ -201,111 +203,47 @@ impl Engine {
         let host = &self.0.host;
         host.suspend.cancel();
         self.0.ready.cancelled().await;
-        host.jobs.close();
-        tokio::time::timeout(grace, host.jobs.wait()).await.ok();
+        host.owners.close();
+        tokio::time::timeout(grace, host.owners.wait()).await.ok();
         host.shutdown.cancel();
-        host.jobs.wait().await;
+        host.owners.wait().await;
         tokio::join!(host.workers.pool.close(), host.toolboxes.catalogue.close());
-        self.unload(Duration::ZERO).await;
         if let Err(error) = self.store().close().await {
             tracing::warn!("the journal could not be closed: {error}");
         }
         host.closed.cancel();
     }
 
+    /// Whether it can record a change.
+    pub fn has_journal(&self) -> bool {
+        self.store().is_healthy()
+    }
+
     async fn handle(&self, id: &ConversationId) -> Result<Conversation> {
-        let known = self.0.conversations.lock().get(id).cloned();
-        if let Some(conversation) = known {
-            if !conversation.is_loaded() {
-                self.refresh(std::slice::from_ref(&conversation)).await?;
-            }
-            if !conversation.has_ended() {
-                return Ok(conversation);
-            }
+        let host = &self.0.host;
+        let is_away = self.0.conversations.lock().get(id).is_some_and(|known| !known.is_loaded());
+        if is_away {
+            self.refresh(std::slice::from_ref(id)).await?;
+        }
+        self.forget(id, |known| known.feed.has_ended());
+        if let Some(known) = self.0.conversations.lock().get_mut(id) {
+            return Ok(known.handle(host));
         }
         let last_seq = self.store().last_seq(id).await?.ok_or_else(|| Cause::NotOpened(id.to_string()).error())?;
-        let new = || Conversation::new(self.0.host.clone(), id.clone(), last_seq);
-        self.forget(id, Conversation::has_ended);
-        Ok(self.0.conversations.lock().entry(id.clone()).or_insert_with(new).clone())
+        let new = || Known::new(host, id.clone(), last_seq);
+        Ok(self.0.conversations.lock().entry(id.clone()).or_insert_with(new).handle(host))
     }
 
-    async fn tidy_up(self) {
-        let _ready = self.0.ready.clone().drop_guard();
-        self.close_what_was_left().await;
-        // A shared journal may be large, and other hosts use it while it expires anyway.
-        if self.0.host.hosts().is_some() {
-            self.0.ready.cancel();
-        }
-        self.expire().await;
-    }
-
-    /// Closes the jobs of dead hosts that aren't durable, and says of their durable runs that they wait.
-    async fn close_what_was_left(&self) {
-        for id in
-            self.store().with_jobs_to_close().await.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default()
-        {
-            // One that a live process owns is in use, and stays as it is.
-            if let Ok(conversation) = self.handle(&id).await {
-                conversation.recover().await.ok();
-                conversation.unload_if_idle(Duration::ZERO).await;
-            }
-        }
-        for job in self.store().runs_at_work().await.unwrap_or_default() {
-            if let Ok(conversation) = self.handle(&job.conversation).await {
-                conversation.note_host_gone(job).await.ok();
-            }
-        }
-    }
-
-    async fn unload(&self, idle: Duration) {
-        let loaded: Vec<_> = self.0.conversations.lock().values().filter(|it| it.is_loaded()).cloned().collect();
-        let unload = |conversation: Conversation| async move { conversation.unload_if_idle(idle).await };
-        futures_util::stream::iter(loaded).for_each_concurrent(UNLOADS_AT_ONCE, unload).await;
-        self.0.conversations.lock().retain(|_, conversation| conversation.is_needed());
-        self.0.host.toolboxes.sweep();
-    }
-
-    async fn expire(&self) {
-        let held =
-            self.0.conversations.lock().iter().filter(|(_, it)| it.is_held()).map(|(id, _)| id.clone()).collect();
-        match self.store().expire(self.0.journal_options.expiry(&self.0.host.limits, held)).await {
-            Ok(expired) if expired.is_empty() => {}
-            Ok(expired) => {
-                tracing::warn!(
-                    conversations = expired.len(),
-                    "expired from the journal, by journal.days or journal.max_mb"
-                );
-                for id in expired {
-                    tracing::info!(conversation = ?id.as_str(), "expired");
-                    self.forget(&id, |conversation| !conversation.is_loaded());
-                }
-            }
-            Err(error) => tracing::warn!("old conversations could not be expired: {error}"),
-        }
-    }
-
-    /// Drops a handle whose conversation has expired, if `is_stale` says that it is from before that.
-    fn forget(&self, id: &ConversationId, is_stale: impl Fn(&Conversation) -> bool) {
+    /// Forgets a conversation whose records have gone, if `is_stale` says that it is known from before that. Its
+    /// subscriptions end.
+    fn forget(&self, id: &ConversationId, is_stale: impl Fn(&Known) -> bool) {
         let mut conversations = self.0.conversations.lock();
         if conversations.get(id).is_some_and(is_stale) {
-            conversations.remove(id).inspect(Conversation::expire);
+            conversations.remove(id).inspect(|known| known.feed.end());
         }
     }
 
-    fn store(&self) -> &dyn Store {
-        &*self.0.host.journal.store
-    }
-}
-
-async fn sweep(engine: Weak<Inner>) {
-    let mut expired = tokio::time::Instant::now();
-    while let Some(idle) = engine.upgrade().map(|inner| Duration::from_secs(inner.journal_options.idle_seconds)) {
-        tokio::time::sleep((idle / 4).min(Duration::from_secs(30))).await;
-        let Some(engine) = engine.upgrade().map(Engine) else { return };
-        engine.unload(idle).await;
-        if expired.elapsed() >= EXPIRE_EVERY {
-            expired = tokio::time::Instant::now();
-            engine.expire().await;
-        }
+    fn store(&self) -> &Store {
+        &self.0.host.journal.store
     }
 }

@@ -1,13 +1,11 @@
 //! What an operator does across conversations: list them and their changes, release one, and delete some.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use sluicegate_journal::{ActivityFilter, Position};
 use sluicegate_protocol::{ActivityList, ConversationId, ConversationList, ListActivity, ListConversations};
 
 use super::Engine;
-use crate::conversation::Conversation;
 use crate::error::{Error, ErrorKind, Result};
 use crate::tool::Tool;
 
@@ -23,7 +21,7 @@ impl Engine {
         let limit = checked(limit)?;
         let found = self.store().conversations(user_id.as_deref(), &after.unwrap_or_default(), limit + 1).await?;
         let (page, next) = page(found, limit, |last| last.conversation_id.to_string());
-        Ok(ConversationList::new(page, next))
+        Ok(ConversationList { conversations: page, next })
     }
 
     pub async fn activity(&self, list: ListActivity) -> Result<ActivityList> {
@@ -39,17 +37,12 @@ impl Engine {
             limit: limit + 1,
         };
         let (page, next) = page(self.store().activity(filter).await?, limit, |((at, id), _)| format!("{at}.{id}"));
-        Ok(ActivityList::new(page.into_iter().map(|(_, item)| item).collect(), next))
+        Ok(ActivityList { items: page.into_iter().map(|(_, item)| item).collect(), next })
     }
 
-    /// Unless it has work under way, unloads it and drops the tools that are the caller's own.
+    /// Unless a job is at work, unloads it and drops the tools that are the caller's own.
     pub async fn release(&self, id: &ConversationId, is_own: impl Fn(&Arc<dyn Tool>) -> bool) -> Result<()> {
-        let conversation = self.conversation(id).await?;
-        conversation.unload_if_idle(Duration::ZERO).await;
-        if !conversation.is_loaded() {
-            conversation.withdraw_tools(is_own);
-        }
-        drop(conversation);
+        self.conversation(id).await?.release(is_own).await;
         let mut conversations = self.0.conversations.lock();
         if conversations.get(id).is_some_and(|it| !it.is_needed()) {
             conversations.remove(id);
@@ -66,7 +59,7 @@ impl Engine {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
                 Err(error) => Err(error),
             });
-            self.forget(id, Conversation::has_ended);
+            self.forget(id, |known| known.feed.has_ended());
         }
         // One that was gone already may have expired, or been deleted by a process that died before its scrub.
         self.store().scrub().await?;

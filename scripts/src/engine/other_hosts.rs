@@ -1,22 +1,22 @@
-//! Acting on word from the other hosts that share the journal.
+//! Acting on news from the other hosts that share the journal.
 
 use std::sync::{Arc, Weak};
 
 use futures_util::future::poll_immediate;
-use sluicegate_journal::{Hosts, Notice, Store};
+use sluicegate_journal::{Notice, Store};
 use sluicegate_protocol::ConversationId;
 
 use super::{Engine, Inner};
-use crate::conversation::Conversation;
+use crate::conversation::{Conversation, Known};
 use crate::error::Result;
 
-const POLLED_AT_ONCE: usize = 5_000;
+const POLLED_AT_ONCE: usize = 1_000;
 
-pub(super) async fn listen(engine: Weak<Inner>, store: Arc<dyn Store>) {
+pub(super) async fn listen(engine: Weak<Inner>, store: Arc<Store>) {
     let Some(hosts) = store.hosts() else { return };
     while let Some(notice) = hosts.next_notice().await {
         let Some(engine) = engine.upgrade().map(Engine) else { return };
-        // Each is begun here, so that letters are begun in the order in which they were sent.
+        // Each is begun here, so that requests are begun in the order in which they were sent.
         let mut acting = Box::pin(engine.act_on(notice));
         if poll_immediate(&mut acting).await.is_none() {
             tokio::spawn(acting);
@@ -25,42 +25,52 @@ pub(super) async fn listen(engine: Weak<Inner>, store: Arc<dyn Store>) {
 }
 
 impl Engine {
-    /// Whether it can record a change. With PostgreSQL, that is while its lease holds and the database answers.
-    pub fn has_journal(&self) -> bool {
-        self.0.host.hosts().is_none_or(Hosts::is_in_touch)
-    }
-
     async fn act_on(self, notice: Notice) {
-        let known = |id: &ConversationId| self.0.conversations.lock().get(id).cloned();
         match notice {
-            Notice::Letter { id, about, body } => {
+            Notice::Request { id, about, body } => {
                 let reply = Conversation::reply(self.conversation(&about).await, body).await;
-                self.0.host.hosts().expect("only a shared journal has notices").reply(id, reply).await;
+                self.store().hosts().expect("only a shared journal has notices").reply(id, reply).await;
             }
-            Notice::Advanced(id, seq) => known(&id).iter().for_each(|it| it.catch_up(seq)),
-            Notice::Deleted(id) => drop(self.refresh(known(&id).as_slice()).await),
-            Notice::Missed => {
-                let is_followed = |it: &&Conversation| it.has_readers() && !it.is_loaded();
-                let followed: Vec<_> = self.0.conversations.lock().values().filter(is_followed).cloned().collect();
+            Notice::Advanced(id, seq) => self.catch_up(&id, seq),
+            Notice::Deleted(id) => drop(self.refresh(&[id]).await),
+            Notice::Poll => {
+                let is_followed = |known: &&Known| known.feed.has_readers() && !known.is_loaded();
+                let followed: Vec<_> = self
+                    .0
+                    .conversations
+                    .lock()
+                    .values()
+                    .filter(is_followed)
+                    .map(|known| known.feed.id.clone())
+                    .collect();
                 for some in followed.chunks(POLLED_AT_ONCE) {
                     self.refresh(some).await.ok();
                 }
+                self.0.host.timer.notify_one();
             }
             Notice::HostGone if self.0.host.is_draining() => {}
-            Notice::HostGone => self.close_what_was_left().await,
+            Notice::HostGone => self.recover_interrupted().await,
         }
     }
 
     /// Reads how far other hosts have brought these, and forgets those that they have deleted.
-    pub(super) async fn refresh(&self, conversations: &[Conversation]) -> Result<()> {
-        let Some(hosts) = self.0.host.hosts().filter(|_| !conversations.is_empty()) else { return Ok(()) };
-        let (ids, known): (Vec<_>, Vec<_>) = conversations.iter().map(|it| (it.id().clone(), it.last_seq())).unzip();
-        for ((conversation, known), found) in conversations.iter().zip(known).zip(hosts.last_seqs(&ids).await?) {
-            match found {
-                Some(seq) if seq >= known => conversation.catch_up(seq),
-                _ => self.forget(conversation.id(), |it| !it.is_loaded() && it.last_seq() >= known),
+    pub(super) async fn refresh(&self, ids: &[ConversationId]) -> Result<()> {
+        if self.store().hosts().is_none() {
+            return Ok(());
+        }
+        let last_seq = |id| self.0.conversations.lock().get(id).map(|known| known.feed.last_seq());
+        let known: Vec<_> = ids.iter().map(last_seq).collect();
+        for ((id, known), found) in ids.iter().zip(known).zip(self.store().last_seqs(ids).await?) {
+            match (known, found) {
+                (None, _) => {}
+                (Some(known), Some(seq)) if seq >= known => self.catch_up(id, seq),
+                (Some(known), _) => self.forget(id, |it| !it.is_loaded() && it.feed.last_seq() >= known),
             }
         }
         Ok(())
+    }
+
+    fn catch_up(&self, id: &ConversationId, seq: u64) {
+        self.0.conversations.lock().get(id).inspect(|known| known.feed.catch_up(seq));
     }
 }

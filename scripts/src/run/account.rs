@@ -122,7 +122,7 @@ impl Account<'_> {
                 more("seconds", limit.as_secs(), limits.max_seconds)
             ),
             Ending::WallTime => format!(
-                "Stopped at its time limit of {} s in all, waiting for answers included.\nAsk the person before you run the rest.",
+                "Stopped at its time limit of {} s in all.\nAsk the person before you run the rest.",
                 limits.wall_seconds
             ),
             Ending::Calls(limit) => format!(

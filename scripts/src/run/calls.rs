@@ -96,7 +96,8 @@ impl CallTable {
     pub fn tally(&self) -> Vec<Tally> {
         let mut by_tool = BTreeMap::new();
         for row in self.0.values() {
-            let tally = by_tool.entry(&row.tool).or_insert_with(|| Tally::new(row.tool.clone()));
+            let tally =
+                by_tool.entry(&row.tool).or_insert_with(|| Tally { tool: row.tool.clone(), ..Default::default() });
             if tally.label.is_none() {
                 tally.label = row.label.as_deref().cloned();
             }

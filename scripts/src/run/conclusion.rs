@@ -62,17 +62,15 @@ impl Conclusion {
             (stop, error, Some(text.clone()), None, false);
         let skips = value.as_ref().is_some_and(|value| *value == false || value["wake"] == false);
         run.wake = run.wake.map(|_| !skips);
-        let mut result = RunResult::new(failure.is_none(), text, value, run);
+        let mut result = RunResult { ok: failure.is_none(), text, value, run, ..Default::default() };
         result.wake = result.run.wake;
         Self { result, cut, failure }
     }
 
-    pub fn writes(&self, fingerprint: crate::fingerprint::Fingerprint) -> Vec<Write> {
+    pub fn writes(&self, keeps_result: bool) -> Vec<Write> {
         let run = &self.result.run;
-        let (job, result) = (
-            JobId::Run(run.run_id.clone()),
-            run.tool_use_id.as_ref().and_then(|_| fingerprint.stored_with(&self.result)),
-        );
+        let job = JobId::Run(run.run_id.clone());
+        let result = keeps_result.then(|| serde_json::to_string(&self.result).ok()).flatten();
         let woke = run.wake.map(|woke| Write::Woke(job.clone(), woke));
         let ended = [
             Write::Record(Some(job.clone()), Record::RunUpdated(Box::new(run.clone()))),

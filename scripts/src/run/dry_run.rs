@@ -3,19 +3,20 @@
 
 use std::time::Duration;
 
-use sluicegate_protocol::{Plan, RunResult, text};
+use sluicegate_protocol::{Plan, text};
 
 use super::look_ahead::LookAhead;
 use super::machine::Exit;
 use super::{Conclusion, Ending, Launched, Run, Story};
 use crate::error::Result;
+use crate::job::Progress;
 
 impl Run {
     pub(super) async fn dry_run(
         &self,
         mut story: Box<Story>,
         Launched { script, bounds, worker }: Launched,
-    ) -> Result<RunResult> {
+    ) -> Result<Progress> {
         let (context, began) = (&self.scope.context, std::time::Instant::now());
         let look = LookAhead {
             real: &self.scope,
@@ -51,7 +52,7 @@ impl Run {
             result.run.error.as_ref().map(|error| format!("\n\nThe plan is incomplete. {error}")).unwrap_or_default();
         result.text = describe(&plan, limits.text_chars.saturating_sub(failure.len() + 500)) + failure.as_str();
         (result.run.result, result.plan) = (Some(result.text.clone()), Some(plan));
-        Ok(self.close(conclusion).await)
+        self.close(conclusion).await
     }
 }
 

@@ -1,35 +1,32 @@
 //! Carries out what a real run's machine asks for.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use sluicegate_gate::plan::Draft;
 use sluicegate_journal::replay::Entry;
-use sluicegate_journal::{Commit, JournalError};
+use sluicegate_journal::{JournalError, Write};
 use sluicegate_protocol::{FailureClass, ScriptRun};
-use sluicegate_runtime::StartError;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::ending::Ending;
 use super::look_ahead::{LookAhead, Outlook};
-use super::machine::{Bounds, Effect, Exit, Input, Machine, Mode};
+use super::machine::{Bounds, Effect, Exit, Input, Machine, Mode, Trial};
 use super::preflight;
-use super::pump::{Arrival, RunEffect, Script, Work, pump};
+use super::pump::{Arrival, RunEffect, RunInput, Script, Work, pump};
 use super::recording::{Recording, Snapshot};
 use super::story::Story;
 use super::workers::{Workers, entries};
 use crate::admission::{Admission, Ticket};
-use crate::call::{CallScope, line, perform};
+use crate::call::{CallScope, perform, queue};
 use crate::for_model;
+use crate::refs::RefError;
 use crate::tasks::task;
 
 /// How much longer than the run's whole work time a trial may take.
 const TRIAL_SLACK: Duration = Duration::from_secs(30);
-
-/// How long a wake that fails is tried again.
-const WAKE_SECONDS: u32 = 60;
 
 /// One attempt of one run. Its tasks share it.
 pub struct Effects {
@@ -37,27 +34,22 @@ pub struct Effects {
     pub script: Script,
     pub bounds: Bounds,
     pub workers: Arc<Workers>,
-    /// Its conversation's.
+    /// The conversation's limit on concurrent runs.
     pub admission: Admission,
-    pub held: Arc<Mutex<Held>>,
+    pub tickets: Tickets,
     /// The plan for the question that is about to be asked.
     pub draft: Mutex<Option<Draft>>,
 }
 
-/// What a run takes from the host's bounds.
-pub enum Held {
-    /// Its conversation's, and the host's.
-    Tickets([Ticket; 2]),
-    /// A run that an earlier host left has no place.
-    Parked(#[expect(dead_code, reason = "dropping it frees the place")] Option<OwnedSemaphorePermit>),
-}
+/// A run's places in its conversation's queue and in the host's. One that is waking has none yet.
+pub type Tickets = Arc<Mutex<Option<[Ticket; 2]>>>;
 
 impl Effects {
     pub fn carry_out(self: &Arc<Self>, effect: RunEffect, work: &mut Work) {
         let (this, context) = (self.clone(), &self.scope.context);
         match effect {
             Effect::Call(command) => {
-                let draft = &mut matches!(command, line::Command::Ask(..)).then(|| self.draft.lock().take()).flatten();
+                let draft = &mut matches!(command, queue::Command::Ask(..)).then(|| self.draft.lock().take()).flatten();
                 perform(&self.scope, command, draft).into_iter().for_each(|task| work.calls.start(task));
             }
             Effect::CallEnded(end) => self.scope.observer.call_ended(end),
@@ -66,30 +58,28 @@ impl Effects {
                 // The journal writes the run's calls while the kernel takes the worker down.
                 drop(context.log.flush());
             }
-            Effect::Write { writes, urgent: true } => drop(context.log.commit(writes, Commit::RETRY)),
-            Effect::Write { writes, urgent: false } => context.log.append(writes),
+            Effect::Write { mut writes, urgent } => {
+                if let Some(run) = self.scope.run.as_ref().filter(|_| writes.iter().any(is_part_of_a_live_record)) {
+                    writes.extend(run.refs.save(&self.scope.job));
+                }
+                if urgent { drop(context.log.commit(writes)) } else { context.log.append(writes) }
+            }
             Effect::Preflight(needs) => {
                 if let Some(failure) = preflight::check(&self.scope, &needs) {
                     work.give(std::future::ready(Input::End(Ending::Threw(failure))));
                 }
             }
             Effect::SetWorking(is_working) => {
-                if let Held::Tickets([_, host]) = &mut *self.held.lock() {
+                if let Some([_, host]) = &mut *self.tickets.lock() {
                     host.set_working(is_working);
                 }
             }
             Effect::Try(snapshot) => {
-                work.give(async move { Input::Tried { matched: Box::pin(this.trial(snapshot)).await.is_some() } })
+                work.give(async move { Input::Tried(Box::pin(this.trial(snapshot)).await.unwrap_or(Trial::NotMade)) })
             }
-            Effect::Park => {
-                *self.held.lock() = Held::Parked(self.workers.parking_places.clone().try_acquire_owned().ok());
-                if let Some(planning) = self.scope.planning() {
-                    planning.forget_pure_answers();
-                }
+            Effect::Wake(snapshot) => {
+                work.others.start(task(async move { this.wake(snapshot).await.unwrap_or_else(Arrival::Input) }))
             }
-            Effect::Wake { snapshot, is_admitted } => work.others.start(task(async move {
-                this.wake(snapshot, is_admitted).await.unwrap_or_else(|ending| Arrival::Input(Input::End(ending)))
-            })),
             Effect::LookAhead { snapshot, step, bounds } => {
                 work.give(async move { Input::LookedAhead(Box::pin(this.look_ahead(snapshot, step, bounds)).await) })
             }
@@ -97,16 +87,11 @@ impl Effects {
         }
     }
 
-    /// Replays the record in a spare worker. Nothing unless that matches, and there is room to park.
-    async fn trial(&self, snapshot: Snapshot) -> Option<()> {
+    /// Replays the record in a spare worker. Nothing if that can't be done now, or there is no room to park.
+    async fn trial(&self, snapshot: Snapshot) -> Option<Trial> {
         let ready = async {
-            let turn = self
-                .workers
-                .trials
-                .acquire()
-                .await
-                .ok()
-                .filter(|_| self.workers.parking_places.available_permits() > 0)?;
+            let has_room = |_: &_| self.workers.parked.load(Relaxed) < self.script.limits.parked_runs as u64;
+            let turn = self.workers.trials.acquire().await.ok().filter(has_room)?;
             Some((turn, entries(&self.scope, snapshot).await.ok()?, self.workers.take(&self.script).await.ok()?))
         };
         let (_turn, entries, worker) = self.scope.cancel.run_until_cancelled(ready).await??;
@@ -118,30 +103,43 @@ impl Effects {
         let (mut work, cancel) = (Work::new(), self.scope.cancel.clone());
         work.others.start(task(async { Arrival::Worker(worker, entries) }));
         work.give(async move { cancel.cancelled().map(|()| Input::End(Ending::Stopped)).await });
-        (pump(&mut machine, &self.script, work, |_, _| {}).await == Exit::Matched).then_some(())
+        Some(match pump(&mut machine, &self.script, work, |_, _| {}).await {
+            Exit::Matched => Trial::Matched,
+            Exit::Ended(Ending::WorkerCrashed) => Trial::NotMade,
+            _ => Trial::Differed,
+        })
     }
 
-    async fn wake(&self, snapshot: Snapshot, is_admitted: bool) -> Result<Arrival, Ending> {
-        if !is_admitted {
+    /// Only a damaged record ends the run. A full disk or a lack of descriptors leaves it for another try.
+    async fn wake(&self, snapshot: Snapshot) -> Result<Arrival, RunInput> {
+        if self.tickets.lock().is_none() {
             let tickets = [self.admission.readmit().await, self.workers.admission.readmit().await];
-            *self.held.lock() = Held::Tickets(tickets);
+            *self.tickets.lock() = Some(tickets);
         }
-        let unreplayable = |why: String| Ending::Unreplayable(why.trim_end_matches('.').to_owned());
-        let may_pass = |error: &JournalError| matches!(error, JournalError::Backend(_) | JournalError::Away(_));
-        let entries = retried(|| entries(&self.scope, snapshot.clone()), may_pass).await;
-        let entries = entries.map_err(|error| unreplayable(error.to_string()))?;
+        let for_now = |why: &dyn std::fmt::Display| {
+            tracing::warn!(
+                job = self.scope.job.as_str(),
+                "a waiting run could not be woken, and is tried again: {why}"
+            );
+            Input::WakeFailed
+        };
+        let unread = |error: JournalError| match error {
+            JournalError::DamagedRecord { .. } => {
+                Input::End(Ending::Unreplayable(error.to_string().trim_end_matches('.').into()))
+            }
+            error => for_now(&error),
+        };
+        let entries = entries(&self.scope, snapshot).await.map_err(unread)?;
         if let Some(planning) = self.scope.planning() {
             planning.restore(&entries);
         }
         if let Some(run) = &self.scope.run {
-            run.refs
-                .restore(&entries)
-                .await
-                .map_err(|why| unreplayable(format!("a large result can't be kept: {why}")))?;
+            let restored = run.refs.restore(&entries, &self.scope.context.store, &self.scope.job).await;
+            restored
+                .map_err(|error| if let RefError::Journal(error) = error { unread(error) } else { for_now(&error) })?;
         }
         self.scope.context.tools.catalogue().prepare(&self.script.attempt.script).await;
-        let worker = retried(|| self.workers.take(&self.script), |error| !matches!(error, StartError::NoJail(_))).await;
-        let worker = worker.map_err(|why| unreplayable(why.to_string()))?;
+        let worker = self.workers.take(&self.script).await.map_err(|error| for_now(&error))?;
         Ok(Arrival::Worker(worker, entries))
     }
 
@@ -161,19 +159,8 @@ impl Effects {
     }
 }
 
-/// A full disk or a lack of descriptors mustn't end a run that has waited for days.
-async fn retried<T, E, F: Future<Output = Result<T, E>>>(
-    attempt: impl Fn() -> F,
-    may_pass: fn(&E) -> bool,
-) -> Result<T, E> {
-    for _ in 0..WAKE_SECONDS {
-        match attempt().await {
-            Err(error) if may_pass(&error) => {}
-            outcome => return outcome,
-        }
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-    attempt().await
+fn is_part_of_a_live_record(write: &Write) -> bool {
+    matches!(write, Write::ReplayPart(_, _, part) if !part.stopped && !part.over_cap)
 }
 
 pub fn not_started(why: impl std::fmt::Display) -> Ending {

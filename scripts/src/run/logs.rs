@@ -28,6 +28,11 @@ impl Logs {
         self.cut = cut;
     }
 
+    /// Takes back what [`Self::text`] gave.
+    pub fn restore(&mut self, text: &str) {
+        self.text = text.lines().flat_map(|line| [line, "\n"]).collect();
+    }
+
     pub fn omit(&mut self, lines: usize) {
         self.omitted = self.omitted.saturating_add(lines);
     }

@@ -2,8 +2,6 @@
 //!
 //! `machine` decides everything that happens while the script runs, `pump` carries its frames, and `effects` does the
 //! rest of its I/O. This file has what comes before and after: its turn, its worker and its result.
-//!
-//! A parked run keeps its future for days, so the steps before and after the wait are boxed.
 
 mod account;
 mod bounds;
@@ -19,7 +17,7 @@ mod preflight;
 mod pump;
 mod recording;
 mod repair;
-pub mod resume;
+mod resume;
 mod shapes;
 mod story;
 mod workers;
@@ -29,27 +27,29 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use sluicegate_journal::replay::{Attempt, Header, RECORD_VERSION, Request};
-use sluicegate_journal::{Commit, Record, Write, now};
-use sluicegate_protocol::{Limits, RunResult, RunScript};
+use sluicegate_journal::replay::{Attempt, RECORD_VERSION, Request};
+use sluicegate_journal::{Durability, Record, Wait, Write, now};
+use sluicegate_protocol::{Limits, RunScript, Waiting};
 use sluicegate_runtime::Worker;
+use tokio::sync::watch;
 
 pub use self::conclusion::Conclusion;
-use self::effects::{Effects, Held, not_started};
+use self::effects::{Effects, Tickets, not_started};
 pub use self::ending::Ending;
 use self::machine::{Bounds, Exit, Input, Machine, Mode};
 use self::pump::{Arrival, RunMachine, Script, Work, pump};
 use self::recording::Recording;
 pub use self::repair::Repairer;
-use self::resume::Resumed;
+pub use self::resume::PriorAttempt;
 pub use self::story::Story;
 pub use self::workers::{TRIALS_AT_ONCE, Workers};
 use crate::admission::{Admission, Ticket};
+use crate::call::CallScope;
 use crate::call::planning::Planning;
-use crate::call::{self, CallScope};
-use crate::error::{Cause, Result};
-use crate::signals::{SETTLING, Signals};
-use crate::tasks::task;
+use crate::error::Result;
+use crate::job::{JobResult, Progress};
+use crate::signals::Signals;
+use crate::tasks::{Done, Task, task};
 
 /// How long a script may run before anything keeps its bounds.
 const HEAD_START: Duration = Duration::from_millis(10);
@@ -62,7 +62,7 @@ pub struct Run {
     pub plans: bool,
     pub signals: Signals,
     pub workers: Arc<Workers>,
-    /// Its conversation's.
+    /// The conversation's limit on concurrent runs.
     pub admission: Admission,
     pub repairer: Option<Repairer>,
 }
@@ -74,19 +74,13 @@ struct Launched {
     worker: Box<Worker>,
 }
 
-type Holding = Arc<Mutex<Held>>;
-
 impl Run {
-    pub async fn start(&mut self, story: Box<Story>, tickets: [Ticket; 2]) -> Result<RunResult> {
+    /// `began` is the write that adds its job.
+    pub async fn start(mut self, began: Write, story: Box<Story>, tickets: [Ticket; 2]) -> Result<Progress> {
         self.scope.begin(&mut self.request.traceparent);
-        let (job, durable) = (self.scope.job.clone(), self.scope.durable);
-        let mut writes = vec![
-            Write::JobBegan { job: job.clone(), tool_use_id: self.request.tool_use_id.clone(), durable },
-            self.scope.write(Record::RunUpdated(Box::new(story.whole()))),
-        ];
-        writes.extend(durable.then(|| Write::ReplayBegan(job, self.header(None))));
-        let mut recorded = self.scope.context.log.commit(writes, Commit::DROP);
-        let mut launched = Box::pin(self.launch_first(tickets)).await;
+        let writes = vec![began, self.scope.write(Record::RunUpdated(Box::new(story.whole()))), self.header(None)];
+        let mut recorded = self.scope.context.log.try_commit(writes, Durability::ProcessDeath);
+        let mut launched = self.launch_first(tickets).await;
         match &mut launched {
             // The script begins while its start is written. Nothing that it says is heard until then.
             Ok((Launched { script, worker, .. }, _)) => {
@@ -104,71 +98,52 @@ impl Run {
         self.go_on(story, launched).await
     }
 
-    /// For a run that was still queued when the last host left it.
-    pub async fn start_again(self, story: Box<Story>) -> Result<RunResult> {
-        let admitted = async {
-            self.backend().await;
-            [self.admission.readmit().await, self.workers.admission.readmit().await]
+    /// A run that was still queued when it was left has no `prior` attempt.
+    pub async fn resume(mut self, story: Box<Story>, prior: Option<Box<PriorAttempt>>) -> Result<Progress> {
+        let answers = prior.as_ref().map_or(&[][..], |prior| &prior.calls.answers);
+        self.scope.begin(&mut self.request.traceparent).resumed(Some(story.run.started_at), answers);
+        let Some(PriorAttempt { attempt, recording, calls }) = prior.map(|prior| *prior) else {
+            let admitted = async { [self.admission.readmit().await, self.workers.admission.readmit().await] };
+            let launched = match self.unless_interrupted(admitted).await {
+                Ok(tickets) => self.launch_first(tickets).await,
+                Err(exit) => Err(exit),
+            };
+            return self.go_on(story, launched).await;
         };
-        let launched = match self.unless_interrupted(admitted).await {
-            Ok(tickets) => Box::pin(self.launch_first(tickets)).await,
-            Err(exit) => Err(exit),
-        };
-        self.go_on(story, launched).await
+        let bounds = bounds::asked(self.limits(), &self.request);
+        let mut machine = self.machine(bounds, story, recording);
+        machine.queue.restore(calls);
+        machine.wake();
+        let tickets = Tickets::default();
+        let exit = self.drive(&mut machine, self.script(attempt), bounds, Work::new(), &tickets).await;
+        self.finish(machine.story, exit, tickets).await
     }
 
-    /// Its question, if it has one, is open again when this returns.
-    pub fn resume(self, story: Box<Story>, resumed: Resumed) -> impl Future<Output = Result<RunResult>> {
-        let Resumed { attempt, recording, alarm, in_flight, questions } = resumed;
-        let (script, bounds, mut work) =
-            (self.script(attempt), bounds::asked(self.limits(), &self.request), Work::new());
-        let mut machine = self.machine(bounds, story, recording);
-        machine.leave_dormant(alarm);
-        for call in &in_flight {
-            // After an earlier crash the script may have made another call at this step.
-            let is_recorded = call.call.hash.is_some() && call.call.hash == machine.recording.hash_at(call.call.step());
-            machine.line.restore_call(call, is_recorded);
-        }
-        for question in questions {
-            if let Some(asked) = machine.line.restore_question(question) {
-                work.calls.start(call::reopen(&self.scope, asked));
+    async fn go_on(&self, story: Box<Story>, launched: Result<(Launched, Tickets), Exit>) -> Result<Progress> {
+        match launched {
+            Err(exit) => self.conclude(story, exit).await,
+            Ok((launched, _tickets)) if self.request.dry_run => self.dry_run(story, launched).boxed().await,
+            Ok((launched, tickets)) => {
+                let (story, exit) = self.attempt(story, launched, &tickets).await;
+                self.finish(story, exit, tickets).await
             }
         }
-        work.give(self.backend().map(|()| Input::Resume));
-        async move {
-            let held = Arc::new(Mutex::new(Held::Parked(None)));
-            let exit = self.drive(&mut machine, script, bounds, work, &held).await;
-            self.finish(machine.story, exit, held).await
-        }
     }
 
-    async fn go_on(&self, mut story: Box<Story>, launched: Result<(Launched, Holding), Exit>) -> Result<RunResult> {
-        let (launched, held) = match launched {
-            Ok(launched) => launched,
-            Err(exit) => return Box::pin(self.conclude(story, exit)).await,
-        };
-        if self.request.dry_run {
-            return Box::pin(self.dry_run(story, launched)).await;
-        }
-        let exit;
-        (story, exit) = self.attempt(story, launched, &held).await;
-        self.finish(story, exit, held).await
-    }
-
-    async fn finish(&self, mut story: Box<Story>, mut exit: Exit, held: Holding) -> Result<RunResult> {
+    async fn finish(&self, mut story: Box<Story>, mut exit: Exit, tickets: Tickets) -> Result<Progress> {
         if let (Exit::Ended(ending), Some(repairer)) = (&exit, &self.repairer)
             && story.run.repair.is_none()
             && repair::is_worth_trying(ending, &story.calls)
         {
-            (story, exit) = Box::pin(self.repair(repairer, story, ending.clone(), &held)).await;
+            (story, exit) = self.repair(repairer, story, ending.clone(), &tickets).boxed().await;
         }
-        drop(held);
-        Box::pin(self.conclude(story, exit)).await
+        drop(tickets);
+        self.conclude(story, exit).await
     }
 
-    async fn launch_first(&self, mut tickets: [Ticket; 2]) -> Result<(Launched, Holding), Exit> {
+    async fn launch_first(&self, mut tickets: [Ticket; 2]) -> Result<(Launched, Tickets), Exit> {
         let launched = self.launch(self.request.script.clone(), 0, &mut tickets).await?;
-        Ok((launched, Arc::new(Mutex::new(Held::Tickets(tickets)))))
+        Ok((launched, Arc::new(Mutex::new(Some(tickets)))))
     }
 
     /// Waits for its turn, and for a worker. `steps` is how many calls an earlier attempt made.
@@ -194,17 +169,13 @@ impl Run {
         &self,
         story: Box<Story>,
         Launched { script, bounds, worker }: Launched,
-        held: &Holding,
+        tickets: &Tickets,
     ) -> (Box<Story>, Exit) {
-        let mut header = Some(self.header(Some(Attempt::clone(&script.attempt))));
-        if let Some(header) = header.take_if(|_| self.scope.durable) {
-            self.scope.context.log.append(vec![Write::ReplayBegan(self.scope.job.clone(), header)]);
-        }
-        let mut machine =
-            self.machine(bounds, story, Recording::new(header, script.attempt.steps, self.limits().record_mb));
+        self.scope.context.log.append(vec![self.header(Some(Attempt::clone(&script.attempt)))]);
+        let mut machine = self.machine(bounds, story, Recording::new(script.attempt.steps, self.limits().record_mb));
         let mut work = Work::new();
         work.others.start(task(async { Arrival::Worker(worker, Vec::new()) }));
-        let exit = self.drive(&mut machine, script, bounds, work, held).await;
+        let exit = self.drive(&mut machine, script, bounds, work, tickets).await;
         (machine.story, exit)
     }
 
@@ -214,19 +185,14 @@ impl Run {
         script: Script,
         bounds: Bounds,
         mut work: Work,
-        held: &Holding,
+        tickets: &Tickets,
     ) -> Exit {
         let Signals { stop, suspend, shutdown } = self.signals.clone();
         work.give(stop.cancelled_owned().map(|()| Input::End(Ending::Stopped)));
-        work.give(shutdown.clone().cancelled_owned().map(|()| Input::Shutdown));
-        if self.scope.durable {
-            work.give(suspend.clone().cancelled_owned().map(|()| Input::Suspend));
-            work.give(async move {
-                suspend.cancelled().await;
-                tokio::join!(tokio::time::sleep(SETTLING), shutdown.cancelled());
-                Input::OutOfTime
-            });
-        }
+        work.give(shutdown.cancelled_owned().map(|()| Input::Shutdown));
+        work.give(suspend.cancelled_owned().map(|()| Input::Suspend));
+        work.give(self.signals.out_of_time().map(|()| Input::OutOfTime));
+        work.others.start(journal_changes(self.scope.context.log.is_failing()));
         let mut scope = self.scope.with_new_cancel();
         if let Some(run) = scope.run.as_mut().filter(|_| self.plans) {
             run.planning = Some(Arc::new(Planning::new(script.attempt.clone(), machine.recording.look_aheads() > 0)));
@@ -237,7 +203,7 @@ impl Run {
             bounds,
             workers: self.workers.clone(),
             admission: self.admission.clone(),
-            held: held.clone(),
+            tickets: tickets.clone(),
             draft: Mutex::default(),
         });
         let _cancels_what_is_left = effects.scope.cancel.clone().drop_guard();
@@ -248,20 +214,28 @@ impl Run {
         exit
     }
 
-    async fn conclude(&self, story: Box<Story>, exit: Exit) -> Result<RunResult> {
-        let Exit::Ended(ending) = exit else { return Err(Cause::Parked.error()) };
-        Ok(self.close(Conclusion::of(&story, ending, &self.scope.context)).await)
+    async fn conclude(&self, story: Box<Story>, exit: Exit) -> Result<Progress> {
+        match exit {
+            Exit::Ended(ending) => self.close(Conclusion::of(&story, ending, &self.scope.context)).await,
+            Exit::Waiting(wait) => {
+                if story.run.waiting.is_none() {
+                    let run = sluicegate_protocol::ScriptRun { waiting: Some(Waiting::Host), ..story.whole() };
+                    self.scope.context.log.append(vec![self.scope.write(Record::RunUpdated(Box::new(run)))]);
+                }
+                Ok(Progress::Waiting(wait))
+            }
+            Exit::Matched => unreachable!("only a trial matches"),
+        }
     }
 
-    async fn close(&self, mut conclusion: Conclusion) -> RunResult {
+    async fn close(&self, mut conclusion: Conclusion) -> Result<Progress> {
         if !conclusion.cut.is_empty() {
             self.scope.values.keep_cut(std::mem::take(&mut conclusion.cut)).await.ok();
         }
-        let (context, run) = (&self.scope.context, &conclusion.result.run);
+        let run = &conclusion.result.run;
         self.scope.observer.run_ended(run, conclusion.failure);
-        // It has happened, so the model hears of it even if the journal has to try again.
-        context.gate.end_run(&run.run_id, run.state, conclusion.writes(self.scope.fingerprint)).await.ok();
-        conclusion.result
+        self.scope.context.gate.end_run(&run.run_id, run.state, conclusion.writes(self.scope.keeps_result)).await?;
+        Ok(Progress::Done(JobResult::Run(Box::new(conclusion.result))))
     }
 
     /// For the waits that come when there is no machine to tell.
@@ -269,19 +243,9 @@ impl Run {
         tokio::select! {
             biased;
             () = self.signals.stop.cancelled() => Err(Exit::Ended(Ending::Stopped)),
-            () = self.signals.suspend.cancelled(), if self.scope.durable => Err(Exit::Suspended),
+            () = self.signals.suspend.cancelled(), if self.scope.durable => Err(Exit::Waiting(Wait::FOR_A_HOST)),
             () = self.signals.shutdown.cancelled() => Err(Exit::Ended(Ending::Shutdown)),
             done = work => Ok(done),
-        }
-    }
-
-    /// Resolves when its conversation is next opened, with a backend's tools if the run had any.
-    fn backend(&self) -> impl Future<Output = ()> + use<> {
-        let (tools, needs_backend) = (self.scope.context.tools.clone(), self.scope.has_backend);
-        let mut opened = tools.declarations();
-        async move {
-            let is_there = || needs_backend && tools.has_backend();
-            while !is_there() && opened.changed().await.is_ok() && needs_backend {}
         }
     }
 
@@ -294,9 +258,8 @@ impl Run {
         Script { attempt: Arc::new(attempt), language: self.request.language, limits: self.limits().clone() }
     }
 
-    fn header(&self, attempt: Option<Attempt>) -> Box<Header> {
-        let (request, workspace) = (Request::Run(self.request.clone()), self.scope.folder().map(Into::into));
-        Box::new(Header { request, workspace, has_backend: self.scope.has_backend, attempt })
+    fn header(&self, attempt: Option<Attempt>) -> Write {
+        Write::ReplayBegan(self.scope.job.clone(), self.scope.header(Request::Run(self.request.clone()), attempt))
     }
 
     fn limits(&self) -> &Arc<Limits> {
@@ -310,18 +273,11 @@ fn seed() -> Result<[u32; 8], getrandom::Error> {
     Ok(std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index])))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn size_of_future<'a, F: Future>(_: fn(&'a mut Run, Box<Story>, [Ticket; 2]) -> F) -> usize {
-        size_of::<F>()
-    }
-
-    /// If this fails, box whatever is awaited before or after `attempt`.
-    #[test]
-    fn a_waiting_run_is_small() {
-        let bytes = size_of_future(Run::start);
-        assert!(bytes <= 4608, "{bytes} bytes");
-    }
+/// Tells the machine each time that the journal begins or ceases to fail.
+fn journal_changes(mut is_failing: watch::Receiver<bool>) -> Task<Arrival> {
+    Box::pin(async move {
+        is_failing.changed().await.expect("the run holds its log");
+        let input = Input::JournalFails(*is_failing.borrow_and_update());
+        Done(Arrival::Input(input), Some(journal_changes(is_failing)))
+    })
 }

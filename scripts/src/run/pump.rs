@@ -9,7 +9,7 @@ use sluicegate_protocol::{Language, Limits};
 use sluicegate_runtime::{Death, Worker};
 
 use super::machine::{Command, Effect, Exit, Input, Machine};
-use crate::call::{Checked, LineEvent};
+use crate::call::{CallEvent, Checked};
 use crate::clock::Clock;
 use crate::tasks::Tasks;
 
@@ -25,7 +25,7 @@ pub struct Script {
     pub limits: Arc<Limits>,
 }
 
-/// What comes to a machine from outside its line.
+/// What comes to a machine from outside its queue.
 #[expect(clippy::large_enum_variant, reason = "an arrival is taken as soon as it is made")]
 pub enum Arrival {
     Input(RunInput),
@@ -35,7 +35,7 @@ pub enum Arrival {
 
 /// The I/O that is under way for one machine.
 pub struct Work {
-    pub calls: Tasks<LineEvent>,
+    pub calls: Tasks<CallEvent>,
     pub others: Tasks<Arrival>,
 }
 
@@ -49,7 +49,7 @@ impl Work {
     }
 }
 
-/// When this returns, the worker has been killed and, unless the run was suspended, every call has settled.
+/// When this returns, the worker has been killed and, unless the run waits, every call has settled.
 pub async fn pump(
     machine: &mut RunMachine,
     script: &Script,
@@ -83,12 +83,6 @@ pub async fn pump(
         worker.iter_mut().filter(|_| has_sent).for_each(|worker| worker.flush());
         if let Some(exit) = machine.take_exit() {
             return exit;
-        }
-        // A parked run may wait for days, beside thousands of others.
-        if machine.is_parked() {
-            machine.shrink();
-            work.calls.shrink();
-            work.others.shrink();
         }
         // A script that doesn't take its answers gets no more calls, so they can't pile up here.
         let backlog = worker.as_ref().is_some_and(|worker| worker.backlog() >= script.limits.queued_bytes);

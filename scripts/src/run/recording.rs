@@ -2,15 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use sluicegate_journal::replay::{Entry, Header, Part};
+use sluicegate_journal::replay::{Entry, Part};
 use sluicegate_journal::{JobId, Write};
-use sluicegate_protocol::frame::Alarm;
 
 pub struct Recording {
-    /// Until it is saved.
-    header: Option<Box<Header>>,
     saved_parts: u32,
-    saved_alarm: Option<Alarm>,
     unsaved: Vec<Entry>,
     /// The calls of the attempt before this one.
     base: u32,
@@ -43,11 +39,9 @@ pub struct Snapshot {
 }
 
 impl Recording {
-    pub fn new(header: Option<Box<Header>>, base: u32, cap_mb: u64) -> Self {
+    pub fn new(base: u32, cap_mb: u64) -> Self {
         Self {
-            header,
             saved_parts: 0,
-            saved_alarm: None,
             unsaved: Vec::new(),
             base,
             hashes: Vec::new(),
@@ -64,7 +58,7 @@ impl Recording {
 
     /// Goes on from entries that are kept elsewhere, in so many parts.
     pub fn after(entries: &[Entry], saved_parts: u32, base: u32, cap_mb: u64) -> Self {
-        let mut recording = Self { saved_parts, ..Self::new(None, base, cap_mb) };
+        let mut recording = Self { saved_parts, ..Self::new(base, cap_mb) };
         for entry in entries {
             recording.count(entry);
             recording.bytes_left = recording.bytes_left.saturating_sub(entry.bytes());
@@ -79,14 +73,9 @@ impl Recording {
                 self.bytes_left = left;
                 self.unsaved.push(entry);
             }
-            None => self.overflow(),
-        }
-    }
-
-    /// Something is too large to keep, so the run can't be replayed from here on.
-    pub fn overflow(&mut self) {
-        if self.is_whole() {
-            (self.cap, self.unsaved) = (Cap::Passed, Vec::new());
+            // The run can't be replayed from here on.
+            None if self.is_whole() => (self.cap, self.unsaved) = (Cap::Passed, Vec::new()),
+            None => {}
         }
     }
 
@@ -94,20 +83,17 @@ impl Recording {
         self.cap == Cap::Under
     }
 
-    /// The writes that save what is new. `part` says how the run stands.
-    pub fn save(&mut self, job: &JobId, part: Part) -> Vec<Write> {
-        let mut writes: Vec<_> =
-            self.header.take().map(|header| Write::ReplayBegan(job.clone(), header)).into_iter().collect();
-        let has_new_alarm = std::mem::replace(&mut self.saved_alarm, part.alarm) != part.alarm;
-        if !self.unsaved.is_empty() || self.cap == Cap::Passed || has_new_alarm || part.stopped {
-            self.saved_parts += 1;
-            let part = Part { entries: std::mem::take(&mut self.unsaved), over_cap: !self.is_whole(), ..part };
-            writes.push(Write::ReplayPart(job.clone(), self.saved_parts, part));
+    /// The write that saves what is new, if anything is. `part` says how the run stands.
+    pub fn save(&mut self, job: &JobId, part: Part) -> Option<Write> {
+        if self.unsaved.is_empty() && self.cap != Cap::Passed && !part.stopped && part.logs.is_empty() {
+            return None;
         }
         if self.cap == Cap::Passed {
             self.cap = Cap::PassedAndSaved;
         }
-        writes
+        self.saved_parts += 1;
+        let part = Part { entries: std::mem::take(&mut self.unsaved), over_cap: !self.is_whole(), ..part };
+        Some(Write::ReplayPart(job.clone(), self.saved_parts, part))
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -153,7 +139,7 @@ impl Recording {
         self.paused_at
     }
 
-    /// What to add to an [`Alarm`]'s time.
+    /// What to add to an alarm's time.
     pub fn delay(&self) -> u64 {
         self.delay
     }

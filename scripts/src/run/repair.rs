@@ -10,7 +10,7 @@ use super::calls::CallTable;
 use super::ending::Ending;
 use super::logs::Logs;
 use super::machine::Exit;
-use super::{Conclusion, Holding, Run, Story};
+use super::{Conclusion, Run, Story, Tickets};
 use crate::tool::BoxFuture;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -32,18 +32,19 @@ impl Run {
         repairer: &Repairer,
         mut story: Box<Story>,
         first: Ending,
-        held: &Holding,
+        tickets: &Tickets,
     ) -> (Box<Story>, Exit) {
         let context = &self.scope.context;
         let told = |story: &Story, ending| Conclusion::of(story, ending, context).result;
         let RunResult { text, run, .. } = told(&story, first.clone());
-        let mut request = RepairRequest::new(
-            context.conversation().clone(),
-            run.run_id,
-            run.title,
-            run.script.unwrap_or_default(),
-            text,
-        );
+        let mut request = RepairRequest {
+            conversation_id: context.conversation().clone(),
+            run_id: run.run_id,
+            title: run.title,
+            script: run.script.unwrap_or_default(),
+            error: text,
+            ..Default::default()
+        };
         request.tool_use_id = run.tool_use_id;
         let script = match self.unless_interrupted(ask(repairer, request)).await {
             Ok(Some(script)) => script,
@@ -52,11 +53,11 @@ impl Run {
         };
         let launched = match self.launch(script.clone(), story.calls.last_step(), &mut []).await {
             // The record is still the first attempt's.
-            Err(Exit::Suspended) => return (story, Exit::Suspended),
+            Err(exit @ Exit::Waiting(_)) => return (story, exit),
             launched => launched,
         };
         story.repair(
-            Repair::new(run.error.unwrap_or_default(), run.line, run.calls),
+            Repair { error: run.error.unwrap_or_default(), line: run.line, calls: run.calls, ..Default::default() },
             &script,
             &context.redactor,
             &context.limits,
@@ -64,7 +65,7 @@ impl Run {
         context.log.append(vec![self.scope.write(Record::RunUpdated(Box::new(story.whole())))]);
         let first_logs = std::mem::replace(&mut story.logs, Logs::new(&context.limits));
         let (mut story, exit) = match launched {
-            Ok(launched) => self.attempt(story, launched, held).await,
+            Ok(launched) => self.attempt(story, launched, tickets).await,
             Err(exit) => (story, exit),
         };
         let is_final = |ending: &Ending| matches!(ending, Ending::Returned { .. } | Ending::Stopped | Ending::Shutdown);

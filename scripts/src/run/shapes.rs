@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use serde_json::value::RawValue;
-use sluicegate_journal::Call;
 use sluicegate_protocol::{FailureClass, json};
 
 use super::ending::Ending;
@@ -28,28 +27,17 @@ pub struct LastAnswers(Vec<Last>);
 struct Last {
     tool: String,
     is_change: bool,
-    kept: Kept,
-}
-
-enum Kept {
-    Answer(Arc<RawValue>),
-    Shape(String),
+    answer: Arc<RawValue>,
 }
 
 impl LastAnswers {
-    pub fn note(&mut self, call: &Call, answer: &Arc<RawValue>) {
-        let kept = Kept::Answer(answer.clone());
-        if let Some(last) = self.0.iter_mut().find(|last| last.tool == call.tool) {
-            last.kept = kept;
-        } else if !call.tool.starts_with(HOSTS_OWN) {
+    pub fn note(&mut self, tool: &str, is_change: bool, answer: &Arc<RawValue>) {
+        if let Some(last) = self.0.iter_mut().find(|last| last.tool == tool) {
+            last.answer = answer.clone();
+        } else if !tool.starts_with(HOSTS_OWN) {
             self.0.drain(..self.0.len().saturating_sub(MOST_TOOLS - 1));
-            self.0.push(Last { tool: call.tool.clone(), is_change: call.is_change(), kept });
+            self.0.push(Last { tool: tool.into(), is_change, answer: answer.clone() });
         }
-    }
-
-    /// Keeps only the shapes, for a run that is to wait in little memory.
-    pub fn shrink(&mut self) {
-        self.0.iter_mut().for_each(|last| last.kept = Kept::Shape(last.shape()));
     }
 
     /// For the model, if the script failed by a slip or said nothing of use. It has keys, so it must be redacted.
@@ -72,10 +60,7 @@ impl LastAnswers {
 impl Last {
     /// As deep as fits.
     fn shape(&self) -> String {
-        let answer = match &self.kept {
-            Kept::Shape(shape) => return shape.clone(),
-            Kept::Answer(answer) => json::parse(answer.get(), json::MAX_DEPTH).unwrap_or(Value::Null),
-        };
+        let answer = json::parse(self.answer.get(), json::MAX_DEPTH).unwrap_or(Value::Null);
         let fitting = (2..=DEEPEST).rev().map(|depth| shape(&[&answer], depth)).find(|it| it.len() <= SHAPE_CHARS);
         fitting.unwrap_or_else(|| shape(&[&answer], 1))
     }

@@ -15,6 +15,7 @@ use crate::clock::{Stopwatch, Time};
 const FIRST_AFTER: Duration = Duration::from_millis(50);
 const PACE: Duration = Duration::from_millis(300);
 const MOST_REMARKS: usize = 5;
+const UNTITLED: &str = "Run a script";
 
 /// All that a run has done and said so far. It outlasts each worker.
 pub struct Story {
@@ -46,12 +47,25 @@ impl Story {
         limits: &Limits,
     ) -> Box<Self> {
         let title = Some(redactor.redact(request.title.trim()).clip(160)).filter(|title| !title.is_empty());
-        let mut run =
-            ScriptRun::new(id, request.tool_use_id.clone(), title.unwrap_or_else(|| "Run a script".into()), at);
+        let mut run = ScriptRun {
+            run_id: id,
+            tool_use_id: request.tool_use_id.clone(),
+            title: title.unwrap_or_else(|| UNTITLED.into()),
+            started_at: at,
+            ..Default::default()
+        };
         run.script = Some(redactor.redact(&request.script).clip(limits.script_chars));
         run.wake = request.wake.then_some(true);
         run.settings = settings;
         Self::of(run, limits)
+    }
+
+    /// For a run whose records can't be read.
+    pub fn unknown(id: RunId, tool_use_id: Option<String>, limits: &Limits) -> Box<Self> {
+        Self::of(
+            ScriptRun { run_id: id, tool_use_id, title: UNTITLED.into(), started_at: 0, ..Default::default() },
+            limits,
+        )
     }
 
     /// Goes on from a run that has its scripts.
@@ -93,7 +107,7 @@ impl Story {
 
     pub fn progress(&mut self, Progress { done, total, label, .. }: Progress, redactor: &Redactor) {
         let label = label.map(|label| redactor.redact(&label).clip(80));
-        self.run.progress = Some(Progress::new(done.max(0.0), total.filter(|total| *total > 0.0), label));
+        self.run.progress = Some(Progress { done: done.max(0.0), total: total.filter(|total| *total > 0.0), label });
         self.touch();
     }
 
@@ -105,7 +119,7 @@ impl Story {
     /// Keeps what the model may need to hear of a call's answer.
     pub fn note_answer(&mut self, settled: &Settled) {
         if let (Ok(Delivered::Value(answer)), Some(_)) = (&settled.result, settled.outcome.answer_bytes()) {
-            self.answers.note(&settled.call, answer);
+            self.answers.note(&settled.call.tool, settled.call.is_change(), answer);
         }
         if settled.was_unsent {
             self.calls.note_unsent(settled.call.step());

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use sluicegate_journal::JournalError;
 use sluicegate_journal::replay::Entry;
@@ -26,7 +27,8 @@ pub struct Workers {
     pub scratch: Arc<PathBuf>,
     pub admission: Admission,
     pub trials: Semaphore,
-    pub parking_places: Arc<Semaphore>,
+    /// How many jobs wait without a task. The host's timer counts them.
+    pub parked: AtomicU64,
 }
 
 impl Workers {

@@ -20,9 +20,10 @@ use sluicegate_protocol::{
 pub use self::metrics::{Histogram, Metrics, ToolMetrics};
 use self::span::Span;
 use crate::job_state::{decision, tool_name};
-use crate::questions::kinds;
+use crate::questions::{Reply, kinds};
 
 const RUN_ID: &str = "sluicegate.run.id";
+const DECISION: &str = "sluicegate.question.decision";
 const CALL_ID: &str = "gen_ai.tool.call.id";
 
 pub type SharedMetrics = Arc<Mutex<Metrics>>;
@@ -88,10 +89,17 @@ impl Observer {
         }
     }
 
-    /// The job was taken up from an earlier host. A run began there at `started_at`.
-    pub fn resumed(&mut self, started_at: Option<u64>) {
+    /// The job has woken, with these answers to its questions. A run began at `started_at`.
+    pub fn resumed(&mut self, started_at: Option<u64>, answers: &[Reply]) {
         self.began = Began::at(started_at);
-        self.spans.iter().for_each(|spans| spans.job.set([KeyValue::new("sluicegate.resumed", true)]));
+        let resumed = || KeyValue::new("sluicegate.resumed", true);
+        let Some(spans) = &self.spans else { return };
+        spans.job.set([resumed()]);
+        for Reply { asked, answer, .. } in answers {
+            let span = spans.start_question(&asked.request, &self.context);
+            span.set([resumed(), KeyValue::new(DECISION, answer.decision.to_string())]);
+            span.finish(None);
+        }
     }
 
     /// Holds the span of the call, or else of its job, or else of the job's caller.
@@ -148,13 +156,8 @@ impl Observer {
 
     pub fn question_asked(&self, question: &PermissionRequested) -> QuestionObserver {
         self.metrics.lock().questions += 1;
-        self.question(question, None)
-    }
-
-    pub fn question_reopened(&self, question: &PermissionRequested, asked_at: Option<u64>) -> QuestionObserver {
-        let observer = self.question(question, asked_at);
-        observer.span.iter().for_each(|span| span.set([KeyValue::new("sluicegate.resumed", true)]));
-        observer
+        let span = self.spans.as_ref().map(|spans| spans.start_question(question, &self.context(&question.call_id)));
+        QuestionObserver { span, ..QuestionObserver::untraced(self.metrics.clone(), None) }
     }
 
     pub fn direct_call_ended(&self) {
@@ -176,24 +179,21 @@ impl Observer {
         span.set(run.duration_ms.map(|ms| KeyValue::new("sluicegate.run.work_ms", ms as i64)));
         span.finish(failure.filter(|_| run.state == RunState::Failed).map(|class| class.to_string()));
     }
-
-    fn question(&self, question: &PermissionRequested, asked_at: Option<u64>) -> QuestionObserver {
-        let span = self.spans.as_ref().map(|spans| {
-            let span = Span::start(&spans.tracer, "question", SpanKind::Internal, &self.context(&question.call_id));
-            let reasons = kinds(&question.reasons).into_iter().map(|kind| kind.to_string().into());
-            span.set([
-                spans.conversation.clone(),
-                KeyValue::new("sluicegate.question.id", question.permission_id.to_string()),
-                KeyValue::new("sluicegate.question.reasons", Value::Array(Array::String(reasons.collect()))),
-                KeyValue::new("sluicegate.question.plan", question.plan.is_some()),
-            ]);
-            span
-        });
-        QuestionObserver { metrics: self.metrics.clone(), began: Began::at(asked_at), span }
-    }
 }
 
 impl Spans {
+    fn start_question(&self, question: &PermissionRequested, parent: &Context) -> Span {
+        let span = Span::start(&self.tracer, "question", SpanKind::Internal, parent);
+        let reasons = kinds(&question.reasons).into_iter().map(|kind| kind.to_string().into());
+        span.set([
+            self.conversation.clone(),
+            KeyValue::new("sluicegate.question.id", question.permission_id.to_string()),
+            KeyValue::new("sluicegate.question.reasons", Value::Array(Array::String(reasons.collect()))),
+            KeyValue::new("sluicegate.question.plan", question.plan.is_some()),
+        ]);
+        span
+    }
+
     fn start_call(&self, id: &CallId, tool: &str) -> Span {
         let span = Span::start(&self.tracer, format!("execute_tool {tool}"), SpanKind::Internal, &self.job.context);
         span.set([self.conversation.clone(), KeyValue::new(CALL_ID, id.to_string())]);
@@ -241,10 +241,19 @@ impl CallEnd {
 }
 
 impl QuestionObserver {
+    pub fn untraced(metrics: SharedMetrics, asked_at: Option<u64>) -> Self {
+        Self { metrics, began: Began::at(asked_at), span: None }
+    }
+
+    /// Its job's span has ended. The job gives it another when it wakes.
+    pub fn end_span(&mut self) {
+        self.span = None;
+    }
+
     pub fn closed(self, decision: Decision) {
         self.metrics.lock().question_waits.entry(decision).or_default().add(self.began.elapsed());
         if let Some(span) = self.span {
-            span.set([KeyValue::new("sluicegate.question.decision", decision.to_string())]);
+            span.set([KeyValue::new(DECISION, decision.to_string())]);
             span.finish(None);
         }
     }

@@ -28,7 +28,11 @@ pub fn definitions(toolbox: &Toolbox, limits: &Limits, has_scripts: bool) -> Vec
         let spec = tool.spec();
         let schema = tool.input_schema().and_then(|it| it.for_providers.as_ref()).or(spec.input_schema.as_ref());
         let schema = schema.cloned().unwrap_or_else(|| json!({ "type": "object" }));
-        Some(ToolDefinition::new(toolbox.direct_name(tool)?, spec.description.clone().unwrap_or_default(), schema))
+        Some(ToolDefinition {
+            name: toolbox.direct_name(tool)?,
+            description: spec.description.clone().unwrap_or_default(),
+            input_schema: schema,
+        })
     });
     let tools =
         types.unwrap_or_else(|| overview(toolbox)) + instructions(&toolbox.instructions, INSTRUCTION_CHARS).as_str();
@@ -116,5 +120,5 @@ back to you. For one or two calls, or when you must read each answer to decide t
         "required": ["title", "script"],
         "additionalProperties": false,
     });
-    ToolDefinition::new(RUN_SCRIPT.into(), description, input_schema)
+    ToolDefinition { name: RUN_SCRIPT.into(), description, input_schema }
 }

@@ -13,6 +13,7 @@ use super::Toolbox;
 use crate::error::{Error, Result};
 use crate::tool::{Catalogue, Declared, Tool};
 
+const MOST_REPLICAS: usize = 4;
 const EVERY_BUILTIN: [Builtin; 3] = [Builtin::Files, Builtin::Shell, Builtin::Web];
 
 /// A backend's tools: each declaration with what runs it.
@@ -57,6 +58,8 @@ pub struct Choice {
     /// Absent until a backend has declared any in this process.
     backend: Option<Packed>,
     inspector: Option<Arc<dyn Tool>>,
+    /// Other connections that declared the same tools earlier. One takes over if this one leaves.
+    replicas: Vec<Packed>,
     /// With the catalogue's version when it was built.
     toolbox: Option<(u64, Arc<Toolbox>)>,
     /// Those of runs that have kept other built-ins, held so that they aren't built again for each call.
@@ -78,6 +81,32 @@ struct Packed {
     /// As JSON.
     declarations: Arc<str>,
     functions: Arc<[Arc<dyn Tool>]>,
+}
+
+impl Choice {
+    fn promote_replica(&mut self) {
+        self.replicas.retain(|replica| !replica.is_gone());
+        if !self.replicas.is_empty() {
+            let replica = self.replicas.remove(0);
+            self.inspector = Some(replica.functions[0].clone());
+            self.backend = Some(replica);
+            self.toolbox = None;
+        }
+    }
+}
+
+impl Packed {
+    fn is_gone(&self) -> bool {
+        self.functions.iter().any(|function| function.is_gone())
+    }
+
+    /// A connection runs all of its tools itself, and inspects changes too.
+    fn can_replace(&self, other: &Self) -> bool {
+        let is_another = |(own, other): (&Arc<dyn Tool>, _)| own.is_connection() && !Arc::ptr_eq(own, other);
+        self.declarations == other.declarations
+            && self.functions.first().zip(other.functions.first()).is_some_and(is_another)
+            && !self.is_gone()
+    }
 }
 
 impl Toolboxes {
@@ -141,6 +170,7 @@ impl ToolSource {
     }
 
     pub fn toolbox(&self) -> Result<Arc<Toolbox>> {
+        self.fail_over();
         let version = self.catalogue().version();
         if let Some((_, toolbox)) = self.choice.borrow().toolbox.as_ref().filter(|(built, _)| *built == version) {
             return Ok(toolbox.clone());
@@ -155,6 +185,7 @@ impl ToolSource {
 
     /// The toolbox with these built-ins in the place of the conversation's.
     pub fn toolbox_with(&self, builtins: &[Builtin]) -> Result<Arc<Toolbox>> {
+        self.fail_over();
         let backend = self.choice.borrow().backend.clone();
         let (_, toolbox) = self.toolboxes.get(builtins, backend.as_ref())?;
         self.amend(|choice| drop(choice.kept.insert(builtins.to_vec(), toolbox.clone())));
@@ -166,7 +197,11 @@ impl ToolSource {
         let backend = tools.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
         let inspector = inspector.or_else(|| self.choice.borrow().inspector.clone());
         let toolbox = Some(self.toolboxes.get(&offer.builtins, backend.as_ref())?);
-        Ok(Choice { offer, backend, inspector, toolbox, kept: HashMap::new() })
+        let earlier = self.choice.borrow();
+        let is_replica = |other: &&Packed| backend.as_ref().is_some_and(|backend| other.can_replace(backend));
+        let replicas =
+            earlier.backend.iter().chain(&earlier.replicas).filter(is_replica).take(MOST_REPLICAS).cloned().collect();
+        Ok(Choice { offer, backend, inspector, replicas, toolbox, kept: HashMap::new() })
     }
 
     /// Refuses a grant for a tool that `choice` lacks. An operator's rule for one gets a warning, since another
@@ -190,11 +225,6 @@ impl ToolSource {
     /// The conversation has been opened with these.
     pub fn declare(&self, choice: Choice) {
         self.choice.send_replace(choice);
-    }
-
-    /// Wakes whatever waits for the conversation to be opened, with the tools as they are.
-    pub fn announce(&self) {
-        self.choice.send_modify(|_| {});
     }
 
     /// Changes each time that the conversation is opened.
@@ -232,8 +262,11 @@ impl ToolSource {
     /// Forgets a backend's tools and its inspector, if `is_own` says that they are the caller's.
     pub fn withdraw(&self, is_own: impl Fn(&Arc<dyn Tool>) -> bool) {
         self.amend(|choice| {
-            choice.backend.take_if(|packed| packed.functions.iter().all(&is_own));
+            choice.replicas.retain(|packed| !packed.functions.iter().all(&is_own));
             choice.inspector.take_if(|inspector| is_own(inspector));
+            if choice.backend.take_if(|packed| packed.functions.iter().all(&is_own)).is_some() {
+                choice.promote_replica();
+            }
             choice.toolbox = None;
         });
     }
@@ -246,8 +279,9 @@ impl ToolSource {
 
     /// Whether a backend has said what it does here, and is still there to do it.
     pub fn has_backend(&self) -> bool {
+        self.fail_over();
         let choice = self.choice.borrow();
-        let tools = choice.backend.as_ref().map(|packed| !packed.functions.iter().any(|it| it.is_gone()));
+        let tools = choice.backend.as_ref().map(|packed| !packed.is_gone());
         match choice.offer.inspects_changes {
             true => tools != Some(false) && choice.inspector.as_ref().is_some_and(|it| !it.is_gone()),
             false => tools == Some(true),
@@ -257,6 +291,18 @@ impl ToolSource {
     /// Whether a backend that is connected to this host has anything to do here.
     pub fn has_live_backend(&self) -> bool {
         self.needs_backend() && self.has_backend()
+    }
+
+    fn fail_over(&self) {
+        let has_left =
+            |choice: &Choice| !choice.replicas.is_empty() && choice.backend.as_ref().is_some_and(Packed::is_gone);
+        if has_left(&self.choice.borrow()) {
+            self.amend(|choice| {
+                if has_left(choice) {
+                    choice.promote_replica()
+                }
+            });
+        }
     }
 
     /// A change that is no new declaration.

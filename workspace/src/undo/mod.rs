@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use sluicegate_journal::changes::{ChangeSets, Edit, Op, Set, SetFilter, State, Status, Step};
+use sluicegate_journal::Store;
+use sluicegate_journal::changes::{Edit, Op, Set, SetFilter, State, Status, Step};
 use sluicegate_journal::{Durability, JournalError};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallId, ConversationId, Direction, FileChange, Restored, Skipped, Undo};
@@ -57,7 +58,7 @@ pub enum UndoError {
 
 /// Undoes or redoes the change sets that `filters` find.
 pub async fn undo(
-    store: Arc<dyn ChangeSets>,
+    store: Arc<Store>,
     conversation: &ConversationId,
     filters: &[SetFilter],
     request: &Undo,

@@ -50,7 +50,7 @@ pub(super) fn restored(ops: &[&Op], model: Option<&Model>, redactor: &Redactor) 
         let diff = model.filter(|_| room > 0).and_then(|model| diff(model, path, net, redactor));
         room = room.saturating_sub(diff.as_ref().map_or(0, String::len));
         let from = (action == RestoreAction::Move).then(|| shown(net.origin));
-        Restored::new(shown(path), action, from, diff)
+        Restored { path: shown(path), action, from, diff }
     };
     removed.into_iter().chain(files).filter(changed).map(entry).collect()
 }
@@ -60,7 +60,7 @@ pub(super) fn skipped(skipped: &BTreeMap<PathBuf, String>, ops: &[&Op]) -> Vec<S
     let named = skipped.keys().map(PathBuf::as_path).chain(ops.iter().flat_map(|op| op.paths()));
     let holders: HashSet<_> = holders(named);
     let shown_alone = skipped.iter().filter(|(path, reason)| *reason != NOT_EMPTY || !holders.contains(path.as_path()));
-    shown_alone.map(|(path, reason)| Skipped::new(shown(path), reason.clone())).collect()
+    shown_alone.map(|(path, reason)| Skipped { path: shown(path), reason: reason.clone() }).collect()
 }
 
 fn diff(model: &Model, path: &Path, net: Net, redactor: &Redactor) -> Option<String> {

@@ -134,7 +134,7 @@ impl LookAhead<'_> {
         let rows: HashMap<_, _> = walked.rows.iter().map(|row| (row.step, row)).collect();
 
         let limits = &self.script.limits;
-        let recording = Recording::new(None, self.script.attempt.steps, limits.record_mb);
+        let recording = Recording::new(self.script.attempt.steps, limits.record_mb);
         let bounds = Bounds { work: self.time(), wall: self.time(), calls: u32::MAX };
         let story = Story::of(ScriptRun::default(), limits);
         let redactor = self.real.context.redactor.clone();

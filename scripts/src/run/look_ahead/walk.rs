@@ -23,11 +23,11 @@ use super::circling::Circling;
 use super::rehearse::{Rehearsed, may_change_files, rehearse};
 use super::{LookAhead, MOST_PLAN_BYTES};
 use crate::asker::Asker;
-use crate::call::line::{Command, Event};
 use crate::call::planning::{Planning, made_up_answer};
+use crate::call::queue::{Command, Event};
 use crate::call::stand_ins::{StandIns, Variant};
 use crate::call::{
-    CallScope, Checked, Delivered, LineEvent, Permitted, Request, RunInfo, Settled, check_leniently, execute, prepare,
+    CallEvent, CallScope, Checked, Delivered, Permitted, Request, RunInfo, Settled, check_leniently, execute, prepare,
 };
 use crate::for_model;
 use crate::ids::new_id;
@@ -206,14 +206,13 @@ impl Walk {
             | Effect::Write { .. }
             | Effect::SetWorking(_)
             | Effect::Try(_)
-            | Effect::Park
             | Effect::Wake { .. }
             | Effect::Heard(_)
             | Effect::LookAhead { .. } => {}
         }
     }
 
-    async fn judge(self: Arc<Self>, request: Request, checked: Arc<Checked>) -> Done<LineEvent> {
+    async fn judge(self: Arc<Self>, request: Request, checked: Arc<Checked>) -> Done<CallEvent> {
         let step = request.step;
         let shown = &checked.call;
         let gate = &self.scope.context.gate;
@@ -336,7 +335,7 @@ impl Walk {
         tool: &Arc<Declared>,
         request: &Request,
         shown: &Call,
-    ) -> Done<LineEvent> {
+    ) -> Done<CallEvent> {
         self.scope.context.gate.learn_ahead(request.step, permit.facts().iter().cloned());
         self.found.lock().circling.note_read(request);
         // An id of its own, or a backend might give the real call this one's answer.
@@ -347,7 +346,7 @@ impl Walk {
     }
 
     /// `creator` is the row that made the file which it reads.
-    async fn read(self: Arc<Self>, permitted: Permitted, creator: Option<u32>) -> LineEvent {
+    async fn read(self: Arc<Self>, permitted: Permitted, creator: Option<u32>) -> CallEvent {
         let scope = &self.scope;
         let call = permitted.call.clone();
         scope.observer.call_judged(&call);
@@ -366,7 +365,8 @@ impl Walk {
         if let (Some(outcome), Some(run)) = (outcome, &scope.run)
             && call.tool != STORE_TOOL
         {
-            let read = PlanRead::new(run.id.clone(), call.tool, call.input, outcome.status());
+            let read =
+                PlanRead { run_id: run.id.clone(), tool: call.tool, input: call.input, status: outcome.status() };
             scope.context.log.append(vec![scope.write(Record::LookedAheadAt(read))]);
         }
         event

@@ -1,11 +1,11 @@
-//! What the line says: calls that start, settle and want to ask.
+//! What the queue says: calls that start, settle and want to ask.
 
 use std::time::Duration;
 
 use sluicegate_journal::replay::Entry;
 
 use super::{BeforeAsking, Effect, Machine, Mode};
-use crate::call::line::{Event, Output};
+use crate::call::queue::Output;
 use crate::call::{Delivered, Settled};
 use crate::clock::millis;
 use crate::run::ending::Ending;
@@ -18,22 +18,14 @@ const FLIGHT_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_LOOK_AHEADS: u32 = 20;
 
 impl<C: Clone> Machine<C> {
-    pub(super) fn take_call_event(&mut self, event: Event<C>) {
-        if let Event::Answered(_) = &event {
-            self.resume();
-        }
-        self.line.handle(event, self.now);
-    }
-
-    pub(super) fn take_line_output(&mut self, output: Output<C>) {
+    pub(super) fn take_queue_output(&mut self, output: Output<C>) {
         match output {
             Output::Do(command) => self.effect(Effect::Call(command)),
-            Output::Checkpoint if self.is_durable() => self.save(Vec::new(), false),
-            Output::Checkpoint => {}
+            Output::Checkpoint => self.save(Vec::new(), false),
             Output::WantsToAsk { step, wants_plan } => {
                 let plans = matches!(self.mode, Mode::Real { plans: true, .. });
                 let looks_ahead = plans && wants_plan && self.recording.look_aheads() < MOST_LOOK_AHEADS;
-                let patience = if looks_ahead && !self.line.is_quiet() { FLIGHT_PATIENCE } else { SYNC_PATIENCE };
+                let patience = if looks_ahead && !self.queue.is_quiet() { FLIGHT_PATIENCE } else { SYNC_PATIENCE };
                 self.before_asking = Some(BeforeAsking::Syncing { step, until: self.now + patience, looks_ahead });
                 self.pause_timers_if_waiting();
             }
@@ -53,7 +45,7 @@ impl<C: Clone> Machine<C> {
     pub(super) fn go_on_asking(&mut self) {
         let Some(BeforeAsking::Syncing { step, until, looks_ahead }) = self.before_asking else { return };
         self.sync();
-        let is_ready = self.channel.is_idle && (!looks_ahead || self.line.is_quiet());
+        let is_ready = self.channel.is_idle && (!looks_ahead || self.queue.is_quiet());
         if !is_ready && self.now < until {
             return;
         }
@@ -62,7 +54,7 @@ impl<C: Clone> Machine<C> {
             Some(_) => {
                 self.effect(Effect::LookAhead { snapshot: self.recording.snapshot(), step, bounds: self.bounds })
             }
-            None => self.line.ask(),
+            None => self.queue.ask(),
         }
     }
 
@@ -76,9 +68,10 @@ impl<C: Clone> Machine<C> {
         entries.into_iter().for_each(|entry| self.recording.add(entry));
         self.raise_bounds();
         if self.has_worker() && self.channel.heard > calls && self.bounds.calls > calls {
-            self.restart_worker();
+            // It has to repeat the calls that were past its limit.
+            self.wake();
         }
-        self.line.ask();
+        self.queue.ask();
     }
 
     /// To what the run's plans need.
@@ -100,13 +93,9 @@ impl<C: Clone> Machine<C> {
             return self.write(writes, false);
         }
         let entry = match settled.result {
-            Ok(mut delivered) => {
-                match &mut delivered {
-                    Delivered::Ref(_, content @ Some(_)) => {
-                        content.take().into_iter().for_each(|it| self.recording.add(it))
-                    }
-                    Delivered::Ref(_, None) if self.is_durable() => self.recording.overflow(),
-                    Delivered::Ref(..) | Delivered::Value(_) | Delivered::StandIn(_) => {}
+            Ok(delivered) => {
+                if let Delivered::Ref(_, own) = &delivered {
+                    self.recording.add(own.clone());
                 }
                 delivered.entry(step, at)
             }
@@ -118,7 +107,7 @@ impl<C: Clone> Machine<C> {
             return self.end(Ending::Memory);
         }
         // What can't be had again is saved with the record that says that it happened.
-        match self.is_durable() && (settled.call.is_unrepeatable() || was_asked) {
+        match settled.call.is_unrepeatable() || was_asked {
             true => self.save(writes, true),
             false => self.write(writes, false),
         }

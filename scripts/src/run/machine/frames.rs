@@ -52,17 +52,17 @@ impl<C: Clone> Machine<C> {
         }
         match self.recording.hash_at(step) {
             Some(recorded) if recorded != request.hash() => self.diverge(step),
-            Some(_) if self.mode != Mode::Trial && self.missing.remove(&step) => self.line.push(request, self.now),
+            Some(_) if self.mode != Mode::Trial && self.missing.remove(&step) => self.queue.push(request, self.now),
             Some(_) => {}
             None if step > self.bounds.calls => {}
             None if self.mode == Mode::Trial => self.diverge(step),
             None => {
                 self.recording.add(Entry::Call { tool: request.tool.clone(), hash: request.hash() });
-                self.line.push(request, self.now);
+                self.queue.push(request, self.now);
             }
         }
-        // Past the record with a full queue, it would wait to be read and never say that it is idle.
-        if self.line.is_full() && step >= self.recording.last_step() && self.has_worker() {
+        // CallHistory the record with a full queue, it would wait to be read and never say that it is idle.
+        if self.queue.is_full() && step >= self.recording.last_step() && self.has_worker() {
             self.go_live();
         }
     }

@@ -1,7 +1,7 @@
 //! A run: one state machine with no I/O, from [`Input`]s to [`Command`]s. Every bound is kept here.
 //!
 //! A trial replay and a look-ahead are this same machine in another [`Mode`]. `frames` has what the worker says,
-//! `calls` what the line says, `timers` the script's timers, and `replay` parking and waking.
+//! `calls` what the queue says, `timers` the script's timers, and `replay` parking and waking.
 
 mod calls;
 mod frames;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sluicegate_journal::replay::{Entry, Part};
-use sluicegate_journal::{JobId, Record, Write};
+use sluicegate_journal::{JobId, Record, Wait, Write};
 use sluicegate_protocol::frame::{Alarm, FromWorker, Need, Reading, ToWorker};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Limits, Waiting};
@@ -25,7 +25,7 @@ use self::timers::Sleeps;
 use super::ending::Ending;
 use super::recording::{Recording, Snapshot};
 use super::story::Story;
-use crate::call::{Line, Request, line};
+use crate::call::{CallQueue, Request, queue};
 use crate::clock::{Time, millis};
 use crate::telemetry::CallEnd;
 
@@ -68,16 +68,16 @@ pub enum Input<C> {
         cpu: Option<Duration>,
         bytes: Option<u64>,
     },
-    Call(line::Event<C>),
+    Call(queue::Event<C>),
     /// Its [`Machine::deadline`] has come.
     Tick,
-    Tried {
-        matched: bool,
-    },
+    Tried(Trial),
     /// With what to add to the record, or why the run can't go on.
     LookedAhead(Result<Vec<Entry>, Ending>),
-    /// Its conversation has been opened with its tools.
-    Resume,
+    /// No worker or record could be had, for a reason that may pass.
+    WakeFailed,
+    /// Whether the journal is failing, which holds its calls up.
+    JournalFails(bool),
     /// The host is shutting down.
     Suspend,
     /// The host's grace is over.
@@ -105,7 +105,7 @@ pub enum Command<C> {
 /// The commands that are not for the worker.
 #[derive(Debug)]
 pub enum Effect<C> {
-    Call(line::Command<C>),
+    Call(queue::Command<C>),
     CancelCalls,
     /// For spans and metrics.
     CallEnded(CallEnd),
@@ -119,14 +119,8 @@ pub enum Effect<C> {
     SetWorking(bool),
     /// Answered by `Tried`.
     Try(Snapshot),
-    /// The run gives up its places in the queues.
-    Park,
-    /// Answered by `Worker` or `End`.
-    Wake {
-        snapshot: Snapshot,
-        /// It has kept its places in the queues.
-        is_admitted: bool,
-    },
+    /// Answered by `Worker`, `WakeFailed` or `End`.
+    Wake(Snapshot),
     /// Answered by `LookedAhead`.
     LookAhead {
         snapshot: Snapshot,
@@ -138,11 +132,20 @@ pub enum Effect<C> {
     Heard(Request),
 }
 
+/// What came of replaying a run in a spare worker, to see whether it can be parked.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trial {
+    Matched,
+    Differed,
+    /// There was no worker for it, or no room to park.
+    NotMade,
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Exit {
     Ended(Ending),
-    /// It is saved for the next host.
-    Suspended,
+    /// It is saved, to be woken from its record.
+    Waiting(Wait),
     /// A trial came to rest where the run had.
     Matched,
 }
@@ -154,16 +157,18 @@ pub struct Machine<C> {
     redactor: Arc<Redactor>,
     pub story: Box<Story>,
     pub recording: Recording,
-    pub line: Line<C>,
+    pub queue: CallQueue<C>,
     worker: WorkerState,
     channel: Channel,
-    /// Recorded calls that have no answer, and that the line lacks until the script makes them again.
+    /// Recorded calls that have no answer, and that the queue lacks until the script makes them again.
     missing: BTreeSet<u32>,
     alarm: Option<Alarm>,
     sleeps: Sleeps,
     before_asking: Option<BeforeAsking>,
     parking: Parking,
-    is_suspending: bool,
+    /// It stops as soon as no call is under way, and then waits for this.
+    suspension: Option<Wait>,
+    journal_fails: bool,
     exit: Option<Exit>,
     now: Time,
     commands: VecDeque<Command<C>>,
@@ -171,13 +176,8 @@ pub struct Machine<C> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum WorkerState {
-    /// An earlier host left the run, and nobody has come for it yet.
-    Dormant,
-    Parked,
     Awaited,
-    Replaying {
-        until: Time,
-    },
+    Replaying { until: Time },
     Live,
     Gone,
 }
@@ -193,7 +193,7 @@ struct Channel {
     /// It has done all that it can with what it was given.
     is_idle: bool,
     is_backlogged: bool,
-    /// Past the call limit: until when the calls that it is still queueing are counted.
+    /// CallHistory the call limit: until when the calls that it is still queueing are counted.
     counts_until: Option<Time>,
     /// Absent while it is frozen.
     sample_at: Option<Time>,
@@ -230,7 +230,7 @@ impl<C: Clone> Machine<C> {
         redactor: Arc<Redactor>,
     ) -> Self {
         let mut machine = Self {
-            line: Line::new(limits.clone(), redactor.clone()),
+            queue: CallQueue::new(limits.clone(), redactor.clone()),
             missing: recording.unanswered().clone(),
             mode,
             bounds,
@@ -244,7 +244,8 @@ impl<C: Clone> Machine<C> {
             sleeps: Sleeps::default(),
             before_asking: None,
             parking: if matches!(mode, Mode::Real { .. }) { Parking::NotNow } else { Parking::Never },
-            is_suspending: false,
+            suspension: None,
+            journal_fails: false,
             exit: None,
             now: Time::ZERO,
             commands: VecDeque::new(),
@@ -267,15 +268,17 @@ impl<C: Clone> Machine<C> {
             Input::Backlog(is_backlogged) => self.channel.is_backlogged = is_backlogged,
             Input::Usage { cpu, bytes } if self.has_worker() => self.check_usage(cpu, bytes),
             Input::Frame(_) | Input::Died(_) | Input::Usage { .. } => {}
-            Input::Call(event) => self.take_call_event(event),
+            Input::Call(event) => self.queue.handle(event, now),
             Input::Tick => self.tick(),
-            Input::Tried { matched } => self.tried(matched),
+            Input::Tried(trial) => self.tried(trial),
             Input::LookedAhead(outlook) => self.looked_ahead(outlook),
-            Input::Resume => self.resume(),
-            Input::Suspend => self.is_suspending = self.is_durable(),
-            Input::Shutdown | Input::OutOfTime if !self.can_suspend() => self.end(Ending::Shutdown),
-            Input::Shutdown => self.is_suspending = true,
-            Input::OutOfTime => self.suspend_if(true),
+            Input::WakeFailed => self.suspension = Some(Wait::to_retry()),
+            Input::JournalFails(fails) => self.journal_fails = fails,
+            Input::Shutdown | Input::OutOfTime if !self.is_durable() || !self.recording.is_whole() => {
+                self.end(Ending::Shutdown)
+            }
+            Input::Suspend | Input::Shutdown => self.suspension = self.is_durable().then_some(Wait::FOR_A_HOST),
+            Input::OutOfTime => self.suspend(Wait::FOR_A_HOST),
             Input::End(ending) => self.end(ending),
         }
         self.advance();
@@ -285,18 +288,7 @@ impl<C: Clone> Machine<C> {
         self.commands.pop_front()
     }
 
-    /// Whether it waits without a worker, since this host parked it or an earlier one left it.
-    pub fn is_parked(&self) -> bool {
-        matches!(self.worker, WorkerState::Parked | WorkerState::Dormant)
-    }
-
-    /// Frees the spare room in its queues.
-    pub fn shrink(&mut self) {
-        self.commands.shrink_to_fit();
-        self.line.shrink();
-    }
-
-    /// When it next needs an [`Input::Tick`]. A run that only waits has none but those of its question and its timers.
+    /// When it next needs an [`Input::Tick`].
     pub fn deadline(&mut self) -> Option<Time> {
         if self.exit.is_some() {
             return None;
@@ -305,7 +297,7 @@ impl<C: Clone> Machine<C> {
             self.story.work.reaches(self.bounds.work),
             self.story.wall.reaches(self.bounds.wall),
             self.story_due(),
-            self.line.deadline(),
+            self.queue.deadline(),
             self.channel.sample_at,
             self.channel.counts_until.filter(|until| *until > self.now),
             self.alarm_due(),
@@ -318,7 +310,7 @@ impl<C: Clone> Machine<C> {
 
     /// Whether to read the worker's frames. While the queue is full they are left, which makes the script wait.
     pub fn is_listening(&self) -> bool {
-        !self.line.is_full() || self.worker != WorkerState::Live
+        !self.queue.is_full() || self.worker != WorkerState::Live
     }
 
     /// Whether the script has every answer, so that its next frame may follow at once.
@@ -329,22 +321,20 @@ impl<C: Clone> Machine<C> {
     /// How it ended, once every call has settled and every command has been taken.
     pub fn take_exit(&mut self) -> Option<Exit> {
         let is_settled =
-            self.line.is_finished() && self.before_asking.is_none() && !matches!(self.parking, Parking::Trying(_));
+            self.queue.is_finished() && self.before_asking.is_none() && !matches!(self.parking, Parking::Trying(_));
         self.exit.take_if(|exit| self.commands.is_empty() && (is_settled || !matches!(exit, Exit::Ended(_))))
     }
 
     /// Does whatever the last input has made possible.
     fn advance(&mut self) {
         loop {
-            let is_held = self.worker != WorkerState::Live
-                || self.channel.is_backlogged
-                || self.is_suspending && self.can_suspend();
-            self.line.hold(is_held, self.now);
-            if let Some(output) = self.line.next_output() {
-                self.take_line_output(output);
+            let is_held = self.worker != WorkerState::Live || self.channel.is_backlogged || self.suspension().is_some();
+            self.queue.hold(is_held, self.now);
+            if let Some(output) = self.queue.next_output() {
+                self.take_queue_output(output);
                 continue;
             }
-            // Only now does the recording have every answer that the line has had.
+            // Only now does the recording have every answer that the queue has had.
             self.go_on_asking();
             // The calls within the limit are seen through first, so that the model knows where to take up.
             if self.channel.heard > self.bounds.calls && self.owes_nothing() {
@@ -354,24 +344,26 @@ impl<C: Clone> Machine<C> {
                     self.end(Ending::Calls(self.bounds.calls));
                 }
             }
-            let Some(output) = self.line.next_output() else { break };
-            self.take_line_output(output);
+            let Some(output) = self.queue.next_output() else { break };
+            self.take_queue_output(output);
         }
         if self.exit.is_none() {
             self.pause_timers_if_waiting();
             self.go_on_with_timers();
             self.go_on_parking();
-            self.suspend_if(self.is_suspending && self.can_suspend() && self.line.is_quiet());
+            if let Some(wait) = self.suspension().filter(|_| self.queue.is_quiet()) {
+                self.suspend(wait);
+            }
         }
         self.set_clocks();
     }
 
     fn set_clocks(&mut self) {
         let (is_on, is_looking) = (self.exit.is_none(), matches!(self.before_asking, Some(BeforeAsking::LookingAhead)));
-        let is_working = is_on && self.worker == WorkerState::Live && self.line.waiting().is_none() && !is_looking;
+        let waiting = self.queue.waiting().or(self.journal_fails.then_some(Waiting::Host));
+        let is_working = is_on && self.worker == WorkerState::Live && waiting.is_none() && !is_looking;
         self.story.work.set_running(is_working, self.now);
-        self.story.wall.set_running(is_working || is_on && !self.is_durable(), self.now);
-        let waiting = self.line.waiting().or((self.worker == WorkerState::Dormant).then_some(Waiting::Host));
+        self.story.wall.set_running(is_working || is_on && !self.is_real(), self.now);
         if is_on && (self.story.run.waiting, self.story.run.looking_ahead) != (waiting, is_looking) {
             if self.story.run.waiting.is_some() != waiting.is_some() {
                 self.effect(Effect::SetWorking(waiting.is_none()));
@@ -384,7 +376,7 @@ impl<C: Clone> Machine<C> {
     fn tick(&mut self) {
         let now = self.now;
         let is_due = |deadline: Option<Time>| deadline.is_some_and(|deadline| deadline <= now);
-        self.line.tick(now);
+        self.queue.tick(now);
         if self.exit.is_some() {
             return;
         }
@@ -440,15 +432,15 @@ impl<C: Clone> Machine<C> {
         if self.exit.is_some() {
             return;
         }
-        let must_be_saved = ending == Ending::Stopped && self.is_durable();
+        let must_be_saved = ending == Ending::Stopped;
         self.leave(Exit::Ended(ending));
         if must_be_saved {
             self.save(Vec::new(), true);
         }
         self.before_asking.take_if(|before| matches!(before, BeforeAsking::Syncing { .. }));
         self.effect(Effect::CancelCalls);
-        self.line.close(self.now);
-        self.story.run.cancelled = self.line.cancelled() + self.channel.heard.saturating_sub(self.bounds.calls);
+        self.queue.close(self.now);
+        self.story.run.cancelled = self.queue.cancelled() + self.channel.heard.saturating_sub(self.bounds.calls);
     }
 
     fn leave(&mut self, exit: Exit) {
@@ -458,17 +450,18 @@ impl<C: Clone> Machine<C> {
         (self.exit, self.worker, self.channel.sample_at) = (Some(exit), WorkerState::Gone, None);
     }
 
-    fn can_suspend(&self) -> bool {
-        self.is_durable() && self.recording.is_whole()
+    /// A run whose record has passed its cap can't be saved, so it goes on for as long as it may.
+    fn suspension(&self) -> Option<Wait> {
+        self.suspension.filter(|_| self.recording.is_whole())
     }
 
-    fn suspend_if(&mut self, is_time: bool) {
-        if is_time && self.exit.is_none() {
-            self.save(Vec::new(), false);
-            let waiting = self.line.waiting().filter(|waiting| *waiting == Waiting::Person).unwrap_or(Waiting::Host);
+    fn suspend(&mut self, wait: Wait) {
+        if self.exit.is_none() {
+            let waiting = self.queue.waiting().filter(|waiting| *waiting == Waiting::Person).unwrap_or(wait.reason);
             (self.story.run.waiting, self.story.run.looking_ahead) = (Some(waiting), false);
+            self.leave(Exit::Waiting(wait));
+            self.save(Vec::new(), false);
             self.publish();
-            self.leave(Exit::Suspended);
         }
     }
 
@@ -485,9 +478,21 @@ impl<C: Clone> Machine<C> {
 
     /// Saves the record, in one commit with `writes`.
     fn save(&mut self, mut writes: Vec<Write>, urgent: bool) {
-        let (worked_ms, wall_ms) = (millis(self.story.work.read(self.now)), millis(self.story.wall.read(self.now)));
-        let stopped = self.exit == Some(Exit::Ended(Ending::Stopped));
-        let part = Part { entries: Vec::new(), worked_ms, wall_ms, alarm: self.alarm, over_cap: false, stopped };
+        if !self.is_real() {
+            return;
+        }
+        let part = Part {
+            worked_ms: millis(self.story.work.read(self.now)),
+            wall_ms: millis(self.story.wall.read(self.now)),
+            logs: if matches!(self.exit, Some(Exit::Waiting(_))) {
+                self.story.logs.text().into()
+            } else {
+                String::new()
+            },
+            remarks: self.story.remarks.clone(),
+            stopped: self.exit == Some(Exit::Ended(Ending::Stopped)),
+            ..Part::default()
+        };
         writes.extend(self.recording.save(&self.job(), part));
         self.write(writes, urgent);
     }

@@ -3,15 +3,12 @@
 use std::time::Duration;
 
 use sluicegate_journal::replay::Entry;
-use sluicegate_protocol::frame::{Alarm, ToWorker};
+use sluicegate_protocol::frame::ToWorker;
 
-use super::{Channel, Command, Effect, Machine, Parking, SAMPLE_EVERY, WorkerState};
+use super::{Channel, Command, Effect, Machine, Parking, SAMPLE_EVERY, Trial, WorkerState};
+use crate::call::queue::PARK_AFTER;
 use crate::run::logs::Logs;
 
-/// How long a run waits before it is parked.
-const PARK_AFTER: Duration = Duration::from_secs(2);
-/// A run with a timer due sooner than this keeps its worker.
-const SHORTEST_PARKING: Duration = Duration::from_secs(10);
 /// How much longer than the run's whole work time a replay may take.
 const REPLAY_SLACK: Duration = Duration::from_secs(30);
 
@@ -39,15 +36,12 @@ pub fn frame(entry: &Entry) -> Option<(Option<u64>, ToWorker)> {
 }
 
 impl<C: Clone> Machine<C> {
-    /// For a run that an earlier host left. It has no worker until someone comes for it.
-    pub fn leave_dormant(&mut self, alarm: Option<Alarm>) {
-        (self.worker, self.alarm) = (WorkerState::Dormant, alarm);
-    }
-
-    pub(super) fn resume(&mut self) {
-        if self.worker == WorkerState::Dormant {
-            self.worker = WorkerState::Parked;
-        }
+    /// Has the script started again from its record, in a new worker.
+    pub fn wake(&mut self) {
+        self.commands.push_back(Command::EndWorker);
+        self.worker = WorkerState::Awaited;
+        self.channel = Channel::default();
+        self.effect(Effect::Wake(self.recording.snapshot()));
     }
 
     pub(super) fn start(&mut self, entries: Vec<Entry>) {
@@ -66,8 +60,6 @@ impl<C: Clone> Machine<C> {
             true => return self.go_live(),
             false => WorkerState::Replaying { until: self.now + self.bounds.work + REPLAY_SLACK },
         };
-        // A timer may have woken it, and then it still waits.
-        self.effect(Effect::SetWorking(self.line.waiting().is_none()));
         let mut then = None;
         for (at, frame) in entries.iter().filter_map(frame) {
             if at.is_some() && std::mem::replace(&mut then, at) != at {
@@ -79,24 +71,11 @@ impl<C: Clone> Machine<C> {
         self.sync();
     }
 
-    /// Starts the script again from its record, so that it repeats the calls that were past its limit.
-    pub(super) fn restart_worker(&mut self) {
-        self.commands.push_back(Command::EndWorker);
-        self.worker = WorkerState::Awaited;
-        self.channel = Channel::default();
-        self.effect(Effect::Wake { snapshot: self.recording.snapshot(), is_admitted: true });
-    }
-
     pub(super) fn go_live(&mut self) {
         self.worker = WorkerState::Live;
     }
 
     pub(super) fn go_on_parking(&mut self) {
-        let is_woken = self.line.waiting().is_none() || self.alarm_due().is_some_and(|due| due <= self.now);
-        if self.worker == WorkerState::Parked && is_woken && !self.is_suspending {
-            self.worker = WorkerState::Awaited;
-            self.effect(Effect::Wake { snapshot: self.recording.snapshot(), is_admitted: false });
-        }
         self.parking = match self.parking {
             Parking::NotNow | Parking::At(_) if !self.may_park() => Parking::NotNow,
             Parking::NotNow => Parking::At(self.now + PARK_AFTER),
@@ -110,22 +89,19 @@ impl<C: Clone> Machine<C> {
         };
     }
 
-    pub(super) fn tried(&mut self, matched: bool) {
+    pub(super) fn tried(&mut self, trial: Trial) {
         let is_unchanged = self.parking == Parking::Trying(self.recording.version());
-        self.parking = if matched { Parking::NotNow } else { Parking::Never };
-        if matched && is_unchanged && self.may_park() {
-            (self.worker, self.channel.sample_at) = (WorkerState::Parked, None);
-            self.story.answers.shrink();
-            self.commands.extend([Command::EndWorker, Command::Effect(Effect::Park)]);
+        self.parking = if trial == Trial::Differed { Parking::Never } else { Parking::NotNow };
+        if let Some(wait) = self.queue.wait().filter(|_| trial == Trial::Matched && is_unchanged && self.may_park()) {
+            self.suspend(wait);
         }
     }
 
     fn may_park(&self) -> bool {
         self.worker == WorkerState::Live
             && self.channel.is_idle
-            && self.line.waiting().is_some()
-            && self.line.is_quiet()
+            && self.queue.waiting().is_some()
+            && self.queue.is_quiet()
             && self.recording.is_whole()
-            && self.alarm_due().is_none_or(|due| due >= self.now + SHORTEST_PARKING)
     }
 }

@@ -10,15 +10,17 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use sluicegate_gate::Answer;
 use sluicegate_journal::replay::Entry;
-use sluicegate_journal::{Call, Declaration, JobId, Outcome, Place, Record, Write};
+use sluicegate_journal::{Call, Declaration, JobId, Outcome, Place, Record, Wait, Write};
 use sluicegate_protocol::frame::{Alarm, FromWorker, ToWorker};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Capability, Decision, Effect as ToolEffect, Limits, PermissionRequested, ScriptRun};
+use sluicegate_protocol::{
+    Capability, Decision, Effect as ToolEffect, Limits, PermissionRequested, ScriptRun, ScriptStep,
+};
 use sluicegate_runtime::Death;
 
-use super::{Bounds, Command, Effect, Exit, Input, Machine, Mode, WorkerState};
-use crate::call::line::{self, Event};
-use crate::call::{Delivered, Request, Settled};
+use super::{Bounds, Command, Effect, Exit, Input, Machine, Mode, Trial};
+use crate::call::queue::{self, Event};
+use crate::call::{Delivered, PriorCalls, Request, Settled};
 use crate::clock::{Time, millis};
 use crate::questions::{Asked, Reply};
 use crate::run::ending::Ending;
@@ -60,7 +62,10 @@ struct World {
     ran: BTreeMap<u32, u32>,
     settled: BTreeMap<u32, u32>,
     was_cancelled: bool,
-    parkings: u32,
+    /// It waits for its question without a task.
+    is_parked: bool,
+    is_shutting_down: bool,
+    saved_parts: u32,
     exit: Option<Exit>,
 }
 
@@ -105,8 +110,17 @@ impl Script {
 impl World {
     fn new(stages: Vec<Stage>, durable: bool) -> Self {
         let (limits, redactor) = (Arc::new(Limits::default()), Arc::new(Redactor::new(&[]).unwrap()));
-        let story = Story::of(ScriptRun::new("run".into(), None, "Test".into(), 0), &limits);
-        let (mode, recording) = (Mode::Real { durable, plans: false }, Recording::new(None, 0, 64));
+        let story = Story::of(
+            ScriptRun {
+                run_id: "run".into(),
+                tool_use_id: None,
+                title: "Test".into(),
+                started_at: 0,
+                ..Default::default()
+            },
+            &limits,
+        );
+        let (mode, recording) = (Mode::Real { durable, plans: false }, Recording::new(0, 64));
         Self {
             machine: Machine::new(mode, BOUNDS, story, recording, limits, redactor),
             now: Time::ZERO,
@@ -118,12 +132,22 @@ impl World {
             ran: BTreeMap::new(),
             settled: BTreeMap::new(),
             was_cancelled: false,
-            parkings: 0,
+            is_parked: false,
+            is_shutting_down: false,
+            saved_parts: 0,
             exit: None,
         }
     }
 
     fn give(&mut self, input: Input<()>) {
+        self.is_shutting_down |= matches!(input, Input::Shutdown);
+        if self.is_parked {
+            // As its conversation's owner does, for a run that has to end.
+            if !matches!(input, Input::End(_) | Input::Shutdown) {
+                return;
+            }
+            self.answer(Decision::Deny);
+        }
         self.machine.handle(input, self.now);
         while let Some(command) = self.machine.next_command() {
             match command {
@@ -139,6 +163,28 @@ impl World {
             }
         }
         self.exit = self.machine.take_exit();
+        self.is_parked = self.exit.take_if(|exit| matches!(exit, Exit::Waiting(_)) && !self.is_shutting_down).is_some();
+        if self.is_parked {
+            let answer = self
+                .coming
+                .drain(..)
+                .find_map(|it| if let Input::Call(Event::Answered(it)) = it { Some(it) } else { None });
+            answer.into_iter().for_each(|reply| self.wake(*reply));
+        }
+    }
+
+    /// Builds a new machine from what was saved.
+    fn wake(&mut self, reply: Reply) {
+        let Machine { mode, limits, redactor, story, .. } = &self.machine;
+        let recording = Recording::after(&self.saved, self.saved_parts, 0, 64);
+        let prior =
+            PriorCalls { answers: vec![reply], queued: recording.unanswered().clone(), ..PriorCalls::default() };
+        let story = Story::of(story.run.clone(), limits);
+        self.machine = Machine::new(*mode, BOUNDS, story, recording, limits.clone(), redactor.clone());
+        self.machine.queue.restore(prior);
+        self.machine.wake();
+        self.is_parked = false;
+        self.give(Input::Tick);
     }
 
     fn carry_out(&mut self, effect: Effect<()>) {
@@ -147,7 +193,10 @@ impl World {
             Effect::Write { writes, .. } => {
                 for write in writes {
                     match write {
-                        Write::ReplayPart(_, _, part) => self.saved.extend(part.entries),
+                        Write::ReplayPart(_, number, part) => {
+                            self.saved_parts = number;
+                            self.saved.extend(part.entries);
+                        }
                         Write::Record(_, Record::CallSettled { call, .. }) => {
                             *self.settled.entry(call.step()).or_default() += 1;
                         }
@@ -156,11 +205,8 @@ impl World {
                 }
             }
             Effect::CancelCalls => self.was_cancelled = true,
-            Effect::Try(_) => self.coming.push(Input::Tried { matched: true }),
-            Effect::Park => self.parkings += 1,
-            Effect::Wake { snapshot, .. } => {
-                self.coming.push(Input::Worker([self.saved.clone(), snapshot.unsaved].concat()))
-            }
+            Effect::Try(_) => self.coming.push(Input::Tried(Trial::Matched)),
+            Effect::Wake(snapshot) => self.coming.push(Input::Worker([self.saved.clone(), snapshot.unsaved].concat())),
             Effect::CallEnded(_)
             | Effect::Preflight(_)
             | Effect::SetWorking(_)
@@ -169,10 +215,10 @@ impl World {
         }
     }
 
-    fn carry_out_call(&mut self, command: line::Command<()>) {
+    fn carry_out_call(&mut self, command: queue::Command<()>) {
         let event = match command {
-            line::Command::Check(request) => Event::Checked { step: request.step, call: call(&request), checked: () },
-            line::Command::Judge(request, ()) => {
+            queue::Command::Check(request) => Event::Checked { step: request.step, call: call(&request), checked: () },
+            queue::Command::Judge(request, ()) => {
                 assert!(!self.was_cancelled, "step {} was judged after the end", request.step);
                 let (step, call) = (request.step, call(&request));
                 match request.past.reply.map(|reply| reply.answer.decision) {
@@ -186,12 +232,12 @@ impl World {
                     }
                 }
             }
-            line::Command::Ask(request, (), _) => {
+            queue::Command::Ask(request, (), _) => {
                 assert!(!self.was_cancelled && self.question.is_none(), "step {} may not ask", request.step);
-                Event::Asked { step: request.step, question: "question".into(), expires_at: self.now + QUESTION_TIME }
+                Event::Asked { step: request.step, question: "question".into(), patience: QUESTION_TIME }
             }
-            line::Command::Close(..) => return self.answer(Decision::Deny),
-            line::Command::AwaitBackend => unreachable!("the backend is never away"),
+            queue::Command::Close(..) => return self.answer(Decision::Deny),
+            queue::Command::AwaitBackend => unreachable!("the backend is never away"),
         };
         self.coming.push(Input::Call(event));
     }
@@ -206,12 +252,14 @@ impl World {
                 let settled = Box::new(Settled::answered(call.clone(), value, String::new(), 0));
                 self.coming.push(Input::Call(Event::Settled { step: *step, settled }));
             }
-            Input::Call(Event::Asked { .. }) => {
+            Input::Call(Event::Asked { step, .. }) => {
+                let script = Some(ScriptStep { step: *step, ..Default::default() });
                 let terms = json!({"call": "0".repeat(24), "seen": [], "upcoming": [], "choices": [], "units": 1});
                 let (job, terms) = (JobId::Run("run".into()), serde_json::from_value(terms).unwrap());
                 self.question = Some(Asked {
                     job,
-                    request: Box::<PermissionRequested>::default(),
+                    request: Box::new(PermissionRequested { script, ..Default::default() }),
+                    call: None,
                     terms,
                     declaration: String::new(),
                 });
@@ -223,7 +271,10 @@ impl World {
 
     fn answer(&mut self, decision: Decision) {
         let reply = self.question.take().map(|asked| Reply { asked, answer: Answer::new(decision), message: None });
-        self.coming.extend(reply.map(|reply| Input::Call(Event::Answered(Box::new(reply)))));
+        match reply {
+            Some(reply) if self.is_parked => self.wake(reply),
+            reply => self.coming.extend(reply.map(|reply| Input::Call(Event::Answered(Box::new(reply))))),
+        }
     }
 
     fn hear(&mut self) -> bool {
@@ -233,7 +284,7 @@ impl World {
 
     /// Goes to the next deadline, if it comes within `most`.
     fn wait(&mut self, most: Duration) -> bool {
-        let deadline = self.machine.deadline().filter(|deadline| *deadline <= self.now + most);
+        let deadline = self.machine.deadline().filter(|deadline| *deadline <= self.now + most && !self.is_parked);
         self.now = self.now.max(deadline.unwrap_or_default());
         deadline.map(|_| self.give(Input::Tick)).is_some()
     }
@@ -383,7 +434,7 @@ proptest! {
         prop_assert!(world.script.is_none() && world.machine.next_command().is_none());
         let is_a_call = |input: &Input<()>| matches!(input, Input::Call(Event::Permitted { .. } | Event::Settled { .. }));
         prop_assert!(!world.coming.iter().any(is_a_call), "a call is still under way");
-        if world.exit != Some(Exit::Suspended) {
+        if !matches!(world.exit, Some(Exit::Waiting(_))) {
             prop_assert!(world.question.is_none(), "a question is still open");
         }
     }
@@ -397,13 +448,25 @@ fn at_a_question(durable: bool) -> World {
 }
 
 #[test]
-fn a_waiting_run_is_parked_and_wakes_for_nothing_but_its_question() {
+fn a_waiting_run_is_parked_and_goes_on_from_its_record() {
     let mut world = at_a_question(false);
-    assert_eq!((world.parkings, world.machine.worker), (1, WorkerState::Parked));
-    assert!(world.machine.deadline().unwrap() > world.now + QUESTION_TIME / 2);
+    assert!(world.is_parked && world.script.is_none());
     world.run_to_the_end();
     assert!(world.has_returned());
     assert_eq!(world.ran, [(1, 1), (2, 1)].into());
+}
+
+#[test]
+fn a_trial_that_could_not_be_made_is_made_again_and_one_that_differed_is_not() {
+    for (trial, parks) in [(Trial::NotMade, true), (Trial::Differed, false)] {
+        let mut world = World::new(vec![Stage::Calls(vec!["send"])], true);
+        world.settle(Duration::from_secs(1));
+        while world.coming.is_empty() && world.wait(Duration::from_secs(5)) {}
+        assert!(matches!(world.coming.pop(), Some(Input::Tried(_))));
+        world.give(Input::Tried(trial));
+        world.settle(Duration::from_secs(5));
+        assert_eq!(world.is_parked, parks);
+    }
 }
 
 #[test]
@@ -420,9 +483,6 @@ fn a_replay_that_makes_another_call_ends_the_run_before_anything_runs() {
         let mut world = at_a_question(true);
         world.stages = changed;
         world.answer(Decision::Allow);
-        while world.machine.worker == WorkerState::Parked {
-            world.finish(0);
-        }
         // It is given nothing, since a script that has changed might not expect it.
         let replay = world.coming.iter().position(|input| matches!(input, Input::Worker(_))).unwrap();
         world.machine.handle(world.coming.remove(replay), world.now);
@@ -438,8 +498,10 @@ fn a_replay_that_makes_another_call_ends_the_run_before_anything_runs() {
 
 #[test]
 fn a_shutdown_saves_a_durable_run_and_ends_any_other() {
-    for (durable, exit) in [(true, Exit::Suspended), (false, Exit::Ended(Ending::Shutdown))] {
-        let mut world = at_a_question(durable);
+    for (durable, exit) in [(true, Exit::Waiting(Wait::FOR_A_HOST)), (false, Exit::Ended(Ending::Shutdown))] {
+        let mut world = World::new(vec![Stage::Calls(vec!["send"])], durable);
+        world.settle(Duration::from_secs(1));
+        assert!(world.question.is_some() && !world.is_parked);
         world.give(Input::Shutdown);
         world.settle(Duration::ZERO);
         assert_eq!((world.exit, world.question.is_some()), (Some(exit), durable));

@@ -1,10 +1,9 @@
-//! The script's timers. They stand still while it waits for a person, and a look-ahead skips most of them.
+//! The script's timers. They stand still while it waits, and a look-ahead skips most of them.
 
 use std::time::Duration;
 
 use sluicegate_journal::Call;
 use sluicegate_journal::replay::Entry;
-use sluicegate_protocol::Waiting;
 use sluicegate_protocol::frame::ToWorker;
 
 use super::{Machine, Mode, WorkerState};
@@ -38,9 +37,9 @@ impl<C: Clone> Machine<C> {
         self.sleeps.skipped - self.sleeps.longest_skipped
     }
 
-    /// When its next timer fires or, if it is parked, wakes it.
+    /// When its next timer fires.
     pub(super) fn alarm_due(&self) -> Option<Time> {
-        let is_awake_to_it = matches!(self.worker, WorkerState::Live | WorkerState::Parked)
+        let is_awake_to_it = self.worker == WorkerState::Live
             && !self.channel.is_backlogged
             && !(self.is_real() && self.recording.paused_at().is_some());
         let due = self.next_alarm().filter(|_| is_awake_to_it)?;
@@ -52,12 +51,12 @@ impl<C: Clone> Machine<C> {
     }
 
     pub(super) fn pause_timers_if_waiting(&mut self) {
-        let is_waiting = self.before_asking.is_some() || self.line.waiting() == Some(Waiting::Person);
+        let is_waiting = self.before_asking.is_some() || self.queue.waiting().is_some();
         match self.recording.paused_at() {
             _ if !self.is_real() => {}
             None if is_waiting && self.alarm.is_some() => self.recording.add(Entry::Pause(millis(self.now))),
             // A call is judged once more just before its question opens.
-            Some(since) if !is_waiting && !self.line.is_judging() => {
+            Some(since) if !is_waiting && !self.queue.is_judging() && self.worker == WorkerState::Live => {
                 let ms = millis(self.now).saturating_sub(since);
                 self.recording.add(Entry::Delay(ms));
                 self.send(ToWorker::Delay(ms));

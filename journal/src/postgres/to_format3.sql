@@ -1,0 +1,27 @@
+-- From format 2 to format 3. Facts and replay records have new kinds, and a checkpoint has another shape.
+DELETE FROM checkpoints;
+
+ALTER TABLE conversations ADD COLUMN turn bigint NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN fingerprint bigint, ADD COLUMN turn bigint NOT NULL DEFAULT 0,
+    ADD COLUMN waiting text, ADD COLUMN wake_at bigint;
+CREATE INDEX ON jobs (wake_at) WHERE wake_at IS NOT NULL;
+CREATE TABLE replay_files (
+    job text COLLATE "C" NOT NULL, number bigint NOT NULL, position bigint NOT NULL, content bytea NOT NULL,
+    PRIMARY KEY (job, number, position)
+);
+ALTER TABLE image_uses ALTER CONSTRAINT image_uses_hash_fkey DEFERRABLE INITIALLY DEFERRED;
+ALTER TABLE letters RENAME TO forwarded_requests;
+ALTER SEQUENCE letter_ids RENAME TO request_ids;
+
+DROP FUNCTION erase, fence;
+CREATE FUNCTION fence(conversation text, host text, claimed bigint, number bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE conversations SET commits = coalesce(number, commits)
+    WHERE id = conversation AND owner = host AND epoch = claimed AND coalesce(commits + 1 = number, true);
+    IF FOUND THEN
+        RETURN;
+    ELSIF EXISTS (SELECT FROM conversations WHERE id = conversation AND epoch = claimed AND commits = number) THEN
+        RAISE 'this commit is stored already' USING ERRCODE = 'SG002';
+    END IF;
+    RAISE 'this host no longer owns the conversation' USING ERRCODE = 'SG001';
+END $$;

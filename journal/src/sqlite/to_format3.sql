@@ -1,0 +1,44 @@
+-- From format 2 to format 3. Facts and replay records have new kinds, and a checkpoint has another shape.
+DELETE FROM checkpoints;
+
+ALTER TABLE conversations RENAME COLUMN user TO user_id;
+ALTER TABLE verdicts RENAME COLUMN user TO user_id;
+ALTER TABLE activity RENAME COLUMN user TO user_id;
+ALTER TABLE conversations ADD COLUMN turn INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE jobs RENAME TO old_jobs;
+CREATE TABLE jobs (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, conversation TEXT NOT NULL, kind TEXT NOT NULL, tool_use_id BLOB,
+    first_seq INTEGER NOT NULL, last_seq INTEGER, failure TEXT, result TEXT, durable INTEGER NOT NULL,
+    tainted INTEGER NOT NULL, woke INTEGER, fingerprint INTEGER, turn INTEGER NOT NULL, waiting TEXT, wake_at INTEGER
+) STRICT;
+INSERT INTO jobs SELECT rowid, id, conversation, kind, CAST(tool_use_id AS BLOB), first_seq, last_seq, failure, result,
+    durable, tainted, woke, NULL, 0, NULL, NULL FROM old_jobs;
+DROP TABLE old_jobs;
+CREATE INDEX jobs_by_use ON jobs (conversation, tool_use_id);
+CREATE INDEX jobs_unfinished ON jobs (conversation) WHERE last_seq IS NULL;
+CREATE INDEX jobs_by_wake ON jobs (wake_at) WHERE wake_at IS NOT NULL;
+
+ALTER TABLE stored_values RENAME TO old_values;
+CREATE TABLE stored_values (
+    id INTEGER PRIMARY KEY, conversation TEXT NOT NULL, key BLOB NOT NULL, body TEXT NOT NULL, UNIQUE (conversation, key)
+) STRICT;
+INSERT INTO stored_values SELECT id, conversation, CAST(key AS BLOB), body FROM old_values;
+DROP TABLE old_values;
+
+CREATE TABLE replay_files (
+    job TEXT NOT NULL, number INTEGER NOT NULL, position INTEGER NOT NULL, content BLOB NOT NULL,
+    PRIMARY KEY (job, number, position)
+) STRICT;
+
+CREATE TABLE image_uses (conversation TEXT NOT NULL, hash BLOB NOT NULL, PRIMARY KEY (conversation, hash)) STRICT, WITHOUT ROWID;
+CREATE INDEX image_uses_by_hash ON image_uses (hash);
+INSERT INTO image_uses SELECT DISTINCT conversation, hash FROM change_sets
+JOIN (SELECT change_set, before_hash AS hash FROM change_steps UNION SELECT change_set, after_hash FROM change_steps
+    UNION SELECT change_set, hash FROM scanned_files) ON change_set = id
+JOIN images USING (hash);
+DELETE FROM images WHERE hash NOT IN (SELECT hash FROM image_uses);
+
+CREATE TABLE unscrubbed (deletions INTEGER NOT NULL) STRICT;
+INSERT INTO unscrubbed VALUES (1);
+CREATE TRIGGER deleted AFTER DELETE ON conversations BEGIN UPDATE unscrubbed SET deletions = deletions + 1; END;
