@@ -54,6 +54,8 @@ class Module:
         node = self.definitions[name]
         # The client takes functions in place of these.
         positional = [*node.get("required", []), "tools", "inspect", "undo"]
+        if name == "Open":
+            positional.append("after")  # The client gives this itself, when it reconnects.
         fields = {snake(key): field for key, field in node["properties"].items() if key not in positional}
         own = {"properties": fields, "required": [], "description": f"`{name}`'s options, as keyword arguments."}
         self.blocks[f"{name}Options"] = self.record(f"{name}Options", "TypedDict", node | own)

@@ -30,7 +30,7 @@ async def test_a_connected_client_needs_the_right_token(server, connected):
 
 async def test_when_a_connected_server_dies_requests_fail_and_functions_are_cancelled(server, connected):
     wait, begun, cancelled = endless("read")
-    calling = asyncio.create_task((await connected.open("c", tools=[wait])).call_tool("wait"))
+    calling = asyncio.create_task((await connected.open("c", durable=False, tools=[wait])).call_tool("wait"))
     await begun.wait()
     _, _, child = server
     child.kill()

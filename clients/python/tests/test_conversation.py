@@ -90,7 +90,7 @@ async def test_closing_fails_what_waits_and_cancels_what_runs(gate):
     chat = await gate.open("c", tools=[wait])
     waiting = asyncio.gather(first(chat, "taint"), chat.call_tool("wait"), return_exceptions=True)
     await begun.wait()
-    await gate.close()
+    await gate.close(grace_seconds=0.1)
     await cancelled.wait()
     assert isinstance((await waiting)[0], ConnectionClosed)
     with pytest.raises(ConnectionClosed):
@@ -149,3 +149,20 @@ async def test_a_listener_that_raises_is_logged_and_the_others_still_hear(starte
     await chat.taint("an attachment")
     assert heard == ["taint"]
     assert "ZeroDivisionError" in caplog.text
+
+
+async def test_a_message_that_is_too_large_fails_alone_and_a_change_that_ran_counts_as_made(gate):
+    huge = "é" * 20_000_000
+
+    @tool(effect="read")
+    def throws():
+        raise ValueError(huge)
+
+    tools = [tool(name=effect, effect=effect)(lambda: huge) for effect in ("read", "write")]
+    chat = await gate.open("c", mode="auto", durable=False, tools=[*tools, throws])
+    lost = "ran, but its answer can't be sent: The message is too large"
+    assert lost in (await chat.call_tool("write"))["value"]
+    assert lost in (await chat.call_tool("read"))["error"]["message"]
+    assert "ééé" in (await chat.call_tool("throws"))["error"]["message"]
+    assert "too large" in (await chat.handle("big", "read", {"huge": huge})).text
+    assert (await chat.run_script("Go on", "return 1"))["value"] == 1

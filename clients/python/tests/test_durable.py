@@ -3,14 +3,14 @@ import json
 from signal import SIGKILL, SIGTERM
 
 import pytest
-from backend import REPLY_ALL, endless, mail, question, until
+from backend import REPLY_ALL, answering, endless, mail, question, until
 from deployments import TOKEN, Server, Spawned
 
 from sluicegate import ConnectionClosed, RpcError, Sluicegate, current_call, tool
 
 CALL = ("use-1", "run_script", REPLY_ALL)
 BOOK = {"title": "Book", "script": "return await tools.book({})"}
-DURABLE = {"mode": "auto", "durable": True}
+AUTO = {"mode": "auto"}
 
 only_a_server = pytest.mark.parametrize("host", [Server], indirect=True)
 
@@ -39,14 +39,14 @@ def stuck_once(**declared):
 
 async def waiting_run(gate, tools):
     """A durable conversation, the task that handles its run, and the run's question."""
-    chat = await gate.open("c", tools=tools, **DURABLE)
+    chat = await gate.open("c", tools=tools, **AUTO)
     return chat, asyncio.create_task(chat.handle(*CALL)), await question(chat)
 
 
 @pytest.mark.parametrize("signal", [SIGTERM, SIGKILL])
 async def test_handle_returns_after_a_deploy_with_one_question_a_late_answer_and_every_event(host, signal):
     sent, tools = mail()
-    chat = await (await host.client()).open("c", tools=tools, **DURABLE)
+    chat = await (await host.client()).open("c", tools=tools, **AUTO)
     heard, followed, asked = [], [], []
     chat.on_event(heard.append)
     chat.on_question(asked.append)
@@ -79,8 +79,8 @@ async def test_handle_returns_after_a_deploy_with_one_question_a_late_answer_and
 async def test_a_run_and_a_direct_call_with_no_id_are_joined_and_an_idempotent_tool_keeps_its_call_id(host):
     gate = await host.client()
     (scripted, in_run), (direct, alone) = stuck_once(idempotent=True), stuck_once(idempotent=True)
-    first = await gate.open("scripted", tools=[scripted], **DURABLE)
-    second = await gate.open("direct", tools=[direct], **DURABLE)
+    first = await gate.open("scripted", tools=[scripted], **AUTO)
+    second = await gate.open("direct", tools=[direct], **AUTO)
     both = asyncio.gather(first.run_script(**BOOK), second.call_tool("book"))
     await until(lambda: in_run and alone)
     await host.down(SIGKILL)
@@ -91,7 +91,7 @@ async def test_a_run_and_a_direct_call_with_no_id_are_joined_and_an_idempotent_t
 
 async def test_any_other_change_that_was_cut_off_is_put_to_the_person_whose_reason_the_model_gets(host):
     book, call_ids = stuck_once()
-    chat = await (await host.client()).open("c", tools=[book], **DURABLE)
+    chat = await (await host.client()).open("c", tools=[book], **AUTO)
     running = asyncio.create_task(chat.run_script(**BOOK))
     await until(lambda: call_ids)
     await host.down(SIGKILL)
@@ -105,7 +105,7 @@ async def test_any_other_change_that_was_cut_off_is_put_to_the_person_whose_reas
 
 async def test_a_call_that_isnt_durable_fails_and_isnt_made_again_but_its_conversation_goes_on(host):
     book, call_ids = stuck_once(idempotent=True)
-    chat = await (await host.client(reconnect=True)).open("c", mode="auto", tools=[book])
+    chat = await (await host.client(reconnect=True)).open("c", mode="auto", durable=False, tools=[book])
     handled = asyncio.create_task(chat.handle("use-1", "run_script", BOOK))
     await until(lambda: call_ids)
     await host.down(SIGKILL)
@@ -137,12 +137,36 @@ async def test_a_new_backend_gets_the_open_question_and_joins_its_run(host):
     (run,) = chat.runs
     assert (run["toolUseId"], run["script"]) == ("use-1", REPLY_ALL["script"])
     joined = asyncio.create_task(chat.run_script(run["title"], run["script"], tool_use_id=run["toolUseId"]))
-    # It never said `durable` itself, and may have heard no event.
+    # It may have heard no event.
     await host.down(SIGKILL)
     await host.up()
     chat.on_question(lambda each: chat.respond(each["permissionId"], "allow"))
     assert ((await joined)["ok"], sent) == (True, ["sam@example.com"])
     assert heard == await chat.events(earlier)
+
+
+async def test_closing_at_the_third_send_of_ten_leaves_the_rest_to_the_next_backend_unasked(host):
+    sent = []
+
+    @tool(effect="write")
+    async def send(n: int):
+        sent.append(n)
+        await asyncio.sleep(0.2 if len(sent) == 3 else 0)
+
+    job = ("ten", "run_script", {"title": "Send", "script": "for (let n = 0; n < 10; n++) await tools.send({ n })"})
+    old = await host.client()
+    left = asyncio.create_task((await old.open("c", mode="auto", tools=[send])).handle(*job))
+    await until(lambda: len(sent) == 3)
+    await old.close()
+    with pytest.raises((ConnectionClosed, RpcError)):
+        await left
+    assert sent == [0, 1, 2]
+
+    chat = await (await host.client()).open("c", tools=[send])
+    asked = answering(chat, "deny")
+    result = await chat.handle(*job)
+    assert result.ok, result.text
+    assert (sent, asked) == (list(range(10)), [])
 
 
 async def test_cancelling_while_the_host_is_away_stops_a_run_that_began_and_withdraws_one_that_didnt(host):
@@ -174,7 +198,7 @@ async def test_the_retrying_ends_with_close_or_when_its_time_is_up(host, seconds
 
 @only_a_server
 async def test_what_was_missed_while_another_backend_served_the_conversation_is_heard_but_not_asked(host):
-    chat = await (await host.client()).open("c", **DURABLE)
+    chat = await (await host.client()).open("c", **AUTO)
     heard, asked = [], []
     chat.on_event(heard.append)
     chat.on_question(asked.append)
@@ -195,7 +219,7 @@ async def test_what_was_missed_while_another_backend_served_the_conversation_is_
 async def test_an_answer_and_a_new_run_that_reach_a_draining_server_are_carried_to_the_next(host):
     gate = await host.client()
     (sent, tools), (wait, begun, _) = mail(), endless("read")
-    plain = await gate.open("plain", tools=[wait])
+    plain = await gate.open("plain", durable=False, tools=[wait])
     holding = asyncio.create_task(plain.run_script("Wait", "await tools.wait({})"))
     chat, handled, asked = await waiting_run(gate, tools)
     await begun.wait()
@@ -212,7 +236,7 @@ async def test_an_answer_and_a_new_run_that_reach_a_draining_server_are_carried_
 @only_a_server
 async def test_a_token_that_is_now_refused_ends_the_retrying(host):
     gate = await host.client()
-    await gate.open("c", **DURABLE)
+    await gate.open("c", **AUTO)
     await host.down(SIGTERM)
     await host.up(token=f"{TOKEN}-changed")
     assert "401. Check the token" in await gate.wait_closed()

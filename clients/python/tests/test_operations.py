@@ -89,6 +89,53 @@ async def test_a_released_conversation_has_lost_its_tools_in_the_host_and_can_be
     assert heard == await chat.events() != []
 
 
+async def test_a_release_waits_for_the_job_that_is_at_work(started):
+    chat = await started.open("c", tools=[stock])
+    script = "await tools.stock({}); await new Promise((go) => setTimeout(go, 100)); return tools.stock({})"
+    running = asyncio.create_task(chat.run_script("Count twice", script))
+    await asyncio.sleep(0)
+    chat.release()
+    assert (await running)["value"] == 12
+    with pytest.raises(ConnectionClosed, match="released"):
+        await chat.events()
+    assert len((await started.open("c")).definitions) == 1
+
+
+async def waiting_job(chat, kind):
+    """The task of a job that waits for a person, and its question's id."""
+    job = chat.run_script(**REPLY_ALL) if kind == "run" else chat.call_tool("send", {"to": "sam@example.com"})
+    task = asyncio.create_task(job)
+    asked = await question(chat)
+    await until(lambda: all("waiting" in run for run in chat.runs))
+    return task, asked["permissionId"]
+
+
+@pytest.mark.parametrize("kind", ["run", "direct call"])
+async def test_a_release_just_after_a_yes_keeps_the_functions_for_that_job(connected, kind):
+    sent, tools = mail()
+    chat = await connected.open("c", tools=tools)
+    working, permission_id = await waiting_job(chat, kind)
+    await chat.respond(permission_id, "allow")
+    chat.release()
+    assert ((await working)["ok"], sent) == (True, ["sam@example.com"])
+    with pytest.raises(ConnectionClosed, match="released"):
+        await chat.events()
+
+
+@pytest.mark.parametrize("kind", ["run", "direct call"])
+async def test_a_job_that_waits_for_a_person_is_released_and_goes_on_with_the_next_functions(connected, kind):
+    sent_before, tools_before = mail()
+    sent_after, tools_after = mail()
+    chat = await connected.open("c", tools=tools_before)
+    waiting, permission_id = await waiting_job(chat, kind)
+    chat.release()
+    with pytest.raises(ConnectionClosed, match="released"):
+        await chat.events()
+    await (await connected.open("c")).respond(permission_id, "allow")
+    await connected.open("c", tools=tools_after)
+    assert ((await waiting)["ok"], sent_before, sent_after) == (True, [], ["sam@example.com"])
+
+
 async def test_lists_and_a_delete_wait_for_a_host_that_is_away(tmp_path):
     async with Spawned(tmp_path) as host:
         gate = await host.client()

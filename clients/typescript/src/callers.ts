@@ -13,6 +13,11 @@ export class Callers {
   readonly #requests = new Set<{ toolUseId: string; context: Context }>();
   #undo?: { context: Context; over: Promise<unknown> };
 
+  /** How many runs and calls are under way. */
+  get count(): number {
+    return this.#requests.size;
+  }
+
   /** Makes a run's or a call's request. */
   async during<T>(toolUseId: string, request: () => Promise<T>): Promise<T> {
     const entry = { toolUseId, context: presentContext() };

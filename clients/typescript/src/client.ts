@@ -7,12 +7,19 @@ import { Rpc } from "./rpc.js";
 import { type OpenOptions, Session } from "./session.js";
 import { type ConnectOptions, type Dial, overStdio, overWebSocket, type StartOptions } from "./transport.js";
 
+export interface CloseOptions {
+  /** How long the functions that are running may take to finish. 10 by default. */
+  graceSeconds?: number;
+}
+
 /** One connection to a host. It serves any number of conversations at once. */
 export class Sluicegate {
   /** Resolves, with the reason, once the connection has ended and won't be made again. */
   readonly closed: Promise<ConnectionClosed>;
   readonly #link: Link;
   readonly #sessions = new Map<string, Session>();
+  /** Of the newest connection. */
+  #requests!: Requests;
 
   /** Starts the binary as a child process. */
   static async start(options: StartOptions = {}): Promise<Sluicegate> {
@@ -40,8 +47,11 @@ export class Sluicegate {
 
   /** Opens a conversation. Opening it again changes what is given and keeps the rest. */
   async open(id: string, options: OpenOptions = {}): Promise<Conversation> {
+    const releasing = this.#sessions.get(id)?.releasing;
+    if (releasing) await releasing;
     const session = this.#sessions.get(id) ?? new Session(id, this.#link, () => this.#sessions.delete(id));
     this.#sessions.set(id, session);
+    session.wantsRelease = false;
     await session.open(options);
     return new Conversation(session);
   }
@@ -58,18 +68,25 @@ export class Sluicegate {
 
   /** Stops a conversation's work and erases its content. Says whether there was such a conversation. */
   async delete(conversationId: string): Promise<boolean> {
+    await this.#sessions.get(conversationId)?.releasing;
     const session = this.#sessions.get(conversationId);
     // After a reconnect a session opens its conversation again, which must not come second.
     const { deleted } = session
       ? await session.request("conversation.delete", {})
       : ((await this.#link.request("conversation.delete", { conversationId })) as Deleted);
-    session?.release(new ConnectionClosed(`The conversation ${conversationId} was deleted.`));
+    session?.drop(new ConnectionClosed(`The conversation ${conversationId} was deleted.`));
     return deleted;
   }
 
-  /** Ends the connection and any retrying, and waits for the host to exit if `start` started it. */
-  async close(): Promise<void> {
-    this.#link.close();
+  /**
+   * Lets the functions that are running finish, and then ends the connection. Their jobs wait for the next backend.
+   * It waits for the host to exit if `start` started it.
+   */
+  async close({ graceSeconds = 10 }: CloseOptions = {}): Promise<void> {
+    if (!this.#link.isClosing) {
+      this.#link.isClosing = true;
+      this.#link.close(await this.#requests.finish(graceSeconds * 1000));
+    }
     await this.closed;
   }
 
@@ -86,9 +103,10 @@ export class Sluicegate {
     const rpc = new Rpc(dial, (message) => {
       if (message.method !== "event") return requests.serve(message);
       const event = message.params as Event;
-      this.#sessions.get(event.conversationId)?.feed.receive(event);
+      this.#sessions.get(event.conversationId)?.receive(event);
     });
     const requests: Requests = new Requests(rpc, this.#sessions);
+    this.#requests = requests;
     void rpc.closed.then(() => requests.cancelAll());
     return rpc;
   }

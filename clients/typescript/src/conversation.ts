@@ -23,6 +23,7 @@ export const sessions = new WeakMap<Conversation, Session>();
 
 /** How many events `follow` holds for a slow reader. Past that it reads them from the journal instead. */
 const BACKLOG = 1_000;
+const EVENTS_PER_PAGE = 200;
 
 /** A conversation on the host. Get one from `Sluicegate.open`. */
 export class Conversation {
@@ -87,34 +88,8 @@ export class Conversation {
   /** Runs a script. Aborting `signal` stops the run, and the result then says what had been done. */
   async runScript(params: wire.RunScript, { signal }: Stoppable = {}): Promise<wire.RunResult> {
     if (this.#session.repair) params = { repair: true, ...params };
-    if (!signal) return this.#request("run_script", params);
-    signal.throwIfAborted();
-
-    // Only events tell a run's id before it ends.
-    const toolUseId = params.toolUseId ?? randomUUID();
-    let runId: string | undefined;
-    const stop = () => {
-      // If this fails, the run is over or the connection is, and the run's own request says which.
-      if (runId !== undefined && signal.aborted) this.stop(runId).catch(() => {});
-    };
-    const notice = (event: wire.Event) => {
-      if (runId !== undefined || event.type !== "script.run" || event.toolUseId !== toolUseId) return;
-      runId = event.runId;
-      stop();
-    };
-    const abort = () => {
-      // A run that this call joined may have had its last event long ago.
-      if (runId === undefined) this.events().then((past) => past.forEach(notice), stop);
-      else stop();
-    };
-    const unlisten = this.onEvent(notice);
-    signal.addEventListener("abort", abort);
-    try {
-      return await this.#request("run_script", { ...params, toolUseId }, signal);
-    } finally {
-      unlisten();
-      signal.removeEventListener("abort", abort);
-    }
+    signal?.throwIfAborted();
+    return this.#request("run_script", params, signal);
   }
 
   /** Makes one direct call, through the same gate. */
@@ -122,17 +97,13 @@ export class Conversation {
     return this.#request("call_tool", params);
   }
 
-  /**
-   * Gives the person's answer to a question. `applied` is false if the question was already over.
-   * The result is also `void`, so that it can be returned where a `Promise<void>` is wanted.
-   */
-  async respond(
+  /** Gives the person's answer to a question. `applied` is false if the question was already over. */
+  respond(
     permissionId: string,
     decision: wire.Decision,
     options: Omit<wire.Respond, "permissionId" | "decision"> = {},
-  ): Promise<wire.Responded & void> {
-    const answer = { ...options, permissionId, decision };
-    return (await this.#session.request("permission.respond", answer)) as wire.Responded & void;
+  ): Promise<wire.Responded> {
+    return this.#session.request("permission.respond", { ...options, permissionId, decision });
   }
 
   /** One page of the rows of a question's plan. */
@@ -191,7 +162,13 @@ export class Conversation {
 
   /** The journal's events with a `seq` greater than `after`: all of them, or the first `limit`. */
   async events(after = 0, options: Omit<wire.ListEvents, "after"> = {}): Promise<wire.Event[]> {
-    return (await this.#session.request("conversation.events", { ...options, after })).events;
+    const limit = options.limit ?? Infinity;
+    const events: wire.Event[] = [];
+    for (;;) {
+      const page = await this.#page(events.at(-1)?.seq ?? after, limit - events.length);
+      events.push(...page.events);
+      if (!page.more || events.length >= limit) return events;
+    }
   }
 
   /** Calls `listener` with each new event, until the function that this returns is called. */
@@ -222,7 +199,9 @@ export class Conversation {
         let batch = live.splice(0);
         if (behind) {
           behind = false;
-          batch = await this.events(after);
+          const page = await this.#page(after);
+          batch = page.events;
+          if (page.more) behind = true;
         } else if (batch.length === 0) {
           if (this.#session.ended) throw this.#session.ended;
           await new Promise<void>((resolve) => (wake = resolve));
@@ -239,19 +218,21 @@ export class Conversation {
     }
   }
 
-  /** Lets go of this conversation's functions and listeners, here and in the host, which keeps its history. */
+  /** Lets go of this conversation's functions and listeners, here and in the host, once no job is at work. */
   release(): void {
-    const params = { conversationId: this.id };
-    if (!this.#session.ended) this.#session.link.rpc.send({ method: "conversation.release", params });
-    this.#session.release();
+    this.#session.wantsRelease = true;
+    this.#session.releaseIfIdle();
+  }
+
+  #page(after: number, limit = Infinity): Promise<wire.EventList> {
+    return this.#session.request("conversation.events", { after, limit: Math.min(limit, EVENTS_PER_PAGE) });
   }
 
   /** A run or call has an id, which tells whose call a function serves, and joins it after a lost connection. */
   #request<M extends "run_script" | "call_tool">(method: M, params: wire.Methods[M]["params"], signal?: AbortSignal) {
     const toolUseId = params.toolUseId ?? randomUUID();
     const traceparent = params.traceparent || activeTraceparent();
-    return this.#session.callers.during(toolUseId, () =>
-      this.#session.request(method, { ...params, toolUseId, traceparent }, signal),
-    );
+    const request = () => this.#session.request(method, { ...params, toolUseId, traceparent }, signal);
+    return this.#session.callers.during(toolUseId, request).finally(() => this.#session.releaseIfIdle());
   }
 }

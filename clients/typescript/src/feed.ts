@@ -16,19 +16,32 @@ export class Feed {
   hasCallEvents = true;
   readonly runs = new Map<string, ScriptRun>();
   readonly questions = new Map<string, PermissionRequested>();
-  /** Live events wait here until those before them are known. */
-  #held?: Event[] = [];
+  /** The direct calls that have started or asked, and aren't over. */
+  readonly #calls = new Set<string>();
+  /** The events that come before the first `conversation.open` is answered. */
+  #early?: Event[] = [];
+  /** A question among the events that were missed may be over already, so none is put until all have come. */
+  #isCatchingUp = false;
   /** Each with the questions that it has been told of, and the context of whoever began to watch. */
   readonly #watchers = new Map<Watcher, { told: WeakSet<PermissionRequested>; context: Context }>();
 
+  /** How many runs and direct calls aren't over, and how many of those only wait for a person. */
+  get jobs(): { unfinished: number; waiting: number } {
+    const waiting = [...this.questions.values()].filter(
+      ({ script }) => !script || this.runs.get(script.runId)?.waiting === "person",
+    );
+    return { unfinished: this.runs.size + this.#calls.size, waiting: waiting.length };
+  }
+
   /** Starts from what the first `conversation.open` gave. */
-  begin({ runs = [], questions = [], lastSeq = 0 }: Opened): void {
+  begin({ runs, questions, lastSeq }: Opened): void {
     for (const run of runs) this.runs.set(run.runId, run);
-    for (const question of questions) this.questions.set(question.permissionId, question);
+    for (const question of questions) this.#addQuestion(question);
     // These came before the response, but may be newer than it.
-    for (const event of this.#held ?? []) this.#publish(event);
+    for (const event of this.#early ?? []) this.#publish(event);
     this.seq = Math.max(this.seq, lastSeq);
-    this.#held = undefined;
+    this.#early = undefined;
+    this.#isCatchingUp = false;
   }
 
   /** The journal has the events that the host was told not to send. */
@@ -37,23 +50,20 @@ export class Feed {
   }
 
   receive(event: Event): void {
-    if (this.#held) return void this.#held.push(event);
+    if (this.#early) return void this.#early.push(event);
+    if (event.seq <= this.seq) return;
     this.#publish(event);
     this.#ask();
   }
 
-  /** For a new connection: holds its events until `release`. */
-  hold(): void {
-    this.#held = [];
+  /** For a new connection: puts no question until `caughtUp`. */
+  fallBehind(): void {
+    this.#early &&= [];
+    this.#isCatchingUp = true;
   }
 
-  catchUp(missed: Event[]): void {
-    for (const event of missed) if (event.seq > this.seq) this.#publish(event);
-  }
-
-  release(): void {
-    this.catchUp(this.#held ?? []);
-    this.#held = undefined;
+  caughtUp(): void {
+    this.#isCatchingUp = false;
     this.#ask();
   }
 
@@ -76,7 +86,10 @@ export class Feed {
     } else if (event.type === "script.run") {
       this.runs.delete(event.runId);
     } else if (event.type === "permission.requested" && !this.questions.has(event.permissionId)) {
-      this.questions.set(event.permissionId, bodyOf(event));
+      this.#addQuestion(bodyOf(event));
+    } else if (event.type === "tool.call") {
+      if (event.status === "running") this.#calls.add(event.callId);
+      else this.#calls.delete(event.callId);
     } else if (event.type === "permission.resolved") {
       this.questions.delete(event.permissionId);
     }
@@ -85,7 +98,13 @@ export class Feed {
     }
   }
 
+  #addQuestion(question: PermissionRequested): void {
+    this.questions.set(question.permissionId, question);
+    if (!question.script) this.#calls.add(question.callId);
+  }
+
   #ask(): void {
+    if (this.#isCatchingUp) return;
     for (const question of this.questions.values()) {
       for (const [watcher, { told, context }] of this.#watchers) {
         if (!watcher.question || told.has(question)) continue;

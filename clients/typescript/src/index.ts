@@ -1,4 +1,4 @@
-export { Sluicegate } from "./client.js";
+export { type CloseOptions, Sluicegate } from "./client.js";
 export type { Conversation, HandleOptions, Stoppable } from "./conversation.js";
 export { ConnectionClosed, RpcError } from "./errors.js";
 export * from "./formats.js";

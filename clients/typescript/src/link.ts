@@ -1,6 +1,6 @@
 import { EventEmitter, once, setMaxListeners } from "node:events";
 import { Backoff } from "./backoff.js";
-import { ConnectionClosed, Refused, RpcError } from "./errors.js";
+import { ConnectionClosed, Refused } from "./errors.js";
 import type { Rpc } from "./rpc.js";
 
 export interface ReconnectOptions {
@@ -20,6 +20,8 @@ export class Link {
   /** Resolves, with the reason, once there will be no more connections. */
   readonly closed: Promise<ConnectionClosed>;
   readonly patienceMs: number;
+  /** The client is waiting for its functions before it closes, so no run or call may start. */
+  isClosing = false;
   #reconnect?: boolean;
   #newest: Rpc;
   readonly #ending = new AbortController();
@@ -55,8 +57,8 @@ export class Link {
 
   /** A host that was never there is a mistake in the options, so the first connection gets one try. */
   async ready(): Promise<void> {
-    await ping(this.rpc).catch((error: ConnectionClosed) => {
-      this.#ending.abort(error);
+    await this.rpc.request("ping", {}).catch((error: unknown) => {
+      this.close();
       throw error;
     });
   }
@@ -75,9 +77,9 @@ export class Link {
     }
   }
 
-  close(): void {
+  close(replies?: string[]): void {
     this.#ending.abort(new ConnectionClosed("This client was closed."));
-    this.#newest.close();
+    this.#newest.close(replies);
   }
 
   async #keepUp(): Promise<ConnectionClosed> {
@@ -99,10 +101,13 @@ export class Link {
       await backoff.pause(this.signal);
       if (this.signal.aborted) return;
       try {
-        await ping((this.#newest = this.connect()));
-        this.resume((this.rpc = this.#newest));
+        this.#newest = this.connect();
+        await this.#newest.request("ping", {});
+        this.rpc = this.#newest;
+        this.resume(this.rpc);
         return void this.#news.emit("up");
       } catch (cause) {
+        this.#newest.close();
         if (cause instanceof Refused) this.#ending.abort(cause);
         if (performance.now() < deadline) continue;
         const why = `The host didn't come back within ${this.patienceMs / 1000} s. ${(cause as Error).message}`;
@@ -110,11 +115,4 @@ export class Link {
       }
     }
   }
-}
-
-/** The host has no such method, but its refusal shows that it is up. */
-async function ping(rpc: Rpc): Promise<void> {
-  await rpc.request("ping", {}).catch((error: unknown) => {
-    if (!(error instanceof RpcError)) throw error;
-  });
 }

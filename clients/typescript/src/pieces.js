@@ -50,8 +50,6 @@ export function reversalOf({ direction, error, uncertain }) {
 export class PieceFold {
   /** @type {Map<string, Run>} */
   #runs = new Map();
-  /** @type {Map<string | undefined, string>} */
-  #runOfCall = new Map();
   /** @type {Map<string, Call>} */
   #undoable = new Map();
   /** @type {Map<string, Question>} */
@@ -76,7 +74,6 @@ export class PieceFold {
       }
       case "script.call":
         if (!event.runId) return undefined;
-        this.#runOfCall.set(event.callId, event.runId);
         if (event.undoable) this.#undoable.set(event.callId, event);
         return { kind: "call", id: event.callId, runId: event.runId, data: event };
       case "call.restored": {
@@ -90,13 +87,10 @@ export class PieceFold {
         return this.#question(event.permissionId, {});
       case "permission.resolved":
         return this.#question(event.permissionId, outcomeOf(event));
-      case "taint": {
-        const runId = event.runId ?? this.#runOfCall.get(event.toolUseId);
-        return runId ? { kind: "taint", id: String(event.seq), runId, data: event } : undefined;
-      }
+      case "taint":
+        return event.runId ? { kind: "taint", id: String(event.seq), runId: event.runId, data: event } : undefined;
       case "files.changed":
         if (!event.runId) return undefined;
-        this.#runOfCall.set(event.changeSetId, event.runId);
         this.#changes.set(event.changeSetId, event);
         return this.#files(event.changeSetId, {});
       case "files.restored":

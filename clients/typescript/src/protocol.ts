@@ -22,7 +22,7 @@ export interface Open {
   trustedDestinations?: Array<string> | null;
   /** The IANA zone of a script's local time; the host's at first. */
   timeZone?: string | null;
-  /** Whether runs and questions outlast the host and the backend; false at first. */
+  /** Whether a job that the host's or the backend's going away interrupts goes on afterwards; true at first. */
   durable?: boolean | null;
   /** Whether the host looks ahead in a script, to ask once for the whole job; true at first. Turn it off only for a frontend that can show no more than one call. */
   plans?: boolean | null;
@@ -38,6 +38,8 @@ export interface Open {
   userId?: string | null;
   /** With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them. */
   callEvents?: boolean | null;
+  /** This connection is sent the events after this `seq`, before the result. Without it, only new ones. */
+  after?: number | null;
 }
 
 /** How much a conversation may do without asking. */
@@ -161,13 +163,15 @@ export interface Opened {
   /** The definitions to give the model, `run_script` first. */
   tools: Array<ToolDefinition>;
   /** The runs that aren't over, oldest first. */
-  runs?: Array<ScriptRun>;
+  runs: Array<ScriptRun>;
   /** The questions that wait for an answer. */
-  questions?: Array<PermissionRequested>;
+  questions: Array<PermissionRequested>;
   /** Whether its runs outlast the host, so that a request can be sent again after a restart. */
-  durable?: boolean;
+  durable: boolean;
   /** The `seq` of its last event so far. */
-  lastSeq?: number;
+  lastSeq: number;
+  /** The largest message that the host reads. */
+  maxMessageBytes: number;
   /** Over the network: the folders that a workspace may lie in. */
   workspaceRoots?: Array<string>;
 }
@@ -739,6 +743,8 @@ export interface Activity {
   undoable: boolean;
   /** Whether it has been taken back. */
   undone: boolean;
+  /** Its backend was last asked to undo or redo it and didn't answer, so how it stands isn't known. */
+  undoUncertain?: boolean;
 }
 
 /** What came of a change. */
@@ -771,7 +777,7 @@ export interface RunScript {
   withheld?: Array<string>;
   /** If the script fails before it has changed anything, ask this connection once for a new text, with `script.repair`. */
   repair?: boolean;
-  /** The same id again joins this run instead of repeating it. */
+  /** The same request with the same id joins this run, while it is unfinished or in the turn that it ended in. */
   toolUseId?: string | null;
   /** Only look ahead, and return the `plan`. Reads are made, and nothing changes. */
   dryRun?: boolean;
@@ -860,7 +866,7 @@ export interface CallTool {
   tool: string;
   /** Its input; `{}` when absent. */
   input?: unknown;
-  /** The same id again joins this call instead of repeating it. */
+  /** The same request with the same id joins this call, while it is unfinished or in the turn that it ended in. */
   toolUseId?: string | null;
   /** The caller's span, as a W3C `traceparent`. A malformed one is ignored. */
   traceparent?: string | null;
@@ -967,10 +973,12 @@ export interface GrantRef {
   grantId: string;
 }
 
-/** The params of `run.stop` and `run.explain`. */
-export interface RunRef {
-  /** The run. */
-  runId: RunId;
+/** The params of `run.stop`: one of the two. */
+export interface StopJob {
+  /** A run. */
+  runId?: RunId | null;
+  /** The unfinished run or direct call with this id, if there is one. */
+  toolUseId?: string | null;
 }
 
 /** The params of `run.undo`. It names a run or a call, not both. */
@@ -1056,6 +1064,12 @@ export interface RunOutcome {
   runId: RunId;
   /** Whether it did what the person wanted. */
   success: boolean;
+}
+
+/** The params of `run.explain`. */
+export interface RunRef {
+  /** The run. */
+  runId: RunId;
 }
 
 /** What happened in a run, without its title, script, inputs or outputs. */
@@ -1244,7 +1258,7 @@ export interface PersonSaid {
   allowed: boolean;
 }
 
-/** Every method's params also hold conversationId, except for conversation.list and activity.list. */
+/** Every method's params also hold conversationId, except for ping, conversation.list and activity.list. */
 export interface Methods {
   "conversation.open": { params: Open; result: Opened };
   "conversation.taint": { params: ReportTaint; result: Empty };
@@ -1262,9 +1276,10 @@ export interface Methods {
   "permission.plan": { params: ListRows; result: RowList };
   "grant.list": { params: Empty; result: GrantList };
   "grant.withdraw": { params: GrantRef; result: Empty };
-  "run.stop": { params: RunRef; result: Empty };
+  "run.stop": { params: StopJob; result: Empty };
   "run.undo": { params: Undo; result: UndoResult };
   "run.outcome": { params: RunOutcome; result: Empty };
   "run.explain": { params: RunRef; result: Report };
   "token.create": { params: CreateToken; result: PersonToken };
+  "ping": { params: Empty; result: Empty };
 }

@@ -1,6 +1,6 @@
 import { messageOf } from "./errors.js";
 import type * as wire from "./protocol.js";
-import type { Message, Rpc } from "./rpc.js";
+import { encode, type Message, type Rpc } from "./rpc.js";
 import { parse } from "./schemas.js";
 import type { Session } from "./session.js";
 import type { CallContext, Tool } from "./tools.js";
@@ -8,10 +8,13 @@ import { joining } from "./trace.js";
 
 const TOOL_FAILED = -32000;
 const NO_SUCH_METHOD = -32601;
+const ERROR_CHARS = 100_000;
 
 /** The host's requests over one connection. A reply goes to that one: on a later one, its id would name another. */
 export class Requests {
   readonly #running = new Map<AbortController, string>();
+  /** While the client closes: the replies that it keeps back, and what to call when no function is left running. */
+  #closing?: { replies: { callId: string; text: string }[]; done(): void };
 
   constructor(
     private readonly rpc: Rpc,
@@ -19,6 +22,7 @@ export class Requests {
   ) {}
 
   serve({ id, method, params }: Message): void {
+    if (this.rpc.ended) return;
     const call = params as wire.Invoke;
     const session = this.sessions.get(call?.conversationId);
     const tool = session?.tool(call.tool);
@@ -32,15 +36,34 @@ export class Requests {
       undoer(() => this.#answer(id, call, true, (context) => undo(tool, params as wire.UndoCall, context)));
     } else if (method === "tool.cancel") {
       for (const [controller, callId] of this.#running) if (callId === call.callId) controller.abort();
+      // The host has stopped waiting for anything but this reply.
+      for (const { callId, text } of this.#closing?.replies ?? []) if (callId === call.callId) this.rpc.write(text);
     } else if (method === "script.repair") {
-      void repair(session, params as wire.RepairRequest).then((result) => this.rpc.send({ id, result }));
+      void repair(session, params as wire.RepairRequest).then((result) => this.rpc.write(encode({ id, result })));
     } else if (id !== undefined) {
-      this.rpc.send({ id, error: { code: NO_SUCH_METHOD, message: `This client has no method ${method}.` } });
+      this.rpc.write(encode({ id, error: { code: NO_SUCH_METHOD, message: `This client has no method ${method}.` } }));
     }
   }
 
   cancelAll(): void {
     for (const controller of this.#running.keys()) controller.abort();
+  }
+
+  /**
+   * Waits for the functions that are running, and gives their replies, to be sent as the connection closes.
+   * A reply that went sooner would bring its job's next call, which the host counts as started once it is sent.
+   */
+  async finish(graceMs: number): Promise<string[]> {
+    const replies: { callId: string; text: string }[] = [];
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((done) => {
+      this.#closing = { replies, done };
+      timer = setTimeout(done, graceMs);
+      if (this.#running.size === 0 || this.rpc.ended) done();
+      void this.rpc.closed.then(() => done());
+    });
+    clearTimeout(timer);
+    return replies.map(({ text }) => text);
   }
 
   async #answer(
@@ -50,29 +73,26 @@ export class Requests {
     work: (context: CallContext) => Promise<unknown>,
   ): Promise<void> {
     const controller = new AbortController();
-    const fail = (message: string) => this.rpc.send({ id, error: { code: TOOL_FAILED, message } });
+    const { signal } = controller;
+    const session = this.sessions.get(conversationId);
+    const reply = (text: string) => {
+      if (this.#closing && !signal.aborted) this.#closing.replies.push({ callId, text });
+      else this.rpc.write(text);
+    };
     this.#running.set(controller, callId);
-    let result: unknown;
+    if (session) session.runningFunctions++;
     try {
-      const context = { conversationId, callId, signal: controller.signal, ...(traceparent && { traceparent }) };
-      result = await joining(traceparent, () => work(context));
+      const context = { conversationId, callId, signal, ...(traceparent && { traceparent }) };
+      const result = await joining(traceparent, () => work(context));
+      reply(encodeResult(id, result, { tool, changes, maxBytes: session?.maxMessageBytes }));
     } catch (error) {
       // An interrupted change may have happened all the same. Left unanswered, it is recorded as uncertain.
-      return controller.signal.aborted && changes ? undefined : fail(messageOf(error));
+      if (signal.aborted && changes) return;
+      reply(encode({ id, error: { code: TOOL_FAILED, message: messageOf(error).slice(0, ERROR_CHARS) } }));
     } finally {
+      if (session) session.runningFunctions--;
       this.#running.delete(controller);
-    }
-    try {
-      // JSON would drop these without a word, and leave a reply with no result.
-      if (typeof result === "function" || typeof result === "symbol")
-        throw new TypeError(`a ${typeof result} isn't JSON`);
-      this.rpc.send({ id, result: result ?? null });
-    } catch (error) {
-      const lost = `${tool} ran, but its answer can't be sent: ${messageOf(error)}`;
-      // A change that is reported as failed would be made again. A read has nothing to show but its answer.
-      if (!changes) return fail(lost);
-      console.error(lost);
-      this.rpc.send({ id, result: lost });
+      if (this.#running.size === 0) this.#closing?.done();
     }
   }
 
@@ -84,6 +104,22 @@ export class Requests {
     const input = await parse(tool.inputSchema, call.input);
     context.signal.throwIfAborted();
     return tool.run(input as never, { ...context, ask });
+  }
+}
+
+/** A function's reply. If the result can't be sent, a read throws, and a change answers with the reason. */
+function encodeResult(id: Message["id"], result: unknown, call: { tool: string; changes: boolean; maxBytes?: number }) {
+  try {
+    // JSON would drop these without a word, and leave a reply with no result.
+    if (typeof result === "function" || typeof result === "symbol")
+      throw new TypeError(`a ${typeof result} isn't JSON`);
+    return encode({ id, result: result ?? null }, call.maxBytes);
+  } catch (cause) {
+    const lost = `${call.tool} ran, but its answer can't be sent: ${messageOf(cause)}`;
+    // A change that is reported as failed would be made again. A read has nothing to show but its answer.
+    if (!call.changes) throw new Error(lost, { cause });
+    console.error(lost);
+    return encode({ id, result: lost });
   }
 }
 

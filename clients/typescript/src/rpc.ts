@@ -10,6 +10,9 @@ export interface Message {
   error?: { code: number; message: string; data?: { parked?: boolean } };
 }
 
+/** The size of message that every host accepts. */
+export const MESSAGE_BYTES = 16 * 1024 * 1024;
+
 /** JSON-RPC 2.0 over one transport. */
 export class Rpc {
   readonly closed: Promise<ConnectionClosed>;
@@ -37,31 +40,34 @@ export class Rpc {
     return this.#ended !== undefined;
   }
 
-  request(method: string, params: object): Promise<unknown> {
+  request(method: string, params: object, maxBytes?: number): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (this.#ended) throw this.#ended;
       const id = ++this.#lastId;
-      this.send({ id, method, params });
+      this.write(encode({ id, method, params }, maxBytes));
       this.#waiting.set(id, { resolve, reject });
     });
   }
 
-  /** Throws if the message isn't JSON. */
-  send(message: Message): void {
-    if (!this.#ended) this.#transport.send(stringifyExactly({ jsonrpc: "2.0", ...message }));
+  write(text: string): void {
+    if (!this.#ended) this.#transport.send(text);
   }
 
-  close(why = "This client was closed."): void {
+  /** `replies` go with the end, as one batch if they fit in a message. */
+  close(replies: string[] = [], why = "This client was closed."): void {
     if (this.#ended) return;
+    const batch = `[${replies.join()}]`;
+    const isBatched = replies.length > 0 && Buffer.byteLength(batch) <= MESSAGE_BYTES;
+    if (!isBatched) for (const reply of replies) this.write(reply);
     this.#ended = new ConnectionClosed(why);
-    this.#transport.close();
+    this.#transport.close(isBatched ? batch : undefined);
   }
 
   #parse(text: string): Message | undefined {
     try {
       return parseMessage(text);
     } catch {
-      this.close(`The other end isn't Sluicegate. It sent ${JSON.stringify(text.slice(0, 200))}.`);
+      this.close([], `The other end isn't Sluicegate. It sent ${JSON.stringify(text.slice(0, 200))}.`);
       return undefined;
     }
   }
@@ -72,6 +78,15 @@ export class Rpc {
     if (error) request?.reject(new RpcError(error.code, error.message, error.data?.parked === true));
     else request?.resolve(result);
   }
+}
+
+/** Throws if the message isn't JSON, or is longer than `maxBytes`. */
+export function encode(message: Message, maxBytes = Infinity): string {
+  const text = stringifyExactly({ jsonrpc: "2.0", ...message });
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= maxBytes) return text;
+  const why = `The message is too large: ${bytes} bytes, and the limit is ${maxBytes}.`;
+  throw new RpcError(RpcError.INVALID_REQUEST, why);
 }
 
 /** A tool's input and a result's `value` keep their digits. Events don't, since backends pass those on as JSON. */

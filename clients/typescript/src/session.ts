@@ -3,11 +3,11 @@ import { Callers, presentContext } from "./callers.js";
 import { ConnectionClosed, messageOf, RpcError } from "./errors.js";
 import { Feed } from "./feed.js";
 import type { Link } from "./link.js";
-import type { Invoke, Methods, Open, Opened, RepairRequest, ToolDefinition, ToolSpec } from "./protocol.js";
-import type { Rpc } from "./rpc.js";
+import type { Event, Invoke, Methods, Open, Opened, RepairRequest, ToolDefinition, ToolSpec } from "./protocol.js";
+import { MESSAGE_BYTES, type Rpc } from "./rpc.js";
 import { type CallContext, FOR_THE_AI_SDK, type Inspected, specOf, type Tool } from "./tools.js";
 
-export interface OpenOptions extends Omit<Open, "tools" | "inspect"> {
+export interface OpenOptions extends Omit<Open, "tools" | "inspect" | "after"> {
   /** The backend's own tools, in place of those declared before. */
   tools?: Tool[];
   /** Sees every change before it is judged, whoever's tool makes it. `false` ends that. */
@@ -41,7 +41,6 @@ const REPEATABLE: (keyof Methods)[] = [
 const JOINABLE: (keyof Methods)[] = ["run_script", "call_tool"];
 /** Refusals that pass, as when the last host still holds the conversation. */
 const PASSING = [RpcError.IN_USE, RpcError.BUSY, RpcError.JOURNAL, RpcError.UNAVAILABLE];
-const EVENTS_PER_PAGE = 1_000;
 
 /** What this process keeps for one conversation, from one connection to the next. */
 export class Session {
@@ -53,6 +52,11 @@ export class Session {
   readonly adopted = new Set<string>();
   #adopting: Promise<unknown> = Promise.resolve();
   ended?: ConnectionClosed;
+  runningFunctions = 0;
+  /** `release` was called, and waits for the jobs that are at work. */
+  wantsRelease = false;
+  /** The `conversation.release` that is under way. */
+  releasing?: Promise<void>;
   #opened?: Opened;
   #declared?: { tools: Tool[]; specs?: ToolSpec[] };
   /** The host may call a new tool before its reply to `conversation.open` has been read. */
@@ -74,8 +78,8 @@ export class Session {
     return this.#opened?.tools ?? [];
   }
 
-  get durable(): boolean {
-    return this.#opened?.durable === true;
+  get maxMessageBytes(): number {
+    return this.#opened?.maxMessageBytes ?? MESSAGE_BYTES;
   }
 
   async open({ tools, repair, inspect, ...options }: OpenOptions): Promise<void> {
@@ -104,7 +108,7 @@ export class Session {
       this.repair = repair ?? this.repair;
     } finally {
       this.#opening.delete(offered);
-      if (!this.#opened && this.#opening.size === 0) this.release();
+      if (!this.#opened && this.#opening.size === 0) this.drop();
     }
   }
 
@@ -119,15 +123,19 @@ export class Session {
     return adopting;
   }
 
-  /** Waits out a lost connection. Until the request is first sent, `signal` withdraws it. */
+  /** Waits out a lost connection. Until the request is first sent, `signal` withdraws it; after that it stops a run. */
   async request<M extends keyof Methods>(method: M, params: Params<M>, signal?: AbortSignal): Promise<Result<M>> {
+    const isJob = JOINABLE.includes(method);
+    if (this.releasing) throw this.#released();
+    if (isJob && this.link.isClosing) throw new ConnectionClosed("This client was closed.");
     let spent: Rpc | undefined;
     for (;;) {
       while (!this.#isReady(spent)) await this.#change(spent ? undefined : signal);
-      const isRepeatable = REPEATABLE.includes(method) || (this.durable && hasId(method, params));
+      const isRepeatable = REPEATABLE.includes(method) || (isJob && this.#opened?.durable);
       spent = this.#rpc;
       try {
-        return await this.#send(spent, method, params);
+        if (method !== "run_script" || !signal) return await this.#send(spent, method, params);
+        return await this.#runUntil(signal, spent, params as Params<"run_script">);
       } catch (error) {
         const isCutOff = error instanceof ConnectionClosed || (error instanceof RpcError && error.parked);
         if (!isCutOff || !isRepeatable || !this.link.reconnects) throw error;
@@ -135,10 +143,22 @@ export class Session {
     }
   }
 
+  receive(event: Event): void {
+    this.feed.receive(event);
+    this.releaseIfIdle();
+  }
+
+  /** Carries out a wanted release, unless a job is at work and so may yet call a function. */
+  releaseIfIdle(): void {
+    if (!this.wantsRelease || this.releasing || this.ended || this.#isAtWork()) return;
+    this.releasing = this.#release();
+  }
+
   /** Takes the conversation up on a new connection, and then lets its requests go. */
   async resume(rpc: Rpc): Promise<void> {
-    const [backoff, deadline] = [new Backoff(), performance.now() + this.link.patienceMs];
-    this.feed.hold();
+    const backoff = new Backoff();
+    const deadline = performance.now() + this.link.patienceMs;
+    this.feed.fallBehind();
     while (this.#opened) {
       try {
         await this.#reopen(rpc);
@@ -147,7 +167,7 @@ export class Session {
         if (rpc.ended || this.ended) return;
         if (!(cause instanceof RpcError && PASSING.includes(cause.code) && performance.now() < deadline)) {
           const why = `The conversation ${this.id} can't be taken up again. ${messageOf(cause)}`;
-          return this.release(new ConnectionClosed(why, { cause }));
+          return this.drop(new ConnectionClosed(why, { cause }));
         }
         await backoff.pause(this.link.signal);
       }
@@ -160,7 +180,8 @@ export class Session {
     return [this.#declared?.tools ?? [], ...this.#opening].flat().find((tool) => tool.name === name);
   }
 
-  release(reason = new ConnectionClosed(`The conversation ${this.id} was released. Open it again.`)): void {
+  /** Ends it, and takes it out of the client. */
+  drop(reason = this.#released()): void {
     if (this.ended) return;
     this.forget();
     this.end(reason);
@@ -172,28 +193,49 @@ export class Session {
     this.#wake();
   }
 
+  #released(): ConnectionClosed {
+    return new ConnectionClosed(`The conversation ${this.id} was released. Open it again.`);
+  }
+
+  #isAtWork(): boolean {
+    const { unfinished, waiting } = this.feed.jobs;
+    return this.runningFunctions > 0 || Math.max(unfinished, this.callers.count) > waiting;
+  }
+
+  async #release(): Promise<void> {
+    // It fails if the connection has ended, and the host then has none of these tools anyway.
+    await this.#send(this.link.rpc, "conversation.release", {}).catch(() => {});
+    this.releasing = undefined;
+    // An answer that came first has set a job to work, so follow that job to its end.
+    if (this.#isAtWork()) void this.resume(this.link.rpc);
+    else this.drop();
+  }
+
   async #reopen(rpc: Rpc): Promise<void> {
-    for (let more = true; more;) {
-      // A host with another journal would run a call again instead of joining it, so it must have the last event.
-      const { seq } = this.feed;
-      const page = await this.#send(rpc, "conversation.events", {
-        after: Math.max(seq - 1, 0),
-        limit: EVENTS_PER_PAGE,
-      });
-      if (seq > 0 && page.events[0]?.seq !== seq) throw new Error("The host's journal lacks its latest events.");
-      this.feed.catchUp(page.events);
-      more = page.more === true;
-    }
+    const after = this.feed.seq;
     // The host has the settings, and someone may have changed them since this process gave any.
     const callEvents = this.feed.hasCallEvents ? undefined : false;
-    const own = { tools: this.#declared?.specs, inspect: this.inspect && true, callEvents };
-    this.#opened = await this.#send(rpc, "conversation.open", own);
-    this.feed.release();
+    const own = { tools: this.#declared?.specs, inspect: this.inspect && true, callEvents, after };
+    const opened = await this.#send(rpc, "conversation.open", own);
+    // A host with another journal would run a call again instead of joining it.
+    if (opened.lastSeq < after) throw new Error("The host's journal lacks its latest events.");
+    this.#opened = opened;
+    this.feed.caughtUp();
+  }
+
+  /** Sends a run, and a stop after it once `signal` has aborted. */
+  async #runUntil(signal: AbortSignal, rpc: Rpc, run: Params<"run_script">): Promise<Result<"run_script">> {
+    const result = this.#send(rpc, "run_script", run);
+    // If this fails, the connection is over, and the run's own request says so.
+    const stop = () => void this.#send(rpc, "run.stop", { toolUseId: run.toolUseId }).catch(() => {});
+    if (signal.aborted) stop();
+    signal.addEventListener("abort", stop);
+    return result.finally(() => signal.removeEventListener("abort", stop));
   }
 
   async #send<M extends keyof Methods>(rpc: Rpc, method: M, params: Params<M>): Promise<Result<M>> {
     if (this.ended) throw this.ended;
-    return (await rpc.request(method, { ...params, conversationId: this.id })) as Result<M>;
+    return (await rpc.request(method, { ...params, conversationId: this.id }, this.maxMessageBytes)) as Result<M>;
   }
 
   /** Throws if it never will be. */
@@ -217,8 +259,4 @@ export class Session {
   #wake(): void {
     for (const wake of this.#waiting) wake();
   }
-}
-
-function hasId(method: keyof Methods, params: object): boolean {
-  return JOINABLE.includes(method) && "toolUseId" in params && typeof params.toolUseId === "string";
 }

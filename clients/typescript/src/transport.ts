@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
+import type { Writable } from "node:stream";
 import WebSocket from "ws";
 import { packagedBinary } from "./binary.js";
 import { ConnectionClosed, Refused } from "./errors.js";
@@ -26,8 +27,8 @@ export interface ConnectOptions extends ReconnectOptions {
 /** Carries whole messages, both ways. */
 export interface Transport {
   send(text: string): void;
-  /** Starts to close; `closed` settles when that is done. */
-  close(): void;
+  /** Starts to close; `closed` settles when that is done. The host gets `last` together with the end. */
+  close(last?: string): void;
   closed: Promise<ConnectionClosed>;
 }
 
@@ -56,8 +57,9 @@ export function overStdio(options: StartOptions): Dial {
 
     return {
       send: (text) => void child.stdin.write(`${text}\n`),
-      close() {
-        child.stdin.end();
+      close(last = "") {
+        // With no newline, the host reads it only when the input ends.
+        child.stdin.end(last);
         setTimeout(() => child.kill("SIGKILL"), EXIT_GRACE_MS).unref();
       },
       closed: new Promise((resolve) => {
@@ -88,8 +90,11 @@ export function overWebSocket(address: string | URL, options: ConnectOptions): D
     const socket = new WebSocket(url, {
       headers: { authorization: `Bearer ${token}` },
       handshakeTimeout: HEARTBEAT_MS,
+      // No limit: one long message would otherwise end the connection of every conversation.
+      maxPayload: 0,
     });
     const unsent: string[] = [];
+    let stream: Writable | undefined;
     let failure: string | undefined;
     let isRefused = false;
 
@@ -102,6 +107,7 @@ export function overWebSocket(address: string | URL, options: ConnectOptions): D
       heard = false;
     }, HEARTBEAT_MS).unref();
 
+    socket.on("upgrade", (response) => (stream = response.socket));
     socket.on("open", () => unsent.splice(0).forEach((text) => socket.send(text)));
     socket.on("pong", () => (heard = true));
     socket.on("message", (data: Buffer) => {
@@ -117,7 +123,12 @@ export function overWebSocket(address: string | URL, options: ConnectOptions): D
 
     return {
       send: (text) => void (socket.readyState === WebSocket.CONNECTING ? unsent.push(text) : socket.send(text)),
-      close: () => socket.close(1000),
+      close(last) {
+        stream?.cork();
+        if (last) socket.send(last);
+        socket.close(1000);
+        stream?.uncork();
+      },
       closed: new Promise((resolve) => {
         socket.on("close", (code, reason) => {
           clearInterval(heartbeat);

@@ -46,7 +46,7 @@ test("when a WebSocket's server dies, requests fail and functions are cancelled"
   const { url, child } = await listening(t);
   const { tool, begun } = endless("read");
   const gate = await connected(t, url);
-  const calling = (await gate.open("c", { tools: [tool] })).callTool({ tool: "wait" });
+  const calling = (await gate.open("c", { durable: false, tools: [tool] })).callTool({ tool: "wait" });
   const signal = await begun;
   child.kill("SIGKILL");
   await assert.rejects(calling, ConnectionClosed);

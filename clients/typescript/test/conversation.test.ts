@@ -40,6 +40,23 @@ for (const [transport, host] of Object.entries({ stdio: started, WebSocket: conn
       assert.equal((await chat.callTool({ tool: "long" })).value, runs.long());
     });
 
+    test("a message that is too large fails alone, and a change that ran counts as made", async (t) => {
+      t.mock.method(console, "error", () => {});
+      const huge = "é".repeat(20_000_000);
+      const tools: Tool[] = [
+        { name: "read", effect: "read", run: () => huge },
+        { name: "write", effect: "write", run: () => huge },
+        { name: "throws", effect: "read", run: () => Promise.reject(new Error(huge)) },
+      ];
+      const chat = await (await host(t)).open("c", { mode: "auto", durable: false, tools });
+      const lost = /ran, but its answer can't be sent: The message is too large/;
+      assert.match((await chat.callTool({ tool: "write" })).value as string, lost);
+      assert.match((await chat.callTool({ tool: "read" })).error!.message, lost);
+      assert.match((await chat.callTool({ tool: "throws" })).error!.message, /ééé/);
+      assert.match((await chat.handle({ id: "big", name: "read", input: { huge } })).text, /too large/);
+      assert.equal((await chat.runScript({ title: "Go on", script: "return 1" })).value, 1);
+    });
+
     test("a call waits for the person's answer", async (t) => {
       const gate = await host(t);
       for (const decision of ["deny", "allow"] as const) {
@@ -78,14 +95,14 @@ for (const [transport, host] of Object.entries({ stdio: started, WebSocket: conn
       assert.equal((await running).run.state, "stopped");
     });
 
-    test("closing fails what waits and cancels what runs", async (t) => {
+    test("closing fails what waits, and cancels what outlasts the grace period", async (t) => {
       const { tool, begun } = endless("read");
       const gate = await host(t);
       const chat = await gate.open("c", { tools: [tool] });
       const following = assert.rejects(first(chat, "taint"), ConnectionClosed);
       const running = chat.runScript(WAIT).catch(() => {});
       const cancelled = once(await begun, "abort");
-      await gate.close();
+      await gate.close({ graceSeconds: 0.1 });
       await Promise.all([following, running, cancelled]);
       await assert.rejects(chat.events(), ConnectionClosed);
     });
@@ -104,6 +121,7 @@ test("a reader that falls far behind misses and repeats nothing", async (t) => {
   assert.ok(seen.length > 1_200);
   assert.deepEqual(seen, await chat.events(1));
   assert.deepEqual(seen.slice(0, 3), await chat.events(1, { limit: 3 }));
+  assert.deepEqual(seen.slice(0, 450), await chat.events(1, { limit: 450 }));
 });
 
 test("opening again keeps the functions unless new ones are accepted", async (t) => {

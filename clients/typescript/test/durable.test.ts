@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { describe, test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { ConnectionClosed, type Event, RpcError, type Tool } from "sluicegate";
-import { endless, folder, mail, question, REPLY_ALL, server, spawned, TOKEN, until } from "./host.js";
+import { answering, endless, folder, mail, question, REPLY_ALL, server, spawned, TOKEN, until } from "./host.js";
 
 const CALL = { id: "use-1", name: "run_script", input: REPLY_ALL };
-const DURABLE = { mode: "auto", durable: true } as const;
+const AUTO = { mode: "auto" } as const;
 
 /** A change whose first call never answers. */
 function stuckOnce(declared: Partial<Tool>) {
@@ -30,7 +31,7 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
         const host = await deployment(t);
         const gate = await host.client();
         const { sent, tools } = mail();
-        const chat = await gate.open("c", { ...DURABLE, tools });
+        const chat = await gate.open("c", { ...AUTO, tools });
         const [heard, followed, asked]: [Event[], Event[], string[]] = [[], [], []];
         chat.onEvent((event) => heard.push(event));
         chat.onQuestion(({ permissionId }) => asked.push(permissionId));
@@ -67,8 +68,8 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
       const host = await deployment(t);
       const gate = await host.client();
       const [scripted, direct] = [stuckOnce({ idempotent: true }), stuckOnce({ idempotent: true })];
-      const first = await gate.open("scripted", { ...DURABLE, tools: [scripted.tool] });
-      const second = await gate.open("direct", { ...DURABLE, tools: [direct.tool] });
+      const first = await gate.open("scripted", { ...AUTO, tools: [scripted.tool] });
+      const second = await gate.open("direct", { ...AUTO, tools: [direct.tool] });
       const running = first.runScript({ title: "Book", script: "return await tools.book({})" });
       const calling = second.callTool({ tool: "book" });
       await until(() => scripted.callIds.length && direct.callIds.length);
@@ -81,7 +82,7 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
     test("any other change that was cut off is put to the person, whose reason the model gets", async (t) => {
       const host = await deployment(t);
       const { tool, callIds } = stuckOnce({});
-      const chat = await (await host.client()).open("c", { ...DURABLE, tools: [tool] });
+      const chat = await (await host.client()).open("c", { ...AUTO, tools: [tool] });
       const running = chat.runScript({ title: "Book", script: "return await tools.book({})" });
       await until(() => callIds.length);
       await host.down("SIGKILL");
@@ -96,7 +97,8 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
     test("a call that isn't durable fails and isn't made again, but its conversation goes on", async (t) => {
       const host = await deployment(t);
       const { tool, callIds } = stuckOnce({ idempotent: true });
-      const chat = await (await host.client({ reconnect: true })).open("c", { mode: "auto", tools: [tool] });
+      const gate = await host.client({ reconnect: true });
+      const chat = await gate.open("c", { mode: "auto", durable: false, tools: [tool] });
       const call = { ...CALL, input: { title: "Book", script: "await tools.book({})" } };
       const failed = assert.rejects(chat.handle(call), ConnectionClosed);
       await until(() => callIds.length);
@@ -114,7 +116,7 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
       const host = await deployment(t);
       const { sent, tools } = mail();
       const old = await host.client();
-      const before = await old.open("c", { ...DURABLE, tools });
+      const before = await old.open("c", { ...AUTO, tools });
       const left = assert.rejects(before.handle(CALL), ConnectionClosed);
       const asked = await question(before);
       await old.close();
@@ -130,7 +132,7 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
       const [{ toolUseId, title, script }] = chat.runs as [(typeof chat.runs)[0]];
       assert.deepEqual([toolUseId, script], [CALL.id, REPLY_ALL.script]);
       const joined = chat.runScript({ toolUseId, title, script: script! });
-      // It never said `durable` itself, and may have heard no event.
+      // It may have heard no event.
       await host.down("SIGKILL");
       await host.up();
       chat.onQuestion(({ permissionId }) => chat.respond(permissionId, "allow"));
@@ -138,10 +140,32 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
       assert.deepEqual(heard, await chat.events(earlier));
     });
 
+    test("closing at the third send of ten leaves the rest to the next backend, unasked", async (t) => {
+      const host = await deployment(t);
+      const sent: number[] = [];
+      const send: Tool<{ n: number }> = {
+        name: "send",
+        effect: "write",
+        run: async ({ n }, { signal }) => setTimeout(sent.push(n) === 3 ? 200 : 0, null, { signal }),
+      };
+      const job = { toolUseId: "ten", title: "Send", script: "for (let n = 0; n < 10; n++) await tools.send({ n })" };
+      const old = await host.client();
+      const left = assert.rejects((await old.open("c", { mode: "auto", tools: [send] })).runScript(job));
+      await until(() => sent.length === 3);
+      await Promise.all([old.close(), left]);
+      assert.deepEqual(sent, [0, 1, 2]);
+
+      const chat = await (await host.client()).open("c", { tools: [send] });
+      const asked = answering(chat, "deny");
+      const { ok, text } = await chat.runScript(job);
+      assert.ok(ok, text);
+      assert.deepEqual([sent, asked], [[0, 1, 2, 3, 4, 5, 6, 7, 8, 9], []]);
+    });
+
     test("an abort while the host is away stops a run that began, and withdraws one that didn't", async (t) => {
       const host = await deployment(t);
       const gate = await host.client();
-      const chat = await gate.open("c", { ...DURABLE, tools: mail().tools });
+      const chat = await gate.open("c", { ...AUTO, tools: mail().tools });
       const controller = new AbortController();
       const begun = chat.handle(CALL, controller);
       await question(chat);
@@ -159,7 +183,7 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
       for (const reconnectSeconds of [undefined, 0.2]) {
         const host = await deployment(t);
         const gate = await host.client({ reconnectSeconds });
-        const chat = await gate.open("c", { ...DURABLE, tools: mail().tools });
+        const chat = await gate.open("c", { ...AUTO, tools: mail().tools });
         const message = reconnectSeconds ? /didn't come back within 0.2 s/ : /was closed/;
         const failed = assert.rejects(chat.handle(CALL), { name: "ConnectionClosed", message });
         await question(chat);
@@ -174,7 +198,7 @@ for (const [kind, deployment] of Object.entries({ "a server": server, "a spawned
 
 test("what was missed while another backend served the conversation is heard, but its question isn't put", async (t) => {
   const host = await server(t);
-  const chat = await (await host.client()).open("c", DURABLE);
+  const chat = await (await host.client()).open("c", AUTO);
   const [heard, asked]: [Event[], unknown[]] = [[], []];
   chat.onEvent((event) => heard.push(event));
   chat.onQuestion((each) => asked.push(each));
@@ -197,8 +221,8 @@ test("an answer and a new run that reach a draining server are carried to the ne
   const gate = await host.client();
   const { sent, tools } = mail();
   const { tool, begun } = endless("read");
-  const chat = await gate.open("c", { ...DURABLE, tools });
-  const plain = await gate.open("plain", { tools: [tool] });
+  const chat = await gate.open("c", { ...AUTO, tools });
+  const plain = await gate.open("plain", { durable: false, tools: [tool] });
   const holding = plain.runScript({ title: "Wait", script: "await tools.wait({})" });
   const handled = chat.handle(CALL);
   const [{ permissionId }] = await Promise.all([question(chat), begun]);
@@ -217,7 +241,7 @@ test("an answer and a new run that reach a draining server are carried to the ne
 test("a token that is now refused ends the retrying", async (t) => {
   const host = await server(t);
   const gate = await host.client();
-  await gate.open("c", DURABLE);
+  await gate.open("c", AUTO);
   await host.down("SIGTERM");
   await host.up({ token: `${TOKEN}-changed` });
   assert.match((await gate.closed).message, /401. Check the token/);
@@ -226,7 +250,7 @@ test("a token that is now refused ends the retrying", async (t) => {
 test("a run isn't sent again to a host with another journal", async (t) => {
   const host = await server(t);
   const gate = await host.client();
-  const chat = await gate.open("c", { ...DURABLE, tools: mail().tools });
+  const chat = await gate.open("c", { ...AUTO, tools: mail().tools });
   const failed = assert.rejects(chat.handle(CALL), { name: "ConnectionClosed", message: /can't be taken up again/ });
   await question(chat);
   await host.down("SIGKILL");
@@ -238,7 +262,7 @@ test("a run isn't sent again to a host with another journal", async (t) => {
 test("with reconnect off, a parked run says so", async (t) => {
   const host = await server(t);
   const gate = await host.client({ reconnect: false });
-  const chat = await gate.open("c", { ...DURABLE, tools: mail().tools });
+  const chat = await gate.open("c", { ...AUTO, tools: mail().tools });
   const failed = assert.rejects(chat.handle(CALL), { code: RpcError.UNAVAILABLE, parked: true });
   await question(chat);
   await Promise.all([host.down("SIGTERM"), failed, gate.closed]);

@@ -24,7 +24,7 @@ export function folder(): string {
 
 export async function started(t: TestContext): Promise<Sluicegate> {
   const gate = await Sluicegate.start({ dataDir: folder() });
-  t.after(() => gate.close());
+  t.after(() => gate.close({ graceSeconds: 0 }));
   return gate;
 }
 
@@ -50,7 +50,7 @@ export async function listening(t: TestContext) {
 
 export async function connected(t: TestContext, url?: string): Promise<Sluicegate> {
   const gate = await Sluicegate.connect(url ?? (await listening(t)).url, { token: TOKEN });
-  t.after(() => gate.close());
+  t.after(() => gate.close({ graceSeconds: 0 }));
   return gate;
 }
 
@@ -126,7 +126,7 @@ export async function server(t: TestContext) {
     /** A client of a second host, on the same journal. */
     async beside() {
       const gate = await Sluicegate.start({ dataDir: first.dataDir });
-      t.after(() => gate.close());
+      t.after(() => gate.close({ graceSeconds: 0 }));
       return gate;
     },
     async down(signal: NodeJS.Signals) {
@@ -135,7 +135,7 @@ export async function server(t: TestContext) {
     },
     async client(options?: ReconnectOptions) {
       const gate = await Sluicegate.connect(`http://${address}`, { ...options, token: TOKEN });
-      t.after(() => gate.close());
+      t.after(() => gate.close({ graceSeconds: 0 }));
       return gate;
     },
   };
@@ -157,7 +157,7 @@ export async function spawned(t: TestContext): Promise<Deployment> {
     },
     async client(options) {
       const own = (gate = await Sluicegate.start({ ...options, binary, dataDir }));
-      t.after(() => own.close());
+      t.after(() => own.close({ graceSeconds: 0 }));
       return own;
     },
   };

@@ -1,8 +1,8 @@
 // What a service needs round its runs: wake checks, advice, fewer events, audit and erasure.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { ConnectionClosed, type Event, type Tool } from "sluicegate";
-import { connected, mail, question, REPLY_ALL, spawned, started } from "./host.js";
+import { ConnectionClosed, type Conversation, type Event, type Tool } from "sluicegate";
+import { connected, mail, question, REPLY_ALL, spawned, started, until } from "./host.js";
 
 const tools: Tool[] = [{ name: "stock", effect: "read", run: () => 12 }];
 const COUNT = { title: "Count the stock", script: "return tools.stock({})" };
@@ -82,6 +82,48 @@ test("a released conversation has lost its tools in the host, and can be opened 
   assert.equal((await chat.runScript(COUNT)).value, 12);
   assert.deepEqual(heard, await chat.events());
 });
+
+test("a release waits for the job that is at work", async (t) => {
+  const gate = await started(t);
+  const chat = await gate.open("c", { tools });
+  const script = "await tools.stock({}); await new Promise((go) => setTimeout(go, 100)); return tools.stock({})";
+  const running = chat.runScript({ title: "Count twice", script });
+  chat.release();
+  assert.equal((await running).value, 12);
+  await assert.rejects(chat.events(), /released/);
+  assert.equal((await gate.open("c")).definitions.length, 1);
+});
+
+for (const job of ["run", "direct call"]) {
+  const start = (chat: Conversation) =>
+    job === "run" ? chat.runScript(REPLY_ALL) : chat.callTool({ tool: "send", input: { to: "sam@example.com" } });
+
+  test(`a release just after a yes keeps the functions for that ${job}`, async (t) => {
+    const { sent, tools } = mail();
+    const chat = await (await connected(t)).open("c", { tools });
+    const working = start(chat);
+    const { permissionId } = await question(chat);
+    await until(() => chat.runs.every((run) => run.waiting));
+    await chat.respond(permissionId, "allow");
+    chat.release();
+    assert.deepEqual([(await working).ok, sent], [true, ["sam@example.com"]]);
+    await assert.rejects(chat.events(), /released/);
+  });
+
+  test(`a ${job} that waits for a person is released, and goes on with the next functions`, async (t) => {
+    const gate = await connected(t);
+    const [before, after] = [mail(), mail()];
+    const chat = await gate.open("c", { tools: before.tools });
+    const waiting = start(chat);
+    const { permissionId } = await question(chat);
+    await until(() => chat.runs.every((run) => run.waiting));
+    chat.release();
+    await assert.rejects(chat.events(), /released/);
+    await (await gate.open("c")).respond(permissionId, "allow");
+    await gate.open("c", { tools: after.tools });
+    assert.deepEqual([(await waiting).ok, before.sent, after.sent], [true, [], ["sam@example.com"]]);
+  });
+}
 
 test("lists and a delete wait for a host that is away", async (t) => {
   const host = await spawned(t);

@@ -89,9 +89,3 @@ test("a dry run gives the plan, and neither changes nor consumes anything", asyn
   const { plan } = await chat.runScript({ title: "Try", script, dryRun: true });
   assert.deepEqual([plan?.rows.map((row) => row.tool), sent], [["pop", "send", "send"], []]);
 });
-
-test("an answer can still be returned as a Promise<void>", async (t) => {
-  const chat = await (await started(t)).open("c");
-  const answer = (): Promise<void> => chat.respond("none", "allow");
-  await assert.rejects(answer(), { code: RpcError.NOT_FOUND });
-});

@@ -18,6 +18,8 @@ const LAST_RETRY_MS = 5000;
 const GRACE_MS = 1000;
 /** The server says something every 15 seconds. */
 const SILENCE_MS = 45_000;
+/** How often the server is pinged, and how long it may take to answer. */
+const PING_MS = 5000;
 /** A browser keeps six connections to a server, for all of its tabs. Streams leave some for Deny and Stop. */
 const STREAMS = 3;
 const POLL_MS = 700;
@@ -86,7 +88,7 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
    * @param {AbortSignal} [signal]
    */
   async function post(method, params, signal) {
-    const scope = method === "conversation.list" ? {} : { conversationId };
+    const scope = method === "conversation.list" || method === "ping" ? {} : { conversationId };
     const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, ...scope } });
     const response = await send("/rpc", {
       method: "POST",
@@ -104,8 +106,11 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
     pause = FIRST_RETRY_MS;
   }
 
-  /** @returns {Promise<Status>} Why the stream ended. */
-  async function stream() {
+  /**
+   * @param {AbortSignal} signal
+   * @returns {Promise<Status>} Why the stream ended.
+   */
+  async function stream(signal) {
     const silent = new AbortController();
     /** @type {ReturnType<typeof setTimeout> | undefined} */
     let timer;
@@ -118,7 +123,7 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
       const response = await send(`/conversations/${encodeURIComponent(conversationId)}/events?after=${after}`, {
         // Browsers hold back a request while an identical one might fill the cache, and a stream never ends.
         cache: "no-store",
-        signal: AbortSignal.any([closed.signal, silent.signal]),
+        signal: AbortSignal.any([signal, silent.signal]),
       });
       if (!response.ok || !response.body) {
         await response.body?.cancel();
@@ -137,14 +142,15 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
 
   /**
    * Reads the events so far, and holds no connection afterwards.
+   * @param {AbortSignal} signal
    * @returns {Promise<Status>}
    */
-  async function poll() {
+  async function poll(signal) {
     for (;;) {
       // The last event seen is asked for again, to know that the server still has it.
       const params = { after: Math.max(0, after - 1), limit: POLL_EVENTS };
-      const signal = AbortSignal.any([closed.signal, AbortSignal.timeout(SILENCE_MS)]);
-      const { response, reply } = await post("conversation.events", params, signal);
+      const bounded = AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]);
+      const { response, reply } = await post("conversation.events", params, bounded);
       if (response.status === 401) return "refused";
       if (!reply?.result) return STATUS_OF_CODE.get(reply?.error?.code) ?? "reconnecting";
       if (after > 0 && reply.result.events.length === 0) return "lost";
@@ -153,20 +159,33 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
     }
   }
 
-  /** Streams if this browser has a stream to spare. Pages without locks can't tell, so they poll. */
-  async function listen() {
-    if (!globalThis.document) return stream();
+  /**
+   * Streams if this browser has a stream to spare. Pages without locks can't tell, so they poll.
+   * @param {AbortSignal} signal
+   */
+  async function listen(signal) {
+    if (!globalThis.document) return stream(signal);
     for (let slot = 0; navigator.locks && slot < STREAMS; slot++) {
       const name = `sluicegate-story ${new URL(base, location.href).origin} ${slot}`;
-      const ended = await navigator.locks.request(name, { ifAvailable: true }, (lock) => lock && stream());
+      const ended = await navigator.locks.request(name, { ifAvailable: true }, (lock) => lock && stream(signal));
       if (ended) return ended;
     }
-    return poll();
+    return poll(signal);
+  }
+
+  /** Listens until the server leaves a ping unanswered: a hung one keeps its connections open. */
+  function listenUnlessHung() {
+    const hung = new AbortController();
+    const signal = AbortSignal.any([closed.signal, hung.signal]);
+    const pings = setInterval(() => {
+      post("ping", {}, AbortSignal.any([signal, AbortSignal.timeout(PING_MS)])).catch(() => hung.abort());
+    }, PING_MS);
+    return listen(signal).finally(() => clearInterval(pings));
   }
 
   async function follow() {
     while (!closed.signal.aborted) {
-      const status = await listen().catch(() => /** @type {const} */ ("reconnecting"));
+      const status = await listenUnlessHung().catch(() => /** @type {const} */ ("reconnecting"));
       if (closed.signal.aborted) return;
       report(status);
       if ((status === "refused" && !renew) || status === "lost") return;

@@ -161,8 +161,10 @@ test("asks for a token, and says what the server refused", async (t) => {
 test("takes up again after the server crashes", async (t) => {
   const { server, page } = await openConsole(t, browser);
   await run(page, "Go round", ENDLESS);
-  await server.crashAndRestart();
-  await shows(story(page), "Crashed: Go round");
+  await shows(story(page), "3 of 4");
+  await server.crashAndRestart(() => shows(story(page), "Out of touch"));
+  await button(story(page), "Stop").click();
+  await shows(story(page), "Stopped: Go round");
   await run(page, "Again", `note("Back")`);
   await shows(story(page), "Back");
 });

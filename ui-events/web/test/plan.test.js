@@ -126,7 +126,7 @@ test("a later plan goes by its rows' own numbers, and its waiting row can be lef
   const tools = [{ name: "price", effect: "read", run: () => price }, sender(sent)];
   const { page, backend } = await follow(t, browser, { tools });
   const script = `for (const name of "abcde") {
-      const body = "bd".includes(name) ? "It costs " + await tools.price({}) : "It is free";
+      const body = "It costs " + ("bd".includes(name) ? await tools.price({}) : name.charCodeAt(0));
       await tools.send_email({ to: name + "@x.example", body });
     }`;
   const ran = backend.run("Quote", script);

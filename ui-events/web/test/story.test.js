@@ -239,6 +239,14 @@ for (const way of ["streams", "polls"]) {
   });
 }
 
+test("a server that hangs is out of touch within seconds, and live again when it answers", async (t) => {
+  const { server, page, backend } = await follow(t, browser, { tools: [sender()] });
+  void backend.run("Send", sendAll(1));
+  await button(page, "Allow once").waitFor();
+  await server.hang(() => story(page).getByText("Out of touch with the server").waitFor({ timeout: 20_000 }));
+  await button(page, "Allow once").waitFor();
+});
+
 test("an expired token is renewed, and without `renew` the story says that it has expired", async (t) => {
   const { server, page } = await setUp(t, browser);
   const backend = await startBackend(server, "chat", { tools: [sender()] });

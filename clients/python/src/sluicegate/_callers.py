@@ -16,6 +16,11 @@ class Callers:
         self._undo: Context | None = None
         self._undo_turn = asyncio.Lock()
 
+    @property
+    def count(self) -> int:
+        """How many runs and calls are under way."""
+        return len(self._calls)
+
     def begin(self, tool_use_id: str) -> contextlib.ExitStack:
         """Notes the present context as a run's or a call's, until the result is closed."""
         key, end = object(), contextlib.ExitStack()

@@ -30,6 +30,9 @@ RECONNECT_SECONDS = 600
 class Sluicegate:
     """One connection to a host, from `start` or `connect`. It serves any number of conversations at once."""
 
+    _requests: Requests
+    """Of the newest connection."""
+
     def __init__(self, dial: Callable[[], Awaitable[Transport]], reconnect: bool | None, seconds: float) -> None:
         self._sessions: dict[str, Session] = {}
         self._dial = dial
@@ -95,9 +98,10 @@ class Sluicegate:
         `repair` is asked once for a new text when a script fails before changing anything.
         `inspect` sees every change before it is judged, whoever's tool makes it. `False` ends that.
         """
-        await self._link.rpc.notified()
+        await self._wait_for_release(conversation_id)
         fresh = Session(conversation_id, self._link, lambda: self._sessions.pop(conversation_id))
         session = self._sessions.setdefault(conversation_id, fresh)
+        session.wants_release = False
         await session.open(tools, on_wire(options), inspect)
         session.repair = repair or session.repair
         return Conversation(session)
@@ -112,16 +116,26 @@ class Sluicegate:
 
     async def delete(self, conversation_id: str) -> bool:
         """Stops a conversation's work and erases its content. Says whether there was such a conversation."""
+        await self._wait_for_release(conversation_id)
         session = self._sessions.get(conversation_id)
         # After a reconnect a session opens its conversation again, which must not come second.
         result = await (session or self._link).request("conversation.delete", {"conversationId": conversation_id})
         if session:
-            session.release(f"The conversation {conversation_id} was deleted.")
+            session.drop(f"The conversation {conversation_id} was deleted.")
         return cast(Deleted, result)["deleted"]
 
-    async def close(self) -> None:
-        """Ends the connection and any retrying, and waits for the host to exit if `start` started it."""
-        await self._link.close()
+    async def close(self, *, grace_seconds: float = 10) -> None:
+        """Lets the functions that are running finish, and then ends the connection.
+
+        Their jobs wait for the next backend. It waits for the host to exit if `start` started it.
+        """
+        if not self._link.is_closing:
+            self._link.is_closing = True
+            replies = []
+            try:
+                replies = await self._requests.finish(grace_seconds if self.connected else 0)
+            finally:
+                await self._link.close(replies)
         await self.wait_closed()
 
     async def wait_closed(self) -> str:
@@ -138,6 +152,11 @@ class Sluicegate:
         await self._link.start(self._resume, self._end)
         return self
 
+    async def _wait_for_release(self, conversation_id: str) -> None:
+        session = self._sessions.get(conversation_id)
+        if session and session.releasing:
+            await asyncio.shield(session.releasing)
+
     async def _connect(self) -> Rpc:
         requests = Requests(self._sessions)
 
@@ -145,9 +164,10 @@ class Sluicegate:
             if message["method"] != "event":
                 requests.serve(message, rpc)
             elif session := self._sessions.get(message["params"]["conversationId"]):
-                session.feed.receive(message["params"])
+                session.receive(message["params"])
 
         rpc: Rpc = Rpc(await self._dial(), serve, lambda _: requests.cancel_all())
+        self._requests = requests
         return rpc
 
     def _resume(self, rpc: Rpc) -> None:

@@ -16,6 +16,7 @@ from ._trace import traced
 
 # How many events `follow` holds for a slow reader. Past that it reads them from the journal instead.
 BACKLOG = 1_000
+EVENTS_PER_PAGE = 200
 
 
 class Conversation:
@@ -97,7 +98,7 @@ class Conversation:
         """Makes one direct call, through the same gate."""
         # The id tells whose call a function serves, and joins the call after a lost connection.
         use_id = str(uuid.uuid4()) if tool_use_id is None else tool_use_id
-        with self._session.callers.begin(use_id):
+        with self._begin(use_id):
             params = {"tool": tool, "input": input, "toolUseId": use_id, **traced(traceparent)}
             return cast(wire.CallResult, await self._request("call_tool", params))
 
@@ -156,8 +157,13 @@ class Conversation:
 
     async def events(self, after: int = 0, *, limit: int | None = None) -> list[wire.Event]:
         """The journal's events with a `seq` greater than `after`: all of them, or the first `limit`."""
-        params = {"after": after} if limit is None else {"after": after, "limit": limit}
-        return cast(wire.EventList, await self._request("conversation.events", params))["events"]
+        events: list[wire.Event] = []
+        while True:
+            page = await self._page(after, EVENTS_PER_PAGE if limit is None else limit - len(events))
+            events += page["events"]
+            if not page.get("more") or len(events) == limit:
+                return events
+            after = events[-1]["seq"]
 
     def on_event(self, listener: Callable[[wire.Event], object]) -> Callable[[], None]:
         """Calls `listener`, which may be `async`, with each new event, until the function this returns is called."""
@@ -187,7 +193,10 @@ class Conversation:
                 batch, live = live, []
                 if behind:
                     behind = False
-                    batch = await self.events(after)
+                    page = await self._page(after)
+                    batch = page["events"]
+                    if page.get("more"):
+                        behind = True
                 elif not batch:
                     if self._session.ended is not None:
                         raise ConnectionClosed(self._session.ended)
@@ -202,10 +211,20 @@ class Conversation:
             unwatch()
 
     def release(self) -> None:
-        """Lets go of this conversation's functions and listeners, here and in the host, which keeps its history."""
-        if self._session.ended is None:
-            self._session.rpc.notify("conversation.release", {"conversationId": self.id})
-        self._session.release()
+        """Lets go of this conversation's functions and listeners, here and in the host, once no job is at work."""
+        self._session.wants_release = True
+        self._session.release_if_idle()
+
+    async def _page(self, after: int, limit: int = EVENTS_PER_PAGE) -> wire.EventList:
+        params = {"after": after, "limit": min(limit, EVENTS_PER_PAGE)}
+        return cast(wire.EventList, await self._request("conversation.events", params))
+
+    def _begin(self, use_id: str) -> contextlib.ExitStack:
+        """Notes a run or call as under way, until the result is closed."""
+        end = contextlib.ExitStack()
+        end.callback(self._session.release_if_idle)
+        end.enter_context(self._session.callers.begin(use_id))
+        return end
 
     async def _run(self, params: dict[str, Any]) -> wire.RunResult:
         if self._session.repair:
@@ -214,13 +233,13 @@ class Conversation:
         use_id = params.get("toolUseId") or str(uuid.uuid4())
         # Cancelled here, while the host is away, it is never sent.
         await self._session.ready()
-        caller = self._session.callers.begin(use_id)
+        caller = self._begin(use_id)
         run = asyncio.create_task(self._request("run_script", {**params, "toolUseId": use_id}))
         run.add_done_callback(lambda _: caller.close())
         try:
             return cast(wire.RunResult, await asyncio.shield(run))
         except asyncio.CancelledError:
-            stopping = spawn(self._stop_once_known(use_id))
+            stopping = spawn(self._keep_stopping(use_id))
 
             def over(_: object) -> None:
                 stopping.cancel()
@@ -233,10 +252,11 @@ class Conversation:
             await asyncio.wait([run, self._session.rpc.reader], return_when=asyncio.FIRST_COMPLETED)
             raise
 
-    async def _stop_once_known(self, use_id: str) -> None:
-        # Only events tell a run's id before it ends. If this fails, the run is over or the connection is.
-        with contextlib.suppress(RpcError, ConnectionClosed):
-            async with contextlib.aclosing(self.follow()) as events:
-                async for event in events:
-                    if event["type"] == "script.run" and event.get("toolUseId") == use_id:
-                        return await self.stop(event["runId"])
+    async def _keep_stopping(self, use_id: str) -> None:
+        """Sends a stop on each connection, since the run is sent again on each. The run's end cancels this."""
+        rpc = None
+        with contextlib.suppress(ConnectionClosed):
+            while True:
+                rpc = await self._session.ready(rpc)
+                with contextlib.suppress(RpcError):
+                    await self._request("run.stop", {"toolUseId": use_id})

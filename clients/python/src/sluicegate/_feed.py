@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -33,43 +33,56 @@ class Feed:
         self.has_call_events = True
         self.runs: dict[str, ScriptRun] = {}
         self.questions: dict[str, PermissionRequested] = {}
-        # Live events wait here until those before them are known.
-        self._held: list[Event] | None = []
+        self._calls: set[str] = set()
+        """The direct calls that have started or asked, and aren't over."""
+        self._early: list[Event] | None = []
+        """The events that come before the first `conversation.open` is answered."""
+        self._is_catching_up = False
+        """A question among the events that were missed may be over already, so none is put until all have come."""
         self._watchers: dict[Watcher, None] = {}
+
+    @property
+    def unfinished_jobs(self) -> int:
+        """How many runs and direct calls aren't over."""
+        return len(self.runs) + len(self._calls)
+
+    @property
+    def waiting_jobs(self) -> int:
+        """How many of those only wait for a person."""
+        waiting_runs = {run_id for run_id, run in self.runs.items() if run.get("waiting") == "person"}
+        return sum("script" not in each or each["script"]["runId"] in waiting_runs for each in self.questions.values())
 
     def begin(self, opened: Opened) -> None:
         """Starts from what the first `conversation.open` gave."""
-        self.runs = {run["runId"]: run for run in opened.get("runs", [])}
-        self.questions = {question["permissionId"]: question for question in opened.get("questions", [])}
+        self.runs = {run["runId"]: run for run in opened["runs"]}
+        for question in opened["questions"]:
+            self._add_question(question)
         # These came before the response, but may be newer than it.
-        for event in self._held or []:
+        for event in self._early or []:
             self._publish(event)
-        self.seq = max(self.seq, opened.get("lastSeq", 0))
-        self._held = None
+        self.seq = max(self.seq, opened["lastSeq"])
+        self._early = None
+        self._is_catching_up = False
 
     def wants(self, event: Event) -> bool:
         """The journal has the events that the host was told not to send."""
         return self.has_call_events or event["type"] != "script.call"
 
     def receive(self, event: Event) -> None:
-        if self._held is None:
+        if self._early is not None:
+            self._early.append(event)
+        elif event["seq"] > self.seq:
             self._publish(event)
             self._ask()
-        else:
-            self._held.append(event)
 
-    def hold(self) -> None:
-        """For a new connection: holds its events until `release`."""
-        self._held = []
+    def fall_behind(self) -> None:
+        """For a new connection: puts no question until `caught_up`."""
+        if self._early:
+            self._early = []
+        self._is_catching_up = True
 
-    def catch_up(self, missed: Iterable[Event]) -> None:
-        for event in missed:
-            if event["seq"] > self.seq:
-                self._publish(event)
-
-    def release(self) -> None:
-        self.catch_up(self._held or [])
-        self._held = None
+    def caught_up(self) -> None:
+        self._is_catching_up = False
         self._ask()
 
     def watch(self, watcher: Watcher) -> Callable[[], None]:
@@ -95,7 +108,11 @@ class Feed:
             elif earlier:
                 del self.runs[event["runId"]]
         elif event["type"] == "permission.requested":
-            self.questions.setdefault(event["permissionId"], _body_of(event))
+            self._add_question(_body_of(event))
+        elif event["type"] == "tool.call" and event["status"] == "running":
+            self._calls.add(event["callId"])
+        elif event["type"] == "tool.call":
+            self._calls.discard(event["callId"])
         elif event["type"] == "permission.resolved":
             self.questions.pop(event["permissionId"], None)
             for watcher in self._watchers:
@@ -104,7 +121,14 @@ class Feed:
             if watcher.event and self.wants(event):
                 watcher.context.copy().run(_tell, watcher.event, event, event["type"])
 
+    def _add_question(self, question: PermissionRequested) -> None:
+        self.questions.setdefault(question["permissionId"], question)
+        if "script" not in question:
+            self._calls.add(question["callId"])
+
     def _ask(self) -> None:
+        if self._is_catching_up:
+            return
         for permission_id, question in self.questions.items():
             for watcher in list(self._watchers):
                 if watcher.question and permission_id not in watcher.told:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from ._backoff import Backoff
@@ -26,6 +26,8 @@ class Link:
         self._connect, self.reconnects, self.patience = connect, reconnect, patience
         self.ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """Gives the reason, when the client is closed or gives up."""
+        self.is_closing = False
+        """The client is waiting for its functions before it closes, so no run or call may start."""
         self._changed = asyncio.Event()
 
     async def start(self, resume: Callable[[Rpc], None], end: Callable[[str], None]) -> None:
@@ -50,9 +52,9 @@ class Link:
         if self.reconnects is None:
             self.reconnects = True
 
-    async def close(self) -> None:
+    async def close(self, replies: Sequence[bytes]) -> None:
         self._end("This client was closed.")
-        await self.rpc.close()
+        await self.rpc.close(replies)
 
     def _end(self, why: str) -> None:
         if not self.ending.done():
@@ -89,7 +91,7 @@ class Link:
                 return await self._reach_unless_closed()
             except Refused as error:
                 self._end(str(error))
-            except ConnectionClosed as error:
+            except (ConnectionClosed, RpcError) as error:
                 if time.monotonic() >= deadline:
                     self._end(f"The host didn't come back within {self.patience:g} s. {error}")
 
@@ -108,9 +110,7 @@ class Link:
     async def _reach(self) -> Rpc:
         rpc = await self._connect()
         try:
-            # The host has no such method, but its refusal shows that it is up.
-            with contextlib.suppress(RpcError):
-                await rpc.request("ping", {})
+            await rpc.request("ping", {})
         except BaseException:
             await rpc.close()
             await asyncio.shield(rpc.reader)

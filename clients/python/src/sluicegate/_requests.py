@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import Context
 from typing import Any
@@ -16,6 +17,9 @@ from ._tools import Tool, arguments_for
 
 TOOL_FAILED = -32000
 NO_SUCH_METHOD = -32601
+ERROR_CHARS = 100_000
+
+Replier = Callable[[Rpc, Call, bytes], Awaitable[None]]
 
 
 class Requests:
@@ -24,33 +28,59 @@ class Requests:
     def __init__(self, sessions: Mapping[str, Session]) -> None:
         self._sessions = sessions
         self._running: set[Request] = set()
+        self._kept_back: list[tuple[str, bytes]] | None = None
+        """While the client closes: each reply that waits, after its call's id."""
 
     def serve(self, message: Message, rpc: Rpc) -> None:
+        if rpc.ended is not None:
+            return
         method, params = message["method"], message.get("params", {})
         if method == "tool.cancel":
             for running in self._running:
                 if running.call.call_id == params["callId"]:
                     running.cancel()
+            # The host has stopped waiting for anything but this reply.
+            for call_id, reply in self._kept_back or []:
+                if call_id == params["callId"]:
+                    spawn(rpc.write(reply))
         elif method == "script.repair":
             session = self._sessions.get(params["conversationId"])
             spawn(_repair(message, rpc, session), session.callers.of_call(params.get("toolUseId")) if session else None)
         elif kind := KINDS.get(method):
-            request = kind(rpc, message, self._sessions.get(params["conversationId"]))
+            request = kind(rpc, message, self._sessions.get(params["conversationId"]), self._reply)
             self._running.add(request)
             request.task.add_done_callback(lambda _: self._running.discard(request))
         elif "id" in message:
             error = {"code": NO_SUCH_METHOD, "message": f"This client has no method {method}."}
-            spawn(rpc.send({"id": message["id"], "error": error}))
+            spawn(rpc.write(encode({"id": message["id"], "error": error})))
 
     def cancel_all(self) -> None:
         for running in self._running:
             running.cancel()
 
+    async def finish(self, grace_seconds: float) -> list[bytes]:
+        """Waits for the functions that are running, and gives their replies, to be sent as the connection closes.
+
+        A reply that went sooner would bring its job's next call, which the host counts as started once it is sent.
+        """
+        self._kept_back = []
+        deadline = time.monotonic() + grace_seconds
+        while self._running and (left := deadline - time.monotonic()) > 0:
+            await asyncio.wait([each.task for each in self._running], timeout=left)
+        return [reply for _, reply in self._kept_back]
+
+    async def _reply(self, rpc: Rpc, call: Call, reply: bytes) -> None:
+        if self._kept_back is None or call.cancelled.is_set():
+            await rpc.write(reply)
+        else:
+            self._kept_back.append((call.call_id, reply))
+
 
 class Request:
     """One request about a tool's call, under way."""
 
-    def __init__(self, rpc: Rpc, message: Message, session: Session | None) -> None:
+    def __init__(self, rpc: Rpc, message: Message, session: Session | None, reply: Replier) -> None:
+        self._reply = reply
         self._rpc, self._id, self._params, self._session = rpc, message["id"], message["params"], session
         self._name: str = self._params["tool"]
         self._tool = session.tool(self._name) if session else None
@@ -58,6 +88,9 @@ class Request:
         self.call = Call(*ids, traceparent=self._params.get("traceparent"), _asker=self._asker())
         self._interruptible = False
         self.task = spawn(self._serve(), self._context(session) if session else None)
+        if session:
+            session.running_functions.add(self.task)
+            self.task.add_done_callback(session.running_functions.discard)
 
     def cancel(self) -> None:
         self.call.cancelled.set()
@@ -91,14 +124,14 @@ class Request:
             # An interrupted change may have happened all the same. Left unanswered, it is recorded as uncertain.
             if self.call.cancelled.is_set() and self._changes():
                 return
-            failure = {"code": TOOL_FAILED, "message": str(error) or type(error).__name__}
+            failure = {"code": TOOL_FAILED, "message": str(error)[:ERROR_CHARS] or type(error).__name__}
             reply = encode({"id": self._id, "error": failure})
-        await self._rpc.write(reply)
+        await self._reply(self._rpc, self.call, reply)
 
     def _sendable(self, result: object) -> object:
         try:
             answer = to_jsonable_python(result)
-            encode({"result": answer})
+            encode({"id": self._id, "result": answer}, self._session.max_message_bytes if self._session else None)
         except Exception as error:
             lost = f"{self._name} ran, but its answer can't be sent: {error}"
             # A change that is reported as failed would be made again. A read has nothing to show but its answer.
@@ -146,7 +179,7 @@ class Inspect(Request):
         found = [await self._run(own, self._params["input"])] if own else []
         if general and (not own or super()._changes()):
             found.append(await self._run(general, self._params))
-        return to_jsonable_python(_combined([each for each in found if each is not None]))
+        return self._sendable(_combined([each for each in found if each is not None]))
 
     def _changes(self) -> bool:
         return False
@@ -160,7 +193,8 @@ class Undo(Request):
             raise LookupError(f"{self._name} has no {direction} function.")
         result = await self._run(function, self._params["input"], self._params.get("output"))
         if direction == "redo" and isinstance(result, dict) and "output" in result:
-            return {"output": self._sendable(result["output"])}
+            answer = self._sendable({"output": result["output"]})
+            return answer if isinstance(answer, dict) else {"output": answer}
         return {}
 
     def _changes(self) -> bool:
@@ -202,4 +236,4 @@ async def _repair(request: Message, rpc: Rpc, session: Session | None) -> None:
     except Exception:
         log.exception("A repair function failed.")
         script = None
-    await rpc.send({"id": request["id"], "result": {"script": script} if isinstance(script, str) else {}})
+    await rpc.write(encode({"id": request["id"], "result": {"script": script} if isinstance(script, str) else {}}))

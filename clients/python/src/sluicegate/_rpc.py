@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextvars import Context
 from typing import Any
 
@@ -14,6 +14,9 @@ from ._errors import ConnectionClosed, RpcError
 from ._transport import Transport
 
 Message = dict[str, Any]
+
+# The size of message that every host accepts.
+MESSAGE_BYTES = 16 * 1024 * 1024
 
 log = logging.getLogger("sluicegate")
 _tasks: set[asyncio.Task[Any]] = set()
@@ -25,17 +28,16 @@ class Rpc:
         self._transport, self._serve, self._end = transport, serve, end
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Message | None]] = {}
-        self._notifying: set[asyncio.Task[object]] = set()
         self.ended: str | None = None
         self.reader = asyncio.create_task(self._read())
 
-    async def request(self, method: str, params: Mapping[str, object]) -> Any:
+    async def request(self, method: str, params: Mapping[str, object], max_bytes: int | None = None) -> Any:
         if self.ended is not None:
             raise ConnectionClosed(self.ended)
         number = next(self._ids)
         self._waiting[number] = waiting = asyncio.get_running_loop().create_future()
         try:
-            await self.send({"id": number, "method": method, "params": params})
+            await self.write(encode({"id": number, "method": method, "params": params}, max_bytes))
             reply = await waiting
         finally:
             del self._waiting[number]
@@ -46,28 +48,19 @@ class Rpc:
             raise RpcError(error["code"], error["message"], error.get("data", {}).get("parked", False))
         return reply["result"]
 
-    async def send(self, message: Message) -> None:
-        """Raises `TypeError` or `ValueError` if the message isn't JSON."""
-        await self.write(encode(message))
-
-    def notify(self, method: str, params: Mapping[str, object]) -> None:
-        """Sends a request that gets no reply, in the background."""
-        task = spawn(self.send({"method": method, "params": params}))
-        self._notifying.add(task)
-        task.add_done_callback(self._notifying.discard)
-
-    async def notified(self) -> None:
-        """Waits until those have been sent, so that a later request can't overtake them."""
-        if self._notifying:
-            await asyncio.wait(self._notifying)
-
     async def write(self, data: bytes) -> None:
         if self.ended is None:
             await self._transport.send(data)
 
-    async def close(self, why: str = "This client was closed.") -> None:
+    async def close(self, replies: Sequence[bytes] = (), why: str = "This client was closed.") -> None:
+        """`replies` go with the end, as one batch if they fit in a message."""
+        batch = b"[" + b",".join(replies) + b"]"
+        is_batched = bool(replies) and len(batch) <= MESSAGE_BYTES
+        if not is_batched:
+            for reply in replies:
+                await self.write(reply)
         self.ended = self.ended or why
-        await self._transport.close()
+        await self._transport.close(batch if is_batched else b"")
 
     async def _read(self) -> str:
         try:
@@ -89,7 +82,7 @@ class Rpc:
         except ValueError:
             message = None
         if not isinstance(message, dict):
-            spawn(self.close(f"The other end isn't Sluicegate. It sent {data[:200]!r}."))
+            spawn(self.close(why=f"The other end isn't Sluicegate. It sent {data[:200]!r}."))
         elif "method" in message:
             self._serve(message)
         elif (waiting := self._waiting.get(message.get("id", 0))) and not waiting.done():
@@ -110,10 +103,15 @@ def _reap(task: asyncio.Task[object]) -> None:
         log.error("A background task failed.", exc_info=error)
 
 
-def encode(message: Message) -> bytes:
+def encode(message: Message, max_bytes: int | None = None) -> bytes:
+    """Raises `TypeError` or `ValueError` if the message isn't JSON, and `RpcError` if it is longer than `max_bytes`."""
     text = json.dumps({"jsonrpc": "2.0", **message}, ensure_ascii=False, allow_nan=False, default=_path)
     # Half a surrogate pair has no UTF-8 form. This writes it as a JSON escape, which the host mends.
-    return text.encode(errors="backslashreplace")
+    data = text.encode(errors="backslashreplace")
+    if max_bytes is not None and len(data) > max_bytes:
+        why = f"The message is too large: {len(data)} bytes, and the limit is {max_bytes}."
+        raise RpcError(RpcError.INVALID_REQUEST, why)
+    return data
 
 
 def _path(value: object) -> str:

@@ -1,6 +1,7 @@
 """What this process keeps for one conversation, from one connection to the next."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import copy_context
@@ -11,9 +12,9 @@ from ._callers import Callers
 from ._errors import ConnectionClosed, RpcError
 from ._feed import Feed
 from ._link import Link
-from ._rpc import Rpc, spawn
+from ._rpc import MESSAGE_BYTES, Rpc, spawn
 from ._tools import Inspected, Tool
-from .protocol import Invoke, Opened, RepairRequest, ToolDefinition
+from .protocol import Event, Invoke, Opened, RepairRequest, ToolDefinition
 
 Repairer = Callable[[RepairRequest], Awaitable[str | None]]
 Inspector = Callable[[Invoke], Inspected]
@@ -39,7 +40,7 @@ REPEATABLE = (
 JOINABLE = ("run_script", "call_tool")
 # Refusals that pass, as when the last host still holds the conversation.
 PASSING = (RpcError.IN_USE, RpcError.BUSY, RpcError.JOURNAL, RpcError.UNAVAILABLE)
-EVENTS_PER_PAGE = 1_000
+RELEASED = "The conversation {} was released. Open it again."
 
 
 class Session:
@@ -53,6 +54,11 @@ class Session:
         """The names of the tools that came from a framework's agent."""
         self._adopting = asyncio.Lock()
         self.ended: str | None = None
+        self.running_functions: set[asyncio.Task[object]] = set()
+        self.wants_release = False
+        """`release` was called, and waits for the jobs that are at work."""
+        self.releasing: asyncio.Task[object] | None = None
+        """The `conversation.release` that is under way."""
         self.rpc = link.rpc
         """The last connection that was ready for its requests."""
         self._changed = asyncio.Event()
@@ -66,8 +72,8 @@ class Session:
         return self._opened["tools"] if self._opened else []
 
     @property
-    def durable(self) -> bool:
-        return self._opened is not None and self._opened.get("durable", False)
+    def max_message_bytes(self) -> int:
+        return self._opened["maxMessageBytes"] if self._opened else MESSAGE_BYTES
 
     async def open(
         self,
@@ -101,7 +107,7 @@ class Session:
             if self._opened is None:
                 self.feed.begin(opened)
             self._opened = opened
-            if self.durable:
+            if opened["durable"]:
                 self._link.reconnect_by_default()
             if tools is not None:
                 self._tools = offered
@@ -109,7 +115,7 @@ class Session:
         finally:
             self._opening.remove(offered)
             if self._opened is None and not self._opening:
-                self.release()
+                self.drop()
 
     async def adopt(self, tools: Sequence[Tool[..., Any]]) -> None:
         """Adds an agent's tools to those declared, in place of any with the same names."""
@@ -124,10 +130,15 @@ class Session:
 
     async def request(self, method: str, params: Mapping[str, object]) -> Any:
         """Waits out a lost connection."""
+        is_job = method in JOINABLE
+        if self.releasing:
+            raise ConnectionClosed(RELEASED.format(self.id))
+        if is_job and self._link.is_closing:
+            raise ConnectionClosed("This client was closed.")
         spent = None
         while True:
             spent = await self.ready(spent)
-            is_joinable = self.durable and method in JOINABLE and params.get("toolUseId") is not None
+            is_joinable = is_job and self._opened is not None and self._opened["durable"]
             try:
                 return await self._send(spent, method, params)
             except (ConnectionClosed, RpcError) as error:
@@ -144,27 +155,53 @@ class Session:
                 return self.rpc
             await self._changed.wait()
 
+    def receive(self, event: Event) -> None:
+        self.feed.receive(event)
+        self.release_if_idle()
+
+    def release_if_idle(self) -> None:
+        """Carries out a wanted release, unless a job is at work and so may yet call a function."""
+        if self.wants_release and not (self.releasing or self.ended or self._is_at_work()):
+            self.releasing = spawn(self._release())
+
     def resume(self, rpc: Rpc) -> None:
         """Takes the conversation up on a new connection, and then lets its requests go."""
-        self.feed.hold()
+        self.feed.fall_behind()
         spawn(self._take_up(rpc))
 
     def tool(self, name: str) -> Tool[..., Any] | None:
         known = (each for tools in (self._tools or [], *self._opening) for each in tools)
         return next((each for each in known if each.spec["name"] == name), None)
 
-    def release(self, why: str | None = None) -> None:
+    def drop(self, why: str | None = None) -> None:
+        """Ends it, and takes it out of the client."""
         if self.ended is None:
             self._forget()
-            self.end(why or f"The conversation {self.id} was released. Open it again.")
+            self.end(why or RELEASED.format(self.id))
 
     def end(self, why: str) -> None:
         self.ended = self.ended or why
         self.feed.end()
         self._wake()
 
+    def _is_at_work(self) -> bool:
+        unfinished = max(self.feed.unfinished_jobs, self.callers.count)
+        return bool(self.running_functions) or unfinished > self.feed.waiting_jobs
+
+    async def _release(self) -> None:
+        # It fails if the connection has ended, and the host then has none of these tools anyway.
+        with contextlib.suppress(ConnectionClosed, RpcError):
+            await self._send(self._link.rpc, "conversation.release", {})
+        self.releasing = None
+        # An answer that came first has set a job to work, so follow that job to its end.
+        if self._is_at_work():
+            self.resume(self._link.rpc)
+        else:
+            self.drop()
+
     async def _take_up(self, rpc: Rpc) -> None:
-        backoff, deadline = Backoff(), time.monotonic() + self._link.patience
+        backoff = Backoff()
+        deadline = time.monotonic() + self._link.patience
         while self._opened is not None:
             try:
                 await self._reopen(rpc)
@@ -173,34 +210,30 @@ class Session:
                 if rpc.ended is not None or self.ended is not None:
                     return
                 if not (isinstance(error, RpcError) and error.code in PASSING and time.monotonic() < deadline):
-                    return self.release(f"The conversation {self.id} can't be taken up again. {error}")
+                    return self.drop(f"The conversation {self.id} can't be taken up again. {error}")
                 await backoff.pause(rpc.reader)
         self.rpc = rpc
         self._wake()
 
     async def _reopen(self, rpc: Rpc) -> None:
-        more = True
-        while more:
-            # A host with another journal would run a call again instead of joining it, so it must have the last event.
-            seq = self.feed.seq
-            page = await self._send(rpc, "conversation.events", {"after": max(seq - 1, 0), "limit": EVENTS_PER_PAGE})
-            if seq and not (page["events"] and page["events"][0]["seq"] == seq):
-                raise ConnectionClosed("The host's journal lacks its latest events.")
-            self.feed.catch_up(page["events"])
-            more = page.get("more", False)
+        after = self.feed.seq
         # The host has the settings, and someone may have changed them since this process gave any.
         own = _declaration(self._tools)
         if self.inspect:
             own["inspect"] = True
         if not self.feed.has_call_events:
             own["callEvents"] = False
-        self._opened = await self._send(rpc, "conversation.open", own)
-        self.feed.release()
+        opened = await self._send(rpc, "conversation.open", {**own, "after": after})
+        # A host with another journal would run a call again instead of joining it.
+        if opened["lastSeq"] < after:
+            raise ConnectionClosed("The host's journal lacks its latest events.")
+        self._opened = opened
+        self.feed.caught_up()
 
     async def _send(self, rpc: Rpc, method: str, params: Mapping[str, object]) -> Any:
         if self.ended is not None:
             raise ConnectionClosed(self.ended)
-        return await rpc.request(method, {**params, "conversationId": self.id})
+        return await rpc.request(method, {**params, "conversationId": self.id}, self.max_message_bytes)
 
     def _wake(self) -> None:
         self._changed.set()

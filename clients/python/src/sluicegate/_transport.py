@@ -27,7 +27,8 @@ class Transport(Protocol):
     async def receive(self) -> bytes:
         """Raises `ConnectionClosed` at the end."""
 
-    async def close(self) -> None: ...
+    async def close(self, last: bytes) -> None:
+        """The host gets the message `last`, unless that is empty, together with the end."""
 
 
 class Stdio:
@@ -39,7 +40,7 @@ class Stdio:
     @classmethod
     async def start(cls, binary: str, args: Sequence[str], env: Mapping[str, str] | None) -> Self:
         try:
-            # A conversation's whole history comes as one line, so lines have no limit.
+            # A message is one line, and may be of any length.
             child = await asyncio.create_subprocess_exec(
                 binary, *args, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, limit=sys.maxsize
             )
@@ -59,7 +60,10 @@ class Stdio:
         status = await self._child.wait()
         raise ConnectionClosed(f"{self._binary} ended (status {status}). {await self._said}".strip())
 
-    async def close(self) -> None:
+    async def close(self, last: bytes) -> None:
+        # With no newline, the host reads it only when the input ends.
+        if last:
+            self._input.write(last)
         self._input.close()
         try:
             await asyncio.wait_for(self._child.wait(), EXIT_GRACE_SECONDS)
@@ -110,5 +114,7 @@ class WebSocket:
         except websockets.ConnectionClosed as error:
             raise ConnectionClosed(f"No connection to {self._host}: {error}.") from error
 
-    async def close(self) -> None:
+    async def close(self, last: bytes) -> None:
+        if last:
+            await self.send(last)
         await self._socket.close()

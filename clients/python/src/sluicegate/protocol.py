@@ -156,7 +156,7 @@ class Open(TypedDict):
     timeZone: NotRequired[str | None]
     """The IANA zone of a script's local time; the host's at first."""
     durable: NotRequired[bool | None]
-    """Whether runs and questions outlast the host and the backend; false at first."""
+    """Whether a job that the host's or the backend's going away interrupts goes on afterwards; true at first."""
     plans: NotRequired[bool | None]
     """Whether the host looks ahead in a script, to ask once for the whole job; true at first. Turn it off only for a
     frontend that can show no more than one call."""
@@ -173,6 +173,8 @@ class Open(TypedDict):
     """The backend's id for the person. It can't be changed once it is given."""
     callEvents: NotRequired[bool | None]
     """With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them."""
+    after: NotRequired[int | None]
+    """This connection is sent the events after this `seq`, before the result. Without it, only new ones."""
 
 
 class ToolDefinition(TypedDict):
@@ -431,14 +433,16 @@ class Opened(TypedDict):
 
     tools: list[ToolDefinition]
     """The definitions to give the model, `run_script` first."""
-    runs: NotRequired[list[ScriptRun]]
+    runs: list[ScriptRun]
     """The runs that aren't over, oldest first."""
-    questions: NotRequired[list[PermissionRequested]]
+    questions: list[PermissionRequested]
     """The questions that wait for an answer."""
-    durable: NotRequired[bool]
+    durable: bool
     """Whether its runs outlast the host, so that a request can be sent again after a restart."""
-    lastSeq: NotRequired[int]
+    lastSeq: int
     """The `seq` of its last event so far."""
+    maxMessageBytes: int
+    """The largest message that the host reads."""
     workspaceRoots: NotRequired[list[str]]
     """Over the network: the folders that a workspace may lie in."""
 
@@ -912,6 +916,8 @@ class Activity(TypedDict):
     """Whether `run.undo` has what it needs to take it back, and hasn't yet."""
     undone: bool
     """Whether it has been taken back."""
+    undoUncertain: NotRequired[bool]
+    """Its backend was last asked to undo or redo it and didn't answer, so how it stands isn't known."""
 
 
 class ActivityList(TypedDict):
@@ -955,7 +961,7 @@ class RunScript(TypedDict):
     """If the script fails before it has changed anything, ask this connection once for a new text, with
     `script.repair`."""
     toolUseId: NotRequired[str | None]
-    """The same id again joins this run instead of repeating it."""
+    """The same request with the same id joins this run, while it is unfinished or in the turn that it ended in."""
     dryRun: NotRequired[bool]
     """Only look ahead, and return the `plan`. Reads are made, and nothing changes."""
     wake: NotRequired[bool]
@@ -1047,7 +1053,7 @@ class CallTool(TypedDict):
     input: NotRequired[Any]
     """Its input; `{}` when absent."""
     toolUseId: NotRequired[str | None]
-    """The same id again joins this call instead of repeating it."""
+    """The same request with the same id joins this call, while it is unfinished or in the turn that it ended in."""
     traceparent: NotRequired[str | None]
     """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
 
@@ -1158,11 +1164,13 @@ class GrantRef(TypedDict):
     """From `grant.list`."""
 
 
-class RunRef(TypedDict):
-    """The params of `run.stop` and `run.explain`."""
+class StopJob(TypedDict):
+    """The params of `run.stop`: one of the two."""
 
-    runId: RunId
-    """The run."""
+    runId: NotRequired[RunId | None]
+    """A run."""
+    toolUseId: NotRequired[str | None]
+    """The unfinished run or direct call with this id, if there is one."""
 
 
 class Undo(TypedDict):
@@ -1255,6 +1263,13 @@ class RunOutcome(TypedDict):
     """The run."""
     success: bool
     """Whether it did what the person wanted."""
+
+
+class RunRef(TypedDict):
+    """The params of `run.explain`."""
+
+    runId: RunId
+    """The run."""
 
 
 FailureClass: TypeAlias = (
@@ -1486,7 +1501,7 @@ class OpenOptions(TypedDict):
     time_zone: NotRequired[str | None]
     """The IANA zone of a script's local time; the host's at first."""
     durable: NotRequired[bool | None]
-    """Whether runs and questions outlast the host and the backend; false at first."""
+    """Whether a job that the host's or the backend's going away interrupts goes on afterwards; true at first."""
     plans: NotRequired[bool | None]
     """Whether the host looks ahead in a script, to ask once for the whole job; true at first. Turn it off only for a
     frontend that can show no more than one call."""
@@ -1588,7 +1603,7 @@ class RunScriptOptions(TypedDict):
     """If the script fails before it has changed anything, ask this connection once for a new text, with
     `script.repair`."""
     tool_use_id: NotRequired[str | None]
-    """The same id again joins this run instead of repeating it."""
+    """The same request with the same id joins this run, while it is unfinished or in the turn that it ended in."""
     dry_run: NotRequired[bool]
     """Only look ahead, and return the `plan`. Reads are made, and nothing changes."""
     wake: NotRequired[bool]

@@ -59,6 +59,11 @@ export async function startServer(settings = "") {
       await listen(new URL(url).host);
       child.stderr.resume();
     },
+    /** `meanwhile` runs while its process is stopped. */
+    async hang(meanwhile) {
+      child.kill("SIGSTOP");
+      await meanwhile().finally(() => child.kill("SIGCONT"));
+    },
     /** For the next start. */
     changeToken: () => void (token += "-new"),
     async close() {
