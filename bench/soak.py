@@ -279,11 +279,11 @@ def abandoned(jobs: int = 10_000) -> None:
 
         try:
             waves = [range(start, min(start + WAVE, jobs)) for start in range(0, jobs, WAVE)]
-            empty = megabytes(server.pid)
+            empty = megabytes(server.pid, "Anonymous")
             for wave in waves:
                 leave_waiting(wave)
             time.sleep(12)
-            added = megabytes(server.pid) - empty
+            added = megabytes(server.pid, "Anonymous") - empty
             print(f"{jobs} waiting runs whose callers have gone add {added:.1f} MB to an empty host's {empty:.1f} MB")
             for number in random.Random(1).sample(range(jobs), 20):
                 (question,) = json.load(post("conversation.open", number).getresponse())["result"]["questions"]

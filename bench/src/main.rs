@@ -51,7 +51,7 @@ fn host(data_dir: &str, config: &str) -> Result<()> {
     let mut open = Open::default();
     open.mode = Some(Mode::Auto);
     let conversation = runtime.block_on(host.open("bench", open, tools))?;
-    let start_turn = || Ok(runtime.block_on(conversation.start_turn("Again"))?);
+    let start_turn = || Ok(runtime.block_on(conversation.start_turn("Again")).map(drop)?);
     serve(start_turn, |request| {
         let mut run = RunScript::new("Benchmark", request["script"].as_str().ok_or("a request needs its script")?);
         run.language = serde_json::from_value(request["language"].clone())?;

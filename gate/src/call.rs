@@ -12,7 +12,7 @@ use crate::history::Found;
 use crate::key::Key;
 use crate::profile::Amount;
 use crate::rules::{inspection, taint};
-use crate::{CommandCheck, History, Inspected, Policy, Profile};
+use crate::{CommandCheck, Correction, History, Inspected, Policy, Profile};
 
 /// A call to be judged.
 #[derive(Clone, Debug)]
@@ -37,6 +37,8 @@ pub struct Call {
     pub commands: CommandCheck,
     /// Absent unless its backend inspects it.
     pub inspected: Option<Box<Inspected>>,
+    /// Set when `input` is the person's.
+    pub correction: Option<Correction>,
 }
 
 /// Why a change is made a second time.
@@ -56,6 +58,8 @@ pub struct RunScope {
     /// What the run has narrowed itself to.
     pub capabilities: Option<Vec<Capability>>,
     pub foresight: Foresight,
+    /// It makes another run's deferred rows, which wait for a yes whatever the settings are.
+    pub is_deferred: bool,
 }
 
 /// What the host knows of a run's later calls.
@@ -86,7 +90,16 @@ impl Call {
             has_changed: false,
             commands,
             inspected: None,
+            correction: None,
         }
+    }
+
+    pub(crate) fn is_corrected_to(&self, edit: &Value) -> bool {
+        self.correction.as_ref().is_some_and(|correction| correction.is_from(edit))
+    }
+
+    pub(crate) fn is_of_deferred_run(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.is_deferred)
     }
 
     /// The same for two calls only if a yes to one is a yes to the other.
@@ -213,5 +226,10 @@ impl<'a> Case<'a> {
             units,
             row: history.plans.find(call),
         }
+    }
+
+    /// Whether a question can be put to anyone, now or later.
+    pub fn can_ask(&self) -> bool {
+        self.policy.attended || self.policy.defers || self.call.is_of_deferred_run()
     }
 }

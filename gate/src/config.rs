@@ -9,6 +9,7 @@ use globset::GlobSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::rules::operator::Rule;
 use crate::{check_trusted_destination, places};
 
 /// What the gate lets through, asks about and refuses, in every conversation.
@@ -25,6 +26,8 @@ pub struct Rules {
     pub(crate) protected: Vec<String>,
     /// `allow`, `ask` or `deny`, by tool name.
     pub(crate) tools: BTreeMap<String, ToolRule>,
+    /// Conditions on which a call asks, or is refused.
+    pub(crate) rules: Vec<Rule>,
     /// When calls add up to a question or a refusal.
     pub(crate) patterns: Patterns,
     /// When a failing or unwanted tool is cut off.
@@ -128,6 +131,9 @@ impl Rules {
                 ));
             }
         }
+        if let Some((index, why)) = self.rules.iter().enumerate().find_map(|(at, rule)| Some((at, rule.mistake()?))) {
+            return Err(format!("gate.rules.{index}: {why}"));
+        }
         self.protected_globs().map(drop).map_err(|why| format!("gate.protected: {why}"))
     }
 
@@ -143,7 +149,7 @@ impl Rules {
 
     /// The names of the tools that the operator has a rule for.
     pub fn named_tools(&self) -> impl Iterator<Item = &str> {
-        self.tools.keys().map(String::as_str)
+        self.tools.keys().chain(self.rules.iter().flat_map(|rule| rule.tools.iter().flatten())).map(String::as_str)
     }
 
     pub(crate) fn protected_globs(&self) -> Result<&GlobSet, &String> {

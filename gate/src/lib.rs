@@ -5,6 +5,7 @@
 //!
 //! This crate is a part of `sluicegate`, and has no stable interface of its own.
 
+mod answer;
 mod call;
 mod check;
 mod config;
@@ -31,22 +32,26 @@ mod summary;
 mod terms;
 mod trust;
 
+pub use answer::{Answer, Unfit};
 pub use call::{Call, Foresight, Retry, RunScope};
 pub use check::check_tools;
 pub use config::Rules;
 pub use destination::trusted::check_trusted_destination;
-pub use history::{Fact, History, LeftOutRows};
+pub use history::{Deferred, DeferredCall, Fact, History, LeftOutRows};
 pub use inspection::Inspected;
 pub use key::Key;
 pub use observe::{Observed, Outcome, observe, observe_quote};
 pub use permit::Permit;
+pub use plan::edit::Correction;
 pub use policy::Policy;
 pub use profile::{Origin, Profile};
 pub use question::Question;
 pub use rules::catastrophe::CommandCheck;
 pub use schema::check_pointers;
-pub use terms::{Answer, Terms};
+pub use terms::Terms;
 pub use trust::is_saved_mail;
+
+use sluicegate_protocol::{Reason, ReasonKind};
 
 use call::Case;
 use question::Grounds;
@@ -64,6 +69,8 @@ pub enum Verdict {
     Decline(Question, Unasked),
     /// It can't be judged until the host has looked ahead from it.
     LookAhead,
+    /// The person corrected it. It is to be checked and judged afresh, with their input.
+    Correct(Correction),
     /// No answer could let it run.
     Refuse(Refusal),
 }
@@ -114,12 +121,29 @@ pub fn resolve(policy: &Policy, history: &History, call: Call, terms: &Terms, an
     if terms.is_to_rows(answer) {
         return Resolution::Yes(Box::new(authorize_tool(policy, history, call)));
     }
-    if !terms.is_about(&call) {
+    let is_corrected = answer.only_edit().is_some_and(|edit| call.is_corrected_to(edit));
+    if !is_corrected && !terms.is_about(&call) {
         return Resolution::Yes(Box::new(authorize_tool(policy, history, Call { has_changed: true, ..call })));
     }
+    if let Some(edit) = answer.only_edit().filter(|_| !is_corrected) {
+        let row = history.plans.find(&call).map(|found| found.row.number);
+        let correction = Correction::new(edit, edit.clone(), row, answer.by.clone());
+        return Resolution::Yes(Box::new(Verdict::Correct(correction)));
+    }
+    let is_answered = |concern: &Concern| match concern.reason.kind {
+        ReasonKind::Plan if is_corrected => true,
+        ReasonKind::Taint if is_corrected => rules::plan::answers_taint(history, &terms.seen),
+        _ => terms.showed(concern) && answer.may_answer(concern),
+    };
     // The policy and the counts may have moved while the question waited.
     let lasting = terms.grant(&call, answer).into_iter().collect();
-    Resolution::Yes(Box::new(judge(policy, history, call, |concern| terms.showed(concern), lasting)))
+    Resolution::Yes(Box::new(judge(policy, history, call, is_answered, lasting)))
+}
+
+/// The roles that a yes to a call would need, or why no yes could let it run.
+pub fn needed_roles(policy: &Policy, history: &History, call: &Call) -> Result<Vec<String>, Refusal> {
+    let case = Case::new(policy, history, call);
+    refusal::check(&case).map_or_else(|| Ok(Reason::roles(rules::concerns(&case).iter().map(|it| &it.reason))), Err)
 }
 
 fn judge(
@@ -134,18 +158,20 @@ fn judge(
     let decided = match rules::plan::decided(&case, !concerns.is_empty()) {
         Some(Decided::LeftOut) => return Verdict::LookAhead,
         Some(Decided::No(why)) => Some(why),
-        None => match refusal::check(&case) {
-            Some(refusal) => return Verdict::Refuse(refusal),
-            None if concerns.is_empty() && rules::plan::must_look_ahead(&case) => return Verdict::LookAhead,
-            None => None,
-        },
+        None => {
+            match rules::plan::correction(&case).map(Verdict::Correct).or(refusal::check(&case).map(Verdict::Refuse)) {
+                Some(verdict) => return verdict,
+                None if concerns.is_empty() && rules::plan::must_look_ahead(&case) => return Verdict::LookAhead,
+                None => None,
+            }
+        }
     };
     if decided.is_none() && concerns.iter().all(|concern| answered(concern) || rules::plan::covers(&case, concern)) {
         let planted = concerns.is_empty().then(|| directory::planted(&case)).flatten();
         let facts = permit::facts(&case).into_iter().chain(planted).chain(lasting).collect();
         return Verdict::Allow(Permit::new(facts, call));
     }
-    let unasked = match policy.attended {
+    let unasked = match case.can_ask() {
         _ if decided.is_some() => decided,
         true => runaway::denied_too_often(&case).then_some(Unasked::DeniedTooOften),
         false => Some(Unasked::Unattended),

@@ -15,6 +15,10 @@ pub struct Policy {
     pub mode: Mode,
     /// Whether a person can answer questions.
     pub attended: bool,
+    /// Whether a row that would ask is deferred.
+    pub defers: bool,
+    pub user_id: Option<String>,
+    pub tenant: Option<String>,
     /// Whether a grave command asks.
     pub risk: bool,
     pub capabilities: Vec<Capability>,

@@ -39,13 +39,17 @@ struct Standing {
     wants_plan: bool,
     /// Says that a call came for its row, if it is one.
     reached: Option<Fact>,
+    /// That row is deferred, and whether this is the first call to come for it.
+    deferred: Option<bool>,
 }
 
 impl Grounds {
     pub fn of(case: &Case, concerns: Vec<Concern>) -> Self {
         let has = |kind| concerns.iter().any(|concern| concern.reason.kind == kind);
         let may_last = case.tool.effect != Effect::Pay
-            && ![ReasonKind::Catastrophe, ReasonKind::Uncertain, ReasonKind::Tool].into_iter().any(has);
+            && ![ReasonKind::Catastrophe, ReasonKind::Uncertain, ReasonKind::Tool, ReasonKind::Rule]
+                .into_iter()
+                .any(has);
         let choices = [
             (Decision::Allow, true),
             (Decision::AllowRun, may_last && case.call.run.is_some()),
@@ -62,9 +66,13 @@ impl Grounds {
             is_plan_complete: false,
             planned_at: None,
             contents: case.call.contents_key(),
+            roles: Reason::roles(concerns.iter().map(|concern| &concern.reason)),
+            is_of_deferred_run: case.call.is_of_deferred_run(),
         };
         let reasons = concerns.into_iter().map(|concern| concern.redacted(&case.policy.redactor)).collect();
-        Self { reasons, terms, standing: Standing { wants_plan: plan::wants_plan(case), reached: plan::reached(case) } }
+        let deferred = case.row.filter(|found| found.row.is_deferred).map(|found| !found.is_reached);
+        let standing = Standing { wants_plan: plan::wants_plan(case), reached: plan::reached(case), deferred };
+        Self { reasons, terms, standing }
     }
 }
 
@@ -106,6 +114,16 @@ impl Question {
     /// The row of an answered plan that its call is.
     pub fn row(&self) -> Option<u32> {
         if let Some(Fact::RowUsed { row, .. }) = self.standing.reached { Some(row) } else { None }
+    }
+
+    /// Whether that row is left for another run to make.
+    pub fn is_deferred(&self) -> bool {
+        self.standing.deferred.is_some()
+    }
+
+    /// The deferred row whose exact input its call has.
+    pub fn newly_deferred_row(&self) -> Option<u32> {
+        self.row().filter(|_| self.standing.deferred == Some(true))
     }
 
     /// What to store and apply if it is settled without being asked.

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use sluicegate_protocol::{Decision, PermissionId, ReasonKind, Respond, RunId, text};
+use sluicegate_protocol::{Decision, PermissionId, ReasonKind, RunId};
 
-use crate::history::{Given, Planned, Row, Ruling, format_2};
+use crate::history::{Given, Planned, Row, Ruling, defer_followers, format_2};
 use crate::key::Key;
 use crate::rules::Concern;
-use crate::{Call, Fact};
+use crate::{Answer, Call, Fact};
 
 /// All that is needed to take a question's answer, in this process or a later one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,34 +31,16 @@ pub struct Terms {
     /// What the call's files held.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) contents: Option<Key>,
+    /// The roles that a yes to the call needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) roles: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_of_deferred_run: bool,
 }
 
 /// One reason that the person was shown, with the particular things that it named.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Seen(pub ReasonKind, pub Vec<Key>);
-
-/// What the person said.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Answer {
-    pub decision: Decision,
-    /// How many recipients, items or else calls a lasting yes covers, this call's included.
-    pub limit: Option<u64>,
-    /// With `allow-run`: wherever the calls send data.
-    pub any_destination: bool,
-    /// With `allow-plan`: the rows that are left out.
-    pub except: Vec<u32>,
-    /// With `allow-plan`: the unusual rows that are taken in.
-    pub include: Vec<u32>,
-    /// Who said it.
-    pub by: Option<String>,
-}
-
-impl Answer {
-    pub fn new(decision: Decision) -> Self {
-        Self { decision, limit: None, any_destination: false, except: Vec::new(), include: Vec::new(), by: None }
-    }
-}
 
 impl Seen {
     pub fn of(concern: &Concern) -> Self {
@@ -85,68 +67,14 @@ impl Terms {
             is_plan_complete: false,
             planned_at: None,
             contents: None,
+            roles: Vec::new(),
+            is_of_deferred_run: false,
         }
     }
 
     /// The decisions on offer.
     pub fn choices(&self) -> Vec<Decision> {
         self.choices.clone()
-    }
-
-    /// The answer in a request, or what is wrong with it.
-    pub fn accept(&self, respond: &Respond) -> Result<Answer, String> {
-        let Respond { decision, limit, any_destination, except, include, message, .. } = respond;
-        let rows: BTreeSet<_> = self.rows().iter().map(|row| row.number).collect();
-        let unknown = |list: &[u32]| list.iter().copied().find(|row| !rows.contains(row));
-        if !self.offers(*decision) {
-            let choices = text::list(self.choices.iter().map(Decision::to_string), 9);
-            return Err(format!(
-                "decision: this question can't be answered with {decision}. Its choices are {choices}."
-            ));
-        }
-        if *limit == Some(0) {
-            return Err("limit: it counts this call too, so it is at least 1.".into());
-        }
-        if *decision != Decision::Deny && limit.is_some_and(|limit| limit < self.units) {
-            let units = self.units;
-            return Err(format!(
-                "limit: this one call has {units} recipients or items, and a yes covers all of it. Give {units} or more, or say no."
-            ));
-        }
-        if *any_destination && *decision != Decision::AllowRun {
-            return Err("anyDestination: only allow-run can have it.".into());
-        }
-        if message.is_some() && *decision != Decision::Deny {
-            return Err("message: only deny can have it.".into());
-        }
-        if *decision == Decision::AllowPlan && limit.is_some() {
-            return Err("limit: allow-plan covers exactly its rows. Leave rows out with except.".into());
-        }
-        for (field, list) in [("except", except), ("include", include)] {
-            if !list.is_empty() && *decision != Decision::AllowPlan {
-                return Err(format!("{field}: only allow-plan can have it."));
-            }
-            if let Some(row) = unknown(list) {
-                return Err(format!("{field}: this plan has no row {row}. permission.plan gives its rows' numbers."));
-            }
-        }
-        let [except, include] = [except, include].map(|list| {
-            let mut list = list.clone();
-            list.sort_unstable();
-            list.dedup();
-            list
-        });
-        if let Some(row) = except.iter().find(|row| include.binary_search(row).is_ok()) {
-            return Err(format!("Row {row} is in both except and include."));
-        }
-        Ok(Answer {
-            decision: *decision,
-            limit: *limit,
-            any_destination: *any_destination,
-            except,
-            include,
-            by: respond.by.clone(),
-        })
     }
 
     /// Whether `answer` is a yes that this question offered.
@@ -157,7 +85,7 @@ impl Terms {
     }
 
     /// A first plan of one row is shown as one call, but it can be answered as any plan can.
-    fn offers(&self, decision: Decision) -> bool {
+    pub(crate) fn offers(&self, decision: Decision) -> bool {
         self.choices.contains(&decision) || decision == Decision::AllowPlan && self.plan.is_some()
     }
 
@@ -177,7 +105,7 @@ impl Terms {
             && self.contents.is_none_or(|contents| Some(contents) == call.contents_key())
     }
 
-    fn rows(&self) -> &[Row] {
+    pub(crate) fn rows(&self) -> &[Row] {
         self.plan.as_ref().map_or(&[], |(_, rows)| rows)
     }
 
@@ -233,35 +161,46 @@ impl Terms {
             let subjects = refused.filter_map(|row| row.subject.clone()).collect();
             return Some(Fact::Refused { run: run.clone(), subjects });
         }
-        let (question, rows) = self.plan.clone()?;
+        let (question, rows) = self.plan.as_ref()?;
         let is_to_plan =
             answer.decision == Decision::AllowPlan || answer.decision == Decision::Allow && rows.len() == 1;
         Some(Fact::Planned(Planned {
-            question,
+            question: question.clone(),
             run: run.clone(),
             asked: rows.first().map_or(0, |row| row.number),
-            rows: if is_to_plan { ruled(rows, answer) } else { beyond_a_grant(rows, answer) },
+            rows: if is_to_plan { self.ruled(answer) } else { beyond_a_grant(rows.clone(), answer) },
             is_partial: !is_to_plan,
+            is_unasked: false,
             is_complete: self.is_plan_complete,
             at: self.planned_at,
             by: answer.by.clone(),
+            roles: answer.roles.clone(),
         }))
     }
-}
 
-/// The rows of a plan that has had a yes, each with the person's ruling on it.
-fn ruled(mut rows: Vec<Row>, answer: &Answer) -> Vec<Row> {
-    let is_alone = rows.len() == 1;
-    for row in &mut rows {
-        let is_ticked = answer.decision == Decision::Allow || answer.include.contains(&row.number);
-        row.ruling = match row.ruling {
-            _ if answer.except.contains(&row.number) => Ruling::Excepted,
-            Ruling::Unusual if !is_ticked => Ruling::Excepted,
-            Ruling::AsksAgain if !is_alone => Ruling::AsksAgain,
-            _ => Ruling::Approved,
-        };
+    /// The rows of a plan that has had a yes, each with the person's ruling on it.
+    pub(crate) fn ruled(&self, answer: &Answer) -> Vec<Row> {
+        let mut rows = self.rows().to_vec();
+        let is_alone = rows.len() == 1;
+        for row in &mut rows {
+            row.edit = if is_alone { answer.only_edit() } else { answer.edit_of(row.number) }.cloned();
+            row.is_outdated = answer.outdated.contains(&row.number);
+            let is_ticked =
+                answer.decision == Decision::Allow || answer.include.contains(&row.number) || row.edit.is_some();
+            row.ruling = match row.ruling {
+                _ if answer.except.contains(&row.number) => Ruling::Excepted,
+                Ruling::Unusual if !is_ticked => Ruling::Excepted,
+                Ruling::AsksAgain if !is_alone => Ruling::AsksAgain,
+                _ if row.is_outdated => Ruling::AsksAgain,
+                _ => Ruling::Approved,
+            };
+            if answer.defer.contains(&row.number) {
+                row.defer();
+            }
+        }
+        defer_followers(&mut rows);
+        rows
     }
-    rows
 }
 
 /// The rows that a lasting yes to the first leaves out: its tool's unusual ones, and those that use them.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sluicegate_protocol::{
     CallResult, CallTool, ConversationId, Event, Inspection, Invoke, LastingGrant, ListRows, Open, PermissionRequested,
     RepairRequest, Report, ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript, ScriptRun, ToolCheck,
-    ToolDefinition, Undo, UndoResult,
+    ToolDefinition, TurnStarted, Undo, UndoResult,
 };
 use sluicegate_scripts::{self as scripts, Backend, Engine};
 
@@ -61,12 +61,12 @@ impl Conversation {
     }
 
     /// Starts a turn with the person's own words, without pasted or attached text. They vouch for the destinations
-    /// that they name.
-    pub async fn start_turn(&self, message: &str) -> Result<(), Error> {
+    /// that they name. Give the model the result's `updates`.
+    pub async fn start_turn(&self, message: &str) -> Result<TurnStarted, Error> {
         self.inner.start_turn(message).await
     }
 
-    /// Ends the turn, and stops the runs and calls that began in it.
+    /// Ends the turn, and stops the runs and calls that began in it and aren't detached.
     pub async fn end_turn(&self) -> Result<(), Error> {
         self.inner.end_turn().await
     }

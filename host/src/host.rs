@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_protocol::{ActivityList, ConversationId, ConversationList, ListActivity, ListConversations, Open};
+use sluicegate_protocol::{
+    ActivityList, ConversationId, ConversationList, ListActivity, ListConversations, ListQuestions, Open, QuestionList,
+};
 use sluicegate_runtime::Program;
 use sluicegate_scripts::{Backend, Engine, Options};
 use sluicegate_tools::{Builtins, Surroundings, Upstreams};
 
 use crate::conversation::without_tools;
+use crate::webhooks::WebhookOptions;
 use crate::{Config, Conversation, Error, Tool};
 
 /// Runs scripts for any number of conversations. Clones share one host.
@@ -50,6 +53,16 @@ impl Host {
     /// The conversations in the journal, a page at a time.
     pub async fn conversations(&self, list: ListConversations) -> Result<ConversationList, Error> {
         self.engine.conversations(list).await
+    }
+
+    /// The questions that wait, oldest first and a page at a time.
+    pub async fn questions(&self, list: ListQuestions) -> Result<QuestionList, Error> {
+        self.engine.questions(list).await
+    }
+
+    /// A conversation that was opened before, with its tools as they are: enough to answer its questions.
+    pub async fn conversation(&self, id: impl Into<ConversationId>) -> Result<Conversation, Error> {
+        Ok(Conversation::new(self.engine.clone(), self.engine.conversation(&id.into()).await?))
     }
 
     /// The changes that were let through, newest first and a page at a time.
@@ -114,11 +127,13 @@ impl HostBuilder {
             login_flags: flags.map(|(name, path)| crate::cli::path_flag(name, path)).collect(),
         };
         let upstreams = Arc::new(Upstreams::new(builtins, &sections.mcp, around).map_err(Error::invalid)?);
+        let signing_secrets: Vec<_> = sections.webhooks.iter().filter_map(WebhookOptions::secret).collect();
         let options = Options {
+            webhooks: sections.webhooks.iter().map(WebhookOptions::receiver).collect::<Result<_, _>>()?,
             program,
             data_dir: self.data_dir,
             repairer: sections.repair.repairer(),
-            secrets: [&sections.redact.secrets(), upstreams.secrets()].concat(),
+            secrets: [&sections.redact.secrets(), upstreams.secrets(), &signing_secrets].concat(),
             limits: sections.limits,
             rules: sections.gate,
             profiles: sections.profiles,

@@ -28,14 +28,15 @@ mod stdio;
 mod streams;
 mod text_file;
 mod tool;
+mod webhooks;
 
 pub use config::Config;
 pub use conversation::{Conversation, Events};
 pub use host::{Host, HostBuilder};
 pub use sluicegate_protocol as protocol;
 pub use sluicegate_protocol::{
-    CallResult, CallTool, ConversationId, Decision, Effect, Event, EventBody, Inspection, Mode, Open, Respond, RunId,
-    RunResult, RunScript, ToolSpec, Undo,
+    CallResult, CallTool, ConversationId, Decision, Edit, Effect, Event, EventBody, Inspection, Mode, Open, Respond,
+    RunId, RunResult, RunScript, ToolSpec, Undo,
 };
 pub use sluicegate_scripts::{Error, ErrorKind};
 pub use tool::{Invocation, Tool};

@@ -7,7 +7,7 @@ use sluicegate_gate::{Key, Terms};
 use sluicegate_protocol::{
     CallId, CallRestored, CallStatus, Capability, ConversationId, Effect, ErrorCode, Event, EventBody, FilesChanged,
     FilesRestored, Label, PermissionRequested, PermissionResolved, PlanRead, ReasonKind, RunId, ScriptRun, Taint,
-    ToolCall, UnaskedBecause,
+    ToolCall, ToolSpec, UnaskedBecause,
 };
 
 /// A job is a run or a direct call: what a request starts, and a `toolUseId` names.
@@ -37,6 +37,9 @@ pub enum Record {
         /// For the same: its call, as it is recorded if the job ends here.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         call: Option<Box<Call>>,
+        /// For the same: its backend's tools, to check an edit by when that backend is away.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        tools: Vec<ToolSpec>,
     },
     QuestionClosed {
         resolved: PermissionResolved,
@@ -80,6 +83,14 @@ pub struct Call {
     /// Stands for the declaration and the inspection that it was permitted under.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub basis: Option<Key>,
+    /// Its input is a person's, and not its script's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub edited: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_by: Option<String>,
+    /// It is left for another run to make.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deferred: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -214,6 +225,7 @@ impl Call {
         (shown.run_id, shown.step) = self.place.map(|place| (place.run, place.step)).unzip();
         (shown.effect, shown.capability) = self.declared.map(|it| (it.effect, it.capability)).unzip();
         (shown.tool_use_id, shown.summary) = (self.tool_use_id, self.summary);
+        (shown.edited, shown.edited_by, shown.deferred) = (self.edited, self.edited_by, self.deferred);
         shown
     }
 }

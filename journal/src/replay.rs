@@ -32,6 +32,9 @@ pub struct Header {
     pub has_backend: bool,
     /// Absent until a script has started.
     pub attempt: Option<Attempt>,
+    /// For a run that makes another's deferred rows: the group of each of its calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

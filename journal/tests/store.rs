@@ -76,6 +76,9 @@ fn started(job: &str, step: u32) -> Record {
         label: None,
         summary: None,
         basis: None,
+        edited: false,
+        edited_by: None,
+        deferred: false,
     })
 }
 
@@ -190,7 +193,7 @@ async fn a_replay_record_lasts_as_long_as_its_job(backend: impl Backend) {
     let store = backend.open();
     let id = claimed(&store, "c").await;
     let request = Request::Run(RunScript::new("Title", "return 1"));
-    let header = Header { request, workspace: None, has_backend: false, attempt: None };
+    let header = Header { request, workspace: None, has_backend: false, attempt: None, groups: Vec::new() };
     let begin = || Write::ReplayBegan(run("r"), Box::new(header.clone()));
     let part = |number: u32| {
         let entries = vec![Entry::Fire { key: number.into(), at: 0 }];
@@ -328,7 +331,13 @@ async fn expiry_spares_what_is_in_use_and_remembers_taint(backend: impl Backend)
 async fn a_token_outlasts_its_store_but_not_its_time_or_its_conversation(backend: impl Backend) {
     let store = backend.open();
     let id = claimed(&store, "c").await;
-    let until = |expires_at| Token { conversation: id.clone(), expires_at, by: Some("ada".into()) };
+    let until = |expires_at| Token {
+        conversation: id.clone(),
+        expires_at,
+        by: Some("ada".into()),
+        roles: Vec::new(),
+        question: None,
+    };
     let live = until(now() + 3_600_000);
     store.add_token([1; 32], live.clone()).await.unwrap();
     store.add_token([2; 32], until(now() - 1)).await.unwrap();
@@ -414,7 +423,7 @@ async fn conversations_are_listed_with_their_open_questions(backend: impl Backen
     let asked = |id: &str, expires_at| {
         let mut request = Box::<PermissionRequested>::default();
         (request.permission_id, request.expires_at) = (id.into(), expires_at);
-        Write::Record(None, Record::QuestionAsked { request, terms: None, call: None })
+        Write::Record(None, Record::QuestionAsked { request, terms: None, call: None, tools: Vec::new() })
     };
     let resolved =
         PermissionResolved { permission_id: "closed".into(), decision: Decision::Allow, ..Default::default() };

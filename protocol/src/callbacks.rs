@@ -32,6 +32,9 @@ pub struct Inspection {
     /// A reason to refuse it, which the script and the model get.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refuse: Option<String>,
+    /// Only someone with this role can say yes to it. This asks even without `ask`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
 }
 
 /// The params of `tool.ask`, a backend's request while it runs a call.
@@ -114,6 +117,11 @@ impl Inspection {
     /// Has the person asked, for this reason.
     pub fn ask(self, reason: impl Into<String>) -> Self {
         Self { ask: Some(reason.into()), ..self }
+    }
+
+    /// Has someone with this role asked.
+    pub fn role(self, role: impl Into<String>) -> Self {
+        Self { role: Some(role.into()), ..self }
     }
 
     /// Refuses the call, for this reason.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Builtin, CallId, Capability, ConversationId, Decision, Difference, Direction, Effect, Mode, PermissionId,
+    Builtin, CallId, Capability, ConversationId, Decision, Difference, Direction, Edit, Effect, Mode, PermissionId,
     PlanOverview, PlanRead, Reason, ReasonKind, RunId,
 };
 
@@ -127,6 +127,12 @@ pub struct ScriptRun {
     /// With `keepSettings`: those that it began with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Box<RunSettings>>,
+    /// The run whose deferred rows it makes. The host wrote its script.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferred_from: Option<RunId>,
+    /// In its last event: the run that has its deferred rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferred_to: Option<RunId>,
 }
 
 /// The settings that a run keeps, whatever its conversation is given later.
@@ -304,6 +310,15 @@ pub struct ToolCall {
     /// Its backend can take it back, with `run.undo`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub undoable: bool,
+    /// With `unasked`: it is put off, and not dropped.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub deferred: bool,
+    /// A person corrected it. `input` is what was really sent.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub edited: bool,
+    /// Who did, if they were named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_by: Option<String>,
 }
 
 /// Why a call was declined without a question.
@@ -388,6 +403,9 @@ pub struct PermissionRequested {
     /// When it expires as a no, in milliseconds since the epoch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<u64>,
+    /// The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
 }
 
 /// Calls of the same tool that are queued behind a question.
@@ -414,6 +432,9 @@ pub struct ScriptStep {
     pub step: u32,
     /// The run's title.
     pub title: String,
+    /// The run whose deferred rows this one makes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferred_from: Option<RunId>,
 }
 
 /// How a question ended.
@@ -442,6 +463,21 @@ pub struct PermissionResolved {
     /// Who answered, if they were named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// The roles of whoever answered.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub roles: Vec<String>,
+    /// The rows that were deferred: by choice, for want of a role, or because they go with such a row.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub defer: Vec<u32>,
+    /// With `allow`: the input that was given in place of the question's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Value>,
+    /// With `allow-plan`: the rows that were corrected.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub edits: Vec<Edit>,
+    /// The rows that may hold a value which was corrected. They ask again.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub outdated: Vec<u32>,
 }
 
 /// The conversation read from a new untrusted source.

@@ -4,6 +4,7 @@
 //! fields too, so match them with `..`.
 #![warn(missing_docs)]
 
+mod answer;
 mod callbacks;
 mod check;
 #[doc(hidden)]
@@ -12,6 +13,7 @@ mod event;
 #[doc(hidden)]
 pub mod frame;
 mod ids;
+mod inbox;
 #[doc(hidden)]
 pub mod json;
 mod limits;
@@ -29,10 +31,12 @@ pub mod text;
 mod tool;
 mod undo;
 
+pub use answer::*;
 pub use callbacks::*;
 pub use check::*;
 pub use event::*;
 pub use ids::*;
+pub use inbox::*;
 pub use limits::*;
 pub use methods::*;
 pub use operations::*;
@@ -62,7 +66,7 @@ macro_rules! wire_names {
     )*};
 }
 
-wire_names!(ChangeOutcome, Allowed, CallDecision, ExposureVerdict, Waiting);
+wire_names!(ChangeOutcome, Allowed, CallDecision, ExposureVerdict, Waiting, WebhookKind);
 wire_names!(Mode, Capability, Effect, Builtin, Decision, ReasonKind, Stop, RunState, ErrorCode, FailureClass);
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

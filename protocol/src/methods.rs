@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Builtin, CallId, Capability, ConversationId, Decision, ErrorCode, Event, Grant, Hold, Mode, PermissionId,
-    PermissionRequested, Plan, RunId, ScriptRun, Source, ToolDefinition, ToolSpec,
+    Builtin, CallId, Capability, ConversationId, ErrorCode, Event, Grant, Hold, Mode, PermissionRequested, Plan, RunId,
+    ScriptRun, Source, ToolDefinition, ToolSpec,
 };
 
 /// The params of `conversation.open`. Opening again changes what is given and keeps the rest.
@@ -59,8 +59,8 @@ pub struct Open {
     /// Whether a grave command asks in every mode but `bypassPermissions`; true at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub risk: Option<bool>,
-    /// A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
-    /// except that capabilities can only be narrowed.
+    /// A bundle of settings: `assistant`, `standard`, `unattended`, `background`, or one of the operator's. A setting
+    /// beside it wins, except that capabilities can only be narrowed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
     /// Whether this connection is shown every change with `tool.inspect` before it is judged; false at first.
@@ -76,6 +76,12 @@ pub struct Open {
     /// With it, the conversation has to exist.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<u64>,
+    /// Whether every row that would ask is deferred, so that the rest of its run goes on; false at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub defer: Option<bool>,
+    /// The backend's id for the customer whose conversation it is. It can't be changed once it is given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
 }
 
 /// The result of `conversation.open`.
@@ -106,6 +112,14 @@ pub struct Opened {
 pub struct TurnStart {
     /// The person's own words, without pasted or attached text.
     pub message: String,
+}
+
+/// The result of `turn.start`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TurnStarted {
+    /// For the model: how the detached jobs ended that it has yet to hear of. Each is told once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub updates: Option<String>,
 }
 
 /// The params of `conversation.taint`: something that the model read without this host.
@@ -170,6 +184,9 @@ pub struct RunScript {
     /// The caller's span, as a W3C `traceparent`. A malformed one is ignored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
+    /// Once a question of its has waited this many seconds, return with `detached`, and let the run go on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detach_after: Option<u64>,
 }
 
 /// A script's language.
@@ -207,6 +224,9 @@ pub struct RunResult {
     /// For a check: false only if the script returned `false` or `{wake: false}`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wake: Option<bool>,
+    /// The run isn't over: it waits for a person, and outlasts its turn. A later `turn.start` says how it ended.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub detached: bool,
 }
 
 /// The params of `call_tool`: one direct call, through the same gate.
@@ -225,6 +245,9 @@ pub struct CallTool {
     /// The caller's span, as a W3C `traceparent`. A malformed one is ignored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
+    /// Once its question has waited this many seconds, return with `detached`, and let the call go on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detach_after: Option<u64>,
 }
 
 /// The result of `call_tool`.
@@ -241,6 +264,12 @@ pub struct CallResult {
     /// Why there is none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<CallError>,
+    /// The call isn't over: it waits for a person, and outlasts its turn. `error` tells the model so.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub detached: bool,
+    /// What to give the model besides the answer or the error: that the person corrected its input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 /// Why a call gave no answer.
@@ -266,43 +295,6 @@ pub enum ErrorName {
     /// Anything else.
     #[default]
     ToolError,
-}
-
-/// The params of `permission.respond`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Respond {
-    /// The question.
-    pub permission_id: PermissionId,
-    /// One of its `choices`.
-    pub decision: Decision,
-    /// For a lasting yes: how many recipients, items or else calls it covers, this call's included.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub limit: Option<u64>,
-    /// With `allow-run`: cover destinations that the question didn't show.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub any_destination: bool,
-    /// With `deny`: the person's reason, which the script and the model get.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub message: Option<String>,
-    /// With `allow-plan`: rows that throw `Declined` when their turn comes.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub except: Vec<u32>,
-    /// With `allow-plan`: unusual rows to cover too.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub include: Vec<u32>,
-    /// Who answered. With a person's token, it is that token's `by`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub by: Option<String>,
-}
-
-/// The result of `permission.respond`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Responded {
-    /// False when the question was already over, so that this answer changed nothing.
-    pub applied: bool,
 }
 
 /// The params of `run.stop`: one of the two.
@@ -362,29 +354,6 @@ pub struct EventList {
     /// Present when `limit` left events out. Ask again, with the last `seq` as `after`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub more: bool,
-}
-
-/// The params of `token.create`, which only the network server has.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
-pub struct CreateToken {
-    /// How long it lasts: an hour by default, a day at most.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seconds: Option<u64>,
-    /// Who holds it. Its answers are recorded under this name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub by: Option<String>,
-}
-
-/// A token that lets a person read one conversation's events, answer, stop and undo.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PersonToken {
-    /// The bearer token.
-    pub token: String,
-    /// When it stops working, in milliseconds since the epoch.
-    pub expires_at: u64,
 }
 
 /// The params of `tool.invoke`, the host's request to a backend.
@@ -476,6 +445,11 @@ impl Open {
         Self { plans: Some(plans), ..self }
     }
 
+    /// Says whether every row that would ask is deferred.
+    pub fn defer(self, defer: bool) -> Self {
+        Self { defer: Some(defer), ..self }
+    }
+
     /// Says whether a grave command asks in `auto`.
     pub fn risk(self, risk: bool) -> Self {
         Self { risk: Some(risk), ..self }
@@ -510,12 +484,5 @@ impl CallTool {
     /// A direct call.
     pub fn new(tool: impl Into<String>, input: Value) -> Self {
         Self { tool: tool.into(), input: Some(input), ..Self::default() }
-    }
-}
-
-impl Respond {
-    /// An answer with no limit.
-    pub fn new(permission_id: PermissionId, decision: Decision) -> Self {
-        Self { permission_id, decision, ..Self::default() }
     }
 }

@@ -125,6 +125,12 @@ pub struct Activity {
     /// Its backend was last asked to undo or redo it and didn't answer, so how it stands isn't known.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub undo_uncertain: bool,
+    /// A person corrected its input. `summary` and `destinations` are of what was really sent.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub edited: bool,
+    /// Who did, if they were named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_by: Option<String>,
 }
 
 /// What came of a change.

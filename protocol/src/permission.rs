@@ -67,6 +67,8 @@ pub enum ReasonKind {
     Risk,
     /// The tool or its backend asks, or couldn't check the call.
     Tool,
+    /// One of the operator's `[[gate.rules]]` asks, or couldn't be evaluated.
+    Rule,
 }
 
 /// One reason for a question.
@@ -77,6 +79,9 @@ pub struct Reason {
     pub kind: ReasonKind,
     /// The reason in words for the person.
     pub text: String,
+    /// Only someone with this role can say yes to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
 }
 
 /// A named, narrower set of capabilities. A call outside it asks.
@@ -158,6 +163,14 @@ pub struct GrantList {
 pub struct GrantRef {
     /// From `grant.list`.
     pub grant_id: String,
+}
+
+impl Reason {
+    /// The roles that a yes to all of these needs, each once.
+    pub fn roles<'a>(reasons: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
+        let mut listed = std::collections::HashSet::new();
+        reasons.into_iter().filter_map(|reason| reason.role.clone()).filter(|it| listed.insert(it.clone())).collect()
+    }
 }
 
 impl Hold {

@@ -24,6 +24,9 @@ pub struct PlanOverview {
     pub unusual: Vec<u32>,
     /// What the rows come to, tool by tool.
     pub totals: Vec<PlanTotal>,
+    /// Every role that any of its rows needs.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub roles: Vec<String>,
 }
 
 fn first_row() -> u32 {
@@ -107,6 +110,9 @@ pub struct PlanRow {
     /// For a change to files: a unified diff, unless they are binary or large.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// The role that a yes to it needs. If its reasons have several, this is the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
 }
 
 /// Where a row sends data.
@@ -181,6 +187,7 @@ impl Plan {
             complete: self.complete,
             unusual: self.unusual.clone(),
             totals: self.totals.clone(),
+            roles: Reason::roles(self.rows.iter().flat_map(|row| &row.reasons)),
         }
     }
 }

@@ -38,7 +38,7 @@ macro_rules! methods {
             json!({
                 "$schema": "https://json-schema.org/draft/2020-12/schema",
                 "title": "Sluicegate",
-                "description": "Every method's params also hold conversationId, except for ping, conversation.list and activity.list.",
+                "description": "Every method's params also hold conversationId, except for ping, conversation.list, activity.list and permission.list.",
                 "methods": methods,
                 "fromHost": {
                     "event": types.subschema_for::<Event>(),
@@ -51,6 +51,7 @@ macro_rules! methods {
                     "script.repair": types.subschema_for::<RepairRequest>(),
                     "script.repair.result": types.subschema_for::<Repaired>(),
                 },
+                "webhook": types.subschema_for::<Webhook>(),
                 "duringInvoke": {
                     "tool.ask": types.subschema_for::<AskPerson>(),
                     "tool.ask.result": types.subschema_for::<PersonSaid>(),
@@ -70,12 +71,13 @@ methods! {
     Release "conversation.release" Empty => Empty,
     Delete "conversation.delete" Empty => Deleted,
     ListActivity "activity.list" ListActivity => ActivityList,
-    TurnStart "turn.start" TurnStart => Empty,
+    TurnStart "turn.start" TurnStart => TurnStarted,
     TurnEnd "turn.end" Empty => Empty,
     RunScript "run_script" RunScript => RunResult,
     CallTool "call_tool" CallTool => CallResult,
     Respond "permission.respond" Respond => Responded,
     Plan "permission.plan" ListRows => RowList,
+    ListQuestions "permission.list" ListQuestions => QuestionList,
     ListGrants "grant.list" Empty => GrantList,
     WithdrawGrant "grant.withdraw" GrantRef => Empty,
     Stop "run.stop" StopJob => Empty,

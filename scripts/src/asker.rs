@@ -59,7 +59,8 @@ impl Asker {
     pub async fn ask(&self, text: &str) -> Option<bool> {
         let audience = self.audience.as_ref()?;
         let (asked, id) = audience.question(text);
-        let record = Record::QuestionAsked { request: asked.request.clone(), terms: None, call: None };
+        let record =
+            Record::QuestionAsked { request: asked.request.clone(), terms: None, call: None, tools: Vec::new() };
         let (committed, replied) = {
             let mut state = self.state.lock();
             if state.is_over || state.asked.len() >= MOST_QUESTIONS {
@@ -121,7 +122,7 @@ impl Audience {
         let (id, terms, call, redactor) =
             (new_id::<PermissionId>("ask"), Terms::yes_or_no(), self.permit.call(), &self.redactor);
         let input = redactor.json(call.input.clone());
-        let reasons = vec![Reason { kind: ReasonKind::Tool, text: redactor.redact(text).clip(TEXT_CHARS) }];
+        let reasons = vec![Reason { kind: ReasonKind::Tool, text: redactor.redact(text).clip(TEXT_CHARS), role: None }];
         let (tool, summary) = (call.tool.name.clone(), call.summary(redactor));
         let mut request = PermissionRequested {
             permission_id: id.clone(),

@@ -1,10 +1,12 @@
 //! The words that the model reads. Each message says what happened, and what to do next.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::time::Duration;
 
 use sluicegate_gate::{Question, Unasked};
-use sluicegate_protocol::{Decision, Limits};
+use sluicegate_journal::Call;
+use sluicegate_protocol::{CallResult, Decision, Limits, PermissionRequested, RunResult, text};
 
 pub const EMPTY_SCRIPT: &str = "The script is empty. Give the body of an async function.";
 
@@ -56,6 +58,7 @@ pub fn unasked(question: &Question, why: &Unasked) -> String {
         Unasked::AfterNo => format!(
             "{tool} didn't run, because an earlier question in this script got no yes. Don't try another way round."
         ),
+        Unasked::Excepted | Unasked::PassedOver { .. } if question.is_deferred() => deferred(tool),
         Unasked::Excepted | Unasked::PassedOver { .. } => format!(
             "The person left this call of {tool} out of the plan, so it didn't run. Don't try another way round."
         ),
@@ -178,4 +181,52 @@ pub fn rehearsal_too_large(bytes: usize) -> String {
 
 pub fn plan_too_large(bytes: usize) -> String {
     format!("The plan stops here, because its calls' inputs pass {} MB.", bytes >> 20)
+}
+
+pub fn deferred(tool: &str) -> String {
+    format!("{tool} didn't run now. It is deferred, and runs later if it gets a yes. Don't make it again.")
+}
+
+/// `done` has the tool of each change that the job has made.
+pub fn detached<'a>(question: &PermissionRequested, done: impl Iterator<Item = &'a str>) -> String {
+    let who = question.role.as_ref().map_or("a person".to_owned(), |role| format!("someone with the role {role}"));
+    let done = Some(tallied(done)).filter(|done| !done.is_empty()).map(|done| format!(" Done so far: {done}."));
+    format!(
+        "It hasn't finished: {} waits for a yes from {who}, and it goes on by itself after the answer.{} \
+        Don't run it again. Tell the person that it waits. You will be told how it ended in a later turn.",
+        question.tool_name,
+        done.unwrap_or_default()
+    )
+}
+
+/// "refund ×2 and send ×1".
+pub fn tallied<'a>(tools: impl Iterator<Item = &'a str>) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    tools.for_each(|tool| *counts.entry(tool).or_default() += 1);
+    text::list(counts.iter().map(|(tool, count)| format!("{tool} ×{count}")), 20)
+}
+
+pub fn corrected(call: &Call) -> String {
+    let who = call.edited_by.as_deref().unwrap_or("The person");
+    format!("{who} corrected this call of {}, which was made with {}", call.tool, call.input)
+}
+
+pub fn run_update(result: &RunResult) -> String {
+    let what = if result.run.deferred_from.is_some() { "The deferred part of your" } else { "Your" };
+    format!("{what} earlier script {:?} was waiting, and has ended.\n{}", result.run.title, result.text)
+}
+
+#[expect(clippy::disallowed_methods, reason = "a result is redacted")]
+pub fn call_update(call: Option<&Call>, result: &CallResult, chars: usize) -> String {
+    let what = call.map(|call| format!(" of {} with {}", call.tool, call.input)).unwrap_or_default();
+    let end = match (&result.error, &result.value) {
+        (Some(error), _) => error.message.clone(),
+        (None, value) => format!("It answered: {}", value.clone().unwrap_or_default()),
+    };
+    let corrected = result.text.as_ref().map(|text| format!("\n{text}")).unwrap_or_default();
+    format!("Your earlier call{what} was waiting, and has ended.{corrected}\n{}", text::clip(&end, chars))
+}
+
+pub fn unread_update(error: &impl Display) -> String {
+    format!("One of your earlier jobs was waiting, and has ended, but its result can't be read. {error}")
 }

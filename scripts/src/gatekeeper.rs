@@ -9,12 +9,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 use sluicegate_gate::{
-    Answer, Call, Fact, History, LeftOutRows, Observed, Outcome, Permit, Policy, Question, Refusal, Resolution, Terms,
-    Unasked, Verdict, authorize_tool, observe, observe_quote, resolve,
+    Answer, Call, Correction, Fact, History, LeftOutRows, Observed, Outcome, Permit, Policy, Question, Refusal,
+    Resolution, Terms, Unasked, Verdict, authorize_tool, needed_roles, observe, observe_quote, resolve,
 };
 use sluicegate_journal::{Committed, JobId, JournalError, Log, Record, Write, now};
 use sluicegate_protocol::{
-    Activity, Allowed, Decision, Grant, LastingGrant, Mode, RunId, RunState, Source, SourceKind, Taint, ToolCheck,
+    Activity, Allowed, Decision, Grant, LastingGrant, Mode, RunId, ScriptRun, Source, SourceKind, Taint, ToolCheck,
 };
 
 use crate::tool::Declared;
@@ -49,6 +49,7 @@ pub enum Ruling {
     Ask(Question),
     Decline(Question, Unasked),
     LookAhead,
+    Correct(Correction),
     /// The answer to its question was no.
     No,
     Refuse(Refusal),
@@ -159,10 +160,18 @@ impl Gatekeeper {
                 Ruling::Allow(permit, None)
             }
             Verdict::Ask(question) => Ruling::Ask(question),
+            Verdict::Decline(question, Unasked::AfterNo) if question.is_deferred() => {
+                Ruling::Decline(question, Unasked::AfterNo)
+            }
             Verdict::Decline(question, why) => {
-                self.log.append(state.learn(question.facts()));
+                let mut writes = state.learn(question.facts());
+                if let Some((row, run)) = question.newly_deferred_row().zip(question.call().run.as_ref()) {
+                    writes.push(Write::RowInput(JobId::Run(run.id.clone()), row, question.call().input.clone()));
+                }
+                self.log.append(writes);
                 Ruling::Decline(question, why)
             }
+            Verdict::Correct(correction) => Ruling::Correct(correction),
             Verdict::LookAhead => Ruling::LookAhead,
             Verdict::Refuse(refusal) => Ruling::Refuse(refusal),
         }
@@ -172,6 +181,25 @@ impl Gatekeeper {
     pub fn verdict(&self, kept: Kept, call: Call) -> Verdict {
         let state = self.state.lock();
         authorize_tool(&state.policy_for(kept), &state.history, call)
+    }
+
+    /// The roles that a yes to a call would need, unless it would be refused. Nothing is learned.
+    pub fn needed_roles(&self, kept: Kept, call: &Call) -> Result<Vec<String>, Refusal> {
+        let state = self.state.lock();
+        needed_roles(&state.policy_for(kept), &state.history, call)
+    }
+
+    /// Learns that a call is made with the person's input.
+    pub fn correct(&self, run: Option<RunId>, call: String, correction: Correction) {
+        let mut state = self.state.lock();
+        let writes = state.learn([Fact::Corrected { run, call, correction }]);
+        self.log.append(state.unless_ahead(0, writes));
+    }
+
+    /// Learns a fact that no verdict gave, and stores it with these `writes`.
+    pub fn record(&self, fact: Fact, writes: Vec<Write>) {
+        let mut state = self.state.lock();
+        self.log.append(state.learn([fact]).into_iter().chain(writes).collect());
     }
 
     /// For a look-ahead's copy.
@@ -339,10 +367,15 @@ impl Gatekeeper {
     }
 
     /// Ends a run's plans and grants, and commits its `last` writes with that.
-    pub fn end_run(&self, run: &RunId, how: RunState, last: Vec<Write>) -> Committed {
+    pub fn end_run(
+        &self,
+        ScriptRun { run_id, state: how, deferred_to, .. }: &ScriptRun,
+        last: Vec<Write>,
+    ) -> Committed {
         let mut state = self.state.lock();
-        let ended = state.history.remembers(run).then(|| Fact::run_ended(run, how));
-        self.log.commit(state.learn(ended).into_iter().chain(last).collect())
+        let deferred = deferred_to.clone().map(|to| Fact::Deferred { from: run_id.clone(), to });
+        let ended = state.history.remembers(run_id).then(|| Fact::run_ended(run_id, *how));
+        self.log.commit(state.learn(deferred.into_iter().chain(ended)).into_iter().chain(last).collect())
     }
 
     /// Takes a new policy and the backend's grants, and commits `setup` with them.

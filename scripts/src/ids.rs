@@ -13,6 +13,13 @@ pub fn call_id(run: &RunId, step: u32) -> CallId {
     format!("call_{}_{step}", run.as_str().trim_start_matches("run_")).into()
 }
 
+pub fn check_roles(roles: &[String]) -> crate::error::Result<()> {
+    if roles.len() > 100 {
+        return Err(crate::Error::invalid("roles: give at most 100."));
+    }
+    roles.iter().try_for_each(|role| check_name("role", Some(role)))
+}
+
 /// For an id or a name that a backend chooses.
 pub fn check_name(field: &str, name: Option<&str>) -> crate::error::Result<()> {
     match name.is_some_and(|name| name.is_empty() || name.len() > 200 || name.contains(char::is_control)) {

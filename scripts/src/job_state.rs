@@ -34,8 +34,8 @@ pub struct CallState {
 }
 
 pub enum Pending {
-    Open(Asked),
-    Answered(Reply),
+    Open(Box<Asked>),
+    Answered(Box<Reply>),
 }
 
 impl JobState {
@@ -47,7 +47,7 @@ impl JobState {
 
     /// The gate's question that has no answer.
     pub fn open_question(&self) -> Option<&Asked> {
-        self.pending.values().find_map(|it| if let Pending::Open(asked) = it { Some(asked) } else { None })
+        self.pending.values().find_map(|it| if let Pending::Open(asked) = it { Some(&**asked) } else { None })
     }
 
     fn apply(&mut self, job: &Job, record: Record) {
@@ -63,18 +63,21 @@ impl JobState {
                 let started = self.calls.get(&call.step()).is_some_and(|earlier| earlier.started);
                 self.note(CallState { call, started, outcome: Some(outcome), duration_ms });
             }
-            Record::QuestionAsked { request, terms, call } => {
+            Record::QuestionAsked { request, terms, call, .. } => {
                 self.asked.push((request.permission_id.clone(), request.call_id.clone()));
                 self.open.push(request.permission_id.clone());
                 let asked = |(terms, declaration)| Asked { job: job.id.clone(), request, terms, declaration, call };
-                self.pending.extend(terms.map(|terms| Pending::Open(asked(*terms))).map(|it| (it.asked().step(), it)));
+                self.pending.extend(
+                    terms.map(|terms| Pending::Open(Box::new(asked(*terms)))).map(|it| (it.asked().step(), it)),
+                );
             }
             Record::QuestionClosed { resolved, any_destination } => {
                 self.open.retain(|id| *id != resolved.permission_id);
                 let closed =
                     self.pending.iter().find(|(_, it)| it.asked().request.permission_id == resolved.permission_id);
                 if let Some((step, asked)) = closed.map(|(step, it)| (*step, it.asked().clone())) {
-                    self.pending.insert(step, Pending::Answered(Reply::stored(asked, resolved, any_destination)));
+                    self.pending
+                        .insert(step, Pending::Answered(Box::new(Reply::stored(asked, resolved, any_destination))));
                 }
             }
             Record::FilesChanged(changed) => self.changed_files.extend([changed.change_set_id]),
@@ -119,7 +122,8 @@ pub fn tool_name(call: &Call) -> &str {
 impl Pending {
     pub fn asked(&self) -> &Asked {
         match self {
-            Self::Open(asked) | Self::Answered(Reply { asked, .. }) => asked,
+            Self::Open(asked) => asked,
+            Self::Answered(reply) => &reply.asked,
         }
     }
 }

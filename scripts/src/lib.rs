@@ -31,7 +31,7 @@ mod values;
 
 pub use asker::Asker;
 pub use conversation::{Conversation, EventSource, Events, ProfileSettings, Profiles, Started};
-pub use engine::{DurableRun, Engine, JournalOptions, MissingDependency, Options, RuntimeOptions, Stats};
+pub use engine::{DurableRun, Engine, JournalOptions, MissingDependency, Options, RuntimeOptions, Stats, webhooks};
 pub use error::{Error, ErrorKind};
 pub use images::{Image, showable, take_images};
 pub use run::Repairer;

@@ -1,11 +1,20 @@
 //! What a job is told from outside.
 
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
 /// Once the grace is over, how long a durable job's calls have to settle. Those that don't are left in doubt.
 pub const SETTLING: Duration = Duration::from_secs(10);
+
+/// Whether a job outlasts its caller. The job's row in its conversation's table shares this with its task.
+#[derive(Default)]
+pub struct Detachment {
+    pub is_detached: AtomicBool,
+    /// The [generation](crate::toolbox::ToolSource::generation) of tools that lacked one which it waits for, if any did.
+    pub lacking: AtomicU64,
+}
 
 #[derive(Clone)]
 pub struct Signals {

@@ -46,24 +46,26 @@ for (const revision of REVISIONS) {
 
     test(`${revision} over ${over}: the result after a cancellation begins with what was done`, async (t) => {
       const { scene, letGo } = setUp(t, `mode = "bypassPermissions"\n${IN_ITS_TURN}`);
-      const { run } = await connect(scene, assert.fail);
-      async function cancel() {
+      const { run, asked } = await connect(scene, () => allow());
+      async function cancel(script) {
         const [stop, held] = [new AbortController(), scene.logged("holding").length];
-        const stopped = assert.rejects(run(HELD, { signal: stop.signal }));
+        const stopped = assert.rejects(run(script, { signal: stop.signal }));
         await until("the call", () => scene.logged("holding").length > held);
         stop.abort();
         await stopped;
         // Over HTTP, the next request could overtake the cancellation.
         await until("the stop", () => over === "stdio" || scene.logged("cancelled").length > held);
       }
-      await cancel();
+      await cancel(HELD.replace("'a'", "'z'"));
       assert.match((await run("return 7")).text, /^Your earlier script "Test" was cancelled.*s\.write ×1.*returned:\n7/s);
       assert.match((await run("return 8")).text, /^It returned/);
-      await cancel();
+      await cancel(HELD);
       letGo();
       assert.match((await run(HELD)).text, /^Your earlier script.*s\.write ×1.*it was not run/s);
-      assert.deepEqual(scene.logged("wrote"), ["wrote a", "wrote a"]);
+      assert.deepEqual(scene.logged("wrote"), ["wrote z", "wrote a"]);
+      assert.equal(asked.length, 0);
       assert.match((await run(HELD)).text, /done/);
+      assert.match(JSON.stringify(asked[0]), /would be done twice/);
     });
   }
 }

@@ -300,6 +300,6 @@ test("an HTTP server gets its headers, and a refusal says what it wants", async 
     wrong: { type: "http", url },
   });
   const { run } = await scene.client();
-  assert.match((await run("return tools.right.whoami()")).text, /You are \[redacted\]/);
+  assert.match((await run("return tools.right.whoami()")).text, /You are \[redacted by Sluicegate\]/);
   await until("the warning", () => /wrong is not available: it wants a valid token/.test(scene.stderr));
 });

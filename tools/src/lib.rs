@@ -11,6 +11,7 @@ mod tls;
 mod web;
 
 pub use builtin::Builtins;
+pub use mcp::http::client_for;
 pub use mcp::{
     ListedTool, Login, LoginRequest, McpOptions, McpServer, McpTool, ServerQuestion, Surroundings, ToolFilter,
     Upstreams, preset_for,

@@ -50,7 +50,7 @@ pub(super) fn of(
                 (ExposureVerdict::Refuse, format!("Nobody is there to ask. {}", reasons(question.reasons())))
             }
             Verdict::Refuse(refusal) => (ExposureVerdict::Refuse, refusal.text),
-            Verdict::LookAhead => unreachable!("only a call of a run looks ahead"),
+            Verdict::LookAhead | Verdict::Correct(_) => unreachable!("this call is of no run, and has had no answer"),
         };
         ToolExposure::new(spec.name.clone(), verdict, policy.redactor.text(&text))
     };

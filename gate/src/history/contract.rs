@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sluicegate_protocol::{Effect, PermissionId};
 
-use super::format_2;
 use super::row::{Planned, Row, Ruling};
+use super::{defer_followers, format_2};
 use crate::destination::{Destination, links};
 use crate::key::Key;
-use crate::plan::gap;
 use crate::plan::stand_in::{self, Filling, Place};
+use crate::plan::{edit, gap};
 use crate::terms::Seen;
 use crate::{Call, pointer};
 
@@ -77,8 +77,10 @@ struct ToolRows {
 /// The row that a call is.
 #[derive(Clone, Copy)]
 pub(crate) struct Found<'a> {
-    pub question: &'a PermissionId,
+    /// The plan that showed it, without its rows.
+    pub plan: &'a Planned,
     pub row: &'a Row,
+    pub is_reached: bool,
     pub contract: &'a Contract,
 }
 
@@ -89,16 +91,22 @@ impl Contract {
             *self = Self { plans: std::mem::take(&mut self.plans), ..Self::default() };
         }
         for row in &plan.rows {
-            let is_dependent = row.ruling != Ruling::Excepted && row.uses.iter().any(|used| self.is_left_out(*used));
-            let ruling = if is_dependent { Ruling::Excepted } else { row.ruling };
-            let row = Row { ruling, ..row.clone() };
-            if ruling == Ruling::Excepted {
+            let is_dropped =
+                |used: &u32| self.row(*used).is_some_and(|it| it.ruling == Ruling::Excepted && !it.is_deferred);
+            let is_dependent = (row.ruling != Ruling::Excepted || row.is_deferred) && row.uses.iter().any(is_dropped);
+            let mut row = row.clone();
+            if is_dependent {
+                (row.ruling, row.is_deferred) = (Ruling::Excepted, false);
+            }
+            if row.ruling == Ruling::Excepted {
                 self.left_out_rows.take_if(|settled| *settled == LeftOutRows::Throw);
             }
             self.index(&row);
             let entry = Entry { row, plan: self.plans.len(), is_reached: false, is_dependent, answer: None };
             self.rows.insert(entry.row.number, entry);
         }
+        let is_open = |entry: &&mut Entry| !entry.is_reached || entry.row.is_deferred;
+        defer_followers(self.rows.values_mut().filter(is_open).map(|entry| &mut entry.row));
         self.plans.push(Planned { rows: Vec::new(), ..plan.clone() });
     }
 
@@ -126,6 +134,11 @@ impl Contract {
 
     /// The first row that is still open to this call. Failing that, one that may be met more than once.
     pub fn find(&self, call: &Call) -> Option<Found<'_>> {
+        if let Some(entry) = call.correction.as_ref().and_then(|correction| self.rows.get(&correction.row?))
+            && entry.row.edit.as_ref().is_some_and(|edit| call.is_corrected_to(edit))
+        {
+            return Some(self.found(entry));
+        }
         let tool = self.by_tool.get(&call.tool.name)?;
         let keys = if self.is_of_format_2() { format_2::keys(call) } else { [call.key(), call.key_without_input()] };
         let exact = tool.exact.get(&keys[0]);
@@ -169,7 +182,16 @@ impl Contract {
     }
 
     pub fn found<'a>(&'a self, entry: &'a Entry) -> Found<'a> {
-        Found { question: &self.plans[entry.plan].question, row: &entry.row, contract: self }
+        Found { plan: &self.plans[entry.plan], row: &entry.row, is_reached: entry.is_reached, contract: self }
+    }
+
+    /// A row's `real` input with the person's edit, if there is one, and with the answers that have come.
+    pub fn corrected(&self, row: &Row, real: &Value) -> Value {
+        let merged = match (&row.edit, &row.template) {
+            (Some(edit), Some(shown)) => edit::merged(shown, edit, real),
+            (edit, _) => edit.as_ref().unwrap_or(real).clone(),
+        };
+        stand_in::with_answers(&merged, &|place| self.value(place).map(|(_, value)| value))
     }
 
     fn is(&self, entry: &Entry, call: &Call, [key, without_input]: [Key; 2]) -> bool {
@@ -267,7 +289,7 @@ impl Contract {
 
     /// Whether the person has said yes to a plan, so that any other change asks.
     pub fn is_binding(&self) -> bool {
-        self.plans.iter().any(|plan| !plan.is_partial)
+        self.plans.iter().any(|plan| !plan.is_partial && !plan.is_unasked)
     }
 
     /// How often they have answered only the first call of a plan.

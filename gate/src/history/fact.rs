@@ -8,9 +8,11 @@ use super::reading::link_keys;
 use super::{LeftOutRows, Planned, RowAnswer};
 use crate::destination::named;
 use crate::key::Key;
+use crate::plan::edit::Correction;
 use crate::plan::subject::Subject;
 
-/// One thing to remember. Words, addresses and URLs are kept only as hashes, except in a plan's stand-ins.
+/// One thing to remember. Words, addresses and URLs are kept only as hashes, except in a plan's stand-ins and
+/// in a person's corrections.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Fact {
@@ -101,6 +103,10 @@ pub enum Fact {
     Secret { tool: String },
     /// A grant was taken back.
     Withdrawn { grant: String },
+    /// A run is ending, and another is to make its deferred rows.
+    Deferred { from: RunId, to: RunId },
+    /// A call is made with the person's input. `call` stands for it as its job gave it.
+    Corrected { run: Option<RunId>, call: String, correction: Correction },
 }
 
 /// A place in a run.

@@ -2,6 +2,7 @@
 
 mod contract;
 mod counts;
+mod deferred;
 mod directory;
 mod fact;
 pub(crate) mod format_2;
@@ -18,6 +19,8 @@ use sluicegate_protocol::{Allowed, LastingGrant, RunId, Source};
 
 pub use contract::LeftOutRows;
 pub(crate) use contract::{Contract, Entry, Found, RowAnswer};
+pub(crate) use deferred::defer_followers;
+pub use deferred::{Deferred, DeferredCall};
 pub(crate) use directory::MAX_AT_ONCE;
 pub use fact::Fact;
 pub(crate) use fact::{Change, Given, Step};
@@ -27,6 +30,7 @@ pub(crate) use subjects::Earlier;
 
 use crate::Permit;
 use crate::key::Key;
+use crate::plan::edit::Correction;
 
 /// The state of one conversation, as far as the gate is concerned.
 ///
@@ -45,6 +49,8 @@ pub struct History {
     /// The tools whose last call didn't get through.
     pub(crate) circuits: HashMap<String, Circuit>,
     pub(crate) denials: HashMap<RunId, HashMap<String, u64>>,
+    /// By call, each with its run.
+    pub(crate) corrections: HashMap<String, (Option<RunId>, Correction)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,6 +73,7 @@ impl History {
             Fact::TurnEnded => self.plans.end_turn(),
             Fact::RunEnded { run, state } => {
                 self.denials.remove(run);
+                self.corrections.retain(|_, (own, _)| own.as_ref() != Some(run));
                 self.grants.end_run(run);
                 self.plans.end_run(run, *state);
             }
@@ -115,7 +122,29 @@ impl History {
             Fact::Secret { tool } => self.secret = Some(tool.clone()),
             Fact::Withdrawn { grant } => self.grants.withdraw(grant),
             Fact::Reached { tool } => drop(self.circuits.remove(tool)),
+            Fact::Deferred { from, to } => self.plans.hand_on(from, to),
+            Fact::Corrected { run, call, correction } => {
+                self.corrections.insert(call.clone(), (run.clone(), correction.clone()));
+            }
         }
+    }
+
+    pub fn correction(&self, call: &str) -> Option<&Correction> {
+        self.corrections.get(call).map(|(_, correction)| correction)
+    }
+
+    pub fn has_deferred(&self, run: &RunId) -> bool {
+        self.plans.contract(Some(run)).is_some_and(|it| it.entries().any(|entry| entry.row.is_deferred))
+    }
+
+    /// What a run has put off, given its rows' inputs.
+    pub fn deferred(&self, run: &RunId, inputs: HashMap<u32, serde_json::Value>) -> Deferred {
+        self.plans.contract(Some(run)).map(|contract| contract.deferred(inputs)).unwrap_or_default()
+    }
+
+    /// Whether the person has said yes to a row of this tool that has yet to run.
+    pub fn awaits(&self, run: &RunId, tool: &str) -> bool {
+        self.unreached_rows(run).contains_key(tool)
     }
 
     /// Whether the conversation has read anything that may hold a stranger's words.
@@ -172,7 +201,8 @@ impl History {
 
     /// Whether the end of this run could change anything.
     pub fn remembers(&self, run: &RunId) -> bool {
-        self.denials.contains_key(run) || self.grants.end_with(run) || self.plans.remembers(run)
+        let has_corrections = self.corrections.values().any(|(own, _)| own.as_ref() == Some(run));
+        has_corrections || self.denials.contains_key(run) || self.grants.end_with(run) || self.plans.remembers(run)
     }
 
     /// What let a call through that had no answer of its own, and whose word that was. Ask before its facts are applied.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sluicegate_protocol::{PermissionId, RunId, RunState};
 
 use super::contract::{Contract, Found};
-use super::row::{Planned, Ruling};
+use super::row::{Planned, Row, Ruling};
 use super::subjects::{Earlier, Subjects};
 use crate::Call;
 use crate::plan::subject::Subject;
@@ -19,6 +19,8 @@ pub(crate) struct Plans {
     /// Each run's changes that can't be taken back.
     made: HashMap<RunId, Vec<Subject>>,
     pub subjects: Subjects,
+    /// The deferred rows of each run: its own, or those that it was made for.
+    deferred: HashMap<RunId, Subjects>,
 }
 
 impl Plans {
@@ -48,7 +50,24 @@ impl Plans {
         if !contract.has_question(&plan.question) {
             contract.add(plan);
             note_left_out(&mut self.subjects, contract);
+            for Row { subject, .. } in contract.entries().map(|entry| &entry.row).filter(|row| row.is_deferred) {
+                let deferred = self.deferred.entry(plan.run.clone()).or_default();
+                subject.iter().for_each(|subject| deferred.add(subject, Earlier::Deferred));
+            }
         }
+    }
+
+    /// What became of an earlier change with this call's subject.
+    pub fn earlier(&self, call: &Call) -> Option<Earlier> {
+        let own = call.run.as_ref().filter(|run| run.is_deferred).map(|run| &run.id);
+        let deferred = self.deferred.iter().filter(|(run, _)| Some(*run) != own).map(|(_, subjects)| subjects);
+        deferred.chain([&self.subjects]).filter_map(|subjects| subjects.find(call)).min()
+    }
+
+    /// `to` is to make the deferred rows of `from`.
+    pub fn hand_on(&mut self, from: &RunId, to: &RunId) {
+        let subjects = self.deferred.remove(from).unwrap_or_default();
+        self.deferred.insert(to.clone(), subjects);
     }
 
     pub fn refuse(&mut self, run: &RunId, subjects: &[Subject]) {
@@ -80,6 +99,7 @@ impl Plans {
     /// Every yes ends with its run.
     pub fn end_run(&mut self, run: &RunId, state: Option<RunState>) {
         self.refused.remove(run);
+        self.deferred.remove(run);
         let made = self.made.remove(run).unwrap_or_default();
         if matches!(state, Some(RunState::Failed | RunState::Stopped)) {
             made.iter().for_each(|subject| self.subjects.add(subject, Earlier::Made));
@@ -93,11 +113,15 @@ impl Plans {
     }
 
     pub fn remembers(&self, run: &RunId) -> bool {
-        self.contracts.contains_key(run) || self.refused.contains(run) || self.made.contains_key(run)
+        let has_changes = self.made.contains_key(run) || self.deferred.contains_key(run);
+        self.contracts.contains_key(run) || self.refused.contains(run) || has_changes
     }
 }
 
 fn note_left_out(subjects: &mut Subjects, contract: &Contract) {
     let left_out = contract.entries().map(|entry| &entry.row).filter(|row| row.ruling == Ruling::Excepted);
-    left_out.filter_map(|row| row.subject.as_ref()).for_each(|subject| subjects.add(subject, Earlier::LeftOut));
+    left_out
+        .filter(|row| !row.is_deferred)
+        .filter_map(|row| row.subject.as_ref())
+        .for_each(|subject| subjects.add(subject, Earlier::LeftOut));
 }

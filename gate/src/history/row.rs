@@ -31,6 +31,12 @@ pub struct Planned {
     /// Who said yes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) by: Option<String>,
+    /// Their roles.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) roles: Vec<String>,
+    /// Nobody said yes: the host deferred the rows that would ask.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_unasked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,9 +76,28 @@ pub(crate) struct Row {
     /// What its files held when its diff was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contents: Option<Key>,
+    /// The roles that a yes to it needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub roles: Vec<String>,
+    /// Its script works a part of it out from an answer that wasn't known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_computed: bool,
+    /// It is left out of this run, for another to make.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_deferred: bool,
+    /// Its input as the person corrected it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit: Option<Value>,
+    /// It may hold a value that was corrected in another row.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_outdated: bool,
 }
 
 impl Row {
+    pub fn defer(&mut self) {
+        (self.ruling, self.is_deferred) = (Ruling::Excepted, true);
+    }
+
     pub fn has_gaps(&self) -> bool {
         self.template.as_ref().is_some_and(|template| !stand_in::gaps(template).is_empty())
     }
@@ -88,4 +113,6 @@ pub(crate) enum Ruling {
     AsksAgain,
     /// It is left out.
     Excepted,
+    /// It needed no yes, and has none.
+    Free,
 }

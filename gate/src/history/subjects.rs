@@ -15,6 +15,8 @@ pub(crate) enum Earlier {
     /// A run made it, and then failed or was stopped.
     Made,
     LeftOut,
+    /// It waits for a yes in a run of its own.
+    Deferred,
     /// Its plan got a no, or was stopped before it.
     Refused,
 }

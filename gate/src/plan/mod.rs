@@ -1,6 +1,7 @@
 //! Makes a plan of the calls that a look-ahead met. `rules/plan.rs` then holds the real calls to it.
 
 mod asks_again;
+pub mod edit;
 pub mod gap;
 mod groups;
 mod numbering;
@@ -14,14 +15,14 @@ mod unusual;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use sluicegate_protocol::{PermissionId, Plan, PlanDestination, PlanRow, Source, SourceKind};
+use sluicegate_protocol::{PermissionId, Plan, PlanDestination, PlanRow, Reason, RunId, Source, SourceKind};
 
 use self::asks_again::Origins;
 use self::groups::Ties;
 use self::sources::Sightings;
 use self::subject::Subject;
 use crate::call::Case;
-use crate::history::{Earlier, Row, Ruling};
+use crate::history::{Earlier, Planned, Row, Ruling, defer_followers};
 use crate::rules::{self, Concern, refusal};
 use crate::terms::Seen;
 use crate::{Call, Fact, History, Outcome, Permit, Policy, observe, permit};
@@ -44,6 +45,10 @@ pub struct Foreseen {
     pub number: u32,
     /// With its unknown parts marked.
     pub call: Call,
+    /// Its input as the script gave it, with its stand-ins named but no gaps.
+    pub given: Value,
+    /// In a deferred run: its group in the run that it came from.
+    pub group: Option<u32>,
     /// It is the real call that waits, so nothing in it is unknown.
     pub is_asked: bool,
     pub computed_from: ComputedFrom,
@@ -76,6 +81,8 @@ pub struct Draft {
     pub refusal: Option<String>,
     /// If its first row takes the place of one that was approved: the question that showed that.
     pub differs_from: Option<PermissionId>,
+    /// The inputs of the rows that could be deferred with another, and that the script might then never come to.
+    pub followers: Vec<(u32, Value)>,
     pub(crate) rows: Vec<Row>,
     pub(crate) calls: Vec<Call>,
     pub(crate) at: u64,
@@ -96,6 +103,31 @@ impl Draft {
     /// Whether `call` is its first row. A script that did something else in the look-ahead has no plan.
     pub fn starts_with(&self, call: &Call) -> bool {
         self.calls.first().is_some_and(|first| first.key() == call.key())
+    }
+
+    /// Defers the rows that would ask, in the place of an answer. It is a yes to none of the others.
+    pub fn defer_what_asks(&self, question: PermissionId, run: &RunId) -> Fact {
+        let mut rows = self.rows.clone();
+        for row in &mut rows {
+            // A row with too much unknown is judged when its turn comes.
+            match row.seen.is_empty() || row.ruling == Ruling::AsksAgain && row.template.is_some() {
+                true => row.ruling = Ruling::Free,
+                false => row.defer(),
+            }
+        }
+        defer_followers(&mut rows);
+        Fact::Planned(Planned {
+            question,
+            run: run.clone(),
+            asked: rows.first().map_or(0, |row| row.number),
+            rows,
+            is_partial: false,
+            is_unasked: true,
+            is_complete: self.plan.complete,
+            at: Some(self.at),
+            by: None,
+            roles: Vec::new(),
+        })
     }
 
     /// Why to ask about its first row, if that has no reason of its own.
@@ -135,7 +167,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
     let cases: Vec<_> = foreseen.iter().map(|row| Case::new(policy, &history, &row.call)).collect();
     let places: HashMap<_, _> = foreseen.iter().enumerate().map(|(index, row)| (row.number, index)).collect();
     let uses: Vec<_> = foreseen.iter().map(Foreseen::uses).collect();
-    let (sources, groupings) = trace(&cases, &uses, &places, material);
+    let (sources, groupings) = trace(&cases, foreseen, &places, material);
     let apart = unusual::find(&cases, &sources);
     let is_trusted = |number: u32| match places.get(&number) {
         Some(index) => Some(judged[*index].has_trusted_answer),
@@ -145,6 +177,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
     let twins = twins(foreseen);
 
     let mut drafted = Vec::new();
+    let mut followers = Vec::new();
     for (index, (row, case)) in foreseen.iter().zip(&cases).enumerate() {
         let Judged { concerns, has_read_secrets, passed, .. } = &judged[index];
         let is_from_several = row.computed_from == ComputedFrom::Several;
@@ -158,7 +191,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
         if asks_again.is_some() && before.is_some() && !is_replacement && !row.is_asked {
             continue;
         }
-        let again = history.plans.subjects.find(&row.call).filter(|it| *it != Earlier::Refused && row.call.is_change());
+        let again = history.plans.earlier(&row.call).filter(|it| *it != Earlier::Refused && row.call.is_change());
         let unusual = again.map(|earlier| rules::plan::why_again(earlier).to_owned()).or_else(|| apart[index].clone());
         let ruling = match (&asks_again, &unusual) {
             (Some(_), _) => Ruling::AsksAgain,
@@ -177,12 +210,21 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
             ruling,
             subject: row.call.is_change().then(|| Subject::of(&row.call)),
             uses: uses[index].clone(),
-            group: groupings[index].first.map(|first| foreseen[first].number),
+            group: before.and_then(|it| it.group).or(groupings[index].first.map(|first| foreseen[first].number)),
             sums_up: sums_up || before.is_some_and(|before| before.sums_up),
             known_passed: Some(*passed).filter(|passed| *passed > 0),
             creates: row.call.absent_files().filter(|_| row.call.is_change()).collect(),
             contents: row.call.contents_key(),
+            roles: Reason::roles(concerns.iter().map(|concern| &concern.reason)),
+            is_computed: row.computed_from != ComputedFrom::Nothing
+                && row.template().is_some_and(stand_in::has_computed_part),
+            is_deferred: false,
+            edit: None,
+            is_outdated: false,
         };
+        if !kept.uses.is_empty() || kept.group.is_some_and(|first| first != row.number) {
+            followers.push((row.number, row.given.clone()));
+        }
         let mut shown = shown(case, &kept, concerns, &sources[index]);
         shown.unusual = unusual.map(|why| policy.redactor.text(&why));
         shown.asks_again = asks_again;
@@ -207,11 +249,11 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
     };
     let differs_from = rows.first().filter(|first| replaced.contains(&first.number)).and_then(|first| {
         let earlier = contract?.entries().find(|entry| entry.row.number == first.number)?;
-        Some(contract?.found(earlier).question.clone())
+        Some(contract?.found(earlier).plan.question.clone())
     });
     let calls = cases.iter().map(|case| case.call.clone()).collect();
     let amends_a_plan = contract.is_some_and(|contract| contract.is_binding());
-    Draft { plan, refusal, differs_from, rows, calls, at: outline.at, amends_a_plan }
+    Draft { plan, refusal, differs_from, followers, rows, calls, at: outline.at, amends_a_plan }
 }
 
 /// Judges the rows in order, up to the first that would be refused.
@@ -227,7 +269,9 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
         let has_read_secrets = history.secret.is_some();
         let passed = history.plans.contract(call.run_id()).map_or(0, |it| it.passed_over.len());
         // This permit goes no further than the scratch history.
-        let permit = Permit::new(permit::facts(&case), call.clone());
+        let will_be_deferred = policy.defers && !concerns.is_empty() && !call.is_of_deferred_run();
+        let facts = if will_be_deferred { Vec::from_iter(rules::plan::reached(&case)) } else { permit::facts(&case) };
+        let permit = Permit::new(facts, call.clone());
         permit.facts().iter().for_each(|fact| history.apply(fact));
         let answer = Outcome::Answered { value: call.expected_answer().unwrap_or(&Value::Null), base: None };
         let declared =
@@ -244,12 +288,16 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
 /// Goes through the script's answers once, for where each destination came from and which rows belong together.
 fn trace<'a>(
     cases: &'a [Case<'a>],
-    uses: &[Vec<u32>],
+    rows: &[Foreseen],
     places: &HashMap<u32, usize>,
     Material { script, answers }: Material,
 ) -> (Vec<Vec<sources::Source>>, Vec<groups::Grouping>) {
-    let in_this_plan = |used: &Vec<u32>| used.iter().filter_map(|row| places.get(row).copied()).collect();
-    let mut ties = Ties::new(cases, &uses.iter().map(in_this_plan).collect::<Vec<_>>());
+    let mut last_of_group = HashMap::new();
+    let tied_to = |(index, row): (usize, &Foreseen)| {
+        let used = row.uses().into_iter().filter_map(|used| places.get(&used).copied());
+        used.chain(row.group.and_then(|group| last_of_group.insert(group, index))).collect()
+    };
+    let mut ties = Ties::new(cases, &rows.iter().enumerate().map(tied_to).collect::<Vec<_>>());
     let mut sightings = Sightings::new(cases);
     let seeks_records = ties.has_several_tools();
     while (seeks_records || !sightings.has_seen_all())
@@ -297,6 +345,7 @@ fn shown(case: &Case, row: &Row, concerns: &[Concern], sources: &[sources::Sourc
     };
     shown.group = Some(row.group.unwrap_or(row.number));
     shown.uses = row.uses.clone();
+    shown.role = row.roles.first().cloned();
     shown.effect = Some(call.tool.effect);
     shown.amount = call.signed_amount();
     shown.currency = call.currency();

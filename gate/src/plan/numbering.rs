@@ -37,6 +37,7 @@ pub(super) fn settle(rows: &mut [Foreseen], contract: &Contract, is_complete: bo
         }
         if !row.is_asked {
             stand_in::renumber(&mut row.call.input, &number);
+            stand_in::renumber(&mut row.given, &number);
         }
     }
     replaced

@@ -74,6 +74,27 @@ pub(crate) fn filled(text: &str, replace: impl Fn(Place) -> String) -> String {
     parts(text).into_iter().map(fill).collect()
 }
 
+/// `value` with the real value in the place of each stand-in that has one.
+pub(crate) fn with_answers<'a>(value: &Value, real: &impl Fn(Place) -> Option<&'a Value>) -> Value {
+    let in_text = |text: &str| -> String {
+        let piece =
+            |(text, place): (&str, Option<Place>)| place.and_then(real).and_then(as_text).unwrap_or(text.into());
+        pieces(text).map(piece).collect()
+    };
+    match value {
+        Value::String(text) => whole(text).and_then(real).cloned().unwrap_or_else(|| in_text(text).into()),
+        Value::Array(items) => items.iter().map(|item| with_answers(item, real)).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, item)| (in_text(name), with_answers(item, real))).collect(),
+        Value::Null | Value::Bool(_) | Value::Number(_) => value.clone(),
+    }
+}
+
+/// Each stretch of `text`, with the place that it stands for if it is a stand-in.
+pub fn pieces(text: &str) -> impl Iterator<Item = (&str, Option<(u32, &str)>)> {
+    let place = |part| if let Part::StandIn(place) = part { Some(place) } else { None };
+    parts(text).into_iter().map(move |(text, part)| (text, place(part)))
+}
+
 /// Gives each stand-in's row another number.
 pub(crate) fn renumber(value: &mut Value, number: &impl Fn(u32) -> u32) {
     let renumbered = |text: &str| -> String {

@@ -12,20 +12,25 @@ const REASON_CHARS: usize = 1_000;
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
     let text = match case.call.inspected.as_deref() {
         Some(Inspected::Failed(why)) => format!("This call couldn't be checked: {}", shown(case, why)),
-        Some(Inspected::Said(said)) => match &said.ask {
-            Some(reason) => shown(case, reason),
-            None => return Vec::new(),
+        Some(Inspected::Said(said)) => match (&said.ask, &said.role) {
+            (Some(reason), _) => shown(case, reason),
+            (None, Some(role)) => format!("This needs a yes from someone with the role {}.", shown(case, role)),
+            (None, None) => return Vec::new(),
         },
         None => return Vec::new(),
     };
-    vec![Concern { shown: Vec::from_iter(warning_key(case.call)), ..Concern::new(ReasonKind::Tool, text) }]
+    let concern = Concern { shown: Vec::from_iter(warning_key(case.call)), ..Concern::new(ReasonKind::Tool, text) };
+    vec![concern.needing(case.call.said().and_then(|said| said.role.clone()))]
 }
 
 /// Stands for the inspection's warning, word for word. Every failure says the same of a call: that nobody checked it.
 pub(crate) fn warning_key(call: &Call) -> Option<Key> {
     match call.inspected.as_deref()? {
         Inspected::Failed(_) => Some(Key::of("inspection", "failed")),
-        Inspected::Said(said) => said.ask.as_deref().map(|warning| Key::of("inspection's warning", warning.trim())),
+        Inspected::Said(said) => {
+            let warning = said.ask.as_deref().or(said.role.as_deref());
+            warning.map(|warning| Key::of("inspection's warning", warning.trim()))
+        }
     }
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod echo;
 pub(crate) mod hold;
 pub(crate) mod inspection;
 pub(crate) mod mode;
+pub(crate) mod operator;
 pub(crate) mod patterns;
 pub(crate) mod plan;
 pub(crate) mod refusal;
@@ -37,6 +38,7 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
             risk::check,
             secrets::check,
             inspection::check,
+            operator::check,
             plan::check,
             patterns::check,
             hold::check,
@@ -49,13 +51,14 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
             risk::check,
             secrets::check,
             inspection::check,
+            operator::check,
             patterns::check,
             hold::check,
             taint::check,
             mode::check,
         ],
         // The rest were answered when it was first permitted.
-        Some(_) => &[retry::check, hold::check],
+        Some(_) => &[retry::check, retry::roles, hold::check],
     };
     let mut open: Vec<_> = checks.iter().flat_map(|check| check(case)).collect();
     open.retain(|concern| !case.history.grants.cover(case, concern));
@@ -70,11 +73,16 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
 
 impl Concern {
     pub fn redacted(&self, redactor: &Redactor) -> Reason {
-        Reason { kind: self.reason.kind, text: redactor.text(&self.reason.text) }
+        Reason { text: redactor.text(&self.reason.text), ..self.reason.clone() }
+    }
+
+    fn needing(mut self, role: Option<String>) -> Self {
+        self.reason.role = role;
+        self
     }
 
     fn new(kind: ReasonKind, text: String) -> Self {
-        Self { reason: Reason { kind, text }, shown: Vec::new() }
+        Self { reason: Reason { kind, text, role: None }, shown: Vec::new() }
     }
 }
 

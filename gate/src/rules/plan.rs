@@ -9,7 +9,8 @@ use crate::call::Case;
 use crate::history::{Contract, Earlier, Found, LeftOutRows, RowAnswer, Ruling};
 use crate::key::Key;
 use crate::plan::subject::Subject;
-use crate::{Call, Fact, Foresight, History, Origin, Outcome, Permit, Unasked, pointer};
+use crate::terms::Seen;
+use crate::{Call, Correction, Fact, Foresight, History, Origin, Outcome, Permit, Unasked, pointer};
 
 /// A person who has answered only one call of this many plans is shown no more of them in that run.
 const MOST_PARTIAL_ANSWERS: usize = 3;
@@ -41,7 +42,7 @@ pub(crate) fn decided(case: &Case, has_concerns: bool) -> Option<Decided> {
 pub(crate) fn must_look_ahead(case: &Case) -> bool {
     let is_due = case.call.run.as_ref().is_some_and(|run| run.foresight == Foresight::Due);
     let is_final = is_final(case.call) || uses_up(case.call) && case.call.retry.is_none();
-    is_due && case.policy.attended && is_final && contract(case).is_none()
+    is_due && case.can_ask() && is_final && contract(case).is_none()
 }
 
 /// Whether to look ahead for a question about this call.
@@ -52,8 +53,8 @@ pub(crate) fn wants_plan(case: &Case) -> bool {
 
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
     let about_row = case.row.and_then(|found| row_concern(case, found));
-    let is_approved = case.row.is_some_and(|found| found.row.ruling == Ruling::Approved);
-    if is_approved || !case.call.is_change() {
+    let is_expected = case.row.is_some_and(|found| matches!(found.row.ruling, Ruling::Approved | Ruling::Free));
+    if is_expected || !case.call.is_change() {
         return about_row.into_iter().collect();
     }
     [earlier(case), about_row.or_else(|| unplanned(case))].into_iter().flatten().collect()
@@ -72,24 +73,27 @@ pub(crate) fn on_behalf_of_later_calls(case: &Case) -> Option<Concern> {
         .then(|| Concern::new(ReasonKind::Plan, "You allowed one call of this job, and not the whole plan.".into()))
 }
 
-fn row_concern(case: &Case, Found { question, row, contract }: Found) -> Option<Concern> {
+fn row_concern(case: &Case, Found { plan, row, contract, .. }: Found) -> Option<Concern> {
     let number = row.number;
     let text = match (row.ruling, contract.passed_over.get(row.known_passed.unwrap_or(0))) {
-        (Ruling::Approved, Some(passed)) if row.sums_up => written_before(*passed),
+        (Ruling::Approved | Ruling::Free, Some(passed)) if row.sums_up => written_before(*passed),
         (Ruling::Approved, _) if case.history.secret.is_some() && row.has_gaps() => {
             format!("Parts of row {number} weren't known when you approved it, and secrets have been read since.")
         }
-        (Ruling::Approved, _) => return None,
+        (Ruling::Approved | Ruling::Free, _) => return None,
+        (Ruling::AsksAgain, _) if row.is_outdated => {
+            "This was written before another row was corrected, so it may hold the old value.".into()
+        }
         (Ruling::Excepted, _) => format!("This is row {number} of the plan, which you left out."),
         (Ruling::Unusual | Ruling::AsksAgain, _) => {
             format!("This is row {number} of the plan, which a yes to the plan doesn't cover.")
         }
     };
-    Some(for_no_grant(&format!("{question} {number}"), text))
+    Some(for_no_grant(&format!("{} {number}", plan.question), text))
 }
 
 fn earlier(case: &Case) -> Option<Concern> {
-    let text = why_again(case.history.plans.subjects.find(case.call)?);
+    let text = why_again(case.history.plans.earlier(case.call)?);
     Some(for_no_grant(&case.call.key().to_string(), text.into()))
 }
 
@@ -97,12 +101,16 @@ pub(crate) fn why_again(earlier: Earlier) -> &'static str {
     match earlier {
         Earlier::Made => "A script that didn't finish has already done this, so it would be done twice.",
         Earlier::LeftOut => "You left this out of an earlier plan.",
+        Earlier::Deferred => "A call like this was deferred, and still waits for a yes. It could be done twice.",
         Earlier::Refused => "This was in a plan that you said no to, or stopped.",
     }
 }
 
 fn unplanned(case: &Case) -> Option<Concern> {
-    let contract = contract(case).filter(|contract| contract.is_binding())?;
+    let Some(contract) = contract(case).filter(|contract| contract.is_binding()) else {
+        let text = "This was deferred from an earlier run, to wait for a yes.";
+        return case.call.is_of_deferred_run().then(|| Concern::new(ReasonKind::Plan, text.into()));
+    };
     let text = match contract.repeated_by(case.call) {
         Some(number) => format!("This is row {number} of the plan again. Your yes covered it once."),
         None => UNPLANNED.into(),
@@ -126,19 +134,30 @@ fn for_no_grant(call: &str, text: String) -> Concern {
 pub(crate) fn covers(case: &Case, concern: &Concern) -> bool {
     let Some(found) = case.row.filter(|found| found.row.ruling == Ruling::Approved) else { return false };
     match concern.reason.kind {
+        _ if concern.reason.role.as_ref().is_some_and(|role| !found.plan.roles.contains(role)) => false,
         ReasonKind::Catastrophe | ReasonKind::Uncertain | ReasonKind::Plan => false,
         // When a row is left out, "the 20th send" falls on another.
         ReasonKind::Pattern => found.contract.patterns(&case.tool.name).iter().any(|seen| seen.covers(concern)),
-        // The person saw where it goes and what it says, so what was read since can't have steered it.
-        ReasonKind::Taint => {
-            secrets::warned(case.history).is_none_or(|warning| found.row.seen.iter().any(|it| it.1.contains(&warning)))
-        }
+        ReasonKind::Taint => answers_taint(case.history, &found.row.seen),
         _ => found.row.seen.iter().any(|seen| seen.covers(concern)),
     }
 }
 
+/// The person saw or wrote where a call goes and what it says, so what was read can't have steered it. Secrets that
+/// they weren't warned of still ask.
+pub(crate) fn answers_taint(history: &History, seen: &[Seen]) -> bool {
+    secrets::warned(history).is_none_or(|warning| seen.iter().any(|seen| seen.1.contains(&warning)))
+}
+
+/// What the person made of this call's row, unless the call has that already.
+pub(crate) fn correction(case: &Case) -> Option<Correction> {
+    let Found { plan, row, contract, .. } = case.row?;
+    let edit = row.edit.as_ref().filter(|edit| !case.call.is_corrected_to(edit))?;
+    Some(Correction::new(edit, contract.corrected(row, &case.call.input), Some(row.number), plan.by.clone()))
+}
+
 pub(crate) fn reached(case: &Case) -> Option<Fact> {
-    case.row.map(|found| Fact::RowUsed { question: found.question.clone(), row: found.row.number })
+    case.row.map(|found| Fact::RowUsed { question: found.plan.question.clone(), row: found.row.number })
 }
 
 /// What a rerun of a failed script mustn't repeat unnoticed. A command's text doesn't say whether it would.

@@ -2,9 +2,17 @@
 
 use sluicegate_protocol::ReasonKind;
 
-use super::Concern;
+use super::{Concern, inspection, operator};
 use crate::Retry;
 use crate::call::Case;
+
+/// To make a call a second time needs the same roles as the first.
+pub(crate) fn roles(case: &Case) -> Vec<Concern> {
+    if case.call.retry != Some(Retry::MayRepeat) {
+        return Vec::new();
+    }
+    inspection::check(case).into_iter().chain(operator::check(case)).filter(|it| it.reason.role.is_some()).collect()
+}
 
 pub(crate) fn check(Case { call, tool, .. }: &Case) -> Vec<Concern> {
     if call.retry != Some(Retry::MayRepeat) {

@@ -56,7 +56,7 @@ pub fn gist(verdict: &Verdict) -> String {
     match verdict {
         Verdict::Allow(_) => "allow".to_owned(),
         Verdict::Refuse(_) => "refuse".to_owned(),
-        Verdict::LookAhead => "look ahead".to_owned(),
+        Verdict::LookAhead | Verdict::Correct(_) => "look ahead".to_owned(),
         Verdict::Decline(..) => "decline".to_owned(),
         Verdict::Ask(question) => question.reasons().iter().map(|it| it.kind.to_string()).collect::<Vec<_>>().join("+"),
     }
@@ -72,6 +72,9 @@ impl Bench {
             rules: Arc::default(),
             mode,
             attended: true,
+            defers: false,
+            user_id: None,
+            tenant: None,
             risk: false,
             capabilities: ALL.to_vec(),
             hold: None,
@@ -81,7 +84,13 @@ impl Bench {
             own_files: vec!["/home/ada/project/conf/gate.toml".into(), "/var/lib/sluicegate".into()],
             redactor: Arc::default(),
         };
-        let run = Some(RunScope { id: "first".into(), step: 1, capabilities: None, foresight: Foresight::Off });
+        let run = Some(RunScope {
+            id: "first".into(),
+            step: 1,
+            capabilities: None,
+            foresight: Foresight::Off,
+            is_deferred: false,
+        });
         Self { policy, history: History::default(), run, now: 1_800_000_000_000 }
     }
 
@@ -111,8 +120,13 @@ impl Bench {
     }
 
     pub fn next_run(&mut self) {
-        let ended =
-            self.run.replace(RunScope { id: "second".into(), step: 1, capabilities: None, foresight: Foresight::Off });
+        let ended = self.run.replace(RunScope {
+            id: "second".into(),
+            step: 1,
+            capabilities: None,
+            foresight: Foresight::Off,
+            is_deferred: false,
+        });
         self.apply(&[Fact::run_ended(&ended.unwrap().id, sluicegate_protocol::RunState::Done)]);
     }
 

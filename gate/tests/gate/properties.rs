@@ -107,7 +107,7 @@ fn strictness(verdict: Verdict) -> (u8, BTreeSet<ReasonKind>) {
         Verdict::Ask(question) => (1, question.reasons().iter().map(|it| it.kind).collect()),
         Verdict::Decline(question, _) => (2, question.reasons().iter().map(|it| it.kind).collect()),
         Verdict::Refuse(_) => (3, BTreeSet::new()),
-        Verdict::LookAhead => unreachable!("these runs have no plans"),
+        Verdict::LookAhead | Verdict::Correct(_) => unreachable!("these runs have no plans"),
     }
 }
 

@@ -9,6 +9,7 @@ mod doctor;
 mod explain;
 mod forget;
 mod grants;
+mod inbox;
 mod init;
 mod keyboard;
 mod login;
@@ -36,6 +37,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::webhooks::WebhookOptions;
 use crate::{Config, Error, Host};
 
 /// Runs a model's script in a fresh V8 isolate, with every tool call judged by one gate.
@@ -62,6 +64,8 @@ enum Command {
     Init(init::Args),
     /// Sign in to an MCP server
     Login(login::Args),
+    /// List the questions that wait, show one, or answer it
+    Inbox(Box<inbox::Args>),
     /// Undo or redo a run's changes to files
     Undo(undo::Args),
     /// List a conversation's lasting grants, or withdraw one
@@ -135,6 +139,7 @@ pub fn main() -> ExitCode {
             Command::Mcp(args) => mcp::run(args, &shared).await,
             Command::Init(args) => init::run(&args, &shared),
             Command::Login(args) => login::run(args, &shared).await,
+            Command::Inbox(args) => inbox::run(*args, &shared).await,
             Command::Undo(args) => undo::run(args, &shared).await,
             Command::Grants(args) => grants::run(args, &shared).await,
             Command::Explain(args) => explain::run(args, &shared).await,
@@ -200,7 +205,9 @@ impl Shared {
 
     /// An engine that keeps no worker warm, for a command that runs no script.
     fn brief_engine(&self) -> Result<Engine, Error> {
-        start_briefly(self.options(self.config()?)?)
+        let mut config = self.config()?;
+        let webhooks = std::mem::take(&mut config.sections.webhooks).iter().map(WebhookOptions::unposted).collect();
+        start_briefly(Options { webhooks, ..self.options(config)? })
     }
 
     /// An engine for a command that runs one script.

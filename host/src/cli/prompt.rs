@@ -19,7 +19,7 @@ pub struct Prompt {
 /// What a typed line comes to.
 #[derive(Debug, PartialEq)]
 pub enum Reply {
-    Answer(Respond),
+    Answer(Box<Respond>),
     Later,
     Stop,
     /// The question stays open.
@@ -106,7 +106,7 @@ impl Prompt {
             Choice::No => {
                 let mut no = Respond::new(id, Decision::Deny);
                 no.message = Some(rest.trim_start_matches([',', ':', ' ']).to_owned()).filter(|it| !it.is_empty());
-                Reply::Answer(no)
+                Reply::Answer(no.into())
             }
             Choice::Run | Choice::Wide | Choice::Always => {
                 let decision = if choice == Choice::Always { Decision::AllowAlways } else { Decision::AllowRun };
@@ -115,14 +115,14 @@ impl Prompt {
                 if !rest.is_empty() {
                     yes.limit = Some(rest.parse().ok().filter(|limit| *limit > 0)?);
                 }
-                Reply::Answer(yes)
+                Reply::Answer(yes.into())
             }
             Choice::Open | Choice::Exclude | Choice::Include => {
                 Reply::Show(self.with_rows(choice, rest).unwrap_or_else(|mistake| self.wrapped(&mistake)))
             }
             _ if !rest.is_empty() => return None,
-            Choice::Plan => Reply::Answer(self.selection.answer(id)),
-            Choice::Yes => Reply::Answer(Respond::new(id, Decision::Allow)),
+            Choice::Plan => Reply::Answer(self.selection.answer(id).into()),
+            Choice::Yes => Reply::Answer(Respond::new(id, Decision::Allow).into()),
             Choice::Later => Reply::Later,
             Choice::Stop => Reply::Stop,
             Choice::More => Reply::Show(Listing::whole(&self.rows, self.width).lines()),

@@ -87,10 +87,11 @@ impl Listener {
             }
         }
         let workspace_roots = settings.workspace_roots.iter().cloned().map(root).collect::<Result<_, _>>()?;
-        let network = Network { tokens: Tokens::new(&token, given.is_some(), settings), workspace_roots };
         let cannot = |error| Error::unavailable(format!("Can't listen on {address}: {error}."));
         let socket = TcpListener::bind(with_host(address)).await.map_err(cannot)?;
         let bound = socket.local_addr().map_err(cannot)?;
+        let console = settings.public_url.clone().unwrap_or_else(|| format!("http://{bound}"));
+        let network = Network { tokens: Tokens::new(&token, given.is_some(), settings, console), workspace_roots };
         Ok(Self { socket, bound, network, made_token: given.is_none().then_some(token), mcp_tokens })
     }
 

@@ -110,9 +110,11 @@ impl Watch {
                 Reply::Show(lines) => self.screen.keep(&lines),
                 Reply::Later => return Ok(Some(Departure::Later)),
                 Reply::Stop => return Ok(Some(Departure::Stop)),
-                Reply::Answer(answer) => match self.conversation.respond(answer).await {
+                Reply::Answer(answer) => match self.conversation.respond(*answer).await {
                     Ok(_) => return Ok(None),
-                    Err(error) if error.kind() == ErrorKind::Invalid => output::tell(&format!("  {error}")),
+                    Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Forbidden) => {
+                        output::tell(&format!("  {error}"))
+                    }
                     Err(error) => return Err(error),
                 },
             }

@@ -16,6 +16,7 @@ use sluicegate_tools::{McpOptions, ShellOptions, WebOptions};
 
 use crate::mcp::servers_file;
 use crate::repair::RepairOptions;
+use crate::webhooks::WebhookOptions;
 use crate::{Error, text_file};
 
 /// The operator's configuration, from a TOML file or, with [`str::parse`], from TOML text.
@@ -54,6 +55,8 @@ pub(crate) struct Sections {
     pub server: ServerOptions,
     pub redact: Redact,
     pub repair: RepairOptions,
+    /// Who is told of questions, and of the end of detached jobs.
+    pub webhooks: Vec<WebhookOptions>,
 }
 
 /// The network server.
@@ -66,6 +69,8 @@ pub(crate) struct ServerOptions {
     pub allowed_origins: Vec<String>,
     /// The names that the server answers to, besides `localhost` and IP addresses.
     pub allowed_hosts: Vec<String>,
+    /// Where people reach the console, such as `https://approvals.example.com`. Links to it start with this.
+    pub public_url: Option<String>,
     /// How long runs may go on after SIGTERM before they are stopped.
     #[schemars(range(max = 86400))]
     pub drain_seconds: u64,
@@ -156,6 +161,7 @@ impl Default for ServerOptions {
             workspace_roots: Vec::new(),
             allowed_origins: Vec::new(),
             allowed_hosts: Vec::new(),
+            public_url: None,
             // Under the 30 seconds that Kubernetes allows before it kills.
             drain_seconds: 25,
             max_connections: 10_000,

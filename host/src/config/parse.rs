@@ -70,7 +70,15 @@ fn settle(sections: &mut Sections, document: &Value, folder: &Path) -> Result<()
         *path = from_folder(folder, path).map_err(|what| ("/mcp".to_owned(), what))?;
     }
 
+    for (index, webhook) in sections.webhooks.iter().enumerate() {
+        webhook.parsed_url().map_err(|what| (format!("/webhooks/{index}/url"), what))?;
+    }
+
     let options = &mut sections.server;
+    if let Some(url) = &mut options.public_url {
+        *url = server::origin(url).map_err(|what| ("/server/public_url".to_owned(), what))?;
+        options.allowed_hosts.extend(url::Url::parse(url).ok().and_then(|url| url.domain().map(str::to_owned)));
+    }
     each("/server/workspace_roots", &mut options.workspace_roots, |root| from_folder(folder, root))?;
     each("/server/allowed_origins", &mut options.allowed_origins, |origin| server::origin(origin))?;
     each("/server/allowed_hosts", &mut options.allowed_hosts, |host| server::host_name(host))

@@ -220,7 +220,9 @@ impl McpRun {
         while let Some(given) = decision {
             match self.conversation.respond(given).await {
                 Ok(_) => return,
-                Err(error) if error.kind() == ErrorKind::Invalid => decision = form.reject(error.to_string()),
+                Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Forbidden) => {
+                    decision = form.reject(error.to_string())
+                }
                 Err(error) => return tracing::warn!("an answer from an MCP client could not be given: {error}"),
             }
         }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use sluicegate_protocol::{ConversationId, Method};
+use sluicegate_journal::Token;
+use sluicegate_protocol::{ConversationId, Method, PermissionId, Respond};
 use tokio::time::Instant;
 
 use super::allowance::Allowance;
@@ -13,7 +14,7 @@ pub enum Caller {
     /// The process at the other end of stdio, or the holder of the server's token.
     Backend,
     /// The holder of a token from `token.create`.
-    Person { conversation: ConversationId, until: Instant, by: Option<String>, fingerprint: [u8; 32] },
+    Person { token: Arc<Token>, until: Instant, fingerprint: [u8; 32] },
 }
 
 /// A caller, and the bounds that it shares with every other use of its token.
@@ -33,7 +34,7 @@ impl Bearer {
 fn open_to_a_person(method: Method) -> bool {
     match method {
         Method::Events | Method::Plan | Method::Respond | Method::Stop | Method::Undo => true,
-        Method::ListGrants | Method::WithdrawGrant | Method::Ping => true,
+        Method::ListQuestions | Method::ListGrants | Method::WithdrawGrant | Method::Ping => true,
         Method::Open
         | Method::ListConversations
         | Method::ListActivity
@@ -51,13 +52,31 @@ fn open_to_a_person(method: Method) -> bool {
     }
 }
 
+fn open_to_a_link(method: Method) -> bool {
+    matches!(method, Method::ListQuestions | Method::Plan | Method::Respond | Method::Ping)
+}
+
 impl Caller {
+    /// The one question that its token is for, if it is for only one.
+    pub fn question(&self) -> Option<&PermissionId> {
+        if let Self::Person { token, .. } = self { token.question.as_ref() } else { None }
+    }
+
+    pub fn may_see(&self, question: &PermissionId) -> Result<(), Error> {
+        match self.question().is_none_or(|own| own == question) {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Forbidden, "This token is for another question.")),
+        }
+    }
+
     pub fn may(&self, method: Method, on: &ConversationId) -> Result<(), Error> {
-        let Self::Person { conversation, until, .. } = self else { return Ok(()) };
+        let Self::Person { token, until, .. } = self else { return Ok(()) };
         let why = if *until <= Instant::now() {
             "This token has expired. Ask the backend for a new one.".to_owned()
-        } else if conversation != on && method != Method::Ping {
+        } else if token.conversation != *on && method != Method::Ping {
             "This token is for another conversation.".to_owned()
+        } else if token.question.is_some() && !open_to_a_link(method) {
+            format!("This token is for seeing and answering one question, and not for {}.", method.name())
         } else if !open_to_a_person(method) {
             format!("A person's token can read events, answer, stop and undo. {} is the backend's.", method.name())
         } else {
@@ -66,16 +85,19 @@ impl Caller {
         Err(Error::new(ErrorKind::Forbidden, why))
     }
 
-    /// The name to record an answer under. A person has only the one that their token was made with.
-    pub fn name(&self, claimed: Option<String>) -> Result<Option<String>, Error> {
-        match self {
-            Self::Backend => Ok(claimed),
-            Self::Person { by, .. } if claimed.is_none() || claimed == *by => Ok(by.clone()),
-            Self::Person { .. } => Err(Error::new(
-                ErrorKind::Forbidden,
-                "by: a person's token answers under its own name. Leave this out.",
-            )),
-        }
+    /// An answer as it is recorded. A person has only the name and the roles that their token was made with.
+    pub fn signed(&self, mut answer: Respond) -> Result<Respond, Error> {
+        let Self::Person { token, .. } = self else { return Ok(answer) };
+        self.may_see(&answer.permission_id)?;
+        let why = if answer.by.is_some() && answer.by != token.by {
+            "by: a person's token answers under its own name. Leave this out."
+        } else if answer.roles.iter().any(|role| !token.roles.contains(role)) {
+            "roles: a person's token answers with its own roles. Leave this out."
+        } else {
+            (answer.by, answer.roles) = (token.by.clone(), token.roles.clone());
+            return Ok(answer);
+        };
+        Err(Error::new(ErrorKind::Forbidden, why))
     }
 
     /// Resolves when its token expires, which ends the streams that the token opened.
@@ -94,9 +116,8 @@ mod tests {
     #[test]
     fn every_method_has_a_ruling_for_each_caller() {
         let (own, other) = (ConversationId::from("own"), ConversationId::from("other"));
-        let person = |seconds| Caller::Person {
-            conversation: own.clone(),
-            by: None,
+        let person = |seconds, question| Caller::Person {
+            token: Arc::new(Token { conversation: own.clone(), expires_at: 0, by: None, roles: Vec::new(), question }),
             fingerprint: [0; 32],
             until: Instant::now() + std::time::Duration::from_secs(seconds),
         };
@@ -104,11 +125,12 @@ mod tests {
             Method::ALL.iter().filter(|method| caller.may(**method, on).is_ok()).map(|method| method.name()).collect()
         };
         assert_eq!(
-            allowed(person(3600), &own),
+            allowed(person(3600, None), &own),
             [
                 "conversation.events",
                 "permission.respond",
                 "permission.plan",
+                "permission.list",
                 "grant.list",
                 "grant.withdraw",
                 "run.stop",
@@ -116,8 +138,10 @@ mod tests {
                 "ping"
             ]
         );
-        assert_eq!(allowed(person(3600), &other), ["ping"]);
-        assert!(allowed(person(0), &own).is_empty());
+        let link = person(3600, Some("ask_1".into()));
+        assert_eq!(allowed(link, &own), ["permission.respond", "permission.plan", "permission.list", "ping"]);
+        assert_eq!(allowed(person(3600, None), &other), ["ping"]);
+        assert!(allowed(person(0, None), &own).is_empty());
         assert_eq!(allowed(Caller::Backend, &other).len(), Method::ALL.len());
     }
 }

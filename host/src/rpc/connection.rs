@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use serde_json::Value;
-use sluicegate_protocol::{AskPerson, ConversationId, Method, PersonSaid};
+use sluicegate_protocol::{AskPerson, Method, PersonSaid};
 use sluicegate_scripts::ToolFailure;
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 use super::allowance::Count;
 use super::feeds::Feeds;
 use super::message::{self, Message, Unreadable};
-use super::methods::{Request, Served, read};
+use super::methods::{Lane, Request, Served, read};
 use super::outgoing::{Outbox, Outgoing, Pieces};
 use super::{Bearer, Fault, Peer, Service};
 use crate::{Error, ErrorKind};
@@ -33,8 +33,8 @@ pub struct Connection {
     peer: Option<Arc<Peer>>,
     /// Long responses for the peer.
     long: Option<mpsc::Sender<Pieces>>,
-    /// For each conversation, the signal that its newest request has begun.
-    newest: Mutex<HashMap<ConversationId, CancellationToken>>,
+    /// For each lane, the signal that its newest request has begun.
+    newest: Mutex<HashMap<Lane, CancellationToken>>,
     feeds: Feeds,
     open: Count,
     /// Everything that may yet write to the peer.
@@ -154,8 +154,7 @@ impl Connection {
         })?;
         let slots = [own, self.bearer.allowance.request(request.method)?];
         let begun = CancellationToken::new();
-        let after =
-            request.is_ordered().then(|| self.newest.lock().insert(request.conversation.clone(), begun.clone()));
+        let after = request.lane().map(|lane| self.newest.lock().insert(lane, begun.clone()));
         let caller_gone = self.closed.child_token();
         let place = Place { after: after.flatten(), begun: begun.drop_guard() };
         let serving = self.clone().serve(request, place, caller_gone.clone());
@@ -195,7 +194,7 @@ impl Connection {
         if let Some(earlier) = place.after {
             earlier.cancelled().await;
         }
-        let (id, method) = (request.conversation.clone(), request.method);
+        let (id, method, lane) = (request.conversation.clone(), request.method, request.lane());
         let queued = self.bearer.allowance.queue(method).await;
         let (call_events, after) = (request.call_events(), request.after());
         let mut feed = None;
@@ -211,7 +210,7 @@ impl Connection {
             feed.sends_calls.store(are_wanted, Ordering::Relaxed);
         }
         drop(place.begun);
-        self.forget_if_idle(&id);
+        lane.iter().for_each(|lane| self.forget_if_idle(lane));
         let outcome = match outcome {
             Ok(Served::Json(result)) => Ok(result.into()),
             Ok(Served::Job(result)) => result(caller_gone).await.map(Outgoing::from),
@@ -225,10 +224,10 @@ impl Connection {
         outcome
     }
 
-    fn forget_if_idle(&self, id: &ConversationId) {
+    fn forget_if_idle(&self, lane: &Lane) {
         let mut newest = self.newest.lock();
-        if newest.get(id).is_some_and(CancellationToken::is_cancelled) {
-            newest.remove(id);
+        if newest.get(lane).is_some_and(CancellationToken::is_cancelled) {
+            newest.remove(lane);
         }
     }
 }

@@ -16,6 +16,8 @@ pub enum Message {
     Reply { id: Value, outcome: Result<Value, String> },
 }
 
+const IN_USE: i32 = -32004;
+
 /// A JSON-RPC error.
 #[derive(Debug)]
 pub struct Fault {
@@ -150,6 +152,10 @@ impl Fault {
         Self::new(-32603, format!("The host failed to serve this request: {why}."))
     }
 
+    pub fn is_in_use(&self) -> bool {
+        self.code == IN_USE
+    }
+
     /// The response to a message whose id is not known.
     pub fn into_response(self) -> String {
         error(&Value::Null, self)
@@ -163,7 +169,7 @@ impl From<Error> for Fault {
             ErrorKind::NotFound => -32001,
             ErrorKind::Busy => -32002,
             ErrorKind::Forbidden => -32003,
-            ErrorKind::InUse => -32004,
+            ErrorKind::InUse => IN_USE,
             ErrorKind::Journal => -32005,
             _ => -32006,
         };

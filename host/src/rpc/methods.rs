@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluicegate_protocol::{
-    ConversationId, CreateToken, Deleted, Empty, GrantRef, Method, Open, Respond, RunOutcome, RunRef, RunScript,
-    StopJob, TurnStart, text,
+    ConversationId, CreateToken, Deleted, Empty, GrantRef, ListQuestions, ListRows, Method, Open, PermissionId,
+    RunOutcome, RunRef, RunScript, StopJob, TurnStart, text,
 };
 use sluicegate_scripts::{Backend, CancellationToken, Conversation, Engine, Started, Tool};
 
@@ -39,6 +39,8 @@ pub struct Request {
     params: Value,
 }
 
+pub type Lane = (ConversationId, Option<PermissionId>);
+
 pub enum Served {
     Json(String),
     /// A run or a direct call that has begun. The conversation's later requests needn't wait for its end.
@@ -59,14 +61,16 @@ impl Request {
         self.params["after"].as_u64().filter(|_| self.method == Method::Open)
     }
 
-    /// Whether it has to begin after its conversation's earlier requests. The others name something that has begun
-    /// already, and a person is waiting on them.
-    pub fn is_ordered(&self) -> bool {
-        match self.method {
-            Method::Respond | Method::Ping => false,
-            Method::Stop => !self.params["toolUseId"].is_null(),
-            _ => true,
-        }
+    /// The earlier requests that it has to begin after. That is its conversation's, unless it names something that has
+    /// begun already and a person is waiting on it. An answer keeps its place among those to the same question.
+    pub fn lane(&self) -> Option<Lane> {
+        let question = match self.method {
+            Method::Ping => return None,
+            Method::Stop if self.params["toolUseId"].is_null() => return None,
+            Method::Respond => Some(self.params["permissionId"].as_str()?.into()),
+            _ => None,
+        };
+        Some((self.conversation.clone(), question))
     }
 
     pub fn new(name: &str, mut params: Value) -> Result<Self, Fault> {
@@ -74,7 +78,7 @@ impl Request {
             let guess = did_you_mean(name, Method::ALL.iter().map(|method| method.name()));
             return Err(Fault::no_method(format!("There is no method `{}`.{guess}", text::clip(name, 100))));
         };
-        if matches!(method, Method::ListConversations | Method::ListActivity | Method::Ping) {
+        if matches!(method, Method::ListConversations | Method::ListActivity | Method::ListQuestions | Method::Ping) {
             // No conversation has the empty id, so no person's token is for it.
             let conversation = params["conversationId"].as_str().unwrap_or_default().into();
             let params = if params.is_null() { Value::Object(Default::default()) } else { params };
@@ -100,7 +104,10 @@ impl Service {
         if let Caller::Person { fingerprint, .. } = caller
             && self.engine.token(*fingerprint).await?.is_none()
         {
-            let why = "This token has ended. Ask the backend for a new one.";
+            let why = match caller.question() {
+                Some(_) => "This token has ended, with its question.",
+                None => "This token has ended. Ask the backend for a new one.",
+            };
             return Err(Error::new(ErrorKind::Forbidden, why).into());
         }
         let Request { method, conversation: id, params } = request;
@@ -108,6 +115,12 @@ impl Service {
             Method::Ping => return done(Ok(())),
             Method::ListConversations => return write(self.engine.conversations(read(params)?).await?),
             Method::ListActivity => return write(self.engine.activity(read(params)?).await?),
+            Method::ListQuestions => {
+                let mut list: ListQuestions = read(params)?;
+                list.permission_id = list.permission_id.or_else(|| caller.question().cloned());
+                list.permission_id.iter().try_for_each(|question| caller.may_see(question))?;
+                return write(self.engine.questions(list).await?);
+            }
             Method::Release => {
                 read::<Empty>(params)?;
                 let is_own = |tool: &Arc<dyn Tool>| {
@@ -131,7 +144,10 @@ impl Service {
             }
             _ => (self.engine.conversation(&id).await?, params),
         };
-        found(&chat);
+        // A token for one question is sent none of its conversation's events.
+        if caller.question().is_none() {
+            found(&chat);
+        }
         match method {
             Method::Open => {
                 let mut opened = chat.opened().await?;
@@ -142,7 +158,7 @@ impl Service {
             Method::Taint => done(chat.taint(read(params)?).await),
             Method::Check => write(read::<Empty>(params).map(|_| chat.check())?.await?),
             Method::Events => Ok(Served::Events(Wanted::new(chat, read(params)?)?)),
-            Method::TurnStart => done(chat.start_turn(&read::<TurnStart>(params)?.message).await),
+            Method::TurnStart => write(chat.start_turn(&read::<TurnStart>(params)?.message).await?),
             Method::TurnEnd => done(read::<Empty>(params).map(|_| chat.end_turn())?.await),
             Method::RunScript => {
                 let script: RunScript = read(params)?;
@@ -151,15 +167,16 @@ impl Service {
                 Ok(job(chat.start_script(script, repairer).await?))
             }
             Method::CallTool => Ok(job(chat.start_call(read(params)?).await?)),
-            Method::Respond => {
-                let mut answer: Respond = read(params)?;
-                answer.by = caller.name(answer.by)?;
-                write(chat.respond(answer).await?)
+            Method::Respond => write(chat.respond(caller.signed(read(params)?)?).await?),
+            Method::ListConversations | Method::ListActivity | Method::ListQuestions => {
+                unreachable!("lists are served above")
             }
-            Method::ListConversations | Method::ListActivity | Method::Release | Method::Delete | Method::Ping => {
-                unreachable!("these were served without a conversation")
+            Method::Release | Method::Delete | Method::Ping => unreachable!("these are served above"),
+            Method::Plan => {
+                let rows: ListRows = read(params)?;
+                caller.may_see(&rows.permission_id)?;
+                write(chat.plan(rows).await?)
             }
-            Method::Plan => write(chat.plan(read(params)?).await?),
             Method::ListGrants => write(read::<Empty>(params).map(|_| chat.grants())?.await?),
             Method::WithdrawGrant => done(chat.withdraw_grant(&read::<GrantRef>(params)?.grant_id).await),
             Method::Stop => done(match read(params)? {

@@ -18,7 +18,7 @@ pub use access::{Bearer, Caller};
 pub use allowance::{Count, Slot, busy};
 pub use connection::Connection;
 pub use message::{Fault, max_bytes};
-pub use methods::{Network, Service, read};
+pub use methods::{Network, Request, Served, Service, read};
 pub use outgoing::{Outbox, Pieces, Written};
 pub use peer::{Peer, SHUTDOWN_TIMEOUT};
 pub use tokens::{Tokens, new_token};

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use sluicegate_journal::Token;
-use sluicegate_protocol::{ConversationId, CreateToken, PersonToken};
+use sluicegate_protocol::{ConversationId, CreateToken, ListQuestions, PermissionId, PersonToken};
 use sluicegate_scripts::Engine;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -29,6 +29,8 @@ pub struct Tokens {
     salt: Fingerprint,
     backend: (Fingerprint, Bearer),
     person_requests: usize,
+    /// The origin that links start with.
+    console: String,
     people: Mutex<People>,
 }
 
@@ -45,10 +47,10 @@ pub fn new_token() -> String {
 
 impl Tokens {
     /// `is_given`: the operator chose the `backend` token, so it will be the same after a restart.
-    pub fn new(backend: &str, is_given: bool, options: &ServerOptions) -> Self {
+    pub fn new(backend: &str, is_given: bool, options: &ServerOptions, console: String) -> Self {
         let salt = Sha256::digest(if is_given { backend } else { "" }).into();
         let backend = (fingerprint(&salt, backend), Bearer::backend(options.backend_requests));
-        Self { salt, backend, person_requests: options.person_requests, people: Mutex::default() }
+        Self { salt, backend, person_requests: options.person_requests, console, people: Mutex::default() }
     }
 
     pub async fn bearer(&self, engine: &Engine, token: &str) -> Result<Option<Bearer>, Error> {
@@ -64,31 +66,41 @@ impl Tokens {
         &self,
         engine: &Engine,
         conversation: &ConversationId,
-        CreateToken { seconds, by, .. }: CreateToken,
+        CreateToken { seconds, by, roles, permission_id, .. }: CreateToken,
     ) -> Result<PersonToken, Error> {
-        let seconds = seconds.unwrap_or(USUAL_SECONDS);
-        if !(1..=MAX_SECONDS).contains(&seconds) {
-            return Err(Error::invalid(format!("seconds: a token lasts from 1 to {MAX_SECONDS} seconds.")));
-        }
+        let expires_at = match &permission_id {
+            Some(_) if seconds == Some(0) => return Err(Error::invalid("seconds: a token lasts at least 1.")),
+            Some(question) => {
+                let asked = seconds.map(|seconds| now().saturating_add(seconds.saturating_mul(1000)));
+                expiry(engine, conversation, question).await?.min(asked.unwrap_or(u64::MAX))
+            }
+            None => match seconds.unwrap_or(USUAL_SECONDS) {
+                seconds @ 1..=MAX_SECONDS => now() + seconds * 1000,
+                _ => return Err(Error::invalid(format!("seconds: a token lasts from 1 to {MAX_SECONDS} seconds."))),
+            },
+        };
         if self.people.lock().live().callers.len() >= MAX_LIVE {
             return Err(Error::new(ErrorKind::Busy, "Too many tokens are live. Reuse them, or make shorter ones."));
         }
-        let (token, expires_at) = (new_token(), now() + seconds * 1000);
+        let token = new_token();
+        let parts = [("token", &*token), ("conversation", conversation.as_str())];
+        let parts = parts.into_iter().chain(permission_id.iter().map(|id| ("question", id.as_str())));
+        let fragment = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(parts).finish();
         let print = fingerprint(&self.salt, &token);
-        let stored = Token { conversation: conversation.clone(), expires_at, by };
+        let stored = Token { conversation: conversation.clone(), expires_at, by, roles, question: permission_id };
         engine.add_token(print, stored.clone()).await?;
         self.admit(print, stored);
-        Ok(PersonToken { token, expires_at })
+        Ok(PersonToken { token, expires_at, url: format!("{}/#{fragment}", self.console) })
     }
 
     /// Every use of a token shares one allowance, so the first to get here makes it.
-    fn admit(&self, print: Fingerprint, Token { conversation, expires_at, by }: Token) -> Bearer {
-        let until = Instant::now() + Duration::from_millis(expires_at.saturating_sub(now()));
+    fn admit(&self, print: Fingerprint, token: Token) -> Bearer {
+        let until = Instant::now() + Duration::from_millis(token.expires_at.saturating_sub(now()));
         let People { callers, expiries } = &mut *self.people.lock();
         let new = || {
             expiries.insert((until, print));
             let allowance = Arc::new(Allowance::person(self.person_requests));
-            Bearer { caller: Caller::Person { conversation, until, by, fingerprint: print }, allowance }
+            Bearer { caller: Caller::Person { token: Arc::new(token), until, fingerprint: print }, allowance }
         };
         callers.entry(print).or_insert_with(new).clone()
     }
@@ -102,6 +114,15 @@ impl People {
         }
         self
     }
+}
+
+/// When a question that waits will expire.
+async fn expiry(engine: &Engine, conversation: &ConversationId, question: &PermissionId) -> Result<u64, Error> {
+    let mut list = ListQuestions::default();
+    (list.conversation_id, list.permission_id) = (Some(conversation.clone()), Some(question.clone()));
+    let over = || Error::new(ErrorKind::NotFound, "permissionId: no such question waits in this conversation.");
+    let listed = engine.questions(list).await?.questions.pop().ok_or_else(over)?;
+    Ok(listed.question.expires_at.unwrap_or(now() + MAX_SECONDS * 1000))
 }
 
 fn fingerprint(salt: &Fingerprint, token: &str) -> Fingerprint {

@@ -9,6 +9,21 @@ CREATE TABLE replay_files (
     job text COLLATE "C" NOT NULL, number bigint NOT NULL, position bigint NOT NULL, content bytea NOT NULL,
     PRIMARY KEY (job, number, position)
 );
+ALTER TABLE conversations ADD COLUMN tenant text COLLATE "C";
+ALTER TABLE jobs ADD COLUMN detached text;
+CREATE INDEX jobs_untold ON jobs (conversation) WHERE detached = 'untold';
+ALTER TABLE tokens ADD COLUMN roles text, ADD COLUMN question text COLLATE "C";
+ALTER TABLE open_questions ADD COLUMN at bigint NOT NULL DEFAULT 0, ADD COLUMN roles text NOT NULL DEFAULT '';
+CREATE INDEX ON open_questions (at, question);
+CREATE TABLE row_inputs (
+    job text COLLATE "C" NOT NULL, number bigint NOT NULL, body text NOT NULL, PRIMARY KEY (job, number)
+);
+CREATE TABLE outbox (
+    webhook text COLLATE "C" NOT NULL, id text COLLATE "C" NOT NULL, conversation text COLLATE "C" NOT NULL,
+    body text NOT NULL, attempts bigint NOT NULL, due_at bigint NOT NULL, PRIMARY KEY (webhook, id)
+);
+CREATE INDEX ON outbox (webhook, due_at);
+CREATE INDEX ON outbox (conversation);
 ALTER TABLE image_uses ALTER CONSTRAINT image_uses_hash_fkey DEFERRABLE INITIALLY DEFERRED;
 ALTER TABLE letters RENAME TO forwarded_requests;
 ALTER SEQUENCE letter_ids RENAME TO request_ids;

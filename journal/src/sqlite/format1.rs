@@ -49,7 +49,7 @@ fn migrate_conversation(db: &Connection, id: &str, setup: &Open) -> rusqlite::Re
             if let Some((job, record)) = record(body, setup, &mut askers) {
                 update.execute(params![json(&record), at as i64, job, record.subject(), id, seq])?;
                 let listed = change(&record).into_iter().flat_map(|change| start_change(id, at, &change));
-                statements::run(db, &Vec::from_iter(listed.chain(update_lists(id, &record))))?;
+                statements::run(db, &Vec::from_iter(listed.chain(update_lists(id, at, &record))))?;
             }
         }
     }
@@ -68,7 +68,10 @@ fn record(
         }
         EventBody::PermissionRequested(request) => {
             let job = askers.entry(request.permission_id.clone()).or_insert(job_of(&request.call_id));
-            (Some(job.clone()), Record::QuestionAsked { request: Box::new(request), terms: None, call: None })
+            (
+                Some(job.clone()),
+                Record::QuestionAsked { request: Box::new(request), terms: None, call: None, tools: Vec::new() },
+            )
         }
         EventBody::PermissionResolved(resolved) => {
             (askers.remove(&resolved.permission_id), Record::QuestionClosed { resolved, any_destination: false })
@@ -131,6 +134,9 @@ fn call_record(shown: ToolCall, setup: &Open) -> Record {
         label: None,
         summary: None,
         basis: None,
+        edited: false,
+        edited_by: None,
+        deferred: false,
     };
     let message = shown.output.unwrap_or_default();
     let outcome = match (shown.status, shown.code, shown.bytes) {

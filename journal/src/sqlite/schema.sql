@@ -8,7 +8,8 @@ CREATE TABLE conversations (
     tainted INTEGER NOT NULL DEFAULT 0,
     secret INTEGER NOT NULL DEFAULT 0, -- it has read secrets
     user_id TEXT,
-    turn INTEGER NOT NULL DEFAULT 0
+    turn INTEGER NOT NULL DEFAULT 0,
+    tenant TEXT
 ) STRICT;
 CREATE INDEX conversations_by_age ON conversations (touched);
 CREATE INDEX conversations_by_user ON conversations (user_id, id) WHERE user_id IS NOT NULL;
@@ -57,8 +58,10 @@ CREATE TABLE jobs (
     fingerprint INTEGER,      -- of its request
     turn INTEGER NOT NULL,
     waiting TEXT,             -- 'person', 'backend' or 'host', while it has no task
-    wake_at INTEGER
+    wake_at INTEGER,
+    detached TEXT             -- 'untold' until the model has heard how it ended, and then 'told'
 ) STRICT;
+CREATE INDEX jobs_untold ON jobs (conversation) WHERE detached = 'untold';
 CREATE INDEX jobs_by_use ON jobs (conversation, tool_use_id);
 CREATE INDEX jobs_unfinished ON jobs (conversation) WHERE last_seq IS NULL;
 CREATE INDEX jobs_by_wake ON jobs (wake_at) WHERE wake_at IS NOT NULL;
@@ -74,9 +77,26 @@ CREATE TABLE replay_files (
     PRIMARY KEY (job, number, position)
 ) STRICT;
 
+-- The exact inputs of an unfinished run's rows, for those that are deferred.
+CREATE TABLE row_inputs (job TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (job, number)) STRICT;
+
 CREATE TABLE open_questions (
-    conversation TEXT NOT NULL, question TEXT NOT NULL, expires_at INTEGER, PRIMARY KEY (conversation, question)
+    conversation TEXT NOT NULL,
+    question TEXT NOT NULL,
+    expires_at INTEGER,
+    at INTEGER NOT NULL DEFAULT 0,
+    roles TEXT NOT NULL DEFAULT '', -- each as a JSON string, on a line of its own
+    PRIMARY KEY (conversation, question)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX open_questions_by_time ON open_questions (at, question);
+
+-- The webhooks that have yet to be delivered, each for the hash of its URL.
+CREATE TABLE outbox (
+    webhook TEXT NOT NULL, id TEXT NOT NULL, conversation TEXT NOT NULL, body TEXT NOT NULL,
+    attempts INTEGER NOT NULL, due_at INTEGER NOT NULL, PRIMARY KEY (webhook, id)
+) STRICT;
+CREATE INDEX outbox_by_time ON outbox (webhook, due_at);
+CREATE INDEX outbox_by_conversation ON outbox (conversation);
 
 CREATE TABLE plan_rows (
     conversation TEXT NOT NULL, question TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,
@@ -97,7 +117,7 @@ CREATE INDEX verdicts_by_user ON verdicts (user_id, id);
 
 -- The network server's person tokens.
 CREATE TABLE tokens (
-    hash BLOB PRIMARY KEY, conversation TEXT NOT NULL, expires_at INTEGER NOT NULL, holder TEXT
+    hash BLOB PRIMARY KEY, conversation TEXT NOT NULL, expires_at INTEGER NOT NULL, holder TEXT, roles TEXT, question TEXT
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX tokens_by_expiry ON tokens (expires_at);
 CREATE INDEX tokens_by_conversation ON tokens (conversation);

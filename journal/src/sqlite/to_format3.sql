@@ -10,10 +10,11 @@ ALTER TABLE jobs RENAME TO old_jobs;
 CREATE TABLE jobs (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, conversation TEXT NOT NULL, kind TEXT NOT NULL, tool_use_id BLOB,
     first_seq INTEGER NOT NULL, last_seq INTEGER, failure TEXT, result TEXT, durable INTEGER NOT NULL,
-    tainted INTEGER NOT NULL, woke INTEGER, fingerprint INTEGER, turn INTEGER NOT NULL, waiting TEXT, wake_at INTEGER
+    tainted INTEGER NOT NULL, woke INTEGER, fingerprint INTEGER, turn INTEGER NOT NULL, waiting TEXT, wake_at INTEGER,
+    detached TEXT
 ) STRICT;
 INSERT INTO jobs SELECT rowid, id, conversation, kind, CAST(tool_use_id AS BLOB), first_seq, last_seq, failure, result,
-    durable, tainted, woke, NULL, 0, NULL, NULL FROM old_jobs;
+    durable, tainted, woke, NULL, 0, NULL, NULL, NULL FROM old_jobs;
 DROP TABLE old_jobs;
 CREATE INDEX jobs_by_use ON jobs (conversation, tool_use_id);
 CREATE INDEX jobs_unfinished ON jobs (conversation) WHERE last_seq IS NULL;
@@ -42,3 +43,18 @@ DELETE FROM images WHERE hash NOT IN (SELECT hash FROM image_uses);
 CREATE TABLE unscrubbed (deletions INTEGER NOT NULL) STRICT;
 INSERT INTO unscrubbed VALUES (1);
 CREATE TRIGGER deleted AFTER DELETE ON conversations BEGIN UPDATE unscrubbed SET deletions = deletions + 1; END;
+
+ALTER TABLE conversations ADD COLUMN tenant TEXT;
+ALTER TABLE tokens ADD COLUMN roles TEXT;
+ALTER TABLE tokens ADD COLUMN question TEXT;
+ALTER TABLE open_questions ADD COLUMN at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE open_questions ADD COLUMN roles TEXT NOT NULL DEFAULT '';
+CREATE INDEX open_questions_by_time ON open_questions (at, question);
+CREATE INDEX jobs_untold ON jobs (conversation) WHERE detached = 'untold';
+CREATE TABLE row_inputs (job TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (job, number)) STRICT;
+CREATE TABLE outbox (
+    webhook TEXT NOT NULL, id TEXT NOT NULL, conversation TEXT NOT NULL, body TEXT NOT NULL,
+    attempts INTEGER NOT NULL, due_at INTEGER NOT NULL, PRIMARY KEY (webhook, id)
+) STRICT;
+CREATE INDEX outbox_by_time ON outbox (webhook, due_at);
+CREATE INDEX outbox_by_conversation ON outbox (conversation);

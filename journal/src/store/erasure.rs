@@ -18,7 +18,7 @@ const OWN_IMAGES: &str = "hash IN (SELECT hash FROM image_uses WHERE conversatio
 /// files, so they stay.
 const TABLES: [(&str, &[&str]); 3] = [
     (OF_SETS, &["change_steps", "scanned_files"]),
-    (OF_JOBS, &["replays", "replay_files", "undoable_calls", "verdicts"]),
+    (OF_JOBS, &["replays", "replay_files", "row_inputs", "undoable_calls", "verdicts"]),
     (
         OF_CONVERSATION,
         &[
@@ -30,6 +30,7 @@ const TABLES: [(&str, &[&str]); 3] = [
             "image_uses",
             "jobs",
             "open_questions",
+            "outbox",
             "plan_rows",
             "stored_values",
             "tokens",

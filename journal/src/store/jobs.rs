@@ -1,8 +1,10 @@
 //! Finding jobs, and reading their records and their replay records.
 
+use std::collections::HashMap;
+
 use sluicegate_protocol::{CallId, ConversationId, FailureClass, PermissionId, Waiting};
 
-use super::{Store, rows};
+use super::{Durability, Store, rows};
 use crate::changes::hash;
 use crate::replay::Replay;
 use crate::sql::{Row, Statement, sql};
@@ -22,6 +24,7 @@ pub struct Job {
     /// The turn that it began in or, once it is done, ended in.
     pub turn: u64,
     pub wait: Option<Wait>,
+    pub is_detached: bool,
     pub first_seq: u64,
     pub last_seq: Option<u64>,
     pub failure: Option<FailureClass>,
@@ -126,6 +129,32 @@ impl Store {
         })
     }
 
+    /// Up to `most` detached jobs that are over, oldest first. Each is given once.
+    pub async fn take_untold(&self, id: &ConversationId, most: usize) -> Result<Vec<Job>> {
+        let untold = "conversation = $1 AND detached = 'untold' AND last_seq IS NOT NULL ORDER BY last_seq LIMIT $2";
+        let jobs = self.all(sql!(select(untold), id.as_str(), most), read).await?;
+        if jobs.is_empty() {
+            return Ok(jobs);
+        }
+        let tell = "UPDATE jobs SET detached = 'told' WHERE id = $1 AND detached = 'untold' RETURNING id";
+        let statements = jobs.iter().map(|job| sql!(tell, job.id.as_str())).collect();
+        let told = self.driver.write_as_owner(id, statements, Durability::ProcessDeath).await?;
+        Ok(jobs.into_iter().zip(told).filter(|(_, rows)| !rows.is_empty()).map(|(job, _)| job).collect())
+    }
+
+    /// The exact inputs of a run's rows, by number.
+    pub async fn row_inputs(&self, job: &JobId) -> Result<HashMap<u32, serde_json::Value>> {
+        let query = sql!("SELECT number, body FROM row_inputs WHERE job = $1", job.as_str());
+        let input = |row: &Row| Ok((row.get::<u64>(0)? as u32, row.parse(1, "a row's input")?));
+        Ok(self.all(query, input).await?.into_iter().collect())
+    }
+
+    /// The record that asked a question.
+    pub async fn question(&self, id: &PermissionId) -> Result<Option<Record>> {
+        let query = sql!("SELECT body FROM events WHERE subject = $1", id.as_str());
+        self.first(query, |row| row.parse(0, "a question")).await
+    }
+
     /// A job's own records, in order.
     pub async fn job_records(&self, job: &Job) -> Result<Vec<Record>> {
         let query = sql!(
@@ -189,7 +218,7 @@ pub(super) fn unfinished(id: &ConversationId) -> Statement {
 fn select(condition: &str) -> String {
     format!(
         "SELECT id, conversation, kind, tool_use_id, fingerprint, durable, tainted, turn, waiting, wake_at, first_seq,
-            last_seq, failure FROM jobs WHERE {condition}"
+            last_seq, failure, detached IS NOT NULL FROM jobs WHERE {condition}"
     )
 }
 
@@ -204,6 +233,7 @@ pub(super) fn read(row: &Row) -> Result<Job> {
         tainted: row.get(6)?,
         turn: row.get(7)?,
         wait: row.get::<Option<&str>>(8)?.and_then(|reason| Some(Wait { reason: reason.parse().ok()?, until })),
+        is_detached: row.get(13)?,
         first_seq: row.get(10)?,
         last_seq: row.get(11)?,
         failure: row.get::<Option<&str>>(12)?.and_then(|class| class.parse().ok()),

@@ -1,10 +1,13 @@
 //! The lists that reach across conversations.
 
-use sluicegate_protocol::{Activity, ChangeOutcome, ConversationId, ListedConversation};
+use sluicegate_protocol::{
+    Activity, ChangeOutcome, ConversationId, ListQuestions, ListedConversation, ListedQuestion, PermissionRequested,
+    Reason,
+};
 
 use super::Store;
-use crate::sql::{Row, Statement, sql, values};
-use crate::{Result, UndoState, now};
+use crate::sql::{Row, Statement, json, sql, values};
+use crate::{Record, Result, UndoState, now};
 
 /// A change's place in the list: its time, and then its number.
 pub type Position = (i64, i64);
@@ -40,6 +43,44 @@ impl Store {
         self.all(sql!(query, user, after, most, now()), listed).await
     }
 
+    /// The questions that wait, oldest first, starting after this time and id. Each comes with its own.
+    pub async fn questions(
+        &self,
+        list: &ListQuestions,
+        after: (i64, &str),
+        most: usize,
+    ) -> Result<Vec<(i64, ListedQuestion)>> {
+        let mut values = values![after.0, after.1, now(), most];
+        let mut conditions = String::new();
+        for (condition, value) in [
+            ("open.conversation = ?", list.conversation_id.as_ref().map(ToString::to_string)),
+            ("question = ?", list.permission_id.as_ref().map(ToString::to_string)),
+            ("user_id = ?", list.user_id.clone()),
+            ("tenant = ?", list.tenant.clone()),
+            ("replace(roles, ?, '') <> roles", list.role.as_ref().map(role_line)),
+        ] {
+            if let Some(value) = value {
+                values.push(value.into());
+                conditions += &format!(" AND {}", condition.replace('?', &format!("${}", values.len())));
+            }
+        }
+        let query = format!(
+            "SELECT body, events.at, page.conversation, user_id, tenant, page.at
+            FROM (SELECT open.conversation, question, open.at, user_id, tenant
+                FROM open_questions AS open JOIN conversations ON id = open.conversation
+                WHERE (open.at, question) > ($1, $2) AND (expires_at IS NULL OR expires_at > $3){conditions}
+                ORDER BY open.at, question LIMIT $4) AS page
+            JOIN events ON subject = question ORDER BY page.at, question"
+        );
+        let listed = |row: &Row| {
+            let Record::QuestionAsked { request, .. } = row.parse(0, "a question")? else { return Ok(None) };
+            let (at, conversation_id) = (row.get(1)?, row.get::<String>(2)?.into());
+            let (user_id, tenant) = (row.get(3)?, row.get(4)?);
+            Ok(Some((row.get(5)?, ListedQuestion { question: *request, conversation_id, user_id, tenant, at })))
+        };
+        Ok(self.all(Statement::Query(query.into(), values), listed).await?.into_iter().flatten().collect())
+    }
+
     /// Newest first.
     pub async fn activity(&self, filter: ActivityFilter) -> Result<Vec<(Position, Activity)>> {
         let mut values = values![filter.since, filter.before.0, filter.before.1, filter.limit];
@@ -64,6 +105,16 @@ impl Store {
         );
         self.all(Statement::Query(query.into(), values), change).await
     }
+}
+
+/// A question's `roles`, as they are stored.
+pub(super) fn roles_of(request: &PermissionRequested) -> String {
+    let of_rows = request.plan.iter().flat_map(|plan| &plan.roles);
+    Reason::roles(&request.reasons).iter().chain(of_rows).map(role_line).collect()
+}
+
+fn role_line(role: &String) -> String {
+    format!("\n{}", json(role))
 }
 
 fn change(row: &Row) -> Result<(Position, Activity)> {

@@ -8,6 +8,7 @@ mod conversations;
 mod erasure;
 mod jobs;
 mod lists;
+mod outbox;
 mod rows;
 mod tokens;
 mod values;
@@ -19,6 +20,7 @@ pub use self::conversations::Claimed;
 pub use self::erasure::Expiry;
 pub use self::jobs::{Job, JobKey, Timers, Wait};
 pub use self::lists::{ActivityFilter, Position};
+pub use self::outbox::{News, Outgoing};
 pub use self::rows::Page;
 pub use self::tokens::Token;
 pub use self::writes::{Batch, Write};
@@ -30,6 +32,8 @@ use crate::{Hosts, Result};
 
 pub struct Store {
     driver: Box<dyn Driver>,
+    /// By their names in the outbox.
+    webhooks: Vec<String>,
 }
 
 /// What a commit has to survive. With PostgreSQL, every commit survives a power cut.
@@ -42,12 +46,12 @@ pub enum Durability {
 impl Store {
     /// Opens the journal in `data_dir`, or one in memory, and migrates it. This blocks.
     pub fn sqlite(data_dir: Option<&Path>) -> Result<Self> {
-        Ok(Self { driver: Box::new(Sqlite::open(data_dir)?) })
+        Ok(Self { driver: Box::new(Sqlite::open(data_dir)?), webhooks: Vec::new() })
     }
 
     /// Connects, migrates the journal, and takes a lease. This blocks.
     pub fn postgres(address: Address, options: &PostgresOptions) -> Result<Self> {
-        Ok(Self { driver: Box::new(Postgres::open(address, options)?) })
+        Ok(Self { driver: Box::new(Postgres::open(address, options)?), webhooks: Vec::new() })
     }
 
     /// This process's name as an owner of conversations.

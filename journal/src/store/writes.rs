@@ -8,7 +8,7 @@ use serde::Serialize;
 use sluicegate_gate::Fact;
 use sluicegate_protocol::{Activity, CallId, ChangeOutcome, ConversationId, FailureClass, Open, PermissionId, PlanRow};
 
-use super::{Durability, Store, Wait, rows};
+use super::{Durability, Store, Wait, lists, outbox, rows};
 use crate::changes::hash;
 use crate::replay::{Header, Part};
 use crate::sql::{Statement, Value, insert, json, sql, values};
@@ -34,7 +34,11 @@ pub enum Write {
     },
     /// It waits without a task or, with nothing, runs again.
     JobWaits(JobId, Option<Wait>),
-    /// Deletes its replay record too.
+    /// It outlasts its turn, and the model is to be told how it ends.
+    JobDetached(JobId),
+    /// The exact input of a row that may be deferred, in the place of any that it had.
+    RowInput(JobId, u32, serde_json::Value),
+    /// Deletes its replay record and its rows' inputs too.
     JobEnded {
         job: JobId,
         failure: Option<FailureClass>,
@@ -85,7 +89,10 @@ impl Store {
     pub async fn append(&self, Batch { conversation, after, writes }: Batch, durability: Durability) -> Result<()> {
         let mut transaction = Transaction { conversation: conversation.as_str(), seq: after, ..Default::default() };
         for (at, group) in &writes {
-            group.iter().try_for_each(|write| transaction.add(*at, write))?;
+            for write in group.iter() {
+                transaction.add(*at, write)?;
+                transaction.statements.extend(outbox::enqueue(&self.webhooks, conversation.as_str(), *at, write));
+            }
         }
         let last_seq = transaction.seq;
         self.driver.append(&conversation, transaction.finish(), durability).await?;
@@ -105,7 +112,7 @@ impl Transaction<'_> {
                 self.seq += 1;
                 let job = job.as_ref().map(JobId::as_str);
                 self.events.push(values![conversation, self.seq, at, job, record.subject(), json(record)]);
-                Vec::from_iter(update_lists(conversation, record))
+                Vec::from_iter(update_lists(conversation, at, record))
             }
             Write::Fact(fact) => {
                 self.facts.push(values![conversation, json(fact)]);
@@ -123,10 +130,11 @@ impl Transaction<'_> {
                     setup.user_id.as_deref(),
                 ),
                 sql!(
-                    "UPDATE conversations SET setup = $2, user_id = $3 WHERE id = $1",
+                    "UPDATE conversations SET setup = $2, user_id = $3, tenant = $4 WHERE id = $1",
                     conversation,
                     json(setup),
                     setup.user_id.as_deref(),
+                    setup.tenant.as_deref(),
                 ),
             ],
             Write::TurnStarted => vec![sql!("UPDATE conversations SET turn = turn + 1 WHERE id = $1", conversation)],
@@ -147,6 +155,15 @@ impl Transaction<'_> {
                 wait.map(|wait| wait.reason.to_string()),
                 wait.and_then(|wait| wait.until),
             )],
+            Write::JobDetached(job) => {
+                vec![sql!("UPDATE jobs SET detached = 'untold' WHERE id = $1 AND detached IS NULL", job.as_str())]
+            }
+            Write::RowInput(job, row, input) => vec![sql!(
+                "INSERT INTO row_inputs VALUES ($1, $2, $3) ON CONFLICT (job, number) DO UPDATE SET body = $3",
+                job.as_str(),
+                *row,
+                json(input),
+            )],
             Write::JobEnded { job, failure, result } => vec![
                 sql!(
                     "UPDATE jobs SET last_seq = $2, failure = $3, result = $4, waiting = NULL, wake_at = NULL,
@@ -159,6 +176,7 @@ impl Transaction<'_> {
                 ),
                 sql!("DELETE FROM replays WHERE job = $1", job.as_str()),
                 sql!("DELETE FROM replay_files WHERE job = $1", job.as_str()),
+                sql!("DELETE FROM row_inputs WHERE job = $1", job.as_str()),
             ],
             Write::ReplayBegan(job, header) => {
                 vec![sql!("DELETE FROM replays WHERE job = $1", job.as_str()), replay_part(job, 0, header)]
@@ -226,14 +244,16 @@ pub fn start_change(conversation: &str, at: u64, change: &Activity) -> [Statemen
 }
 
 /// What a record changes in the tables that are kept for lists.
-pub fn update_lists(conversation: &str, record: &Record) -> Option<Statement> {
+pub fn update_lists(conversation: &str, at: u64, record: &Record) -> Option<Statement> {
     match record {
         Record::CallSettled { call, outcome, .. } if call.is_change() => Some(settle_change(&call.id, outcome.into())),
         Record::QuestionAsked { request, .. } => Some(sql!(
-            "INSERT INTO open_questions (conversation, question, expires_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            "INSERT INTO open_questions VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
             conversation,
             request.permission_id.as_str(),
             request.expires_at,
+            at,
+            lists::roles_of(request),
         )),
         Record::QuestionClosed { resolved, .. } => Some(sql!(
             "DELETE FROM open_questions WHERE conversation = $1 AND question = $2",

@@ -1,5 +1,6 @@
 //! Puts the gate's question to the person.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use futures_util::StreamExt;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sluicegate_gate::plan::Draft;
-use sluicegate_gate::{Call, LeftOutRows, Question};
+use sluicegate_gate::{Call, LeftOutRows, Origin, Question};
 use sluicegate_journal::{Page, Record, Write, now};
 use sluicegate_protocol::{Difference, ErrorCode, PermissionId, PermissionRequested, json};
 use tokio::sync::oneshot;
@@ -36,6 +37,11 @@ pub async fn ask(
     if let Some(planning) = scope.planning() {
         planning.note_look_ahead();
     }
+    let defers = context.gate.policy(scope.kept()).defers && !scope.is_deferred_run();
+    if let Some((draft, run)) = draft.as_ref().zip(scope.run.as_ref()).filter(|_| defers) {
+        context.gate.record(draft.defer_what_asks(new_id("ask"), &run.id), row_inputs(&scope, draft));
+        return judge::judge(scope.clone(), request, checked).await;
+    }
     let mut question = loop {
         match (judge::rule(&scope, &request, &checked, draft.as_ref().and_then(Draft::why_ask)).await, &scope.run) {
             (Ok(done), _) => return done,
@@ -58,7 +64,11 @@ pub async fn ask(
     let patience = context.limits.question_time(scope.durable);
     let mut shown = shown(&scope, &id, &question, &checked, step);
     shown.expires_at = Some(now() + millis(patience));
+    let mut tools = BTreeSet::from([checked.call.tool.clone()]);
+    writes.extend(draft.iter().flat_map(|draft| row_inputs(&scope, draft)));
     if let Some(Draft { plan, differs_from, .. }) = draft {
+        tools.extend(plan.totals.iter().map(|total| total.tool.clone()));
+        shown.role = shown.role.or_else(|| plan.rows.iter().find_map(|row| row.role.clone()));
         if let Some(earlier) = differs_from {
             shown.differs = difference(&scope, &earlier, plan.rows[0].row, &shown.input).await;
         }
@@ -71,7 +81,9 @@ pub async fn ask(
     let call = Some(Box::new(checked.call.clone()));
     let asked = Asked { job: scope.job.clone(), request: Box::new(shown), terms, declaration, call: call.clone() };
     let terms = Some(Box::new((asked.terms.clone(), asked.declaration.clone())));
-    writes.push(scope.write(Record::QuestionAsked { request: asked.request.clone(), terms, call }));
+    let declared = tools.iter().filter_map(|name| scope.toolbox().ok()?.get(name).cloned());
+    let tools = declared.filter(|tool| tool.origin() == Origin::Backend).map(|tool| tool.spec().clone()).collect();
+    writes.push(scope.write(Record::QuestionAsked { request: asked.request.clone(), terms, call, tools }));
     let (committed, replied) = context.questions.ask(asked, writes, &scope.observer);
     if let Err(error) = committed.await {
         context.questions.forget(&id);
@@ -81,6 +93,10 @@ pub async fn ask(
         return Done(Event::Settled { step, settled: Box::new(settled) }, None);
     }
     Done(Event::Asked { step, question: id, patience }, Some(answer(replied)))
+}
+
+fn row_inputs(scope: &CallScope, draft: &Draft) -> Vec<Write> {
+    draft.followers.iter().map(|(row, input)| Write::RowInput(scope.job.clone(), *row, input.clone())).collect()
 }
 
 /// The queued calls of the same tool. One whose inspection isn't back in time shows only what its input says.
@@ -130,6 +146,7 @@ fn shown(
     };
     (shown.destinations, shown.upcoming) = (call.destination_texts(redactor), question.upcoming());
     shown.script = scope.script_step(step);
+    shown.role = question.reasons().iter().find_map(|reason| reason.role.clone());
     shown
 }
 

@@ -1,16 +1,17 @@
 //! Finds a call's tool and checks its input. Several calls are checked at once, ahead of their turn at the gate.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 use sluicegate_gate::plan::stand_in;
-use sluicegate_gate::{Inspected, Origin};
+use sluicegate_gate::{Correction, Inspected, Origin};
 use sluicegate_journal::{Call, Declaration};
-use sluicegate_protocol::{Effect, ErrorCode, json, redact};
+use sluicegate_protocol::{CallId, Effect, ErrorCode, json, redact};
 
 use super::inspect::{inspect, inspector_is_away, is_inspected};
 use super::queue::Event;
-use super::{CallEvent, CallScope, Request, planning};
+use super::{CallEvent, CallScope, Request, RunInfo, planning};
 use crate::tool::Declared;
 use crate::{for_model, shorten};
 
@@ -26,6 +27,7 @@ pub struct Valid {
     pub tool: Arc<Declared>,
     pub input: Value,
     pub inspected: Option<Box<Inspected>>,
+    pub correction: Option<Correction>,
 }
 
 pub struct Invalid {
@@ -63,18 +65,19 @@ async fn finish(
     }
     match checked {
         Some(checked) => Event::Checked { step, call: checked.call.clone(), checked: Arc::new(checked) },
-        None => Event::BackendAway { step },
+        None => scope.backend_away(step),
     }
 }
 
 /// The call with what its backend says of it now. Nothing while a durable job waits for that backend.
-pub async fn with_inspection(scope: &CallScope, call: &Call, Valid { tool, input, .. }: &Valid) -> Option<Checked> {
+pub async fn with_inspection(scope: &CallScope, call: &Call, valid: &Valid) -> Option<Checked> {
+    let Valid { tool, input, correction, .. } = valid;
     let inspected = inspect(scope, call.step(), tool, input).await;
     if scope.durable && inspector_is_away(scope, tool) {
         return None;
     }
     let mut call = call.clone();
-    let mut valid = Valid { tool: tool.clone(), input: input.clone(), inspected };
+    let mut valid = Valid { tool: tool.clone(), input: input.clone(), inspected, correction: correction.clone() };
     match judged_as(tool, valid.inspected.as_deref()) {
         Ok(tool) => {
             call.declared = Some(declaration(&tool));
@@ -102,22 +105,30 @@ fn judged_as(tool: &Arc<Declared>, inspected: Option<&Inspected>) -> Result<Arc<
 /// Nothing while a durable job waits for its backend.
 fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bool) -> Option<Checked> {
     let (redactor, step) = (&scope.context.redactor, request.step);
+    let generation = scope.context.tools.generation();
     let tool = look_up(scope, request);
     let is_away = scope.durable
         && !request.past.reply.as_ref().is_some_and(|reply| reply.is_no())
         && match &tool {
             Ok(tool) => tool.tool().is_gone() || inspector_is_away(scope, tool),
-            Err(_) => scope.has_backend && !scope.context.tools.has_backend(),
+            Err(_) if !scope.context.tools.has_backend() => scope.has_backend,
+            Err(_) if awaits_its_tool(scope, request) => {
+                scope.detachment.lacking.store(generation, Relaxed);
+                true
+            }
+            Err(_) => false,
         };
     if is_away && !request.past.backend_is_overdue {
         return None;
     }
-    let mut input = parse(scope, request);
+    let (id, hash) = (scope.call_id(step), request.hash());
+    let correction = scope.context.gate.read(|history| history.correction(&correction_key(&id, hash)).cloned());
+    let mut input = correction.as_ref().map_or_else(|| parse(scope, request), |it| Ok(it.input.clone()));
     if let (Ok(tool), Ok(input)) = (&tool, &mut input) {
         tool.mend(input, scope.context.limits.input_depth);
     }
     let call = Call {
-        id: scope.call_id(step),
+        id,
         place: scope.place(step),
         tool_use_id: scope.tool_use_id.clone().filter(|_| scope.run.is_none()),
         // A direct call may have spelled it another way.
@@ -127,10 +138,13 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         input: input.as_ref().map_or_else(|_| "null".into(), |input| shorten::input(&redactor.redact_json(input))),
         declared: tool.as_ref().ok().map(|tool| declaration(tool)),
         subject: None,
-        hash: Some(request.hash()),
+        hash: Some(hash),
         label: tool.as_ref().ok().and_then(|tool| tool.spec().label.clone()).map(Box::new),
         summary: None,
         basis: None,
+        edited: correction.is_some(),
+        edited_by: correction.as_ref().and_then(|correction| correction.by.clone()),
+        deferred: false,
     };
     let gone = || Invalid { code: ErrorCode::Failed, message: for_model::BACKEND_GONE.into() };
     let valid = if is_away { Err(gone()) } else { tool }.and_then(|tool| {
@@ -143,9 +157,24 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         if call.is_change() && request.input.as_ref().is_ok_and(|text| text.get().contains(redact::WITHHELD)) {
             return Err(Invalid { code: ErrorCode::Refused, message: for_model::would_save_redaction(&call.tool) });
         }
-        Ok(Valid { tool, input, inspected: None })
+        Ok(Valid { tool, input, inspected: None, correction })
     });
     Some(Checked { call, valid })
+}
+
+/// What the gate files a call's correction under. After a crash, a script may make another call at the same step.
+pub fn correction_key(call: &CallId, [hash, _]: [u64; 2]) -> String {
+    format!("{call} {hash}")
+}
+
+/// Whether a detached job's call was put to the person, and its backend has since been opened without that tool.
+fn awaits_its_tool(scope: &CallScope, request: &Request) -> bool {
+    let is_a_row = |run: &RunInfo| scope.context.gate.read(|history| history.awaits(&run.id, &request.tool));
+    let was_shown = || request.past.reply.is_some() || scope.is_deferred_run() || scope.run.iter().any(is_a_row);
+    scope.has_backend
+        && scope.is_detached()
+        && was_shown()
+        && scope.toolbox().is_ok_and(|it| it.get(&request.tool).is_none())
 }
 
 /// While a question waits, the backend may withdraw a tool. If it has changed one, the gate asks again.

@@ -133,22 +133,23 @@ fn listen(signals: Signals, durable: bool, turn: &Turn) -> Tasks<Signal> {
 }
 
 fn result(Settled { call, result, .. }: Settled, redactor: &Redactor) -> CallResult {
+    let text = call.edited.then(|| for_model::corrected(&call));
     match result {
         Ok(Delivered::Value(value) | Delivered::Ref(value, _)) => {
             let value = json::parse(value.get(), usize::MAX).ok().map(|value| redactor.json(value));
-            CallResult { call_id: call.id, ok: true, value, error: None }
+            CallResult { call_id: call.id, ok: true, value, text, ..Default::default() }
         }
         Ok(Delivered::StandIn(_)) => unreachable!("only a script is given stand-ins"),
-        Err(error) => failure(call.id, error),
+        Err(error) => CallResult { text, ..failure(call.id, error) },
     }
 }
 
 pub fn failure(call: CallId, error: CallError) -> CallResult {
-    CallResult { call_id: call, ok: false, value: None, error: Some(error) }
+    CallResult { call_id: call, error: Some(error), ..Default::default() }
 }
 
 async fn finish(scope: &CallScope, result: CallResult, mut writes: Vec<Write>) -> Result<Progress> {
-    let stored = scope.keeps_result.then(|| serde_json::to_string(&result).ok()).flatten();
+    let stored = scope.keeps_its_result().then(|| serde_json::to_string(&result).ok()).flatten();
     writes.push(Write::JobEnded { job: scope.job.clone(), failure: None, result: stored });
     scope.observer.direct_call_ended();
     scope.context.log.commit(writes).await?;

@@ -11,7 +11,7 @@ use sluicegate_protocol::{Activity, ErrorCode, UnaskedBecause};
 use tokio::sync::watch;
 
 use super::change_lock::ChangeGuard;
-use super::check::{Valid, with_inspection};
+use super::check::{Valid, correction_key, with_inspection};
 use super::execute::{Permitted, execute};
 use super::inspect::is_inspected;
 use super::planning::{self, Planning};
@@ -60,7 +60,7 @@ pub async fn rule(
     }
     match Box::pin(with_inspection(scope, &checked.call, change)).await {
         Some(checked) => decide(scope, request, &checked, later_row, guard.filter(|_| checked.call.is_change())).await,
-        None => Ok(Done(Event::BackendAway { step: request.step }, None)),
+        None => Ok(Done(scope.backend_away(request.step), None)),
     }
 }
 
@@ -138,6 +138,8 @@ async fn decide(
             effect: declared.effect,
             summary,
             destinations,
+            edited: shown.edited,
+            edited_by: shown.edited_by.clone(),
             ..Default::default()
         })
     });
@@ -174,7 +176,13 @@ async fn decide(
         }
         Ruling::Ask(question) => Err(Open::Question(Box::new(question))),
         Ruling::LookAhead => Err(Open::LookAhead),
+        Ruling::Correct(correction) => {
+            let run = scope.run.as_ref().map(|run| run.id.clone());
+            context.gate.correct(run, correction_key(&shown.id, shown.hash.unwrap_or_default()), correction);
+            Ok(Done(Event::Corrected { step }, None))
+        }
         Ruling::Decline(question, why) => {
+            shown.deferred = question.is_deferred() && why != Unasked::AfterNo;
             let because = match why {
                 Unasked::Excepted => UnaskedBecause::Excepted,
                 Unasked::PassedOver { .. } => UnaskedBecause::PassedOver,
@@ -215,14 +223,16 @@ fn watch_waits(step: u32, mut call: BoxFuture<'static, CallEvent>, mut waits: wa
 }
 
 /// The call as the gate takes it, with its paths resolved and its commands parsed. Nothing if it is cancelled first.
-pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspected }: &Valid) -> Option<Call> {
+pub async fn prepare(scope: &CallScope, step: u32, valid: &Valid) -> Option<Call> {
+    let Valid { tool, input, inspected, correction } = valid;
     let mut call = Call::new(tool.profile().clone(), input.clone(), now());
-    call.inspected = inspected.clone();
+    (call.inspected, call.correction) = (inspected.clone(), correction.clone());
     call.run = scope.run.as_ref().map(|run| RunScope {
         id: run.id.clone(),
         step,
         capabilities: run.capabilities.clone(),
         foresight: scope.planning().map_or(Foresight::Off, Planning::foresight),
+        is_deferred: run.deferred_from.is_some(),
     });
     let paths = tool.profile().paths(input);
     if paths.is_empty() && !call.has_commands() && tool.origin() != Origin::Builtin {
@@ -256,7 +266,7 @@ pub async fn prepare(scope: &CallScope, step: u32, Valid { tool, input, inspecte
 }
 
 /// Whether a call that was cut off now has another declaration or inspection than it was permitted under.
-fn has_changed(request: &Request, Valid { tool, input, inspected }: &Valid) -> bool {
+fn has_changed(request: &Request, Valid { tool, input, inspected, .. }: &Valid) -> bool {
     request.past.started.as_ref().filter(|_| request.past.cut_off.is_some()).is_some_and(|earlier| {
         let now = Call { inspected: inspected.clone(), ..Call::new(tool.profile().clone(), input.clone(), 0) };
         earlier.basis != Some(now.basis())

@@ -9,6 +9,7 @@ mod change_lock;
 mod check;
 mod deliver;
 pub mod direct;
+pub mod edits;
 mod execute;
 pub mod inspect;
 mod judge;
@@ -20,12 +21,13 @@ mod settled;
 pub mod stand_ins;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use tracing::Instrument;
 
 pub use self::change_lock::ChangeLock;
-pub use self::check::{Checked, check, check_leniently};
+pub use self::check::{Checked, check, check_leniently, correction_key};
 pub use self::execute::{Permitted, execute};
 pub use self::judge::prepare;
 pub use self::queue::{CallQueue, PriorCalls};
@@ -62,7 +64,8 @@ pub fn perform(
         }
         Command::AwaitBackend => {
             let mut declarations = scope.context.tools.declarations();
-            let is_back = scope.context.tools.has_backend();
+            let lacks_a_tool = scope.detachment.lacking.load(Relaxed) == scope.context.tools.generation();
+            let is_back = scope.context.tools.has_backend() && !lacks_a_tool;
             task(async move {
                 if !is_back {
                     declarations.changed().await.ok();

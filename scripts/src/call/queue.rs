@@ -39,7 +39,7 @@ pub struct PriorCalls {
 
 impl PriorCalls {
     pub fn new(in_flight: Vec<(Call, bool)>, questions: BTreeMap<u32, Pending>) -> Self {
-        let answer = |question| if let Pending::Answered(reply) = question { Some(reply) } else { None };
+        let answer = |question| if let Pending::Answered(reply) = question { Some(*reply) } else { None };
         Self { in_flight, answers: questions.into_values().filter_map(answer).collect(), ..Self::default() }
     }
 }
@@ -49,7 +49,7 @@ impl PriorCalls {
 pub enum Command<C> {
     /// `Checked` or `BackendAway`.
     Check(Request),
-    /// `Asks`, `BackendAway`, `Settled`, or `Permitted` and later `Settled`, `Redirected` or `CutOff`.
+    /// `Asks`, `BackendAway`, `Corrected`, `Settled`, or `Permitted` and later `Settled`, `Redirected` or `CutOff`.
     Judge(Request, C),
     /// As `Judge`, with `Asked` and later `Answered` in the place of `Asks`. It has the steps and inputs of the calls
     /// of the same tool that wait behind this one.
@@ -68,6 +68,11 @@ pub enum Event<C> {
         checked: C,
     },
     BackendAway {
+        step: u32,
+        patience: Duration,
+    },
+    /// The person corrected it, so it is checked again.
+    Corrected {
         step: u32,
     },
     BackendReturned,
@@ -176,6 +181,7 @@ struct Question {
 struct Backend {
     /// Until when the first call in line waits for it.
     deadline: Option<Time>,
+    patience: Duration,
     is_awaited: bool,
     is_overdue: bool,
 }
@@ -222,9 +228,13 @@ impl<C: Clone> CallQueue<C> {
     pub fn handle(&mut self, event: Event<C>, now: Time) {
         match event {
             Event::Checked { step, call, checked } => self.checked(step, Some((call, checked))),
-            Event::BackendAway { step } => self.checked(step, None),
+            Event::BackendAway { step, patience } => {
+                self.backend.patience = patience;
+                self.checked(step, None);
+            }
+            Event::Corrected { step } => self.go_round(step, |_| {}),
             Event::BackendReturned => {
-                self.backend = Backend { deadline: self.backend.deadline, ..Backend::default() };
+                (self.backend.is_awaited, self.backend.is_overdue) = (false, false);
                 self.check_all_again();
             }
             Event::Asks { step, wants_plan } => {
@@ -366,7 +376,7 @@ impl<C: Clone> CallQueue<C> {
         }
         let Some((step, stage)) = self.first_in_line().map(|(step, active)| (step, active.stage)) else { return };
         if stage == Stage::BackendAway {
-            self.backend.deadline.get_or_insert(now + Duration::from_secs(self.limits.backend_seconds));
+            self.backend.deadline.get_or_insert(now + self.backend.patience);
             if !std::mem::replace(&mut self.backend.is_awaited, true) {
                 self.outputs.push_back(Output::Do(Command::AwaitBackend));
             }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -15,14 +16,16 @@ use sluicegate_protocol::{CallId, Capability, ConversationId, Limits, RunId, Run
 use sluicegate_workspace::{Caller, Exposure, Workspace};
 use tokio_util::sync::CancellationToken;
 
-use super::ChangeLock;
 use super::planning::Planning;
+use super::queue::Event;
+use super::{CallEvent, ChangeLock};
 use crate::asker::Audience;
 use crate::error::Result;
 use crate::gatekeeper::{Gatekeeper, Kept};
 use crate::ids::call_id;
 use crate::questions::Questions;
 use crate::refs::Refs;
+use crate::signals::Detachment;
 use crate::telemetry::Observer;
 use crate::tool::Declared;
 use crate::toolbox::{ToolSource, Toolbox};
@@ -60,6 +63,7 @@ pub struct CallScope {
     pub durable: bool,
     /// Whether a backend had declared tools when it began.
     pub has_backend: bool,
+    pub detachment: Arc<Detachment>,
     /// Fires when its calls have to end.
     pub cancel: CancellationToken,
     pub observer: Arc<Observer>,
@@ -76,6 +80,9 @@ pub struct RunInfo {
     /// The time for work that it asked for.
     pub seconds: Option<u64>,
     pub is_dry_run: bool,
+    /// The run whose deferred rows it makes, and the group that each had there.
+    pub deferred_from: Option<RunId>,
+    pub groups: Arc<[u32]>,
     /// Absent in a run without plans.
     pub planning: Option<Arc<Planning>>,
 }
@@ -111,6 +118,7 @@ impl CallScope {
             tool_use_id: self.tool_use_id.clone(),
             workspace: self.workspace.clone(),
             values: self.values.clone(),
+            detachment: self.detachment.clone(),
             cancel: CancellationToken::new(),
             observer: self.observer.clone(),
             ..*self
@@ -125,7 +133,35 @@ impl CallScope {
     }
 
     pub fn header(&self, request: Request, attempt: Option<Attempt>) -> Box<Header> {
-        Box::new(Header { request, workspace: self.folder().map(Into::into), has_backend: self.has_backend, attempt })
+        let (workspace, groups) = (self.folder().map(Into::into), self.run.as_ref().map(|run| run.groups.to_vec()));
+        Box::new(Header {
+            request,
+            workspace,
+            has_backend: self.has_backend,
+            attempt,
+            groups: groups.unwrap_or_default(),
+        })
+    }
+
+    pub fn is_detached(&self) -> bool {
+        self.detachment.is_detached.load(Relaxed)
+    }
+
+    pub fn keeps_its_result(&self) -> bool {
+        self.keeps_result || self.is_detached()
+    }
+
+    pub fn is_deferred_run(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.deferred_from.is_some())
+    }
+
+    /// Says that a call has to wait for its backend. Nobody is kept waiting by a detached job, so that waits as long as
+    /// a question would.
+    pub fn backend_away(&self, step: u32) -> CallEvent {
+        let limits = &self.context.limits;
+        let usual = Duration::from_secs(limits.backend_seconds);
+        let patience = if self.is_detached() { usual.max(limits.question_time(true)) } else { usual };
+        Event::BackendAway { step, patience }
     }
 
     pub fn planning(&self) -> Option<&Planning> {
@@ -190,7 +226,12 @@ impl CallScope {
     }
 
     pub fn script_step(&self, step: u32) -> Option<ScriptStep> {
-        self.run.as_ref().map(|run| ScriptStep { run_id: run.id.clone(), step, title: run.title.clone() })
+        self.run.as_ref().map(|run| ScriptStep {
+            run_id: run.id.clone(),
+            step,
+            title: run.title.clone(),
+            deferred_from: run.deferred_from.clone(),
+        })
     }
 
     pub fn call_id(&self, step: u32) -> CallId {

@@ -18,11 +18,12 @@ use tokio::time::Instant;
 use super::life_cycle::Job;
 use super::owner::Loaded;
 use super::undo::{Undoing, undo};
-use super::{Conversation, Update, advice};
+use super::{Conversation, Update, advice, detaching};
+use crate::call::edits::checked_answer;
 use crate::error::{Cause, Error, Result};
 use crate::job::{JobRequest, JobResult, Progress};
 use crate::job_state::JobState;
-use crate::questions::Unanswered;
+use crate::questions::{Unanswered, accept};
 use crate::run::Repairer;
 use crate::toolbox::{Backend, Offer};
 
@@ -178,15 +179,19 @@ impl Command for Check {
 pub struct StartTurn(pub String);
 
 impl Command for StartTurn {
-    type Reply = ();
+    type Reply = wire::TurnStarted;
 
-    fn begin(self, loaded: &mut Loaded) -> Result<Work<()>> {
+    fn begin(self, loaded: &mut Loaded) -> Result<Work<Self::Reply>> {
         loaded.turn += 1;
-        stored(loaded.context.gate.start_turn(&self.0))
+        let (context, committed) = (loaded.context.clone(), loaded.context.gate.start_turn(&self.0));
+        later(async move {
+            committed.await?;
+            Ok(wire::TurnStarted { updates: detaching::updates(&context).await? })
+        })
     }
 }
 
-/// Stops the jobs that began in the present turn.
+/// Stops the jobs that began in the present turn, but for those that are detached.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct EndTurn;
 
@@ -196,7 +201,7 @@ impl Command for EndTurn {
 
     fn begin(self, loaded: &mut Loaded) -> Result<Work<()>> {
         let (context, turn) = (loaded.context.clone(), loaded.turn);
-        let over = loaded.jobs.stop(|job| job.turn == turn);
+        let over = loaded.jobs.stop(|job| job.is_of_turn(turn));
         later(async move {
             all_over(over).await?;
             Ok(context.gate.end_turn().await?)
@@ -303,13 +308,22 @@ impl Command for Respond {
     const KIND: Kind = Kind::Urgent;
 
     fn begin(self, loaded: &mut Loaded) -> Result<Work<Self::Reply>> {
-        let (conversation, context) = (loaded.conversation.clone(), &loaded.context);
-        let applied = context.questions.respond(&self.0, &context.redactor)?;
-        let committed = context.log.flush();
+        let (conversation, context, respond) = (loaded.conversation.clone(), loaded.context.clone(), self.0);
+        let asked = context.questions.get(&respond.permission_id);
+        let has_edits = respond.input.is_some() || !respond.edits.is_empty();
+        let job = loaded.jobs.iter().find(|job| has_edits && asked.as_ref().is_some_and(|it| it.job == job.id));
+        let scope = job.map(|job| loaded.task(job)).map(|task| task.scope(None, &task.settings, false));
         later(async move {
-            committed.await?;
+            let id = &respond.permission_id;
+            let answer = match (&asked, &scope) {
+                (Some(asked), Some(scope)) => Some(checked_answer(scope, asked, respond.clone()).await?),
+                (asked, _) => asked.as_ref().map(|asked| accept(asked, &respond, &[])).transpose()?,
+            };
+            let take = |answer| context.questions.respond(id, answer, respond.message.as_deref(), &context.redactor);
+            let applied = answer.is_some_and(take);
+            context.log.flush().await?;
             if !applied {
-                conversation.asker(&self.0.permission_id).await?;
+                conversation.asker(id).await?;
             }
             Ok(wire::Responded { applied })
         })
@@ -536,7 +550,7 @@ impl Loaded {
     }
 }
 
-fn later<T>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<Work<T>> {
+pub fn later<T>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<Work<T>> {
     Ok(work.boxed())
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use sluicegate_journal::{JobId, JobKey};
 use sluicegate_protocol::Waiting;
@@ -24,6 +25,8 @@ pub struct Started<T> {
     conversation: Conversation,
     /// Gives the job, and its result unless it waits.
     first_task: Work<(JobId, Option<JobResult>)>,
+    /// Absent if its caller only joined it by its id, and so can't be detached.
+    request: Option<JobRequest>,
     pick: fn(JobResult) -> T,
 }
 
@@ -52,15 +55,28 @@ impl<T: Send + 'static> Started<T> {
 
     /// Gives up once `caller_gone` has fired and the job is only a row, so that nothing of it stays in memory.
     pub fn result_unless(self, caller_gone: CancellationToken) -> Work<T> {
-        let Self { conversation, first_task, pick } = self;
+        let Self { conversation, first_task, request, pick } = self;
         Box::pin(async move {
-            let result = match first_task.await? {
-                (_, Some(result)) => result,
-                (job, None) => {
-                    let followed = caller_gone.run_until_cancelled(conversation.follow(job)).await;
-                    followed.unwrap_or_else(|| Err(Cause::Moved.error()))?
+            let ended = async {
+                match first_task.await? {
+                    (_, Some(result)) => Ok(result),
+                    (job, None) => {
+                        let followed = caller_gone.run_until_cancelled(conversation.follow(job)).await;
+                        followed.unwrap_or_else(|| Err(Cause::Moved.error()))
+                    }
                 }
             };
+            let detached = OptionFuture::from(request.map(|request| conversation.detached(request).boxed()));
+            let result = tokio::select! {
+                biased;
+                ended = ended => ended?,
+                Some(detached) = detached => detached,
+            };
+            if let JobResult::Run(result) = &result
+                && let Some(deferred) = &result.run.deferred_to
+            {
+                conversation.until_asked(deferred).boxed().await;
+            }
             Ok(pick(result))
         })
     }
@@ -93,18 +109,19 @@ impl Conversation {
         pick: fn(JobResult) -> T,
     ) -> Started<T> {
         let is_tied = repairer.is_some() || self.0.tools.has_live_backend();
-        let start = Start { request, is_tied, is_local: true, repairer };
+        let start = Start { request: request.clone(), is_tied, is_local: true, repairer };
         let begun = CancellationToken::new();
         let (this, signal) = (self.clone(), begun.clone());
         let mut first_task = async move { this.send_and_signal(start, &signal).await }.boxed();
         if let Some(outcome) = begun.run_until_cancelled(&mut first_task).await {
             first_task = std::future::ready(outcome).boxed();
         }
-        Started { conversation: self.clone(), first_task, pick }
+        Started { conversation: self.clone(), first_task, request: Some(request), pick }
     }
 
     pub(super) fn joined<T>(&self, job: JobId, pick: fn(JobResult) -> T) -> Started<T> {
-        Started { conversation: self.clone(), first_task: std::future::ready(Ok((job, None))).boxed(), pick }
+        let first_task = std::future::ready(Ok((job, None))).boxed();
+        Started { conversation: self.clone(), first_task, request: None, pick }
     }
 
     async fn follow(&self, job: JobId) -> Result<JobResult> {

@@ -5,13 +5,17 @@
 #[cfg(test)]
 mod tests;
 
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
 use sluicegate_journal::{JobId, Wait};
-use sluicegate_protocol::Waiting;
+use sluicegate_protocol::{RunId, Waiting};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Result;
 use crate::job::{JobRequest, Progress};
+use crate::signals::Detachment;
 
 const LONGEST_BACKOFF_MS: u64 = 60_000;
 
@@ -30,6 +34,9 @@ pub struct Job {
     /// Absent while it has a task.
     pub wait: Option<Wait>,
     pub failed_wakes: u32,
+    pub detachment: Arc<Detachment>,
+    /// Set by its task, once the run of its deferred rows is stored.
+    pub deferred_to: Arc<OnceLock<RunId>>,
     pub stop: CancellationToken,
     /// For a direct call: fires when it has started, or is over.
     pub started: CancellationToken,
@@ -56,6 +63,8 @@ pub struct Conditions {
     pub now: u64,
     pub phase: Phase,
     pub has_backend: bool,
+    /// That of the conversation's tools.
+    pub generation: u64,
     /// It has been opened, or one of its jobs joined, since it was loaded.
     pub was_opened: bool,
 }
@@ -71,11 +80,23 @@ impl Job {
             needs_backend: false,
             wait: None,
             failed_wakes: 0,
+            detachment: Arc::default(),
+            deferred_to: Arc::default(),
             stop: CancellationToken::new(),
             started: CancellationToken::new(),
             callers: Vec::new(),
             stoppers: Vec::new(),
         }
+    }
+
+    pub fn detached(self, is_detached: bool) -> Self {
+        self.detachment.is_detached.store(is_detached, Relaxed);
+        self
+    }
+
+    /// Whether it ends with this turn, and holds up its later direct calls.
+    pub fn is_of_turn(&self, turn: u64) -> bool {
+        self.turn == turn && !self.detachment.is_detached.load(Relaxed)
     }
 
     /// Whether it is to end as soon as it has a task.
@@ -84,7 +105,8 @@ impl Job {
     }
 
     fn is_due(&self, conditions: Conditions, has_question: impl Fn(&JobId) -> bool) -> bool {
-        let Conditions { now, phase, has_backend, was_opened } = conditions;
+        let Conditions { now, phase, has_backend, generation, was_opened } = conditions;
+        let has_backend = has_backend && self.detachment.lacking.load(Relaxed) != generation;
         let Some(Wait { reason, until }) = self.wait.filter(|_| phase != Phase::Lost) else { return false };
         match (reason, until) {
             (Waiting::Host, Some(retry_at)) if retry_at > now => false,
@@ -120,7 +142,7 @@ impl Jobs {
     /// What a direct call waits for before it is judged: the start of the one before it in its turn. A question
     /// therefore holds up the calls behind it, and none of a later turn.
     pub fn call_before(&self, call: &Job) -> Option<CancellationToken> {
-        let is_in_line = |job: &&Job| matches!(job.id, JobId::Call(_)) && job.turn == call.turn;
+        let is_in_line = |job: &&Job| matches!(job.id, JobId::Call(_)) && job.is_of_turn(call.turn);
         self.0.iter().take_while(|job| job.id != call.id).filter(is_in_line).last().map(|job| job.started.clone())
     }
 
@@ -156,6 +178,11 @@ impl Jobs {
         let Ok(Progress::Waiting(wait)) = outcome else {
             let job = self.0.remove(index);
             job.started.cancel();
+            if let Some(run) = job.deferred_to.get() {
+                let deferred = Job::new(JobId::Run(run.clone()), None, None, job.turn, true).detached(true);
+                let wait = Some(Wait { reason: Waiting::Host, until: Some(now) });
+                self.add(Job { wait, needs_backend: job.needs_backend, ..deferred });
+            }
             let over = outcome.as_ref().map(drop).map_err(Clone::clone);
             return job.stoppers.into_iter().for_each(|stopper| drop(stopper.send(over.clone())));
         };

@@ -5,6 +5,7 @@
 
 mod advice;
 mod commands;
+mod detaching;
 mod events;
 mod explain;
 mod following;
@@ -138,7 +139,7 @@ impl Conversation {
         self.send(commands::Check).await
     }
 
-    pub async fn start_turn(&self, message: &str) -> Result<()> {
+    pub async fn start_turn(&self, message: &str) -> Result<TurnStarted> {
         self.send(commands::StartTurn(message.into())).await
     }
 

@@ -192,7 +192,7 @@ impl Loaded {
                 self.missing_folder = Some((stored.id.clone(), folder));
             }
             let job = Job::new(stored.id, stored.tool_use_id, stored.fingerprint, stored.turn, true);
-            self.jobs.add(Job { wait: Some(wait), needs_backend: has_backend, ..job });
+            self.jobs.add(Job { wait: Some(wait), needs_backend: has_backend, ..job.detached(stored.is_detached) });
         }
         Ok(context.log.flush().await?)
     }
@@ -285,6 +285,7 @@ impl Loaded {
             now: now(),
             phase: if phase == Phase::Serving { held } else { phase },
             has_backend: context.tools.has_backend(),
+            generation: context.tools.generation(),
             was_opened: self.was_opened,
         };
         for (id, wait) in self.jobs.wake(conditions, |job| context.questions.of(job).is_some()) {
@@ -304,6 +305,8 @@ impl Loaded {
             tool_use_id: job.tool_use_id.clone(),
             durable: job.durable,
             signals: Signals { stop: job.stop.clone(), suspend: self.suspend.clone(), shutdown: self.shutdown.clone() },
+            detachment: job.detachment.clone(),
+            deferred_to: job.deferred_to.clone(),
             turn: Turn {
                 earlier: self.jobs.call_before(job),
                 started: job.started.clone(),
@@ -322,6 +325,7 @@ impl Loaded {
                 plans: self.setup.plans,
                 time_zone: self.setup.time_zone.clone(),
                 kept_by_a_run: self.setup.kept_by_a_run(),
+                groups: Arc::default(),
             },
         }
     }

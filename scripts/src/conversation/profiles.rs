@@ -16,6 +16,8 @@ pub struct ProfileSettings {
     pub mode: Option<Mode>,
     /// Whether a person can answer questions.
     pub attended: Option<bool>,
+    /// Whether every row that would ask is deferred, so that the rest of its run goes on.
+    pub defer: Option<bool>,
     /// Whether the host looks ahead in a script, to ask once for the whole job.
     pub plans: Option<bool>,
     /// Whether a job that the host's or the backend's going away interrupts goes on afterwards.
@@ -36,6 +38,8 @@ impl Profiles {
         use Capability::{Mcp, Message, Read, Web, Write};
         let (yes, no, unset) = (Some(true), Some(false), ProfileSettings::default);
         let auto = || ProfileSettings { mode: Some(Mode::Auto), durable: yes, risk: yes, ..unset() };
+        let capabilities = Some(vec![Read, Web, Write, Message, Mcp]);
+        let unattended = ProfileSettings { attended: no, capabilities, ..auto() };
         let built_in = [
             (
                 "assistant",
@@ -47,10 +51,8 @@ impl Profiles {
                 },
             ),
             ("standard", ProfileSettings { plans: yes, ..auto() }),
-            (
-                "unattended",
-                ProfileSettings { attended: no, capabilities: Some(vec![Read, Web, Write, Message, Mcp]), ..auto() },
-            ),
+            ("background", ProfileSettings { defer: yes, ..unattended.clone() }),
+            ("unattended", unattended),
         ];
         for (name, base) in built_in {
             let changed = all.remove(name).unwrap_or_default();
@@ -76,6 +78,7 @@ impl ProfileSettings {
         Self {
             mode: self.mode.or(base.mode),
             attended: self.attended.or(base.attended),
+            defer: self.defer.or(base.defer),
             plans: self.plans.or(base.plans),
             durable: self.durable.or(base.durable),
             risk: self.risk.or(base.risk),

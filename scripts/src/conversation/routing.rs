@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Conversation;
 use super::commands::*;
+use super::detaching::Detach;
 use super::owner::{Loaded, Message};
 use crate::error::{Cause, Error, ErrorKind, Result};
 
@@ -85,7 +86,7 @@ macro_rules! forwardable {
 
 forwardable! {
     Open, Describe, Check, StartTurn, EndTurn, Taint, Start, Attend, Respond, LeaveUnanswered, ListGrants, WithdrawGrant,
-    Stop, Undo, Outcome, Delete, HandOver
+    Stop, Undo, Outcome, Delete, HandOver, Detach
 }
 
 impl Conversation {

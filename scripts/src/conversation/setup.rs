@@ -59,6 +59,7 @@ impl Update {
             check_trusted_destination(entry).map_err(|why| Error::invalid(format!("trustedDestinations: {why}")))?;
         }
         check_name("userId", open.user_id.as_deref())?;
+        check_name("tenant", open.tenant.as_deref())?;
         open.time_zone = open.time_zone.as_deref().map(time_zone).transpose()?;
         let Some(folder) = open.workspace.clone() else { return Ok(Self { open, workspace: None }) };
         let opened = Workspace::open(&folder, host.journal.store.clone(), host.image_bytes);
@@ -83,6 +84,7 @@ impl Setup {
             if given.profile.as_ref() != Some(name) {
                 given.mode.take_if(|_| profile.mode.is_some());
                 given.attended.take_if(|_| profile.attended.is_some());
+                given.defer.take_if(|_| profile.defer.is_some());
                 given.plans.take_if(|_| profile.plans.is_some());
                 given.durable.take_if(|_| profile.durable.is_some());
                 given.risk.take_if(|_| profile.risk.is_some());
@@ -92,7 +94,12 @@ impl Setup {
         if given.user_id.as_ref().zip(update.user_id.as_ref()).is_some_and(|(old, new)| old != new) {
             return Err(Error::invalid("userId: this conversation is another user's. Open a new one."));
         }
+        if given.tenant.as_ref().zip(update.tenant.as_ref()).is_some_and(|(old, new)| old != new) {
+            return Err(Error::invalid("tenant: this conversation is another tenant's. Open a new one."));
+        }
         given.user_id = update.user_id.or(given.user_id);
+        given.tenant = update.tenant.or(given.tenant);
+        given.defer = update.defer.or(given.defer);
         given.inspect = update.inspect.or(given.inspect);
         given.risk = update.risk.or(given.risk);
         given.durable = update.durable.or(given.durable);
@@ -132,6 +139,9 @@ impl Setup {
             rules: defaults.rules.clone(),
             mode: given.mode.or(profile.mode).unwrap_or_default(),
             attended: given.attended.or(profile.attended).unwrap_or(true),
+            defers: given.defer.or(profile.defer).unwrap_or(false),
+            user_id: given.user_id.clone(),
+            tenant: given.tenant.clone(),
             risk: given.risk.or(profile.risk).unwrap_or(true),
             capabilities,
             hold: given.hold.clone().flatten(),

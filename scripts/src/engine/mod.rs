@@ -8,6 +8,7 @@ mod options;
 mod other_hosts;
 #[cfg(test)]
 mod tests;
+pub mod webhooks;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -30,7 +31,7 @@ pub use self::options::{Options, RuntimeOptions};
 use crate::admission::Admission;
 use crate::conversation::{Conversation, Defaults, Known, Profiles, Setup, SharedServices, Update, host_time_zone};
 use crate::error::{Cause, Error, ErrorKind, Result};
-use crate::ids::check_name;
+use crate::ids::{check_name, check_roles};
 use crate::run::{TRIALS_AT_ONCE, Workers};
 use crate::telemetry::Metrics;
 use crate::toolbox::{Backend, Toolboxes};
@@ -71,12 +72,14 @@ impl Engine {
             own_files,
             catalogue,
             repairer,
+            webhooks,
         } = options;
         rules.check().map_err(Error::invalid)?;
         let redactor = Redactor::new(&secrets)
             .map_err(|why| Error::invalid(format!("The secrets to redact can't be used: {why}.")))?;
         let unstarted = |what| move |source| Cause::Start { what, source: Arc::new(source) }.error();
-        let journal = Journal::new(journal_options.open(data_dir.as_deref())?);
+        let receivers = webhooks.iter().map(|receiver| receiver.name.clone()).collect();
+        let journal = Journal::new(journal_options.open(data_dir.as_deref())?.with_webhooks(receivers));
         let settings = Settings::new(limits.memory_mb, runtime.jit);
         let RuntimeOptions { warm_workers: warm, require_jail, fork, .. } = runtime;
         let pool =
@@ -123,6 +126,9 @@ impl Engine {
             ready: CancellationToken::new(),
         }));
         engine.start_housekeeping();
+        for receiver in webhooks {
+            tokio::spawn(webhooks::deliver(Arc::downgrade(&engine.0), receiver));
+        }
         tokio::spawn(other_hosts::listen(Arc::downgrade(&engine.0), engine.0.host.journal.store.clone()));
         Ok(engine)
     }
@@ -178,6 +184,7 @@ impl Engine {
 
     pub async fn add_token(&self, hash: [u8; 32], token: Token) -> Result<()> {
         check_name("name in `by`", token.by.as_deref())?;
+        check_roles(&token.roles)?;
         Ok(self.store().add_token(hash, token).await?)
     }
 
@@ -196,6 +203,11 @@ impl Engine {
             conversations: self.0.conversations.lock().values().filter(|known| known.is_loaded()).count() as u64,
             metrics: metrics.lock().clone(),
         }
+    }
+
+    /// From now on it takes answers, but starts no work and wakes no job.
+    pub fn leave_jobs_waiting(&self) {
+        self.0.host.suspend.cancel();
     }
 
     /// Refuses new work, parks durable jobs, gives the rest `grace` to finish, stops what is left, and ends the workers.

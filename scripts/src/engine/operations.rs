@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use sluicegate_journal::{ActivityFilter, Position};
-use sluicegate_protocol::{ActivityList, ConversationId, ConversationList, ListActivity, ListConversations};
+use sluicegate_journal::ActivityFilter;
+use sluicegate_protocol::{
+    ActivityList, ConversationId, ConversationList, ListActivity, ListConversations, ListQuestions, QuestionList,
+};
 
 use super::Engine;
 use crate::error::{Error, ErrorKind, Result};
@@ -38,6 +40,16 @@ impl Engine {
         };
         let (page, next) = page(self.store().activity(filter).await?, limit, |((at, id), _)| format!("{at}.{id}"));
         Ok(ActivityList { items: page.into_iter().map(|(_, item)| item).collect(), next })
+    }
+
+    /// The questions that wait, in any conversation.
+    pub async fn questions(&self, list: ListQuestions) -> Result<QuestionList> {
+        self.0.ready.cancelled().await;
+        let limit = checked(list.limit)?;
+        let after: (i64, String) = list.after.as_deref().map_or(Ok((-1, String::new())), position)?;
+        let found = self.store().questions(&list, (after.0, &after.1), limit + 1).await?;
+        let (page, next) = page(found, limit, |(at, listed)| format!("{at}.{}", listed.question.permission_id));
+        Ok(QuestionList { questions: page.into_iter().map(|(_, listed)| listed).collect(), next })
     }
 
     /// Unless a job is at work, unloads it and drops the tools that are the caller's own.
@@ -81,7 +93,7 @@ fn page<T>(mut found: Vec<T>, limit: usize, cursor: impl Fn(&T) -> String) -> (V
     (found, next)
 }
 
-fn position(cursor: &str) -> Result<Position> {
+fn position<Id: std::str::FromStr>(cursor: &str) -> Result<(i64, Id)> {
     let parsed = cursor.split_once('.').and_then(|(at, id)| Some((at.parse().ok()?, id.parse().ok()?)));
     parsed.ok_or_else(|| Error::invalid("after: give the `next` of an earlier page."))
 }

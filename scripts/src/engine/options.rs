@@ -30,6 +30,7 @@ pub struct Options {
     pub catalogue: Arc<dyn Catalogue>,
     /// For runs that bring none of their own.
     pub repairer: Option<Repairer>,
+    pub webhooks: Vec<super::webhooks::Receiver>,
 }
 
 /// How workers are run.

@@ -6,7 +6,7 @@ mod recovery;
 mod request;
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,7 @@ use crate::call::{CallContext, CallScope, PriorCalls, RunInfo};
 use crate::error::{Cause, Error, Result};
 use crate::refs::Refs;
 use crate::run::{Ending, Repairer, Run, Story, Workers};
-use crate::signals::Signals;
+use crate::signals::{Detachment, Signals};
 use crate::telemetry::{Observer, SharedMetrics};
 use crate::values::Values;
 
@@ -48,6 +48,9 @@ pub struct JobTask {
     pub tool_use_id: Option<String>,
     pub durable: bool,
     pub signals: Signals,
+    pub detachment: Arc<Detachment>,
+    /// Set once the run of its deferred rows is stored.
+    pub deferred_to: Arc<OnceLock<RunId>>,
     /// For a direct call.
     pub turn: Turn,
     pub repairer: Option<Repairer>,
@@ -70,6 +73,8 @@ pub struct JobSettings {
     pub plans: bool,
     pub time_zone: String,
     pub kept_by_a_run: Option<Box<RunSettings>>,
+    /// For a deferred run: the group of each of its calls.
+    pub groups: Arc<[u32]>,
 }
 
 impl JobTask {
@@ -140,9 +145,10 @@ impl JobTask {
                 return recovery::close(&self.context, &job, *state, ending).await.map(Progress::Done);
             }
         };
-        let Header { workspace, has_backend, .. } = header;
+        let Header { workspace, has_backend, groups, .. } = header;
         let at = |root| Workspace::at(root, self.context.store.clone(), self.settings.image_bytes);
-        let settings = JobSettings { workspace: workspace.map(at), has_backend, ..self.settings.clone() };
+        let settings =
+            JobSettings { workspace: workspace.map(at), has_backend, groups: groups.into(), ..self.settings.clone() };
         match prior {
             Prior::Call(mut call, mut calls) => {
                 calls.backend_until = wait.backend_until();
@@ -181,21 +187,25 @@ impl JobTask {
             refs: Arc::new(refs),
             seconds: request.seconds,
             is_dry_run: request.dry_run,
+            deferred_from: story.run.deferred_from.clone(),
+            groups: settings.groups.clone(),
             planning: None,
         };
+        let is_deferred = info.deferred_from.is_some();
         Run {
             scope: self.scope(Some(info), settings, has_waited),
             request,
             time_zone: settings.time_zone.clone(),
-            plans: settings.plans,
+            plans: settings.plans || is_deferred,
             signals: self.signals.clone(),
             workers: self.workers.clone(),
             admission: self.admission.clone(),
-            repairer: self.repairer.clone(),
+            repairer: self.repairer.clone().filter(|_| !is_deferred),
+            deferred_to: self.deferred_to.clone(),
         }
     }
 
-    fn scope(&self, run: Option<RunInfo>, settings: &JobSettings, has_waited: bool) -> CallScope {
+    pub fn scope(&self, run: Option<RunInfo>, settings: &JobSettings, has_waited: bool) -> CallScope {
         CallScope {
             context: self.context.clone(),
             values: self.values.clone(),
@@ -206,6 +216,7 @@ impl JobTask {
             workspace: settings.workspace.clone(),
             durable: self.durable,
             has_backend: settings.has_backend,
+            detachment: self.detachment.clone(),
             cancel: CancellationToken::new(),
             observer: Arc::new(Observer::new(self.metrics.clone())),
         }

@@ -158,7 +158,7 @@ pub async fn close(context: &CallContext, job: &Job, mut state: JobState, ending
             let unknown = || Story::unknown(run.clone(), job.tool_use_id.clone(), &context.limits);
             let conclusion = Conclusion::of(&story.unwrap_or_else(unknown), ending, context);
             writes.extend(conclusion.writes(true));
-            context.gate.end_run(run, conclusion.result.run.state, writes).await?;
+            context.gate.end_run(&conclusion.result.run, writes).await?;
             Ok(JobResult::Run(Box::new(conclusion.result)))
         }
         JobId::Call(call) => {

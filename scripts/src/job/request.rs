@@ -48,6 +48,13 @@ impl JobRequest {
         })
     }
 
+    pub fn detach_after(&self) -> Option<u64> {
+        match &self.work {
+            Request::Run(run) => run.detach_after,
+            Request::Call(call) => call.detach_after,
+        }
+    }
+
     /// Whether it asks for what this job was asked for.
     pub fn repeats(&self, job: &JobId, tool_use_id: Option<&str>, fingerprint: Option<i64>) -> bool {
         tool_use_id.is_some()

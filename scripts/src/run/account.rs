@@ -4,12 +4,14 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use sluicegate_gate::Deferred;
 use sluicegate_protocol::frame::Failure;
 use sluicegate_protocol::{Limits, Repair, ScriptRun, Tally, text};
 
 use super::calls::{CallTable, Change};
 use super::ending::Ending;
 use super::logs::Logs;
+use crate::for_model;
 use crate::values::CUT;
 
 /// Room for the headings, and for saying what was cut.
@@ -25,6 +27,7 @@ pub struct Account<'a> {
     pub remarks: &'a [String],
     /// How many approved rows of each tool never ran. Their inputs may hold what only a look-ahead has read.
     pub unreached: &'a BTreeMap<String, u32>,
+    pub deferred: &'a Deferred,
     pub limits: &'a Limits,
 }
 
@@ -65,7 +68,8 @@ impl Account<'_> {
                 head[0] = Some("It finished without returning or logging anything. Use return to get a result.".into());
             }
         }
-        head.insert(0, self.left_out(share / 2));
+        let decided = [self.left_out(share / 2), self.deferred(share / 2), self.mistaken(), self.corrections(share)];
+        head.insert(0, decided.into_iter().flatten().reduce(|all, next| format!("{all} {next}")));
         let fixed: usize = head.iter().flatten().chain(&foot).map(|block| block.chars().count()).sum();
         let room = self.limits.text_chars.saturating_sub(fixed + HEADINGS);
         // Logs get a third of the room, and whatever the value leaves.
@@ -208,21 +212,47 @@ impl Account<'_> {
     }
 
     fn left_out(&self, room: usize) -> Option<String> {
-        let left_out = self.calls.left_out();
-        let calls: Vec<_> =
-            left_out.iter().map(|(tool, call)| format!("{tool} at step {}", described(call, 100))).collect();
-        let mistaken = match self.calls.passed_over() {
-            true => {
-                " The script was given made-up answers for them, so its own result and logs don't know of this, \
-                and what it stored afterwards was dropped."
-            }
-            false => "",
-        };
-        let listed = text::list(&calls, fitting(calls.iter().map(String::len), room.saturating_sub(400)).max(1));
-        (!calls.is_empty()).then(|| {
-            let count = text::count(calls.len(), "call");
-            format!("The person left out {count}, which didn't run: {listed}.{mistaken} Don't try another way round.")
-        })
+        let calls = Some(self.calls.left_out()).filter(|calls| !calls.is_empty())?;
+        let (count, listed) = (text::count(calls.len(), "call"), steps(&calls, room));
+        Some(format!("The person left out {count}, which didn't run: {listed}. Don't try another way round."))
+    }
+
+    fn deferred(&self, room: usize) -> Option<String> {
+        let (Deferred { calls, lost }, come_to) = (self.deferred, self.calls.deferred());
+        let mut said = Vec::new();
+        if !calls.is_empty() {
+            said.push(format!(
+                "Deferred, to run by themselves if they get a yes: {}, from {}. Don't make them again. You will be told how they ended in a later turn.",
+                for_model::tallied(calls.iter().map(|call| call.tool.as_str())),
+                steps(&come_to, room)
+            ));
+        } else if lost.is_empty() && !come_to.is_empty() {
+            said.push(format!("What was deferred has ended with this run, and won't run: {}.", steps(&come_to, room)));
+        }
+        if !lost.is_empty() {
+            said.push(format!(
+                "Not run, and not kept for later, because the script works them out from answers that haven't come: {}.",
+                for_model::tallied(lost.iter().map(String::as_str))
+            ));
+        }
+        (!said.is_empty()).then(|| said.join(" "))
+    }
+
+    fn mistaken(&self) -> Option<String> {
+        let said = "The script was given made-up answers for them, so its own result and logs don't know of this, \
+            and what it stored afterwards was dropped.";
+        self.calls.passed_over().then(|| said.into())
+    }
+
+    fn corrections(&self, room: usize) -> Option<String> {
+        let all: Vec<_> = self.calls.corrections().collect();
+        let chars = (room / all.len().max(1)).max(200);
+        let each: Vec<_> =
+            all.iter().map(|(step, said)| format!("Step {step}: {}.", text::clip(said, chars))).collect();
+        let shown = fitting(each.iter().map(String::len), room).max(1);
+        let more = (each.len() > shown).then(|| format!(" {} more were corrected.", each.len() - shown));
+        let listed = each.get(..shown)?.join(" ");
+        Some(format!("{listed}{} The script's own result may have the old values.", more.unwrap_or_default()))
     }
 
     fn never_ran(&self) -> Option<String> {
@@ -283,6 +313,12 @@ fn changes_of(tool: &str, calls: &[Change], room: usize) -> String {
         let fitting = fitting(listed.iter().rev().map(String::len), room.saturating_sub(steps.len() + 2));
         format!("{steps} {}.", listed[listed.len() - fitting.max(1)..].join(", "))
     })
+}
+
+/// As many of these calls as fit in `room`, beside a few sentences.
+fn steps(calls: &[(&str, Change)], room: usize) -> String {
+    let calls: Vec<_> = calls.iter().map(|(tool, call)| format!("{tool} at step {}", described(call, 100))).collect();
+    text::list(&calls, fitting(calls.iter().map(String::len), room.saturating_sub(400)).max(1))
 }
 
 fn described(call: &Change, chars: usize) -> String {

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use sluicegate_journal::{Call, Outcome};
 use sluicegate_protocol::{CallStatus, Label, Tally, UnaskedBecause};
 
+use crate::for_model;
+
 const MOST_TALLIED: usize = 64;
 
 #[derive(Default)]
@@ -21,6 +23,9 @@ struct Row {
     uncertain: bool,
     /// Why it was declined without a question.
     unasked: Option<UnaskedBecause>,
+    is_deferred: bool,
+    /// That a person corrected it, in words for the model.
+    correction: Option<String>,
 }
 
 pub struct Change<'a> {
@@ -41,6 +46,8 @@ impl CallTable {
             took_effect: call.is_change() && outcome.is_some_and(|outcome| outcome.answer_bytes().is_some()),
             uncertain: outcome.is_some_and(Outcome::is_uncertain),
             unasked: if let Some(Outcome::Declined { unasked, .. }) = outcome { *unasked } else { None },
+            is_deferred: call.deferred,
+            correction: call.edited.then(|| for_model::corrected(call)),
             subject: call.subject.clone().or(earlier.and_then(|earlier| earlier.subject)),
         };
         self.0.insert(call.step(), Box::new(row));
@@ -77,9 +84,21 @@ impl CallTable {
 
     /// The changes that the person left out of a plan, each with its tool.
     pub fn left_out(&self) -> Vec<(&str, Change<'_>)> {
-        let is_left_out =
-            |row: &Row| matches!(row.unasked, Some(UnaskedBecause::Excepted | UnaskedBecause::PassedOver));
+        let is_left_out = |row: &Row| {
+            matches!(row.unasked, Some(UnaskedBecause::Excepted | UnaskedBecause::PassedOver)) && !row.is_deferred
+        };
         self.changes(is_left_out).filter(|(_, change)| change.subject.is_some()).collect()
+    }
+
+    /// The calls that were put off, each with its tool.
+    pub fn deferred(&self) -> Vec<(&str, Change<'_>)> {
+        self.changes(|row| row.is_deferred).collect()
+    }
+
+    /// What the model is told of each call that a person corrected, and that was then made.
+    pub fn corrections(&self) -> impl Iterator<Item = (u32, &str)> {
+        let made = self.0.iter().filter(|(_, row)| row.status != CallStatus::Declined);
+        made.filter_map(|(step, row)| Some((*step, row.correction.as_deref()?)))
     }
 
     /// Whether the script was given a made-up answer for any call.

@@ -50,6 +50,7 @@ impl Conclusion {
             calls: &story.calls,
             logs: &story.logs,
             unreached: &unreached,
+            deferred: &story.deferred,
             limits,
         };
         let (Told { text, cut }, error) = (account.tell(), account.error());

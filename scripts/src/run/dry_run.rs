@@ -52,7 +52,7 @@ impl Run {
             result.run.error.as_ref().map(|error| format!("\n\nThe plan is incomplete. {error}")).unwrap_or_default();
         result.text = describe(&plan, limits.text_chars.saturating_sub(failure.len() + 500)) + failure.as_str();
         (result.run.result, result.plan) = (Some(result.text.clone()), Some(plan));
-        self.close(conclusion).await
+        self.close(conclusion, Vec::new()).await
     }
 }
 

@@ -64,6 +64,8 @@ impl Effects {
                 }
                 if urgent { drop(context.log.commit(writes)) } else { context.log.append(writes) }
             }
+            // A deferred run waits for a tool that is missing.
+            Effect::Preflight(_) if self.scope.is_deferred_run() => {}
             Effect::Preflight(needs) => {
                 if let Some(failure) = preflight::check(&self.scope, &needs) {
                     work.give(std::future::ready(Input::End(Ending::Threw(failure))));

@@ -7,6 +7,7 @@ mod account;
 mod bounds;
 mod calls;
 mod conclusion;
+mod deferred;
 mod dry_run;
 mod effects;
 mod ending;
@@ -22,14 +23,14 @@ mod shapes;
 mod story;
 mod workers;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use sluicegate_journal::replay::{Attempt, RECORD_VERSION, Request};
 use sluicegate_journal::{Durability, Record, Wait, Write, now};
-use sluicegate_protocol::{Limits, RunScript, Waiting};
+use sluicegate_protocol::{Limits, RunId, RunScript, Waiting};
 use sluicegate_runtime::Worker;
 use tokio::sync::watch;
 
@@ -65,6 +66,8 @@ pub struct Run {
     /// The conversation's limit on concurrent runs.
     pub admission: Admission,
     pub repairer: Option<Repairer>,
+    /// Set once the run of its deferred rows is stored.
+    pub deferred_to: Arc<OnceLock<RunId>>,
 }
 
 /// A script that has its worker.
@@ -149,7 +152,7 @@ impl Run {
     /// Waits for its turn, and for a worker. `steps` is how many calls an earlier attempt made.
     async fn launch(&self, script: String, steps: u32, tickets: &mut [Ticket]) -> Result<Launched, Exit> {
         let launch = async {
-            let (tools, bounds) = (&self.scope.context.tools, bounds::checked(self.limits(), &self.request, &script)?);
+            let (tools, bounds) = (&self.scope.context.tools, self.checked_bounds(&script)?);
             tools.catalogue().prepare(&script).await;
             for ticket in tickets {
                 ticket.wait_for_turn().await;
@@ -214,9 +217,20 @@ impl Run {
         exit
     }
 
-    async fn conclude(&self, story: Box<Story>, exit: Exit) -> Result<Progress> {
+    /// A script that the host wrote may be of any length.
+    fn checked_bounds(&self, script: &str) -> Result<Bounds, Ending> {
+        match self.scope.is_deferred_run() {
+            true => Ok(bounds::asked(self.limits(), &self.request)),
+            false => bounds::checked(self.limits(), &self.request, script),
+        }
+    }
+
+    async fn conclude(&self, mut story: Box<Story>, exit: Exit) -> Result<Progress> {
         match exit {
-            Exit::Ended(ending) => self.close(Conclusion::of(&story, ending, &self.scope.context)).await,
+            Exit::Ended(ending) => {
+                let deferred = if ending == Ending::Stopped { Vec::new() } else { self.defer(&mut story).await? };
+                self.close(Conclusion::of(&story, ending, &self.scope.context), deferred).await
+            }
             Exit::Waiting(wait) => {
                 if story.run.waiting.is_none() {
                     let run = sluicegate_protocol::ScriptRun { waiting: Some(Waiting::Host), ..story.whole() };
@@ -228,13 +242,18 @@ impl Run {
         }
     }
 
-    async fn close(&self, mut conclusion: Conclusion) -> Result<Progress> {
+    /// `deferred` are the writes that begin the run of its deferred rows, if it has any.
+    async fn close(&self, mut conclusion: Conclusion, deferred: Vec<Write>) -> Result<Progress> {
         if !conclusion.cut.is_empty() {
             self.scope.values.keep_cut(std::mem::take(&mut conclusion.cut)).await.ok();
         }
         let run = &conclusion.result.run;
         self.scope.observer.run_ended(run, conclusion.failure);
-        self.scope.context.gate.end_run(&run.run_id, run.state, conclusion.writes(self.scope.keeps_result)).await?;
+        let writes = conclusion.writes(self.scope.keeps_its_result()).into_iter().chain(deferred).collect();
+        self.scope.context.gate.end_run(run, writes).await?;
+        if let Some(deferred) = &run.deferred_to {
+            self.deferred_to.set(deferred.clone()).ok();
+        }
         Ok(Progress::Done(JobResult::Run(Box::new(conclusion.result))))
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sluicegate_gate::Deferred;
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Limits, Progress, Repair, RunId, RunScript, RunSettings, ScriptRun};
 
@@ -24,6 +25,8 @@ pub struct Story {
     pub calls: CallTable,
     pub logs: Logs,
     pub answers: LastAnswers,
+    /// What it has put off, once it is over.
+    pub deferred: Deferred,
     /// What tools have said of their answers, each once.
     pub remarks: Vec<String>,
     /// Leaves out waiting for the person or the backend, replay and looking ahead.
@@ -78,6 +81,7 @@ impl Story {
             calls,
             logs: Logs::new(limits),
             answers: LastAnswers::default(),
+            deferred: Deferred::default(),
             remarks: Vec::new(),
             work,
             wall,

@@ -54,6 +54,7 @@ pub struct ToolSource {
 
 #[derive(Clone, Default)]
 pub struct Choice {
+    generation: u64,
     offer: Offer,
     /// Absent until a backend has declared any in this process.
     backend: Option<Packed>,
@@ -201,7 +202,7 @@ impl ToolSource {
         let is_replica = |other: &&Packed| backend.as_ref().is_some_and(|backend| other.can_replace(backend));
         let replicas =
             earlier.backend.iter().chain(&earlier.replicas).filter(is_replica).take(MOST_REPLICAS).cloned().collect();
-        Ok(Choice { offer, backend, inspector, replicas, toolbox, kept: HashMap::new() })
+        Ok(Choice { generation: 0, offer, backend, inspector, replicas, toolbox, kept: HashMap::new() })
     }
 
     /// Refuses a grant for a tool that `choice` lacks. An operator's rule for one gets a warning, since another
@@ -216,7 +217,7 @@ impl ToolSource {
             let Some(hint) = toolbox.hint_if_missing(name) else { continue };
             let is_builtin = || catalogue.tools(&EVERY_BUILTIN).iter().any(|tool| tool.spec().name == name);
             if checked_rules.lock().insert(name.to_owned()) && !is_builtin() {
-                tracing::warn!("[gate.tools] has a rule for {name:?}, and a conversation has no such tool.{hint}");
+                tracing::warn!("[gate] has a rule for {name:?}, and a conversation has no such tool.{hint}");
             }
         }
         Ok(())
@@ -224,7 +225,12 @@ impl ToolSource {
 
     /// The conversation has been opened with these.
     pub fn declare(&self, choice: Choice) {
-        self.choice.send_replace(choice);
+        self.choice.send_modify(|earlier| *earlier = Choice { generation: earlier.generation + 1, ..choice });
+    }
+
+    /// How often it has been opened in this process.
+    pub fn generation(&self) -> u64 {
+        self.choice.borrow().generation
     }
 
     /// Changes each time that the conversation is opened.

@@ -6,7 +6,7 @@ mod call;
 mod connection;
 mod declare;
 mod endpoint;
-mod http;
+pub(crate) mod http;
 mod lines;
 mod login;
 mod naming;

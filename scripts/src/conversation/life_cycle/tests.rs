@@ -3,7 +3,8 @@ use sluicegate_protocol::{CallResult, CallTool};
 use super::*;
 use crate::job::JobResult;
 
-const QUIET: Conditions = Conditions { now: 1_000, phase: Phase::Serving, has_backend: false, was_opened: false };
+const QUIET: Conditions =
+    Conditions { now: 1_000, phase: Phase::Serving, generation: 1, has_backend: false, was_opened: false };
 const PERSON: Wait = Wait { reason: Waiting::Person, until: Some(9_000) };
 const BACKEND: Wait = Wait { reason: Waiting::Backend, until: Some(5_000) };
 

@@ -148,6 +148,8 @@ impl LookAhead<'_> {
     fn outline(&self, walked: &Walked, marked: Vec<Marked>, is_whole: bool, at: u64) -> Outline {
         let mut learned = walked.scope.context.gate.learned_ahead().into_iter().peekable();
         let mut rows = Vec::new();
+        // Once a deferred run has cut a group short, its steps no longer tell its rows.
+        let groups = self.real.run.as_ref().map(|run| &run.groups).filter(|_| self.asking == 1);
         for (met, Marked { input, computed_from }) in walked.rows.iter().zip(marked) {
             let mut call = sluicegate_gate::Call { input, ..met.call.clone() };
             // Its backend was shown made-up values.
@@ -158,6 +160,8 @@ impl LookAhead<'_> {
             let before = std::iter::from_fn(|| learned.next_if(|(step, _)| *step < met.step));
             rows.push(Foreseen {
                 number: met.number,
+                given: met.call.input.clone(),
+                group: groups.and_then(|groups| groups.get(met.step as usize - 1).copied()),
                 is_asked: met.step == self.asking,
                 computed_from: match (computed_from, met.quotes) {
                     (ComputedFrom::Nothing, Some(row)) => ComputedFrom::Row(row),

@@ -27,7 +27,8 @@ use crate::call::planning::{Planning, made_up_answer};
 use crate::call::queue::{Command, Event};
 use crate::call::stand_ins::{StandIns, Variant};
 use crate::call::{
-    CallEvent, CallScope, Checked, Delivered, Permitted, Request, RunInfo, Settled, check_leniently, execute, prepare,
+    CallEvent, CallScope, Checked, Delivered, Permitted, Request, RunInfo, Settled, check_leniently, correction_key,
+    execute, prepare,
 };
 use crate::for_model;
 use crate::ids::new_id;
@@ -254,6 +255,11 @@ impl Walk {
                 Role::Row(question.row())
             }
             Verdict::LookAhead => Role::Row(None),
+            Verdict::Correct(correction) => {
+                let key = correction_key(&shown.id, shown.hash.unwrap_or_default());
+                gate.correct(self.scope.run.as_ref().map(|run| run.id.clone()), key, correction);
+                return Done(Event::Corrected { step }, None);
+            }
         };
         settled(self.pretend(role, &valid.tool, call, request, shown).await)
     }

@@ -338,6 +338,9 @@ fn call(request: &Request) -> Call {
         label: None,
         summary: None,
         basis: None,
+        edited: false,
+        edited_by: None,
+        deferred: false,
     }
 }
 
