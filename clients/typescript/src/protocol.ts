@@ -30,7 +30,7 @@ export interface Open {
   keepSettings?: boolean | null;
   /** Whether a grave command asks in every mode but `bypassPermissions`; true at first. */
   risk?: boolean | null;
-  /** A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins, except that capabilities can only be narrowed. */
+  /** A bundle of settings: `assistant`, `standard`, `unattended`, `background`, or one of the operator's. A setting beside it wins, except that capabilities can only be narrowed. */
   profile?: string | null;
   /** Whether this connection is shown every change with `tool.inspect` before it is judged; false at first. */
   inspect?: boolean | null;
@@ -38,8 +38,12 @@ export interface Open {
   userId?: string | null;
   /** With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them. */
   callEvents?: boolean | null;
-  /** This connection is sent the events after this `seq`, before the result. Without it, only new ones. */
+  /** This connection is sent the events after this `seq`, before the result. Without it, only new ones. With it, the conversation has to exist. */
   after?: number | null;
+  /** Whether every row that would ask is deferred, so that the rest of its run goes on; false at first. */
+  defer?: boolean | null;
+  /** The backend's id for the customer whose conversation it is. It can't be changed once it is given. */
+  tenant?: string | null;
 }
 
 /** How much a conversation may do without asking. */
@@ -230,6 +234,10 @@ export interface ScriptRun {
   wake?: boolean;
   /** With `keepSettings`: those that it began with. */
   settings?: RunSettings;
+  /** The run whose deferred rows it makes. The host wrote its script. */
+  deferredFrom?: RunId;
+  /** In its last event: the run that has its deferred rows. */
+  deferredTo?: RunId;
 }
 
 /** Names one run of one script. */
@@ -322,6 +330,8 @@ export interface PermissionRequested {
   differs?: Difference;
   /** When it expires as a no, in milliseconds since the epoch. */
   expiresAt?: number;
+  /** The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the first. */
+  role?: string;
 }
 
 /** Names one question. */
@@ -346,10 +356,12 @@ export interface Reason {
   kind: ReasonKind;
   /** The reason in words for the person. */
   text: string;
+  /** Only someone with this role can say yes to it. */
+  role?: string;
 }
 
 /** Why the gate asks. */
-export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode" | "uncertain" | "plan" | "risk" | "tool";
+export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode" | "uncertain" | "plan" | "risk" | "tool" | "rule";
 
 /** An answer to a question. */
 export type Decision = "allow" | "allow-run" | "allow-always" | "deny" | "expired" | "allow-plan";
@@ -362,6 +374,8 @@ export interface ScriptStep {
   step: number;
   /** The run's title. */
   title: string;
+  /** The run whose deferred rows this one makes. */
+  deferredFrom?: RunId;
 }
 
 /** A question's plan in brief. `permission.plan` gives its rows. */
@@ -378,6 +392,8 @@ export interface PlanOverview {
   unusual: Array<number>;
   /** What the rows come to, tool by tool. */
   totals: Array<PlanTotal>;
+  /** Every role that any of its rows needs. */
+  roles?: Array<string>;
 }
 
 /** One tool's rows in one currency, added up. It holds only what is known. */
@@ -546,6 +562,20 @@ export interface ToolCall {
   summary?: string;
   /** Its backend can take it back, with `run.undo`. */
   undoable?: boolean;
+  /** With `unasked`: it is put off, and not dropped. */
+  deferred?: boolean;
+  /** A person corrected it. `input` is what was really sent. */
+  edited?: boolean;
+  /** Who did, if they were named. */
+  editedBy?: string;
+}
+
+/** A correction of one row. */
+export interface Edit {
+  /** The row. */
+  row: number;
+  /** Its whole input. A field that is left as it was shown keeps its unknown parts. */
+  input: unknown;
 }
 
 /** How a question ended. */
@@ -566,6 +596,16 @@ export interface PermissionResolved {
   stopped?: boolean;
   /** Who answered, if they were named. */
   by?: string;
+  /** The roles of whoever answered. */
+  roles?: Array<string>;
+  /** The rows that were deferred: by choice, for want of a role, or because they go with such a row. */
+  defer?: Array<number>;
+  /** With `allow`: the input that was given in place of the question's. */
+  input?: unknown;
+  /** With `allow-plan`: the rows that were corrected. */
+  edits?: Array<Edit>;
+  /** The rows that may hold a value which was corrected. They ask again. */
+  outdated?: Array<number>;
 }
 
 /** The conversation read from a new untrusted source. */
@@ -745,6 +785,10 @@ export interface Activity {
   undone: boolean;
   /** Its backend was last asked to undo or redo it and didn't answer, so how it stands isn't known. */
   undoUncertain?: boolean;
+  /** A person corrected its input. `summary` and `destinations` are of what was really sent. */
+  edited?: boolean;
+  /** Who did, if they were named. */
+  editedBy?: string;
 }
 
 /** What came of a change. */
@@ -757,6 +801,12 @@ export type Allowed = "answer" | "plan" | "grant" | "settings";
 export interface TurnStart {
   /** The person's own words, without pasted or attached text. */
   message: string;
+}
+
+/** The result of `turn.start`. */
+export interface TurnStarted {
+  /** For the model: how the detached jobs ended that it has yet to hear of. Each is told once. */
+  updates?: string;
 }
 
 /** The params of `run_script`. */
@@ -785,6 +835,8 @@ export interface RunScript {
   wake?: boolean;
   /** The caller's span, as a W3C `traceparent`. A malformed one is ignored. */
   traceparent?: string | null;
+  /** Once a question of its has waited this many seconds, return with `detached`, and let the run go on. */
+  detachAfter?: number | null;
 }
 
 /** A script's language. */
@@ -804,6 +856,8 @@ export interface RunResult {
   plan?: Plan;
   /** For a check: false only if the script returned `false` or `{wake: false}`. */
   wake?: boolean;
+  /** The run isn't over: it waits for a person, and outlasts its turn. A later `turn.start` says how it ended. */
+  detached?: boolean;
 }
 
 /** A whole plan, as a dry run gives it. */
@@ -850,6 +904,8 @@ export interface PlanRow {
   asksAgain?: string;
   /** For a change to files: a unified diff, unless they are binary or large. */
   diff?: string;
+  /** The role that a yes to it needs. If its reasons have several, this is the first. */
+  role?: string;
 }
 
 /** Where a row sends data. */
@@ -870,6 +926,8 @@ export interface CallTool {
   toolUseId?: string | null;
   /** The caller's span, as a W3C `traceparent`. A malformed one is ignored. */
   traceparent?: string | null;
+  /** Once its question has waited this many seconds, return with `detached`, and let the call go on. */
+  detachAfter?: number | null;
 }
 
 /** The result of `call_tool`. */
@@ -882,6 +940,10 @@ export interface CallResult {
   value?: unknown;
   /** Why there is none. */
   error?: CallError;
+  /** The call isn't over: it waits for a person, and outlasts its turn. `error` tells the model so. */
+  detached?: boolean;
+  /** What to give the model besides the answer or the error: that the person corrected its input. */
+  text?: string;
 }
 
 /** Why a call gave no answer. */
@@ -915,6 +977,14 @@ export interface Respond {
   include?: Array<number>;
   /** Who answered. With a person's token, it is that token's `by`. */
   by?: string | null;
+  /** The roles of whoever answers. With a person's token, they are that token's. */
+  roles?: Array<string>;
+  /** With `allow-plan`: rows that are put off, to a run of their own that asks again. */
+  defer?: Array<number>;
+  /** With `allow`: the whole input to make the call with, in place of the one that was shown. */
+  input?: unknown;
+  /** With `allow-plan`: the same, for rows. */
+  edits?: Array<Edit>;
 }
 
 /** The result of `permission.respond`. */
@@ -939,6 +1009,72 @@ export interface RowList {
   rows: Array<PlanRow>;
   /** Whether there are rows after these. */
   more: boolean;
+}
+
+/** The params of `permission.list`, for which `conversationId` is optional. */
+export interface ListQuestions {
+  /** Only this conversation's questions. */
+  conversationId?: ConversationId | null;
+  /** Only this one. */
+  permissionId?: PermissionId | null;
+  /** Only this user's. */
+  userId?: string | null;
+  /** Only this tenant's. */
+  tenant?: string | null;
+  /** Only those whose call, or any of whose rows, needs this role. */
+  role?: string | null;
+  /** The last page's `next`. */
+  after?: string | null;
+  /** At most this many: 100 by default, and 1,000 at most. */
+  limit?: number | null;
+}
+
+/** The result of `permission.list`. */
+export interface QuestionList {
+  /** Oldest first. */
+  questions: Array<ListedQuestion>;
+  /** Present when there are more. Pass it as `after`. */
+  next?: string;
+}
+
+/** A question that waits for an answer. */
+export interface ListedQuestion {
+  /** What to answer. */
+  permissionId: PermissionId;
+  /** The call that waits. */
+  callId: CallId;
+  /** Its tool. */
+  toolName: string;
+  /** Its whole input. */
+  input: unknown;
+  /** The call in one line. */
+  summary: string;
+  /** Where it sends data. */
+  destinations: Array<string>;
+  /** What is queued behind it for the same tool. */
+  upcoming: Upcoming;
+  /** Every reason to ask, gravest first. */
+  reasons: Array<Reason>;
+  /** The decisions on offer. */
+  choices: Array<Decision>;
+  /** Where in a script it was made. */
+  script?: ScriptStep;
+  /** With `plans`: the calls that the run is about to make, this one first. */
+  plan?: PlanOverview;
+  /** How the call differs from the plan that was approved. */
+  differs?: Difference;
+  /** When it expires as a no, in milliseconds since the epoch. */
+  expiresAt?: number;
+  /** The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the first. */
+  role?: string;
+  /** Where it was asked. */
+  conversationId: ConversationId;
+  /** Whose conversation that is. */
+  userId?: string;
+  /** That conversation's tenant. */
+  tenant?: string;
+  /** When it was asked, in milliseconds since the epoch. */
+  at: number;
 }
 
 /** The result of `grant.list`. */
@@ -1144,18 +1280,24 @@ export interface Checks {
 
 /** The params of `token.create`, which only the network server has. */
 export interface CreateToken {
-  /** How long it lasts: an hour by default, a day at most. */
+  /** How long it lasts: an hour by default, a day at most. With `permissionId`, as long as the question by default. */
   seconds?: number | null;
   /** Who holds it. Its answers are recorded under this name. */
   by?: string | null;
+  /** The roles that its answers have. */
+  roles?: Array<string>;
+  /** Makes it good for this question alone, for as long as that waits. */
+  permissionId?: PermissionId | null;
 }
 
-/** A token that lets a person read one conversation's events, answer, stop and undo. */
+/** A token that lets a person read one conversation's events, answer, stop and undo; or see and answer one question. */
 export interface PersonToken {
   /** The bearer token. */
   token: string;
   /** When it stops working, in milliseconds since the epoch. */
   expiresAt: number;
+  /** A link to the console, with the token in its fragment. */
+  url: string;
 }
 
 /** The params of `tool.invoke`, the host's request to a backend. */
@@ -1196,6 +1338,8 @@ export interface Inspection {
   ask?: string | null;
   /** A reason to refuse it, which the script and the model get. */
   refuse?: string | null;
+  /** Only someone with this role can say yes to it. This asks even without `ask`. */
+  role?: string | null;
 }
 
 /** The params of `tool.undo`, the host's request to a backend. */
@@ -1242,6 +1386,43 @@ export interface Repaired {
   script?: string;
 }
 
+/** The body of a webhook. It holds no input, and no words but the host's own. */
+export interface Webhook {
+  /** What happened. */
+  type: WebhookKind;
+  /** When, in ISO 8601. */
+  timestamp: string;
+  /** What it happened to. */
+  data: WebhookData;
+}
+
+/** What a webhook tells of. */
+export type WebhookKind = "question.opened" | "question.closed" | "job.ended";
+
+/** The question or the job that a webhook is about. */
+export interface WebhookData {
+  /** Its conversation. */
+  conversationId: ConversationId;
+  /** Whose conversation that is. */
+  userId?: string;
+  /** That conversation's tenant. */
+  tenant?: string;
+  /** The question. */
+  permissionId?: PermissionId;
+  /** The run that asked, or that ended. */
+  runId?: RunId;
+  /** The call that asked, or the direct call that ended. */
+  callId?: CallId;
+  /** The question's role. */
+  role?: string;
+  /** The question's tools, and how many calls of each. */
+  summary?: string;
+  /** How the question ended. */
+  decision?: Decision;
+  /** Whether the script returned, or the direct call's tool answered. */
+  ok?: boolean;
+}
+
 /** The params of `tool.ask`, a backend's request while it runs a call. */
 export interface AskPerson {
   /** The call. */
@@ -1258,7 +1439,7 @@ export interface PersonSaid {
   allowed: boolean;
 }
 
-/** Every method's params also hold conversationId, except for ping, conversation.list and activity.list. */
+/** Every method's params also hold conversationId, except for ping, conversation.list, activity.list and permission.list. */
 export interface Methods {
   "conversation.open": { params: Open; result: Opened };
   "conversation.taint": { params: ReportTaint; result: Empty };
@@ -1268,12 +1449,13 @@ export interface Methods {
   "conversation.release": { params: Empty; result: Empty };
   "conversation.delete": { params: Empty; result: Deleted };
   "activity.list": { params: ListActivity; result: ActivityList };
-  "turn.start": { params: TurnStart; result: Empty };
+  "turn.start": { params: TurnStart; result: TurnStarted };
   "turn.end": { params: Empty; result: Empty };
   "run_script": { params: RunScript; result: RunResult };
   "call_tool": { params: CallTool; result: CallResult };
   "permission.respond": { params: Respond; result: Responded };
   "permission.plan": { params: ListRows; result: RowList };
+  "permission.list": { params: ListQuestions; result: QuestionList };
   "grant.list": { params: Empty; result: GrantList };
   "grant.withdraw": { params: GrantRef; result: Empty };
   "run.stop": { params: StopJob; result: Empty };
