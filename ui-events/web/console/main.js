@@ -1,10 +1,12 @@
 // The console. `#token=T` runs scripts in a conversation of its own; `#token=T&conversation=ID` follows that one.
+// With `&question=ID` too, it shows only that question.
 
 import { say } from "../src/dom.js";
 import { waiting } from "../src/fold.js";
 import { connect } from "../src/index.js";
 import { complain, startComposer } from "./composer.js";
 import { listConversations, ownConversation, startConversation } from "./conversations.js";
+import { showQuestion } from "./link.js";
 import { part } from "./page.js";
 
 /** @import { Direct, Story } from "../src/fold.js" */
@@ -20,6 +22,7 @@ const STATUS = {
 
 const link = new URLSearchParams(location.hash.slice(1));
 const followed = link.get("conversation");
+const question = link.get("question");
 const token = takeToken();
 
 // Another link, pasted into this tab, differs only in its fragment, which loads nothing by itself.
@@ -32,7 +35,8 @@ part("sign-in").addEventListener("submit", (event) => {
   history.replaceState(null, "", conversation ? `#${new URLSearchParams({ conversation })}` : location.pathname);
   location.reload();
 });
-if (token) start(token);
+if (followed && question) showQuestion(token ?? "", followed, question);
+else if (token) start(token);
 else signIn("");
 
 /** Moves the token out of the address bar, where it could be seen or shared, to where only this tab can read it. */

@@ -2,9 +2,10 @@
 
 import { h, paged, pane, say } from "./dom.js";
 import { changesOf } from "./fold.js";
+import { parseExact } from "./json.js";
 import { textOf } from "./rows.js";
 import { undoControls } from "./undo.js";
-import { undoFailure } from "./words.js";
+import { correctionOf, undoFailure } from "./words.js";
 
 /** @import { View } from "./dom.js" */
 /** @import { ChangeSet, Made, Story } from "./fold.js" */
@@ -68,7 +69,10 @@ function changeRow({ call, sets }, story, request) {
     update({ call, sets }) {
       const undone = call.undone || sets.some((set) => set.undone);
       const final = !call.undoable && sets.length === 0 && "no Undo";
-      say(state, [call.uncertain && "uncertain", undone && "undone", final].filter(Boolean).join(" · "));
+      say(
+        state,
+        [correctionOf(call), call.uncertain && "uncertain", undone && "undone", final].filter(Boolean).join(" · "),
+      );
       say(problem, undoFailure(call));
       undo?.update({ changeSets: sets, calls: [call] }, story.run.state === "running");
     },
@@ -82,7 +86,7 @@ function pathsOf(sets) {
 
 /** @param {string} input JSON. */
 function valuesOf(input) {
-  const value = JSON.parse(input);
+  const value = parseExact(input);
   const isObject = value && typeof value === "object" && !Array.isArray(value);
   return isObject ? Object.entries(value).map(([name, it]) => `${name} ${textOf(it)}`) : [textOf(value)];
 }

@@ -46,7 +46,7 @@ export function answering(question, { request, tell }, isMidCall) {
 
   /**
    * @param {string} decision
-   * @param {object} [more]
+   * @param {() => object} [more] What it throws is shown, and nothing is sent.
    */
   async function answer(decision, more) {
     if (isLasting(decision) && !limit.checkValidity()) {
@@ -62,7 +62,7 @@ export function answering(question, { request, tell }, isMidCall) {
         ...(isLasting(decision) && limit.value && { limit: limit.valueAsNumber }),
         ...(decision === "allow-run" && anywhere.checked && { anyDestination: true }),
         ...(decision === "deny" && message.value.trim() && { message: message.value.trim() }),
-        ...more,
+        ...more?.(),
       });
       if (/** @type {{applied?: boolean} | undefined} */ (reply)?.applied === false) {
         tell("Your answer changed nothing: that question had already been answered, or had ended.");
@@ -80,7 +80,7 @@ export function answering(question, { request, tell }, isMidCall) {
   function answerButton(decision, kind, more) {
     const usual = (isMidCall ? MID_CALL_DECISIONS : DECISIONS).get(decision)?.offer ?? "";
     const offer = (isRetry(question) && RETRY_OFFERS.get(decision)) || usual;
-    const node = button(offer, `${decision} ${kind}`, (event) => event.detail > 1 || answer(decision, more?.()));
+    const node = button(offer, `${decision} ${kind}`, (event) => event.detail > 1 || answer(decision, more));
     unread(node);
     return node;
   }
@@ -94,9 +94,12 @@ export function answering(question, { request, tell }, isMidCall) {
      * A button for each of these decisions that the question offers.
      * @param {string[]} decisions
      * @param {string} [primary]
+     * @param {() => object} [withAllow] Further params for `allow`.
      */
-    offered: (decisions, primary) =>
-      decisions.filter((it) => choices.includes(it)).map((it) => answerButton(it, it === primary ? "primary" : "")),
+    offered: (decisions, primary, withAllow) =>
+      decisions
+        .filter((it) => choices.includes(it))
+        .map((it) => answerButton(it, it === primary ? "primary" : "", it === "allow" ? withAllow : undefined)),
   };
 }
 

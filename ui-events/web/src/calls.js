@@ -2,7 +2,17 @@
 
 import { button, disclosure, h, keyed, paged, pane, say } from "./dom.js";
 import { changesOf } from "./fold.js";
-import { callOutcome, count, duration, gateQuestion, given, nonzero, outcomes, UNASKED } from "./words.js";
+import {
+  callOutcome,
+  correctionOf,
+  count,
+  duration,
+  gateQuestion,
+  given,
+  nonzero,
+  outcomes,
+  UNASKED,
+} from "./words.js";
 
 /** @import { View } from "./dom.js" */
 /** @import { Direct, Story } from "./fold.js" */
@@ -156,7 +166,11 @@ export function callBody(call, story) {
     "div",
     { class: "call" },
     call.uncertain && h("p", { class: "caution" }, "This call started and never answered. It may have taken effect."),
-    call.unasked && h("p", { class: "caution" }, `It got a no without a question${why ? `, ${why}` : ""}.`),
+    call.deferred && h("p", { class: "caution" }, "It was deferred, so this run didn't make it."),
+    call.edited && h("p", { class: "caution" }, `Its input was ${correctionOf(call)}.`),
+    call.unasked &&
+      !call.deferred &&
+      h("p", { class: "caution" }, `It got a no without a question${why ? `, ${why}` : ""}.`),
     ...part("Input", call.input),
     ...part(call.status === "success" ? "Output" : "Error", call.output),
     ...part(set?.undone ? "Files, since undone" : "Files", files?.join("\n")),

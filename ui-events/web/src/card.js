@@ -38,9 +38,10 @@ const WAITS = new Map([
  * @param {Story} story
  * @param {Request | undefined} request
  * @param {() => void} toggleOpen
+ * @param {Story} [origin] The run that it was deferred from.
  * @returns {Required<View<{open: boolean, status: Status}>>}
  */
-export function card(story, request, toggleOpen) {
+export function card(story, request, toggleOpen, origin) {
   const { runId } = story.run;
   const { mark, verdict, title, subtitle, toggle } = headLine(toggleOpen);
   const leave = () => toggle.focus({ preventScroll: true });
@@ -104,7 +105,14 @@ export function card(story, request, toggleOpen) {
     say(title, headline(story));
     const line = stale ? [] : running ? liveLine(story) : endLine(story);
     say(subtitle, line.filter(Boolean).join(" · "));
-    say(aside, [checkOf(run), settingsOf(run)].filter(Boolean).join(" · "));
+    const from = run.deferredFrom && `Deferred from ${origin ? `“${origin.run.title}”` : `run ${run.deferredFrom}`}`;
+    const edited = story.calls.filter((call) => call.edited).length;
+    say(
+      aside,
+      [from, edited > 0 && `${count(edited, "call")} corrected`, checkOf(run), settingsOf(run)]
+        .filter(Boolean)
+        .join(" · "),
+    );
     say(away, running || changes + undone > 0 ? OUT_OF_TOUCH.get(status) : "");
     say(unasked, unaskedLine(story));
     stop.hidden = !running || !request;
@@ -172,17 +180,20 @@ function endLine(story) {
 }
 
 /**
- * Why calls were declined with no question.
+ * Why calls were declined with no question, and how many were deferred.
  * @param {Story} story
  */
-function unaskedLine({ calls }) {
+function unaskedLine({ run, calls }) {
   const byReason = Map.groupBy(
-    calls.filter((call) => call.unasked),
+    calls.filter((call) => call.unasked && !call.deferred),
     (call) => UNASKED.get(call.unaskedBecause ?? ""),
   );
   const sentences = [...byReason].map(
     ([why, { length }]) => `${count(length, "call")} got a no without a question${why ? `, ${why}` : ""}.`,
   );
+  const deferred = calls.filter((call) => call.deferred).length;
+  const fate = run.state === "running" || run.deferredTo ? " to a separate run" : ", but no later run was made";
+  if (deferred > 0) sentences.push(`${count(deferred, "call")} deferred${fate}.`);
   return sentences.join(" ");
 }
 

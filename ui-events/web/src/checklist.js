@@ -1,10 +1,11 @@
 // A plan's rows as a list to tick: those that stand apart first, then each tool's with what they share shown once.
 
 import { button, disclosure, fill, h, paged, pane, say } from "./dom.js";
+import { beforeCorrections, editor } from "./editor.js";
 import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
 import { compare, textOf } from "./rows.js";
 import { isUnusual } from "./ticks.js";
-import { count, ownWords } from "./words.js";
+import { count, namedRoles, ownWords, rolesOf } from "./words.js";
 
 /** @import { Child, View } from "./dom.js" */
 /** @import { Own, Shared } from "./rows.js" */
@@ -33,7 +34,7 @@ export function checklist(rows, ticks, onTick) {
   ].map(({ head, entries, kind }) => {
     const list = paged(
       (/** @type {Entry} */ { row }) => String(row.row),
-      (entry) => rowView(entry, ticks, setTicks),
+      (entry) => rowView(entry, ticks, changed),
     );
     return { entries, list, node: h("div", { class: `section ${kind}` }, head, list.node) };
   });
@@ -54,12 +55,7 @@ export function checklist(rows, ticks, onTick) {
     });
     say(found, sought && `Found ${matching.length} of ${rows.length}. The others keep their ticks.`);
   }
-  /**
-   * @param {PlanRow[]} chosen
-   * @param {boolean} isTicked
-   */
-  function setTicks(chosen, isTicked) {
-    ticks.set(chosen, isTicked);
+  function changed() {
     refresh();
     onTick();
   }
@@ -67,7 +63,8 @@ export function checklist(rows, ticks, onTick) {
   const all = (tick) => () => {
     // An unusual row is ticked only by itself.
     const chosen = matching.filter((row) => !ticks.asksAgain(row) && !(tick && isUnusual(row)));
-    setTicks(chosen, tick);
+    ticks.set(chosen, tick);
+    changed();
   };
   search.addEventListener("input", refresh);
   search.hidden = rows.length < SEARCH_FROM;
@@ -138,7 +135,14 @@ function toolSection(rows) {
   const head = h(
     "div",
     { class: "shared" },
-    h("p", { class: "label" }, h("code", {}, rows[0]?.tool), ` ×${rows.length}`, shared.length > 0 && ", each with"),
+    h(
+      "p",
+      { class: "label" },
+      h("code", {}, rows[0]?.tool),
+      ` ×${rows.length}`,
+      shared.length > 0 && ", each with",
+      shared.length > 0 && beforeCorrections(),
+    ),
     shared.length > 0 && h("dl", { class: "fields" }, ...shared.flatMap(sharedField)),
     ...(samePlaces ? placesInBrief(rows[0]?.destinations ?? []) : []),
     source && h("p", { class: "places" }, `Source of every destination: ${source}`),
@@ -178,15 +182,33 @@ function placesInBrief(destinations) {
 /**
  * @param {Entry} entry
  * @param {Ticks} ticks
- * @param {(rows: PlanRow[], isTicked: boolean) => void} setTicks
+ * @param {() => void} changed
  * @returns {View<Entry>}
  */
-function rowView({ row, gist }, ticks, setTicks) {
+function rowView({ row, gist }, ticks, changed) {
   const tick = h("input", { type: "checkbox", "aria-label": `Row ${row.row}: ${row.summary}` });
-  tick.addEventListener("change", () => setTicks([row], tick.checked));
+  tick.addEventListener("change", () => {
+    ticks.set([row], tick.checked);
+    changed();
+  });
+  const defer = h("input", { type: "checkbox" });
+  defer.addEventListener("change", () => {
+    ticks.setDeferred(row, defer.checked);
+    changed();
+  });
+  // A search draws rows anew, so the form is kept with the ticks.
+  function form() {
+    const found = ticks.editors.get(row.row) ?? editor(row.input, changed);
+    ticks.editors.set(row.row, found);
+    return found.node;
+  }
+  const roles = namedRoles(rolesOf(row.reasons));
   const money = row.amount !== undefined && row.currency && h("span", {}, `${row.amount} ${row.currency}`);
   const tied = h("span", { class: "caution", hidden: "" });
-  const brief = h("span", { class: "brief" }, money, ...gist(), tied);
+  const planned = h("span", { class: "brief" }, money, ...gist());
+  const corrections = h("span", { class: "own" });
+  const role = roles && h("span", { class: "caution" }, `Needs ${roles}`);
+  const brief = h("span", { class: "brief" }, planned, corrections, role, tied);
   const summary = [h("span", { class: "step" }, String(row.row)), brief];
   const { node } = disclosure(summary, (body) =>
     fill(body, [
@@ -194,6 +216,8 @@ function rowView({ row, gist }, ticks, setTicks) {
       row.diff && differences(row.diff),
       ...sourced(row.destinations),
       reasonList(row.reasons),
+      !ticks.asksAgain(row) && form(),
+      h("label", { class: "defer" }, defer, "Defer this row, to be asked about later"),
     ]),
   );
   return {
@@ -202,7 +226,18 @@ function rowView({ row, gist }, ticks, setTicks) {
       const [used] = ticks.leftOutWith(row);
       tick.checked = !ticks.leftOut.has(row.row);
       tick.disabled = used !== undefined;
-      say(tied, used === undefined ? "" : `Left out with row ${used}, whose answer it uses.`);
+      const leader = ticks.deferred.get(row.row);
+      tick.indeterminate = leader !== undefined;
+      defer.checked = leader !== undefined;
+      defer.disabled = tick.disabled || (defer.checked && leader !== row.row);
+      const deferral = leader === undefined ? "" : leader === row.row ? "Deferred." : `Deferred with row ${leader}.`;
+      say(tied, used === undefined ? deferral : `Left out with row ${used}, whose answer it uses.`);
+
+      const changes = ticks.editors.get(row.row)?.changes() ?? [];
+      const typed = changes.map(([name, text]) => ownField({ name, texts: [text] }));
+      fill(corrections, [h("span", { class: "caution" }, "Corrected to"), ...typed]);
+      corrections.hidden = changes.length === 0;
+      planned.classList.toggle("replaced", changes.length > 0);
     },
   };
 }

@@ -1,6 +1,7 @@
 // One conversation on a Sluicegate server. It uses `fetch` for events too, since `EventSource` can't send a token.
 
 import { Stories } from "./fold.js";
+import { parseExact } from "./json.js";
 
 /** @import { Status } from "./fold.js" */
 /** @import { AnyEvent } from "./wire.js" */
@@ -96,7 +97,13 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
       body,
       signal,
     });
-    return { response, reply: await response.json().catch(() => undefined) };
+    return {
+      response,
+      reply: await response
+        .text()
+        .then(parseExact)
+        .catch(() => undefined),
+    };
   }
 
   /** @param {AnyEvent} event */
@@ -133,7 +140,7 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
         return response.status === 404 ? "missing" : "reconnecting";
       }
       report("live");
-      for await (const data of messages(response.body, heard)) take(JSON.parse(data));
+      for await (const data of messages(response.body, heard)) take(parseExact(data));
       return "reconnecting";
     } finally {
       clearTimeout(timer);

@@ -6,7 +6,7 @@ import { waiting } from "./fold.js";
 import { headLine, openQuestions, touch } from "./parts.js";
 import { questionRow } from "./question.js";
 import { undoControls } from "./undo.js";
-import { callOutcome, gistOf, undoFailure } from "./words.js";
+import { callOutcome, correctionOf, gistOf, undoFailure } from "./words.js";
 
 /** @import { Direct } from "./fold.js" */
 /** @import { Request } from "./wire.js" */
@@ -52,9 +52,11 @@ export function directCard(direct, request) {
     setAway((wasAway = away));
     node.dataset.state = stale ? "unknown" : asking.length ? "waiting" : (STATES.get(outcome) ?? "partial");
     mark.setAttribute("aria-label", node.dataset.state);
-    say(title, call?.summary ?? changeSets[0]?.label ?? first?.summary ?? call?.tool);
+    // The question's summary is of the input before any correction.
+    const asked = direct.questions.some(({ input }) => input !== undefined) ? first?.toolName : first?.summary;
+    say(title, call?.summary ?? changeSets[0]?.label ?? asked ?? call?.tool);
     const state = stale ? "Out of touch" : asking.length ? "Waiting for you" : outcome;
-    say(subtitle, ["Direct call", state, undone && "undone"].filter(Boolean).join(" · "));
+    say(subtitle, ["Direct call", state, call && correctionOf(call), undone && "undone"].filter(Boolean).join(" · "));
     questions.update(asking);
     say(problem, call && undoFailure(call));
     undo?.update({ changeSets, calls: call ? [call] : [] }, outcome === "running");

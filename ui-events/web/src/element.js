@@ -28,7 +28,8 @@ export class ScriptStory extends SourcedElement {
       return this.root.replaceChildren();
     }
     if (this.#shown?.story !== story || this.#shown.request !== request) {
-      this.#shown = { story, request, view: card(story, request, () => this.toggleAttribute("open")) };
+      const origin = source.stories.get(story.run.deferredFrom ?? "");
+      this.#shown = { story, request, view: card(story, request, () => this.toggleAttribute("open"), origin) };
       this.root.replaceChildren(this.#shown.view.node);
     }
     this.#shown.view.update({ open: this.hasAttribute("open"), status: source.stories.status });

@@ -3,11 +3,12 @@
 import { answering, unread } from "./answer.js";
 import { checklist } from "./checklist.js";
 import { button, disclosure, fill, h, say } from "./dom.js";
+import { beforeCorrections } from "./editor.js";
 import { reasonList } from "./input.js";
 import { difference, grounds, incomplete } from "./question.js";
 import { distinctReasons, loadRows, UNKNOWN } from "./rows.js";
 import { Ticks } from "./ticks.js";
-import { count, messageOf } from "./words.js";
+import { count, messageOf, namedRoles, rolesOf } from "./words.js";
 
 /** @import { Answerer } from "./answer.js" */
 /** @import { View } from "./dom.js" */
@@ -36,10 +37,11 @@ export function planCard(question, answerer) {
     h("span", { class: "badge" }, "Plan"),
     " ",
     plan?.summary,
+    beforeCorrections(),
   );
   const list = h("div", { class: "rows-of-plan" });
   const outcome = h("p", { class: "outlook", role: "status" });
-  const approve = answers.button("allow-plan", "primary", () => ticks.answer());
+  const approve = answers.button("allow-plan", "primary", () => ({ ...ticks.answer(), edits: editsOf(ticks) }));
   const deny = answers.button("deny", "");
   const skip = button("Skip the rows", "quiet skip", () => approve.focus());
 
@@ -50,7 +52,11 @@ export function planCard(question, answerer) {
     answers.limits,
     h("div", { class: "actions" }, ...answers.offered(["allow", "allow-run", "allow-always"])),
   );
-  const withheld = h("p", { class: "size" }, "These could run a row that is unticked, so they aren't offered.");
+  const withheld = h(
+    "p",
+    { class: "size" },
+    "These could run a row that is unticked, deferred or corrected, so they aren't offered.",
+  );
   const single = disclosure(["Other answers, for the first call"], () => {}).node;
   single.className = "limits";
   fill(/** @type {Element} */ (single.lastElementChild), [
@@ -62,21 +68,33 @@ export function planCard(question, answerer) {
 
   /** Only `allow-plan` tells the host of the ticks. */
   function offerOthers() {
-    const isUnsafe = ticks.hasExceptions || ticks.leftOut.has(plan?.asked ?? 1);
+    const isUnsafe = ticks.hasExceptions || ticks.corrected().length > 0 || ticks.leftOut.has(plan?.asked ?? 1);
     others.classList.toggle("withheld", isUnsafe);
     withheld.classList.toggle("withheld", !isUnsafe);
   }
 
   function onTick() {
     const out = ticks.leftOut.size;
-    const later = rows.filter((row) => ticks.asksAgain(row) && !ticks.leftOut.has(row.row)).length;
-    const allowed = rows.length - out - later;
-    const money = out > 0 && moneyOf(rows.filter((row) => !ticks.asksAgain(row) && !ticks.leftOut.has(row.row)));
+    const deferred = ticks.deferred.size;
+    const corrected = ticks.corrected().length;
+    const kept = rows.filter(({ row }) => !ticks.leftOut.has(row) && !ticks.deferred.has(row));
+    const ticked = kept.filter((row) => !ticks.asksAgain(row));
+    const later = kept.length - ticked.length;
+    const allowed = ticked.length;
+    // Only the host can work out a corrected row's amount.
+    const money = out + deferred > 0 && corrected === 0 && moneyOf(ticked);
+    const { except } = ticks.answer();
+    const reserved = rows.filter(({ row }) => !except.includes(row) && !ticks.deferred.has(row));
+    const roles = namedRoles(rolesOf(reserved.flatMap(({ reasons }) => reasons)));
+    node.classList.toggle("corrected", corrected > 0);
     say(approve, allowed === rows.length ? `Allow all ${allowed}` : `Allow ${allowed} of ${rows.length}`);
     const parts = [
       out > 0 && `${count(out, "row")} will be left out.`,
+      deferred > 0 && `${count(deferred, "row")} will be deferred.`,
+      corrected > 0 && `${count(corrected, "row")} corrected. Rows that may hold an old value will ask again.`,
       money && `The ticked rows come to ${money}.`,
       later > 0 && `${count(later, "row")} will ask again.`,
+      roles && `Some rows need ${roles}. If you lack that, a yes defers them.`,
       "Deny allows no more changes in this run.",
     ];
     say(outcome, parts.filter(Boolean).join(" "));
@@ -107,7 +125,19 @@ export function planCard(question, answerer) {
   void load();
   const foot = h("div", { class: "foot" }, outcome, answers.problem, h("div", { class: "actions" }, approve, deny));
   const parts = [title, incomplete(question), difference(question), list, single, answers.reason, foot];
-  return { node: h("div", { class: "question plan", role: "group", "aria-labelledby": title.id }, ...parts) };
+  const node = h("div", { class: "question plan", role: "group", "aria-labelledby": title.id }, ...parts);
+  return { node };
+}
+
+/** @param {Ticks} ticks */
+function editsOf(ticks) {
+  return ticks.corrected().map(([row, form]) => {
+    try {
+      return { row, input: form.input() };
+    } catch (cause) {
+      throw new Error(`Row ${row}: ${messageOf(cause)}`, { cause });
+    }
+  });
 }
 
 /**

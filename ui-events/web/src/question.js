@@ -2,9 +2,10 @@
 
 import { answering } from "./answer.js";
 import { disclosure, fill, h, pane, say } from "./dom.js";
+import { editor } from "./editor.js";
 import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
 import { loadRows, textOf } from "./rows.js";
-import { count, gistOf, given, isRetry, ownWords } from "./words.js";
+import { count, gistOf, given, isRetry, namedRoles, ownWords, rolesOf } from "./words.js";
 
 /** @import { Answerer } from "./answer.js" */
 /** @import { View } from "./dom.js" */
@@ -28,7 +29,8 @@ export function questionCard(question, answerer, isMidCall) {
   const title = h("p", { class: "ask", id: `ask-${permissionId}` }, step, ...words);
   const planned = h("div", { class: "call", hidden: "" });
   const node = h("div", { class: "question", role: "group", "aria-labelledby": title.id });
-  fill(node, [title, ...grounds(question), planned]);
+  const before = h("p", { class: "before caution" }, "This is the call before your corrections:");
+  fill(node, [title, before, ...grounds(question), planned]);
   const grave = reasons[0]?.kind === "catastrophe";
   node.classList.toggle("grave", grave);
   if (!answerer) return { node };
@@ -37,8 +39,16 @@ export function questionCard(question, answerer, isMidCall) {
   const buttons = offered(
     ["allow", "allow-run", "allow-always", "deny"],
     grave || isRetry(question) ? "deny" : "allow",
+    () => (form.changes().length ? { input: form.input() } : {}),
   );
-  node.append(limits, reason, h("div", { class: "actions" }, ...buttons), problem);
+  const form = editor(question.input, () => {
+    const isCorrected = form.changes().length > 0;
+    node.classList.toggle("corrected", isCorrected);
+    say(/** @type {HTMLElement} */ (buttons[0]), isCorrected ? "Allow as corrected" : "Allow once");
+  });
+  // A call that has started can't be corrected.
+  form.node.hidden = isMidCall || isRetry(question);
+  node.append(form.node, limits, reason, h("div", { class: "actions" }, ...buttons), problem);
   // A plan of one row still knows its diff and its sources. The question is whole without them.
   if (plan) {
     loadRows(question, answerer.request).then(
@@ -70,6 +80,10 @@ export function questionRow(asked) {
       line("Reason given: ", asked.message),
       line("Rows unticked, and left out with any that use them: ", asked.except?.join(", ")),
       line("Unusual rows ticked: ", asked.include?.join(", ")),
+      line("Rows deferred: ", asked.defer?.join(", ")),
+      line("Corrected to: ", JSON.stringify(asked.input)),
+      ...(asked.edits ?? []).map(({ row, input }) => line(`Row ${row} corrected to: `, JSON.stringify(input))),
+      line("Rows that ask again, as they may hold an old value: ", asked.outdated?.join(", ")),
       ...grounds(asked.request),
     ]);
   });
@@ -97,9 +111,11 @@ export function grounds(question) {
     Object.assign(pane("Queued calls", node), { className: "pane queued" });
   const unlisted = `${count(upcoming.unlisted ?? 0, "more destination")} didn't fit in this list, and will ask again.`;
   const deed = ownWords(question.summary, question.toolName);
+  const roles = namedRoles(rolesOf(reasons));
   return [
     deed && h("p", { class: "own-words" }, deed),
     reasonList(reasons),
+    roles && h("p", { class: "caution" }, `A yes needs ${roles}.`),
     difference(question),
     fields(input),
     destinations.length > 0 && places("goes", "Goes to", destinations),

@@ -22,7 +22,7 @@ export const styles = /* css */ `
 p, ul, dl, dd { margin: 0; padding: 0; }
 ul { list-style: none; }
 code, .pane, .fields { font: 12.5px/1.6 var(--mono); }
-button, input { font: inherit; color: inherit; accent-color: var(--accent); }
+button, input, textarea { font: inherit; color: inherit; accent-color: var(--accent); }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: -2px; }
 .button:focus-visible, input:focus-visible { outline-offset: 2px; }
 .spoken { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
@@ -147,10 +147,21 @@ code { unicode-bidi: isolate; }
 .limits .inside { padding: 6px 0 2px 19px; }
 .limits label { display: flex; align-items: center; gap: 8px; font-size: 13px; }
 .limits + .limits { margin-top: -8px; }
-[type="number"], [type="text"], [type="search"] {
+[type="number"], [type="text"], [type="search"], textarea {
   flex: none; width: 7em; padding: 4px 8px; background: var(--surface); border: 1px solid var(--muted); border-radius: 6px;
 }
 [type="text"] { flex: 1; }
+.editor label { display: grid; justify-items: start; gap: 2px; }
+.editor :is([type="text"], textarea) { width: 100%; font: 12.5px/1.6 var(--mono); resize: vertical; }
+.checklist .editor summary { padding-block: 0; align-items: center; }
+.checklist .editor summary .chevron { order: 0; }
+.defer { display: flex; align-items: center; gap: 6px; min-height: 24px; font-size: 13px; }
+.question:not(.corrected) .before { display: none; }
+/* Only "Allow once" can carry a correction. */
+.corrected:not(.plan) :is(.allow-run, .allow-always) { display: none; }
+.replaced > :not(.why) { text-decoration: line-through; }
+.job { display: grid; padding: 12px 16px; font-weight: 600; }
+.card > .question:first-child { border-top: 0; }
 ::placeholder { color: var(--muted); }
 
 .plan > .ask { font-size: 16px; }
@@ -186,7 +197,7 @@ code { unicode-bidi: isolate; }
 }
 .outlook { font-size: 13px; color: var(--warn); }
 /* The keyboard's focus is never scrolled to behind the buttons. */
-.plan > :not(.foot) :is(input, summary, button) { scroll-margin-bottom: 130px; }
+.plan > :not(.foot) :is(input, textarea, summary, button) { scroll-margin-bottom: 130px; }
 
 .record { gap: 14px; padding-top: 10px; }
 .attempts { display: grid; grid-template-columns: minmax(0, 1fr); gap: 10px; }

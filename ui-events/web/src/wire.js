@@ -23,6 +23,8 @@
  * @property {number} [cancelled] Calls that never started. They are not among `calls`.
  * @property {boolean} [wake] For a scheduled job's check: whether it wakes the model. True until it is over.
  * @property {{mode: string, builtins: string[], workspace?: string}} [settings] Those that it began with, and keeps.
+ * @property {string} [deferredFrom] The run whose deferred rows it makes.
+ * @property {string} [deferredTo] The run that has its deferred rows.
  */
 
 /** @typedef {{script?: string, error: string, line?: number, calls: number, secondError?: string}} Repair */
@@ -46,6 +48,9 @@
  * @property {string} [effect]
  * @property {string} [summary] What it did, in its tool's words.
  * @property {boolean} [undoable] Its tool can take it back.
+ * @property {boolean} [deferred] With `unasked`: it is put off, and not dropped.
+ * @property {boolean} [edited] A person corrected it. `input` is what was sent.
+ * @property {string} [editedBy]
  */
 
 /**
@@ -59,8 +64,8 @@
  * @property {{calls: number, destinations: string[], unlisted?: number}} upcoming
  * @property {Reason[]} reasons
  * @property {string[]} choices
- * @property {{runId: string, step: number, title: string}} [script]
- * @property {{summary: string, rows: number, asked: number, complete: boolean}} [plan]
+ * @property {{runId: string, step: number, title: string, deferredFrom?: string}} [script]
+ * @property {{summary: string, rows: number, asked: number, complete: boolean, unusual?: number[], roles?: string[]}} [plan]
  * @property {{row: number, planned: unknown, fields: string[]}} [differs]
  */
 
@@ -72,6 +77,10 @@
  * @property {string} [message]
  * @property {number[]} [except]
  * @property {number[]} [include]
+ * @property {number[]} [defer]
+ * @property {unknown} [input] The corrected input.
+ * @property {{row: number, input: unknown}[]} [edits]
+ * @property {number[]} [outdated] Rows that may hold a value which was corrected. They ask again.
  * @property {boolean} [stopped] Nobody answered: its run or call ended first.
  * @property {string} [by] Who answered, if they were named.
  */
@@ -79,6 +88,7 @@
 /**
  * @typedef {object} PlanRow
  * @property {number} row
+ * @property {number} [group]
  * @property {number[]} [uses]
  * @property {number} [amount] In whole units.
  * @property {string} [currency]
@@ -105,7 +115,7 @@
  */
 
 /** @typedef {{callId: string, direction: string, error?: string, uncertain?: boolean}} CallRestored */
-/** @typedef {{kind: string, text: string}} Reason */
+/** @typedef {{kind: string, text: string, role?: string}} Reason */
 /** @typedef {{path: string, kind: string, from?: string}} FileChange */
 /** @typedef {{kind: string, label: string}} Source */
 /** @typedef {{source: Source, toolUseId?: string, runId?: string}} Taint */

@@ -1,7 +1,7 @@
 // How a story is put into words.
 
 /** @import { Asked, Made, Story } from "./fold.js" */
-/** @import { Call, Question, Run, Tally } from "./wire.js" */
+/** @import { Call, Question, Reason, Run, Tally } from "./wire.js" */
 
 const STOPS = new Map([
   ["time", "Stopped at its time limit"],
@@ -12,7 +12,7 @@ const STOPS = new Map([
   ["shutdown", "Stopped when the host shut down"],
 ]);
 
-const MISHAPS = ["failed", "declined", "declined unasked", "unanswered", "refused", "stopped", "uncertain"];
+const MISHAPS = ["failed", "declined", "declined unasked", "deferred", "unanswered", "refused", "stopped", "uncertain"];
 
 // Joiners and variation selectors are let through where emoji and several writing systems need them: one at a time,
 // and not after ASCII, a keycap's apart.
@@ -110,9 +110,10 @@ export function amount({ done, total, label }) {
  * @param {Call} call
  * @param {{questions: Asked[]}} story
  */
-export function callOutcome({ callId, status, uncertain, unasked, code }, { questions }) {
+export function callOutcome({ callId, status, uncertain, unasked, deferred, code }, { questions }) {
   if (uncertain) return "uncertain";
   if (status === "success" || status === "running") return status === "success" ? "done" : status;
+  if (deferred) return "deferred";
   const asked = gateQuestion(callId, questions);
   if (asked?.stopped) return "stopped";
   if (asked?.decision === "expired") return "unanswered";
@@ -156,6 +157,27 @@ export const UNASKED = new Map([
   ["deniedTooOften", "after repeated noes to the same tool"],
   ["unattended", "with nobody there to ask"],
 ]);
+
+/** @param {Call} call */
+export function correctionOf({ edited, editedBy }) {
+  return edited ? `corrected${editedBy ? ` by ${editedBy}` : ""}` : "";
+}
+
+/**
+ * Every role that a yes to these reasons needs.
+ * @param {Reason[]} reasons
+ */
+export function rolesOf(reasons) {
+  return [...new Set(reasons.flatMap(({ role }) => role ?? []))];
+}
+
+/**
+ * Roles in words, such as "the role manager". Nothing if there are none.
+ * @param {string[]} roles
+ */
+export function namedRoles(roles) {
+  return roles.length ? `the role${roles.length > 1 ? "s" : ""} ${roles.join(" and ")}` : "";
+}
 
 /** @param {Made} call */
 export function undoFailure({ undone, undoError, undoUncertain }) {
@@ -207,19 +229,26 @@ export const MID_CALL_DECISIONS = new Map([
  * A question in one line.
  * @param {Asked} asked
  */
-export function gistOf({ request: { plan, summary, reasons }, isMidCall }) {
+export function gistOf({ request: { plan, summary, reasons }, isMidCall, input, edits }) {
   if (isMidCall) return reasons.map(({ text }) => text).join(" ");
-  return plan && plan.rows > 1 ? plan.summary : summary;
+  const gist = plan && plan.rows > 1 ? plan.summary : summary;
+  return input !== undefined || edits?.length ? `${gist} (before corrections)` : gist;
 }
 
 /**
  * How a question ended.
  * @param {Asked} asked
  */
-export function given({ decision, stopped, limit, except, by, isMidCall }) {
+export function given({ decision, stopped, limit, except, defer, input, edits, by, isMidCall }) {
   if (!decision) return "Waiting";
   if (stopped) return "Stopped before an answer";
-  const terms = [limit && `up to ${limit}`, except?.length && `${count(except.length, "row")} unticked`];
+  const terms = [
+    limit && `up to ${limit}`,
+    except?.length && `${count(except.length, "row")} unticked`,
+    defer?.length && `${count(defer.length, "row")} deferred`,
+    edits?.length && `${count(edits.length, "row")} corrected`,
+    input !== undefined && "with corrections",
+  ];
   const words = ((isMidCall && MID_CALL_DECISIONS.get(decision)) || DECISIONS.get(decision))?.given ?? decision;
   return [by ? `${words} by ${by}` : words, ...terms].filter(Boolean).join(", ");
 }

@@ -81,8 +81,11 @@ export async function startBackend(server, conversationId, { tools = [], repair,
   const send = (message) => socket.send(JSON.stringify({ jsonrpc: "2.0", ...message }));
   const replies = [];
   const events = [];
+  // As text, since parsing rounds a large integer.
+  const invocations = [];
   socket.on("message", async (text) => {
     const { id, method, params, result, error } = JSON.parse(text);
+    if (method === "tool.invoke") invocations.push(String(text));
     if (method === "event") events.push(params);
     else if (method === "script.repair") send({ id, result: { script: await repair(params) } });
     else if (method in HANDLERS) {
@@ -105,6 +108,7 @@ export async function startBackend(server, conversationId, { tools = [], repair,
     ask,
     request,
     events,
+    invocations,
     close: () => socket.close(),
     run: (title, script, more) => request("run_script", { title, script, ...more }),
   };
