@@ -1,4 +1,4 @@
-"""The six promises of docs/plans.md."""
+"""The six promises of docs/plans.md, and those of docs/approvals.md."""
 
 from enum import Enum
 from typing import NamedTuple
@@ -11,6 +11,10 @@ class Promise(Enum):
     NOTHING_ELSE = "4. Nothing else runs"
     SHOWN_IS_TRUE = "5. What is shown is true"
     REAL_TIME = "6. The script is told the real time"
+    ROLE = "Only a yes with the role runs a call that needs it"
+    DEFERRED = "Deferred rows wait for a yes of their own"
+    EDITED = "An edited row is sent as edited"
+    TOLD_ONCE = "Each detached job is told once"
 
 
 class Breach(NamedTuple):

@@ -1,4 +1,4 @@
-"""Holds the six promises of docs/plans.md against a real host, on cases drawn from seeds."""
+"""Holds the promises of docs/plans.md and docs/approvals.md against a real host, on cases drawn from seeds."""
 
 import argparse
 import sys
@@ -9,10 +9,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import approval_case
+import approval_oracle
 import leftovers
 import oracle
 import person
 import script
+from approval_case import Approval
+from approval_trial import ApprovalTrial
 from case import Case, draw
 from host import HostFailure
 from ledger import Ledger
@@ -20,6 +24,7 @@ from transcript import Transcript
 from trial import Trial
 
 CASES = 100
+PLANS_PER_APPROVAL = 4
 UNFINISHED = "The case couldn't be played to its end"
 
 
@@ -29,9 +34,30 @@ class Outcome:
     transcripts: list[Transcript]
     faults: dict[str, str]
     """The first breach of each promise."""
+    approval: Approval | None = None
+
+    @property
+    def flags(self) -> str:
+        """What plays it again."""
+        return f"{'--approvals ' if self.approval else ''}--seed {self.case.seed}"
 
 
-def play(binary: str, seed: int) -> Outcome:
+def play_approval(binary: str, seed: int) -> Outcome:
+    case, approval = approval_case.draw(seed)
+    faults: dict[str, str] = {}
+    with tempfile.TemporaryDirectory(prefix="sluicegate-plans-") as folder:
+        trial = ApprovalTrial(binary, Path(folder), case, approval)
+        try:
+            for breach in approval_oracle.judge(case, approval, trial.play()):
+                faults.setdefault(breach.promise.value, breach.text)
+        except HostFailure as failure:
+            faults[UNFINISHED] = str(failure)
+        finally:
+            trial.host.kill()
+    return Outcome(case, trial.transcripts, faults, approval)
+
+
+def play_plan(binary: str, seed: int) -> Outcome:
     case = draw(seed)
     faults: dict[str, str] = {}
     with tempfile.TemporaryDirectory(prefix="sluicegate-plans-") as folder:
@@ -57,7 +83,7 @@ def play(binary: str, seed: int) -> Outcome:
 
 def describe(outcome: Outcome) -> str:
     runs = "\n\nLater in the turn:\n".join(map(str, outcome.transcripts))
-    return f"{outcome.case}\n\n{script.write(outcome.case)}\n{runs}\n"
+    return f"{outcome.case}\n{outcome.approval or ''}\n{script.write(outcome.case)}\n{runs}\n"
 
 
 def main() -> int:
@@ -66,6 +92,11 @@ def main() -> int:
     parser.add_argument("--cases", type=int, default=CASES, help=f"how many seeds to try (default: {CASES})")
     parser.add_argument("--first", type=int, default=0, help="the first of those seeds (default: 0)")
     parser.add_argument("--seed", type=int, help="try only this seed, and print its script and all that happened")
+    parser.add_argument(
+        "--approvals",
+        action="store_true",
+        help=f"draw only cases with roles, deferring and edits (default: one for every {PLANS_PER_APPROVAL} others)",
+    )
     parser.add_argument("--jobs", type=int, default=4, help="how many hosts run at once (default: 4)")
     args = parser.parse_args()
     if args.cases < 1 or args.jobs < 1:
@@ -73,16 +104,19 @@ def main() -> int:
     if not Path(args.binary).is_file():
         parser.error(f"there is no file {args.binary}.")
     seeds = range(args.first, args.first + args.cases) if args.seed is None else [args.seed]
+    plays = [partial(play_approval if args.approvals else play_plan, args.binary, seed) for seed in seeds]
+    if not args.approvals:
+        plays += [partial(play_approval, args.binary, seed) for seed in seeds[: len(seeds) // PLANS_PER_APPROVAL]]
 
     failed: list[Outcome] = []
-    broken: dict[str, list[int]] = defaultdict(list)
+    broken: dict[str, list[str]] = defaultdict(list)
     with ThreadPoolExecutor(args.jobs) as pool:
-        for outcome in pool.map(partial(play, args.binary), seeds):
+        for outcome in pool.map(lambda play: play(), plays):
             if args.seed is not None:
                 print(describe(outcome))
             for promise, fault in outcome.faults.items():
-                print(f"FAILED seed {outcome.case.seed}: {promise}: {fault}", flush=True)
-                broken[promise].append(outcome.case.seed)
+                print(f"FAILED {outcome.flags}: {promise}: {fault}", flush=True)
+                broken[promise].append(outcome.flags)
             if outcome.faults:
                 failed.append(outcome)
 
@@ -90,8 +124,8 @@ def main() -> int:
         # Timing can differ between two plays of a seed, so one failure is kept whole.
         print(f"\nThe shortest failure:\n{min(map(describe, failed), key=len)}")
     for promise, breaking in sorted(broken.items()):
-        print(f"{promise}: {len(breaking)} failed, such as --seed {breaking[0]}")
-    print(f"{len(seeds) - len(failed)} of {len(seeds)} cases kept the six promises.")
+        print(f"{promise}: {len(breaking)} failed, such as {breaking[0]}")
+    print(f"{len(plays) - len(failed)} of {len(plays)} cases kept the promises.")
     return 1 if failed else 0
 
 

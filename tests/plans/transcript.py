@@ -19,6 +19,15 @@ class Asked:
         return any(reason["kind"] == "uncertain" for reason in self.event["reasons"])
 
     @property
+    def is_deferred(self) -> bool:
+        return "deferredFrom" in self.event
+
+    @property
+    def shown(self) -> list[Json]:
+        """Its rows. Without a plan, its call is one with no number."""
+        return self.rows or [{"row": None, "tool": self.event["toolName"], "input": self.event["input"]}]
+
+    @property
     def waiting_row(self) -> int | None:
         number: int | None = self.event["plan"].get("asked", 1) if "plan" in self.event else None
         return number
@@ -26,11 +35,13 @@ class Asked:
     def __str__(self) -> str:
         event = self.event
         lines = [f"asked     {event['toolName']} {show(event['input'])} {[it['kind'] for it in event['reasons']]}"]
+        if self.is_deferred:
+            lines.append("  in a deferred run")
         if "plan" in event:
             lines.append(f"  plan    {show(event['plan'])}")
         for row in self.rows:
             marks: Json = {
-                name: row[name] for name in ("group", "uses", "amount", "unusual", "asksAgain") if name in row
+                name: row[name] for name in ("group", "uses", "amount", "role", "unusual", "asksAgain") if name in row
             }
             marks["reasons"] = [reason["kind"] for reason in row["reasons"]]
             lines.append(f"  row {row['row']:<3} {row['tool']} {show(row['input'])} {show(marks)}")
@@ -73,9 +84,21 @@ class Killed:
         return "the host was killed, and started again"
 
 
+@dataclass(eq=False)
+class Told:
+    """A turn began."""
+
+    updates: str
+    ended: list[Json]
+    """The detached runs that had ended since the turn before."""
+
+    def __str__(self) -> str:
+        return f"told      {show(self.updates)}"
+
+
 @dataclass
 class Transcript:
-    entries: list[Asked | Decided | Received | Stopped | Killed] = field(default_factory=list)
+    entries: list[Asked | Decided | Received | Stopped | Killed | Told] = field(default_factory=list)
     calls: dict[str, Json] = field(default_factory=dict)
     """The last event of each call, by its id."""
     result: Json = field(default_factory=dict)

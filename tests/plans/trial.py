@@ -19,7 +19,7 @@ class Crash(Exception):
 
 
 class Trial:
-    def __init__(self, binary: str, folder: Path, case: Case) -> None:
+    def __init__(self, binary: str, folder: Path, case: Case, config: str = "") -> None:
         self.binary = binary
         self.folder = folder
         self.case = case
@@ -29,7 +29,7 @@ class Trial:
         self.closed: set[str] = set()
         """The questions that are over."""
         self.run_id = ""
-        (folder / "config.toml").write_text(EXPIRY_CONFIG if Decision.EXPIRY in case.decisions else "")
+        (folder / "config.toml").write_text(config + (EXPIRY_CONFIG if Decision.EXPIRY in case.decisions else ""))
         self.host = self.start_host()
 
     @property
@@ -43,9 +43,10 @@ class Trial:
         host.on_event = self.notice
         return host
 
-    def open(self) -> Json:
+    def open(self, **settings: object) -> Json:
         mode = "default" if self.case.cause is Cause.MODE else "auto"
-        return self.host.request("conversation.open", profile="standard", mode=mode, tools=shop.declarations(self.case))
+        tools = shop.declarations(self.case)
+        return self.host.request("conversation.open", profile="standard", mode=mode, tools=tools, **settings)
 
     def begin_turn(self) -> None:
         self.open()
