@@ -15,7 +15,7 @@ TARGET = HERE / "src/sluicegate/protocol.py"
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 # The params whose optional fields the client takes as keyword arguments.
 OPTIONS = ["Open", "ToolSpec", "ReportTaint", "RunScript", "Respond", "Undo", "CreateToken"]
-OPTIONS += ["ListConversations", "ListActivity"]
+OPTIONS += ["ListConversations", "ListActivity", "ListQuestions"]
 HEADER = '''"""The wire types. Generated from protocol/schema.json by `python generate.py`. Don't edit it."""
 
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict

@@ -165,8 +165,8 @@ class Open(TypedDict):
     risk: NotRequired[bool | None]
     """Whether a grave command asks in every mode but `bypassPermissions`; true at first."""
     profile: NotRequired[str | None]
-    """A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
-    except that capabilities can only be narrowed."""
+    """A bundle of settings: `assistant`, `standard`, `unattended`, `background`, or one of the operator's. A setting
+    beside it wins, except that capabilities can only be narrowed."""
     inspect: NotRequired[bool | None]
     """Whether this connection is shown every change with `tool.inspect` before it is judged; false at first."""
     userId: NotRequired[str | None]
@@ -174,7 +174,12 @@ class Open(TypedDict):
     callEvents: NotRequired[bool | None]
     """With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them."""
     after: NotRequired[int | None]
-    """This connection is sent the events after this `seq`, before the result. Without it, only new ones."""
+    """This connection is sent the events after this `seq`, before the result. Without it, only new ones. With it, the
+    conversation has to exist."""
+    defer: NotRequired[bool | None]
+    """Whether every row that would ask is deferred, so that the rest of its run goes on; false at first."""
+    tenant: NotRequired[str | None]
+    """The backend's id for the customer whose conversation it is. It can't be changed once it is given."""
 
 
 class ToolDefinition(TypedDict):
@@ -303,6 +308,10 @@ class ScriptRun(TypedDict):
     """For a scheduled job's check: whether it wakes the model. It is true until the script returns otherwise."""
     settings: NotRequired[RunSettings]
     """With `keepSettings`: those that it began with."""
+    deferredFrom: NotRequired[RunId]
+    """The run whose deferred rows it makes. The host wrote its script."""
+    deferredTo: NotRequired[RunId]
+    """In its last event: the run that has its deferred rows."""
 
 
 PermissionId: TypeAlias = str
@@ -324,7 +333,9 @@ class Upcoming(TypedDict):
     """How many more destinations there are, past what a question can list. No yes covers those."""
 
 
-ReasonKind: TypeAlias = Literal["catastrophe", "pattern", "hold", "taint", "mode", "uncertain", "plan", "risk", "tool"]
+ReasonKind: TypeAlias = (
+    Literal["catastrophe", "pattern", "hold", "taint", "mode", "uncertain", "plan", "risk", "tool", "rule"]
+)
 """Why the gate asks."""
 
 
@@ -335,6 +346,8 @@ class Reason(TypedDict):
     """Which rule asks."""
     text: str
     """The reason in words for the person."""
+    role: NotRequired[str]
+    """Only someone with this role can say yes to it."""
 
 
 Decision: TypeAlias = Literal["allow", "allow-run", "allow-always", "deny", "expired", "allow-plan"]
@@ -350,6 +363,8 @@ class ScriptStep(TypedDict):
     """The call's place in it."""
     title: str
     """The run's title."""
+    deferredFrom: NotRequired[RunId]
+    """The run whose deferred rows this one makes."""
 
 
 class PlanTotal(TypedDict):
@@ -384,6 +399,8 @@ class PlanOverview(TypedDict):
     """The numbers of the rows that stand apart from the rest."""
     totals: list[PlanTotal]
     """What the rows come to, tool by tool."""
+    roles: NotRequired[list[str]]
+    """Every role that any of its rows needs."""
 
 
 class Difference(TypedDict):
@@ -426,6 +443,9 @@ class PermissionRequested(TypedDict):
     """How the call differs from the plan that was approved."""
     expiresAt: NotRequired[int]
     """When it expires as a no, in milliseconds since the epoch."""
+    role: NotRequired[str]
+    """The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the
+    first."""
 
 
 class Opened(TypedDict):
@@ -588,6 +608,12 @@ class ToolCall(TypedDict):
     """The call in its backend's words, from its inspection."""
     undoable: NotRequired[bool]
     """Its backend can take it back, with `run.undo`."""
+    deferred: NotRequired[bool]
+    """With `unasked`: it is put off, and not dropped."""
+    edited: NotRequired[bool]
+    """A person corrected it. `input` is what was really sent."""
+    editedBy: NotRequired[str]
+    """Who did, if they were named."""
 
 
 class ScriptCallEvent(ToolCall):
@@ -626,6 +652,15 @@ class PermissionRequestedEvent(PermissionRequested):
     """When, in milliseconds since the epoch."""
 
 
+class Edit(TypedDict):
+    """A correction of one row."""
+
+    row: int
+    """The row."""
+    input: Any
+    """Its whole input. A field that is left as it was shown keeps its unknown parts."""
+
+
 PermissionResolved = TypedDict(
     "PermissionResolved",
     {
@@ -637,6 +672,11 @@ PermissionResolved = TypedDict(
         "include": NotRequired[list[int]],
         "stopped": NotRequired[bool],
         "by": NotRequired[str],
+        "roles": NotRequired[list[str]],
+        "defer": NotRequired[list[int]],
+        "input": NotRequired[Any],
+        "edits": NotRequired[list[Edit]],
+        "outdated": NotRequired[list[int]],
     },
 )
 """How a question ended."""
@@ -918,6 +958,10 @@ class Activity(TypedDict):
     """Whether it has been taken back."""
     undoUncertain: NotRequired[bool]
     """Its backend was last asked to undo or redo it and didn't answer, so how it stands isn't known."""
+    edited: NotRequired[bool]
+    """A person corrected its input. `summary` and `destinations` are of what was really sent."""
+    editedBy: NotRequired[str]
+    """Who did, if they were named."""
 
 
 class ActivityList(TypedDict):
@@ -934,6 +978,13 @@ class TurnStart(TypedDict):
 
     message: str
     """The person's own words, without pasted or attached text."""
+
+
+class TurnStarted(TypedDict):
+    """The result of `turn.start`."""
+
+    updates: NotRequired[str]
+    """For the model: how the detached jobs ended that it has yet to hear of. Each is told once."""
 
 
 Language: TypeAlias = Literal["js", "ts", "py"]
@@ -968,6 +1019,8 @@ class RunScript(TypedDict):
     """It is a scheduled job's check, so the result says whether to `wake` the model."""
     traceparent: NotRequired[str | None]
     """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
+    detachAfter: NotRequired[int | None]
+    """Once a question of its has waited this many seconds, return with `detached`, and let the run go on."""
 
 
 class PlanDestination(TypedDict):
@@ -1011,6 +1064,8 @@ class PlanRow(TypedDict):
     """Why no answer to the plan covers it. It asks when its turn comes."""
     diff: NotRequired[str]
     """For a change to files: a unified diff, unless they are binary or large."""
+    role: NotRequired[str]
+    """The role that a yes to it needs. If its reasons have several, this is the first."""
 
 
 class Plan(TypedDict):
@@ -1043,6 +1098,8 @@ class RunResult(TypedDict):
     """For a dry run: the calls that it would make."""
     wake: NotRequired[bool]
     """For a check: false only if the script returned `false` or `{wake: false}`."""
+    detached: NotRequired[bool]
+    """The run isn't over: it waits for a person, and outlasts its turn. A later `turn.start` says how it ended."""
 
 
 class CallTool(TypedDict):
@@ -1056,6 +1113,8 @@ class CallTool(TypedDict):
     """The same request with the same id joins this call, while it is unfinished or in the turn that it ended in."""
     traceparent: NotRequired[str | None]
     """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
+    detachAfter: NotRequired[int | None]
+    """Once its question has waited this many seconds, return with `detached`, and let the call go on."""
 
 
 ErrorName: TypeAlias = Literal["Declined", "ToolError"]
@@ -1084,6 +1143,10 @@ class CallResult(TypedDict):
     """Its answer."""
     error: NotRequired[CallError]
     """Why there is none."""
+    detached: NotRequired[bool]
+    """The call isn't over: it waits for a person, and outlasts its turn. `error` tells the model so."""
+    text: NotRequired[str]
+    """What to give the model besides the answer or the error: that the person corrected its input."""
 
 
 Respond = TypedDict(
@@ -1097,6 +1160,10 @@ Respond = TypedDict(
         "except": NotRequired[list[int]],
         "include": NotRequired[list[int]],
         "by": NotRequired[str | None],
+        "roles": NotRequired[list[str]],
+        "defer": NotRequired[list[int]],
+        "input": NotRequired[Any],
+        "edits": NotRequired[list[Edit]],
     },
 )
 """The params of `permission.respond`."""
@@ -1127,6 +1194,76 @@ class RowList(TypedDict):
     """In order."""
     more: bool
     """Whether there are rows after these."""
+
+
+class ListQuestions(TypedDict):
+    """The params of `permission.list`, for which `conversationId` is optional."""
+
+    conversationId: NotRequired[ConversationId | None]
+    """Only this conversation's questions."""
+    permissionId: NotRequired[PermissionId | None]
+    """Only this one."""
+    userId: NotRequired[str | None]
+    """Only this user's."""
+    tenant: NotRequired[str | None]
+    """Only this tenant's."""
+    role: NotRequired[str | None]
+    """Only those whose call, or any of whose rows, needs this role."""
+    after: NotRequired[str | None]
+    """The last page's `next`."""
+    limit: NotRequired[int | None]
+    """At most this many: 100 by default, and 1,000 at most."""
+
+
+class ListedQuestion(TypedDict):
+    """A question that waits for an answer."""
+
+    permissionId: PermissionId
+    """What to answer."""
+    callId: CallId
+    """The call that waits."""
+    toolName: str
+    """Its tool."""
+    input: Any
+    """Its whole input."""
+    summary: str
+    """The call in one line."""
+    destinations: list[str]
+    """Where it sends data."""
+    upcoming: Upcoming
+    """What is queued behind it for the same tool."""
+    reasons: list[Reason]
+    """Every reason to ask, gravest first."""
+    choices: list[Decision]
+    """The decisions on offer."""
+    script: NotRequired[ScriptStep]
+    """Where in a script it was made."""
+    plan: NotRequired[PlanOverview]
+    """With `plans`: the calls that the run is about to make, this one first."""
+    differs: NotRequired[Difference]
+    """How the call differs from the plan that was approved."""
+    expiresAt: NotRequired[int]
+    """When it expires as a no, in milliseconds since the epoch."""
+    role: NotRequired[str]
+    """The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the
+    first."""
+    conversationId: ConversationId
+    """Where it was asked."""
+    userId: NotRequired[str]
+    """Whose conversation that is."""
+    tenant: NotRequired[str]
+    """That conversation's tenant."""
+    at: int
+    """When it was asked, in milliseconds since the epoch."""
+
+
+class QuestionList(TypedDict):
+    """The result of `permission.list`."""
+
+    questions: list[ListedQuestion]
+    """Oldest first."""
+    next: NotRequired[str]
+    """Present when there are more. Pass it as `after`."""
 
 
 class LastingGrant(TypedDict):
@@ -1355,18 +1492,25 @@ class CreateToken(TypedDict):
     """The params of `token.create`, which only the network server has."""
 
     seconds: NotRequired[int | None]
-    """How long it lasts: an hour by default, a day at most."""
+    """How long it lasts: an hour by default, a day at most. With `permissionId`, as long as the question by default."""
     by: NotRequired[str | None]
     """Who holds it. Its answers are recorded under this name."""
+    roles: NotRequired[list[str]]
+    """The roles that its answers have."""
+    permissionId: NotRequired[PermissionId | None]
+    """Makes it good for this question alone, for as long as that waits."""
 
 
 class PersonToken(TypedDict):
-    """A token that lets a person read one conversation's events, answer, stop and undo."""
+    """A token that lets a person read one conversation's events, answer, stop and undo; or see and answer one
+    question."""
 
     token: str
     """The bearer token."""
     expiresAt: int
     """When it stops working, in milliseconds since the epoch."""
+    url: str
+    """A link to the console, with the token in its fragment."""
 
 
 class Invoke(TypedDict):
@@ -1411,6 +1555,8 @@ class Inspection(TypedDict):
     """A reason to ask the person."""
     refuse: NotRequired[str | None]
     """A reason to refuse it, which the script and the model get."""
+    role: NotRequired[str | None]
+    """Only someone with this role can say yes to it. This asks even without `ask`."""
 
 
 class UndoCall(TypedDict):
@@ -1459,6 +1605,46 @@ class Repaired(TypedDict):
 
     script: NotRequired[str]
     """The new text. Without one, the failure stands."""
+
+
+WebhookKind: TypeAlias = Literal["question.opened", "question.closed", "job.ended"]
+"""What a webhook tells of."""
+
+
+class WebhookData(TypedDict):
+    """The question or the job that a webhook is about."""
+
+    conversationId: ConversationId
+    """Its conversation."""
+    userId: NotRequired[str]
+    """Whose conversation that is."""
+    tenant: NotRequired[str]
+    """That conversation's tenant."""
+    permissionId: NotRequired[PermissionId]
+    """The question."""
+    runId: NotRequired[RunId]
+    """The run that asked, or that ended."""
+    callId: NotRequired[CallId]
+    """The call that asked, or the direct call that ended."""
+    role: NotRequired[str]
+    """The question's role."""
+    summary: NotRequired[str]
+    """The question's tools, and how many calls of each."""
+    decision: NotRequired[Decision]
+    """How the question ended."""
+    ok: NotRequired[bool]
+    """Whether the script returned, or the direct call's tool answered."""
+
+
+class Webhook(TypedDict):
+    """The body of a webhook. It holds no input, and no words but the host's own."""
+
+    type: WebhookKind
+    """What happened."""
+    timestamp: str
+    """When, in ISO 8601."""
+    data: WebhookData
+    """What it happened to."""
 
 
 class AskPerson(TypedDict):
@@ -1510,12 +1696,16 @@ class OpenOptions(TypedDict):
     risk: NotRequired[bool | None]
     """Whether a grave command asks in every mode but `bypassPermissions`; true at first."""
     profile: NotRequired[str | None]
-    """A bundle of settings: `assistant`, `standard`, `unattended`, or one of the operator's. A setting beside it wins,
-    except that capabilities can only be narrowed."""
+    """A bundle of settings: `assistant`, `standard`, `unattended`, `background`, or one of the operator's. A setting
+    beside it wins, except that capabilities can only be narrowed."""
     user_id: NotRequired[str | None]
     """The backend's id for the person. It can't be changed once it is given."""
     call_events: NotRequired[bool | None]
     """With `false`, this connection isn't sent the conversation's `script.call` events. The journal still has them."""
+    defer: NotRequired[bool | None]
+    """Whether every row that would ask is deferred, so that the rest of its run goes on; false at first."""
+    tenant: NotRequired[str | None]
+    """The backend's id for the customer whose conversation it is. It can't be changed once it is given."""
 
 
 class ToolSpecOptions(TypedDict):
@@ -1610,6 +1800,8 @@ class RunScriptOptions(TypedDict):
     """It is a scheduled job's check, so the result says whether to `wake` the model."""
     traceparent: NotRequired[str | None]
     """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
+    detach_after: NotRequired[int | None]
+    """Once a question of its has waited this many seconds, return with `detached`, and let the run go on."""
 
 
 class RespondOptions(TypedDict):
@@ -1627,6 +1819,14 @@ class RespondOptions(TypedDict):
     """With `allow-plan`: unusual rows to cover too."""
     by: NotRequired[str | None]
     """Who answered. With a person's token, it is that token's `by`."""
+    roles: NotRequired[list[str]]
+    """The roles of whoever answers. With a person's token, they are that token's."""
+    defer: NotRequired[list[int]]
+    """With `allow-plan`: rows that are put off, to a run of their own that asks again."""
+    input: NotRequired[Any]
+    """With `allow`: the whole input to make the call with, in place of the one that was shown."""
+    edits: NotRequired[list[Edit]]
+    """With `allow-plan`: the same, for rows."""
 
 
 class UndoOptions(TypedDict):
@@ -1648,9 +1848,13 @@ class CreateTokenOptions(TypedDict):
     """`CreateToken`'s options, as keyword arguments."""
 
     seconds: NotRequired[int | None]
-    """How long it lasts: an hour by default, a day at most."""
+    """How long it lasts: an hour by default, a day at most. With `permissionId`, as long as the question by default."""
     by: NotRequired[str | None]
     """Who holds it. Its answers are recorded under this name."""
+    roles: NotRequired[list[str]]
+    """The roles that its answers have."""
+    permission_id: NotRequired[PermissionId | None]
+    """Makes it good for this question alone, for as long as that waits."""
 
 
 class ListConversationsOptions(TypedDict):
@@ -1677,6 +1881,25 @@ class ListActivityOptions(TypedDict):
     """Only those that started at or after this, in milliseconds since the epoch."""
     until: NotRequired[int | None]
     """Only those that started before this."""
+    after: NotRequired[str | None]
+    """The last page's `next`."""
+    limit: NotRequired[int | None]
+    """At most this many: 100 by default, and 1,000 at most."""
+
+
+class ListQuestionsOptions(TypedDict):
+    """`ListQuestions`'s options, as keyword arguments."""
+
+    conversation_id: NotRequired[ConversationId | None]
+    """Only this conversation's questions."""
+    permission_id: NotRequired[PermissionId | None]
+    """Only this one."""
+    user_id: NotRequired[str | None]
+    """Only this user's."""
+    tenant: NotRequired[str | None]
+    """Only this tenant's."""
+    role: NotRequired[str | None]
+    """Only those whose call, or any of whose rows, needs this role."""
     after: NotRequired[str | None]
     """The last page's `next`."""
     limit: NotRequired[int | None]
