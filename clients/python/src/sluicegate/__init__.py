@@ -15,6 +15,7 @@ from ._formats import (
 )
 from ._images import Image
 from ._model import ModelResult
+from ._question_text import question_text
 from ._tools import Declaration, Tool, tool
 
 __all__ = [
@@ -35,5 +36,6 @@ __all__ = [
     "openai_results",
     "openai_tool",
     "protocol",
+    "question_text",
     "tool",
 ]
