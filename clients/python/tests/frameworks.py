@@ -1,7 +1,8 @@
 """The same agent in each framework, on that framework's own mock model.
 
 Each function runs an agent whose model makes `calls`, one in each step, as the user "ada". It gives the names of the
-tools that the model was offered, and what the model was told of each call.
+tools that the model was offered, and what the model was told of each call. With `calls=None` it only serves the
+agent's tools, as after a restart. `options` go to the adapter.
 """
 
 import base64
@@ -54,7 +55,7 @@ def inbox() -> list[dict[str, str]]:
     return [{"from": each} for each in CUSTOMERS]
 
 
-async def with_pydantic_ai(chat, calendar, calls):
+async def with_pydantic_ai(chat, calendar, calls, user="ada", **options):
     offered = []
 
     def model(messages, info):
@@ -72,12 +73,15 @@ async def with_pydantic_ai(chat, calendar, calls):
     def photo():
         return pydantic_ai.BinaryContent(base64.b64decode(PNG), media_type="image/png")
 
-    result = await agent.run("Go.", deps="ada", capabilities=[sluicegate.pydantic_ai.Gate(chat, calendar.declarations)])
+    gate = sluicegate.pydantic_ai.Gate(chat, calendar.declarations, **options)
+    if calls is None:
+        return await gate.serve(agent, deps=user)
+    result = await agent.run("Go.", deps=user, capabilities=[gate])
     parts = [part for message in result.all_messages() for part in message.parts]
     return offered, [part.content for part in parts if isinstance(part, ToolReturnPart)]
 
 
-async def with_openai_agents(chat, calendar, calls):
+async def with_openai_agents(chat, calendar, calls, user="ada", **options):
     @agents.function_tool
     def invite(context: agents.RunContextWrapper[str], to: str) -> dict[str, int]:
         return calendar.invite(context.context, to)
@@ -86,16 +90,18 @@ async def with_openai_agents(chat, calendar, calls):
     def photo():
         return agents.ToolOutputImage(image_url=f"data:image/png;base64,{PNG}")
 
-    steps = [[function_call(*call, call_id=f"use-{step}")] for step, call in enumerate(calls)]
+    steps = [[function_call(*call, call_id=f"use-{step}")] for step, call in enumerate(calls or [])]
     model = ScriptedModel([*steps, [assistant_message("Done.")]])
     agent = agents.Agent("Assistant", model=model, tools=[agents.function_tool(inbox), invite, photo])
-    gated = await sluicegate.openai_agents.gated(agent, chat, calendar.declarations)
-    await agents.Runner.run(gated, "Go.", context="ada", run_config=agents.RunConfig(tracing_disabled=True))
+    if calls is None:
+        return await sluicegate.openai_agents.serve(agent, chat, calendar.declarations, context=user)
+    gated = await sluicegate.openai_agents.gated(agent, chat, calendar.declarations, **options)
+    await agents.Runner.run(gated, "Go.", context=user, run_config=agents.RunConfig(tracing_disabled=True))
     told = [item["output"] for item in model.last_call.input if item.get("type") == "function_call_output"]
     return [each.name for each in model.last_call.tools], told
 
 
-async def with_langchain(chat, calendar, calls):
+async def with_langchain(chat, calendar, calls, user="ada", **options):
     offered = []
 
     class Model(FakeMessagesListChatModel):
@@ -113,9 +119,11 @@ async def with_langchain(chat, calendar, calls):
         """Takes a photo."""
         return [{"type": "image", "base64": PNG, "mime_type": "image/png"}]
 
-    steps = [{"name": name, "args": args, "id": f"use-{step}"} for step, (name, args) in enumerate(calls)]
+    steps = [{"name": name, "args": args, "id": f"use-{step}"} for step, (name, args) in enumerate(calls or [])]
     model = Model(responses=[*(AIMessage("", tool_calls=[step]) for step in steps), AIMessage("Done.")])
-    gate = sluicegate.langchain.Gate(chat, calendar.declarations)
+    gate = sluicegate.langchain.Gate(chat, calendar.declarations, **options)
     agent = create_agent(model, [inbox, invite, photo], middleware=[gate])
-    result = await agent.ainvoke({"messages": "Go."}, context="ada")
+    if calls is None:
+        return await gate.serve([inbox, invite, photo], context=user)
+    result = await agent.ainvoke({"messages": "Go."}, context=user)
     return offered, [each.content for each in result["messages"] if isinstance(each, ToolMessage)]

@@ -105,3 +105,11 @@ async def test_a_script_reaches_neither_a_guarded_tool_nor_another_agents(starte
         await gated(agents.Agent("Search", tools=[agents.WebSearchTool()]), chat)
     with pytest.raises(ValueError, match="no tool named lok"):
         await gated(agent, chat, {"lok": {"effect": "read"}})
+
+
+async def test_pydantic_ai_serves_an_agent_that_has_its_gate_and_asks_no_model(started):
+    chat = await started.open("c")
+    gate = Gate(chat, {"look": {"effect": "read"}})
+    look = pydantic_ai.Tool(lambda: 1, name="look")
+    await gate.serve(pydantic_ai.Agent(FunctionModel(lambda *_: 1 / 0), tools=[look], capabilities=[gate]))
+    assert [each["name"] for each in chat.definitions] == ["run_script", "look"]

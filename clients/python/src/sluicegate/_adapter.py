@@ -7,18 +7,18 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import ContextVar
 from typing import Any
 
+from ._callers import is_inherited
 from ._conversation import Conversation
 from ._formats import object_schema
+from ._late_runners import Runner
 from ._model import ModelResult
 from ._tools import Declaration, tool
 from .protocol import ToolDefinition
 
 Declarations = Mapping[str, Declaration]
-Runner = Callable[[str, dict[str, Any]], Awaitable[object]]
-"""Runs one of an agent's tools by name, as its framework would."""
 
 # A tool gets the context of the `handle` that caused it, so this finds the agent's run that the call belongs to.
-_caller: ContextVar[tuple[Collection[str], Runner]] = ContextVar("sluicegate.caller")
+_caller: ContextVar[tuple[str, Collection[str], Runner]] = ContextVar("sluicegate.caller")
 
 PAUSED = "It has paused, and is called again when its agent resumes."
 
@@ -49,11 +49,16 @@ async def adopt(chat: Conversation, tools: Mapping[str, Declaration]) -> tuple[l
     That is the definitions of the conversation's other tools, `run_script` first, and the names of those of the agent's
     that the host hasn't left to scripts.
     """
-    await chat._session.adopt([tool(name=name, **declared)(_forward(name)) for name, declared in tools.items()])
+    await chat._session.adopt([tool(name=name, **declared)(_forward(chat, name)) for name, declared in tools.items()])
     others = [each.copy() for each in chat.definitions if each["name"] not in chat._session.adopted]
     for each in others:
         each["inputSchema"] = object_schema(each)
     return others, {each["name"] for each in chat.definitions} & tools.keys()
+
+
+def serve(chat: Conversation, names: Collection[str], run: Runner) -> None:
+    """Has `run` make these tools' calls for jobs that were begun before this process started."""
+    chat._session.late_runners.add(names, run)
 
 
 async def handle(
@@ -63,14 +68,16 @@ async def handle(
     arguments: object,
     own: Collection[str],
     run: Runner,
-    withheld: Collection[str] = (),
+    withheld: Collection[str],
+    detach_after: int | None,
 ) -> ModelResult:
     """Carries out a model's call. It can reach the agent's `own` tools, no other agent's, and none that is `withheld`.
 
-    If `run` raises `Paused`, so does this.
+    If `run` raises `Paused`, so does this. `run` also makes the calls of a detached job, after this has returned.
     """
     paused: Paused | None = None
     has_run = False
+    has_returned = False
 
     async def watched(called: str, given: dict[str, Any]) -> object:
         nonlocal paused, has_run
@@ -78,21 +85,24 @@ async def handle(
         try:
             return await run(called, given)
         except Paused as error:
+            if has_returned:
+                raise RuntimeError(f"{called} interrupts its agent, whose run is over. Call it again.") from None
             paused = error
             raise
 
     out_of_reach = {*withheld, *chat._session.adopted.difference(own)}
-    token = _caller.set((own, watched))
+    token = _caller.set((chat.id, own, watched))
     try:
         # The same id only joins an attempt that paused, so a resumed call goes on to the first id that hasn't.
         ids = itertools.chain([tool_use_id], (f"{tool_use_id}/{attempt}" for attempt in itertools.count(2)))
         while True:
-            result = await chat.handle(next(ids), name, arguments, withheld=out_of_reach)
+            result = await chat.handle(next(ids), name, arguments, withheld=out_of_reach, detach_after=detach_after)
             if paused:
                 raise paused
-            if has_run or result.ok or result.text != f"ToolError: {PAUSED}":
+            if has_run or result.ok or not result.text.endswith(f"ToolError: {PAUSED}"):
                 return result
     finally:
+        has_returned = True
         _caller.reset(token)
 
 
@@ -102,11 +112,13 @@ def image_block(data: bytes | str, mime_type: str) -> dict[str, str]:
     return {"type": "image", "data": encoded, "mimeType": mime_type}
 
 
-def _forward(name: str) -> Callable[..., Awaitable[object]]:
+def _forward(chat: Conversation, name: str) -> Callable[..., Awaitable[object]]:
     async def forward(**given: Any) -> object:
         caller = _caller.get(None)
-        if caller is None or name not in caller[0]:
-            raise LookupError(f"{name} didn't run: only the agent that has it can call it, during its own run.")
-        return await caller[1](name, given)
+        if caller and caller[0] == chat.id and name in caller[1]:
+            return await caller[2](name, given)
+        if is_inherited.get():
+            return await chat._session.late_runners.run(name, given)
+        raise LookupError(f"{name} didn't run: only the agent that has it can call it.")
 
     return forward

@@ -2,17 +2,25 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncIterator
-from contextvars import Context, copy_context
+from contextvars import Context, ContextVar, copy_context
+
+from .protocol import Event, Invoke, RepairRequest
+
+# True for a function whose job was begun by another process, such as this one before a restart.
+is_inherited: ContextVar[bool] = ContextVar("sluicegate.inherited", default=False)
 
 
 class Callers:
-    """The contexts of one conversation's requests that are under way."""
+    """The contexts of one conversation's requests that are under way, and of the jobs that outlast theirs."""
 
     def __init__(self) -> None:
         self.opener = copy_context()
         """Of the `open` that gave the functions. It serves what no request of this process caused."""
         self._calls: dict[object, tuple[str, Context]] = {}
+        self._jobs: dict[str, Context] = {}
+        """By the id of an unfinished run or of a detached direct call."""
         self._undo: Context | None = None
         self._undo_turn = asyncio.Lock()
 
@@ -21,12 +29,30 @@ class Callers:
         """How many runs and calls are under way."""
         return len(self._calls)
 
-    def begin(self, tool_use_id: str) -> contextlib.ExitStack:
+    def begin(self, tool_use_id: str, rejoins: bool) -> contextlib.ExitStack:
         """Notes the present context as a run's or a call's, until the result is closed."""
         key, end = object(), contextlib.ExitStack()
-        self._calls[key] = (tool_use_id, copy_context())
+        context = copy_context()
+        context.run(is_inherited.set, rejoins)
+        self._calls[key] = (tool_use_id, context)
         end.callback(self._calls.pop, key)
         return end
+
+    def keep(self, call_id: str, tool_use_id: str) -> None:
+        """Keeps a direct call's context until the call ends."""
+        if context := self._of_request(tool_use_id):
+            self._jobs[call_id] = context
+
+    def follow(self, event: Event) -> None:
+        """Keeps a run's context until it ends, and passes it on to the run that has its deferred rows."""
+        if event["type"] == "tool.call" and event["status"] != "running":
+            self._jobs.pop(event["callId"], None)
+        elif event["type"] == "script.run":
+            context = self._jobs.pop(event["runId"], None) or self._jobs.get(event.get("deferredFrom", ""))
+            context = context or self._of_request(event.get("toolUseId"))
+            successor = event["runId"] if event["state"] == "running" else event.get("deferredTo")
+            if context and successor:
+                self._jobs[successor] = context
 
     @contextlib.asynccontextmanager
     async def undoing(self) -> AsyncIterator[None]:
@@ -38,8 +64,22 @@ class Callers:
             finally:
                 self._undo = None
 
-    def of_call(self, tool_use_id: str | None) -> Context:
-        return next((context for known, context in self._calls.values() if known == tool_use_id), self.opener).copy()
+    def of_call(self, request: Invoke | RepairRequest) -> Context:
+        job = _job_of(str(request.get("callId", "")))
+        if context := self._of_request(request.get("toolUseId")) or self._jobs.get(job):
+            return context.copy()
+        context = self.opener.copy()
+        context.run(is_inherited.set, True)
+        return context
 
     def of_undo(self) -> Context:
         return (self.opener if self._undo is None else self._undo).copy()
+
+    def _of_request(self, tool_use_id: str | None) -> Context | None:
+        return next((context for known, context in self._calls.values() if known == tool_use_id), None)
+
+
+def _job_of(call_id: str) -> str:
+    """A deferred run has no `toolUseId`, so only its calls' ids name it: `call_X_3` is a call of `run_X`."""
+    step = re.fullmatch(r"call_(.+)_\d+", call_id)
+    return f"run_{step[1]}" if step else call_id

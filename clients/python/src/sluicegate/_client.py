@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal, Self, Unpack, cast
 
 from . import _binary
-from ._conversation import Conversation
+from ._conversation import Conversation, all_rows
 from ._link import Link
 from ._requests import Requests
 from ._rpc import Message, Rpc, on_wire
@@ -16,13 +16,24 @@ from ._transport import Stdio, Transport, WebSocket
 from .protocol import (
     ActivityList,
     ConversationList,
+    CreateTokenOptions,
+    Decision,
     Deleted,
     ListActivityOptions,
     ListConversationsOptions,
+    ListedQuestion,
+    ListQuestionsOptions,
     OpenOptions,
+    PersonToken,
+    PlanRow,
+    QuestionList,
+    Responded,
+    RespondOptions,
+    WebhookData,
 )
 
 StrPath = str | os.PathLike[str]
+Question = ListedQuestion | WebhookData
 
 RECONNECT_SECONDS = 600
 
@@ -114,6 +125,23 @@ class Sluicegate:
         """One page of the changes that were made, newest first, with who allowed each."""
         return cast(ActivityList, await self._link.request("activity.list", on_wire(options)))
 
+    async def questions(self, **options: Unpack[ListQuestionsOptions]) -> QuestionList:
+        """One page of the questions that wait, oldest first. Pass its `next` as `after` for the one that follows."""
+        return cast(QuestionList, await self._link.request("permission.list", on_wire(options)))
+
+    async def respond(self, question: Question, decision: Decision, **options: Unpack[RespondOptions]) -> Responded:
+        """Answers a listed question, or a webhook's, without opening its conversation."""
+        params = {**on_wire(options), **_ids_of(question), "decision": decision}
+        return cast(Responded, await self._link.request("permission.respond", params))
+
+    async def plan_rows(self, question: Question) -> list[PlanRow]:
+        """All the rows of such a question's plan."""
+        return await all_rows(self._link.request, _ids_of(question))
+
+    async def create_token(self, question: Question, **options: Unpack[CreateTokenOptions]) -> PersonToken:
+        """A token and a `url` for such a question alone. Whoever has them can answer it, with `roles`."""
+        return cast(PersonToken, await self._link.request("token.create", on_wire(options) | _ids_of(question)))
+
     async def delete(self, conversation_id: str) -> bool:
         """Stops a conversation's work and erases its content. Says whether there was such a conversation."""
         await self._wait_for_release(conversation_id)
@@ -177,3 +205,10 @@ class Sluicegate:
     def _end(self, why: str) -> None:
         for session in self._sessions.values():
             session.end(why)
+
+
+def _ids_of(question: Question) -> dict[str, Any]:
+    # Without one, `token.create` would make a token for the whole conversation.
+    if not question.get("permissionId"):
+        raise ValueError("This needs a question, with its permissionId.")
+    return {"conversationId": question["conversationId"], "permissionId": question["permissionId"]}

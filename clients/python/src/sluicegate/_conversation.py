@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import uuid
-from collections.abc import AsyncGenerator, Callable, Collection
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
 from typing import Any, Unpack, cast
 
 from . import protocol as wire
@@ -45,12 +45,15 @@ class Conversation:
         """The questions that wait for an answer, oldest first."""
         return list(self._session.feed.questions.values())
 
-    async def start_turn(self, message: str) -> None:
-        """`message` is the person's own words, without pasted or attached text: what it names is trusted."""
-        await self._request("turn.start", {"message": message})
+    async def start_turn(self, message: str) -> wire.TurnStarted:
+        """`message` is the person's own words, without pasted or attached text: what it names is trusted.
+
+        Give the model the result's `updates`, if it has any. They say how detached jobs ended, and come only once.
+        """
+        return cast(wire.TurnStarted, await self._request("turn.start", {"message": message}))
 
     async def end_turn(self) -> None:
-        """Stops the turn's runs."""
+        """Stops the turn's runs, except those that are detached."""
         await self._request("turn.end", {})
 
     async def taint(self, source: wire.NamedSource, **options: Unpack[wire.ReportTaintOptions]) -> None:
@@ -66,21 +69,27 @@ class Conversation:
         max_chars: int = TEXT_CHARS,
         traceparent: str | None = None,
         withheld: Collection[str] = (),
+        detach_after: int | None = None,
     ) -> ModelResult:
         """Carries out a model's tool call, whose arguments are a dict or JSON text.
 
         The model's own mistakes come back as results, for it to read. A direct call's text is cut at `max_chars`.
         `traceparent` names the span that it belongs under, by default OpenTelemetry's active one.
         `withheld` names the tools that a script may not call.
+        Once a question has waited `detach_after` seconds, this gives a `detached` result and the job goes on.
         """
         try:
             if name != "run_script":
                 given = arguments_of(name, arguments)
-                called = await self.call_tool(name, given, tool_use_id=tool_use_id, traceparent=traceparent)
+                called = await self.call_tool(
+                    name, given, tool_use_id=tool_use_id, traceparent=traceparent, detach_after=detach_after
+                )
                 return result_of_call(called, max_chars)
             params = {**script_of(arguments), "toolUseId": tool_use_id, "traceparent": traceparent}
             if withheld:
                 params["withheld"] = sorted(withheld)
+            if detach_after is not None:
+                params["detachAfter"] = detach_after
             return result_of_run(await self._run(params))
         except (Mistake, RpcError) as error:
             # A message too large or too deep is an invalid request.
@@ -93,14 +102,25 @@ class Conversation:
         return await self._run({**on_wire(options), "title": title, "script": script})
 
     async def call_tool(
-        self, tool: str, input: object = None, *, tool_use_id: str | None = None, traceparent: str | None = None
+        self,
+        tool: str,
+        input: object = None,
+        *,
+        tool_use_id: str | None = None,
+        traceparent: str | None = None,
+        detach_after: int | None = None,
     ) -> wire.CallResult:
         """Makes one direct call, through the same gate."""
         # The id tells whose call a function serves, and joins the call after a lost connection.
         use_id = str(uuid.uuid4()) if tool_use_id is None else tool_use_id
         with self._begin(use_id):
             params = {"tool": tool, "input": input, "toolUseId": use_id, **traced(traceparent)}
-            return cast(wire.CallResult, await self._request("call_tool", params))
+            if detach_after is not None:
+                params["detachAfter"] = detach_after
+            called = cast(wire.CallResult, await self._request("call_tool", params))
+            if called.get("detached"):
+                self._session.callers.keep(called["callId"], use_id)
+            return called
 
     async def respond(
         self, permission_id: str, decision: wire.Decision, **options: Unpack[wire.RespondOptions]
@@ -116,12 +136,7 @@ class Conversation:
 
     async def plan_rows(self, permission_id: str) -> list[wire.PlanRow]:
         """All the rows of a question's plan."""
-        rows: list[wire.PlanRow] = []
-        while True:
-            page = await self.plan(permission_id, after=rows[-1]["row"] if rows else 0)
-            rows += page["rows"]
-            if not page["more"]:
-                return rows
+        return await all_rows(self._request, {"permissionId": permission_id})
 
     async def stop(self, run_id: str) -> None:
         await self._request("run.stop", {"runId": run_id})
@@ -152,7 +167,10 @@ class Conversation:
         return cast(wire.Report, await self._request("run.explain", {"runId": run_id}))
 
     async def create_token(self, **options: Unpack[wire.CreateTokenOptions]) -> wire.PersonToken:
-        """A token for the person's browser. Only the network server makes them."""
+        """A token and a `url` for the person's browser, or with `permission_id` for one question alone.
+
+        Only the network server makes them.
+        """
         return cast(wire.PersonToken, await self._request("token.create", on_wire(options)))
 
     async def events(self, after: int = 0, *, limit: int | None = None) -> list[wire.Event]:
@@ -219,11 +237,11 @@ class Conversation:
         params = {"after": after, "limit": min(limit, EVENTS_PER_PAGE)}
         return cast(wire.EventList, await self._request("conversation.events", params))
 
-    def _begin(self, use_id: str) -> contextlib.ExitStack:
+    def _begin(self, use_id: str, rejoins: bool = False) -> contextlib.ExitStack:
         """Notes a run or call as under way, until the result is closed."""
         end = contextlib.ExitStack()
         end.callback(self._session.release_if_idle)
-        end.enter_context(self._session.callers.begin(use_id))
+        end.enter_context(self._session.callers.begin(use_id, rejoins))
         return end
 
     async def _run(self, params: dict[str, Any]) -> wire.RunResult:
@@ -233,7 +251,12 @@ class Conversation:
         use_id = params.get("toolUseId") or str(uuid.uuid4())
         # Cancelled here, while the host is away, it is never sent.
         await self._session.ready()
-        caller = self._begin(use_id)
+        unfinished = self._session.feed.run_named(use_id)
+        rejoins = unfinished is not None and unfinished.get("script") == params.get("script")
+        # The host knows a repaired run by the script that it was first sent.
+        if rejoins and unfinished and "repair" in unfinished and "script" in unfinished["repair"]:
+            params["script"] = unfinished["repair"]["script"]
+        caller = self._begin(use_id, rejoins)
         run = asyncio.create_task(self._request("run_script", {**params, "toolUseId": use_id}))
         run.add_done_callback(lambda _: caller.close())
         try:
@@ -260,3 +283,13 @@ class Conversation:
                 rpc = await self._session.ready(rpc)
                 with contextlib.suppress(RpcError):
                     await self._request("run.stop", {"toolUseId": use_id})
+
+
+async def all_rows(request: Callable[[str, dict[str, Any]], Awaitable[Any]], ids: dict[str, Any]) -> list[wire.PlanRow]:
+    """Reads every page of the plan of the question that `ids` name."""
+    rows: list[wire.PlanRow] = []
+    while True:
+        page = await request("permission.plan", {**ids, "after": rows[-1]["row"] if rows else 0})
+        rows += page["rows"]
+        if not page["more"]:
+            return rows

@@ -52,6 +52,9 @@ class Feed:
         waiting_runs = {run_id for run_id, run in self.runs.items() if run.get("waiting") == "person"}
         return sum("script" not in each or each["script"]["runId"] in waiting_runs for each in self.questions.values())
 
+    def run_named(self, tool_use_id: str) -> ScriptRun | None:
+        return next((run for run in self.runs.values() if run.get("toolUseId") == tool_use_id), None)
+
     def begin(self, opened: Opened) -> None:
         """Starts from what the first `conversation.open` gave."""
         self.runs = {run["runId"]: run for run in opened["runs"]}
@@ -105,6 +108,8 @@ class Feed:
                 self.runs[event["runId"]] = run = _body_of(event)
                 if earlier and "script" in earlier:
                     run.setdefault("script", earlier["script"])
+                if earlier and "repair" in run and "repair" in earlier:
+                    run["repair"] = earlier["repair"] | run["repair"]
             elif earlier:
                 del self.runs[event["runId"]]
         elif event["type"] == "permission.requested":

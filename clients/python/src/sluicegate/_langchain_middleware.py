@@ -46,9 +46,9 @@ class Neighbours:
                 return cls(listed[: listed.index(gate)], listed[listed.index(gate) + 1 :])
         return None
 
-    def around(self, handler: Handler) -> Handler:
-        """`handler`, inside the middleware that has seen a script only as one call."""
-        for each in reversed(self.before):
+    def around(self, handler: Handler, is_bare: bool = False) -> Handler:
+        """`handler`, inside the middleware that has seen a script only as one call, or all of it if `is_bare`."""
+        for each in reversed([*self.before, *self.after] if is_bare else self.before):
             if _has(each, "wrap_tool_call"):
                 handler = functools.partial(_wrapped, each, handler)
         return handler

@@ -23,6 +23,10 @@ class ModelResult:
     """For a script that started: how its run ended."""
     images: tuple[Image, ...] = ()
     """The images in the answer, which the text mentions by number."""
+    detached: bool = False
+    """The job waits for a person, and the text says so. That is no error, so `ok` is true."""
+    correction: str | None = None
+    """For a direct call that a person corrected: the start of the text, which says what was sent."""
 
 
 class Mistake(Exception):
@@ -52,15 +56,21 @@ def script_of(given: object) -> dict[str, Any]:
 
 def result_of_run(ran: RunResult) -> ModelResult:
     _, images, notice = take_images(ran.get("value"))
-    return ModelResult(ran["ok"], ran["text"] + notice, ran["run"], images)
+    detached = ran.get("detached", False)
+    return ModelResult(ran["ok"] or detached, ran["text"] + notice, ran["run"], images, detached)
 
 
 def result_of_call(call: CallResult, max_chars: int) -> ModelResult:
+    correction = call.get("text")
+    opening = f"{correction}\n\n" if correction else ""
     if error := call.get("error"):
-        return ModelResult(call["ok"], _cut(f"{error['name']}: {error['message']}", max_chars))
+        if call.get("detached"):
+            return ModelResult(True, error["message"], detached=True)
+        text = _cut(f"{error['name']}: {error['message']}", max_chars)
+        return ModelResult(call["ok"], opening + text, correction=correction)
     value, images, notice = take_images(call.get("value"))
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return ModelResult(call["ok"], _cut(text, max_chars) + notice, images=images)
+    return ModelResult(call["ok"], opening + _cut(text, max_chars) + notice, images=images, correction=correction)
 
 
 def _cut(text: str, max_chars: int) -> str:

@@ -45,7 +45,7 @@ class Requests:
                     spawn(rpc.write(reply))
         elif method == "script.repair":
             session = self._sessions.get(params["conversationId"])
-            spawn(_repair(message, rpc, session), session.callers.of_call(params.get("toolUseId")) if session else None)
+            spawn(_repair(message, rpc, session), session.callers.of_call(params) if session else None)
         elif kind := KINDS.get(method):
             request = kind(rpc, message, self._sessions.get(params["conversationId"]), self._reply)
             self._running.add(request)
@@ -108,7 +108,7 @@ class Request:
         return None
 
     def _context(self, session: Session) -> Context:
-        return session.callers.of_call(self._params.get("toolUseId"))
+        return session.callers.of_call(self._params)
 
     def _known_tool(self) -> Tool[..., Any]:
         if self._tool is None:
@@ -219,6 +219,10 @@ def _combined(inspections: list[object]) -> dict[str, Any]:
                 combined[key] = value
             elif value is not None and key in COMBINE:
                 combined[key] = COMBINE[key](earlier, value)
+    # The host takes one role from an inspection, and a yes mustn't get by with only one of two.
+    if len(roles := {each.get("role") for each in inspections if isinstance(each, Mapping)} - {None}) > 1:
+        names = " and ".join(sorted(map(str, roles)))
+        combined["refuse"] = combined.get("refuse") or f"Its inspections need two roles, {names}. Put one in a rule."
     return {key: value for key, value in combined.items() if value is not None}
 
 

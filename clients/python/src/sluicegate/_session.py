@@ -11,6 +11,7 @@ from ._backoff import Backoff
 from ._callers import Callers
 from ._errors import ConnectionClosed, RpcError
 from ._feed import Feed
+from ._late_runners import LateRunners
 from ._link import Link
 from ._rpc import MESSAGE_BYTES, Rpc, spawn
 from ._tools import Inspected, Tool
@@ -52,6 +53,7 @@ class Session:
         self.callers = Callers()
         self.adopted: set[str] = set()
         """The names of the tools that came from a framework's agent."""
+        self.late_runners = LateRunners()
         self._adopting = asyncio.Lock()
         self.ended: str | None = None
         self.running_functions: set[asyncio.Task[object]] = set()
@@ -156,6 +158,7 @@ class Session:
             await self._changed.wait()
 
     def receive(self, event: Event) -> None:
+        self.callers.follow(event)
         self.feed.receive(event)
         self.release_if_idle()
 

@@ -1,15 +1,21 @@
 """A LangChain agent's tools behind the gate: `create_agent(model, tools, middleware=[Gate(chat, declarations)])`."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, Tool
 from langchain_core.utils.function_calling import convert_to_openai_function
+from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt import ToolNode
+from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
+from langgraph.types import Command
 
 from . import _adapter
 from ._call import current_call
@@ -29,10 +35,14 @@ class Gate(AgentMiddleware[Any, Any]):
     """Puts the agent's tools behind a conversation's gate, and adds `run_script` and the conversation's other tools.
 
     `declarations` says by name what each tool does. One that is left out is judged as strictly as any can be.
+    Once a question has waited `detach_after` seconds, the model is told so, and the job goes on without the agent.
     List it last: middleware after it that could hide a tool from the model keeps every tool from scripts.
     """
 
-    def __init__(self, chat: Conversation, declarations: _adapter.Declarations | None = None) -> None:
+    def __init__(
+        self, chat: Conversation, declarations: _adapter.Declarations | None = None, *, detach_after: int | None = None
+    ) -> None:
+        self._detach_after = detach_after
         self._chat = chat
         self._declarations = declarations or {}
         self._own: dict[str, BaseTool] = {}
@@ -47,9 +57,25 @@ class Gate(AgentMiddleware[Any, Any]):
             self._neighbours = found
         return ()
 
+    async def serve(
+        self,
+        tools: Sequence[BaseTool | Callable[..., Any]],
+        *,
+        context: object = None,
+        store: BaseStore | None = None,
+        config: RunnableConfig | None = None,
+    ) -> None:
+        """Serves the agent's tools to the jobs that waited through a restart of this process. They get no state."""
+        if self._neighbours is None:
+            raise ValueError("Give this Gate to create_agent first, so that it knows the agent's other middleware.")
+        own = ToolNode(tools).tools_by_name.values()
+        self._serve(own, {"messages": []}, Runtime(context=context, store=store), config or {})
+        await self._adopt(own)
+
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
+        self._serve(request.tools, request.state, request.runtime, get_config())
         others, offered = await self._adopt(request.tools)
         kept = [each for each in request.tools if not isinstance(each, BaseTool) or each.name in offered]
         response = await handler(request.override(tools=[*map(openai_tool, others), *kept]))
@@ -65,6 +91,8 @@ class Gate(AgentMiddleware[Any, Any]):
         wanted = {name, *_offered_with(use_id, request.state["messages"])}
         # The graph may have been resumed at its tools, with no model call before.
         if new := [each for each in request.runtime.tools if each.name in wanted and each.name not in self._own]:
+            runtime = Runtime(context=request.runtime.context, store=request.runtime.store)
+            self._serve(new, request.state, runtime, request.runtime.config)
             await self._adopt(new)
         own = {each.name: each for each in self._own.values() if each.name in wanted}
         direct: list[Response] = []
@@ -84,17 +112,18 @@ class Gate(AgentMiddleware[Any, Any]):
                 direct.append(response)
             elif not isinstance(response, ToolMessage):
                 return f"{called} ran, but a script can't pass on its update to the agent's state. Call it directly."
-            answer = _as_answer(response)
-            return answer if self._declarations.get(called, {}).get("output") == "text" else _parsed(answer)
+            return self._answer(called, response)
 
         names = {*own, *(each["name"] for each in self._chat.definitions)}
         withheld = list(filter(self._is_withheld, names))
         try:
-            result = await _adapter.handle(self._chat, use_id, name, request.tool_call["args"], own, run, withheld)
+            result = await _adapter.handle(
+                self._chat, use_id, name, request.tool_call["args"], own, run, withheld, self._detach_after
+            )
         except _adapter.Paused as paused:
             raise paused.__cause__ or paused from None
         if result.ok and direct and not isinstance(direct[0], ToolMessage):
-            return direct[0]
+            return _corrected(direct[0], result.correction)
         images = [{"type": "image", "base64": each.data, "mime_type": each.mime_type} for each in result.images]
         return ToolMessage(
             [{"type": "text", "text": result.text}, *images] if images else result.text,
@@ -103,6 +132,33 @@ class Gate(AgentMiddleware[Any, Any]):
             status="success" if result.ok else "error",
             artifact=getattr(direct[0], "artifact", None) if direct else None,
         )
+
+    def _serve(
+        self, tools: Iterable[object], state: Mapping[str, Any], runtime: Runtime[Any], config: RunnableConfig
+    ) -> None:
+        own = {each.name: each for each in tools if isinstance(each, BaseTool)}
+        # LangGraph's own keys belong to a step that will be over.
+        settings = {key: value for key, value in config.get("configurable", {}).items() if not key.startswith("__")}
+
+        async def run(called: str, given: dict[str, Any]) -> object:
+            call = ToolCall(name=called, args=given, id=current_call().call_id, type="tool_call")
+            responses: list[Response] = []
+
+            async def execute(request: ToolCallRequest, handler: Handler) -> Response:
+                wrapped = self._neighbours.around(handler, is_bare=True) if self._neighbours else handler
+                responses.append(await wrapped(request))
+                return responses[0]
+
+            calling = {**state, "messages": [*state["messages"], AIMessage("", tool_calls=[call])]}
+            node = ToolNode([own[called]], awrap_tool_call=execute, handle_tool_errors=False)
+            await node.ainvoke(calling, {"configurable": settings}, runtime=runtime)
+            return self._answer(called, responses[0])
+
+        _adapter.serve(self._chat, own, run)
+
+    def _answer(self, name: str, response: Response) -> object:
+        answer = _as_answer(response)
+        return answer if self._declarations.get(name, {}).get("output") == "text" else _parsed(answer)
 
     def _is_withheld(self, name: str) -> bool:
         is_guarded = self._neighbours is None or self._neighbours.guards(name)
@@ -125,6 +181,16 @@ def _offered_with(use_id: str, messages: Sequence[object]) -> list[str]:
         if isinstance(message, AIMessage) and any(call["id"] == use_id for call in message.tool_calls):
             return list(message.response_metadata.get(OFFERED, []))
     return []
+
+
+def _corrected(command: Command[Any], correction: str | None) -> Command[Any]:
+    """A tool's command, whose message also tells the model what the person changed."""
+    if correction and isinstance(command.update, dict):
+        for message in command.update.get("messages", []):
+            if isinstance(message, ToolMessage):
+                content = message.content
+                message.content = f"{correction}\n\n{content}" if isinstance(content, str) else [correction, *content]
+    return command
 
 
 def _declaration(tool: BaseTool) -> Declaration:

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any, TypeVar
 
-from agents import Agent, FunctionTool, ToolOutputImage, ToolOutputText
+from agents import Agent, FunctionTool, RunContextWrapper, ToolOutputImage, ToolOutputText
 from agents.agent_tool_state import drop_agent_tool_run_result, get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.tool import (
     invoke_function_tool,
@@ -20,15 +20,22 @@ from ._call import current_call
 from ._conversation import Conversation
 from ._tools import Declaration
 
-__all__ = ["gated"]
+__all__ = ["gated", "serve"]
 
 C = TypeVar("C")
 
 
-async def gated(agent: Agent[C], chat: Conversation, declarations: _adapter.Declarations | None = None) -> Agent[C]:
+async def gated(
+    agent: Agent[C],
+    chat: Conversation,
+    declarations: _adapter.Declarations | None = None,
+    *,
+    detach_after: int | None = None,
+) -> Agent[C]:
     """A copy of the agent with its tools behind a conversation's gate, `run_script` and the conversation's other tools.
 
     `declarations` says by name what each tool does. One that is left out is judged as strictly as any can be.
+    Once a question has waited `detach_after` seconds, the model is told so, and the job goes on without the agent.
     """
     declarations = declarations or {}
     own = _function_tools(agent)
@@ -44,7 +51,9 @@ async def gated(agent: Agent[C], chat: Conversation, declarations: _adapter.Decl
                 # The agent may have been changed since it was gated, as by `clone(tools=...)`.
                 kept = {each.name for each in getattr(context.agent, "tools", tools)}
                 withheld = {each.name for each in tools} - kept
-                result = await _adapter.handle(chat, context.tool_call_id, name, arguments, own, run, withheld)
+                result = await _adapter.handle(
+                    chat, context.tool_call_id, name, arguments, own, run, withheld, detach_after
+                )
             except _adapter.Paused:
                 # The SDK has the nested run's interruptions, and makes no use of this.
                 return ""
@@ -53,12 +62,18 @@ async def gated(agent: Agent[C], chat: Conversation, declarations: _adapter.Decl
 
         return invoke
 
+    def serve_with(run: RunContextWrapper[Any], _: object) -> bool:
+        _serve(chat, own, run.context)
+        return True
+
     declared = {name: _declaration(each) | declarations.get(name, {}) for name, each in own.items()}
     others, offered = await _adapter.adopt(chat, declared)
     tools = [
         FunctionTool(each["name"], each["description"], each["inputSchema"], through_gate(each["name"]), False)
         for each in others
     ]
+    # The SDK asks this at each step, which is the first sight of the run's context.
+    tools[0].is_enabled = serve_with
     for name in filter(offered.__contains__, own):
         outer = copy.copy(own[name])
         # The timeout is the inner call's, so that it leaves out the wait for the person. The model gets text.
@@ -66,6 +81,22 @@ async def gated(agent: Agent[C], chat: Conversation, declarations: _adapter.Decl
         outer._output_type_adapter = None
         tools.append(outer)
     return agent.clone(tools=tools)
+
+
+async def serve(
+    agent: Agent[C], chat: Conversation, declarations: _adapter.Declarations | None = None, *, context: C | None = None
+) -> None:
+    """Serves the agent's tools to the jobs that waited through a restart of this process. Pass it ungated."""
+    _serve(chat, _function_tools(agent), context)
+    await gated(agent, chat, declarations)
+
+
+def _serve(chat: Conversation, own: dict[str, FunctionTool], context: object) -> None:
+    async def run(called: str, given: dict[str, Any]) -> object:
+        outer = ToolContext(context, tool_name="run_script", tool_call_id=current_call().call_id, tool_arguments="{}")
+        return _as_answer(await _run(own[called], outer, given))
+
+    _adapter.serve(chat, own, run)
 
 
 def _function_tools(agent: Agent[Any]) -> dict[str, FunctionTool]:

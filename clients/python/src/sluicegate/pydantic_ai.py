@@ -6,10 +6,11 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic import ValidationError
 from pydantic_ai import BinaryContent, RunContext, ToolDefinition, ToolDenied, ToolReturn
+from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ApprovalRequired, ToolFailed
 from pydantic_ai.messages import ToolCallPart
@@ -42,10 +43,24 @@ class Gate(AbstractCapability[Any]):
     """Puts the agent's tools behind a conversation's gate, and adds `run_script` and the conversation's other tools.
 
     `declarations` says by name what each tool does. One that is left out is judged as strictly as any can be.
+    Once a question has waited `detach_after` seconds, the model is told so, and the job goes on without the agent.
     """
 
     chat: Conversation
     declarations: _adapter.Declarations = field(default_factory=dict)
+    detach_after: int | None = None
+
+    async def serve(self, agent: AbstractAgent[Any, Any], **options: Any) -> None:
+        """Serves the agent's tools to the jobs that waited through a restart of this process.
+
+        It begins a run with `options`, such as `deps`, and ends it before the model is asked.
+        """
+        listed = list(options.pop("capabilities", None) or [])
+        known = list(listed)
+        agent.root_capability.apply(known.append)
+        gate = [] if any(each is self for each in known) else [self]
+        with contextlib.suppress(_Served):
+            await agent.run("", capabilities=[*listed, *gate, _EndRun()], **options)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -58,9 +73,19 @@ class Gate(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         """Hides the tools that are left to scripts. Until now they were listed, for the agent's filters to judge."""
+        _Script(ctx).serve(self.chat)
         parameters = request_context.model_request_parameters
         shown = [each for each in parameters.function_tools if not (each.metadata or {}).get(HIDDEN)]
         return replace(request_context, model_request_parameters=replace(parameters, function_tools=shown))
+
+
+class _Served(Exception):
+    """Ends a run that was begun only for its tools."""
+
+
+class _EndRun(AbstractCapability[Any]):
+    async def prepare_model_request(self, ctx: RunContext[Any], request_context: ModelRequestContext) -> NoReturn:
+        raise _Served
 
 
 @dataclass(kw_only=True)
@@ -122,6 +147,8 @@ class _GatedToolset(WrapperToolset[Any]):
         if name in tool.originals and _allowed.get(None) == (ctx.run_id, use_id):
             return await self._execute(ToolCallPart(name, tool_args, use_id), ctx, tool, ctx.tool_call_approved)
         script = _Script(ctx)
+        # A run that is resumed at its tools has made no request of the model.
+        script.serve(self.gate.chat)
 
         async def run(called: str, given: dict[str, Any]) -> object:
             if called != name:
@@ -130,7 +157,9 @@ class _GatedToolset(WrapperToolset[Any]):
             return await _answer(name, lambda yes: self._execute(call, ctx, tool, yes), ctx.tool_call_approved)
 
         withheld = set(tool.names) - script.reachable.keys()
-        result = await _adapter.handle(self.gate.chat, use_id, name, tool_args, tool.originals, run, withheld)
+        result = await _adapter.handle(
+            self.gate.chat, use_id, name, tool_args, tool.originals, run, withheld, self.gate.detach_after
+        )
         if not result.ok:
             raise ToolFailed(result.text)
         images = [BinaryContent(base64.b64decode(each.data), media_type=each.mime_type) for each in result.images]
@@ -168,6 +197,9 @@ class _Script:
         self._running = 0
         self._idle = asyncio.Event()
         self._starting = asyncio.Lock()
+
+    def serve(self, chat: Conversation) -> None:
+        _adapter.serve(chat, self.reachable, self.call)
 
     async def call(self, name: str, given: dict[str, Any]) -> object:
         definition = self.reachable[name]
