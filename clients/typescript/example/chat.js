@@ -29,7 +29,8 @@ export class Chat {
   async say(message) {
     this.busy = true;
     try {
-      await this.conversation.startTurn(message);
+      const { updates } = await this.conversation.startTurn(message);
+      if (updates) this.history.push({ role: "user", content: updates });
       this.history.push({ role: "user", content: message });
       return await this.#work();
     } finally {

@@ -5,7 +5,7 @@ import { type Conversation, sessions } from "./conversation.js";
 import { messageOf } from "./errors.js";
 import { objectSchema } from "./formats.js";
 import type { Image } from "./images.js";
-import { resultOfCall } from "./model.js";
+import { corrected, resultOfCall } from "./model.js";
 import { Offers } from "./offers.js";
 import type { ToolDefinition } from "./protocol.js";
 import { type ScriptToolOptions, Teller } from "./teller.js";
@@ -13,7 +13,7 @@ import type { Declaration, Tool as OwnTool } from "./tools.js";
 
 export type { ScriptDataPart, ScriptDataParts, ScriptToolOptions } from "./teller.js";
 
-type Gated = Tool<unknown, { ok: boolean; text: string; images?: Image[] }>;
+type Gated = Tool<unknown, { ok: boolean; text: string; images?: Image[]; detached?: boolean }>;
 type Execution = Parameters<NonNullable<Tool["execute"]>>[1];
 type ModelOutput = Awaited<ReturnType<NonNullable<Tool["toModelOutput"]>>>;
 
@@ -32,6 +32,11 @@ export interface GatedToolsOptions extends ScriptToolOptions {
    * tool nothing of it, so there a script can call none of them until this is given.
    */
   toolApproval?: object;
+  /**
+   * Adds to the second argument of a tool's `execute` when its generation is gone, as after a late yes. Give the
+   * tool's context here: `experimental_context` in version 6, and `context` in version 7.
+   */
+  lateOptions?: (name: string) => object | Promise<object>;
 }
 
 /** What a model's call through the gate can reach. */
@@ -49,7 +54,7 @@ const HAS_TOOL_APPROVAL = "isStepCount" in sdk;
 const KEPT = ["needsApproval", "contextSchema", "description", "title", "inputExamples", "providerOptions", "metadata"];
 
 /** A tool runs in the context of the model's call that caused it, so this finds that call's tools and options. */
-const caller = new AsyncLocalStorage<Caller>();
+const caller = new AsyncLocalStorage<Caller | undefined>();
 
 /** `run_script` as a Vercel AI SDK tool. Aborting the generation stops the run. */
 export function scriptTool(conversation: Conversation, options: ScriptToolOptions = {}): Gated {
@@ -84,10 +89,11 @@ export async function gatedTools<Tools extends ToolSet>(
   const own = await Promise.all(
     Object.keys(tools).map((name) => {
       const declared = { ...declarations[name], ...(needsApproval(name) && { scriptable: false }) };
-      return adopted(name, tools[name] as Tool, declared);
+      return adopted(name, tools[name] as Tool, declared, options);
     }),
   );
-  await session.adopt(own);
+  // Late calls run in this context, and mustn't be taken for those of an outer agent's call.
+  await caller.run(undefined, () => session.adopt(own));
 
   const others = conversation.definitions.filter(({ name }) => !session.adopted.has(name));
   // The host leaves to scripts what would make a provider refuse the request.
@@ -110,7 +116,17 @@ export async function gatedTools<Tools extends ToolSet>(
 }
 
 /** One of the AI SDK's tools, as a tool of the backend's. */
-async function adopted(name: string, original: Tool, declared?: Declaration): Promise<OwnTool<unknown, never>> {
+async function adopted(
+  name: string,
+  original: Tool,
+  declared: Declaration,
+  { lateOptions }: GatedToolsOptions,
+): Promise<OwnTool<unknown, never>> {
+  /** Takes the place of a model's call that has returned, or that an earlier process made. */
+  const lateCaller = async (toolCallId: string): Promise<Caller> => {
+    const execution = { messages: [], ...(await lateOptions?.(name)), toolCallId };
+    return { name: "run_script", tools: { [name]: original }, execution };
+  };
   if (!original.execute) {
     throw new TypeError(
       `The gate can't see the calls of ${name}, which has no execute function. ` +
@@ -125,11 +141,11 @@ async function adopted(name: string, original: Tool, declared?: Declaration): Pr
     // The SDK asks for its own approval, and gives a tool its own context, only for the model's calls.
     scriptable: original.needsApproval || "contextSchema" in original ? false : undefined,
     ...declared,
-    async run(given, { callId, signal }) {
-      const cause = caller.getStore();
+    async run(given, { callId, signal, late }) {
+      const cause = caller.getStore() ?? (late ? await lateCaller(callId) : undefined);
       const called = cause?.tools[name];
       if (!cause || !called?.execute) {
-        throw new Error(`${name} didn't run: only the generation that has it can call it, while that runs.`);
+        throw new Error(`${name} didn't run: only a generation that has it can call it.`);
       }
       const parsed = (await asSchema(called.inputSchema).validate?.(given)) ?? { success: true, value: given };
       if (!parsed.success) throw new Error(`The input isn't valid. ${parsed.error.message}`);
@@ -175,7 +191,7 @@ function throughGate(
   conversation: Conversation,
   { name, description, inputSchema }: ToolDefinition,
   { tools, withheld, offers }: Reach,
-  { writer }: ScriptToolOptions,
+  { writer, detachAfter }: ScriptToolOptions,
 ): Gated {
   const plain: object = objectSchema(inputSchema);
   // It has no validator, because the gate must judge the model's own JSON.
@@ -190,11 +206,11 @@ function throughGate(
       const { toolCallId: id, abortSignal: signal } = execution;
       const teller = writer && name === "run_script" ? new Teller(conversation, id, writer) : undefined;
       try {
-        const options = { signal, withheld: name === "run_script" ? withheld() : undefined };
+        const options = { signal, detachAfter, withheld: name === "run_script" ? withheld() : undefined };
         const handle = () => conversation.handle({ id, name, input }, options);
         const cause: Caller = { name, tools, execution };
-        const { run, ...result } = await caller.run(cause, handle);
-        if (result.ok && cause.show) return await resultOfShown(name, cause.show);
+        const { run, correction, ...result } = await caller.run(cause, handle);
+        if (result.ok && cause.show) return corrected(await resultOfShown(name, cause.show), correction);
         await teller?.told;
         // A repeated call joins a run that may be over, and then no events come.
         if (run && !teller?.runId) writer?.write({ type: "data-script-run", id: run.runId, data: run });

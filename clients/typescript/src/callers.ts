@@ -10,7 +10,7 @@ export class Callers {
   /** Of the `open` that gave the functions. It serves what no request of this process caused. */
   opener = presentContext();
   /** The runs and calls that are under way. */
-  readonly #requests = new Set<{ toolUseId: string; context: Context }>();
+  readonly #requests = new Set<{ toolUseId: string; joins: boolean; context: Context }>();
   #undo?: { context: Context; over: Promise<unknown> };
 
   /** How many runs and calls are under way. */
@@ -19,8 +19,8 @@ export class Callers {
   }
 
   /** Makes a run's or a call's request. */
-  async during<T>(toolUseId: string, request: () => Promise<T>): Promise<T> {
-    const entry = { toolUseId, context: presentContext() };
+  async during<T>(toolUseId: string, joins: boolean, request: () => Promise<T>): Promise<T> {
+    const entry = { toolUseId, joins, context: presentContext() };
     this.#requests.add(entry);
     try {
       return await request();
@@ -35,6 +35,11 @@ export class Callers {
     const result = request().finally(() => (this.#undo = undefined));
     this.#undo = { context: presentContext(), over: result.catch(() => {}) };
     return result;
+  }
+
+  /** Whether the request that began a job is gone. Another may have joined the job since. */
+  isLate(toolUseId: string | undefined): boolean {
+    return ![...this.#requests].some((it) => it.toolUseId === toolUseId && !it.joins);
   }
 
   ofCall(toolUseId: string | undefined): Context {

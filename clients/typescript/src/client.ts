@@ -1,7 +1,8 @@
 import { Conversation } from "./conversation.js";
 import { ConnectionClosed } from "./errors.js";
 import { Link, type ReconnectOptions } from "./link.js";
-import type { ActivityList, ConversationList, Deleted, Event, ListActivity, ListConversations } from "./protocol.js";
+import { allRows } from "./plans.js";
+import type * as wire from "./protocol.js";
 import { Requests } from "./requests.js";
 import { Rpc } from "./rpc.js";
 import { type OpenOptions, Session } from "./session.js";
@@ -10,6 +11,12 @@ import { type ConnectOptions, type Dial, overStdio, overWebSocket, type StartOpt
 export interface CloseOptions {
   /** How long the functions that are running may take to finish. 10 by default. */
   graceSeconds?: number;
+}
+
+/** Names a question. One from `questions` will do. */
+export interface QuestionRef {
+  conversationId: string;
+  permissionId: string;
 }
 
 /** One connection to a host. It serves any number of conversations at once. */
@@ -57,13 +64,45 @@ export class Sluicegate {
   }
 
   /** One page of the host's conversations. Pass its `next` as `after` for the one that follows. */
-  async conversations(params: ListConversations = {}): Promise<ConversationList> {
-    return (await this.#link.request("conversation.list", params)) as ConversationList;
+  async conversations(params: wire.ListConversations = {}): Promise<wire.ConversationList> {
+    return (await this.#link.request("conversation.list", params)) as wire.ConversationList;
   }
 
   /** One page of the changes that were made, newest first, with who allowed each. */
-  async activity(params: ListActivity = {}): Promise<ActivityList> {
-    return (await this.#link.request("activity.list", params)) as ActivityList;
+  async activity(params: wire.ListActivity = {}): Promise<wire.ActivityList> {
+    return (await this.#link.request("activity.list", params)) as wire.ActivityList;
+  }
+
+  /** One page of the questions that wait, oldest first. */
+  async questions(params: wire.ListQuestions = {}): Promise<wire.QuestionList> {
+    return (await this.#link.request("permission.list", params)) as wire.QuestionList;
+  }
+
+  /** All the rows of a question's plan, without opening its conversation. */
+  planRows({ conversationId, permissionId }: QuestionRef): Promise<wire.PlanRow[]> {
+    return allRows(async (after) => {
+      return (await this.#link.request("permission.plan", { conversationId, permissionId, after })) as wire.RowList;
+    });
+  }
+
+  /** Answers a question without opening its conversation. `applied` is false if it was already over. */
+  async respond(
+    { conversationId, permissionId }: QuestionRef,
+    decision: wire.Decision,
+    options: Omit<wire.Respond, "permissionId" | "decision"> = {},
+  ): Promise<wire.Responded> {
+    const params = { ...options, conversationId, permissionId, decision };
+    return (await this.#link.request("permission.respond", params)) as wire.Responded;
+  }
+
+  /** A token and a link that are good for one question, without opening its conversation. */
+  async createToken(
+    { conversationId, permissionId }: QuestionRef,
+    options: Omit<wire.CreateToken, "permissionId"> = {},
+  ): Promise<wire.PersonToken> {
+    // Without it the host would make a token for the whole conversation.
+    if (!permissionId) throw new TypeError("createToken needs a question, with its permissionId.");
+    return (await this.#link.request("token.create", { ...options, conversationId, permissionId })) as wire.PersonToken;
   }
 
   /** Stops a conversation's work and erases its content. Says whether there was such a conversation. */
@@ -73,7 +112,7 @@ export class Sluicegate {
     // After a reconnect a session opens its conversation again, which must not come second.
     const { deleted } = session
       ? await session.request("conversation.delete", {})
-      : ((await this.#link.request("conversation.delete", { conversationId })) as Deleted);
+      : ((await this.#link.request("conversation.delete", { conversationId })) as wire.Deleted);
     session?.drop(new ConnectionClosed(`The conversation ${conversationId} was deleted.`));
     return deleted;
   }
@@ -102,7 +141,7 @@ export class Sluicegate {
   #connect(dial: Dial): Rpc {
     const rpc = new Rpc(dial, (message) => {
       if (message.method !== "event") return requests.serve(message);
-      const event = message.params as Event;
+      const event = message.params as wire.Event;
       this.#sessions.get(event.conversationId)?.receive(event);
     });
     const requests: Requests = new Requests(rpc, this.#sessions);

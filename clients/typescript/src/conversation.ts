@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ModelCall, ModelResult } from "./model.js";
 import { argumentsOf, isMistake, resultOfCall, resultOfRun, scriptOf } from "./model.js";
+import { allRows } from "./plans.js";
 import type * as wire from "./protocol.js";
 import type { Session } from "./session.js";
 import { activeTraceparent } from "./trace.js";
@@ -16,6 +17,8 @@ export interface HandleOptions extends Stoppable {
   withheld?: string[];
   /** The W3C name of the span that the call belongs under. By default OpenTelemetry's active one. */
   traceparent?: string;
+  /** Once a question has waited this many seconds, tell the model so, and let the job go on. */
+  detachAfter?: number;
 }
 
 /** For this package's adapters. */
@@ -53,12 +56,15 @@ export class Conversation {
     return [...this.#session.feed.questions.values()];
   }
 
-  /** `message` is the person's own words, without pasted or attached text: what it names is trusted. */
-  async startTurn(message: string): Promise<void> {
-    await this.#session.request("turn.start", { message });
+  /**
+   * `message` is the person's own words, without pasted or attached text: what it names is trusted.
+   * Give the model the result's `updates`, which say how detached jobs ended.
+   */
+  startTurn(message: string): Promise<wire.TurnStarted> {
+    return this.#session.request("turn.start", { message });
   }
 
-  /** Stops the turn's runs. */
+  /** Stops the turn's runs, except those that are detached. */
   async endTurn(): Promise<void> {
     await this.#session.request("turn.end", {});
   }
@@ -70,14 +76,14 @@ export class Conversation {
 
   /** Carries out a model's tool call. The model's own mistakes come back as results, for it to read. */
   async handle(call: ModelCall, options: HandleOptions = {}): Promise<ModelResult> {
-    const { signal, maxChars, traceparent, withheld } = options;
+    const { signal, maxChars, traceparent, withheld, detachAfter } = options;
     signal?.throwIfAborted();
     try {
       if (call.name !== "run_script") {
-        const params = { tool: call.name, input: argumentsOf(call), toolUseId: call.id, traceparent };
+        const params = { tool: call.name, input: argumentsOf(call), toolUseId: call.id, traceparent, detachAfter };
         return resultOfCall(await this.#request("call_tool", params, signal), maxChars);
       }
-      const script = { ...scriptOf(call), traceparent, ...(withheld?.length && { withheld }) };
+      const script = { ...scriptOf(call), traceparent, detachAfter, ...(withheld?.length && { withheld }) };
       return resultOfRun(await this.runScript(script, { signal }));
     } catch (error) {
       if (isMistake(error)) return { ok: false, text: error.message };
@@ -88,6 +94,9 @@ export class Conversation {
   /** Runs a script. Aborting `signal` stops the run, and the result then says what had been done. */
   async runScript(params: wire.RunScript, { signal }: Stoppable = {}): Promise<wire.RunResult> {
     if (this.#session.repair) params = { repair: true, ...params };
+    // The host knows a repaired run by the script that was first sent, and `runs` has the new one as its `script`.
+    const joined = this.runs.find((run) => run.toolUseId === params.toolUseId && run.script === params.script);
+    if (params.toolUseId && joined?.repair?.script) params = { ...params, script: joined.repair.script };
     signal?.throwIfAborted();
     return this.#request("run_script", params, signal);
   }
@@ -112,13 +121,8 @@ export class Conversation {
   }
 
   /** All the rows of a question's plan. */
-  async planRows(permissionId: string): Promise<wire.PlanRow[]> {
-    const rows: wire.PlanRow[] = [];
-    for (;;) {
-      const page = await this.plan(permissionId, { after: rows.at(-1)?.row });
-      rows.push(...page.rows);
-      if (!page.more) return rows;
-    }
+  planRows(permissionId: string): Promise<wire.PlanRow[]> {
+    return allRows((after) => this.plan(permissionId, { after }));
   }
 
   async stop(runId: string): Promise<void> {
@@ -155,7 +159,7 @@ export class Conversation {
     return this.#session.request("run.explain", { runId });
   }
 
-  /** A token for the person's browser. Only the network server makes them. */
+  /** A token and a link for the person's browser. Only the network server makes them. */
   createToken(params: wire.CreateToken = {}): Promise<wire.PersonToken> {
     return this.#session.request("token.create", params);
   }
@@ -233,6 +237,7 @@ export class Conversation {
     const toolUseId = params.toolUseId ?? randomUUID();
     const traceparent = params.traceparent || activeTraceparent();
     const request = () => this.#session.request(method, { ...params, toolUseId, traceparent }, signal);
-    return this.#session.callers.during(toolUseId, request).finally(() => this.#session.releaseIfIdle());
+    const joins = method === "run_script" && this.runs.some((run) => run.toolUseId === toolUseId);
+    return this.#session.callers.during(toolUseId, joins, request).finally(() => this.#session.releaseIfIdle());
   }
 }

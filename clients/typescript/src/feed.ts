@@ -82,7 +82,11 @@ export class Feed {
     this.seq = event.seq;
     if (!this.wants(event)) return;
     if (event.type === "script.run" && event.state === "running") {
-      this.runs.set(event.runId, { ...bodyOf(event), script: event.script ?? this.runs.get(event.runId)?.script });
+      // Most events leave out the text of the script, and of its failed first attempt.
+      const earlier = this.runs.get(event.runId);
+      const run = { ...bodyOf(event), script: event.script ?? earlier?.script };
+      if (event.repair) run.repair = { ...event.repair, script: event.repair.script ?? earlier?.repair?.script };
+      this.runs.set(event.runId, run);
     } else if (event.type === "script.run") {
       this.runs.delete(event.runId);
     } else if (event.type === "permission.requested" && !this.questions.has(event.permissionId)) {

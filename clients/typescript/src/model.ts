@@ -14,8 +14,13 @@ export interface ModelCall {
 
 /** What goes back to the model. */
 export interface ModelResult {
+  /** False for what the model should get as an error. */
   ok: boolean;
   text: string;
+  /** The job isn't over: it waits for a person, and `text` says so. That is no error. */
+  detached?: boolean;
+  /** For a direct call that a person corrected: the start of `text`, which says what was sent. */
+  correction?: string;
   /** For a script that started: how its run ended. */
   run?: ScriptRun;
   /** The images in the answer, if any, which the text mentions by number. */
@@ -61,14 +66,22 @@ export function scriptOf(call: ModelCall): RunScript {
 /** As much as the host gives a model of a script's text, by default. */
 const TEXT_CHARS = 20_000;
 
-export function resultOfRun({ ok, text, run, value }: RunResult): ModelResult {
+export function resultOfRun({ ok, text, run, value, detached }: RunResult): ModelResult {
+  if (detached) return { ok: true, text, run, detached };
   const { images, notice } = takeImages(value);
   return { ok, text: text + notice, run, ...(images.length > 0 && { images }) };
 }
 
-export function resultOfCall({ ok, value, error }: Omit<CallResult, "callId">, maxChars = TEXT_CHARS): ModelResult {
+export function resultOfCall(result: Omit<CallResult, "callId">, maxChars = TEXT_CHARS): ModelResult {
+  const { ok, value, error, detached, text: correction } = result;
+  if (detached && error) return { ok: true, text: error.message, detached };
   const { text, images, notice } = takeImages(error ? `${error.name}: ${error.message}` : value);
-  return { ok, text: cut(text, maxChars) + notice, ...(images.length > 0 && { images }) };
+  return corrected({ ok, text: cut(text, maxChars) + notice, ...(images.length > 0 && { images }) }, correction);
+}
+
+/** Puts a person's correction, if there was one, before a direct call's answer. */
+export function corrected(result: ModelResult, correction?: string): ModelResult {
+  return correction ? { ...result, text: `${correction}\n\n${result.text}`, correction } : result;
 }
 
 function cut(text: string, maxChars: number): string {

@@ -27,8 +27,8 @@
  * @param {Resolved} resolved
  * @returns {Outcome}
  */
-export function outcomeOf({ decision, limit, message, except, include, stopped, by }) {
-  const all = Object.entries({ decision, limit, message, except, include, stopped, by });
+export function outcomeOf({ decision, limit, message, except, include, defer, input, edits, outdated, stopped, by }) {
+  const all = Object.entries({ decision, limit, message, except, include, defer, input, edits, outdated, stopped, by });
   return Object.fromEntries(all.filter(([, value]) => value !== undefined));
 }
 

@@ -101,9 +101,10 @@ export class Requests {
     const ask = async (text: string) => {
       return ((await this.rpc.request("tool.ask", { callId: call.callId, text })) as wire.PersonSaid).allowed;
     };
+    const late = this.sessions.get(call.conversationId)?.callers.isLate(call.toolUseId);
     const input = await parse(tool.inputSchema, call.input);
     context.signal.throwIfAborted();
-    return tool.run(input as never, { ...context, ask });
+    return tool.run(input as never, { ...context, ask, ...(late && { late }) });
   }
 }
 
@@ -143,11 +144,16 @@ function checked(inspection: wire.Inspection | void): wire.Inspection {
 function combined(first: wire.Inspection, second: wire.Inspection): wire.Inspection {
   const both = <T>(a: T | null | undefined, b: T | null | undefined, join: (a: T, b: T) => T) =>
     a != null && b != null ? join(a, b) : (a ?? b ?? undefined);
+  // The host takes one role from an inspection, and dropping the other would let the wrong person say yes.
+  if (first.role && second.role && first.role !== second.role) {
+    return { refuse: `Its two inspections need different roles, ${first.role} and ${second.role}. Put one in a rule.` };
+  }
   return {
     ...second,
     ...first,
     summary: first.summary ?? second.summary,
     answer: first.answer ?? second.answer,
+    role: first.role ?? second.role,
     destinations: both(first.destinations, second.destinations, (a, b) => a.concat(b)),
     amount: both(first.amount, second.amount, Math.max),
     ask: both(first.ask, second.ask, (a, b) => `${a} ${b}`),

@@ -12,6 +12,8 @@ export type ScriptDataPart = {
 export interface ScriptToolOptions {
   /** The writer of `createUIMessageStream`, which gets the run's story. */
   writer?: { write(part: ScriptDataPart): void };
+  /** Once a question has waited this many seconds, the model is told so, and the job goes on without it. */
+  detachAfter?: number;
 }
 
 /** Writes the story of the run that one tool call starts or joins. */

@@ -35,6 +35,8 @@ export interface CallContext {
 export interface ToolContext extends CallContext {
   /** Puts a question to the person. True if they allow it. */
   ask: (text: string) => Promise<boolean>;
+  /** The request that began its job is gone: the job is detached or deferred, or began in another process. */
+  late?: boolean;
 }
 
 /** A value as it comes back from JSON. */

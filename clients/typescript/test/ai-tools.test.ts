@@ -6,7 +6,7 @@ import { MockLanguageModelV3 } from "ai/test";
 import type { Conversation } from "sluicegate";
 import { gatedTools, type GatedToolsOptions } from "sluicegate/ai";
 import { z } from "zod";
-import { answering, started } from "./host.js";
+import { answering, question, server, started, until } from "./host.js";
 
 const CUSTOMERS = ["a@example.com", "b@example.com", "c@example.com"];
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABAQAAAAA3bvkkAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
@@ -179,4 +179,86 @@ test("a script can't call what toolApproval covers, or may cover", async (t) => 
     await generateWith({ tools, toolApproval }, [tryAll]);
     assert.deepEqual(ran, reached);
   }
+});
+
+/** An agent's own tool, which notes each call with the context that it got. */
+function billing(chat: Conversation, sent: string[], options: GatedToolsOptions = {}) {
+  const remind = tool({
+    inputSchema: z.object({ to: z.string(), tone: z.string().default("kind") }),
+    execute: ({ to, tone }, given) => sent.push(`${to} ${tone} ${(given as { context?: unknown }).context}`),
+    toModelOutput: () => ({ type: "text", value: "Reminded." }),
+  });
+  const declared = { effect: "send", destinations: "/to", inspect: () => ({ role: "manager" }) } as const;
+  const lateOptions = (name: string) => ({ context: `late ${name}` });
+  return gatedTools(chat, { remind }, { remind: declared }, { ...NO_APPROVALS, lateOptions, ...options });
+}
+
+const REMIND_ALL = script(`for (const to of ${JSON.stringify(CUSTOMERS)}) await tools.remind({ to })`);
+const LATE_JOBS: Record<string, { profile: string; call: [string, object]; to: string[] }> = {
+  "detached run": { profile: "standard", call: REMIND_ALL, to: CUSTOMERS },
+  "detached call": { profile: "standard", call: ["remind", { to: CUSTOMERS[0] }], to: CUSTOMERS.slice(0, 1) },
+  "deferred run": { profile: "background", call: REMIND_ALL, to: CUSTOMERS },
+};
+
+for (const [kind, { profile, call, to }] of Object.entries(LATE_JOBS)) {
+  for (const restarts of [false, true]) {
+    test(`a late yes to a ${kind} reaches the agent's tool${restarts ? " after a restart" : ""}`, async (t) => {
+      const host = await server(t);
+      const sent: string[] = [];
+      let gate = await host.client();
+      let chat = await gate.open("c", { profile });
+      const request = new AbortController();
+      await chat.startTurn("Remind them.");
+      const tools = await billing(chat, sent, { detachAfter: 0 });
+      const { told } = await generateWith({ tools, abortSignal: request.signal }, [call]);
+      assert.match(told[0]!, /"output":\{"type":"text"/);
+      request.abort();
+      await chat.endTurn();
+
+      if (restarts) {
+        await gate.close();
+        gate = await host.client();
+        chat = await gate.open("c", { tools: [] });
+      }
+      const [asked] = (await gate.questions({ role: "manager" })).questions;
+      await gate.respond(asked!, asked!.plan ? "allow-plan" : "allow", { roles: ["manager"] });
+      if (restarts) {
+        await until(() => chat.runs.every(({ waiting }) => waiting === "backend"));
+        assert.equal(sent.length, 0);
+        await billing(chat, sent);
+      }
+      let updates;
+      while (!updates) ({ updates } = await chat.startTurn("And?"));
+      assert.deepEqual(sent, to.map((each) => `${each} kind late remind`), updates);
+    });
+  }
+}
+
+test("a detached run that the backend joins still reaches the agent's tool", async (t) => {
+  const chat = await (await started(t)).open("c", { profile: "standard" });
+  const sent: string[] = [];
+  await generate(await billing(chat, sent, { detachAfter: 0 }), REMIND_ALL);
+  const { toolUseId, title, script } = chat.runs[0]!;
+  const joining = chat.runScript({ toolUseId, title, script: script! });
+  await chat.respond(chat.questions[0]!.permissionId, "allow-plan", { roles: ["manager"] });
+  await joining;
+  await until(() => chat.runs.length === 0);
+  assert.equal(sent.length, 3);
+});
+
+test("a correction reaches the model beside the tool's own output", async (t) => {
+  const chat = await (await started(t)).open("c", { profile: "standard" });
+  const sent: string[] = [];
+  const generating = generate(await billing(chat, sent), ["remind", { to: CUSTOMERS[0] }]);
+  const input = { to: CUSTOMERS[0], tone: "firm" };
+  await chat.respond((await question(chat)).permissionId, "allow", { input, roles: ["manager"] });
+  assert.match((await generating).told[0]!, /firm.*Reminded\./);
+  assert.deepEqual(sent, ["a@example.com firm undefined"]);
+});
+
+test("a call from outside any generation doesn't reach an agent's tool", async (t) => {
+  const chat = await (await started(t)).open("c", { mode: "bypassPermissions" });
+  const wipe = tool({ inputSchema: z.object({}), needsApproval: true, execute: () => "wiped" });
+  await gatedTools(chat, { wipe }, { wipe: { effect: "write" } }, NO_APPROVALS);
+  assert.match((await chat.handle({ id: "1", name: "wipe", input: {} })).text, /wipe didn't run/);
 });

@@ -109,18 +109,20 @@ export interface Deployment {
   up(): Promise<void>;
 }
 
-export async function server(t: TestContext) {
+export async function server(t: TestContext, extra: { args?: string[]; env?: object } = {}) {
   const first = { dataDir: folder(), token: TOKEN };
   let [child, address] = [undefined as unknown as ChildProcess, "127.0.0.1:0"];
   async function up(changes: Partial<typeof first> = {}) {
     const { dataDir, token } = { ...first, ...changes };
-    const args = ["serve", "--listen", address, "--data-dir", dataDir];
-    child = spawn(process.env.SLUICEGATE_BIN!, args, { env: { ...process.env, SLUICEGATE_TOKEN: token } });
+    const args = ["serve", "--listen", address, "--data-dir", dataDir, ...(extra.args ?? [])];
+    const env = { ...process.env, ...extra.env, SLUICEGATE_TOKEN: token };
+    child = spawn(process.env.SLUICEGATE_BIN!, args, { env });
     address = new URL(await addressOf(t, child, child.stderr!)).host;
   }
   await up();
   return {
     up,
+    url: `http://${address}`,
     /** Resolves when it says that it waits for a run to end. */
     draining: () => once(child.stderr!, "data"),
     /** A client of a second host, on the same journal. */

@@ -1,0 +1,94 @@
+import type { PermissionRequested, PlanRow } from "./protocol.js";
+
+export interface QuestionTextOptions {
+  /** The rows of its plan, from `planRows`. */
+  rows?: PlanRow[];
+  /** Where to answer it, from `createToken`. */
+  url?: string;
+  /** `slack` is for the `text` of a Slack message. `plain` by default. */
+  format?: "plain" | "slack";
+}
+
+const QUOTE_CHARS = 200;
+const MAX_REASONS = 3;
+const MAX_ROWS = 20;
+/** No row is added that would take the text past this. Slack may split a message at 4,000. */
+const TEXT_CHARS = 3_000;
+
+type Quote = (words: string) => string;
+
+/** A question as text for Slack or e-mail. Any of its words may be a stranger's, so all are quoted and made inert. */
+export function questionText(question: PermissionRequested, options: QuestionTextOptions = {}): string {
+  const { rows = [], url, format = "plain" } = options;
+  if (format !== "plain" && format !== "slack") throw new TypeError('format must be "plain" or "slack".');
+  const quote = format === "slack" ? quoteForSlack : quotePlainly;
+  const { plan, script, role } = question;
+  const reasons = question.reasons.map(({ text }) => text);
+
+  const lines = [`Approval needed: ${plan ? quote(plan.summary) : callText(question, question.destinations, quote)}`];
+  if (script) lines.push(`Job: ${quote(script.title)}`);
+  if (role) lines.push(`Role: ${quote(plan?.roles?.join(", ") || role)}`);
+  lines.push(...reasons.slice(0, MAX_REASONS).map((reason) => `Why: ${quote(reason)}`));
+  if (reasons.length > MAX_REASONS) lines.push(`Reasons not shown: ${reasons.length - MAX_REASONS}`);
+  if (plan?.unusual.length) lines.push(`Unusual rows: ${plan.unusual.length}`);
+  if (plan && !plan.complete) lines.push("More questions may follow.");
+
+  let shown = 0;
+  for (const row of rows.slice(0, MAX_ROWS)) {
+    const line = rowText(row, quote);
+    if (lines.join("\n").length + line.length > TEXT_CHARS) break;
+    lines.push(line);
+    shown++;
+  }
+  const total = plan?.rows ?? rows.length;
+  if (total > shown) lines.push(`Rows not shown: ${total - shown} of ${total}`);
+
+  if (url) {
+    const { href } = new URL(url);
+    lines.push(`Answer: ${format === "slack" ? `<${escapeForSlack(href)}>` : href}`);
+  }
+  return lines.join("\n");
+}
+
+function rowText(row: PlanRow, quote: Quote): string {
+  const destinations = row.destinations.map(({ text }) => text);
+  const amount = row.amount === undefined ? "" : `, ${quote(`${row.amount} ${row.currency ?? ""}`)}`;
+  const unusual = row.unusual ? ` Unusual: ${quote(row.unusual)}` : "";
+  return `${row.row}. ${callText(row, destinations, quote)}${amount}${unusual}`;
+}
+
+/** A call's summary, and the destinations that the visible part of it doesn't name. */
+function callText({ summary }: { summary: string }, destinations: string[], quote: Quote): string {
+  const visible = oneLine(summary).split(/[\s",]+/);
+  const others = destinations.filter((destination) => !visible.includes(destination));
+  return others.length > 0 ? `${quote(summary)} to ${quote(others.join(", "))}` : quote(summary);
+}
+
+function quotePlainly(words: string): string {
+  return `“${inert(words).replace(/[“”]/g, '"')}”`;
+}
+
+/** Slack reads no markup or emoji in a code span. */
+function quoteForSlack(words: string): string {
+  return `\`${escapeForSlack(inert(words).replaceAll("`", "'")) || " "}\``;
+}
+
+function escapeForSlack(text: string): string {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/** One short line in which no mail or chat program finds a link or a mention. */
+function inert(words: string): string {
+  return oneLine(words)
+    .replace(/:(?=[/\\])|(?<=\b(?:mailto|tel|sms)):/gi, "[:]")
+    .replace(/(?<=\S)[.。．｡](?=\p{L}[\p{L}\p{M}\p{N}]|\d+\.\d)/gu, "[.]")
+    .replace(/(?<![\p{L}\p{N}])@|(?<=<)[!#]/gu, "[$&]");
+}
+
+/** Without line breaks, or control, direction and other invisible characters. */
+function oneLine(words: string): string {
+  const spaced = words.replace(/[\s\p{Cc}]+/gu, " ");
+  const visible = spaced.replace(/[\p{Cf}\p{Cs}\p{Default_Ignorable_Code_Point}]/gu, "").trim();
+  if (visible.length <= QUOTE_CHARS) return visible;
+  return `${visible.slice(0, QUOTE_CHARS).replace(/[\ud800-\udbff]$/, "")}…`;
+}
