@@ -43,6 +43,7 @@ function testIn(folder, include) {
   run(built, process.execPath, "--test", "--test-reporter=spec", "--test-timeout=300000", ...tests);
 }
 
+cpSync(resolve(root, "../../examples/billing"), resolve(packed, "billing"), { recursive: true });
 testIn(packed, ["test/*.ts", "example"]);
 
 // Once more for the AI SDK's tests, with version 7 in the place of 6.
