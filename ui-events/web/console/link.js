@@ -130,6 +130,8 @@ function decided(question, answer) {
     `The question was: ${gistOf(asked)}`,
     answer.message && `Your reason: ${answer.message}`,
     isPlan && Boolean(unusual?.length) && `Unusual rows that you didn't tick: ${unusual?.join(", ")}.`,
+    Boolean(answer.except?.length) && "Rows that use an unticked row were left out with it.",
+    Boolean(answer.defer?.length) && "Rows that go with a deferred row were deferred too.",
     isPlan && roles && `Some rows need ${roles}. If this link lacks that, they were deferred.`,
     Boolean(answer.edits?.length) && "Rows that may hold an old value will be asked about again.",
   ];

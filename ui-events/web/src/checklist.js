@@ -205,10 +205,10 @@ function rowView({ row, gist }, ticks, changed) {
   const roles = namedRoles(rolesOf(row.reasons));
   const money = row.amount !== undefined && row.currency && h("span", {}, `${row.amount} ${row.currency}`);
   const tied = h("span", { class: "caution", hidden: "" });
-  const planned = h("span", { class: "brief" }, money, ...gist());
+  const was = h("span", { class: "caution" }, "Before your correction");
   const corrections = h("span", { class: "own" });
   const role = roles && h("span", { class: "caution" }, `Needs ${roles}`);
-  const brief = h("span", { class: "brief" }, planned, corrections, role, tied);
+  const brief = h("span", { class: "brief" }, was, money, ...gist(), corrections, role, tied);
   const summary = [h("span", { class: "step" }, String(row.row)), brief];
   const { node } = disclosure(summary, (body) =>
     fill(body, [
@@ -236,8 +236,7 @@ function rowView({ row, gist }, ticks, changed) {
       const changes = ticks.editors.get(row.row)?.changes() ?? [];
       const typed = changes.map(([name, text]) => ownField({ name, texts: [text] }));
       fill(corrections, [h("span", { class: "caution" }, "Corrected to"), ...typed]);
-      corrections.hidden = changes.length === 0;
-      planned.classList.toggle("replaced", changes.length > 0);
+      was.hidden = corrections.hidden = changes.length === 0;
     },
   };
 }

@@ -159,7 +159,6 @@ code { unicode-bidi: isolate; }
 .question:not(.corrected) .before { display: none; }
 /* Only "Allow once" can carry a correction. */
 .corrected:not(.plan) :is(.allow-run, .allow-always) { display: none; }
-.replaced > :not(.why) { text-decoration: line-through; }
 .job { display: grid; padding: 12px 16px; font-weight: 600; }
 .card > .question:first-child { border-top: 0; }
 ::placeholder { color: var(--muted); }
