@@ -63,6 +63,12 @@ pub struct Edit {
 pub struct Responded {
     /// False when the question was already over, so that this answer changed nothing.
     pub applied: bool,
+    /// The rows that it deferred: by choice, for want of a role, or because they go with such a row.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub defer: Vec<u32>,
+    /// The rows that ask again, because they may hold a value which it corrected.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub outdated: Vec<u32>,
 }
 
 /// The params of `token.create`, which only the network server has.

@@ -22,6 +22,7 @@ mod methods;
 mod operations;
 mod permission;
 mod plan;
+mod question;
 #[doc(hidden)]
 pub mod redact;
 mod report;
@@ -42,6 +43,7 @@ pub use methods::*;
 pub use operations::*;
 pub use permission::*;
 pub use plan::*;
+pub use question::*;
 pub use report::*;
 pub use schema::*;
 pub use tool::*;

@@ -374,6 +374,9 @@ pub struct Invoke {
     /// The parent for the tool's own spans, as a W3C `traceparent`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
+    /// Its run. A deferred run has no `toolUseId`, so this is what names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<RunId>,
 }
 
 /// The params of `script.repair`, the host's request to a backend that passed `repair`.

@@ -190,11 +190,11 @@ pub fn deferred(tool: &str) -> String {
 /// `done` has the tool of each change that the job has made.
 pub fn detached<'a>(question: &PermissionRequested, done: impl Iterator<Item = &'a str>) -> String {
     let who = question.role.as_ref().map_or("a person".to_owned(), |role| format!("someone with the role {role}"));
+    let what = if question.plan.as_ref().is_some_and(|plan| plan.rows > 1) { "its plan" } else { &question.tool_name };
     let done = Some(tallied(done)).filter(|done| !done.is_empty()).map(|done| format!(" Done so far: {done}."));
     format!(
-        "It hasn't finished: {} waits for a yes from {who}, and it goes on by itself after the answer.{} \
+        "It hasn't finished: {what} waits for a yes from {who}, and it goes on by itself after the answer.{} \
         Don't run it again. Tell the person that it waits. You will be told how it ended in a later turn.",
-        question.tool_name,
         done.unwrap_or_default()
     )
 }

@@ -991,6 +991,10 @@ export interface Respond {
 export interface Responded {
   /** False when the question was already over, so that this answer changed nothing. */
   applied: boolean;
+  /** The rows that it deferred: by choice, for want of a role, or because they go with such a row. */
+  defer?: Array<number>;
+  /** The rows that ask again, because they may hold a value which it corrected. */
+  outdated?: Array<number>;
 }
 
 /** The params of `permission.plan`. */
@@ -1314,6 +1318,8 @@ export interface Invoke {
   toolUseId?: string;
   /** The parent for the tool's own spans, as a W3C `traceparent`. */
   traceparent?: string;
+  /** Its run. A deferred run has no `toolUseId`, so this is what names it. */
+  runId?: RunId;
 }
 
 /** The params of `tool.cancel`, the host's notification to a backend. */

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sluicegate_protocol::{Effect, PermissionId};
 
+use super::deferred::{Leaders, defer_followers};
+use super::format_2;
 use super::row::{Planned, Row, Ruling};
-use super::{defer_followers, format_2};
 use crate::destination::{Destination, links};
 use crate::key::Key;
 use crate::plan::stand_in::{self, Filling, Place};
@@ -105,9 +106,21 @@ impl Contract {
             let entry = Entry { row, plan: self.plans.len(), is_reached: false, is_dependent, answer: None };
             self.rows.insert(entry.row.number, entry);
         }
+        self.outdate_earlier_rows(plan);
         let is_open = |entry: &&mut Entry| !entry.is_reached || entry.row.is_deferred;
         defer_followers(self.rows.values_mut().filter(is_open).map(|entry| &mut entry.row));
         self.plans.push(Planned { rows: Vec::new(), ..plan.clone() });
+    }
+
+    /// Those that go with a row which this plan corrects. Nobody has seen them beside the correction.
+    fn outdate_earlier_rows(&mut self, plan: &Planned) {
+        let mut edited = Leaders::default();
+        plan.rows.iter().filter(|row| row.edit.is_some()).for_each(|row| edited.add(row));
+        for Entry { row, plan, is_reached, .. } in self.rows.values_mut() {
+            if *plan < self.plans.len() && !*is_reached && row.ruling == Ruling::Approved && edited.lead(row) {
+                (row.ruling, row.is_outdated) = (Ruling::AsksAgain, true);
+            }
+        }
     }
 
     /// What a replaced row leaves here does no harm, since `is` checks the row that now has its number.

@@ -27,18 +27,18 @@ pub struct DeferredCall {
 
 /// Some rows, which later ones may go with.
 #[derive(Default)]
-struct Leaders {
+pub(super) struct Leaders {
     rows: HashSet<u32>,
     groups: HashSet<u32>,
 }
 
 impl Leaders {
-    fn add(&mut self, row: &Row) {
+    pub fn add(&mut self, row: &Row) {
         self.rows.insert(row.number);
         self.groups.extend(row.group);
     }
 
-    fn lead(&self, row: &Row) -> bool {
+    pub fn lead(&self, row: &Row) -> bool {
         row.group.is_some_and(|group| self.groups.contains(&group)) || row.uses.iter().any(|it| self.rows.contains(it))
     }
 }
@@ -57,6 +57,16 @@ pub(crate) fn defer_followers<'a>(rows: impl IntoIterator<Item = &'a mut Row>) {
 }
 
 impl Contract {
+    /// After a look-ahead in which they threw: whether every deferred row could still be made exactly.
+    pub fn would_keep_all_deferred(&self) -> bool {
+        let mut come_to = Leaders::default();
+        self.entries().filter(|entry| entry.row.is_deferred).all(|Entry { row, is_reached, .. }| {
+            let is_kept = *is_reached || come_to.lead(row) && !row.is_computed;
+            come_to.add(row);
+            is_kept
+        })
+    }
+
     /// The deferred rows that the script came to, and those that go with them. `inputs` has each row's as the script
     /// gave it, in the run or else in a look-ahead.
     pub fn deferred(&self, mut inputs: HashMap<u32, Value>) -> Deferred {

@@ -185,7 +185,8 @@ impl History {
     /// After a look-ahead in which those rows threw: whether the script went on to the others.
     pub fn went_on_from_errors(&self, run: &RunId, returned: bool, died_of_one: bool) -> bool {
         self.plans.contract(Some(run)).is_some_and(|contract| {
-            (returned || !contract.is_complete() && !died_of_one) && contract.has_lost_only_what_was_left_out()
+            let went_on = returned || !contract.is_complete() && !died_of_one;
+            went_on && contract.has_lost_only_what_was_left_out() && contract.would_keep_all_deferred()
         })
     }
 

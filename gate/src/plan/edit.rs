@@ -48,7 +48,7 @@ impl Correction {
 }
 
 /// `edited`, with what `real` has wherever the person left it as it was `shown`.
-pub(crate) fn merged(shown: &Value, edited: &Value, real: &Value) -> Value {
+pub fn merged(shown: &Value, edited: &Value, real: &Value) -> Value {
     match (shown, edited, real) {
         _ if shown == edited => real.clone(),
         (_, Value::Object(fields), _) => {

@@ -81,8 +81,9 @@ pub struct Draft {
     pub refusal: Option<String>,
     /// If its first row takes the place of one that was approved: the question that showed that.
     pub differs_from: Option<PermissionId>,
-    /// The inputs of the rows that could be deferred with another, and that the script might then never come to.
-    pub followers: Vec<(u32, Value)>,
+    /// The inputs, with no gaps, of the rows that may be needed before their calls come: to be deferred with another
+    /// row, or to check an edit by.
+    pub inputs: Vec<(u32, Value)>,
     pub(crate) rows: Vec<Row>,
     pub(crate) calls: Vec<Call>,
     pub(crate) at: u64,
@@ -177,7 +178,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
     let twins = twins(foreseen);
 
     let mut drafted = Vec::new();
-    let mut followers = Vec::new();
+    let mut inputs = Vec::new();
     for (index, (row, case)) in foreseen.iter().zip(&cases).enumerate() {
         let Judged { concerns, has_read_secrets, passed, .. } = &judged[index];
         let is_from_several = row.computed_from == ComputedFrom::Several;
@@ -222,8 +223,9 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
             edit: None,
             is_outdated: false,
         };
-        if !kept.uses.is_empty() || kept.group.is_some_and(|first| first != row.number) {
-            followers.push((row.number, row.given.clone()));
+        let follows = !kept.uses.is_empty() || kept.group.is_some_and(|first| first != row.number);
+        if (follows || kept.has_gaps()) && !kept.is_computed {
+            inputs.push((row.number, row.given.clone()));
         }
         let mut shown = shown(case, &kept, concerns, &sources[index]);
         shown.unusual = unusual.map(|why| policy.redactor.text(&why));
@@ -253,7 +255,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
     });
     let calls = cases.iter().map(|case| case.call.clone()).collect();
     let amends_a_plan = contract.is_some_and(|contract| contract.is_binding());
-    Draft { plan, refusal, differs_from, followers, rows, calls, at: outline.at, amends_a_plan }
+    Draft { plan, refusal, differs_from, inputs, rows, calls, at: outline.at, amends_a_plan }
 }
 
 /// Judges the rows in order, up to the first that would be refused.

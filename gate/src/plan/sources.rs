@@ -94,6 +94,8 @@ impl Sightings {
                     read.source.label,
                     read.at_field()
                 )
+            } else if case.call.is_of_deferred_run() {
+                "the run that deferred it".to_owned()
             } else if script.contains(&spelling) {
                 "only the script's text".to_owned()
             } else {

@@ -77,6 +77,7 @@ fn row(item: Activity) -> [String; 6] {
     let at = Timestamp::from_millisecond(item.at as i64).unwrap_or_default().strftime("%F %T").to_string();
     let how = item.allowed.map_or("-".to_owned(), |allowed| allowed.to_string());
     let allowed = item.by.map_or_else(|| how.clone(), |by| format!("{how}, by {by}"));
+    let allowed = if item.edited { format!("{allowed}, edited") } else { allowed };
     let undo = match (item.undone, item.undoable) {
         (true, _) => "undone",
         (_, true) => "possible",

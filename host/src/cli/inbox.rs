@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sluicegate_protocol::{
-    Decision, Edit, ListQuestions, ListRows, ListedQuestion, Method, PlanRow, QuestionList, Respond, Responded, RowList,
+    Decision, Edit, ListQuestions, ListRows, ListedQuestion, Method, PlanRow, QuestionList, Respond, Responded,
+    RowList, text,
 };
 use url::Url;
 
@@ -154,18 +155,20 @@ async fn one(source: &Source, id: &str, args: &Args) -> Result<(), Error> {
     (answer.except, answer.include, answer.defer) = (except.clone(), include.clone(), defer.clone());
     (answer.input, answer.edits) = (input.clone(), edits.clone());
     let rows = rows(source, &listed).await?;
-    if !source.call::<Responded>(Method::Respond, Some(&listed), &answer).await?.applied {
+    let Responded { applied, defer, outdated } = source.call(Method::Respond, Some(&listed), &answer).await?;
+    if !applied {
         return Err(over());
     }
-    let is_decided = |row: &&PlanRow| except.contains(&row.row) || edits.iter().any(|edit| edit.row == row.row);
-    for row in rows.iter().filter(|row| decision == Decision::AllowPlan && !is_decided(row)) {
-        if let Some(role) = row.role.as_ref().filter(|role| !args.roles.contains(role)) {
-            output::tell(&format!("Row {} is deferred: it needs the role {}.", row.row, one_line(role)));
-        } else if row.unusual.is_some() && !include.contains(&row.row) && !defer.contains(&row.row) {
-            output::tell(&format!("Row {} is unusual, and is left out.", row.row));
-        }
+    let is_taken = |row: u32| include.contains(&row) || defer.contains(&row) || edits.iter().any(|it| it.row == row);
+    let is_left_out = |row: &&PlanRow| decision == Decision::AllowPlan && row.unusual.is_some() && !is_taken(row.row);
+    let unusual = rows.iter().filter(is_left_out).map(|row| row.row).collect();
+    let mut said = String::from("Answered.");
+    for (what, rows) in [("Deferred", &defer), ("Left out as unusual", &unusual), ("To ask again", &outdated)] {
+        said.extend(
+            (!rows.is_empty()).then(|| format!(" {what}: {}.", text::list(rows.iter().map(u32::to_string), 30))),
+        );
     }
-    output::print("Answered.")
+    output::print(&said)
 }
 
 async fn show(source: &Source, listed: &ListedQuestion, as_json: bool) -> Result<(), Error> {

@@ -57,6 +57,8 @@ pub struct Front {
     attended: tokio::sync::Mutex<Option<bool>>,
     /// Oldest first.
     runs: Mutex<Vec<Arc<KeptRun>>>,
+    /// How detached runs have ended, until a result has told of it.
+    updates: Mutex<Vec<String>>,
 }
 
 impl Settings {
@@ -110,8 +112,8 @@ fn profile(configured: &BTreeMap<String, ProfileSettings>, name: Option<&str>) -
 
 impl Front {
     pub fn new(settings: Settings, id: ConversationId) -> Arc<Self> {
-        let (conversation, attended, runs) = Default::default();
-        Arc::new(Self { settings, id, conversation, attended, runs })
+        let (conversation, attended, runs, updates) = Default::default();
+        Arc::new(Self { settings, id, conversation, attended, runs, updates })
     }
 
     pub fn id(&self) -> &ConversationId {
@@ -146,7 +148,8 @@ impl Front {
         }
         drop(attended);
         // Every word of a request is the model's, so none vouches for a destination.
-        conversation.start_turn("").await?;
+        let updates = conversation.start_turn("").await?.updates;
+        self.updates.lock().extend(updates);
 
         let own = if settings.is_kept { "" } else { self.id.as_str().trim_start_matches(PREFIX) };
         let id = format!("mcp_{own}{}", uuid::Uuid::new_v4().simple());
@@ -243,9 +246,9 @@ impl Front {
         Ok(false)
     }
 
-    /// Puts before `result` what the runs that were cancelled since the last result did.
+    /// Puts before `result` what the runs did that were cancelled, or that ended detached, since the last result.
     pub async fn with_news(&self, result: CallToolResult) -> CallToolResult {
-        let mut news = Vec::new();
+        let mut news = std::mem::take(&mut *self.updates.lock());
         for kept in self.untold().await {
             let account = wording::cancelled(&*kept.run.lock().await, kept.is_abandoned());
             if kept.delivered.lock().replace(wording::failure(account.clone())).is_none() {

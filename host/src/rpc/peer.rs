@@ -95,6 +95,7 @@ impl Peer {
             input: call.input().clone(),
             ..Default::default()
         };
+        params.run_id = call.permit.call().run.as_ref().map(|run| run.id.clone());
         params.tool_use_id = call.tool_use_id.map(Into::into);
         params.traceparent = call.traceparent.map(Into::into);
         // The reply is still wanted after a cancel: only it can say whether the change happened.

@@ -96,7 +96,7 @@ pub async fn ask(
 }
 
 fn row_inputs(scope: &CallScope, draft: &Draft) -> Vec<Write> {
-    draft.followers.iter().map(|(row, input)| Write::RowInput(scope.job.clone(), *row, input.clone())).collect()
+    draft.inputs.iter().map(|(row, input)| Write::RowInput(scope.job.clone(), *row, input.clone())).collect()
 }
 
 /// The queued calls of the same tool. One whose inspection isn't back in time shows only what its input says.

@@ -29,14 +29,15 @@ pub async fn checked_answer(scope: &CallScope, asked: &Asked, mut respond: Respo
     respond.edits.retain(|edit| row(edit.row).is_none_or(|row| row.input != edit.input));
     let mut answer = accept(asked, &respond, &rows)?;
 
+    let given = context.store.row_inputs(&scope.job).await?;
     let mut roles = Vec::new();
     if let Some(input) = &mut answer.input {
         let own = PlanRow { tool: question.tool_name.clone(), input: question.input.clone(), ..Default::default() };
-        roles.extend(check(scope, asked, "input", &own, input).await?);
+        roles.extend(check(scope, asked, "input", &own, None, input).await?);
     }
     for Edit { row: number, input } in &mut answer.edits {
         let shown = row(*number).ok_or_else(|| Error::invalid(format!("edits: this plan has no row {number}.")))?;
-        let needed = check(scope, asked, &format!("edits, row {number}"), shown, input).await?;
+        let needed = check(scope, asked, &format!("edits, row {number}"), shown, given.get(number), input).await?;
         roles.extend(needed.into_iter().filter(|_| !answer.defer.contains(number)));
     }
     match answer.lacks(&roles) {
@@ -45,12 +46,14 @@ pub async fn checked_answer(scope: &CallScope, asked: &Asked, mut respond: Respo
     }
 }
 
-/// Gives the roles that a yes to the edited call needs. `field` is where the request has it.
+/// Gives the roles that a yes to the edited call needs. `field` is where the request has it, and `given`
+/// is its row's input as the look-ahead had it.
 async fn check(
     scope: &CallScope,
     asked: &Asked,
     field: &str,
     shown: &PlanRow,
+    given: Option<&Value>,
     input: &mut Value,
 ) -> Result<Vec<String>> {
     let (context, limits) = (&scope.context, &scope.context.limits);
@@ -66,9 +69,11 @@ async fn check(
     edit::check_unknown_parts(&shown.input, input).map_err(wrong)?;
     let tool = declared(scope, asked, &shown.tool).await?.ok_or_else(|| wrong("its tool is no longer offered"))?;
     tool.mend(input, limits.input_depth);
+    let given = given.unwrap_or(&shown.input);
+    let input = &edit::merged(&shown.input, input, given);
     let is_known = !stand_in::is_in(input);
     // An unknown part can't be expected to fit.
-    if is_known || tool.check(&shown.input).is_ok() {
+    if is_known || tool.check(given).is_ok() {
         tool.check(input).map_err(|why| wrong(&why))?;
     }
     let inspected = match is_known && !inspector_is_away(scope, &tool) {

@@ -71,7 +71,7 @@ async fn ask_inspector(scope: &CallScope, step: u32, tool: &Declared, input: &Va
         input: input.clone(),
         ..Default::default()
     };
-    call.tool_use_id = scope.tool_use_id.clone();
+    (call.run_id, call.tool_use_id) = (scope.run.as_ref().map(|run| run.id.clone()), scope.tool_use_id.clone());
     call.traceparent = traceparent::write(&scope.observer.context(&call.call_id));
     let seconds = context.limits.inspect_seconds;
     let reply = tokio::time::timeout(Duration::from_secs(seconds), inspector.inspect(call));

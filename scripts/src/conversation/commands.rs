@@ -2,8 +2,6 @@
 //!
 //! A command begins in the owner's task, in its turn. What it then waits for holds up no other.
 
-use std::time::Duration;
-
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all, ready};
 use serde::de::DeserializeOwned;
@@ -13,7 +11,6 @@ use sluicegate_journal::{JobId, JobKey, Write};
 use sluicegate_protocol as wire;
 use sluicegate_protocol::{PermissionId, RunId, Waiting};
 use tokio::sync::oneshot;
-use tokio::time::Instant;
 
 use super::life_cycle::Job;
 use super::owner::Loaded;
@@ -26,9 +23,6 @@ use crate::job_state::JobState;
 use crate::questions::{Unanswered, accept};
 use crate::run::Repairer;
 use crate::toolbox::{Backend, Offer};
-
-/// How long calls in flight have to settle before their conversation moves.
-const HANDOVER: Duration = Duration::from_secs(20);
 
 /// The rest of a command that has begun.
 pub type Work<T> = BoxFuture<'static, Result<T>>;
@@ -320,12 +314,14 @@ impl Command for Respond {
                 (asked, _) => asked.as_ref().map(|asked| accept(asked, &respond, &[])).transpose()?,
             };
             let take = |answer| context.questions.respond(id, answer, respond.message.as_deref(), &context.redactor);
+            let rows = answer.as_ref().map(|answer| (answer.defer.clone(), answer.outdated.clone()));
             let applied = answer.is_some_and(take);
+            let (defer, outdated) = rows.filter(|_| applied).unwrap_or_default();
             context.log.flush().await?;
             if !applied {
                 conversation.asker(id).await?;
             }
-            Ok(wire::Responded { applied })
+            Ok(wire::Responded { applied, defer, outdated })
         })
     }
 }
@@ -448,102 +444,6 @@ impl Command for Outcome {
     }
 }
 
-/// Stops its jobs and has it unloaded. When it is sent again, it erases it, and says whether it was there.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Delete;
-
-impl Command for Delete {
-    type Reply = bool;
-    const KIND: Kind = Kind::Urgent;
-
-    fn begin(self, loaded: &mut Loaded) -> Result<Work<bool>> {
-        let over = loaded.jobs.stop(|_| true);
-        loaded.leave(None, HANDOVER);
-        later(all_over(over).map(|_| Err(Cause::NotHere.error())))
-    }
-
-    fn unloaded(&self, conversation: &Conversation) -> Option<Work<bool>> {
-        let (store, feed) = (conversation.host().journal.store.clone(), conversation.0.feed.clone());
-        // The id may name a new conversation by now.
-        Some(async move { Ok(!feed.has_ended() && store.delete(&feed.id).await.inspect(|_| feed.end())?) }.boxed())
-    }
-}
-
-/// Asks for the conversation. A reply means that it stays: it has a job that can't move or, unless this is forced, a
-/// backend here.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct HandOver {
-    pub to: String,
-    pub force: bool,
-}
-
-impl Command for HandOver {
-    type Reply = ();
-    const KIND: Kind = Kind::Housekeeping;
-
-    fn begin(self, loaded: &mut Loaded) -> Result<Work<()>> {
-        if loaded.jobs.iter().any(|job| !job.durable) || !self.force && loaded.context.tools.has_live_backend() {
-            loaded.keeps_jobs = true;
-            return later(ready(Ok(())));
-        }
-        loaded.leave(Some(self.to), HANDOVER);
-        Err(Cause::NotHere.error())
-    }
-}
-
-/// Loading a conversation closes the jobs that can't go on, and wakes those whose time has come.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Load {
-    pub keeps_jobs: bool,
-}
-
-impl Command for Load {
-    type Reply = ();
-    const KIND: Kind = Kind::Housekeeping;
-
-    fn begin(self, loaded: &mut Loaded) -> Result<Work<()>> {
-        loaded.keeps_jobs |= self.keeps_jobs;
-        later(ready(Ok(())))
-    }
-}
-
-/// Has it unloaded as soon as nothing runs.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Unload;
-
-impl Command for Unload {
-    type Reply = ();
-    const KIND: Kind = Kind::Housekeeping;
-
-    fn begin(self, loaded: &mut Loaded) -> Result<Work<()>> {
-        loaded.idle_at = Instant::now();
-        later(ready(Ok(())))
-    }
-
-    fn unloaded(&self, _: &Conversation) -> Option<Work<()>> {
-        Some(ready(Ok(())).boxed())
-    }
-}
-
-/// Whether any job is at work, and not just waiting. If the conversation is being unloaded, the reply follows that.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct IsAtWork;
-
-impl Command for IsAtWork {
-    type Reply = bool;
-    const KIND: Kind = Kind::Housekeeping;
-
-    fn begin(self, loaded: &mut Loaded) -> Result<Work<bool>> {
-        let is_at_work =
-            |job: &Job| !job.durable || job.wait.is_none() && loaded.context.questions.of(&job.id).is_none();
-        later(ready(Ok(loaded.jobs.iter().any(is_at_work))))
-    }
-
-    fn unloaded(&self, _: &Conversation) -> Option<Work<bool>> {
-        Some(ready(Ok(false)).boxed())
-    }
-}
-
 impl Loaded {
     fn has_its_folders(&self) -> Result<()> {
         self.missing_folder.clone().map_or(Ok(()), |(_, folder)| Err(Cause::LacksWorkspace(folder).error()))
@@ -559,7 +459,7 @@ fn stored(committed: sluicegate_journal::Committed) -> Result<Work<()>> {
 }
 
 /// A job that could not be stopped because it never began is over too.
-async fn all_over(jobs: Vec<oneshot::Receiver<Result<()>>>) -> Result<()> {
+pub async fn all_over(jobs: Vec<oneshot::Receiver<Result<()>>>) -> Result<()> {
     let over = join_all(jobs).await.into_iter().map(|over| over.unwrap_or_else(|_| Err(Cause::Moved.error())));
     over.filter_map(Result::err).find(Error::has_moved).map_or(Ok(()), Err)
 }

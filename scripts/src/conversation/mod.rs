@@ -10,6 +10,7 @@ mod events;
 mod explain;
 mod following;
 mod life_cycle;
+mod loading;
 mod owner;
 mod profiles;
 mod routing;
@@ -299,23 +300,23 @@ impl Conversation {
     /// Loads it for a moment. With `keeps_jobs`, this process stays the owner of the jobs that wait.
     pub(crate) async fn visit(&self, keeps_jobs: bool) -> Result<()> {
         let begun = CancellationToken::new();
-        self.send_here(commands::Load { keeps_jobs }, &begun).await?;
-        self.send_here(commands::IsAtWork, &begun).await.map(drop)
+        self.send_here(loading::Load { keeps_jobs }, &begun).await?;
+        self.send_here(loading::IsAtWork, &begun).await.map(drop)
     }
 
     /// Has it unloaded as soon as nothing runs. Unless a job is at work, drops the tools that are the caller's own.
     pub(crate) async fn release(&self, is_own: impl Fn(&Arc<dyn Tool>) -> bool) {
         let begun = CancellationToken::new();
-        if !self.send_here(commands::IsAtWork, &begun).await.unwrap_or(false) {
+        if !self.send_here(loading::IsAtWork, &begun).await.unwrap_or(false) {
             self.0.tools.withdraw(is_own);
         }
-        self.send_here(commands::Unload, &begun).await.ok();
-        self.send_here(commands::IsAtWork, &begun).await.ok();
+        self.send_here(loading::Unload, &begun).await.ok();
+        self.send_here(loading::IsAtWork, &begun).await.ok();
     }
 
     /// Stops its work and deletes it. Says whether it was there.
     pub(crate) async fn delete(&self) -> Result<bool> {
-        self.send(commands::Delete).await.inspect(|_| self.0.feed.end())
+        self.send(loading::Delete).await.inspect(|_| self.0.feed.end())
     }
 
     fn is_loaded(&self) -> bool {

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::Conversation;
 use super::commands::*;
 use super::detaching::Detach;
+use super::loading::{Delete, HandOver};
 use super::owner::{Loaded, Message};
 use crate::error::{Cause, Error, ErrorKind, Result};
 

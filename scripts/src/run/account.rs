@@ -222,9 +222,9 @@ impl Account<'_> {
         let mut said = Vec::new();
         if !calls.is_empty() {
             said.push(format!(
-                "Deferred, to run by themselves if they get a yes: {}, from {}. Don't make them again. You will be told how they ended in a later turn.",
+                "Deferred, to run by themselves if they get a yes: {}{}. Don't make them again. You will be told how they ended in a later turn.",
                 for_model::tallied(calls.iter().map(|call| call.tool.as_str())),
-                steps(&come_to, room)
+                if lost.is_empty() { format!(", from {}", steps(&come_to, room)) } else { String::new() }
             ));
         } else if lost.is_empty() && !come_to.is_empty() {
             said.push(format!("What was deferred has ended with this run, and won't run: {}.", steps(&come_to, room)));
@@ -282,9 +282,11 @@ impl Account<'_> {
     }
 
     fn footer(&self) -> String {
+        let deferred = self.calls.deferred();
         let each = |tally: &Tally| {
-            let faults =
-                [(tally.failed, "failed"), (tally.declined, "not allowed")].into_iter().filter(|(count, _)| *count > 0);
+            let deferred = deferred.iter().filter(|(tool, _)| *tool == tally.tool).count() as u32;
+            let faults = [(tally.failed, "failed"), (tally.declined - deferred, "not allowed"), (deferred, "deferred")];
+            let faults = faults.into_iter().filter(|(count, _)| *count > 0);
             let faults: Vec<_> = faults.map(|(count, what)| format!("{count} {what}")).collect();
             let faults = if faults.is_empty() { String::new() } else { format!(" ({})", faults.join(", ")) };
             format!("{} ×{}{faults}", tally.tool, tally.calls)

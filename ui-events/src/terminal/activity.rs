@@ -40,8 +40,11 @@ pub(super) fn unasked(story: &Story) -> impl Iterator<Item = String> {
         (&[UnaskedBecause::DeniedTooOften], "after repeated noes to the same tool"),
         (&[UnaskedBecause::Unattended], "with nobody there to ask"),
     ];
-    reasons.into_iter().filter_map(|(causes, words)| {
-        let calls = story.calls.iter().filter_map(|call| call.unasked_because).filter(|it| causes.contains(it)).count();
+    let declined = reasons.into_iter().filter_map(|(causes, words)| {
+        let causes_of = story.calls.iter().filter(|call| !call.deferred).filter_map(|call| call.unasked_because);
+        let calls = causes_of.filter(|cause| causes.contains(cause)).count();
         (calls > 0).then(|| format!("{} got a no without a question, {words}", text::count(calls, "call")))
-    })
+    });
+    let deferred = story.run.deferred_to.as_ref().map(|run| format!("What was deferred waits for a yes in {run}"));
+    declined.chain(deferred)
 }

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import AsyncIterator
 from contextvars import Context, ContextVar, copy_context
 
@@ -65,7 +64,7 @@ class Callers:
                 self._undo = None
 
     def of_call(self, request: Invoke | RepairRequest) -> Context:
-        job = _job_of(str(request.get("callId", "")))
+        job = str(request.get("runId") or request.get("callId", ""))
         if context := self._of_request(request.get("toolUseId")) or self._jobs.get(job):
             return context.copy()
         context = self.opener.copy()
@@ -77,9 +76,3 @@ class Callers:
 
     def _of_request(self, tool_use_id: str | None) -> Context | None:
         return next((context for known, context in self._calls.values() if known == tool_use_id), None)
-
-
-def _job_of(call_id: str) -> str:
-    """A deferred run has no `toolUseId`, so only its calls' ids name it: `call_X_3` is a call of `run_X`."""
-    step = re.fullmatch(r"call_(.+)_\d+", call_id)
-    return f"run_{step[1]}" if step else call_id

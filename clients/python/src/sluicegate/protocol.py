@@ -1174,6 +1174,10 @@ class Responded(TypedDict):
 
     applied: bool
     """False when the question was already over, so that this answer changed nothing."""
+    defer: NotRequired[list[int]]
+    """The rows that it deferred: by choice, for want of a role, or because they go with such a row."""
+    outdated: NotRequired[list[int]]
+    """The rows that ask again, because they may hold a value which it corrected."""
 
 
 class ListRows(TypedDict):
@@ -1528,6 +1532,8 @@ class Invoke(TypedDict):
     """That of the run or the direct call that it belongs to."""
     traceparent: NotRequired[str]
     """The parent for the tool's own spans, as a W3C `traceparent`."""
+    runId: NotRequired[RunId]
+    """Its run. A deferred run has no `toolUseId`, so this is what names it."""
 
 
 class Cancel(TypedDict):

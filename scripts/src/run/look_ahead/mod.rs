@@ -13,14 +13,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use sluicegate_gate::plan::{self, ComputedFrom, Draft, Foreseen, Material, Outline, stand_in};
-use sluicegate_gate::{Foresight, LeftOutRows};
+use sluicegate_gate::{Foresight, History, LeftOutRows};
 use sluicegate_journal::now;
 use sluicegate_journal::replay::Entry;
 use sluicegate_protocol::{FailureClass, json};
 use sluicegate_runtime::Worker;
 
 use self::unknowns::Marked;
-use self::walk::Walked;
+use self::walk::{Met, Walked};
 use super::ending::Ending;
 use super::machine::Bounds;
 use super::pump::Script;
@@ -110,7 +110,10 @@ impl LookAhead<'_> {
         let returned = matches!(walked.ending, Ending::Returned { .. });
         let died_of_one = matches!(&walked.ending, Ending::Threw(failure) if failure.class == FailureClass::Declined);
         let went_on = walked.scope.context.gate.read(|history| history.went_on_from_errors(run, returned, died_of_one));
-        gate.settle_left_out(run, if went_on { LeftOutRows::Throw } else { LeftOutRows::PassOver });
+        // A deferred call hasn't failed, so nothing may be done about its failure, such as an apology.
+        let is_new = |history: &History, met: &Met| met.number > history.last_row(run);
+        let reacts = gate.read(|history| history.has_deferred(run) && walked.rows.iter().any(|it| is_new(history, it)));
+        gate.settle_left_out(run, if went_on && !reacts { LeftOutRows::Throw } else { LeftOutRows::PassOver });
         outlook.entries = self.pure_answers(&walked);
         self.entries.extend(outlook.entries.iter().cloned());
         Some(walked.is_asked_left_out)
