@@ -18,8 +18,8 @@ MANUAL = [page for name, page in PAGES.items() if name == "README.md" or name.st
 SPANS = [span for page in MANUAL for span in page.code()]
 LINES = [line for page in MANUAL for example in page.examples() for line in example.text.splitlines()]
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
-# Of bubblewrap, Docker, Playwright's MCP server and the package script, and CSS properties.
-OTHER_PROGRAMS_FLAGS = r"--(bind-fd|security-opt|caps|binary|out|for-registry|only-plans|story-.*)"
+# Of bubblewrap, Docker, Playwright's MCP server, the package script and the plans' tests, and CSS properties.
+OTHER_PROGRAMS_FLAGS = r"--(bind-fd|security-opt|caps|binary|out|for-registry|only-plans|approvals|story-.*)"
 
 
 def words(texts: Iterable[str], pattern: str = r"\w+") -> set[str]:

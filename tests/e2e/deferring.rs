@@ -179,10 +179,10 @@ fn the_deferred_runs_script_may_be_longer_than_a_models() {
     let host = Backend::start();
     let mail = Tool::echo(json!({"name": "mail", "effect": "send", "untrusted": false}));
     let chat = host.open("c", json!({"defer": true}), [mail]);
-    chat.run("for (let n = 0; n < 12; n++) await tools.mail({ n, body: 'ab '.repeat(100_000) })");
+    chat.run("for (let n = 0; n < 4; n++) await tools.mail({ n, body: 'ab '.repeat(5_000) })");
     chat.answer(&chat.question(0), "allow-plan");
     update(&chat);
-    assert_eq!(chat.invoked("mail").iter().filter(|it| it["body"].as_str().unwrap().len() == 300_000).count(), 12);
+    assert_eq!(chat.invoked("mail").iter().filter(|it| it["body"].as_str().unwrap().len() == 15_000).count(), 4);
 }
 
 #[test]

@@ -128,3 +128,24 @@ async fn a_tools_declarations_make_its_plan_true() {
     assert_eq!((total.amount, total.currency.as_deref()), (Some(798.5), Some("USD")));
     assert!(quotes.try_recv().is_ok() && quotes.try_recv().is_err());
 }
+
+#[tokio::test]
+async fn an_approver_finds_a_detached_call_in_the_inbox_and_corrects_it() {
+    let rule = "[[gate.rules]]\nwhen = 'input.n > 1'\nask = 'Look.'\nrole = 'manager'";
+    let host = Host::builder().config(rule.parse().unwrap()).worker_program(binary()).start().unwrap();
+    let save = Tool::new(ToolSpec::new("save", Effect::Write), |call| async move { Ok(call.input["n"].clone()) });
+    let conversation = host.open("c", Open::default().profile("background"), [save]).await.unwrap();
+    let mut events = conversation.subscribe(0);
+    assert!(conversation.call_tool(CallTool::new("save", json!({"n": 2}))).await.unwrap().detached);
+
+    let listed = host.questions(Default::default()).await.unwrap().questions.remove(0);
+    let inbox = host.conversation(listed.conversation_id).await.unwrap();
+    let mut answer = Respond::new(listed.question.permission_id, Decision::Allow);
+    answer.input = Some(json!({"n": 3}));
+    assert_eq!(inbox.respond(answer.clone()).await.unwrap_err().kind(), sluicegate::ErrorKind::Forbidden);
+    answer.roles = vec!["manager".into()];
+    assert!(inbox.respond(answer).await.unwrap().applied);
+    while !matches!(events.next().await.unwrap().body, EventBody::ToolCall(call) if call.output.is_some()) {}
+    assert_says(conversation.start_turn("Well?").await.unwrap().updates.unwrap(), "It answered: 3");
+    host.shutdown(Duration::ZERO).await;
+}

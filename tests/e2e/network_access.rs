@@ -47,6 +47,7 @@ fn a_person_token_is_refused_on_every_other_conversation_and_method() {
             let allowed = id == "own"
                 && [
                     "conversation.events",
+                    "permission.list",
                     "permission.plan",
                     "permission.respond",
                     "grant.list",
@@ -55,7 +56,7 @@ fn a_person_token_is_refused_on_every_other_conversation_and_method() {
                     "run.undo",
                 ]
                 .contains(&name);
-            let claim = json!({"role": "backend"});
+            let claim = json!({"caller": "backend"});
             for response in [server.post(&token, id, name, claim.clone()), socket.ask(id, name, claim)] {
                 // Where it is let in, it gets as far as being told that there is no such field.
                 assert_eq!(response["error"]["code"], if allowed { -32602 } else { -32003 }, "{name} on {id}");

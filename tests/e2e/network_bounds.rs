@@ -58,9 +58,15 @@ fn hanging_up_frees_no_room_while_the_work_goes_on() {
     let mut backend = server.socket(&server.token).unwrap();
     backend.ask("c", "conversation.open", json!({"tools": [{"name": "wait", "effect": "read"}]}));
     let body = request("c", "call_tool", json!({"tool": "wait", "input": {}})).to_string();
-    let mut post = server.connect();
     let head = format!("POST /rpc HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}", server.token);
-    write!(post, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    // The request before it may keep its room for a moment after its response.
+    let post = eventually("a call that isn't refused", || {
+        let mut post = server.connect();
+        write!(post, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        post.set_read_timeout(Some(std::time::Duration::from_secs(2))).unwrap();
+        post.peek(&mut [0]).is_err().then_some(post)
+    });
+    post.set_read_timeout(Some(crate::scratch::PATIENCE)).unwrap();
     let invoke = backend.until(|message| message["method"] == "tool.invoke").unwrap();
     post.shutdown(std::net::Shutdown::Write).unwrap();
     assert_eq!(until_closed(post), "");

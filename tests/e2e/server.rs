@@ -148,7 +148,11 @@ impl Socket {
 
     /// The first message that passes `test`, or nothing if the socket closes first.
     pub fn until(&mut self, test: impl Fn(&Value) -> bool) -> Option<Value> {
-        let texts = std::iter::from_fn(|| self.0.read().ok()).filter(Message::is_text);
+        // The server's pings keep a read from timing out.
+        let deadline = std::time::Instant::now() + PATIENCE * 2;
+        let messages = std::iter::from_fn(|| self.0.read().ok());
+        let texts =
+            messages.inspect(|_| assert!(std::time::Instant::now() < deadline, "gave up")).filter(Message::is_text);
         texts.map(|text| serde_json::from_slice(&text.into_data()).unwrap()).find(test)
     }
 

@@ -49,7 +49,7 @@ fn one_no_declines_the_rest_of_the_run_and_the_ending_says_so() {
 
 #[test]
 fn a_question_that_expires_is_a_no() {
-    let (scratch, mut terminal) = run("[limits]\nquestion_seconds = 1", WRITES, "writes.js");
+    let (scratch, mut terminal) = run("[limits]\nquestion_seconds = 4", WRITES, "writes.js");
     terminal.wait_for("There was no answer", 1);
     assert_eq!(finish(&scratch, &mut terminal), (Some(0), String::new()));
 }

@@ -8,6 +8,7 @@ import { REVISIONS, Scene, accept, allow, until } from "./harness.js";
 
 const TOKEN = "an-mcp-clients-own-token";
 const HELD = "await tools.s.write({ text: 'a' }); await tools.s.held(); await tools.s.write({ text: 'b' }); return 'done'";
+const WRITE = "return tools.s.write({ text: 'a' })";
 /** No look-ahead makes the held read, so it comes after the first write. */
 const IN_ITS_TURN = '[mcp.servers.s]\ntools.held = { effect = "read", consumes = true }';
 
@@ -83,6 +84,25 @@ test("an answer that comes after the call was answered takes effect at once", as
   assert.match((await rejoin(call, first)).text, /written/);
   assert.equal(asked.length, 1);
 });
+
+for (const waits of [false, true]) {
+  test(`a detached run is told of once, to a model that ${waits ? "waits" : "doesn't wait"} for it`, async (t) => {
+    const { scene } = setUp(t);
+    let give;
+    const answer = () => new Promise((resolve) => (give = resolve));
+    const { run, call } = await scene.client({ answer, flags: ["--answer-seconds", "1"] });
+    const first = await until("the question", async () => [await run(WRITE)].find(() => give));
+    // The question has then waited its second.
+    await run(WRITE);
+    await run(WRITE);
+    give(allow());
+    const isTold = ({ text }) => /earlier script "Test" was waiting.*written/s.test(text);
+    if (waits) assert.match((await rejoin(call, first)).text, /written/);
+    else await until("the update", async () => isTold(await run("return 1")));
+    assert.ok(!isTold(await run("return 2")));
+    assert.deepEqual(scene.logged("wrote"), ["wrote a"]);
+  });
+}
 
 test("a client that declares tasks gets one, answers its question by polling, and can cancel it", async (t) => {
   const { scene, letGo } = setUp(t, IN_ITS_TURN);

@@ -29,7 +29,7 @@ test("an inbox reads and answers a question, and leaves its conversation's tools
   assert.deepEqual((await inbox.questions({ tenant: "other" })).questions, []);
   const [asked] = (await inbox.questions({ tenant: "acme" })).questions;
   assert.equal((await inbox.planRows(asked!)).length, 2);
-  assert.deepEqual(await inbox.respond(asked!, "allow-plan", { defer: [2] }), { applied: true });
+  assert.deepEqual(await inbox.respond(asked!, "allow-plan", { defer: [2] }), { applied: true, defer: [2] });
   assert.ok((await running).run.deferredTo);
   assert.deepEqual(sent, ["c1@example.com"]);
 });

@@ -154,6 +154,7 @@ impl Front {
         let own = if settings.is_kept { "" } else { self.id.as_str().trim_start_matches(PREFIX) };
         let id = format!("mcp_{own}{}", uuid::Uuid::new_v4().simple());
         request.tool_use_id = Some(id.clone());
+        request.detach_after = settings.answer_time.map(|time| time.as_secs());
         let after = conversation.last_seq();
         let job = conversation.start_script(request, None).await?;
         let run = McpRun::new(settings.clone(), conversation.clone(), id.clone(), after, job, can_ask);
@@ -226,6 +227,7 @@ impl Front {
         if let Some(delivered) = kept.delivered.lock().clone() {
             return delivered;
         }
+        kept.told().await;
         let result = self.with_news(result).await;
         kept.delivered.lock().get_or_insert(result).clone()
     }
@@ -252,6 +254,7 @@ impl Front {
         for kept in self.untold().await {
             let account = wording::cancelled(&*kept.run.lock().await, kept.is_abandoned());
             if kept.delivered.lock().replace(wording::failure(account.clone())).is_none() {
+                kept.told().await;
                 news.push(account);
             }
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::Value;
+use sluicegate_scripts::Conversation;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -25,6 +26,7 @@ pub struct KeptRun {
     pub request_state: Mutex<Option<String>>,
     /// Its result as the client got it, for a client that asks again.
     pub delivered: Mutex<Option<CallToolResult>>,
+    conversation: Conversation,
     state: watch::Sender<State>,
 }
 
@@ -46,12 +48,13 @@ pub struct Claim {
 }
 
 impl KeptRun {
-    /// It is stopped if no request comes for it within `patience`.
+    /// Unless it is detached, it is stopped if no request comes for it within `patience`.
     pub fn start(id: String, arguments: Value, run: McpRun, patience: Duration) -> Arc<Self> {
         let (request_state, delivered, state) = Default::default();
-        let (started, run) = (jiff::Timestamp::now(), run.into());
+        let (started, conversation, run) = (jiff::Timestamp::now(), run.conversation.clone(), run.into());
+        let is_announced = false.into();
         let kept =
-            Arc::new(Self { id, arguments, started, is_announced: false.into(), run, request_state, delivered, state });
+            Arc::new(Self { id, arguments, started, is_announced, conversation, run, request_state, delivered, state });
         tokio::spawn(kept.clone().tend(patience));
         kept
     }
@@ -84,6 +87,11 @@ impl KeptRun {
         self.state.borrow().is_abandoned
     }
 
+    /// The model is about to get its result, so no later turn has to tell of it.
+    pub async fn told(&self) {
+        self.conversation.mark_told(&self.id).await.ok();
+    }
+
     pub async fn over(&self) {
         self.state.subscribe().wait_for(|state| state.is_over).await.ok();
     }
@@ -100,7 +108,10 @@ impl KeptRun {
                     async { states.wait_for(|it| it.is_cancelled || !it.requests.is_empty()).await.is_ok() };
                 tokio::select! {
                     _ = is_wanted => break,
-                    () = &mut expiry => self.state.send_modify(|it| (it.is_cancelled, it.is_abandoned) = (true, true)),
+                    () = &mut expiry => match self.conversation.is_detached(&self.id).await {
+                        Ok(false) => self.state.send_modify(|it| (it.is_cancelled, it.is_abandoned) = (true, true)),
+                        Ok(true) | Err(_) => expiry.set(tokio::time::sleep(patience)),
+                    },
                     reply = run.advance() => if let Some(reply) = reply { run.take(reply).await },
                 }
                 if self.is_abandoned() {

@@ -20,7 +20,7 @@ use crate::{Error, ErrorKind};
 
 pub struct McpRun {
     settings: Settings,
-    conversation: Conversation,
+    pub conversation: Conversation,
     /// Tells its events from those of the caller's other runs.
     tool_use_id: Option<String>,
     /// Its client can show a form. If not, a server's question goes to the console as a yes or a no.
@@ -85,6 +85,14 @@ impl McpRun {
     ) -> Self {
         let (tool_use_id, events) = (Some(tool_use_id), conversation.subscribe(after));
         let unheard = (!can_ask && !settings.console && !settings.is_unattended).then_some(Unheard::CannotAsk);
+        let (chat, can_wait) = (conversation.clone(), settings.answer_time.is_some());
+        let result = tokio::spawn(async move {
+            match job.result().await? {
+                // Its client may still come for its end, with `wait`.
+                result if result.detached && can_wait => chat.join(&result.run.run_id).await?.result().await,
+                result => Ok(result),
+            }
+        });
         Self {
             settings,
             can_ask,
@@ -92,7 +100,7 @@ impl McpRun {
             tool_use_id,
             events,
             seen: 0,
-            result: tokio::spawn(job.result()),
+            result,
             from_servers: None,
             questions: VecDeque::new(),
             closed: 0,

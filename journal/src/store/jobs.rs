@@ -136,10 +136,13 @@ impl Store {
         if jobs.is_empty() {
             return Ok(jobs);
         }
-        let tell = "UPDATE jobs SET detached = 'told' WHERE id = $1 AND detached = 'untold' RETURNING id";
-        let statements = jobs.iter().map(|job| sql!(tell, job.id.as_str())).collect();
+        let statements = jobs.iter().map(|job| tell(&job.id)).collect();
         let told = self.driver.write_as_owner(id, statements, Durability::ProcessDeath).await?;
         Ok(jobs.into_iter().zip(told).filter(|(_, rows)| !rows.is_empty()).map(|(job, _)| job).collect())
+    }
+
+    pub async fn mark_told(&self, job: &JobId) -> Result<()> {
+        self.driver.write(vec![tell(job)], Durability::ProcessDeath).await.map(drop)
     }
 
     /// The exact inputs of a run's rows, by number.
@@ -213,6 +216,12 @@ impl Store {
 
 pub(super) fn unfinished(id: &ConversationId) -> Statement {
     sql!(select("conversation = $1 AND last_seq IS NULL ORDER BY number"), id.as_str())
+}
+
+fn tell(job: &JobId) -> Statement {
+    let tell =
+        "UPDATE jobs SET detached = 'told' WHERE id = $1 AND detached = 'untold' AND last_seq IS NOT NULL RETURNING id";
+    sql!(tell, job.as_str())
 }
 
 fn select(condition: &str) -> String {

@@ -98,6 +98,19 @@ impl Conversation {
         }
     }
 
+    /// Whether the latest job with this `toolUseId` is detached.
+    pub async fn is_detached(&self, tool_use_id: &str) -> Result<bool> {
+        Ok(self.store().jobs_named(self.id(), tool_use_id).await?.first().is_some_and(|job| job.is_detached))
+    }
+
+    /// The model has had the result of the detached job with this `toolUseId` in another way.
+    pub async fn mark_told(&self, tool_use_id: &str) -> Result<()> {
+        match self.store().jobs_named(self.id(), tool_use_id).await?.first().filter(|job| job.is_detached) {
+            Some(job) => Ok(self.store().mark_told(&job.id).await?),
+            None => Ok(()),
+        }
+    }
+
     /// Waits until a deferred run has asked. Its plan may need the backend, which may leave once it has its result.
     pub(super) async fn until_asked(&self, run: &RunId) {
         let asked = async {
