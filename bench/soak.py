@@ -250,14 +250,15 @@ def abandoned(jobs: int = 10_000) -> None:
     token = "a-token-for-this-soak"
     with data_dir() as data, data_dir() as workspace:
         command = [BINARY, "serve", "--listen", "0", "--data-dir", data, "--workspace-root", workspace]
-        server = subprocess.Popen(command, env={**os.environ, "SLUICEGATE_TOKEN": token}, stderr=subprocess.PIPE, text=True)
+        variables = {**os.environ, "SLUICEGATE_TOKEN": token}
+        server = subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True)
         assert server.stderr
         port = next(int(found[1]) for line in server.stderr if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
 
         def send(path: str, body: Json | None = None) -> HTTPConnection:
             connection = HTTPConnection("127.0.0.1", port)
             headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-            connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+            connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
             return connection
 
         def post(method: str, number: int, **params: object) -> HTTPConnection:
@@ -287,7 +288,8 @@ def abandoned(jobs: int = 10_000) -> None:
             print(f"{jobs} waiting runs whose callers have gone add {added:.1f} MB to an empty host's {empty:.1f} MB")
             for number in random.Random(1).sample(range(jobs), 20):
                 (question,) = json.load(post("conversation.open", number).getresponse())["result"]["questions"]
-                post("permission.respond", number, permissionId=question["permissionId"], decision="allow").getresponse()
+                answer = {"permissionId": question["permissionId"], "decision": "allow"}
+                post("permission.respond", number, **answer).getresponse().read()
                 joined = post("run_script", number, title="Soak", script=script(number), toolUseId="t")
                 check(json.load(joined.getresponse())["result"].get("value") == number, f"run {number} didn't finish")
             check(added < 20, "the target is under 20 MB")
