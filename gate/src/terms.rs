@@ -194,7 +194,9 @@ impl Terms {
                 _ if row.is_outdated => Ruling::AsksAgain,
                 _ => Ruling::Approved,
             };
-            if answer.defer.contains(&row.number) {
+            // One that an earlier plan deferred stays so.
+            row.is_deferred &= !answer.except.contains(&row.number);
+            if row.is_deferred || answer.defer.contains(&row.number) {
                 row.defer();
             }
         }

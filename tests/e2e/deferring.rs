@@ -201,3 +201,22 @@ fn a_script_that_catches_neither_loses_a_deferred_row_nor_reacts_to_it() {
         assert_eq!((refunded(&chat), mailed(&chat)), (vec![799, 600], vec![]), "{script}");
     }
 }
+
+#[test]
+fn a_deferred_row_that_comes_out_differently_is_deferred_again_and_not_lost() {
+    let script = "for (const [id, amount] of [['aaaa', 450], ['bbbb', 799], ['cccc', 798]])
+        await tools.refund({ orderId: id, amount, note: id === 'aaaa' ? '' : await tools.note() })";
+    let host = Backend::with_config(RULES);
+    let reads = std::sync::atomic::AtomicU32::new(0);
+    let note = move |_: &_| Ok(json!(reads.fetch_add(1, std::sync::atomic::Ordering::Relaxed) > 1));
+    let refund = Tool::echo(json!({"name": "refund", "effect": "pay", "amount": "/amount"}));
+    let chat = host.open("c", json!({}), [refund, Tool::new(json!({"name": "note", "effect": "read"}), note)]);
+    let run = chat.start(script);
+    chat.answer(&chat.question(0), "allow-plan");
+    assert_eq!(chat.question(1)["plan"]["unusual"], json!([]));
+    assert_eq!(chat.ok("permission.respond", to(&chat.question(1), as_manager()))["defer"], json!([2, 3]));
+    run.wait();
+    chat.ok("permission.respond", to(&waiting(&chat)[0], as_manager()));
+    update(&chat);
+    assert_eq!((refunded(&chat), &chat.invoked("refund")[2]["note"]), (vec![450, 799, 798], &json!(true)));
+}

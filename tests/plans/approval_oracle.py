@@ -91,7 +91,9 @@ class Book:
                 self.may_repeat.add(question.event["callId"])
             earlier = self.rulings.get(topic(row))
             if earlier and earlier.verdict is Verdict.DEFERRED and run_of(earlier.question) == run_of(question):
-                # Only the deferred run's question decides on it now.
+                # Only the deferred run's question decides on it now. Its call came out differently, and is this one.
+                if not earlier.edit:
+                    self.binding[topic(row)] = [Ruling(Verdict.DEFERRED, row, numbers, question, False, None)]
                 continue
             ruling = Ruling(verdict, row, numbers, question, ROLE in answer.get("roles", []), edits.get(row["row"]))
             self.rulings[topic(row)] = ruling

@@ -117,16 +117,22 @@ class ApprovalTrial(Trial):
         """A crash here would lose the response, and with it what the host told."""
         self.may_crash = False
         self.host.request("turn.end")
+        ended = self.untold()
         updates = self.host.request("turn.start", message="Any news?").get("updates", "")
+        # One that ends during the request may be told now, or in the next turn.
+        meanwhile = [run for run in self.untold() if run not in ended]
+        ended += meanwhile[: max(updates.count(TITLE) - len(ended), 0)]
+        self.told |= {run["runId"] for run in ended}
+        self.transcript.entries.append(Told(updates, ended))
+
+    def untold(self) -> list[Json]:
         result = self.transcript.result
         detached = [
             run
             for name, run in self.runs.items()
             if "deferredFrom" in run or (result.get("detached") and name == result["run"]["runId"])
         ]
-        ended = [run for run in detached if run["state"] != "running" and run["runId"] not in self.told]
-        self.told |= {run["runId"] for run in ended}
-        self.transcript.entries.append(Told(updates, ended))
+        return [run for run in detached if run["state"] != "running" and run["runId"] not in self.told]
 
     def reach(self, moment: Moment) -> None:
         if self.may_crash:

@@ -112,8 +112,8 @@ impl Draft {
         for row in &mut rows {
             // A row with too much unknown is judged when its turn comes.
             match row.seen.is_empty() || row.ruling == Ruling::AsksAgain && row.template.is_some() {
-                true => row.ruling = Ruling::Free,
-                false => row.defer(),
+                true if !row.is_deferred => row.ruling = Ruling::Free,
+                _ => row.defer(),
             }
         }
         defer_followers(&mut rows);
@@ -192,7 +192,9 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
         if asks_again.is_some() && before.is_some() && !is_replacement && !row.is_asked {
             continue;
         }
+        let is_deferred = is_replacement && before.is_some_and(|before| before.is_deferred);
         let again = history.plans.earlier(&row.call).filter(|it| *it != Earlier::Refused && row.call.is_change());
+        let again = again.filter(|_| !is_deferred);
         let unusual = again.map(|earlier| rules::plan::why_again(earlier).to_owned()).or_else(|| apart[index].clone());
         let ruling = match (&asks_again, &unusual) {
             (Some(_), _) => Ruling::AsksAgain,
@@ -219,7 +221,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
             roles: Reason::roles(concerns.iter().map(|concern| &concern.reason)),
             is_computed: row.computed_from != ComputedFrom::Nothing
                 && row.template().is_some_and(stand_in::has_computed_part),
-            is_deferred: false,
+            is_deferred,
             edit: None,
             is_outdated: false,
         };
@@ -229,7 +231,8 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
         }
         let mut shown = shown(case, &kept, concerns, &sources[index]);
         shown.unusual = unusual.map(|why| policy.redactor.text(&why));
-        shown.asks_again = asks_again;
+        shown.asks_again =
+            is_deferred.then(|| "It was deferred, and waits for a yes of its own.".into()).or(asks_again);
         shown.diff = row.diff.clone();
         for reason in shown.reasons.iter_mut().filter(|_| is_replacement) {
             let differs = format!("This call differs from row {} of the plan that you approved.", row.number);
