@@ -158,14 +158,19 @@ fn judge(
     let decided = match rules::plan::decided(&case, !concerns.is_empty()) {
         Some(Decided::LeftOut) => return Verdict::LookAhead,
         Some(Decided::No(why)) => Some(why),
-        None => {
-            match rules::plan::correction(&case).map(Verdict::Correct).or(refusal::check(&case).map(Verdict::Refuse)) {
-                Some(verdict) => return verdict,
-                None if concerns.is_empty() && rules::plan::must_look_ahead(&case) => return Verdict::LookAhead,
-                None => None,
-            }
-        }
+        None => None,
     };
+    if decided.is_none() {
+        if let Some(correction) = rules::plan::correction(&case) {
+            return Verdict::Correct(correction);
+        }
+        if let Some(refusal) = refusal::check(&case) {
+            return Verdict::Refuse(refusal);
+        }
+        if concerns.is_empty() && rules::plan::must_look_ahead(&case) {
+            return Verdict::LookAhead;
+        }
+    }
     if decided.is_none() && concerns.iter().all(|concern| answered(concern) || rules::plan::covers(&case, concern)) {
         let planted = concerns.is_empty().then(|| directory::planted(&case)).flatten();
         let facts = permit::facts(&case).into_iter().chain(planted).chain(lasting).collect();

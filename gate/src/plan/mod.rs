@@ -168,7 +168,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
     let cases: Vec<_> = foreseen.iter().map(|row| Case::new(policy, &history, &row.call)).collect();
     let places: HashMap<_, _> = foreseen.iter().enumerate().map(|(index, row)| (row.number, index)).collect();
     let uses: Vec<_> = foreseen.iter().map(Foreseen::uses).collect();
-    let (sources, groupings) = trace(&cases, foreseen, &places, material);
+    let (sources, groupings) = trace(&cases, foreseen, &uses, &places, material);
     let apart = unusual::find(&cases, &sources);
     let is_trusted = |number: u32| match places.get(&number) {
         Some(index) => Some(judged[*index].has_trusted_answer),
@@ -294,12 +294,13 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
 fn trace<'a>(
     cases: &'a [Case<'a>],
     rows: &[Foreseen],
+    uses: &[Vec<u32>],
     places: &HashMap<u32, usize>,
     Material { script, answers }: Material,
 ) -> (Vec<Vec<sources::Source>>, Vec<groups::Grouping>) {
     let mut last_of_group = HashMap::new();
     let tied_to = |(index, row): (usize, &Foreseen)| {
-        let used = row.uses().into_iter().filter_map(|used| places.get(&used).copied());
+        let used = uses[index].iter().filter_map(|used| places.get(used).copied());
         used.chain(row.group.and_then(|group| last_of_group.insert(group, index))).collect()
     };
     let mut ties = Ties::new(cases, &rows.iter().enumerate().map(tied_to).collect::<Vec<_>>());

@@ -74,7 +74,6 @@ async fn list(engine: &Engine, args: Args) -> Result<(), Error> {
 }
 
 fn row(item: Activity) -> [String; 6] {
-    let at = Timestamp::from_millisecond(item.at as i64).unwrap_or_default().strftime("%F %T").to_string();
     let how = item.allowed.map_or("-".to_owned(), |allowed| allowed.to_string());
     let allowed = item.by.map_or_else(|| how.clone(), |by| format!("{how}, by {by}"));
     let allowed = if item.edited { format!("{allowed}, edited") } else { allowed };
@@ -83,8 +82,7 @@ fn row(item: Activity) -> [String; 6] {
         (_, true) => "possible",
         _ => "-",
     };
-    // A line break in a command or a path could otherwise forge a row.
-    let summary = item.summary.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (at, summary) = (output::utc(item.at), output::one_line(&item.summary));
     [at, item.conversation_id.to_string(), item.outcome.to_string(), allowed, undo.into(), summary]
 }
 

@@ -12,7 +12,8 @@ use sluicegate_protocol::{
 };
 use url::Url;
 
-use super::{Shared, output, variable};
+use super::output::{self, one_line};
+use super::{Shared, variable};
 use crate::rpc::{Caller, Request, Served, Service};
 use crate::{Error, ErrorKind};
 
@@ -117,7 +118,7 @@ async fn list(source: &Source, args: &Args) -> Result<(), Error> {
         list.after = Some(next);
     }
     let row = |ListedQuestion { question, conversation_id, at, .. }: ListedQuestion| {
-        let at = jiff::Timestamp::from_millisecond(at as i64).unwrap_or_default().strftime("%F %T").to_string();
+        let at = output::utc(at);
         let summary = question.plan.filter(|plan| plan.rows > 1).map_or(question.summary, |plan| plan.summary);
         let role = one_line(question.role.as_deref().unwrap_or("-"));
         [question.permission_id.to_string(), at, conversation_id.to_string(), role, one_line(&summary)]
@@ -255,11 +256,6 @@ async fn post(server: &Url, token: &str, method: Method, params: Value) -> Resul
         Some(message) => Err(Error::invalid(message)),
         None => Ok(response.get_mut("result").map(Value::take).unwrap_or_default()),
     }
-}
-
-/// A line break could otherwise forge a row.
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn input(text: &str) -> Result<Value, String> {

@@ -38,6 +38,16 @@ pub fn tell(text: &str) {
     writeln!(io::stderr(), "{}", inert(text)).ok();
 }
 
+/// For a cell. A line break could otherwise forge a row.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A time in milliseconds since the epoch, for a cell.
+pub fn utc(at: u64) -> String {
+    jiff::Timestamp::from_millisecond(at as i64).unwrap_or_default().strftime("%F %T").to_string()
+}
+
 /// Rows in columns.
 pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = std::iter::once(heading.map(str::to_owned)).chain(rows).collect();

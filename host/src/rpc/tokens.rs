@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use sluicegate_journal::Token;
+use sluicegate_journal::{Token, now};
 use sluicegate_protocol::{ConversationId, CreateToken, ListQuestions, PermissionId, PersonToken};
 use sluicegate_scripts::Engine;
 use tokio::time::Instant;
@@ -127,8 +127,4 @@ async fn expiry(engine: &Engine, conversation: &ConversationId, question: &Permi
 
 fn fingerprint(salt: &Fingerprint, token: &str) -> Fingerprint {
     Sha256::new().chain_update(salt).chain_update(token).finalize().into()
-}
-
-fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
