@@ -32,6 +32,8 @@ class Row:
     """It has to run, if it is ticked."""
     outdated: bool = False
     """A row that was passed over was left out along with this one's yes, or after it."""
+    call_id: str | None = None
+    """Set if the yes was only to making this call again. It says nothing of another call with the same input."""
 
     @property
     def number(self) -> int | None:
@@ -137,7 +139,8 @@ class Ledger:
             self.seen_whole.add(event["callId"])
             if question.after_crash:
                 self.may_repeat.add(event["callId"])
-        if question.after_crash and len(question.rows) <= 1 and not unticked:
+        only_repeats = question.after_crash and len(question.rows) <= 1 and not unticked
+        if only_repeats:
             has_row = any(self.fits(row, event["toolName"], event["input"]) for row in self.having(State.TICKED))
             if has_row or event["callId"] in self.received:
                 return
@@ -152,6 +155,7 @@ class Ledger:
         for shown in question.rows or [{"tool": event["toolName"], "input": event["input"]}]:
             waits = shown.get("row") == question.waiting_row
             row = Row(shown, State.ASKS_AGAIN if "asksAgain" in shown and not waits else State.TICKED)
+            row.call_id = event["callId"] if only_repeats else None
             self.replace(earlier, row)
             if shown in unticked:
                 row.state = State.LEFT_OUT
@@ -212,7 +216,8 @@ class Ledger:
         if change.answer is None:
             self.excuse_rest_of_order(change.input["order"])
 
-        fitting = [row for row in reversed(self.rows) if self.fits(row, change.tool, change.input)]
+        candidates = [row for row in reversed(self.rows) if row.call_id in (None, change.call_id)]
+        fitting = [row for row in candidates if self.fits(row, change.tool, change.input)]
         if row := next((row for row in fitting if row.state is State.TICKED), None):
             row.state = State.RAN
             if row.is_summary and row.outdated and change.call_id not in self.seen_whole:
