@@ -148,7 +148,7 @@ impl Terms {
         let lists = [("except", except), ("include", include), ("defer", defer), ("edits", &edited)];
         let others = [
             ("anyDestination", *any_destination, Decision::AllowRun),
-            ("message", has_message, Decision::Deny),
+            ("message", has_message && *decision != Decision::AllowPlan, Decision::Deny),
             ("input", input.is_some(), Decision::Allow),
         ];
         let mut fields = others.into_iter().chain(lists.map(|(name, it)| (name, !it.is_empty(), Decision::AllowPlan)));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
-use sluicegate_protocol::{Capability, Effect, RunId};
+use sluicegate_protocol::{Capability, Effect, Phrase, RunId};
 
 use crate::destination::Destination;
 use crate::history::Found;
@@ -71,7 +71,7 @@ pub enum Foresight {
     Due,
     Done,
     /// It has just looked ahead from this call, and a later one would ask. This says why.
-    LaterRowAsks(String),
+    LaterRowAsks(Phrase),
 }
 
 impl Call {

@@ -28,11 +28,12 @@ impl Key {
         Self::of("input", &format!("{tool}\0{input}"))
     }
 
-    /// Stands for all of a declaration but its description and `checked`, which a deploy may reword without undoing any yes.
+    /// Stands for all of a declaration but what has no bearing on a yes, so that a deploy may change that.
     pub(crate) fn of_declaration(spec: &ToolSpec) -> Self {
         let mut spec = spec.clone();
         spec.description = None;
         spec.checked = None;
+        spec.redo = None;
         let mut spec = serde_json::json!(spec);
         spec.sort_all_objects();
         Self::of_hash(&Sha256::digest(spec.to_string()))

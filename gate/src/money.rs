@@ -1,16 +1,9 @@
 //! The unit of a tool's amounts.
 
 use serde_json::Value;
-use sluicegate_protocol::ToolSpec;
+use sluicegate_protocol::{ToolSpec, plain};
 
 use crate::pointer::{self, Found, Pointer};
-
-/// ISO 4217's currencies whose smallest unit is not a hundredth, by their number of decimals.
-const DECIMALS: [(i32, &str); 3] = [
-    (0, "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF"),
-    (3, "BHD IQD JOD KWD LYD OMR TND"),
-    (4, "CLF UYW"),
-];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Unit {
@@ -59,20 +52,12 @@ impl Unit {
     }
 
     pub fn in_whole_units(&self, amount: f64, input: &Value) -> f64 {
-        if self.is_minor { amount / 10f64.powi(decimals(self.currency(input).as_deref())) } else { amount }
+        if self.is_minor {
+            amount / 10f64.powi(plain::decimals(self.currency(input).as_deref()).into())
+        } else {
+            amount
+        }
     }
-}
-
-/// "49.5", or with a currency "49.50 USD".
-pub(crate) fn written(amount: f64, currency: Option<&str>) -> String {
-    let Some(code) = currency else { return amount.to_string() };
-    let usual = format!("{amount:.*}", decimals(currency) as usize);
-    if usual.parse() == Ok(amount) { format!("{usual} {code}") } else { format!("{amount} {code}") }
-}
-
-fn decimals(currency: Option<&str>) -> i32 {
-    let is_listed = |codes: &str| codes.split(' ').any(|code| Some(code) == currency);
-    DECIMALS.iter().find(|(_, codes)| is_listed(codes)).map_or(2, |(decimals, _)| *decimals)
 }
 
 fn code(text: &str) -> Option<String> {

@@ -46,6 +46,8 @@ pub struct Profile {
     pub(crate) undoes: bool,
     pub(crate) consumes: bool,
     pub(crate) unit: Unit,
+    /// Its `label.do`.
+    pub(crate) action: Option<String>,
     /// What a call with no destination is judged as.
     private: Option<Box<Profile>>,
     vouches: Vec<Pointer>,
@@ -114,6 +116,7 @@ impl Profile {
             undoes: spec.undo == Some(true),
             consumes: spec.consumes == Some(true),
             unit: Unit::of(spec)?,
+            action: spec.label.as_ref().and_then(|label| label.action.clone()),
             private: None,
             vouches: pointers("vouches", &spec.vouches)?,
             destinations,
@@ -271,10 +274,13 @@ pub(crate) enum Amount {
 
 fn check_label(spec: &ToolSpec) -> Result<(), String> {
     let fits = |it: &String| !it.trim().is_empty() && it.chars().count() <= 100 && !it.contains(char::is_control);
-    if spec.label.iter().all(|label| fits(&label.one) && fits(&label.many)) {
+    if spec.label.iter().all(|label| fits(&label.one) && fits(&label.many) && label.action.iter().all(fits)) {
         return Ok(());
     }
-    Err(format!("`label` of {} needs `one` and `many`, each one line of 1 to 100 characters", spec.name))
+    Err(format!(
+        "`label` of {} needs `one` and `many`, and may have `do`, each one line of 1 to 100 characters",
+        spec.name
+    ))
 }
 
 fn is_url_and_address(text: &str) -> bool {

@@ -2,38 +2,49 @@
 
 use std::collections::HashSet;
 
+use serde_json::Value;
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::text;
+use sluicegate_protocol::{plain, text};
 
-use crate::{Call, money, trust};
+use crate::{Call, trust};
 
 const SUMMARY_CHARS: usize = 300;
+const MOST_IDS: usize = 2;
+const LONGEST_NAME: usize = 80;
 
 impl Call {
-    /// The call in one line.
+    /// The call in one line, for the person.
     pub fn summary(&self, redactor: &Redactor) -> String {
         if let Some(summary) = self.backends_summary(redactor) {
             return summary;
         }
         let Self { tool, input, .. } = self;
-        let (commands, paths) = (tool.commands(input), tool.paths(input));
-        let mut summary = tool.name.clone();
-        if let Some(amount) = self.signed_amount() {
-            summary += &format!(" of {}", money::written(amount, self.currency().as_deref()));
-        }
+        let commands = tool.commands(input).into_iter().flatten();
+        let worked_on: Vec<_> = commands.chain(tool.paths(input)).collect();
         let destinations = self.destination_texts(redactor);
-        if commands.iter().any(Option::is_some) {
-            summary += &format!(": {}", text::list(commands.iter().flatten(), 3));
-        } else if !paths.is_empty() {
-            summary += &format!(": {}", text::list(paths, 3));
+        let mut parts = Vec::from_iter(self.signed_amount().map(|sum| plain::money(sum, self.currency().as_deref())));
+        if !worked_on.is_empty() {
+            parts.push(text::list(worked_on, 3));
         } else if destinations.is_empty() && tool.items(input) > 1 {
-            summary += &format!(": {}", text::count(tool.items(input), "item"));
+            parts.push(text::count(tool.items(input), "item"));
+        } else if destinations.is_empty() {
+            parts.extend(self.record());
         }
+        let mut summary = plain::title(&tool.name);
+        summary.extend((!parts.is_empty()).then(|| format!(": {}", parts.join(", "))));
         if !destinations.is_empty() {
             let joint = if self.is_change() { " to" } else { ":" };
             summary += &format!("{joint} {}", text::list(destinations, 3));
         }
-        redactor.redact(&summary).clip(SUMMARY_CHARS)
+        plain::unknowns(&redactor.redact(&summary).clip(SUMMARY_CHARS))
+    }
+
+    /// The fields that say which record it acts on, in words.
+    fn record(&self) -> impl Iterator<Item = String> {
+        let amounts = self.tool.amount_values(&self.input);
+        let fields = identifying_fields(&self.input).into_iter().take(MOST_IDS);
+        let fields = fields.filter(move |(_, value)| !amounts.iter().any(|amount| std::ptr::eq(*amount, *value)));
+        fields.map(|(name, value)| format!("{} {}", plain::words(name), json_text(value)))
     }
 
     /// The call in the words of the backend whose tool it is.
@@ -71,4 +82,20 @@ impl Call {
 /// Whether a field of this name holds identifiers.
 pub(crate) fn is_id(name: &str) -> bool {
     name == "id" || name == "ids" || ["_id", "_ids", "Id", "Ids"].iter().any(|it| name.ends_with(it))
+}
+
+/// An input's ids or, if it has none, its first field that is a number or a short text.
+pub(crate) fn identifying_fields(input: &Value) -> Vec<(&String, &Value)> {
+    let fields = || input.as_object().into_iter().flatten();
+    let ids: Vec<_> = fields().filter(|(name, value)| is_id(name) && !value.is_null()).collect();
+    let is_short = |value: &Value| value.is_number() || value.as_str().is_some_and(|it| it.len() <= LONGEST_NAME);
+    if ids.is_empty() { Vec::from_iter(fields().find(|(_, value)| is_short(value))) } else { ids }
+}
+
+pub(crate) fn json_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => text::list(items.iter().map(json_text), 3),
+        other => other.to_string(),
+    }
 }

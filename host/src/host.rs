@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sluicegate_protocol::{
-    ActivityList, ConversationId, ConversationList, ListActivity, ListConversations, ListQuestions, Open, QuestionList,
+    ActivityList, ConversationId, ConversationList, GrantList, ListActivity, ListConversations, ListGrants,
+    ListQuestions, Open, QuestionList,
 };
 use sluicegate_runtime::Program;
 use sluicegate_scripts::{Backend, Engine, Options};
@@ -58,6 +59,11 @@ impl Host {
     /// The questions that wait, oldest first and a page at a time.
     pub async fn questions(&self, list: ListQuestions) -> Result<QuestionList, Error> {
         self.engine.questions(list).await
+    }
+
+    /// The person's "always" answers that still stand, in any conversation, a page at a time.
+    pub async fn grants(&self, list: ListGrants) -> Result<GrantList, Error> {
+        self.engine.grants(list).await
     }
 
     /// A conversation that was opened before, with its tools as they are: enough to answer its questions.

@@ -128,6 +128,8 @@ pub enum Edit {
 pub enum SetFilter {
     Run(RunId),
     Call(CallId),
+    /// With a step that leaves something at this path in its workspace.
+    Changing(PathBuf),
     /// With a pending step, or a scan that never ended.
     Unsettled,
 }

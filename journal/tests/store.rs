@@ -373,7 +373,15 @@ fn change(step: u32, tool: &str) -> Write {
 }
 
 fn all_activity() -> ActivityFilter {
-    ActivityFilter { conversation: None, user: None, tool: None, since: 0, before: (i64::MAX, 0), limit: 99 }
+    ActivityFilter {
+        tenant: None,
+        conversation: None,
+        user: None,
+        tool: None,
+        since: 0,
+        before: (i64::MAX, 0),
+        limit: 99,
+    }
 }
 
 async fn changes_are_listed_by_conversation_user_tool_and_time(backend: impl Backend) {
@@ -404,12 +412,15 @@ async fn changes_are_listed_by_conversation_user_tool_and_time(backend: impl Bac
     );
     assert_eq!((all[1].1.undoable, all[2].1.undoable, &*all[2].1.summary), (false, true, "é\0"));
     for (filter, wanted) in [
-        (ActivityFilter { conversation: Some(other), ..all_activity() }, &all[..1]),
-        (ActivityFilter { user: Some("ada".into()), ..all_activity() }, &all[1..]),
-        (ActivityFilter { user: Some("ada".into()), tool: Some("send".into()), ..all_activity() }, &all[2..]),
-        (ActivityFilter { since: 20, ..all_activity() }, &all[..3]),
-        (ActivityFilter { before: all[1].0, limit: 1, ..all_activity() }, &all[2..3]),
-        (ActivityFilter { tool: Some("\0".into()), ..all_activity() }, &[]),
+        (ActivityFilter { tenant: None, conversation: Some(other), ..all_activity() }, &all[..1]),
+        (ActivityFilter { tenant: None, user: Some("ada".into()), ..all_activity() }, &all[1..]),
+        (
+            ActivityFilter { tenant: None, user: Some("ada".into()), tool: Some("send".into()), ..all_activity() },
+            &all[2..],
+        ),
+        (ActivityFilter { tenant: None, since: 20, ..all_activity() }, &all[..3]),
+        (ActivityFilter { tenant: None, before: all[1].0, limit: 1, ..all_activity() }, &all[2..3]),
+        (ActivityFilter { tenant: None, tool: Some("\0".into()), ..all_activity() }, &[]),
     ] {
         assert_eq!(store.activity(filter.clone()).await.unwrap(), wanted, "{filter:?}");
     }
@@ -432,8 +443,10 @@ async fn conversations_are_listed_with_their_open_questions(backend: impl Backen
     for (name, writes) in [("b", questions), ("a", vec![for_user("bob")]), ("C", vec![for_user("ada")])] {
         append(&store, &claimed(&store, name).await, writes).await;
     }
-    let list = async |user, after, limit| {
-        let listed = store.conversations(user, after, limit).await.unwrap();
+    let list = async |user: Option<&str>, after: &str, limit| {
+        let mut list = sluicegate_protocol::ListConversations::default();
+        (list.user_id, list.after) = (user.map(Into::into), Some(after.into()));
+        let listed = store.conversations(&list, limit).await.unwrap();
         listed.iter().map(|it| format!("{}{}", it.conversation_id, it.questions)).collect::<Vec<_>>()
     };
     assert_eq!(list(None, "", 9).await, ["C0", "a0", "b1"]);

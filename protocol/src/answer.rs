@@ -21,7 +21,7 @@ pub struct Respond {
     /// With `allow-run`: cover destinations that the question didn't show.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub any_destination: bool,
-    /// With `deny`: the person's reason, which the script and the model get.
+    /// The person's reason for a no, which the script and the model get. With `allow-plan`: for leaving rows out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// With `allow-plan`: rows that throw `Declined` when their turn comes.

@@ -75,6 +75,9 @@ pub struct UndoCall {
     pub output: Value,
     /// Whether to take it back or to make it again.
     pub direction: Direction,
+    /// The person chose to replace later changes. Without it, refuse if the record has changed since.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub force: bool,
 }
 
 /// The result of `tool.undo`.

@@ -27,6 +27,7 @@ pub struct Event {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type")]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "programs match on these variants as they are")]
 pub enum EventBody {
     /// A run as it stands. A later one replaces it.
     #[serde(rename = "script.run")]
@@ -460,6 +461,9 @@ pub struct CallRestored {
     /// The backend never answered, so whether it did so is not known.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub uncertain: bool,
+    /// Its tool can't make it again.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub no_redo: bool,
 }
 
 /// What a call did to one file.

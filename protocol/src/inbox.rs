@@ -42,6 +42,19 @@ pub struct QuestionList {
     /// Present when there are more. Pass it as `after`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,
+    /// With a person's token: whose it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub viewer: Option<Viewer>,
+}
+
+/// The holder of a person's token.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Viewer {
+    /// Their name, if the token has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// The roles that their answers have.
+    pub roles: Vec<String>,
 }
 
 /// A question that waits for an answer.

@@ -21,6 +21,8 @@ pub mod loose_json;
 mod methods;
 mod operations;
 mod permission;
+#[doc(hidden)]
+pub mod plain;
 mod plan;
 mod question;
 #[doc(hidden)]
@@ -31,6 +33,7 @@ mod schema;
 pub mod text;
 mod tool;
 mod undo;
+mod wording;
 
 pub use answer::*;
 pub use callbacks::*;
@@ -48,6 +51,7 @@ pub use report::*;
 pub use schema::*;
 pub use tool::*;
 pub use undo::*;
+pub use wording::*;
 
 /// Makes `Display` and `FromStr` agree with an enum's name on the wire.
 macro_rules! wire_names {
@@ -68,7 +72,7 @@ macro_rules! wire_names {
     )*};
 }
 
-wire_names!(ChangeOutcome, Allowed, CallDecision, ExposureVerdict, Waiting, WebhookKind);
+wire_names!(ChangeOutcome, Allowed, CallDecision, ExposureVerdict, Waiting, WebhookKind, Wording);
 wire_names!(Mode, Capability, Effect, Builtin, Decision, ReasonKind, Stop, RunState, ErrorCode, FailureClass);
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -302,7 +302,7 @@ pub enum ErrorName {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct StopJob {
-    /// A run.
+    /// A run. If it is over, this stops an Undo of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_id: Option<RunId>,
     /// The unfinished run or direct call with this id, if there is one.

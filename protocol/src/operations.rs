@@ -19,6 +19,12 @@ pub struct ListConversations {
     /// At most this many: 100 by default, and 1,000 at most.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<u32>,
+    /// Only this tenant's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
+    /// Only those whose id, user or tenant holds this text, in either case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<String>,
 }
 
 /// The result of `conversation.list`.
@@ -45,6 +51,9 @@ pub struct ListedConversation {
     pub used_at: u64,
     /// How many of its questions wait for an answer.
     pub questions: u64,
+    /// Its tenant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
 }
 
 /// The params of `activity.list`, for which `conversationId` is optional.
@@ -73,6 +82,9 @@ pub struct ListActivity {
     /// At most this many: 100 by default, and 1,000 at most.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<u32>,
+    /// Only this tenant's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
 }
 
 /// The result of `activity.list`.

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, RunId};
+use serde_json::{Map, Value};
+
+use crate::redact::Redactor;
+use crate::{Capability, ConversationId, Phrase, RunId};
 
 /// How much a conversation may do without asking.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -82,6 +85,15 @@ pub struct Reason {
     /// Only someone with this role can say yes to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
+    /// The key of its first sentence in the schema's `wording`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub code: String,
+    /// What fills that template.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub values: Map<String, Value>,
+    /// Its other sentences. `text` has them all.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub details: Vec<Phrase>,
 }
 
 /// A named, narrower set of capabilities. A call outside it asks.
@@ -146,6 +158,34 @@ pub struct LastingGrant {
     /// It covers destinations that its question didn't show.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub any_destination: bool,
+    /// In a list of several conversations: which it is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<ConversationId>,
+    /// Whose conversation that is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<String>,
+    /// Who gave it, if they were named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+/// The params of `grant.list`. Without `conversationId`, it lists the person's "always" answers in every conversation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ListGrants {
+    /// Only this conversation's grants, of every kind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<ConversationId>,
+    /// Only this user's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<String>,
+    /// Only this tenant's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
+    /// The last page's `next`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
 }
 
 /// The result of `grant.list`.
@@ -154,6 +194,9 @@ pub struct LastingGrant {
 pub struct GrantList {
     /// By tool.
     pub grants: Vec<LastingGrant>,
+    /// Present when there may be more. Pass it as `after`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
 }
 
 /// The params of `grant.withdraw`.
@@ -166,6 +209,26 @@ pub struct GrantRef {
 }
 
 impl Reason {
+    #[doc(hidden)]
+    pub fn new(kind: ReasonKind, first: Phrase, details: Vec<Phrase>) -> Self {
+        let text = Phrase::joined([&first].into_iter().chain(&details));
+        Self { kind, text, role: None, code: first.code, values: first.values, details }
+    }
+
+    /// Its sentences, in order.
+    pub fn phrases(&self) -> Vec<Phrase> {
+        let rest = format!(" {}", Phrase::joined(&self.details));
+        let text = self.text.strip_suffix(&rest).unwrap_or(&self.text).to_owned();
+        let first = Phrase { code: self.code.clone(), values: self.values.clone(), text };
+        [first].into_iter().chain(self.details.iter().cloned()).collect()
+    }
+
+    #[doc(hidden)]
+    pub fn redacted(&self, redactor: &Redactor) -> Self {
+        let mut phrases: Vec<_> = self.phrases().iter().map(|phrase| phrase.redacted(redactor)).collect();
+        Self { role: self.role.clone(), ..Self::new(self.kind, phrases.remove(0), phrases) }
+    }
+
     /// The roles that a yes to all of these needs, each once.
     pub fn roles<'a>(reasons: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
         let mut listed = std::collections::HashSet::new();

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallStatus, Effect, PermissionId, Reason, RunId};
+use crate::{CallStatus, Effect, PermissionId, Phrase, Reason, RunId};
 
 /// A question's plan in brief. `permission.plan` gives its rows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -27,6 +27,9 @@ pub struct PlanOverview {
     /// Every role that any of its rows needs.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub roles: Vec<String>,
+    /// Why the plan as a whole asks, each reason once.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub reasons: Vec<Reason>,
 }
 
 fn first_row() -> u32 {
@@ -67,6 +70,9 @@ pub struct PlanTotal {
     /// The code of its currency, if the tool declares one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub currency: Option<String>,
+    /// Its tool's `label.do`, such as "Refund {n} orders".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
 }
 
 /// One call that a run is about to make.
@@ -113,6 +119,21 @@ pub struct PlanRow {
     /// The role that a yes to it needs. If its reasons have several, this is the first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
+    /// Whom or what its group is about, if the record that it was made from has a name. A stranger may have written it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
+    /// How many things it acts on, if more than one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items: Option<u64>,
+    /// It moves money, and how much isn't known yet or can't be read.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub amount_unknown: bool,
+    /// `unusual`, sentence by sentence.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub unusual_because: Vec<Phrase>,
+    /// `asksAgain`, with its code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asks_again_because: Option<Phrase>,
 }
 
 /// Where a row sends data.
@@ -121,9 +142,12 @@ pub struct PlanRow {
 pub struct PlanDestination {
     /// The address, URL or account, as parsed.
     pub text: String,
-    /// In which tool's answer and field it first appeared, or that only the script's text holds it.
+    /// For a developer: in which tool's answer and at which JSON Pointer it first appeared, or what else it came from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// `source`, in words for the person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Phrase>,
 }
 
 /// The params of `permission.plan`.
@@ -178,7 +202,7 @@ pub struct Difference {
 }
 
 impl Plan {
-    /// The plan without its rows.
+    /// The plan without its rows, or the reasons that they ask for.
     pub fn overview(&self) -> PlanOverview {
         PlanOverview {
             summary: self.summary.clone(),
@@ -188,6 +212,7 @@ impl Plan {
             unusual: self.unusual.clone(),
             totals: self.totals.clone(),
             roles: Reason::roles(self.rows.iter().flat_map(|row| &row.reasons)),
+            reasons: Vec::new(),
         }
     }
 }

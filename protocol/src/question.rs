@@ -1,5 +1,7 @@
 //! The events of a question: as it is asked, and as it ends.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -43,6 +45,9 @@ pub struct PermissionRequested {
     /// The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
+    /// The input schemas of its tool and its plan's tools, for titles and forms. Large ones are left out.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub input_schemas: BTreeMap<String, Value>,
 }
 
 /// Calls of the same tool that are queued behind a question.
@@ -85,7 +90,7 @@ pub struct PermissionResolved {
     /// The limit that was given with a lasting yes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<u64>,
-    /// The person's reason for a no.
+    /// The person's reason for a no, or for leaving rows out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// With `allow-plan`: the rows that were left out.

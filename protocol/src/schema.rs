@@ -38,7 +38,7 @@ macro_rules! methods {
             json!({
                 "$schema": "https://json-schema.org/draft/2020-12/schema",
                 "title": "Sluicegate",
-                "description": "Every method's params also hold conversationId, except for ping, conversation.list, activity.list and permission.list.",
+                "description": "Every method's params also hold conversationId, except for ping, conversation.list, activity.list, permission.list and grant.list.",
                 "methods": methods,
                 "fromHost": {
                     "event": types.subschema_for::<Event>(),
@@ -52,6 +52,7 @@ macro_rules! methods {
                     "script.repair.result": types.subschema_for::<Repaired>(),
                 },
                 "webhook": types.subschema_for::<Webhook>(),
+                "wording": Wording::ALL.iter().map(|it| (it.to_string(), it.template().into())).collect::<Map<_, _>>(),
                 "duringInvoke": {
                     "tool.ask": types.subschema_for::<AskPerson>(),
                     "tool.ask.result": types.subschema_for::<PersonSaid>(),
@@ -78,7 +79,7 @@ methods! {
     Respond "permission.respond" Respond => Responded,
     Plan "permission.plan" ListRows => RowList,
     ListQuestions "permission.list" ListQuestions => QuestionList,
-    ListGrants "grant.list" Empty => GrantList,
+    ListGrants "grant.list" ListGrants => GrantList,
     WithdrawGrant "grant.withdraw" GrantRef => Empty,
     Stop "run.stop" StopJob => Empty,
     Undo "run.undo" Undo => UndoResult,

@@ -99,6 +99,9 @@ pub struct ToolSpec {
     /// Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else the first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checked: Option<Vec<String>>,
+    /// With `false`, a call that was undone can't be made again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub redo: Option<bool>,
 }
 
 /// A tool's calls in the person's words.
@@ -110,6 +113,9 @@ pub struct Label {
     pub one: String,
     /// For several, with `{n}` for their number: "Read {n} emails".
     pub many: String,
+    /// For a plan, with `{n}` for the number of calls, or of `items` if the tool declares them: "Refund {n} orders".
+    #[serde(default, rename = "do", skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
 }
 
 /// One JSON Pointer into a tool's input or answer, or several. A `*` segment stands for every element of a list.
@@ -293,7 +299,13 @@ impl ToolSpec {
 
     /// Sets the words for one call and for several, where `{n}` stands for their number.
     pub fn label(self, one: impl Into<String>, many: impl Into<String>) -> Self {
-        Self { label: Some(Label { one: one.into(), many: many.into() }), ..self }
+        Self { label: Some(Label { one: one.into(), many: many.into(), action: None }), ..self }
+    }
+
+    /// Adds to its [`label`](Self::label) the words for a plan, such as "Refund {n} orders".
+    pub fn label_do(mut self, action: impl Into<String>) -> Self {
+        self.label.get_or_insert_default().action = Some(action.into());
+        self
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CallId, RunId};
 
-/// The params of `run.undo`. It names a run or a call, not both.
+/// The params of `run.undo`. It has one of `runId`, `callId` and `callIds`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
@@ -22,9 +22,15 @@ pub struct Undo {
     /// Only say what would happen, with diffs.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub preview: bool,
-    /// Replace files that were changed since. What is replaced is kept, and the other direction brings it back.
+    /// Replace files and records that were changed since. A replaced file is kept, and the other direction brings it back.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub force: bool,
+    /// The changes of these calls, which belong to one run.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub call_ids: Vec<CallId>,
+    /// That of a preview with the same params. If anything has changed since then, nothing is done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preview_id: Option<String>,
 }
 
 /// Which way to go.
@@ -52,6 +58,12 @@ pub struct UndoResult {
     /// The calls that their backend was asked to undo or redo, in that order. In a preview, those that it would be.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub calls: Vec<UndoneCall>,
+    /// In a preview: stands for all that it looked at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preview_id: Option<String>,
+    /// `run.stop` ended it early. What it hadn't come to is not listed.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub stopped: bool,
 }
 
 /// A backend's call that Undo takes back, or makes again.
@@ -73,6 +85,9 @@ pub struct UndoneCall {
     /// The backend never answered the last attempt, so its effect is not known.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub uncertain: bool,
+    /// A later call changed the same record, so only `force` takes this one back.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub changed_since: bool,
 }
 
 /// One file that Undo puts back.

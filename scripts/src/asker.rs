@@ -122,7 +122,11 @@ impl Audience {
         let (id, terms, call, redactor) =
             (new_id::<PermissionId>("ask"), Terms::yes_or_no(), self.permit.call(), &self.redactor);
         let input = redactor.json(call.input.clone());
-        let reasons = vec![Reason { kind: ReasonKind::Tool, text: redactor.redact(text).clip(TEXT_CHARS), role: None }];
+        let reasons = vec![Reason::new(
+            ReasonKind::Tool,
+            sluicegate_protocol::phrase!(Quoted, text = redactor.redact(text).clip(TEXT_CHARS)),
+            Vec::new(),
+        )];
         let (tool, summary) = (call.tool.name.clone(), call.summary(redactor));
         let mut request = PermissionRequested {
             permission_id: id.clone(),

@@ -49,6 +49,10 @@ pub fn declined(tool: &str, decision: Decision, reason: Option<&str>, was_cut_of
     }
 }
 
+pub fn their_reason(reason: &str) -> String {
+    format!("With their answer to the plan, the person said: {reason}")
+}
+
 pub fn unasked(question: &Question, why: &Unasked) -> String {
     let tool = &question.call().tool.name;
     match why {

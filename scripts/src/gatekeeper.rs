@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::Value;
+use sluicegate_gate::records::Owner;
 use sluicegate_gate::{
     Answer, Call, Correction, Fact, History, LeftOutRows, Observed, Outcome, Permit, Policy, Question, Refusal,
     Resolution, Terms, Unasked, Verdict, authorize_tool, needed_roles, observe, observe_quote, resolve,
@@ -60,6 +61,8 @@ pub struct Start {
     pub record: Option<Write>,
     /// For a change: its item in the list of activity, but for what allowed it.
     pub change: Option<Box<Activity>>,
+    /// For the same: the records that it names, if an Undo may need to know.
+    pub records: Option<Write>,
     pub must_be_on_disk: bool,
 }
 
@@ -90,6 +93,11 @@ impl Gatekeeper {
     /// The conversation's policy as it is now, but for what the job has `kept`.
     pub fn policy(&self, kept: Kept) -> Arc<Policy> {
         self.state.lock().policy_for(kept)
+    }
+
+    pub fn owner(&self) -> Owner {
+        let policy = &self.state.lock().policy;
+        Owner { tenant: policy.tenant.clone(), user: policy.user_id.clone() }
     }
 
     pub fn is_attended(&self) -> bool {
@@ -152,7 +160,7 @@ impl Gatekeeper {
                     Write::Activity(change)
                 });
                 let mut writes = state.learn(permit.facts().iter().cloned());
-                writes.extend(start.record.into_iter().chain(change));
+                writes.extend(start.record.into_iter().chain(change).chain(start.records));
                 if start.must_be_on_disk {
                     return Ruling::Allow(permit, Some(self.log.commit_to_disk(writes)));
                 }

@@ -166,6 +166,7 @@ impl Given {
             reasons: kinds.clone(),
             ..Default::default()
         };
+        listed.by = self.by.clone();
         (listed.run_id, listed.left, listed.any_destination) = (run.clone(), *left, *anywhere);
         listed
     }

@@ -36,14 +36,7 @@ pub(crate) struct Read {
     pub source: Source,
     pub step: Option<Step>,
     /// For a sighting: the JSON Pointer of the place in the answer.
-    field: String,
-}
-
-impl Read {
-    /// ", at /from", or nothing for an answer that is one text.
-    pub fn at_field(&self) -> String {
-        if self.field.is_empty() { String::new() } else { format!(", at {}", self.field) }
-    }
+    pub field: String,
 }
 
 impl Reading {

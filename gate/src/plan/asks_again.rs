@@ -1,7 +1,7 @@
 //! The rows that no yes to a plan can cover, because too much of them is unknown.
 
 use serde_json::Value;
-use sluicegate_protocol::{Effect, ReasonKind};
+use sluicegate_protocol::{Effect, Phrase, ReasonKind, Wording, phrase};
 
 use super::gap::Gap;
 use super::stand_in;
@@ -19,9 +19,9 @@ pub(super) struct Origins<'a> {
     pub has_read_secrets: bool,
 }
 
-pub(super) fn why(case: &Case, template: Option<&Value>, concerns: &[Concern], origins: &Origins) -> Option<String> {
+pub(super) fn why(case: &Case, template: Option<&Value>, concerns: &[Concern], origins: &Origins) -> Option<Phrase> {
     if concerns.iter().any(|concern| concern.reason.kind == ReasonKind::Catastrophe) {
-        return Some("A command like this is asked about by itself.".into());
+        return Some(phrase!(AskedAlone));
     }
     let Case { call, tool, destinations, .. } = case;
     let input = template?;
@@ -39,27 +39,27 @@ pub(super) fn why(case: &Case, template: Option<&Value>, concerns: &[Concern], o
     let why = if destinations.iter().map(ToString::to_string).any(is_unknown)
         || is_uninspected && tool.effect == Effect::Send && destinations.is_empty()
     {
-        "Where it goes isn't known yet."
+        Wording::DestinationUnknown
     } else if sums.any(stand_in::is_in)
         || is_uninspected && tool.effect == Effect::Pay && matches!(call.amount(), Amount::Undeclared)
     {
-        "Its amount isn't known yet."
+        Wording::AmountUnknown
     } else if tool.commands(input).iter().flatten().any(|command| stand_in::is_in_text(command)) {
-        "Its command isn't known yet."
+        Wording::CommandUnknown
     } else if tool.paths(input).iter().any(|path| stand_in::is_in_text(path)) {
-        "Its path isn't known yet."
+        Wording::PathUnknown
     } else if tool.effect == Effect::Delete && gaps.iter().any(|gap| !matches!(gap, Gap::Time(_))) {
-        "What it deletes isn't known yet."
+        Wording::DeletionUnknown
     } else if matches!(tool.effect, Effect::Pay | Effect::Delete) && origins.uses_strangers_answer {
-        "It depends on an answer that isn't known yet, and that a stranger may write."
+        Wording::UsesStrangersAnswer
     } else if stand_in::places(input).iter().any(|(row, _)| (origins.is_trusted)(*row).is_none()) {
-        "It depends on an answer that isn't known yet."
+        Wording::UsesUnknownAnswer
     } else if gaps.iter().filter(|gap| !(is_plain && matches!(gap, Gap::Time(_)))).count() > MOST_GAPS {
-        "Too much of it isn't known yet."
+        Wording::TooMuchUnknown
     } else if !gaps.is_empty() && origins.has_read_secrets {
-        "Parts of it aren't known yet, and could carry a secret."
+        Wording::UnknownCouldBeSecret
     } else {
         return None;
     };
-    Some(why.into())
+    Some(why.with([]))
 }

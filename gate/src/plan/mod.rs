@@ -4,8 +4,9 @@ mod asks_again;
 pub mod edit;
 pub mod gap;
 mod groups;
+mod names;
 mod numbering;
-mod sentence;
+pub mod reasons;
 mod sources;
 pub mod stand_in;
 pub(crate) mod subject;
@@ -15,17 +16,24 @@ mod unusual;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use sluicegate_protocol::{PermissionId, Plan, PlanDestination, PlanRow, Reason, RunId, Source, SourceKind};
+use sluicegate_protocol::{
+    Effect, PermissionId, Phrase, Plan, PlanDestination, PlanRow, Reason, RunId, Source, SourceKind, Wording, phrase,
+    plain,
+};
 
 use self::asks_again::Origins;
 use self::groups::Ties;
+use self::names::Names;
 use self::sources::Sightings;
 use self::subject::Subject;
 use crate::call::Case;
 use crate::history::{Earlier, Planned, Row, Ruling, defer_followers};
+use crate::profile::Amount;
 use crate::rules::{self, Concern, refusal};
 use crate::terms::Seen;
 use crate::{Call, Fact, History, Outcome, Permit, Policy, observe, permit};
+
+const NAME_CHARS: usize = 80;
 
 /// What a look-ahead found.
 #[derive(Clone)]
@@ -132,9 +140,9 @@ impl Draft {
     }
 
     /// Why to ask about its first row, if that has no reason of its own.
-    pub fn why_ask(&self) -> Option<String> {
-        let (row, reason) = self.plan.rows.iter().find_map(|row| Some((row.row, row.reasons.first()?)))?;
-        Some(format!("You are asked before anything is done, because row {row} needs your yes. {}", reason.text))
+    pub fn why_ask(&self) -> Option<Phrase> {
+        let reason = reasons::of(&self.plan.rows).into_iter().next()?;
+        Some(phrase!(LaterRowAsks, reason = reason.phrases()[0]))
     }
 }
 
@@ -168,7 +176,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
     let cases: Vec<_> = foreseen.iter().map(|row| Case::new(policy, &history, &row.call)).collect();
     let places: HashMap<_, _> = foreseen.iter().enumerate().map(|(index, row)| (row.number, index)).collect();
     let uses: Vec<_> = foreseen.iter().map(Foreseen::uses).collect();
-    let (sources, groupings) = trace(&cases, foreseen, &uses, &places, material);
+    let Traced { sources, groupings, names } = trace(&cases, foreseen, &uses, &places, material);
     let apart = unusual::find(&cases, &sources);
     let is_trusted = |number: u32| match places.get(&number) {
         Some(index) => Some(judged[*index].has_trusted_answer),
@@ -195,8 +203,8 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
         let is_deferred = is_replacement && before.is_some_and(|before| before.is_deferred);
         let again = history.plans.earlier(&row.call).filter(|it| *it != Earlier::Refused && row.call.is_change());
         let again = again.filter(|_| !is_deferred);
-        let unusual = again.map(|earlier| rules::plan::why_again(earlier).to_owned()).or_else(|| apart[index].clone());
-        let ruling = match (&asks_again, &unusual) {
+        let unusual = again.map_or_else(|| apart[index].clone(), |earlier| vec![rules::plan::why_again(earlier)]);
+        let ruling = match (&asks_again, unusual.first()) {
             (Some(_), _) => Ruling::AsksAgain,
             (None, Some(_)) => Ruling::Unusual,
             (None, None) => Ruling::Approved,
@@ -230,28 +238,24 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
             inputs.push((row.number, row.given.clone()));
         }
         let mut shown = shown(case, &kept, concerns, &sources[index]);
-        shown.unusual = unusual.map(|why| policy.redactor.text(&why));
-        shown.asks_again =
-            is_deferred.then(|| "It was deferred, and waits for a yes of its own.".into()).or(asks_again);
+        shown.unusual_because = unusual.iter().map(|why| why.redacted(&policy.redactor)).collect();
+        shown.unusual = (!unusual.is_empty()).then(|| Phrase::joined(&shown.unusual_because));
+        shown.asks_again_because = is_deferred.then(|| phrase!(StillDeferred)).or(asks_again);
+        shown.asks_again = shown.asks_again_because.as_ref().map(|why| why.text.clone());
+        shown.about = names[index].as_ref().map(|name| policy.redactor.redact(name).clip(NAME_CHARS));
         shown.diff = row.diff.clone();
-        for reason in shown.reasons.iter_mut().filter(|_| is_replacement) {
-            let differs = format!("This call differs from row {} of the plan that you approved.", row.number);
-            reason.text = reason.text.replace(rules::plan::UNPLANNED, &differs);
+        for reason in shown.reasons.iter_mut().filter(|it| is_replacement && it.code.parse() == Ok(Wording::Unplanned))
+        {
+            *reason = Reason::new(reason.kind, phrase!(DiffersFromRow, row = row.number), reason.details.clone());
         }
         drafted.push((case, (kept, shown)));
     }
 
     let (cases, (rows, shown)): (Vec<_>, (Vec<Row>, Vec<PlanRow>)) = drafted.into_iter().unzip();
     let totals = totals::of(&cases);
-    let summary = sentence::of(&totals);
+    let summary = plain::sentence(&totals, &shown.iter().collect::<Vec<_>>());
     let unusual = shown.iter().filter(|row| row.unusual.is_some()).map(|row| row.row).collect();
-    let plan = Plan {
-        summary,
-        rows: shown,
-        complete: is_complete,
-        unusual,
-        totals: totals.into_iter().map(|it| it.total).collect(),
-    };
+    let plan = Plan { summary, rows: shown, complete: is_complete, unusual, totals };
     let differs_from = rows.first().filter(|first| replaced.contains(&first.number)).and_then(|first| {
         let earlier = contract?.entries().find(|entry| entry.row.number == first.number)?;
         Some(contract?.found(earlier).plan.question.clone())
@@ -290,14 +294,21 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
     (judged, None)
 }
 
-/// Goes through the script's answers once, for where each destination came from and which rows belong together.
+/// For each row: where its destinations came from, which rows it belongs with, and whom they are about.
+struct Traced {
+    sources: Vec<Vec<sources::Source>>,
+    groupings: Vec<groups::Grouping>,
+    names: Vec<Option<String>>,
+}
+
+/// Goes through the script's answers once.
 fn trace<'a>(
     cases: &'a [Case<'a>],
     rows: &[Foreseen],
     uses: &[Vec<u32>],
     places: &HashMap<u32, usize>,
     Material { script, answers }: Material,
-) -> (Vec<Vec<sources::Source>>, Vec<groups::Grouping>) {
+) -> Traced {
     let mut last_of_group = HashMap::new();
     let tied_to = |(index, row): (usize, &Foreseen)| {
         let used = uses[index].iter().filter_map(|used| places.get(used).copied());
@@ -306,15 +317,19 @@ fn trace<'a>(
     let mut ties = Ties::new(cases, &rows.iter().enumerate().map(tied_to).collect::<Vec<_>>());
     let mut sightings = Sightings::new(cases);
     let seeks_records = ties.has_several_tools();
-    while (seeks_records || !sightings.has_seen_all())
+    let mut names = Names::new(cases);
+    while (seeks_records || names.are_sought() || !sightings.has_seen_all())
         && let Some((tool, answer)) = answers.next()
     {
         sightings.search(&tool, &answer);
+        names.add_records(&answer);
         if seeks_records {
             ties.add_records(&answer);
         }
     }
-    (sightings.sources(cases, script), ties.finish())
+    let groupings = ties.finish();
+    let groups: Vec<_> = groupings.iter().enumerate().map(|(row, grouping)| grouping.first.unwrap_or(row)).collect();
+    Traced { sources: sightings.sources(cases, script), names: names.finish(&groups), groupings }
 }
 
 /// The rows that differ only in what is worked out from an answer. A real call can't be told from its twin's.
@@ -336,6 +351,7 @@ fn shown(case: &Case, row: &Row, concerns: &[Concern], sources: &[sources::Sourc
         .map(|(it, source)| PlanDestination {
             text: redactor.text(&it.to_string()),
             source: Some(redactor.text(&source.text)),
+            origin: Some(source.origin.redacted(redactor)),
         });
     let reasons = concerns.iter().map(|concern| concern.redacted(redactor)).collect();
     let input = redactor.json(call.input.clone());
@@ -354,6 +370,9 @@ fn shown(case: &Case, row: &Row, concerns: &[Concern], sources: &[sources::Sourc
     shown.role = row.roles.first().cloned();
     shown.effect = Some(call.tool.effect);
     shown.amount = call.signed_amount();
+    shown.amount_unknown = matches!(call.amount(), Amount::Unreadable);
     shown.currency = call.currency();
+    let counts_items = call.tool.declares_items() || call.tool.effect == Effect::Delete;
+    shown.items = Some(case.items).filter(|items| counts_items && *items > 1);
     shown
 }

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use aho_corasick::AhoCorasick;
 use serde_json::Value;
+use sluicegate_protocol::{Phrase, Wording, phrase, plain};
 
 use super::stand_in;
 use crate::call::Case;
 use crate::destination::Destination;
+use crate::origin;
 use crate::pointer::visit;
 use crate::rules::vouching::Vouchers;
 
 const MOST_LINE_BYTES: usize = 200;
-/// The source of a stand-in.
-pub(super) const UNKNOWN: &str = "an earlier row's answer";
 
 /// No address or host is longer, and searching for a long text is slow.
 const LONGEST_SOUGHT: usize = 320;
@@ -22,14 +22,40 @@ const LONGEST_SOUGHT: usize = 320;
 pub(super) struct Sightings {
     sought: Vec<String>,
     finder: Option<AhoCorasick>,
-    first_seen: HashMap<String, String>,
+    first_seen: HashMap<String, Place>,
+}
+
+struct Place {
+    tool: String,
+    pointer: String,
+    /// In a text: the word that its line starts with.
+    label: Option<String>,
 }
 
 pub(super) struct Source {
-    /// For the person. Two destinations from one tool's one field have the same text.
+    /// For a developer.
     pub text: String,
+    pub origin: Phrase,
     /// The person or the operator stands behind it.
     pub vouched: bool,
+}
+
+impl Source {
+    /// The same for two destinations from one tool's one field, or that are both vouched for. A stand-in has none.
+    pub fn kind(&self) -> Option<&str> {
+        (self.origin.wording() != Some(Wording::FromEarlierRow)).then(|| if self.vouched { "" } else { &self.text })
+    }
+}
+
+impl Place {
+    fn described(&self) -> (String, Phrase) {
+        let text = origin::located(&format!("{}'s answer", self.tool), &self.pointer);
+        let source = origin::answer(&self.tool, &self.pointer);
+        match &self.label {
+            Some(label) => (format!("{text}, after \"{label}:\""), phrase!(FromLine, label = label, source = source)),
+            None => (text, source),
+        }
+    }
 }
 
 impl Sightings {
@@ -49,24 +75,20 @@ impl Sightings {
     /// Within one answer, a field that is the destination comes before a labelled line, and that before other text.
     pub fn search(&mut self, tool: &str, answer: &Value) {
         let Some(finder) = self.finder.as_ref().filter(|_| !self.has_seen_all()) else { return };
-        let mut here: HashMap<usize, (u8, String)> = HashMap::new();
+        let mut here: HashMap<usize, (u8, Place)> = HashMap::new();
         visit(answer, &mut String::new(), &mut |text, field| {
             for found in finder.find_overlapping_iter(text).filter(|found| is_whole_word(text, found.range())) {
                 let label = label(&text[..found.start()]);
                 let rank = if found.len() == text.trim().len() { 2 } else { u8::from(label.is_some()) };
-                let place = || {
-                    let at = (!field.is_empty()).then(|| format!(", at {field}"));
-                    let after = label.map(|label| format!(", after \"{label}:\""));
-                    (rank, [at, after].into_iter().flatten().collect())
-                };
+                let place = || (rank, Place { tool: tool.into(), pointer: field.into(), label: label.map(Into::into) });
                 let known = here.entry(found.pattern().as_usize()).or_insert_with(place);
                 if rank > known.0 {
                     *known = place();
                 }
             }
         });
-        for (index, (_, field)) in here {
-            self.first_seen.entry(self.sought[index].clone()).or_insert_with(|| format!("{tool}'s answer{field}"));
+        for (index, (_, place)) in here {
+            self.first_seen.entry(self.sought[index].clone()).or_insert(place);
         }
     }
 
@@ -76,32 +98,37 @@ impl Sightings {
         let source = |case: &Case, vouchers: &Vouchers, destination: &Destination| {
             let spelling = spelling(destination);
             let earlier = || destination.grant_key().and_then(|key| case.history.reading.first_seen(key));
+            let plainly = |origin: Phrase| (origin.text.clone(), origin);
             let vouched = vouchers.for_sending(destination);
-            let text = if vouched {
-                "you named it, or it is trusted".to_owned()
+            let (text, origin) = if vouchers.is_named(destination) {
+                plainly(phrase!(FromYou))
+            } else if vouchers.is_trusted(destination) {
+                plainly(phrase!(FromTrusted))
             } else if stand_in::is_in_text(&destination.to_string()) {
-                UNKNOWN.to_owned()
+                plainly(phrase!(FromEarlierRow))
             } else if case.call.hidden_destinations().any(|hidden| hidden.to_string() == destination.to_string()) {
-                format!("the backend's check of {}", case.tool.name)
+                let name = &case.tool.name;
+                (format!("the backend's check of {name}"), phrase!(FromCheck, title = plain::title(name)))
             } else if let Some(place) = self.first_seen.get(&spelling) {
-                place.clone()
+                place.described()
+            } else if vouched {
+                plainly(phrase!(FromDirectory))
             } else if let Some(read) = earlier() {
-                let is_mention =
-                    destination.grant_key().is_some_and(|key| case.history.reading.was_only_mentioned(key));
-                format!(
-                    "{}{}{}, earlier in the conversation",
-                    if is_mention { "a text from " } else { "" },
-                    read.source.label,
-                    read.at_field()
-                )
+                let mut text = origin::located(&read.source.label, &read.field);
+                let mut source = origin::read(case.policy, read);
+                if destination.grant_key().is_some_and(|key| case.history.reading.was_only_mentioned(key)) {
+                    text = format!("a text from {text}");
+                    source = phrase!(FromText, source = source);
+                }
+                (format!("{text}, earlier in the conversation"), phrase!(FromEarlier, source = source))
             } else if case.call.is_of_deferred_run() {
-                "the run that deferred it".to_owned()
+                plainly(phrase!(FromDeferringRun))
             } else if script.contains(&spelling) {
-                "only the script's text".to_owned()
+                ("only the script's text".to_owned(), phrase!(FromAssistant))
             } else {
-                "put together by the script".to_owned()
+                ("put together by the script".to_owned(), phrase!(FromAssembly))
             };
-            Source { text, vouched }
+            Source { text, origin, vouched }
         };
         let of_call = |case: &Case| {
             let vouchers = Vouchers::of(case);

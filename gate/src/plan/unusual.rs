@@ -2,13 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use sluicegate_protocol::{Effect, json};
+use sluicegate_protocol::{Effect, Phrase, json, phrase, plain};
 
-use super::sources::{Source, UNKNOWN};
+use super::sources::Source;
 use super::stand_in;
 use crate::call::Case;
 use crate::destination::{Destination, links};
-use crate::money;
 use crate::profile::Amount;
 use crate::rules::vouching::Vouchers;
 
@@ -19,30 +18,30 @@ const MANY_TIMES: f64 = 5.0;
 const SMALLEST_EXCESS_BYTES: f64 = 500.0;
 
 /// For each call, why it stands apart.
-pub(super) fn find(cases: &[Case], sources: &[Vec<Source>]) -> Vec<Option<String>> {
+pub(super) fn find(cases: &[Case], sources: &[Vec<Source>]) -> Vec<Vec<Phrase>> {
     let mut by_tool: HashMap<&str, Vec<usize>> = HashMap::new();
     for (index, case) in cases.iter().enumerate() {
         by_tool.entry(&case.tool.name).or_default().push(index);
     }
-    let mut reasons = vec![None; cases.len()];
+    let mut reasons = vec![Vec::new(); cases.len()];
     for indexes in by_tool.into_values().filter(|indexes| indexes.len() >= FEWEST_ROWS) {
         let rows: Vec<_> = indexes.iter().map(|index| &cases[*index]).collect();
         let sources: Vec<_> = indexes.iter().map(|index| &sources[*index][..]).collect();
         let rules = [other_source(&rows, &sources), lone_link(&rows), large_amount(&rows), large_input(&rows)];
         for (position, index) in indexes.into_iter().enumerate() {
-            let found: Vec<_> = rules.iter().filter_map(|rule| rule[position].as_deref()).collect();
-            reasons[index] = (!found.is_empty()).then(|| found.join(" "));
+            reasons[index] = rules.iter().filter_map(|rule| rule[position].clone()).collect();
         }
     }
     reasons
 }
 
 /// Most rows draw on one source, and this one has a destination from another.
-fn other_source(rows: &[&Case], sources: &[&[Source]]) -> Vec<Option<String>> {
-    let known = sources.iter().map(|sources| sources.iter().filter(|it| it.text != UNKNOWN).map(|it| it.text.as_str()));
+fn other_source(rows: &[&Case], sources: &[&[Source]]) -> Vec<Option<Phrase>> {
+    let known = sources.iter().map(|sources| sources.iter().filter_map(Source::kind));
     let counts = rows_holding(known);
     let usual = counts.iter().max_by_key(|(text, count)| (**count, **text));
     let most = usual.map_or(0, |(_, count)| *count);
+    let usual = usual.and_then(|(kind, _)| sources.iter().copied().flatten().find(|it| it.kind() == Some(kind)));
     // Where no source has most of the rows, only a rare one stands apart.
     let is_usual = |text: &str| {
         counts
@@ -50,17 +49,17 @@ fn other_source(rows: &[&Case], sources: &[&[Source]]) -> Vec<Option<String>> {
             .is_none_or(|count| if 2 * most > rows.len() { 2 * count > rows.len() } else { 4 * count > most })
     };
     let reason = |(case, sources): (&&Case, &&[Source])| {
-        let (usual, _) = usual?;
+        let usual = usual?;
         let (destination, source) =
-            case.destinations.iter().zip(*sources).find(|(_, it)| !it.vouched && !is_usual(&it.text))?;
+            case.destinations.iter().zip(*sources).find(|(_, it)| !it.vouched && !it.kind().is_none_or(is_usual))?;
         let destination = case.policy.redactor.redact(&destination.to_string()).clip(200);
-        Some(format!("The source of {destination} is {}. For most rows it is {usual}.", source.text))
+        Some(phrase!(OtherSource, destination = destination, source = source.origin, usual = usual.origin))
     };
     rows.iter().zip(sources).map(reason).collect()
 }
 
 /// It links to a site that nothing vouches for and no other row links to, and few rows are like that.
-fn lone_link(rows: &[&Case]) -> Vec<Option<String>> {
+fn lone_link(rows: &[&Case]) -> Vec<Option<Phrase>> {
     let sites = |case: &&Case| -> Vec<String> {
         let vouchers = Vouchers::of(case);
         let texts = case.tool.free_text(&case.call.input).into_iter().filter(|_| case.tool.effect == Effect::Send);
@@ -77,7 +76,7 @@ fn lone_link(rows: &[&Case]) -> Vec<Option<String>> {
     let are_few = 2 * lone.iter().flatten().count() < rows.len();
     let reason = |(case, site): (&&Case, Option<&String>)| {
         let site = case.policy.redactor.redact(site.filter(|_| are_few)?).clip(200);
-        Some(format!("It alone holds a link to {site}."))
+        Some(phrase!(LoneLink, site = site))
     };
     rows.iter().zip(lone).map(reason).collect()
 }
@@ -90,7 +89,7 @@ fn others_stand_in_for(site: &str, rows: &[&Case]) -> bool {
         && holding.all(|(name, _)| rows[1..].iter().all(|it| stand_in::is_in(&it.call.input[name])))
 }
 
-fn large_amount(rows: &[&Case]) -> Vec<Option<String>> {
+fn large_amount(rows: &[&Case]) -> Vec<Option<Phrase>> {
     let amount = |case: &Case| case.call.signed_amount().map(f64::abs);
     let mut by_currency: HashMap<_, Vec<_>> = HashMap::new();
     for case in rows {
@@ -105,25 +104,25 @@ fn large_amount(rows: &[&Case]) -> Vec<Option<String>> {
     let are_few = 2 * rows.iter().filter(|case| unreadable(case)).count() < rows.len();
     let why = |case: &&Case| {
         if unreadable(case) {
-            return are_few.then(|| "Its amount can't be read as a number.".to_owned());
+            return are_few.then(|| phrase!(AmountUnreadable));
         }
         let currency = case.call.currency();
         let usual = *medians.get(&currency)?;
         let own = amount(case).filter(|own| *own > 0.0 && *own >= MANY_TIMES * usual)?;
-        let [own, usual] = [own, usual].map(|amount| money::written(amount, currency.as_deref()));
-        Some(format!("Its amount is {own}, and the usual one is {usual}."))
+        let written = |amount| plain::money(amount, currency.as_deref());
+        Some(match usual > 0.0 {
+            true => phrase!(ManyTimesAmount, times = (own / usual) as u64, usual = written(usual)),
+            false => phrase!(OnlyAmount, amount = written(own)),
+        })
     };
     rows.iter().map(why).collect()
 }
 
-fn large_input(rows: &[&Case]) -> Vec<Option<String>> {
+fn large_input(rows: &[&Case]) -> Vec<Option<Phrase>> {
     let sizes: Vec<_> = rows.iter().map(|case| json::text(&case.call.input).len() as f64).collect();
     let median = median(&sizes);
     let is_large = |size: f64| size >= MANY_TIMES * median && size >= median + SMALLEST_EXCESS_BYTES;
-    sizes
-        .iter()
-        .map(|size| is_large(*size).then(|| format!("Its input is {:.0} times the usual size.", size / median)))
-        .collect()
+    sizes.iter().map(|size| is_large(*size).then(|| phrase!(ManyTimesSize, times = (size / median) as u64))).collect()
 }
 
 /// How many rows hold each text.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use sluicegate_protocol::ReasonKind;
+use sluicegate_protocol::{Phrase, ReasonKind, phrase};
 
 use super::Concern;
 use crate::call::Case;
@@ -18,7 +18,7 @@ pub struct CommandCheck(Option<Checked>);
 pub(super) struct Checked {
     /// The commands, the workspace and the home that were judged. For any others the check is made again.
     given: (Vec<Option<String>>, Option<PathBuf>, Option<PathBuf>),
-    alarm: Option<String>,
+    alarm: Option<Phrase>,
     /// For the risk rule, which shares the parse.
     pub risks: BTreeSet<&'static str>,
 }
@@ -34,7 +34,7 @@ impl Call {
 }
 
 pub(crate) fn check(Case { policy, call, .. }: &Case) -> Vec<Concern> {
-    checked(policy, call).alarm.into_iter().map(|text| Concern::new(ReasonKind::Catastrophe, text)).collect()
+    checked(policy, call).alarm.into_iter().map(|alarm| Concern::new(ReasonKind::Catastrophe, alarm)).collect()
 }
 
 pub(super) fn checked(policy: &Policy, call: &Call) -> Checked {
@@ -50,8 +50,8 @@ pub(super) fn checked(policy: &Policy, call: &Call) -> Checked {
         None => Some(Alarm::Unchecked("it is not text")),
     });
     let alarm = alarm.map(|alarm| match alarm {
-        Alarm::Wipes(what) => format!("This command could wipe {what}."),
-        Alarm::Unchecked(why) => format!("This command couldn't be checked for what it might wipe: {why}."),
+        Alarm::Wipes(what) => phrase!(CouldWipe, what = what.to_string()),
+        Alarm::Unchecked(why) => phrase!(CommandUnchecked, why = why),
     });
     Checked { given, alarm, risks }
 }

@@ -1,6 +1,6 @@
 //! A call outside the conversation's hold asks, in every mode.
 
-use sluicegate_protocol::ReasonKind;
+use sluicegate_protocol::{ReasonKind, phrase, plain};
 
 use super::Concern;
 use crate::call::Case;
@@ -12,7 +12,7 @@ pub(crate) fn check(Case { policy, tool, .. }: &Case) -> Vec<Concern> {
     if outside.is_empty() {
         return Vec::new();
     }
-    let text = format!("The hold \"{}\" leaves out {}, which {} needs.", hold.name, outside.join(" and "), tool.name);
+    let why = phrase!(OutsideHold, hold = hold.name, capabilities = outside, title = plain::title(&tool.name));
     // A yes under one hold says nothing about the next.
-    vec![Concern { shown: vec![Key::of("hold", &hold.name)], ..Concern::new(ReasonKind::Hold, text) }]
+    vec![Concern { shown: vec![Key::of("hold", &hold.name)], ..Concern::new(ReasonKind::Hold, why) }]
 }

@@ -1,6 +1,6 @@
 //! A backend's own reasons to ask about a call or to refuse it. No mode and no grant answers them.
 
-use sluicegate_protocol::ReasonKind;
+use sluicegate_protocol::{ReasonKind, phrase};
 
 use super::Concern;
 use crate::call::Case;
@@ -10,16 +10,16 @@ use crate::{Call, Inspected};
 const REASON_CHARS: usize = 1_000;
 
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
-    let text = match case.call.inspected.as_deref() {
-        Some(Inspected::Failed(why)) => format!("This call couldn't be checked: {}", shown(case, why)),
+    let why = match case.call.inspected.as_deref() {
+        Some(Inspected::Failed(why)) => phrase!(Unchecked, why = shown(case, why)),
         Some(Inspected::Said(said)) => match (&said.ask, &said.role) {
-            (Some(reason), _) => shown(case, reason),
-            (None, Some(role)) => format!("This needs a yes from someone with the role {}.", shown(case, role)),
+            (Some(reason), _) => phrase!(Quoted, text = shown(case, reason)),
+            (None, Some(role)) => phrase!(NeedsRole, role = shown(case, role)),
             (None, None) => return Vec::new(),
         },
         None => return Vec::new(),
     };
-    let concern = Concern { shown: Vec::from_iter(warning_key(case.call)), ..Concern::new(ReasonKind::Tool, text) };
+    let concern = Concern { shown: Vec::from_iter(warning_key(case.call)), ..Concern::new(ReasonKind::Tool, why) };
     vec![concern.needing(case.call.said().and_then(|said| said.role.clone()))]
 }
 
@@ -36,8 +36,7 @@ pub(crate) fn warning_key(call: &Call) -> Option<Key> {
 
 /// Why a call that has changed since its yes asks again, when no rule has a reason of its own.
 pub(crate) fn changed() -> Concern {
-    let text = "This call has changed since you said yes. This is how it stands now.";
-    Concern::new(ReasonKind::Tool, text.into())
+    Concern::new(ReasonKind::Tool, phrase!(ChangedSinceYes))
 }
 
 pub(crate) fn stop(case: &Case) -> Option<String> {

@@ -18,7 +18,7 @@ pub(crate) mod taint;
 pub(crate) mod vouching;
 
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Reason, ReasonKind};
+use sluicegate_protocol::{Phrase, Reason, ReasonKind};
 
 use crate::call::Case;
 use crate::key::Key;
@@ -73,7 +73,7 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
 
 impl Concern {
     pub fn redacted(&self, redactor: &Redactor) -> Reason {
-        Reason { text: redactor.text(&self.reason.text), ..self.reason.clone() }
+        self.reason.redacted(redactor)
     }
 
     fn needing(mut self, role: Option<String>) -> Self {
@@ -81,8 +81,8 @@ impl Concern {
         self
     }
 
-    fn new(kind: ReasonKind, text: String) -> Self {
-        Self { reason: Reason { kind, text, role: None }, shown: Vec::new() }
+    fn new(kind: ReasonKind, phrase: Phrase) -> Self {
+        Self { reason: Reason::new(kind, phrase, Vec::new()), shown: Vec::new() }
     }
 }
 

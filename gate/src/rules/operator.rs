@@ -7,7 +7,7 @@ use cel::{Context, Env, ExecutionError, Program};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluicegate_protocol::{Effect, ReasonKind, text};
+use sluicegate_protocol::{Effect, ReasonKind, phrase, text};
 
 use super::Concern;
 use crate::Origin;
@@ -52,14 +52,14 @@ struct Condition {
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
     let concern = |rule: &Rule| {
         let words = rule.ask.as_ref().or(rule.refuse.as_ref())?;
-        let text = match rule.holds(case) {
-            Ok(holds) => rule.ask.clone().filter(|_| holds)?,
+        let why = match rule.holds(case) {
+            Ok(holds) => phrase!(Quoted, text = rule.ask.as_ref().filter(|_| holds)?),
             // The error may quote the input, and the model can be told this reason.
-            Err(_) => format!("This call couldn't be checked against the rule \"{words}\""),
+            Err(_) => phrase!(RuleUnchecked, rule = words),
         };
         let rule_itself = json!([rule.when.as_ref().map(|when| &when.source), words, rule.role]);
         let shown = vec![Key::of_input("rule", &rule_itself)];
-        Some(Concern { shown, ..Concern::new(ReasonKind::Rule, text) }.needing(rule.role.clone()))
+        Some(Concern { shown, ..Concern::new(ReasonKind::Rule, why) }.needing(rule.role.clone()))
     };
     case.policy.rules.rules.iter().filter_map(concern).collect()
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
-use sluicegate_protocol::{Effect, Mode, ReasonKind};
+use sluicegate_protocol::{Effect, Mode, Phrase, ReasonKind, Wording, phrase, plain};
 
 use super::{Concern, ordinal};
+use crate::Fact;
 use crate::call::Case;
 use crate::history::Change;
 use crate::key::Key;
 use crate::profile::Amount;
-use crate::{Fact, money};
 
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
     if !case.call.is_change() {
@@ -30,8 +30,8 @@ pub(crate) fn check(case: &Case) -> Vec<Concern> {
         ("payments", 0, payments(case)),
         ("repeats", 0, repeats(case)),
     ];
-    let concern = |name, size, text| Concern { shown: shown(name, size), ..Concern::new(ReasonKind::Pattern, text) };
-    found.into_iter().filter_map(|(name, size, text)| Some(concern(name, size, text?))).collect()
+    let concern = |name, size, why| Concern { shown: shown(name, size), ..Concern::new(ReasonKind::Pattern, why) };
+    found.into_iter().filter_map(|(name, size, why)| Some(concern(name, size, why?))).collect()
 }
 
 /// A pattern's name, and each power of two that the call's size reaches. So a yes covers no other pattern, and no call
@@ -77,29 +77,28 @@ pub(crate) fn counted(case: &Case) -> Option<Fact> {
     })
 }
 
-fn recipients(case: &Case) -> Option<String> {
+fn recipients(case: &Case) -> Option<Phrase> {
     let limits = &case.policy.rules.patterns;
     (case.recipients >= by_mode(case, limits.recipients, limits.bypass_recipients))
-        .then(|| format!("This one call goes to {} recipients.", case.recipients))
+        .then(|| phrase!(ManyRecipients, n = case.recipients))
 }
 
-fn sends(case: &Case) -> Option<String> {
+fn sends(case: &Case) -> Option<Phrase> {
     let (limits, counts) = (&case.policy.rules.patterns, &case.history.counts);
-    let (done, every, span) = match case.policy.mode {
-        Mode::BypassPermissions => (counts.sends.count(case.call.at), limits.bypass_sends, "24 hours"),
-        _ => (counts.turn.sends, limits.sends, "this turn"),
+    let (done, every, wording) = match case.policy.mode {
+        Mode::BypassPermissions => (counts.sends.count(case.call.at), limits.bypass_sends, Wording::NthSendToday),
+        _ => (counts.turn.sends, limits.sends, Wording::NthSend),
     };
-    (case.tool.effect == Effect::Send && (done + 1) % every == 0)
-        .then(|| format!("This is the {} send in {span}.", ordinal(done + 1)))
+    (case.tool.effect == Effect::Send && (done + 1) % every == 0).then(|| nth(wording, done + 1))
 }
 
 /// Many recipients over many calls.
-fn audience(case: &Case) -> Option<String> {
+fn audience(case: &Case) -> Option<Phrase> {
     let limits = &case.policy.rules.patterns;
     let before = case.history.counts.turn.people;
     let after = before + newly_reached(case).1;
     let passes = passes_a_mark(before, after, by_mode(case, limits.people, limits.bypass_people));
-    (passes && recipients(case).is_none()).then(|| format!("This call brings the turn's recipients to {after}."))
+    (passes && recipients(case).is_none()).then(|| phrase!(RecipientsSoFar, n = after))
 }
 
 /// The call's destinations that are new in this turn, and how many recipients they stand for.
@@ -123,17 +122,17 @@ fn newly_reached(case: &Case) -> (Vec<Key>, u64) {
 }
 
 /// One call that acts on many things for good.
-fn batch(case: &Case) -> Option<String> {
+fn batch(case: &Case) -> Option<Phrase> {
     let limits = &case.policy.rules.patterns;
     let items = case.items;
     if case.tool.effect == Effect::Delete {
-        return (items >= limits.deletes_at_once.get()).then(|| format!("This one call deletes {items} items."));
+        return (items >= limits.deletes_at_once.get()).then(|| phrase!(DeletesMany, n = items));
     }
     let is_large = lasting_writes(case) >= by_mode(case, limits.writes, limits.bypass_writes);
-    (is_large && recipients(case).is_none()).then(|| format!("This one call changes {items} items for good."))
+    (is_large && recipients(case).is_none()).then(|| phrase!(ChangesMany, n = items))
 }
 
-fn deletes(case: &Case) -> Option<String> {
+fn deletes(case: &Case) -> Option<Phrase> {
     let limits = &case.policy.rules.patterns;
     let items = case.items;
     let done = case.history.counts.turn.deleted;
@@ -142,18 +141,17 @@ fn deletes(case: &Case) -> Option<String> {
     let passes = passes_a_mark(done, done + items, every) && (done > 0 || items == 1);
     match items {
         _ if case.tool.effect != Effect::Delete || !passes || batch(case).is_some() => None,
-        1 => Some(format!("This is the {} delete in this turn.", ordinal(done + 1))),
-        _ => Some(format!("This call deletes {items} more items, after {done} in this turn.")),
+        1 => Some(nth(Wording::NthDelete, done + 1)),
+        _ => Some(phrase!(DeletesSoFar, n = done + items)),
     }
 }
 
-fn writes(case: &Case) -> Option<String> {
+fn writes(case: &Case) -> Option<Phrase> {
     let limits = &case.policy.rules.patterns;
     let before = case.history.counts.turn.written;
     let after = before + lasting_writes(case);
     let passes = passes_a_mark(before, after, by_mode(case, limits.writes, limits.bypass_writes));
-    (passes && batch(case).or_else(|| recipients(case)).is_none())
-        .then(|| format!("This call brings the items that this turn changes for good to {after}."))
+    (passes && batch(case).or_else(|| recipients(case)).is_none()).then(|| phrase!(ChangesSoFar, n = after))
 }
 
 /// How many items the call changes, if it is an irreversible write.
@@ -165,28 +163,29 @@ fn passes_a_mark(before: u64, after: u64, every: u64) -> bool {
     after / every > before / every
 }
 
-fn amount(Case { policy, call, .. }: &Case) -> Option<String> {
+fn amount(Case { policy, call, .. }: &Case) -> Option<Phrase> {
     let Amount::Sum(sum) = call.amount() else { return None };
     (sum >= policy.rules.patterns.amount.get() as f64)
-        .then(|| format!("This one call moves {}.", money::written(sum, call.currency().as_deref())))
+        .then(|| phrase!(LargeSum, amount = plain::money(sum, call.currency().as_deref())))
 }
 
-fn unreadable_amount(Case { call, .. }: &Case) -> Option<String> {
-    matches!(call.amount(), Amount::Unreadable)
-        .then(|| "The sum of money in this call is missing or can't be read.".to_owned())
+fn unreadable_amount(Case { call, .. }: &Case) -> Option<Phrase> {
+    matches!(call.amount(), Amount::Unreadable).then(|| phrase!(SumUnreadable))
 }
 
-fn payments(Case { policy, history, call, tool, .. }: &Case) -> Option<String> {
-    let nth = history.counts.payments.count(call.at) + 1;
-    (tool.effect == Effect::Pay && nth % policy.rules.patterns.payments == 0)
-        .then(|| format!("This is the {} payment in 24 hours.", ordinal(nth)))
+fn payments(Case { policy, history, call, tool, .. }: &Case) -> Option<Phrase> {
+    let count = history.counts.payments.count(call.at) + 1;
+    (tool.effect == Effect::Pay && count % policy.rules.patterns.payments == 0).then(|| nth(Wording::NthPayment, count))
 }
 
-fn repeats(case: &Case) -> Option<String> {
+fn repeats(case: &Case) -> Option<Phrase> {
     let limits = &case.policy.rules.patterns;
-    let nth = case.history.counts.turn.same.get(&Key::of_input(&case.tool.name, &case.call.input)).unwrap_or(&0) + 1;
-    nth.is_multiple_of(by_mode(case, limits.repeats, limits.bypass_repeats))
-        .then(|| format!("This is the {} time in this turn that exactly this call is made.", ordinal(nth)))
+    let count = case.history.counts.turn.same.get(&Key::of_input(&case.tool.name, &case.call.input)).unwrap_or(&0) + 1;
+    count.is_multiple_of(by_mode(case, limits.repeats, limits.bypass_repeats)).then(|| nth(Wording::NthRepeat, count))
+}
+
+fn nth(wording: Wording, number: u64) -> Phrase {
+    wording.with([("nth", ordinal(number).into()), ("n", number.into())])
 }
 
 fn by_mode(case: &Case, usual: NonZeroU64, bypass: NonZeroU64) -> u64 {

@@ -2,7 +2,7 @@
 //! no covers every later change.
 
 use serde_json::Value;
-use sluicegate_protocol::{Effect, ReasonKind};
+use sluicegate_protocol::{Effect, Phrase, Reason, ReasonKind, phrase};
 
 use super::{Concern, secrets};
 use crate::call::Case;
@@ -14,8 +14,6 @@ use crate::{Call, Correction, Fact, Foresight, History, Origin, Outcome, Permit,
 
 /// A person who has answered only one call of this many plans is shown no more of them in that run.
 const MOST_PARTIAL_ANSWERS: usize = 3;
-
-pub(crate) const UNPLANNED: &str = "This call isn't in the plan that you approved.";
 
 /// What a decision that stands already makes of a call.
 pub(crate) enum Decided {
@@ -70,64 +68,61 @@ pub(crate) fn on_behalf_of_later_calls(case: &Case) -> Option<Concern> {
     let is_granted = history.grants.newest(call).is_some() || history.grants.ahead(case).count() > 0;
     let goes_call_by_call = contract(case)?.partial_answers() > 0 && case.row.is_none();
     (goes_call_by_call && is_final(call) && !is_granted)
-        .then(|| Concern::new(ReasonKind::Plan, "You allowed one call of this job, and not the whole plan.".into()))
+        .then(|| Concern::new(ReasonKind::Plan, phrase!(OneCallAllowed)))
 }
 
 fn row_concern(case: &Case, Found { plan, row, contract, .. }: Found) -> Option<Concern> {
     let number = row.number;
-    let text = match (row.ruling, contract.passed_over.get(row.known_passed.unwrap_or(0))) {
-        (Ruling::Approved | Ruling::Free, Some(passed)) if row.sums_up => written_before(*passed),
+    let why = match (row.ruling, contract.passed_over.get(row.known_passed.unwrap_or(0))) {
+        (Ruling::Approved | Ruling::Free, Some(passed)) if row.sums_up => phrase!(WrittenBeforeLeftOut, row = passed),
         (Ruling::Approved, _) if case.history.secret.is_some() && row.has_gaps() => {
-            format!("Parts of row {number} weren't known when you approved it, and secrets have been read since.")
+            phrase!(RowMayCarrySecrets, row = number)
         }
         (Ruling::Approved | Ruling::Free, _) => return None,
         (Ruling::AsksAgain, _) if row.is_outdated => {
-            "This was written before another row was corrected, so it may hold the old value.".into()
+            phrase!(WrittenBeforeEdit)
         }
-        (Ruling::Excepted, _) => format!("This is row {number} of the plan, which you left out."),
+        (Ruling::Excepted, _) => phrase!(RowLeftOut, row = number),
         (Ruling::Unusual | Ruling::AsksAgain, _) => {
-            format!("This is row {number} of the plan, which a yes to the plan doesn't cover.")
+            phrase!(RowNotCovered, row = number)
         }
     };
-    Some(for_no_grant(&format!("{} {number}", plan.question), text))
+    Some(for_no_grant(&format!("{} {number}", plan.question), why, Vec::new()))
 }
 
 fn earlier(case: &Case) -> Option<Concern> {
-    let text = why_again(case.history.plans.earlier(case.call)?);
-    Some(for_no_grant(&case.call.key().to_string(), text.into()))
+    let why = why_again(case.history.plans.earlier(case.call)?);
+    Some(for_no_grant(&case.call.key().to_string(), why, Vec::new()))
 }
 
-pub(crate) fn why_again(earlier: Earlier) -> &'static str {
+pub(crate) fn why_again(earlier: Earlier) -> Phrase {
     match earlier {
-        Earlier::Made => "A script that didn't finish has already done this, so it would be done twice.",
-        Earlier::LeftOut => "You left this out of an earlier plan.",
-        Earlier::Deferred => "A call like this was deferred, and still waits for a yes. It could be done twice.",
-        Earlier::Refused => "This was in a plan that you said no to, or stopped.",
+        Earlier::Made => phrase!(DoneBefore),
+        Earlier::LeftOut => phrase!(LeftOutBefore),
+        Earlier::Deferred => phrase!(DeferredBefore),
+        Earlier::Refused => phrase!(RefusedBefore),
     }
 }
 
 fn unplanned(case: &Case) -> Option<Concern> {
     let Some(contract) = contract(case).filter(|contract| contract.is_binding()) else {
-        let text = "This was deferred from an earlier run, to wait for a yes.";
-        return case.call.is_of_deferred_run().then(|| Concern::new(ReasonKind::Plan, text.into()));
+        return case.call.is_of_deferred_run().then(|| Concern::new(ReasonKind::Plan, phrase!(WasDeferred)));
     };
-    let text = match contract.repeated_by(case.call) {
-        Some(number) => format!("This is row {number} of the plan again. Your yes covered it once."),
-        None => UNPLANNED.into(),
+    let why = match contract.repeated_by(case.call) {
+        Some(number) => phrase!(RowAgain, row = number),
+        None => phrase!(Unplanned),
     };
     Some(match contract.passed_over.first() {
-        Some(passed) => for_no_grant(&case.call.key().to_string(), format!("{text} {}", written_before(*passed))),
-        None => Concern::new(ReasonKind::Plan, text),
+        Some(passed) => {
+            for_no_grant(&case.call.key().to_string(), why, vec![phrase!(WrittenBeforeLeftOut, row = passed)])
+        }
+        None => Concern::new(ReasonKind::Plan, why),
     })
 }
 
-fn written_before(passed: u32) -> String {
-    format!("This was written before row {passed} was left out, so it may say more than was done.")
-}
-
 /// A concern that names its one call, which keeps any grant from covering it.
-fn for_no_grant(call: &str, text: String) -> Concern {
-    Concern { shown: vec![Key::of("row", call)], ..Concern::new(ReasonKind::Plan, text) }
+fn for_no_grant(call: &str, why: Phrase, details: Vec<Phrase>) -> Concern {
+    Concern { shown: vec![Key::of("row", call)], reason: Reason::new(ReasonKind::Plan, why, details) }
 }
 
 /// Whether the call is an approved row, and the yes to that answers this concern.

@@ -1,6 +1,6 @@
 //! A change that was permitted, and then cut off before it answered.
 
-use sluicegate_protocol::ReasonKind;
+use sluicegate_protocol::{ReasonKind, phrase};
 
 use super::{Concern, inspection, operator};
 use crate::Retry;
@@ -14,13 +14,9 @@ pub(crate) fn roles(case: &Case) -> Vec<Concern> {
     inspection::check(case).into_iter().chain(operator::check(case)).filter(|it| it.reason.role.is_some()).collect()
 }
 
-pub(crate) fn check(Case { call, tool, .. }: &Case) -> Vec<Concern> {
+pub(crate) fn check(Case { call, .. }: &Case) -> Vec<Concern> {
     if call.retry != Some(Retry::MayRepeat) {
         return Vec::new();
     }
-    let text = format!(
-        "This call of {} was cut off before it answered, so it may already have taken effect. A yes runs it again.",
-        tool.name
-    );
-    vec![Concern::new(ReasonKind::Uncertain, text)]
+    vec![Concern::new(ReasonKind::Uncertain, phrase!(CutOff))]
 }

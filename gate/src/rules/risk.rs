@@ -1,6 +1,6 @@
 //! A grave command asks even in a conversation that has read nothing untrusted.
 
-use sluicegate_protocol::{Mode, ReasonKind, text};
+use sluicegate_protocol::{Mode, ReasonKind, phrase};
 
 use super::taint::command_key;
 use super::{Concern, catastrophe};
@@ -15,5 +15,5 @@ pub(crate) fn check(Case { policy, call, tool, .. }: &Case) -> Vec<Concern> {
         return Vec::new();
     }
     let shown = tool.commands(&call.input).iter().flatten().map(|command| command_key(command)).collect();
-    vec![Concern { shown, ..Concern::new(ReasonKind::Risk, format!("This command {}.", text::list(risks, 20))) }]
+    vec![Concern { shown, ..Concern::new(ReasonKind::Risk, phrase!(GraveCommand, risks = risks)) }]
 }

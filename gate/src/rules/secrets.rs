@@ -1,12 +1,12 @@
 //! A secret can be encoded past any search of a message. So once one has been read, the gate trusts fewer recipients:
 //! having been named, listed or linked no longer counts, and nor does a yes that was given before.
 
-use sluicegate_protocol::{Effect, Mode, ReasonKind};
+use sluicegate_protocol::{Effect, Mode, Phrase, ReasonKind, phrase};
 
 use super::Concern;
 use crate::call::Case;
 use crate::key::Key;
-use crate::{Call, Fact, History};
+use crate::{Call, Fact, History, origin};
 
 /// A message that holds one of the operator's secrets asks, whoever it is for and whatever has been read.
 pub(crate) fn check(Case { policy, call, tool, destinations, .. }: &Case) -> Vec<Concern> {
@@ -15,8 +15,7 @@ pub(crate) fn check(Case { policy, call, tool, destinations, .. }: &Case) -> Vec
     if waived || !is_message || !policy.redactor.finds_in(&call.input) {
         return Vec::new();
     }
-    let text = "This message holds a secret that the operator has set to be redacted.";
-    vec![Concern { shown: vec![call.key()], ..Concern::new(ReasonKind::Risk, text.into()) }]
+    vec![Concern { shown: vec![call.key()], ..Concern::new(ReasonKind::Risk, phrase!(HoldsSecret)) }]
 }
 
 /// The first answer or error from a `sensitive` tool.
@@ -25,9 +24,9 @@ pub(crate) fn read(history: &History, call: &Call) -> Option<Fact> {
 }
 
 /// What a taint question adds.
-pub(crate) fn warning(Case { history, .. }: &Case) -> Option<String> {
+pub(crate) fn warning(Case { history, .. }: &Case) -> Option<Phrase> {
     let tool = history.secret.as_ref()?;
-    Some(format!("It also read secrets from {tool}, and this call could carry them in disguise."))
+    Some(phrase!(ReadSecrets, source = origin::answer(tool, "")))
 }
 
 /// Stands for that warning among the things that a question showed. A yes without it covers no sink.

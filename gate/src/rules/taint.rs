@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
-use sluicegate_protocol::{Effect, Mode, ReasonKind, text};
+use sluicegate_protocol::{Effect, Mode, Phrase, Reason, ReasonKind, Wording, phrase, plain, text};
 
 use super::vouching::Vouchers;
-use super::{Concern, secrets};
+use super::{Concern, mode, secrets};
 use crate::call::Case;
 use crate::destination::{Destination, links};
-use crate::history::{Read, Step};
 use crate::key::Key;
-use crate::{places, pointer};
+use crate::{origin, places, pointer};
 
 /// How many destinations get a sentence each. The question lists them all beside its reasons.
 const EXPLAINED: usize = 3;
@@ -24,15 +23,13 @@ pub(crate) fn check(case: &Case) -> Vec<Concern> {
     }
     let vouchers = Vouchers::of(case);
     let risks = [deed(case), destinations(case, &vouchers), message_links(case, &vouchers), files_run_later(case)];
-    let (sentences, shown): (Vec<_>, Vec<_>) = risks.into_iter().flatten().map(|it| (it.text, it.shown)).unzip();
+    let (sentences, shown): (Vec<_>, Vec<_>) = risks.into_iter().flatten().map(|it| (it.why, it.shown)).unzip();
     if sentences.is_empty() {
         return Vec::new();
     }
-    let read = what_was_read(case);
-    let sentences: Vec<_> = secrets::warning(case).into_iter().chain(sentences).collect();
-    let text = format!("This conversation read {read}, which may hold a stranger's words. {}", sentences.join(" "));
+    let details = secrets::warning(case).into_iter().chain(sentences.into_iter().flatten()).collect();
     let shown = shown.into_iter().flatten().chain(secrets::warned(case.history)).collect();
-    vec![Concern { shown, ..Concern::new(ReasonKind::Taint, text) }]
+    vec![Concern { shown, reason: Reason::new(ReasonKind::Taint, what_was_read(case), details) }]
 }
 
 pub(crate) fn command_key(command: &str) -> Key {
@@ -41,23 +38,20 @@ pub(crate) fn command_key(command: &str) -> Key {
 
 /// One way in which the call could serve a stranger.
 struct Risk {
-    text: String,
+    why: Vec<Phrase>,
     shown: Vec<Key>,
 }
 
 /// The sinks that no vouched destination excuses.
 fn deed(case: &Case) -> Option<Risk> {
     let Case { call, tool, .. } = case;
-    let text = match tool.effect {
-        Effect::Exec => "This call runs a command.",
-        Effect::Pay => "This call moves money.",
-        Effect::Delete => "This call deletes.",
+    let why = match tool.effect {
+        Effect::Exec | Effect::Pay | Effect::Delete => mode::deed(case),
         _ if case.says_where => return None,
-        Effect::Send => "This call sends something, and doesn't say to whom.",
-        _ if tool.open_world => "This call's input can reach outsiders.",
+        Effect::Send => phrase!(SendsSomewhere),
+        _ if tool.open_world => phrase!(ReachesOutsiders),
         _ if !call.is_change() || call.is_reversible() => return None,
-        _ if tool.undoes => "Only its own tool can take this change back.",
-        _ => "This change can't be undone.",
+        _ => mode::deed(case),
     };
     if is_granted_ahead(case) {
         return None;
@@ -69,7 +63,7 @@ fn deed(case: &Case) -> Option<Risk> {
         Some(commands) if !commands.is_empty() => commands.iter().map(|it| command_key(it)).collect(),
         _ => vec![Key::of_input(&tool.name, &call.input)],
     };
-    (!shown.iter().all(|key| is_granted(case, Some(*key)))).then(|| Risk { text: text.to_owned(), shown })
+    (!shown.iter().all(|key| is_granted(case, Some(*key)))).then(|| Risk { why: vec![why], shown })
 }
 
 /// Whether a grant with `afterReading` covers the call.
@@ -90,11 +84,10 @@ fn destinations(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
     let open = distinct(case.destinations.iter().filter(|it| !is_vouched(it) && !is_granted(case, it.grant_key())));
     let mut sentences: Vec<_> = open.iter().take(EXPLAINED).map(|it| provenance(case, it)).collect();
     if open.len() > EXPLAINED {
-        let start = if case.history.secret.is_some() { "It also goes to" } else { "Nor did you name" };
-        sentences.push(format!("{start} {}.", text::count(open.len() - EXPLAINED, "other destination")));
+        sentences.push(phrase!(OtherDestinations, n = open.len() - EXPLAINED));
     }
     let shown = open.iter().filter_map(|it| it.grant_key()).collect();
-    (!open.is_empty()).then(|| Risk { text: sentences.join(" "), shown })
+    (!open.is_empty()).then(|| Risk { why: sentences, shown })
 }
 
 /// A link can carry data out when a vouched recipient clicks it, or their mail client previews it.
@@ -105,9 +98,9 @@ fn message_links(case: &Case, vouchers: &Vouchers) -> Option<Risk> {
     let links: Vec<_> = case.tool.free_text(&case.call.input).into_iter().flat_map(links::in_text).collect();
     let open = distinct(links.iter().filter(|link| !vouchers.for_sending(link) && !is_granted(case, link.key())));
     let named = text::list(open.iter().map(|link| case.policy.redactor.redact(&link.to_string()).clip(300)), NAMED);
-    let which = if case.history.secret.is_some() { "" } else { " that you didn't name" };
+    let wording = if case.history.secret.is_some() { Wording::HoldsLinks } else { Wording::HoldsUnnamedLinks };
     (!open.is_empty()).then(|| Risk {
-        text: format!("The message holds {}{which}: {named}", text::count(open.len(), "link")),
+        why: vec![wording.with([("links", named.into())])],
         shown: open.iter().take(NAMED).filter_map(|link| link.key()).collect(),
     })
 }
@@ -122,7 +115,7 @@ fn files_run_later(case: &Case) -> Option<Risk> {
     let root = policy.workspace.clone().unwrap_or_default();
     let names = open.iter().map(|(path, _)| path.strip_prefix(&root).unwrap_or(path).to_string_lossy());
     (!open.is_empty()).then(|| Risk {
-        text: format!("This call changes {}, which may be run later.", text::list(names, NAMED)),
+        why: vec![phrase!(ChangesCode, files = text::list(names, NAMED))],
         shown: open.iter().take(NAMED).map(|(_, key)| *key).collect(),
     })
 }
@@ -136,39 +129,24 @@ fn distinct<'a>(destinations: impl Iterator<Item = &'a Destination>) -> Vec<&'a 
     destinations.filter(|it| taken.insert(it.to_string())).collect()
 }
 
-fn provenance(case: &Case, destination: &Destination) -> String {
-    let shown = case.policy.redactor.redact(&destination.to_string()).clip(200);
-    let Some(key) = destination.grant_key() else {
-        return format!("The destination {shown:?} can't be read with certainty.");
-    };
-    let is_named = destination.key().is_some_and(|key| case.history.named.contains(&key));
-    if is_named {
-        return format!("It goes to {shown}, which you named.");
+fn provenance(case: &Case, destination: &Destination) -> Phrase {
+    let shown = plain::unknowns(&case.policy.redactor.redact(&destination.to_string()).clip(200));
+    let Some(key) = destination.grant_key() else { return phrase!(DestinationUnreadable, destination = shown) };
+    if destination.key().is_some_and(|key| case.history.named.contains(&key)) {
+        return phrase!(DestinationNamed, destination = shown);
     }
-    let subject = if matches!(destination, Destination::Url(_)) { "its host" } else { "it" };
-    match case.history.reading.first_seen(key) {
-        Some(read) => format!(
-            "You didn't name {shown}; {subject} first appeared in {}{}.",
-            describe(case, read),
-            case.policy.redactor.redact(&read.at_field()).clip(100)
-        ),
-        None => format!("You didn't name {shown}."),
+    match (case.history.reading.first_seen(key).map(|read| origin::read(case.policy, read)), destination) {
+        (Some(source), Destination::Url(_)) => phrase!(SiteRead, destination = shown, source = source),
+        (Some(source), _) => phrase!(DestinationRead, destination = shown, source = source),
+        (None, _) => phrase!(DestinationUnnamed, destination = shown),
     }
 }
 
 /// The newest sources, since those are the likeliest to have prompted the call.
-fn what_was_read(case: &Case) -> String {
-    let sources = case.history.reading.sources();
-    let earlier = sources.len().saturating_sub(EXPLAINED);
-    let newest = text::list(sources[earlier..].iter().map(|read| describe(case, read)), EXPLAINED);
-    if earlier == 0 { newest } else { format!("{newest} and {}", text::count(earlier, "earlier source")) }
-}
-
-fn describe(case: &Case, read: &Read) -> String {
-    let label = case.policy.redactor.redact(&read.source.label).clip(100);
-    match &read.step {
-        Some(Step(run, step)) if Some(run) == case.call.run_id() => format!("{label} (step {step})"),
-        Some(Step(_, step)) => format!("{label} (step {step} of another script)"),
-        None => label,
-    }
+fn what_was_read(case: &Case) -> Phrase {
+    let all = case.history.reading.sources();
+    let earlier = all.len().saturating_sub(EXPLAINED);
+    let mut sources: Vec<_> = all[earlier..].iter().map(|read| origin::read(case.policy, read)).collect();
+    sources.extend((earlier > 0).then(|| phrase!(EarlierSources, n = earlier)));
+    phrase!(ReadStrangers, sources = sources)
 }

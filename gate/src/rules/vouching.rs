@@ -20,7 +20,15 @@ impl<'a> Vouchers<'a> {
     pub fn for_sending(&self, destination: &Destination) -> bool {
         let History { named, directory, .. } = self.history;
         self.key(destination).is_some_and(|key| named.contains(&key) || directory.vouches_for(key))
-            || self.trusted.iter().any(|trusted| trusted.covers(destination))
+            || self.is_trusted(destination)
+    }
+
+    pub fn is_named(&self, destination: &Destination) -> bool {
+        self.key(destination).is_some_and(|key| self.history.named.contains(&key))
+    }
+
+    pub fn is_trusted(&self, destination: &Destination) -> bool {
+        self.trusted.iter().any(|trusted| trusted.covers(destination))
     }
 
     /// A URL that was fixed before the script chose it carries nothing but the choice.

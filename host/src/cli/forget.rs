@@ -10,14 +10,17 @@ use super::{Shared, output};
 use crate::Error;
 
 #[derive(clap::Args)]
-#[group(id = "which", required = true, multiple = false)]
+#[group(id = "which", required = true, multiple = true)]
 pub struct Args {
     /// The conversations to erase
-    #[arg(value_name = "CONVERSATION")]
+    #[arg(value_name = "CONVERSATION", conflicts_with_all = ["user", "tenant"])]
     conversations: Vec<String>,
     /// Erase every conversation of this user
     #[arg(long, value_name = "ID")]
     user: Option<String>,
+    /// Erase every conversation of this tenant or, with --user, of that user in it
+    #[arg(long, value_name = "ID")]
+    tenant: Option<String>,
 }
 
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
@@ -29,12 +32,12 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
 
 /// Exits with 1 if any was left, or wasn't there.
 async fn forget(engine: &Engine, args: Args) -> Result<ExitCode, Error> {
-    let ids = match args.user {
-        Some(user) => conversations_of(engine, user).await?,
-        None => args.conversations.into_iter().map(Into::into).collect(),
+    let ids = match args.conversations.is_empty() {
+        true => conversations_of(engine, args.user, args.tenant).await?,
+        false => args.conversations.into_iter().map(Into::into).collect(),
     };
     if ids.is_empty() {
-        output::tell("No conversation has that userId.");
+        output::tell("No conversation has that userId or tenant.");
     }
     let mut erased = 0;
     for (id, outcome) in ids.iter().zip(engine.delete(&ids).await?) {
@@ -48,9 +51,14 @@ async fn forget(engine: &Engine, args: Args) -> Result<ExitCode, Error> {
     Ok(if erased > 0 && erased == ids.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn conversations_of(engine: &Engine, user: String) -> Result<Vec<ConversationId>, Error> {
+async fn conversations_of(
+    engine: &Engine,
+    user: Option<String>,
+    tenant: Option<String>,
+) -> Result<Vec<ConversationId>, Error> {
     let (mut list, mut ids) = (ListConversations::default(), Vec::new());
-    list.user_id = Some(user);
+    list.user_id = user;
+    list.tenant = tenant;
     loop {
         let page = engine.conversations(list.clone()).await?;
         ids.extend(page.conversations.into_iter().map(|it| it.conversation_id));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sluicegate_journal::Token;
-use sluicegate_protocol::{ConversationId, Method, PermissionId, Respond};
+use sluicegate_protocol::{ConversationId, Method, PermissionId, Respond, Viewer};
 use tokio::time::Instant;
 
 use super::allowance::Allowance;
@@ -60,6 +60,11 @@ impl Caller {
     /// The one question that its token is for, if it is for only one.
     pub fn question(&self) -> Option<&PermissionId> {
         if let Self::Person { token, .. } = self { token.question.as_ref() } else { None }
+    }
+
+    pub fn viewer(&self) -> Option<Viewer> {
+        let Self::Person { token, .. } = self else { return None };
+        Some(Viewer { by: token.by.clone(), roles: token.roles.clone() })
     }
 
     pub fn may_see(&self, question: &PermissionId) -> Result<(), Error> {

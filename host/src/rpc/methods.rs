@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluicegate_protocol::{
     ConversationId, CreateToken, Deleted, Empty, GrantRef, ListQuestions, ListRows, Method, Open, PermissionId,
-    RunOutcome, RunRef, RunScript, StopJob, TurnStart, text,
+    QuestionList, RunOutcome, RunRef, RunScript, StopJob, TurnStart, text,
 };
 use sluicegate_scripts::{Backend, CancellationToken, Conversation, Engine, Started, Tool};
 
@@ -78,7 +78,8 @@ impl Request {
             let guess = did_you_mean(name, Method::ALL.iter().map(|method| method.name()));
             return Err(Fault::no_method(format!("There is no method `{}`.{guess}", text::clip(name, 100))));
         };
-        if matches!(method, Method::ListConversations | Method::ListActivity | Method::ListQuestions | Method::Ping) {
+        let is_a_list = matches!(method, Method::ListConversations | Method::ListActivity | Method::ListQuestions);
+        if is_a_list || method == Method::Ping || method == Method::ListGrants && params["conversationId"].is_null() {
             // No conversation has the empty id, so no person's token is for it.
             let conversation = params["conversationId"].as_str().unwrap_or_default().into();
             let params = if params.is_null() { Value::Object(Default::default()) } else { params };
@@ -119,8 +120,9 @@ impl Service {
                 let mut list: ListQuestions = read(params)?;
                 list.permission_id = list.permission_id.or_else(|| caller.question().cloned());
                 list.permission_id.iter().try_for_each(|question| caller.may_see(question))?;
-                return write(self.engine.questions(list).await?);
+                return write(QuestionList { viewer: caller.viewer(), ..self.engine.questions(list).await? });
             }
+            Method::ListGrants if id.as_str().is_empty() => return write(self.engine.grants(read(params)?).await?),
             Method::Release => {
                 read::<Empty>(params)?;
                 let is_own = |tool: &Arc<dyn Tool>| {

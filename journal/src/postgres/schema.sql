@@ -28,6 +28,7 @@ CREATE TABLE conversations (
     tenant text COLLATE "C"
 ) WITH (fillfactor = 80);
 CREATE INDEX ON conversations (user_id, id) WHERE user_id IS NOT NULL;
+CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant IS NOT NULL;
 
 -- Begins every write to a conversation, and locks its row. `number` counts commits of records and facts, so that one
 -- whose answer was lost can be sent again. It is null for any other write.
@@ -179,7 +180,12 @@ CREATE INDEX ON activity (conversation, at, id);
 CREATE INDEX ON activity (user_id, at, id) WHERE user_id IS NOT NULL;
 CREATE INDEX ON activity (tool, at, id);
 CREATE INDEX ON activity (at, id);
-CREATE INDEX ON activity (call) WHERE outcome = 'running';
+CREATE INDEX activity_by_call ON activity (call);
+
+-- Which of a backend's records each change in `activity` names, by their hashes.
+CREATE TABLE changed_records (record text NOT NULL, activity bigint NOT NULL, conversation text COLLATE "C" NOT NULL, PRIMARY KEY (record, activity));
+CREATE INDEX ON changed_records (conversation);
+CREATE INDEX ON facts (conversation) WHERE substr(body, 1, 10) = '{"granted"';
 
 CREATE TABLE open_questions (
     conversation text COLLATE "C" NOT NULL,

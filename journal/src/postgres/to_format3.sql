@@ -40,3 +40,11 @@ BEGIN
     END IF;
     RAISE 'this host no longer owns the conversation' USING ERRCODE = 'SG001';
 END $$;
+
+-- Which of a backend's records each change in `activity` names, by their hashes.
+CREATE TABLE changed_records (record text NOT NULL, activity bigint NOT NULL, conversation text COLLATE "C" NOT NULL, PRIMARY KEY (record, activity));
+CREATE INDEX ON changed_records (conversation);
+CREATE INDEX ON facts (conversation) WHERE substr(body, 1, 10) = '{"granted"';
+DROP INDEX activity_call_idx;
+CREATE INDEX activity_by_call ON activity (call);
+CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant IS NOT NULL;

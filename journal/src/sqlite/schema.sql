@@ -13,6 +13,7 @@ CREATE TABLE conversations (
 ) STRICT;
 CREATE INDEX conversations_by_age ON conversations (touched);
 CREATE INDEX conversations_by_user ON conversations (user_id, id) WHERE user_id IS NOT NULL;
+CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant IS NOT NULL;
 
 -- The hashes of ids that were tainted, or had read secrets, when they expired or were deleted.
 CREATE TABLE tombstones (hash BLOB PRIMARY KEY, tainted INTEGER NOT NULL, secret INTEGER NOT NULL) STRICT, WITHOUT ROWID;
@@ -130,7 +131,12 @@ CREATE TABLE activity (
 CREATE INDEX activity_by_conversation ON activity (conversation, at, id, tool);
 CREATE INDEX activity_by_user ON activity (user_id, at, id, tool) WHERE user_id IS NOT NULL;
 CREATE INDEX activity_by_time ON activity (at, id, tool);
-CREATE INDEX activity_running ON activity (call) WHERE outcome = 'running';
+CREATE INDEX activity_by_call ON activity (call);
+
+-- Which of a backend's records each change in `activity` names, by their hashes.
+CREATE TABLE changed_records (record TEXT NOT NULL, activity INTEGER NOT NULL, conversation TEXT NOT NULL, PRIMARY KEY (record, activity)) STRICT, WITHOUT ROWID;
+CREATE INDEX changed_records_by_conversation ON changed_records (conversation);
+CREATE INDEX facts_of_grants ON facts (conversation) WHERE substr(body, 1, 10) = '{"granted"';
 
 -- The workspace's tables. Paths are blobs because a file's name need not be UTF-8.
 

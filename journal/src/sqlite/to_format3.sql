@@ -58,3 +58,11 @@ CREATE TABLE outbox (
 ) STRICT;
 CREATE INDEX outbox_by_time ON outbox (webhook, due_at);
 CREATE INDEX outbox_by_conversation ON outbox (conversation);
+
+-- Which of a backend's records each change in `activity` names, by their hashes.
+CREATE TABLE changed_records (record TEXT NOT NULL, activity INTEGER NOT NULL, conversation TEXT NOT NULL, PRIMARY KEY (record, activity)) STRICT, WITHOUT ROWID;
+CREATE INDEX changed_records_by_conversation ON changed_records (conversation);
+CREATE INDEX facts_of_grants ON facts (conversation) WHERE substr(body, 1, 10) = '{"granted"';
+DROP INDEX activity_running;
+CREATE INDEX activity_by_call ON activity (call);
+CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant IS NOT NULL;

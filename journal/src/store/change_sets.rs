@@ -49,20 +49,28 @@ impl Store {
 
     /// Oldest first.
     pub async fn sets(&self, conversation: &ConversationId, filter: SetFilter) -> Result<Vec<Set>> {
-        let (condition, value) = match &filter {
-            SetFilter::Run(run) => ("run = $2", Some(run.as_str())),
-            SetFilter::Call(call) => ("call = $2", Some(call.as_str())),
-            SetFilter::Unsettled => (
-                "(scan IS NOT NULL OR (SELECT min(status) FROM change_steps WHERE change_set = change_sets.id) = 0)",
-                None,
-            ),
+        let condition = match &filter {
+            SetFilter::Run(_) => "run = $2",
+            SetFilter::Call(_) => "call = $2",
+            SetFilter::Changing(_) => {
+                "EXISTS (SELECT 1 FROM change_steps WHERE change_set = change_sets.id AND path = $2)"
+            }
+            SetFilter::Unsettled => {
+                "(scan IS NOT NULL OR (SELECT min(status) FROM change_steps WHERE change_set = change_sets.id) = 0)"
+            }
+        };
+        let value = || match &filter {
+            SetFilter::Run(run) => Value::from(run.as_str()),
+            SetFilter::Call(call) => call.as_str().into(),
+            SetFilter::Changing(path) => bytes(path).into(),
+            SetFilter::Unsettled => Value::Text(None),
         };
         let chosen = format!("FROM change_sets WHERE conversation = $1 AND {condition}");
         let queries = [
             format!("SELECT id, call, root, whole, scan {chosen} ORDER BY id"),
             format!("SELECT * FROM change_steps WHERE change_set IN (SELECT id {chosen}) ORDER BY position, id"),
         ];
-        let [sets, steps] = self.rows_of_each(queries.map(|query| sql!(query, conversation.as_str(), value))).await?;
+        let [sets, steps] = self.rows_of_each(queries.map(|query| sql!(query, conversation.as_str(), value()))).await?;
         let mut by_set: HashMap<i64, Vec<Step>> = HashMap::new();
         for row in steps {
             let op = rows::op(row.get(4)?, row.get(5)?, state(&row, 6)?, state(&row, 8)?);

@@ -112,6 +112,12 @@ impl Store {
         Ok(RowList { rows, more })
     }
 
+    /// What the gate remembers of a conversation, whoever has claimed it.
+    pub async fn read_history(&self, id: &ConversationId) -> Result<History> {
+        let [stored, facts] = self.rows_of_each(history_queries(id)).await?;
+        self.history(id, stored, facts).await
+    }
+
     async fn load(&self, id: &ConversationId, ownership: Arc<Ownership>) -> Result<Claimed> {
         let own = sql!(format!("SELECT setup, turn, {LAST_SEQ} FROM conversations WHERE id = $1"), id.as_str());
         let [stored, facts] = history_queries(id);

@@ -24,6 +24,7 @@ const TABLES: [(&str, &[&str]); 3] = [
         &[
             "activity",
             "change_sets",
+            "changed_records",
             "checkpoints",
             "events",
             "facts",

@@ -1,12 +1,13 @@
 //! The lists that reach across conversations.
 
+use sluicegate_gate::Key;
 use sluicegate_protocol::{
-    Activity, ChangeOutcome, ConversationId, ListQuestions, ListedConversation, ListedQuestion, PermissionRequested,
-    Reason,
+    Activity, CallId, ChangeOutcome, ConversationId, ListConversations, ListGrants, ListQuestions, ListedConversation,
+    ListedQuestion, PermissionRequested, Reason,
 };
 
 use super::Store;
-use crate::sql::{Row, Statement, json, sql, values};
+use crate::sql::{Row, Statement, Value, json, sql, values};
 use crate::{Record, Result, UndoState, now};
 
 /// A change's place in the list: its time, and then its number.
@@ -16,6 +17,7 @@ pub type Position = (i64, i64);
 pub struct ActivityFilter {
     pub conversation: Option<ConversationId>,
     pub user: Option<String>,
+    pub tenant: Option<String>,
     pub tool: Option<String>,
     pub since: i64,
     pub before: Position,
@@ -23,14 +25,24 @@ pub struct ActivityFilter {
 }
 
 impl Store {
-    /// In the order of their ids' bytes, starting after `after`.
-    pub async fn conversations(&self, user: Option<&str>, after: &str, most: usize) -> Result<Vec<ListedConversation>> {
-        let whose = if user.is_some() { "user_id = $1" } else { "$1 IS NULL" };
+    /// In the order of their ids' bytes.
+    pub async fn conversations(&self, list: &ListConversations, most: usize) -> Result<Vec<ListedConversation>> {
+        let mut values = values![list.after.as_deref().unwrap_or_default(), most, now()];
+        let names = "lower(id || ' ' || coalesce(user_id, '') || ' ' || coalesce(tenant, ''))";
+        let search = format!("replace({names}, lower(?), '') <> {names}");
+        let conditions = conditions(
+            &mut values,
+            [
+                ("user_id = ?", list.user_id.clone()),
+                ("tenant = ?", list.tenant.clone()),
+                (&search, list.search.clone().filter(|text| !text.is_empty())),
+            ],
+        );
         let query = format!(
             "SELECT id, user_id, touched,
                 (SELECT count(*) FROM open_questions WHERE conversation = conversations.id
-                    AND (expires_at IS NULL OR expires_at > $4))
-            FROM conversations WHERE {whose} AND id > $2 ORDER BY id LIMIT $3"
+                    AND (expires_at IS NULL OR expires_at > $3)), tenant
+            FROM conversations WHERE id > $1{conditions} ORDER BY id LIMIT $2"
         );
         let listed = |row: &Row| {
             Ok(ListedConversation {
@@ -38,9 +50,34 @@ impl Store {
                 user_id: row.get(1)?,
                 used_at: row.get(2)?,
                 questions: row.get(3)?,
+                tenant: row.get(4)?,
             })
         };
-        self.all(sql!(query, user, after, most, now()), listed).await
+        self.all(Statement::Query(query.into(), values), listed).await
+    }
+
+    /// The conversations in which a person has ever given a lasting yes, each with its user, in the order of their ids.
+    pub async fn granting(&self, list: &ListGrants, most: usize) -> Result<Vec<(ConversationId, Option<String>)>> {
+        let mut values = values![list.after.as_deref().unwrap_or_default(), most];
+        let conditions =
+            conditions(&mut values, [("user_id = ?", list.user_id.clone()), ("tenant = ?", list.tenant.clone())]);
+        let query = format!(
+            r#"SELECT id, user_id FROM conversations WHERE id > $1{conditions}
+            AND id IN (SELECT conversation FROM facts WHERE substr(body, 1, 10) = '{{"granted"') ORDER BY id LIMIT $2"#
+        );
+        self.all(Statement::Query(query.into(), values), |row| Ok((row.get::<String>(0)?.into(), row.get(1)?))).await
+    }
+
+    /// The calls that changed any of these records after `call` began, and that haven't been undone.
+    pub async fn changed_since(&self, call: &CallId, records: &[Key]) -> Result<Vec<CallId>> {
+        let query =
+            "SELECT later.call FROM changed_records JOIN activity AS later ON later.id = changed_records.activity
+            WHERE record = $1 AND later.call <> $2 AND later.outcome <> 'failed'
+            AND changed_records.activity > (SELECT min(own.id + 0) FROM activity AS own WHERE own.call = $2)
+            AND NOT EXISTS (SELECT 1 FROM undoable_calls WHERE undoable_calls.call = later.call AND state = $3)";
+        let of_record = |record: &Key| sql!(query, record.to_string(), call.as_str(), json(&UndoState::Undone));
+        let found = self.driver.read(records.iter().map(of_record).collect()).await?;
+        found.iter().flatten().map(|row| Ok(row.get::<String>(0)?.into())).collect()
     }
 
     /// The questions that wait, oldest first, starting after this time and id. Each comes with its own.
@@ -51,19 +88,16 @@ impl Store {
         most: usize,
     ) -> Result<Vec<(i64, ListedQuestion)>> {
         let mut values = values![after.0, after.1, now(), most];
-        let mut conditions = String::new();
-        for (condition, value) in [
-            ("open.conversation = ?", list.conversation_id.as_ref().map(ToString::to_string)),
-            ("question = ?", list.permission_id.as_ref().map(ToString::to_string)),
-            ("user_id = ?", list.user_id.clone()),
-            ("tenant = ?", list.tenant.clone()),
-            ("replace(roles, ?, '') <> roles", list.role.as_ref().map(role_line)),
-        ] {
-            if let Some(value) = value {
-                values.push(value.into());
-                conditions += &format!(" AND {}", condition.replace('?', &format!("${}", values.len())));
-            }
-        }
+        let conditions = conditions(
+            &mut values,
+            [
+                ("open.conversation = ?", list.conversation_id.as_ref().map(ToString::to_string)),
+                ("question = ?", list.permission_id.as_ref().map(ToString::to_string)),
+                ("user_id = ?", list.user_id.clone()),
+                ("tenant = ?", list.tenant.clone()),
+                ("replace(roles, ?, '') <> roles", list.role.as_ref().map(role_line)),
+            ],
+        );
         let query = format!(
             "SELECT body, events.at, page.conversation, user_id, tenant, page.at
             FROM (SELECT open.conversation, question, open.at, user_id, tenant
@@ -85,13 +119,15 @@ impl Store {
     pub async fn activity(&self, filter: ActivityFilter) -> Result<Vec<(Position, Activity)>> {
         let mut values = values![filter.since, filter.before.0, filter.before.1, filter.limit];
         let conversation = filter.conversation.map(|id| id.to_string());
-        let mut conditions = String::new();
-        for (column, value) in [("conversation", conversation), ("user_id", filter.user), ("tool", filter.tool)] {
-            if let Some(value) = value {
-                values.push(value.into());
-                conditions += &format!(" AND {column} = ${}", values.len());
-            }
-        }
+        let conditions = conditions(
+            &mut values,
+            [
+                ("conversation = ?", conversation),
+                ("user_id = ?", filter.user),
+                ("tool = ?", filter.tool),
+                ("conversation IN (SELECT id FROM conversations WHERE tenant = ?)", filter.tenant),
+            ],
+        );
         // Each is a subquery of one value, which a planner can't turn into a scan of a whole table.
         let steps = "FROM change_sets AS sets JOIN change_steps ON change_set = sets.id
             WHERE sets.conversation = page.conversation AND sets.call = page.call";
@@ -105,6 +141,16 @@ impl Store {
         );
         self.all(Statement::Query(query.into(), values), change).await
     }
+}
+
+/// SQL for each condition that has a value, which is added to `values` and takes the place of its `?`.
+fn conditions<const N: usize>(values: &mut Vec<Value>, wanted: [(&str, Option<String>); N]) -> String {
+    let mut conditions = String::new();
+    for (condition, value) in wanted.into_iter().filter(|(_, value)| value.is_some()) {
+        values.push(value.into());
+        conditions += &format!(" AND {}", condition.replace('?', &format!("${}", values.len())));
+    }
+    conditions
 }
 
 /// A question's `roles`, as they are stored.

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use serde::Serialize;
-use sluicegate_gate::Fact;
+use sluicegate_gate::{Fact, Key};
 use sluicegate_protocol::{Activity, CallId, ChangeOutcome, ConversationId, FailureClass, Open, PermissionId, PlanRow};
 
 use super::{Durability, Store, Wait, lists, outbox, rows};
@@ -24,6 +24,8 @@ pub enum Write {
     Fact(Fact),
     /// A change starts. Its outcome is taken from the record that settles its call.
     Activity(Box<Activity>),
+    /// The records that a change names. It follows that change's `Activity`.
+    ChangedRecords(CallId, Vec<Key>),
     Setup(Box<Open>),
     TurnStarted,
     JobBegan {
@@ -122,6 +124,11 @@ impl Transaction<'_> {
                 marks.into_iter().flatten().map(mark).collect()
             }
             Write::Activity(change) => start_change(conversation, at, change).into(),
+            Write::ChangedRecords(call, records) => {
+                let add = "INSERT INTO changed_records SELECT $1, id, conversation FROM activity
+                    WHERE call = $2 AND outcome = 'running' ON CONFLICT DO NOTHING";
+                records.iter().map(|record| sql!(add, record.to_string(), call.as_str())).collect()
+            }
             Write::Setup(setup) => vec![
                 sql!(
                     "UPDATE activity SET user_id = $2 WHERE $2 IS NOT NULL

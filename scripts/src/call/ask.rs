@@ -8,7 +8,7 @@ use crate::clock::millis;
 use futures_util::StreamExt;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use sluicegate_gate::plan::Draft;
+use sluicegate_gate::plan::{Draft, reasons};
 use sluicegate_gate::{Call, LeftOutRows, Origin, Question};
 use sluicegate_journal::{Page, Record, Write, now};
 use sluicegate_protocol::{Difference, ErrorCode, PermissionId, PermissionRequested, json};
@@ -25,6 +25,7 @@ use crate::questions::{Asked, Reply};
 use crate::tasks::{Done, Task, task};
 
 const MOST_DIFFERENCES: usize = 20;
+const LARGEST_SHOWN_SCHEMA: usize = 16 << 10;
 
 pub async fn ask(
     scope: Arc<CallScope>,
@@ -73,16 +74,21 @@ pub async fn ask(
             shown.differs = difference(&scope, &earlier, plan.rows[0].row, &shown.input).await;
         }
         shown.plan = Some(plan.overview());
+        shown.plan.iter_mut().for_each(|overview| overview.reasons = reasons::of(&plan.rows));
         writes.push(Write::PlanRows(id.clone(), plan.rows));
     }
 
+    let declared: Vec<_> = tools.iter().filter_map(|name| scope.toolbox().ok()?.get(name).cloned()).collect();
+    let schemas =
+        declared.iter().filter_map(|tool| Some((tool.spec().name.clone(), tool.spec().input_schema.clone()?)));
+    shown.input_schemas = schemas.filter(|(_, schema)| json::text(schema).len() <= LARGEST_SHOWN_SCHEMA).collect();
     let terms = question.terms().clone();
     let declaration = question.call().tool.declaration.to_string();
     let call = Some(Box::new(checked.call.clone()));
     let asked = Asked { job: scope.job.clone(), request: Box::new(shown), terms, declaration, call: call.clone() };
     let terms = Some(Box::new((asked.terms.clone(), asked.declaration.clone())));
-    let declared = tools.iter().filter_map(|name| scope.toolbox().ok()?.get(name).cloned());
-    let tools = declared.filter(|tool| tool.origin() == Origin::Backend).map(|tool| tool.spec().clone()).collect();
+    let tools =
+        declared.iter().filter(|tool| tool.origin() == Origin::Backend).map(|tool| tool.spec().clone()).collect();
     writes.push(scope.write(Record::QuestionAsked { request: asked.request.clone(), terms, call, tools }));
     let (committed, replied) = context.questions.ask(asked, writes, &scope.observer);
     if let Err(error) = committed.await {

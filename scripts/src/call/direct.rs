@@ -68,7 +68,7 @@ pub async fn run_direct_call(
                 Output::Do(command) => perform(&scope, command, &mut None).into_iter().for_each(|it| events.start(it)),
                 Output::WantsToAsk { .. } => queue.ask(),
                 Output::Started(_) => turn.started.cancel(),
-                Output::Checkpoint => {}
+                Output::Checkpoint | Output::Heard(_) => {}
                 Output::Settled { settled, duration_ms, was_asked, .. } => {
                     scope.observer.call_ended(CallEnd::new(&settled.call, &settled.outcome, was_asked));
                     let writes = settled.writes(&scope.job, duration_ms);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use serde_json::value::RawValue;
-use sluicegate_gate::{Call, Foresight, Origin, Question, Retry, RunScope, Unasked};
-use sluicegate_journal::{Outcome, Record, now};
-use sluicegate_protocol::{Activity, ErrorCode, UnaskedBecause};
+use sluicegate_gate::{Call, Foresight, Origin, Question, Retry, RunScope, Unasked, records};
+use sluicegate_journal::{Outcome, Record, Write, now};
+use sluicegate_protocol::{Activity, Effect, ErrorCode, Phrase, UnaskedBecause};
 use tokio::sync::watch;
 
 use super::change_lock::ChangeGuard;
@@ -45,7 +45,7 @@ pub async fn rule(
     scope: &Arc<CallScope>,
     request: &Request,
     checked: &Checked,
-    later_row: Option<String>,
+    later_row: Option<Phrase>,
 ) -> Result<Done<CallEvent>, Open> {
     let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no())
         || planning::holding_passed_row(scope, request).is_some();
@@ -69,7 +69,7 @@ async fn decide(
     scope: &Arc<CallScope>,
     request: &Request,
     checked: &Checked,
-    later_row: Option<String>,
+    later_row: Option<Phrase>,
     guard: Option<ChangeGuard>,
 ) -> Result<Done<CallEvent>, Open> {
     let (context, step, past) = (&scope.context, request.step, &request.past);
@@ -123,7 +123,9 @@ async fn decide(
         run.foresight = Foresight::LaterRowAsks(why);
     }
     shown.subject = shown.is_change().then(|| call.subject(&context.redactor));
-    shown.summary = call.backends_summary(&context.redactor);
+    let is_listed_alone = shown.is_change() && (scope.run.is_none() || valid.tool.spec().undo == Some(true));
+    shown.summary =
+        if is_listed_alone { Some(call.summary(&context.redactor)) } else { call.backends_summary(&context.redactor) };
     shown.basis = Some(call.basis());
     let must_be_on_disk = shown.is_unrepeatable();
     // A read that is redirected, or made again, has started once already.
@@ -143,8 +145,17 @@ async fn decide(
             ..Default::default()
         })
     });
-    let start =
-        Start { change, record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))), must_be_on_disk };
+    let edits_records = matches!(call.tool.effect, Effect::Write | Effect::Delete)
+        && call.tool.origin != Origin::Builtin
+        && scope.toolbox().is_ok_and(|toolbox| toolbox.has_undo);
+    let records = edits_records
+        .then(|| Write::ChangedRecords(shown.id.clone(), records::named_by(&context.gate.owner(), name, &call.input)));
+    let start = Start {
+        change,
+        records,
+        record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))),
+        must_be_on_disk,
+    };
     let quotable = call.inspections_words().map(|words| (call.clone(), words));
     let ruling = context.gate.judge(scope.kept(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start);
     // These two pass on what the inspection said.

@@ -120,6 +120,8 @@ pub enum Output<C> {
         step: u32,
         wants_plan: bool,
     },
+    /// The person gave this reason for leaving rows out.
+    Heard(String),
     Started(Call),
     Settled {
         step: u32,
@@ -390,6 +392,8 @@ impl<C: Clone> CallQueue<C> {
         {
             *stage = Stage::Judging;
             *was_asked |= request.past.reply.is_some();
+            let yes = request.past.reply.as_ref().filter(|reply| !reply.is_no());
+            self.outputs.extend(yes.and_then(|reply| reply.message.clone()).map(Output::Heard));
             began.get_or_insert(now);
             self.outputs.extend(call.is_unrepeatable().then_some(Output::Checkpoint));
             self.outputs.push_back(Output::Do(Command::Judge(request.clone(), checked.clone())));

@@ -345,7 +345,7 @@ impl Command for ListGrants {
     type Reply = wire::GrantList;
 
     fn begin(self, loaded: &mut Loaded) -> Result<Work<Self::Reply>> {
-        later(ready(Ok(wire::GrantList { grants: loaded.context.gate.grants() })))
+        later(ready(Ok(wire::GrantList { grants: loaded.context.gate.grants(), next: None })))
     }
 }
 
@@ -372,6 +372,9 @@ impl Command for Stop {
 
     fn begin(self, loaded: &mut Loaded) -> Result<Work<()>> {
         let conversation = loaded.conversation.clone();
+        if let Self::Run(run) = &self {
+            loaded.undo_stops.lock().remove(&JobId::Run(run.clone())).inspect(|stop| stop.cancel());
+        }
         let over = loaded.jobs.stop(|job| match &self {
             Self::Run(run) => matches!(&job.id, JobId::Run(own) if own == run),
             Self::ToolUse(id) => job.tool_use_id.as_ref() == Some(id),
@@ -395,18 +398,19 @@ impl Command for Undo {
     fn begin(self, loaded: &mut Loaded) -> Result<Work<Self::Reply>> {
         let (conversation, request) = (loaded.conversation.clone(), self.0);
         conversation.host().accepts_work()?;
-        let undoing = Undoing { host: conversation.host().clone(), context: loaded.context.clone() };
-        let lock = loaded.undoing.clone();
+        let (host, context) = (conversation.host().clone(), loaded.context.clone());
+        let (lock, stops) = (loaded.undoing.clone(), loaded.undo_stops.clone());
         later(async move {
-            let job = match (&request.run_id, &request.call_id) {
-                (Some(run), None) => conversation.run(run).await?,
-                (None, Some(call)) => {
+            let job = match (&request.run_id, &request.call_id, request.call_ids.first()) {
+                (Some(run), None, None) => conversation.run(run).await?,
+                (None, Some(call), None) | (None, None, Some(call)) => {
                     conversation.job(JobKey::Made(call.clone())).await?.ok_or_else(|| Error::not_found("call", call))?
                 }
-                _ => return Err(Error::invalid("Give either runId or callId.")),
+                _ => return Err(Error::invalid("Give one of runId, callId and callIds.")),
             };
+            let stop = stops.lock().entry(job.id.clone()).or_default().clone();
             let _turn = lock.lock().await;
-            undo(&undoing, &job, request).await
+            undo(&Undoing { host, context, stop }, &job, request).await
         })
     }
 

@@ -1,6 +1,7 @@
 //! The one task that owns a conversation in this host. It loads it, begins its commands in order, gives its jobs their
 //! tasks, and unloads it. There is no such task while the conversation isn't in memory.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -62,6 +63,8 @@ pub struct Loaded {
     pub missing_folder: Option<(JobId, std::path::PathBuf)>,
     /// Held by an Undo, so that two can't take the same call back.
     pub undoing: Arc<tokio::sync::Mutex<()>>,
+    /// What stops the Undos of each job.
+    pub undo_stops: Arc<Mutex<HashMap<JobId, CancellationToken>>>,
     /// It is unloaded from this time on, once nothing runs.
     pub idle_at: Instant,
     /// Whether this process stays the owner of the jobs that wait, and so wakes them.
@@ -151,6 +154,7 @@ impl Loaded {
             was_opened: false,
             missing_folder: None,
             undoing: Arc::default(),
+            undo_stops: Arc::default(),
             idle_at: Instant::now(),
             keeps_jobs: false,
             departure: None,

@@ -3,9 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
 use sluicegate_journal::changes::SetFilter;
 use sluicegate_journal::{Job, JobId, Record, Write};
 use sluicegate_protocol::{CallId, Direction, FilesRestored, Irreversible, Undo, UndoResult};
+use tokio_util::sync::CancellationToken;
 
 use super::SharedServices;
 use super::undo_call::BackendUndo;
@@ -17,24 +19,38 @@ use crate::job_state::{CallState, JobState};
 pub struct Undoing {
     pub host: Arc<SharedServices>,
     pub context: Arc<CallContext>,
+    pub stop: CancellationToken,
 }
 
 pub async fn undo(undoing: &Undoing, job: &Job, request: Undo) -> Result<UndoResult> {
     if job.last_seq.is_none() && !request.preview {
         return Err(Error::invalid("It is still running. Stop it first, or wait until it is over."));
     }
+    if let Some(seen) = request.preview_id.as_ref().filter(|_| !request.preview) {
+        let mut again = request.clone();
+        again.preview = true;
+        if restore(undoing, job, again).await?.preview_id.as_ref() != Some(seen) {
+            return Err(Error::invalid("Something has changed since the preview, so nothing was done. Look again."));
+        }
+    }
+    restore(undoing, job, request).await
+}
+
+async fn restore(undoing: &Undoing, job: &Job, request: Undo) -> Result<UndoResult> {
     let store = &undoing.context.store;
     let mut calls: Vec<_> = JobState::read(store, job).await?.calls.into_values().collect();
-    let mut whole = match &job.id {
+    let mut whole = vec![match &job.id {
         JobId::Run(run) => SetFilter::Run(run.clone()),
         JobId::Call(call) => SetFilter::Call(call.clone()),
-    };
-    if let Some(id) = &request.call_id {
-        calls.retain(|state| state.call.id == *id);
-        whole = SetFilter::Call(id.clone());
-        if calls.is_empty() {
-            return Err(Error::not_found("call", id));
+    }];
+    let mut chosen: HashSet<_> = request.call_id.iter().chain(&request.call_ids).collect();
+    if !chosen.is_empty() {
+        calls.retain(|state| chosen.remove(&state.call.id));
+        if let Some(id) = chosen.into_iter().min() {
+            return Err(Error::invalid(format!("callIds: {id} isn't a call of the same run as the first.")));
         }
+        let builtin = calls.iter().filter(|state| state.call.declared.is_some_and(|it| it.builtin));
+        whole = builtin.map(|state| SetFilter::Call(state.call.id.clone())).collect();
     }
     let states = store.undo_states(&job.id).await?;
     let mut ordered: Vec<_> = calls.iter().map(|state| &state.call).filter(|call| call.is_change()).collect();
@@ -42,11 +58,20 @@ pub async fn undo(undoing: &Undoing, job: &Job, request: Undo) -> Result<UndoRes
         ordered.reverse();
     }
 
-    let mut files = Files { undoing, request: &request, result: UndoResult::default(), recorded: HashMap::new() };
+    let mut files = Files {
+        undoing,
+        request: &request,
+        result: UndoResult::default(),
+        recorded: HashMap::new(),
+        seen: Sha256::new(),
+    };
     let (mut backend, mut stretch) = (BackendUndo::new(undoing, job, &request), Vec::new());
     // A file is best restored through its whole history at once, so that is split only to keep a backend's calls in order.
     let is_split = !request.preview && ordered.iter().any(|call| states.contains_key(&call.id));
     for call in ordered {
+        if undoing.stop.is_cancelled() {
+            return Ok(UndoResult { stopped: true, ..files.result });
+        }
         match states.get(&call.id) {
             Some(state) if backend.is_due(*state) => {
                 files.restore(&std::mem::take(&mut stretch)).await?;
@@ -58,9 +83,9 @@ pub async fn undo(undoing: &Undoing, job: &Job, request: Undo) -> Result<UndoRes
             _ => {}
         }
     }
-    files.restore(&if is_split { stretch } else { vec![whole] }).await?;
+    files.restore(&if is_split { stretch } else { whole }).await?;
 
-    let Files { mut result, recorded, .. } = files;
+    let Files { mut result, recorded, seen, .. } = files;
     let mut listed = HashSet::new();
     result.skipped.retain(|file| listed.insert(file.path.clone()));
     // A built-in tool records before it acts, so without a change set it changed nothing.
@@ -73,6 +98,10 @@ pub async fn undo(undoing: &Undoing, job: &Job, request: Undo) -> Result<UndoRes
         Irreversible { call_id: call.id, tool: call.tool, step: call.place.map(|place| place.step), uncertain }
     });
     result.irreversible = irreversible.collect();
+    if request.preview {
+        let hash = seen.chain_update(format!("{:?}", result.calls)).finalize();
+        result.preview_id = Some(hash[..12].iter().map(|byte| format!("{byte:02x}")).collect());
+    }
     Ok(result)
 }
 
@@ -82,6 +111,8 @@ struct Files<'a> {
     result: UndoResult,
     /// The calls that have a change set, and whether it holds every before-image.
     recorded: HashMap<CallId, bool>,
+    /// Of the files that were looked at.
+    seen: Sha256,
 }
 
 impl Files<'_> {
@@ -109,6 +140,7 @@ impl Files<'_> {
         self.result.restored.retain(|file| !again.contains(&file.path));
         self.result.restored.extend(undone.restored);
         self.result.skipped.extend(undone.skipped);
+        self.seen.update(format!("{:?}", undone.seen));
         self.recorded.extend(undone.recorded);
         Ok(())
     }

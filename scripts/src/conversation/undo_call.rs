@@ -1,10 +1,12 @@
 //! Has a backend take back one of its calls, or make it again. Each attempt is on disk before it is made.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use sluicegate_gate::records;
 use sluicegate_journal::{Call, Durability, Job, Record, UndoState, Undoable, Write};
-use sluicegate_protocol::{CallRestored, Direction, Undo, UndoCall, UndoneCall};
+use sluicegate_protocol::{CallId, CallRestored, Direction, Undo, UndoCall, UndoneCall};
 
 use super::undo::Undoing;
 use crate::error::Result;
@@ -15,17 +17,21 @@ const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 /// After this many unanswered attempts in a row, the rest are left for another time.
 const MOST_SILENCES: u32 = 3;
 const ERROR_CHARS: usize = 500;
+const CHANGED_SINCE: &str =
+    "A later change was made to the same record. Undo that one first, or include what has changed since.";
 
 pub struct BackendUndo<'a> {
     undoing: &'a Undoing,
     job: &'a Job,
     request: &'a Undo,
     silences: u32,
+    /// In a preview: the calls that would have been undone by now.
+    as_if_undone: HashSet<CallId>,
 }
 
 impl<'a> BackendUndo<'a> {
     pub fn new(undoing: &'a Undoing, job: &'a Job, request: &'a Undo) -> Self {
-        Self { undoing, job, request, silences: 0 }
+        Self { undoing, job, request, silences: 0, as_if_undone: HashSet::new() }
     }
 
     pub fn is_due(&self, state: UndoState) -> bool {
@@ -42,12 +48,24 @@ impl<'a> BackendUndo<'a> {
             ..Default::default()
         };
         report.uncertain = state == UndoState::Unknown;
+        let Some(undoable) = self.undoing.context.store.undoable(&call.id).await? else {
+            return Ok(UndoneCall { error: Some("What it did is no longer on record.".into()), ..report });
+        };
+        report.changed_since = self.is_changed_since(call, &undoable).await?;
         match self.tool(&call.tool) {
             Err(why) => report.error = Some(why),
-            Ok(_) if self.request.preview => {}
-            Ok(tool) => (report.error, report.uncertain) = self.attempt(&tool, call, state).await?,
+            Ok(_) if report.changed_since && !self.request.force => report.error = Some(CHANGED_SINCE.into()),
+            Ok(_) if self.request.preview => drop(self.as_if_undone.insert(call.id.clone())),
+            Ok(tool) => (report.error, report.uncertain) = self.attempt(&tool, call, state, undoable).await?,
         }
         Ok(report)
+    }
+
+    async fn is_changed_since(&self, call: &Call, Undoable { input, output }: &Undoable) -> Result<bool> {
+        let context = &self.undoing.context;
+        let records = records::changed_by(&context.gate.owner(), &call.tool, input, output);
+        let later = context.store.changed_since(&call.id, &records).await?;
+        Ok(later.iter().any(|call| !self.as_if_undone.contains(call)))
     }
 
     fn goal(&self) -> UndoState {
@@ -64,6 +82,9 @@ impl<'a> BackendUndo<'a> {
             _ if self.silences >= MOST_SILENCES => {
                 Err("It wasn't tried, since the backend has stopped answering.".into())
             }
+            Some(tool) if self.request.direction == Direction::Redo && tool.spec().redo == Some(false) => {
+                Err("The app can't make this change again.".into())
+            }
             Some(tool) if tool.spec().undo == Some(true) && !tool.tool().is_gone() => Ok(tool),
             _ if tools.has_backend() => Err(format!("The backend no longer offers to undo {name}.")),
             _ => Err(format!("The backend that runs {name} isn't connected.")),
@@ -71,11 +92,14 @@ impl<'a> BackendUndo<'a> {
     }
 
     /// Gives why it failed, and whether its effect is unknown.
-    async fn attempt(&mut self, tool: &Declared, call: &Call, before: UndoState) -> Result<(Option<String>, bool)> {
+    async fn attempt(
+        &mut self,
+        tool: &Declared,
+        call: &Call,
+        before: UndoState,
+        Undoable { input, output }: Undoable,
+    ) -> Result<(Option<String>, bool)> {
         let (context, id, direction) = (&self.undoing.context, &call.id, self.request.direction);
-        let Some(Undoable { input, output }) = context.store.undoable(id).await? else {
-            return Ok((Some("What it did is no longer on record.".into()), false));
-        };
         context.log.try_commit(vec![Write::UndoState(id.clone(), UndoState::Unknown)], Durability::PowerCut).await?;
         let request = UndoCall {
             conversation_id: context.conversation().clone(),
@@ -84,6 +108,7 @@ impl<'a> BackendUndo<'a> {
             input: input.clone(),
             output,
             direction,
+            force: self.request.force,
         };
         let timeout = tool.spec().timeout_ms.map_or(USUAL_TIMEOUT, Duration::from_millis);
         let undo =
@@ -109,6 +134,7 @@ impl<'a> BackendUndo<'a> {
         let mut restored =
             CallRestored { call_id: id.clone(), run_id: run, tool: call.tool.clone(), direction, ..Default::default() };
         restored.error = error.map(|why| context.redactor.redact(&why).clip(ERROR_CHARS));
+        restored.no_redo = tool.spec().redo == Some(false);
         restored.uncertain = state == UndoState::Unknown;
         let report = (restored.error.clone(), restored.uncertain);
         writes.extend([Write::UndoState(id.clone(), state), Write::Record(None, Record::CallRestored(restored))]);

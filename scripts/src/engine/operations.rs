@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use sluicegate_journal::ActivityFilter;
 use sluicegate_protocol::{
-    ActivityList, ConversationId, ConversationList, ListActivity, ListConversations, ListQuestions, QuestionList,
+    ActivityList, ConversationId, ConversationList, GrantList, LastingGrant, ListActivity, ListConversations,
+    ListGrants, ListQuestions, QuestionList,
 };
 
 use super::Engine;
@@ -15,13 +16,10 @@ const USUAL_ITEMS: u32 = 100;
 const MOST_ITEMS: u32 = 1_000;
 
 impl Engine {
-    pub async fn conversations(
-        &self,
-        ListConversations { user_id, after, limit, .. }: ListConversations,
-    ) -> Result<ConversationList> {
+    pub async fn conversations(&self, list: ListConversations) -> Result<ConversationList> {
         self.0.ready.cancelled().await;
-        let limit = checked(limit)?;
-        let found = self.store().conversations(user_id.as_deref(), &after.unwrap_or_default(), limit + 1).await?;
+        let limit = checked(list.limit)?;
+        let found = self.store().conversations(&list, limit + 1).await?;
         let (page, next) = page(found, limit, |last| last.conversation_id.to_string());
         Ok(ConversationList { conversations: page, next })
     }
@@ -33,6 +31,7 @@ impl Engine {
         let filter = ActivityFilter {
             conversation: list.conversation_id,
             user: list.user_id,
+            tenant: list.tenant,
             tool: list.tool,
             since: list.since.map_or(0, time),
             before: list.after.as_deref().map_or(Ok(end), position)?.min(end),
@@ -49,7 +48,21 @@ impl Engine {
         let after: (i64, String) = list.after.as_deref().map_or(Ok((-1, String::new())), position)?;
         let found = self.store().questions(&list, (after.0, &after.1), limit + 1).await?;
         let (page, next) = page(found, limit, |(at, listed)| format!("{at}.{}", listed.question.permission_id));
-        Ok(QuestionList { questions: page.into_iter().map(|(_, listed)| listed).collect(), next })
+        Ok(QuestionList { questions: page.into_iter().map(|(_, listed)| listed).collect(), next, viewer: None })
+    }
+
+    /// The person's "always" answers that still stand, in any conversation.
+    pub async fn grants(&self, list: ListGrants) -> Result<GrantList> {
+        self.0.ready.cancelled().await;
+        let found = self.store().granting(&list, USUAL_ITEMS as usize + 1).await?;
+        let (page, next) = page(found, USUAL_ITEMS as usize, |(id, _)| id.to_string());
+        let mut grants = Vec::new();
+        for (id, user_id) in page {
+            let standing = self.store().read_history(&id).await?.lasting_grants().into_iter();
+            let placed = |grant| LastingGrant { conversation_id: Some(id.clone()), user_id: user_id.clone(), ..grant };
+            grants.extend(standing.filter(|grant| !grant.ahead && grant.run_id.is_none()).map(placed));
+        }
+        Ok(GrantList { grants, next })
     }
 
     /// Unless a job is at work, unloads it and drops the tools that are the caller's own.

@@ -128,9 +128,13 @@ impl Story {
         if settled.was_unsent {
             self.calls.note_unsent(settled.call.step());
         }
-        let is_new = |remark: &&String| self.remarks.len() < MOST_REMARKS && !self.remarks.contains(remark);
-        let remark = settled.remark.as_ref().filter(is_new).cloned();
-        self.remarks.extend(remark);
+        settled.remark.iter().for_each(|remark| self.remark(remark));
+    }
+
+    pub fn remark(&mut self, remark: &str) {
+        if self.remarks.len() < MOST_REMARKS && self.remarks.iter().all(|known| known != remark) {
+            self.remarks.push(remark.into());
+        }
     }
 
     /// Something that an event shows has changed.

@@ -16,6 +16,8 @@ use crate::tool::{Catalogue, Declared, RUN_SCRIPT};
 pub struct Toolbox {
     /// In the order that they were declared, without those that the operator turned off.
     pub offered: Vec<Arc<Declared>>,
+    /// Whether any of them can take a call back.
+    pub has_undo: bool,
     names: Roster,
     /// The same with each tool's fields, which Python may pass by position.
     python_names: OnceLock<Roster>,
@@ -72,6 +74,7 @@ impl Toolbox {
         let spellings = names.iter().map(spelling).collect();
         let names = Roster::new(&names, |(group, name, ..)| group.iter().chain([name]).cloned().collect());
         Ok(Self {
+            has_undo: offered.iter().any(|tool| tool.spec().undo == Some(true)),
             offered,
             names,
             python_names: OnceLock::new(),

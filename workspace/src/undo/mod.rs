@@ -37,6 +37,8 @@ pub struct Undone {
     pub sets: Vec<(CallId, Vec<FileChange>)>,
     /// The calls that have a change set, and whether it holds every before-image.
     pub recorded: HashMap<CallId, bool>,
+    /// Each file that was looked at, as it was before anything was done.
+    pub seen: BTreeMap<PathBuf, State>,
 }
 
 /// Why an undo stopped. It can be run again.
@@ -114,6 +116,7 @@ fn restore(
     }
     let mut model = Model::new(disk, store, most);
     let Plan { mut actions, mut skipped } = plan::plan(&mut model, sets, goal, request.force);
+    undone.seen.extend(model.seen());
     if !request.preview {
         keep_what_is_replaced(store, &model, &actions, goal)?;
         actions = carry_out(store, disk, actions, goal, &mut skipped)?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use sluicegate_journal::changes::{Hash, Op, State};
+use sluicegate_journal::changes::{Hash, Op, Set, SetFilter, State};
 
 use crate::disk::Disk;
 use crate::recorder::Recorder;
@@ -64,6 +64,18 @@ impl<'a> Model<'a> {
     /// Whether the journal has, or can be given, all that it takes to make `state` again.
     pub fn can_make(&self, state: State) -> bool {
         state.hash().is_none_or(|hash| self.sources.contains_key(&hash) || self.store.has_blob(hash).unwrap_or(false))
+    }
+
+    /// The conversation's change sets that changed this path.
+    pub fn sets_changing(&self, path: &Path) -> Result<Vec<Set>, String> {
+        self.store
+            .sets(SetFilter::Changing(path.to_owned()))
+            .map_err(|error| format!("Its history can't be read: {error}"))
+    }
+
+    /// Each file that was looked at, as it is on the disk.
+    pub fn seen(&self) -> impl Iterator<Item = (PathBuf, State)> {
+        self.real.iter().map(|(path, state)| (path.clone(), *state))
     }
 
     pub fn on_disk(&self, hash: &Hash) -> Option<Vec<u8>> {

@@ -54,7 +54,7 @@ pub(super) fn plan<'a>(model: &mut Model, sets: &'a [Set], goal: Status, force: 
             if held.contains(step.op.result().0) {
                 continue;
             }
-            match (Planner { model, set, step, goal, force }).actions() {
+            match (Planner { model, sets, set, step, goal, force }).actions() {
                 Ok(planned) => {
                     planned.iter().filter_map(|action| action.op.as_ref()).for_each(|op| model.apply(op));
                     actions.extend(planned);
@@ -80,6 +80,8 @@ type Conflict = (PathBuf, String);
 
 struct Planner<'a, 'm, 'd> {
     model: &'m mut Model<'d>,
+    /// All that are being restored.
+    sets: &'a [Set],
     set: &'a Set,
     step: &'a Step,
     goal: Status,
@@ -115,6 +117,8 @@ impl<'a> Planner<'a, '_, '_> {
         if !is(expected) {
             if [now, expected, target].iter().any(|state| state.is_dir()) || now == State::Special {
                 return skip(since(now, expected));
+            } else if let Some(reason) = self.other_change(path, expected)? {
+                return skip(reason);
             } else if !self.force {
                 return skip(&format!("{} {IF_INCLUDED}", since(now, expected)));
             }
@@ -129,6 +133,26 @@ impl<'a> Planner<'a, '_, '_> {
             return skip("It is too large to keep a copy of. Raise journal.before_image_mb to let Undo replace it.");
         }
         Ok(Some(Op::put(path, now, target)))
+    }
+
+    /// Why not even force may replace a file: another of the conversation's changes would be lost, or brought back,
+    /// while the journal said otherwise.
+    fn other_change(&self, path: &Path, expected: State) -> Result<Option<&'static str>, Conflict> {
+        let others = self.model.sets_changing(path).map_err(|reason| (path.to_owned(), reason))?;
+        let is_other =
+            |set: &&Set| set.root == self.set.root && set.whole && self.sets.iter().all(|it| it.id != set.id);
+        for set in others.iter().filter(is_other) {
+            for step in set.steps.iter().filter(|step| step.op.result().0 == path) {
+                match (set.id.0 > self.set.id.0, step.status) {
+                    (true, Status::Applied) => return Ok(Some("A later change was made to it. Undo that one first.")),
+                    (false, Status::Undone) if self.goal == Status::Applied && step.op.result().1 == expected => {
+                        return Ok(Some("An earlier change to it was undone. Redo that one first."));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// The step that clears the way, if force needs one, and the move.

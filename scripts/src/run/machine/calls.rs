@@ -8,6 +8,7 @@ use super::{BeforeAsking, Effect, Machine, Mode};
 use crate::call::queue::Output;
 use crate::call::{Delivered, Settled};
 use crate::clock::millis;
+use crate::for_model;
 use crate::run::ending::Ending;
 use crate::telemetry::CallEnd;
 
@@ -29,6 +30,7 @@ impl<C: Clone> Machine<C> {
                 self.before_asking = Some(BeforeAsking::Syncing { step, until: self.now + patience, looks_ahead });
                 self.pause_timers_if_waiting();
             }
+            Output::Heard(reason) => self.story.remark(&for_model::their_reason(&reason)),
             Output::Started(call) => {
                 self.sleeps.note_call(&call);
                 self.story.calls.note(&call, None);
