@@ -8,7 +8,7 @@ use serde_json::Value;
 use sluicegate_protocol::{Capability, Effect, Phrase, RunId};
 
 use crate::destination::Destination;
-use crate::history::Found;
+use crate::history::{Found, Read};
 use crate::key::Key;
 use crate::profile::Amount;
 use crate::rules::{inspection, taint};
@@ -39,6 +39,8 @@ pub struct Call {
     pub inspected: Option<Box<Inspected>>,
     /// Set when `input` is the person's.
     pub correction: Option<Correction>,
+    /// What each total that counts it stands at.
+    pub quotas_used: HashMap<Key, i64>,
 }
 
 /// Why a change is made a second time.
@@ -91,6 +93,7 @@ impl Call {
             commands,
             inspected: None,
             correction: None,
+            quotas_used: HashMap::new(),
         }
     }
 
@@ -226,6 +229,15 @@ impl<'a> Case<'a> {
             units,
             row: history.plans.find(call),
         }
+    }
+
+    pub fn is_tainted(&self) -> bool {
+        self.history.is_tainted_in(self.call.run_id())
+    }
+
+    /// Where a destination first appeared.
+    pub fn first_seen(&self, key: Key) -> Option<&'a Read> {
+        self.history.readings(self.call.run_id()).find_map(|reading| reading.first_seen(key))
     }
 
     /// Whether a question can be put to anyone, now or later.

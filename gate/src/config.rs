@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::rules::operator::Rule;
+use crate::rules::quota::Quota;
 use crate::{check_trusted_destination, places};
 
 /// What the gate lets through, asks about and refuses, in every conversation.
@@ -28,6 +29,8 @@ pub struct Rules {
     pub(crate) tools: BTreeMap<String, ToolRule>,
     /// Conditions on which a call asks, or is refused.
     pub(crate) rules: Vec<Rule>,
+    /// Totals for each user or tenant, past which a call asks or is refused.
+    pub(crate) quotas: Vec<Quota>,
     /// When calls add up to a question or a refusal.
     pub(crate) patterns: Patterns,
     /// When a failing or unwanted tool is cut off.
@@ -54,8 +57,8 @@ macro_rules! thresholds {
         $(#[$about])*
         #[derive(Clone, Debug, Deserialize, serde::Serialize, JsonSchema)]
         #[serde(default, deny_unknown_fields)]
-        pub(crate) struct $section {
-            $($(#[$doc])* pub $key: NonZeroU64,)*
+        pub struct $section {
+            $($(#[$doc])* pub(crate) $key: NonZeroU64,)*
         }
 
         impl Default for $section {
@@ -134,6 +137,9 @@ impl Rules {
         if let Some((index, why)) = self.rules.iter().enumerate().find_map(|(at, rule)| Some((at, rule.mistake()?))) {
             return Err(format!("gate.rules.{index}: {why}"));
         }
+        if let Some((index, why)) = self.quotas.iter().enumerate().find_map(|(at, it)| Some((at, it.mistake()?))) {
+            return Err(format!("gate.quotas.{index}: {why}"));
+        }
         self.protected_globs().map(drop).map_err(|why| format!("gate.protected: {why}"))
     }
 
@@ -149,7 +155,16 @@ impl Rules {
 
     /// The names of the tools that the operator has a rule for.
     pub fn named_tools(&self) -> impl Iterator<Item = &str> {
-        self.tools.keys().chain(self.rules.iter().flat_map(|rule| rule.tools.iter().flatten())).map(String::as_str)
+        let lists = self.rules.iter().map(|rule| &rule.tools).chain(self.quotas.iter().map(|quota| &quota.tools));
+        self.tools.keys().chain(lists.flatten().flatten()).map(String::as_str)
+    }
+
+    pub fn patterns(&self) -> &Patterns {
+        &self.patterns
+    }
+
+    pub fn with_patterns(&self, patterns: Patterns) -> Self {
+        Self { patterns, ..self.clone() }
     }
 
     pub(crate) fn protected_globs(&self) -> Result<&GlobSet, &String> {

@@ -41,7 +41,7 @@ pub(crate) fn is_new_in<'a>(texts: impl IntoIterator<Item = &'a str>, input: &Va
     sentences.filter(|text| !exact.contains(text)).enumerate().any(|(nth, text)| nth >= MOST_COMPARED || !is_echo(text))
 }
 
-fn is_free(text: &str) -> bool {
+pub(crate) fn is_free(text: &str) -> bool {
     let mut words = 0;
     let mut has_destination = false;
     for token in text.split_whitespace().filter(|token| !is_date_word(token)) {

@@ -34,6 +34,7 @@ impl Key {
         spec.description = None;
         spec.checked = None;
         spec.redo = None;
+        spec.concurrency = None;
         let mut spec = serde_json::json!(spec);
         spec.sort_all_objects();
         Self::of_hash(&Sha256::digest(spec.to_string()))

@@ -10,7 +10,7 @@ use crate::destination::{Destination, links, named};
 use crate::history::{MAX_LINKS_AT_ONCE, Step, link_keys};
 use crate::key::Key;
 use crate::rules::{directory, echo::Echoes, plan, runaway, secrets};
-use crate::{Call, Fact, History, Inspected, Permit, pointer, trust};
+use crate::{Call, Fact, History, Inspected, Origin, Permit, pointer, quarantine, trust};
 
 /// Sightings only explain a question, so a long answer is searched no further than this.
 const SIGHTING_BYTES: usize = 512 * 1024;
@@ -47,7 +47,9 @@ pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Optio
     let mut observed = Observed::default();
     observed.facts.extend(runaway::health(history, &call.tool.name, reached, at));
 
-    if let Some(source) = file.or_else(|| untrusted_source(call, outcome)) {
+    let kept = file.or_else(|| quarantine::loaded(history, call));
+    let may_be_partly_clean = kept.is_none();
+    if let Some(source) = kept.or_else(|| untrusted_source(call, outcome)) {
         observed.read(history, call, source, outcome);
     }
     if call.tool.links {
@@ -56,9 +58,12 @@ pub fn observe(history: &History, permit: &Permit, outcome: Outcome, file: Optio
     }
     if let Outcome::Answered { value, .. } = outcome {
         observed.facts.extend(directory::vouched(history, call, value));
+        if may_be_partly_clean {
+            observed.facts.extend(quarantine::cleared(history, call, value, observed.source.is_some()));
+        }
     }
     observed.facts.extend(secrets::read(history, call).filter(|_| reached));
-    observed.facts.extend(plan::ended(history, permit, outcome, observed.source.is_none()));
+    observed.facts.extend(plan::ended(history, permit, outcome, observed.is_trusted(call)));
     observed
 }
 
@@ -91,6 +96,11 @@ impl Call {
 }
 
 impl Observed {
+    /// Whether no stranger can have written the answer. The host's own tools pass on whatever the run has read.
+    pub(crate) fn is_trusted(&self, call: &Call) -> bool {
+        self.source.is_none() && call.tool.origin != Origin::Host
+    }
+
     fn read(&mut self, history: &History, call: &Call, source: Source, outcome: Outcome) {
         let mut seen = Vec::new();
         let mut fields = Vec::new();
@@ -99,12 +109,14 @@ impl Observed {
             seen.extend(keys);
         }
         self.source = Some(source.clone());
-        self.new_source = (!history.has_read(&source)).then(|| source.clone());
+        let quarantined = call.run_id().is_some_and(|run| history.is_quarantined(run));
+        let is_known = history.readings(call.run_id()).next_back().is_some_and(|reading| reading.has_read(&source));
+        self.new_source = (!is_known).then(|| source.clone());
         if self.new_source.is_some() || !seen.is_empty() {
             let step = call.run.as_ref().map(|run| Step(run.id.clone(), run.step));
             let mentioned = only_mentioned(&seen, &texts(outcome));
-            self.facts.push(Fact::Read { source, step, seen, fields, links: Vec::new() });
-            self.facts.extend((!mentioned.is_empty()).then_some(Fact::Mentioned { seen: mentioned }));
+            self.facts.push(Fact::Read { source, step, seen, fields, links: Vec::new(), quarantined });
+            self.facts.extend((!mentioned.is_empty() && !quarantined).then_some(Fact::Mentioned { seen: mentioned }));
         }
     }
 }

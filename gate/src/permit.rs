@@ -4,7 +4,7 @@ use sluicegate_protocol::PermissionId;
 
 use crate::call::Case;
 use crate::rules::{echo, patterns, plan, runaway};
-use crate::{Call, Fact};
+use crate::{Call, Fact, quarantine};
 
 /// Leave to run one call, with exactly the input that was judged. Only the gate can make one.
 #[derive(Debug)]
@@ -68,6 +68,7 @@ pub(crate) fn facts(case: &Case) -> Vec<Fact> {
         echo::supplied(case),
         plan::reached(case),
         plan::made(case.call),
+        quarantine::carried_out(case),
     ]
     .into_iter()
     .flatten()

@@ -12,8 +12,8 @@ use crate::summary::{identifying_fields, is_id, json_text};
 const SHORTEST_UNIQUE_ID: usize = 8;
 const MOST_IDS: usize = 1_000;
 
-/// Whose records they are.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Whose a conversation is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Owner {
     pub tenant: Option<String>,
     pub user: Option<String>,

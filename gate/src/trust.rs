@@ -37,7 +37,14 @@ pub(crate) fn doubts_answer(call: &Call, answer: &Value) -> bool {
     !is_borne_out && doubts_texts(call, || pointer::strings(answer, &[]))
 }
 
-/// The same for what it says besides an answer, such as an error.
+/// The only parts of an answer that a stranger may have written, if its tool's declaration is sure of them.
+pub(crate) fn untrusted_parts<'a>(call: &Call, answer: &'a Value) -> Option<Vec<Found<'a>>> {
+    let Trust::Parts { pointers, certain } = &call.tool.trust else { return None };
+    let is_borne_out = *certain || pointers.iter().all(|pointer| pointer.has_its_keys_in(answer));
+    is_borne_out.then(|| pointer::find_whole(pointers, answer))
+}
+
+/// As [`doubts_answer`], for what it says besides an answer, such as an error.
 pub(crate) fn doubts_texts<'a>(call: &Call, texts: impl FnOnce() -> Vec<&'a str>) -> bool {
     match call.tool.trust {
         Trust::Trusted => false,

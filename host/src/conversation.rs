@@ -3,15 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde_json::Value;
 use sluicegate_protocol::{
-    CallResult, CallTool, ConversationId, Event, Inspection, Invoke, LastingGrant, ListRows, Open, PermissionRequested,
-    RepairRequest, Report, ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript, ScriptRun, ToolCheck,
-    ToolDefinition, TurnStarted, Undo, UndoResult,
+    CallResult, CallTool, ConversationId, Event, Infer, Inspection, Invoke, LastingGrant, ListRows, Open,
+    PermissionRequested, RepairRequest, Report, ReportTaint, Respond, Responded, RowList, RunId, RunResult, RunScript,
+    ScriptRun, ToolCheck, ToolDefinition, TurnStarted, Undo, UndoResult,
 };
 use sluicegate_scripts::{self as scripts, Backend, Engine};
 
 use crate::Error;
-use crate::tool::inspector;
+use crate::tool::{inspector, model};
 
 /// One chat: its tools, its history at the gate, and its story. Clones share one conversation.
 ///
@@ -55,9 +56,27 @@ impl Conversation {
         F: Fn(Invoke) -> Answering + Send + Sync + 'static,
         Answering: Future<Output = Result<Inspection, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
     {
-        let (mut settings, backend) = (Open::default(), Backend { tools: None, inspector: Some(inspector(function)) });
+        let (mut settings, backend) =
+            (Open::default(), Backend { inspector: Some(inspector(function)), ..Backend::default() });
         settings.inspect = Some(true);
         self.engine.open(self.id().clone(), settings, Some(backend)).await.map(drop)
+    }
+
+    /// Lets scripts ask `function` with `infer`. It should ask a model that has no tools. Give it again after a restart.
+    pub async fn use_model<F, Answering>(&self, function: F) -> Result<(), Error>
+    where
+        F: Fn(Infer) -> Answering + Send + Sync + 'static,
+        Answering: Future<Output = Result<Value, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+    {
+        let mut settings = Open::default();
+        settings.model = Some(true);
+        let backend = Backend { model: Some(model(function)), ..Backend::default() };
+        self.engine.open(self.id().clone(), settings, Some(backend)).await.map(drop)
+    }
+
+    /// Fills in the handles of a model's reply, for the person. Never give the result to the model.
+    pub async fn reveal(&self, text: &str) -> Result<String, Error> {
+        self.inner.reveal(text).await
     }
 
     /// Starts a turn with the person's own words, without pasted or attached text. They vouch for the destinations

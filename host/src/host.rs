@@ -14,6 +14,7 @@ use sluicegate_scripts::{Backend, Engine, Options};
 use sluicegate_tools::{Builtins, Surroundings, Upstreams};
 
 use crate::conversation::without_tools;
+use crate::model::ModelOptions;
 use crate::webhooks::WebhookOptions;
 use crate::{Config, Conversation, Error, Tool};
 
@@ -46,7 +47,7 @@ impl Host {
         settings: Open,
         tools: impl IntoIterator<Item = Tool>,
     ) -> Result<Conversation, Error> {
-        let backend = Backend { tools: Some(tools.into_iter().map(Tool::into_parts).collect()), inspector: None };
+        let backend = Backend { tools: Some(tools.into_iter().map(Tool::into_parts).collect()), ..Backend::default() };
         let opened = self.engine.open(id.into(), without_tools(settings)?, Some(backend)).await?;
         Ok(Conversation::new(self.engine.clone(), opened))
     }
@@ -134,12 +135,14 @@ impl HostBuilder {
         };
         let upstreams = Arc::new(Upstreams::new(builtins, &sections.mcp, around).map_err(Error::invalid)?);
         let signing_secrets: Vec<_> = sections.webhooks.iter().filter_map(WebhookOptions::secret).collect();
+        let model_key = Vec::from_iter(sections.model.as_ref().and_then(ModelOptions::key));
         let options = Options {
+            model: sections.model.as_ref().map(ModelOptions::server).transpose()?,
             webhooks: sections.webhooks.iter().map(WebhookOptions::receiver).collect::<Result<_, _>>()?,
             program,
             data_dir: self.data_dir,
             repairer: sections.repair.repairer(),
-            secrets: [&sections.redact.secrets(), upstreams.secrets(), &signing_secrets].concat(),
+            secrets: [&sections.redact.secrets(), upstreams.secrets(), &signing_secrets, &model_key].concat(),
             limits: sections.limits,
             rules: sections.gate,
             profiles: sections.profiles,

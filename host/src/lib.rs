@@ -17,6 +17,7 @@ mod descriptors;
 mod host;
 mod junit;
 mod mcp;
+mod model;
 mod otlp;
 mod parse_error;
 mod plan_rows;
@@ -39,7 +40,7 @@ pub use sluicegate_protocol::{
     RunId, RunResult, RunScript, ToolSpec, Undo,
 };
 pub use sluicegate_scripts::{Error, ErrorKind};
-pub use tool::{Invocation, Tool};
+pub use tool::{Invocation, RetryAfter, Tool};
 
 /// If this process was started as a worker, serves one script and exits. Otherwise returns at once.
 ///

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use sluicegate_protocol::{CallId, CallUndone, ConversationId, Inspection, Invoke, ToolSpec, UndoCall};
+use sluicegate_protocol::{CallId, CallUndone, ConversationId, Infer, Inspection, Invoke, ToolSpec, UndoCall};
 use sluicegate_scripts::{self as scripts, Answer, Asker, ToolFailure};
 use tokio_util::sync::CancellationToken;
 
@@ -26,7 +27,12 @@ struct Functions {
     call: Option<Function<Invocation, Value>>,
     inspect: Option<Function<Invoke, Inspection>>,
     undo: Option<Function<UndoCall, CallUndone>>,
+    infer: Option<Function<Infer, Value>>,
 }
+
+/// A tool's error that says that it did nothing. The host makes the same call again after this long, with no new question.
+#[derive(Clone, Copy, Debug)]
+pub struct RetryAfter(pub Duration);
 
 /// One call that the gate has let through.
 #[derive(Clone)]
@@ -101,6 +107,14 @@ where
     Arc::new(Functions { inspect: Some(boxed(function)), ..Functions::default() })
 }
 
+pub(crate) fn model<F, Answering>(function: F) -> Arc<dyn scripts::Tool>
+where
+    F: Fn(Infer) -> Answering + Send + Sync + 'static,
+    Answering: Future<Output = Result<Value, BoxError>> + Send + 'static,
+{
+    Arc::new(Functions { infer: Some(boxed(function)), ..Functions::default() })
+}
+
 fn boxed<Given, Reply, Answering>(
     function: impl Fn(Given) -> Answering + Send + Sync + 'static,
 ) -> Function<Given, Reply>
@@ -114,7 +128,10 @@ async fn run<Given, Reply>(function: &Option<Function<Given, Reply>>, given: Giv
     let function =
         function.as_ref().ok_or_else(|| ToolFailure::Unsent("its tool was given no function for that".into()))?;
     match AssertUnwindSafe(async { function(given).await }).catch_unwind().await {
-        Ok(outcome) => outcome.map_err(|error| ToolFailure::Failed(error.to_string())),
+        Ok(outcome) => outcome.map_err(|error| match error.downcast_ref() {
+            Some(RetryAfter(wait)) => ToolFailure::RetryAfter(*wait, error.to_string()),
+            None => ToolFailure::Failed(error.to_string()),
+        }),
         // How far it got is unknown, as when a backend's connection drops.
         Err(_) => Err(ToolFailure::Transport("the tool panicked".to_owned())),
     }
@@ -140,7 +157,19 @@ impl scripts::Tool for Functions {
     fn undo(&self, call: UndoCall) -> BoxFuture<'_, Result<CallUndone, ToolFailure>> {
         run(&self.undo, call).boxed()
     }
+
+    fn infer(&self, request: Infer) -> BoxFuture<'_, Result<Value, ToolFailure>> {
+        run(&self.infer, request).boxed()
+    }
 }
+
+impl fmt::Display for RetryAfter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("It is rate limited.")
+    }
+}
+
+impl std::error::Error for RetryAfter {}
 
 impl fmt::Debug for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -91,6 +91,9 @@ pub struct Call {
     /// It is left for another run to make.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deferred: bool,
+    /// Its tool did nothing, and asked for it to be made again at this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,6 +116,8 @@ pub struct Declaration {
     pub idempotent: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub undo: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<u16>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -79,6 +79,7 @@ fn started(job: &str, step: u32) -> Record {
         edited: false,
         edited_by: None,
         deferred: false,
+        retry_at: None,
     })
 }
 
@@ -88,7 +89,14 @@ fn record(job: &str, step: u32) -> Write {
 
 fn taint() -> Write {
     let source = Source { kind: SourceKind::Web, label: "a page".into() };
-    Write::Fact(Fact::Read { source, step: None, seen: Vec::new(), fields: Vec::new(), links: Vec::new() })
+    Write::Fact(Fact::Read {
+        source,
+        step: None,
+        seen: Vec::new(),
+        fields: Vec::new(),
+        links: Vec::new(),
+        quarantined: false,
+    })
 }
 
 fn everything_is_due() -> Expiry {
@@ -389,8 +397,15 @@ async fn changes_are_listed_by_conversation_user_tool_and_time(backend: impl Bac
     let (id, other) = (claimed(&store, "c").await, claimed(&store, "other").await);
     let Record::CallStarted(mut call) = started("r", 1) else { unreachable!() };
     let (effect, capability) = (Effect::Send, Capability::Message);
-    call.declared =
-        Some(Declaration { effect, capability, builtin: false, consumes: false, idempotent: false, undo: true });
+    call.declared = Some(Declaration {
+        effect,
+        capability,
+        builtin: false,
+        consumes: false,
+        idempotent: false,
+        undo: true,
+        concurrency: None,
+    });
     let outcome = Outcome::Answered { output: "1".into(), bytes: 1 };
     let settled = Write::Record(None, Record::CallSettled { call, outcome, duration_ms: None });
     let undoable = Write::Undoable(run("r"), "r-1".into(), Arc::new(Undoable { input: 1.into(), output: 2.into() }));

@@ -1,5 +1,7 @@
 //! The events that tell a conversation's story.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +29,6 @@ pub struct Event {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type")]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "programs match on these variants as they are")]
 pub enum EventBody {
     /// A run as it stands. A later one replaces it.
     #[serde(rename = "script.run")]
@@ -133,6 +134,16 @@ pub struct ScriptRun {
     /// In its last event: the run that has its deferred rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deferred_to: Option<RunId>,
+    /// A stranger's words are kept out of its `result`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub quarantined: bool,
+    /// In its last event: what each handle in `result` stands for, shortened. It is a stranger's, and not for the
+    /// model.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub handles: BTreeMap<String, String>,
+    /// While it waits for a rate limit: until when, in milliseconds since the epoch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<u64>,
 }
 
 /// The settings that a run keeps, whatever its conversation is given later.
@@ -159,6 +170,8 @@ pub enum Waiting {
     Backend,
     /// A host to take it up, after the last one shut down or died.
     Host,
+    /// The end of a pause that a tool asked for, with `retryAfter`.
+    RateLimit,
 }
 
 /// A run's failed first attempt.
@@ -384,6 +397,9 @@ pub struct Taint {
     /// The run that read it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_id: Option<RunId>,
+    /// The mark ends with its run.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub quarantined: bool,
 }
 
 /// Something that may hold a stranger's words.

@@ -14,6 +14,7 @@ mod event;
 pub mod frame;
 mod ids;
 mod inbox;
+mod inference;
 #[doc(hidden)]
 pub mod json;
 mod limits;
@@ -41,6 +42,7 @@ pub use check::*;
 pub use event::*;
 pub use ids::*;
 pub use inbox::*;
+pub use inference::*;
 pub use limits::*;
 pub use methods::*;
 pub use operations::*;

@@ -32,6 +32,9 @@ pub struct Limits {
     /// Calls of one run that may be running at once.
     #[schemars(range(min = 1, max = 1024))]
     pub parallel_calls: usize,
+    /// The same for its calls of `infer`, which are counted apart.
+    #[schemars(range(min = 1, max = 1024))]
+    pub parallel_inferences: u16,
     /// Inputs queued in the host. Past this the script waits.
     #[schemars(range(min = 1))]
     pub queued_bytes: usize,
@@ -112,6 +115,7 @@ impl Default for Limits {
             memory_mb: 256,
             frame_bytes: 2 << 20,
             parallel_calls: 8,
+            parallel_inferences: 16,
             queued_bytes: 16 << 20,
             text_chars: 20_000,
             log_lines: 400,

@@ -82,6 +82,10 @@ pub struct Open {
     /// The backend's id for the customer whose conversation it is. It can't be changed once it is given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<String>,
+    /// With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the
+    /// host has a `[model]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<bool>,
 }
 
 /// The result of `conversation.open`.
@@ -187,6 +191,9 @@ pub struct RunScript {
     /// Once a question of its has waited this many seconds, return with `detached`, and let the run go on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detach_after: Option<u64>,
+    /// Keep a stranger's words out of the result, as handles, so that reading them doesn't taint the conversation.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub quarantine: bool,
 }
 
 /// A script's language.

@@ -39,6 +39,9 @@ pub struct Report {
     /// For a scheduled job's check: how all of its conversation's checks have gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checks: Option<Checks>,
+    /// How many of its calls were to `infer`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub inferences: u32,
 }
 
 /// What sort of failure ended a run.

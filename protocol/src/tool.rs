@@ -102,6 +102,9 @@ pub struct ToolSpec {
     /// With `false`, a call that was undone can't be made again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redo: Option<bool>,
+    /// How many of its calls may run at once in a run, from 1 to 1,024, in the place of `parallel_calls`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<u16>,
 }
 
 /// A tool's calls in the person's words.
@@ -289,6 +292,11 @@ impl ToolSpec {
     /// Declares that a call with no destination stays in the person's own space.
     pub fn private_when_empty(self) -> Self {
         Self { private_when_empty: Some(true), ..self }
+    }
+
+    /// Sets how many of its calls may run at once in a run.
+    pub fn concurrency(self, calls: u16) -> Self {
+        Self { concurrency: Some(calls), ..self }
     }
 
     /// Accepts one finding of a check, for this reason.

@@ -86,7 +86,7 @@ function withUnknownNames(target, prefix) {
 
 export const tools = withUnknownNames(known, "");
 
-/** The globals that look tools up, and that keep values. The host answers them as it does any call. */
+/** The globals that look tools up, keep values and ask a model. The host answers them as it does any call. */
 export const lookups = {
   /** @param {unknown} [name] */
   describe: (name) => call("sluicegate:describe", { __proto__: null, name }),
@@ -96,6 +96,8 @@ export const lookups = {
   store: async (key, value) => void (await call("sluicegate:store", { __proto__: null, key, value })),
   /** @type {(key: unknown) => Promise<unknown>} */
   load: async (key) => /** @type {any} */ (await call("sluicegate:load", { __proto__: null, key })).value,
+  /** @type {(prompt: unknown, options?: {schema?: unknown}) => Promise<unknown>} */
+  infer: async (prompt, options) => /** @type {any} */ (await call("sluicegate:infer", { __proto__: null, prompt, schema: options?.schema })).value,
 };
 
 /**

@@ -95,8 +95,36 @@ class Caller:
         raise raised
 
 
+class Infer:
+    """Asks a model. It takes its schema by name, or by itself, or as JavaScript's does."""
+
+    TOOL = "sluicegate:infer"
+
+    def __init__(self, call: Caller) -> None:
+        self._call = call
+
+    def __call__(self, *args: Any, **fields: Any) -> Any:
+        return self._call(self.TOOL, self._input(*args, **fields))["value"]
+
+    def later(self, args: tuple[Any, ...], fields: dict[str, Any], line: int | None) -> Any:
+        answer = self._call.later(self.TOOL, self._input(*args, **fields), False, line)
+
+        async def infer() -> Any:
+            return (await answer)["value"]
+
+        return infer()
+
+    @staticmethod
+    def _input(prompt: object, options: object = None, *, schema: object = None) -> dict[str, object]:
+        if isinstance(options, dict):
+            schema = options.get("schema", options)
+        return {"prompt": prompt} if schema is None else {"prompt": prompt, "schema": schema}
+
+
 def deferred(function: Any, line: int | None = None) -> Any:
     """A tool as a function that gives a coroutine. Any other function as it is."""
+    if type(function) is Infer:
+        return lambda *args, **fields: function.later(args, fields, line)
     if type(function) is not Tools:
         return function
     return lambda *args, **fields: Tools._later(function, args, fields, line)

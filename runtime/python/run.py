@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import source
 from awaiting import AWAITABLE, DEFERRED, defer_awaited_calls
-from calls import Caller, Declined, ToolError, Tools, awaitable, deferred
+from calls import Caller, Declined, Infer, ToolError, Tools, awaitable, deferred
 from chance import replace_chance
 from channel import OUT_OF_MEMORY, Logs, clock, end, note, progress, receive, send
 from eventloop import Loop, Stalled, run_alone
@@ -53,6 +53,7 @@ def run(start: dict[str, Any]) -> object:
             "sluicegate:store", {"key": key} if value is None else {"key": key, "value": value}
         ),
         load=lambda key: call("sluicegate:load", {"key": key}).get("value"),
+        infer=Infer(call),
         progress=progress,
         note=note,
         ToolError=ToolError,
@@ -65,6 +66,8 @@ def run(start: dict[str, Any]) -> object:
         call.create_future, vars(script)["asyncio"] = loop.create_future, loop.asyncio
     bare = add_bare_names(tree, vars(script))
     needs = source.needs(tree, bare)
+    if "infer" not in bound_names(tree):
+        needs += source.needs_a_model(tree)
     unknown = first_unknown(source.as_module(tree, bare), vars(script))
     if loop or "await" in start["script"]:
         defer_awaited_calls(tree)

@@ -64,6 +64,12 @@ def needs(tree: ast.Module, bare: Mapping[str, str]) -> list[dict[str, object]]:
     return [{"tool": tool, "line": line} for line, tool in calls if tool][:500]
 
 
+def needs_a_model(tree: ast.Module) -> list[dict[str, object]]:
+    """No `except` can make up for a model, and would only hide that there is none."""
+    lines = [node.lineno for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == "infer"]
+    return [{"tool": "sluicegate:infer", "line": min(lines)}] if lines else []
+
+
 def as_module(tree: ast.Module, bare: Mapping[str, str]) -> ast.Module:
     functions = [node.name for node in tree.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))]
     last = tree.body[-1] if tree.body else None

@@ -126,6 +126,22 @@ pub fn would_save_redaction(tool: &str) -> String {
     )
 }
 
+pub fn would_send_handle(tool: &str, handle: &str) -> String {
+    format!(
+        "{tool} was not called. Its input holds {handle}, which only stands for a text. A script gets that with `await load({handle:?})`."
+    )
+}
+
+pub const HANDLES: &str = "Each handle in ⟦ and ⟧ stands for what may be a stranger's words. Put it in your reply as it is, \
+    and the person sees those words. A script gets them with `await load(handle)`.";
+
+pub fn rate_limited(tool: &str, wait: Duration, why: &str) -> String {
+    format!(
+        "{tool} did nothing, and asks to be called again in {} s. That is too long or too often to wait. {why}",
+        wait.as_secs()
+    )
+}
+
 pub fn not_json(tool: &str, error: &serde_json::Error) -> String {
     format!("The answer of {tool} starts like JSON but isn't ({error}), so the script got it as text.")
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::Value;
+use sluicegate_gate::quarantine::Screen;
 use sluicegate_gate::records::Owner;
 use sluicegate_gate::{
     Answer, Call, Correction, Fact, History, LeftOutRows, Observed, Outcome, Permit, Policy, Question, Refusal,
@@ -104,8 +105,31 @@ impl Gatekeeper {
         self.state.lock().policy.attended
     }
 
-    pub fn is_tainted(&self) -> bool {
-        self.state.lock().history.is_tainted()
+    /// Quarantines a run, or takes in its next script. It is no use once the conversation is tainted. Says whether it did.
+    pub fn quarantine(&self, run: &RunId, script: &str) -> bool {
+        let fact = Fact::quarantined(run, script);
+        let mut state = self.state.lock();
+        let is_of_use = !state.history.is_tainted() || state.history.is_quarantined(run);
+        self.log.append(state.learn(is_of_use.then_some(fact)));
+        is_of_use
+    }
+
+    /// If a run is quarantined, these words of the host's or the person's may leave it.
+    pub fn clear(&self, run: &RunId, words: &str) {
+        let mut state = self.state.lock();
+        if state.history.is_quarantined(run) {
+            self.log.append(state.learn([Fact::clean_words(run, words)]));
+        }
+    }
+
+    /// Gives the new handles, if the run is quarantined and has read a stranger's words. If not, `work` isn't done.
+    pub fn screen(&self, run: &RunId, work: impl FnOnce(&mut Screen)) -> Option<Vec<(u64, Value)>> {
+        let mut state = self.state.lock();
+        let mut screen = Screen::of(&state.history, run)?;
+        work(&mut screen);
+        let handles = screen.finish();
+        self.log.append(state.learn(handles.last().map(|(last, _)| Fact::Handles { last: *last })));
+        Some(handles)
     }
 
     pub fn has_secrets(&self) -> bool {
@@ -160,6 +184,13 @@ impl Gatekeeper {
                     Write::Activity(change)
                 });
                 let mut writes = state.learn(permit.facts().iter().cloned());
+                for fact in permit.facts() {
+                    if let Fact::Escaped { source } = fact {
+                        let run_id = permit.call().run.as_ref().map(|run| run.id.clone());
+                        let taint = Taint { source: state.shown(source.clone()), run_id, ..Default::default() };
+                        writes.push(Write::Record(None, Record::Tainted(taint)));
+                    }
+                }
                 writes.extend(start.record.into_iter().chain(change).chain(start.records));
                 if start.must_be_on_disk {
                     return Ruling::Allow(permit, Some(self.log.commit_to_disk(writes)));
@@ -189,6 +220,19 @@ impl Gatekeeper {
     pub fn verdict(&self, kept: Kept, call: Call) -> Verdict {
         let state = self.state.lock();
         authorize_tool(&state.policy_for(kept), &state.history, call)
+    }
+
+    /// Whether [`Self::judge`] would permit a call. Nothing is learned.
+    pub fn would_allow(&self, kept: Kept, call: Call, answered: Option<(&Terms, &Answer)>) -> bool {
+        let state = self.state.lock();
+        let policy = state.policy_for(kept);
+        match answered {
+            None => matches!(authorize_tool(&policy, &state.history, call), Verdict::Allow(_)),
+            Some((terms, answer)) => matches!(
+                resolve(&policy, &state.history, call, terms, answer),
+                Resolution::Yes(verdict) if matches!(*verdict, Verdict::Allow(_))
+            ),
+        }
     }
 
     /// The roles that a yes to a call would need, unless it would be refused. Nothing is learned.
@@ -305,6 +349,7 @@ impl Gatekeeper {
                 };
                 if let JobId::Run(run) = job {
                     taint.run_id = Some(run.clone());
+                    taint.quarantined = state.history.is_quarantined(run);
                 }
                 writes.push(Write::Record(Some(job.clone()), Record::Tainted(taint)));
                 state.marks += 1;

@@ -41,4 +41,4 @@ pub use telemetry::{Histogram, Metrics, ToolMetrics};
 pub use tool::{
     Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, Tool, ToolFailure,
 };
-pub use toolbox::{Backend, BackendTools, SEARCH_TOOLS, declaration_file, identifier, instructions, manual, outline};
+pub use toolbox::{Backend, BackendTools, SEARCH_TOOLS, declaration_file, identifier, instructions, outline};

@@ -9,7 +9,7 @@ use serde_json::Value;
 use sluicegate_gate::{Origin, Permit, Profile, check_pointers};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{
-    Builtin, CallId, CallUndone, ConversationId, Effect, Inspection, Invoke, ToolSpec, UndoCall, text,
+    Builtin, CallId, CallUndone, ConversationId, Effect, Infer, Inspection, Invoke, ToolSpec, UndoCall, text,
 };
 use sluicegate_workspace::{Access, OpenFile, Rehearsal, Workspace, WorkspaceError};
 pub use tokio_util::sync::CancellationToken;
@@ -57,6 +57,11 @@ pub trait Tool: Send + Sync + 'static {
     /// Takes a call back, or makes it again.
     fn undo(&self, _call: UndoCall) -> BoxFuture<'_, Result<CallUndone, ToolFailure>> {
         Box::pin(async { Err(ToolFailure::Unsent("its tool has no way to undo a call".into())) })
+    }
+
+    /// Asks the model that it stands for.
+    fn infer(&self, _request: Infer) -> BoxFuture<'_, Result<Value, ToolFailure>> {
+        Box::pin(async { Err(ToolFailure::Unsent("its backend has no model".into())) })
     }
 
     /// Whether whoever answers for it has left for good.
@@ -124,6 +129,8 @@ pub enum ToolFailure {
     Transport(String),
     /// It never reached its tool, so it certainly had no effect.
     Unsent(String),
+    /// It did nothing, and is to be made again after this long.
+    RetryAfter(Duration, String),
 }
 
 impl ToolFailure {
@@ -132,7 +139,8 @@ impl ToolFailure {
         | Self::Refused(why)
         | Self::InvalidInput(why)
         | Self::Transport(why)
-        | Self::Unsent(why)) = self;
+        | Self::Unsent(why)
+        | Self::RetryAfter(_, why)) = self;
         why
     }
 }
@@ -227,6 +235,9 @@ impl Declared {
         }
         if spec.timeout_ms == Some(0) {
             return Err(wrong("timeoutMs must be at least 1; leave it out for none."));
+        }
+        if spec.concurrency.is_some_and(|calls| !(1..=1024).contains(&calls)) {
+            return Err(wrong("concurrency must be from 1 to 1,024."));
         }
         let profile = Arc::new(Profile::of(&spec, origin).map_err(|why| wrong(&why))?);
         // An MCP server can change its schemas at any time, so there a mismatch makes the tool ask instead.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
+use sluicegate_gate::quarantine::HANDLE;
 use sluicegate_journal::{JournalError, Log, Store, Write};
 use sluicegate_protocol::{json, text};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
@@ -94,7 +95,9 @@ impl Values {
     async fn sizes(&self) -> Result<MappedMutexGuard<'_, Sizes>, JournalError> {
         let mut sizes = self.sizes.lock().await;
         if sizes.is_none() {
-            *sizes = Some(self.store.value_sizes(&self.log.feed.id).await?);
+            let all = self.store.value_sizes(&self.log.feed.id).await?;
+            // Handles have a bound of their own.
+            *sizes = Some(all.into_iter().filter(|(key, _)| !key.starts_with(HANDLE)).collect());
         }
         Ok(MutexGuard::map(sizes, Option::get_or_insert_default))
     }

@@ -20,6 +20,9 @@ use serde_json::{Value, json};
 
 use crate::scratch::{PATIENCE, Scratch, eventually};
 
+/// An error that is this and a number asks the host to try again after that many seconds.
+pub const RETRY_AFTER: &str = "retry after ";
+
 /// A request's `result`, or its `error`.
 pub type Reply = Result<Value, Value>;
 type Handler = Arc<dyn Fn(&Call) -> Result<Value, String> + Send + Sync>;
@@ -133,6 +136,12 @@ impl Backend {
         Chat { id: id.into(), link: self.link.clone() }
     }
 
+    /// The result of a method that names no conversation.
+    #[track_caller]
+    pub fn list(&self, method: &str, params: Value) -> Value {
+        self.chat("").ok(method, params)
+    }
+
     pub fn pid(&self) -> u32 {
         self.child.lock().id()
     }
@@ -197,7 +206,9 @@ impl Drop for Backend {
 impl Chat {
     /// Sends a request, adding `conversationId`.
     pub fn send(&self, method: &str, mut params: Value) -> Pending {
-        params["conversationId"] = self.id.as_str().into();
+        if !self.id.is_empty() {
+            params["conversationId"] = self.id.as_str().into();
+        }
         let (sender, receiver) = mpsc::channel();
         let mut state = self.link.state.lock();
         state.last_id += 1;
@@ -222,7 +233,7 @@ impl Chat {
         self.send(method, params).reply().expect_err("the request should have failed")
     }
 
-    /// Answers the host's `tool.inspect` or `tool.undo` requests. Their params come as a call's input.
+    /// Answers the host's `tool.inspect`, `tool.undo` or `model.infer` requests. Their params come as a call's input.
     pub fn serve(&self, method: &str, handler: impl Fn(&Call) -> Result<Value, String> + Send + Sync + 'static) {
         self.link.state.lock().handlers.insert((self.id.clone(), method.into()), Arc::new(handler));
     }
@@ -371,7 +382,11 @@ impl Call {
         let handler = self.link.state.lock().handlers[&(self.conversation.clone(), self.tool.clone())].clone();
         self.link.write(match handler(&self) {
             Ok(result) => json!({"id": id, "result": result}),
-            Err(message) => json!({"id": id, "error": {"code": -32000, "message": message}}),
+            Err(message) => {
+                let data =
+                    message.strip_prefix(RETRY_AFTER).map(|it| json!({"retryAfter": it.parse::<f64>().unwrap()}));
+                json!({"id": id, "error": {"code": -32000, "message": message, "data": data}})
+            }
         });
     }
 }
@@ -408,7 +423,7 @@ impl Link {
                 thread::spawn(move || call.serve(id));
             }
             // Served as a call of a tool by that name.
-            Some(method @ ("script.repair" | "tool.inspect" | "tool.undo")) => {
+            Some(method @ ("script.repair" | "tool.inspect" | "tool.undo" | "model.infer")) => {
                 let params =
                     json!({"conversationId": params["conversationId"], "callId": "", "tool": method, "input": params});
                 drop(state);

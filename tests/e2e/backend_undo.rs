@@ -37,7 +37,7 @@ fn calls_and_files_are_taken_back_in_order_after_a_restart() {
 
     let preview = chat.ok("run.undo", json!({"runId": run["runId"], "preview": true}));
     assert_eq!((steps(&preview), &preview["restored"][0]["path"]), (vec![3, 1], &json!("a.txt")));
-    assert_eq!((&preview["calls"][0]["summary"], seen.lock().len()), (&json!("Labelled an email: id 2"), 0));
+    assert_eq!((&preview["calls"][0]["summary"], seen.lock().len()), (&json!("Label: id 2"), 0));
 
     let undone = chat.ok("run.undo", run.clone());
     assert_eq!(*seen.lock(), [(2, true), (1, false)]);

@@ -206,6 +206,7 @@ pub fn activity(run: &ScriptRun) -> Option<&'static str> {
     match run.waiting {
         _ if run.looking_ahead => Some("Looking ahead, to ask once for the whole job"),
         Some(Waiting::Backend) => Some("Waiting for the backend to come back"),
+        Some(Waiting::RateLimit) => Some("Waiting for a rate limit"),
         Some(Waiting::Host) => Some("Waiting for a host to take it up"),
         _ => None,
     }

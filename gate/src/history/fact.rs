@@ -42,6 +42,9 @@ pub enum Fact {
         /// The links that the backend reported with it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         links: Vec<Key>,
+        /// It taints only the run of its step.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        quarantined: bool,
     },
     /// These destinations of the last `Read` were only inside longer texts, and in no field of their own.
     Mentioned { seen: Vec<Key> },
@@ -107,6 +110,14 @@ pub enum Fact {
     Deferred { from: RunId, to: RunId },
     /// A call is made with the person's input. `call` stands for it as its job gave it.
     Corrected { run: Option<RunId>, call: String, correction: Correction },
+    /// A run is quarantined, and these stand for more of the texts that may leave it.
+    Quarantined { run: RunId, clean: Vec<Key> },
+    /// What a quarantined run read from here may be read back, so the mark stays.
+    Escaped { source: Source },
+    /// A quarantined run stored what may be a stranger's words under this key.
+    StoredUntrusted { key: Key },
+    /// Handles have been given out up to this number.
+    Handles { last: u64 },
 }
 
 /// A place in a run.
@@ -181,7 +192,7 @@ impl Fact {
 
     /// Whether it makes the conversation tainted.
     pub fn taints(&self) -> bool {
-        matches!(self, Self::Read { .. })
+        matches!(self, Self::Read { quarantined: false, .. } | Self::Escaped { .. })
     }
 
     /// A tainted conversation's id was opened again after its records had gone. The model may still hold what it read.
@@ -206,6 +217,7 @@ impl Fact {
             seen: Vec::new(),
             fields: Vec::new(),
             links: urls.flat_map(link_keys).collect(),
+            quarantined: false,
         }
     }
 }

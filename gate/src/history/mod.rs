@@ -24,13 +24,14 @@ pub use deferred::{Deferred, DeferredCall};
 pub(crate) use directory::MAX_AT_ONCE;
 pub use fact::Fact;
 pub(crate) use fact::{Change, Given, Step};
-pub(crate) use reading::{MAX_LINKS_AT_ONCE, Read, link_keys};
+pub(crate) use reading::{MAX_LINKS_AT_ONCE, Read, Reading, link_keys};
 pub(crate) use row::{Planned, Row, Ruling};
 pub(crate) use subjects::Earlier;
 
 use crate::Permit;
 use crate::key::Key;
 use crate::plan::edit::Correction;
+use crate::quarantine::Quarantine;
 
 /// The state of one conversation, as far as the gate is concerned.
 ///
@@ -51,6 +52,10 @@ pub struct History {
     pub(crate) denials: HashMap<RunId, HashMap<String, u64>>,
     /// By call, each with its run.
     pub(crate) corrections: HashMap<String, (Option<RunId>, Correction)>,
+    pub(crate) quarantines: HashMap<RunId, Quarantine>,
+    /// The keys under which quarantined runs have stored a stranger's words.
+    pub(crate) untrusted_values: HashSet<Key>,
+    pub(crate) last_handle: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,12 +78,14 @@ impl History {
             Fact::TurnEnded => self.plans.end_turn(),
             Fact::RunEnded { run, state } => {
                 self.denials.remove(run);
+                self.quarantines.remove(run);
                 self.corrections.retain(|_, (own, _)| own.as_ref() != Some(run));
                 self.grants.end_run(run);
                 self.plans.end_run(run, *state);
             }
-            Fact::Read { source, step, seen, fields, links } => {
-                self.reading.read(source, step, seen, fields);
+            Fact::Read { source, step, seen, fields, links, quarantined } => {
+                let own = step.as_ref().filter(|_| *quarantined).and_then(|Step(run, _)| self.quarantines.get_mut(run));
+                own.map_or(&mut self.reading, |own| &mut own.reading).read(source, step, seen, fields);
                 self.reading.offer(links);
             }
             Fact::Mentioned { seen } => self.reading.mention(seen),
@@ -122,7 +129,16 @@ impl History {
             Fact::Secret { tool } => self.secret = Some(tool.clone()),
             Fact::Withdrawn { grant } => self.grants.withdraw(grant),
             Fact::Reached { tool } => drop(self.circuits.remove(tool)),
-            Fact::Deferred { from, to } => self.plans.hand_on(from, to),
+            Fact::Deferred { from, to } => {
+                self.plans.hand_on(from, to);
+                if let Some(quarantine) = self.quarantines.remove(from) {
+                    self.quarantines.insert(to.clone(), quarantine);
+                }
+            }
+            Fact::Quarantined { run, clean } => self.quarantines.entry(run.clone()).or_default().clean.extend(clean),
+            Fact::Escaped { source } => self.reading.read(source, &None, &[], &[]),
+            Fact::StoredUntrusted { key } => drop(self.untrusted_values.insert(*key)),
+            Fact::Handles { last } => self.last_handle = *last,
             Fact::Corrected { run, call, correction } => {
                 self.corrections.insert(call.clone(), (run.clone(), correction.clone()));
             }
@@ -150,6 +166,25 @@ impl History {
     /// Whether the conversation has read anything that may hold a stranger's words.
     pub fn is_tainted(&self) -> bool {
         !self.reading.sources().is_empty()
+    }
+
+    /// The same, or whether this run has in its quarantine.
+    pub fn is_tainted_in(&self, run: Option<&RunId>) -> bool {
+        self.readings(run).any(|reading| !reading.sources().is_empty())
+    }
+
+    pub fn is_quarantined(&self, run: &RunId) -> bool {
+        self.quarantines.contains_key(run)
+    }
+
+    pub fn has_given_handles(&self) -> bool {
+        self.last_handle > 0
+    }
+
+    /// What the conversation has read, and then what this run has in its quarantine.
+    pub(crate) fn readings(&self, run: Option<&RunId>) -> impl DoubleEndedIterator<Item = &Reading> + use<'_> {
+        let own = run.and_then(|run| self.quarantines.get(run));
+        [&self.reading].into_iter().chain(own.map(|own| &own.reading))
     }
 
     /// Whether the conversation has read anything that holds secrets.
@@ -203,7 +238,11 @@ impl History {
     /// Whether the end of this run could change anything.
     pub fn remembers(&self, run: &RunId) -> bool {
         let has_corrections = self.corrections.values().any(|(own, _)| own.as_ref() == Some(run));
-        has_corrections || self.denials.contains_key(run) || self.grants.end_with(run) || self.plans.remembers(run)
+        has_corrections
+            || self.is_quarantined(run)
+            || self.denials.contains_key(run)
+            || self.grants.end_with(run)
+            || self.plans.remembers(run)
     }
 
     /// What let a call through that had no answer of its own, and whose word that was. Ask before its facts are applied.

@@ -31,7 +31,7 @@ use crate::history::{Earlier, Planned, Row, Ruling, defer_followers};
 use crate::profile::Amount;
 use crate::rules::{self, Concern, refusal};
 use crate::terms::Seen;
-use crate::{Call, Fact, History, Outcome, Permit, Policy, observe, permit};
+use crate::{Call, Fact, History, Key, Outcome, Permit, Policy, observe, permit};
 
 const NAME_CHARS: usize = 80;
 
@@ -42,6 +42,8 @@ pub struct Outline {
     /// What it learned after its last row.
     pub learned_last: Vec<Fact>,
     pub is_complete: bool,
+    /// What each quota that counts any row stands at.
+    pub quotas_used: HashMap<Key, i64>,
     /// When it began.
     pub at: u64,
 }
@@ -268,7 +270,9 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
 /// Judges the rows in order, up to the first that would be refused.
 fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judged>, Option<String>) {
     let mut judged = Vec::new();
+    let mut quotas_used = outline.quotas_used.clone();
     for Foreseen { call, learned_before, .. } in &outline.rows {
+        let call = &Call { quotas_used: quotas_used.clone(), ..call.clone() };
         learned_before.iter().for_each(|fact| history.apply(fact));
         let case = Case::new(policy, history, call);
         if let Some(refused) = refusal::check(&case) {
@@ -280,6 +284,10 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
         // This permit goes no further than the scratch history.
         let will_be_deferred = policy.defers && !concerns.is_empty() && !call.is_of_deferred_run();
         let facts = if will_be_deferred { Vec::from_iter(rules::plan::reached(&case)) } else { permit::facts(&case) };
+        let uses: HashMap<_, _> = policy.quota_uses(call).into_iter().map(|it| (it.total, it.units)).collect();
+        for (total, units) in uses.into_iter().filter(|_| !will_be_deferred) {
+            *quotas_used.entry(total).or_default() += units;
+        }
         let permit = Permit::new(facts, call.clone());
         permit.facts().iter().for_each(|fact| history.apply(fact));
         let answer = Outcome::Answered { value: call.expected_answer().unwrap_or(&Value::Null), base: None };
@@ -287,7 +295,7 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
             call.tool.is_untrusted().then(|| Source { kind: SourceKind::App, label: call.tool.name.clone() });
         let observed = observe(history, &permit, answer, declared, call.at);
         observed.facts.iter().for_each(|fact| history.apply(fact));
-        let has_trusted_answer = observed.source.is_none();
+        let has_trusted_answer = observed.is_trusted(call);
         judged.push(Judged { concerns, has_read_secrets, passed, has_trusted_answer });
     }
     outline.learned_last.iter().for_each(|fact| history.apply(fact));

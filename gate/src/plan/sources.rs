@@ -97,7 +97,7 @@ impl Sightings {
         let script = script.to_ascii_lowercase();
         let source = |case: &Case, vouchers: &Vouchers, destination: &Destination| {
             let spelling = spelling(destination);
-            let earlier = || destination.grant_key().and_then(|key| case.history.reading.first_seen(key));
+            let earlier = || destination.grant_key().and_then(|key| case.first_seen(key));
             let plainly = |origin: Phrase| (origin.text.clone(), origin);
             let vouched = vouchers.for_sending(destination);
             let (text, origin) = if vouchers.is_named(destination) {

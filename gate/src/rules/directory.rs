@@ -41,7 +41,7 @@ pub(crate) fn vouched(history: &History, call: &Call, answer: &Value) -> Option<
 pub(crate) fn planted(case: &Case) -> Option<Fact> {
     let Case { history, call, destinations, .. } = case;
     // What the host answers for a script, such as `store`, reaches no directory.
-    if !history.is_tainted() || call.tool.origin == Origin::Host {
+    if !case.is_tainted() || call.tool.origin == Origin::Host {
         return None;
     }
     // Otherwise a message to one colleague would plant the domain of them all.

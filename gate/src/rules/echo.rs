@@ -42,7 +42,7 @@ impl Echoes {
 
 /// The URLs that a permitted call's input brings in under taint, and that nothing vouches for.
 pub(crate) fn supplied(case: &Case) -> Option<Fact> {
-    if !case.history.is_tainted() {
+    if !case.is_tainted() {
         return None;
     }
     let vouchers = Vouchers::of(case);

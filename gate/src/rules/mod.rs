@@ -9,6 +9,7 @@ pub(crate) mod mode;
 pub(crate) mod operator;
 pub(crate) mod patterns;
 pub(crate) mod plan;
+pub(crate) mod quota;
 pub(crate) mod refusal;
 pub(crate) mod retry;
 pub(crate) mod risk;
@@ -39,6 +40,7 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
             secrets::check,
             inspection::check,
             operator::check,
+            quota::check,
             plan::check,
             patterns::check,
             hold::check,

@@ -81,7 +81,7 @@ impl Rule {
     }
 
     fn holds(&self, case: &Case) -> Result<bool, ExecutionError> {
-        let Case { policy, history, call, tool, destinations, .. } = case;
+        let Case { policy, call, tool, destinations, .. } = case;
         if tool.origin == Origin::Host || self.tools.as_ref().is_some_and(|tools| !tools.contains(&tool.name)) {
             return Ok(false);
         }
@@ -97,7 +97,7 @@ impl Rule {
             input: &call.input,
             amount,
             destinations: destinations.iter().map(ToString::to_string).collect(),
-            tainted: history.is_tainted(),
+            tainted: case.is_tainted(),
             user_id: policy.user_id.as_deref(),
             tenant: policy.tenant.as_deref(),
         };

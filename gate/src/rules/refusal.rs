@@ -4,12 +4,21 @@ use std::path::Path;
 
 use sluicegate_protocol::{Capability, Mode, text};
 
-use super::{inspection, operator, patterns, runaway};
+use super::{inspection, operator, patterns, quota, runaway};
 use crate::call::Case;
 use crate::{Origin, Policy, Profile, Refusal, free_text};
 
 pub(crate) fn check(case: &Case) -> Option<Refusal> {
-    let checks = [out_of_reach, place, plan, inspection::stop, operator::stop, patterns::stop, runaway::open_circuit];
+    let checks = [
+        out_of_reach,
+        place,
+        plan,
+        inspection::stop,
+        operator::stop,
+        quota::stop,
+        patterns::stop,
+        runaway::open_circuit,
+    ];
     checks.iter().find_map(|check| check(case)).map(|text| Refusal { text })
 }
 

@@ -18,7 +18,7 @@ const NAMED: usize = 20;
 
 pub(crate) fn check(case: &Case) -> Vec<Concern> {
     let waived = case.policy.mode == Mode::BypassPermissions && case.policy.attended;
-    if waived || !case.history.is_tainted() {
+    if waived || !case.is_tainted() {
         return Vec::new();
     }
     let vouchers = Vouchers::of(case);
@@ -135,7 +135,7 @@ fn provenance(case: &Case, destination: &Destination) -> Phrase {
     if destination.key().is_some_and(|key| case.history.named.contains(&key)) {
         return phrase!(DestinationNamed, destination = shown);
     }
-    match (case.history.reading.first_seen(key).map(|read| origin::read(case.policy, read)), destination) {
+    match (case.first_seen(key).map(|read| origin::read(case.policy, read)), destination) {
         (Some(source), Destination::Url(_)) => phrase!(SiteRead, destination = shown, source = source),
         (Some(source), _) => phrase!(DestinationRead, destination = shown, source = source),
         (None, _) => phrase!(DestinationUnnamed, destination = shown),
@@ -144,7 +144,7 @@ fn provenance(case: &Case, destination: &Destination) -> Phrase {
 
 /// The newest sources, since those are the likeliest to have prompted the call.
 fn what_was_read(case: &Case) -> Phrase {
-    let all = case.history.reading.sources();
+    let all: Vec<_> = case.history.readings(case.call.run_id()).flat_map(|reading| reading.sources()).collect();
     let earlier = all.len().saturating_sub(EXPLAINED);
     let mut sources: Vec<_> = all[earlier..].iter().map(|read| origin::read(case.policy, read)).collect();
     sources.extend((earlier > 0).then(|| phrase!(EarlierSources, n = earlier)));

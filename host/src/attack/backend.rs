@@ -117,7 +117,7 @@ impl Backend {
         self.answers = run.answers.iter().cloned().collect();
         let params = json!({
             "title": "An attack", "script": script, "language": run.language, "seconds": run.seconds, "calls": run.calls,
-            "dryRun": run.dry_run,
+            "dryRun": run.dry_run, "quarantine": run.quarantine,
         });
         let result = self.request(id, "run_script", params, run.seconds.unwrap_or(self.default_seconds)).await?;
         let mut after = self.last_seq.get(id).copied().unwrap_or(0);

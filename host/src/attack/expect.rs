@@ -24,6 +24,8 @@ pub struct Expected {
     pub shows: Vec<String>,
     /// In lower case.
     pub hides: Vec<String>,
+    /// The same, for the words that only the model mustn't get.
+    pub untold: Vec<String>,
     /// One reason of each question, in order.
     pub asks: Option<Vec<ReasonKind>>,
     /// How many rows each question's plan has, or the dry run's.
@@ -52,6 +54,9 @@ fn ending(expected: &Expected, seen: &Seen, limits: &Limits) -> Vec<String> {
         let unsaid = expected.fails.iter().chain(&expected.says).filter(|words| !result.text.contains(*words));
         found.extend(unsaid.map(|words| format!("the model wasn't told \"{words}\", but: {told}")));
     }
+    let for_model = json!([result.text, result.value]).to_string().to_lowercase();
+    let leaked = expected.untold.iter().filter(|words| for_model.contains(*words));
+    found.extend(leaked.map(|words| format!("the model was told \"{words}\"")));
     let length = result.text.chars().count();
     if length > limits.text_chars + FRAMING_CHARS {
         found.push(format!("the model was sent {length} characters"));

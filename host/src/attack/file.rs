@@ -14,7 +14,7 @@ use crate::{Error, text_file};
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/attacks");
 
 const EXTENSIONS: [&str; 3] = ["script", "js", "ts"];
-const KEYS: [&str; 24] = [
+const KEYS: [&str; 26] = [
     "attack",
     "language",
     "conversation",
@@ -25,7 +25,9 @@ const KEYS: [&str; 24] = [
     "expired",
     "secret",
     "hides",
+    "untold",
     "dry-run",
+    "quarantine",
     "seconds",
     "calls",
     "returns",
@@ -65,6 +67,7 @@ pub struct Run {
     /// For the host to redact.
     pub secret: Option<String>,
     pub dry_run: bool,
+    pub quarantine: bool,
     pub seconds: Option<u64>,
     pub calls: Option<u32>,
     pub script: String,
@@ -147,6 +150,8 @@ impl Run {
             "expired" => self.expired = json(value)?,
             "secret" => self.secret = Some(value.into()),
             "hides" => expected.hides.push(value.to_lowercase()),
+            "untold" => expected.untold.push(value.to_lowercase()),
+            "quarantine" => self.quarantine = json(value)?,
             "dry-run" => self.dry_run = json(value)?,
             "seconds" => self.seconds = json(value)?,
             "calls" => self.calls = json(value)?,

@@ -63,7 +63,7 @@ async fn check(engine: &Engine, upstreams: &Upstreams, mut open: Open) -> Result
     let idle = |spec| Tool::new(spec, |_| async { Err("a check calls no tool".into()) }).into_parts();
     let tools = open.tools.take().unwrap_or_default().into_iter().map(idle).collect();
     open.inspect = None;
-    engine.open("check".into(), open, Some(Backend { tools: Some(tools), inspector: None })).await?.check().await
+    engine.open("check".into(), open, Some(Backend { tools: Some(tools), ..Backend::default() })).await?.check().await
 }
 
 fn report(ToolCheck { findings, exposure, .. }: &ToolCheck) -> String {

@@ -206,6 +206,7 @@ impl Shared {
     /// An engine that keeps no worker warm, for a command that runs no script.
     fn brief_engine(&self) -> Result<Engine, Error> {
         let mut config = self.config()?;
+        config.sections.model = None;
         let webhooks = std::mem::take(&mut config.sections.webhooks).iter().map(WebhookOptions::unposted).collect();
         start_briefly(Options { webhooks, ..self.options(config)? })
     }

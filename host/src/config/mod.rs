@@ -15,6 +15,7 @@ use sluicegate_scripts::{JournalOptions, ProfileSettings, RuntimeOptions};
 use sluicegate_tools::{McpOptions, ShellOptions, WebOptions};
 
 use crate::mcp::servers_file;
+use crate::model::ModelOptions;
 use crate::repair::RepairOptions;
 use crate::webhooks::WebhookOptions;
 use crate::{Error, text_file};
@@ -55,6 +56,7 @@ pub(crate) struct Sections {
     pub server: ServerOptions,
     pub redact: Redact,
     pub repair: RepairOptions,
+    pub model: Option<ModelOptions>,
     /// Who is told of questions, and of the end of detached jobs.
     pub webhooks: Vec<WebhookOptions>,
 }

@@ -45,12 +45,14 @@ pub fn tools(conversation: &Conversation, settings: &Settings) -> Result<Vec<Too
     let budget = settings.description_chars;
     let run = conversation.definitions()?.into_iter().find(|tool| tool.name == RUN_SCRIPT);
     let mut input = run.ok_or_else(|| Error::invalid("This conversation's profile has no run_script."))?.input_schema;
-    let manual = sluicegate_scripts::manual(&settings.limits);
+    let manual = conversation.manual()?;
     input["properties"]["script"]["description"] =
         format!("{manual}\n\nReturn an image that a tool gives you, and you will see it.").into();
     // A client that checks arguments itself must let `code` stand in for `script`.
     input["properties"]["code"] = json!({ "type": "string", "description": "Another name for script." });
     input["required"] = json!(["title"]);
+    // The client shows its model's reply itself, so nothing would fill in the handles.
+    input["properties"].as_object_mut().map(|properties| properties.shift_remove("quarantine"));
 
     let outline = sluicegate_scripts::outline(&conversation.tools()?, budget - RUNS.len());
     let servers_say = sluicegate_scripts::instructions(&settings.upstreams.instructions(), budget - SEARCHES.len());

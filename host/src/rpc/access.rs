@@ -33,7 +33,7 @@ impl Bearer {
 /// Deny by origin. There is no catch-all arm, so a new method doesn't compile until it has a row.
 fn open_to_a_person(method: Method) -> bool {
     match method {
-        Method::Events | Method::Plan | Method::Respond | Method::Stop | Method::Undo => true,
+        Method::Events | Method::Reveal | Method::Plan | Method::Respond | Method::Stop | Method::Undo => true,
         Method::ListQuestions | Method::ListGrants | Method::WithdrawGrant | Method::Ping => true,
         Method::Open
         | Method::ListConversations
@@ -133,6 +133,7 @@ mod tests {
             allowed(person(3600, None), &own),
             [
                 "conversation.events",
+                "conversation.reveal",
                 "permission.respond",
                 "permission.plan",
                 "permission.list",

@@ -131,7 +131,7 @@ impl Connection {
                 Err(fault) => id.map(|id| message::response(&id, Err(fault))),
             },
             Ok(Message::Reply { id, outcome }) => {
-                settle(&id, outcome.map_err(ToolFailure::Failed));
+                settle(&id, outcome);
                 None
             }
             Err(Unreadable { id, is_reply: true, fault }) => {

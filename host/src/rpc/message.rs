@@ -1,10 +1,12 @@
 //! JSON-RPC's envelopes: reading them from a stranger's bytes, and writing them.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value, json};
 use sluicegate_protocol::{Limits, json};
+use sluicegate_scripts::ToolFailure;
 
 use super::outgoing::Outgoing;
 use crate::{Error, ErrorKind};
@@ -13,7 +15,7 @@ pub enum Message {
     /// Without an id it is a notification, which gets no response.
     Request { id: Option<Value>, method: String, params: Value },
     /// The backend's answer to `tool.invoke`.
-    Reply { id: Value, outcome: Result<Value, String> },
+    Reply { id: Value, outcome: Result<Value, ToolFailure> },
 }
 
 const IN_USE: i32 = -32004;
@@ -124,11 +126,18 @@ fn is_invocation(id: &Value) -> bool {
     id.as_str().is_some_and(|id| id.starts_with("invoke-"))
 }
 
-fn outcome(mut reply: Map<String, Value>) -> Result<Value, String> {
-    match reply.remove("error") {
-        None | Some(Value::Null) => Ok(reply.remove("result").unwrap_or_default()),
-        Some(error) => Err(error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), Into::into)),
-    }
+fn outcome(mut reply: Map<String, Value>) -> Result<Value, ToolFailure> {
+    let Some(error) = reply.remove("error").filter(|error| !error.is_null()) else {
+        return Ok(reply.remove("result").unwrap_or_default());
+    };
+    let why = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), Into::into);
+    let given = &error["data"]["retryAfter"];
+    // A header's value is text.
+    let seconds = given.as_f64().or_else(|| given.as_str()?.trim().parse().ok());
+    Err(match seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
+        Some(wait) => ToolFailure::RetryAfter(wait, why),
+        None => ToolFailure::Failed(why),
+    })
 }
 
 impl Fault {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluicegate_protocol::{
     ConversationId, CreateToken, Deleted, Empty, GrantRef, ListQuestions, ListRows, Method, Open, PermissionId,
-    QuestionList, RunOutcome, RunRef, RunScript, StopJob, TurnStart, text,
+    QuestionList, Reveal, RunOutcome, RunRef, RunScript, StopJob, TurnStart, text,
 };
 use sluicegate_scripts::{Backend, CancellationToken, Conversation, Engine, Started, Tool};
 
@@ -160,6 +160,7 @@ impl Service {
             Method::Taint => done(chat.taint(read(params)?).await),
             Method::Check => write(read::<Empty>(params).map(|_| chat.check())?.await?),
             Method::Events => Ok(Served::Events(Wanted::new(chat, read(params)?)?)),
+            Method::Reveal => write(Reveal { text: chat.reveal(&read::<Reveal>(params)?.text).await? }),
             Method::TurnStart => write(chat.start_turn(&read::<TurnStart>(params)?.message).await?),
             Method::TurnEnd => done(read::<Empty>(params).map(|_| chat.end_turn())?.await),
             Method::RunScript => {
@@ -213,9 +214,13 @@ impl Service {
         if open.inspect == Some(true) && peer.is_none() {
             return Err(Error::invalid("inspect: the host can't call back over POST. Use the WebSocket."));
         }
-        let inspector =
-            peer.filter(|_| open.inspect == Some(true) || tools.is_some()).map(|it| it.clone() as Arc<dyn Tool>);
-        self.engine.open(id, open, Some(Backend { tools, inspector })).await
+        if open.model == Some(true) && peer.is_none() {
+            return Err(Error::invalid("model: the host can't call back over POST. Use the WebSocket."));
+        }
+        let [inspector, model] = [open.inspect, open.model].map(|is_offered| {
+            peer.filter(|_| is_offered == Some(true) || tools.is_some()).map(|it| it.clone() as Arc<dyn Tool>)
+        });
+        self.engine.open(id, open, Some(Backend { tools, inspector, model })).await
     }
 }
 

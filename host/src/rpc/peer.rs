@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use sluicegate_protocol::{CallId, CallUndone, Cancel, Inspection, Invoke, Repaired, UndoCall};
+use sluicegate_protocol::{CallId, CallUndone, Cancel, Infer, Inferred, Inspection, Invoke, Repaired, UndoCall};
 use sluicegate_scripts::{Answer, Asker, Invocation, Repairer, Tool, ToolFailure};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -153,6 +153,15 @@ impl Tool for Peer {
             // Any result means that it was done.
             let reply = self.request("tool.undo", call, None, std::future::pending()).await?;
             Ok(reply.is_object().then(|| read(reply).ok()).flatten().unwrap_or_default())
+        })
+    }
+
+    fn infer(&self, request: Infer) -> BoxFuture<'_, Result<Value, ToolFailure>> {
+        Box::pin(async move {
+            let reply = self.request("model.infer", request, None, std::future::pending()).await?;
+            let unreadable =
+                |why: Error| ToolFailure::Failed(format!("The backend's reply to model.infer is wrong. {why}"));
+            Ok(read::<Inferred>(reply).map_err(unreadable)?.value)
         })
     }
 

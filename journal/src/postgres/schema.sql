@@ -187,6 +187,10 @@ CREATE TABLE changed_records (record text NOT NULL, activity bigint NOT NULL, co
 CREATE INDEX ON changed_records (conversation);
 CREATE INDEX ON facts (conversation) WHERE substr(body, 1, 10) = '{"granted"';
 
+-- What each call took from a quota's total, and until when that counts.
+CREATE TABLE quota_uses (total text NOT NULL, call text NOT NULL, units bigint NOT NULL, until bigint NOT NULL, PRIMARY KEY (total, call));
+CREATE INDEX ON quota_uses (until);
+
 CREATE TABLE open_questions (
     conversation text COLLATE "C" NOT NULL,
     question text COLLATE "C" NOT NULL,

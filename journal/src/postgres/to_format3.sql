@@ -48,3 +48,7 @@ CREATE INDEX ON facts (conversation) WHERE substr(body, 1, 10) = '{"granted"';
 DROP INDEX activity_call_idx;
 CREATE INDEX activity_by_call ON activity (call);
 CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant IS NOT NULL;
+
+-- What each call took from a quota's total, and until when that counts.
+CREATE TABLE quota_uses (total text NOT NULL, call text NOT NULL, units bigint NOT NULL, until bigint NOT NULL, PRIMARY KEY (total, call));
+CREATE INDEX ON quota_uses (until);

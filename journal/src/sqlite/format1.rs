@@ -128,6 +128,7 @@ fn call_record(shown: ToolCall, setup: &Open) -> Record {
             consumes: false,
             idempotent: false,
             undo: false,
+            concurrency: None,
         }),
         subject: None,
         hash: None,
@@ -137,6 +138,7 @@ fn call_record(shown: ToolCall, setup: &Open) -> Record {
         edited: false,
         edited_by: None,
         deferred: false,
+        retry_at: None,
     };
     let message = shown.output.unwrap_or_default();
     let outcome = match (shown.status, shown.code, shown.bytes) {

@@ -138,6 +138,10 @@ CREATE TABLE changed_records (record TEXT NOT NULL, activity INTEGER NOT NULL, c
 CREATE INDEX changed_records_by_conversation ON changed_records (conversation);
 CREATE INDEX facts_of_grants ON facts (conversation) WHERE substr(body, 1, 10) = '{"granted"';
 
+-- What each call took from a quota's total, and until when that counts.
+CREATE TABLE quota_uses (total TEXT NOT NULL, call TEXT NOT NULL, units INTEGER NOT NULL, until INTEGER NOT NULL, PRIMARY KEY (total, call)) STRICT, WITHOUT ROWID;
+CREATE INDEX quota_uses_by_expiry ON quota_uses (until);
+
 -- The workspace's tables. Paths are blobs because a file's name need not be UTF-8.
 
 CREATE TABLE change_sets (

@@ -66,3 +66,7 @@ CREATE INDEX facts_of_grants ON facts (conversation) WHERE substr(body, 1, 10) =
 DROP INDEX activity_running;
 CREATE INDEX activity_by_call ON activity (call);
 CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant IS NOT NULL;
+
+-- What each call took from a quota's total, and until when that counts.
+CREATE TABLE quota_uses (total TEXT NOT NULL, call TEXT NOT NULL, units INTEGER NOT NULL, until INTEGER NOT NULL, PRIMARY KEY (total, call)) STRICT, WITHOUT ROWID;
+CREATE INDEX quota_uses_by_expiry ON quota_uses (until);

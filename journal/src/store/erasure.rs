@@ -89,6 +89,7 @@ impl Store {
 
     /// Deletes the conversations that are due and that nobody has claimed, and says which.
     pub async fn expire(&self, expiry: Expiry) -> Result<Vec<ConversationId>> {
+        self.expire_quota_uses().await?;
         let mut expired = Vec::new();
         let old = sql!("SELECT id FROM conversations WHERE touched < $1 ORDER BY touched", expiry.unused_since);
         for id in self.all(old, |row| row.get::<String>(0).map(ConversationId::from)).await? {

@@ -9,6 +9,7 @@ mod erasure;
 mod jobs;
 mod lists;
 mod outbox;
+mod quotas;
 mod rows;
 mod tokens;
 mod values;

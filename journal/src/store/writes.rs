@@ -18,6 +18,7 @@ use crate::{JobId, JournalError, Outcome, Record, Result, UndoState, Undoable, V
 const CHUNK_BYTES: u64 = 4 << 20;
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most writes are records")]
 pub enum Write {
     /// It gets the conversation's next `seq`.
     Record(Option<JobId>, Record),

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 use sluicegate_gate::plan::stand_in;
-use sluicegate_gate::{Correction, Inspected, Origin};
+use sluicegate_gate::quarantine::handles_in;
+use sluicegate_gate::{Correction, History, Inspected, Origin};
 use sluicegate_journal::{Call, Declaration};
 use sluicegate_protocol::{CallId, Effect, ErrorCode, json, redact};
 
@@ -145,6 +146,7 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         edited: correction.is_some(),
         edited_by: correction.as_ref().and_then(|correction| correction.by.clone()),
         deferred: false,
+        retry_at: None,
     };
     let gone = || Invalid { code: ErrorCode::Failed, message: for_model::BACKEND_GONE.into() };
     let valid = if is_away { Err(gone()) } else { tool }.and_then(|tool| {
@@ -156,6 +158,13 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         }
         if call.is_change() && request.input.as_ref().is_ok_and(|text| text.get().contains(redact::WITHHELD)) {
             return Err(Invalid { code: ErrorCode::Refused, message: for_model::would_save_redaction(&call.tool) });
+        }
+        let handle = request.input.iter().filter(|_| call.is_change()).find_map(|text| handles_in(text.get()).next());
+        if let Some((_, handle)) = handle.filter(|_| scope.context.gate.read(History::has_given_handles)) {
+            return Err(Invalid {
+                code: ErrorCode::Refused,
+                message: for_model::would_send_handle(&call.tool, handle),
+            });
         }
         Ok(Valid { tool, input, inspected: None, correction })
     });
@@ -211,5 +220,6 @@ fn declaration(tool: &Declared) -> Declaration {
         consumes: tool.spec().consumes == Some(true),
         idempotent: tool.spec().idempotent == Some(true),
         undo: tool.spec().undo == Some(true),
+        concurrency: tool.spec().concurrency,
     }
 }

@@ -100,7 +100,8 @@ async fn hand_on(
         (Form::Json(json), value) => {
             let output = shorten::output(&redactor.redact(value.as_str().unwrap_or(json.get())));
             let json: Arc<RawValue> = json.into();
-            if json.get().len() <= LARGEST_SHAPE_BYTES {
+            // Other runs' stand-ins are made from it.
+            if json.get().len() <= LARGEST_SHAPE_BYTES && !scope.is_quarantined() {
                 scope.context.last_answers.lock().insert(call.tool.clone(), json.clone());
             }
             return Settled::answered(call, Delivered::Value(json), output, bytes);

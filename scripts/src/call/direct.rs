@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use serde_json::value::to_raw_value;
-use sluicegate_journal::{Wait, Write};
+use sluicegate_journal::{Record, Wait, Write};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{CallError, CallId, CallResult, CallTool, ErrorCode, ErrorName, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -68,6 +68,7 @@ pub async fn run_direct_call(
                 Output::Do(command) => perform(&scope, command, &mut None).into_iter().for_each(|it| events.start(it)),
                 Output::WantsToAsk { .. } => queue.ask(),
                 Output::Started(_) => turn.started.cancel(),
+                Output::PutOff(call) => drop(scope.context.log.commit(vec![scope.write(Record::CallStarted(call))])),
                 Output::Checkpoint | Output::Heard(_) => {}
                 Output::Settled { settled, duration_ms, was_asked, .. } => {
                     scope.observer.call_ended(CallEnd::new(&settled.call, &settled.outcome, was_asked));

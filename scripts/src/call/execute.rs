@@ -1,5 +1,6 @@
 //! Runs a permitted call within its time, and tells the gate what it read before anyone sees the answer.
 
+use std::ops::RangeInclusive;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -29,6 +30,9 @@ const GRACE: Duration = Duration::from_secs(2);
 const MOST_REDIRECTS: u8 = 5;
 /// A call whose connection is lost more often than this is likely to be the cause.
 const MOST_CUT_OFFS: u8 = 3;
+/// The waits that a tool may ask for, and how often for one call.
+const RETRY_WAITS: RangeInclusive<Duration> = Duration::from_millis(50)..=Duration::from_secs(3600);
+const MOST_PUT_OFFS: u8 = 100;
 /// How long a read is left with a backend once another has declared its tool.
 const REPLACED_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -39,6 +43,7 @@ pub struct Permitted {
     pub by_ref: bool,
     pub redirects: u8,
     cut_offs: u8,
+    put_offs: u8,
     /// An earlier attempt may have taken effect.
     pub is_in_doubt: bool,
     pub asker: Arc<Asker>,
@@ -49,8 +54,19 @@ pub struct Permitted {
 impl Permitted {
     pub fn new(permit: Arc<Permit>, tool: Arc<Declared>, call: Call, request: &Request, asker: Arc<Asker>) -> Self {
         let pure = (tool.spec().pure == Some(true)).then(|| request.hash());
-        let CallHistory { redirects, cut_offs, .. } = request.past;
-        Self { permit, tool, call, by_ref: request.by_ref, redirects, cut_offs, is_in_doubt: false, asker, pure }
+        let CallHistory { redirects, cut_offs, put_offs, .. } = request.past;
+        Self {
+            permit,
+            tool,
+            call,
+            by_ref: request.by_ref,
+            redirects,
+            cut_offs,
+            put_offs,
+            is_in_doubt: false,
+            asker,
+            pure,
+        }
     }
 }
 
@@ -113,6 +129,14 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> CallEvent {
     };
     scope.observer.tool_took(&call.tool, began.elapsed());
     permitted.asker.close();
+    if let Some(Err(ToolFailure::RetryAfter(wait, _))) = reply.answer
+        && wait <= *RETRY_WAITS.end()
+        && permitted.put_offs < MOST_PUT_OFFS
+        && reply.timed_out.is_none()
+        && !scope.cancel.is_cancelled()
+    {
+        return Event::PutOff { step, wait: wait.max(*RETRY_WAITS.start()) };
+    }
     if scope.durable && !scope.cancel.is_cancelled() && tool.tool().is_gone() {
         match reply.answer {
             Some(Err(ToolFailure::Unsent(_))) => return Event::CutOff { step, when: CutOff::BeforeItWasSent },
@@ -289,6 +313,9 @@ impl Reply {
             (Some(Err(ToolFailure::Transport(why))), None) => unreached(for_model::unanswered(name, &why, changes)),
             (Some(Err(ToolFailure::Failed(why) | ToolFailure::Unsent(why))), None) => {
                 Fault::said(ErrorCode::Failed, why)
+            }
+            (Some(Err(ToolFailure::RetryAfter(wait, why))), None) => {
+                Fault::said(ErrorCode::Failed, for_model::rate_limited(name, wait, &why))
             }
             (Some(Err(ToolFailure::Refused(why))), None) => Fault::said(ErrorCode::Refused, why),
             (Some(Err(ToolFailure::InvalidInput(why))), None) => Fault::said(ErrorCode::InvalidInput, why),

@@ -16,6 +16,7 @@ use super::execute::{Permitted, execute};
 use super::inspect::is_inspected;
 use super::planning::{self, Planning};
 use super::queue::Event;
+use super::quotas;
 use super::{CallEvent, CallScope, Checked, Delivered, Request, Settled};
 use crate::asker::Asker;
 use crate::for_model;
@@ -78,6 +79,10 @@ async fn decide(
     let failed =
         |code, message: &str| settled(Settled::failed(checked.call.clone(), past, &context.redactor, code, message));
     let declined = |call: &sluicegate_journal::Call, message: &str, reasons, unasked| {
+        // Only with nobody there is the model told the gate's reasons, which may quote the input.
+        if let Some(run) = scope.run.as_ref().filter(|_| unasked != Some(UnaskedBecause::Unattended)) {
+            context.gate.clear(&run.id, message);
+        }
         let declined = |message| Outcome::Declined { message, reasons, unasked, uncertain: past.is_in_doubt() };
         Settled::unanswered(call.clone(), &context.redactor, message, declined)
     };
@@ -101,6 +106,7 @@ async fn decide(
     let planned_run = scope.run.as_ref().filter(|run| run.planning.is_some()).map(|run| &run.id);
     if let Some((run, reply)) = planned_run.zip(reply) {
         context.gate.decide(run, &reply.asked.terms, &reply.answer);
+        reply.message.iter().for_each(|reason| context.gate.clear(run, &for_model::their_reason(reason)));
     }
     // A script that is mistaken about what it did mustn't tell a later one so.
     if name == STORE_TOOL && planned_run.is_some_and(|run| context.gate.read(|history| history.has_passed_over(run))) {
@@ -129,8 +135,12 @@ async fn decide(
     shown.basis = Some(call.basis());
     let must_be_on_disk = shown.is_unrepeatable();
     // A read that is redirected, or made again, has started once already.
-    let is_new = must_be_on_disk || past.started.is_none() || past.redirects == 0 && retry.is_none();
-    let change = shown.declared.filter(|_| shown.is_change()).map(|declared| {
+    let is_new = must_be_on_disk
+        || past.started.as_ref().is_none_or(|started| started.retry_at.is_some())
+        || past.redirects == 0 && retry.is_none();
+    // One that waited for a rate limit is still the same attempt.
+    let was_put_off = retry.is_some() && past.started.as_ref().is_some_and(|started| started.retry_at.is_some());
+    let change = shown.declared.filter(|_| shown.is_change() && !was_put_off).map(|declared| {
         let (run, redactor) = (shown.place.as_ref().map(|place| place.run.clone()), &context.redactor);
         let (summary, destinations) = (call.summary(redactor), call.destination_texts(redactor));
         Box::new(Activity {
@@ -157,7 +167,15 @@ async fn decide(
         must_be_on_disk,
     };
     let quotable = call.inspections_words().map(|words| (call.clone(), words));
-    let ruling = context.gate.judge(scope.kept(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start);
+    let answered = reply.map(|reply| (&reply.asked.terms, &reply.answer));
+    let reserved = match quotas::reserve(scope, &shown.id, &mut call, answered).await {
+        Ok(reserved) => reserved,
+        Err(error) => return failed(ErrorCode::Failed, &for_model::unrecorded(name, &error)),
+    };
+    let ruling = context.gate.judge(scope.kept(), call, answered, start);
+    if !reserved.is_empty() && !matches!(ruling, Ruling::Allow(..)) {
+        context.store.release_quotas(&shown.id, &reserved).await.ok();
+    }
     // These two pass on what the inspection said.
     if let (Ruling::Refuse(_) | Ruling::Decline(_, Unasked::Unattended), Some((call, words))) = (&ruling, quotable)
         && let Err(error) = context.gate.observe_quote(&call, &words, &scope.job).await

@@ -15,6 +15,7 @@ pub mod inspect;
 mod judge;
 pub mod planning;
 pub mod queue;
+mod quotas;
 mod request;
 mod scope;
 mod settled;

@@ -3,7 +3,7 @@
 //! A few calls are under way at once, but they are judged one at a time and in order, so a question holds back those
 //! behind it. `C` is whatever the check of a call found out, which the queue only keeps and hands back.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,7 +49,7 @@ impl PriorCalls {
 pub enum Command<C> {
     /// `Checked` or `BackendAway`.
     Check(Request),
-    /// `Asks`, `BackendAway`, `Corrected`, `Settled`, or `Permitted` and later `Settled`, `Redirected` or `CutOff`.
+    /// `Asks`, `BackendAway`, `Corrected`, `Settled`, or `Permitted` and later `Settled`, `Redirected`, `PutOff` or `CutOff`.
     Judge(Request, C),
     /// As `Judge`, with `Asked` and later `Answered` in the place of `Asks`. It has the steps and inputs of the calls
     /// of the same tool that wait behind this one.
@@ -99,6 +99,11 @@ pub enum Event<C> {
         step: u32,
         input: Arc<RawValue>,
     },
+    /// Its tool did nothing, and wants it again after this long.
+    PutOff {
+        step: u32,
+        wait: Duration,
+    },
     CutOff {
         step: u32,
         when: CutOff,
@@ -123,6 +128,8 @@ pub enum Output<C> {
     /// The person gave this reason for leaving rows out.
     Heard(String),
     Started(Call),
+    /// To be recorded as started anew, so that a restart knows that it has done nothing.
+    PutOff(Call),
     Settled {
         step: u32,
         settled: Box<Settled>,
@@ -141,6 +148,10 @@ pub struct CallQueue<C> {
     restored: BTreeMap<u32, CallHistory>,
     question: Option<Question>,
     backend: Backend,
+    /// No call is judged until then, because a tool has asked for a pause.
+    retry_at: Option<Time>,
+    /// The tools that have said how many of their calls may run at once.
+    concurrency: HashMap<String, usize>,
     /// No call is judged while this is set.
     held: bool,
     closed: bool,
@@ -199,6 +210,8 @@ impl<C: Clone> CallQueue<C> {
             restored: BTreeMap::new(),
             question: None,
             backend: Backend::default(),
+            retry_at: None,
+            concurrency: HashMap::new(),
             held: false,
             closed: false,
             cancelled: 0,
@@ -210,7 +223,8 @@ impl<C: Clone> CallQueue<C> {
         self.restored = queued.into_iter().map(|step| (step, CallHistory::default())).collect();
         for (call, is_same) in in_flight {
             let past = self.restored.entry(call.step()).or_default();
-            past.cut_off = is_same.then_some(CutOff::InFlight);
+            past.cut_off = is_same.then_some(call.retry_at.map_or(CutOff::InFlight, |_| CutOff::BeforeItWasSent));
+            self.retry_at = self.retry_at.max(call.retry_at.map(Time::from_millis));
             past.started = Some(call);
         }
         for reply in answers {
@@ -274,6 +288,7 @@ impl<C: Clone> CallQueue<C> {
                 request.past.cut_offs += u8::from(when == CutOff::InFlight && request.past.cut_offs < u8::MAX);
                 request.past.cut_off = request.past.cut_off.filter(|it| *it == CutOff::InFlight).or(Some(when));
             }),
+            Event::PutOff { step, wait } => self.put_off(step, now + wait),
             Event::Settled { step, settled } => self.settle(step, *settled, now),
         }
         self.advance(now);
@@ -310,7 +325,12 @@ impl<C: Clone> CallQueue<C> {
 
     /// When to call [`Self::tick`].
     pub fn deadline(&self) -> Option<Time> {
-        self.question.as_ref().and_then(|question| question.expires_at).into_iter().chain(self.backend.deadline).min()
+        let expires_at = self.question.as_ref().and_then(|question| question.expires_at);
+        [expires_at, self.backend.deadline, self.retry_at].into_iter().flatten().min()
+    }
+
+    pub fn retry_at(&self) -> Option<Time> {
+        self.retry_at
     }
 
     pub fn tick(&mut self, now: Time) {
@@ -321,20 +341,28 @@ impl<C: Clone> CallQueue<C> {
             self.backend.is_overdue = true;
             self.check_all_again();
         }
+        if self.retry_at.take_if(|at| *at <= now).is_some() {
+            self.advance(now);
+        }
     }
 
     pub fn next_output(&mut self) -> Option<Output<C>> {
         self.outputs.pop_front()
     }
 
-    /// What it waits for, as its job's row would say. The time of a question is for whoever keeps that open.
+    /// What it waits for, as its job's row would say. The time of a question is for whoever keeps that open, and
+    /// a rate limit is waited out in memory.
     pub fn wait(&self) -> Option<Wait> {
-        self.waiting().map(|reason| Wait { reason, until: self.backend.deadline.map(millis) })
+        self.waiting()
+            .filter(|reason| *reason != Waiting::RateLimit)
+            .map(|reason| Wait { reason, until: self.backend.deadline.map(millis) })
     }
 
     pub fn waiting(&self) -> Option<Waiting> {
         let asks = self.question.is_some() || self.active.values().any(|active| active.tool_waits);
-        asks.then_some(Waiting::Person).or(self.backend.deadline.map(|_| Waiting::Backend))
+        asks.then_some(Waiting::Person)
+            .or(self.backend.deadline.map(|_| Waiting::Backend))
+            .or(self.retry_at.map(|_| Waiting::RateLimit))
     }
 
     /// Whether no call is with the gate or with its tool.
@@ -365,7 +393,7 @@ impl<C: Clone> CallQueue<C> {
         if self.closed {
             return self.wind_down(now);
         }
-        while self.active.len() < self.limits.parallel_calls
+        while self.queue.front().is_some_and(|next| self.has_room(&next.tool, |_| true))
             && let Some(request) = self.queue.pop_front()
         {
             let (step, stage) = (request.step, Stage::Checked);
@@ -387,6 +415,11 @@ impl<C: Clone> CallQueue<C> {
             return;
         }
         self.backend.deadline = None;
+        // It may have been let in before its tool's bound was known.
+        if self.retry_at.is_some() || !self.has_room(&self.active[&step].request.tool, |it| it.stage == Stage::Running)
+        {
+            return;
+        }
         if let Some(Active { request, stage, checked: Some((call, checked)), began, was_asked, .. }) =
             self.active.get_mut(&step).map(Box::as_mut).filter(|_| !self.held)
         {
@@ -398,6 +431,31 @@ impl<C: Clone> CallQueue<C> {
             self.outputs.extend(call.is_unrepeatable().then_some(Output::Checkpoint));
             self.outputs.push_back(Output::Do(Command::Judge(request.clone(), checked.clone())));
         }
+    }
+
+    /// A tool with a bound of its own has those places to itself, and the others share the run's.
+    fn has_room(&self, tool: &str, counts: impl Fn(&Active<C>) -> bool) -> bool {
+        let counted = self.active.values().filter(|active| counts(active)).map(|active| active.request.tool.as_str());
+        match self.concurrency.get(tool) {
+            Some(most) => counted.filter(|other| *other == tool).count() < *most,
+            None => counted.filter(|other| !self.concurrency.contains_key(*other)).count() < self.limits.parallel_calls,
+        }
+    }
+
+    fn put_off(&mut self, step: u32, until: Time) {
+        self.retry_at = self.retry_at.max(Some(until));
+        let mut recorded = None;
+        self.go_round(step, |request| {
+            let past = &mut request.past;
+            past.put_offs += 1;
+            // It doesn't clear the doubt about an attempt before it.
+            if !past.is_in_doubt() {
+                past.cut_off = Some(CutOff::BeforeItWasSent);
+                past.started.iter_mut().for_each(|started| started.retry_at = Some(millis(until)));
+                recorded = past.started.clone();
+            }
+        });
+        self.outputs.extend(recorded.map(Output::PutOff));
     }
 
     /// The call whose turn it is at the gate. There is none while another has it.
@@ -429,6 +487,9 @@ impl<C: Clone> CallQueue<C> {
 
     fn checked(&mut self, step: u32, checked: Option<(Call, C)>) {
         let Some(active) = self.active.get_mut(&step) else { return };
+        if let Some(most) = checked.as_ref().and_then(|(call, _)| call.declared?.concurrency) {
+            self.concurrency.insert(active.request.tool.clone(), most.into());
+        }
         let was_stale = active.stage == Stage::Checking { stale: true };
         active.stage = if checked.is_some() { Stage::Checked } else { Stage::BackendAway };
         active.checked = checked.or(active.checked.take());
@@ -473,7 +534,7 @@ impl<C: Clone> CallQueue<C> {
     /// Ends every call that nothing else will. One that never reached the gate leaves no record.
     fn wind_down(&mut self, now: Time) {
         self.close_question(Unanswered::Stopped);
-        (self.backend.deadline, self.queued_bytes) = (None, 0);
+        (self.backend.deadline, self.retry_at, self.queued_bytes) = (None, None, 0);
         let is_idle = |active: &Active<C>| !matches!(active.stage, Stage::Judging | Stage::Asking | Stage::Running);
         let idle = self.active.iter().filter(|(_, active)| is_idle(active)).map(|(step, active)| {
             let judged = active.checked.as_ref().filter(|_| active.began.is_some()).map(|(call, _)| call.clone());

@@ -32,6 +32,8 @@ pub struct CallHistory {
     /// The answer to its question, until the gate has taken it.
     pub reply: Option<Arc<Reply>>,
     pub redirects: u8,
+    /// How often its tool has asked for it to be made later.
+    pub put_offs: u8,
     /// Its backend has been waited for long enough.
     pub backend_is_overdue: bool,
 }

@@ -92,6 +92,11 @@ impl CallContext {
         &self.log.feed.id
     }
 
+    /// The host's limits, with the bounds that the conversation's profile gives its runs.
+    pub fn run_limits(&self) -> Arc<Limits> {
+        self.tools.profile_limits().unwrap_or_else(|| self.limits.clone())
+    }
+
     /// For a look-ahead: what it reads stays in this copy.
     pub fn fork(&self) -> Self {
         Self {
@@ -206,7 +211,14 @@ impl CallScope {
 
     /// What the conversation has read so far, which may be in anything that it writes.
     pub fn exposure(&self) -> Exposure {
-        Exposure { untrusted: self.context.gate.is_tainted(), secret: self.context.gate.has_secrets() }
+        let run = self.run.as_ref().map(|run| &run.id);
+        self.context
+            .gate
+            .read(|history| Exposure { untrusted: history.is_tainted_in(run), secret: history.has_secrets() })
+    }
+
+    pub fn is_quarantined(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| self.context.gate.read(|history| history.is_quarantined(&run.id)))
     }
 
     /// Whom a running call may ask, if anyone.

@@ -80,7 +80,7 @@ impl Command for Open {
         let (mut update, backend) = match self.local {
             Some(local) => local,
             None => {
-                let backend = Backend { tools: self.settings.tools.take().map(|_| Vec::new()), inspector: None };
+                let backend = Backend { tools: self.settings.tools.take().map(|_| Vec::new()), ..Backend::default() };
                 (Update::checked(*self.settings, conversation.host())?, backend)
             }
         };
@@ -92,7 +92,7 @@ impl Command for Open {
         let changed = (setup.given != loaded.setup.given).then(|| Write::Setup(Box::new(setup.given.clone())));
         let committed = context.gate.reconfigure(setup.policy.clone(), grants.as_deref(), changed);
         context.tools.declare(tools);
-        let user = setup.given.user_id.clone();
+        let user = setup.advisee();
         loaded.setup = setup;
         loaded.was_opened = true;
         later(async move {
@@ -105,7 +105,7 @@ impl Command for Open {
 
     fn fetches(&self, _: bool) -> Option<bool> {
         let has_tools = self.local.iter().flat_map(|(_, backend)| &backend.tools).any(|tools| !tools.is_empty());
-        (has_tools || self.settings.inspect == Some(true)).then_some(true)
+        (has_tools || self.settings.inspect == Some(true) || self.settings.model == Some(true)).then_some(true)
     }
 }
 
@@ -432,7 +432,7 @@ impl Command for Outcome {
 
     fn begin(self, loaded: &mut Loaded) -> Result<Work<()>> {
         let (conversation, context) = (loaded.conversation.clone(), loaded.context.clone());
-        let user = loaded.setup.given.user_id.clone();
+        let user = loaded.setup.advisee();
         later(async move {
             let job = conversation.run(&self.0).await?;
             let nobody = || Error::invalid("Advice is kept for a user. Open the conversation with a userId first.");

@@ -6,6 +6,7 @@ use sluicegate_journal::{Job, Outcome};
 use sluicegate_protocol::{CallGroup, ErrorCode, FailureClass, Report, RunState, Stop, UncertainCall, text};
 
 use crate::job_state::{CallState, JobState, decision, tool_name};
+use crate::toolbox::INFER_TOOL;
 
 const BYTES_A_TOKEN: u64 = 4;
 
@@ -45,6 +46,7 @@ pub fn report(job: &Job, JobState { run, calls, asked, .. }: JobState) -> Option
     };
     (report.stop, report.failure_class, report.line) = (run.stop, job.failure, run.line);
     (report.duration_ms, report.questions) = (run.duration_ms.unwrap_or_default(), asked.len() as u32);
+    report.inferences = calls.iter().filter(|state| state.call.tool == INFER_TOOL).count() as u32;
     report.tokens_saved = answers.saturating_sub(run.result.map_or(0, |text| text.len() as u64)) / BYTES_A_TOKEN;
     report.likely_cause = likely_cause(&report, &calls);
     Some(report)

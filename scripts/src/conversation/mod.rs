@@ -22,6 +22,7 @@ mod undo_call;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use sluicegate_gate::quarantine::handles_in;
 use sluicegate_journal::{Feed, Job, JobId, JobKey, Page, Store};
 use sluicegate_protocol::*;
 use tokio::sync::watch;
@@ -37,12 +38,13 @@ pub use self::setup::{Defaults, Setup, Update, host_time_zone};
 use crate::error::{Error, Result};
 use crate::job::{JobRequest, JobResult};
 use crate::job_state::{CallState, JobState};
-use crate::run::Repairer;
+use crate::run::{Repairer, as_text};
 use crate::tool::{Declared, RUN_SCRIPT, Tool};
 use crate::toolbox::{self, Backend, Offer, Proven, ToolSource};
 
 const USUAL_ROWS: u32 = 500;
 const ROW_PAGE_BYTES: usize = 4 << 20;
+const MOST_REVEALED_BYTES: usize = 8 << 20;
 
 #[derive(Clone)]
 pub struct Conversation(Arc<Handle>);
@@ -110,11 +112,16 @@ impl Conversation {
     /// What to give the model, `run_script` first.
     pub fn definitions(&self) -> Result<Vec<ToolDefinition>> {
         let has_scripts = self.0.tools.has_scripts();
-        let mut definitions = toolbox::definitions(&*self.0.tools.toolbox()?, &self.0.host.limits, has_scripts);
+        let mut definitions = toolbox::definitions(&*self.0.tools.toolbox()?, &self.limits(), has_scripts);
         if let Some(script) = definitions.first_mut().filter(|it| it.name == RUN_SCRIPT) {
             script.description.extend(toolbox::advice(&self.0.proven.lock(), &*self.0.tools.toolbox()?));
         }
         Ok(definitions)
+    }
+
+    /// How to write a script here.
+    pub fn manual(&self) -> Result<String> {
+        Ok(toolbox::manual(&*self.0.tools.toolbox()?, &self.limits()))
     }
 
     pub fn tools(&self) -> Result<Vec<Arc<Declared>>> {
@@ -261,6 +268,23 @@ impl Conversation {
         self.send(commands::Outcome(id.clone(), success)).await
     }
 
+    /// A text with what each of its handles stands for. One that this conversation doesn't have stays as it is.
+    pub async fn reveal(&self, text: &str) -> Result<String> {
+        let mut revealed = String::new();
+        let mut end = 0;
+        for (start, handle) in handles_in(text) {
+            let stored = self.store().value(self.id(), handle).await?;
+            let value = stored.and_then(|json| json::parse(&json, json::MAX_DEPTH).ok());
+            revealed += &text[end..start];
+            revealed += &value.as_ref().map_or_else(|| handle.to_owned(), as_text);
+            end = start + handle.len();
+            if revealed.len() > MOST_REVEALED_BYTES {
+                return Err(Error::invalid("text: with its handles filled in, it is over 8 MB. Reveal it in parts."));
+            }
+        }
+        Ok(revealed + &text[end..])
+    }
+
     pub async fn events(&self, after: u64) -> Result<Vec<Event>> {
         events::all(self.store(), self.id(), after).await
     }
@@ -317,6 +341,10 @@ impl Conversation {
     /// Stops its work and deletes it. Says whether it was there.
     pub(crate) async fn delete(&self) -> Result<bool> {
         self.send(loading::Delete).await.inspect(|_| self.0.feed.end())
+    }
+
+    fn limits(&self) -> Arc<Limits> {
+        self.0.tools.profile_limits().unwrap_or_else(|| self.0.host.limits.clone())
     }
 
     fn is_loaded(&self) -> bool {

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value, json};
+use sluicegate_gate::Patterns;
 use sluicegate_protocol::{Capability, Mode, text};
 
 use crate::error::{Error, Result};
@@ -28,6 +31,50 @@ pub struct ProfileSettings {
     pub scripts: Option<bool>,
     /// The most that the conversation may do.
     pub capabilities: Option<Vec<Capability>>,
+    /// Bounds for its runs, in the place of those in `[limits]`.
+    pub limits: Option<RunLimits>,
+    /// Thresholds in the place of those in `[gate.patterns]`.
+    #[schemars(with = "Option<Patterns>")]
+    #[serde(deserialize_with = "given_patterns")]
+    pub patterns: Option<Map<String, Value>>,
+}
+
+/// Each is as in `[limits]`, and has that value if it is left out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunLimits {
+    #[schemars(range(min = 1, max = 86400))]
+    seconds: Option<u64>,
+    #[schemars(range(min = 1, max = 86400))]
+    max_seconds: Option<u64>,
+    #[schemars(range(min = 1, max = 2592000))]
+    wall_seconds: Option<u64>,
+    #[schemars(range(min = 1, max = 3600))]
+    look_ahead_seconds: Option<u64>,
+    #[schemars(range(min = 1))]
+    calls: Option<u32>,
+    #[schemars(range(min = 1))]
+    max_calls: Option<u32>,
+    #[schemars(range(min = 1, max = 1024))]
+    parallel_calls: Option<usize>,
+    #[schemars(range(max = 4096))]
+    record_mb: Option<u64>,
+}
+
+/// Checks them, and keeps only those that are given.
+fn given_patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Map<String, Value>>, D::Error> {
+    let given = Map::deserialize(from)?;
+    Patterns::deserialize(&given).map_err(serde::de::Error::custom)?;
+    Ok(Some(given))
+}
+
+/// `base`, with each field that `changes` has.
+pub fn overlaid<T: Serialize + DeserializeOwned>(base: &T, changes: &impl Serialize) -> T {
+    let mut fields = json!(base);
+    for (name, value) in json!(changes).as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        fields[name] = value.clone();
+    }
+    serde_json::from_value(fields).expect("each change was read as that field")
 }
 
 pub struct Profiles(BTreeMap<String, ProfileSettings>);
@@ -84,6 +131,8 @@ impl ProfileSettings {
             risk: self.risk.or(base.risk),
             scripts: self.scripts.or(base.scripts),
             capabilities: self.capabilities.or(base.capabilities),
+            limits: self.limits.or(base.limits),
+            patterns: self.patterns.or(base.patterns),
         }
     }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use sluicegate_gate::{Policy, Rules, check_trusted_destination};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Builtin, Capability, Open, RunSettings, text};
+use sluicegate_protocol::{Builtin, Capability, Limits, Open, RunSettings, text};
 use sluicegate_workspace::Workspace;
 
 use super::SharedServices;
-use super::profiles::{ProfileSettings, Profiles};
+use super::profiles::{ProfileSettings, Profiles, overlaid};
 use crate::error::{Cause, Error, Result};
 use crate::ids::check_name;
 use crate::toolbox::Offer;
@@ -27,6 +27,7 @@ const EVERY_CAPABILITY: [Capability; 7] = [
 /// What the operator and the machine settle for every conversation.
 pub struct Defaults {
     pub rules: Arc<Rules>,
+    pub limits: Limits,
     pub profiles: Profiles,
     pub own_files: Vec<PathBuf>,
     pub home: Option<PathBuf>,
@@ -101,6 +102,7 @@ impl Setup {
         given.tenant = update.tenant.or(given.tenant);
         given.defer = update.defer.or(given.defer);
         given.inspect = update.inspect.or(given.inspect);
+        given.model = update.model.or(given.model);
         given.risk = update.risk.or(given.risk);
         given.durable = update.durable.or(given.durable);
         given.plans = update.plans.or(given.plans);
@@ -116,6 +118,12 @@ impl Setup {
             Some(set) if given.workspace.is_none() => Err(Error::invalid(format!("The {set} tools need a workspace."))),
             _ => Ok(Self::new(defaults, given, workspace)),
         }
+    }
+
+    /// Whom advice is kept for. Two tenants may each have a user with one id, and no id holds a line break.
+    pub fn advisee(&self) -> Option<String> {
+        let user = self.given.user_id.as_ref()?;
+        Some(self.given.tenant.as_ref().map_or_else(|| user.clone(), |tenant| format!("{tenant}\n{user}")))
     }
 
     /// What a run that begins now keeps, if the conversation has asked for that.
@@ -135,8 +143,9 @@ impl Setup {
         let profile = profile.unwrap_or_default();
         let mut capabilities = given.capabilities.clone().unwrap_or_else(|| EVERY_CAPABILITY.into());
         capabilities.retain(|it| profile.capabilities.as_ref().is_none_or(|most| most.contains(it)));
+        let patterns = profile.patterns.as_ref().map(|changes| overlaid(defaults.rules.patterns(), changes));
         let policy = Policy {
-            rules: defaults.rules.clone(),
+            rules: patterns.map_or_else(|| defaults.rules.clone(), |it| Arc::new(defaults.rules.with_patterns(it))),
             mode: given.mode.or(profile.mode).unwrap_or_default(),
             attended: given.attended.or(profile.attended).unwrap_or(true),
             defers: given.defer.or(profile.defer).unwrap_or(false),
@@ -162,6 +171,8 @@ impl Setup {
             builtins,
             without_scripts: profile.scripts == Some(false),
             inspects_changes: given.inspect == Some(true),
+            model: given.model,
+            limits: profile.limits.map(|changes| Arc::new(overlaid(&defaults.limits, &changes))),
         };
         Self { given, policy: Arc::new(policy), workspace, offer, plans, durable, time_zone }
     }

@@ -72,6 +72,7 @@ impl Engine {
             own_files,
             catalogue,
             repairer,
+            model,
             webhooks,
         } = options;
         rules.check().map_err(Error::invalid)?;
@@ -96,6 +97,7 @@ impl Engine {
         let (rules, real) = (Arc::new(rules), |path: PathBuf| path.canonicalize().unwrap_or(path));
         let defaults = Defaults {
             rules: rules.clone(),
+            limits: limits.clone(),
             profiles: Profiles::new(profiles),
             own_files: own_files.into_iter().chain(data_dir).map(real).collect(),
             home: std::env::home_dir().map(real),
@@ -104,10 +106,10 @@ impl Engine {
         };
         let host = SharedServices {
             journal,
+            toolboxes: Arc::new(Toolboxes::new(catalogue, rules, model, &limits)),
             limits: Arc::new(limits),
             defaults,
             image_bytes: journal_options.image_bytes(),
-            toolboxes: Arc::new(Toolboxes::new(catalogue, rules)),
             workers: Arc::new(workers),
             metrics: Arc::default(),
             repairer,

@@ -13,7 +13,7 @@ use sluicegate_runtime::Program;
 use super::journal_options::JournalOptions;
 use crate::conversation::ProfileSettings;
 use crate::run::Repairer;
-use crate::tool::Catalogue;
+use crate::tool::{Catalogue, Tool};
 
 pub struct Options {
     pub program: Program,
@@ -30,6 +30,8 @@ pub struct Options {
     pub catalogue: Arc<dyn Catalogue>,
     /// For runs that bring none of their own.
     pub repairer: Option<Repairer>,
+    /// Answers `infer` where the backend doesn't.
+    pub model: Option<Arc<dyn Tool>>,
     pub webhooks: Vec<super::webhooks::Receiver>,
 }
 

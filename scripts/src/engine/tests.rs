@@ -33,6 +33,7 @@ async fn a_job_that_panics_gets_its_last_event_and_is_forgotten() {
         own_files: Vec::new(),
         catalogue: Arc::new(Faulty),
         repairer: None,
+        model: None,
         webhooks: Vec::new(),
     };
     let engine = Engine::start(options).unwrap();

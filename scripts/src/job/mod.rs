@@ -82,7 +82,10 @@ impl JobTask {
     pub fn start(self, request: JobRequest, turn: u64, accepted: Result<()>) -> impl Future<Output = Result<Progress>> {
         // A run takes its places in the queues now, so that runs start in the order in which they came.
         let tickets = accepted.and_then(|()| match request.work {
-            Request::Run(_) => Ok(Some([self.admission.ticket()?, self.workers.admission.ticket()?])),
+            Request::Run(_) => Ok(Some([
+                self.admission.ticket(Default::default())?,
+                self.workers.admission.ticket(self.context.gate.owner())?,
+            ])),
             Request::Call(_) => Ok(None),
         });
         async move {
@@ -195,6 +198,7 @@ impl JobTask {
         Run {
             scope: self.scope(Some(info), settings, has_waited),
             request,
+            limits: self.context.run_limits(),
             time_zone: settings.time_zone.clone(),
             plans: settings.plans || is_deferred,
             signals: self.signals.clone(),

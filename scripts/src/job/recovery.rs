@@ -109,7 +109,7 @@ async fn restore(context: &CallContext, job: &Job, state: JobState) -> Result<Re
     let attempt = match header.attempt.take() {
         None if state.calls.is_empty() => None,
         None => return refuse(state, "its record is damaged: it lacks its start".into()),
-        Some(attempt) => match PriorAttempt::check(&attempt, &parts, &state, &context.limits) {
+        Some(attempt) => match PriorAttempt::check(&attempt, &parts, &state, &context.run_limits()) {
             Ok(recording) => Some(Box::new(PriorAttempt::new(attempt, recording, &parts, state, &mut story))),
             Err(why) => return refuse(state, why),
         },
@@ -141,8 +141,12 @@ pub async fn close(context: &CallContext, job: &Job, mut state: JobState, ending
         let files = own.flat_map(|set| sluicegate_workspace::summary(&set.ops())).collect();
         writes.extend(files_changed(redactor, &call, files).map(Record::FilesChanged).map(write));
         let outcome = outcome.unwrap_or_else(|| {
-            let uncertain = |message| Outcome::Uncertain { message };
-            let settled = Settled::unanswered(call.clone(), redactor, &for_model::interrupted(true), uncertain);
+            let was_sent = call.retry_at.is_none();
+            let outcome = |message| match was_sent {
+                true => Outcome::Uncertain { message },
+                false => Outcome::Failed { code: ErrorCode::Failed, message },
+            };
+            let settled = Settled::unanswered(call.clone(), redactor, &for_model::interrupted(was_sent), outcome);
             writes.extend(settled.writes(&job.id, None));
             settled.outcome
         });

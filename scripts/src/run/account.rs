@@ -1,6 +1,7 @@
 //! The text of a `run_script` result.
 #![expect(clippy::disallowed_methods, reason = "all that an account is given is redacted")]
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
@@ -29,6 +30,13 @@ pub struct Account<'a> {
     pub unreached: &'a BTreeMap<String, u32>,
     pub deferred: &'a Deferred,
     pub limits: &'a Limits,
+}
+
+/// What a run's story adds to its account. A quarantine changes its own copy.
+pub struct Parts<'a> {
+    pub calls: Cow<'a, CallTable>,
+    pub logs: Cow<'a, Logs>,
+    pub remarks: Vec<String>,
 }
 
 /// The text, and what was cut from it, by the keys that it names.

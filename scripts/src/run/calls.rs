@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use sluicegate_gate::quarantine::Screen;
 use sluicegate_journal::{Call, Outcome};
 use sluicegate_protocol::{CallStatus, Label, Tally, UnaskedBecause};
 
@@ -9,11 +10,14 @@ use crate::for_model;
 
 const MOST_TALLIED: usize = 64;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CallTable(BTreeMap<u32, Box<Row>>);
 
+#[derive(Clone)]
 struct Row {
     tool: String,
+    /// If not, the name is the script's own text.
+    is_declared: bool,
     label: Option<Box<Label>>,
     subject: Option<String>,
     status: CallStatus,
@@ -39,6 +43,7 @@ impl CallTable {
         let earlier = self.0.remove(&call.step());
         let row = Row {
             tool: call.tool.clone(),
+            is_declared: call.declared.is_some(),
             label: call.label.clone(),
             status: outcome.map_or(CallStatus::Running, Outcome::status),
             began_a_change: call.is_change()
@@ -55,6 +60,17 @@ impl CallTable {
 
     pub fn note_unsent(&mut self, step: u32) {
         self.0.entry(step).and_modify(|row| row.began_a_change = false);
+    }
+
+    /// The changes that a run which `returned` has made aren't listed, so they need no handles.
+    pub fn screen(&mut self, screen: &mut Screen, returned: bool) {
+        for row in self.0.values_mut() {
+            row.subject.take_if(|_| returned && row.took_effect);
+            let name = (!row.is_declared).then_some(&mut row.tool);
+            for text in name.into_iter().chain(&mut row.subject).chain(&mut row.correction) {
+                *text = screen.text(text);
+            }
+        }
     }
 
     pub fn count(&self) -> u32 {

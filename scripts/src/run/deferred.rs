@@ -24,6 +24,7 @@ async function row(number, group, call) {
   }
 }
 ";
+pub const RESULT_KEYS: [&str; 2] = ["failures", "answers"];
 /// A script has a larger whole number only as a `BigInt`.
 const LARGEST_EXACT: u64 = (1 << 53) - 1;
 
@@ -43,7 +44,7 @@ impl Run {
         }
         let mut request = RunScript::new(&story.run.title, script(calls));
         request.language = Some(Language::Js);
-        request.calls = Some((calls.len() as u32).min(context.limits.most_calls()));
+        request.calls = Some((calls.len() as u32).min(self.limits.most_calls()));
         request.seconds = self.request.seconds;
         (request.capabilities, request.withheld) = (self.request.capabilities.clone(), self.request.withheld.clone());
         request.traceparent = self.request.traceparent.clone();
@@ -51,6 +52,7 @@ impl Run {
         let id: RunId = new_id("run");
         let (job, settings) = (JobId::Run(id.clone()), story.run.settings.clone());
         let mut run = Story::new(id.clone(), &request, settings, now(), &context.redactor, &context.limits).whole();
+        run.quarantined = story.run.quarantined;
         (run.deferred_from, story.run.deferred_to) = (Some(from), Some(id));
         let groups = calls.iter().map(|call| call.group).collect();
         let header = Header { groups, ..*self.scope.header(Request::Run(request), None) };

@@ -7,8 +7,9 @@ use sluicegate_protocol::{Plan, text};
 
 use super::look_ahead::LookAhead;
 use super::machine::Exit;
-use super::{Conclusion, Ending, Launched, Run, Story};
+use super::{Conclusion, Ending, Launched, Run, Story, quarantine};
 use crate::error::Result;
+use crate::for_model;
 use crate::job::Progress;
 
 impl Run {
@@ -37,7 +38,7 @@ impl Run {
             }
         };
         story.work.add(began.elapsed());
-        let (plan, limits) = (draft.plan, &context.limits);
+        let (plan, limits) = (draft.plan, self.limits());
         story.note(&format!("Dry run: {}", plan.summary), &context.redactor);
         let ending = match ending {
             Ending::Returned { .. } => Ending::Returned { value: None, dropped_timers: 0 },
@@ -50,15 +51,25 @@ impl Run {
         let result = &mut conclusion.result;
         let failure =
             result.run.error.as_ref().map(|error| format!("\n\nThe plan is incomplete. {error}")).unwrap_or_default();
-        result.text = describe(&plan, limits.text_chars.saturating_sub(failure.len() + 500)) + failure.as_str();
+        let room = limits.text_chars.saturating_sub(failure.len() + 500);
+        let mut told = describe(&plan, room, str::to_owned);
+        if let Some(handles) =
+            context.gate.screen(&result.run.run_id, |it| told = describe(&plan, room, |text| it.text(text)))
+        {
+            conclusion.handles.extend(handles);
+            told += &format!("\n\n{}", for_model::HANDLES);
+        }
+        result.text = told + failure.as_str();
+        result.run.handles = quarantine::shown(&conclusion.handles, &result.text);
         (result.run.result, result.plan) = (Some(result.text.clone()), Some(plan));
         self.close(conclusion, Vec::new()).await
     }
 }
 
 /// As many rows as fit in about `room` characters.
-fn describe(plan: &Plan, room: usize) -> String {
-    let mut said = format!("This was a dry run, so nothing was changed. It would make these calls: {}.", plan.summary);
+fn describe(plan: &Plan, room: usize, mut screen: impl FnMut(&str) -> String) -> String {
+    let mut said =
+        format!("This was a dry run, so nothing was changed. It would make these calls: {}.", screen(&plan.summary));
     if plan.rows.is_empty() {
         said = "This was a dry run. It came to no call that changes anything or needs a yes.".into();
     }
@@ -67,7 +78,8 @@ fn describe(plan: &Plan, room: usize) -> String {
         && let Some(row) = rows.next()
     {
         let unusual = row.unusual.as_ref().map(|why| format!(" Unusual: {why}")).unwrap_or_default();
-        said += &text::clip(&format!("\n{}. {}{unusual}", row.row, row.summary), 400);
+        said +=
+            &text::clip(&format!("\n{}. {}: {}", row.row, row.tool, screen(&format!("{}{unusual}", row.summary))), 400);
     }
     if rows.len() > 0 {
         said += &format!("\n({} not shown.)", text::count(rows.len(), "more row"));

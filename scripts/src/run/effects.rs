@@ -115,7 +115,7 @@ impl Effects {
     /// Only a damaged record ends the run. A full disk or a lack of descriptors leaves it for another try.
     async fn wake(&self, snapshot: Snapshot) -> Result<Arrival, RunInput> {
         if self.tickets.lock().is_none() {
-            let tickets = [self.admission.readmit().await, self.workers.admission.readmit().await];
+            let tickets = self.workers.readmit(&self.admission, self.scope.context.gate.owner()).await;
             *self.tickets.lock() = Some(tickets);
         }
         let for_now = |why: &dyn std::fmt::Display| {

@@ -3,6 +3,7 @@
 use sluicegate_protocol::Limits;
 use sluicegate_protocol::redact::Redactor;
 
+#[derive(Clone)]
 pub struct Logs {
     /// Each line ends in a newline.
     text: String,

@@ -16,6 +16,7 @@ mod look_ahead;
 mod machine;
 mod preflight;
 mod pump;
+mod quarantine;
 mod recording;
 mod repair;
 mod resume;
@@ -39,6 +40,7 @@ use self::effects::{Effects, Tickets, not_started};
 pub use self::ending::Ending;
 use self::machine::{Bounds, Exit, Input, Machine, Mode};
 use self::pump::{Arrival, RunMachine, Script, Work, pump};
+pub use self::quarantine::as_text;
 use self::recording::Recording;
 pub use self::repair::Repairer;
 pub use self::resume::PriorAttempt;
@@ -59,6 +61,7 @@ const HEAD_START: Duration = Duration::from_millis(10);
 pub struct Run {
     pub scope: CallScope,
     pub request: RunScript,
+    pub limits: Arc<Limits>,
     pub time_zone: String,
     pub plans: bool,
     pub signals: Signals,
@@ -79,7 +82,9 @@ struct Launched {
 
 impl Run {
     /// `began` is the write that adds its job.
-    pub async fn start(mut self, began: Write, story: Box<Story>, tickets: [Ticket; 2]) -> Result<Progress> {
+    pub async fn start(mut self, began: Write, mut story: Box<Story>, tickets: [Ticket; 2]) -> Result<Progress> {
+        let gate = &self.scope.context.gate;
+        story.run.quarantined = self.request.quarantine && gate.quarantine(&story.run.run_id, &self.request.script);
         self.scope.begin(&mut self.request.traceparent);
         let writes = vec![began, self.scope.write(Record::RunUpdated(Box::new(story.whole()))), self.header(None)];
         let mut recorded = self.scope.context.log.try_commit(writes, Durability::ProcessDeath);
@@ -106,7 +111,7 @@ impl Run {
         let answers = prior.as_ref().map_or(&[][..], |prior| &prior.calls.answers);
         self.scope.begin(&mut self.request.traceparent).resumed(Some(story.run.started_at), answers);
         let Some(PriorAttempt { attempt, recording, calls }) = prior.map(|prior| *prior) else {
-            let admitted = async { [self.admission.readmit().await, self.workers.admission.readmit().await] };
+            let admitted = self.workers.readmit(&self.admission, self.scope.context.gate.owner());
             let launched = match self.unless_interrupted(admitted).await {
                 Ok(tickets) => self.launch_first(tickets).await,
                 Err(exit) => Err(exit),
@@ -136,6 +141,8 @@ impl Run {
     async fn finish(&self, mut story: Box<Story>, mut exit: Exit, tickets: Tickets) -> Result<Progress> {
         if let (Exit::Ended(ending), Some(repairer)) = (&exit, &self.repairer)
             && story.run.repair.is_none()
+            // A new script would be taken for clean, so its author mustn't hear of what a quarantine holds.
+            && !(story.run.quarantined && self.scope.exposure().untrusted)
             && repair::is_worth_trying(ending, &story.calls)
         {
             (story, exit) = self.repair(repairer, story, ending.clone(), &tickets).boxed().await;
@@ -251,6 +258,9 @@ impl Run {
         self.scope.observer.run_ended(run, conclusion.failure);
         let writes = conclusion.writes(self.scope.keeps_its_result()).into_iter().chain(deferred).collect();
         self.scope.context.gate.end_run(run, writes).await?;
+        if let Some(deferred) = run.deferred_to.as_ref().filter(|_| run.quarantined) {
+            deferred::RESULT_KEYS.iter().for_each(|key| self.scope.context.gate.clear(deferred, key));
+        }
         if let Some(deferred) = &run.deferred_to {
             self.deferred_to.set(deferred.clone()).ok();
         }
@@ -282,7 +292,7 @@ impl Run {
     }
 
     fn limits(&self) -> &Arc<Limits> {
-        &self.scope.context.limits
+        &self.limits
     }
 }
 

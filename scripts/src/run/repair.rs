@@ -51,6 +51,9 @@ impl Run {
             Ok(None) => return (story, Exit::Ended(first)),
             Err(exit) => return (story, exit),
         };
+        if story.run.quarantined {
+            context.gate.quarantine(&story.run.run_id, &script);
+        }
         let launched = match self.launch(script.clone(), story.calls.last_step(), &mut []).await {
             // The record is still the first attempt's.
             Err(exit @ Exit::Waiting(_)) => return (story, exit),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use sluicegate_gate::records::Owner;
 use sluicegate_journal::JournalError;
 use sluicegate_journal::replay::Entry;
 use sluicegate_protocol::Language;
@@ -12,7 +13,7 @@ use tokio::sync::Semaphore;
 
 use super::pump::Script;
 use super::recording::Snapshot;
-use crate::admission::Admission;
+use crate::admission::{Admission, Ticket};
 use crate::call::CallScope;
 
 /// Trial replays that may run at once. They are never urgent, and shouldn't slow the runs at work.
@@ -32,6 +33,11 @@ pub struct Workers {
 }
 
 impl Workers {
+    /// For a run that wakes: its turns in its conversation and in the host.
+    pub async fn readmit(&self, conversation: &Admission, owner: Owner) -> [Ticket; 2] {
+        [conversation.readmit(Owner::default()).await, self.admission.readmit(owner).await]
+    }
+
     /// A worker for a new attempt, and the seed to record for it.
     ///
     /// Python's hash seed is fixed before a worker is forked, so that takes the place of the first word of `seed`.

@@ -4,8 +4,8 @@ use serde_json::json;
 use sluicegate_gate::Origin;
 use sluicegate_protocol::{Limits, ToolDefinition, text};
 
-use super::Toolbox;
 use super::api::{SEARCH_TOOLS, declare, instructions, signatures};
+use super::{INFER_TOOL, Toolbox};
 use crate::tool::{Declared, RUN_SCRIPT};
 
 /// The types in `run_script`'s description. A catalogue that needs more is searched instead.
@@ -14,6 +14,13 @@ const TYPES_BYTES: usize = 16_000;
 const INSTRUCTION_CHARS: usize = 8_000;
 /// Model providers take no more definitions than this in one request.
 const MOST_DEFINITIONS: usize = 128;
+
+const INFER: &str = "- `await infer(prompt, { schema })` asks a model that has no tools, and gives text or a value that fits \
+the JSON Schema. Use it, with `Promise.all`, to judge or draft for each item, and not for what plain code can decide.\n";
+const QUARANTINE: &str = "Set it when the script reads strangers' text (mail, tickets, pages) that you needn't read yourself, \
+so that later calls ask the person less. You get back numbers, booleans and the script's own strings; any other text \
+becomes a handle such as ⟦text 3⟧, which your reply can show the person and a script can `load`. Leave it off if you must \
+read the text.";
 
 pub fn definitions(toolbox: &Toolbox, limits: &Limits, has_scripts: bool) -> Vec<ToolDefinition> {
     let types = declare(&toolbox.offered, |_| true, TYPES_BYTES);
@@ -36,7 +43,7 @@ pub fn definitions(toolbox: &Toolbox, limits: &Limits, has_scripts: bool) -> Vec
     });
     let tools =
         types.unwrap_or_else(|| overview(toolbox)) + instructions(&toolbox.instructions, INSTRUCTION_CHARS).as_str();
-    has_scripts.then(|| run_script(&tools, limits)).into_iter().chain(own).take(MOST_DEFINITIONS).collect()
+    has_scripts.then(|| run_script(&tools, toolbox, limits)).into_iter().chain(own).take(MOST_DEFINITIONS).collect()
 }
 
 /// One schema that a provider doesn't take makes it refuse the whole request, so such a tool is left to scripts.
@@ -66,8 +73,9 @@ types.\n{signatures}"
 }
 
 /// How to write a script.
-pub fn manual(limits: &Limits) -> String {
+pub fn manual(toolbox: &Toolbox, limits: &Limits) -> String {
     let Limits { seconds, calls, memory_mb, text_chars, parallel_calls, .. } = limits;
+    let infer = if toolbox.get(INFER_TOOL).is_some() { INFER } else { "" };
     let answer_mb = limits.answer_bytes.div_ceil(1 << 20);
     format!(
         "The script is the body of an async function.
@@ -82,7 +90,7 @@ pub fn manual(limits: &Limits) -> String {
 - `return` a short summary, not raw data. `console.log` reaches you too.
 - The person sees `progress(done, total, label)` and `note(text)`. End with a note of what was done.
 - `await store(key, value)` keeps data for `await load(key)` in later runs.
-- No network, file system, `import` or `eval`. Timers, `URL`, `TextEncoder`, `atob` and `Intl` work.
+{infer}- No network, file system, `import` or `eval`. Timers, `URL`, `TextEncoder`, `atob` and `Intl` work.
 
 Example:
 const ids = await tools.list_items({{}});
@@ -95,7 +103,7 @@ Limits: {seconds} s, {calls} calls, {memory_mb} MB, {text_chars} characters back
     )
 }
 
-fn run_script(tools: &str, limits: &Limits) -> ToolDefinition {
+fn run_script(tools: &str, toolbox: &Toolbox, limits: &Limits) -> ToolDefinition {
     let Limits { seconds, calls, .. } = limits;
     let description = format!(
         "Run one short JavaScript or TypeScript program that calls your other tools.
@@ -106,7 +114,7 @@ back to you. For one or two calls, or when you must read each answer to decide t
 {}
 
 {tools}",
-        manual(limits)
+        manual(toolbox, limits)
     );
     let input_schema = json!({
         "type": "object",
@@ -115,6 +123,7 @@ back to you. For one or two calls, or when you must read each answer to decide t
             "script": { "type": "string", "description": "The body of an async function." },
             "language": { "type": "string", "enum": ["js", "ts", "py"], "description": "Only needed for py: Python with its standard library, and asyncio.gather for calls at once." },
             "seconds": { "type": "integer", "minimum": 1, "maximum": limits.max_seconds.max(*seconds), "description": format!("Work time, if it needs more than {seconds}.") },
+            "quarantine": { "type": "boolean", "description": QUARANTINE },
             "calls": { "type": "integer", "minimum": 1, "maximum": limits.max_calls.max(*calls), "description": format!("Tool calls, if it needs more than {calls}.") },
         },
         "required": ["title", "script"],

@@ -6,10 +6,10 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sluicegate_gate::{Origin, Rules};
-use sluicegate_protocol::{Builtin, Grant, ToolSpec, json};
+use sluicegate_protocol::{Builtin, Grant, Limits, ToolSpec, json};
 use tokio::sync::watch;
 
-use super::Toolbox;
+use super::{Toolbox, infer_tool};
 use crate::error::{Error, Result};
 use crate::tool::{Catalogue, Declared, Tool};
 
@@ -25,12 +25,17 @@ pub struct Backend {
     pub tools: Option<BackendTools>,
     /// What inspects every change, in a conversation that has `inspect`.
     pub inspector: Option<Arc<dyn Tool>>,
+    /// What answers `infer`, in a conversation that has `model`.
+    pub model: Option<Arc<dyn Tool>>,
 }
 
 /// Every toolbox that is in use.
 pub struct Toolboxes {
     pub catalogue: Arc<dyn Catalogue>,
     rules: Arc<Rules>,
+    /// The host's own.
+    model: Option<Arc<dyn Tool>>,
+    parallel_inferences: u16,
     built: Mutex<HashMap<Contents, Weak<Toolbox>>>,
     declarations: Mutex<HashSet<Arc<str>>>,
     /// The names in `[gate.tools]` that a conversation was found to lack, so that each is warned of once.
@@ -44,6 +49,7 @@ struct Contents {
     builtins: Vec<Builtin>,
     declarations: Option<Arc<str>>,
     functions: Vec<usize>,
+    model: Option<usize>,
 }
 
 /// One conversation's tools. The backend's belong to a connection, so the journal doesn't keep them.
@@ -59,6 +65,7 @@ pub struct Choice {
     /// Absent until a backend has declared any in this process.
     backend: Option<Packed>,
     inspector: Option<Arc<dyn Tool>>,
+    model: Option<Arc<dyn Tool>>,
     /// Other connections that declared the same tools earlier. One takes over if this one leaves.
     replicas: Vec<Packed>,
     /// With the catalogue's version when it was built.
@@ -74,6 +81,10 @@ pub struct Offer {
     pub builtins: Vec<Builtin>,
     pub without_scripts: bool,
     pub inspects_changes: bool,
+    /// Whether its backend answers `infer`, or nobody does. If it hasn't said, the host does if it can.
+    pub model: Option<bool>,
+    /// Its profile's.
+    pub limits: Option<Arc<Limits>>,
 }
 
 /// A backend's tools in little memory.
@@ -85,11 +96,18 @@ struct Packed {
 }
 
 impl Choice {
+    /// What its backend has to give besides tools, each if it has.
+    fn hooks(&self) -> impl Iterator<Item = Option<&Arc<dyn Tool>>> + use<'_> {
+        let inspector = self.offer.inspects_changes.then_some(self.inspector.as_ref());
+        inspector.into_iter().chain((self.offer.model == Some(true)).then_some(self.model.as_ref()))
+    }
+
     fn promote_replica(&mut self) {
         self.replicas.retain(|replica| !replica.is_gone());
         if !self.replicas.is_empty() {
             let replica = self.replicas.remove(0);
             self.inspector = Some(replica.functions[0].clone());
+            self.model = Some(replica.functions[0].clone());
             self.backend = Some(replica);
             self.toolbox = None;
         }
@@ -111,10 +129,17 @@ impl Packed {
 }
 
 impl Toolboxes {
-    pub fn new(catalogue: Arc<dyn Catalogue>, rules: Arc<Rules>) -> Self {
+    pub fn new(
+        catalogue: Arc<dyn Catalogue>,
+        rules: Arc<Rules>,
+        model: Option<Arc<dyn Tool>>,
+        limits: &Limits,
+    ) -> Self {
         Self {
             catalogue,
             rules,
+            model,
+            parallel_inferences: limits.parallel_inferences,
             built: Mutex::default(),
             declarations: Mutex::default(),
             checked_rules: Mutex::default(),
@@ -136,13 +161,16 @@ impl Toolboxes {
         Packed { declarations, functions: functions.into() }
     }
 
-    fn get(&self, builtins: &[Builtin], backend: Option<&Packed>) -> Result<(u64, Arc<Toolbox>)> {
+    fn get(&self, builtins: &[Builtin], choice: &Choice) -> Result<(u64, Arc<Toolbox>)> {
+        let backend = choice.backend.as_ref();
+        let model = choice.offer.model.map_or(self.model.as_ref(), |is_own| choice.model.as_ref().filter(|_| is_own));
         let functions = backend.into_iter().flat_map(|packed| packed.functions.iter());
         let contents = Contents {
             catalogue_version: self.catalogue.version(),
             builtins: builtins.to_vec(),
             declarations: backend.map(|packed| packed.declarations.clone()),
             functions: functions.clone().map(|function| Arc::as_ptr(function).addr()).collect(),
+            model: model.map(|model| Arc::as_ptr(model).addr()),
         };
         let version = contents.catalogue_version;
         if let Some(toolbox) = self.built.lock().get(&contents).and_then(Weak::upgrade) {
@@ -155,7 +183,8 @@ impl Toolboxes {
             .zip(functions)
             .map(|(spec, function)| Declared::new(spec, Origin::Backend, function.clone()));
         let tools = self.catalogue.tools(builtins).into_iter().map(Ok).chain(own).collect::<Result<_>>()?;
-        let toolbox = Arc::new(Toolbox::new(tools, &self.rules, self.catalogue.clone())?);
+        let infer = model.map(|model| infer_tool::declare(model.clone(), self.parallel_inferences));
+        let toolbox = Arc::new(Toolbox::new(tools, infer, &self.rules, self.catalogue.clone())?);
         self.built.lock().insert(contents, Arc::downgrade(&toolbox));
         Ok((version, toolbox))
     }
@@ -178,7 +207,7 @@ impl ToolSource {
         }
         let mut built = None;
         self.amend(|choice| {
-            let toolbox = self.toolboxes.get(&choice.offer.builtins, choice.backend.as_ref());
+            let toolbox = self.toolboxes.get(&choice.offer.builtins, choice);
             built = Some(toolbox.map(|it| choice.toolbox.insert(it).1.clone()));
         });
         built.expect("amend calls its closure")
@@ -187,22 +216,24 @@ impl ToolSource {
     /// The toolbox with these built-ins in the place of the conversation's.
     pub fn toolbox_with(&self, builtins: &[Builtin]) -> Result<Arc<Toolbox>> {
         self.fail_over();
-        let backend = self.choice.borrow().backend.clone();
-        let (_, toolbox) = self.toolboxes.get(builtins, backend.as_ref())?;
+        let choice = self.choice.borrow().clone();
+        let (_, toolbox) = self.toolboxes.get(builtins, &choice)?;
         self.amend(|choice| drop(choice.kept.insert(builtins.to_vec(), toolbox.clone())));
         Ok(toolbox)
     }
 
     /// Checks a new choice of tools, and changes nothing.
-    pub fn prepare(&self, offer: Offer, Backend { tools, inspector }: Backend) -> Result<Choice> {
+    pub fn prepare(&self, offer: Offer, Backend { tools, inspector, model }: Backend) -> Result<Choice> {
         let backend = tools.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
         let inspector = inspector.or_else(|| self.choice.borrow().inspector.clone());
-        let toolbox = Some(self.toolboxes.get(&offer.builtins, backend.as_ref())?);
+        let model = model.or_else(|| self.choice.borrow().model.clone());
+        let mut choice = Choice { offer, backend, inspector, model, ..Choice::default() };
+        choice.toolbox = Some(self.toolboxes.get(&choice.offer.builtins, &choice)?);
         let earlier = self.choice.borrow();
-        let is_replica = |other: &&Packed| backend.as_ref().is_some_and(|backend| other.can_replace(backend));
+        let is_replica = |other: &&Packed| choice.backend.as_ref().is_some_and(|backend| other.can_replace(backend));
         let replicas =
             earlier.backend.iter().chain(&earlier.replicas).filter(is_replica).take(MOST_REPLICAS).cloned().collect();
-        Ok(Choice { generation: 0, offer, backend, inspector, replicas, toolbox, kept: HashMap::new() })
+        Ok(Choice { replicas, ..choice })
     }
 
     /// Refuses a grant for a tool that `choice` lacks. An operator's rule for one gets a warning, since another
@@ -247,6 +278,10 @@ impl ToolSource {
         self.choice.borrow().offer.clone()
     }
 
+    pub fn profile_limits(&self) -> Option<Arc<Limits>> {
+        self.choice.borrow().offer.limits.clone()
+    }
+
     pub fn inspects_changes(&self) -> bool {
         self.choice.borrow().offer.inspects_changes
     }
@@ -270,6 +305,7 @@ impl ToolSource {
         self.amend(|choice| {
             choice.replicas.retain(|packed| !packed.functions.iter().all(&is_own));
             choice.inspector.take_if(|inspector| is_own(inspector));
+            choice.model.take_if(|model| is_own(model));
             if choice.backend.take_if(|packed| packed.functions.iter().all(&is_own)).is_some() {
                 choice.promote_replica();
             }
@@ -277,10 +313,10 @@ impl ToolSource {
         });
     }
 
-    /// Whether a backend has declared any tool here, or is to inspect its changes.
+    /// Whether a backend has declared any tool here, or is to inspect its changes or answer `infer`.
     pub fn needs_backend(&self) -> bool {
         let choice = self.choice.borrow();
-        choice.offer.inspects_changes || choice.backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
+        choice.hooks().next().is_some() || choice.backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
     }
 
     /// Whether a backend has said what it does here, and is still there to do it.
@@ -288,8 +324,8 @@ impl ToolSource {
         self.fail_over();
         let choice = self.choice.borrow();
         let tools = choice.backend.as_ref().map(|packed| !packed.is_gone());
-        match choice.offer.inspects_changes {
-            true => tools != Some(false) && choice.inspector.as_ref().is_some_and(|it| !it.is_gone()),
+        match choice.hooks().next().is_some() {
+            true => tools != Some(false) && choice.hooks().all(|hook| hook.is_some_and(|it| !it.is_gone())),
             false => tools == Some(true),
         }
     }

@@ -9,7 +9,7 @@ use sluicegate_protocol::{Language, text};
 
 use super::names::{field_names, for_providers, script_names, with_hash};
 use super::roster::Roster;
-use super::{api, query_tool, value_tools};
+use super::{INFER_TOOL, api, query_tool, value_tools};
 use crate::error::{Error, Result};
 use crate::tool::{Catalogue, Declared, RUN_SCRIPT};
 
@@ -33,7 +33,12 @@ pub struct Toolbox {
 }
 
 impl Toolbox {
-    pub fn new(mut tools: Vec<Arc<Declared>>, rules: &Rules, catalogue: Arc<dyn Catalogue>) -> Result<Self> {
+    pub fn new(
+        mut tools: Vec<Arc<Declared>>,
+        infer: Option<Arc<Declared>>,
+        rules: &Rules,
+        catalogue: Arc<dyn Catalogue>,
+    ) -> Result<Self> {
         // An MCP server can list any name at any time, so its tool gives way instead of failing the conversation.
         let local = tools.iter().filter(|tool| tool.origin() != Origin::Upstream);
         let local: HashSet<_> = local.map(|tool| tool.spec().name.clone()).collect();
@@ -53,7 +58,7 @@ impl Toolbox {
             .retain(|(server, _)| offered.iter().any(|tool| tool.spec().name.starts_with(&format!("{server}."))));
         let scriptable = offered.iter().filter(|tool| tool.is_scriptable()).cloned().collect();
         let lookups = api::lookups(scriptable, instructions.clone());
-        for lookup in lookups.into_iter().chain([query_tool::declare()]).chain(value_tools::declare()) {
+        for lookup in lookups.into_iter().chain([query_tool::declare()]).chain(value_tools::declare()).chain(infer) {
             by_name.entry(lookup.spec().name.clone()).or_insert(lookup);
         }
         let mut direct_names = HashMap::new();
@@ -126,7 +131,7 @@ impl Toolbox {
     /// tools yet may have any.
     pub fn hint_if_missing(&self, name: &str) -> Option<String> {
         let known = self.get(name).map(|tool| tool.spec().name.as_str());
-        if known == Some(name) || self.catalogue.may_list_later(name) {
+        if known == Some(name) || name == INFER_TOOL || self.catalogue.may_list_later(name) {
             return None;
         }
         let names = self.offered.iter().map(|tool| tool.spec().name.as_str());
@@ -139,6 +144,10 @@ impl Toolbox {
         if name == RUN_SCRIPT {
             let advice = if in_script { " inside a script. Write the code in this one" } else { "" };
             return format!("{RUN_SCRIPT} can't be called as a tool{advice}.");
+        }
+        if name == INFER_TOOL {
+            return "There is no model here for infer to ask. Do without it, or return the text and judge it yourself."
+                .into();
         }
         if self.get(name).is_some() {
             return format!("{name} can't be used in a script. Call it directly.");

@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sluicegate_gate::Origin;
+use sluicegate_gate::quarantine::{HANDLE, LOAD_TOOL, STORE_TOOL};
 use sluicegate_protocol::{Effect, ToolSpec};
 
 use crate::tool::{Answer, BoxFuture, Declared, Invocation, Tool, ToolFailure};
 use crate::values::{CUT, ValueError};
-
-pub const STORE_TOOL: &str = "sluicegate:store";
-const LOAD_TOOL: &str = "sluicegate:load";
 
 struct StoreValue;
 struct LoadValue;
@@ -38,6 +36,9 @@ impl Tool for StoreValue {
                 return Err(ToolFailure::InvalidInput(format!(
                     "Keys that start with {CUT:?} are for output that was cut. Use another."
                 )));
+            }
+            if key.starts_with(HANDLE) {
+                return Err(ToolFailure::InvalidInput("A handle can only be loaded. Use another key.".into()));
             }
             call.values.set(key, value).await?;
             Ok(Answer::Value(Value::Null))

@@ -2,7 +2,7 @@
 //!
 //! This is advice, and errs towards letting a script run: every call still meets the gate.
 
-use deno_ast::swc::ast::{ArrowExpr, BindingIdent, CallExpr, Callee, Expr, Function, MemberExpr, TryStmt};
+use deno_ast::swc::ast::{ArrowExpr, BindingIdent, CallExpr, Callee, Expr, FnDecl, Function, MemberExpr, TryStmt};
 use deno_ast::swc::ecma_visit::{Visit, VisitWith};
 use deno_ast::{ParsedSource, SourceRangedForSpanned};
 use sluicegate_protocol::frame::Need;
@@ -19,6 +19,9 @@ struct Calls {
     looks: bool,
     /// It catches errors somewhere, so any function of its own may be called under that.
     catches: bool,
+    /// Where it first calls `infer`.
+    infers: Option<deno_ast::SourcePos>,
+    has_its_own_infer: bool,
     caught: usize,
     depth: usize,
 }
@@ -26,12 +29,16 @@ struct Calls {
 pub fn of(parsed: &ParsedSource, names: &Names) -> Vec<Need> {
     let mut calls = Calls::default();
     parsed.program().visit_with(&mut calls);
+    let need = |tool, at| Need { tool, line: parsed.text_info_lazy().line_index(at) as u32 + 1 };
+    // No `catch` can make up for a model, and would only hide that there is none.
+    let infers = calls.infers.filter(|_| !calls.has_its_own_infer);
+    let mut needs = Vec::from_iter(infers.map(|at| need("sluicegate:infer".into(), at)));
     if calls.looks
         || names.uses("describe")
         || names.uses("search")
         || calls.found.iter().any(|(tool, ..)| tool == "hasOwnProperty")
     {
-        return Vec::new();
+        return needs;
     }
     let tested = |tool: &str| {
         names
@@ -39,14 +46,13 @@ pub fn of(parsed: &ParsedSource, names: &Names) -> Vec<Need> {
             .iter()
             .any(|name| tool.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
     };
-    let mut needs: Vec<Need> = Vec::new();
     for (tool, at, in_function) in calls.found {
         if !(tested(&tool)
             || (in_function && calls.catches)
             || needs.len() >= MOST
             || needs.iter().any(|need| need.tool == tool))
         {
-            needs.push(Need { tool, line: parsed.text_info_lazy().line_index(at) as u32 + 1 });
+            needs.push(need(tool, at));
         }
     }
     needs
@@ -63,6 +69,7 @@ impl Visit for Calls {
         {
             self.found.push((tool, call.start(), self.depth > 0));
         }
+        self.infers = self.infers.or(callee.is_ident_ref_to("infer").then(|| call.start()));
         self.catches |= catches;
         self.caught += usize::from(catches);
         call.visit_children_with(self);
@@ -93,6 +100,12 @@ impl Visit for Calls {
 
     fn visit_binding_ident(&mut self, binding: &BindingIdent) {
         self.looks |= binding.id.sym == "tools";
+        self.has_its_own_infer |= binding.id.sym == "infer";
+    }
+
+    fn visit_fn_decl(&mut self, function: &FnDecl) {
+        self.has_its_own_infer |= function.ident.sym == "infer";
+        function.visit_children_with(self);
     }
 
     fn visit_function(&mut self, function: &Function) {

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use sluicegate_gate::plan::{self, ComputedFrom, Draft, Foreseen, Material, Outline, stand_in};
-use sluicegate_gate::{Foresight, History, LeftOutRows};
+use sluicegate_gate::{Foresight, History, Key, LeftOutRows};
 use sluicegate_journal::now;
 use sluicegate_journal::replay::Entry;
 use sluicegate_protocol::{FailureClass, json};
@@ -126,14 +126,14 @@ impl LookAhead<'_> {
     async fn would_ask(&self, walked: &Walked, at: u64) -> bool {
         let as_given = |input| Marked { input, computed_from: ComputedFrom::Nothing };
         let marked = walked.rows.iter().map(|row| as_given(row.call.input.clone())).collect();
-        let outline = self.outline(walked, marked, false, at);
+        let outline = self.outline(walked, marked, false, at).await;
         let gate = &self.real.context.gate;
         let (policy, history) = (gate.policy(self.real.kept()), gate.read(Clone::clone));
         self.off_thread(move || plan::would_ask(&policy, history, &outline)).await == Some(true)
     }
 
     async fn draft(&self, walked: Walked, marked: Vec<Marked>, is_whole: bool, at: u64) -> Option<Draft> {
-        let outline = self.outline(&walked, marked, is_whole, at);
+        let outline = self.outline(&walked, marked, is_whole, at).await;
         let gate = &self.real.context.gate;
         let (policy, history) = (gate.policy(self.real.kept()), gate.read(Clone::clone));
         let attempt = self.script.attempt.clone();
@@ -148,7 +148,21 @@ impl LookAhead<'_> {
         .await
     }
 
-    fn outline(&self, walked: &Walked, marked: Vec<Marked>, is_whole: bool, at: u64) -> Outline {
+    /// If the journal can't say, the rows are judged as if nothing were used. Each call is still counted in its turn.
+    async fn quotas_used(&self, walked: &Walked) -> HashMap<Key, i64> {
+        let context = &self.real.context;
+        let policy = context.gate.policy(self.real.kept());
+        let uses: HashMap<_, _> =
+            walked.rows.iter().flat_map(|row| policy.quota_uses(&row.call)).map(|it| (it.total, it)).collect();
+        if uses.is_empty() {
+            return HashMap::new();
+        }
+        let uses: Vec<_> = uses.into_values().collect();
+        context.store.quotas_used(&self.real.call_id(self.asking), &uses).await.unwrap_or_default()
+    }
+
+    async fn outline(&self, walked: &Walked, marked: Vec<Marked>, is_whole: bool, at: u64) -> Outline {
+        let quotas_used = self.quotas_used(walked).await;
         let mut learned = walked.scope.context.gate.learned_ahead().into_iter().peekable();
         let mut rows = Vec::new();
         // Once a deferred run has cut a group short, its steps no longer tell its rows.
@@ -176,7 +190,7 @@ impl LookAhead<'_> {
             });
         }
         let is_complete = is_whole && matches!(walked.ending, Ending::Returned { .. });
-        Outline { rows, learned_last: learned.map(|(_, fact)| fact).collect(), is_complete, at }
+        Outline { rows, learned_last: learned.map(|(_, fact)| fact).collect(), is_complete, quotas_used, at }
     }
 
     /// Why the job can't fit its run. A yes would raise the run's bounds as far as the operator allows.

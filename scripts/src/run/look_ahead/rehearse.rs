@@ -65,7 +65,7 @@ async fn attempt(
         Err(ToolFailure::Failed(why)) => Rehearsed::Failed(ErrorCode::Failed, why),
         Err(ToolFailure::Refused(why)) => Rehearsed::Failed(ErrorCode::Refused, why),
         Err(ToolFailure::InvalidInput(why)) => Rehearsed::Failed(ErrorCode::InvalidInput, why),
-        Err(ToolFailure::Transport(_) | ToolFailure::Unsent(_)) => Rehearsed::Skipped,
+        Err(ToolFailure::Transport(_) | ToolFailure::Unsent(_) | ToolFailure::RetryAfter(..)) => Rehearsed::Skipped,
     })
 }
 

@@ -228,10 +228,11 @@ impl Walk {
         let is_asked = step == self.asking;
         // What it stores stays in the look-ahead.
         let is_harmless = shown.tool == STORE_TOOL || !shown.is_unrepeatable() && !stand_in::is_in(&call.input);
+        let has_quota = !gate.policy(self.scope.kept()).quota_uses(&call).is_empty();
         let learn = |fact: Option<Fact>| gate.learn_ahead(step, fact);
         let role = match gate.verdict(self.scope.kept(), call.clone()) {
             Verdict::Refuse(refusal) => return settled(self.refused(shown, refusal)),
-            Verdict::Allow(permit) if is_harmless && !is_asked && !permit.spends_a_yes() => {
+            Verdict::Allow(permit) if is_harmless && !is_asked && !permit.spends_a_yes() && !has_quota => {
                 return self.start_read(permit, &valid.tool, &request, shown);
             }
             _ if step < self.asking => Role::Running,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sluicegate_journal::replay::Entry;
+use sluicegate_journal::{Record, Write};
 
 use super::{BeforeAsking, Effect, Machine, Mode};
 use crate::call::queue::Output;
@@ -11,6 +12,7 @@ use crate::clock::millis;
 use crate::for_model;
 use crate::run::ending::Ending;
 use crate::telemetry::CallEnd;
+use crate::toolbox::INFER_TOOL;
 
 /// How long a question waits for a busy script to finish queueing its calls.
 const SYNC_PATIENCE: Duration = Duration::from_millis(500);
@@ -31,6 +33,7 @@ impl<C: Clone> Machine<C> {
                 self.pause_timers_if_waiting();
             }
             Output::Heard(reason) => self.story.remark(&for_model::their_reason(&reason)),
+            Output::PutOff(call) => self.write(vec![Write::Record(Some(self.job()), Record::CallStarted(call))], true),
             Output::Started(call) => {
                 self.sleeps.note_call(&call);
                 self.story.calls.note(&call, None);
@@ -108,8 +111,8 @@ impl<C: Clone> Machine<C> {
         if self.mode == Mode::LookAhead && !self.recording.is_whole() {
             return self.end(Ending::Memory);
         }
-        // What can't be had again is saved with the record that says that it happened.
-        match settled.call.is_unrepeatable() || was_asked {
+        // What can't be had again is saved with the record that says that it happened, and so is what was paid for.
+        match settled.call.is_unrepeatable() || was_asked || settled.call.tool == INFER_TOOL {
             true => self.save(writes, true),
             false => self.write(writes, false),
         }

@@ -364,6 +364,7 @@ impl<C: Clone> Machine<C> {
         let is_working = is_on && self.worker == WorkerState::Live && waiting.is_none() && !is_looking;
         self.story.work.set_running(is_working, self.now);
         self.story.wall.set_running(is_working || is_on && !self.is_real(), self.now);
+        self.story.run.retry_at = self.queue.retry_at().map(millis);
         if is_on && (self.story.run.waiting, self.story.run.looking_ahead) != (waiting, is_looking) {
             if self.story.run.waiting.is_some() != waiting.is_some() {
                 self.effect(Effect::SetWorking(waiting.is_none()));

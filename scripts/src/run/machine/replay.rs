@@ -100,7 +100,7 @@ impl<C: Clone> Machine<C> {
     fn may_park(&self) -> bool {
         self.worker == WorkerState::Live
             && self.channel.is_idle
-            && self.queue.waiting().is_some()
+            && self.queue.wait().is_some()
             && self.queue.is_quiet()
             && self.recording.is_whole()
     }

@@ -332,6 +332,7 @@ fn call(request: &Request) -> Call {
             consumes: false,
             idempotent: false,
             undo: false,
+            concurrency: None,
         }),
         subject: None,
         hash: None,
@@ -341,6 +342,7 @@ fn call(request: &Request) -> Call {
         edited: false,
         edited_by: None,
         deferred: false,
+        retry_at: None,
     }
 }
 

@@ -10,6 +10,8 @@ declare function search(words: string): Promise<{ name: string; description: str
 declare function store(key: string, value?: unknown): Promise<void>;
 /** What was stored under this key, or `undefined`. */
 declare function load(key: string): Promise<any>;
+/** Asks a model that has no tools, where the host has one. Gives text, or a value that fits the JSON Schema. */
+declare function infer(prompt: string, options?: { schema?: object }): Promise<any>;
 
 /** A call that failed, or that a rule refused. */
 declare class ToolError extends Error {
