@@ -1,5 +1,7 @@
 //! Who gets into the network server, and how far.
 
+use std::io::Write;
+
 use serde_json::json;
 use sluicegate_protocol::Method;
 
@@ -133,6 +135,23 @@ fn a_persons_token_outlasts_a_restart_and_is_stored_only_as_a_hash() {
     assert_eq!(server.post(&token, "own", "grant.list", json!({}))["result"], json!({"grants": []}));
     assert_eq!(server.post(&token, "other", "grant.list", json!({}))["error"]["code"], -32003);
     assert_eq!(server.post(&token, "own", "token.create", json!({}))["error"]["code"], -32003);
+}
+
+#[test]
+fn only_the_health_check_is_answered_whatever_the_host() {
+    let server = Server::start("");
+    for (head, status) in [
+        ("GET /healthz HTTP/1.0", "200"),
+        ("HEAD /healthz HTTP/1.0", "200"),
+        ("OPTIONS /healthz HTTP/1.0", "200"),
+        ("GET /healthz HTTP/1.0\r\nHost: balancer.test", "200"),
+        ("GET / HTTP/1.0", "403"),
+        ("GET /healthz/../metrics HTTP/1.0", "403"),
+    ] {
+        let mut stream = server.connect();
+        write!(stream, "{head}\r\n\r\n").unwrap();
+        assert_eq!(&std::io::read_to_string(stream).unwrap()[9..12], status, "{head}");
+    }
 }
 
 #[test]

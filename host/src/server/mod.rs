@@ -32,6 +32,8 @@ use crate::{Error, ErrorKind};
 
 /// Nothing that a person may ask for is longer.
 const PERSON_BYTES: usize = 64 << 10;
+/// Load balancers ask for it with any `Host` or none, and HAProxy by default with `OPTIONS`.
+const HEALTH_CHECK: &str = "/healthz";
 
 struct Server {
     service: Arc<Service>,
@@ -89,7 +91,7 @@ fn routes(server: &Arc<Server>) -> Router {
         router.route(asset.path, get(move || async move { ([(header::CONTENT_TYPE, asset.content_type)], asset.body) }))
     });
     assets
-        .route("/healthz", get(health))
+        .route(HEALTH_CHECK, get(health).options(health))
         .route("/rpc", get(socket::upgrade).post(post::serve))
         .route("/conversations/{id}/events", get(events::stream))
         .route("/mcp", any(mcp::serve))

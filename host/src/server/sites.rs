@@ -10,7 +10,7 @@ use sluicegate_protocol::text;
 use sluicegate_ui_events::web;
 use url::{Host, Url};
 
-use super::{Refusal, Server};
+use super::{HEALTH_CHECK, Refusal, Server};
 use crate::config::ServerOptions;
 
 /// An origin as a browser writes it.
@@ -33,6 +33,7 @@ fn bare(text: &str) -> Option<Url> {
 
 pub(super) async fn check(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
     let mut response = match admit(&server.options, request.headers()) {
+        Err(_) if request.uri().path() == HEALTH_CHECK => next.run(request).await,
         Err(why) => Refusal::forbidden(why).into_response(),
         Ok(None) => next.run(request).await,
         Ok(Some(origin)) => {
