@@ -76,12 +76,13 @@ need_python() {
   python3 -c 'import ensurepip' 2>/dev/null || fail "Python's venv is missing. On Debian or Ubuntu: apt install python3-venv"
 }
 
-# Debian keeps the server's programs off the PATH.
+# Debian keeps the server's programs off the PATH, and PgBouncer off an ordinary user's.
 find_postgres() {
   local folder
   for folder in /usr/lib/postgresql/*/bin "$target/postgres/bin"; do
     has initdb || [[ ! -x $folder/initdb ]] || PATH=$folder:$PATH
   done
+  has pgbouncer || PATH=$PATH:/usr/sbin
 }
 
 ensure_postgres() {
@@ -151,6 +152,7 @@ run_tests() {
       rust)
         [[ $(uname -s) != Linux ]] || need bwrap "It jails the Bash tool. On Debian or Ubuntu: apt install bubblewrap"
         ensure_postgres
+        need pgbouncer "The journal is tested through it. On Debian or Ubuntu: apt install pgbouncer"
         ;;
       web) need_node; need chromium "The web component is tested in it. On Debian: apt install chromium" ;;
       typescript) need_node ;;

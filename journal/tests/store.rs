@@ -529,3 +529,4 @@ macro_rules! suite {
 
 suite!(sqlite: super::OnDisk);
 suite!(postgresql: super::postgres::Database);
+suite!(postgresql_pooled: super::postgres::pooled::Pooled);

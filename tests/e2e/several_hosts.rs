@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::backend::{Backend, Chat, Tool};
 use crate::office::{STRANGER, kinds, office};
-use crate::postgres::{SHARED, Server as Database};
+use crate::postgres::{SHARED, Server as Database, with_port};
 use crate::scratch::{Scratch, assert_says, eventually};
 use crate::server::Server;
 
@@ -31,7 +31,17 @@ fn durable(host: &Backend) -> Chat {
 
 #[test]
 fn answers_stop_and_events_reach_the_owner_from_any_host() {
-    let [first, second] = hosts();
+    answer_stop_and_follow(hosts());
+}
+
+#[test]
+fn answers_stop_and_events_reach_the_owner_through_a_transaction_pooler() {
+    let pooler = SHARED.pooler("transaction", 2);
+    let config = config(&with_port(&SHARED.database(), pooler.port), 30);
+    answer_stop_and_follow([(); 2].map(|()| Backend::with_config(&config)));
+}
+
+fn answer_stop_and_follow([first, second]: [Backend; 2]) {
     let (backend, person) = (office(&first, "c", json!({"mode": "default", "plans": false})), second.chat("c"));
     assert_eq!(person.ok("conversation.open", json!({}))["tools"], backend.ok("conversation.open", json!({}))["tools"]);
     let run = backend.start(SAVES);

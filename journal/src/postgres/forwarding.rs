@@ -64,13 +64,11 @@ impl ForwardedRequests {
         self.due.notify_one();
     }
 
-    /// Runs until it is dropped.
+    /// Waits until it is told to look, and then takes this host's requests and replies.
     pub async fn exchange(&self, host: &Presence) {
-        loop {
-            self.due.notified().await;
-            // It looks again with each renewal of the lease.
-            self.fetch(host).await.inspect_err(|error| tracing::debug!("{error}")).ok();
-        }
+        self.due.notified().await;
+        // It looks again with each renewal of the lease.
+        self.fetch(host).await.inspect_err(|error| tracing::debug!("{error}")).ok();
     }
 
     async fn fetch(&self, host: &Presence) -> Result<()> {

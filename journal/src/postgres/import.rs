@@ -4,10 +4,11 @@ use std::pin::pin;
 
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
+use tokio_postgres::Transaction;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::Type;
-use tokio_postgres::{Client, Transaction};
 
+use super::connection;
 use crate::sql::Value;
 use crate::{JournalError, Result};
 
@@ -25,10 +26,11 @@ const COUNTERS: [(&str, &str); 7] = [
 ];
 
 /// Gives the number of rows in each table.
-pub async fn copy(from: &Connection, to: &mut Client) -> Result<Vec<(String, u64)>> {
+pub async fn copy(from: &Connection, to: &mut connection::Connection) -> Result<Vec<(String, u64)>> {
     let db = to.transaction().await?;
     db.batch_execute("SET LOCAL idle_in_transaction_session_timeout = 0; LOCK conversations").await?;
-    if db.query_one("SELECT EXISTS (SELECT FROM conversations) OR EXISTS (SELECT FROM tombstones)", &[]).await?.get(0) {
+    let is_used = "SELECT EXISTS (SELECT FROM conversations) OR EXISTS (SELECT FROM tombstones)";
+    if db.query_typed_one(is_used, &[]).await?.get(0) {
         return Err(JournalError::CopyIntoUsed);
     }
     let mut counts = Vec::new();

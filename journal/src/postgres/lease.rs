@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use sluicegate_protocol::ConversationId;
 use tokio::sync::watch;
-use tokio_postgres::Client;
 
+use super::connection::Connection;
+use crate::sql::sql;
 use crate::{Ownership, Result};
 
 /// How often a lease is renewed within its length.
@@ -54,17 +55,18 @@ impl Lease {
     }
 
     /// If another host has found this one dead, it loses all that it held, and starts again under a new name.
-    pub async fn renew(&self, db: &Client) -> Result<()> {
+    pub async fn renew(&self, db: &mut Connection) -> Result<()> {
         // Others look once in each renewal, so they take over within the whole length.
         let (sent, granted) = (Instant::now(), self.length - self.between_renewals());
-        if db.execute("UPDATE hosts SET renewed = now() WHERE name = $1", &[&self.name()]).await? == 0 {
+        let renew = sql!("UPDATE hosts SET renewed = now() WHERE name = $1 RETURNING name", self.name());
+        if db.rows(renew).await?.is_empty() {
             let name = format!("{}-{}", std::process::id(), uuid::Uuid::new_v4().simple());
             let lost = self.give_up();
             if lost > 0 {
                 tracing::warn!(conversations = lost, "this host's lease ran out, and other hosts may have taken over");
             }
-            let insert = "INSERT INTO hosts VALUES ($1, now(), make_interval(secs => $2))";
-            db.execute(insert, &[&name, &granted.as_secs_f64()]).await?;
+            let insert = "INSERT INTO hosts VALUES ($1, now(), $2 * interval '1 millisecond')";
+            db.rows(sql!(insert, name.as_str(), granted.as_millis() as u64)).await?;
             self.state.lock().name = name;
         }
         self.until.send_replace(sent + granted);

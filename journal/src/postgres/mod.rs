@@ -3,6 +3,9 @@
 //! It has a thread of its own, so that a busy host still renews its lease.
 
 mod address;
+mod certificates;
+mod connection;
+mod connector;
 mod database;
 mod driver;
 mod failure;
@@ -10,13 +13,18 @@ mod format;
 mod forwarding;
 mod import;
 mod lease;
+mod parameters;
+mod pool;
+mod pooler;
 mod presence;
 mod statements;
+mod tls;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use deadpool::managed::Object;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -28,6 +36,10 @@ use crate::sql::sql;
 use crate::sqlite::Sqlite;
 use crate::{JournalError, Notice, Result};
 
+/// How long work waits for a database that is away, and for one that doesn't answer. After that it fails at once.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A server that takes longer than this over a trivial statement is taken to be gone.
+const PROMPTLY: Duration = Duration::from_secs(5);
 /// How long a host that is leaving tries to say so.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -60,9 +72,9 @@ impl Postgres {
         let host = Arc::new(Presence::new(db, options.lease, sender));
         let this = Self { host, notices: notices.into(), leaving: CancellationToken::new(), runtime: Some(runtime) };
         this.block_on(async || {
-            let mut client = this.first_connection().await?;
-            format::migrate(&mut client).await?;
-            this.host.lease.renew(&client).await
+            let mut connection = this.first_connection().await?;
+            format::migrate(&mut connection).await?;
+            this.host.lease.renew(&mut connection).await
         })?;
         let (host, leaving) = (this.host.clone(), this.leaving.clone());
         this.db().runtime.spawn(async move { leaving.run_until_cancelled(host.keep_up()).await });
@@ -73,14 +85,10 @@ impl Postgres {
         &self.host.db
     }
 
-    async fn first_connection(&self) -> Result<deadpool_postgres::Object> {
-        let advice = |why: &str| match why {
-            _ if why.contains("does not support TLS") => ". On a private network, add ?sslmode=disable to the URL",
-            _ if why.contains("UnknownIssuer") => ". Name its CA's certificate with ?sslrootcert=FILE in the URL",
-            _ => "",
-        };
-        let away = |why: String| JournalError::Away(format!("{}: {why}{}", self.db().address, advice(&why)));
-        self.db().connection().await.map_err(away)
+    async fn first_connection(&self) -> Result<Object<pool::Source>> {
+        let address = &self.db().connector.address;
+        let away = |why: String| JournalError::Away(format!("{address}: {why}{}", connector::advice(&why)));
+        self.db().pool.get().await.map_err(away)
     }
 
     /// Gives up the lease, so that nobody has to wait for it to run out.

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use futures_util::future::poll_fn;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sluicegate_protocol::ConversationId;
 use tokio::sync::{Notify, mpsc};
-use tokio_postgres::{AsyncMessage, Client};
+use tokio::time::sleep;
 
+use super::PROMPTLY;
+use super::connection::Connection;
 use super::database::{Database, RETRY};
 use super::forwarding::ForwardedRequests;
 use super::lease::Lease;
@@ -23,6 +24,10 @@ use crate::{JournalError, Notice, Result};
 const GATHERING: Duration = Duration::from_millis(25);
 /// As many of the longest ids as fit a notification's 8,000 bytes.
 const IDS_AT_ONCE: usize = 16;
+/// How often a host looks for requests and news when no notification can reach it.
+const POLLING: Duration = Duration::from_millis(200);
+/// The connection is used at least this often, so that its loss is noticed however long the lease is.
+const HEARTBEAT: Duration = Duration::from_secs(1);
 
 pub struct Presence {
     pub db: Arc<Database>,
@@ -30,6 +35,7 @@ pub struct Presence {
     pub requests: ForwardedRequests,
     notices: mpsc::UnboundedSender<Notice>,
     is_connected: AtomicBool,
+    is_poll_due: AtomicBool,
     /// Each with its last `seq`, or none if it was deleted.
     news: Mutex<HashMap<ConversationId, Option<u64>>>,
     has_news: Notify,
@@ -49,8 +55,16 @@ pub enum Notification {
 
 impl Presence {
     pub fn new(db: Arc<Database>, lease: Duration, notices: mpsc::UnboundedSender<Notice>) -> Self {
-        let (requests, news, has_news) = Default::default();
-        Self { db, lease: Lease::new(lease), requests, notices, is_connected: true.into(), news, has_news }
+        Self {
+            db,
+            lease: Lease::new(lease),
+            requests: ForwardedRequests::default(),
+            notices,
+            is_connected: true.into(),
+            is_poll_due: false.into(),
+            news: Mutex::default(),
+            has_news: Notify::new(),
+        }
     }
 
     pub fn is_in_touch(&self) -> bool {
@@ -76,17 +90,26 @@ impl Presence {
                 if self.is_connected.swap(false, Relaxed) {
                     tracing::warn!("{error} No change runs until it is back.");
                 }
-                tokio::time::sleep(RETRY).await;
+                sleep(RETRY).await;
             }
         };
         let announcing = async {
             loop {
                 self.has_news.notified().await;
                 self.send_news().await;
-                tokio::time::sleep(GATHERING).await;
+                sleep(GATHERING).await;
             }
         };
-        tokio::join!(connected, announcing, self.requests.exchange(self));
+        let fetching = async {
+            loop {
+                self.requests.exchange(self).await;
+                // A poll follows a fetch, so that polls don't pile up while the database is slow.
+                if self.is_poll_due.swap(false, Relaxed) {
+                    self.tell(Notice::Poll);
+                }
+            }
+        };
+        tokio::join!(connected, announcing, fetching);
     }
 
     pub async fn send_news(&self) {
@@ -104,45 +127,51 @@ impl Presence {
     }
 
     async fn stay_connected(&self) -> Result<Infallible> {
-        let (client, mut connection) =
-            self.in_time(async { Ok(self.db.address.config.connect(self.db.tls.clone()).await?) }).await?;
-        let listening = async {
+        let (mut connection, mut notifications) = self.db.connector.connect().await.map_err(JournalError::Away)?;
+        let is_listening = self.in_time(connection.listen()).await?;
+        self.in_time(self.lease.renew(&mut connection)).await?;
+        if !self.is_connected.swap(true, Relaxed) {
+            self.db.pool.abandon_older_than(connection.opened);
+            tracing::warn!("the journal's database is back");
+        }
+        let hearing = async {
+            while let Some(payload) = notifications.recv().await {
+                self.hear(&payload?);
+            }
+            Err(JournalError::Away("it closed the connection".into()))
+        };
+        let polling = async {
             loop {
-                match poll_fn(|context| connection.poll_message(context)).await.transpose()? {
-                    Some(AsyncMessage::Notification(said)) => self.hear(said.payload()),
-                    Some(_) => {}
-                    None => return Err(JournalError::Away("it closed the connection".into())),
-                }
+                self.is_poll_due.store(true, Relaxed);
+                self.requests.look();
+                sleep(if is_listening { self.lease.length } else { POLLING }).await;
             }
         };
         tokio::select! {
-            ended = listening => ended,
-            ended = self.keep_lease(&client) => ended,
+            ended = hearing => ended,
+            ended = polling => ended,
+            ended = self.keep_lease(&mut connection) => ended,
         }
     }
 
-    async fn keep_lease(&self, client: &Client) -> Result<Infallible> {
-        self.in_time(self.db.set_up(client)).await?;
-        self.in_time(async { Ok(client.batch_execute("LISTEN sluicegate").await?) }).await?;
-        let (mut steady_since, mut polled) = (Instant::now(), None::<Instant>);
+    async fn keep_lease(&self, connection: &mut Connection) -> Result<Infallible> {
+        let mut steady_since = Instant::now();
         loop {
+            let next_renewal = Instant::now() + self.lease.between_renewals();
+            while next_renewal > Instant::now() + HEARTBEAT {
+                sleep(HEARTBEAT).await;
+                self.in_time(connection.ping()).await?;
+            }
+            tokio::time::sleep_until(next_renewal.into()).await;
             if !self.lease.is_good() {
                 steady_since = Instant::now();
             }
-            self.in_time(self.lease.renew(client)).await?;
-            if !self.is_connected.swap(true, Relaxed) {
-                tracing::warn!("the journal's database is back");
-            }
+            self.in_time(self.lease.renew(connection)).await?;
             // After an outage of its own, a host gives the others time to come back too.
-            if steady_since.elapsed() > self.lease.length && self.in_time(delete_expired_hosts(client)).await? {
+            if steady_since.elapsed() > self.lease.length && self.in_time(delete_expired_hosts(connection)).await? {
                 self.tell(Notice::HostGone);
             }
-            if polled.is_none_or(|at| at.elapsed() > self.lease.length) {
-                polled = Some(Instant::now());
-                self.tell(Notice::Poll);
-            }
             self.requests.look();
-            tokio::time::sleep(self.lease.between_renewals()).await;
         }
     }
 
@@ -158,16 +187,18 @@ impl Presence {
         }
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let late = |_| Err(JournalError::Away("it didn't answer within the lease".into()));
-        tokio::time::timeout(self.lease.length, work).await.unwrap_or_else(late)
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, impl Into<JournalError>>>) -> Result<T> {
+        match tokio::time::timeout(self.lease.length.min(PROMPTLY), work).await {
+            Ok(outcome) => outcome.map_err(Into::into),
+            Err(_) => Err(JournalError::Away("it didn't answer in time".into())),
+        }
     }
 }
 
 /// Says whether there were any. Requests that nobody will fetch go too.
-async fn delete_expired_hosts(client: &Client) -> Result<bool> {
+async fn delete_expired_hosts(connection: &mut Connection) -> Result<bool> {
     let delete = "WITH unwanted AS (
             DELETE FROM forwarded_requests WHERE sender NOT IN (SELECT name FROM hosts) OR replied < now() - interval '1 minute')
-        DELETE FROM hosts WHERE NOT is_live(hosts)";
-    Ok(client.execute(delete, &[]).await? > 0)
+        DELETE FROM hosts WHERE NOT is_live(hosts) RETURNING name";
+    Ok(!connection.rows(sql!(delete)).await?.is_empty())
 }

@@ -1,5 +1,7 @@
 -- Stored format 3, for a new journal, in the schema `sluicegate`. ../sqlite/schema.sql says what the tables that both
 -- databases have are for.
+--
+-- Every table needs a primary key or REPLICA IDENTITY FULL. Otherwise a publication makes UPDATE and DELETE fail on it.
 
 -- A host's lease. Whoever finds one run out deletes its row, and that host has then lost all of its conversations.
 CREATE TABLE hosts (
@@ -235,6 +237,7 @@ CREATE TABLE scanned_files (
     stamp bigint
 );
 CREATE INDEX ON scanned_files (change_set);
+ALTER TABLE scanned_files REPLICA IDENTITY FULL;
 
 CREATE TABLE images (hash bytea PRIMARY KEY, content bytea NOT NULL);
 
@@ -250,3 +253,4 @@ CREATE INDEX ON image_uses (hash);
 CREATE TABLE file_marks (place bytea NOT NULL, hash bytea NOT NULL);
 CREATE UNIQUE INDEX ON file_marks (sha256(place), hash);
 CREATE INDEX ON file_marks (substr(place, 1, 1000));
+ALTER TABLE file_marks REPLICA IDENTITY FULL;

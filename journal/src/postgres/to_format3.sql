@@ -1,6 +1,10 @@
 -- From format 2 to format 3. Facts and replay records have new kinds, and a checkpoint has another shape.
 DELETE FROM checkpoints;
 
+ALTER TABLE format ADD PRIMARY KEY (number);
+ALTER TABLE scanned_files REPLICA IDENTITY FULL;
+ALTER TABLE file_marks REPLICA IDENTITY FULL;
+
 ALTER TABLE conversations ADD COLUMN turn bigint NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN fingerprint bigint, ADD COLUMN turn bigint NOT NULL DEFAULT 0,
     ADD COLUMN waiting text, ADD COLUMN wake_at bigint;

@@ -85,7 +85,7 @@ impl JournalOptions {
 
     fn address(&self) -> Result<Option<Address>> {
         let address = self.url.as_deref().map(str::parse::<Address>).transpose()?;
-        Ok(address.map(|address| address.or_password(std::env::var("PGPASSWORD").ok())))
+        Ok(address.map(|address| address.or_environment(|name| std::env::var(name).ok())))
     }
 
     fn postgres(&self) -> PostgresOptions {
