@@ -57,6 +57,7 @@ pub struct Bounds {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "an input is taken as soon as it is made")]
 pub enum Input<C> {
     /// There is a new worker, and these are the entries to replay in it.
     Worker(Vec<Entry>),
