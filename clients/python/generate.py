@@ -85,7 +85,16 @@ class Module:
         if "type" not in node:
             return ["Any"]
         kinds = node["type"] if isinstance(node["type"], list) else [node["type"]]
-        return [f"list[{' | '.join(self.union(node['items']))}]" if k == "array" else SCALARS[k] for k in kinds]
+        return [self.kind(each, node) for each in kinds]
+
+    def kind(self, name: str, node: Node) -> str:
+        """The Python type for one of a node's JSON types."""
+        if name == "array":
+            return f"list[{' | '.join(self.union(node['items']))}]"
+        if name == "object":
+            values = node["additionalProperties"]
+            return f"dict[str, {'Any' if values is True else ' | '.join(self.union(values))}]"
+        return SCALARS[name]
 
 
 def alias(name: str, kinds: list[str], node: Node) -> str:

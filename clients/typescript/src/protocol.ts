@@ -44,6 +44,8 @@ export interface Open {
   defer?: boolean | null;
   /** The backend's id for the customer whose conversation it is. It can't be changed once it is given. */
   tenant?: string | null;
+  /** With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the host has a `[model]`. */
+  model?: boolean | null;
 }
 
 /** How much a conversation may do without asking. */
@@ -111,6 +113,10 @@ export interface ToolSpec {
   undo?: boolean | null;
   /** Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else the first. */
   checked?: Array<string> | null;
+  /** With `false`, a call that was undone can't be made again. */
+  redo?: boolean | null;
+  /** How many of its calls may run at once in a run, from 1 to 1,024, in the place of `parallel_calls`. */
+  concurrency?: number | null;
 }
 
 /** How a script receives an answer that is text. */
@@ -134,6 +140,8 @@ export interface Label {
   one: string;
   /** For several, with `{n}` for their number: "Read {n} emails". */
   many: string;
+  /** For a plan, with `{n}` for the number of calls, or of `items` if the tool declares them: "Refund {n} orders". */
+  do?: string | null;
 }
 
 /** A set of built-in tools. */
@@ -238,6 +246,12 @@ export interface ScriptRun {
   deferredFrom?: RunId;
   /** In its last event: the run that has its deferred rows. */
   deferredTo?: RunId;
+  /** A stranger's words are kept out of its `result`. */
+  quarantined?: boolean;
+  /** In its last event: what each handle in `result` stands for, shortened. It is a stranger's, and not for the model. */
+  handles?: Record<string, string>;
+  /** While it waits for a rate limit: until when, in milliseconds since the epoch. */
+  retryAt?: number;
 }
 
 /** Names one run of one script. */
@@ -290,7 +304,7 @@ export interface Repair {
 export type Stop = "time" | "calls" | "memory" | "output" | "you" | "crash" | "shutdown";
 
 /** What a run that isn't over waits for. */
-export type Waiting = "person" | "backend" | "host";
+export type Waiting = "person" | "backend" | "host" | "rateLimit";
 
 /** The settings that a run keeps, whatever its conversation is given later. */
 export interface RunSettings {
@@ -332,6 +346,8 @@ export interface PermissionRequested {
   expiresAt?: number;
   /** The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the first. */
   role?: string;
+  /** The input schemas of its tool and its plan's tools, for titles and forms. Large ones are left out. */
+  inputSchemas?: Record<string, unknown>;
 }
 
 /** Names one question. */
@@ -358,10 +374,26 @@ export interface Reason {
   text: string;
   /** Only someone with this role can say yes to it. */
   role?: string;
+  /** The key of its first sentence in the schema's `wording`. */
+  code?: string;
+  /** What fills that template. */
+  values?: Record<string, unknown>;
+  /** Its other sentences. `text` has them all. */
+  details?: Array<Phrase>;
 }
 
 /** Why the gate asks. */
 export type ReasonKind = "catastrophe" | "pattern" | "hold" | "taint" | "mode" | "uncertain" | "plan" | "risk" | "tool" | "rule";
+
+/** Words for the person, and the data that they were made from. */
+export interface Phrase {
+  /** Its key in the schema's `wording`, which has the English template. */
+  code: string;
+  /** What fills the template's `{name}`s: texts, numbers, phrases, or lists of those. */
+  values?: Record<string, unknown>;
+  /** The phrase in English. */
+  text: string;
+}
 
 /** An answer to a question. */
 export type Decision = "allow" | "allow-run" | "allow-always" | "deny" | "expired" | "allow-plan";
@@ -394,6 +426,8 @@ export interface PlanOverview {
   totals: Array<PlanTotal>;
   /** Every role that any of its rows needs. */
   roles?: Array<string>;
+  /** Why the plan as a whole asks, each reason once. */
+  reasons?: Array<Reason>;
 }
 
 /** One tool's rows in one currency, added up. It holds only what is known. */
@@ -410,6 +444,8 @@ export interface PlanTotal {
   amount?: number;
   /** The code of its currency, if the tool declares one. */
   currency?: string;
+  /** Its tool's `label.do`, such as "Refund {n} orders". */
+  action?: string;
 }
 
 /** How a call differs from the row of the approved plan that was next. */
@@ -586,7 +622,7 @@ export interface PermissionResolved {
   decision: Decision;
   /** The limit that was given with a lasting yes. */
   limit?: number;
-  /** The person's reason for a no. */
+  /** The person's reason for a no, or for leaving rows out. */
   message?: string;
   /** With `allow-plan`: the rows that were left out. */
   except?: Array<number>;
@@ -618,6 +654,8 @@ export interface Taint {
   carried?: boolean;
   /** The run that read it. */
   runId?: RunId;
+  /** The mark ends with its run. */
+  quarantined?: boolean;
 }
 
 /** What a call did to one file. */
@@ -686,10 +724,18 @@ export interface CallRestored {
   error?: string;
   /** The backend never answered, so whether it did so is not known. */
   uncertain?: boolean;
+  /** Its tool can't make it again. */
+  noRedo?: boolean;
 }
 
 /** Names a conversation. The backend chooses it. */
 export type ConversationId = string;
+
+/** The params and the result of `conversation.reveal`, which fills in a text's handles for the person. */
+export interface Reveal {
+  /** With handles such as `⟦text 3⟧`, or with what they stand for. Never give the latter to the model. */
+  text: string;
+}
 
 /** The params of `conversation.list`, which takes no `conversationId`. */
 export interface ListConversations {
@@ -699,6 +745,10 @@ export interface ListConversations {
   after?: string | null;
   /** At most this many: 100 by default, and 1,000 at most. */
   limit?: number | null;
+  /** Only this tenant's. */
+  tenant?: string | null;
+  /** Only those whose id, user or tenant holds this text, in either case. */
+  search?: string | null;
 }
 
 /** The result of `conversation.list`. */
@@ -719,6 +769,8 @@ export interface ListedConversation {
   usedAt: number;
   /** How many of its questions wait for an answer. */
   questions: number;
+  /** Its tenant. */
+  tenant?: string;
 }
 
 /** The result of `conversation.delete`. */
@@ -743,6 +795,8 @@ export interface ListActivity {
   after?: string | null;
   /** At most this many: 100 by default, and 1,000 at most. */
   limit?: number | null;
+  /** Only this tenant's. */
+  tenant?: string | null;
 }
 
 /** The result of `activity.list`. */
@@ -837,6 +891,8 @@ export interface RunScript {
   traceparent?: string | null;
   /** Once a question of its has waited this many seconds, return with `detached`, and let the run go on. */
   detachAfter?: number | null;
+  /** Keep a stranger's words out of the result, as handles, so that reading them doesn't taint the conversation. */
+  quarantine?: boolean;
 }
 
 /** A script's language. */
@@ -906,14 +962,26 @@ export interface PlanRow {
   diff?: string;
   /** The role that a yes to it needs. If its reasons have several, this is the first. */
   role?: string;
+  /** Whom or what its group is about, if the record that it was made from has a name. A stranger may have written it. */
+  about?: string;
+  /** How many things it acts on, if more than one. */
+  items?: number;
+  /** It moves money, and how much isn't known yet or can't be read. */
+  amountUnknown?: boolean;
+  /** `unusual`, sentence by sentence. */
+  unusualBecause?: Array<Phrase>;
+  /** `asksAgain`, with its code. */
+  asksAgainBecause?: Phrase;
 }
 
 /** Where a row sends data. */
 export interface PlanDestination {
   /** The address, URL or account, as parsed. */
   text: string;
-  /** In which tool's answer and field it first appeared, or that only the script's text holds it. */
+  /** For a developer: in which tool's answer and at which JSON Pointer it first appeared, or what else it came from. */
   source?: string;
+  /** `source`, in words for the person. */
+  origin?: Phrase;
 }
 
 /** The params of `call_tool`: one direct call, through the same gate. */
@@ -969,7 +1037,7 @@ export interface Respond {
   limit?: number | null;
   /** With `allow-run`: cover destinations that the question didn't show. */
   anyDestination?: boolean;
-  /** With `deny`: the person's reason, which the script and the model get. */
+  /** The person's reason for a no, which the script and the model get. With `allow-plan`: for leaving rows out. */
   message?: string | null;
   /** With `allow-plan`: rows that throw `Declined` when their turn comes. */
   except?: Array<number>;
@@ -1039,6 +1107,8 @@ export interface QuestionList {
   questions: Array<ListedQuestion>;
   /** Present when there are more. Pass it as `after`. */
   next?: string;
+  /** With a person's token: whose it is. */
+  viewer?: Viewer;
 }
 
 /** A question that waits for an answer. */
@@ -1071,6 +1141,8 @@ export interface ListedQuestion {
   expiresAt?: number;
   /** The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the first. */
   role?: string;
+  /** The input schemas of its tool and its plan's tools, for titles and forms. Large ones are left out. */
+  inputSchemas?: Record<string, unknown>;
   /** Where it was asked. */
   conversationId: ConversationId;
   /** Whose conversation that is. */
@@ -1081,10 +1153,32 @@ export interface ListedQuestion {
   at: number;
 }
 
+/** The holder of a person's token. */
+export interface Viewer {
+  /** Their name, if the token has one. */
+  by?: string;
+  /** The roles that their answers have. */
+  roles: Array<string>;
+}
+
+/** The params of `grant.list`. Without `conversationId`, it lists the person's "always" answers in every conversation. */
+export interface ListGrants {
+  /** Only this conversation's grants, of every kind. */
+  conversationId?: ConversationId | null;
+  /** Only this user's. */
+  userId?: string | null;
+  /** Only this tenant's. */
+  tenant?: string | null;
+  /** The last page's `next`. */
+  after?: string | null;
+}
+
 /** The result of `grant.list`. */
 export interface GrantList {
   /** By tool. */
   grants: Array<LastingGrant>;
+  /** Present when there may be more. Pass it as `after`. */
+  next?: string;
 }
 
 /** A yes that still stands. */
@@ -1105,6 +1199,12 @@ export interface LastingGrant {
   per?: Per;
   /** It covers destinations that its question didn't show. */
   anyDestination?: boolean;
+  /** In a list of several conversations: which it is in. */
+  conversationId?: ConversationId;
+  /** Whose conversation that is. */
+  userId?: string;
+  /** Who gave it, if they were named. */
+  by?: string;
 }
 
 /** The params of `grant.withdraw`. */
@@ -1115,13 +1215,13 @@ export interface GrantRef {
 
 /** The params of `run.stop`: one of the two. */
 export interface StopJob {
-  /** A run. */
+  /** A run. If it is over, this stops an Undo of it. */
   runId?: RunId | null;
   /** The unfinished run or direct call with this id, if there is one. */
   toolUseId?: string | null;
 }
 
-/** The params of `run.undo`. It names a run or a call, not both. */
+/** The params of `run.undo`. It has one of `runId`, `callId` and `callIds`. */
 export interface Undo {
   /** Every change of this run. */
   runId?: RunId | null;
@@ -1131,8 +1231,12 @@ export interface Undo {
   direction?: Direction;
   /** Only say what would happen, with diffs. */
   preview?: boolean;
-  /** Replace files that were changed since. What is replaced is kept, and the other direction brings it back. */
+  /** Replace files and records that were changed since. A replaced file is kept, and the other direction brings it back. */
   force?: boolean;
+  /** The changes of these calls, which belong to one run. */
+  callIds?: Array<CallId>;
+  /** That of a preview with the same params. If anything has changed since then, nothing is done. */
+  previewId?: string | null;
 }
 
 /** The result of `run.undo`. */
@@ -1145,6 +1249,10 @@ export interface UndoResult {
   irreversible: Array<Irreversible>;
   /** The calls that their backend was asked to undo or redo, in that order. In a preview, those that it would be. */
   calls?: Array<UndoneCall>;
+  /** In a preview: stands for all that it looked at. */
+  previewId?: string;
+  /** `run.stop` ended it early. What it hadn't come to is not listed. */
+  stopped?: boolean;
 }
 
 /** One file that Undo puts back. */
@@ -1196,6 +1304,8 @@ export interface UndoneCall {
   error?: string;
   /** The backend never answered the last attempt, so its effect is not known. */
   uncertain?: boolean;
+  /** A later call changed the same record, so only `force` takes this one back. */
+  changedSince?: boolean;
 }
 
 /** The params of `run.outcome`: the backend's verdict on a run that is over. */
@@ -1240,6 +1350,8 @@ export interface Report {
   likelyCause: string;
   /** For a scheduled job's check: how all of its conversation's checks have gone. */
   checks?: Checks;
+  /** How many of its calls were to `infer`. */
+  inferences?: number;
 }
 
 /** What sort of failure ended a run. */
@@ -1362,12 +1474,34 @@ export interface UndoCall {
   output: unknown;
   /** Whether to take it back or to make it again. */
   direction: Direction;
+  /** The person chose to replace later changes. Without it, refuse if the record has changed since. */
+  force?: boolean;
 }
 
 /** The result of `tool.undo`. */
 export interface CallUndone {
   /** What the next `tool.undo` of this call gets as `output`, such as the id of an event that was made again. */
   output?: unknown;
+}
+
+/** The params of `model.infer`, the host's request to a backend that passed `model`. Give the model no tools. */
+export interface Infer {
+  /** Where the script runs. */
+  conversationId: ConversationId;
+  /** The script's call. */
+  callId: CallId;
+  /** What to ask. It may hold a stranger's words. */
+  prompt: string;
+  /** The JSON Schema that the answer has to fit. Without one, it is text. */
+  schema?: unknown;
+  /** That of its run. */
+  toolUseId?: string;
+}
+
+/** The result of `model.infer`. */
+export interface Inferred {
+  /** The model's answer. With a schema, it may be the value or its JSON as text. */
+  value: unknown;
 }
 
 /** The params of `script.repair`, the host's request to a backend that passed `repair`. */
@@ -1445,12 +1579,13 @@ export interface PersonSaid {
   allowed: boolean;
 }
 
-/** Every method's params also hold conversationId, except for ping, conversation.list, activity.list and permission.list. */
+/** Every method's params also hold conversationId, except for ping, conversation.list, activity.list, permission.list and grant.list. */
 export interface Methods {
   "conversation.open": { params: Open; result: Opened };
   "conversation.taint": { params: ReportTaint; result: Empty };
   "conversation.check": { params: Empty; result: ToolCheck };
   "conversation.events": { params: ListEvents; result: EventList };
+  "conversation.reveal": { params: Reveal; result: Reveal };
   "conversation.list": { params: ListConversations; result: ConversationList };
   "conversation.release": { params: Empty; result: Empty };
   "conversation.delete": { params: Empty; result: Deleted };
@@ -1462,7 +1597,7 @@ export interface Methods {
   "permission.respond": { params: Respond; result: Responded };
   "permission.plan": { params: ListRows; result: RowList };
   "permission.list": { params: ListQuestions; result: QuestionList };
-  "grant.list": { params: Empty; result: GrantList };
+  "grant.list": { params: ListGrants; result: GrantList };
   "grant.withdraw": { params: GrantRef; result: Empty };
   "run.stop": { params: StopJob; result: Empty };
   "run.undo": { params: Undo; result: UndoResult };

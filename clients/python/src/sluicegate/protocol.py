@@ -33,6 +33,8 @@ class Label(TypedDict):
     """For one call: "Read an email"."""
     many: str
     """For several, with `{n}` for their number: "Read {n} emails"."""
+    do: NotRequired[str | None]
+    """For a plan, with `{n}` for the number of calls, or of `items` if the tool declares them: "Refund {n} orders"."""
 
 
 class ToolSpec(TypedDict):
@@ -100,6 +102,10 @@ class ToolSpec(TypedDict):
     checked: NotRequired[list[str] | None]
     """Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else
     the first."""
+    redo: NotRequired[bool | None]
+    """With `false`, a call that was undone can't be made again."""
+    concurrency: NotRequired[int | None]
+    """How many of its calls may run at once in a run, from 1 to 1,024, in the place of `parallel_calls`."""
 
 
 Builtin: TypeAlias = Literal["files", "shell", "web"]
@@ -180,6 +186,9 @@ class Open(TypedDict):
     """Whether every row that would ask is deferred, so that the rest of its run goes on; false at first."""
     tenant: NotRequired[str | None]
     """The backend's id for the customer whose conversation it is. It can't be changed once it is given."""
+    model: NotRequired[bool | None]
+    """With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the
+    host has a `[model]`."""
 
 
 class ToolDefinition(TypedDict):
@@ -248,7 +257,7 @@ Stop: TypeAlias = Literal["time", "calls", "memory", "output", "you", "crash", "
 """What ended a run early."""
 
 
-Waiting: TypeAlias = Literal["person", "backend", "host"]
+Waiting: TypeAlias = Literal["person", "backend", "host", "rateLimit"]
 """What a run that isn't over waits for."""
 
 
@@ -312,6 +321,13 @@ class ScriptRun(TypedDict):
     """The run whose deferred rows it makes. The host wrote its script."""
     deferredTo: NotRequired[RunId]
     """In its last event: the run that has its deferred rows."""
+    quarantined: NotRequired[bool]
+    """A stranger's words are kept out of its `result`."""
+    handles: NotRequired[dict[str, str]]
+    """In its last event: what each handle in `result` stands for, shortened. It is a stranger's, and not for the
+    model."""
+    retryAt: NotRequired[int]
+    """While it waits for a rate limit: until when, in milliseconds since the epoch."""
 
 
 PermissionId: TypeAlias = str
@@ -339,6 +355,17 @@ ReasonKind: TypeAlias = (
 """Why the gate asks."""
 
 
+class Phrase(TypedDict):
+    """Words for the person, and the data that they were made from."""
+
+    code: str
+    """Its key in the schema's `wording`, which has the English template."""
+    values: NotRequired[dict[str, Any]]
+    """What fills the template's `{name}`s: texts, numbers, phrases, or lists of those."""
+    text: str
+    """The phrase in English."""
+
+
 class Reason(TypedDict):
     """One reason for a question."""
 
@@ -348,6 +375,12 @@ class Reason(TypedDict):
     """The reason in words for the person."""
     role: NotRequired[str]
     """Only someone with this role can say yes to it."""
+    code: NotRequired[str]
+    """The key of its first sentence in the schema's `wording`."""
+    values: NotRequired[dict[str, Any]]
+    """What fills that template."""
+    details: NotRequired[list[Phrase]]
+    """Its other sentences. `text` has them all."""
 
 
 Decision: TypeAlias = Literal["allow", "allow-run", "allow-always", "deny", "expired", "allow-plan"]
@@ -382,6 +415,8 @@ class PlanTotal(TypedDict):
     """The money that they move, in whole units."""
     currency: NotRequired[str]
     """The code of its currency, if the tool declares one."""
+    action: NotRequired[str]
+    """Its tool's `label.do`, such as "Refund {n} orders"."""
 
 
 class PlanOverview(TypedDict):
@@ -401,6 +436,8 @@ class PlanOverview(TypedDict):
     """What the rows come to, tool by tool."""
     roles: NotRequired[list[str]]
     """Every role that any of its rows needs."""
+    reasons: NotRequired[list[Reason]]
+    """Why the plan as a whole asks, each reason once."""
 
 
 class Difference(TypedDict):
@@ -446,6 +483,8 @@ class PermissionRequested(TypedDict):
     role: NotRequired[str]
     """The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the
     first."""
+    inputSchemas: NotRequired[dict[str, Any]]
+    """The input schemas of its tool and its plan's tools, for titles and forms. Large ones are left out."""
 
 
 class Opened(TypedDict):
@@ -705,6 +744,8 @@ class Taint(TypedDict):
     """It came in a file that was written under taint."""
     runId: NotRequired[RunId]
     """The run that read it."""
+    quarantined: NotRequired[bool]
+    """The mark ends with its run."""
 
 
 class TaintEvent(Taint):
@@ -828,6 +869,8 @@ class CallRestored(TypedDict):
     """Why it failed. It can be tried again."""
     uncertain: NotRequired[bool]
     """The backend never answered, so whether it did so is not known."""
+    noRedo: NotRequired[bool]
+    """Its tool can't make it again."""
 
 
 class CallRestoredEvent(CallRestored):
@@ -858,6 +901,13 @@ class EventList(TypedDict):
     """Present when `limit` left events out. Ask again, with the last `seq` as `after`."""
 
 
+class Reveal(TypedDict):
+    """The params and the result of `conversation.reveal`, which fills in a text's handles for the person."""
+
+    text: str
+    """With handles such as `⟦text 3⟧`, or with what they stand for. Never give the latter to the model."""
+
+
 class ListConversations(TypedDict):
     """The params of `conversation.list`, which takes no `conversationId`."""
 
@@ -867,6 +917,10 @@ class ListConversations(TypedDict):
     """The last page's `next`."""
     limit: NotRequired[int | None]
     """At most this many: 100 by default, and 1,000 at most."""
+    tenant: NotRequired[str | None]
+    """Only this tenant's."""
+    search: NotRequired[str | None]
+    """Only those whose id, user or tenant holds this text, in either case."""
 
 
 class ListedConversation(TypedDict):
@@ -880,6 +934,8 @@ class ListedConversation(TypedDict):
     """When it was last used, in milliseconds since the epoch."""
     questions: int
     """How many of its questions wait for an answer."""
+    tenant: NotRequired[str]
+    """Its tenant."""
 
 
 class ConversationList(TypedDict):
@@ -915,6 +971,8 @@ class ListActivity(TypedDict):
     """The last page's `next`."""
     limit: NotRequired[int | None]
     """At most this many: 100 by default, and 1,000 at most."""
+    tenant: NotRequired[str | None]
+    """Only this tenant's."""
 
 
 ChangeOutcome: TypeAlias = Literal["running", "done", "failed", "uncertain"]
@@ -1021,6 +1079,8 @@ class RunScript(TypedDict):
     """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
     detachAfter: NotRequired[int | None]
     """Once a question of its has waited this many seconds, return with `detached`, and let the run go on."""
+    quarantine: NotRequired[bool]
+    """Keep a stranger's words out of the result, as handles, so that reading them doesn't taint the conversation."""
 
 
 class PlanDestination(TypedDict):
@@ -1029,7 +1089,10 @@ class PlanDestination(TypedDict):
     text: str
     """The address, URL or account, as parsed."""
     source: NotRequired[str]
-    """In which tool's answer and field it first appeared, or that only the script's text holds it."""
+    """For a developer: in which tool's answer and at which JSON Pointer it first appeared, or what else it came
+    from."""
+    origin: NotRequired[Phrase]
+    """`source`, in words for the person."""
 
 
 class PlanRow(TypedDict):
@@ -1066,6 +1129,17 @@ class PlanRow(TypedDict):
     """For a change to files: a unified diff, unless they are binary or large."""
     role: NotRequired[str]
     """The role that a yes to it needs. If its reasons have several, this is the first."""
+    about: NotRequired[str]
+    """Whom or what its group is about, if the record that it was made from has a name. A stranger may have written
+    it."""
+    items: NotRequired[int]
+    """How many things it acts on, if more than one."""
+    amountUnknown: NotRequired[bool]
+    """It moves money, and how much isn't known yet or can't be read."""
+    unusualBecause: NotRequired[list[Phrase]]
+    """`unusual`, sentence by sentence."""
+    asksAgainBecause: NotRequired[Phrase]
+    """`asksAgain`, with its code."""
 
 
 class Plan(TypedDict):
@@ -1251,6 +1325,8 @@ class ListedQuestion(TypedDict):
     role: NotRequired[str]
     """The role that a yes needs, for its call or else for a row of its plan. If there are several, this is the
     first."""
+    inputSchemas: NotRequired[dict[str, Any]]
+    """The input schemas of its tool and its plan's tools, for titles and forms. Large ones are left out."""
     conversationId: ConversationId
     """Where it was asked."""
     userId: NotRequired[str]
@@ -1261,6 +1337,15 @@ class ListedQuestion(TypedDict):
     """When it was asked, in milliseconds since the epoch."""
 
 
+class Viewer(TypedDict):
+    """The holder of a person's token."""
+
+    by: NotRequired[str]
+    """Their name, if the token has one."""
+    roles: list[str]
+    """The roles that their answers have."""
+
+
 class QuestionList(TypedDict):
     """The result of `permission.list`."""
 
@@ -1268,6 +1353,22 @@ class QuestionList(TypedDict):
     """Oldest first."""
     next: NotRequired[str]
     """Present when there are more. Pass it as `after`."""
+    viewer: NotRequired[Viewer]
+    """With a person's token: whose it is."""
+
+
+class ListGrants(TypedDict):
+    """The params of `grant.list`. Without `conversationId`, it lists the person's "always" answers in every
+    conversation."""
+
+    conversationId: NotRequired[ConversationId | None]
+    """Only this conversation's grants, of every kind."""
+    userId: NotRequired[str | None]
+    """Only this user's."""
+    tenant: NotRequired[str | None]
+    """Only this tenant's."""
+    after: NotRequired[str | None]
+    """The last page's `next`."""
 
 
 class LastingGrant(TypedDict):
@@ -1289,6 +1390,12 @@ class LastingGrant(TypedDict):
     """When its count starts again."""
     anyDestination: NotRequired[bool]
     """It covers destinations that its question didn't show."""
+    conversationId: NotRequired[ConversationId]
+    """In a list of several conversations: which it is in."""
+    userId: NotRequired[str]
+    """Whose conversation that is."""
+    by: NotRequired[str]
+    """Who gave it, if they were named."""
 
 
 class GrantList(TypedDict):
@@ -1296,6 +1403,8 @@ class GrantList(TypedDict):
 
     grants: list[LastingGrant]
     """By tool."""
+    next: NotRequired[str]
+    """Present when there may be more. Pass it as `after`."""
 
 
 class GrantRef(TypedDict):
@@ -1309,13 +1418,13 @@ class StopJob(TypedDict):
     """The params of `run.stop`: one of the two."""
 
     runId: NotRequired[RunId | None]
-    """A run."""
+    """A run. If it is over, this stops an Undo of it."""
     toolUseId: NotRequired[str | None]
     """The unfinished run or direct call with this id, if there is one."""
 
 
 class Undo(TypedDict):
-    """The params of `run.undo`. It names a run or a call, not both."""
+    """The params of `run.undo`. It has one of `runId`, `callId` and `callIds`."""
 
     runId: NotRequired[RunId | None]
     """Every change of this run."""
@@ -1326,7 +1435,12 @@ class Undo(TypedDict):
     preview: NotRequired[bool]
     """Only say what would happen, with diffs."""
     force: NotRequired[bool]
-    """Replace files that were changed since. What is replaced is kept, and the other direction brings it back."""
+    """Replace files and records that were changed since. A replaced file is kept, and the other direction brings it
+    back."""
+    callIds: NotRequired[list[CallId]]
+    """The changes of these calls, which belong to one run."""
+    previewId: NotRequired[str | None]
+    """That of a preview with the same params. If anything has changed since then, nothing is done."""
 
 
 RestoreAction: TypeAlias = Literal["restore", "remove", "recreate", "move"]
@@ -1382,6 +1496,8 @@ class UndoneCall(TypedDict):
     """Why it failed, or would. It can be tried again."""
     uncertain: NotRequired[bool]
     """The backend never answered the last attempt, so its effect is not known."""
+    changedSince: NotRequired[bool]
+    """A later call changed the same record, so only `force` takes this one back."""
 
 
 class UndoResult(TypedDict):
@@ -1395,6 +1511,10 @@ class UndoResult(TypedDict):
     """The calls that Undo can't take back."""
     calls: NotRequired[list[UndoneCall]]
     """The calls that their backend was asked to undo or redo, in that order. In a preview, those that it would be."""
+    previewId: NotRequired[str]
+    """In a preview: stands for all that it looked at."""
+    stopped: NotRequired[bool]
+    """`run.stop` ended it early. What it hadn't come to is not listed."""
 
 
 class RunOutcome(TypedDict):
@@ -1490,6 +1610,8 @@ class Report(TypedDict):
     """One sentence, chosen by fixed rules."""
     checks: NotRequired[Checks]
     """For a scheduled job's check: how all of its conversation's checks have gone."""
+    inferences: NotRequired[int]
+    """How many of its calls were to `infer`."""
 
 
 class CreateToken(TypedDict):
@@ -1580,6 +1702,8 @@ class UndoCall(TypedDict):
     """Its whole answer."""
     direction: Direction
     """Whether to take it back or to make it again."""
+    force: NotRequired[bool]
+    """The person chose to replace later changes. Without it, refuse if the record has changed since."""
 
 
 class CallUndone(TypedDict):
@@ -1587,6 +1711,28 @@ class CallUndone(TypedDict):
 
     output: NotRequired[Any]
     """What the next `tool.undo` of this call gets as `output`, such as the id of an event that was made again."""
+
+
+class Infer(TypedDict):
+    """The params of `model.infer`, the host's request to a backend that passed `model`. Give the model no tools."""
+
+    conversationId: ConversationId
+    """Where the script runs."""
+    callId: CallId
+    """The script's call."""
+    prompt: str
+    """What to ask. It may hold a stranger's words."""
+    schema: NotRequired[Any]
+    """The JSON Schema that the answer has to fit. Without one, it is text."""
+    toolUseId: NotRequired[str]
+    """That of its run."""
+
+
+class Inferred(TypedDict):
+    """The result of `model.infer`."""
+
+    value: Any
+    """The model's answer. With a schema, it may be the value or its JSON as text."""
 
 
 class RepairRequest(TypedDict):
@@ -1712,6 +1858,9 @@ class OpenOptions(TypedDict):
     """Whether every row that would ask is deferred, so that the rest of its run goes on; false at first."""
     tenant: NotRequired[str | None]
     """The backend's id for the customer whose conversation it is. It can't be changed once it is given."""
+    model: NotRequired[bool | None]
+    """With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the
+    host has a `[model]`."""
 
 
 class ToolSpecOptions(TypedDict):
@@ -1773,6 +1922,10 @@ class ToolSpecOptions(TypedDict):
     checked: NotRequired[list[str] | None]
     """Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else
     the first."""
+    redo: NotRequired[bool | None]
+    """With `false`, a call that was undone can't be made again."""
+    concurrency: NotRequired[int | None]
+    """How many of its calls may run at once in a run, from 1 to 1,024, in the place of `parallel_calls`."""
 
 
 class ReportTaintOptions(TypedDict):
@@ -1808,6 +1961,8 @@ class RunScriptOptions(TypedDict):
     """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
     detach_after: NotRequired[int | None]
     """Once a question of its has waited this many seconds, return with `detached`, and let the run go on."""
+    quarantine: NotRequired[bool]
+    """Keep a stranger's words out of the result, as handles, so that reading them doesn't taint the conversation."""
 
 
 class RespondOptions(TypedDict):
@@ -1818,7 +1973,7 @@ class RespondOptions(TypedDict):
     any_destination: NotRequired[bool]
     """With `allow-run`: cover destinations that the question didn't show."""
     message: NotRequired[str | None]
-    """With `deny`: the person's reason, which the script and the model get."""
+    """The person's reason for a no, which the script and the model get. With `allow-plan`: for leaving rows out."""
     except_: NotRequired[list[int]]
     """With `allow-plan`: rows that throw `Declined` when their turn comes."""
     include: NotRequired[list[int]]
@@ -1847,7 +2002,12 @@ class UndoOptions(TypedDict):
     preview: NotRequired[bool]
     """Only say what would happen, with diffs."""
     force: NotRequired[bool]
-    """Replace files that were changed since. What is replaced is kept, and the other direction brings it back."""
+    """Replace files and records that were changed since. A replaced file is kept, and the other direction brings it
+    back."""
+    call_ids: NotRequired[list[CallId]]
+    """The changes of these calls, which belong to one run."""
+    preview_id: NotRequired[str | None]
+    """That of a preview with the same params. If anything has changed since then, nothing is done."""
 
 
 class CreateTokenOptions(TypedDict):
@@ -1872,6 +2032,10 @@ class ListConversationsOptions(TypedDict):
     """The last page's `next`."""
     limit: NotRequired[int | None]
     """At most this many: 100 by default, and 1,000 at most."""
+    tenant: NotRequired[str | None]
+    """Only this tenant's."""
+    search: NotRequired[str | None]
+    """Only those whose id, user or tenant holds this text, in either case."""
 
 
 class ListActivityOptions(TypedDict):
@@ -1891,6 +2055,8 @@ class ListActivityOptions(TypedDict):
     """The last page's `next`."""
     limit: NotRequired[int | None]
     """At most this many: 100 by default, and 1,000 at most."""
+    tenant: NotRequired[str | None]
+    """Only this tenant's."""
 
 
 class ListQuestionsOptions(TypedDict):
