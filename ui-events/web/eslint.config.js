@@ -14,5 +14,5 @@ export default [
       "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "Text stays text." }))],
     },
   },
-  { files: ["test/**"], languageOptions: { globals: globals.node } },
+  { files: ["test/**", "generate.js"], languageOptions: { globals: globals.node } },
 ];

@@ -1,8 +1,9 @@
 // The controls that answer a question.
 
-import { button, disclosure, h, say } from "./dom.js";
-import { DECISIONS, isRetry, messageOf, MID_CALL_DECISIONS } from "./words.js";
+import { button, folded, h, say } from "./dom.js";
+import { t } from "./wording.js";
 
+/** @import { Draft } from "./draft.js" */
 /** @import { Question, Request } from "./wire.js" */
 
 /**
@@ -14,93 +15,68 @@ import { DECISIONS, isRetry, messageOf, MID_CALL_DECISIONS } from "./words.js";
 // The next question appears where the last one was, so a click that was meant for that one must not answer it.
 const UNREAD_MS = 400;
 const MESSAGE_CHARS = 2000;
-const RETRY_OFFERS = new Map([
-  ["allow", "Run it again"],
-  ["deny", "Don't run it again"],
-]);
 
 /**
  * @param {Question} question
- * @param {Answerer} answerer
- * @param {boolean} [isMidCall] The tool itself asks, while it runs.
+ * @param {Draft} draft
+ * @param {Answerer["tell"]} tell
  */
-export function answering(question, { request, tell }, isMidCall) {
-  const { permissionId, choices, reasons } = question;
+export function answering({ choices, reasons }, draft, tell) {
   const problem = h("p", { class: "problem", role: "alert", hidden: "" });
+  draft.subscribe(() => {
+    const state = draft.getState();
+    say(problem, state.problem);
+    if (state.phase === "late")
+      tell(t("Your answer changed nothing: that question had already been answered, or had ended."));
+  });
 
-  const limit = h("input", { type: "number", min: "1", step: "1", placeholder: "no limit" });
+  const limit = h("input", { type: "number", min: "1", step: "1", placeholder: t("no limit") });
   const anywhere = h("input", { type: "checkbox" });
-  const limits = fold("Limits for a lasting yes", h("label", {}, "At most", limit, "recipients, items or calls"));
-  if (choices.includes("allow-run") && reasons.some(({ kind }) => kind === "taint")) {
-    limits.lastElementChild?.append(h("label", {}, anywhere, "For this run, allow destinations not shown here too"));
-  }
+  const limits = folded(
+    t("Limits for a lasting yes"),
+    h("label", {}, t("At most"), limit, t("recipients, items or calls")),
+    choices.includes("allow-run") &&
+      reasons.some(({ kind }) => kind === "taint") &&
+      h("label", {}, anywhere, t("For this run, allow destinations not shown here too")),
+  );
   limits.hidden = !choices.some(isLasting);
 
   const message = h("input", { type: "text", maxlength: String(MESSAGE_CHARS), autocomplete: "off" });
-  const reason = fold("Give a reason with a no", h("label", {}, "Reason", message));
-  // A tool is told only yes or no.
-  reason.hidden = Boolean(isMidCall);
-  message.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && !event.isComposing && !event.repeat) void answer("deny");
-  });
+  message.value = draft.getState().message;
+  message.addEventListener("input", () => draft.setMessage(message.value));
+  const purpose = draft.getState().isPlan ? t("Say why you deny it, or leave some out") : t("Give a reason with a no");
+  const reason = folded(purpose, h("label", {}, t("Reason"), message));
+  reason.open = Boolean(message.value);
 
-  /**
-   * @param {string} decision
-   * @param {() => object} [more] What it throws is shown, and nothing is sent.
-   */
-  async function answer(decision, more) {
-    if (isLasting(decision) && !limit.checkValidity()) {
-      limits.open = true;
-      return say(problem, "The limit must be a whole number, 1 or more.");
-    }
-    say(problem);
+  /** @param {string} decision */
+  function answer(decision) {
     tell();
-    try {
-      const reply = await request("permission.respond", {
-        permissionId,
-        decision,
-        ...(isLasting(decision) && limit.value && { limit: limit.valueAsNumber }),
-        ...(decision === "allow-run" && anywhere.checked && { anyDestination: true }),
-        ...(decision === "deny" && message.value.trim() && { message: message.value.trim() }),
-        ...more?.(),
-      });
-      if (/** @type {{applied?: boolean} | undefined} */ (reply)?.applied === false) {
-        tell("Your answer changed nothing: that question had already been answered, or had ended.");
-      }
-    } catch (error) {
-      say(problem, messageOf(error));
+    if (!isLasting(decision)) return draft.respond(decision);
+    if (!limit.checkValidity()) {
+      limits.open = true;
+      return say(problem, t("The limit must be a whole number, 1 or more."));
     }
+    return draft.respond(decision, {
+      ...(limit.value && { limit: limit.valueAsNumber }),
+      ...(decision === "allow-run" && anywhere.checked && { anyDestination: true }),
+    });
   }
 
   /**
    * @param {string} decision
-   * @param {string} kind
-   * @param {() => object} [more] Further params.
+   * @param {string} label
    */
-  function answerButton(decision, kind, more) {
-    const usual = (isMidCall ? MID_CALL_DECISIONS : DECISIONS).get(decision)?.offer ?? "";
-    const offer = (isRetry(question) && RETRY_OFFERS.get(decision)) || usual;
-    const node = button(offer, `${decision} ${kind}`, (event) => event.detail > 1 || answer(decision, more));
+  function answerButton(decision, label, kind = "") {
+    const node = button(label, `${decision} ${kind}`, (event) => event.detail > 1 || answer(decision));
     unread(node);
     return node;
   }
 
-  return {
-    problem,
-    limits,
-    reason,
-    button: answerButton,
-    /**
-     * A button for each of these decisions that the question offers.
-     * @param {string[]} decisions
-     * @param {string} [primary]
-     * @param {() => object} [withAllow] Further params for `allow`.
-     */
-    offered: (decisions, primary, withAllow) =>
-      decisions
-        .filter((it) => choices.includes(it))
-        .map((it) => answerButton(it, it === primary ? "primary" : "", it === "allow" ? withAllow : undefined)),
-  };
+  const lasting = [
+    choices.includes("allow-run") && answerButton("allow-run", t("Allow for this run")),
+    choices.includes("allow-always") && answerButton("allow-always", t("Always allow")),
+  ];
+  return { problem, limits, reason, lasting, button: answerButton };
 }
 
 /** @type {WeakMap<HTMLElement, ReturnType<typeof setTimeout>>} */
@@ -122,15 +98,4 @@ export function unread(node) {
 /** @param {string} decision */
 function isLasting(decision) {
   return decision === "allow-run" || decision === "allow-always";
-}
-
-/**
- * @param {string} name
- * @param {HTMLElement} control
- */
-function fold(name, control) {
-  const { node } = disclosure([name], () => {});
-  node.className = "limits";
-  node.lastElementChild?.append(control);
-  return node;
 }

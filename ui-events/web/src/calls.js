@@ -1,18 +1,9 @@
-// A run's calls: grouped by tool, or one step at a time.
+// A run's calls for a developer, in English: grouped by tool, or one step at a time.
 
 import { button, disclosure, h, keyed, paged, pane, say } from "./dom.js";
 import { changesOf } from "./fold.js";
-import {
-  callOutcome,
-  correctionOf,
-  count,
-  duration,
-  gateQuestion,
-  given,
-  nonzero,
-  outcomes,
-  UNASKED,
-} from "./words.js";
+import { groupBy } from "./group-by.js";
+import { callOutcome, correctionOf, count, duration, gateQuestion, given, nonzero, outcomes } from "./words.js";
 
 /** @import { View } from "./dom.js" */
 /** @import { Direct, Story } from "./fold.js" */
@@ -32,15 +23,7 @@ export function byTool(story) {
   groups.node.className = "box";
   return {
     node: groups.node,
-    update(calls) {
-      /** @type {Map<string, Call[]>} */
-      const tools = new Map();
-      for (const call of calls) {
-        if (!tools.has(call.tool)) tools.set(call.tool, []);
-        tools.get(call.tool)?.push(call);
-      }
-      groups.update([...tools]);
-    },
+    update: (calls) => groups.update([...groupBy(calls, ({ tool }) => tool)]),
   };
 }
 
@@ -71,7 +54,7 @@ export function stepByStep(story) {
   slider.addEventListener("input", () => update());
   jump.addEventListener("input", () => {
     if (!jump.value) return;
-    slider.valueAsNumber = calls.findIndex(({ step }) => step >= jump.valueAsNumber) + 1 || calls.length;
+    slider.valueAsNumber = calls.findIndex(({ step = 0 }) => step >= jump.valueAsNumber) + 1 || calls.length;
     update();
   });
   const controls = h(
@@ -159,7 +142,6 @@ export function callBody(call, story) {
   const files =
     set && changesOf(set).map(({ kind, path, from }) => (from ? `moved ${from} → ${path}` : `${kind} ${path}`));
   const notes = [asked?.decision && given(asked), call.durationMs !== undefined && duration(call.durationMs)];
-  const why = UNASKED.get(call.unaskedBecause ?? "");
   const part = (/** @type {string} */ name, /** @type {string | undefined} */ text) =>
     text ? [h("p", { class: "label" }, name), pane(name, text)] : [];
   return h(
@@ -170,7 +152,7 @@ export function callBody(call, story) {
     call.edited && h("p", { class: "caution" }, `Its input was ${correctionOf(call)}.`),
     call.unasked &&
       !call.deferred &&
-      h("p", { class: "caution" }, `It got a no without a question${why ? `, ${why}` : ""}.`),
+      h("p", { class: "caution" }, `It got a no without a question (${call.unaskedBecause}).`),
     ...part("Input", call.input),
     ...part(call.status === "success" ? "Output" : "Error", call.output),
     ...part(set?.undone ? "Files, since undone" : "Files", files?.join("\n")),

@@ -1,15 +1,17 @@
 // One story: its line, its progress, its open questions and, when opened, its record.
 
 import { button, h, keyed, say } from "./dom.js";
+import { ending } from "./ending.js";
 import { countChanges, waiting } from "./fold.js";
-import { headLine, openQuestions, touch } from "./parts.js";
+import { headLine, openQuestions, stateWord, touch } from "./parts.js";
+import { title as toolTitle } from "./plain.js";
 import { record } from "./record.js";
 import { undoControls } from "./undo.js";
+import { en, t } from "./wording.js";
 import {
   allFacts,
   amount,
   checkOf,
-  count,
   duration,
   facts,
   gistOf,
@@ -20,18 +22,22 @@ import {
   nonzero,
   OUT_OF_TOUCH,
   outcomes,
+  planProgress,
+  refusal,
   settingsOf,
-  UNASKED,
+  timeLeft,
 } from "./words.js";
 
 /** @import { View } from "./dom.js" */
 /** @import { Status, Story } from "./fold.js" */
-/** @import { Request, Tally } from "./wire.js" */
+/** @import { Tally } from "./protocol.js" */
+/** @import { Request } from "./wire.js" */
 
 const COUNTERS = 8;
 const WAITS = new Map([
-  ["backend", "Waiting for the app that runs its tools"],
-  ["host", "Waiting for the server to take it up again"],
+  ["backend", en("Waiting for the app that runs its tools")],
+  ["rateLimit", en("A service asked for a pause")],
+  ["host", en("Waiting for the server to take it up again")],
 ]);
 
 /**
@@ -51,16 +57,15 @@ export function card(story, request, toggleOpen, origin) {
     say(problem);
     return request?.("run.stop", { runId }).catch((error) => say(problem, messageOf(error)));
   };
-  const stop = button("Stop", "", halt);
+  const stop = button(t("Stop"), "", halt);
   const undo = request && undoControls({ runId }, request, leave);
   const head = h("div", { class: "head" }, toggle, h("div", { class: "actions" }, stop, ...(undo?.buttons ?? [])));
 
   const aside = h("p", { class: "aside size" });
   const away = h("p", { class: "aside caution" });
-  const unasked = h("p", { class: "aside caution" });
   const progress = hairline();
-  const error = h("p", { class: "error" });
-  const counters = h("ul", { class: "counters", "aria-label": "Calls by tool" });
+  const end = ending(story, request);
+  const counters = h("ul", { class: "counters", "aria-label": t("Calls by tool") });
   const showCounters = keyed(
     counters,
     (/** @type {Tally} */ { tool }) => tool,
@@ -69,20 +74,8 @@ export function card(story, request, toggleOpen, origin) {
   const questions = openQuestions(story, request, leave);
   // Notes and counters change too often to be read aloud. Only a question, the ending and a lost touch are.
   const spoken = h("p", { class: "spoken", role: "status" });
-  const parts = [
-    head,
-    aside,
-    away,
-    unasked,
-    progress.node,
-    counters,
-    error,
-    problem,
-    questions.node,
-    undo?.panel,
-    spoken,
-  ];
-  const node = h("div", { class: "card", role: "group", "aria-label": "Script" }, ...parts);
+  const parts = [head, aside, away, progress.node, counters, problem, end.node, questions.node, undo?.panel, spoken];
+  const node = h("div", { class: "card", role: "group", "aria-label": t("Script") }, ...parts);
   const setAway = touch(node, leave);
   /** @type {ReturnType<typeof record> | undefined} */
   let opened;
@@ -96,42 +89,45 @@ export function card(story, request, toggleOpen, origin) {
     const focused = node.querySelector(":focus");
     const stale = running && status !== "live";
     const { changes, undone } = countChanges(story);
-    const troubled = !running && hadTrouble(story);
+    const troubled = !running && hadTrouble(story) && !refusal(story);
 
     setAway(status !== "live");
     node.dataset.state = stale ? "unknown" : stateOf(story);
-    mark.setAttribute("aria-label", node.dataset.state);
+    mark.setAttribute("aria-label", stateWord(node.dataset.state));
     say(verdict, troubled ? allFacts(story).join(" · ") : "");
     say(title, headline(story));
     const line = stale ? [] : running ? liveLine(story) : endLine(story);
     say(subtitle, line.filter(Boolean).join(" · "));
-    const from = run.deferredFrom && `Deferred from ${origin ? `“${origin.run.title}”` : `run ${run.deferredFrom}`}`;
+    const source = origin
+      ? t("Deferred from “{title}”", { title: origin.run.title })
+      : t("Deferred from an earlier job");
+    const from = run.deferredFrom && source;
     const edited = story.calls.filter((call) => call.edited).length;
     say(
       aside,
-      [from, edited > 0 && `${count(edited, "call")} corrected`, checkOf(run), settingsOf(run)]
+      [from, edited > 0 && t("{n} call corrected|{n} calls corrected", { n: edited }), checkOf(run), settingsOf(run)]
         .filter(Boolean)
         .join(" · "),
     );
-    say(away, running || changes + undone > 0 ? OUT_OF_TOUCH.get(status) : "");
-    say(unasked, unaskedLine(story));
+    say(away, running || changes + undone > 0 ? t(OUT_OF_TOUCH.get(status)) : "");
     stop.hidden = !running || !request;
     if (!running) say(problem);
-    const second = run.repair?.secondError;
-    const errors = second ? `${run.error}\n\nSecond attempt: ${second}` : run.error;
-    say(error, run.state === "failed" ? errors : "");
+    end.update();
     progress.update(story);
     // By name, since counters that swap places as they grow are hard to read.
-    showCounters(run.tally.slice(0, COUNTERS).sort((a, b) => a.tool.localeCompare(b.tool)));
-    counters.dataset.more = run.tally.length > COUNTERS ? `and ${count(run.tally.length - COUNTERS, "more tool")}` : "";
+    const counted = refusal(story) ? run.tally.filter(({ calls, declined = 0 }) => calls > declined) : run.tally;
+    showCounters(counted.slice(0, COUNTERS).sort((a, b) => a.tool.localeCompare(b.tool)));
+    counters.dataset.more = counted.length > COUNTERS ? t("and {n} more", { n: counted.length - COUNTERS }) : "";
+    // What has been read so far would only push the question down.
+    counters.hidden ||= asking.length > 0;
     questions.update(asking);
     undo?.update(story, running);
 
     wasRunning ||= running;
-    const asks = asking[0] && `Step ${asking[0].request.script?.step} asks: ${gistOf(asking[0])}`;
-    const ending =
-      wasRunning && !running && ["Finished", headline(story), verdict.textContent].filter(Boolean).join(". ");
-    say(spoken, stale ? "No news from the server" : asks || ending || "");
+    const asks = asking[0] && t("A question: {gist}", { gist: gistOf(asking[0]) });
+    const last =
+      wasRunning && !running && [t("Finished"), headline(story), verdict.textContent].filter(Boolean).join(". ");
+    say(spoken, stale ? t("No news from the server") : asks || last || "");
     spoken.hidden = false;
 
     toggle.setAttribute("aria-expanded", String(open));
@@ -149,58 +145,54 @@ export function card(story, request, toggleOpen, origin) {
 function stateOf(story) {
   const { state, waiting: waitsFor } = story.run;
   if (state === "running") return waiting(story).length || WAITS.has(waitsFor ?? "") ? "waiting" : state;
+  if (refusal(story)) return "stopped";
   return state === "done" && hadTrouble(story) ? "partial" : state;
 }
 
 /** @param {Story} story */
 function liveLine(story) {
-  const { note, progress, repair, lookingAhead, waiting: waitsFor } = story.run;
-  const pause = waiting(story).length
-    ? "Waiting for you"
-    : (WAITS.get(waitsFor ?? "") ?? (lookingAhead && "Looking ahead, to ask once for the whole job"));
+  const { note, progress, repair } = story.run;
+  const pause = pauseOf(story);
+  const left = planProgress(story)?.left;
+  const isGoing = waiting(story).length === 0;
   return [
     pause,
-    repair && "Second attempt",
-    progress && amount(progress),
+    repair && t("Second attempt"),
+    progress ? amount(progress) : isGoing && left && t("{n} to go", { n: left }),
+    isGoing && timeLeft(story),
     note,
-    !pause && !progress && !note && "Running",
+    !pause && !progress && !note && !left && t("Running"),
   ];
+}
+
+/** @param {Story} story */
+function pauseOf(story) {
+  const { lookingAhead, waiting: waitsFor, retryAt } = story.run;
+  if (waiting(story).length > 0) return t("Waiting for you");
+  if (waitsFor === "rateLimit" && retryAt) {
+    return t("A service asked for a pause. Going on at {time}", { time: new Date(retryAt).toLocaleTimeString() });
+  }
+  return t(WAITS.get(waitsFor ?? "")) || (lookingAhead && t("Looking ahead, to ask once for the whole job"));
 }
 
 /** @param {Story} story */
 function endLine(story) {
   const { title, state, durationMs } = story.run;
   const { undone } = countChanges(story);
+  // The verdict or the list of what wasn't done says it better.
+  const isCounted = story.calls.some(({ status }) => status !== "success") || hadTrouble(story);
   return [
-    state === "done" && headline(story) !== title && title,
-    ...(hadTrouble(story) ? [] : facts(story)),
+    state === "done" && !refusal(story) && headline(story) !== title && title,
+    ...(isCounted ? [] : facts(story)),
     durationMs !== undefined && duration(durationMs),
-    undone > 0 && `${count(undone, "change")} undone`,
+    undone > 0 && t("{n} change undone|{n} changes undone", { n: undone }),
   ];
-}
-
-/**
- * Why calls were declined with no question, and how many were deferred.
- * @param {Story} story
- */
-function unaskedLine({ run, calls }) {
-  const byReason = Map.groupBy(
-    calls.filter((call) => call.unasked && !call.deferred),
-    (call) => UNASKED.get(call.unaskedBecause ?? ""),
-  );
-  const sentences = [...byReason].map(
-    ([why, { length }]) => `${count(length, "call")} got a no without a question${why ? `, ${why}` : ""}.`,
-  );
-  const deferred = calls.filter((call) => call.deferred).length;
-  const fate = run.state === "running" || run.deferredTo ? " to a separate run" : ", but no later run was made";
-  if (deferred > 0) sentences.push(`${count(deferred, "call")} deferred${fate}.`);
-  return sentences.join(" ");
 }
 
 /** @returns {Required<View<Story>>} */
 function hairline() {
   const bar = h("div");
-  const node = h("div", { class: "hairline", role: "progressbar", "aria-label": "Progress" }, bar);
+  const node = h("div", { class: "hairline", role: "progressbar", "aria-label": t("Progress") }, bar);
   return {
     node,
     update({ run: { state, progress } }) {
@@ -219,15 +211,18 @@ function hairline() {
  * @returns {View<Tally>}
  */
 function counter({ tool, label }, story) {
-  const name = label ? h("span", { title: tool }) : h("code", {}, tool);
+  const name = h("span");
   const number = h("b");
   const trouble = h("span", { class: "outcome", "data-outcome": "declined" });
   return {
     node: h("li", {}, name, number, trouble),
     update({ calls, running = 0, failed = 0, declined = 0 }) {
       const own = story.calls.filter((call) => call.tool === tool);
-      say(name, labelled(label, calls - running - failed - declined) ?? tool);
-      say(number, label ? "" : `×${calls}`);
+      const done = calls - running - failed - declined;
+      // A label is in the past tense, which is false of a tool that has done nothing.
+      const words = done > 0 ? labelled(label, done) : undefined;
+      say(name, words ?? toolTitle(tool));
+      say(number, words || done === 0 ? "" : `×${done}`);
       say(trouble, nonzero({ ...outcomes(own, story), done: 0, running: 0 }).join(", "));
     },
   };

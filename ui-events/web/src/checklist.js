@@ -1,242 +1,309 @@
-// A plan's rows as a list to tick: those that stand apart first, then each tool's with what they share shown once.
+// A plan as a list to tick, with one line for each group of rows. Lines with a warning come first.
 
-import { button, disclosure, fill, h, paged, pane, say } from "./dom.js";
-import { beforeCorrections, editor } from "./editor.js";
-import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
-import { compare, textOf } from "./rows.js";
-import { isUnusual } from "./ticks.js";
-import { count, namedRoles, ownWords, rolesOf } from "./words.js";
+import { button, disclosure, fill, h, paged, say } from "./dom.js";
+import { isCorrected } from "./draft.js";
+import { editor } from "./editor.js";
+import { amountField, labelOf, leaves, shown, valueAt } from "./form.js";
+import { groupBy } from "./group-by.js";
+import { differences, field, fields, sourced, withStandIns } from "./input.js";
+import { clip, money, title, UNKNOWN, unknowns } from "./plain.js";
+import { compare, withNamedStandIns } from "./rows.js";
+import { count, t } from "./wording.js";
 
-/** @import { Child, View } from "./dom.js" */
+/** @import { View } from "./dom.js" */
+/** @import { Draft, Line, Row } from "./draft.js" */
 /** @import { Own, Shared } from "./rows.js" */
-/** @import { Ticks } from "./ticks.js" */
-/** @import { PlanRow } from "./wire.js" */
+/** @import { Question } from "./wire.js" */
 
-/** @typedef {{row: PlanRow, gist: () => Child[]}} Entry */
+/**
+ * @typedef {object} Context
+ * @property {Draft} draft
+ * @property {(row: Row) => unknown} schemaOf
+ * @property {(row: Row, line: Line) => string[]} detailsOf What a row holds that is shown nowhere else.
+ */
 
-const SEARCH_FROM = 30;
-const GIST_CHARS = 160;
-const GIST_PLACES = 5;
+const SEARCH_FROM = 10;
+const DETAIL_CHARS = 160;
 const GAP = "\u{fffc}";
 
 /**
- * @param {PlanRow[]} rows
- * @param {Ticks} ticks
- * @param {() => void} onTick
+ * @param {Question} question
+ * @param {Draft} draft Its rows have come.
+ * @param {HTMLElement} first Gets the lines with a warning, and what the rows share.
+ * @param {HTMLElement} rest Gets the others.
  */
-export function checklist(rows, ticks, onTick) {
-  const apart = rows.filter((row) => row.unusual || row.asksAgain).sort((a, b) => +!a.unusual - +!b.unusual);
-  const usual = rows.filter((row) => !row.unusual && !row.asksAgain);
-  const tools = [...new Set(usual.map(({ tool }) => tool))];
-  const sections = [
-    apartSection(apart, ticks),
-    ...tools.map((tool) => toolSection(usual.filter((row) => row.tool === tool))),
-  ].map(({ head, entries, kind }) => {
-    const list = paged(
-      (/** @type {Entry} */ { row }) => String(row.row),
-      (entry) => rowView(entry, ticks, changed),
-    );
-    return { entries, list, node: h("div", { class: `section ${kind}` }, head, list.node) };
-  });
-
-  const search = h("input", { type: "search", placeholder: "Find rows", "aria-label": "Find rows" });
-  const found = h("p", { class: "size", role: "status" });
-  /** @type {PlanRow[]} */
-  let matching = [];
-  function refresh() {
-    const sought = search.value.trim().toLowerCase();
-    const matches = (/** @type {Entry} */ { row }) =>
-      !sought || `${row.tool} ${JSON.stringify(row.input)}`.toLowerCase().includes(sought);
-    matching = sections.flatMap(({ entries, list, node }) => {
-      const shown = entries.filter(matches);
-      list.update(shown);
-      node.hidden = shown.length === 0;
-      return shown.map(({ row }) => row);
-    });
-    say(found, sought && `Found ${matching.length} of ${rows.length}. The others keep their ticks.`);
-  }
-  function changed() {
-    refresh();
-    onTick();
-  }
-  /** @param {boolean} tick */
-  const all = (tick) => () => {
-    // An unusual row is ticked only by itself.
-    const chosen = matching.filter((row) => !ticks.asksAgain(row) && !(tick && isUnusual(row)));
-    ticks.set(chosen, tick);
-    changed();
+export function checklist({ inputSchemas }, draft, first, rest) {
+  const { lines } = draft.getState();
+  const { samples, own } = comparison(lines, inputSchemas);
+  /** @type {Context} */
+  const context = {
+    draft,
+    schemaOf: ({ call }) => inputSchemas?.[call.tool],
+    detailsOf: (row, line) => details(row, line, own.get(row.row) ?? [], context.schemaOf(row)),
   };
-  search.addEventListener("input", refresh);
-  search.hidden = rows.length < SEARCH_FROM;
-  refresh();
+  const list = () => {
+    const view = paged(
+      (/** @type {Line} */ { key }) => String(key),
+      (line) => lineView(line, context),
+    );
+    view.node.className = "box checklist";
+    return view;
+  };
+  const apart = list();
+  const usual = list();
 
-  const box = pane("The plan's rows", ...sections.map(({ node }) => node));
-  box.className = "box checklist";
-  const bulk = [button("Tick all", "quiet", all(true)), button("Untick all", "quiet", all(false))];
-  return [
-    h("div", { class: "caption" }, h("p", { class: "label" }, count(rows.length, "row")), search, ...bulk),
-    found,
-    box,
-  ];
-}
+  const search = h("input", { type: "search", placeholder: t("Search"), "aria-label": t("Search the plan") });
+  const found = h("p", { class: "size", role: "status" });
+  const sought = () => search.value.trim().toLowerCase();
+  const matching = () => draft.getState().lines.filter((line) => !sought() || textOf(line, context).includes(sought()));
+  /** @param {"run" | "out"} choice */
+  const chooseAll = (choice) => () => {
+    // An unusual line is ticked only by itself.
+    const chosen = matching().filter(({ rows }) => choice === "out" || !rows.some(({ call }) => call.unusual));
+    draft.choose(
+      chosen.flatMap(({ rows }) => rows),
+      choice,
+    );
+  };
+  const bulk = [button(t("Tick all"), "quiet", chooseAll("run")), button(t("Untick all"), "quiet", chooseAll("out"))];
+  const tools = h("div", { class: "caption" }, search, ...bulk);
+  search.hidden = lines.length < SEARCH_FROM;
+  tools.hidden = lines.length < 2;
+  search.addEventListener("input", update);
 
-/**
- * @param {PlanRow[]} rows
- * @param {Ticks} ticks
- */
-function apartSection(rows, ticks) {
-  const entries = rows.map((row) => ({
-    row,
-    gist: () => [
-      h("code", {}, ...withStandIns(row.summary)),
-      row.unusual && note("Unusual", row.unusual),
-      row.asksAgain && note(ticks.asksAgain(row) ? "Asks again" : "Check this", row.asksAgain),
-      ...placesInBrief(row.destinations),
-    ],
-  }));
-  const lead = rows.some((row) => !ticks.asksAgain(row))
-    ? "Look at these first. One that isn't ticked is left out."
-    : "These are asked about when their turn comes.";
-  return { kind: "apart", entries, head: h("div", { class: "shared" }, h("p", { class: "label" }, lead)) };
-}
+  const warned = lines.filter((line) => line.isApart);
+  const lead = t("Look at this first|Look at these {n} first", { n: warned.length });
+  fill(first, [
+    warned.length > 0 && h("div", { class: "apart" }, h("p", { class: "label" }, lead), apart.node),
+    ...samples,
+  ]);
+  fill(rest, [tools, found, usual.node]);
 
-/**
- * @param {string} kind
- * @param {string} why
- */
-function note(kind, why) {
-  return h("span", { class: "why" }, h("span", { class: "badge" }, kind), " ", ...withStandIns(why));
-}
-
-/** @param {PlanRow[]} rows One tool's. */
-function toolSection(rows) {
-  const { shared, own } = compare(rows.map(({ input }) => input));
-  const places = rows.flatMap(({ destinations }) => destinations);
-  const samePlaces = rows.length > 1 && new Set(rows.map((row) => JSON.stringify(row.destinations))).size === 1;
-  const sources = new Set(places.map(({ source }) => source));
-  const source = rows.length > 1 && !samePlaces && sources.size === 1 && places[0]?.source;
-
-  const entries = rows.map((row, index) => ({
-    row,
-    gist() {
-      const mine = own[index] ?? [];
-      const isShown = (/** @type {string} */ text) =>
-        text.length <= GIST_CHARS && mine.some(({ texts }) => texts.join() === text);
-      const rest = row.destinations.flatMap((it) => (!source ? it : isShown(it.text) ? [] : { text: it.text }));
-      const same = mine.length === 0 && h("span", { class: "size" }, "As above");
-      const deed = ownWords(row.summary, row.tool);
-      return [
-        deed && h("span", {}, ...withStandIns(deed)),
-        h("span", { class: "own" }, same, ...mine.map(ownField)),
-        ...(samePlaces ? [] : placesInBrief(rest)),
-      ];
-    },
-  }));
-  const head = h(
-    "div",
-    { class: "shared" },
-    h(
-      "p",
-      { class: "label" },
-      h("code", {}, rows[0]?.tool),
-      ` ×${rows.length}`,
-      shared.length > 0 && ", each with",
-      shared.length > 0 && beforeCorrections(),
-    ),
-    shared.length > 0 && h("dl", { class: "fields" }, ...shared.flatMap(sharedField)),
-    ...(samePlaces ? placesInBrief(rows[0]?.destinations ?? []) : []),
-    source && h("p", { class: "places" }, `Source of every destination: ${source}`),
-  );
-  return { kind: "usual", entries, head };
-}
-
-/** @param {Shared} shared */
-function sharedField({ name, parts }) {
-  const gap = () => h("span", { class: "gap", role: "img", "aria-label": "differs by row" }, "…");
-  return field(name, parts.join(GAP), () =>
-    parts.flatMap((part, index) => [index > 0 && gap(), ...withStandIns(part)]),
-  );
-}
-
-/** @param {Own} own */
-function ownField({ name, texts }) {
-  const text = texts.map(textOf).join(" … ");
-  const rest = text.length - GIST_CHARS;
-  return h(
-    "span",
-    {},
-    h("span", { class: "name" }, name),
-    " ",
-    h("code", {}, ...withStandIns(text.slice(0, GIST_CHARS))),
-    rest > 0 && h("span", { class: "caution" }, ` and ${count(rest, "more character")}`),
-  );
-}
-
-/** @param {PlanRow["destinations"]} destinations */
-function placesInBrief(destinations) {
-  const rest = destinations.length - GIST_PLACES;
-  const more = rest > 0 && h("span", { class: "caution" }, `and ${count(rest, "more destination")}`);
-  return [...sourced(destinations.slice(0, GIST_PLACES)), more];
-}
-
-/**
- * @param {Entry} entry
- * @param {Ticks} ticks
- * @param {() => void} changed
- * @returns {View<Entry>}
- */
-function rowView({ row, gist }, ticks, changed) {
-  const tick = h("input", { type: "checkbox", "aria-label": `Row ${row.row}: ${row.summary}` });
-  tick.addEventListener("change", () => {
-    ticks.set([row], tick.checked);
-    changed();
-  });
-  const defer = h("input", { type: "checkbox" });
-  defer.addEventListener("change", () => {
-    ticks.setDeferred(row, defer.checked);
-    changed();
-  });
-  // A search draws rows anew, so the form is kept with the ticks.
-  function form() {
-    const found = ticks.editors.get(row.row) ?? editor(row.input, changed);
-    ticks.editors.set(row.row, found);
-    return found.node;
+  function update() {
+    const matches = matching();
+    const others = matches.filter((line) => !line.isApart);
+    // A search never hides a warning.
+    apart.update(draft.getState().lines.filter((line) => line.isApart));
+    usual.update(others);
+    usual.node.hidden = others.length === 0;
+    const values = { n: matches.length, all: lines.length };
+    say(found, sought() && t("Found {n} of {all}. The others keep their ticks.", values));
   }
-  const roles = namedRoles(rolesOf(row.reasons));
-  const money = row.amount !== undefined && row.currency && h("span", {}, `${row.amount} ${row.currency}`);
-  const tied = h("span", { class: "caution", hidden: "" });
-  const was = h("span", { class: "caution" }, "Before your correction");
-  const corrections = h("span", { class: "own" });
-  const role = roles && h("span", { class: "caution" }, `Needs ${roles}`);
-  const brief = h("span", { class: "brief" }, was, money, ...gist(), corrections, role, tied);
-  const summary = [h("span", { class: "step" }, String(row.row)), brief];
-  const { node } = disclosure(summary, (body) =>
-    fill(body, [
-      fields(row.input, withStandIns),
-      row.diff && differences(row.diff),
-      ...sourced(row.destinations),
-      reasonList(row.reasons),
-      !ticks.asksAgain(row) && form(),
-      h("label", { class: "defer" }, defer, "Defer this row, to be asked about later"),
-    ]),
-  );
-  return {
-    node: h("li", {}, ticks.asksAgain(row) ? h("span", { class: "tick" }) : h("label", { class: "tick" }, tick), node),
-    update() {
-      const [used] = ticks.leftOutWith(row);
-      tick.checked = !ticks.leftOut.has(row.row);
-      tick.disabled = used !== undefined;
-      const leader = ticks.deferred.get(row.row);
-      tick.indeterminate = leader !== undefined;
-      defer.checked = leader !== undefined;
-      defer.disabled = tick.disabled || (defer.checked && leader !== row.row);
-      const deferral = leader === undefined ? "" : leader === row.row ? "Deferred." : `Deferred with row ${leader}.`;
-      say(tied, used === undefined ? deferral : `Left out with row ${used}, whose answer it uses.`);
+  return { update };
+}
 
-      const changes = ticks.editors.get(row.row)?.changes() ?? [];
-      const typed = changes.map(([name, text]) => ownField({ name, texts: [text] }));
-      fill(corrections, [h("span", { class: "caution" }, "Corrected to"), ...typed]);
-      was.hidden = corrections.hidden = changes.length === 0;
+/**
+ * What each tool's rows share, to be shown once, and what each row holds besides.
+ * @param {Line[]} lines
+ * @param {Question["inputSchemas"]} schemas
+ */
+function comparison(lines, schemas) {
+  const all = lines.flatMap(({ rows }) => rows.map(({ planned }) => ({ ...planned, input: inputOf(planned, rows) })));
+  /** @type {Map<number, Own[]>} */
+  const own = new Map();
+  const samples = [...groupBy(all, ({ tool }) => tool)].map(([tool, rows]) => {
+    const compared = compare(rows.map(({ input }) => input));
+    const amount = amountField(rows)?.pointer;
+    const isNews = (/** @type {Own | Shared} */ { pointer }) => pointer !== amount;
+    for (const [index, { row }] of rows.entries()) own.set(row, compared.own[index]?.filter(isNews) ?? []);
+    const shared = compared.shared.filter(isNews).flatMap((it) => sharedField(it, schemas?.[tool]));
+    const lead = h("p", { class: "label" }, t("As planned, each “{title}” has", { title: title(tool) }));
+    return shared.length > 0 && h("div", { class: "shared" }, lead, h("dl", { class: "fields" }, ...shared));
+  });
+  return { samples, own };
+}
+
+/**
+ * @param {Row["call"]} call
+ * @param {Row[]} group
+ */
+function inputOf({ input }, group) {
+  const rows = group.map(({ planned }) => planned);
+  return withNamedStandIns(input, rows);
+}
+
+/**
+ * @param {Shared} shared
+ * @param {unknown} schema
+ */
+function sharedField({ pointer, parts }, schema) {
+  const gap = () => h("span", { class: "gap", role: "img", "aria-label": t("differs from line to line") }, "…");
+  const draw = () => parts.flatMap((part, index) => [index > 0 && gap(), ...withStandIns(part)]);
+  return field(labelOf(pointer, schema), parts.join(GAP), draw);
+}
+
+/**
+ * A row's own fields, less those whose every word its line already shows. A corrected field is shown whole.
+ * @param {Row} row
+ * @param {Line} line
+ * @param {Own[]} own
+ * @param {unknown} schema
+ */
+function details(row, line, own, schema) {
+  const wordsOf = (/** @type {string} */ text) =>
+    text.split(/\s+/).map((it) => it.replace(/^[#$€£“"(]|[.,:;!?”")]$/g, ""));
+  const seen = new Set(wordsOf([line.about, ...line.rows.map(summaryOf)].join(" ")));
+  const typed = Object.keys(row.typed).map((pointer) => ({
+    pointer,
+    texts: [shown(valueAt(row.call.input, pointer))],
+  }));
+  const fresh = own.filter(
+    ({ pointer, texts }) => !(pointer in row.typed) && !texts.flatMap(wordsOf).every((it) => seen.has(it)),
+  );
+  const described = [...fresh, ...typed].map(({ pointer, texts }) => {
+    const text = unknowns(texts.join(" … "));
+    const more = text.length > DETAIL_CHARS ? ` (${count(text.length, "character")})` : "";
+    return `${labelOf(pointer, schema)}: ${clip(text, DETAIL_CHARS)}${more}`;
+  });
+  // A tool's own summary needn't name where the call goes.
+  const unnamed = row.call.destinations.filter(({ text }) => !UNKNOWN.test(text) && !row.summary.includes(text));
+  const places = unnamed.filter(({ text }) => !described.some((it) => it.includes(text))).map(({ text }) => text);
+  const whom = places.join(", ");
+  const all = whom.length > DETAIL_CHARS ? ` (${count(places.length, "destination")})` : "";
+  return whom ? [...described, `${t("Goes to")} ${clip(whom, DETAIL_CHARS)}${all}`] : described;
+}
+
+/**
+ * A row's summary, with its amount if the tool's own words leave that out.
+ * @param {Row} row
+ */
+function summaryOf({ summary, call: { amount, currency } }) {
+  const sum = amount === undefined ? "" : money(amount, currency);
+  return summary.includes(sum) ? summary : `${summary} · ${sum}`;
+}
+
+/**
+ * All that a line shows, closed or open, for a search.
+ * @param {Line} line
+ * @param {Context} context
+ */
+function textOf(line, { schemaOf }) {
+  const texts = line.rows.flatMap((row) => [
+    summaryOf(row),
+    ...row.warnings,
+    ...row.call.destinations.map(({ text }) => text),
+    ...leaves(inputOf(row.call, line.rows)).map(
+      ([at, value]) => `${labelOf(at, schemaOf(row))}: ${unknowns(shown(value))}`,
+    ),
+  ]);
+  return [line.about, ...texts].join("\n").toLowerCase();
+}
+
+/** @param {{fate: Line["fate"]}} it */
+function fateOf({ fate }) {
+  if (fate === "out") return t("Left out");
+  if (fate === "deferred") return t("Deferred");
+  return fate === "ask" ? t("Will ask again") : "";
+}
+
+/**
+ * A tick that shows what a yes would do, whatever was pressed.
+ * @param {HTMLInputElement} tick
+ * @param {Line["fate"]} fate
+ */
+function mark(tick, fate) {
+  tick.checked = fate === "run" || fate === "ask";
+  tick.indeterminate = fate === "mixed" || fate === "deferred";
+}
+
+/**
+ * @param {Line} line
+ * @param {Context} context
+ * @returns {View<Line>}
+ */
+function lineView(line, context) {
+  const { draft } = context;
+  const name = [line.about, ...line.rows.map(({ summary }) => summary)].filter(Boolean).join(", ");
+  const tick = h("input", { type: "checkbox", "aria-label": name });
+  tick.addEventListener("change", () => draft.toggle(line.rows));
+  const brief = h("span", { class: "brief" });
+  const defer = button("", "", () => draft.choose(line.rows, isDeferred() ? "run" : "deferred"));
+  const isDeferred = () => line.rows.every(({ choice }) => choice === "deferred");
+  /** @type {Required<View<Line>>[]} */
+  let opened = [];
+  const { node: body, refresh } = disclosure([brief], (inside) => {
+    if (opened.length === 0) {
+      opened = line.rows.map((_, index) => rowView(line, index, context));
+      fill(inside, [...opened.map(({ node }) => node), h("div", { class: "actions" }, defer)]);
+    }
+    for (const view of opened) view.update(line);
+    say(defer, isDeferred() ? t("Don't defer") : t("Defer: decide later"));
+  });
+  const node = h("li", {}, h("label", { class: "tick" }, tick), body);
+  let drawn = "";
+  return {
+    node,
+    update(now) {
+      line = now;
+      mark(tick, line.fate);
+      const version = JSON.stringify(line.rows.map(({ choice, fate, typed }) => [choice, fate, typed]));
+      if (version === drawn) return;
+      drawn = version;
+      node.dataset.fate = line.fate;
+      const badge = (/** @type {string | false} */ text) => text && h("span", { class: "badge" }, text);
+      const rows = line.rows.flatMap((row) => [
+        h(
+          "span",
+          { class: "deed" },
+          summaryOf(row),
+          " ",
+          badge(line.fate === "mixed" && fateOf(row)),
+          badge(isCorrected(row) && t("Corrected")),
+        ),
+        ...context.detailsOf(row, line).map((text) => h("span", { class: "size" }, text)),
+      ]);
+      const warnings = [...new Set(line.rows.flatMap((row) => row.warnings))];
+      const isTied = line.rows.every(({ choice }) => choice === "run") && line.fate === "out";
+      fill(brief, [
+        (line.about || fateOf(line)) &&
+          h("span", {}, h("bdi", { class: "about" }, line.about), " ", badge(fateOf(line))),
+        ...rows,
+        ...warnings.map((text) => h("span", { class: "caution" }, text)),
+        isTied && h("span", { class: "caution" }, t("It needs something else that is left out.")),
+      ]);
+      refresh();
+    },
+  };
+}
+
+/**
+ * One row of an opened line: all that it holds, its own tick, and its form.
+ * @param {Line} line
+ * @param {number} index
+ * @param {Context} context
+ * @returns {Required<View<Line>>}
+ */
+function rowView(line, index, { draft, schemaOf }) {
+  let row = /** @type {Row} */ (line.rows[index]);
+  const name = title(row.call.tool);
+  const tick = line.rows.length > 1 && h("input", { type: "checkbox" });
+  if (tick) tick.addEventListener("change", () => draft.toggle([row]));
+  const content = h("div", { class: "call" });
+  const form = editor(draft, row);
+  const effect = h("p", { class: "size" }, t("Anything else that may hold the old value will ask again."));
+  const correct = button(t("Correct it"), "", () => {
+    showForm(true);
+    /** @type {HTMLElement | null} */ (form.node.querySelector("input, textarea, select"))?.focus();
+  });
+  /** @param {boolean} isShown */
+  function showForm(isShown) {
+    form.node.hidden = !isShown;
+    content.hidden = isShown;
+    correct.hidden = isShown;
+  }
+  showForm(isCorrected(row));
+  const number = h("span", { class: "size" }, t("row {row}", { row: row.row }));
+  const head = h("div", { class: "caption" }, h(tick ? "label" : "p", { class: "ask" }, tick, name), number, correct);
+  return {
+    node: h("div", { class: "call", role: "group", "aria-label": name }, head, content, form.node, effect),
+    update(now) {
+      row = now.rows[index] ?? row;
+      if (tick) mark(tick, row.fate);
+      const { diff, destinations } = row.call;
+      const input = fields(inputOf(row.call, now.rows), schemaOf(row), withStandIns);
+      fill(content, [input, diff && differences(diff), ...sourced(destinations)]);
+      form.update(row);
+      effect.hidden = !isCorrected(row);
     },
   };
 }

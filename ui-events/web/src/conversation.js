@@ -2,6 +2,7 @@ import { directCard } from "./direct.js";
 import { button, h, keyed, say } from "./dom.js";
 import { isOver } from "./fold.js";
 import { SourcedElement } from "./sourced.js";
+import { t } from "./wording.js";
 import { OUT_OF_TOUCH } from "./words.js";
 
 /** @import { View } from "./dom.js" */
@@ -40,7 +41,7 @@ export class ScriptConversation extends SourcedElement {
     );
     const away = h("p", { class: "caution", role: "status" });
     const empty = h("slot");
-    const older = button("Show older", "", () => {
+    const older = button(t("Show older"), "", () => {
       this.#limit += PAGE;
       this.draw();
     });
@@ -64,7 +65,7 @@ export class ScriptConversation extends SourcedElement {
       empty.hidden = all.length > 0;
       grants.hidden = !this.request || stories?.status !== "live";
       const status = stories?.status ?? "live";
-      say(away, status === "missing" && all.length === 0 ? "" : OUT_OF_TOUCH.get(status));
+      say(away, status === "missing" && all.length === 0 ? "" : t(OUT_OF_TOUCH.get(status)));
     };
   }
 

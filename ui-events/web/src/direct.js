@@ -1,12 +1,14 @@
 // A direct call: one that the model made outside any script.
 
 import { callBody } from "./calls.js";
-import { fill, h, say } from "./dom.js";
+import { fill, folded, h, say } from "./dom.js";
 import { waiting } from "./fold.js";
-import { headLine, openQuestions, touch } from "./parts.js";
+import { headLine, openQuestions, stateWord, touch } from "./parts.js";
+import { title as toolTitle } from "./plain.js";
 import { questionRow } from "./question.js";
 import { undoControls } from "./undo.js";
-import { callOutcome, correctionOf, gistOf, undoFailure } from "./words.js";
+import { t } from "./wording.js";
+import { callOutcome, correctionOf, gistOf, outcomeWord, undoFailure } from "./words.js";
 
 /** @import { Direct } from "./fold.js" */
 /** @import { Request } from "./wire.js" */
@@ -37,7 +39,7 @@ export function directCard(direct, request) {
   const head = h("div", { class: "head" }, toggle, h("div", { class: "actions" }, ...(undo?.buttons ?? [])));
   const problem = h("p", { class: "aside caution" });
   const parts = [head, problem, questions.node, undo?.panel, record, spoken];
-  const node = h("div", { class: "card direct", role: "group", "aria-label": "Call" }, ...parts);
+  const node = h("div", { class: "card direct", role: "group", "aria-label": t("Call") }, ...parts);
   const setAway = touch(node, leave);
 
   /** @param {boolean} away */
@@ -51,16 +53,19 @@ export function directCard(direct, request) {
 
     setAway((wasAway = away));
     node.dataset.state = stale ? "unknown" : asking.length ? "waiting" : (STATES.get(outcome) ?? "partial");
-    mark.setAttribute("aria-label", node.dataset.state);
+    mark.setAttribute("aria-label", stateWord(node.dataset.state));
     // The question's summary is of the input before any correction.
-    const asked = direct.questions.some(({ input }) => input !== undefined) ? first?.toolName : first?.summary;
-    say(title, call?.summary ?? changeSets[0]?.label ?? asked ?? call?.tool);
-    const state = stale ? "Out of touch" : asking.length ? "Waiting for you" : outcome;
-    say(subtitle, ["Direct call", state, call && correctionOf(call), undone && "undone"].filter(Boolean).join(" · "));
+    const asked = direct.questions.some(({ input }) => input !== undefined) ? undefined : first?.summary;
+    say(title, call?.summary ?? changeSets[0]?.label ?? asked ?? toolTitle(call?.tool ?? first?.toolName ?? ""));
+    const state = stale ? t("Out of touch") : asking.length ? t("Waiting for you") : outcomeWord(outcome);
+    say(
+      subtitle,
+      [t("Direct call"), state, call && correctionOf(call), undone && t("undone")].filter(Boolean).join(" · "),
+    );
     questions.update(asking);
     say(problem, call && undoFailure(call));
     undo?.update({ changeSets, calls: call ? [call] : [] }, outcome === "running");
-    say(spoken, asking[0] && `A call asks: ${gistOf(asking[0])}`);
+    say(spoken, asking[0] && t("A question: {gist}", { gist: gistOf(asking[0]) }));
     spoken.hidden = false;
 
     toggle.setAttribute("aria-expanded", String(open));
@@ -73,7 +78,10 @@ export function directCard(direct, request) {
         row.update?.(asked);
         return row.node;
       });
-      fill(record, [call && callBody(call, direct), rows.length > 0 && h("ul", { class: "box rows" }, ...rows)]);
+      fill(record, [
+        rows.length > 0 && h("ul", { class: "box rows" }, ...rows),
+        call && folded(t("Details for developers"), callBody(call, direct)),
+      ]);
     }
     if (focused && !node.querySelector(":focus:not([hidden])")) leave();
   }

@@ -1,5 +1,6 @@
 // The only way that text reaches the page: as inert text nodes, never as markup.
 
+import { t } from "./wording.js";
 import { inert } from "./words.js";
 
 /** @typedef {Node | string | false | undefined} Child */
@@ -130,7 +131,8 @@ export function paged(keyOf, make) {
     all = items;
     show(items.slice(0, limit));
     const left = items.length - limit;
-    say(more, left > PAGE ? `Show ${PAGE} more of ${left}` : left > 0 ? `Show ${left} more` : "");
+    const label = left > PAGE ? t("Show {n} more of {left}", { n: PAGE, left }) : t("Show {n} more", { n: left });
+    say(more, left > 0 ? label : "");
   }
   return { node: h("div", {}, list, more), update };
 }
@@ -146,6 +148,16 @@ export function disclosure(summary, draw) {
   const refresh = () => void (node.open && draw(body));
   node.addEventListener("toggle", refresh);
   return { node, refresh };
+}
+
+/**
+ * A closed section for what few people need.
+ * @param {string} name
+ * @param {Child[]} children
+ */
+export function folded(name, ...children) {
+  const summary = h("summary", {}, h("span", { class: "chevron" }), name);
+  return h("details", { class: "limits" }, summary, h("div", { class: "inside" }, ...children));
 }
 
 /**

@@ -3,9 +3,10 @@
 import { outcomeOf, PieceFold, reversalOf } from "./pieces.js";
 
 /** @import { Outcome, Piece, Reversal } from "./pieces.js" */
-/** @import { AnyEvent, Call, FileChange, KnownEvent, Question, Run, Source } from "./wire.js" */
+/** @import { FileChange, Source } from "./protocol.js" */
+/** @import { AnyEvent, Call, KnownEvent, Question, Run } from "./wire.js" */
 
-/** @typedef {Call & Reversal} Made */
+/** @typedef {Call & Reversal & {noRedo?: boolean}} Made With `noRedo`, its tool can't make it again once it is undone. */
 /**
  * With `isMidCall`, its tool asked while it ran, so the answer went to the tool and decided nothing about the call.
  * @typedef {{request: Question, isMidCall: boolean} & Outcome} Asked
@@ -24,7 +25,7 @@ import { outcomeOf, PieceFold, reversalOf } from "./pieces.js";
  * @property {Made[]} calls Each call as it stands, by step.
  * @property {Asked[]} questions
  * @property {ChangeSet[]} changeSets
- * @property {Source[]} sources The untrusted sources that it was the first to read.
+ * @property {(Source & {quarantined?: boolean})[]} sources The untrusted sources that it was the first to read.
  */
 
 /** The stories of every run seen so far. */
@@ -66,7 +67,7 @@ export class Stories {
     this.#seen.set(event.conversationId, event.seq);
     const known = /** @type {KnownEvent} */ (/** @type {unknown} */ (event));
     const piece = this.#fold.apply(known);
-    const entry = piece ? this.#placeInStory(piece) : this.#placeDirect(known);
+    const entry = piece ? this.#placeInStory(piece, known) : this.#placeDirect(known);
     if (entry) for (const watcher of this.#watchers) watcher(entry);
   }
 
@@ -105,15 +106,18 @@ export class Stories {
     return () => void this.#listeners.delete(listener);
   }
 
-  /** @param {Piece} piece */
-  #placeInStory(piece) {
+  /**
+   * @param {Piece} piece
+   * @param {KnownEvent} event
+   */
+  #placeInStory(piece, event) {
     if (piece.kind === "run" && !this.#stories.has(piece.runId)) {
       const story = { run: piece.data, calls: [], questions: [], changeSets: [], sources: [] };
       this.#stories.set(piece.runId, story);
       this.#entries.push(story);
     }
     const story = this.get(piece.runId);
-    if (!story || !place(piece, story)) return undefined;
+    if (!story || !place(piece, story, event)) return undefined;
     for (const listener of this.#listeners) listener(story);
     return story;
   }
@@ -126,7 +130,9 @@ export class Stories {
       case "call.restored": {
         const direct = this.#direct.get(event.callId);
         if (direct?.call)
-          Object.assign(direct, { call: { ...direct.call, undoError: undefined, ...reversalOf(event) } });
+          Object.assign(direct, {
+            call: { ...direct.call, undoError: undefined, noRedo: event.noRedo, ...reversalOf(event) },
+          });
         return direct;
       }
       case "permission.requested": {
@@ -168,16 +174,18 @@ export class Stories {
  * Puts a piece in its story. Gives false for the end of something whose start the story missed.
  * @param {Piece} piece
  * @param {Story} story
+ * @param {KnownEvent} event
  */
-function place(piece, story) {
+function place(piece, story, event) {
   switch (piece.kind) {
     case "run":
       story.run = piece.data;
       return true;
     case "call": {
       const { data, undone, undoError, undoUncertain } = piece;
-      const call = undone === undefined ? data : { ...data, undone, undoError, undoUncertain };
-      const before = story.calls.findLastIndex(({ step }) => step <= call.step);
+      const noRedo = event.type === "call.restored" && event.noRedo;
+      const call = undone === undefined ? data : { ...data, undone, undoError, undoUncertain, noRedo };
+      const before = story.calls.findLastIndex(({ step = 0 }) => step <= (call.step ?? 0));
       if (story.calls[before]?.step === call.step) story.calls[before] = call;
       else story.calls.splice(before + 1, 0, call);
       return true;
@@ -191,7 +199,7 @@ function place(piece, story) {
       return resolve(story, piece.id, outcomeOf({ ...piece, permissionId: piece.id, decision: piece.decision }));
     }
     case "taint":
-      story.sources.push(piece.data.source);
+      story.sources.push({ ...piece.data.source, quarantined: piece.data.quarantined });
       return true;
     case "files": {
       if (piece.undone === undefined) {

@@ -1,34 +1,31 @@
 // A call's input, destinations and diff, as the person reads them.
 
 import { h, pane } from "./dom.js";
-import { textOf, UNKNOWN } from "./rows.js";
-import { count } from "./words.js";
+import { labelOf, leaves, shown } from "./form.js";
+import { UNKNOWN, unknown } from "./plain.js";
+import { count, t, worded } from "./wording.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { PlanDestination } from "./protocol.js" */
 
 /** @typedef {(text: string) => Child[]} Draw */
 
 /**
- * A plan's text, with each stand-in and gap set apart from the words around it.
+ * A plan's text, with each part that isn't known yet in words and set apart.
  * @type {Draw}
  */
 export function withStandIns(text) {
-  return text.split(UNKNOWN).map((part, index) => {
-    if (index % 2 === 0) return part;
-    const [, row, pointer] = /^⟦row (\d+): ([^]*)⟧$/.exec(part) ?? [];
-    const words = row ? `${pointer ? `${pointer} of ` : ""}row ${row}'s answer` : part.slice(1, -1);
-    return h("span", { class: "stand-in" }, words);
-  });
+  return text.split(UNKNOWN).map((part, index) => (index % 2 ? h("span", { class: "stand-in" }, unknown(part)) : part));
 }
 
 /**
  * @param {unknown} input
+ * @param {unknown} schema
  * @param {Draw} [draw]
  */
-export function fields(input, draw) {
-  const named = input && typeof input === "object" && !Array.isArray(input) ? Object.entries(input) : [];
-  const all = named.length ? named : Object.entries({ input });
-  return h("dl", { class: "fields" }, ...all.flatMap(([name, value]) => field(name, textOf(value), draw)));
+export function fields(input, schema, draw) {
+  const all = leaves(input).flatMap(([pointer, value]) => field(labelOf(pointer, schema), shown(value), draw));
+  return h("dl", { class: "fields" }, ...all);
 }
 
 /**
@@ -40,24 +37,25 @@ export function fields(input, draw) {
 export function field(name, text, draw = (it) => [it]) {
   const lines = text.split("\n").length;
   const size = h("p", { class: "size" }, `${count(lines, "line")}, ${count(text.length, "character")}`);
-  const shown = text.length > 300 || lines > 6 ? [pane(`All of ${name}`, ...draw(text)), size] : draw(text);
-  return [h("dt", {}, name), h("dd", {}, ...shown)];
+  const isLong = text.length > 300 || lines > 6;
+  const content = isLong ? [pane(t("All of {name}", { name }), ...draw(text)), size] : draw(text);
+  return [h("dt", {}, name), h("dd", {}, ...content)];
 }
 
-/** @param {{text: string}[]} reasons */
+/** @param {string[]} reasons */
 export function reasonList(reasons) {
-  const items = reasons.map(({ text }) => h("li", {}, text));
-  return items.length > 0 && h("ul", { class: "reasons" }, ...items);
+  return reasons.length > 0 && h("ul", { class: "reasons" }, ...reasons.map((text) => h("li", {}, text)));
 }
 
 /**
  * Each destination, and where it came from.
- * @param {{text: string, source?: string}[]} destinations
+ * @param {PlanDestination[]} destinations
  */
 export function sourced(destinations) {
-  return destinations.map(({ text, source }) =>
-    h("span", { class: "places" }, "Goes to ", h("code", {}, ...withStandIns(text)), source && ` Source: ${source}`),
-  );
+  return destinations.map(({ text, origin }) => {
+    const from = origin && ` ${t("This comes from {origin}.", { origin: worded(origin) })}`;
+    return h("span", { class: "places" }, t("Goes to"), " ", h("bdi", {}, ...withStandIns(text)), from);
+  });
 }
 
 /**
@@ -68,7 +66,7 @@ export function differences(diff) {
   const header = /^--- .*\n\+\+\+ .*\n/gm;
   const lines = (diff.match(header)?.length === 1 ? diff.replace(/^--- .*\n\+\+\+ .*\n/, "") : diff).split("\n");
   const kind = (/** @type {string} */ text) => (text.startsWith("+") ? "added" : text.startsWith("-") ? "removed" : "");
-  const node = pane("Differences");
+  const node = pane(t("Differences"));
   for (const text of lines) node.append(h("div", { class: kind(text) }, text));
   return node;
 }

@@ -3,11 +3,23 @@
 import { button, h, keyed, say } from "./dom.js";
 import { planCard } from "./plan.js";
 import { questionCard } from "./question.js";
-import { count } from "./words.js";
+import { title as toolTitle } from "./plain.js";
+import { en, t } from "./wording.js";
+import { isNoToCall } from "./words.js";
 
 /** @import { View } from "./dom.js" */
 /** @import { Asked, Direct, Story } from "./fold.js" */
 /** @import { Request } from "./wire.js" */
+
+const STATES = [en("running"), en("waiting"), en("done"), en("partial"), en("failed"), en("stopped"), en("unknown")];
+
+/**
+ * What a card's mark shows, for a screen reader.
+ * @param {string} state
+ */
+export function stateWord(state) {
+  return t(STATES.find((it) => it === state));
+}
 
 /**
  * The line that opens and closes a card.
@@ -33,7 +45,7 @@ export function headLine(toggleOpen) {
  */
 export function openQuestions(story, request, leave) {
   const said = h("p", { class: "caution", role: "alert" });
-  const dismiss = button("Dismiss", "quiet", () => (leave(), tell()));
+  const dismiss = button(t("Dismiss"), "quiet", () => (leave(), tell()));
   const notice = h("div", { class: "notice", hidden: "" }, said, dismiss);
   function tell(text = "") {
     notice.hidden = !text;
@@ -51,17 +63,15 @@ export function openQuestions(story, request, leave) {
           : questionCard(question, answerer, isMidCall);
       const { toolName, script } = question;
       const noes = story.questions.filter((it) => isNoToCall(it) && it.request.toolName === toolName).length;
-      const warning = `${toolName} has had a no ${count(noes, "time")} in this run. After a few, its later calls get a no without a question.`;
+      const warning = t(
+        "“{title}” has had a no once in this job. After a few, the rest get a no without a question.|“{title}” has had a no {n} times in this job. After a few, the rest get a no without a question.",
+        { title: toolTitle(toolName), n: noes },
+      );
       if (script && noes > 0 && !isMidCall) view.node.firstElementChild?.after(h("p", { class: "size" }, warning));
       return view;
     },
   );
   return { node: h("div", {}, notice, list), update };
-}
-
-/** @param {Asked} asked */
-function isNoToCall({ decision, stopped, isMidCall }) {
-  return decision === "deny" && !stopped && !isMidCall;
 }
 
 /**

@@ -1,14 +1,18 @@
 // A question about one call: waiting for its answer, and in the record afterwards.
 
 import { answering } from "./answer.js";
-import { disclosure, fill, h, pane, say } from "./dom.js";
+import { disclosure, fill, folded, h, pane, say } from "./dom.js";
+import { Draft } from "./draft.js";
 import { editor } from "./editor.js";
+import { labelOf, shown, valueAt } from "./form.js";
 import { differences, field, fields, reasonList, sourced, withStandIns } from "./input.js";
-import { loadRows, textOf } from "./rows.js";
-import { count, gistOf, given, isRetry, namedRoles, ownWords, rolesOf } from "./words.js";
+import { title } from "./plain.js";
+import { t, worded } from "./wording.js";
+import { gistOf, given, isRetry } from "./words.js";
 
 /** @import { Answerer } from "./answer.js" */
 /** @import { View } from "./dom.js" */
+/** @import { Row } from "./draft.js" */
 /** @import { Asked } from "./fold.js" */
 /** @import { Question } from "./wire.js" */
 
@@ -21,46 +25,78 @@ const MOST_UNBOXED = 12;
  * @returns {View<Asked>}
  */
 export function questionCard(question, answerer, isMidCall) {
-  const { permissionId, script, toolName, plan, reasons } = question;
-  const step = script && h("span", { class: "badge" }, `Step ${script.step}`);
-  const tool = h("code", {}, toolName);
-  const usual = isRetry(question) ? [" Run ", tool, " again?"] : [" Allow ", tool, "?"];
-  const words = isMidCall ? [" ", tool, " has started, and asks"] : usual;
-  const title = h("p", { class: "ask", id: `ask-${permissionId}` }, step, ...words);
-  const planned = h("div", { class: "call", hidden: "" });
-  const node = h("div", { class: "question", role: "group", "aria-labelledby": title.id });
-  const before = h("p", { class: "before caution" }, "This is the call before your corrections:");
-  fill(node, [title, before, ...grounds(question), planned]);
-  const grave = reasons[0]?.kind === "catastrophe";
-  node.classList.toggle("grave", grave);
+  const { permissionId, toolName, plan, reasons } = question;
+  const choices = question.choices.filter((choice) => choice !== "allow-plan");
+  const draft = new Draft({ ...question, choices }, answerer?.request ?? (async () => {}));
+  const rowOf = () => /** @type {Row} */ (draft.getState().lines[0]?.rows[0]);
+  const words = wordsOf(question, isMidCall);
+  const summary = h("span", { class: "headline" });
+  const head = h("p", { id: `ask-${permissionId}` }, h("span", { class: "label" }, words.lead), " ", summary);
+  const content = h("div", { class: "call" });
+  const isGrave = reasons[0]?.kind === "catastrophe";
+  const node = h(
+    "div",
+    { class: isGrave ? "question grave" : "question", role: "group", "aria-labelledby": head.id },
+    head,
+    reasonList(draft.getState().reasons),
+    difference(question),
+    content,
+    ...reach(question),
+    plan &&
+      plan.rows > 1 &&
+      h("p", { class: "places" }, t("It is the first action of a plan: {plan}.", { plan: plan.summary })),
+    incomplete(question),
+  );
+  function describe() {
+    const row = rowOf();
+    const { input, diff, destinations } = row.call;
+    say(summary, row.summary);
+    fill(content, [
+      ...row.warnings.map((text) => h("p", { class: "caution" }, text)),
+      fields(input, question.inputSchemas?.[toolName]),
+      diff && differences(diff),
+      ...sourced(destinations),
+    ]);
+  }
+  describe();
   if (!answerer) return { node };
 
-  const { limits, reason, offered, problem } = answering(question, answerer, isMidCall);
-  const buttons = offered(
-    ["allow", "allow-run", "allow-always", "deny"],
-    grave || isRetry(question) ? "deny" : "allow",
-    () => (form.changes().length ? { input: form.input() } : {}),
-  );
-  const form = editor(question.input, () => {
-    const isCorrected = form.changes().length > 0;
-    node.classList.toggle("corrected", isCorrected);
-    say(/** @type {HTMLElement} */ (buttons[0]), isCorrected ? "Allow as corrected" : "Allow once");
-  });
-  // A call that has started can't be corrected.
-  form.node.hidden = isMidCall || isRetry(question);
-  node.append(form.node, limits, reason, h("div", { class: "actions" }, ...buttons), problem);
-  // A plan of one row still knows its diff and its sources. The question is whole without them.
-  if (plan) {
-    loadRows(question, answerer.request).then(
-      ([row]) => {
-        fill(planned, [row?.diff && differences(row.diff), ...sourced(row?.destinations ?? [])]);
-        planned.hidden = !planned.firstChild;
-        if (row?.destinations.length) node.querySelector(".goes")?.remove();
-      },
-      () => {},
-    );
+  const answers = answering(question, draft, answerer.tell);
+  const isSafe = !isGrave && !isRetry(question);
+  const allow = answers.button("allow", "", isSafe ? "primary" : "");
+  const deny = answers.button("deny", words.no, isSafe ? "" : "primary");
+  const form = editor(draft, rowOf());
+  const correcting = folded(t("Correct it"), form.node);
+  correcting.open = !draft.getState().isUntouched;
+  // A call that has started can't be corrected, and its tool is told only yes or no.
+  correcting.hidden = isMidCall || isRetry(question);
+  answers.reason.hidden = isMidCall;
+  const buttons = h("div", { class: "actions" }, choices.includes("allow") && allow, ...answers.lasting, deny);
+  node.append(correcting, answers.limits, answers.reason, buttons, answers.problem);
+  function update() {
+    const { allowLabel, isUntouched } = draft.getState();
+    describe();
+    form.update(rowOf());
+    say(allow, words.yes ?? allowLabel);
+    // A lasting yes can't carry a correction.
+    for (const lasting of answers.lasting) if (lasting) lasting.hidden = !isUntouched;
   }
+  update();
+  draft.subscribe(update);
+  void draft.load();
   return { node };
+}
+
+/**
+ * @param {Question} question
+ * @param {boolean} isMidCall
+ * @returns {{lead: string, yes?: string, no: string}}
+ */
+function wordsOf(question, isMidCall) {
+  const values = { title: title(question.toolName) };
+  if (isMidCall) return { lead: t("“{title}” has started, and asks", values), yes: t("Yes"), no: t("No") };
+  if (isRetry(question)) return { lead: t("Run this again?"), yes: t("Run it again"), no: t("Don't run it again") };
+  return { lead: t("Allow this?"), no: t("Deny") };
 }
 
 /**
@@ -68,23 +104,24 @@ export function questionCard(question, answerer, isMidCall) {
  * @returns {View<Asked>}
  */
 export function questionRow(asked) {
-  const { script, toolName } = asked.request;
+  const { toolName, input, inputSchemas, plan, reasons } = asked.request;
   const answer = h("span", { class: "outcome" });
-  const step = script && h("span", { class: "step" }, String(script.step));
-  const gist = h("span", { class: "gist" }, asked.isMidCall && `${toolName} asked: `, gistOf(asked));
-  const { node, refresh } = disclosure([step, gist, answer], (body) => {
-    const line = (/** @type {string} */ lead, /** @type {string | undefined} */ text) => text && h("p", {}, lead, text);
+  const asker = asked.isMidCall && `${t("“{title}” asked:", { title: title(toolName) })} `;
+  const { node, refresh } = disclosure([h("span", { class: "gist" }, asker, gistOf(asked)), answer], (body) => {
     if (body.dataset.drawn === given(asked)) return;
     body.dataset.drawn = given(asked);
+    const isPlan = plan && plan.rows > 1;
+    const schema = inputSchemas?.[toolName];
     fill(body, [
-      line("Reason given: ", asked.message),
-      line("Rows unticked, and left out with any that use them: ", asked.except?.join(", ")),
-      line("Unusual rows ticked: ", asked.include?.join(", ")),
-      line("Rows deferred: ", asked.defer?.join(", ")),
-      line("Corrected to: ", JSON.stringify(asked.input)),
-      ...(asked.edits ?? []).map(({ row, input }) => line(`Row ${row} corrected to: `, JSON.stringify(input))),
-      line("Rows that ask again, as they may hold an old value: ", asked.outdated?.join(", ")),
-      ...grounds(asked.request),
+      asked.message && h("p", {}, t("Reason given: {message}", { message: asked.message })),
+      reasonList(((isPlan && plan.reasons) || reasons).map(worded)),
+      difference(asked.request),
+      !isPlan && fields(input, schema),
+      ...(asked.input === undefined ? [] : [h("p", {}, t("Corrected to:")), fields(asked.input, schema)]),
+      ...(asked.edits ?? []).flatMap(({ row, input }) => [
+        h("p", {}, t("Row {row} was corrected to:", { row })),
+        fields(input, undefined, withStandIns),
+      ]),
     ]);
   });
   return {
@@ -98,37 +135,28 @@ export function questionRow(asked) {
 }
 
 /**
- * Why it asks, the whole input, and every destination that a yes would cover.
+ * The calls that are queued behind a question, which a lasting yes would cover too.
  * @param {Question} question
  */
-export function grounds(question) {
-  const { reasons, input, destinations, upcoming, plan } = question;
-  const places = (/** @type {string} */ kind, /** @type {string} */ lead, /** @type {string[]} */ all) =>
-    h("p", { class: `places ${kind}` }, lead, ...all.flatMap((place) => [" ", h("code", {}, place)]));
-  const queued = `${count(upcoming.calls, "more call")} to this tool ${upcoming.calls === 1 ? "is" : "are"} queued`;
-  const coming = places("", queued + (upcoming.destinations.length ? ", going to" : "."), upcoming.destinations);
-  const boxed = (/** @type {HTMLElement} */ node) =>
-    Object.assign(pane("Queued calls", node), { className: "pane queued" });
-  const unlisted = `${count(upcoming.unlisted ?? 0, "more destination")} didn't fit in this list, and will ask again.`;
-  const deed = ownWords(question.summary, question.toolName);
-  const roles = namedRoles(rolesOf(reasons));
+export function reach({ upcoming: { calls, destinations, unlisted } }) {
+  const lead = destinations.length
+    ? t("{n} more like this is waiting, going to|{n} more like this are waiting, going to", { n: calls })
+    : t("{n} more like this is waiting.|{n} more like this are waiting.", { n: calls });
+  const coming = h("p", { class: "places" }, lead, ...destinations.flatMap((place) => [" ", h("bdi", {}, place)]));
+  const boxed = () => Object.assign(pane(t("Also waiting"), coming), { className: "pane queued" });
+  const more = t(
+    "{n} more destination didn't fit in this list, and will ask again.|{n} more destinations didn't fit in this list, and will ask again.",
+    { n: unlisted },
+  );
   return [
-    deed && h("p", { class: "own-words" }, deed),
-    reasonList(reasons),
-    roles && h("p", { class: "caution" }, `A yes needs ${roles}.`),
-    difference(question),
-    fields(input),
-    destinations.length > 0 && places("goes", "Goes to", destinations),
-    upcoming.calls > 0 && (upcoming.destinations.length > MOST_UNBOXED ? boxed(coming) : coming),
-    Boolean(upcoming.unlisted) && h("p", { class: "caution" }, unlisted),
-    plan && plan.rows > 1 && h("p", { class: "places" }, `It is the first call of a plan: ${plan.summary}.`),
-    incomplete(question),
+    calls > 0 && (destinations.length > MOST_UNBOXED ? boxed() : coming),
+    Boolean(unlisted) && h("p", { class: "caution" }, more),
   ];
 }
 
 /** @param {Question} question */
 export function incomplete({ plan }) {
-  const text = "This plan is incomplete: the script's end wasn't reached. More calls and questions may follow.";
+  const text = t("This may not be the whole job. More actions and questions may follow.");
   return plan && !plan.complete && h("p", { class: "caution" }, text);
 }
 
@@ -136,25 +164,14 @@ export function incomplete({ plan }) {
  * The call beside the row of the approved plan that it came in place of.
  * @param {Question} question
  */
-export function difference({ differs, input }) {
+export function difference({ differs, input, toolName, inputSchemas }) {
   if (!differs) return undefined;
-  const at = (/** @type {unknown} */ value, /** @type {string} */ pointer) => {
-    const keys = pointer.split("/").slice(1);
-    const found = keys.reduce((it, key) => Object(it)[key.replaceAll("~1", "/").replaceAll("~0", "~")], value);
-    return found === undefined ? "(not there)" : textOf(found);
-  };
-  const changes = differs.fields.map((pointer) =>
-    h(
-      "div",
-      {},
-      h("p", { class: "label" }, `${pointer.slice(1) || "The input"} differs from row ${differs.row}`),
-      h(
-        "dl",
-        { class: "fields change" },
-        ...field("approved", at(differs.planned, pointer), withStandIns),
-        ...field("now", at(input, pointer)),
-      ),
-    ),
-  );
-  return h("div", { class: "call", role: "group", "aria-label": "What differs" }, ...changes);
+  const changes = differs.fields.map((pointer) => {
+    const name = labelOf(pointer, inputSchemas?.[toolName]);
+    const before = field(t("You approved"), shown(valueAt(differs.planned, pointer)), withStandIns);
+    const now = field(t("Now"), shown(valueAt(input, pointer)));
+    const lead = h("p", { class: "label" }, t("“{name}” has changed", { name }));
+    return h("div", {}, lead, h("dl", { class: "fields change" }, ...before, ...now));
+  });
+  return h("div", { class: "call", role: "group", "aria-label": t("What differs") }, ...changes);
 }

@@ -1,10 +1,12 @@
-// What an opened story shows: its changes, the script, its calls, its questions, and what went back to the model.
+// What an opened story shows: its changes and questions, and for a developer the script, its calls and its result.
 
 import { activity } from "./activity.js";
 import { byTool, stepByStep } from "./calls.js";
-import { button, h, keyed, paged, pane, say } from "./dom.js";
+import { button, folded, h, keyed, paged, pane, say } from "./dom.js";
 import { highlight } from "./highlight.js";
+import { title } from "./plain.js";
 import { questionRow } from "./question.js";
+import { listed, t } from "./wording.js";
 import { callOutcome, count, outcomes } from "./words.js";
 
 /** @import { Child, View } from "./dom.js" */
@@ -22,20 +24,27 @@ export function record(story, request) {
   const script = attempts(story);
   const calls = callsSection(story);
   const changed = activity(story, request);
-  const changes = section("Activity", [], changed.node);
+  const changes = section(t("Activity"), [], changed.node);
   const asked = paged((/** @type {Asked} */ { request }) => request.permissionId, questionRow);
   asked.node.className = "box";
-  const questions = section("Questions", [], asked.node);
+  const questions = section(t("Questions"), [], asked.node);
   const sources = h("p", { class: "size" });
   const text = pane("What went back to the model");
   const result = section("What went back to the model", [], text);
+  const error = h("p", { class: "error" });
+  const inner = folded(t("Details for developers"), error, script.node, calls.node, result);
+  inner.classList.add("developers");
+  inner.addEventListener("toggle", () => calls.update());
   return {
-    node: h("div", { class: "record" }, changes, script.node, calls.node, sources, questions, result),
+    node: h("div", { class: "record" }, changes, questions, sources, inner),
     update() {
       script.update();
-      calls.update();
-      const read = story.sources.map(({ label }) => label).join(", ");
-      say(sources, read && `Read text that a stranger may have written: ${read}`);
+      if (inner.open) calls.update();
+      say(error, story.run.error);
+      const read = listed(story.sources.map(({ kind, label }) => (kind === "app" ? `“${title(label)}”` : label)));
+      const isKept = story.sources.every(({ quarantined }) => quarantined);
+      const kept = isKept ? ` ${t("It was kept from the assistant.")}` : "";
+      say(sources, read && t("Read text that a stranger may have written: {sources}.", { sources: read }) + kept);
       changes.hidden = changed.update() === 0;
       asked.update(story.questions);
       questions.hidden = story.questions.length === 0;

@@ -1,9 +1,11 @@
 // A plan's rows: fetching them, and finding what they share.
 
-/** @import { PlanRow, Question, Reason, Request } from "./wire.js" */
+import { leaves, shown } from "./form.js";
+import { title, UNKNOWN } from "./plain.js";
 
-/** What isn't known yet: a part of an earlier row's answer, or a gap that the script will fill. */
-export const UNKNOWN = /(⟦(?:row \d+: [^⟧]*|a number|a short text|the time, about [^⟧]*)⟧)/;
+/** @import { PlanRow } from "./protocol.js" */
+/** @import { Question, Request } from "./wire.js" */
+
 /** Addresses, links and unknown parts are never split. */
 const WORD = new RegExp(String.raw`(?:${UNKNOWN.source}|\S)+|\s+`, "g");
 /** With less in common, texts are easier to read whole. */
@@ -11,9 +13,9 @@ const LEAST_SHARED = 12;
 
 /**
  * A field that every row has. Its text is `parts`, with each row's own words between them.
- * @typedef {{name: string, parts: string[]}} Shared
+ * @typedef {{pointer: string, parts: string[]}} Shared
  */
-/** @typedef {{name: string, texts: string[]}} Own */
+/** @typedef {{pointer: string, texts: string[]}} Own */
 
 /**
  * Every row, or an error: the person never approves a part of a plan as if it were all.
@@ -44,65 +46,48 @@ export async function loadRows({ permissionId, plan }, request, onProgress) {
  * @param {unknown[]} inputs
  */
 export function compare(inputs) {
-  const all = inputs.map((input) => new Map(leaves(input, "")));
+  const all = inputs.map((input) => new Map(leaves(input)));
   /** @type {Shared[]} */
   const shared = [];
   /** @type {Map<string, string[][]>} */
   const gaps = new Map();
-  for (const name of all.length > 1 ? (all[0]?.keys() ?? []) : []) {
-    if (!all.every((fields) => fields.has(name))) continue;
-    const found = common(all.map((fields) => fields.get(name)));
+  for (const pointer of all.length > 1 ? (all[0]?.keys() ?? []) : []) {
+    if (!all.every((fields) => fields.has(pointer))) continue;
+    const found = common(all.map((fields) => fields.get(pointer)));
     if (!found) continue;
-    shared.push({ name, parts: found.parts });
-    gaps.set(name, found.gaps);
+    shared.push({ pointer, parts: found.parts });
+    gaps.set(pointer, found.gaps);
   }
   /** @type {Own[][]} */
   const own = all.map((fields, index) =>
     [...fields]
-      .map(([name, value]) => ({ name, texts: gaps.has(name) ? (gaps.get(name)?.[index] ?? []) : [textOf(value)] }))
+      .map(([pointer, value]) => ({
+        pointer,
+        texts: gaps.has(pointer) ? (gaps.get(pointer)?.[index] ?? []) : [shown(value)],
+      }))
       .filter(({ texts }) => texts.length > 0),
   );
   return { shared, own };
 }
 
 /**
- * A value as text. An empty text is quoted, so that it can be seen.
+ * An input in which a stand-in for one of these rows names that row's tool. Rows that differ only in which row they use
+ * then read alike.
  * @param {unknown} value
+ * @param {PlanRow[]} group
+ * @returns {unknown}
  */
-export function textOf(value) {
-  return typeof value === "string" && value ? value : JSON.stringify(value);
-}
-
-/**
- * The rows' reasons. Those that differ only in a destination or a number are given once, with their first row and count.
- * @param {PlanRow[]} rows
- */
-export function distinctReasons(rows) {
-  /** @type {Map<string, Reason & {row: number, rows: number}>} */
-  const found = new Map();
-  for (const { row, reasons, destinations } of rows) {
-    for (const reason of reasons) {
-      const general = destinations.reduce((text, place) => text.replaceAll(place.text, ""), reason.text);
-      const key = general.replace(/\S*[\d/]\S*/g, "");
-      found.set(key, { ...(found.get(key) ?? { ...reason, row }), rows: (found.get(key)?.rows ?? 0) + 1 });
-    }
+export function withNamedStandIns(value, group) {
+  if (typeof value === "string") {
+    return value.replace(/⟦row (\d+): /g, (whole, number) => {
+      const tool = group.find(({ row }) => row === Number(number))?.tool;
+      const isClear = tool && group.filter((row) => row.tool === tool).length === 1;
+      return isClear ? `⟦of ${title(tool)}: ` : whole;
+    });
   }
-  return [...found.values()];
-}
-
-/**
- * Each value that isn't an object, by a name that no other has.
- * @param {unknown} value
- * @param {string} path
- * @returns {[string, unknown][]}
- */
-function leaves(value, path) {
-  const fields = value && typeof value === "object" && !Array.isArray(value) ? Object.entries(value) : [];
-  if (fields.length === 0) return [[path || "input", value]];
-  return fields.flatMap(([key, item]) => {
-    const name = /^[\w-]+$/.test(key) ? key : JSON.stringify(key);
-    return leaves(item, path ? `${path}.${name}` : name);
-  });
+  if (Array.isArray(value)) return value.map((item) => withNamedStandIns(item, group));
+  if (!value || typeof value !== "object" || value instanceof Number) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withNamedStandIns(item, group)]));
 }
 
 /**
@@ -112,7 +97,7 @@ function leaves(value, path) {
  */
 function common(values) {
   const first = JSON.stringify(values[0]);
-  if (values.every((value) => JSON.stringify(value) === first)) return { parts: [textOf(values[0])], gaps: [] };
+  if (values.every((value) => JSON.stringify(value) === first)) return { parts: [shown(values[0])], gaps: [] };
   if (!values.every((value) => typeof value === "string")) return undefined;
 
   const texts = values.map((text) => /** @type {string[]} */ (text.match(WORD) ?? []));
@@ -121,7 +106,11 @@ function common(values) {
   /** @type {[start: number, fromEnd: number][]} */
   const spans = [];
   if (texts.every((words) => words.length === model.length)) {
-    for (const at of model.keys()) if (!agree(at)) spans.push([at, model.length - at - 1]);
+    for (const at of [...model.keys()].filter((at) => !agree(at))) {
+      // Two words that differ, with only a space between them, are one gap.
+      const isNext = at >= 2 && !agree(at - 2) && agree(at - 1) && model[at - 1] === " ";
+      spans.push([(isNext ? spans.pop()?.[0] : undefined) ?? at, model.length - at - 1]);
+    }
   } else {
     const shortest = texts.reduce((least, words) => Math.min(least, words.length), Infinity);
     let [head, tail] = [0, 0];

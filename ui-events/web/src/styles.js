@@ -21,8 +21,8 @@ export const styles = /* css */ `
 * { box-sizing: border-box; min-width: 0; }
 p, ul, dl, dd { margin: 0; padding: 0; }
 ul { list-style: none; }
-code, .pane, .fields { font: 12.5px/1.6 var(--mono); }
-button, input, textarea { font: inherit; color: inherit; accent-color: var(--accent); }
+code, .pane { font: 12.5px/1.6 var(--mono); }
+button, input, select, textarea { font: inherit; color: inherit; accent-color: var(--accent); }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: -2px; }
 .button:focus-visible, input:focus-visible { outline-offset: 2px; }
 .spoken { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
@@ -37,7 +37,7 @@ button, input, textarea { font: inherit; color: inherit; accent-color: var(--acc
 .card[data-state="done"] { --tone: var(--good); }
 .card[data-state="failed"] { --tone: var(--bad); }
 .card:is([data-state="stopped"], [data-state="unknown"]) { --tone: var(--muted); }
-.away :is(.head, .question, .preview, .change-row) .actions, .away :is(.hairline, .question > .limits), .withheld {
+.away :is(.head, .question, .preview, .change-row) .actions, .away :is(.hairline, .question > .limits, .extras) {
   display: none !important;
 }
 .entries { display: grid; grid-template-columns: minmax(0, 1fr); gap: 10px; }
@@ -59,7 +59,7 @@ code { unicode-bidi: isolate; }
 .notice { display: flex; align-items: center; justify-content: space-between; gap: 8px; padding: 8px 16px; border-top: 1px solid var(--line); }
 .notice .button { flex: none; }
 .subtitle { font-size: 13px; color: var(--muted); font-variant-numeric: tabular-nums; }
-.title, [data-state="running"] .subtitle {
+.title {
   overflow: hidden; text-overflow: ellipsis; white-space: nowrap;
 }
 .toggle[aria-expanded="true"] :is(.title, .subtitle) { white-space: normal; }
@@ -100,7 +100,7 @@ code { unicode-bidi: isolate; }
 .counters .outcome { flex: 0 1 auto; }
 .counters .outcome::before { content: "· "; color: var(--muted); }
 .counters b { flex: none; font-weight: 600; font-variant-numeric: tabular-nums; }
-.error { padding: 0 16px 12px 52px; font: 12.5px/1.6 var(--mono); white-space: pre-wrap; }
+.error { font: 12.5px/1.6 var(--mono); white-space: pre-wrap; }
 .error, .problem { color: var(--bad); }
 .card > .problem { padding: 0 16px 12px; }
 .caution { color: var(--warn); }
@@ -119,12 +119,11 @@ code { unicode-bidi: isolate; }
 .button.more { width: 100%; min-height: 34px; border-top-color: var(--line); border-radius: 0; }
 .button.deny { margin-inline-start: auto; }
 
-.question, .preview, .record { display: grid; gap: 10px; padding: 14px 16px 16px; border-top: 1px solid var(--line); }
+.question, .preview, .record, .ending { display: grid; gap: 10px; padding: 14px 16px 16px; border-top: 1px solid var(--line); }
 .question { --tone: var(--warn); background: color-mix(in srgb, var(--tone) 6%, var(--surface)); }
 .question.grave { --tone: var(--bad); }
 .preview { background: var(--sunken); }
 .ask { font-weight: 600; }
-.ask code { font-size: 13.5px; font-weight: 600; }
 .badge {
   margin-inline-end: 5px; padding: 2px 8px; font-size: 12px; white-space: nowrap;
   color: var(--tone); border: 1px solid color-mix(in srgb, var(--tone) 45%, transparent); border-radius: 6px;
@@ -134,69 +133,78 @@ code { unicode-bidi: isolate; }
 .fields { display: grid; grid-template-columns: fit-content(30%) 1fr; gap: 3px 16px; padding: 10px 12px; }
 .fields dt { color: var(--muted); }
 .fields dd { white-space: pre-wrap; }
-.fields .pane { max-height: 12em; }
+.fields .pane { max-height: 12em; font: inherit; }
 .pane.queued { max-height: 9em; font: inherit; white-space: normal; }
 .change dd:last-child { color: var(--warn); font-weight: 600; }
 .places { display: block; font-size: 13px; color: var(--muted); }
-.places code {
+.places bdi {
   display: inline-block; max-width: 100%; margin: 1px 0; padding: 0 6px;
   color: var(--text); background: var(--surface); border: 1px solid var(--line); border-radius: 5px;
 }
-.limits summary { width: fit-content; min-height: 24px; padding: 0 6px 0 0; gap: 6px; color: var(--muted); }
-.limits summary:hover { background: none; color: var(--text); }
-.limits .inside { padding: 6px 0 2px 19px; }
+.limits > summary { width: fit-content; min-height: 24px; padding: 0 6px 0 0; gap: 6px; color: var(--muted); }
+.limits > summary:hover { background: none; color: var(--text); }
+.limits > .inside { padding: 6px 0 2px 19px; }
 .limits label { display: flex; align-items: center; gap: 8px; font-size: 13px; }
 .limits + .limits { margin-top: -8px; }
-[type="number"], [type="text"], [type="search"], textarea {
+[type="number"], [type="text"], [type="search"], select, textarea {
   flex: none; width: 7em; padding: 4px 8px; background: var(--surface); border: 1px solid var(--muted); border-radius: 6px;
 }
 [type="text"] { flex: 1; }
-.editor label { display: grid; justify-items: start; gap: 2px; }
-.editor :is([type="text"], textarea) { width: 100%; font: 12.5px/1.6 var(--mono); resize: vertical; }
-.checklist .editor summary { padding-block: 0; align-items: center; }
-.checklist .editor summary .chevron { order: 0; }
-.defer { display: flex; align-items: center; gap: 6px; min-height: 24px; font-size: 13px; }
-.question:not(.corrected) .before { display: none; }
-/* Only "Allow once" can carry a correction. */
-.corrected:not(.plan) :is(.allow-run, .allow-always) { display: none; }
+.editor { display: grid; gap: 8px; }
+.editor label, .limits .editor label { display: grid; justify-items: start; gap: 2px; }
+/* Under 16px, a phone zooms in on a field that gets the focus. */
+.editor :is([type="text"], select, textarea) { width: 100%; font-size: 16px; resize: vertical; }
 .job { display: grid; padding: 12px 16px; font-weight: 600; }
 .card > .question:first-child { border-top: 0; }
 ::placeholder { color: var(--muted); }
 
-.plan > .ask { font-size: 16px; }
-.plan > .ask .badge { vertical-align: 2px; }
-.rows-of-plan { display: grid; gap: 8px; }
-.rows-of-plan .caption { margin: 0 0 -3px; }
-.rows-of-plan .caption > :not(input) { flex-shrink: 0; white-space: nowrap; min-width: fit-content; }
-[type="search"] { flex: 0 1 14em; margin: 0 6px; padding: 2px 8px; font-size: 13px; }
-.rows-of-plan .quiet:not(:hover) { background: none; }
+.headline { display: grid; gap: 2px; font-size: 17px; line-height: 1.3; font-weight: 650; text-wrap: balance; }
+.lead { display: grid; gap: 10px; }
+.apart, .usual, .shared { display: grid; gap: 6px; }
+.apart > .label { font-size: 14px; color: var(--warn); }
+.apart .checklist { border-color: var(--warn); }
+.usual > .caption { margin: 0; justify-content: end; }
+.caption > .button { flex: none; }
+[type="search"] { flex: 1; margin-inline-end: 4px; padding: 5px 8px; }
+.usual .quiet:not(:hover) { background: none; }
 .skip:not(:focus) { position: absolute; clip-path: inset(50%); }
-.box:is(.checklist, .activity) { max-height: min(60vh, 460px); overflow: auto; }
-.section:not([hidden]) ~ .section { border-top: 1px solid var(--line); }
-.shared { display: grid; gap: 6px; padding: 8px 12px; background: var(--sunken); border-bottom: 1px solid var(--line); }
-.shared .label code { color: var(--text); font-weight: 600; }
-.apart .rows { box-shadow: inset 3px 0 var(--warn); }
-.checklist .rows > li { display: flex; align-items: start; }
-.checklist details { flex: 1; }
-.checklist summary { align-items: baseline; gap: 8px; padding: 6px 12px 6px 0; }
+.shared { gap: 2px; font-size: 13px; }
+.shared .fields { grid-template-columns: fit-content(30%) 1fr; gap: 2px 12px; padding: 6px 10px; background: none; }
+.shared .fields dd + dt { margin: 0; }
+.box.activity { max-height: min(60vh, 460px); overflow: auto; }
+.checklist .rows > li { position: relative; }
+.checklist summary { align-items: baseline; gap: 8px; padding: 9px 12px 9px 44px; font-size: 14px; }
 .checklist summary .chevron { order: 1; }
-.checklist .inside { padding: 0 12px 12px 0; }
-.tick { flex: none; display: grid; place-items: center; width: 38px; height: 34px; }
-.tick input { width: 16px; height: 16px; margin: 0; }
-.brief { flex: 1; display: grid; gap: 3px; }
-.own { display: flex; flex-wrap: wrap; gap: 0 14px; }
+.checklist .inside { gap: 12px; padding: 10px 12px 12px; background: var(--sunken); border-top: 1px solid var(--line); }
+.checklist .caption { gap: 8px; margin: 0; }
+.checklist .ask { flex: 1; display: flex; align-items: center; gap: 8px; min-height: 32px; }
+.tick { position: absolute; display: grid; place-items: center; width: 44px; height: 40px; }
+[type="checkbox"] { flex: none; width: 18px; height: 18px; margin: 0; }
+.brief { flex: 1; display: grid; gap: 1px; }
+.about { font-weight: 650; }
+.brief .badge, blockquote .badge { display: inline-block; padding: 0 6px; }
+.brief .badge::first-letter { text-transform: uppercase; }
+.brief .caution { font-weight: 550; }
+[data-fate="out"] .deed { color: var(--muted); }
 .name { color: var(--muted); }
-.why .badge { margin: 0; padding: 0 6px; }
 .gap, .stand-in { padding: 0 5px; color: var(--accent); border-radius: 5px; }
 .gap { background: color-mix(in srgb, var(--accent) 12%, var(--surface)); }
 .stand-in { font-style: italic; border: 1px dashed; }
+/* The foot's margin keeps it off the top of the list while it sticks, and the margin above cancels that at rest. */
+.rest { --clear: 170px; background: inherit; }
+.extras { display: grid; gap: 8px; padding: 10px 0; margin-bottom: calc(-1 * var(--clear)); }
 .foot {
-  position: sticky; bottom: 0; display: grid; gap: 8px; margin: 0 -16px -16px; padding: 10px 16px 14px;
+  position: sticky; bottom: 0; display: grid; gap: 6px; margin: var(--clear) -16px -16px; padding: 8px 16px 12px;
   background: inherit; border-top: 1px solid var(--line);
 }
-.outlook { font-size: 13px; color: var(--warn); }
+.outlook { font-weight: 600; }
 /* The keyboard's focus is never scrolled to behind the buttons. */
-.plan > :not(.foot) :is(input, textarea, summary, button) { scroll-margin-bottom: 130px; }
+:is(.usual, .extras) :is(input, select, textarea, summary, button) { scroll-margin-bottom: 130px; }
+.ending { --tone: var(--warn); }
+.ending .allowed { display: grid; font-weight: 600; }
+.ending .brief { padding: 8px 12px; }
+blockquote { margin: 0; padding: 4px 12px; white-space: pre-wrap; border-inline-start: 3px solid var(--warn); }
+.developers > .inside { gap: 14px; padding-inline-start: 0; }
 
 .record { gap: 14px; padding-top: 10px; }
 .attempts { display: grid; grid-template-columns: minmax(0, 1fr); gap: 10px; }
@@ -237,7 +245,6 @@ summary .outcome { max-width: 45%; text-align: end; }
 .grants > .inside { padding: 4px 16px 14px; }
 .grants .deed { padding-block: 4px; }
 .grants .deed code { color: var(--text); font-weight: 600; }
-.own-words { font-size: 15px; }
 .change-row .actions { flex: none; }
 .change-row .button { min-height: 26px; }
 .stepper { display: grid; gap: 10px; padding: 12px; }
@@ -268,14 +275,13 @@ summary .outcome { max-width: 45%; text-align: end; }
   .question .actions .button { flex: 1 1 40%; min-height: 40px; }
   .fields { grid-template-columns: 1fr; gap: 0; }
   .marker { position: absolute; clip-path: inset(50%); }
-  .own { display: grid; }
   .row.change-row { flex-wrap: wrap; justify-content: end; row-gap: 2px; padding-block: 6px; }
-  .deed { flex-basis: 80%; }
+  .change-row .deed { flex-basis: 80%; }
   .files :is(summary, .row) { flex-wrap: wrap; gap: 0 10px; }
-  .rows-of-plan .caption { flex-wrap: wrap; row-gap: 4px; }
-  [type="search"] { order: 1; flex: 1 0 100%; margin: 0; padding: 6px 8px; }
-  .foot .actions .button.allow-plan { flex-basis: 55%; }
-  .foot .actions .button.deny { flex-basis: 25%; }
+  .question { padding-inline: 12px; }
+  .foot { margin-inline: -12px; padding-inline: 12px; }
+  .foot .actions .button.allow-plan { flex-basis: 50%; }
+  .foot .actions .button.deny { flex-basis: 30%; }
   .fields dd + dt { margin-top: 6px; }
   .inside { padding-inline-start: 12px; }
 }

@@ -1,18 +1,37 @@
 // How a story is put into words.
 
+import { count, en, listed, t, worded } from "./wording.js";
+
+export { count };
+
 /** @import { Asked, Made, Story } from "./fold.js" */
-/** @import { Call, Question, Reason, Run, Tally } from "./wire.js" */
+/** @import { Reason, Tally } from "./protocol.js" */
+/** @import { Call, Question, Run } from "./wire.js" */
 
 const STOPS = new Map([
-  ["time", "Stopped at its time limit"],
-  ["calls", "Stopped at its limit of tool calls"],
-  ["memory", "Stopped at its memory limit"],
-  ["output", "Stopped at its output limit"],
-  ["crash", "Crashed"],
-  ["shutdown", "Stopped when the host shut down"],
+  ["time", en("Stopped at its time limit")],
+  ["calls", en("Stopped at its limit of tool calls")],
+  ["memory", en("Stopped at its memory limit")],
+  ["output", en("Stopped at its output limit")],
+  ["crash", en("Crashed")],
+  ["shutdown", en("Stopped when the host shut down")],
 ]);
 
-const MISHAPS = ["failed", "declined", "declined unasked", "deferred", "unanswered", "refused", "stopped", "uncertain"];
+/** What can come of a call, in the order that they are counted. */
+const OUTCOMES = new Map([
+  ["failed", en("failed")],
+  ["declined", en("declined")],
+  ["left out", en("left out")],
+  ["not run", en("not run")],
+  ["deferred", en("deferred")],
+  ["unanswered", en("unanswered")],
+  ["refused", en("refused")],
+  ["stopped", en("stopped")],
+  ["uncertain", en("uncertain")],
+  ["done", en("done")],
+  ["running", en("running")],
+]);
+const MISHAPS = [...OUTCOMES.keys()].slice(0, -2);
 
 // Joiners and variation selectors are let through where emoji and several writing systems need them: one at a time,
 // and not after ASCII, a keycap's apart.
@@ -31,25 +50,78 @@ export function inert(text) {
  * The run in one line. A script's note leads only when the run succeeded, so it can't pass a failure off.
  * @param {Story} story
  */
-export function headline({ run }) {
-  if (run.state === "running") return run.title;
-  if (run.state === "done") return run.note?.trim() ? run.note : run.title;
-  return `${STOPS.get(run.stop ?? "") ?? (run.state === "stopped" ? "Stopped" : "Failed")}: ${run.title}`;
+export function headline(story) {
+  const { state, stop, note, title } = story.run;
+  if (state === "running") return title;
+  const no = refusal(story);
+  if (no) return `${no.decision === "expired" ? t("Not answered") : t("Declined")}: ${title}`;
+  if (state === "done") return note?.trim() ? note : title;
+  return `${t(STOPS.get(stop ?? "") ?? (state === "stopped" ? en("Stopped") : en("Failed")))}: ${title}`;
+}
+
+/**
+ * The no that ended a run's changes. The script usually dies of it, which is no failure to the person.
+ * @param {Story} story
+ */
+export function refusal({ run, calls, questions }) {
+  const no = questions.findLast((asked) => isNoToCall(asked) || asked.decision === "expired");
+  if (!no || run.stop || run.state === "stopped") return undefined;
+  const diedOfIt = run.state === "failed" && calls.at(-1)?.status === "declined";
+  return diedOfIt || (no.request.plan && !isRetry(no.request)) ? no : undefined;
+}
+
+/** @param {Asked} asked */
+export function isNoToCall({ decision, stopped, isMidCall }) {
+  return decision === "deny" && !stopped && !isMidCall;
+}
+
+/**
+ * The calls that have ended since a run's first plan was allowed, and how many of its rows are still to come.
+ * @param {Story} story
+ */
+export function planProgress({ calls, questions }) {
+  const asked = questions.find(({ decision }) => decision === "allow-plan");
+  const { plan, script } = asked?.request ?? {};
+  if (!asked || !plan || !script) return undefined;
+  const tools = new Set(plan.totals.map(({ tool }) => tool));
+  const own = calls.filter(({ step = 0, tool }) => step >= script.step && tools.has(tool));
+  const ended = own.filter(({ status }) => status === "success" || status === "error");
+  const unticked = plan.unusual.filter((row) => !asked.include?.includes(row));
+  const skipped = new Set([...unticked, ...(asked.except ?? []), ...(asked.defer ?? [])]);
+  return { ended, left: Math.max(0, plan.rows - skipped.size - ended.length) };
+}
+
+/**
+ * How long a run still needs, at the pace of its approved rows or else of its own progress.
+ * @param {Story} story
+ */
+export function timeLeft(story) {
+  const { progress, startedAt, at = startedAt } = story.run;
+  const { ended = [], left = 0 } = planProgress(story) ?? {};
+  let ms = 0;
+  if (ended.length > 2) {
+    ms = (left * ((ended.at(-1)?.at ?? 0) - (ended[0]?.at ?? 0))) / (ended.length - 1);
+  } else if (progress?.total && progress.done > 2 && story.questions.length === 0) {
+    ms = ((progress.total - progress.done) * (at - startedAt)) / progress.done;
+  }
+  if (ms >= 90_000) return t("about {n} min left", { n: Math.round(ms / 60_000) });
+  return ms >= 5000 ? t("about {n} s left", { n: 5 * Math.round(ms / 5000) }) : "";
 }
 
 /**
  * What the host itself counted, to stand beside the headline. No call is in two of the counts after the first.
  * @param {Story} story
- * @param {string[]} [listed] The outcomes to count.
+ * @param {string[]} [kinds] The outcomes to count.
  */
-export function facts(story, listed = MISHAPS) {
+export function facts(story, kinds = MISHAPS) {
   const { calls, cancelled, repair } = story.run;
   const counts = outcomes(story.calls, story);
-  const found = nonzero({
-    ...Object.fromEntries(listed.map((it) => [it, counts[it]])),
-    "more never started": cancelled,
-  });
-  return [count(calls, "call"), ...found, ...(repair ? ["2 attempts"] : [])];
+  return [
+    count(calls, "call"),
+    ...nonzero(Object.fromEntries(kinds.map((it) => [it, counts[it]]))),
+    ...(cancelled ? [t("{n} more never started", { n: cancelled })] : []),
+    ...(repair ? [t("2 attempts")] : []),
+  ];
 }
 
 /**
@@ -61,11 +133,14 @@ export function allFacts(story) {
 }
 
 /**
- * Whether any call of the run didn't succeed.
+ * Whether any call of the run didn't succeed, other than by the person's choice of rows. Beside a script's own note
+ * those count too, since the note may not know of them.
  * @param {Story} story
  */
-export function hadTrouble({ run, calls }) {
-  return Boolean(run.cancelled) || calls.some(({ status }) => status !== "success" && status !== "running");
+export function hadTrouble(story) {
+  const { run, calls } = story;
+  const fine = run.note ? ["done", "running"] : ["done", "running", "left out", "deferred"];
+  return Boolean(run.cancelled) || calls.some((call) => !fine.includes(callOutcome(call, story)));
 }
 
 /**
@@ -82,15 +157,12 @@ export function outcomes(calls, story) {
 
 /** @param {Record<string, number | undefined>} counts */
 export function nonzero(counts) {
-  return Object.entries(counts).flatMap(([word, number]) => (number ? [`${number} ${word}`] : []));
+  return Object.entries(counts).flatMap(([word, number]) => (number ? [`${number} ${outcomeWord(word)}`] : []));
 }
 
-/**
- * @param {number} number
- * @param {string} noun
- */
-export function count(number, noun) {
-  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+/** @param {string} outcome */
+export function outcomeWord(outcome) {
+  return t(OUTCOMES.get(outcome) ?? outcome);
 }
 
 /** @param {number} ms */
@@ -103,22 +175,23 @@ export function duration(ms) {
 /** @param {NonNullable<Run["progress"]>} progress */
 export function amount({ done, total, label }) {
   const round = (/** @type {number} */ value) => Math.round(value * 100) / 100;
-  return [round(done), ...(total ? ["of", round(total)] : []), ...(label ? [label] : [])].join(" ");
+  return [round(done), ...(total ? [t("of"), round(total)] : []), ...(label ? [label] : [])].join(" ");
 }
 
 /**
  * @param {Call} call
  * @param {{questions: Asked[]}} story
  */
-export function callOutcome({ callId, status, uncertain, unasked, deferred, code }, { questions }) {
+export function callOutcome({ callId, status, uncertain, unasked, unaskedBecause, deferred, code }, { questions }) {
   if (uncertain) return "uncertain";
   if (status === "success" || status === "running") return status === "success" ? "done" : status;
   if (deferred) return "deferred";
+  if (unaskedBecause === "excepted" || unaskedBecause === "passedOver") return "left out";
   const asked = gateQuestion(callId, questions);
   if (asked?.stopped) return "stopped";
   if (asked?.decision === "expired") return "unanswered";
   if (code === "refused") return "refused";
-  return status === "error" ? "failed" : unasked ? "declined unasked" : "declined";
+  return status === "error" ? "failed" : unasked ? "not run" : "declined";
 }
 
 /**
@@ -136,8 +209,8 @@ export function gateQuestion(callId, questions) {
  */
 export function checkOf({ wake, state }) {
   if (wake === undefined) return "";
-  if (state === "running") return "A check, for whether to wake the model";
-  return wake ? "This check wakes the model" : "This check doesn't wake the model";
+  if (state === "running") return t("A check, for whether to wake the model");
+  return wake ? t("This check wakes the model") : t("This check doesn't wake the model");
 }
 
 /**
@@ -149,18 +222,10 @@ export function labelled(label, done) {
   return done === 1 ? label?.one : label?.many.replaceAll("{n}", String(done));
 }
 
-/** Why calls got a no without a question. */
-export const UNASKED = new Map([
-  ["excepted", "left out of the plan"],
-  ["passedOver", "left out of the plan"],
-  ["afterNo", "after a no to the rest of the run"],
-  ["deniedTooOften", "after repeated noes to the same tool"],
-  ["unattended", "with nobody there to ask"],
-]);
-
 /** @param {Call} call */
 export function correctionOf({ edited, editedBy }) {
-  return edited ? `corrected${editedBy ? ` by ${editedBy}` : ""}` : "";
+  if (!edited) return "";
+  return editedBy ? t("corrected by {name}", { name: editedBy }) : t("corrected");
 }
 
 /**
@@ -176,53 +241,45 @@ export function rolesOf(reasons) {
  * @param {string[]} roles
  */
 export function namedRoles(roles) {
-  return roles.length ? `the role${roles.length > 1 ? "s" : ""} ${roles.join(" and ")}` : "";
+  return roles.length ? t("the role {roles}|the roles {roles}", { n: roles.length, roles: listed(roles) }) : "";
 }
 
 /** @param {Made} call */
 export function undoFailure({ undone, undoError, undoUncertain }) {
   if (undoError === undefined) return "";
-  return `${undone ? "Redo" : "Undo"} ${undoUncertain ? "may or may not have worked" : "failed"}: ${undoError}`;
-}
-
-/**
- * A call's summary, if it is its tool's own. The host's starts with the tool's name, and only repeats the input.
- * @param {string} summary
- * @param {string} tool
- */
-export function ownWords(summary, tool) {
-  return summary === tool || [":", " to ", " of "].some((joint) => summary.startsWith(tool + joint)) ? "" : summary;
+  const values = { verb: undone ? t("Redo") : t("Undo"), error: undoError };
+  return undoUncertain ? t("{verb} may or may not have worked: {error}", values) : t("{verb} failed: {error}", values);
 }
 
 const MODES = new Map([
-  ["plan", "Only read"],
-  ["default", "Ask before changes"],
-  ["acceptEdits", "Accept edits"],
-  ["auto", "Auto"],
-  ["bypassPermissions", "Bypass permissions"],
+  ["plan", en("Only read")],
+  ["default", en("Ask before changes")],
+  ["acceptEdits", en("Accept edits")],
+  ["auto", en("Auto")],
+  ["bypassPermissions", en("Bypass permissions")],
 ]);
 
 /** @param {Run} run */
 export function settingsOf({ settings }) {
   if (!settings) return "";
-  const { mode, workspace = "no workspace", builtins } = settings;
-  return [MODES.get(mode) ?? mode, workspace, ...builtins.filter((set) => set !== "files")].join(" · ");
+  const { mode, workspace = t("no workspace"), builtins } = settings;
+  return [t(MODES.get(mode) ?? mode), workspace, ...builtins.filter((set) => set !== "files")].join(" · ");
 }
 
-/** Each decision as a button, and as it reads afterwards. */
-export const DECISIONS = new Map([
-  ["allow", { offer: "Allow once", given: "Allowed once" }],
-  ["allow-run", { offer: "Allow for this run", given: "Allowed for the run" }],
-  ["allow-always", { offer: "Always allow", given: "Always allowed" }],
-  ["allow-plan", { offer: "Allow the plan", given: "Plan allowed" }],
-  ["deny", { offer: "Deny", given: "Denied" }],
-  ["expired", { offer: "", given: "Not answered" }],
+/** Each decision as it reads afterwards. */
+const DECISIONS = new Map([
+  ["allow", en("Allowed once")],
+  ["allow-run", en("Allowed for the run")],
+  ["allow-always", en("Always allowed")],
+  ["allow-plan", en("Plan allowed")],
+  ["deny", en("Denied")],
+  ["expired", en("Not answered")],
 ]);
 
 /** The same, for a question that a tool asks while it runs. */
-export const MID_CALL_DECISIONS = new Map([
-  ["allow", { offer: "Yes", given: "Answered yes" }],
-  ["deny", { offer: "No", given: "Answered no" }],
+const MID_CALL_DECISIONS = new Map([
+  ["allow", en("Answered yes")],
+  ["deny", en("Answered no")],
 ]);
 
 /**
@@ -230,9 +287,9 @@ export const MID_CALL_DECISIONS = new Map([
  * @param {Asked} asked
  */
 export function gistOf({ request: { plan, summary, reasons }, isMidCall, input, edits }) {
-  if (isMidCall) return reasons.map(({ text }) => text).join(" ");
+  if (isMidCall) return reasons.map(worded).join(" ");
   const gist = plan && plan.rows > 1 ? plan.summary : summary;
-  return input !== undefined || edits?.length ? `${gist} (before corrections)` : gist;
+  return input !== undefined || edits?.length ? t("{gist} (before corrections)", { gist }) : gist;
 }
 
 /**
@@ -240,17 +297,17 @@ export function gistOf({ request: { plan, summary, reasons }, isMidCall, input, 
  * @param {Asked} asked
  */
 export function given({ decision, stopped, limit, except, defer, input, edits, by, isMidCall }) {
-  if (!decision) return "Waiting";
-  if (stopped) return "Stopped before an answer";
+  if (!decision) return t("Waiting");
+  if (stopped) return t("Stopped before an answer");
   const terms = [
-    limit && `up to ${limit}`,
-    except?.length && `${count(except.length, "row")} unticked`,
-    defer?.length && `${count(defer.length, "row")} deferred`,
-    edits?.length && `${count(edits.length, "row")} corrected`,
-    input !== undefined && "with corrections",
+    limit && t("up to {limit}", { limit }),
+    except?.length && t("{n} row left out|{n} rows left out", { n: except.length }),
+    defer?.length && t("{n} row deferred|{n} rows deferred", { n: defer.length }),
+    edits?.length && t("{n} row corrected|{n} rows corrected", { n: edits.length }),
+    input !== undefined && t("with corrections"),
   ];
-  const words = ((isMidCall && MID_CALL_DECISIONS.get(decision)) || DECISIONS.get(decision))?.given ?? decision;
-  return [by ? `${words} by ${by}` : words, ...terms].filter(Boolean).join(", ");
+  const answer = t((isMidCall && MID_CALL_DECISIONS.get(decision)) || DECISIONS.get(decision) || decision);
+  return [by ? t("{answer} by {name}", { answer, name: by }) : answer, ...terms].filter(Boolean).join(", ");
 }
 
 /**
@@ -263,10 +320,10 @@ export function isRetry({ reasons }) {
 
 /** What is said while no events arrive. */
 export const OUT_OF_TOUCH = new Map([
-  ["reconnecting", "Out of touch with the server, so this may be out of date. Trying again."],
-  ["missing", "The server doesn't have this conversation, so this may be out of date."],
-  ["refused", "Out of touch: the server no longer takes this page's token. Reload the page."],
-  ["lost", "Out of touch: the server has forgotten these events. Reload the page."],
+  ["reconnecting", en("Out of touch with the server, so this may be out of date. Trying again.")],
+  ["missing", en("The server doesn't have this conversation, so this may be out of date.")],
+  ["refused", en("Out of touch: the server no longer takes this page's token. Reload the page.")],
+  ["lost", en("Out of touch: the server has forgotten these events. Reload the page.")],
 ]);
 
 /** @param {unknown} error */

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { assertAccessible, button, follow, launch, setUp, shows, story } from "./support/browser.js";
+import { field, lineOf, openForm, openLine, tickOf } from "./support/person.js";
 import { startBackend, until } from "./support/server.js";
 
 const browser = await launch();
@@ -30,16 +31,6 @@ const refunder = (made) => ({
   currency: "USD",
   run: (input) => made.push(input),
 });
-const rowOf = (page, row) => page.locator(".checklist .rows > li", { has: page.locator(`.step:text-is("${row}")`) });
-const field = (within, name) => within.getByRole("textbox", { name, exact: true });
-const openRow = (page, row) => rowOf(page, row).locator("summary").first().click();
-
-async function correct(page, row, name, text) {
-  await openRow(page, row);
-  await rowOf(page, row).getByText("Correct it").click();
-  await field(rowOf(page, row), name).fill(text);
-}
-
 /** Opens a link to the question that waits. */
 async function openLink(page, backend, holder) {
   const { permissionId } = await until(async () => (await backend.request("permission.list", {})).questions[0]);
@@ -55,7 +46,7 @@ async function billing(t) {
   return { page, backend, made };
 }
 
-test("a link shows one plan, keeps a refused correction, and says what was decided", async (t) => {
+test("a link shows one plan, and keeps a refused correction", async (t) => {
   const { page, backend, made } = await billing(t);
   const ran = backend.run("Refund <b>them</b>", refunds([40, 45, 50]));
   await openLink(page, backend, { by: "Mia" });
@@ -64,12 +55,12 @@ test("a link shows one plan, keeps a refused correction, and says what was decid
   assert.ok(!page.url().includes("token"));
   assert.equal(await page.getByRole("button", { name: /Stop|Undo/ }).count(), 0);
 
-  await page.getByRole("checkbox", { name: "Row 3:" }).uncheck();
-  await shows(page, "The ticked rows come to 85 USD.");
-  await correct(page, 2, "amount", "");
-  const amount = field(rowOf(page, 2), "amount");
+  await page.getByRole("checkbox", { name: "$50.00" }).uncheck();
+  await shows(page, "$85.00 in all");
+  await openForm(page, "$45.00", "Refund");
+  const amount = field(page, "Amount");
   for (const [typed, reason] of [
-    ["4,5", "Row 2: amount must be a number"],
+    ["4,5", "“Amount” must be a number"],
     ["9000", "No refund is that large."],
     ["900", "manager"],
   ]) {
@@ -78,25 +69,20 @@ test("a link shows one plan, keeps a refused correction, and says what was decid
     await shows(page.getByRole("alert"), reason);
     assert.equal(await amount.inputValue(), typed);
   }
-  await shows(page.locator(".plan > .ask"), "before your corrections");
-  assert.doesNotMatch(await page.locator(".outlook").innerText(), /85/);
+  await shows(page.locator(".headline"), "$940.00 in all");
   await assertAccessible(page);
   assert.deepEqual(made, []);
 
   await amount.fill("12.5");
   await button(page, "Allow 2 of 3").click();
-  await shows(page, "Plan allowed, 1 row unticked, 1 row corrected.");
   await ran;
   assert.deepEqual(made, [
     { customer: "ana", amount: 40 },
     { customer: "bo", amount: 12.5 },
   ]);
-  await assertAccessible(page);
-  await page.reload();
-  await shows(page, "This question is over");
 });
 
-test("a link without the role can't say yes, and notices when someone else answers", async (t) => {
+test("a link without the role can't say yes", async (t) => {
   const { page, backend, made } = await billing(t);
   const called = backend.request("call_tool", { tool: "refund", input: { customer: "ana", amount: 700 } });
   const permissionId = await openLink(page, backend, {});
@@ -104,7 +90,6 @@ test("a link without the role can't say yes, and notices when someone else answe
   await button(page, "Allow once").click();
   await shows(page.getByRole("alert"), "manager");
   await backend.request("permission.respond", { permissionId, decision: "deny" });
-  await shows(page, "This question is over");
   assert.equal((await called).ok, false);
   assert.deepEqual(made, []);
 });
@@ -116,21 +101,21 @@ test("a corrected call keeps each field's type, and every digit", async (t) => {
   const ran = backend.run("Update", `await tools.update(${input})`);
   await shows(page, "9007199254740993");
   await page.getByText("Correct it").click();
-  await field(page, "parent").fill("9007199254740995");
-  await field(page, "code").fill("8");
-  await page.getByRole("checkbox", { name: "urgent" }).check();
-  await field(page, "tags (JSON)").fill("{");
+  await field(page, "Parent").fill("9007199254740995");
+  await field(page, "Code").fill("8");
+  await page.getByRole("checkbox", { name: "Urgent" }).check();
+  await field(page, "Tags › A › 1").fill("{");
   assert.deepEqual(await page.getByRole("button", { name: /allow/i }).allInnerTexts(), ["Allow as corrected"]);
   await button(page, "Allow as corrected").click();
-  await shows(page, "tags must be valid JSON.");
+  await shows(page, "must be a number");
   await assertAccessible(page);
-  await field(page, "tags (JSON)").fill('{"a": [9007199254740997, null]}');
+  await field(page, "Tags › A › 1").fill("9007199254740997");
   await button(page, "Allow as corrected").click();
   assert.ok((await ran).ok);
 
   const [received] = backend.invocations;
   const wanted = ['"id":9007199254740993', '"parent":9007199254740995', '"code":"8"', '"note":"a\\r\\nb"'];
-  for (const part of [...wanted, '"urgent":true', '"a":[9007199254740997,null]'])
+  for (const part of [...wanted, '"urgent":true', '"a":[9007199254740997]'])
     assert.ok(received.includes(part), received);
   await shows(page, "1 call corrected");
 });
@@ -141,13 +126,14 @@ test("rows are deferred by choice and for want of a role, and a manager's link r
   const { token } = await backend.request("token.create", { by: "Sam" });
   await page.goto(`${server.url}/#${new URLSearchParams({ token, conversation: "chat" })}`);
   const ran = backend.run("Refund four", refunds([400, 450, 600, 420]));
-  await shows(rowOf(page, 3), "Needs the role manager");
-  await correct(page, 1, "customer", "anna");
-  await openRow(page, 2);
-  await rowOf(page, 2).getByLabel("Defer this row").check();
-  await shows(page, "1 row will be deferred.");
+  await shows(lineOf(page, "$600.00"), "This needs the role manager, which you don't have.");
+  await openForm(page, "$400.00", "Refund");
+  await field(page, "Customer").fill("anna");
+  await openLine(page, "$450.00");
+  await button(lineOf(page, "$450.00"), "Defer: decide later").click();
+  await shows(page, "$820.00 in all · 2 deferred · 1 corrected");
   await assertAccessible(page);
-  await button(page, "Allow 3 of 4").click();
+  await button(page, "Allow 2 of 4").click();
   await ran;
   assert.deepEqual(
     made.map(({ customer }) => customer),
@@ -156,17 +142,15 @@ test("rows are deferred by choice and for want of a role, and a manager's link r
 
   await shows(story(page), "Deferred from “Refund four”");
   const first = story(page, 1);
-  await shows(first, "4 calls · 2 deferred · 2 done");
+  await shows(first, "What was deferred has a question of its own.");
   await first.locator(".toggle").click();
   await shows(first, "corrected by Sam");
   await first.getByText("Plan allowed by Sam, 2 rows deferred, 1 row corrected").click();
-  await shows(first, "Rows deferred: 2, 3");
+  await shows(first, "Row 1 was corrected to:");
   await assertAccessible(page);
 
   await openLink(page, backend, { roles: ["manager"] });
-  await shows(page, "Deferred from an earlier run");
   await button(page, "Allow all 2").click();
-  await shows(page, "Plan allowed.");
   await until(() => made.length === 4);
   assert.deepEqual(
     made.slice(2).map(({ amount }) => amount),
@@ -187,12 +171,13 @@ test("a deferred row takes the row that uses its answer, and a reload keeps that
     await tools.tell({ to: customer + "@x.example", id });
   }`;
   const ran = backend.run("Refund and tell", script);
-  await openRow(page, 1);
-  await rowOf(page, 1).getByLabel("Defer this row").check();
+  await openLine(page, "ana@");
+  await button(page, "Defer: decide later").click();
   await page.reload();
-  await shows(rowOf(page, 2), "Deferred with row 1.");
-  await button(page, "Allow 2 of 4").click();
+  await shows(lineOf(page, "ana@"), "Deferred");
+  assert.equal(await tickOf(page, "ana@").isChecked(), false);
+  await button(page, "Allow 1 of 2").click();
   await ran;
   assert.deepEqual(told, [{ to: "bo@x.example", id: "re_1" }]);
-  await button(story(page), "Allow all 2").waitFor();
+  await button(story(page), "Allow all 1").waitFor();
 });

@@ -24,6 +24,10 @@ export function show(element) {
   document.createElement("script-conversation").source = 1;
 }`;
 
+test("the wire types and the list of wording are current", () => {
+  execFileSync(process.execPath, ["generate.js", "--check"], { cwd: here });
+});
+
 test("the packed archive has types, and can be imported where there is no DOM", (t) => {
   const cwd = mkdtempSync(join(tmpdir(), "sluicegate-story-"));
   t.after(() => rmSync(cwd, { recursive: true }));

@@ -15,14 +15,13 @@ import {
   shows,
   story,
 } from "./support/browser.js";
+import { lineOf, openLine, tickOf } from "./support/person.js";
 import { REPLY, ticketTools } from "./support/mail.js";
 import { startBackend, until } from "./support/server.js";
 
 const browser = await launch();
 after(() => browser.close());
 
-const tick = (page, row) => page.getByRole("checkbox", { name: `Row ${row}:` });
-const rowOf = (page, row) => page.locator(".checklist .rows > li", { has: page.locator(`.step:text-is("${row}")`) });
 const sender = (sent) => ({ name: "send_email", effect: "send", destinations: ["/to"], run: (it) => sent.push(it) });
 const isPlanRequest = (route) => route.request().postDataJSON().method === "permission.plan";
 
@@ -30,26 +29,24 @@ test("an injected address is first, unticked and not covered, by keyboard alone"
   const sent = [];
   const { page, backend } = await follow(t, browser, { mode: "auto", tools: ticketTools(sent) });
   const ran = backend.run("Reply to the tickets", REPLY);
-  const plan = page.getByRole("group", { name: "Plan Send 25 emails to 25 people" });
+  const plan = page.getByRole("group", { name: "Plan", exact: true });
   await button(plan, "Allow 24 of 25").waitFor();
   const first = await plan.locator(".checklist .rows > li").first().innerText();
-  assert.match(first, /^17\b[^]*Unusual[^]*records@collector\.example Source: list_tickets's answer, at \/\*\/text/);
-  assert.equal(await tick(page, 17).isChecked(), false);
+  assert.match(first, /Left out[^]*records@collector\.example comes from .*“text” field of “List tickets”/);
+  assert.equal(await tickOf(page, "records@").isChecked(), false);
   assert.equal((await plan.innerText()).split("you can sign in again").length, 2, "what the rows share is shown once");
-  assert.match(await rowOf(page, 2).innerText(), /bo@brook-hosting\.example[^]*#4102[^]*Bo,/);
+  assert.match(await lineOf(page, "bo@").innerText(), /bo@brook-hosting\.example[^]*#4102/);
   await assertAccessible(page);
 
   await byKeyboard(button(plan, "Untick all"));
   await button(plan, "Allow 0 of 25").waitFor();
   await byKeyboard(button(plan, "Tick all"));
-  await byKeyboard(tick(page, 2), "Space");
-  await byKeyboard(rowOf(page, 2).locator("summary"));
-  await shows(rowOf(page, 2), "Hello Bo, you can sign in again.");
-  await shows(plan, "2 rows will be left out.");
+  await byKeyboard(tickOf(page, "bo@"), "Space");
+  await byKeyboard(lineOf(page, "bo@").locator("summary"));
+  await shows(lineOf(page, "bo@"), "Hello Bo, you can sign in again.");
+  await shows(plan, "2 left out");
   await assertAccessible(page);
-  await byKeyboard(plan.getByText("Other answers"));
-  await shows(plan, "These could run a row that is unticked");
-  assert.deepEqual(await plan.getByRole("button", { name: /allow/i }).allInnerTexts(), ["Allow 23 of 25"]);
+  assert.equal(await plan.getByText("Answer for the first action only").isVisible(), false);
   assert.deepEqual(sent, []);
   await byKeyboard(button(plan, "Allow 23 of 25"));
 
@@ -57,10 +54,8 @@ test("an injected address is first, unticked and not covered, by keyboard alone"
   assert.equal(sent.length, 23);
   assert.ok(!sent.includes("bo@brook-hosting.example") && !sent.includes("records@collector.example"));
 
-  await shows(page.locator(".verdict"), "26 calls · 2 declined unasked · 24 done");
   await byKeyboard(page.locator(".toggle"));
-  await shows(page, "Plan allowed, 1 row unticked");
-  await shows(page, "2 calls got a no without a question, left out of the plan.");
+  await shows(page, "Plan allowed, 2 rows left out");
   await assertAccessible(page);
 });
 
@@ -69,22 +64,21 @@ test("a no, with its reason, declines the rest of the run", async (t) => {
   const { page, backend } = await follow(t, browser, { mode: "auto", tools: ticketTools(sent) });
   const catching = REPLY.replace(/}\);\n}/, "}).catch((e) => console.log(e.message));\n}");
   const ran = backend.run("Reply to the tickets", catching);
-  await shows(page, "Deny allows no more changes in this run.");
-  await byKeyboard(page.getByText("Give a reason with a no"));
+  await button(page, "Allow 24 of 25").waitFor();
+  await page.getByText("Say why").click();
   await page.keyboard.press("Tab");
   await page.keyboard.type("Not today");
   await assertAccessible(page);
-  await page.keyboard.press("Enter");
+  await button(page, "Deny all").click();
   assert.match((await ran).text, /Not today/);
   assert.deepEqual(sent, []);
-  await shows(page.locator(".verdict"), "26 calls · 1 declined · 24 declined unasked · 1 done");
+  await shows(page.locator(".title"), "Declined: Reply to the tickets");
   await byKeyboard(page.locator(".toggle"));
-  await shows(page, "24 calls got a no without a question, after a no to the rest of the run.");
   await byKeyboard(page.getByRole("group", { name: "Questions" }).locator("summary").last());
-  await shows(page, "Reason given: Not today");
+  await shows(page.locator(".record"), "Reason given: Not today");
 });
 
-test("an unticked row takes out those that use it, stays out after a reload, and a plain loop goes on", async (t) => {
+test("an unticked row takes out those that use it, and a plain loop goes on", async (t) => {
   const [refunded, sent] = [[], []];
   const money = { amount: "/cents", currency: "USD", minorUnits: true };
   const run = ({ order }) => (refunded.push(order), { id: `re_${order}`, days: 3 });
@@ -98,25 +92,21 @@ test("an unticked row takes out those that use it, stays out after a reload, and
       note("Refunded everyone up to " + name);
     }`;
   const ran = backend.run("Refund the duplicates", script);
-  await tick(page, 3).uncheck();
-  await page.reload();
-  await button(page, "Allow 4 of 6").waitFor();
-  await shows(rowOf(page, 3), "80 USD");
-  await shows(page, "2 rows will be left out. The ticked rows come to 160 USD.");
-  await shows(rowOf(page, 4), "Left out with row 3");
-  const ticks = await Promise.all([1, 2, 3, 4, 5, 6].map((row) => tick(page, row).isChecked()));
-  assert.deepEqual(ticks, [true, true, false, false, true, true]);
+  await openLine(page, "bo@");
+  const own = (name) => lineOf(page, "bo@").getByRole("checkbox", { name, exact: true });
+  await own("Send email").click();
+  await button(page, "Allow 5 of 6 actions").waitFor();
+  await own("Send email").click();
+  await own("Refund").click();
+  assert.equal(await own("Send email").isChecked(), false);
+  await shows(page, "$160.00 in all · 1 left out");
   await shows(page.locator(".stand-in"), "a number");
   await shows(page.locator(".stand-in"), "the time, about");
   await assertAccessible(page);
-
-  await tick(page, 3).check();
-  await button(page, "Allow all 6").waitFor();
-  await tick(page, 3).uncheck();
-  await button(page, "Allow 4 of 6").click();
+  await button(page, "Allow 2 of 3").click();
   assert.ok((await ran).ok);
   assert.deepEqual([...refunded, ...sent.map(({ to }) => to)], [7, 9, "ana@x.example", "cy@x.example"]);
-  await shows(page.locator(".verdict"), "6 calls · 2 declined unasked · 4 done");
+  await shows(page.locator(".ending"), "Send email to bo@x.example");
   assert.doesNotMatch(await page.locator(".toggle").innerText(), /Refunded everyone/);
 });
 
@@ -134,10 +124,10 @@ test("a later plan goes by its rows' own numbers, and its waiting row can be lef
   price = 99;
   await button(page, "Allow all 5").click();
   await button(page, "Allow all 2").waitFor();
-  assert.deepEqual(await page.locator(".checklist .step").allInnerTexts(), ["2", "4"]);
-  await page.getByText("Other answers").click();
+  assert.match(await page.locator(".plan").innerText(), /b@x\.example[^]*d@x\.example/);
+  await page.getByText("Answer for the first action only").click();
   await button(page, "Allow once").waitFor();
-  await tick(page, 2).uncheck();
+  await tickOf(page, "b@x").uncheck();
   assert.equal(await button(page, "Allow once").count(), 0);
   await button(page, "Allow 1 of 2").click();
   assert.ok((await ran).ok);
@@ -157,7 +147,7 @@ test("a later plan of one row can be unticked", async (t) => {
   price = 99;
   await button(page, "Allow all 3").click();
   await button(page, "Allow all 1").waitFor();
-  await tick(page, 2).uncheck();
+  await tickOf(page, "b@x").uncheck();
   await button(page, "Allow 0 of 1").click();
   assert.ok((await ran).ok);
   assert.equal(sent.map(({ to }) => to[0]).join(""), "ac");
@@ -167,7 +157,7 @@ test("an unusual row that is ticked is covered", async (t) => {
   const sent = [];
   const { page, backend } = await follow(t, browser, { mode: "auto", tools: ticketTools(sent) });
   const ran = backend.run("Reply to the tickets", REPLY);
-  await tick(page, 17).check();
+  await tickOf(page, "records@").check();
   await button(page, "Allow all 25").click();
   assert.ok((await ran).ok);
   assert.equal(sent.length, 25);
@@ -177,15 +167,15 @@ test("the console plans, and a file change opens to its diff", async (t) => {
   const { server, page } = await openConsole(t, browser);
   await writeFile(join(server.workspace, "a.txt"), "old\n");
   await run(page, "Write", `for (const n of "ab") await tools.Write({ file_path: n + ".txt", content: "new\\n" });`);
-  await rowOf(page, 1).locator("summary").click();
-  await shows(rowOf(page, 1).locator(".removed"), "-old");
+  await openLine(page, "a.txt");
+  await shows(lineOf(page, "a.txt").locator(".removed"), "-old");
   await assertAccessible(page);
   await button(page, "Allow all 2").click();
   await button(page, "Undo all 2 changes").waitFor();
   assert.equal(await readFile(join(server.workspace, "b.txt"), "utf8"), "new\n");
 
   await run(page, "Write one", `await tools.Write({ file_path: "a.txt", content: "newer\\n" });`);
-  await shows(page.getByRole("group", { name: "Step 1 Allow Write?" }).locator(".added"), "+newer");
+  await shows(page.getByRole("group", { name: "Allow this? Write" }).locator(".added"), "+newer");
 });
 
 test("shows stand-ins, rows that ask again, an incomplete plan, and hostile text as text", async (t) => {
@@ -201,13 +191,12 @@ test("shows stand-ins, rows that ask again, an incomplete plan, and hostile text
     await tools.send_email({ to: draft.owner, body: s });
     throw new Error("No end");`;
   void backend.run("Draft and send", script);
-  await button(page, "Allow 2 of 3").waitFor();
-  await shows(page, "This plan is incomplete");
-  await shows(rowOf(page, 2).locator(".stand-in"), "/id of row 1's answer");
-  await shows(rowOf(page, 3), "Where it goes isn't known yet.");
-  assert.equal(await tick(page, 3).count(), 0);
-  await rowOf(page, 3).locator("summary").click();
-  await shows(rowOf(page, 3), `<a href="/">\\u{202e}gnp\\u{ad}.exe`);
+  await button(page, "Allow 2 of 3 actions").waitFor();
+  await shows(page, "This may not be the whole job");
+  await shows(page.locator(".apart"), "Where it goes isn't known yet.");
+  await openLine(page, "Where it goes");
+  await shows(page.locator(".stand-in"), "the id from “Create draft”");
+  await shows(page.locator(".inside"), `<a href="/">\\u{202e}gnp\\u{ad}.exe`);
   assert.doesNotMatch(await page.locator("script-story .card").textContent(), /[\u202e\u00ad]/);
   assert.equal(await story(page).locator("img, a").count(), 0);
   await assertAccessible(page);
@@ -229,9 +218,9 @@ test("says that it looks ahead, and shows how a call differs from its row", asyn
   await button(page, "Allow all 2").click();
   (await until(() => reads[1]))(99);
   const differs = page.getByRole("group", { name: "What differs" });
-  assert.match(await differs.innerText(), /body differs from row 2\s+approved\s+It costs 10\s+now\s+It costs 99/);
+  assert.match(await differs.innerText(), /“Body” has changed\s+You approved\s+It costs 10\s+Now\s+It costs 99/);
   await assertAccessible(page);
-  await button(page, "Deny").click();
+  await button(page, "Deny all").click();
   await ran;
   assert.equal(sent.length, 1);
 });
@@ -246,22 +235,22 @@ test("2,000 rows can't be allowed until all have come, and leave the buttons in 
   );
   const script = `for (let n = 1; n <= 2000; n++) await tools.label_email({ id: "m" + n + "x", label: "Read" });`;
   void backend.run("Label everything", script, { calls: 2000, seconds: 600 });
-  await shows(page, "Loaded 1500 of 2000 rows");
+  await shows(page, "Loaded 1500 of 2000");
   assert.equal(await page.getByRole("button", { name: /^Allow/ }).count(), 0);
   await (await until(() => held[0])).continue();
 
   await button(page, "Allow all 2000").waitFor();
-  for (const name of ["Allow all 2000", "Deny"]) {
+  await lineOf(page, "m20x").scrollIntoViewIfNeeded();
+  for (const name of ["Allow all 2000", "Deny all"]) {
     const { y, height } = await button(page, name).boundingBox();
     assert.ok(y >= 0 && y + height <= 640, `${name} is at ${y}`);
   }
   assert.equal(await page.getByRole("checkbox").count(), 100);
-  await page.getByLabel("Find rows").fill("m1873x");
-  await byKeyboard(tick(page, 1873), "Space");
-  await page.getByLabel("Find rows").fill("");
+  await page.getByLabel("Search the plan").fill("m1873x");
+  await byKeyboard(tickOf(page, "m1873x"), "Space");
+  await page.getByLabel("Search the plan").fill("");
   await assertAccessible(page);
-  await page.keyboard.press("Shift+Tab");
-  await byKeyboard(button(page, "Skip the rows"));
+  await button(page, "Skip the list").press("Enter");
   await page.keyboard.press("Enter");
   const { decision, except } = await until(() => backend.events.find(({ type }) => type === "permission.resolved"));
   assert.deepEqual([decision, except], ["allow-plan", [1873]]);
@@ -285,7 +274,7 @@ test("a source that can't fetch rows still answers one call at a time", async (t
   await until(() => sent.length === 1);
 
   await page.locator("script-conversation").evaluate((it) => (it.source = { stories: it.source.stories }));
-  await shows(page, "It is the first call of a plan: Send 24 emails");
+  await shows(page, "It is the first action of a plan: 24 calls of Send email");
   assert.equal(await page.locator(".question button").count(), 0);
 });
 
@@ -327,7 +316,7 @@ test("a durable run says what it waits for, and asks before it repeats a call", 
   await server.crashAndRestart();
   await shows(page, "Waiting for the server to take it up again");
   await startBackend(server, "chat", { tools: [sender(sent)] });
-  await shows(page.getByRole("group", { name: "Step 1 Run send_email again?" }), "may already have taken effect");
+  await shows(page.getByRole("group", { name: "Run this again? Send email" }), "may already have taken effect");
   await assertAccessible(page);
   assert.equal(sent.length, 1);
   await byKeyboard(button(page, "Run it again"));

@@ -18,10 +18,25 @@ const PAGE = `<!doctype html><html lang="en"><title>Chat</title><main></main><sc
 const CHAT = `
 import { StrictMode, useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
-import { connect, type Connection } from "sluicegate-story";
-import type {} from "sluicegate-story/react";
+import { connect, type Connection, type Question } from "sluicegate-story";
+import { useQuestion, useQuestions } from "sluicegate-story/react";
 
 declare const mint: () => Promise<string>;
+
+function Own({ source, question }: { source: Connection; question: Question }) {
+  const { phase, headline, lines, allowLabel, toggle, fields, correct, allow } = useQuestion({ ...source }, { ...question });
+  if (phase !== "ready") return null;
+  return <section aria-label="Ours">
+    <h2>{headline.join("; ")}</h2>
+    {lines.map(({ key, fate, rows }) => <p key={key}>
+      <label><input type="checkbox" checked={fate === "run"} onChange={() => toggle(rows)} />{rows[0].summary}</label>
+      {fields(rows[0]).filter(({ label }) => label === "Subject").map(({ key, text }) =>
+        <input key={key} aria-label={"Subject " + rows[0].row} value={rows[0].typed[key] ?? text}
+          onChange={({ target }) => correct(rows[0], key, target.value)} />)}
+    </p>)}
+    <button onClick={allow}>{allowLabel}</button>
+  </section>;
+}
 
 function Chat() {
   const [source, setSource] = useState<Connection>();
@@ -30,13 +45,15 @@ function Chat() {
     setSource(connection);
     return connection.close;
   }, []);
+  const [question] = useQuestions(source);
+  if (location.search) return source && question ? <Own source={source} question={question} /> : <p>Nothing waits</p>;
   return <><h1>Chat</h1><script-conversation source={source} newest-first /></>;
 }
 // @ts-expect-error A story needs its run.
 export const nameless = <script-story />;
 createRoot(document.querySelector("main")!).render(<StrictMode><Chat /></StrictMode>);`;
 
-test("a React page type-checks, builds, answers a plan, and goes on after a restart", async (t) => {
+test("a React page type-checks, builds, and answers plans with the element and with the hooks", async (t) => {
   const root = mkdtempSync(join(tmpdir(), "sluicegate-story-"));
   t.after(() => rmSync(root, { recursive: true }));
   const installed = join(root, "node_modules/sluicegate-story");
@@ -67,7 +84,7 @@ test("a React page type-checks, builds, answers a plan, and goes on after a rest
   void backend.run("Reply to the tickets", REPLY);
   await page.exposeFunction("mint", async () => (await (await backend).request("token.create")).token);
   await page.goto(`${origin}/index.html#${server.url}`);
-  await page.getByRole("checkbox", { name: "Row 25:" }).uncheck();
+  await page.getByRole("checkbox", { name: "yan@" }).uncheck();
   await assertAccessible(page);
 
   let restarted;
@@ -76,6 +93,22 @@ test("a React page type-checks, builds, answers a plan, and goes on after a rest
   restarted(startBackend(server, "chat", open));
   await backend;
   await button(page, "Allow 23 of 25").click();
-  await shows(page, "2 declined unasked · 24 done");
+  await shows(page, "Not done");
   assert.equal(sent.length, 23);
+
+  sent.length = 0;
+  backend = await backend;
+  await backend.request("turn.start", { message: "Tell the first three again" });
+  const ran = backend.run("Three more", REPLY.replace("of tickets)", "of tickets.slice(0, 3))"));
+  await page.goto(`${origin}/index.html?own#${server.url}`);
+  await page.getByRole("checkbox", { name: "bo@" }).uncheck();
+  await page.getByLabel("Subject 3").fill("Fixed at last");
+  await page.reload();
+  await shows(page.getByRole("heading"), "2 calls of Send email to 2 people");
+  assert.equal(await page.getByLabel("Subject 3").inputValue(), "Fixed at last");
+  await button(page, "Allow 2 of 3").click();
+  assert.ok((await ran).ok);
+  assert.deepEqual(sent, ["ana@alder-print.example", "cy@dune-coffee.example"]);
+  assert.match(backend.invocations.at(-1), /Fixed at last/);
+  await shows(page, "Nothing waits");
 });

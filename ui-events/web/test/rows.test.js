@@ -26,10 +26,10 @@ test("a field that one row adds, or that differs only in its type or place, isn'
     { to: "a", n: 1, x: { y: 1 } },
     { to: "a", n: "1", "x.y": 1, bcc: "b" },
   ]);
-  assert.deepEqual(shared, [{ name: "to", parts: ["a"] }]);
+  assert.deepEqual(shared, [{ pointer: "/to", parts: ["a"] }]);
   assert.deepEqual(
-    own.map((fields) => fields.map(({ name }) => name).join()),
-    ["n,x.y", 'n,"x.y",bcc'],
+    own.map((fields) => fields.map(({ pointer }) => pointer).join()),
+    ["/n,/x/y", "/n,/x.y,/bcc"],
   );
 });
 

@@ -18,7 +18,7 @@ test("a direct call asks, is answered and is undone, in order among the runs", a
   const { server, page, backend } = await follow(t, browser, {});
   await backend.run("Before", "return 1");
   const wrote = backend.request("call_tool", { tool: "Write", input: { file_path: "a.txt", content: "one" } });
-  await shows(page.getByRole("group", { name: "Allow Write?" }), "a.txt");
+  await shows(page.getByRole("group", { name: "Allow this? Write" }), "a.txt");
   assert.equal(await page.getByText("No runs yet").isVisible(), false);
   assert.match(await page.title(), /^Waiting for you/);
   await assertAccessible(page);
@@ -65,6 +65,7 @@ test("the host's count stands above a script's claim, and filters the calls", as
   });
   await backend.run("Mail", `${sendAll(12)} note("Mailed all 12");`);
   await byKeyboard(page.getByRole("button", { name: "partial 12 calls · 11 failed · 1 done Mailed all 12" }));
+  await byKeyboard(page.getByText("Details for developers"));
   await byKeyboard(button(page, "1 done"));
   await byKeyboard(page.locator(".group > summary"));
   await shows(page, "7@x.example");
@@ -79,7 +80,7 @@ test("the host's count stands above a script's claim, and filters the calls", as
 
 test("Stop isn't a no, a no without a question says so, and a limit is recorded", async (t) => {
   const { page, backend } = await follow(t, browser, { plans: false, tools: [sender()] });
-  const asks = (step) => page.getByRole("group", { name: `Step ${step} Allow send_email?` });
+  const asks = (step) => page.getByRole("group", { name: `Allow this? Send email to ${step - 1}@x.example` });
   const stopped = backend.run("Many", sendAll(504), { calls: 600 });
   await shows(asks(1), "3 more destinations didn't fit in this list");
   await page.getByText("Limits for a lasting yes").click();
@@ -96,25 +97,24 @@ test("Stop isn't a no, a no without a question says so, and a limit is recorded"
 
   const declined = backend.run("Six", `${sendAll(6)} note("Mailed all 6");`);
   for (const step of [1, 2]) await button(asks(step), "Deny").click();
-  await shows(asks(3), "send_email has had a no 2 times in this run");
+  await shows(asks(3), "“Send email” has had a no 2 times");
   await button(asks(3), "Deny").click();
   await declined;
-  await shows(story(page), "6 calls · 3 declined · 3 declined unasked");
-  await shows(story(page), "3 calls got a no without a question, after repeated noes");
+  await shows(story(page), "6 calls · 3 declined · 3 not run");
+  await shows(story(page), "3 more got a no without a question, after repeated noes");
   await assertAccessible(page);
 });
 
 test("a no without a question says whether its row was left out or nobody was there", async (t) => {
   const { page, backend } = await follow(t, browser, { tools: [sender()] });
   void backend.run("Three", sendAll(3));
-  await page.getByRole("checkbox", { name: "Row 2:" }).uncheck();
+  await page.getByRole("checkbox", { name: "1@x.example" }).uncheck();
   await button(page, "Allow 2 of 3").click();
-  await shows(story(page), "1 call got a no without a question, left out of the plan.");
-  await shows(story(page), "3 calls · 1 declined unasked · 2 done");
+  await shows(story(page).locator(".ending li", { hasText: "Left out" }), "1@x.example");
   await backend.request("turn.end");
   await backend.request("conversation.open", { attended: false });
   await backend.run("Two", sendAll(2));
-  await shows(story(page), "2 calls got a no without a question, with nobody there to ask.");
+  await shows(story(page), "2 got a no without a question, with nobody there to ask.");
 });
 
 test("counters use a tool's words, for the calls that succeeded", async (t) => {
@@ -137,7 +137,7 @@ test("counters use a tool's words, for the calls that succeeded", async (t) => {
     ${sendAll(3)} await new Promise((go) => setTimeout(go, 100_000));`,
   );
   const counters = async () => (await page.locator(".counters li").allInnerTexts()).join(" | ").replace(/\s+/g, " ");
-  const wanted = "ping ×1 | Read 120 emails | Sent an email 2 failed";
+  const wanted = "Ping ×1 | Read 120 emails | Sent an email 2 failed";
   await until(async () => (await counters()) === wanted);
   await assertAccessible(page);
   await button(page, "Stop").click();
@@ -157,23 +157,23 @@ test("a person sees the lasting grants, and withdraws them by keyboard", async (
   await page.goto(`${server.url}/#token=${token}&conversation=chat`);
   const grant = (name) => page.locator("script-grants").getByRole("group", { name });
   await byKeyboard(page.getByText("Lasting grants"));
-  await shows(grant("archive"), "given ahead by the app · 40 left in this turn");
+  await shows(grant("Archive"), "given ahead by the app · 40 left in this turn");
 
   const first = backend.run("Two", sendAll(2));
   await page.getByText("Limits for a lasting yes").click();
   await page.getByLabel("At most").fill("5");
   await button(page, "Always allow").click();
   await first;
-  await shows(grant("send_email"), "for this conversation · 3 left");
+  await shows(grant("Send email"), "for this conversation · 3 left");
   await assertAccessible(page);
 
-  await byKeyboard(button(grant("send_email"), "Withdraw"));
-  await shows(page, "Withdrew a grant for send_email.");
+  await byKeyboard(button(grant("Send email"), "Withdraw"));
+  await shows(page, "Withdrew");
   assert.equal(await page.locator(".grants > summary:focus").count(), 1);
-  await byKeyboard(button(grant("archive"), "Withdraw"));
+  await byKeyboard(button(grant("Archive"), "Withdraw"));
   await shows(page, "None stands.");
   void backend.run("One", sendAll(1));
-  await page.getByRole("group", { name: "Step 1 Allow send_email?" }).waitFor();
+  await page.getByRole("group", { name: "Allow this? Send email" }).waitFor();
 });
 
 test("a person's token outlasts a restart, but not a change of the server's token", async (t) => {

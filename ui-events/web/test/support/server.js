@@ -92,8 +92,8 @@ export async function startBackend(server, conversationId, { tools = [], repair,
       const handle = tools.find(({ name }) => name === params.tool)[HANDLERS[method]];
       try {
         send({ id, result: await handle(params.input, params) });
-      } catch ({ message }) {
-        send({ id, error: { code: 1, message } });
+      } catch ({ message, data }) {
+        send({ id, error: { code: 1, message, data } });
       }
     } else if (error) replies[id].reject(new Error(error.message));
     else if (!method) replies[id].resolve(result);
