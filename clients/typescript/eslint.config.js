@@ -8,6 +8,7 @@ export default defineConfig(
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node, parserOptions: { tsconfigRootDir: import.meta.dirname } } },
+  { files: ["**/*.jsx"], languageOptions: { globals: globals.browser } },
   {
     files: ["src/**"],
     extends: [ts.configs.recommendedTypeChecked],

@@ -3,6 +3,8 @@ import type { Conversation, Stoppable } from "./conversation.js";
 import type { Event } from "./protocol.js";
 import { type Pieces, Story, withRows } from "./story.js";
 
+export { type CallOutcome, handleOrInterrupt, resumeInterrupts } from "./ag-ui-interrupts.js";
+
 /** The `activityType` of a run. */
 export const SCRIPT_ACTIVITY = "sluicegate.script";
 

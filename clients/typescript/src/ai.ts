@@ -1,20 +1,21 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import * as sdk from "ai";
 import { asSchema, jsonSchema, type Tool, tool, type ToolSet } from "ai";
+import { type Execution, type GatedCall, gatedCalls, type Output, outputOf } from "./ai-calls.js";
 import { type Conversation, sessions } from "./conversation.js";
 import { messageOf } from "./errors.js";
 import { objectSchema } from "./formats.js";
-import type { Image } from "./images.js";
 import { corrected, resultOfCall } from "./model.js";
 import { Offers } from "./offers.js";
 import type { ToolDefinition } from "./protocol.js";
 import { type ScriptToolOptions, Teller } from "./teller.js";
 import type { Declaration, Tool as OwnTool } from "./tools.js";
 
+export { type ApprovalDescriptor, type ApprovalOptions, streamWithApprovals } from "./ai-approvals.js";
+export { inferWith } from "./ai-infer.js";
 export type { ScriptDataPart, ScriptDataParts, ScriptToolOptions } from "./teller.js";
 
-type Gated = Tool<unknown, { ok: boolean; text: string; images?: Image[]; detached?: boolean }>;
-type Execution = Parameters<NonNullable<Tool["execute"]>>[1];
+type Gated = Tool<unknown, Output>;
 type ModelOutput = Awaited<ReturnType<NonNullable<Tool["toModelOutput"]>>>;
 
 /** A model's call that is under way. */
@@ -22,6 +23,8 @@ interface Caller {
   name: string;
   tools: ToolSet;
   execution: Execution;
+  /** No generation made it: it rejoins a job after an approval. */
+  rejoins?: boolean;
   /** For a direct call that has returned: what its tool's own `toModelOutput` makes of the answer. */
   show?: () => ModelOutput | PromiseLike<ModelOutput>;
 }
@@ -151,7 +154,8 @@ async function adopted(
       if (!parsed.success) throw new Error(`The input isn't valid. ${parsed.error.message}`);
       const [input, isDirect] = [parsed.value as unknown, cause.name === name];
       const toolCallId = isDirect ? cause.execution.toolCallId : callId;
-      const output = await lastOf(called.execute(input, { ...cause.execution, toolCallId, abortSignal: signal }));
+      const execution = { ...cause.execution, ...(cause.rejoins && (await lateOptions?.(name))) };
+      const output = await lastOf(called.execute(input, { ...execution, toolCallId, abortSignal: signal }));
       if (isDirect && called.toModelOutput) cause.show = () => called.toModelOutput!({ toolCallId, input, output });
       return output;
     },
@@ -197,28 +201,32 @@ function throughGate(
   // It has no validator, because the gate must judge the model's own JSON.
   const schema = jsonSchema<unknown>(plain);
   if (offers) Object.defineProperty(schema, "jsonSchema", { get: () => offers.schemaFor(name, plain) });
+  const call: GatedCall = async (input, execution, { rejoins, ...waiting }) => {
+    const { toolCallId: id, abortSignal: signal } = execution;
+    const teller = writer && name === "run_script" ? new Teller(conversation, id, writer) : undefined;
+    try {
+      const options = { ...waiting, signal, withheld: name === "run_script" ? withheld() : undefined };
+      const cause: Caller = { name, tools, execution, rejoins };
+      const result = await caller.run(cause, () => conversation.handle({ id, name, input }, options));
+      const { ok, run, detached, correction } = result;
+      if (ok && !detached && cause.show) return corrected(await resultOfShown(name, cause.show), correction);
+      await teller?.told;
+      // A repeated call joins a run that may be over, and then no events come.
+      if (run && !teller?.runId) writer?.write({ type: "data-script-run", id: run.runId, data: run });
+      return result;
+    } finally {
+      teller?.unlisten();
+    }
+  };
+  const execute = async (input: unknown, execution: Execution) =>
+    outputOf(await call(input, execution, { detachAfter }));
+  gatedCalls.set(execute, call);
   return tool({
     description,
     inputSchema: schema,
     // Strict mode has no optional arguments.
     strict: false,
-    async execute(input, execution) {
-      const { toolCallId: id, abortSignal: signal } = execution;
-      const teller = writer && name === "run_script" ? new Teller(conversation, id, writer) : undefined;
-      try {
-        const options = { signal, detachAfter, withheld: name === "run_script" ? withheld() : undefined };
-        const handle = () => conversation.handle({ id, name, input }, options);
-        const cause: Caller = { name, tools, execution };
-        const { run, correction, ...result } = await caller.run(cause, handle);
-        if (result.ok && cause.show) return corrected(await resultOfShown(name, cause.show), correction);
-        await teller?.told;
-        // A repeated call joins a run that may be over, and then no events come.
-        if (run && !teller?.runId) writer?.write({ type: "data-script-run", id: run.runId, data: run });
-        return result;
-      } finally {
-        teller?.unlisten();
-      }
-    },
+    execute,
     toModelOutput({ output: { ok, text, images } }) {
       if (!images) return { type: ok ? "text" : "error-text", value: text };
       const parts = images.map(({ data, mimeType }) => ({ type: "image-data" as const, data, mediaType: mimeType }));

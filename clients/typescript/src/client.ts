@@ -78,6 +78,11 @@ export class Sluicegate {
     return (await this.#link.request("permission.list", params)) as wire.QuestionList;
   }
 
+  /** One page of the "always" answers that still stand, in every conversation. */
+  async grants(params: Omit<wire.ListGrants, "conversationId"> = {}): Promise<wire.GrantList> {
+    return (await this.#link.request("grant.list", params)) as wire.GrantList;
+  }
+
   /** All the rows of a question's plan, without opening its conversation. */
   planRows({ conversationId, permissionId }: QuestionRef): Promise<wire.PlanRow[]> {
     return allRows(async (after) => {
@@ -115,6 +120,19 @@ export class Sluicegate {
       : ((await this.#link.request("conversation.delete", { conversationId })) as wire.Deleted);
     session?.drop(new ConnectionClosed(`The conversation ${conversationId} was deleted.`));
     return deleted;
+  }
+
+  /** Deletes each of a tenant's conversations, and says how many there were. If it fails, call it again. */
+  async deleteTenant(tenant: string): Promise<number> {
+    // A list with no tenant has everyone's.
+    if (typeof tenant !== "string" || !tenant) throw new TypeError("deleteTenant needs a tenant's id.");
+    let count = 0;
+    for (;;) {
+      const before = count;
+      const { conversations } = await this.conversations({ tenant });
+      for (const { conversationId } of conversations) if (await this.delete(conversationId)) count++;
+      if (count === before) return count;
+    }
   }
 
   /**

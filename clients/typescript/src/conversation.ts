@@ -129,9 +129,14 @@ export class Conversation {
     await this.#session.request("run.stop", { runId });
   }
 
-  /** Undoes, redoes or previews the changes of a run or a call: its files, and its tools' that have `undo`. */
+  /** Undoes, redoes or previews the changes of a run or of some calls: its files, and its tools' that have `undo`. */
   undo(params: wire.Undo): Promise<wire.UndoResult> {
     return this.#session.callers.undoing(() => this.#session.request("run.undo", params));
+  }
+
+  /** Fills in the handles of a model's reply, for the person. Never give the result to the model. */
+  async reveal(text: string): Promise<string> {
+    return (await this.#session.request("conversation.reveal", { text })).text;
   }
 
   /** Says whether a run did what the person wanted. What has worked becomes advice for that `userId`. */

@@ -26,6 +26,20 @@ export class ConnectionClosed extends Error {
   override readonly name = "ConnectionClosed";
 }
 
+/** Thrown by a tool or a model function that has done nothing. The host waits, and makes the same call again. */
+export class RetryAfter extends Error {
+  override readonly name = "RetryAfter";
+
+  constructor(
+    readonly seconds: number,
+    message = "It is rate limited.",
+  ) {
+    super(message);
+    if (!Number.isFinite(seconds) || seconds < 0)
+      throw new TypeError("RetryAfter needs a number of seconds, from 0 up.");
+  }
+}
+
 /** The server turned this client away, so trying again won't help. */
 export class Refused extends ConnectionClosed {}
 

@@ -33,6 +33,11 @@ export class Feed {
     return { unfinished: this.runs.size + this.#calls.size, waiting: waiting.length };
   }
 
+  /** Whether the run or direct call with this id has yet to end. */
+  isUnfinished(id: string): boolean {
+    return this.runs.has(id) || this.#calls.has(id);
+  }
+
   /** Starts from what the first `conversation.open` gave. */
   begin({ runs, questions, lastSeq }: Opened): void {
     for (const run of runs) this.runs.set(run.runId, run);

@@ -1,13 +1,13 @@
 export { type CloseOptions, type QuestionRef, Sluicegate } from "./client.js";
 export type { Conversation, HandleOptions, Stoppable } from "./conversation.js";
-export { ConnectionClosed, RpcError } from "./errors.js";
+export { ConnectionClosed, RetryAfter, RpcError } from "./errors.js";
 export * from "./formats.js";
 export type { Image } from "./images.js";
 export type { ReconnectOptions } from "./link.js";
 export type { ModelCall, ModelResult } from "./model.js";
 export type * from "./protocol.js";
 export { questionText, type QuestionTextOptions } from "./question-text.js";
-export type { OpenOptions } from "./session.js";
+export type { Model, OpenOptions } from "./session.js";
 export type { FilesPiece, Pieces, QuestionPiece } from "./story.js";
-export { type CallContext, type Declaration, type Tool, tool, type ToolContext } from "./tools.js";
+export { type CallContext, type Declaration, type Tool, tool, type ToolContext, type UndoContext } from "./tools.js";
 export type { ConnectOptions, StartOptions } from "./transport.js";

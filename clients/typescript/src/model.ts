@@ -19,9 +19,11 @@ export interface ModelResult {
   text: string;
   /** The job isn't over: it waits for a person, and `text` says so. That is no error. */
   detached?: boolean;
+  /** For a detached direct call: the `callId` of its question and its events. */
+  callId?: string;
   /** For a direct call that a person corrected: the start of `text`, which says what was sent. */
   correction?: string;
-  /** For a script that started: how its run ended. */
+  /** For a script that started: how its run ended. It may hold a stranger's words, so keep it from the model. */
   run?: ScriptRun;
   /** The images in the answer, if any, which the text mentions by number. */
   images?: Image[];
@@ -36,7 +38,7 @@ export function isMistake(error: unknown): error is Error {
 }
 
 /** All that a model may say about a run. A field that the protocol gains stays closed until it is listed here. */
-const SCRIPT_ARGUMENTS = ["title", "script", "code", "language", "seconds", "calls", "capabilities"];
+const SCRIPT_ARGUMENTS = ["title", "script", "code", "language", "seconds", "calls", "capabilities", "quarantine"];
 
 export function argumentsOf({ name, input }: ModelCall): object {
   let value = input ?? {};
@@ -59,8 +61,9 @@ export function scriptOf(call: ModelCall): RunScript {
       `run_script has no argument ${JSON.stringify(unknown)}. Nothing ran. Call it again without that.`,
     );
   }
-  // The host checks the values.
-  return { ...(given as RunScript), toolUseId: call.id };
+  // The host checks the values. A model may give null for any option, which the host refuses for this one.
+  const script = given as RunScript;
+  return { ...script, quarantine: script.quarantine ?? undefined, toolUseId: call.id };
 }
 
 /** As much as the host gives a model of a script's text, by default. */
@@ -72,9 +75,9 @@ export function resultOfRun({ ok, text, run, value, detached }: RunResult): Mode
   return { ok, text: text + notice, run, ...(images.length > 0 && { images }) };
 }
 
-export function resultOfCall(result: Omit<CallResult, "callId">, maxChars = TEXT_CHARS): ModelResult {
-  const { ok, value, error, detached, text: correction } = result;
-  if (detached && error) return { ok: true, text: error.message, detached };
+export function resultOfCall(result: Partial<CallResult> & { ok: boolean }, maxChars = TEXT_CHARS): ModelResult {
+  const { ok, value, error, detached, callId, text: correction } = result;
+  if (detached && error) return { ok: true, text: error.message, detached, callId };
   const { text, images, notice } = takeImages(error ? `${error.name}: ${error.message}` : value);
   return corrected({ ok, text: cut(text, maxChars) + notice, ...(images.length > 0 && { images }) }, correction);
 }

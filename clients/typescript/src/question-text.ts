@@ -23,7 +23,7 @@ export function questionText(question: PermissionRequested, options: QuestionTex
   if (format !== "plain" && format !== "slack") throw new TypeError('format must be "plain" or "slack".');
   const quote = format === "slack" ? quoteForSlack : quotePlainly;
   const { plan, script, role } = question;
-  const reasons = question.reasons.map(({ text }) => text);
+  const reasons = reasonsOf(question);
 
   const lines = [`Approval needed: ${plan ? quote(plan.summary) : callText(question, question.destinations, quote)}`];
   if (script) lines.push(`Job: ${quote(script.title)}`);
@@ -34,8 +34,9 @@ export function questionText(question: PermissionRequested, options: QuestionTex
   if (plan && !plan.complete) lines.push("More questions may follow.");
 
   let shown = 0;
+  const origins = new Set<string>();
   for (const row of rows.slice(0, MAX_ROWS)) {
-    const line = rowText(row, quote);
+    const line = rowText(row, quote) + originText(row, origins, quote);
     if (lines.join("\n").length + line.length > TEXT_CHARS) break;
     lines.push(line);
     shown++;
@@ -50,11 +51,27 @@ export function questionText(question: PermissionRequested, options: QuestionTex
   return lines.join("\n");
 }
 
+/** Why the whole plan asks, and then any other kind of reason that the waiting call has. */
+function reasonsOf({ plan, reasons }: PermissionRequested): string[] {
+  const whole = plan?.reasons ?? [];
+  const others = reasons.filter(({ kind }) => !whole.some((reason) => reason.kind === kind));
+  return [...whole, ...others].map(({ text }) => text);
+}
+
+/** Where a row's destinations came from. An origin that is in `told` is repeated only for an unusual row. */
+function originText(row: PlanRow, told: Set<string>, quote: Quote): string {
+  const own = new Set(row.destinations.flatMap(({ origin }) => origin?.text ?? []));
+  const fresh = [...own].filter((origin) => row.unusual || !told.has(origin));
+  for (const origin of fresh) told.add(origin);
+  return fresh.length > 0 ? ` Address from: ${quote(fresh.join("; "))}` : "";
+}
+
 function rowText(row: PlanRow, quote: Quote): string {
   const destinations = row.destinations.map(({ text }) => text);
   const amount = row.amount === undefined ? "" : `, ${quote(`${row.amount} ${row.currency ?? ""}`)}`;
   const unusual = row.unusual ? ` Unusual: ${quote(row.unusual)}` : "";
-  return `${row.row}. ${callText(row, destinations, quote)}${amount}${unusual}`;
+  const about = row.about ? `${quote(row.about)}: ` : "";
+  return `${row.row}. ${about}${callText(row, destinations, quote)}${amount}${unusual}`;
 }
 
 /** A call's summary, and the destinations that the visible part of it doesn't name. */
@@ -85,9 +102,18 @@ function inert(words: string): string {
     .replace(/(?<![\p{L}\p{N}])@|(?<=<)[!#]/gu, "[$&]");
 }
 
+/** A part that isn't known yet, such as `⟦row 2: /refundId⟧`, becomes "⟨the refund id from row 2⟩". */
+function withUnknownsWorded(words: string): string {
+  return words.replace(/⟦(row \d+): ([^⟦⟧]*)⟧/g, (_, row: string, pointer: string) => {
+    const names = pointer.split("/").filter((name) => !/^[*\d]*$/.test(name));
+    const field = names.join(" › ").replace(/(?<=\p{Ll})(?=\p{Lu})|~[01]|[_.-]/gu, " ");
+    return field ? `⟨the ${field.toLowerCase()} from ${row}⟩` : `⟨the answer of ${row}⟩`;
+  });
+}
+
 /** Without line breaks, or control, direction and other invisible characters. */
 function oneLine(words: string): string {
-  const spaced = words.replace(/[\s\p{Cc}]+/gu, " ");
+  const spaced = withUnknownsWorded(words).replace(/[\s\p{Cc}]+/gu, " ");
   const visible = spaced.replace(/[\p{Cf}\p{Cs}\p{Default_Ignorable_Code_Point}]/gu, "").trim();
   if (visible.length <= QUOTE_CHARS) return visible;
   return `${visible.slice(0, QUOTE_CHARS).replace(/[\ud800-\udbff]$/, "")}…`;

@@ -1,4 +1,4 @@
-import { messageOf } from "./errors.js";
+import { messageOf, RetryAfter } from "./errors.js";
 import type * as wire from "./protocol.js";
 import { encode, type Message, type Rpc } from "./rpc.js";
 import { parse } from "./schemas.js";
@@ -34,6 +34,9 @@ export class Requests {
     } else if (method === "tool.undo") {
       const undoer = session?.callers.ofUndo() ?? caller;
       undoer(() => this.#answer(id, call, true, (context) => undo(tool, params as wire.UndoCall, context)));
+    } else if (method === "model.infer") {
+      const request = params as wire.Infer;
+      caller(() => this.#answer(id, { ...call, tool: "infer" }, false, (context) => infer(session, request, context)));
     } else if (method === "tool.cancel") {
       for (const [controller, callId] of this.#running) if (callId === call.callId) controller.abort();
       // The host has stopped waiting for anything but this reply.
@@ -86,9 +89,10 @@ export class Requests {
       const result = await joining(traceparent, () => work(context));
       reply(encodeResult(id, result, { tool, changes, maxBytes: session?.maxMessageBytes }));
     } catch (error) {
+      const data = error instanceof RetryAfter ? { retryAfter: error.seconds } : undefined;
       // An interrupted change may have happened all the same. Left unanswered, it is recorded as uncertain.
-      if (signal.aborted && changes) return;
-      reply(encode({ id, error: { code: TOOL_FAILED, message: messageOf(error).slice(0, ERROR_CHARS) } }));
+      if (signal.aborted && changes && !data) return;
+      reply(encode({ id, error: { code: TOOL_FAILED, message: messageOf(error).slice(0, ERROR_CHARS), data } }));
     } finally {
       if (session) session.runningFunctions--;
       this.#running.delete(controller);
@@ -164,8 +168,16 @@ function combined(first: wire.Inspection, second: wire.Inspection): wire.Inspect
 async function undo(tool: Tool | undefined, call: wire.UndoCall, context: CallContext): Promise<wire.CallUndone> {
   if (!tool) throw new Error(`The backend no longer has ${call.tool}.`);
   if (!tool[call.direction]) throw new Error(`${call.tool} has no ${call.direction} function.`);
-  const result = await tool[call.direction]?.(call.input as never, call.output as never, context);
+  const force = call.force ?? false;
+  const result = await tool[call.direction]?.(call.input as never, call.output as never, { ...context, force });
   return { output: call.direction === "redo" ? (result as wire.CallUndone | undefined)?.output : undefined };
+}
+
+async function infer(session: Session | undefined, request: wire.Infer, context: CallContext): Promise<wire.Inferred> {
+  if (!session?.model) throw new Error("The backend has no model function. Give `model` to `open` in each process.");
+  const value = await session.model(request, context);
+  if (value === undefined) throw new TypeError("The backend's model function returned nothing.");
+  return { value };
 }
 
 async function repair(session: Session | undefined, failed: wire.RepairRequest): Promise<wire.Repaired> {

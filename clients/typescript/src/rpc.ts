@@ -7,7 +7,7 @@ export interface Message {
   method?: string;
   params?: unknown;
   result?: unknown;
-  error?: { code: number; message: string; data?: { parked?: boolean } };
+  error?: { code: number; message: string; data?: { parked?: boolean; retryAfter?: number } };
 }
 
 /** The size of message that every host accepts. */

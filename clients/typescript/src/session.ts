@@ -3,18 +3,33 @@ import { Callers, presentContext } from "./callers.js";
 import { ConnectionClosed, messageOf, RpcError } from "./errors.js";
 import { Feed } from "./feed.js";
 import type { Link } from "./link.js";
-import type { Event, Invoke, Methods, Open, Opened, RepairRequest, ToolDefinition, ToolSpec } from "./protocol.js";
+import type {
+  Event,
+  Infer,
+  Invoke,
+  Methods,
+  Open,
+  Opened,
+  RepairRequest,
+  ToolDefinition,
+  ToolSpec,
+} from "./protocol.js";
 import { MESSAGE_BYTES, type Rpc } from "./rpc.js";
 import { type CallContext, FOR_THE_AI_SDK, type Inspected, specOf, type Tool } from "./tools.js";
 
-export interface OpenOptions extends Omit<Open, "tools" | "inspect" | "after"> {
+export interface OpenOptions extends Omit<Open, "tools" | "inspect" | "model" | "after"> {
   /** The backend's own tools, in place of those declared before. */
   tools?: Tool[];
   /** Sees every change before it is judged, whoever's tool makes it. `false` ends that. */
   inspect?: Inspector | false;
+  /** Answers a script's `infer`. With `false` scripts have none, even if the host has a model. */
+  model?: Model | false;
   /** Asked once for a new text when a script fails before changing anything. Without one, the failure stands. */
   repair?: (failed: RepairRequest) => string | undefined | Promise<string | undefined>;
 }
+
+/** Asks a model that has no tools. It gives text, or with a `schema` either the value or its JSON as text. */
+export type Model = (request: Infer, context: CallContext) => unknown;
 
 type Inspector = (call: Invoke, context: CallContext) => Inspected;
 type Params<M extends keyof Methods> = Methods[M]["params"];
@@ -24,6 +39,7 @@ type Result<M extends keyof Methods> = Methods[M]["result"];
 const REPEATABLE: (keyof Methods)[] = [
   "conversation.open",
   "conversation.events",
+  "conversation.reveal",
   "conversation.taint",
   "conversation.check",
   "conversation.delete",
@@ -41,12 +57,14 @@ const REPEATABLE: (keyof Methods)[] = [
 const JOINABLE: (keyof Methods)[] = ["run_script", "call_tool"];
 /** Refusals that pass, as when the last host still holds the conversation. */
 const PASSING = [RpcError.IN_USE, RpcError.BUSY, RpcError.JOURNAL, RpcError.UNAVAILABLE];
+const NOT_A_MODEL = "model must be a function, or false. For an AI SDK model, use inferWith from sluicegate/ai.";
 
 /** What this process keeps for one conversation, from one connection to the next. */
 export class Session {
   readonly feed = new Feed();
   repair: OpenOptions["repair"];
   inspect?: Inspector;
+  model?: Model;
   readonly callers = new Callers();
   /** The names of the tools that came from a framework. */
   readonly adopted = new Set<string>();
@@ -82,22 +100,27 @@ export class Session {
     return this.#opened?.maxMessageBytes ?? MESSAGE_BYTES;
   }
 
-  async open({ tools, repair, inspect, ...options }: OpenOptions): Promise<void> {
+  async open({ tools, repair, inspect, model, ...options }: OpenOptions): Promise<void> {
     const [offered, earlier] = [Array.from(tools ?? []), this.inspect];
+    const earlierModel = this.model;
     this.#opening.add(offered);
     try {
       if (inspect && typeof inspect !== "function") throw new TypeError("inspect must be a function, or false.");
+      if (model && typeof model !== "function") throw new TypeError(NOT_A_MODEL);
       if (tools && !Array.isArray(tools)) throw new TypeError(`tools must be an array. ${FOR_THE_AI_SDK}`);
       const specs = tools?.map(specOf);
-      if (tools || inspect) this.callers.opener = presentContext();
-      // Like a new tool, it may be called before the reply has been read.
+      if (tools || inspect || model) this.callers.opener = presentContext();
+      // Like a new tool, these may be called before the reply has been read.
       this.inspect = inspect || earlier;
-      const params = { ...options, tools: specs, inspect: inspect && true };
+      this.model = model || earlierModel;
+      const params = { ...options, tools: specs, inspect: inspect && true, model: model && true };
       const opened = await this.request("conversation.open", params).catch((error: unknown) => {
         this.inspect = earlier;
+        this.model = earlierModel;
         throw error;
       });
       if (inspect === false) this.inspect = undefined;
+      if (model === false) this.model = undefined;
       this.feed.hasCallEvents = options.callEvents ?? this.feed.hasCallEvents;
       if (!this.#opened) this.feed.begin(opened);
       this.#opened = opened;
@@ -215,7 +238,13 @@ export class Session {
     const after = this.feed.seq;
     // The host has the settings, and someone may have changed them since this process gave any.
     const callEvents = this.feed.hasCallEvents ? undefined : false;
-    const own = { tools: this.#declared?.specs, inspect: this.inspect && true, callEvents, after };
+    const own = {
+      tools: this.#declared?.specs,
+      inspect: this.inspect && true,
+      model: this.model && true,
+      callEvents,
+      after,
+    };
     const opened = await this.#send(rpc, "conversation.open", own);
     // A host with another journal would run a call again instead of joining it.
     if (opened.lastSeq < after) throw new Error("The host's journal lacks its latest events.");

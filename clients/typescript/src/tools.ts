@@ -5,13 +5,14 @@ import { inputJsonSchema, outputJsonSchema } from "./schemas.js";
 export type Inspected = Inspection | void | Promise<Inspection | void>;
 
 /** What the gate should know about a tool. Its functions get the input as JSON, as the gate judged it. */
-export interface Declaration<Given = never, Output = never> extends Omit<ToolSpec, "name" | "inspect" | "undo"> {
+export interface Declaration<Given = never, Output = never>
+  extends Omit<ToolSpec, "name" | "inspect" | "undo" | "redo"> {
   /** Says what a call really does, before it is judged. It must change nothing. */
   inspect?: (input: Given, context: CallContext) => Inspected;
   /** Takes a call back. */
-  undo?: (input: Given, output: Output, context: CallContext) => unknown;
+  undo?: (input: Given, output: Output, context: UndoContext) => unknown;
   /** Makes the change again after an Undo. To change the output that the next Undo gets, it returns `{output}`. */
-  redo?: (input: Given, output: Output, context: CallContext) => unknown;
+  redo?: (input: Given, output: Output, context: UndoContext) => unknown;
 }
 
 /** A function, and what the gate should know about it. Each schema is a JSON Schema or a Standard Schema. */
@@ -37,6 +38,11 @@ export interface ToolContext extends CallContext {
   ask: (text: string) => Promise<boolean>;
   /** The request that began its job is gone: the job is detached or deferred, or began in another process. */
   late?: boolean;
+}
+
+export interface UndoContext extends CallContext {
+  /** The person chose to replace later changes. Without it, throw if the record has changed since. */
+  force: boolean;
 }
 
 /** A value as it comes back from JSON. */
@@ -72,5 +78,6 @@ export function specOf({ run, inspect, undo, redo, ...spec }: Tool): ToolSpec {
     outputSchema: outputJsonSchema(spec.name, spec.outputSchema),
     inspect: inspect && true,
     undo: undo && true,
+    redo: undo && !redo ? false : undefined,
   };
 }

@@ -95,7 +95,7 @@ test("Undo takes a tool's calls back, newest first, and Redo needs its own funct
 
   const { callId } = await chat.callTool({ tool: "once", input: { title: "c" } });
   await chat.undo({ callId });
-  assert.match((await chat.undo({ callId, direction: "redo" })).calls![0]!.error!, /once has no redo function/);
+  assert.match((await chat.undo({ callId, direction: "redo" })).calls![0]!.error!, /can't make this change again/);
   assert.equal(events.size, 0);
 });
 
@@ -112,7 +112,7 @@ test("a directory vouches until secrets are read", async (t) => {
   assert.equal(await send(), true);
   await chat.callTool({ tool: "passport" });
   assert.deepEqual([await send(), sent], [false, ["kim@example.com"]]);
-  assert.match(reason(asked[0], "taint"), /passport/);
+  assert.match(reason(asked[0], "taint"), /Passport/);
 });
 
 test("an event with no guests is private, and is told in its own words", async (t) => {

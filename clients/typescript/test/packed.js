@@ -2,7 +2,7 @@
 // The folder lies inside this one so that the development dependencies resolve. Arguments pick test files.
 import { spawnSync } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { resolve } from "node:path";
+import { basename, resolve } from "node:path";
 
 const root = resolve(import.meta.dirname, "..");
 const packed = resolve(root, ".packed");
@@ -43,11 +43,13 @@ function testIn(folder, include) {
   run(built, process.execPath, "--test", "--test-reporter=spec", "--test-timeout=300000", ...tests);
 }
 
-cpSync(resolve(root, "../../examples/billing"), resolve(packed, "billing"), { recursive: true });
+for (const example of ["../../examples/billing", "../../examples/triage", "react-chat"]) {
+  cpSync(resolve(root, example), resolve(packed, basename(example)), { recursive: true });
+}
 testIn(packed, ["test/*.ts", "example"]);
 
 // Once more for the AI SDK's tests, with version 7 in the place of 6.
-if (["ai.test.js", "ai-tools.test.js"].some(wanted)) {
+if (["ai.test.js", "ai-tools.test.js", "ai-approvals.test.js"].some(wanted)) {
   const seven = resolve(packed, "ai7");
   cpSync(resolve(packed, "node_modules/sluicegate"), resolve(seven, "node_modules/sluicegate"), { recursive: true });
   symlinkSync(resolve(root, "node_modules/ai7"), resolve(seven, "node_modules/ai"));
