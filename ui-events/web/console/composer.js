@@ -17,27 +17,33 @@ const FILE_TOOLS = ["Read", "LS", "Glob", "Grep", "Write", "Edit", "Move", "Dele
 /** @type {string | undefined} The `toolUseId` of the run that this tab started last, until that is over. */
 let latest;
 
-/** @param {Connection} connection */
-export function startComposer(connection) {
+/**
+ * @param {Connection} connection
+ * @param {AbortSignal} signal Aborts when the page turns to something else.
+ */
+export function startComposer(connection, signal) {
   restoreDraft();
+  complain();
+  /** @type {<Type extends keyof HTMLElementEventMap>(type: Type, act: (event: HTMLElementEventMap[Type]) => unknown) => void} */
+  const on = (type, act) => form.addEventListener(type, act, { signal });
   connection.stories.subscribe((story) => {
     if (!latest || story.run.toolUseId !== latest || story.run.state === "running") return;
     latest = undefined;
     explainMissingTool(story, connection.request).catch((error) => complain(messageOf(error)));
   });
-  form.addEventListener("input", () => {
+  on("input", () => {
     sessionStorage.setItem("draft", JSON.stringify(values()));
     complain();
   });
-  form.addEventListener("keydown", (event) => {
+  on("keydown", (event) => {
     if (event.key !== "Enter") return;
     if (event.repeat && event.target !== control("script")) event.preventDefault();
     if (!event.repeat && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
   // A short script is over before a double click's second press.
-  part("run").addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
+  part("run").addEventListener("click", (event) => event.detail > 1 && event.preventDefault(), { signal });
   let starting = false;
-  form.addEventListener("submit", async (event) => {
+  on("submit", async (event) => {
     event.preventDefault();
     if (starting) return;
     starting = true;

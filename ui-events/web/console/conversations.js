@@ -1,115 +1,54 @@
-// The server's other conversations. Those that a console started are opened to run scripts in, and the rest are followed.
+// The server's conversations, and searching them.
 
 import { h, paged, say } from "../src/dom.js";
-import { count, messageOf } from "../src/words.js";
-import { part, randomName } from "./page.js";
+import { addressOf, bindFilter } from "./address.js";
+import { titleOf } from "./conversation.js";
+import { part } from "./page.js";
+import { poll, showProblem } from "./poll.js";
+import { count, dotted, ownerOf, when } from "./words.js";
 
-/** @import { Connection } from "../src/connect.js" */
+/** @import { ConversationList, ListedConversation } from "../src/protocol.js" */
+/** @import { Visit } from "./poll.js" */
 
-/** @typedef {{conversationId: string, userId?: string, usedAt: number, questions: number}} Listed */
+const MOST = 1000;
+const REFRESH_MS = 10_000;
 
-const PAGE = 1000;
-const MOST_TITLES = 100;
-const OWN = /^console(-[0-9a-f]{12})?$/;
+/** @param {Visit} visit */
+export function showConversations(visit) {
+  const list = paged((/** @type {ListedConversation} */ it) => it.conversationId, row);
+  list.update([]);
+  part("conversations-list").replaceChildren(list.node);
+  say(part("conversations-count"), "Loading…");
 
-/** The conversation that this tab runs scripts in, which it keeps whatever other tabs turn to. */
-export function ownConversation() {
-  const id = sessionStorage.getItem("conversation") ?? localStorage.getItem("conversation") ?? "console";
-  sessionStorage.setItem("conversation", id);
-  return id;
-}
-
-export function startConversation() {
-  turnTo(`console-${randomName()}`);
-}
-
-/**
- * A person's token may not list conversations, so the list stays hidden until it has been read once.
- * @param {string} shown The conversation that this tab shows.
- * @param {Connection} connection
- * @returns {() => Promise<void>} Reads the list again.
- */
-export function listConversations(shown, { stories, request }) {
-  const list = paged((/** @type {Listed} */ it) => it.conversationId, row);
-  part("conversations").append(list.node);
-  let latest = 0;
-  async function refresh() {
-    const mine = ++latest;
-    try {
-      const others = (await readAll(request)).filter(({ conversationId }) => conversationId !== shown);
-      if (mine !== latest) return;
-      list.update(others.sort((a, b) => Math.sign(b.questions) - Math.sign(a.questions) || b.usedAt - a.usedAt));
-      say(part("elsewhere"), waits(others.reduce((sum, { questions }) => sum + questions, 0)));
-      say(part("unlisted"));
-      part("earlier").hidden = others.length === 0;
-    } catch (error) {
-      if (mine === latest) say(part("unlisted"), messageOf(error));
+  bindFilter(part("conversations-filter"), visit.signal, (filter, signal) => {
+    /** @param {AbortSignal} signal */
+    async function read(signal) {
+      const reply = await visit.client.request("conversation.list", { ...filter, limit: MOST }, signal);
+      const { conversations, next } = /** @type {ConversationList} */ (reply);
+      list.update(conversations.sort((a, b) => Math.sign(b.questions) - Math.sign(a.questions) || b.usedAt - a.usedAt));
+      const found = count(conversations.length, "conversation");
+      const none = filter.search ? "No conversation matches." : "There are no conversations yet.";
+      const all = conversations.length ? found : none;
+      say(part("conversations-count"), next ? `The first ${found}, by id. Search to find the others.` : all);
     }
-  }
-  part("earlier").addEventListener("toggle", refresh);
-  addEventListener("focus", refresh);
-  const unsubscribe = stories.subscribe(({ run }) => {
-    unsubscribe();
-    if (!OWN.test(shown)) return;
-    localStorage.setItem("titles", JSON.stringify([...titles().set(shown, run.title)].slice(-MOST_TITLES)));
+    void poll({ ...visit, signal }, REFRESH_MS, read, (problem) => showProblem("conversations", problem));
   });
-  return refresh;
-}
-
-/** @param {Connection["request"]} request */
-async function readAll(request) {
-  /** @type {Listed[]} */
-  const all = [];
-  /** @type {string | undefined} */
-  let after;
-  do {
-    const reply = await request("conversation.list", { after, limit: PAGE });
-    const page = /** @type {{conversations: Listed[], next?: string}} */ (reply);
-    all.push(...page.conversations);
-    after = page.next;
-  } while (after);
-  return all;
 }
 
 /**
- * The first run's title, for each of the console's conversations that this browser has shown.
- * @returns {Map<string, string>}
- */
-function titles() {
-  return new Map(JSON.parse(localStorage.getItem("titles") ?? "[]"));
-}
-
-/** @param {number} questions */
-function waits(questions) {
-  return questions ? `${count(questions, "question")} waiting` : "";
-}
-
-/**
- * @param {Listed} conversation
- * @returns {import("../src/dom.js").View<Listed>}
+ * @param {ListedConversation} conversation
+ * @returns {import("../src/dom.js").View<ListedConversation>}
  */
 function row({ conversationId: id }) {
-  const [details, waiting] = [h("span", { class: "hint" }), h("span", { class: "waiting" })];
-  const name = h("span", {}, titles().get(id), " ", h("code", {}, id));
-  const open = h("button", { type: "button" }, name, waiting, details);
-  open.addEventListener("click", () => turnTo(id));
+  const title = titleOf(id);
+  const details = h("span", { class: "hint" });
+  const waiting = h("span", { class: "waiting" });
+  const words = h("span", {}, h("strong", {}, title ?? id), details);
   return {
-    node: h("li", {}, open),
-    update({ userId, usedAt, questions }) {
-      const when = new Date(usedAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-      say(details, [userId, when].filter(Boolean).join(" · "));
-      say(waiting, waits(questions));
+    node: h("li", {}, h("a", { class: "entry", href: addressOf(id) }, words, waiting)),
+    update(conversation) {
+      say(details, dotted(title && id, ownerOf(conversation), when(conversation.usedAt)));
+      say(waiting, conversation.questions ? `${conversation.questions} waiting` : "");
     },
   };
-}
-
-/**
- * A run from the form would change a backend's settings, so its conversation is only followed.
- * @param {string} id
- */
-function turnTo(id) {
-  const isOwn = OWN.test(id);
-  if (isOwn) for (const storage of [sessionStorage, localStorage]) storage.setItem("conversation", id);
-  history.replaceState(null, "", isOwn ? location.pathname : `#${new URLSearchParams({ conversation: id })}`);
-  location.reload();
 }

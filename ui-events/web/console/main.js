@@ -1,107 +1,139 @@
-// The console. `#token=T` runs scripts in a conversation of its own; `#token=T&conversation=ID` follows that one.
-// With `&question=ID` too, it shows only that question.
+// The console: signing in, and showing the view that the address names.
 
+import { createClient, FORBIDDEN, RequestError } from "../src/client.js";
 import { say } from "../src/dom.js";
-import { waiting } from "../src/fold.js";
-import { connect } from "../src/index.js";
-import { complain, startComposer } from "./composer.js";
-import { listConversations, ownConversation, startConversation } from "./conversations.js";
-import { showQuestion } from "./link.js";
+import { addressOf, readAddress } from "./address.js";
+import { isOwn, ownConversation, showConversation } from "./conversation.js";
+import { showConversations } from "./conversations.js";
+import { showGrants } from "./grants.js";
+import { countWaiting, showInbox } from "./inbox.js";
+import { showLink } from "./link.js";
 import { part } from "./page.js";
+import { poll, showStatus } from "./poll.js";
+import { dropToken, heldToken, keepToken, signOut, takeTokenFromAddress, watchForSignOut } from "./session.js";
 
-/** @import { Direct, Story } from "../src/fold.js" */
-/** @import { Connection, ScriptConversation } from "../src/index.js" */
+/** @import { Visit } from "./poll.js" */
 
-const STATUS = {
-  live: "Live",
-  reconnecting: "Reconnecting…",
-  missing: "No such conversation yet",
-  refused: "",
-  lost: "",
-};
+/** The views across conversations, which need the server's token. */
+const VIEWS = new Map([
+  ["inbox", showInbox],
+  ["conversations", showConversations],
+  ["grants", showGrants],
+]);
+const REFUSED = "That token is wrong, has expired, or is for another conversation.";
+const NEEDS_CONVERSATION = "That token is for one conversation. Give it again, with that conversation's id.";
 
-const link = new URLSearchParams(location.hash.slice(1));
-const followed = link.get("conversation");
-const question = link.get("question");
-const token = takeToken();
+let shown = new AbortController();
+/** @type {Map<string, boolean>} Whether each token that was tried is the server's. */
+const isServers = new Map();
 
-// Another link, pasted into this tab, differs only in its fragment, which loads nothing by itself.
-addEventListener("hashchange", () => location.reload());
+watchForSignOut();
+addEventListener("hashchange", () => route().then(focusHeading));
+part("sign-out").addEventListener("click", signOut);
 part("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
-  const typed = new FormData(/** @type {HTMLFormElement} */ (event.target));
-  sessionStorage.setItem("token", String(typed.get("token")).trim());
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  const typed = new FormData(form);
+  form.reset();
+  keepToken(String(typed.get("token")).trim());
   const conversation = String(typed.get("conversation")).trim();
-  history.replaceState(null, "", conversation ? `#${new URLSearchParams({ conversation })}` : location.pathname);
-  location.reload();
+  if (conversation) history.replaceState(null, "", addressOf(conversation));
+  else if (readAddress().has("conversation")) history.replaceState(null, "", location.pathname);
+  void route().then(focusHeading);
 });
-if (followed && question) showQuestion(token ?? "", followed, question);
-else if (token) start(token);
-else signIn("");
+void route();
 
-/** Moves the token out of the address bar, where it could be seen or shared, to where only this tab can read it. */
-function takeToken() {
-  // Not through `link`, which would read a token's "+" as a space.
-  const given = /[#&]token=([^&]+)/.exec(location.hash)?.[1];
-  if (given) {
-    sessionStorage.setItem("token", new URLSearchParams(`t=${given.replaceAll("+", "%2B")}`).get("t") ?? "");
-    link.delete("token");
-    history.replaceState(null, "", followed ? `#${link}` : location.pathname);
+async function route() {
+  takeTokenFromAddress();
+  const address = readAddress();
+  const conversation = address.get("conversation");
+  const question = address.get("question");
+  const token = heldToken(question) ?? heldToken();
+  const client = createClient({ url: new URL(".", location.href), token: token ?? "" });
+  const visit = { client, signal: clear(), refused: () => signIn(REFUSED) };
+  part("sign-out").hidden = !heldToken();
+
+  if (conversation && question) {
+    part("views").hidden = true;
+    part("link").hidden = false;
+    return showLink(visit, conversation, question, Boolean(token));
   }
-  return sessionStorage.getItem("token");
+  if (!token) return signIn("");
+  if (!isServers.has(token)) await identify(visit, token);
+  if (visit.signal.aborted) return;
+  const isOperator = isServers.get(token) === true;
+  part("views").hidden = !isOperator;
+  if (!isOperator && !conversation) return signIn(NEEDS_CONVERSATION);
+
+  const view = (!conversation && address.get("view")) || "";
+  const show = VIEWS.get(view);
+  if (isOperator && view !== "inbox") countWaiting(visit);
+  if (show) {
+    reveal(view, view);
+    return show(visit);
+  }
+  const id = conversation ?? ownConversation();
+  const hasForm = isOperator && isOwn(id);
+  // Back has to return to this conversation, whichever the tab has turned to since.
+  if (!conversation) history.replaceState(null, "", addressOf(id));
+  reveal("history", hasForm ? "script" : "conversations");
+  showConversation(visit, token, id, hasForm);
+}
+
+/** Ends the view that is shown, and gives the next one's signal. */
+function clear() {
+  shown.abort();
+  shown = new AbortController();
+  for (const view of document.querySelectorAll("main > [id]")) view.setAttribute("hidden", "");
+  for (const link of part("views").children) link.removeAttribute("aria-current");
+  document.title = "Sluicegate";
+  showStatus();
+  return shown.signal;
+}
+
+/**
+ * @param {string} section
+ * @param {string} tab
+ */
+function reveal(section, tab) {
+  part(section).hidden = false;
+  part(`to-${tab}`).setAttribute("aria-current", "page");
+}
+
+/** Tells a screen reader that the page has changed, as loading a new one would. */
+function focusHeading() {
+  const heading = document.querySelector("main > :not([hidden]) h2[tabindex]");
+  if (heading instanceof HTMLElement) heading.focus({ preventScroll: true });
+}
+
+/**
+ * Finds out whether a token is the server's or a person's, trying until the server answers.
+ * @param {Visit} visit
+ * @param {string} token
+ */
+function identify(visit, token) {
+  const known = new AbortController();
+  /** @param {AbortSignal} signal */
+  async function read(signal) {
+    try {
+      await visit.client.request("conversation.list", { limit: 1 }, signal);
+      isServers.set(token, true);
+    } catch (error) {
+      if (!(error instanceof RequestError && error.code === FORBIDDEN && !error.isBadToken)) throw error;
+      isServers.set(token, false);
+    }
+    known.abort();
+  }
+  const signal = AbortSignal.any([visit.signal, known.signal]);
+  return poll({ ...visit, signal }, 0, read, () => showStatus("reconnecting"));
 }
 
 /** @param {string} why */
 function signIn(why) {
-  sessionStorage.removeItem("token");
-  part("compose").hidden = part("history").hidden = part("name").hidden = true;
+  clear();
+  dropToken();
+  part("views").hidden = part("sign-out").hidden = true;
   part("sign-in").hidden = false;
-  part("followed").setAttribute("value", followed ?? "");
+  part("followed").setAttribute("value", readAddress().get("conversation") ?? "");
   say(part("refused"), why);
-}
-
-/** @param {string} token */
-function start(token) {
-  const conversationId = followed ?? ownConversation();
-  const connection = connect({
-    url: new URL(".", location.href),
-    conversationId,
-    token,
-    onStatus(status) {
-      part("status").textContent = status === "missing" && !followed ? "" : STATUS[status];
-      part("status").dataset.status = status;
-      if (status === "live") complain();
-      if (status === "live") void refreshList();
-      if (status === "refused") signIn("That token is wrong, has expired, or is for another conversation.");
-      if (status === "lost") location.reload();
-      // If this fails, so will Run, which says why.
-      if (status === "missing" && !followed) connection.request("conversation.open", {}).catch(() => {});
-    },
-  });
-  say(part("name"), conversationId);
-  part("history").hidden = false;
-  showRuns(connection);
-  const refreshList = listConversations(conversationId, connection);
-  if (followed) return;
-
-  part("compose").hidden = part("fresh").hidden = false;
-  startComposer(connection);
-  part("fresh").addEventListener("click", startConversation);
-}
-
-/** @param {Connection} connection */
-function showRuns(connection) {
-  const { stories } = connection;
-  const element = /** @type {ScriptConversation} */ (part("runs"));
-  element.source = connection;
-
-  /** @type {Set<Story | Direct>} */
-  const asking = new Set();
-  // Not left to the next frame: a tab in the background gets none, and that is when the title matters.
-  stories.watch((entry) => {
-    if (entry && waiting(entry).length) asking.add(entry);
-    else if (entry) asking.delete(entry);
-    const title = asking.size && stories.status === "live" ? "Waiting for you · Sluicegate" : "Sluicegate";
-    if (document.title !== title) document.title = title;
-  });
 }

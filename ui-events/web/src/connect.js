@@ -1,5 +1,7 @@
 // One conversation on a Sluicegate server. It uses `fetch` for events too, since `EventSource` can't send a token.
 
+import { afterAwake, sleep } from "./awake.js";
+import { createClient, FORBIDDEN, RequestError } from "./client.js";
 import { Stories } from "./fold.js";
 import { parseExact } from "./json.js";
 
@@ -19,13 +21,11 @@ const LAST_RETRY_MS = 5000;
 const GRACE_MS = 1000;
 /** The server says something every 15 seconds. */
 const SILENCE_MS = 45_000;
-/** How often the server is pinged, and how long it may take to answer. */
-const PING_MS = 5000;
 /** A browser keeps six connections to a server, for all of its tabs. Streams leave some for Deny and Stop. */
 const STREAMS = 3;
 const POLL_MS = 700;
 const POLL_EVENTS = 1000;
-const STATUS_OF_CODE = /** @type {Map<unknown, Status>} */ (new Map().set(-32001, "missing").set(-32003, "refused"));
+const STATUS_OF_CODE = /** @type {Map<unknown, Status>} */ (new Map().set(-32001, "missing").set(FORBIDDEN, "refused"));
 
 /**
  * Follows a conversation from its first event, and takes up from the last one whenever the stream breaks.
@@ -38,72 +38,29 @@ const STATUS_OF_CODE = /** @type {Map<unknown, Status>} */ (new Map().set(-32001
  * @returns {Connection}
  */
 export function connect({ url, conversationId, token, renew, onStatus }) {
-  const base = String(url).replace(/\/$/, "");
+  const client = createClient({ url, token, renew });
   const stories = new Stories();
   const closed = new AbortController();
   let after = 0;
   let pause = FIRST_RETRY_MS;
-  /** @type {Promise<string> | undefined} */
-  let renewing;
   /** @type {Status | undefined} */
   let reported;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  let grace;
+  let cancelGrace = () => {};
 
   /** @param {Status} status */
   function report(status) {
     if (status === "live" && reported === "live") return;
-    if (status === "live") clearTimeout(grace);
+    if (status === "live") cancelGrace();
     if (status === "live" || stories.status !== "live") stories.status = status;
     else if (reported === "live" || !reported)
-      grace = setTimeout(() => (stories.status = reported ?? status), GRACE_MS);
+      cancelGrace = afterAwake(GRACE_MS, () => (stories.status = reported ?? status));
     onStatus?.((reported = status));
   }
 
-  /**
-   * Sends a request, and once more with a new token if its own is refused.
-   * @param {string} path
-   * @param {RequestInit} init
-   */
-  async function send(path, init) {
-    const attempt = async () => {
-      const authorization = `Bearer ${typeof token === "function" ? await token() : token}`;
-      return fetch(base + path, { ...init, headers: { ...init.headers, authorization } }).catch((cause) => {
-        throw init.signal?.aborted
-          ? cause
-          : new Error("The server can't be reached. Try again in a moment.", { cause });
-      });
-    };
-    const used = token;
-    const response = used || !renew ? await attempt() : undefined;
-    if (response && (response.status !== 401 || !renew)) return response;
-    await response?.body?.cancel();
-    if (renew && token === used)
-      token = await (renewing ??= Promise.resolve(renew()).finally(() => (renewing = undefined)));
-    return attempt();
-  }
-
-  /**
-   * @param {string} method
-   * @param {object} params
-   * @param {AbortSignal} [signal]
-   */
-  async function post(method, params, signal) {
+  /** @type {Connection["request"]} */
+  function request(method, params, signal) {
     const scope = method === "conversation.list" || method === "ping" ? {} : { conversationId };
-    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, ...scope } });
-    const response = await send("/rpc", {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body,
-      signal,
-    });
-    return {
-      response,
-      reply: await response
-        .text()
-        .then(parseExact)
-        .catch(() => undefined),
-    };
+    return client.request(method, { ...params, ...scope }, signal);
   }
 
   /** @param {AnyEvent} event */
@@ -119,15 +76,15 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
    */
   async function stream(signal) {
     const silent = new AbortController();
-    /** @type {ReturnType<typeof setTimeout> | undefined} */
-    let timer;
+    let cancelSilence = () => {};
     const heard = () => {
-      clearTimeout(timer);
-      timer = setTimeout(() => silent.abort(), SILENCE_MS);
+      cancelSilence();
+      cancelSilence = afterAwake(SILENCE_MS, () => silent.abort());
     };
     try {
       heard();
-      const response = await send(`/conversations/${encodeURIComponent(conversationId)}/events?after=${after}`, {
+      const path = `/conversations/${encodeURIComponent(conversationId)}/events?after=${after}`;
+      const response = await client.send(path, {
         // Browsers hold back a request while an identical one might fill the cache, and a stream never ends.
         cache: "no-store",
         signal: AbortSignal.any([signal, silent.signal]),
@@ -143,7 +100,7 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
       for await (const data of messages(response.body, heard)) take(parseExact(data));
       return "reconnecting";
     } finally {
-      clearTimeout(timer);
+      cancelSilence();
     }
   }
 
@@ -157,12 +114,11 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
       // The last event seen is asked for again, to know that the server still has it.
       const params = { after: Math.max(0, after - 1), limit: POLL_EVENTS };
       const bounded = AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]);
-      const { response, reply } = await post("conversation.events", params, bounded);
-      if (response.status === 401) return "refused";
-      if (!reply?.result) return STATUS_OF_CODE.get(reply?.error?.code) ?? "reconnecting";
-      if (after > 0 && reply.result.events.length === 0) return "lost";
-      reply.result.events.forEach(take);
-      if (!reply.result.more) return "live";
+      const reply = await request("conversation.events", params, bounded);
+      const { events, more } = /** @type {{events: AnyEvent[], more?: boolean}} */ (reply);
+      if (after > 0 && events.length === 0) return "lost";
+      events.forEach(take);
+      if (!more) return "live";
     }
   }
 
@@ -173,30 +129,20 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
   async function listen(signal) {
     if (!globalThis.document) return stream(signal);
     for (let slot = 0; navigator.locks && slot < STREAMS; slot++) {
-      const name = `sluicegate-story ${new URL(base, location.href).origin} ${slot}`;
+      const name = `sluicegate-story ${new URL(client.base, location.href).origin} ${slot}`;
       const ended = await navigator.locks.request(name, { ifAvailable: true }, (lock) => lock && stream(signal));
       if (ended) return ended;
     }
     return poll(signal);
   }
 
-  /** Listens until the server leaves a ping unanswered: a hung one keeps its connections open. */
-  function listenUnlessHung() {
-    const hung = new AbortController();
-    const signal = AbortSignal.any([closed.signal, hung.signal]);
-    const pings = setInterval(() => {
-      post("ping", {}, AbortSignal.any([signal, AbortSignal.timeout(PING_MS)])).catch(() => hung.abort());
-    }, PING_MS);
-    return listen(signal).finally(() => clearInterval(pings));
-  }
-
   async function follow() {
     while (!closed.signal.aborted) {
-      const status = await listenUnlessHung().catch(() => /** @type {const} */ ("reconnecting"));
+      const status = await client.unlessHung(closed.signal, listen).catch(statusAfter);
       if (closed.signal.aborted) return;
       report(status);
       if ((status === "refused" && !renew) || status === "lost") return;
-      await new Promise((resolve) => setTimeout(resolve, status === "live" ? POLL_MS : pause));
+      await sleep(status === "live" ? POLL_MS : pause, closed.signal);
       if (status !== "live") pause = Math.min(pause * 2, LAST_RETRY_MS);
     }
   }
@@ -206,15 +152,19 @@ export function connect({ url, conversationId, token, renew, onStatus }) {
     stories,
     close() {
       closed.abort();
-      clearTimeout(grace);
+      cancelGrace();
     },
-    async request(method, params, signal) {
-      const { response, reply } = await post(method, params, signal);
-      if (response.status === 401) throw new Error("The token is wrong or has expired. Get a new one.");
-      if (response.ok && reply && "result" in reply) return reply.result;
-      throw new Error(reply?.error?.message ?? `The server answered with status ${response.status}.`);
-    },
+    request,
   };
+}
+
+/**
+ * @param {unknown} error Why listening failed.
+ * @returns {Status}
+ */
+function statusAfter(error) {
+  if (!(error instanceof RequestError)) return "reconnecting";
+  return error.isBadToken ? "refused" : (STATUS_OF_CODE.get(error.code) ?? "reconnecting");
 }
 
 /**

@@ -1,5 +1,7 @@
 import { button, disclosure, h, keyed, say } from "./dom.js";
+import { title } from "./plain.js";
 import { SourcedElement } from "./sourced.js";
+import { en, t } from "./wording.js";
 import { messageOf } from "./words.js";
 
 /** @import { View } from "./dom.js" */
@@ -9,11 +11,11 @@ import { messageOf } from "./words.js";
 /** No event says that a grant has changed, so an open list is read again after any event, at most this often. */
 const REFRESH_MS = 500;
 const COVERS = new Map([
-  ["mode", "ordinary calls"],
-  ["pattern", "calls that add up to something large"],
-  ["hold", "the calls outside the hold that were shown"],
-  ["risk", "the risky commands that were shown"],
-  ["plan", "calls that differ from a plan"],
+  ["mode", en("ordinary use")],
+  ["pattern", en("large batches")],
+  ["hold", en("what was shown of its use outside the assistant's task")],
+  ["risk", en("the risky commands that were shown")],
+  ["plan", en("use that differs from an approved plan")],
 ]);
 
 /** `<script-grants>`: the conversation's lasting yeses, each of which can be withdrawn. */
@@ -42,9 +44,13 @@ function grantList(stories, request) {
   const list = h("ul", { class: "box rows" });
   const show = keyed(list, (/** @type {Grant} */ { grantId }) => grantId, row);
   const said = h("p", { class: "size", role: "status" });
-  const none = h("p", { class: "size", hidden: "" }, "None stands. “Allow for this run” and “Always allow” give one.");
+  const none = h(
+    "p",
+    { class: "size", hidden: "" },
+    t("None stands. “Allow for this run” and “Always allow” give one."),
+  );
   const problem = h("p", { class: "problem", role: "alert", hidden: "" });
-  const { node, refresh } = disclosure(["Lasting grants"], () => void keepFresh());
+  const { node, refresh } = disclosure([t("Lasting grants")], () => void keepFresh());
   node.className = "card grants";
   node.lastElementChild?.append(list, said, none, problem);
   list.hidden = said.hidden = true;
@@ -82,19 +88,21 @@ function grantList(stories, request) {
    * @returns {View<Grant>}
    */
   function row({ grantId, tool }) {
-    const [terms, covers] = [h("span"), h("p", { class: "size" })];
-    const withdraw = button("Withdraw", "", async () => {
+    const name = title(tool);
+    const terms = h("span");
+    const covers = h("p", { class: "size" });
+    const withdraw = button(t("Withdraw"), "", async () => {
       const outcome = await request("grant.withdraw", { grantId }).then(
-        () => `Withdrew a grant for ${tool}.`,
+        () => t("Withdrew “{name}”.", { name }),
         messageOf,
       );
       await load();
       say(said, outcome);
     });
-    const words = h("div", { class: "deed" }, h("code", {}, tool), " ", terms, covers);
+    const words = h("div", { class: "deed" }, h("strong", {}, name), " ", terms, covers);
     const line = h(
       "div",
-      { class: "row change-row", role: "group", "aria-label": tool },
+      { class: "row change-row", role: "group", "aria-label": name },
       words,
       h("div", { class: "actions" }, withdraw),
     );
@@ -102,7 +110,7 @@ function grantList(stories, request) {
       node: h("li", {}, line),
       update(grant) {
         say(terms, termsOf(grant, stories));
-        say(covers, `Covers ${grant.reasons.map((kind) => covered(kind, grant)).join("; ")}.`);
+        say(covers, coverOf(grant));
       },
     };
   }
@@ -121,18 +129,35 @@ function grantList(stories, request) {
  * @param {Grant} grant
  * @param {Stories} stories
  */
-function termsOf({ runId, ahead, left, per }, stories) {
-  const run = runId && `for the run “${stories.get(runId)?.run.title ?? runId}”`;
-  const limit = left === undefined ? "no limit" : `${left} left${per ? " in this turn" : ""}`;
-  return `${run ?? (ahead ? "given ahead by the app" : "for this conversation")} · ${limit}`;
+function termsOf(grant, stories) {
+  const job = grant.runId && stories.get(grant.runId)?.run.title;
+  const run = grant.runId && (job ? t("for the job “{job}”", { job }) : t("for one job"));
+  return `${run ?? (grant.ahead ? t("given ahead by the app") : t("for this conversation"))} · ${limitOf(grant)}`;
 }
 
 /**
- * @param {string} kind
+ * What is left of a grant's limit.
  * @param {Grant} grant
  */
-function covered(kind, { ahead, anyDestination }) {
-  if (kind !== "taint") return COVERS.get(kind) ?? kind;
-  const where = ahead ? "no destination" : anyDestination ? "any destination" : "the destinations that were shown";
-  return `calls after reading a stranger's words, to ${where}`;
+export function limitOf({ left, per }) {
+  if (left === undefined) return t("no limit");
+  return per ? t("{n} left in this turn", { n: left }) : t("{n} left", { n: left });
+}
+
+/**
+ * The questions that a grant answers.
+ * @param {Grant} grant
+ */
+export function coverOf(grant) {
+  const covered = grant.reasons.map((kind) =>
+    kind === "taint" ? afterReading(grant) : t(COVERS.get(kind) ?? en("other questions")),
+  );
+  return t("Covers {uses}.", { uses: [...new Set(covered)].join("; ") });
+}
+
+/** @param {Grant} grant */
+function afterReading({ ahead, anyDestination }) {
+  if (ahead) return t("use after reading a stranger's words, if it sends nothing anywhere");
+  if (anyDestination) return t("use after reading a stranger's words, to any destination");
+  return t("use after reading a stranger's words, to the destinations that were shown");
 }

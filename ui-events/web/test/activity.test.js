@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readdir } from "node:fs/promises";
 import { after, test } from "node:test";
 import { assertAccessible, button, byKeyboard, follow, launch, shows } from "./support/browser.js";
+import { until } from "./support/server.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -86,6 +87,48 @@ test("each change is listed in its tool's words, and is undone alone or with the
   await button(page, "Redo").click();
   await button(page, "Undo all 4 changes").waitFor();
   assert.deepEqual([...archived], [1, 2, 3]);
+});
+
+test("each change names its record in words, and one of many is found and undone", async (t) => {
+  const contacts = new Set();
+  const tools = [
+    {
+      name: "create_contact",
+      effect: "write",
+      undo: true,
+      run: ({ external_id }) => contacts.add(external_id).size,
+      onUndo: ({ external_id }) => (contacts.delete(external_id), {}),
+    },
+    { name: "post_note", effect: "write", run: () => true },
+  ];
+  const { page, backend } = await follow(t, browser, { mode: "bypassPermissions", tools });
+  const ran = backend.run(
+    "Migrate",
+    `await tools.post_note({ body: "word ".repeat(60), about: { contactId: 9007199254740993n } });
+     for (let id = 4700; id < 4820; id++) await tools.create_contact({ external_id: id });`,
+  );
+  // A large batch asks in every mode.
+  let isOver = false;
+  void ran.then(() => (isOver = true));
+  await until(async () => {
+    const [question] = (await backend.request("permission.list", {})).questions;
+    const decision = question?.choices.includes("allow-plan") ? "allow-plan" : "allow-run";
+    if (question) await backend.request("permission.respond", { permissionId: question.permissionId, decision });
+    return isOver;
+  });
+  await page.locator(".toggle").click();
+  const activity = page.getByRole("group", { name: "Activity" });
+  await shows(activity, "Post note contact id 9007199254740993, body word");
+  await shows(activity, "external id 4700");
+  assert.doesNotMatch(await activity.innerText(), /[_{}"]/);
+
+  await activity.getByLabel("Find a change").fill("contact 4815");
+  await shows(activity, "1 of 121");
+  await assertAccessible(page);
+  await button(activity, "Undo this").click();
+  await button(activity, "Undo").click();
+  await until(() => contacts.size === 119);
+  assert.equal(contacts.has(4815), false);
 });
 
 test("a direct call is asked about and undone in its tool's words, and a stale preview of it is withdrawn", async (t) => {

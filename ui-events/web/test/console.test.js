@@ -315,7 +315,7 @@ test("a script is written, run, stopped and opened by keyboard alone", async (t)
   await shows(story(page), "What went back to the model");
 });
 
-test("takes a language and a limit of calls, runs once for a double click, and lists conversations", async (t) => {
+test("takes a language and a limit of calls, and runs once for a double click", async (t) => {
   const { page } = await openConsole(t, browser);
   await page.getByLabel("Calls").fill("1");
   await page.getByLabel("Language").selectOption("Python");
@@ -328,51 +328,6 @@ test("takes a language and a limit of calls, runs once for a double click, and l
   await run(page, "Last", "return 1");
   await shows(story(page), "Last");
   assert.equal(await page.locator("script-story").count(), 2);
-
-  await byKeyboard(button(page, "New conversation"));
-  await shows(page, "No runs yet");
-  await byKeyboard(page.getByText("Other conversations"));
-  await assertAccessible(page);
-  await byKeyboard(page.getByRole("button", { name: "Twice console" }));
-  await shows(story(page), "Last");
-});
-
-test("lists the server's conversations in any browser, those with a question first, and follows a backend's", async (t) => {
-  const { server, page } = await openConsole(t, browser);
-  await run(page, "Left behind", `await tools.Write({ file_path: "a.txt", content: "" }); note("Wrote it");`);
-  await button(page, "Allow once").waitFor();
-  const backend = await startBackend(server, "chat #7", { userId: "ada" });
-  await backend.run("Theirs", "return 1");
-  await button(page, "New conversation").click();
-  await shows(page.locator("#earlier summary"), "1 question waiting");
-  await page.evaluate(() => localStorage.clear());
-  await page.reload();
-
-  await byKeyboard(page.getByText("Other conversations"));
-  const listed = page.locator("#conversations li button");
-  assert.match((await listed.allInnerTexts()).join("|"), /^console\s+1 question waiting[^|]+\|chat #7\s+ada · [^|]+$/);
-  await assertAccessible(page);
-  await byKeyboard(listed.last());
-  await shows(story(page), "Theirs");
-  assert.equal(await button(page, "Run").count(), 0);
-
-  await page.getByText("Other conversations").click();
-  await listed.first().click();
-  await button(page, "Allow once").click();
-  await shows(story(page), "Wrote it");
-  await button(page, "Run").waitFor();
-});
-
-test("a person's token names its conversation at sign-in", async (t) => {
-  const { server, page } = await setUp(t, browser);
-  const backend = await startBackend(server, "chat 7", {});
-  await backend.run("Theirs", "return 1");
-  await page.goto(server.url);
-  await page.getByLabel("Token").fill((await backend.request("token.create")).token);
-  await page.getByLabel("Conversation to follow").fill("chat 7");
-  await page.keyboard.press("Enter");
-  await shows(story(page), "Theirs");
-  assert.equal(await page.getByText("Other conversations").isVisible(), false);
 });
 
 test("Deny and Stop work with eight tabs open", async (t) => {
