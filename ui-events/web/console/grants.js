@@ -87,19 +87,23 @@ export function showGrants(visit) {
   function row(grant) {
     const { tool, conversationId, userId, by } = grant;
     const terms = h("span", { class: "hint" });
+    const covers = h("span", { class: "hint" });
     const place = h(
       "span",
       {},
       userId && `For ${userId} in `,
       h("a", { href: addressOf(conversationId) }, conversationId),
     );
-    const words = h("span", {}, h("strong", {}, title(tool)), place, terms);
+    const words = h("span", {}, h("strong", {}, title(tool)), place, terms, covers);
     // The next row moves up into this one's place, where the second press of a double click would land.
     const remove = button("Withdraw", "", (event) => event.detail > 1 || withdraw(grant));
     const label = `${title(tool)} in ${conversationId}`;
     return {
       node: h("li", {}, h("div", { class: "entry", role: "group", "aria-label": label }, words, remove)),
-      update: (grant) => say(terms, dotted(by && `Given by ${by}`, limitOf(grant), coverOf(grant))),
+      update(grant) {
+        say(terms, dotted(by && `Given by ${by}`, limitOf(grant)));
+        say(covers, coverOf(grant));
+      },
     };
   }
 

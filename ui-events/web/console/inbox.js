@@ -118,7 +118,7 @@ function showList(visit, filter) {
 function summaryOf({ questions: { length }, next }, isFiltered) {
   if (next) return `The oldest ${count(length, "question")}. More are waiting.`;
   if (length) return `${count(length, "question")} waiting${length > 1 ? ", oldest first" : ""}.`;
-  return isFiltered ? "No waiting question matches." : "Nothing is waiting. New questions appear here by themselves.";
+  return isFiltered ? "No waiting question matches." : "Nothing is waiting. New questions appear here.";
 }
 
 /**

@@ -4,7 +4,7 @@ import { fill, h, say } from "../src/dom.js";
 import { part } from "./page.js";
 import { poll, showStatus } from "./poll.js";
 import { isRefusal, jobOf, questionPanel } from "./question.js";
-import { dotted, when } from "./words.js";
+import { when } from "./words.js";
 
 /** @import { Visit } from "./poll.js" */
 /** @import { ListedQuestion, QuestionList, Viewer } from "../src/protocol.js" */
@@ -74,7 +74,8 @@ function describe(question, viewer) {
   const { userId, at, expiresAt } = question;
   const who = [viewer?.by, viewer?.roles.join(" and ")].filter(Boolean).join(", ");
   const lines = [
-    dotted(jobOf(question), `Asked ${when(at)}${userId ? ` by ${userId}'s assistant` : ""}`),
+    jobOf(question),
+    `Asked ${userId ? `by ${userId}'s assistant ` : ""}on ${when(at)}.`,
     who && `You answer as ${who}.`,
     expiresAt && `No answer by ${when(expiresAt)} counts as a no.`,
   ];

@@ -18,7 +18,7 @@ const HEADLINES = new Map([
 /** @type {Outcome} */
 export const OVER = {
   headline: "This question is over",
-  lines: ["Someone else answered it, its job was stopped, or it ran out of time."],
+  lines: ["It has been answered, its job was stopped, or it ran out of time."],
 };
 
 /** @type {Outcome} */

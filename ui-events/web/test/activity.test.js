@@ -58,14 +58,14 @@ test("each change is listed in its tool's words, and is undone alone or with the
   assert.deepEqual([...archived], [1, 3]);
   await assertAccessible(page);
 
-  await byKeyboard(button(page, "Undo all 3 changes"));
+  await byKeyboard(button(page, "Undo 3 of 4 changes"));
   const preview = page.locator(".card > .preview");
   await shows(preview, "Undo will take back 2 calls and change 1 path");
   assert.deepEqual(await preview.locator(".deed").allInnerTexts(), [
     "Archive “Newsletter 3”",
     "Archive “Newsletter 1”",
   ]);
-  await shows(preview, "Undo can't take back send_email ×1.");
+  await shows(preview, "Undo can't take back Send email ×1.");
   await assertAccessible(page);
   await byKeyboard(button(preview, "Undo"));
   await shows(preview, "Undo failed for 1 call");
@@ -78,14 +78,14 @@ test("each change is listed in its tool's words, and is undone alone or with the
   await page.locator(".toggle").click();
   await shows(change("Newsletter 3"), /Undo failed: .*The mailbox is locked/);
   locked.clear();
-  await button(page, "Undo 1 change").click();
+  await button(page, "Undo 1 of 2 changes").click();
   await button(page, "Undo").click();
   await shows(page, "4 changes undone");
   assert.doesNotMatch(await activity.innerText(), /failed/);
   await button(page, "Redo 4 changes").click();
   await shows(page, "Redo will repeat 3 calls and change 1 path");
   await button(page, "Redo").click();
-  await button(page, "Undo all 4 changes").waitFor();
+  await button(page, "Undo 4 of 5 changes").waitFor();
   assert.deepEqual([...archived], [1, 2, 3]);
 });
 
@@ -135,7 +135,7 @@ test("a direct call is asked about and undone in its tool's words, and a stale p
   const archived = new Set();
   const { page, backend } = await follow(t, browser, { tools: mailbox(archived) });
   const called = backend.request("call_tool", { tool: "archive", input: { id: 7 } });
-  await shows(page.getByRole("group", { name: "Allow archive?" }), "Archive “Newsletter 7”");
+  await shows(page.getByRole("group", { name: "Allow this?" }), "Archive “Newsletter 7”");
   await button(page, "Allow once").click();
   const { callId } = await called;
   await button(page, "Undo this").click();
@@ -149,7 +149,7 @@ test("a direct call is asked about and undone in its tool's words, and a stale p
   await backend.request("conversation.open", { tools: [] });
   await button(page, "Redo this").click();
   await shows(page, "Redo can't reach 1 call now");
-  await shows(page, "no longer offers to undo archive");
+  await shows(page, "no longer offers to undo");
   assert.equal(await button(page, "Redo").count(), 0);
 });
 
@@ -169,7 +169,7 @@ test("a tool that asks while it runs is named as the one who asks", async (t) =>
   };
   const { page, backend } = await follow(t, browser, { mode: "auto", tools: [book] });
   const ran = backend.run("Book", `return await tools.book_train({ at: "9:10" })`);
-  const question = page.getByRole("group", { name: "Step 1 book_train has started, and asks" });
+  const question = page.getByRole("group", { name: "“Book train” has started, and asks" });
   await shows(question, text);
   await assertAccessible(page);
   await byKeyboard(button(question, "No"));
@@ -190,16 +190,17 @@ test("an answer to a tool's own question isn't told as an answer to its call", a
   void backend.run("Book", `for (const at of ["9:10", "17:10"]) await tools.book_train({ at }).catch(() => {});`);
   await button(page, "Allow once").click();
   await button(page, "No").click();
-  const second = page.getByRole("group", { name: "Step 2 Allow book_train?" });
+  const second = page.getByRole("group", { name: "Allow this?" });
   assert.doesNotMatch(await second.innerText(), /has had a no/);
   await button(second, "Allow once").click();
   await button(page, "Yes").click();
   await shows(page, "2 calls · 1 failed · 1 done");
   await page.locator(".toggle").click();
   const record = page.getByRole("group", { name: "Questions" });
-  await shows(record, "book_train asked: The 9:10 is full.");
+  await shows(record, "“Book train” asked: The 9:10 is full.");
   const answers = await record.locator(".outcome").allInnerTexts();
   assert.deepEqual(answers, ["Allowed once", "Answered no", "Allowed once", "Answered yes"]);
+  await page.getByText("Details for developers").click();
   await button(page, "Step by step").click();
   await shows(page.locator(".stepper"), "Allowed once");
   await assertAccessible(page);

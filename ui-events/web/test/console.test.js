@@ -21,6 +21,8 @@ import { startBackend, until } from "./support/server.js";
 const browser = await launch();
 after(() => browser.close());
 
+const forDevelopers = (within) => within.getByText("Details for developers").click();
+
 const ENDLESS = `note("All done"); progress(3, 4, "rounds"); await new Promise((go) => setTimeout(go, 500_000));`;
 
 test("runs a script, answers it, stops another, reloads mid-run, undoes and redoes", async (t) => {
@@ -36,7 +38,7 @@ test("runs a script, answers it, stops another, reloads mid-run, undoes and redo
      await tools.Write({ file_path: "new.txt", content: "new" });
      note("Wrote two files"); return 6 * 7;`,
   );
-  const question = page.getByRole("group", { name: "Plan Write 2" });
+  const question = page.getByRole("group", { name: "Plan", exact: true });
   await shows(question, "notes.txt");
   await assertAccessible(page);
   await page.reload();
@@ -56,7 +58,7 @@ test("runs a script, answers it, stops another, reloads mid-run, undoes and redo
 
   const first = story(page, 1);
   await button(first, "Undo all 2 changes").click();
-  await first.getByText("notes.txt").click();
+  await first.locator(".preview").getByText("notes.txt").click();
   await shows(first, "+before");
   await assertAccessible(page);
   assert.equal(await readFile(notes, "utf8"), "after\n");
@@ -77,6 +79,7 @@ test("runs a script, answers it, stops another, reloads mid-run, undoes and redo
 
   await first.getByRole("button", { name: "Wrote two files" }).click();
   await shows(first, "Plan allowed");
+  await forDevelopers(first);
   await shows(first.getByRole("group", { name: "What went back to the model" }), "42");
   await assertAccessible(page);
 });
@@ -86,6 +89,7 @@ test("a failed run says so, marks its line, and can be gone through step by step
   const script = `note("It all worked");\nawait tools.LS({});\nawait tools.Read({ file_path: "missing.txt" });`;
   await run(page, "Look around", script);
   await page.getByRole("button", { name: "Failed: Look around" }).press("Enter");
+  await forDevelopers(page);
   assert.match(await page.locator(".failing").innerText(), /missing\.txt[^]*Failed here/);
   await button(page, "Copy").click();
   await shows(page, "Copied");
@@ -122,7 +126,7 @@ test("a person's token follows one conversation, and answers by keyboard within 
   const ran = backend.run("Chase late invoices", CHASE);
   await page.goto(`${server.url}/#token=${token}&conversation=chat-7`);
 
-  await shows(page.getByRole("group", { name: "Step 2 Allow send_email?" }), "ana@alder-print.example");
+  await shows(page.getByRole("group", { name: "Allow this?" }), "ana@alder-print.example");
   assert.equal(await button(page, "Run").count(), 0);
   await page.getByText("Limits for a lasting yes").press("Enter");
   await page.getByLabel("At most").fill("2");
@@ -134,7 +138,7 @@ test("a person's token follows one conversation, and answers by keyboard within 
   });
   await until(() => button(page, "Allow for this run").isEnabled());
   await button(page, "Allow for this run").press("Enter");
-  await page.getByRole("group", { name: "Step 4 Allow send_email?" }).waitFor();
+  await page.getByRole("group", { name: /^Allow this.*cy@dune/ }).waitFor();
   assert.equal(await page.locator(".toggle:focus").count(), 1);
   await button(page, "Deny").click();
   await ran;
@@ -189,7 +193,7 @@ test("markup and bidirectional controls from a script or a tool stay text", asyn
   await ran;
   await page.getByRole("button", { name: "Failed:" }).click();
   const closed = page.locator(".record details:not([open]) > summary");
-  for (let opened = 0; opened < 5; opened++) await closed.first().click();
+  while ((await page.getByRole("group", { name: "Output" }).count()) === 0) await closed.first().click();
   await shows(page.getByRole("group", { name: "Output" }), "gnp.exe");
   await assertInert();
   await assertAccessible(page);
@@ -202,6 +206,7 @@ test("2,000 calls are drawn a page at a time", async (t) => {
   const script = "await Promise.all(Array.from({ length: 2000 }, (_, n) => tools.look({ n })))";
   const ran = backend.run("Look at everything", script, { calls: 2000, seconds: 600 });
   await page.getByRole("button", { name: "Look at everything" }).click();
+  await forDevelopers(page);
   await page.locator(".group > summary").click();
   assert.ok((await ran).ok);
   await button(page, "Show 100 more of 1900").click();
@@ -219,6 +224,7 @@ test("shows both attempts of a repaired script, also when the repair comes while
   const ended = backend.run("Count the files", slip, { repair: true });
   await page.goto(`${server.url}/#token=${server.token}&conversation=mended`);
   await story(page).locator(".toggle").click();
+  await forDevelopers(page);
   await shows(story(page), "return files.missing.length;");
   await until(() => mend);
   mend("throw new Error('<b>No better</b>');");
@@ -312,6 +318,7 @@ test("a script is written, run, stopped and opened by keyboard alone", async (t)
   await byKeyboard(button(page, "Stop"));
   await shows(story(page), "Stopped: Count to twenty");
   await page.keyboard.press("Enter");
+  await byKeyboard(page.locator(".developers > summary"));
   await shows(story(page), "What went back to the model");
 });
 
@@ -341,7 +348,7 @@ test("Deny and Stop work with eight tabs open", async (t) => {
     await button(last, "Deny").waitFor();
   }
   await button(last, "Deny").click();
-  await last.getByRole("group", { name: "Step 3 Allow send_email?" }).waitFor();
+  await last.getByRole("group", { name: /^Allow this.*bo@brook/ }).waitFor();
   await button(last, "Stop").click();
   assert.equal((await ran).run.state, "stopped");
   for (const tab of [page, last]) await shows(tab, "Stopped: Chase late invoices");

@@ -103,7 +103,7 @@ test("a question that ends elsewhere says so, and moves nothing while another is
     permissionId: (await second.question()).permissionId,
     decision: "deny",
   });
-  await shows(row(page, "lee@x.example"), "Someone else answered it");
+  await shows(row(page, "lee@x.example"), "It has been answered");
   assert.equal(await allow(page).count(), 0);
   assert.deepEqual(made, []);
   await assertReadable(page);
