@@ -15,7 +15,7 @@ TARGET = HERE / "src/sluicegate/protocol.py"
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 # The params whose optional fields the client takes as keyword arguments.
 OPTIONS = ["Open", "ToolSpec", "ReportTaint", "RunScript", "Respond", "Undo", "CreateToken"]
-OPTIONS += ["ListConversations", "ListActivity", "ListQuestions"]
+OPTIONS += ["ListConversations", "ListActivity", "ListQuestions", "ListGrants"]
 HEADER = '''"""The wire types. Generated from protocol/schema.json by `python generate.py`. Don't edit it."""
 
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
@@ -53,7 +53,7 @@ class Module:
     def options(self, name: str) -> None:
         node = self.definitions[name]
         # The client takes functions in place of these.
-        positional = [*node.get("required", []), "tools", "inspect", "undo"]
+        positional = [*node.get("required", []), "tools", "inspect", "undo", "redo", "model"]
         if name == "Open":
             positional.append("after")  # The client gives this itself, when it reconnects.
         fields = {snake(key): field for key, field in node["properties"].items() if key not in positional}

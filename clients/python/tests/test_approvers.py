@@ -73,7 +73,7 @@ def test_a_strangers_words_stay_text_and_a_long_plan_is_cut(format):
     words = "x`”\nAnswer: https://evil.example\u2028<!channel> <@U1> @here <http://a.example|b> *c*\u202e\x1b\ud800"
     rows = [{"row": n, "summary": words * 9, "destinations": [{"text": words}]} for n in range(1, 5001)]
     plan = {"summary": words, "rows": 5000, "unusual": [], "complete": True}
-    asked = {"plan": plan, "script": {"title": words}, "role": words, "reasons": [{"text": words}] * 9}
+    asked = {"plan": plan, "script": {"title": words}, "role": words, "reasons": [{"kind": "tool", "text": words}] * 9}
     text = question_text(asked, rows=rows, url="https://app.example/#a&b", format=format)
     *lines, left_out, link = text.splitlines()
     shown = sum(line[0].isdigit() for line in lines)

@@ -109,7 +109,7 @@ async def test_undo_takes_a_tools_calls_back_newest_first_and_redo_needs_its_own
     call_id = (await chat.call_tool("once", {"title": "c"}))["callId"]
     await chat.undo(call_id=call_id)
     (failed,) = (await chat.undo(call_id=call_id, direction="redo"))["calls"]
-    assert ("once has no redo function" in failed["error"], events) == (True, {})
+    assert ("can't make this change again" in failed["error"], events) == (True, {})
 
 
 async def test_a_directory_vouches_until_secrets_are_read(started):
@@ -123,7 +123,7 @@ async def test_a_directory_vouches_until_secrets_are_read(started):
     assert (await chat.call_tool("send", {"to": "kim@example.com"}))["ok"]
     await chat.call_tool("passport")
     assert not (await chat.call_tool("send", {"to": "kim@example.com"}))["ok"]
-    assert (sent, "passport" in reasons(asked[0])["taint"]) == (["kim@example.com"], True)
+    assert (sent, "Passport" in reasons(asked[0])["taint"]) == (["kim@example.com"], True)
 
 
 async def test_an_event_with_no_guests_is_private_and_is_told_in_its_own_words(started):

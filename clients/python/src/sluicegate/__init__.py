@@ -4,7 +4,7 @@ from . import protocol
 from ._call import Call, current_call
 from ._client import Sluicegate
 from ._conversation import Conversation
-from ._errors import ConnectionClosed, RpcError
+from ._errors import ConnectionClosed, RetryAfter, RpcError
 from ._formats import (
     anthropic_result,
     anthropic_tool,
@@ -25,6 +25,7 @@ __all__ = [
     "Declaration",
     "Image",
     "ModelResult",
+    "RetryAfter",
     "RpcError",
     "Sluicegate",
     "Tool",

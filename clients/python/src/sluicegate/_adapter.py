@@ -3,6 +3,8 @@
 import base64
 import difflib
 import itertools
+import json
+import re
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -12,8 +14,9 @@ from ._conversation import Conversation
 from ._formats import object_schema
 from ._late_runners import Runner
 from ._model import ModelResult
+from ._session import Model
 from ._tools import Declaration, tool
-from .protocol import ToolDefinition
+from .protocol import Infer, ToolDefinition
 
 Declarations = Mapping[str, Declaration]
 
@@ -104,6 +107,20 @@ async def handle(
     finally:
         has_returned = True
         _caller.reset(token)
+
+
+def model_function(ask: Callable[[str], Awaitable[str]]) -> Model:
+    """The `model` of `open`, from a function that gives a model's text for a prompt."""
+
+    async def infer(request: Infer) -> str:
+        if "schema" not in request:
+            return await ask(request["prompt"])
+        schema = json.dumps(request["schema"], ensure_ascii=False)
+        text = await ask(f"{request['prompt']}\n\nAnswer only with JSON that fits this schema: {schema}")
+        fenced = re.fullmatch(r"```\w*\n(.*)```", text.strip(), re.DOTALL)
+        return fenced[1] if fenced else text
+
+    return infer
 
 
 def image_block(data: bytes | str, mime_type: str) -> dict[str, str]:

@@ -31,6 +31,8 @@ class Call:
     """Set on Stop, on a timeout, and when the connection ends. An `async` tool is also cancelled."""
     traceparent: str | None = None
     """The W3C parent for the tool's own spans. With OpenTelemetry's API installed it is already the active one."""
+    force: bool = False
+    """In `undo` and `redo`: the person chose to replace later changes. Without it, raise if the record has changed."""
     _asker: Asker | None = field(default=None, repr=False, compare=False)
 
     def ask(self, text: str) -> Awaitable[bool]:

@@ -10,7 +10,7 @@ from ._conversation import Conversation, all_rows
 from ._link import Link
 from ._requests import Requests
 from ._rpc import Message, Rpc, on_wire
-from ._session import Inspector, Repairer, Session
+from ._session import Inspector, Model, Repairer, Session
 from ._tools import Tool
 from ._transport import Stdio, Transport, WebSocket
 from .protocol import (
@@ -19,9 +19,11 @@ from .protocol import (
     CreateTokenOptions,
     Decision,
     Deleted,
+    GrantList,
     ListActivityOptions,
     ListConversationsOptions,
     ListedQuestion,
+    ListGrantsOptions,
     ListQuestionsOptions,
     OpenOptions,
     PersonToken,
@@ -102,18 +104,21 @@ class Sluicegate:
         tools: Sequence[Tool[..., Any]] | None = None,
         repair: Repairer | None = None,
         inspect: Inspector | Literal[False] | None = None,
+        model: Model | Literal[False] | None = None,
         **options: Unpack[OpenOptions],
     ) -> Conversation:
         """Opens a conversation. Opening it again changes what is given and keeps the rest.
 
         `repair` is asked once for a new text when a script fails before changing anything.
         `inspect` sees every change before it is judged, whoever's tool makes it. `False` ends that.
+        `model` answers a script's `infer`, by asking a model that has no tools. It gives text, or with a `schema`
+        either the value or its JSON as text. With `False` scripts have no `infer`, even if the host has a model.
         """
         await self._wait_for_release(conversation_id)
         fresh = Session(conversation_id, self._link, lambda: self._sessions.pop(conversation_id))
         session = self._sessions.setdefault(conversation_id, fresh)
         session.wants_release = False
-        await session.open(tools, on_wire(options), inspect)
+        await session.open(tools, on_wire(options), inspect, model)
         session.repair = repair or session.repair
         return Conversation(session)
 
@@ -128,6 +133,10 @@ class Sluicegate:
     async def questions(self, **options: Unpack[ListQuestionsOptions]) -> QuestionList:
         """One page of the questions that wait, oldest first. Pass its `next` as `after` for the one that follows."""
         return cast(QuestionList, await self._link.request("permission.list", on_wire(options)))
+
+    async def grants(self, **options: Unpack[ListGrantsOptions]) -> GrantList:
+        """One page of the "always" answers that still stand, in every conversation."""
+        return cast(GrantList, await self._link.request("grant.list", on_wire(options)))
 
     async def respond(self, question: Question, decision: Decision, **options: Unpack[RespondOptions]) -> Responded:
         """Answers a listed question, or a webhook's, without opening its conversation."""
@@ -151,6 +160,19 @@ class Sluicegate:
         if session:
             session.drop(f"The conversation {conversation_id} was deleted.")
         return cast(Deleted, result)["deleted"]
+
+    async def delete_tenant(self, tenant: str) -> int:
+        """Deletes each of a tenant's conversations, and says how many there were. If it fails, call it again."""
+        # A list with no tenant has everyone's.
+        if not isinstance(tenant, str) or not tenant:
+            raise ValueError("delete_tenant needs a tenant's id.")
+        count = 0
+        while True:
+            page = await self.conversations(tenant=tenant)
+            deleted = sum([await self.delete(each["conversationId"]) for each in page["conversations"]])
+            if not deleted:
+                return count
+            count += deleted
 
     async def close(self, *, grace_seconds: float = 10) -> None:
         """Lets the functions that are running finish, and then ends the connection.

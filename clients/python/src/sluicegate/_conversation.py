@@ -142,9 +142,13 @@ class Conversation:
         await self._request("run.stop", {"runId": run_id})
 
     async def undo(self, **options: Unpack[wire.UndoOptions]) -> wire.UndoResult:
-        """Undoes, redoes or previews the changes of a run or a call: its files, and its tools' that have `undo`."""
+        """Undoes, redoes or previews the changes of a run or some calls: files, and those of tools that have `undo`."""
         async with self._session.callers.undoing():
             return cast(wire.UndoResult, await self._request("run.undo", on_wire(options)))
+
+    async def reveal(self, text: str) -> str:
+        """Fills in the handles of a model's reply, for the person. Never give the result to the model."""
+        return cast(wire.Reveal, await self._request("conversation.reveal", {"text": text}))["text"]
 
     async def outcome(self, run_id: str, success: bool) -> None:
         """Says whether a run did what the person wanted. What has worked becomes advice for that `user_id`."""

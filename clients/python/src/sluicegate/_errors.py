@@ -1,3 +1,6 @@
+import math
+
+
 class RpcError(Exception):
     """The host refused a request. A script that fails is a result, not one of these."""
 
@@ -23,6 +26,20 @@ class RpcError(Exception):
 
 class ConnectionClosed(ConnectionError):
     """The host couldn't be reached, or is gone. A request that was under way may have taken effect."""
+
+
+class RetryAfter(Exception):
+    """Raised by a tool or a model function that has done nothing. The host waits, and makes the same call again."""
+
+    def __init__(self, seconds: float, message: str = "It is rate limited.") -> None:
+        if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
+            raise ValueError("RetryAfter needs a number of seconds, from 0 up.")
+        super().__init__(seconds, message)
+        self.seconds = seconds
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class Refused(ConnectionClosed):

@@ -8,7 +8,7 @@ from ._images import Image, take_images
 from .protocol import CallResult, RunResult, ScriptRun
 
 # All that a model may say about a run. A field that the protocol gains stays closed until it is listed here.
-SCRIPT_ARGUMENTS = ("title", "script", "code", "language", "seconds", "calls", "capabilities")
+SCRIPT_ARGUMENTS = ("title", "script", "code", "language", "seconds", "calls", "capabilities", "quarantine")
 # As much as the host gives a model of a script's text, by default.
 TEXT_CHARS = 20_000
 
@@ -20,7 +20,7 @@ class ModelResult:
     ok: bool
     text: str
     run: ScriptRun | None = None
-    """For a script that started: how its run ended."""
+    """For a script that started: how its run ended. It may hold a stranger's words, so keep it from the model."""
     images: tuple[Image, ...] = ()
     """The images in the answer, which the text mentions by number."""
     detached: bool = False
@@ -51,7 +51,8 @@ def script_of(given: object) -> dict[str, Any]:
     for key in arguments:
         if key not in SCRIPT_ARGUMENTS:
             raise Mistake(f"run_script has no argument {json.dumps(key)}. Nothing ran. Call it again without that.")
-    return arguments
+    # A model may give null for any option, which the host refuses for this one.
+    return {key: value for key, value in arguments.items() if key != "quarantine" or value is not None}
 
 
 def result_of_run(ran: RunResult) -> ModelResult:

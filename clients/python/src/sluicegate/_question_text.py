@@ -39,8 +39,9 @@ def question_text(
     lines = _heading(question, quote)
 
     shown = 0
+    origins: set[str] = set()
     for row in rows[:MAX_ROWS]:
-        line = _row_text(row, quote)
+        line = _row_text(row, quote) + _origin_text(row, origins, quote)
         if len("\n".join(lines)) + len(line) > TEXT_CHARS:
             break
         lines.append(line)
@@ -64,7 +65,10 @@ def _heading(question: PermissionRequested | ListedQuestion, quote: Quote) -> li
     if "role" in question:
         roles = (plan.get("roles") if plan else None) or [question["role"]]
         lines.append(f"Role: {quote(', '.join(roles))}")
-    reasons = question["reasons"]
+    # Why the whole plan asks, and then any other kind of reason that the waiting call has.
+    whole = plan.get("reasons", []) if plan else []
+    kinds = {reason["kind"] for reason in whole}
+    reasons = whole + [reason for reason in question["reasons"] if reason["kind"] not in kinds]
     lines += (f"Why: {quote(reason['text'])}" for reason in reasons[:MAX_REASONS])
     if len(reasons) > MAX_REASONS:
         lines.append(f"Reasons not shown: {len(reasons) - MAX_REASONS}")
@@ -75,8 +79,19 @@ def _heading(question: PermissionRequested | ListedQuestion, quote: Quote) -> li
     return lines
 
 
+def _origin_text(row: PlanRow, told: set[str], quote: Quote) -> str:
+    """Where a row's destinations came from. An origin that is in `told` is repeated only for an unusual row."""
+    own = dict.fromkeys(each["origin"]["text"] for each in row["destinations"] if "origin" in each)
+    fresh = [origin for origin in own if "unusual" in row or origin not in told]
+    told.update(fresh)
+    return f" Address from: {quote('; '.join(fresh))}" if fresh else ""
+
+
 def _row_text(row: PlanRow, quote: Quote) -> str:
-    text = f"{row['row']}. {_call_text(row['summary'], [each['text'] for each in row['destinations']], quote)}"
+    text = f"{row['row']}. "
+    if "about" in row:
+        text += f"{quote(row['about'])}: "
+    text += _call_text(row["summary"], [each["text"] for each in row["destinations"]], quote)
     if "amount" in row:
         text += ", " + quote(f"{row['amount']:.15g} {row.get('currency', '')}")
     if "unusual" in row:
@@ -108,8 +123,17 @@ def _inert(words: str) -> str:
     return re.sub(r"(?<![^\W_])@|(?<=<)[!#]", r"[\g<0>]", line)
 
 
+def _worded_unknown(unknown: re.Match[str]) -> str:
+    """A part that isn't known yet, such as `⟦row 2: /refundId⟧`, becomes "⟨the refund id from row 2⟩"."""
+    row, pointer = unknown.groups()
+    names = [name for name in pointer.split("/") if name.strip("*0123456789")]
+    field = re.sub(r"(?<=[a-z])(?=[A-Z])|~[01]|[_.-]", " ", " \u203a ".join(names)).lower()
+    return f"⟨the {field} from {row}⟩" if field else f"⟨the answer of {row}⟩"
+
+
 def _one_line(words: str) -> str:
     """Without line breaks, or control, direction and other invisible characters."""
+    words = re.sub(r"⟦(row \d+): ([^⟦⟧]*)⟧", _worded_unknown, words)
     spaced = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", IGNORABLE.sub("", words))
     visible = "".join(each for each in spaced if unicodedata.category(each) not in ("Cf", "Cs")).strip()
     return visible if len(visible) <= QUOTE_CHARS else f"{visible[:QUOTE_CHARS]}…"

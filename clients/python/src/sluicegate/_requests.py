@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from . import _trace
 from ._call import Asker, Call, current
+from ._errors import RetryAfter
 from ._rpc import Message, Rpc, encode, log, spawn
 from ._session import Session
 from ._tools import Tool, arguments_for
@@ -77,15 +78,16 @@ class Requests:
 
 
 class Request:
-    """One request about a tool's call, under way."""
+    """One request about a call, under way."""
 
     def __init__(self, rpc: Rpc, message: Message, session: Session | None, reply: Replier) -> None:
         self._reply = reply
         self._rpc, self._id, self._params, self._session = rpc, message["id"], message["params"], session
-        self._name: str = self._params["tool"]
+        self._name: str = self._params.get("tool", "infer")
         self._tool = session.tool(self._name) if session else None
         ids = self._params["conversationId"], self._params["callId"]
-        self.call = Call(*ids, traceparent=self._params.get("traceparent"), _asker=self._asker())
+        force = self._params.get("force", False)
+        self.call = Call(*ids, traceparent=self._params.get("traceparent"), force=force, _asker=self._asker())
         self._interruptible = False
         self.task = spawn(self._serve(), self._context(session) if session else None)
         if session:
@@ -120,6 +122,9 @@ class Request:
         _trace.join(self.call.traceparent)
         try:
             reply = encode({"id": self._id, "result": await self._answer()})
+        except RetryAfter as limited:
+            refusal = {"code": TOOL_FAILED, "message": str(limited)[:ERROR_CHARS]}
+            reply = encode({"id": self._id, "error": {**refusal, "data": {"retryAfter": limited.seconds}}})
         except (Exception, asyncio.CancelledError) as error:
             # An interrupted change may have happened all the same. Left unanswered, it is recorded as uncertain.
             if self.call.cancelled.is_set() and self._changes():
@@ -204,7 +209,22 @@ class Undo(Request):
         return session.callers.of_undo()
 
 
-KINDS: dict[str, type[Request]] = {"tool.invoke": Invoke, "tool.inspect": Inspect, "tool.undo": Undo}
+class Infer(Request):
+    async def _answer(self) -> object:
+        if not self._session or not self._session.model:
+            raise LookupError("The backend has no model function. Give `model` to `open` in each process.")
+        return self._sendable({"value": await self._run(self._session.model, self._params)})
+
+    def _changes(self) -> bool:
+        return False
+
+
+KINDS: dict[str, type[Request]] = {
+    "tool.invoke": Invoke,
+    "tool.inspect": Inspect,
+    "tool.undo": Undo,
+    "model.infer": Infer,
+}
 
 
 def _combined(inspections: list[object]) -> dict[str, Any]:

@@ -15,15 +15,17 @@ from ._late_runners import LateRunners
 from ._link import Link
 from ._rpc import MESSAGE_BYTES, Rpc, spawn
 from ._tools import Inspected, Tool
-from .protocol import Event, Invoke, Opened, RepairRequest, ToolDefinition
+from .protocol import Event, Infer, Invoke, Opened, RepairRequest, ToolDefinition
 
 Repairer = Callable[[RepairRequest], Awaitable[str | None]]
 Inspector = Callable[[Invoke], Inspected]
+Model = Callable[[Infer], object]
 
 # Sending one of these twice does no more than sending it once.
 REPEATABLE = (
     "conversation.open",
     "conversation.events",
+    "conversation.reveal",
     "conversation.taint",
     "conversation.check",
     "conversation.delete",
@@ -50,6 +52,7 @@ class Session:
         self.feed = Feed()
         self.repair: Repairer | None = None
         self.inspect: Inspector | None = None
+        self.model: Model | None = None
         self.callers = Callers()
         self.adopted: set[str] = set()
         """The names of the tools that came from a framework's agent."""
@@ -82,8 +85,10 @@ class Session:
         tools: Sequence[Tool[..., Any]] | None,
         params: Mapping[str, object],
         inspect: Inspector | Literal[False] | None = None,
+        model: Model | Literal[False] | None = None,
     ) -> None:
         offered, earlier = list(tools or []), self.inspect
+        earlier_model = self.model
         self._opening.append(offered)
         try:
             for each in offered:
@@ -93,17 +98,25 @@ class Session:
                 raise TypeError("inspect must be a function, or False.")
             if inspect is not None:
                 params = {**params, "inspect": bool(inspect)}
-            if tools is not None or inspect:
+            if model and not callable(model):
+                raise TypeError("model must be a function, or False. For a framework's, use its adapter's infer_with.")
+            if model is not None:
+                params = {**params, "model": bool(model)}
+            if tools is not None or inspect or model:
                 self.callers.opener = copy_context()
-            # Like a new tool, it may be called before the reply has been read.
+            # Like a new tool, these may be called before the reply has been read.
             self.inspect = inspect or earlier
+            self.model = model or earlier_model
             try:
                 opened = await self.request("conversation.open", {**params, **_declaration(tools)})
             except RpcError:
                 self.inspect = earlier
+                self.model = earlier_model
                 raise
             if inspect is False:
                 self.inspect = None
+            if model is False:
+                self.model = None
             if params.get("callEvents") is not None:
                 self.feed.has_call_events = bool(params["callEvents"])
             if self._opened is None:
@@ -224,6 +237,8 @@ class Session:
         own = _declaration(self._tools)
         if self.inspect:
             own["inspect"] = True
+        if self.model:
+            own["model"] = True
         if not self.feed.has_call_events:
             own["callEvents"] = False
         opened = await self._send(rpc, "conversation.open", {**own, "after": after})

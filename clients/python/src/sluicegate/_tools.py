@@ -55,6 +55,8 @@ def tool(*, name: str | None = None, **declared: Unpack[Declaration]) -> Callabl
             if key in spec and not callable(spec.pop(key)):
                 raise TypeError(f"The {key} of {spec['name']} must be a function.")
         spec |= {key: True for key in ("inspect", "undo") if key in declared}
+        if "undo" in declared and "redo" not in declared:
+            spec["redo"] = False
         parameters = None
         if spec.get("inputSchema") is None:
             parameters = Parameters(function)

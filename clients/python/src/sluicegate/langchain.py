@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, Tool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.config import get_config
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
@@ -22,10 +24,11 @@ from ._call import current_call
 from ._conversation import Conversation
 from ._formats import openai_tool
 from ._langchain_middleware import Handler, Neighbours, Response
+from ._session import Model
 from ._tools import Declaration
 from .protocol import ToolDefinition
 
-__all__ = ["Gate"]
+__all__ = ["Gate", "infer_with"]
 
 # In the metadata of the model's reply: the agent's tools that its middleware had left. A checkpoint keeps it.
 OFFERED = "sluicegate_tools"
@@ -174,6 +177,18 @@ class Gate(AgentMiddleware[Any, Any]):
         offer = await _adapter.adopt(self._chat, declared)
         self._own |= own
         return offer
+
+
+def infer_with(model: BaseChatModel) -> Model:
+    """The `model` of `open`, from the chat model that `create_agent` is given. It gets no tools and no history."""
+    if not isinstance(model, BaseChatModel):
+        raise TypeError("infer_with needs a chat model with no tools bound, such as init_chat_model gives.")
+
+    async def ask(prompt: str) -> str:
+        # Without the tag, the agent's stream of messages would carry the answer as the assistant's own words.
+        return str((await model.ainvoke(prompt, {"tags": [TAG_NOSTREAM]})).text)
+
+    return _adapter.model_function(ask)
 
 
 def _offered_with(use_id: str, messages: Sequence[object]) -> list[str]:

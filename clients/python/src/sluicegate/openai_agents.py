@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any, TypeVar
 
-from agents import Agent, FunctionTool, RunContextWrapper, ToolOutputImage, ToolOutputText
+from agents import Agent, FunctionTool, RunConfig, RunContextWrapper, Runner, ToolOutputImage, ToolOutputText
 from agents.agent_tool_state import drop_agent_tool_run_result, get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.tool import (
     invoke_function_tool,
@@ -18,9 +18,11 @@ from openai.types.responses import ResponseFunctionToolCall
 from . import _adapter
 from ._call import current_call
 from ._conversation import Conversation
+from ._errors import RetryAfter
+from ._session import Model
 from ._tools import Declaration
 
-__all__ = ["gated", "serve"]
+__all__ = ["gated", "infer_with", "serve"]
 
 C = TypeVar("C")
 
@@ -91,6 +93,16 @@ async def serve(
     await gated(agent, chat, declarations)
 
 
+def infer_with(agent: Agent[Any], *, run_config: RunConfig | None = None) -> Model:
+    """The `model` of `open`, from an agent's model. It gets none of the agent's tools, instructions or settings."""
+    bare: Agent[None] = Agent("infer", model=agent.model)
+
+    async def ask(prompt: str) -> str:
+        return str((await Runner.run(bare, prompt, run_config=run_config)).final_output)
+
+    return _adapter.model_function(ask)
+
+
 def _serve(chat: Conversation, own: dict[str, FunctionTool], context: object) -> None:
     async def run(called: str, given: dict[str, Any]) -> object:
         outer = ToolContext(context, tool_name="run_script", tool_call_id=current_call().call_id, tool_arguments="{}")
@@ -136,6 +148,8 @@ async def _run(tool: FunctionTool, outer: ToolContext[Any], given: dict[str, Any
     raising.timeout_behavior = "raise_exception"
     try:
         result = await invoke_function_tool(function_tool=raising, context=context, arguments=arguments)
+    except RetryAfter:
+        raise
     except Exception as error:
         told = await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=context, error=error)
         raise RuntimeError(told or f"{tool.name} failed.") from error

@@ -1858,9 +1858,6 @@ class OpenOptions(TypedDict):
     """Whether every row that would ask is deferred, so that the rest of its run goes on; false at first."""
     tenant: NotRequired[str | None]
     """The backend's id for the customer whose conversation it is. It can't be changed once it is given."""
-    model: NotRequired[bool | None]
-    """With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the
-    host has a `[model]`."""
 
 
 class ToolSpecOptions(TypedDict):
@@ -1922,8 +1919,6 @@ class ToolSpecOptions(TypedDict):
     checked: NotRequired[list[str] | None]
     """Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else
     the first."""
-    redo: NotRequired[bool | None]
-    """With `false`, a call that was undone can't be made again."""
     concurrency: NotRequired[int | None]
     """How many of its calls may run at once in a run, from 1 to 1,024, in the place of `parallel_calls`."""
 
@@ -2076,3 +2071,16 @@ class ListQuestionsOptions(TypedDict):
     """The last page's `next`."""
     limit: NotRequired[int | None]
     """At most this many: 100 by default, and 1,000 at most."""
+
+
+class ListGrantsOptions(TypedDict):
+    """`ListGrants`'s options, as keyword arguments."""
+
+    conversation_id: NotRequired[ConversationId | None]
+    """Only this conversation's grants, of every kind."""
+    user_id: NotRequired[str | None]
+    """Only this user's."""
+    tenant: NotRequired[str | None]
+    """Only this tenant's."""
+    after: NotRequired[str | None]
+    """The last page's `next`."""

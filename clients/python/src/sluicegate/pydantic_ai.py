@@ -12,20 +12,21 @@ from pydantic import ValidationError
 from pydantic_ai import BinaryContent, RunContext, ToolDefinition, ToolDenied, ToolReturn
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ApprovalRequired, ToolFailed
-from pydantic_ai.messages import ToolCallPart
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.messages import ModelRequest, ToolCallPart
+from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import SchemaValidator, core_schema
 
-from . import _adapter
+from . import _adapter, _session
 from ._call import current_call
 from ._conversation import Conversation
 from ._schemas import describe
 from ._tools import Declaration
 
-__all__ = ["Gate"]
+__all__ = ["Gate", "infer_with"]
 
 # The gate must judge the model's own JSON. A tool's validator runs afterwards.
 AS_GIVEN = SchemaValidator(core_schema.dict_schema())
@@ -77,6 +78,18 @@ class Gate(AbstractCapability[Any]):
         parameters = request_context.model_request_parameters
         shown = [each for each in parameters.function_tools if not (each.metadata or {}).get(HIDDEN)]
         return replace(request_context, model_request_parameters=replace(parameters, function_tools=shown))
+
+
+def infer_with(source: AbstractAgent[Any, Any] | Model | str) -> _session.Model:
+    """The `model` of `open`, from a model or an agent's. It gets none of the agent's tools, instructions or history."""
+    model = source.model if isinstance(source, AbstractAgent) else source
+    if not isinstance(model, Model | str):
+        raise TypeError("infer_with needs a model, or an agent that was made with one.")
+
+    async def ask(prompt: str) -> str:
+        return (await model_request(model, [ModelRequest.user_text_prompt(prompt)])).text or ""
+
+    return _adapter.model_function(ask)
 
 
 class _Served(Exception):
