@@ -153,6 +153,17 @@ test("after a no, nothing was done, and the card doesn't call it a failure", asy
   await assert.rejects(assertPlain(card), /It shows/);
 });
 
+test("a job that fails half-way says what failed, and how much never started", async (t) => {
+  const tools = shopTools({ refunds: [], emails: [] }, 3);
+  tools[2].run = ({ to }) => assert.notEqual(to, "hugo@example.com") ?? true;
+  const { page, card, backend } = await onPhone(t, browser, { mode: "auto", tools });
+  void backend.run("Refund the double charges", REFUND);
+  await button(page, "Allow all 3").click();
+  await shows(card, "2 approved actions were never started.");
+  await shows(card.locator(".ending li", { hasText: "failed" }), "hugo@example.com");
+  await assertReadable(page, card);
+});
+
 test("every word of a plan can be replaced, the host's by their codes", async (t) => {
   const english = JSON.parse(readFileSync(new URL("../wording.json", import.meta.url), "utf8"));
   const hidden = (template) => template.replace(/\{\w+\}|\p{L}+/gu, (word) => (word[0] === "{" ? word : "ж"));
