@@ -12,7 +12,7 @@ Usage: ./x COMMAND
   lint           run the formatters' checks, the linters and the type checkers
   bench [PART]…  time a release build; the parts are peers, paired, cold, history, memory, recording, replay, plan,
                  postgres, lists and loading
-  soak [PART]…   load a release build; the parts are mixed, sizes, waiting and abandoned
+  soak [PART]…   load a release build; the parts are mixed, sizes, waiting, abandoned and tenants
   fuzz [TARGET]… fuzz each for FUZZ_SECONDS (180); the targets are shell, links, frames and csv
   install [ARG]… install the sluicegate binary; arguments go to `cargo install`
   package [ARG]… write a wheel, npm packages and an archive to dist/; --binary FILE packs that instead of a new build
@@ -178,7 +178,11 @@ run_tests() {
       typescript) npm_in clients/typescript test ;;
       mcp) npm_in tests/mcp test ;;
       python) ensure_venv; (cd clients/python && "$venv/bin/pytest") ;;
-      plans) python3 tests/plans/run.py "$binary"; python3 evals/plans/run.py "$binary" --quick ;;
+      plans)
+        python3 tests/plans/run.py "$binary"
+        python3 evals/plans/run.py "$binary" --quick
+        python3 evals/plans/quarantine.py "$binary"
+        ;;
       docs) test_docs ;;
     esac
   done

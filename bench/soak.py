@@ -298,5 +298,41 @@ def abandoned(jobs: int = 10_000) -> None:
             server.wait()
 
 
+def tenants(flood: int = 200, timings: int = 41) -> None:
+    """One tenant's empty run, alone and while another keeps `flood` runs in the host."""
+
+    def quiet_run(backend: Backend, script: str | None, flooding: dict[int, str]) -> float:
+        """Sends the run once the flood has had 50 ms to itself."""
+        request, began = None, time.perf_counter() + 0.05
+        while True:
+            if not flooding:
+                time.sleep(0.05)
+            if request is None and time.perf_counter() >= began:
+                began = time.perf_counter()
+                request = backend.send("run_script", "quiet", title="Soak", script="return 1")
+            answered, result = backend.response()
+            check(result["ok"], result)
+            if answered == request:
+                return (time.perf_counter() - began) * 1000
+            conversation = flooding.pop(answered)
+            flooding[backend.send("run_script", conversation, title="Soak", script=script)] = conversation
+
+    ratios = []
+    for name, script in ("empty", "return 1"), ("busy", "for (let n = 0; n < 5e7; n++); return 1"):
+        with serve() as backend:
+            backend.open("quiet", tenant="quiet")
+            for number in range(10):
+                backend.open(f"c{number}", tenant="loud")
+            alone = median(quiet_run(backend, None, {}) for _ in range(timings))
+            conversations = [f"c{number % 10}" for number in range(flood)]
+            flooding = {backend.send("run_script", it, title="Soak", script=script): it for it in conversations}
+            beside = median(quiet_run(backend, script, flooding) for _ in range(timings))
+            for _ in flooding:
+                backend.response()
+        ratios.append(beside / alone)
+        print(f"Beside {flood} {name} runs: {beside:.1f} ms, and {alone:.1f} ms alone ({ratios[-1]:.1f} times)")
+    check(max(ratios) <= 3, "the target is three times at most")
+
+
 if __name__ == "__main__":
-    main(mixed, sizes, waiting, abandoned)
+    main(mixed, sizes, waiting, abandoned, tenants)
