@@ -1,10 +1,17 @@
 //! The console and the `<script-story>` component, embedded so that the binary can serve them.
 
+use std::path::Path;
+
+use include_dir::{Dir, DirEntry, File, include_dir};
+
+static CONSOLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/console");
+static COMPONENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/src");
+
 /// One file to serve.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Asset {
     /// Its path on the server. `/` is the console.
-    pub path: &'static str,
+    pub path: String,
     pub content_type: &'static str,
     pub body: &'static str,
 }
@@ -15,50 +22,35 @@ pub const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-
-macro_rules! asset {
-    ($path:literal, $content_type:expr) => {
-        Asset { path: $path, content_type: $content_type, body: include_str!(concat!("../web", $path)) }
-    };
+/// Every file that the console may load.
+pub fn assets() -> Vec<Asset> {
+    let mut assets = [assets_in("console", &CONSOLE), assets_in("src", &COMPONENTS)].concat();
+    for page in assets.iter_mut().filter(|asset| asset.path == "/console/index.html") {
+        page.path = "/".into();
+    }
+    assets
 }
 
-/// Every file that the console loads.
-pub const ASSETS: &[Asset] = &[
-    Asset { path: "/", content_type: "text/html; charset=utf-8", body: include_str!("../web/console/index.html") },
-    asset!("/console/console.css", "text/css; charset=utf-8"),
-    asset!("/console/icon.svg", "image/svg+xml"),
-    asset!("/console/composer.js", SCRIPT),
-    asset!("/console/conversations.js", SCRIPT),
-    asset!("/console/link.js", SCRIPT),
-    asset!("/console/main.js", SCRIPT),
-    asset!("/console/page.js", SCRIPT),
-    asset!("/src/activity.js", SCRIPT),
-    asset!("/src/answer.js", SCRIPT),
-    asset!("/src/calls.js", SCRIPT),
-    asset!("/src/card.js", SCRIPT),
-    asset!("/src/checklist.js", SCRIPT),
-    asset!("/src/connect.js", SCRIPT),
-    asset!("/src/conversation.js", SCRIPT),
-    asset!("/src/direct.js", SCRIPT),
-    asset!("/src/dom.js", SCRIPT),
-    asset!("/src/editor.js", SCRIPT),
-    asset!("/src/element.js", SCRIPT),
-    asset!("/src/fold.js", SCRIPT),
-    asset!("/src/grants.js", SCRIPT),
-    asset!("/src/highlight.js", SCRIPT),
-    asset!("/src/index.js", SCRIPT),
-    asset!("/src/input.js", SCRIPT),
-    asset!("/src/json.js", SCRIPT),
-    asset!("/src/parts.js", SCRIPT),
-    asset!("/src/pieces.js", SCRIPT),
-    asset!("/src/plan.js", SCRIPT),
-    asset!("/src/question.js", SCRIPT),
-    asset!("/src/record.js", SCRIPT),
-    asset!("/src/rows.js", SCRIPT),
-    asset!("/src/sourced.js", SCRIPT),
-    asset!("/src/styles.js", SCRIPT),
-    asset!("/src/ticks.js", SCRIPT),
-    asset!("/src/undo.js", SCRIPT),
-    asset!("/src/words.js", SCRIPT),
-];
+/// The files of a folder and its subfolders, less those that no browser loads, such as type declarations.
+pub(crate) fn assets_in(name: &str, folder: &'static Dir<'static>) -> Vec<Asset> {
+    let asset = |file: &'static File<'static>| {
+        let path = format!("/{name}/{}", file.path().to_str()?);
+        Some(Asset { path, content_type: content_type(file.path())?, body: file.contents_utf8()? })
+    };
+    let assets = folder.entries().iter().flat_map(|entry| match entry {
+        DirEntry::Dir(inner) => assets_in(name, inner),
+        DirEntry::File(file) => Vec::from_iter(asset(file)),
+    });
+    assets.collect()
+}
+
+fn content_type(path: &Path) -> Option<&'static str> {
+    match path.extension()?.to_str()? {
+        "html" => Some("text/html; charset=utf-8"),
+        "css" => Some("text/css; charset=utf-8"),
+        "js" => Some("text/javascript; charset=utf-8"),
+        "json" => Some("application/json"),
+        "svg" => Some("image/svg+xml"),
+        _ => None,
+    }
+}

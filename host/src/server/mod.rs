@@ -87,8 +87,8 @@ pub async fn serve(
 fn routes(server: &Arc<Server>) -> Router {
     // The console's files and the health check hold no data. Every other handler takes a `Bearer`,
     // or an MCP token.
-    let assets = web::ASSETS.iter().fold(Router::new(), |router, asset| {
-        router.route(asset.path, get(move || async move { ([(header::CONTENT_TYPE, asset.content_type)], asset.body) }))
+    let assets = web::assets().into_iter().fold(Router::new(), |router, web::Asset { path, content_type, body }| {
+        router.route(&path, get(move || async move { ([(header::CONTENT_TYPE, content_type)], body) }))
     });
     assets
         .route(HEALTH_CHECK, get(health).options(health))
