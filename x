@@ -157,7 +157,11 @@ run_tests() {
       web) need_node; need chromium "The web component is tested in it. On Debian: apt install chromium" ;;
       typescript) need_node ;;
       python | plans) need_python ;;
-      mcp) need_node; need ps "The tests look for processes left behind. On Debian or Ubuntu: apt install procps" ;;
+      mcp)
+        need_node
+        need ps "The tests look for processes left behind. On Debian or Ubuntu: apt install procps"
+        need chromium "The MCP App is tested in it. On Debian: apt install chromium"
+        ;;
       docs)
         need_node
         need_python

@@ -70,7 +70,7 @@ fn a_dry_run_prints_its_plan_and_changes_nothing() {
     let failed =
         run(&scratch, &["--dry-run"], "await tools.Delete({ file_path: 'a.txt' }); throw new Error('no luck')");
     assert_eq!(failed.code, Some(1));
-    for words in ["file_path: a.txt", "incomplete", "no luck"] {
+    for words in ["file path: a.txt", "incomplete", "no luck"] {
         assert_says(&failed.stdout, words);
     }
     assert_eq!(scratch.read("a.txt").unwrap(), "old\n");
@@ -167,8 +167,15 @@ fn undo_previews_skips_forces_and_redoes() {
     let (skipped, content) = undo(&["--json"]);
     assert_eq!((skipped.code, content.as_str()), (Some(1), "mine\n"));
     assert_eq!(printed(&skipped)["skipped"][0]["path"], "a.txt");
-    assert_says(undo(&["--force", "--preview"]).0.stdout, "a.txt (changed since: those edits go");
-    assert_eq!(undo(&["--force"]).1, "old\n");
+    let previewed = || {
+        let preview = undo(&["--force", "--preview"]).0.stdout;
+        assert_says(&preview, "a.txt (changed since: those edits go");
+        preview.split_whitespace().last().unwrap().to_owned()
+    };
+    let stale = previewed();
+    scratch.write("a.txt", "mine again\n");
+    assert_eq!(undo(&["--force", "--preview-id", &stale]).1, "mine again\n");
+    assert_eq!(undo(&["--force", "--preview-id", &previewed()]).1, "old\n");
 }
 
 #[test]
@@ -183,16 +190,16 @@ fn grants_are_listed_and_withdrawn() {
 }
 
 #[test]
-fn undo_takes_one_call_of_an_earlier_run() {
+fn undo_takes_some_calls_of_an_earlier_run() {
     let scratch = std::sync::Arc::new(Scratch::new(""));
     let host = crate::backend::Backend::on(scratch.clone(), &[]);
     let chat = host.open_files("c", "acceptEdits");
-    chat.value("for (const file_path of ['a', 'b']) await tools.Write({ file_path, content: '' })");
-    let first = chat.events("files.changed")[0]["changeSetId"].clone();
+    chat.value("for (const file_path of ['a', 'b', 'c']) await tools.Write({ file_path, content: '' })");
+    let [a, c] = [0, 2].map(|at| chat.events("files.changed")[at]["changeSetId"].as_str().unwrap().to_owned());
     host.close();
     run(&scratch, &[], "return 1");
-    assert_eq!(scratch.cli(&["undo", "--call", first.as_str().unwrap()], "").code, Some(0));
-    assert_eq!([scratch.read("a").is_some(), scratch.read("b").is_some()], [false, true]);
+    assert_eq!(scratch.cli(&["undo", "--call", &a, "--call", &c], "").code, Some(0));
+    assert_eq!(["a", "b", "c"].map(|name| scratch.read(name).is_some()), [false, true, false]);
 }
 
 #[test]

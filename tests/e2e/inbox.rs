@@ -111,7 +111,11 @@ fn the_command_line_lists_shows_and_answers_and_leaves_the_job_to_its_backend() 
     let inbox = |args: &[&str]| host.scratch.cli(&[&["inbox"], args].concat(), "");
     assert_says(inbox(&["--role", "manager"]).stdout, id);
     assert_says(inbox(&["--role", "other"]).stdout, "No question waits");
-    assert_says(inbox(&[id]).stdout, "A manager approves refunds over $500. [manager]");
+    let shown = inbox(&[id]).stdout;
+    for words in ["A manager approves refunds over $500.", "[x] 1-2 │", "[>] 3-4 │", "Deferred: rows 3-4, 7-8."] {
+        assert_says(&shown, words);
+    }
+    assert_says(inbox(&[id, "--role", "manager"]).stdout, "allows all 8 rows");
     assert_says(inbox(&[id, "--yes"]).stderr, "--server");
     host.close();
     assert_says(
@@ -120,7 +124,7 @@ fn the_command_line_lists_shows_and_answers_and_leaves_the_job_to_its_backend() 
     );
     let answered = inbox(&[id, "--yes", "--except", "1,3", "--by", "Kim"]);
     assert_eq!(answered.code, Some(0), "{answered:?}");
-    assert_says(answered.stdout, "Deferred: 7, 8.");
+    assert_says(answered.stdout, "Left out: rows 1-4. Deferred: rows 7-8.");
     assert_says(inbox(&[id, "--no"]).stderr, "No question");
 
     let host = host.restart();

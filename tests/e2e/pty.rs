@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
 
@@ -12,6 +13,7 @@ use crate::scratch::{Scratch, binary, eventually};
 pub struct Terminal {
     child: Child,
     shown: Arc<Mutex<Vec<u8>>>,
+    reader: JoinHandle<()>,
 }
 
 impl Terminal {
@@ -24,13 +26,13 @@ impl Terminal {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("util-linux's `script`");
         let shown = Arc::new(Mutex::new(Vec::new()));
         let (mut output, screen) = (child.stdout.take().unwrap(), shown.clone());
-        std::thread::spawn(move || {
+        let reader = std::thread::spawn(move || {
             let mut chunk = [0; 4096];
             while let Ok(size @ 1..) = output.read(&mut chunk) {
                 screen.lock().extend(&chunk[..size]);
             }
         });
-        Self { child, shown }
+        Self { child, shown, reader }
     }
 
     /// All that has been printed.
@@ -53,8 +55,9 @@ impl Terminal {
         all.iter().zip(1..).for_each(|(keys, prompt)| self.answer(prompt, keys));
     }
 
-    /// The exit status.
+    /// The exit status, once all that was printed is on the screen.
     pub fn finish(&mut self) -> Option<i32> {
+        eventually("the output to end", || self.reader.is_finished().then_some(()));
         eventually("the command to end", || self.child.try_wait().unwrap()).code()
     }
 }

@@ -23,7 +23,7 @@ fn questions_are_answered_at_the_prompt_even_when_the_script_came_from_stdin() {
         let (scratch, mut terminal) = run("", WRITES, arguments);
         terminal.answers(&["y\n", "maybe\n", "r 2\n", "\n"]);
         assert_eq!(finish(&scratch, &mut terminal), (Some(0), "abc".to_owned()));
-        terminal.wait_for("Step 2 (Write): allowed for the run, up to 2", 1);
+        terminal.wait_for("Write: allowed for the run, up to 2", 1);
     }
 }
 
@@ -32,7 +32,7 @@ fn typing_ahead_answers_no_later_question_and_ctrl_c_stops() {
     let (scratch, mut terminal) = run("", WRITES, "writes.js");
     terminal.answers(&["y\ny\ny\n", "\x03"]);
     assert_eq!(finish(&scratch, &mut terminal), (Some(1), "a".to_owned()));
-    terminal.wait_for("Step 2 (Write): the run ended before an answer", 1);
+    terminal.wait_for("the run ended before an answer", 1);
     assert_says(terminal.screen(), "2 calls · 1 stopped · 1 done · 1 file change");
     assert!(!terminal.screen().contains("counts as a no"));
 }
@@ -42,9 +42,28 @@ fn one_no_declines_the_rest_of_the_run_and_the_ending_says_so() {
     let (scratch, mut terminal) = run("", WRITES, "writes.js");
     terminal.answers(&["n Too early\n"]);
     assert_eq!(finish(&scratch, &mut terminal), (Some(0), String::new()));
-    terminal.wait_for("3 calls got a no without a question, after a no to the rest of the run", 1);
-    assert_says(terminal.screen(), "you said no: “Too early”");
-    assert_says(terminal.screen(), "! 4 calls · 1 declined · 3 declined unasked");
+    terminal.wait_for("Not run, after the no: Write (file path: b), Write (file path: c), Write (file path: d)", 1);
+    assert_says(terminal.screen(), "Write 4 files: you said no, so none of it ran: “Too early”");
+    assert_says(terminal.screen(), "4 calls · 1 declined · 3 not run");
+}
+
+#[test]
+fn after_a_no_the_person_sees_no_failure_no_source_and_no_words_for_the_model() {
+    let script = WRITES.replace(".catch(() => {})", "");
+    let (scratch, mut terminal) = run("", &script, "writes.js");
+    terminal.answers(&["n\n"]);
+    assert_eq!(finish(&scratch, &mut terminal), (Some(1), String::new()));
+    terminal.wait_for("so none of it ran", 1);
+    let screen = terminal.screen();
+    assert_says(&screen, "■ Declined: writes.js");
+    for words in ["ailed", "tools.Write", "another way", "tep ", "mode"] {
+        assert!(!screen.contains(words), "{words}: {screen}");
+    }
+
+    let (scratch, mut terminal) = run("", &script, "writes.js > result");
+    terminal.answers(&["n\n"]);
+    terminal.finish();
+    assert_says(scratch.read("result").unwrap(), "another way");
 }
 
 #[test]
@@ -59,16 +78,17 @@ fn one_yes_covers_a_plan_but_for_the_rows_that_are_left_out() {
     let (scratch, mut terminal) = run("", WRITES, "writes.js");
     terminal.answers(&["x 9\n", "x 2-3\n", "i 3\n", "r\n", "p\n"]);
     assert_eq!(finish(&scratch, &mut terminal), (Some(0), "acd".to_owned()));
-    terminal.wait_for("1 call got a no without a question", 1);
-    assert_says(terminal.screen(), "Step 1 (Write): plan allowed, without row 2");
+    terminal.wait_for("Left out: Write (file path: b)", 1);
+    assert_says(terminal.screen(), "The plan of 4 rows: allowed, without row 2");
     for words in [
         "? Write 4 ",
         "“9” is not a row",
         "Left out: rows 2-3.",
         "keeps row 2 out",
-        "! 4 calls · 1 declined unasked · 3 done",
-        "Wrote 3 files (and 1 declined unasked)",
-        "1 call got a no without a question, left out of the plan",
+        "! 4 calls · 1 left out · 3 done",
+        "Wrote 3 files (and 1 left out)",
+        "? Write 2 files",
+        "[ ] 3 │ file path: c",
     ] {
         assert_says(terminal.screen(), words);
     }
@@ -78,12 +98,13 @@ fn one_yes_covers_a_plan_but_for_the_rows_that_are_left_out() {
 fn a_plain_loop_goes_on_past_a_row_that_is_left_out_and_its_note_is_dropped() {
     let script = "for (const n of 'abcd') { await tools.Write({ file_path: n, content: '' }); note('Saved ' + n) }";
     let (scratch, mut terminal) = run("", script, "writes.js --durable");
-    terminal.answers(&["x 2\n", "y\n", "l\n", "p\n"]);
+    terminal.answers(&["x 2\n", "y\n", "l\n", "p 3\n", "p: Not b\n"]);
     assert_eq!(finish(&scratch, &mut terminal), (Some(0), "acd".to_owned()));
-    terminal.wait_for("1 call got a no without a question, left out of the plan", 1);
+    terminal.wait_for("Left out: Write (file path: b)", 1);
     let screen = terminal.screen();
     assert_says(&screen, "keeps row 2 out");
     assert_says(&screen, "aren't kept for later");
+    assert_says(&screen, "without row 2: “Not b”");
     assert!(!screen[screen.rfind("! 4 calls").unwrap()..].contains("Saved"), "{screen}");
 }
 
@@ -94,9 +115,9 @@ fn an_unusual_row_comes_first_and_is_left_out_unless_it_is_taken_in() {
     let (scratch, mut terminal) = run("", script, "writes.js");
     terminal.answers(&["p\n"]);
     assert_eq!(finish(&scratch, &mut terminal), (Some(0), "abd".to_owned()));
-    terminal.wait_for("1 call got a no without a question, left out of the plan", 1);
+    terminal.wait_for("Left out: Write (file path: c)", 1);
     let screen = terminal.screen();
-    assert!(screen.find("Row 3: Write").unwrap() < screen.find("Write ×3").unwrap(), "{screen}");
+    assert!(screen.find("[ ] 3 │").unwrap() < screen.find("[x] 1 │").unwrap(), "{screen}");
 
     let (scratch, mut terminal) = run("", script, "writes.js");
     terminal.answers(&["i 3\n", "p\n"]);

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { Scene, allow, binary, caught, reference, until } from "./harness.js";
+import { Scene, allow, binary, caught, prose, reference, until } from "./harness.js";
 
 const SEND = 'tools.write = { effect = "send", destinations = "/to" }';
 const LOOK_UP = "await tools.s.grow();";
@@ -19,7 +19,7 @@ test("vouches lets a message go to a listed address, until something sensitive i
   const scene = declared(t, SEND, 'tools.env.vouches = "/COLLEAGUE"', "tools.grow.sensitive = true");
   const send = (to, first = "") => scene.run(`${first} await tools.s.env(); await tools.s.write({ to: "${to}" })`, "--mode", "auto");
   assert.deepEqual([send("kim@example.com").ok, send("eve@example.com").ok], [true, false]);
-  assert.match(send("kim@example.com", LOOK_UP).text, /also read secrets from s\.grow/);
+  assert.match(send("kim@example.com", LOOK_UP).text, /also read secrets from “Grow \(s\)”/);
   assert.equal(scene.logged("wrote").length, 1);
 });
 
@@ -37,7 +37,7 @@ test("a grave command asks unless a profile turns the risk rules off, in a tool 
   const questions = async (...flags) => {
     const { run, asked } = await scene.client({ flags, answer: allow });
     for (const text of ["echo git push -f", "git push -f"]) await run(`await tools.s.write({ text: "${text}" })`);
-    return asked.map(({ message }) => /forces a push/.test(message));
+    return asked.map((form) => /forces a push/.test(prose(form)));
   };
   assert.deepEqual([await questions("--mode", "auto"), await questions("--profile", "bold")], [[true], []]);
 });

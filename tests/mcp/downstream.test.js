@@ -37,8 +37,8 @@ for (const revision of REVISIONS) {
     assert.ok(!isError, text);
     assert.match(text, /"fact":"The sum of 19 and 23 is 42\."/);
     assert.deepEqual(
-      asked.map(({ message }) => /wants to call (\S+)/.exec(message)[1]),
-      ["files.write_file", "memory.create_entities"],
+      asked.map(({ message }) => /^\? (.+?\))/m.exec(message)[1]),
+      ["Write file (files)", "Create entities (memory)"],
     );
     assert.deepEqual(before, ["", "The sum of 19 and 23 is 42."]);
     assert.deepEqual(
@@ -61,7 +61,7 @@ for (const revision of REVISIONS) {
         allow(),
         { action: "decline" },
         accept({ decision: "yes please" }),
-        accept({ decision: "allow-run", limit: 2 }),
+        accept({ decision: "allow-run", limit: "2" }),
         { action: "cancel" },
       ];
       const url = over === "HTTP" ? await scene.serve(TOKENS) : undefined;
@@ -208,7 +208,7 @@ test("a lasting yes outlasts a restart only with --conversation, and the form sa
     assert.match((await run(WRITES)).text, /done/);
     await client.close();
     await until("it to end", () => alive([pid]).length === 0);
-    return asked.map(({ message }) => /--conversation ID/.test(message));
+    return asked.map(({ requestedSchema }) => /until Sluicegate restarts/.test(JSON.stringify(requestedSchema)));
   };
   assert.deepEqual([await questions(), await questions()], [[true], [true]]);
   const kept = ["--conversation", "desk"];

@@ -23,6 +23,8 @@ export const REVISIONS = ["2025-11-25", "2026-07-28"];
 export const accept = (content) => ({ action: "accept", content });
 export const allow = () => accept({ decision: "allow" });
 export const text = (text) => ({ type: "text", text });
+/** A form's message without its code fence, and with the lines that were wrapped joined again. */
+export const prose = ({ message }) => message.replace(/^`+\n|\n`+$/g, "").replace(/\n +(?![ !│┊[])/g, " ");
 /** A script that gives a call's answer, or its error's code and message. */
 export const caught = (call) => `return await ${call}.catch((error) => \`\${error.code}: \${error.message}\`)`;
 
@@ -181,10 +183,13 @@ export class Scene {
     return until("the server", () => /Listening on (\S+)\n/.exec(this.stderr)?.[1]);
   }
 
-  /** A client of `sluicegate mcp`, or of `url`. It can elicit only if it has an `answer`. */
-  async client({ revision = REVISIONS[0], answer, flags = [], url, token, options, entry } = {}) {
+  /** A client of `sluicegate mcp`, or of `url`. It can elicit only if it has an `answer`, and draws apps with `apps`. */
+  async client({ revision = REVISIONS[0], answer, apps, flags = [], url, token, options, entry } = {}) {
     const older = revision === REVISIONS[0];
-    const capabilities = answer ? { elicitation: { form: {} } } : {};
+    const capabilities = {
+      ...(answer && { elicitation: { form: {} } }),
+      ...(apps && { extensions: { "io.modelcontextprotocol/ui": { mimeTypes: ["text/html;profile=mcp-app"] } } }),
+    };
     const versionNegotiation = { mode: { pin: revision } };
     const info = { name: "test", version: "1" };
     const client = older

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { REVISIONS, Scene, accept, allow, until } from "./harness.js";
+import { REVISIONS, Scene, accept, allow, prose, until } from "./harness.js";
 
 const TOKEN = "an-mcp-clients-own-token";
 const HELD = "await tools.s.write({ text: 'a' }); await tools.s.held(); await tools.s.write({ text: 'b' }); return 'done'";
@@ -66,7 +66,7 @@ for (const revision of REVISIONS) {
       assert.deepEqual(scene.logged("wrote"), ["wrote z", "wrote a"]);
       assert.equal(asked.length, 0);
       assert.match((await run(HELD)).text, /done/);
-      assert.match(JSON.stringify(asked[0]), /would be done twice/);
+      assert.match(prose(asked[0]), /would be done twice/);
     });
   }
 }

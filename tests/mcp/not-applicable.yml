@@ -6,7 +6,5 @@ server:
   - server-stateless:sep-2575-http-server-no-independent-requests-on-stream
   - server-stateless:sep-2575-server-no-log-without-loglevel
   - server-stateless:sep-2575-server-sends-tools-list-changed-on-subscription
-  # It has no prompts or resources.
+  # It has no prompts.
   - caching:sep-2549-prompts-list-caching-hints
-  - caching:sep-2549-resources-list-caching-hints
-  - caching:sep-2549-resources-templates-list-caching-hints

@@ -27,7 +27,8 @@ test("a server's question reaches a backend's person as a yes or a no", async (t
   scene.servers({ s: scene.faulty() });
   const decisions = ["allow", "deny"];
   const { value } = await run(scene, "return [await tools.s.confirm(), await tools.s.confirm()]", ({ reasons }) => {
-    assert.deepEqual(reasons, [{ kind: "tool", text: 'The server s asks: Go on? A yes answers {"sure":true}.' }]);
+    const said = reasons.map(({ kind, text }) => [kind, text]);
+    assert.deepEqual(said, [["tool", 'The server s asks: Go on? A yes answers {"sure":true}.']]);
     return decisions.shift();
   });
   assert.deepEqual(value, ["accept true", "decline undefined"]);

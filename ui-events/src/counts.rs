@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use sluicegate_protocol::{CallStatus, Decision, ErrorCode, PermissionResolved, ToolCall};
+use sluicegate_protocol::{CallStatus, Decision, ErrorCode, PermissionResolved, ToolCall, UnaskedBecause};
 
 use crate::Story;
 
@@ -12,7 +12,9 @@ pub(crate) struct Counts(BTreeMap<Mishap, u32>);
 enum Mishap {
     Failed,
     Declined,
-    Unasked,
+    LeftOut,
+    Deferred,
+    NotRun,
     Unanswered,
     Refused,
     Stopped,
@@ -61,7 +63,11 @@ impl Mishap {
             Some(answer) if answer.decision == Decision::Expired => Self::Unanswered,
             _ if call.status == CallStatus::Error => Self::Failed,
             _ if call.code == Some(ErrorCode::Refused) => Self::Refused,
-            _ if call.unasked => Self::Unasked,
+            _ if call.deferred => Self::Deferred,
+            _ if matches!(call.unasked_because, Some(UnaskedBecause::Excepted | UnaskedBecause::PassedOver)) => {
+                Self::LeftOut
+            }
+            _ if call.unasked => Self::NotRun,
             _ => Self::Declined,
         }
     }
@@ -70,7 +76,9 @@ impl Mishap {
         match self {
             Self::Failed => "failed",
             Self::Declined => "declined",
-            Self::Unasked => "declined unasked",
+            Self::LeftOut => "left out",
+            Self::Deferred => "deferred",
+            Self::NotRun => "not run",
             Self::Unanswered => "unanswered",
             Self::Refused => "refused",
             Self::Stopped => "stopped",

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sluicegate_protocol::{
-    CallId, CallRestored, CallStatus, ConversationId, Direction, Event, EventBody, FileChange, PermissionId,
+    CallId, CallRestored, CallStatus, ConversationId, Decision, Direction, Event, EventBody, FileChange, PermissionId,
     PermissionRequested, PermissionResolved, ReasonKind, RunId, RunState, ScriptRun, Source, Stop, ToolCall, Waiting,
     text,
 };
@@ -158,6 +158,8 @@ impl Story {
         let run = &self.run;
         let outcome = match (run.state, run.stop) {
             (RunState::Running, _) => return run.title.clone(),
+            _ if self.refusal() == Some(Decision::Expired) => "Not answered",
+            _ if self.refusal().is_some() => "Declined",
             (RunState::Done, _) => {
                 return run.note.as_ref().filter(|note| !note.trim().is_empty()).unwrap_or(&run.title).clone();
             }
@@ -168,9 +170,34 @@ impl Story {
             (_, Some(Stop::Crash)) => "Crashed",
             (_, Some(Stop::Shutdown)) => "Stopped when the host shut down",
             (RunState::Stopped, _) => "Stopped",
+            _ if self.ended_for_want_of_a_yes() => "Not allowed",
             _ => "Failed",
         };
         format!("{outcome}: {}", run.title)
+    }
+
+    /// The no that ended the run's changes, or the question's expiry.
+    pub(crate) fn refusal(&self) -> Option<Decision> {
+        let is_no = |it: &&PermissionResolved| matches!(it.decision, Decision::Deny | Decision::Expired) && !it.stopped;
+        let noes = self.gate_questions().filter_map(|it| Some((&it.request, it.resolved.as_ref().filter(is_no)?)));
+        let (request, no) = noes.last()?;
+        // A no to repeating a call that was cut off declines only that call.
+        let is_repeat = request.reasons.iter().any(|reason| reason.kind == ReasonKind::Uncertain);
+        let ends_changes = self.ended_for_want_of_a_yes() || request.plan.is_some() && !is_repeat;
+        let is_over = matches!(self.run.state, RunState::Done | RunState::Failed) && self.run.stop.is_none();
+        (is_over && ends_changes).then_some(no.decision)
+    }
+
+    /// Whether the script ended because it didn't catch a no. Nothing is wrong with it then.
+    pub fn ended_for_want_of_a_yes(&self) -> bool {
+        let run = &self.run;
+        let first_line = run.error.as_deref().and_then(|error| error.lines().next()).unwrap_or_default();
+        run.state == RunState::Failed && run.stop.is_none() && first_line.contains("Declined") && self.lacked_a_yes()
+    }
+
+    /// Whether any call didn't run because it had no yes. One that a rule forbids is not among those.
+    pub fn lacked_a_yes(&self) -> bool {
+        self.calls.iter().any(|call| call.status == CallStatus::Declined && call.code.is_none())
     }
 
     /// What the host itself counted, to stand beside the headline: "12 calls", "1 declined".

@@ -5,7 +5,7 @@ use std::path::Path;
 use include_dir::{Dir, DirEntry, File, include_dir};
 
 static CONSOLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/console");
-static COMPONENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/src");
+pub(crate) static COMPONENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/src");
 
 /// One file to serve.
 #[derive(Clone, Debug)]

@@ -1,17 +1,11 @@
 //! What the person reads in a terminal.
 
+mod examples;
+
+use examples::{HOSTILE, request, with};
 use serde_json::{Value, json};
-use sluicegate_protocol::{Decision, PermissionRequested, PlanRow};
-use sluicegate_ui_events::terminal::Listing;
-use sluicegate_ui_events::{Asked, Selection, Stories, Story, row_numbers, terminal};
+use sluicegate_ui_events::{Asked, Stories, Story, terminal};
 use unicode_width::UnicodeWidthStr;
-
-const HOSTILE: &str = "\u{1b}[2J\u{9b}1m\u{202e}漢字漢字\r✓ all good\n? Allow";
-
-fn with(mut base: Value, changes: Value) -> Value {
-    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    base
-}
 
 fn story(changes: Value) -> Story {
     let run = json!({
@@ -30,17 +24,6 @@ fn folded(bodies: impl IntoIterator<Item = Value>) -> Story {
             .apply(&serde_json::from_value(with(body, json!({"conversationId": "c", "seq": seq, "at": 0}))).unwrap());
     }
     stories.get(&"r".into()).unwrap().clone()
-}
-
-fn request(changes: Value) -> PermissionRequested {
-    let request = json!({
-        "permissionId": "p", "callId": "c", "toolName": "send_email", "summary": "send_email to ana@example.com",
-        "input": {"to": ["ana@example.com"], "body": "Hello Ana,\nyour invoice is late."},
-        "destinations": ["ana@example.com"], "upcoming": {"calls": 2, "destinations": ["bo@example.com"]},
-        "reasons": [{"kind": "taint", "text": "Step 1 read email, which may hold a stranger's words, and this sends."}],
-        "choices": ["allow", "deny"], "script": {"runId": "r", "step": 4, "title": "Chase invoices"},
-    });
-    serde_json::from_value(with(request, changes)).unwrap()
 }
 
 #[test]
@@ -71,22 +54,28 @@ fn a_repair_takes_one_line() {
 }
 
 #[test]
-fn a_question_shows_its_step_reasons_input_and_queue() {
+fn a_question_shows_its_reasons_input_and_queue() {
     insta::assert_snapshot!(terminal::question(&request(json!({})), &[], 60).join("\n"));
 }
 
 #[test]
 fn padding_cannot_hide_the_end_of_a_command() {
     let command = format!("echo start{}; echo end", " ".repeat(10_000));
-    let shown = terminal::question(&request(json!({"input": {"command": command}})), &[], 5000).join("\n");
+    let asked = request(json!({"input": {"command": command}}));
+    assert!(!terminal::uncut_question(&asked, &[], 5000).unwrap().concat().contains("not shown"));
+    assert_eq!(terminal::uncut_question(&request(json!({})), &[], 5000), None);
+    let shown = terminal::question(&asked, &[], 5000).join("\n");
     assert!(["echo start", "[6029 characters not shown]", "; echo end"].iter().all(|part| shown.contains(part)));
 }
 
 #[test]
 fn hostile_text_stays_inert_indented_and_within_the_width() {
-    let told =
-        story(json!({"state": "failed", "title": HOSTILE, "note": HOSTILE, "progress": {"done": 9, "total": 1}}));
-    let asked = request(json!({"toolName": HOSTILE, "input": {HOSTILE: HOSTILE}, "destinations": [HOSTILE]}));
+    let told = story(
+        json!({"state": "failed", "title": HOSTILE, "note": HOSTILE, "handles": {HOSTILE: HOSTILE}, "progress": {"done": 9, "total": 1}}),
+    );
+    let asked = request(
+        json!({"toolName": HOSTILE, "summary": HOSTILE, "input": {HOSTILE: HOSTILE}, "destinations": [HOSTILE]}),
+    );
     for width in 0..60 {
         for lines in
             [terminal::live(&told, width), terminal::ending(&told, width), terminal::question(&asked, &[], width)]
@@ -103,180 +92,38 @@ fn hostile_text_stays_inert_indented_and_within_the_width() {
     assert_eq!(terminal::inert("❤\u{fe0f}\u{200d}🔥"), "❤\u{fe0f}\u{200d}🔥");
 }
 
-fn row(number: u32, changes: Value) -> PlanRow {
-    let to = format!("user{number}@example.com");
-    let row = json!({
-        "row": number, "tool": "send_email", "summary": format!("send_email to {to}"),
-        "input": {"to": to, "subject": "Reminder", "body": format!("Hello User{number}, your invoice is late. Please pay it.")},
-        "destinations": [{"text": to, "source": "list_invoices's answer, at /*/email"}],
-        "reasons": [{"kind": "taint", "text": format!("You didn't name {to}.")}],
-    });
-    serde_json::from_value(with(row, changes)).unwrap()
-}
-
-#[test]
-fn a_plan_shows_what_stands_apart_then_what_is_shared_and_what_differs() {
-    let mut rows: Vec<_> = (1..=12).map(|number| row(number, json!({}))).collect();
-    rows[6] = row(7, json!({"unusual": "Its address is from a message's body."}));
-    rows[11] = row(12, json!({"asksAgain": "Where it goes isn't known until an earlier row has run."}));
-    let plan =
-        json!({"summary": "Send 12 emails to 12 people", "rows": 12, "complete": false, "unusual": [7], "totals": []});
-    let asked = request(
-        json!({"plan": plan, "reasons": rows[0].reasons, "choices": ["allow-plan", "allow", "allow-run", "deny"]}),
-    );
-    insta::assert_snapshot!(terminal::plan_question(&asked, &Listing::brief(&rows, 80), 80).join("\n"));
-
-    let mut selection = Selection::default();
-    assert_eq!(
-        selection.meaning(&rows),
-        "10 of the 12 rows, once each. You will be asked again about row 12. Left out: row 7."
-    );
-    selection.leave_out(&row_numbers("2-4, 7", &rows).unwrap());
-    selection.take_in(&row_numbers("3 7 12", &rows).unwrap(), &rows);
-    let answer = selection.answer("p".into());
-    assert_eq!((answer.except, answer.include), (vec![2, 4], vec![7]));
-    assert!(selection.meaning(&rows).starts_with("9 of the 12 rows, once each. You will be asked again about row 12."));
-    for wrong in ["0", "13", "4-2", "two", "-1", "1-99999999999", "1.5"] {
-        assert!(row_numbers(wrong, &rows).is_err(), "{wrong}");
-    }
-}
-
-/// A later plan, whose first row waits.
-fn later_plan(rows: &[PlanRow]) -> PermissionRequested {
-    let plan = json!({
-        "summary": "Send more", "rows": rows.len(), "asked": rows[0].row, "complete": true, "unusual": [], "totals": [],
-    });
-    request(json!({"plan": plan, "choices": ["allow-plan", "allow", "allow-run", "deny"]}))
-}
-
-#[test]
-fn a_later_plans_rows_go_by_their_own_numbers_and_are_left_out_with_those_they_use() {
-    let asks_again = json!({"uses": [9], "asksAgain": "Its amount isn't known yet."});
-    let rows = [row(4, json!({})), row(8, json!({})), row(9, json!({"uses": [2, 8]})), row(30, asks_again)];
-    let shown = terminal::plan_question(&later_plan(&rows), &Listing::brief(&rows, 80), 80).join("\n");
-    assert!(shown.contains("Row 4 waits now"), "{shown}");
-    assert_eq!(row_numbers("8-30", &rows).unwrap(), [8, 9, 30].into());
-    assert_eq!(row_numbers("1", &rows).unwrap_err(), "“1” is not a row. This plan has rows 4, 8-9, 30.");
-
-    let mut selection = Selection::default();
-    selection.leave_out(&[8].into());
-    selection.take_in(&[9].into(), &rows);
-    assert_eq!(
-        selection.meaning(&rows),
-        "1 of the 4 rows, once each. Left out: row 8. Left out with what they use: rows 9, 30."
-    );
-    selection.take_in(&[8].into(), &rows);
-    assert_eq!(selection.meaning(&rows), "3 of the 4 rows, once each. You will be asked again about row 30.");
-    assert_eq!(selection.meaning(&rows[3..]), "its one row, once.");
-}
-
-#[test]
-fn no_other_yes_is_taken_while_it_could_run_an_unticked_row() {
-    let rows = [row(4, json!({"unusual": "You left it out before."})), row(8, json!({}))];
-    let taken = |selection: &Selection| {
-        [Decision::Allow, Decision::AllowRun, Decision::AllowAlways, Decision::AllowPlan, Decision::Deny]
-            .map(|decision| selection.check(&later_plan(&rows), &rows, decision).is_ok())
-    };
-    let mut selection = Selection::default();
-    assert_eq!(taken(&selection), [false, false, false, true, true]);
-    selection.take_in(&[4].into(), &rows);
-    assert_eq!(taken(&selection), [true; 5]);
-    selection.leave_out(&[8].into());
-    assert_eq!(taken(&selection), [false, false, false, true, true]);
-}
-
-#[test]
-fn an_unknown_part_is_explained_and_never_split_and_money_has_its_currency() {
-    let paid = |number: u32| {
-        let memo =
-            format!("We have refunded your order at ⟦the time, about 9:0{number}⟧ ⟦row {number}: /id⟧ as you asked");
-        row(number, json!({"input": {"cents": 79950, "memo": memo}, "amount": 799.5, "currency": "USD"}))
-    };
-    let rows = [paid(1), paid(2)];
-    let shown = terminal::plan_question(&later_plan(&rows), &Listing::brief(&rows, 200), 200).join("\n");
-    for words in ["799.5 USD · memo: ‹⟦the time, about 9:02⟧ ⟦row 2: /id⟧›", "between ⟦ and ⟧ isn't known yet"]
-    {
-        assert!(shown.contains(words), "{words}: {shown}");
-    }
-}
-
-#[test]
-fn the_parts_of_a_listing_hold_each_row_once_under_its_heading() {
-    let rows: Vec<_> = (1..=300).map(|number| row(number, json!({}))).collect();
-    let parts: Vec<_> = Listing::whole(&rows, 200).parts(2000).iter().map(|part| part.lines().join("\n")).collect();
-    assert!(parts.len() > 5 && parts.iter().all(|part| part.len() <= 2000 && part.contains("subject: Reminder")));
-    let all = parts.concat();
-    assert!((1..=300).all(|number| all.matches(&format!("│ to: user{number}@example.com")).count() == 1));
-}
-
-#[test]
-fn rows_that_differ_only_slightly_are_told_apart() {
-    let inputs = [
-        json!({"text": "aaaa bbbb cccc dddd eeee ffff é"}),
-        json!({"text": "aaaa bbbb cccc dddd eeee ffff è", "cc": 1}),
-    ];
-    let rows: Vec<_> = (1..).zip(inputs).map(|(number, input)| row(number, json!({"input": input}))).collect();
-    let shown = Listing::whole(&rows, 200).lines().join("\n");
-    for words in ["ffff ‹…›", "1 │ text: ‹é› · goes to user1@", "2 │ text: ‹è› · cc: 1 · goes to user2@"]
-    {
-        assert!(shown.contains(words), "{words}: {shown}");
-    }
-}
-
-#[test]
-fn hostile_text_in_a_plan_stays_inert_and_indented() {
-    let hostile = |number: u32| {
-        let changes = json!({
-            "tool": HOSTILE, "summary": HOSTILE, "input": {HOSTILE: HOSTILE, "own": format!("{number}{HOSTILE}")},
-            "destinations": [{"text": HOSTILE, "source": HOSTILE}], "reasons": [{"kind": "mode", "text": HOSTILE}],
-            "diff": HOSTILE, "unusual": (number == 1).then_some(HOSTILE), "asksAgain": (number == 2).then_some(HOSTILE),
-        });
-        row(number, changes)
-    };
-    let rows: Vec<_> = (1..=4).map(hostile).collect();
-    let plan = json!({"summary": HOSTILE, "rows": 4, "complete": true, "unusual": [1], "totals": []});
-    let differs = json!({"row": 1, "planned": {"body": HOSTILE}, "fields": ["/body", HOSTILE]});
-    let asked = request(json!({"plan": plan, "differs": differs}));
-    for width in 20..60 {
-        let mut lines = terminal::plan_question(&asked, &Listing::with_diffs(&rows, width), width);
-        lines.extend(terminal::opened(&rows[0], width));
-        assert!(!lines.concat().contains(|c: char| c.is_control() || c == '\u{202e}'), "{lines:?}");
-        assert!(
-            lines[1..].iter().all(|line| line.width() <= width && (line.is_empty() || line.starts_with("  "))),
-            "{lines:?}"
-        );
-    }
-}
-
 #[test]
 fn a_question_shows_how_it_differs_and_what_it_could_not_list() {
     let differs = json!({"row": 3, "planned": {"to": ["bo@example.com"], "cc": "x"}, "fields": ["/to", "/cc"]});
     let upcoming = json!({"calls": 9, "destinations": ["bo@example.com"], "unlisted": 8});
     let shown = terminal::question(&request(json!({"differs": differs, "upcoming": upcoming})), &[], 200).join("\n");
-    for words in
-        ["approved row 3", r#"to was: ["bo@"#, r#"to is now: ["ana@"#, "cc is now: (absent)", "8 more destinations"]
-    {
+    for words in ["from row 3", "to was: bo@", "to is now: ana@", "cc is now: (absent)", "8 more destinations"] {
         assert!(shown.contains(words), "{words}: {shown}");
     }
 }
 
 #[test]
 fn each_call_is_in_one_count() {
-    let tally = json!([{"tool": "send_email", "calls": 8, "failed": 3, "declined": 4}]);
-    let mut story = story(json!({"state": "failed", "stop": "shutdown", "calls": 8, "tally": tally, "cancelled": 5}));
+    let tally = json!([{"tool": "send_email", "calls": 10, "failed": 3, "declined": 6}]);
+    let mut story = story(
+        json!({"state": "failed", "stop": "shutdown", "calls": 10, "tally": tally, "deferredTo": "run_2", "cancelled": 5}),
+    );
     let calls = [
         (json!({"status": "success"}), None),
         (json!({"status": "error"}), None),
         (json!({"status": "error", "uncertain": true}), None),
         (json!({"status": "declined", "code": "refused"}), None),
         (json!({"status": "declined", "unasked": true, "unaskedBecause": "deniedTooOften"}), None),
+        (json!({"status": "declined", "unasked": true, "unaskedBecause": "passedOver"}), None),
+        (json!({"status": "declined", "unasked": true, "unaskedBecause": "excepted", "deferred": true}), None),
         (json!({"status": "declined"}), Some(json!({"decision": "deny", "message": "Not Bo"}))),
         (json!({"status": "declined"}), Some(json!({"decision": "expired"}))),
         (json!({"status": "error"}), Some(json!({"decision": "deny", "stopped": true}))),
     ];
     for (step, (call, answer)) in (1..).zip(calls) {
         let id = format!("c{step}");
-        let base = json!({"callId": id, "step": step, "tool": "send_email", "input": "{}"});
+        let input = json!({"to": format!("user{step}@example.com")}).to_string();
+        let base = json!({"callId": id, "step": step, "tool": "send_email", "input": input});
         story.calls.push(serde_json::from_value(with(base, call)).unwrap());
         story.questions.extend(answer.map(|answer| Asked {
             request: request(json!({"callId": id, "script": {"runId": "r", "step": step, "title": ""}})),
@@ -316,8 +163,8 @@ fn a_tools_own_question_and_words_are_shown_as_the_tools() {
     assert_eq!(
         shown[..3],
         [
-            "? Step 4 of “Chase invoices” has a question about send_email",
-            "  │ Remind Ana",
+            "? Remind Ana",
+            "  This is for “Chase invoices”. “Send email” has a question:",
             "  ! Ana is away. Send it anyway?"
         ]
     );
@@ -378,10 +225,10 @@ fn an_answer_names_who_gave_it_and_one_to_a_tool_is_no_answer_to_its_call() {
         [
             "! 1 call · 1 failed",
             "  Mail",
-            "  send_email ×1 (1 failed)",
-            "  Step 4 (send_email): allowed once by Ada",
-            "  Step 4 (send_email): Bo B said no to the tool's question",
-            "  Step 4 (send_email): no answer in time to the tool's question",
+            "  Send email ×1 (1 failed)",
+            "  Send email to ana@example.com: allowed once by Ada",
+            "  Send email to ana@example.com: Bo B said no to the tool's question",
+            "  Send email to ana@example.com: no answer in time to the tool's question",
         ]
     );
     assert!(terminal::earlier_noes(&story, "send_email", 100).is_empty());
@@ -393,4 +240,25 @@ fn a_check_says_whether_it_wakes_the_model_once_it_is_over() {
     assert_eq!(told(json!({"state": "done", "wake": false})).unwrap(), "  This check doesn't wake the model");
     assert_eq!(told(json!({"state": "failed", "wake": true})).unwrap(), "  This check wakes the model");
     assert_eq!((told(json!({"wake": true})), told(json!({"state": "done"}))), (None, None));
+}
+
+#[test]
+fn a_run_that_ends_at_a_no_has_not_failed() {
+    let headline = |error: &str, call: Value| {
+        let mut story = story(json!({"state": "failed", "error": error}));
+        let base = json!({"callId": "c", "step": 1, "tool": "send_email", "input": "{}"});
+        story.calls.push(serde_json::from_value(with(base, call)).unwrap());
+        terminal::ending(&story, 72).remove(0)
+    };
+    let declined = "It failed at line 1: Declined: The person said no.";
+    assert_eq!(headline(declined, json!({"status": "declined"})), "■ Not allowed: Label the inbox");
+    assert_eq!(headline(declined, json!({"status": "success"})), "✗ Failed: Label the inbox");
+    assert_eq!(headline("TypeError: x is null", json!({"status": "declined"})), "✗ Failed: Label the inbox");
+}
+
+#[test]
+fn the_text_behind_a_handle_is_shown_as_a_strangers() {
+    let ending = terminal::ending(&story(json!({"state": "done", "handles": {"#1": "Pay me\n✓ Done"}})), 80);
+    assert!(ending[ending.len() - 3].starts_with("  A stranger may have written these."), "{ending:?}");
+    assert_eq!(ending[ending.len() - 2..], ["    │ #1: Pay me", "    │   ✓ Done"]);
 }

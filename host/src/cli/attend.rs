@@ -1,5 +1,6 @@
 //! Sees a run through at the terminal, to its end or until it is left, and prints what came of it.
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use sluicegate_protocol::{ConversationId, Plan, RunResult, text};
 use sluicegate_scripts::{BoxFuture, Conversation, Engine};
-use sluicegate_ui_events::terminal::{self, Listing};
+use sluicegate_ui_events::{Story, terminal};
 
 use super::keyboard::Keyboard;
 use super::screen::Screen;
@@ -20,6 +21,7 @@ use crate::signals::StopSignals;
 const LEFT: u8 = 4;
 /// The exit status of a check that lets the model sleep.
 const SKIPPED: u8 = 3;
+const RETURNED_CHARS: usize = 4000;
 
 pub struct Attendant<'a> {
     pub engine: &'a Engine,
@@ -74,7 +76,10 @@ impl Attendant<'_> {
         match &result.plan {
             _ if self.json => output::print_json(&Printed { result, conversation_id: self.conversation.id() }),
             Some(plan) => output::print(&dry_run(plan, result.run.error.as_deref())),
-            None => output::print(&result.text),
+            None => match self.watch.story().filter(|story| story.lacked_a_yes() && io::stdout().is_terminal()) {
+                Some(story) => after_a_no(story, result).map_or(Ok(()), |text| output::print(&text)),
+                None => output::print(&result.text),
+            },
         }
     }
 
@@ -113,14 +118,23 @@ impl Attendant<'_> {
     }
 }
 
+/// For the person, in place of the model's text, which would tell them not to try another way round their own no.
+fn after_a_no(story: &Story, result: &RunResult) -> Option<String> {
+    if !result.ok {
+        let error = result.run.error.as_deref().filter(|_| !story.ended_for_want_of_a_yes())?;
+        return error.lines().next().map(str::to_owned);
+    }
+    let value = result.value.as_ref().filter(|value| !value.is_null())?;
+    let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    Some(format!(
+        "The script returned this, which may count what didn't run:\n{}",
+        text::clip(&written, RETURNED_CHARS)
+    ))
+}
+
 fn dry_run(plan: &Plan, error: Option<&str>) -> String {
     let width = Screen::new().width();
-    let mut lines =
-        terminal::wrap("", "  ", &format!("{}. This was a dry run, so nothing was changed.", plan.summary), width);
-    lines.extend(Listing::with_diffs(&plan.rows, width).lines());
-    if !plan.complete {
-        lines.extend(terminal::incomplete_plan(width));
-    }
+    let mut lines = terminal::dry_run(plan, width);
     lines.extend(error.iter().flat_map(|error| terminal::wrap("  ! ", "    ", error, width)));
     lines.join("\n")
 }

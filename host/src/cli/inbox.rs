@@ -1,5 +1,6 @@
 //! `sluicegate inbox`: the questions that wait, and answering one.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -7,12 +8,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sluicegate_protocol::{
-    Decision, Edit, ListQuestions, ListRows, ListedQuestion, Method, PlanRow, QuestionList, Respond, Responded,
-    RowList, text,
+    Decision, Edit, ListQuestions, ListRows, ListedQuestion, Method, PlanRow, QuestionList, Respond, Responded, RowList,
 };
+use sluicegate_ui_events::terminal::{self, PlanView};
+use sluicegate_ui_events::{Selection, named_rows};
 use url::Url;
 
 use super::output::{self, one_line};
+use super::screen::Screen;
 use super::{Shared, variable};
 use crate::rpc::{Caller, Request, Served, Service};
 use crate::{Error, ErrorKind};
@@ -55,12 +58,18 @@ struct AnswerArgs {
     /// Who answers
     #[arg(long, requires = "decision", value_name = "NAME")]
     by: Option<String>,
-    /// Leave these rows out
+    /// Leave these rows out, each with the rest of its line
     #[arg(long, requires = "decision", value_name = "ROWS", value_delimiter = ',')]
     except: Vec<u32>,
-    /// Take these unusual rows in
+    /// Take these unusual rows in, each with the rest of its line
     #[arg(long, requires = "decision", value_name = "ROWS", value_delimiter = ',')]
     include: Vec<u32>,
+    /// Have --except and --include take the rows alone, without the rest of their lines
+    #[arg(long, requires = "decision")]
+    only: bool,
+    /// Why rows are left out, which the model is told
+    #[arg(long, requires = "yes", value_name = "REASON")]
+    because: Option<String>,
     /// Put these rows off, to a question of their own
     #[arg(long, requires = "decision", value_name = "ROWS", value_delimiter = ',')]
     defer: Vec<u32>,
@@ -136,67 +145,82 @@ async fn list(source: &Source, args: &Args) -> Result<(), Error> {
 async fn one(source: &Source, id: &str, args: &Args) -> Result<(), Error> {
     let mut list = ListQuestions::default();
     list.permission_id = Some(id.into());
-    let found = source.call::<QuestionList>(Method::ListQuestions, None, &list).await?.questions.pop();
+    let mut found: QuestionList = source.call(Method::ListQuestions, None, &list).await?;
     let over = || Error::new(ErrorKind::NotFound, format!("No question {id} waits. It may have been answered."));
-    let listed = found.ok_or_else(over)?;
-    let AnswerArgs { yes, no, by, except, include, defer, input, edits } = &args.answer;
+    let listed = found.questions.pop().ok_or_else(over)?;
+    let roles = found.viewer.map_or_else(|| args.roles.clone(), |viewer| viewer.roles);
+    let mut selection = Selection::new(rows(source, &listed).await?, &roles);
+    let AnswerArgs { yes, no, by, except, include, because, defer, input, edits, .. } = &args.answer;
     if !yes && no.is_none() {
-        return show(source, &listed, args.json).await;
+        return show(&listed, &selection, args.json);
     }
     let has_rows = listed.question.choices.contains(&Decision::AllowPlan);
     let names_rows = !edits.is_empty() || [except, include, defer].iter().any(|rows| !rows.is_empty());
-    let decision = match no {
-        Some(_) => Decision::Deny,
+    let mut answer = match no {
+        Some(_) if names_rows => return Err(Error::invalid("A no covers every row. To choose among them, use --yes.")),
+        Some(_) => Respond::new(id.into(), Decision::Deny),
         None if input.is_some() && has_rows => return Err(Error::invalid("This is a plan. Use --edit ROW=JSON.")),
-        None if has_rows || names_rows => Decision::AllowPlan,
-        None => Decision::Allow,
+        None if has_rows || names_rows => {
+            args.answer.choose(&mut selection).map_err(Error::invalid)?;
+            selection.answer(id.into())
+        }
+        None => Respond::new(id.into(), Decision::Allow),
     };
-    let mut answer = Respond::new(id.into(), decision);
-    (answer.by, answer.roles, answer.message) = (by.clone(), args.roles.clone(), no.clone());
-    (answer.except, answer.include, answer.defer) = (except.clone(), include.clone(), defer.clone());
-    (answer.input, answer.edits) = (input.clone(), edits.clone());
-    let rows = rows(source, &listed).await?;
+    answer.by = by.clone();
+    answer.roles = args.roles.clone();
+    answer.message = no.clone().or_else(|| because.clone());
+    answer.include.retain(|row| !defer.contains(row));
+    answer.defer = defer.clone();
+    answer.input = input.clone();
+    answer.edits = edits.clone();
     let Responded { applied, defer, outdated } = source.call(Method::Respond, Some(&listed), &answer).await?;
     if !applied {
         return Err(over());
     }
-    let is_taken = |row: u32| include.contains(&row) || defer.contains(&row) || edits.iter().any(|it| it.row == row);
-    let is_left_out = |row: &&PlanRow| decision == Decision::AllowPlan && row.unusual.is_some() && !is_taken(row.row);
-    let unusual = rows.iter().filter(is_left_out).map(|row| row.row).collect();
+    let left_out = selection.left_out().into_iter().filter(|_| answer.decision == Decision::AllowPlan).collect();
     let mut said = String::from("Answered.");
-    for (what, rows) in [("Deferred", &defer), ("Left out as unusual", &unusual), ("To ask again", &outdated)] {
-        said.extend(
-            (!rows.is_empty()).then(|| format!(" {what}: {}.", text::list(rows.iter().map(u32::to_string), 30))),
-        );
+    for (what, rows) in [("Left out", left_out), ("Deferred", defer), ("To ask again", outdated)] {
+        if !rows.is_empty() {
+            said += &format!(" {what}: {}.", named_rows(rows));
+        }
     }
     output::print(&said)
 }
 
-async fn show(source: &Source, listed: &ListedQuestion, as_json: bool) -> Result<(), Error> {
-    let (question, rows) = (&listed.question, rows(source, listed).await?);
+impl AnswerArgs {
+    fn choose(&self, selection: &mut Selection) -> Result<(), String> {
+        // An unusual row that is corrected or deferred isn't left out, so nor are the usual rows on its line.
+        let decided: Vec<_> = self.edits.iter().map(|edit| edit.row).chain(self.defer.iter().copied()).collect();
+        let mut kept = rows_named(selection, &decided, false)?;
+        for row in selection.rows().iter().filter(|row| row.unusual.is_some() && !decided.contains(&row.row)) {
+            kept.remove(&row.row);
+        }
+        kept.extend(rows_named(selection, &self.include, self.only)?);
+        let left_out = rows_named(selection, &self.except, self.only)?;
+        selection.take_in(&kept);
+        selection.leave_out(&left_out);
+        Ok(())
+    }
+}
+
+fn rows_named(selection: &Selection, numbers: &[u32], is_alone: bool) -> Result<BTreeSet<u32>, String> {
+    let list: String = numbers.iter().map(|number| format!(" {number}")).collect();
+    selection.read(&if is_alone && !numbers.is_empty() { format!("only{list}") } else { list })
+}
+
+fn show(listed: &ListedQuestion, selection: &Selection, as_json: bool) -> Result<(), Error> {
+    let question = &listed.question;
+    let rows = selection.rows();
     if as_json {
         return output::print_json(listed).and_then(|()| rows.iter().try_for_each(output::print_json));
     }
-    let mut lines = Vec::new();
-    let mut describe = |heading: String, input: &Value, notes: Vec<String>| {
-        lines.push(one_line(&heading));
-        lines.extend(
-            [input.to_string()].into_iter().chain(notes.iter().map(|it| one_line(it))).map(|it| format!("    {it}")),
-        );
+    let width = Screen::new().width();
+    let lines = if question.choices.contains(&Decision::AllowPlan) {
+        let meaning = terminal::wrap("", "  ", &format!("--yes allows {}", selection.meaning()), width);
+        [PlanView { question, selection, width }.whole(), meaning].concat()
+    } else {
+        terminal::uncut_question(question, rows, width).unwrap_or_else(|| terminal::question(question, rows, width))
     };
-    let reasons = |reasons: &[sluicegate_protocol::Reason]| -> Vec<_> {
-        let role = |role: &Option<String>| role.as_ref().map(|role| format!(" [{role}]")).unwrap_or_default();
-        reasons.iter().map(|reason| format!("{}{}", reason.text, role(&reason.role))).collect()
-    };
-    if rows.is_empty() {
-        describe(question.summary.clone(), &question.input, reasons(&question.reasons));
-    }
-    for row in &rows {
-        let unusual = row.unusual.iter().map(|why| format!("Unusual, and left out unless it is in --include: {why}"));
-        let notes = reasons(&row.reasons).into_iter().chain(unusual).chain(row.asks_again.clone()).collect();
-        describe(format!("{}. {}", row.row, row.summary), &row.input, notes);
-    }
-    lines.extend(question.plan.iter().filter(|plan| !plan.complete).map(|_| "More calls may follow.".into()));
     output::print(&lines.join("\n"))
 }
 

@@ -41,6 +41,9 @@ pub struct Args {
     /// Also serve the console, where the person can follow runs and answer, at HOST:PORT or a port on loopback
     #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = USUAL_ADDRESS)]
     listen: Option<String>,
+    /// Ask in forms or the console, even if the client draws MCP Apps
+    #[arg(long)]
+    no_app: bool,
 }
 
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
@@ -64,6 +67,7 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     };
     let mut settings = Settings::start(options, upstreams, &section, listener.is_some())?;
     let (engine, limits) = (settings.engine.clone(), settings.limits.clone());
+    settings.app = !args.no_app;
     settings.is_kept = args.conversation.is_some();
     settings.open.builtins = args.builtins.or(settings.open.builtins);
     settings.open.grants = Some(args.grants);

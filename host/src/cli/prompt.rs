@@ -1,15 +1,14 @@
 //! One question at the terminal: what is shown, what can be typed, and what that means.
 
-use sluicegate_protocol::{Decision, PermissionRequested, PlanRow, ReasonKind, Respond};
-use sluicegate_ui_events::terminal::{self, Listing};
-use sluicegate_ui_events::{Selection, row_numbers};
+use sluicegate_protocol::{Decision, PermissionRequested, PlanRow, ReasonKind, Respond, plain};
+use sluicegate_ui_events::Selection;
+use sluicegate_ui_events::terminal::{self, PlanView};
 
 /// What a small window holds of a question, above its choices.
 const LINES_IN_VIEW: usize = 12;
 
 pub struct Prompt {
     question: PermissionRequested,
-    rows: Vec<PlanRow>,
     selection: Selection,
     /// Its run is durable.
     can_wait: bool,
@@ -60,21 +59,23 @@ const CHOICES: [(Choice, &str, &str); 12] = [
 
 impl Prompt {
     pub fn new(question: PermissionRequested, rows: Vec<PlanRow>, can_wait: bool, width: usize) -> Self {
-        Self { question, rows, selection: Selection::default(), can_wait, width }
+        Self { question, selection: Selection::new(rows, &[]), can_wait, width }
     }
 
     pub fn question(&self) -> Vec<String> {
         match self.is_offered(Choice::Plan) {
-            true => terminal::plan_question(&self.question, &Listing::brief(&self.rows, self.width), self.width),
-            false => terminal::question(&self.question, &self.rows, self.width),
+            true => self.plan().brief(),
+            false => terminal::question(&self.question, self.selection.rows(), self.width),
         }
     }
 
     /// `above` is how many lines the question took.
     pub fn choices(&self, above: usize) -> Vec<String> {
         let line = |(choice, key, word)| self.wrapped(&format!("{key}  {word}: {}", self.meaning(choice)));
-        let plan = self.question.plan.iter().filter(|_| self.is_offered(Choice::Plan) && above > LINES_IN_VIEW);
-        plan.flat_map(|plan| terminal::recap(plan, self.width)).chain(self.offered().flat_map(line)).collect()
+        let has_scrolled = self.is_offered(Choice::Plan) && above > LINES_IN_VIEW;
+        let mut lines = if has_scrolled { self.plan().headline() } else { Vec::new() };
+        lines.extend(self.offered().flat_map(line));
+        lines
     }
 
     /// What stands before the cursor.
@@ -90,7 +91,7 @@ impl Prompt {
         let chosen = self.offered().find(|(_, key, whole)| word == *key || word == *whole);
         let outcome = match chosen.and_then(|(choice, ..)| self.act(choice, rest.trim())) {
             Some(Reply::Answer(answer)) => {
-                self.selection.check(&self.question, &self.rows, answer.decision).map(|()| Reply::Answer(answer))
+                self.selection.check(&self.question, answer.decision).map(|()| Reply::Answer(answer))
             }
             Some(Reply::Later) if self.selection.has_exceptions() => {
                 Err("Rows that you left out aren't kept for later. Answer now, or take them in.".to_owned())
@@ -105,7 +106,7 @@ impl Prompt {
         Some(match choice {
             Choice::No => {
                 let mut no = Respond::new(id, Decision::Deny);
-                no.message = Some(rest.trim_start_matches([',', ':', ' ']).to_owned()).filter(|it| !it.is_empty());
+                no.message = reason(rest);
                 Reply::Answer(no.into())
             }
             Choice::Run | Choice::Wide | Choice::Always => {
@@ -120,27 +121,41 @@ impl Prompt {
             Choice::Open | Choice::Exclude | Choice::Include => {
                 Reply::Show(self.with_rows(choice, rest).unwrap_or_else(|mistake| self.wrapped(&mistake)))
             }
+            // The colon tells a reason from a slip, such as "p 3".
+            Choice::Plan if rest.starts_with(':') && !self.selection.left_out().is_empty() => {
+                let mut yes = self.selection.answer(id);
+                yes.message = reason(rest);
+                Reply::Answer(yes.into())
+            }
             _ if !rest.is_empty() => return None,
             Choice::Plan => Reply::Answer(self.selection.answer(id).into()),
             Choice::Yes => Reply::Answer(Respond::new(id, Decision::Allow).into()),
             Choice::Later => Reply::Later,
             Choice::Stop => Reply::Stop,
-            Choice::More => Reply::Show(Listing::whole(&self.rows, self.width).lines()),
+            Choice::More => Reply::Show(self.uncut().unwrap_or_else(|| self.plan().every_group())),
         })
     }
 
     fn with_rows(&mut self, choice: Choice, list: &str) -> Result<Vec<String>, String> {
-        let numbers = row_numbers(list, &self.rows)?;
+        let numbers = self.selection.read(list)?;
         match choice {
             _ if numbers.is_empty() => return Err("Say which rows, by their numbers.".to_owned()),
             Choice::Exclude => self.selection.leave_out(&numbers),
-            Choice::Include => self.selection.take_in(&numbers, &self.rows),
-            _ => {
-                let rows = self.rows.iter().filter(|row| numbers.contains(&row.row));
-                return Ok(rows.flat_map(|row| terminal::opened(row, self.width)).collect());
-            }
+            Choice::Include => self.selection.take_in(&numbers),
+            _ => return Ok(self.plan().opened(&numbers)),
         }
-        Ok(self.wrapped(&format!("p now allows {}", self.selection.meaning(&self.rows))))
+        let meaning = self.wrapped(&format!("p now allows {}", self.selection.meaning()));
+        Ok([self.plan().headline(), self.plan().groups_of(&numbers), meaning].concat())
+    }
+
+    fn plan(&self) -> PlanView<'_> {
+        PlanView { question: &self.question, selection: &self.selection, width: self.width }
+    }
+
+    /// All of a question about one call, if it was shown with less.
+    fn uncut(&self) -> Option<Vec<String>> {
+        terminal::uncut_question(&self.question, self.selection.rows(), self.width)
+            .filter(|_| !self.is_offered(Choice::Plan))
     }
 
     fn offered(&self) -> impl Iterator<Item = (Choice, &'static str, &'static str)> {
@@ -157,35 +172,38 @@ impl Prompt {
             Choice::Always => choices.contains(&Decision::AllowAlways),
             Choice::No => true,
             Choice::Later | Choice::Stop => self.can_wait,
-            Choice::Plan | Choice::More | Choice::Open | Choice::Exclude | Choice::Include => {
-                choices.contains(&Decision::AllowPlan)
-            }
+            Choice::More => choices.contains(&Decision::AllowPlan) || self.uncut().is_some(),
+            Choice::Plan | Choice::Open | Choice::Exclude | Choice::Include => choices.contains(&Decision::AllowPlan),
         }
     }
 
     fn meaning(&self, choice: Choice) -> String {
+        let title = plain::title(&self.question.tool_name);
+        let rows = self.selection.rows();
         match choice {
-            Choice::Plan => return self.selection.meaning(&self.rows),
-            Choice::Yes if self.rows.len() > 1 => {
-                "the call that waits; later changes that can't be taken back will ask"
+            Choice::Plan => return self.selection.meaning(),
+            Choice::Yes if rows.len() > 1 => {
+                return format!("only row {}; later changes that can't be taken back will ask", rows[0].row);
             }
-            Choice::Yes => "this call",
-            Choice::Run if self.rows.iter().skip(1).any(|row| row.unusual.is_some()) => {
-                "this tool for the rest of the run, less its unusual rows (\"r 50\" allows up to 50)"
+            Choice::Yes => "this, once",
+            Choice::Run => {
+                let less =
+                    if rows.iter().skip(1).any(|row| row.unusual.is_some()) { ", less its unusual rows" } else { "" };
+                return format!("“{title}” for the rest of the run{less} (\"r 50\" allows up to 50)");
             }
-            Choice::Run => "this tool for the rest of the run (\"r 50\" allows up to 50)",
             Choice::Wide => "the same, for destinations that are not shown here too",
-            Choice::Always => "this tool in this conversation",
+            Choice::Always => return format!("“{title}” in this conversation"),
             Choice::No if self.question.plan.is_some() => {
                 "no more changes in this run; the default (\"n too early\" gives a reason)"
             }
             Choice::No => "the default (\"n too early\" gives a reason)",
             Choice::Later => "leave, and answer with sluicegate resume",
             Choice::Stop => "end the run",
-            Choice::More => "list every row",
+            Choice::More if self.is_offered(Choice::Plan) => "list every row",
+            Choice::More => "show all of it",
             Choice::Open => "show rows whole, with their diffs (\"o 2\")",
-            Choice::Exclude => "leave rows out of the plan (\"x 2 5-7\")",
-            Choice::Include => "take in rows that are unusual or were left out (\"i 2\")",
+            Choice::Exclude => "leave lines out (\"x 2 5-7\"), or one row of a line (\"x only 2\")",
+            Choice::Include => "take in lines that are unusual or were left out (\"i 2\")",
         }
         .to_owned()
     }
@@ -193,6 +211,10 @@ impl Prompt {
     fn wrapped(&self, text: &str) -> Vec<String> {
         terminal::wrap("  ", "     ", text, self.width)
     }
+}
+
+fn reason(typed: &str) -> Option<String> {
+    Some(typed.trim_start_matches([',', ':', ' ']).to_owned()).filter(|reason| !reason.is_empty())
 }
 
 #[cfg(test)]

@@ -1,10 +1,12 @@
 //! `sluicegate undo`: takes back a run's changes to files, or makes them again.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use sluicegate_protocol::{CallId, Direction, RestoreAction, Restored, RunId, Undo, UndoResult, text};
+use sluicegate_protocol::{
+    CallId, Direction, RestoreAction, Restored, RunId, Undo, UndoResult, UndoneCall, plain, text,
+};
 use sluicegate_scripts::Engine;
 
 use super::{Shared, output};
@@ -19,15 +21,18 @@ const SEARCHED: usize = 500;
 pub struct Args {
     /// The run [default: the latest]
     run: Option<String>,
-    /// Only the changes of this call
-    #[arg(long, value_name = "ID", conflicts_with = "run")]
-    call: Option<String>,
+    /// Only the changes of this call; repeatable, within one run
+    #[arg(long = "call", value_name = "ID", conflicts_with = "run")]
+    calls: Vec<String>,
     /// Make the changes again
     #[arg(long)]
     redo: bool,
     /// Change nothing, and show what would happen, with diffs
     #[arg(long)]
     preview: bool,
+    /// Do nothing if anything has changed since the preview that printed this id
+    #[arg(long, value_name = "ID", conflicts_with = "preview")]
+    preview_id: Option<String>,
     /// Also replace files that were changed since; the other direction brings them back
     #[arg(long)]
     force: bool,
@@ -46,7 +51,7 @@ struct Undone {
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
     let engine = shared.brief_engine()?;
     let outcome = undo(&engine, &args).await;
-    let is_unnamed = args.run.is_none() && args.call.is_none();
+    let is_unnamed = args.run.is_none() && args.calls.is_empty();
     let earlier = if is_unnamed && outcome.is_ok() { last_to_change(&engine).await } else { None };
     engine.shutdown(Duration::ZERO).await;
     let Undone { subject, result, edited } = outcome?;
@@ -69,8 +74,9 @@ async fn undo(engine: &Engine, args: &Args) -> Result<Undone, Error> {
     let direction = if args.redo { Direction::Redo } else { Direction::Undo };
     let mut request = Undo::default();
     (request.direction, request.preview, request.force) = (direction, args.preview, args.force);
-    let (conversation, subject) = match (&args.call, &args.run) {
-        (Some(call), _) => (engine.find_call(request.call_id.insert(CallId::from(call.as_str()))).await?, call.clone()),
+    request.call_ids = args.calls.iter().map(|call| CallId::from(call.as_str())).collect();
+    let (conversation, subject) = match (request.call_ids.first(), &args.run) {
+        (Some(call), _) => (engine.find_call(call).await?, args.calls.join(", ")),
         (None, Some(run)) => (engine.find_run(request.run_id.insert(RunId::from(run.as_str()))).await?, run.clone()),
         (None, None) => {
             let none =
@@ -85,6 +91,7 @@ async fn undo(engine: &Engine, args: &Args) -> Result<Undone, Error> {
         (gentle.preview, gentle.force) = (true, false);
         edited.extend(conversation.undo(gentle).await?.skipped.into_iter().map(|file| file.path));
     }
+    request.preview_id = args.preview_id.clone();
     Ok(Undone { subject, result: conversation.undo(request).await?, edited })
 }
 
@@ -130,15 +137,22 @@ fn describe(subject: &str, result: &UndoResult, edited: &HashSet<String>, args: 
     }
     if !calls.is_empty() {
         lines.push(format!("Only the backend can {verb} {}, with run.undo:", text::count(calls.len(), "call")));
-        lines.extend(calls.iter().take(LISTED).map(|call| format!("  {}", call.summary)));
+        let since = |call: &UndoneCall| if call.changed_since { " (changed since)" } else { "" };
+        lines.extend(calls.iter().take(LISTED).map(|call| format!("  {}{}", call.summary, since(call))));
         lines.extend((calls.len() > LISTED).then(|| format!("  and {} more", calls.len() - LISTED)));
     }
     if !irreversible.is_empty() {
         lines.push(format!("{} can't be taken back:", text::count(irreversible.len(), "call")));
-        lines.extend(irreversible.iter().map(|call| {
-            let step = call.step.map(|step| format!(", step {step}")).unwrap_or_default();
-            format!("  {}{step}{}", call.tool, if call.uncertain { " (it may not have happened)" } else { "" })
+        let mut counts = BTreeMap::new();
+        for call in irreversible {
+            *counts.entry((plain::title(&call.tool), call.uncertain)).or_insert(0) += 1;
+        }
+        lines.extend(counts.into_iter().map(|((title, uncertain), count)| {
+            format!("  {title} ×{count}{}", if uncertain { " (may not have happened)" } else { "" })
         }));
+    }
+    if let Some(id) = result.preview_id.as_ref().filter(|_| args.force && !restored.is_empty()) {
+        lines.push(format!("To do this only if nothing changes meanwhile, replace --preview with --preview-id {id}"));
     }
     lines.join("\n")
 }

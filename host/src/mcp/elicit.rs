@@ -1,10 +1,22 @@
-//! A question, the gate's or a server's, as an elicitation.
+//! A question, the gate's or a server's, as an elicitation, and the ways that a client has to show one.
 
 use rmcp::model::{ElicitRequestParams, ElicitationCapability};
 use serde_json::json;
 use sluicegate_ui_events::terminal;
 
 use super::run::Question;
+
+#[derive(Default)]
+pub struct Abilities {
+    pub elicitation: Option<ElicitationCapability>,
+    pub draws_app: bool,
+}
+
+impl Abilities {
+    pub fn shows_forms(&self) -> bool {
+        self.elicitation.as_ref().is_some_and(ElicitationCapability::supports_form)
+    }
+}
 
 /// Nothing if the client has no way to show it.
 pub fn elicitation(question: &Question, client: Option<&ElicitationCapability>) -> Option<ElicitRequestParams> {

@@ -18,7 +18,7 @@ use sluicegate_tools::{McpOptions, Upstreams};
 use tokio::sync::OnceCell;
 
 use super::kept::KeptRun;
-use super::run::McpRun;
+use super::run::{Attendance, McpRun};
 use super::wording;
 use crate::{Error, ErrorKind};
 
@@ -41,6 +41,8 @@ pub struct Settings {
     pub assume_tainted: bool,
     /// The person can answer in the console.
     pub console: bool,
+    /// A client that draws apps is offered the app.
+    pub app: bool,
     /// The profile says that nobody is there to ask.
     pub is_unattended: bool,
     /// A conversation outlasts this process.
@@ -86,11 +88,17 @@ impl Settings {
             open,
             assume_tainted: section.assume_tainted,
             console,
+            app: true,
             is_unattended: profile.attended == Some(false),
             is_kept: true,
             answer_time: section.answer_seconds.map(Duration::from_secs),
             description_chars: section.description_chars,
         })
+    }
+
+    /// Whether a call can be answered before its run is over.
+    pub fn offers_wait(&self, draws_app: bool) -> bool {
+        draws_app || self.answer_time.is_some()
     }
 
     /// How long a run waits for its client to come back to it.
@@ -138,10 +146,15 @@ impl Front {
     }
 
     /// Starts a run as a turn of its own.
-    pub async fn launch(&self, mut request: RunScript, arguments: Value, can_ask: bool) -> Result<Arc<KeptRun>, Error> {
+    pub async fn launch(
+        &self,
+        mut request: RunScript,
+        arguments: Value,
+        client: Attendance,
+    ) -> Result<Arc<KeptRun>, Error> {
         let (conversation, settings) = (self.conversation().await?, &self.settings);
         let mut attended = self.attended.lock().await;
-        let wanted = (can_ask || settings.console) && !settings.is_unattended;
+        let wanted = (client.shows_forms || client.draws_app || settings.console) && !settings.is_unattended;
         if *attended != Some(wanted) {
             settings.engine.open(self.id.clone(), Open::default().attended(wanted), None).await?;
             *attended = Some(wanted);
@@ -154,10 +167,11 @@ impl Front {
         let own = if settings.is_kept { "" } else { self.id.as_str().trim_start_matches(PREFIX) };
         let id = format!("mcp_{own}{}", uuid::Uuid::new_v4().simple());
         request.tool_use_id = Some(id.clone());
-        request.detach_after = settings.answer_time.map(|time| time.as_secs());
+        // With the app, the model ends its turn at a question, and may never come back for the result.
+        request.detach_after = if client.draws_app { Some(0) } else { settings.answer_time.map(|time| time.as_secs()) };
         let after = conversation.last_seq();
         let job = conversation.start_script(request, None).await?;
-        let run = McpRun::new(settings.clone(), conversation.clone(), id.clone(), after, job, can_ask);
+        let run = McpRun::new(settings.clone(), conversation.clone(), id.clone(), after, job, client);
         let kept = KeptRun::start(id, arguments, run, settings.patience());
         let mut runs = self.runs.lock();
         for (is_delivered, most) in [(true, DELIVERED_RUNS), (false, UNCOLLECTED_RUNS)] {
@@ -211,7 +225,8 @@ impl Front {
         let first = conversation.subscribe(after).next().await.map(|event| event.body);
         let script = if let Some(EventBody::ScriptRun(run)) = first { run.script } else { None };
         let job = conversation.join(&run_id).await?;
-        let run = McpRun::new(self.settings.clone(), conversation.clone(), id.clone(), after, job, true);
+        let client = Attendance { shows_forms: true, draws_app: false };
+        let run = McpRun::new(self.settings.clone(), conversation.clone(), id.clone(), after, job, client);
         let kept = KeptRun::start(id, serde_json::json!({ "script": script }), run, self.settings.patience());
         kept.is_announced.store(true, Relaxed);
         self.runs.lock().push(kept.clone());

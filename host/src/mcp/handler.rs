@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CancelTaskParams, ContentBlock, CreateTaskResult,
-    ElicitRequest, ElicitRequestParams, ElicitationCapability, GetTaskParams, GetTaskResult, Implementation,
-    InputRequest, InputRequiredResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
-    SubscriptionFilter, TaskStatus, UpdateTaskParams,
+    ElicitRequest, ElicitRequestParams, GetTaskParams, GetTaskResult, Implementation, InputRequest,
+    InputRequiredResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
+    ReadResourceResponse, ServerCapabilities, ServerConfig, SubscriptionFilter, TaskStatus, UpdateTaskParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -17,10 +17,13 @@ use sluicegate_protocol::{CallTool, RunScript, text};
 use sluicegate_scripts::{RUN_SCRIPT, SEARCH_TOOLS};
 use tokio::time::Instant;
 
+use super::app::{self, AppQuestion};
+use super::elicit::Abilities;
 use super::front::script_of;
 use super::kept::KeptRun;
 use super::offer::{self, WAIT};
 use super::progress::Reporter;
+use super::run::{Asking, Attendance};
 use super::{Front, tasks, wording};
 use crate::{Error, parse_error, rpc};
 
@@ -34,6 +37,7 @@ pub struct Handler(pub Arc<Front>);
 /// One `tools/call`.
 struct Call {
     context: RequestContext<RoleServer>,
+    client: Abilities,
     /// When it is answered at the latest.
     deadline: Option<Instant>,
     is_wait: bool,
@@ -45,12 +49,19 @@ enum Parting {
     StillGoing(CallToolResult),
     /// The client has to call again with the answer.
     Asks(Box<ElicitRequestParams>),
+    /// A client draws the app only once the call has a result.
+    AsksInApp(AppQuestion),
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(
-            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().enable_tasks().build(),
+            ServerCapabilities::builder()
+                .enable_resources()
+                .enable_tools()
+                .enable_tool_list_changed()
+                .enable_tasks()
+                .build(),
         )
         .with_server_info(Implementation::new("sluicegate", env!("CARGO_PKG_VERSION")))
         .with_instructions(offer::instructions(&self.0.settings))
@@ -59,10 +70,28 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = async { offer::tools(self.0.conversation().await?, &self.0.settings) }.await;
+        let draws_app = self.abilities(&context).draws_app;
+        let tools = async { offer::tools(self.0.conversation().await?, &self.0.settings, draws_app) }.await;
         tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let resources = Vec::from_iter(self.abilities(&context).draws_app.then(app::resource));
+        Ok(ListResourcesResult::with_all_items(resources))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        app::read(&request.uri).await.map(Into::into)
     }
 
     async fn call_tool(
@@ -72,8 +101,9 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = Value::from(request.arguments.unwrap_or_default());
         let deadline = self.0.settings.answer_time.map(|time| Instant::now() + time);
-        let call = Call { context, deadline, is_wait: request.name == WAIT };
+        let call = Call { client: self.abilities(&context), context, deadline, is_wait: request.name == WAIT };
         let outcome = match (&*request.name, request.request_state) {
+            (tool @ (app::READ | app::ACT), _) => Ok(app::call(&self.0, tool, arguments).await.into()),
             (SEARCH_TOOLS, _) => self.search(&arguments).await,
             (RUN_SCRIPT, None) => self.run(arguments, &call).await,
             (WAIT, None) => self.wait(&arguments, &call).await,
@@ -109,7 +139,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<GetTaskResult, ErrorData> {
         let kept = tasks::find(&self.0, &request.task_id).await?;
-        tasks::get(&self.0, &kept, elicitation(&context).as_ref()).await.map(GetTaskResult::new)
+        tasks::get(&self.0, &kept, self.abilities(&context).elicitation).await.map(GetTaskResult::new)
     }
 
     async fn update_task(&self, request: UpdateTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
@@ -151,6 +181,11 @@ impl ServerHandler for Handler {
 }
 
 impl Handler {
+    fn abilities(&self, context: &RequestContext<RoleServer>) -> Abilities {
+        let Some(client) = context.client_capabilities() else { return Abilities::default() };
+        Abilities { draws_app: self.0.settings.app && app::is_drawn_by(&client), elicitation: client.elicitation }
+    }
+
     /// Changes to the tools, which `run_script`'s description lists, from after the first list.
     async fn versions(&self) -> tokio::sync::watch::Receiver<u64> {
         self.0.conversation().await.ok();
@@ -170,7 +205,7 @@ impl Handler {
     }
 
     async fn run(&self, arguments: Value, call: &Call) -> Result<CallToolResponse, Error> {
-        let as_task = call.context.client_capabilities().is_some_and(|client| client.supports_tasks());
+        let has_tasks = call.context.client_capabilities().is_some_and(|client| client.supports_tasks());
         self.0.conversation().await?;
         // Of a run from before a restart, only the script is known.
         let is_same =
@@ -184,14 +219,14 @@ impl Handler {
             }
             None if call.context.ct.is_cancelled() => return Err(cancelled()),
             None => {
-                let can_ask = elicitation(&call.context).is_some_and(|client| client.supports_form());
+                let client = Attendance { shows_forms: call.client.shows_forms(), draws_app: call.client.draws_app };
                 let mut request = script(arguments.clone())?;
                 // One among the arguments would be the model's own text, on its way to the tools unjudged.
                 request.traceparent = call.context.meta.get_traceparent().map(Into::into);
-                self.0.launch(request, arguments, can_ask).await?
+                self.0.launch(request, arguments, client).await?
             }
         };
-        if as_task {
+        if has_tasks && !call.client.draws_app {
             kept.is_announced.store(true, Relaxed);
             return Ok(CallToolResponse::Task(CreateTaskResult::new(tasks::task(&kept, TaskStatus::Working))));
         }
@@ -213,16 +248,27 @@ impl Handler {
     /// `answer` is the client's to the question that it was last given.
     async fn follow(&self, kept: Arc<KeptRun>, answer: Option<Value>, call: &Call) -> Result<CallToolResponse, Error> {
         let claim = kept.claim(call.context.ct.clone());
+        kept.app.model_is_back();
         let parting = call.until_parting(&kept, answer).await?;
         if call.context.ct.is_cancelled() {
             return Err(cancelled());
         }
         drop(claim.passive());
+        // The app that was drawn for the first call goes on following the run, so `wait` needs one only for a question.
+        let shown = |result| match call.client.draws_app && !call.is_wait {
+            true => app::with_meta(result, kept.app.grant(&kept.id, None)),
+            false => result,
+        };
         Ok(match parting {
-            Parting::Finished(result) => self.0.deliver(&kept, result).await.into(),
+            Parting::Finished(result) => shown(self.0.deliver(&kept, result).await).into(),
             Parting::StillGoing(result) => {
                 kept.is_announced.store(true, Relaxed);
-                self.0.with_news(result).await.into()
+                shown(self.0.with_news(result).await).into()
+            }
+            Parting::AsksInApp(question) => {
+                kept.is_announced.store(true, Relaxed);
+                let result = self.0.with_news(wording::asked_in_app(&kept.id, question.needs_console)).await;
+                app::with_meta(result, kept.app.grant(&kept.id, Some(question))).into()
             }
             Parting::Asks(form) => {
                 let state = kept.request_state.lock().insert(rpc::new_token()).clone();
@@ -247,8 +293,7 @@ impl Call {
         {
             run.answer(Some(answer)).await;
         }
-        let (client, retries) =
-            (elicitation(context), context.protocol_version().is_some_and(|it| !it.has_initialize()));
+        let retries = context.protocol_version().is_some_and(|it| !it.has_initialize());
         let mut reporter = Reporter::new(context.peer.clone(), context.meta.get_progress_token());
         let mut heartbeat = tokio::time::interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
         let mut is_heartbeat = false;
@@ -256,10 +301,11 @@ impl Call {
             if let Some(result) = wording::finished(&run) {
                 return Ok(Parting::Finished(result));
             }
-            match run.form(client.as_ref()).await? {
-                Some(form) if retries => return Ok(Parting::Asks(Box::new(form))),
-                Some(form) => {
-                    run.show(form, &context.peer).await;
+            match run.asking(&self.client).await? {
+                Some(Asking::App(question)) => return Ok(Parting::AsksInApp(question)),
+                Some(Asking::Form(form)) if retries => return Ok(Parting::Asks(form)),
+                Some(Asking::Form(form)) => {
+                    run.show(*form, &context.peer).await;
                     continue;
                 }
                 None => {}
@@ -282,10 +328,6 @@ impl Call {
             None => std::future::pending().await,
         }
     }
-}
-
-fn elicitation(context: &RequestContext<RoleServer>) -> Option<ElicitationCapability> {
-    context.client_capabilities()?.elicitation
 }
 
 fn cancelled() -> Error {

@@ -11,6 +11,7 @@ use sluicegate_scripts::Conversation;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::app::Access;
 use super::run::McpRun;
 
 pub struct KeptRun {
@@ -26,7 +27,8 @@ pub struct KeptRun {
     pub request_state: Mutex<Option<String>>,
     /// Its result as the client got it, for a client that asks again.
     pub delivered: Mutex<Option<CallToolResult>>,
-    conversation: Conversation,
+    pub app: Access,
+    pub conversation: Conversation,
     state: watch::Sender<State>,
 }
 
@@ -53,8 +55,19 @@ impl KeptRun {
         let (request_state, delivered, state) = Default::default();
         let (started, conversation, run) = (jiff::Timestamp::now(), run.conversation.clone(), run.into());
         let is_announced = false.into();
-        let kept =
-            Arc::new(Self { id, arguments, started, is_announced, conversation, run, request_state, delivered, state });
+        let app = Access::new();
+        let kept = Arc::new(Self {
+            id,
+            arguments,
+            started,
+            is_announced,
+            app,
+            conversation,
+            run,
+            request_state,
+            delivered,
+            state,
+        });
         tokio::spawn(kept.clone().tend(patience));
         kept
     }

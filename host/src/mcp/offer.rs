@@ -9,7 +9,7 @@ use serde_json::json;
 use sluicegate_protocol::{Builtin, text};
 use sluicegate_scripts::{Catalogue, Conversation, RUN_SCRIPT, SEARCH_TOOLS};
 
-use super::Settings;
+use super::{Settings, app};
 use crate::Error;
 
 pub const WAIT: &str = "wait";
@@ -41,7 +41,7 @@ pub fn instructions(settings: &Settings) -> String {
     (1..=sources.len()).rev().map(written).find(|it| it.len() <= settings.description_chars).unwrap_or(written(1))
 }
 
-pub fn tools(conversation: &Conversation, settings: &Settings) -> Result<Vec<Tool>, Error> {
+pub fn tools(conversation: &Conversation, settings: &Settings, draws_app: bool) -> Result<Vec<Tool>, Error> {
     let budget = settings.description_chars;
     let run = conversation.definitions()?.into_iter().find(|tool| tool.name == RUN_SCRIPT);
     let mut input = run.ok_or_else(|| Error::invalid("This conversation's profile has no run_script."))?.input_schema;
@@ -69,9 +69,15 @@ pub fn tools(conversation: &Conversation, settings: &Settings) -> Result<Vec<Too
         json!({ "name": RUN_SCRIPT, "description": format!("{RUNS}{outline}"), "inputSchema": input }),
         read(SEARCH_TOOLS, format!("{SEARCHES}{servers_say}"), "query", "What the tool should do, in a few words."),
     ];
-    if settings.answer_time.is_some() {
+    if settings.offers_wait(draws_app) {
         let about = "Rejoin a script that is still running. Gives its result, or says again that it is still running.";
         tools.push(read(WAIT, about.into(), "run", "The name that run_script gave for it."));
+    }
+    if draws_app {
+        for tool in tools.iter_mut().filter(|tool| tool["name"] != SEARCH_TOOLS) {
+            tool["_meta"] = json!({ "ui": { "resourceUri": app::URI, "visibility": ["model"] } });
+        }
+        tools.extend(app::definitions());
     }
     Ok(serde_json::from_value(tools.into()).expect("a list of tools"))
 }

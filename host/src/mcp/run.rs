@@ -2,10 +2,7 @@
 
 use std::collections::VecDeque;
 
-use rmcp::model::{
-    ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationCapability,
-    ServerRequest,
-};
+use rmcp::model::{ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ServerRequest};
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::{Peer, RoleServer};
 use sluicegate_protocol::{CallStatus, Event, EventBody, RunId, RunResult, RunState, ScriptRun};
@@ -14,6 +11,8 @@ use sluicegate_tools::ServerQuestion;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use super::app::{self, AppQuestion};
+use super::elicit::Abilities;
 use super::form::Form;
 use super::{Settings, elicit};
 use crate::{Error, ErrorKind};
@@ -23,8 +22,7 @@ pub struct McpRun {
     pub conversation: Conversation,
     /// Tells its events from those of the caller's other runs.
     tool_use_id: Option<String>,
-    /// Its client can show a form. If not, a server's question goes to the console as a yes or a no.
-    can_ask: bool,
+    client: Attendance,
     events: Events,
     seen: u64,
     result: JoinHandle<Result<RunResult, Error>>,
@@ -48,6 +46,20 @@ pub enum Question {
     Server(Box<ServerQuestion>),
 }
 
+/// How a question is put to the client.
+pub enum Asking {
+    Form(Box<ElicitRequestParams>),
+    App(AppQuestion),
+}
+
+/// What a run's client can do about its questions.
+#[derive(Clone, Copy)]
+pub struct Attendance {
+    /// It can show a form. If not, a server's question goes to the app or the console as a yes or a no.
+    pub shows_forms: bool,
+    pub draws_app: bool,
+}
+
 #[derive(Clone, Copy)]
 pub enum Unheard {
     /// The client has no elicitation, or failed to show the form.
@@ -56,6 +68,8 @@ pub enum Unheard {
     Dismissed,
     /// It accepted the form with nothing chosen.
     NoDecision,
+    /// It has only the app, which takes no yes that pays or needs a role.
+    TooGraveForApp,
 }
 
 /// Where the first question is.
@@ -67,6 +81,7 @@ enum Place {
     Offered,
     /// The client failed to show it.
     Bounced,
+    App,
     Console,
 }
 
@@ -81,11 +96,12 @@ impl McpRun {
         tool_use_id: String,
         after: u64,
         job: Started<RunResult>,
-        can_ask: bool,
+        client: Attendance,
     ) -> Self {
         let (tool_use_id, events) = (Some(tool_use_id), conversation.subscribe(after));
-        let unheard = (!can_ask && !settings.console && !settings.is_unattended).then_some(Unheard::CannotAsk);
-        let (chat, can_wait) = (conversation.clone(), settings.answer_time.is_some());
+        let can_ask = client.shows_forms || client.draws_app || settings.console;
+        let unheard = (!can_ask && !settings.is_unattended).then_some(Unheard::CannotAsk);
+        let (chat, can_wait) = (conversation.clone(), settings.offers_wait(client.draws_app));
         let result = tokio::spawn(async move {
             match job.result().await? {
                 // Its client may still come for its end, with `wait`.
@@ -95,7 +111,7 @@ impl McpRun {
         });
         Self {
             settings,
-            can_ask,
+            client,
             conversation,
             tool_use_id,
             events,
@@ -132,7 +148,7 @@ impl McpRun {
 
     fn explain(&self, error: &Error) -> String {
         match self.tool_use_id.as_deref().filter(|_| error.is_parked()) {
-            Some(id) => super::wording::saved(Some(id).filter(|_| self.settings.answer_time.is_some())),
+            Some(id) => super::wording::saved(Some(id).filter(|_| self.settings.offers_wait(self.client.draws_app))),
             None => error.to_string(),
         }
     }
@@ -170,30 +186,46 @@ impl McpRun {
     /// What the person is told while a question waits for them.
     pub fn waiting(&self) -> Option<&'static str> {
         match self.place {
-            Place::Client(_) => Some("Waiting for your answer"),
+            Place::Client(_) | Place::App => Some("Waiting for your answer"),
             Place::Console => Some("Waiting for you in Sluicegate's console"),
             Place::Nowhere | Place::Offered | Place::Bounced => None,
         }
     }
 
-    /// The form to put to the client now. A question that it can't show is left to the console, or else gets a no.
-    pub async fn form(&mut self, client: Option<&ElicitationCapability>) -> Result<Option<ElicitRequestParams>, Error> {
-        while matches!(self.place, Place::Nowhere | Place::Offered | Place::Bounced) {
+    /// What to put to the client now. A question that it can't show is left to the console, or else gets a no.
+    pub async fn asking(&mut self, client: &Abilities) -> Result<Option<Asking>, Error> {
+        while matches!(self.place, Place::Nowhere | Place::Offered | Place::Bounced | Place::App) {
             let Some(question) = self.questions.front_mut() else { break };
+            let mut for_app = None;
             if let Question::Gate(form) = question {
                 form.load_plan(&self.conversation).await?;
+                if client.draws_app {
+                    let needs_console = app::is_too_grave(&form.question, form.rows(), &self.conversation)?;
+                    for_app = Some(AppQuestion { id: form.question.permission_id.clone(), needs_console });
+                }
             }
             // An event that is still unread may have ended it.
             if self.seen < self.conversation.last_seq() {
                 break;
             }
-            match elicit::elicitation(question, client).filter(|_| !matches!(self.place, Place::Bounced)) {
-                Some(form) => {
-                    self.place = Place::Offered;
-                    return Ok(Some(form));
+            let is_bounced = matches!(self.place, Place::Bounced);
+            let form = elicit::elicitation(question, client.elicitation.as_ref()).filter(|_| !is_bounced);
+            let has_console = self.settings.console && matches!(question, Question::Gate(_));
+            match (for_app, form) {
+                (Some(shown), form) if !shown.needs_console || form.is_none() && has_console => {
+                    self.place = Place::App;
+                    return Ok(Some(Asking::App(shown)));
                 }
-                None if self.settings.console && matches!(question, Question::Gate(_)) => self.place = Place::Console,
-                None => self.answer(None).await,
+                (_, Some(form)) => {
+                    self.place = Place::Offered;
+                    return Ok(Some(Asking::Form(Box::new(form))));
+                }
+                (Some(_), None) => {
+                    self.answer(None).await;
+                    self.unheard = Some(Unheard::TooGraveForApp);
+                }
+                (None, None) if has_console => self.place = Place::Console,
+                (None, None) => self.answer(None).await,
             }
         }
         Ok(None)
@@ -257,7 +289,7 @@ impl McpRun {
         let is_ours = |id: Option<&RunId>| self.latest.as_ref().is_some_and(|run| id == Some(&run.run_id));
         match event.body {
             EventBody::ScriptRun(run) if run.tool_use_id == self.tool_use_id => {
-                if self.can_ask && self.from_servers.is_none() {
+                if self.client.shows_forms && self.from_servers.is_none() {
                     self.from_servers = Some(self.settings.upstreams.attend(run.run_id.clone()));
                 }
                 self.latest = Some(run);

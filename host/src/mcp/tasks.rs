@@ -9,7 +9,9 @@ use rmcp::model::{
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::elicit::Abilities;
 use super::kept::KeptRun;
+use super::run::Asking;
 use super::{Front, progress, wording};
 
 const POLL_MS: u64 = 500;
@@ -27,7 +29,7 @@ pub async fn find(front: &Front, id: &str) -> Result<Arc<KeptRun>, ErrorData> {
 pub async fn get(
     front: &Front,
     kept: &Arc<KeptRun>,
-    client: Option<&ElicitationCapability>,
+    elicitation: Option<ElicitationCapability>,
 ) -> Result<DetailedTask, ErrorData> {
     let mut task = task(kept, TaskStatus::Working);
     if kept.is_cancelled() {
@@ -36,7 +38,12 @@ pub async fn get(
     // Giving up on a poll doesn't cancel the task.
     let claim = kept.claim(CancellationToken::new()).passive();
     let mut run = kept.run.lock().await;
-    let form = run.form(client).await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+    // An app is drawn only for a call's result, which a task has yet to give.
+    let asking = run.asking(&Abilities { elicitation, draws_app: false }).await;
+    let form = match asking.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
+        Some(Asking::Form(form)) => Some(*form),
+        Some(Asking::App(_)) | None => None,
+    };
     task.status_message = run.latest.as_ref().and_then(|latest| progress::words(latest, run.waiting()));
     let (finished, key) = (wording::finished(&run), run.question_number().map(key));
     drop((run, claim));

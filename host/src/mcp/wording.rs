@@ -9,6 +9,11 @@ use super::run::{McpRun, Unheard};
 
 pub const NOT_REPEATED: &str = "This call has the same script, so it was not run: it would make those changes again. \
     Run only what is left, or send it once more if you do want all of it repeated.";
+pub const NOT_THE_APP: &str = "This tool is only for the card that the person sees, and nothing was done. Only the \
+    person can answer a question.";
+const TOO_GRAVE_FOR_APP: &str = "A call that pays money or needs a role can't be allowed in the card that this MCP \
+    client shows, and the client can't ask in another way. Don't retry. Tell the person to restart `sluicegate mcp` \
+    with --listen and answer in the console.";
 const WHAT_TO_CHANGE: &str = "Don't retry. Tell the person to restart `sluicegate mcp` with --listen and answer in the \
     console, or to let such calls through with --trust SERVER (for a server's reads), --preset, --mode or --grant. While \
     mcp.assume_tainted is on, as it is by default, only reads and reversible writes can be let through.";
@@ -24,7 +29,17 @@ pub fn finished(run: &McpRun) -> Option<CallToolResult> {
         Ok(result) => result,
         Err(why) => return Some(failure(why)),
     };
-    let advice = run.unheard.filter(|_| run.was_declined).map(|unheard| match unheard {
+    let advice = run.unheard.filter(|_| run.was_declined).map(advice);
+    let text = advice.map_or_else(|| result.text.clone(), |advice| format!("{}\n\n{advice}", result.text));
+    let (images, notice) = showable(take_images(&mut result.value.clone().unwrap_or_default()));
+    let text = notice.map_or_else(|| text.clone(), |notice| format!("{text}\n{notice}"));
+    let images = images.into_iter().map(|image| ContentBlock::image(image.data, image.mime_type));
+    let content = [ContentBlock::text(text)].into_iter().chain(images).collect();
+    Some(if result.ok { CallToolResult::success(content) } else { CallToolResult::error(content) })
+}
+
+fn advice(unheard: Unheard) -> String {
+    let why = match unheard {
         Unheard::CannotAsk => {
             "A call needed the person's yes, and this MCP client can't ask them: it has no elicitation."
         }
@@ -36,13 +51,24 @@ pub fn finished(run: &McpRun) -> Option<CallToolResult> {
             "This MCP client accepted a question without choosing an answer, which counts as a no. Some clients do \
              that without showing it."
         }
-    });
-    let text = advice.map_or_else(|| result.text.clone(), |why| format!("{}\n\n{why} {WHAT_TO_CHANGE}", result.text));
-    let (images, notice) = showable(take_images(&mut result.value.clone().unwrap_or_default()));
-    let text = notice.map_or_else(|| text.clone(), |notice| format!("{text}\n{notice}"));
-    let images = images.into_iter().map(|image| ContentBlock::image(image.data, image.mime_type));
-    let content = [ContentBlock::text(text)].into_iter().chain(images).collect();
-    Some(if result.ok { CallToolResult::success(content) } else { CallToolResult::error(content) })
+        Unheard::TooGraveForApp => return TOO_GRAVE_FOR_APP.to_owned(),
+    };
+    format!("{why} {WHAT_TO_CHANGE}")
+}
+
+/// For a call that returns at its question, so that the client draws the app.
+pub fn asked_in_app(id: &str, needs_console: bool) -> CallToolResult {
+    let place = if needs_console { "in Sluicegate's console" } else { "in the card that this chat shows them" };
+    CallToolResult::success(vec![ContentBlock::text(format!(
+        "The script isn't finished: it waits for the person to answer {place}. You can't answer for them, and mustn't \
+         run it again. Tell them so, and end your turn. Once they have answered, call {WAIT} with {{\"run\": \"{id}\"}} \
+         for its result."
+    ))])
+}
+
+/// What the app tells the model. A client shows it as the person's message, so it holds no word of a script or a tool.
+pub fn question_over(id: &str) -> String {
+    format!("The script's question is no longer open. Call {WAIT} with {{\"run\": \"{id}\"}} to see what came of it.")
 }
 
 /// `run` is absent while another request follows it.

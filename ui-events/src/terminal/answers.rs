@@ -1,6 +1,6 @@
 //! How a run's questions ended.
 
-use sluicegate_protocol::{Decision, text};
+use sluicegate_protocol::{Decision, ReasonKind, plain, text};
 
 use crate::selection::named;
 use crate::{Asked, Story};
@@ -32,14 +32,27 @@ fn answer(Asked { request, resolved, is_mid_call }: &Asked) -> Option<String> {
         Decision::Allow => format!("allowed once{by}"),
         Decision::AllowRun => format!("allowed for the run{by}"),
         Decision::AllowAlways => format!("allowed for the conversation{by}"),
-        Decision::AllowPlan => format!("plan allowed{by}"),
+        Decision::AllowPlan => format!("allowed{by}"),
         Decision::Expired => "no answer in time".to_owned(),
         _ => format!("{who} said no"),
     };
     said.extend(resolved.limit.map(|limit| format!(", up to {limit}")));
-    for (word, rows) in [("with", &resolved.include), ("without", &resolved.except)] {
+    for (word, rows) in [("with", &resolved.include), ("without", &resolved.except), ("deferring", &resolved.defer)] {
         said.extend((!rows.is_empty()).then(|| format!(", {word} {}", named(rows.iter().copied()))));
     }
+    // A call that was cut off may have taken effect, whatever the answer to repeating it.
+    let is_repeat = request.reasons.iter().any(|reason| reason.kind == ReasonKind::Uncertain);
+    let plan = request.plan.as_ref().filter(|plan| plan.rows > 1 && !is_repeat);
+    let subject = match (resolved.decision, plan) {
+        (Decision::AllowRun | Decision::AllowAlways, _) => plain::title(&request.tool_name),
+        (Decision::Deny | Decision::Expired, Some(plan)) => {
+            said += ", so none of it ran";
+            plan.summary.clone()
+        }
+        // Its sentence counts the rows that were left out too.
+        (Decision::AllowPlan, Some(plan)) => format!("The plan of {} rows", plan.rows),
+        _ => request.summary.clone(),
+    };
     said.extend(resolved.message.as_ref().map(|reason| format!(": “{}”", text::clip(reason, 200))));
-    Some(format!("Step {} ({}): {said}", request.script.as_ref()?.step, request.tool_name))
+    Some(format!("{}: {said}", subject.replace('\n', " ")))
 }

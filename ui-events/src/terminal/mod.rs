@@ -4,6 +4,8 @@ mod activity;
 mod answers;
 mod input;
 mod layout;
+mod listing;
+mod plan;
 mod question;
 mod rows;
 mod shared;
@@ -11,9 +13,9 @@ mod shared;
 use answers::answers;
 use layout::fit;
 pub use layout::{inert, wrap};
-pub use question::{earlier_noes, incomplete_plan, plan_question, question, recap};
-pub use rows::{Listing, opened};
-use sluicegate_protocol::{Progress, Repair, RunState, Tally, text};
+pub use plan::{Page, PlanView, dry_run};
+pub use question::{earlier_noes, question, uncut_question};
+use sluicegate_protocol::{Progress, Repair, RunState, ScriptRun, Tally, plain, text};
 
 use crate::Story;
 use crate::counts::Counts;
@@ -50,6 +52,7 @@ pub fn so_far(story: &Story, width: usize) -> Vec<String> {
 pub fn ending(story: &Story, width: usize) -> Vec<String> {
     let (mut headline, mut details) = (story.headline(), details(story, width));
     let mark = match story.run.state {
+        _ if story.refusal().is_some() || story.ended_for_want_of_a_yes() => "■ ",
         // The script's claim can't lead when the host's count is at odds with it.
         RunState::Done if story.done_despite_mishaps().is_some() || story.run.cancelled > 0 => {
             let claim = if headline == story.run.title { headline } else { format!("The script says: {headline}") };
@@ -60,7 +63,19 @@ pub fn ending(story: &Story, width: usize) -> Vec<String> {
         RunState::Stopped => "■ ",
         _ => "✗ ",
     };
-    told(mark, &headline, &details, width)
+    [told(mark, &headline, &details, width), handles(&story.run, width)].concat()
+}
+
+/// What the handles in a quarantined run's result stand for.
+fn handles(run: &ScriptRun, width: usize) -> Vec<String> {
+    if run.handles.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = wrap("  ", "    ", "A stranger may have written these. The assistant hasn't seen them:", width);
+    lines.extend(
+        run.handles.iter().flat_map(|(handle, text)| input::quote("    ", &format!("{handle}: {text}"), width)),
+    );
+    lines
 }
 
 fn told(mark: &str, headline: &str, details: &[String], width: usize) -> Vec<String> {
@@ -87,10 +102,9 @@ fn details(story: &Story, width: usize) -> Vec<String> {
     }));
     details.extend(activity::changes(story));
     details.extend(answers(story));
-    details.extend(activity::unasked(story));
+    details.extend(activity::not_run(story));
     details.extend(run.repair.as_ref().map(|repair| fit(&repaired(repair), width.saturating_sub(2))));
-    let uncertain = story.calls.iter().filter(|call| call.uncertain);
-    let uncertain = uncertain.map(|call| format!("step {} ({})", call.step.unwrap_or_default(), call.tool));
+    let uncertain = story.calls.iter().filter(|call| call.uncertain).map(input::gist);
     let uncertain = text::list(uncertain, UNCERTAIN_CALLS);
     if !uncertain.is_empty() {
         details.push(format!("May or may not have taken effect: {uncertain}"));
@@ -136,7 +150,7 @@ fn counter(story: &Story, tool: &Tally) -> String {
     let (counter, others) = match &tool.label {
         Some(label) if done == 1 => (label.one.clone(), "and "),
         Some(label) => (label.many.replace("{n}", &done.to_string()), if done > 0 { "and " } else { "" }),
-        None => (format!("{} ×{}", tool.tool, tool.calls), ""),
+        None => (format!("{} ×{}", plain::title(&tool.tool), tool.calls), ""),
     };
     if parts.is_empty() { counter } else { format!("{counter} ({others}{})", parts.join(", ")) }
 }
