@@ -85,7 +85,14 @@ class Module:
         if "type" not in node:
             return ["Any"]
         kinds = node["type"] if isinstance(node["type"], list) else [node["type"]]
-        return [f"list[{' | '.join(self.union(node['items']))}]" if k == "array" else SCALARS[k] for k in kinds]
+        return [self.kind(each, node) for each in kinds]
+
+    def kind(self, name: str, node: Node) -> str:
+        if name == "array":
+            return f"list[{' | '.join(self.union(node['items']))}]"
+        if name == "object":
+            return f"dict[str, {' | '.join(self.union(node['additionalProperties']))}]"
+        return SCALARS[name]
 
 
 def alias(name: str, kinds: list[str], node: Node) -> str:

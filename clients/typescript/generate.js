@@ -17,6 +17,8 @@ function union(node) {
   if (!node.type) return ["unknown"];
   return [node.type].flat().map((type) => {
     if (type === "array") return `Array<${union(node.items).join(" | ")}>`;
+    if (type === "object" && node.additionalProperties)
+      return `Record<string, ${union(node.additionalProperties).join(" | ")}>`;
     if (!SCALARS[type]) throw new Error(`generate.js has no rule for ${JSON.stringify(node)}`);
     return SCALARS[type];
   });

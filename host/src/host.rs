@@ -126,7 +126,10 @@ impl HostBuilder {
             data_dir: self.data_dir.as_deref(),
             login_flags: flags.map(|(name, path)| crate::cli::path_flag(name, path)).collect(),
         };
-        let upstreams = Arc::new(Upstreams::new(builtins, &sections.mcp, around).map_err(Error::invalid)?);
+        let upstreams = Upstreams::new(builtins, &sections.mcp, &sections.openapi, around);
+        let upstreams = Arc::new(upstreams.map_err(Error::invalid)?);
+        // A description decides where a credential is sent, and which calls count as reads.
+        let descriptions = sections.openapi.into_values().map(|api| api.spec);
         let signing_secrets: Vec<_> = sections.webhooks.iter().filter_map(WebhookOptions::secret).collect();
         let options = Options {
             webhooks: sections.webhooks.iter().map(WebhookOptions::receiver).collect::<Result<_, _>>()?,
@@ -139,7 +142,7 @@ impl HostBuilder {
             profiles: sections.profiles,
             runtime: sections.runtime,
             journal: sections.journal,
-            own_files: file.into_iter().chain(mcp_files).collect(),
+            own_files: file.into_iter().chain(mcp_files).chain(descriptions).collect(),
             catalogue: upstreams.clone(),
         };
         Ok((options, upstreams))

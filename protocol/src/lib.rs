@@ -27,6 +27,7 @@ mod question;
 pub mod redact;
 mod report;
 mod schema;
+mod servers;
 #[doc(hidden)]
 pub mod text;
 mod tool;
@@ -46,6 +47,7 @@ pub use plan::*;
 pub use question::*;
 pub use report::*;
 pub use schema::*;
+pub use servers::*;
 pub use tool::*;
 pub use undo::*;
 

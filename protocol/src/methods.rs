@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Builtin, CallId, Capability, ConversationId, ErrorCode, Event, Grant, Hold, Mode, PermissionRequested, Plan, RunId,
-    ScriptRun, Source, ToolDefinition, ToolSpec,
+    ScriptRun, Servers, Source, ToolDefinition, ToolSpec, Variables,
 };
 
 /// The params of `conversation.open`. Opening again changes what is given and keeps the rest.
@@ -82,6 +82,10 @@ pub struct Open {
     /// The backend's id for the customer whose conversation it is. It can't be changed once it is given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<String>,
+    /// The host's servers that it may use besides the shared ones, each with the values of its variables, in place of
+    /// those given before. The values are never stored, so give them again after a restart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub servers: Option<Servers>,
 }
 
 /// The result of `conversation.open`.
@@ -466,6 +470,13 @@ impl Open {
     /// Sets the workspace.
     pub fn workspace(self, folder: impl Into<PathBuf>) -> Self {
         Self { workspace: Some(folder.into()), ..self }
+    }
+
+    /// Adds one of the host's servers, with the values of its variables.
+    pub fn server<'a>(mut self, name: &str, variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
+        self.servers.get_or_insert_default().insert(name.to_owned(), Variables(variables.collect()));
+        self
     }
 }
 

@@ -7,6 +7,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Deref, Range};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use aho_corasick::{AhoCorasick, BuildError};
 use serde_json::Value;
@@ -25,7 +26,10 @@ const SHORTEST_PART: usize = 4;
 
 /// Finds secrets in any ASCII letter case, as they are, inside JSON text, and percent-encoded.
 #[derive(Default)]
-pub struct Redactor {
+pub struct Redactor(RwLock<Arc<Secrets>>);
+
+#[derive(Default)]
+struct Secrets {
     forms: Vec<String>,
     finder: Option<AhoCorasick>,
 }
@@ -36,11 +40,36 @@ pub struct Redacted<T = String>(T);
 
 impl Redactor {
     pub fn new(secrets: &[String]) -> Result<Self, BuildError> {
-        let mut forms: Vec<_> = secrets.iter().filter(|secret| !secret.is_empty()).flat_map(|it| forms(it)).collect();
-        forms.sort();
-        forms.dedup();
-        let build = || AhoCorasick::builder().ascii_case_insensitive(true).build(&forms);
-        Ok(Self { finder: (!forms.is_empty()).then(build).transpose()?, forms })
+        let redactor = Self::default();
+        redactor.set(&Self::default(), secrets).map(|()| redactor)
+    }
+
+    /// One with the same secrets, which can be [`set`](Self::set) apart from this one.
+    pub fn fork(&self) -> Self {
+        Self(RwLock::new(self.secrets()))
+    }
+
+    /// From now on it finds the secrets of `base`, and `more`.
+    pub fn set(&self, base: &Self, more: &[String]) -> Result<(), BuildError> {
+        let mut secrets = base.secrets();
+        let mut forms: Vec<_> = more.iter().filter(|secret| !secret.is_empty()).flat_map(|it| forms(it)).collect();
+        if !forms.is_empty() {
+            forms.extend_from_slice(&secrets.forms);
+            forms.sort();
+            forms.dedup();
+            let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(&forms)?;
+            secrets = Arc::new(Secrets { forms, finder: Some(finder) });
+        }
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = secrets;
+        Ok(())
+    }
+
+    fn secrets(&self) -> Arc<Secrets> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.secrets().finder.is_none()
     }
 
     pub fn redact(&self, text: &str) -> Redacted {
@@ -63,19 +92,19 @@ impl Redactor {
             (1..=form.len().min(tail.len())).rev().find(is_its_end)
         };
         let mut found = self.find(tail);
-        found.extend(self.forms.iter().filter_map(overlap).max().map(|length| 0..length));
+        found.extend(self.secrets().forms.iter().filter_map(overlap).max().map(|length| 0..length));
         Redacted(hide(tail, found, MARK))
     }
 
     /// Still JSON, whether a secret was in a string, a key or a number. Copies nothing when there are no secrets.
     pub fn redact_json<'a>(&self, value: &'a Value) -> Redacted<Cow<'a, Value>> {
-        Redacted(if self.finder.is_some() { Cow::Owned(self.json(value.clone())) } else { Cow::Borrowed(value) })
+        Redacted(if self.is_empty() { Cow::Borrowed(value) } else { Cow::Owned(self.json(value.clone())) })
     }
 
     /// Whether any string, key or number in `value` holds a secret.
     pub fn finds_in(&self, value: &Value) -> bool {
         match value {
-            _ if self.finder.is_none() => false,
+            _ if self.is_empty() => false,
             Value::String(text) => self.finds_in_text(text),
             Value::Number(number) => self.finds_in_text(&number.to_string()),
             Value::Array(items) => items.iter().any(|item| self.finds_in(item)),
@@ -105,11 +134,12 @@ impl Redactor {
 
     /// How many secrets `text` holds.
     pub fn count(&self, text: &str) -> usize {
-        self.finder.as_ref().map_or(0, |finder| finder.find_iter(text).count())
+        self.secrets().finder.as_ref().map_or(0, |finder| finder.find_iter(text).count())
     }
 
     fn hide_in_json(&self, value: Value, mark: &str) -> Value {
-        let Some(finder) = &self.finder else { return value };
+        let secrets = self.secrets();
+        let Some(finder) = &secrets.finder else { return value };
         let text = |text: String| hide(&text, self.find(&text), mark);
         let inner = |item| self.hide_in_json(item, mark);
         match value {
@@ -129,7 +159,8 @@ impl Redactor {
     }
 
     fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let Some(finder) = &self.finder else { return Vec::new() };
+        let secrets = self.secrets();
+        let Some(finder) = &secrets.finder else { return Vec::new() };
         let mut found: Vec<_> = finder.find_overlapping_iter(text).map(|found| found.range()).collect();
         // Each part of a URL escapes different characters, so the text is decoded instead of the secret encoded.
         if text.contains('%') {
@@ -147,7 +178,7 @@ impl Redactor {
                 .rev()
                 .find(|length| text.as_bytes()[text.len() - length..].eq_ignore_ascii_case(&form.as_bytes()[..*length]))
         };
-        self.forms.iter().filter_map(overlap).max().map(|length| text.len() - length..text.len())
+        self.secrets().forms.iter().filter_map(overlap).max().map(|length| text.len() - length..text.len())
     }
 }
 

@@ -39,6 +39,7 @@ pub use sluicegate_gate::{Origin, Profile, check_pointers};
 pub use sluicegate_journal::StoredEvent;
 pub use telemetry::{Histogram, Metrics, ToolMetrics};
 pub use tool::{
-    Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, Tool, ToolFailure,
+    Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, ServerChoice, Tool,
+    ToolFailure,
 };
 pub use toolbox::{Backend, BackendTools, SEARCH_TOOLS, declaration_file, identifier, instructions, manual, outline};

@@ -1,7 +1,7 @@
 //! What a tool is: something that runs a call which the gate has permitted.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 pub use futures_util::future::BoxFuture;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use sluicegate_gate::{Origin, Permit, Profile, check_pointers};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{
-    Builtin, CallId, CallUndone, ConversationId, Effect, Inspection, Invoke, ToolSpec, UndoCall, text,
+    Builtin, CallId, CallUndone, ConversationId, Effect, Inspection, Invoke, Servers, ToolSpec, UndoCall, text,
 };
 use sluicegate_workspace::{Access, OpenFile, Rehearsal, Workspace, WorkspaceError};
 pub use tokio_util::sync::CancellationToken;
@@ -156,9 +156,29 @@ pub struct Footprint {
     pub irreversible: bool,
 }
 
+/// What settles which of the host's servers a conversation has.
+pub struct ServerChoice<'a> {
+    pub tenant: Option<&'a str>,
+    pub user_id: Option<&'a str>,
+    /// The servers that it names, without their values.
+    pub named: Option<&'a Servers>,
+    /// The values that this process has been given for them.
+    pub values: Option<&'a Servers>,
+}
+
 /// The tools that the host itself offers.
 pub trait Catalogue: Send + Sync {
     fn tools(&self, builtins: &[Builtin]) -> Vec<Arc<Declared>>;
+
+    /// Checks the `servers` of `conversation.open`, and gives the secrets in them.
+    fn check_servers(&self, servers: &Servers) -> Result<Vec<String>, String> {
+        if servers.is_empty() { Ok(Vec::new()) } else { Err("servers: this host has none.".into()) }
+    }
+
+    /// One conversation's catalogue, unless that is this one. It starts nothing.
+    fn select(&self, _: &ServerChoice) -> Option<Arc<dyn Catalogue>> {
+        None
+    }
 
     /// Changes whenever `tools` would answer differently.
     fn version(&self) -> u64 {
@@ -198,13 +218,17 @@ pub trait Catalogue: Send + Sync {
 
 /// A tool with its declaration checked.
 pub struct Declared {
-    spec: ToolSpec,
+    spec: Arc<ToolSpec>,
     origin: Origin,
     profile: Arc<Profile>,
-    input: Option<InputSchema>,
+    input: Option<Arc<InputSchema>>,
     tool: Arc<dyn Tool>,
     as_read: OnceLock<Arc<Declared>>,
+    /// Present if this is only a summary.
+    whole: Option<LazyLock<Arc<Declared>, Completion>>,
 }
+
+type Completion = Box<dyn FnOnce() -> Arc<Declared> + Send>;
 
 impl<'a> Invocation<'a> {
     /// The input that was judged.
@@ -244,7 +268,46 @@ impl Declared {
         }
         let input = spec.input_schema.as_ref().map(|schema| InputSchema::new(schema, origin)).transpose();
         let input = input.map_err(|why| wrong(&format!("its inputSchema is not a usable JSON Schema: {why}")))?;
-        Ok(Arc::new(Self { spec, origin, profile, input, tool, as_read: OnceLock::new() }))
+        let input = input.map(Arc::new);
+        Ok(Arc::new(Self { spec: Arc::new(spec), origin, profile, input, tool, as_read: OnceLock::new(), whole: None }))
+    }
+
+    /// A tool of a large catalogue, whose schemas are worked out when it is first described or called. Until then
+    /// `spec` stands for it in lists, with no more in its input schema than the names of the fields.
+    pub fn summary(
+        mut spec: ToolSpec,
+        origin: Origin,
+        tool: Arc<dyn Tool>,
+        whole: impl FnOnce() -> Arc<Self> + Send + 'static,
+    ) -> Result<Arc<Self>> {
+        let input_schema = spec.input_schema.take();
+        let mut summary = Arc::into_inner(Self::new(spec, origin, tool)?).expect("it was just made");
+        Arc::make_mut(&mut summary.spec).input_schema = input_schema;
+        summary.whole = Some(LazyLock::new(Box::new(whole)));
+        Ok(Arc::new(summary))
+    }
+
+    /// The declaration with its schemas, which is the only one that a call may be judged by.
+    pub fn whole(self: &Arc<Self>) -> &Arc<Self> {
+        self.whole.as_deref().unwrap_or(self)
+    }
+
+    /// The same declaration, whose calls go to `tool`.
+    pub fn run_by(self: &Arc<Self>, tool: Arc<dyn Tool>) -> Arc<Self> {
+        let whole = self.whole.as_ref().map(|_| {
+            let (summary, tool) = (self.clone(), tool.clone());
+            LazyLock::new(Box::new(move || summary.whole().run_by(tool)) as Completion)
+        });
+        let Self { spec, origin, profile, input, .. } = &**self;
+        Arc::new(Self {
+            spec: spec.clone(),
+            origin: *origin,
+            profile: profile.clone(),
+            input: input.clone(),
+            tool,
+            as_read: OnceLock::new(),
+            whole,
+        })
     }
 
     pub fn spec(&self) -> &ToolSpec {
@@ -268,7 +331,7 @@ impl Declared {
         if let Some(read) = self.as_read.get() {
             return Ok(read.clone());
         }
-        let mut spec = self.spec.clone();
+        let mut spec = self.spec().clone();
         spec.effect = Some(Effect::Read);
         spec.capability = Some(self.profile.capability);
         spec.open_world = Some(self.profile.open_world);
@@ -286,7 +349,7 @@ impl Declared {
     }
 
     pub(crate) fn input_schema(&self) -> Option<&InputSchema> {
-        self.input.as_ref()
+        self.input.as_deref()
     }
 
     /// Turns an input as a model wrote it into the one that the gate judges and the tool gets.

@@ -5,7 +5,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
 import { test } from "node:test";
 
-import { Scene, caught, listen, plainReply, reply } from "./harness.js";
+import { Scene, caught, listen, plainReply, reply, rpc } from "./harness.js";
 
 const browse = (page) => fetch(page);
 const GET = "return tools.s.get({ n: 1 })";
@@ -90,6 +90,22 @@ test("a server that wants a sign-in says how, and its tokens are then private an
 
   assert.match((await scene.login(["s", "--forget"])).stdout, /deleted/);
   assert.match(await run(GET), /sluicegate login s/);
+});
+
+test("a sign-in serves a tenant only where its server is shared", async (t) => {
+  for (const shared of [false, true]) {
+    const { scene } = await setUp(t);
+    scene.config(`mcp.servers.s.shared = ${shared}`);
+    await scene.login(["s"], browse);
+    const url = new URL("/rpc", await scene.serve({ SLUICEGATE_TOKEN: "the-backends-token" }));
+    const isServed = async (conversationId, settings) => {
+      await rpc(url, "the-backends-token", "conversation.open", { conversationId, servers: { s: {} }, ...settings });
+      const ran = await rpc(url, "the-backends-token", "run_script", { conversationId, title: "Get", script: GET });
+      return (await ran.json()).result.ok;
+    };
+    const served = [await isServed("own"), await isServed("t", { tenant: "acme" }), await isServed("u", { userId: "ana" })];
+    assert.deepEqual(served, [true, shared, shared]);
+  }
 });
 
 test("a token is refreshed once among many calls and processes, and the new one is hidden too", async (t) => {

@@ -17,13 +17,14 @@ class Server(contextlib.AsyncExitStack):
     def __init__(self, folder):
         super().__init__()
         self.data_dir, self._address = folder / "data", "127.0.0.1:0"
+        self.flags = []
 
     async def client(self, **options):
         self._gate = await Sluicegate.connect(f"http://{self._address}", token=TOKEN, **options)
         return await self.enter_async_context(self._gate)
 
     async def up(self, token=TOKEN):
-        args = ["serve", "--listen", self._address, "--data-dir", self.data_dir]
+        args = ["serve", "--listen", self._address, "--data-dir", self.data_dir, *self.flags]
         self._child = await asyncio.create_subprocess_exec(
             os.environ["SLUICEGATE_BIN"], *args, stderr=subprocess.PIPE, env={**os.environ, "SLUICEGATE_TOKEN": token}
         )

@@ -44,6 +44,8 @@ export interface Open {
   defer?: boolean | null;
   /** The backend's id for the customer whose conversation it is. It can't be changed once it is given. */
   tenant?: string | null;
+  /** The host's servers that it may use besides the shared ones, each with the values of its variables, in place of those given before. The values are never stored, so give them again after a restart. */
+  servers?: Record<string, Record<string, string>> | null;
 }
 
 /** How much a conversation may do without asking. */

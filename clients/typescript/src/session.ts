@@ -59,6 +59,8 @@ export class Session {
   releasing?: Promise<void>;
   #opened?: Opened;
   #declared?: { tools: Tool[]; specs?: ToolSpec[] };
+  /** The host never stores their values. */
+  #servers?: Open["servers"];
   /** The host may call a new tool before its reply to `conversation.open` has been read. */
   readonly #opening = new Set<Tool[]>();
   /** The last connection that was ready for its requests. */
@@ -92,7 +94,8 @@ export class Session {
       if (tools || inspect) this.callers.opener = presentContext();
       // Like a new tool, it may be called before the reply has been read.
       this.inspect = inspect || earlier;
-      const params = { ...options, tools: specs, inspect: inspect && true };
+      const servers = structuredClone(options.servers);
+      const params = { ...options, servers, tools: specs, inspect: inspect && true };
       const opened = await this.request("conversation.open", params).catch((error: unknown) => {
         this.inspect = earlier;
         throw error;
@@ -102,6 +105,7 @@ export class Session {
       if (!this.#opened) this.feed.begin(opened);
       this.#opened = opened;
       if (opened.durable) this.link.reconnectByDefault();
+      this.#servers = servers ?? this.#servers;
       if (tools) this.#declared = { tools: offered, specs };
       for (const name of this.adopted)
         if (tools && !tools.some((tool) => tool.name === name)) this.adopted.delete(name);
@@ -215,7 +219,8 @@ export class Session {
     const after = this.feed.seq;
     // The host has the settings, and someone may have changed them since this process gave any.
     const callEvents = this.feed.hasCallEvents ? undefined : false;
-    const own = { tools: this.#declared?.specs, inspect: this.inspect && true, callEvents, after };
+    const servers = this.#servers;
+    const own = { tools: this.#declared?.specs, inspect: this.inspect && true, servers, callEvents, after };
     const opened = await this.#send(rpc, "conversation.open", own);
     // A host with another journal would run a call again instead of joining it.
     if (opened.lastSeq < after) throw new Error("The host's journal lacks its latest events.");

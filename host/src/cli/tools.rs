@@ -40,7 +40,9 @@ struct Listed {
 }
 
 pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
-    let (options, upstreams) = shared.options_for_scripts(shared.config()?)?;
+    let config = shared.config()?;
+    let apis: Vec<_> = config.sections.openapi.keys().cloned().collect();
+    let (options, upstreams) = shared.options_for_scripts(config)?;
     let servers = upstreams.survey().await;
     upstreams.close().await;
     if args.types {
@@ -66,18 +68,23 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
         tools.extend(set.map(|tool| listed(&tool, Some(builtin), None, true)));
     }
     for (server, its_tools) in servers {
-        tools.extend(its_tools.iter().map(|it| listed(&it.tool, None, Some(server.clone()), it.allowed)));
+        for it in its_tools {
+            // A table has no schemas, and those of a large API take a while.
+            let tool = if args.json { it.tool.whole() } else { &it.tool };
+            tools.push(listed(tool, None, Some(server.clone()), it.allowed));
+        }
     }
     match args.json {
         true => output::print_json(&tools)?,
-        false => {
-            output::print(&output::table(["TOOL", "FROM", "EFFECT", "CAPABILITY", "NOTES"], tools.iter().map(row)))?
-        }
+        false => output::print(&output::table(
+            ["TOOL", "FROM", "EFFECT", "CAPABILITY", "NOTES"],
+            tools.iter().map(|it| row(it, &apis)),
+        ))?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn row(tool: &Listed) -> [String; 5] {
+fn row(tool: &Listed, apis: &[String]) -> [String; 5] {
     let notes = [
         (!tool.allowed, "not allowed"),
         (tool.allowed && !tool.reachable, "turned off in the configuration"),
@@ -92,9 +99,10 @@ fn row(tool: &Listed) -> [String; 5] {
         (tool.declaration.links == Some(true), "its links may be followed"),
     ];
     let notes: Vec<_> = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
+    let kind = if tool.server.as_ref().is_some_and(|server| apis.contains(server)) { "openapi" } else { "mcp" };
     [
         tool.name.clone(),
-        tool.builtin.map_or_else(|| "mcp".into(), |builtin| builtin.to_string()),
+        tool.builtin.map_or_else(|| kind.into(), |builtin| builtin.to_string()),
         tool.effect.to_string(),
         tool.capability.to_string(),
         notes.join("; "),

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use sluicegate_gate::Rules;
 use sluicegate_protocol::Limits;
 use sluicegate_scripts::{JournalOptions, ProfileSettings, RuntimeOptions};
-use sluicegate_tools::{McpOptions, ShellOptions, WebOptions};
+use sluicegate_tools::{McpOptions, OpenApiServer, ShellOptions, WebOptions};
 
 use crate::mcp::servers_file;
 use crate::repair::RepairOptions;
@@ -52,6 +52,8 @@ pub(crate) struct Sections {
     pub web: WebOptions,
     pub shell: ShellOptions,
     pub mcp: McpOptions,
+    /// REST APIs whose operations scripts may call, by name.
+    pub openapi: BTreeMap<String, OpenApiServer>,
     pub server: ServerOptions,
     pub redact: Redact,
     pub repair: RepairOptions,

@@ -70,6 +70,10 @@ fn settle(sections: &mut Sections, document: &Value, folder: &Path) -> Result<()
         *path = from_folder(folder, path).map_err(|what| ("/mcp".to_owned(), what))?;
     }
 
+    for (name, api) in &mut sections.openapi {
+        api.spec = from_folder(folder, &api.spec).map_err(|what| (format!("/openapi/{name}/spec"), what))?;
+    }
+
     for (index, webhook) in sections.webhooks.iter().enumerate() {
         webhook.parsed_url().map_err(|what| (format!("/webhooks/{index}/url"), what))?;
     }

@@ -139,11 +139,14 @@ pub fn add(servers: &mut BTreeMap<String, McpServer>, name: String, server: McpS
     if known.command.is_some() || known.url.is_some() {
         return Err(Error::invalid(format!("The MCP server `{name}` is given twice. Rename or remove one.")));
     }
-    let (mut server, McpServer { env, headers, untrusted, timeout_ms, preset, keep_wrappers, tools, .. }) =
-        (server, known);
+    let (
+        mut server,
+        McpServer { env, headers, untrusted, timeout_ms, preset, keep_wrappers, tools, variables, shared, .. },
+    ) = (server, known);
     server.env.extend(env);
     server.headers.extend(headers);
     let timeout_ms = timeout_ms.or(server.timeout_ms);
-    servers.insert(name, McpServer { untrusted, timeout_ms, preset, keep_wrappers, tools, ..server });
+    servers
+        .insert(name, McpServer { untrusted, timeout_ms, preset, keep_wrappers, tools, variables, shared, ..server });
     Ok(())
 }

@@ -213,7 +213,8 @@ impl Service {
         }
         let inspector =
             peer.filter(|_| open.inspect == Some(true) || tools.is_some()).map(|it| it.clone() as Arc<dyn Tool>);
-        self.engine.open(id, open, Some(Backend { tools, inspector })).await
+        let connection = peer.map(|it| it.clone() as Arc<dyn Tool>);
+        self.engine.open_from(connection, id, open, Some(Backend { tools, inspector })).await
     }
 }
 

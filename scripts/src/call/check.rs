@@ -40,6 +40,13 @@ pub async fn check(scope: Arc<CallScope>, request: Request) -> CallEvent {
     if let Some(request) = planning::holding_passed_row(&scope, &request) {
         return check_leniently(scope, request).await;
     }
+    if scope.has_backend {
+        // A backend that has just come back may have brought a server's values.
+        let catalogue = scope.context.tools.catalogue();
+        if catalogue.may_list_later(&request.tool) {
+            catalogue.prepare(&request.tool).await;
+        }
+    }
     let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no());
     let checked = checked(&scope, &request, |_| true);
     finish(&scope, request.step, checked, |call, _| !is_declined && !call.is_change()).await

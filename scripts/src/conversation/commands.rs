@@ -22,7 +22,7 @@ use crate::job::{JobRequest, JobResult, Progress};
 use crate::job_state::JobState;
 use crate::questions::{Unanswered, accept};
 use crate::run::Repairer;
-use crate::toolbox::{Backend, Offer};
+use crate::toolbox::{Backend, Offer, ServerValues};
 
 /// The rest of a command that has begun.
 pub type Work<T> = BoxFuture<'static, Result<T>>;
@@ -63,7 +63,7 @@ pub enum Kind {
 /// `conversation.open`. Tools stay with the host that their backend is connected to.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Open {
-    /// With no tools, or an empty list of them.
+    /// With no tools, or an empty list of them, and with no value of a server's variable.
     pub settings: Box<wire::Open>,
     #[serde(skip)]
     pub local: Option<(Update, Backend)>,
@@ -86,8 +86,9 @@ impl Command for Open {
         };
         // Nothing changes unless all of it is valid.
         let grants = update.open.grants.take();
+        let values = update.values.take();
         let setup = loaded.setup.updated(&conversation.host().defaults, update)?;
-        let tools = context.tools.prepare(setup.offer.clone(), backend)?;
+        let tools = context.tools.prepare(setup.offer.clone(), backend, values)?;
         context.tools.check_names(&tools, grants.as_deref().unwrap_or_default())?;
         let changed = (setup.given != loaded.setup.given).then(|| Write::Setup(Box::new(setup.given.clone())));
         let committed = context.gate.reconfigure(setup.policy.clone(), grants.as_deref(), changed);
@@ -96,7 +97,9 @@ impl Command for Open {
         loaded.setup = setup;
         loaded.was_opened = true;
         later(async move {
-            context.gate.note_descriptions(context.tools.catalogue().untrusted_servers()).await?;
+            let catalogue = context.tools.catalogue();
+            context.gate.note_descriptions(catalogue.untrusted_servers()).await?;
+            catalogue.prepare("").await;
             committed.await?;
             conversation.read_advice(user).await?;
             Ok(is_forwarded.then(|| context.tools.offer()))
@@ -105,7 +108,8 @@ impl Command for Open {
 
     fn fetches(&self, _: bool) -> Option<bool> {
         let has_tools = self.local.iter().flat_map(|(_, backend)| &backend.tools).any(|tools| !tools.is_empty());
-        (has_tools || self.settings.inspect == Some(true)).then_some(true)
+        let has_values = self.local.iter().flat_map(|(update, _)| &update.values).any(ServerValues::has_any);
+        (has_tools || has_values || self.settings.inspect == Some(true)).then_some(true)
     }
 }
 
@@ -160,7 +164,9 @@ impl Command for Check {
 
     fn begin(self, loaded: &mut Loaded) -> Result<Work<Self::Reply>> {
         let (context, tools) = (loaded.context.clone(), loaded.conversation.tools()?);
-        let checking = tokio::task::spawn_blocking(move || context.gate.check(&tools));
+        let checking = tokio::task::spawn_blocking(move || {
+            context.gate.check(&Vec::from_iter(tools.iter().map(|tool| tool.whole().clone())))
+        });
         later(checking.map(|check| check.map_err(|_| Cause::Panicked.error())))
     }
 

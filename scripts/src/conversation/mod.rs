@@ -58,6 +58,12 @@ struct Handle {
     proven: Mutex<Vec<Proven>>,
 }
 
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.tools.let_go_of_servers();
+    }
+}
+
 /// What the engine keeps of a conversation: the parts that outlast its handle, for its readers and its backend.
 pub struct Known {
     handle: Weak<Handle>,
@@ -117,6 +123,7 @@ impl Conversation {
         Ok(definitions)
     }
 
+    /// Some may be [summaries](Declared::summary).
     pub fn tools(&self) -> Result<Vec<Arc<Declared>>> {
         Ok(self.0.tools.toolbox()?.offered.clone())
     }
@@ -168,7 +175,7 @@ impl Conversation {
     ///
     /// With a `repairer`, a script that fails before it has changed anything gets one second chance.
     pub async fn start_script(&self, request: RunScript, repairer: Option<Repairer>) -> Result<Started<RunResult>> {
-        let request = JobRequest::run(request, &self.host().defaults.redactor, &self.host().limits)?;
+        let request = JobRequest::run(request, &self.0.tools.redactor, &self.host().limits)?;
         Ok(self.start(request, repairer, JobResult::into_run).await)
     }
 
@@ -288,11 +295,12 @@ impl Conversation {
         let mut settings = Box::new(update.open.clone());
         settings.tools = backend.tools.as_ref().filter(|tools| tools.is_empty()).map(|_| Vec::new());
         if self.store().hosts().is_some() {
-            tools.prepare(Offer::default(), backend.clone())?;
+            tools.prepare(Offer::default(), backend.clone(), None)?;
         }
+        let values = update.values.clone();
         // If another host has taken the settings, the tools stay here for when the conversation comes.
         if let Some(offer) = self.send(commands::Open { settings, local: Some((update, backend.clone())) }).await? {
-            tools.declare(tools.prepare(offer, backend)?);
+            tools.declare(tools.prepare(offer, backend, values)?);
         }
         Ok(())
     }

@@ -127,7 +127,8 @@ impl Loaded {
         feed.reset(claimed.ownership.last_seq());
         let workspace =
             claimed.setup.workspace.clone().map(|root| Workspace::at(root, store.clone(), host.image_bytes));
-        let setup = Setup::new(&host.defaults, claimed.setup, workspace);
+        let redactor = conversation.0.tools.redactor.clone();
+        let setup = Setup::new(&host.defaults, claimed.setup, workspace, redactor.clone());
         let log = host.journal.log(feed, claimed.ownership);
         conversation.0.tools.load(setup.offer.clone());
         let limits = &host.limits;
@@ -141,7 +142,7 @@ impl Loaded {
                 log,
                 store,
                 limits: limits.clone(),
-                redactor: host.defaults.redactor.clone(),
+                redactor,
                 changes: Default::default(),
                 last_answers: Mutex::default(),
             }),

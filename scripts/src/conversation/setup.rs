@@ -12,7 +12,7 @@ use super::SharedServices;
 use super::profiles::{ProfileSettings, Profiles};
 use crate::error::{Cause, Error, Result};
 use crate::ids::check_name;
-use crate::toolbox::Offer;
+use crate::toolbox::{Offer, ServerValues};
 
 const EVERY_CAPABILITY: [Capability; 7] = [
     Capability::Read,
@@ -37,7 +37,9 @@ pub struct Defaults {
 /// The params of one `conversation.open`, each valid in itself.
 #[derive(Clone)]
 pub struct Update {
+    /// Its `servers` has no values, so it may be stored or forwarded.
     pub open: Open,
+    pub values: Option<ServerValues>,
     workspace: Option<Arc<Workspace>>,
 }
 
@@ -61,19 +63,19 @@ impl Update {
         check_name("userId", open.user_id.as_deref())?;
         check_name("tenant", open.tenant.as_deref())?;
         open.time_zone = open.time_zone.as_deref().map(time_zone).transpose()?;
-        let Some(folder) = open.workspace.clone() else { return Ok(Self { open, workspace: None }) };
+        let Some(folder) = open.workspace.clone() else { return Ok(Self { open, values: None, workspace: None }) };
         let opened = Workspace::open(&folder, host.journal.store.clone(), host.image_bytes);
         let workspace = opened.map_err(|why| Cause::Workspace { folder, source: why.into() }.error())?;
         if workspace.root().to_str().is_none() {
             return Err(Error::invalid("The workspace's path is not valid UTF-8."));
         }
-        Ok(Self { open, workspace: Some(workspace) })
+        Ok(Self { open, values: None, workspace: Some(workspace) })
     }
 }
 
 impl Setup {
     /// This, with what the update gives in its place.
-    pub fn updated(&self, defaults: &Defaults, Update { open: update, workspace }: Update) -> Result<Self> {
+    pub fn updated(&self, defaults: &Defaults, Update { open: update, workspace, .. }: Update) -> Result<Self> {
         // The one that is open already knows which files it needn't read again.
         let moved = workspace.filter(|new| self.given.workspace.as_deref() != Some(new.root()));
         let (workspace, mut given) = (moved.or_else(|| self.workspace.clone()), self.given.clone());
@@ -99,6 +101,7 @@ impl Setup {
         }
         given.user_id = update.user_id.or(given.user_id);
         given.tenant = update.tenant.or(given.tenant);
+        given.servers = update.servers.or(given.servers);
         given.defer = update.defer.or(given.defer);
         given.inspect = update.inspect.or(given.inspect);
         given.risk = update.risk.or(given.risk);
@@ -114,7 +117,7 @@ impl Setup {
         given.time_zone = update.time_zone.or(given.time_zone);
         match given.builtins.iter().flatten().find(|set| **set != Builtin::Web) {
             Some(set) if given.workspace.is_none() => Err(Error::invalid(format!("The {set} tools need a workspace."))),
-            _ => Ok(Self::new(defaults, given, workspace)),
+            _ => Ok(Self::new(defaults, given, workspace, self.policy.redactor.clone())),
         }
     }
 
@@ -127,7 +130,7 @@ impl Setup {
         Some(Box::new(RunSettings { mode: self.policy.mode, builtins: self.offer.builtins.clone(), workspace: folder }))
     }
 
-    pub fn new(defaults: &Defaults, given: Open, workspace: Option<Arc<Workspace>>) -> Self {
+    pub fn new(defaults: &Defaults, given: Open, workspace: Option<Arc<Workspace>>, redactor: Arc<Redactor>) -> Self {
         // A conversation whose profile has left the configuration can do nothing until it is given another.
         let gone = || ProfileSettings { capabilities: Some(Vec::new()), ..ProfileSettings::default() };
         let profile =
@@ -149,7 +152,7 @@ impl Setup {
             workspace: given.workspace.clone(),
             home: defaults.home.clone(),
             own_files: defaults.own_files.clone(),
-            redactor: defaults.redactor.clone(),
+            redactor,
         };
         let mut builtins =
             given.builtins.clone().unwrap_or_else(|| given.workspace.iter().map(|_| Builtin::Files).collect());
@@ -162,6 +165,9 @@ impl Setup {
             builtins,
             without_scripts: profile.scripts == Some(false),
             inspects_changes: given.inspect == Some(true),
+            tenant: given.tenant.clone(),
+            user_id: given.user_id.clone(),
+            servers: given.servers.clone(),
         };
         Self { given, policy: Arc::new(policy), workspace, offer, plans, durable, time_zone }
     }

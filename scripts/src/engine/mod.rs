@@ -19,7 +19,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sluicegate_journal::{JobId, JobKey, Journal, Store, Token, now};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{CallId, ConversationId, Open, RunId};
+use sluicegate_protocol::{CallId, ConversationId, Open, RunId, Servers};
 use sluicegate_runtime::{Pool, PoolOptions, Settings};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -34,7 +34,8 @@ use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::ids::{check_name, check_roles};
 use crate::run::{TRIALS_AT_ONCE, Workers};
 use crate::telemetry::Metrics;
-use crate::toolbox::{Backend, Toolboxes};
+use crate::tool::Tool;
+use crate::toolbox::{Backend, ServerValues, Toolboxes};
 
 #[derive(Clone, Debug, Default)]
 pub struct Stats {
@@ -94,20 +95,21 @@ impl Engine {
             parked: 0.into(),
         };
         let (rules, real) = (Arc::new(rules), |path: PathBuf| path.canonicalize().unwrap_or(path));
+        let redactor = Arc::new(redactor);
         let defaults = Defaults {
             rules: rules.clone(),
             profiles: Profiles::new(profiles),
             own_files: own_files.into_iter().chain(data_dir).map(real).collect(),
             home: std::env::home_dir().map(real),
             time_zone: host_time_zone(),
-            redactor: Arc::new(redactor),
+            redactor: redactor.clone(),
         };
         let host = SharedServices {
             journal,
             limits: Arc::new(limits),
             defaults,
             image_bytes: journal_options.image_bytes(),
-            toolboxes: Arc::new(Toolboxes::new(catalogue, rules)),
+            toolboxes: Arc::new(Toolboxes::new(catalogue, rules, redactor)),
             workers: Arc::new(workers),
             metrics: Arc::default(),
             repairer,
@@ -135,12 +137,33 @@ impl Engine {
 
     /// Nothing changes unless all of it is valid.
     pub async fn open(&self, id: ConversationId, open: Open, backend: Option<Backend>) -> Result<Conversation> {
+        self.open_from(None, id, open, backend).await
+    }
+
+    /// The same for a backend's `connection`, whose servers' values another connection's release leaves alone.
+    pub async fn open_from(
+        &self,
+        connection: Option<Arc<dyn Tool>>,
+        id: ConversationId,
+        mut open: Open,
+        backend: Option<Backend>,
+    ) -> Result<Conversation> {
         check_name("conversationId", Some(id.as_str()))?;
         let host = &self.0.host;
-        host.toolboxes.catalogue.prepare("").await;
+        let secrets = open.servers.as_ref().map(|servers| host.toolboxes.catalogue.check_servers(servers));
+        let secrets = secrets.transpose().map_err(Error::invalid)?.unwrap_or_default();
+        let values = open.servers.clone().map(|servers| ServerValues::new(servers, secrets, connection.as_ref()));
+        for variables in open.servers.iter_mut().flat_map(Servers::values_mut) {
+            *variables = variables.without_values();
+        }
+        if open.tenant.is_none() && open.user_id.is_none() && open.servers.is_none() {
+            // So that its grants can be checked against the servers' tools.
+            host.toolboxes.catalogue.prepare("").await;
+        }
         let services = host.clone();
         let update = tokio::task::spawn_blocking(move || Update::checked(open, &services));
-        let update = update.await.unwrap_or_else(|_| Err(Cause::Panicked.error()))?;
+        let mut update = update.await.unwrap_or_else(|_| Err(Cause::Panicked.error()))?;
+        update.values = values;
         let backend = backend.unwrap_or_default();
         let open = async || {
             let conversation = self.conversation(&id).await?;
@@ -150,7 +173,8 @@ impl Engine {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             opened => return opened,
         }
-        Setup::new(&host.defaults, Open::default(), None).updated(&host.defaults, update.clone())?;
+        Setup::new(&host.defaults, Open::default(), None, host.defaults.redactor.clone())
+            .updated(&host.defaults, update.clone())?;
         // Another process may have expired it while this one kept its handle.
         self.forget(&id, |known| !known.is_loaded() && known.feed.last_seq() > 0);
         self.store().create(&id).await?;

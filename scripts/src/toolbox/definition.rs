@@ -24,6 +24,8 @@ pub fn definitions(toolbox: &Toolbox, limits: &Limits, has_scripts: bool) -> Vec
     if 1 + search.iter().len() + direct.len() > MOST_DEFINITIONS {
         direct.retain(|tool| tool.origin() == Origin::Builtin || !in_scripts(tool));
     }
+    // A summary has no schema to judge by.
+    let direct = direct.into_iter().map(Declared::whole).filter(|tool| is_given_directly(tool, in_scripts(tool)));
     let own = search.into_iter().chain(direct).filter_map(|tool| {
         let spec = tool.spec();
         let schema = tool.input_schema().and_then(|it| it.for_providers.as_ref()).or(spec.input_schema.as_ref());

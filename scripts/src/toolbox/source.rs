@@ -6,12 +6,13 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sluicegate_gate::{Origin, Rules};
-use sluicegate_protocol::{Builtin, Grant, ToolSpec, json};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{Builtin, Grant, Servers, ToolSpec, json};
 use tokio::sync::watch;
 
-use super::Toolbox;
+use super::{ServerValues, Toolbox};
 use crate::error::{Error, Result};
-use crate::tool::{Catalogue, Declared, Tool};
+use crate::tool::{Catalogue, Declared, ServerChoice, Tool};
 
 const MOST_REPLICAS: usize = 4;
 const EVERY_BUILTIN: [Builtin; 3] = [Builtin::Files, Builtin::Shell, Builtin::Web];
@@ -31,15 +32,18 @@ pub struct Backend {
 pub struct Toolboxes {
     pub catalogue: Arc<dyn Catalogue>,
     rules: Arc<Rules>,
+    /// Of the host's own secrets.
+    redactor: Arc<Redactor>,
     built: Mutex<HashMap<Contents, Weak<Toolbox>>>,
     declarations: Mutex<HashSet<Arc<str>>>,
     /// The names in `[gate.tools]` that a conversation was found to lack, so that each is warned of once.
     checked_rules: Mutex<HashSet<String>>,
 }
 
-/// A live toolbox holds its functions, so their addresses name them for as long as it can be found.
+/// A live toolbox holds its catalogue and its functions, so their addresses name them for as long as it can be found.
 #[derive(PartialEq, Eq, Hash)]
 struct Contents {
+    catalogue: usize,
     catalogue_version: u64,
     builtins: Vec<Builtin>,
     declarations: Option<Arc<str>>,
@@ -50,6 +54,8 @@ struct Contents {
 pub struct ToolSource {
     toolboxes: Arc<Toolboxes>,
     choice: watch::Sender<Choice>,
+    /// Of the host's secrets, and the values that this conversation has for its servers.
+    pub redactor: Arc<Redactor>,
 }
 
 #[derive(Clone, Default)]
@@ -59,6 +65,10 @@ pub struct Choice {
     /// Absent until a backend has declared any in this process.
     backend: Option<Packed>,
     inspector: Option<Arc<dyn Tool>>,
+    /// Absent until a backend has given `servers` in this process.
+    values: Option<ServerValues>,
+    /// The host's tools for this offer and these values. It is kept so that its servers' lists are.
+    catalogue: Option<Arc<dyn Catalogue>>,
     /// Other connections that declared the same tools earlier. One takes over if this one leaves.
     replicas: Vec<Packed>,
     /// With the catalogue's version when it was built.
@@ -74,6 +84,10 @@ pub struct Offer {
     pub builtins: Vec<Builtin>,
     pub without_scripts: bool,
     pub inspects_changes: bool,
+    pub tenant: Option<String>,
+    pub user_id: Option<String>,
+    /// Without their values.
+    pub servers: Option<Servers>,
 }
 
 /// A backend's tools in little memory.
@@ -85,6 +99,21 @@ struct Packed {
 }
 
 impl Choice {
+    /// Whether the conversation names a server whose values this process hasn't been given.
+    fn lacks_values(&self) -> bool {
+        let is_given = |name| self.values.as_ref().is_some_and(|values| values.servers.contains_key(name));
+        self.offer.servers.iter().flatten().any(|(name, variables)| !variables.0.is_empty() && !is_given(name))
+    }
+
+    /// Whether a backend has said what it does here, and is still there to do it.
+    fn is_served(&self) -> bool {
+        let tools = self.backend.as_ref().map(|packed| !packed.is_gone());
+        match self.offer.inspects_changes {
+            true => tools != Some(false) && self.inspector.as_ref().is_some_and(|it| !it.is_gone()),
+            false => tools.unwrap_or(self.values.is_some()),
+        }
+    }
+
     fn promote_replica(&mut self) {
         self.replicas.retain(|replica| !replica.is_gone());
         if !self.replicas.is_empty() {
@@ -111,10 +140,11 @@ impl Packed {
 }
 
 impl Toolboxes {
-    pub fn new(catalogue: Arc<dyn Catalogue>, rules: Arc<Rules>) -> Self {
+    pub fn new(catalogue: Arc<dyn Catalogue>, rules: Arc<Rules>, redactor: Arc<Redactor>) -> Self {
         Self {
             catalogue,
             rules,
+            redactor,
             built: Mutex::default(),
             declarations: Mutex::default(),
             checked_rules: Mutex::default(),
@@ -136,10 +166,30 @@ impl Toolboxes {
         Packed { declarations, functions: functions.into() }
     }
 
-    fn get(&self, builtins: &[Builtin], backend: Option<&Packed>) -> Result<(u64, Arc<Toolbox>)> {
+    fn select(&self, offer: &Offer, values: Option<&ServerValues>) -> Arc<dyn Catalogue> {
+        let choice = ServerChoice {
+            tenant: offer.tenant.as_deref(),
+            user_id: offer.user_id.as_deref(),
+            named: offer.servers.as_ref(),
+            values: values.map(|values| &values.servers),
+        };
+        self.catalogue.select(&choice).unwrap_or_else(|| self.catalogue.clone())
+    }
+
+    fn catalogue_of(&self, choice: &mut Choice) -> Arc<dyn Catalogue> {
+        choice.catalogue.get_or_insert_with(|| self.select(&choice.offer, choice.values.as_ref())).clone()
+    }
+
+    fn get(
+        &self,
+        catalogue: &Arc<dyn Catalogue>,
+        builtins: &[Builtin],
+        backend: Option<&Packed>,
+    ) -> Result<(u64, Arc<Toolbox>)> {
         let functions = backend.into_iter().flat_map(|packed| packed.functions.iter());
         let contents = Contents {
-            catalogue_version: self.catalogue.version(),
+            catalogue: Arc::as_ptr(catalogue).addr(),
+            catalogue_version: catalogue.version(),
             builtins: builtins.to_vec(),
             declarations: backend.map(|packed| packed.declarations.clone()),
             functions: functions.clone().map(|function| Arc::as_ptr(function).addr()).collect(),
@@ -154,8 +204,8 @@ impl Toolboxes {
             .into_iter()
             .zip(functions)
             .map(|(spec, function)| Declared::new(spec, Origin::Backend, function.clone()));
-        let tools = self.catalogue.tools(builtins).into_iter().map(Ok).chain(own).collect::<Result<_>>()?;
-        let toolbox = Arc::new(Toolbox::new(tools, &self.rules, self.catalogue.clone())?);
+        let tools = catalogue.tools(builtins).into_iter().map(Ok).chain(own).collect::<Result<_>>()?;
+        let toolbox = Arc::new(Toolbox::new(tools, &self.rules, catalogue.clone())?);
         self.built.lock().insert(contents, Arc::downgrade(&toolbox));
         Ok((version, toolbox))
     }
@@ -163,11 +213,15 @@ impl Toolboxes {
 
 impl ToolSource {
     pub fn new(toolboxes: Arc<Toolboxes>) -> Self {
-        Self { toolboxes, choice: watch::Sender::default() }
+        Self { redactor: Arc::new(toolboxes.redactor.fork()), toolboxes, choice: watch::Sender::default() }
     }
 
-    pub fn catalogue(&self) -> &dyn Catalogue {
-        &*self.toolboxes.catalogue
+    pub fn catalogue(&self) -> Arc<dyn Catalogue> {
+        let mut catalogue = self.choice.borrow().catalogue.clone();
+        if catalogue.is_none() {
+            self.amend(|choice| catalogue = Some(self.toolboxes.catalogue_of(choice)));
+        }
+        catalogue.expect("amend calls its closure")
     }
 
     pub fn toolbox(&self) -> Result<Arc<Toolbox>> {
@@ -178,7 +232,8 @@ impl ToolSource {
         }
         let mut built = None;
         self.amend(|choice| {
-            let toolbox = self.toolboxes.get(&choice.offer.builtins, choice.backend.as_ref());
+            let catalogue = self.toolboxes.catalogue_of(choice);
+            let toolbox = self.toolboxes.get(&catalogue, &choice.offer.builtins, choice.backend.as_ref());
             built = Some(toolbox.map(|it| choice.toolbox.insert(it).1.clone()));
         });
         built.expect("amend calls its closure")
@@ -188,21 +243,40 @@ impl ToolSource {
     pub fn toolbox_with(&self, builtins: &[Builtin]) -> Result<Arc<Toolbox>> {
         self.fail_over();
         let backend = self.choice.borrow().backend.clone();
-        let (_, toolbox) = self.toolboxes.get(builtins, backend.as_ref())?;
+        let (_, toolbox) = self.toolboxes.get(&self.catalogue(), builtins, backend.as_ref())?;
         self.amend(|choice| drop(choice.kept.insert(builtins.to_vec(), toolbox.clone())));
         Ok(toolbox)
     }
 
     /// Checks a new choice of tools, and changes nothing.
-    pub fn prepare(&self, offer: Offer, Backend { tools, inspector }: Backend) -> Result<Choice> {
+    pub fn prepare(
+        &self,
+        offer: Offer,
+        Backend { tools, inspector }: Backend,
+        values: Option<ServerValues>,
+    ) -> Result<Choice> {
         let backend = tools.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
         let inspector = inspector.or_else(|| self.choice.borrow().inspector.clone());
-        let toolbox = Some(self.toolboxes.get(&offer.builtins, backend.as_ref())?);
+        let known = self.choice.borrow().values.clone();
+        let values = values.map(|values| values.replacing(known.as_ref())).or(known);
+        let catalogue = self.toolboxes.select(&offer, values.as_ref());
+        let toolbox = Some(self.toolboxes.get(&catalogue, &offer.builtins, backend.as_ref())?);
         let earlier = self.choice.borrow();
         let is_replica = |other: &&Packed| backend.as_ref().is_some_and(|backend| other.can_replace(backend));
         let replicas =
             earlier.backend.iter().chain(&earlier.replicas).filter(is_replica).take(MOST_REPLICAS).cloned().collect();
-        Ok(Choice { generation: 0, offer, backend, inspector, replicas, toolbox, kept: HashMap::new() })
+        let catalogue = Some(catalogue);
+        Ok(Choice {
+            generation: 0,
+            offer,
+            backend,
+            inspector,
+            values,
+            catalogue,
+            replicas,
+            toolbox,
+            kept: HashMap::new(),
+        })
     }
 
     /// Refuses a grant for a tool that `choice` lacks. An operator's rule for one gets a warning, since another
@@ -225,6 +299,11 @@ impl ToolSource {
 
     /// The conversation has been opened with these.
     pub fn declare(&self, choice: Choice) {
+        if let Some(values) = &choice.values
+            && let Err(error) = self.redactor.set(&self.toolboxes.redactor, &values.secrets)
+        {
+            tracing::warn!("a conversation's values are redacted only in its servers' answers: {error}");
+        }
         self.choice.send_modify(|earlier| *earlier = Choice { generation: earlier.generation + 1, ..choice });
     }
 
@@ -240,7 +319,11 @@ impl ToolSource {
 
     /// The conversation was loaded with these settings.
     pub fn load(&self, offer: Offer) {
-        self.amend(|choice| (choice.offer, choice.toolbox) = (offer, None));
+        self.amend(|choice| {
+            choice.catalogue = Some(self.toolboxes.select(&offer, choice.values.as_ref()));
+            choice.offer = offer;
+            choice.toolbox = None;
+        });
     }
 
     pub fn offer(&self) -> Offer {
@@ -265,7 +348,17 @@ impl ToolSource {
         self.amend(|choice| (choice.toolbox, choice.kept) = (None, HashMap::new()));
     }
 
-    /// Forgets a backend's tools and its inspector, if `is_own` says that they are the caller's.
+    /// Nothing is using the conversation, so its own servers' lists needn't stay in memory.
+    pub fn let_go_of_servers(&self) {
+        self.amend(|choice| {
+            if choice.offer.servers.is_some() {
+                choice.catalogue = None;
+                choice.toolbox = None;
+            }
+        });
+    }
+
+    /// Forgets a backend's tools, its inspector and its servers' values, if `is_own` says that they are the caller's.
     pub fn withdraw(&self, is_own: impl Fn(&Arc<dyn Tool>) -> bool) {
         self.amend(|choice| {
             choice.replicas.retain(|packed| !packed.functions.iter().all(&is_own));
@@ -273,30 +366,32 @@ impl ToolSource {
             if choice.backend.take_if(|packed| packed.functions.iter().all(&is_own)).is_some() {
                 choice.promote_replica();
             }
+            if choice.values.take_if(|values| !values.outlast_release(&is_own)).is_some() {
+                choice.catalogue = None;
+            }
             choice.toolbox = None;
         });
     }
 
-    /// Whether a backend has declared any tool here, or is to inspect its changes.
+    /// Whether a backend has declared any tool here, has given a server's values, or is to inspect its changes.
     pub fn needs_backend(&self) -> bool {
         let choice = self.choice.borrow();
-        choice.offer.inspects_changes || choice.backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
+        choice.offer.inspects_changes
+            || choice.backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
+            || choice.values.as_ref().is_some_and(ServerValues::has_any)
     }
 
-    /// Whether a backend has said what it does here, and is still there to do it.
+    /// Whether all that the conversation gets from a backend is here.
     pub fn has_backend(&self) -> bool {
         self.fail_over();
         let choice = self.choice.borrow();
-        let tools = choice.backend.as_ref().map(|packed| !packed.is_gone());
-        match choice.offer.inspects_changes {
-            true => tools != Some(false) && choice.inspector.as_ref().is_some_and(|it| !it.is_gone()),
-            false => tools == Some(true),
-        }
+        choice.is_served() && !choice.lacks_values()
     }
 
     /// Whether a backend that is connected to this host has anything to do here.
     pub fn has_live_backend(&self) -> bool {
-        self.needs_backend() && self.has_backend()
+        self.fail_over();
+        self.needs_backend() && self.choice.borrow().is_served()
     }
 
     fn fail_over(&self) {

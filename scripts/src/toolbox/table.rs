@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::tool::{Catalogue, Declared, RUN_SCRIPT};
 
 pub struct Toolbox {
-    /// In the order that they were declared, without those that the operator turned off.
+    /// In the order that they were declared, without those that the operator turned off. Some may be summaries.
     pub offered: Vec<Arc<Declared>>,
     names: Roster,
     /// The same with each tool's fields, which Python may pass by position.
@@ -98,7 +98,7 @@ impl Toolbox {
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Declared>> {
-        self.by_name.get(name)
+        self.by_name.get(name).map(Declared::whole)
     }
 
     /// What the model calls it outside a script. One odd name would make a provider refuse the whole request, so an

@@ -21,6 +21,7 @@ use super::connection::cause;
 use super::http::{Backoff, Fault};
 use super::pages::Pages;
 use super::person::Asker;
+use super::places::InUse;
 use super::resources::Action;
 use super::result::{self, Opened, Reading};
 use super::server::Server;
@@ -65,14 +66,15 @@ struct Sent(Option<RequestHandle<RoleClient>>);
 impl Tool for RemoteTool {
     fn call<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Answer, ToolFailure>> {
         Box::pin(async move {
-            let server = self.server.upgrade().ok_or(ToolFailure::Failed("The host is shutting down.".into()))?;
+            let server = self.server.upgrade().ok_or(ToolFailure::Unsent("Its server has been closed.".into()))?;
+            let _in_use = InUse::new(&server);
             // An answer or an error may repeat one of the server's keys, which no script may see.
             let hidden = |why: String| server.redact(&why).clip(MAX_ERROR_CHARS);
             match self.answer(&server, call).await {
                 Ok(Opened { value, rest: None }) => Ok(Answer::Value(server.redact_json(value))),
                 Ok(Opened { value, rest: Some(rest) }) => Ok(Answer::Remarked {
                     value: server.redact_json(value),
-                    remark: hidden(format!("Beside its value, {}.{} sent: {rest}", server.group, self.name)),
+                    remark: hidden(format!("Beside its value, {}.{} sent: {rest}", server.entry.group, self.name)),
                 }),
                 Err(ToolFailure::Failed(why)) => Err(ToolFailure::Failed(hidden(why))),
                 Err(ToolFailure::Unsent(why)) => Err(ToolFailure::Unsent(hidden(why))),
@@ -96,7 +98,7 @@ impl RemoteTool {
         let peer =
             peer.unwrap_or_else(|| Err("It was cancelled before it was sent.".into())).map_err(ToolFailure::Unsent)?;
         let asker = Arc::new(Asker {
-            server: server.name.clone(),
+            server: server.entry.name.clone(),
             fronts: server.shared.fronts.clone(),
             conversation: call.conversation_id.clone(),
             run: call.permit.call().run.as_ref().map(|run| run.id.clone()),
@@ -126,7 +128,7 @@ impl RemoteTool {
             return Err(ToolFailure::Failed(format!(
                 "The server {} had a question for the person, and there is no way to ask it here, so it was \
                  declined. That takes an MCP client with elicitation. The tool then {then}: {}",
-                server.name,
+                server.entry.name,
                 server.redact(&result::words(result)).clip(500)
             )));
         }
@@ -231,7 +233,7 @@ impl Exchange<'_> {
                     return Err(ToolFailure::Unsent(format!(
                         "The MCP server {} didn't run the call: the person must first finish a step on its web page, \
                          and hasn't. Tell them so.",
-                        self.server.name
+                        self.server.entry.name
                     )));
                 }
                 Err(error) => error,
@@ -261,8 +263,9 @@ impl Exchange<'_> {
     }
 
     fn failure(&self, error: &ServiceError) -> ToolFailure {
-        let not_run =
-            |why: &str| ToolFailure::Unsent(format!("The MCP server {} didn't run the call: {why}.", self.server.name));
+        let not_run = |why: &str| {
+            ToolFailure::Unsent(format!("The MCP server {} didn't run the call: {why}.", self.server.entry.name))
+        };
         let too_large =
             || ToolFailure::Failed("The tool ran, but its answer is too large. Ask for less at a time.".into());
         match (error, http_error(error)) {

@@ -8,7 +8,18 @@ use super::{McpServer, McpTool, result};
 
 /// `listed` is the tool as its server lists it.
 pub fn spec(group: &str, name: &str, listed: &Value, server: &McpServer, trusted: bool) -> ToolSpec {
-    let declared: McpTool = server.tools.get(name).cloned().unwrap_or_default();
+    as_declared(group, name, listed, server, server.tools.get(name).cloned().unwrap_or_default(), trusted)
+}
+
+/// The same, with `declared` in the place of what the operator says of the tool.
+pub fn as_declared(
+    group: &str,
+    name: &str,
+    listed: &Value,
+    server: &McpServer,
+    declared: McpTool,
+    trusted: bool,
+) -> ToolSpec {
     let hint = |hint: &str| listed["annotations"][hint].as_bool().filter(|_| trusted);
     let annotated = if hint("readOnlyHint") == Some(true) { Effect::Read } else { Profile::unknown(name).effect };
     let effect = declared.effect.unwrap_or(annotated);

@@ -9,12 +9,13 @@ use reqwest::header::{HeaderName, HeaderValue};
 use url::Url;
 
 use super::McpServer;
+use crate::servers::variables;
 
 /// A shorter value could be any word or number, and hiding it everywhere would mangle answers.
 pub const MIN_SECRET_LENGTH: usize = 8;
 
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{([^{}]+)\}").expect("a valid pattern"));
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+pub static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{([^{}]+)\}").expect("a valid pattern"));
+pub static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)key|token|secret|pass|auth|credential|cookie|session|dsn|(^|_)(pat|pwd)$")
         .expect("a valid pattern")
 });
@@ -39,11 +40,17 @@ pub struct Program {
 
 /// Fills in variables, and gathers the secrets that it meets.
 pub struct Resolver<'a> {
-    pub environment: &'a dyn Fn(&str) -> Option<String>,
+    environment: &'a dyn Fn(&str) -> Option<String>,
+    /// A conversation's values, which come before the environment's.
+    values: &'a BTreeMap<String, String>,
     pub secrets: Vec<String>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    pub fn new(values: &'a BTreeMap<String, String>) -> Self {
+        Self { environment: &|name| std::env::var(name).ok(), values, secrets: Vec::new() }
+    }
+
     pub fn endpoint(&mut self, server: &McpServer) -> Result<Endpoint, String> {
         match (&server.unusable, &server.command, &server.url) {
             (Some(why), ..) => Err(why.clone()),
@@ -56,6 +63,7 @@ impl Resolver<'_> {
                 cwd: server.cwd.as_ref().map(|cwd| self.path(&cwd.to_string_lossy())).transpose()?.map(Into::into),
             })),
             (_, None, Some(url)) => {
+                self.check_host(url)?;
                 let url = Url::parse(&self.text(url)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
                 let header = |(name, value): (String, String)| {
                     let parsed = name.parse().ok().zip(value.trim().parse().ok());
@@ -65,6 +73,17 @@ impl Resolver<'_> {
                 Ok(Endpoint::Http { url: url.ok_or("its url is not an http or https address")?, headers })
             }
         }
+    }
+
+    /// What comes before a conversation's first value has to be a URL already, or that value could finish its start.
+    fn check_host(&mut self, url: &str) -> Result<(), String> {
+        let Some(first) = VARIABLE.captures_iter(url).find(|found| self.values.contains_key(&found[1])) else {
+            return Ok(());
+        };
+        let start = self.text(&url[..first.get_match().start()])?;
+        let is_begun =
+            ["http://", "https://"].iter().any(|it| start.starts_with(it)) && !start.contains(char::is_whitespace);
+        if is_begun { Ok(()) } else { Err(variables::chooses_the_host(&first[1])) }
     }
 
     /// Programs inherit these variables, and a proxy's address may hold a password.
@@ -77,7 +96,8 @@ impl Resolver<'_> {
 
     fn args(&mut self, args: &[String], env: &BTreeMap<String, String>) -> Result<Vec<String>, String> {
         // A program such as `mcp-remote` or `sh` fills in the variables that its own entry gives it.
-        let own: Vec<_> = env.keys().map(String::as_str).filter(|name| (self.environment)(name).is_none()).collect();
+        let is_unset = |name: &&str| (self.environment)(name).is_none() && !self.values.contains_key(*name);
+        let own: Vec<_> = env.keys().map(String::as_str).filter(is_unset).collect();
         let args: Vec<_> = args.iter().map(|arg| self.text_except(arg, &own)).collect::<Result<_, _>>()?;
         let apart = args.windows(2).map(|pair| (&*pair[0], &*pair[1])).filter(|(flag, _)| !flag.contains('='));
         for (flag, value) in args.iter().filter_map(|arg| arg.split_once('=')).chain(apart) {
@@ -110,7 +130,14 @@ impl Resolver<'_> {
         let (mut filled, mut end) = (String::new(), 0);
         for found in VARIABLE.captures_iter(text).filter(|found| !left.contains(&&found[1])) {
             let whole = found.get_match();
-            filled.extend([&text[end..whole.start()], &self.variable(&found[1])?]);
+            filled += &text[end..whole.start()];
+            filled += &match self.values.get(&found[1]) {
+                Some(value) => {
+                    self.secret(value);
+                    variables::spelled(&found[1], value, &filled, &text[whole.end()..])?
+                }
+                None => self.variable(&found[1])?,
+            };
             end = whole.end();
         }
         filled += &text[end..];
@@ -170,7 +197,8 @@ mod tests {
             ("DIR", env!("CARGO_MANIFEST_DIR")),
         ];
         let environment = |name: &str| Some(known.iter().find(|(known, _)| *known == name)?.1.to_owned());
-        let mut resolver = Resolver { environment: &environment, secrets: Vec::new() };
+        let values = BTreeMap::from([("OWN".to_owned(), "a/${KEY}@b".to_owned())]);
+        let mut resolver = Resolver { environment: &environment, values: &values, secrets: Vec::new() };
         (resolver.endpoint(&serde_json::from_value(server).unwrap()), resolver.secrets)
     }
 
@@ -199,6 +227,18 @@ mod tests {
         let secrets = |env| resolve(json!({ "command": "server", "env": env })).1;
         assert_eq!(secrets(json!({ "SPACE": "${WIKI_SPACE}" })), [] as [&str; 0]);
         assert_eq!(secrets(json!({ "PASSWORD": "${WIKI_SPACE}" })), ["engineering"]);
+    }
+
+    #[test]
+    fn a_conversations_value_is_secret_and_is_not_filled_in_again() {
+        let (endpoint, secrets) = resolve(json!({ "url": "http://127.0.0.1/${OWN}", "headers": { "X-A": "${OWN}" } }));
+        let Ok(Endpoint::Http { url, headers }) = endpoint else { panic!("expected an address") };
+        assert_eq!(url.path(), "/a%2F%24%7BKEY%7D%40b");
+        assert_eq!(Vec::from_iter(headers.values()), ["a/${KEY}@b"]);
+        assert!(secrets.iter().all(|secret| secret == "a/${KEY}@b") && !secrets.is_empty());
+        for url in ["https:${OWN}", "${BASE:-https://api.test}${OWN}"] {
+            assert!(resolve(json!({ "url": url })).0.err().unwrap().contains("choose the host"), "{url}");
+        }
     }
 
     #[test]

@@ -94,10 +94,14 @@ impl Backoff {
     }
 }
 
-/// A proxy can't reach this machine's loopback, and must not see its tokens.
 pub fn client_for(url: &Url) -> Result<Client, String> {
+    client_with(url, same_origin)
+}
+
+/// A proxy can't reach this machine's loopback, and must not see its tokens.
+pub fn client_with(url: &Url, redirects: fn() -> reqwest::redirect::Policy) -> Result<Client, String> {
     crate::tls::client(|| {
-        let builder = Client::builder().user_agent(USER_AGENT).redirect(same_origin());
+        let builder = Client::builder().user_agent(USER_AGENT).redirect(redirects());
         if is_loopback(url) { builder.no_proxy() } else { builder }
     })
 }
@@ -172,7 +176,7 @@ impl Http {
         if status.is_success() && is_stream(&response) {
             return Ok(Reply::Sse(events(response, id.clone()), session));
         }
-        let (retry_after, challenge) = (retry_after(&response), header(&response, WWW_AUTHENTICATE));
+        let (retry_after, challenge) = (retry_after(response.headers()), header(&response, WWW_AUTHENTICATE));
         let body = read(response).await.map_err(Error::Client)?;
         let reply = parse(&body).filter(|reply| reply.get("result").or(reply.get("error")).is_some());
         let said = || format!("it answered {status}. {}", body.trim()).trim_end_matches(['.', ' ']).to_owned();
@@ -314,10 +318,10 @@ fn is_stream(response: &Response) -> bool {
 }
 
 /// It is a number of seconds or a date.
-fn retry_after(response: &Response) -> Option<Duration> {
-    let value = header(response, RETRY_AFTER)?;
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?;
     let seconds = value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.or_else(|| httpdate::parse_http_date(&value).ok()?.duration_since(SystemTime::now()).ok())
+    seconds.or_else(|| httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok())
 }
 
 pub async fn read(mut response: Response) -> Result<String, Fault> {

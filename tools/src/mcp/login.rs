@@ -37,7 +37,7 @@ pub struct Login {
 }
 
 impl Login {
-    pub(super) async fn begin(sign_in: Arc<SignIn>, request: LoginRequest) -> Result<Self, String> {
+    pub(crate) async fn begin(sign_in: Arc<SignIn>, request: LoginRequest) -> Result<Self, String> {
         let (mut manager, store) = sign_in.manager(request.private_network).await.map_err(said)?;
         manager.set_metadata(sign_in.discover(&manager).await.map_err(said)?);
 

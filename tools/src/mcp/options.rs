@@ -21,6 +21,12 @@ pub struct McpOptions {
     /// How long a server may take to start and list its tools.
     #[schemars(range(min = 1, max = 3600))]
     pub start_seconds: u64,
+    /// How many processes and sessions of MCP servers may be open at once for tenants, users and their values.
+    #[schemars(range(min = 1, max = 100_000))]
+    pub max_instances: usize,
+    /// How long one of those stays open without a call.
+    #[schemars(range(min = 1, max = 86400))]
+    pub idle_seconds: u64,
     /// Whether an MCP client's conversation starts tainted, since what else its model has read is not known.
     pub assume_tainted: bool,
     /// The mode of an MCP client's conversation. By default it is the profile's, or `default`.
@@ -53,6 +59,10 @@ pub struct McpServer {
     pub url: Option<String>,
     /// Sent with every request to `url`.
     pub headers: BTreeMap<String, String>,
+    /// The `${NAME}`s that each conversation fills in, with `servers`.
+    pub variables: Vec<String>,
+    /// Every conversation has it, under the host's own account, even one with a tenant or a user.
+    pub shared: bool,
     /// With `false`, neither its tools' answers nor their descriptions taint a conversation.
     pub untrusted: Option<bool>,
     /// How long one call may take.
@@ -81,7 +91,7 @@ pub struct ToolFilter {
 }
 
 impl ToolFilter {
-    pub(super) fn admits(&self, tool: &str) -> bool {
+    pub(crate) fn admits(&self, tool: &str) -> bool {
         let matches = |name: &str| name == tool || Glob::new(name).is_ok_and(|it| it.compile_matcher().is_match(tool));
         let names = |list: &Vec<String>| list.iter().any(|name| matches(name));
         self.include.iter().all(names) && !names(&self.exclude)
@@ -149,6 +159,8 @@ impl Default for McpOptions {
             trust: Vec::new(),
             // A first `npx` or `uvx` downloads the server.
             start_seconds: 60,
+            max_instances: 64,
+            idle_seconds: 300,
             assume_tainted: true,
             mode: None,
             profile: None,

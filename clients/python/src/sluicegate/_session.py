@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import copy_context
+from copy import deepcopy
 from typing import Any, Literal
 
 from ._backoff import Backoff
@@ -66,6 +67,8 @@ class Session:
         self._changed = asyncio.Event()
         self._opened: Opened | None = None
         self._tools: list[Tool[..., Any]] | None = None
+        # The host never stores their values.
+        self._servers: object = None
         # The host may call a new tool before its reply to `conversation.open` has been read.
         self._opening: list[list[Tool[..., Any]]] = []
 
@@ -93,6 +96,7 @@ class Session:
                 raise TypeError("inspect must be a function, or False.")
             if inspect is not None:
                 params = {**params, "inspect": bool(inspect)}
+            servers = deepcopy(params.get("servers"))
             if tools is not None or inspect:
                 self.callers.opener = copy_context()
             # Like a new tool, it may be called before the reply has been read.
@@ -111,6 +115,8 @@ class Session:
             self._opened = opened
             if opened["durable"]:
                 self._link.reconnect_by_default()
+            if servers is not None:
+                self._servers = servers
             if tools is not None:
                 self._tools = offered
                 self.adopted &= {each.spec["name"] for each in offered}
@@ -224,6 +230,8 @@ class Session:
         own = _declaration(self._tools)
         if self.inspect:
             own["inspect"] = True
+        if self._servers is not None:
+            own["servers"] = self._servers
         if not self.feed.has_call_events:
             own["callEvents"] = False
         opened = await self._send(rpc, "conversation.open", {**own, "after": after})

@@ -180,6 +180,9 @@ class Open(TypedDict):
     """Whether every row that would ask is deferred, so that the rest of its run goes on; false at first."""
     tenant: NotRequired[str | None]
     """The backend's id for the customer whose conversation it is. It can't be changed once it is given."""
+    servers: NotRequired[dict[str, dict[str, str]] | None]
+    """The host's servers that it may use besides the shared ones, each with the values of its variables, in place of
+    those given before. The values are never stored, so give them again after a restart."""
 
 
 class ToolDefinition(TypedDict):
@@ -1712,6 +1715,9 @@ class OpenOptions(TypedDict):
     """Whether every row that would ask is deferred, so that the rest of its run goes on; false at first."""
     tenant: NotRequired[str | None]
     """The backend's id for the customer whose conversation it is. It can't be changed once it is given."""
+    servers: NotRequired[dict[str, dict[str, str]] | None]
+    """The host's servers that it may use besides the shared ones, each with the values of its variables, in place of
+    those given before. The values are never stored, so give them again after a restart."""
 
 
 class ToolSpecOptions(TypedDict):

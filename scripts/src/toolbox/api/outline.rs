@@ -29,7 +29,7 @@ const DETAILS: [Detail; 5] = [
 ];
 
 /// By what a script writes before their names.
-type Groups<'a> = BTreeMap<String, Vec<(String, &'a Declared)>>;
+type Groups<'a> = BTreeMap<String, Vec<(String, &'a Arc<Declared>)>>;
 
 /// As much of `tools` as fits in `budget` bytes.
 pub fn outline(tools: &[Arc<Declared>], budget: usize) -> String {
@@ -39,9 +39,12 @@ pub fn outline(tools: &[Arc<Declared>], budget: usize) -> String {
 /// Every tool with the names of its fields, or nothing if even the shortest form would pass `budget` bytes.
 pub fn signatures(tools: &[Arc<Declared>], budget: usize) -> Option<String> {
     let groups = groups(tools);
+    if groups.values().flatten().map(|(name, _)| name.len()).sum::<usize>() > budget {
+        return None;
+    }
     let written = |detail| {
-        let line = |(group, tools): (&String, &Vec<(String, &Declared)>)| {
-            let each: Vec<_> = tools.iter().map(|(name, tool)| signature(name, tool, detail)).collect();
+        let line = |(group, tools): (&String, &Vec<(String, &Arc<Declared>)>)| {
+            let each: Vec<_> = tools.iter().map(|(name, tool)| signature(name, tool.whole(), detail)).collect();
             format!("{group}: {}", each.join("; "))
         };
         groups.iter().map(line).collect::<Vec<_>>().join("\n")
@@ -53,7 +56,7 @@ pub fn signatures(tools: &[Arc<Declared>], budget: usize) -> Option<String> {
 fn names(tools: &[Arc<Declared>], budget: usize) -> String {
     let groups = groups(tools);
     let written = |most: &usize| {
-        let line = |(group, tools): (&String, &Vec<(String, &Declared)>)| match most {
+        let line = |(group, tools): (&String, &Vec<(String, &Arc<Declared>)>)| match most {
             0 => format!("{group}: {}", text::count(tools.len(), "tool")),
             _ => format!("{group}: {}", text::list(tools.iter().map(|(name, _)| name), *most)),
         };

@@ -34,7 +34,7 @@ fn write(tools: &[Arc<Declared>], wanted: impl Fn(&str) -> bool, budget: usize, 
         if *first_groups.entry(whole).or_insert(group.clone()) != group && budget < usize::MAX {
             continue;
         }
-        let tool = by_name.get(whole)?;
+        let tool = by_name.get(whole)?.whole();
         let signature = signatures.entry(whole).or_insert_with(|| signature(tool, &mut aliases));
         let about =
             if is_alias { String::new() } else { comment(tool.spec().description.as_deref().unwrap_or_default()) };

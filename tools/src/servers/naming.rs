@@ -6,7 +6,8 @@ use globset::Glob;
 use sluicegate_protocol::text;
 use sluicegate_scripts::{Origin, Profile};
 
-use super::{McpOptions, declare};
+use super::variables;
+use crate::mcp::{McpOptions, declare};
 
 /// What each server's tools' names start with. A tool's name is split at its first dot, so that can hold none.
 pub fn groups(options: &McpOptions) -> BTreeMap<&str, String> {
@@ -32,7 +33,8 @@ pub fn tool_globs(pattern: &str, server: &str, group: &str) -> Vec<Glob> {
 }
 
 /// Finds the operator's mistakes, which would otherwise only show as a tool that is missing or that asks.
-pub fn check(options: &McpOptions) -> Result<(), String> {
+/// `section` says where in the configuration a server is.
+pub fn check(options: &McpOptions, section: impl Fn(&str) -> &str) -> Result<(), String> {
     let names = || options.servers.keys().map(String::as_str);
     let groups = groups(options);
     let known = match options.servers.is_empty() {
@@ -53,9 +55,11 @@ pub fn check(options: &McpOptions) -> Result<(), String> {
         return Err(format!("Can't trust `{name}`: there is no such MCP server. {known}"));
     }
     for (name, server) in &options.servers {
+        let section = section(name);
+        variables::check_uses(server).map_err(|why| format!("{section}.{name}.variables: {why}."))?;
         for tool in server.tools.keys() {
             let spec = declare::spec(name, tool, &serde_json::Value::Null, server, false);
-            Profile::of(&spec, Origin::Upstream).map_err(|why| format!("mcp.servers.{name}.tools.{tool}: {why}."))?;
+            Profile::of(&spec, Origin::Upstream).map_err(|why| format!("{section}.{name}.tools.{tool}: {why}."))?;
         }
     }
     Ok(())
