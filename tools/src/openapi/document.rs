@@ -64,7 +64,7 @@ impl Document {
             text.remove(0);
         }
         if !text.trim_start().starts_with('{') {
-            text = from_yaml(&text)?.to_string();
+            text = super::yaml::to_json(&text).map_err(|why| format!("is neither JSON nor YAML: {why}"))?;
         }
         let top: Top = serde_json::from_str(&text).map_err(|why| format!("is not an OpenAPI description: {why}"))?;
         let version = top.openapi.as_str().map_or_else(|| top.openapi.to_string(), str::to_owned);
@@ -144,18 +144,4 @@ pub fn token(name: &str) -> String {
 pub fn addresses(servers: &Value) -> Vec<String> {
     let urls = servers.as_array().into_iter().flatten().filter_map(|server| server["url"].as_str());
     urls.map(|url| url.trim_end_matches('/').to_owned()).collect()
-}
-
-fn from_yaml(text: &str) -> Result<Value, String> {
-    // The usual budgets are for configuration files. Those on what aliases expand to stay.
-    let budget =
-        serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_total_scalar_bytes: usize::MAX };
-    let options = serde_saphyr::options! {
-        budget: budget,
-        // `on` and `no` are words, as in YAML 1.2.
-        strict_booleans: true,
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        with_snippet: false,
-    };
-    serde_saphyr::from_str_with_options(text, options).map_err(|why| format!("is neither JSON nor YAML: {why}"))
 }

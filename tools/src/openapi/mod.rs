@@ -9,6 +9,7 @@ mod operation;
 mod reply;
 mod request;
 mod schemas;
+mod yaml;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
