@@ -91,7 +91,8 @@ class Module:
         if name == "array":
             return f"list[{' | '.join(self.union(node['items']))}]"
         if name == "object":
-            return f"dict[str, {' | '.join(self.union(node['additionalProperties']))}]"
+            values = node["additionalProperties"]
+            return f"dict[str, {' | '.join(self.union({} if values is True else values))}]"
         return SCALARS[name]
 
 

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sluicegate_protocol::{
-    ActivityList, ConversationId, ConversationList, ListActivity, ListConversations, ListQuestions, Open, QuestionList,
+    ActivityList, ConversationId, ConversationList, GrantList, ListActivity, ListConversations, ListGrants,
+    ListQuestions, Open, QuestionList,
 };
 use sluicegate_runtime::Program;
 use sluicegate_scripts::{Backend, Engine, Options};
 use sluicegate_tools::{Builtins, Surroundings, Upstreams};
 
 use crate::conversation::without_tools;
+use crate::model::ModelOptions;
 use crate::webhooks::WebhookOptions;
 use crate::{Config, Conversation, Error, Tool};
 
@@ -45,7 +47,7 @@ impl Host {
         settings: Open,
         tools: impl IntoIterator<Item = Tool>,
     ) -> Result<Conversation, Error> {
-        let backend = Backend { tools: Some(tools.into_iter().map(Tool::into_parts).collect()), inspector: None };
+        let backend = Backend { tools: Some(tools.into_iter().map(Tool::into_parts).collect()), ..Backend::default() };
         let opened = self.engine.open(id.into(), without_tools(settings)?, Some(backend)).await?;
         Ok(Conversation::new(self.engine.clone(), opened))
     }
@@ -58,6 +60,11 @@ impl Host {
     /// The questions that wait, oldest first and a page at a time.
     pub async fn questions(&self, list: ListQuestions) -> Result<QuestionList, Error> {
         self.engine.questions(list).await
+    }
+
+    /// The person's "always" answers that still stand, in any conversation, a page at a time.
+    pub async fn grants(&self, list: ListGrants) -> Result<GrantList, Error> {
+        self.engine.grants(list).await
     }
 
     /// A conversation that was opened before, with its tools as they are: enough to answer its questions.
@@ -131,12 +138,14 @@ impl HostBuilder {
         // A description decides where a credential is sent, and which calls count as reads.
         let descriptions = sections.openapi.into_values().map(|api| api.spec);
         let signing_secrets: Vec<_> = sections.webhooks.iter().filter_map(WebhookOptions::secret).collect();
+        let model_key = Vec::from_iter(sections.model.as_ref().and_then(ModelOptions::key));
         let options = Options {
+            model: sections.model.as_ref().map(ModelOptions::server).transpose()?,
             webhooks: sections.webhooks.iter().map(WebhookOptions::receiver).collect::<Result<_, _>>()?,
             program,
             data_dir: self.data_dir,
             repairer: sections.repair.repairer(),
-            secrets: [&sections.redact.secrets(), upstreams.secrets(), &signing_secrets].concat(),
+            secrets: [&sections.redact.secrets(), upstreams.secrets(), &signing_secrets, &model_key].concat(),
             limits: sections.limits,
             rules: sections.gate,
             profiles: sections.profiles,

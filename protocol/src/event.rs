@@ -1,5 +1,7 @@
 //! The events that tell a conversation's story.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -132,6 +134,16 @@ pub struct ScriptRun {
     /// In its last event: the run that has its deferred rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deferred_to: Option<RunId>,
+    /// A stranger's words are kept out of its `result`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub quarantined: bool,
+    /// In its last event: what each handle in `result` stands for, shortened. It is a stranger's, and not for the
+    /// model.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub handles: BTreeMap<String, String>,
+    /// While it waits for a rate limit: until when, in milliseconds since the epoch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<u64>,
 }
 
 /// The settings that a run keeps, whatever its conversation is given later.
@@ -158,6 +170,8 @@ pub enum Waiting {
     Backend,
     /// A host to take it up, after the last one shut down or died.
     Host,
+    /// The end of a pause that a tool asked for, with `retryAfter`.
+    RateLimit,
 }
 
 /// A run's failed first attempt.
@@ -383,6 +397,9 @@ pub struct Taint {
     /// The run that read it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_id: Option<RunId>,
+    /// The mark ends with its run.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub quarantined: bool,
 }
 
 /// Something that may hold a stranger's words.
@@ -460,6 +477,9 @@ pub struct CallRestored {
     /// The backend never answered, so whether it did so is not known.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub uncertain: bool,
+    /// Its tool can't make it again.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub no_redo: bool,
 }
 
 /// What a call did to one file.

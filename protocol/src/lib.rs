@@ -14,6 +14,7 @@ mod event;
 pub mod frame;
 mod ids;
 mod inbox;
+mod inference;
 #[doc(hidden)]
 pub mod json;
 mod limits;
@@ -21,6 +22,8 @@ pub mod loose_json;
 mod methods;
 mod operations;
 mod permission;
+#[doc(hidden)]
+pub mod plain;
 mod plan;
 mod question;
 #[doc(hidden)]
@@ -32,6 +35,7 @@ mod servers;
 pub mod text;
 mod tool;
 mod undo;
+mod wording;
 
 pub use answer::*;
 pub use callbacks::*;
@@ -39,6 +43,7 @@ pub use check::*;
 pub use event::*;
 pub use ids::*;
 pub use inbox::*;
+pub use inference::*;
 pub use limits::*;
 pub use methods::*;
 pub use operations::*;
@@ -50,6 +55,7 @@ pub use schema::*;
 pub use servers::*;
 pub use tool::*;
 pub use undo::*;
+pub use wording::*;
 
 /// Makes `Display` and `FromStr` agree with an enum's name on the wire.
 macro_rules! wire_names {
@@ -70,7 +76,7 @@ macro_rules! wire_names {
     )*};
 }
 
-wire_names!(ChangeOutcome, Allowed, CallDecision, ExposureVerdict, Waiting, WebhookKind);
+wire_names!(ChangeOutcome, Allowed, CallDecision, ExposureVerdict, Waiting, WebhookKind, Wording);
 wire_names!(Mode, Capability, Effect, Builtin, Decision, ReasonKind, Stop, RunState, ErrorCode, FailureClass);
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -82,6 +82,10 @@ pub struct Open {
     /// The backend's id for the customer whose conversation it is. It can't be changed once it is given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<String>,
+    /// With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the
+    /// host has a `[model]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<bool>,
     /// The host's servers that it may use besides the shared ones, each with the values of its variables, in place of
     /// those given before. The values are never stored, so give them again after a restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -191,6 +195,9 @@ pub struct RunScript {
     /// Once a question of its has waited this many seconds, return with `detached`, and let the run go on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detach_after: Option<u64>,
+    /// Keep a stranger's words out of the result, as handles, so that reading them doesn't taint the conversation.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub quarantine: bool,
 }
 
 /// A script's language.
@@ -306,7 +313,7 @@ pub enum ErrorName {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct StopJob {
-    /// A run.
+    /// A run. If it is over, this stops an Undo of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_id: Option<RunId>,
     /// The unfinished run or direct call with this id, if there is one.

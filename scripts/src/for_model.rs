@@ -49,6 +49,10 @@ pub fn declined(tool: &str, decision: Decision, reason: Option<&str>, was_cut_of
     }
 }
 
+pub fn their_reason(reason: &str) -> String {
+    format!("With their answer to the plan, the person said: {reason}")
+}
+
 pub fn unasked(question: &Question, why: &Unasked) -> String {
     let tool = &question.call().tool.name;
     match why {
@@ -119,6 +123,22 @@ pub fn would_save_redaction(tool: &str) -> String {
         "{tool} was not called. Its input holds \"{}\", which stands for a secret that was taken out of an earlier \
          answer, so saving it would damage that text. Change only the other parts, or tell the person.",
         sluicegate_protocol::redact::WITHHELD
+    )
+}
+
+pub fn would_send_handle(tool: &str, handle: &str) -> String {
+    format!(
+        "{tool} was not called. Its input holds {handle}, which only stands for a text. A script gets that with `await load({handle:?})`."
+    )
+}
+
+pub const HANDLES: &str = "Each handle in ⟦ and ⟧ stands for what may be a stranger's words. Put it in your reply as it is, \
+    and the person sees those words. A script gets them with `await load(handle)`.";
+
+pub fn rate_limited(tool: &str, wait: Duration, why: &str) -> String {
+    format!(
+        "{tool} did nothing, and asks to be called again in {} s. That is too long or too often to wait. {why}",
+        wait.as_secs()
     )
 }
 

@@ -42,4 +42,4 @@ pub use tool::{
     Answer, BoxFuture, CancellationToken, Catalogue, Declared, Footprint, Invocation, RUN_SCRIPT, ServerChoice, Tool,
     ToolFailure,
 };
-pub use toolbox::{Backend, BackendTools, SEARCH_TOOLS, declaration_file, identifier, instructions, manual, outline};
+pub use toolbox::{Backend, BackendTools, SEARCH_TOOLS, declaration_file, identifier, instructions, outline};

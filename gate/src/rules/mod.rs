@@ -9,6 +9,7 @@ pub(crate) mod mode;
 pub(crate) mod operator;
 pub(crate) mod patterns;
 pub(crate) mod plan;
+pub(crate) mod quota;
 pub(crate) mod refusal;
 pub(crate) mod retry;
 pub(crate) mod risk;
@@ -18,7 +19,7 @@ pub(crate) mod taint;
 pub(crate) mod vouching;
 
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Reason, ReasonKind};
+use sluicegate_protocol::{Phrase, Reason, ReasonKind};
 
 use crate::call::Case;
 use crate::key::Key;
@@ -39,6 +40,7 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
             secrets::check,
             inspection::check,
             operator::check,
+            quota::check,
             plan::check,
             patterns::check,
             hold::check,
@@ -73,7 +75,7 @@ pub(crate) fn concerns(case: &Case) -> Vec<Concern> {
 
 impl Concern {
     pub fn redacted(&self, redactor: &Redactor) -> Reason {
-        Reason { text: redactor.text(&self.reason.text), ..self.reason.clone() }
+        self.reason.redacted(redactor)
     }
 
     fn needing(mut self, role: Option<String>) -> Self {
@@ -81,8 +83,8 @@ impl Concern {
         self
     }
 
-    fn new(kind: ReasonKind, text: String) -> Self {
-        Self { reason: Reason { kind, text, role: None }, shown: Vec::new() }
+    fn new(kind: ReasonKind, phrase: Phrase) -> Self {
+        Self { reason: Reason::new(kind, phrase, Vec::new()), shown: Vec::new() }
     }
 }
 

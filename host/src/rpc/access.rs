@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sluicegate_journal::Token;
-use sluicegate_protocol::{ConversationId, Method, PermissionId, Respond};
+use sluicegate_protocol::{ConversationId, Method, PermissionId, Respond, Viewer};
 use tokio::time::Instant;
 
 use super::allowance::Allowance;
@@ -33,7 +33,7 @@ impl Bearer {
 /// Deny by origin. There is no catch-all arm, so a new method doesn't compile until it has a row.
 fn open_to_a_person(method: Method) -> bool {
     match method {
-        Method::Events | Method::Plan | Method::Respond | Method::Stop | Method::Undo => true,
+        Method::Events | Method::Reveal | Method::Plan | Method::Respond | Method::Stop | Method::Undo => true,
         Method::ListQuestions | Method::ListGrants | Method::WithdrawGrant | Method::Ping => true,
         Method::Open
         | Method::ListConversations
@@ -60,6 +60,11 @@ impl Caller {
     /// The one question that its token is for, if it is for only one.
     pub fn question(&self) -> Option<&PermissionId> {
         if let Self::Person { token, .. } = self { token.question.as_ref() } else { None }
+    }
+
+    pub fn viewer(&self) -> Option<Viewer> {
+        let Self::Person { token, .. } = self else { return None };
+        Some(Viewer { by: token.by.clone(), roles: token.roles.clone() })
     }
 
     pub fn may_see(&self, question: &PermissionId) -> Result<(), Error> {
@@ -128,6 +133,7 @@ mod tests {
             allowed(person(3600, None), &own),
             [
                 "conversation.events",
+                "conversation.reveal",
                 "permission.respond",
                 "permission.plan",
                 "permission.list",

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluicegate_protocol::{
     ConversationId, CreateToken, Deleted, Empty, GrantRef, ListQuestions, ListRows, Method, Open, PermissionId,
-    RunOutcome, RunRef, RunScript, StopJob, TurnStart, text,
+    QuestionList, Reveal, RunOutcome, RunRef, RunScript, StopJob, TurnStart, text,
 };
 use sluicegate_scripts::{Backend, CancellationToken, Conversation, Engine, Started, Tool};
 
@@ -78,7 +78,8 @@ impl Request {
             let guess = did_you_mean(name, Method::ALL.iter().map(|method| method.name()));
             return Err(Fault::no_method(format!("There is no method `{}`.{guess}", text::clip(name, 100))));
         };
-        if matches!(method, Method::ListConversations | Method::ListActivity | Method::ListQuestions | Method::Ping) {
+        let is_a_list = matches!(method, Method::ListConversations | Method::ListActivity | Method::ListQuestions);
+        if is_a_list || method == Method::Ping || method == Method::ListGrants && params["conversationId"].is_null() {
             // No conversation has the empty id, so no person's token is for it.
             let conversation = params["conversationId"].as_str().unwrap_or_default().into();
             let params = if params.is_null() { Value::Object(Default::default()) } else { params };
@@ -119,8 +120,9 @@ impl Service {
                 let mut list: ListQuestions = read(params)?;
                 list.permission_id = list.permission_id.or_else(|| caller.question().cloned());
                 list.permission_id.iter().try_for_each(|question| caller.may_see(question))?;
-                return write(self.engine.questions(list).await?);
+                return write(QuestionList { viewer: caller.viewer(), ..self.engine.questions(list).await? });
             }
+            Method::ListGrants if id.as_str().is_empty() => return write(self.engine.grants(read(params)?).await?),
             Method::Release => {
                 read::<Empty>(params)?;
                 let is_own = |tool: &Arc<dyn Tool>| {
@@ -158,6 +160,7 @@ impl Service {
             Method::Taint => done(chat.taint(read(params)?).await),
             Method::Check => write(read::<Empty>(params).map(|_| chat.check())?.await?),
             Method::Events => Ok(Served::Events(Wanted::new(chat, read(params)?)?)),
+            Method::Reveal => write(Reveal { text: chat.reveal(&read::<Reveal>(params)?.text).await? }),
             Method::TurnStart => write(chat.start_turn(&read::<TurnStart>(params)?.message).await?),
             Method::TurnEnd => done(read::<Empty>(params).map(|_| chat.end_turn())?.await),
             Method::RunScript => {
@@ -211,10 +214,14 @@ impl Service {
         if open.inspect == Some(true) && peer.is_none() {
             return Err(Error::invalid("inspect: the host can't call back over POST. Use the WebSocket."));
         }
-        let inspector =
-            peer.filter(|_| open.inspect == Some(true) || tools.is_some()).map(|it| it.clone() as Arc<dyn Tool>);
+        if open.model == Some(true) && peer.is_none() {
+            return Err(Error::invalid("model: the host can't call back over POST. Use the WebSocket."));
+        }
+        let [inspector, model] = [open.inspect, open.model].map(|is_offered| {
+            peer.filter(|_| is_offered == Some(true) || tools.is_some()).map(|it| it.clone() as Arc<dyn Tool>)
+        });
         let connection = peer.map(|it| it.clone() as Arc<dyn Tool>);
-        self.engine.open_from(connection, id, open, Some(Backend { tools, inspector })).await
+        self.engine.open_from(connection, id, open, Some(Backend { tools, inspector, model })).await
     }
 }
 

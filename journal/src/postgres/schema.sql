@@ -1,5 +1,7 @@
 -- Stored format 3, for a new journal, in the schema `sluicegate`. ../sqlite/schema.sql says what the tables that both
 -- databases have are for.
+--
+-- Every table needs a primary key or REPLICA IDENTITY FULL. Otherwise a publication makes UPDATE and DELETE fail on it.
 
 -- A host's lease. Whoever finds one run out deletes its row, and that host has then lost all of its conversations.
 CREATE TABLE hosts (
@@ -28,6 +30,7 @@ CREATE TABLE conversations (
     tenant text COLLATE "C"
 ) WITH (fillfactor = 80);
 CREATE INDEX ON conversations (user_id, id) WHERE user_id IS NOT NULL;
+CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant IS NOT NULL;
 
 -- Begins every write to a conversation, and locks its row. `number` counts commits of records and facts, so that one
 -- whose answer was lost can be sent again. It is null for any other write.
@@ -179,7 +182,16 @@ CREATE INDEX ON activity (conversation, at, id);
 CREATE INDEX ON activity (user_id, at, id) WHERE user_id IS NOT NULL;
 CREATE INDEX ON activity (tool, at, id);
 CREATE INDEX ON activity (at, id);
-CREATE INDEX ON activity (call) WHERE outcome = 'running';
+CREATE INDEX activity_by_call ON activity (call);
+
+-- Which of a backend's records each change in `activity` names, by their hashes.
+CREATE TABLE changed_records (record text NOT NULL, activity bigint NOT NULL, conversation text COLLATE "C" NOT NULL, PRIMARY KEY (record, activity));
+CREATE INDEX ON changed_records (conversation);
+CREATE INDEX ON facts (conversation) WHERE substr(body, 1, 10) = '{"granted"';
+
+-- What each call took from a quota's total, and until when that counts.
+CREATE TABLE quota_uses (total text NOT NULL, call text NOT NULL, units bigint NOT NULL, until bigint NOT NULL, PRIMARY KEY (total, call));
+CREATE INDEX ON quota_uses (until);
 
 CREATE TABLE open_questions (
     conversation text COLLATE "C" NOT NULL,
@@ -235,6 +247,7 @@ CREATE TABLE scanned_files (
     stamp bigint
 );
 CREATE INDEX ON scanned_files (change_set);
+ALTER TABLE scanned_files REPLICA IDENTITY FULL;
 
 CREATE TABLE images (hash bytea PRIMARY KEY, content bytea NOT NULL);
 
@@ -250,3 +263,4 @@ CREATE INDEX ON image_uses (hash);
 CREATE TABLE file_marks (place bytea NOT NULL, hash bytea NOT NULL);
 CREATE UNIQUE INDEX ON file_marks (sha256(place), hash);
 CREATE INDEX ON file_marks (substr(place, 1, 1000));
+ALTER TABLE file_marks REPLICA IDENTITY FULL;

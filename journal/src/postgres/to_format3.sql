@@ -1,6 +1,10 @@
 -- From format 2 to format 3. Facts and replay records have new kinds, and a checkpoint has another shape.
 DELETE FROM checkpoints;
 
+ALTER TABLE format ADD PRIMARY KEY (number);
+ALTER TABLE scanned_files REPLICA IDENTITY FULL;
+ALTER TABLE file_marks REPLICA IDENTITY FULL;
+
 ALTER TABLE conversations ADD COLUMN turn bigint NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN fingerprint bigint, ADD COLUMN turn bigint NOT NULL DEFAULT 0,
     ADD COLUMN waiting text, ADD COLUMN wake_at bigint;
@@ -40,3 +44,15 @@ BEGIN
     END IF;
     RAISE 'this host no longer owns the conversation' USING ERRCODE = 'SG001';
 END $$;
+
+-- Which of a backend's records each change in `activity` names, by their hashes.
+CREATE TABLE changed_records (record text NOT NULL, activity bigint NOT NULL, conversation text COLLATE "C" NOT NULL, PRIMARY KEY (record, activity));
+CREATE INDEX ON changed_records (conversation);
+CREATE INDEX ON facts (conversation) WHERE substr(body, 1, 10) = '{"granted"';
+DROP INDEX activity_call_idx;
+CREATE INDEX activity_by_call ON activity (call);
+CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant IS NOT NULL;
+
+-- What each call took from a quota's total, and until when that counts.
+CREATE TABLE quota_uses (total text NOT NULL, call text NOT NULL, units bigint NOT NULL, until bigint NOT NULL, PRIMARY KEY (total, call));
+CREATE INDEX ON quota_uses (until);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use serde_json::value::RawValue;
-use sluicegate_gate::{Call, Foresight, Origin, Question, Retry, RunScope, Unasked};
-use sluicegate_journal::{Outcome, Record, now};
-use sluicegate_protocol::{Activity, ErrorCode, UnaskedBecause};
+use sluicegate_gate::{Call, Foresight, Origin, Question, Retry, RunScope, Unasked, records};
+use sluicegate_journal::{Outcome, Record, Write, now};
+use sluicegate_protocol::{Activity, Effect, ErrorCode, Phrase, UnaskedBecause};
 use tokio::sync::watch;
 
 use super::change_lock::ChangeGuard;
@@ -16,6 +16,7 @@ use super::execute::{Permitted, execute};
 use super::inspect::is_inspected;
 use super::planning::{self, Planning};
 use super::queue::Event;
+use super::quotas;
 use super::{CallEvent, CallScope, Checked, Delivered, Request, Settled};
 use crate::asker::Asker;
 use crate::for_model;
@@ -45,7 +46,7 @@ pub async fn rule(
     scope: &Arc<CallScope>,
     request: &Request,
     checked: &Checked,
-    later_row: Option<String>,
+    later_row: Option<Phrase>,
 ) -> Result<Done<CallEvent>, Open> {
     let is_declined = request.past.reply.as_ref().is_some_and(|reply| reply.is_no())
         || planning::holding_passed_row(scope, request).is_some();
@@ -69,7 +70,7 @@ async fn decide(
     scope: &Arc<CallScope>,
     request: &Request,
     checked: &Checked,
-    later_row: Option<String>,
+    later_row: Option<Phrase>,
     guard: Option<ChangeGuard>,
 ) -> Result<Done<CallEvent>, Open> {
     let (context, step, past) = (&scope.context, request.step, &request.past);
@@ -78,6 +79,10 @@ async fn decide(
     let failed =
         |code, message: &str| settled(Settled::failed(checked.call.clone(), past, &context.redactor, code, message));
     let declined = |call: &sluicegate_journal::Call, message: &str, reasons, unasked| {
+        // Only with nobody there is the model told the gate's reasons, which may quote the input.
+        if let Some(run) = scope.run.as_ref().filter(|_| unasked != Some(UnaskedBecause::Unattended)) {
+            context.gate.clear(&run.id, message);
+        }
         let declined = |message| Outcome::Declined { message, reasons, unasked, uncertain: past.is_in_doubt() };
         Settled::unanswered(call.clone(), &context.redactor, message, declined)
     };
@@ -101,6 +106,7 @@ async fn decide(
     let planned_run = scope.run.as_ref().filter(|run| run.planning.is_some()).map(|run| &run.id);
     if let Some((run, reply)) = planned_run.zip(reply) {
         context.gate.decide(run, &reply.asked.terms, &reply.answer);
+        reply.message.iter().for_each(|reason| context.gate.clear(run, &for_model::their_reason(reason)));
     }
     // A script that is mistaken about what it did mustn't tell a later one so.
     if name == STORE_TOOL && planned_run.is_some_and(|run| context.gate.read(|history| history.has_passed_over(run))) {
@@ -123,12 +129,18 @@ async fn decide(
         run.foresight = Foresight::LaterRowAsks(why);
     }
     shown.subject = shown.is_change().then(|| call.subject(&context.redactor));
-    shown.summary = call.backends_summary(&context.redactor);
+    let is_listed_alone = shown.is_change() && (scope.run.is_none() || valid.tool.spec().undo == Some(true));
+    shown.summary =
+        if is_listed_alone { Some(call.summary(&context.redactor)) } else { call.backends_summary(&context.redactor) };
     shown.basis = Some(call.basis());
     let must_be_on_disk = shown.is_unrepeatable();
     // A read that is redirected, or made again, has started once already.
-    let is_new = must_be_on_disk || past.started.is_none() || past.redirects == 0 && retry.is_none();
-    let change = shown.declared.filter(|_| shown.is_change()).map(|declared| {
+    let is_new = must_be_on_disk
+        || past.started.as_ref().is_none_or(|started| started.retry_at.is_some())
+        || past.redirects == 0 && retry.is_none();
+    // One that waited for a rate limit is still the same attempt.
+    let was_put_off = retry.is_some() && past.started.as_ref().is_some_and(|started| started.retry_at.is_some());
+    let change = shown.declared.filter(|_| shown.is_change() && !was_put_off).map(|declared| {
         let (run, redactor) = (shown.place.as_ref().map(|place| place.run.clone()), &context.redactor);
         let (summary, destinations) = (call.summary(redactor), call.destination_texts(redactor));
         Box::new(Activity {
@@ -143,10 +155,27 @@ async fn decide(
             ..Default::default()
         })
     });
-    let start =
-        Start { change, record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))), must_be_on_disk };
+    let edits_records = matches!(call.tool.effect, Effect::Write | Effect::Delete)
+        && call.tool.origin != Origin::Builtin
+        && scope.toolbox().is_ok_and(|toolbox| toolbox.has_undo);
+    let records = edits_records
+        .then(|| Write::ChangedRecords(shown.id.clone(), records::named_by(&context.gate.owner(), name, &call.input)));
+    let start = Start {
+        change,
+        records,
+        record: is_new.then(|| scope.write(Record::CallStarted(shown.clone()))),
+        must_be_on_disk,
+    };
     let quotable = call.inspections_words().map(|words| (call.clone(), words));
-    let ruling = context.gate.judge(scope.kept(), call, reply.map(|reply| (&reply.asked.terms, &reply.answer)), start);
+    let answered = reply.map(|reply| (&reply.asked.terms, &reply.answer));
+    let reserved = match quotas::reserve(scope, &shown.id, &mut call, answered).await {
+        Ok(reserved) => reserved,
+        Err(error) => return failed(ErrorCode::Failed, &for_model::unrecorded(name, &error)),
+    };
+    let ruling = context.gate.judge(scope.kept(), call, answered, start);
+    if !reserved.is_empty() && !matches!(ruling, Ruling::Allow(..)) {
+        context.store.release_quotas(&shown.id, &reserved).await.ok();
+    }
     // These two pass on what the inspection said.
     if let (Ruling::Refuse(_) | Ruling::Decline(_, Unasked::Unattended), Some((call, words))) = (&ruling, quotable)
         && let Err(error) = context.gate.observe_quote(&call, &words, &scope.job).await

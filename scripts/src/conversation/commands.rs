@@ -80,7 +80,7 @@ impl Command for Open {
         let (mut update, backend) = match self.local {
             Some(local) => local,
             None => {
-                let backend = Backend { tools: self.settings.tools.take().map(|_| Vec::new()), inspector: None };
+                let backend = Backend { tools: self.settings.tools.take().map(|_| Vec::new()), ..Backend::default() };
                 (Update::checked(*self.settings, conversation.host())?, backend)
             }
         };
@@ -93,7 +93,7 @@ impl Command for Open {
         let changed = (setup.given != loaded.setup.given).then(|| Write::Setup(Box::new(setup.given.clone())));
         let committed = context.gate.reconfigure(setup.policy.clone(), grants.as_deref(), changed);
         context.tools.declare(tools);
-        let user = setup.given.user_id.clone();
+        let user = setup.advisee();
         loaded.setup = setup;
         loaded.was_opened = true;
         later(async move {
@@ -109,7 +109,8 @@ impl Command for Open {
     fn fetches(&self, _: bool) -> Option<bool> {
         let has_tools = self.local.iter().flat_map(|(_, backend)| &backend.tools).any(|tools| !tools.is_empty());
         let has_values = self.local.iter().flat_map(|(update, _)| &update.values).any(ServerValues::has_any);
-        (has_tools || has_values || self.settings.inspect == Some(true)).then_some(true)
+        (has_tools || has_values || self.settings.inspect == Some(true) || self.settings.model == Some(true))
+            .then_some(true)
     }
 }
 
@@ -351,7 +352,7 @@ impl Command for ListGrants {
     type Reply = wire::GrantList;
 
     fn begin(self, loaded: &mut Loaded) -> Result<Work<Self::Reply>> {
-        later(ready(Ok(wire::GrantList { grants: loaded.context.gate.grants() })))
+        later(ready(Ok(wire::GrantList { grants: loaded.context.gate.grants(), next: None })))
     }
 }
 
@@ -378,6 +379,9 @@ impl Command for Stop {
 
     fn begin(self, loaded: &mut Loaded) -> Result<Work<()>> {
         let conversation = loaded.conversation.clone();
+        if let Self::Run(run) = &self {
+            loaded.undo_stops.lock().remove(&JobId::Run(run.clone())).inspect(|stop| stop.cancel());
+        }
         let over = loaded.jobs.stop(|job| match &self {
             Self::Run(run) => matches!(&job.id, JobId::Run(own) if own == run),
             Self::ToolUse(id) => job.tool_use_id.as_ref() == Some(id),
@@ -401,18 +405,19 @@ impl Command for Undo {
     fn begin(self, loaded: &mut Loaded) -> Result<Work<Self::Reply>> {
         let (conversation, request) = (loaded.conversation.clone(), self.0);
         conversation.host().accepts_work()?;
-        let undoing = Undoing { host: conversation.host().clone(), context: loaded.context.clone() };
-        let lock = loaded.undoing.clone();
+        let (host, context) = (conversation.host().clone(), loaded.context.clone());
+        let (lock, stops) = (loaded.undoing.clone(), loaded.undo_stops.clone());
         later(async move {
-            let job = match (&request.run_id, &request.call_id) {
-                (Some(run), None) => conversation.run(run).await?,
-                (None, Some(call)) => {
+            let job = match (&request.run_id, &request.call_id, request.call_ids.first()) {
+                (Some(run), None, None) => conversation.run(run).await?,
+                (None, Some(call), None) | (None, None, Some(call)) => {
                     conversation.job(JobKey::Made(call.clone())).await?.ok_or_else(|| Error::not_found("call", call))?
                 }
-                _ => return Err(Error::invalid("Give either runId or callId.")),
+                _ => return Err(Error::invalid("Give one of runId, callId and callIds.")),
             };
+            let stop = stops.lock().entry(job.id.clone()).or_default().clone();
             let _turn = lock.lock().await;
-            undo(&undoing, &job, request).await
+            undo(&Undoing { host, context, stop }, &job, request).await
         })
     }
 
@@ -434,7 +439,7 @@ impl Command for Outcome {
 
     fn begin(self, loaded: &mut Loaded) -> Result<Work<()>> {
         let (conversation, context) = (loaded.conversation.clone(), loaded.context.clone());
-        let user = loaded.setup.given.user_id.clone();
+        let user = loaded.setup.advisee();
         later(async move {
             let job = conversation.run(&self.0).await?;
             let nobody = || Error::invalid("Advice is kept for a user. Open the conversation with a userId first.");

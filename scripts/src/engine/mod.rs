@@ -73,6 +73,7 @@ impl Engine {
             own_files,
             catalogue,
             repairer,
+            model,
             webhooks,
         } = options;
         rules.check().map_err(Error::invalid)?;
@@ -98,6 +99,7 @@ impl Engine {
         let redactor = Arc::new(redactor);
         let defaults = Defaults {
             rules: rules.clone(),
+            limits: limits.clone(),
             profiles: Profiles::new(profiles),
             own_files: own_files.into_iter().chain(data_dir).map(real).collect(),
             home: std::env::home_dir().map(real),
@@ -106,10 +108,10 @@ impl Engine {
         };
         let host = SharedServices {
             journal,
+            toolboxes: Arc::new(Toolboxes::new(catalogue, rules, redactor, model, &limits)),
             limits: Arc::new(limits),
             defaults,
             image_bytes: journal_options.image_bytes(),
-            toolboxes: Arc::new(Toolboxes::new(catalogue, rules, redactor)),
             workers: Arc::new(workers),
             metrics: Arc::default(),
             repairer,

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sluicegate_gate::{Origin, Rules};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Builtin, Grant, Servers, ToolSpec, json};
+use sluicegate_protocol::{Builtin, Grant, Limits, Servers, ToolSpec, json};
 use tokio::sync::watch;
 
-use super::{ServerValues, Toolbox};
+use super::{ServerValues, Toolbox, infer_tool};
 use crate::error::{Error, Result};
 use crate::tool::{Catalogue, Declared, ServerChoice, Tool};
 
@@ -26,6 +26,8 @@ pub struct Backend {
     pub tools: Option<BackendTools>,
     /// What inspects every change, in a conversation that has `inspect`.
     pub inspector: Option<Arc<dyn Tool>>,
+    /// What answers `infer`, in a conversation that has `model`.
+    pub model: Option<Arc<dyn Tool>>,
 }
 
 /// Every toolbox that is in use.
@@ -34,6 +36,9 @@ pub struct Toolboxes {
     rules: Arc<Rules>,
     /// Of the host's own secrets.
     redactor: Arc<Redactor>,
+    /// The host's own.
+    model: Option<Arc<dyn Tool>>,
+    parallel_inferences: u16,
     built: Mutex<HashMap<Contents, Weak<Toolbox>>>,
     declarations: Mutex<HashSet<Arc<str>>>,
     /// The names in `[gate.tools]` that a conversation was found to lack, so that each is warned of once.
@@ -48,6 +53,7 @@ struct Contents {
     builtins: Vec<Builtin>,
     declarations: Option<Arc<str>>,
     functions: Vec<usize>,
+    model: Option<usize>,
 }
 
 /// One conversation's tools. The backend's belong to a connection, so the journal doesn't keep them.
@@ -65,6 +71,7 @@ pub struct Choice {
     /// Absent until a backend has declared any in this process.
     backend: Option<Packed>,
     inspector: Option<Arc<dyn Tool>>,
+    model: Option<Arc<dyn Tool>>,
     /// Absent until a backend has given `servers` in this process.
     values: Option<ServerValues>,
     /// The host's tools for this offer and these values. It is kept so that its servers' lists are.
@@ -84,6 +91,10 @@ pub struct Offer {
     pub builtins: Vec<Builtin>,
     pub without_scripts: bool,
     pub inspects_changes: bool,
+    /// Whether its backend answers `infer`, or nobody does. If it hasn't said, the host does if it can.
+    pub model: Option<bool>,
+    /// Its profile's.
+    pub limits: Option<Arc<Limits>>,
     pub tenant: Option<String>,
     pub user_id: Option<String>,
     /// Without their values.
@@ -108,10 +119,16 @@ impl Choice {
     /// Whether a backend has said what it does here, and is still there to do it.
     fn is_served(&self) -> bool {
         let tools = self.backend.as_ref().map(|packed| !packed.is_gone());
-        match self.offer.inspects_changes {
-            true => tools != Some(false) && self.inspector.as_ref().is_some_and(|it| !it.is_gone()),
+        match self.hooks().next().is_some() {
+            true => tools != Some(false) && self.hooks().all(|hook| hook.is_some_and(|it| !it.is_gone())),
             false => tools.unwrap_or(self.values.is_some()),
         }
+    }
+
+    /// What its backend has to give besides tools, each if it has.
+    fn hooks(&self) -> impl Iterator<Item = Option<&Arc<dyn Tool>>> + use<'_> {
+        let inspector = self.offer.inspects_changes.then_some(self.inspector.as_ref());
+        inspector.into_iter().chain((self.offer.model == Some(true)).then_some(self.model.as_ref()))
     }
 
     fn promote_replica(&mut self) {
@@ -119,6 +136,7 @@ impl Choice {
         if !self.replicas.is_empty() {
             let replica = self.replicas.remove(0);
             self.inspector = Some(replica.functions[0].clone());
+            self.model = Some(replica.functions[0].clone());
             self.backend = Some(replica);
             self.toolbox = None;
         }
@@ -140,11 +158,19 @@ impl Packed {
 }
 
 impl Toolboxes {
-    pub fn new(catalogue: Arc<dyn Catalogue>, rules: Arc<Rules>, redactor: Arc<Redactor>) -> Self {
+    pub fn new(
+        catalogue: Arc<dyn Catalogue>,
+        rules: Arc<Rules>,
+        redactor: Arc<Redactor>,
+        model: Option<Arc<dyn Tool>>,
+        limits: &Limits,
+    ) -> Self {
         Self {
             catalogue,
             rules,
             redactor,
+            model,
+            parallel_inferences: limits.parallel_inferences,
             built: Mutex::default(),
             declarations: Mutex::default(),
             checked_rules: Mutex::default(),
@@ -180,12 +206,10 @@ impl Toolboxes {
         choice.catalogue.get_or_insert_with(|| self.select(&choice.offer, choice.values.as_ref())).clone()
     }
 
-    fn get(
-        &self,
-        catalogue: &Arc<dyn Catalogue>,
-        builtins: &[Builtin],
-        backend: Option<&Packed>,
-    ) -> Result<(u64, Arc<Toolbox>)> {
+    fn get(&self, builtins: &[Builtin], choice: &mut Choice) -> Result<(u64, Arc<Toolbox>)> {
+        let catalogue = &self.catalogue_of(choice);
+        let backend = choice.backend.as_ref();
+        let model = choice.offer.model.map_or(self.model.as_ref(), |is_own| choice.model.as_ref().filter(|_| is_own));
         let functions = backend.into_iter().flat_map(|packed| packed.functions.iter());
         let contents = Contents {
             catalogue: Arc::as_ptr(catalogue).addr(),
@@ -193,6 +217,7 @@ impl Toolboxes {
             builtins: builtins.to_vec(),
             declarations: backend.map(|packed| packed.declarations.clone()),
             functions: functions.clone().map(|function| Arc::as_ptr(function).addr()).collect(),
+            model: model.map(|model| Arc::as_ptr(model).addr()),
         };
         let version = contents.catalogue_version;
         if let Some(toolbox) = self.built.lock().get(&contents).and_then(Weak::upgrade) {
@@ -205,7 +230,8 @@ impl Toolboxes {
             .zip(functions)
             .map(|(spec, function)| Declared::new(spec, Origin::Backend, function.clone()));
         let tools = catalogue.tools(builtins).into_iter().map(Ok).chain(own).collect::<Result<_>>()?;
-        let toolbox = Arc::new(Toolbox::new(tools, &self.rules, catalogue.clone())?);
+        let infer = model.map(|model| infer_tool::declare(model.clone(), self.parallel_inferences));
+        let toolbox = Arc::new(Toolbox::new(tools, infer, &self.rules, catalogue.clone())?);
         self.built.lock().insert(contents, Arc::downgrade(&toolbox));
         Ok((version, toolbox))
     }
@@ -232,8 +258,7 @@ impl ToolSource {
         }
         let mut built = None;
         self.amend(|choice| {
-            let catalogue = self.toolboxes.catalogue_of(choice);
-            let toolbox = self.toolboxes.get(&catalogue, &choice.offer.builtins, choice.backend.as_ref());
+            let toolbox = self.toolboxes.get(&choice.offer.builtins.clone(), choice);
             built = Some(toolbox.map(|it| choice.toolbox.insert(it).1.clone()));
         });
         built.expect("amend calls its closure")
@@ -242,8 +267,8 @@ impl ToolSource {
     /// The toolbox with these built-ins in the place of the conversation's.
     pub fn toolbox_with(&self, builtins: &[Builtin]) -> Result<Arc<Toolbox>> {
         self.fail_over();
-        let backend = self.choice.borrow().backend.clone();
-        let (_, toolbox) = self.toolboxes.get(&self.catalogue(), builtins, backend.as_ref())?;
+        let mut choice = self.choice.borrow().clone();
+        let (_, toolbox) = self.toolboxes.get(builtins, &mut choice)?;
         self.amend(|choice| drop(choice.kept.insert(builtins.to_vec(), toolbox.clone())));
         Ok(toolbox)
     }
@@ -252,31 +277,21 @@ impl ToolSource {
     pub fn prepare(
         &self,
         offer: Offer,
-        Backend { tools, inspector }: Backend,
+        Backend { tools, inspector, model }: Backend,
         values: Option<ServerValues>,
     ) -> Result<Choice> {
         let backend = tools.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
         let inspector = inspector.or_else(|| self.choice.borrow().inspector.clone());
+        let model = model.or_else(|| self.choice.borrow().model.clone());
         let known = self.choice.borrow().values.clone();
         let values = values.map(|values| values.replacing(known.as_ref())).or(known);
-        let catalogue = self.toolboxes.select(&offer, values.as_ref());
-        let toolbox = Some(self.toolboxes.get(&catalogue, &offer.builtins, backend.as_ref())?);
+        let mut choice = Choice { offer, backend, inspector, model, values, ..Choice::default() };
+        choice.toolbox = Some(self.toolboxes.get(&choice.offer.builtins.clone(), &mut choice)?);
         let earlier = self.choice.borrow();
-        let is_replica = |other: &&Packed| backend.as_ref().is_some_and(|backend| other.can_replace(backend));
+        let is_replica = |other: &&Packed| choice.backend.as_ref().is_some_and(|backend| other.can_replace(backend));
         let replicas =
             earlier.backend.iter().chain(&earlier.replicas).filter(is_replica).take(MOST_REPLICAS).cloned().collect();
-        let catalogue = Some(catalogue);
-        Ok(Choice {
-            generation: 0,
-            offer,
-            backend,
-            inspector,
-            values,
-            catalogue,
-            replicas,
-            toolbox,
-            kept: HashMap::new(),
-        })
+        Ok(Choice { replicas, ..choice })
     }
 
     /// Refuses a grant for a tool that `choice` lacks. An operator's rule for one gets a warning, since another
@@ -330,6 +345,10 @@ impl ToolSource {
         self.choice.borrow().offer.clone()
     }
 
+    pub fn profile_limits(&self) -> Option<Arc<Limits>> {
+        self.choice.borrow().offer.limits.clone()
+    }
+
     pub fn inspects_changes(&self) -> bool {
         self.choice.borrow().offer.inspects_changes
     }
@@ -363,6 +382,7 @@ impl ToolSource {
         self.amend(|choice| {
             choice.replicas.retain(|packed| !packed.functions.iter().all(&is_own));
             choice.inspector.take_if(|inspector| is_own(inspector));
+            choice.model.take_if(|model| is_own(model));
             if choice.backend.take_if(|packed| packed.functions.iter().all(&is_own)).is_some() {
                 choice.promote_replica();
             }
@@ -373,10 +393,10 @@ impl ToolSource {
         });
     }
 
-    /// Whether a backend has declared any tool here, has given a server's values, or is to inspect its changes.
+    /// Whether a backend has declared any tool here, has given a server's values, or has a hook to answer.
     pub fn needs_backend(&self) -> bool {
         let choice = self.choice.borrow();
-        choice.offer.inspects_changes
+        choice.hooks().next().is_some()
             || choice.backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
             || choice.values.as_ref().is_some_and(ServerValues::has_any)
     }
