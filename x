@@ -155,7 +155,7 @@ run_tests() {
         need pgbouncer "The journal is tested through it. On Debian or Ubuntu: apt install pgbouncer"
         ;;
       web) need_node; need chromium "The web component is tested in it. On Debian: apt install chromium" ;;
-      typescript) need_node ;;
+      typescript) need_node; need chromium "The React chat is tested in it. On Debian: apt install chromium" ;;
       python | plans) need_python ;;
       mcp)
         need_node

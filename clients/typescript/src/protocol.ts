@@ -46,6 +46,8 @@ export interface Open {
   tenant?: string | null;
   /** With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the host has a `[model]`. */
   model?: boolean | null;
+  /** The host's servers that it may use besides the shared ones, each with the values of its variables, in place of those given before. The values are never stored, so give them again after a restart. */
+  servers?: Record<string, Record<string, string>> | null;
 }
 
 /** How much a conversation may do without asking. */

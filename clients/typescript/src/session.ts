@@ -77,6 +77,8 @@ export class Session {
   releasing?: Promise<void>;
   #opened?: Opened;
   #declared?: { tools: Tool[]; specs?: ToolSpec[] };
+  /** The host never stores their values. */
+  #servers?: Open["servers"];
   /** The host may call a new tool before its reply to `conversation.open` has been read. */
   readonly #opening = new Set<Tool[]>();
   /** The last connection that was ready for its requests. */
@@ -113,7 +115,8 @@ export class Session {
       // Like a new tool, these may be called before the reply has been read.
       this.inspect = inspect || earlier;
       this.model = model || earlierModel;
-      const params = { ...options, tools: specs, inspect: inspect && true, model: model && true };
+      const servers = structuredClone(options.servers);
+      const params = { ...options, servers, tools: specs, inspect: inspect && true, model: model && true };
       const opened = await this.request("conversation.open", params).catch((error: unknown) => {
         this.inspect = earlier;
         this.model = earlierModel;
@@ -125,6 +128,7 @@ export class Session {
       if (!this.#opened) this.feed.begin(opened);
       this.#opened = opened;
       if (opened.durable) this.link.reconnectByDefault();
+      this.#servers = servers ?? this.#servers;
       if (tools) this.#declared = { tools: offered, specs };
       for (const name of this.adopted)
         if (tools && !tools.some((tool) => tool.name === name)) this.adopted.delete(name);
@@ -242,6 +246,7 @@ export class Session {
       tools: this.#declared?.specs,
       inspect: this.inspect && true,
       model: this.model && true,
+      servers: this.#servers,
       callEvents,
       after,
     };

@@ -220,7 +220,8 @@ impl Service {
         let [inspector, model] = [open.inspect, open.model].map(|is_offered| {
             peer.filter(|_| is_offered == Some(true) || tools.is_some()).map(|it| it.clone() as Arc<dyn Tool>)
         });
-        self.engine.open(id, open, Some(Backend { tools, inspector, model })).await
+        let connection = peer.map(|it| it.clone() as Arc<dyn Tool>);
+        self.engine.open_from(connection, id, open, Some(Backend { tools, inspector, model })).await
     }
 }
 

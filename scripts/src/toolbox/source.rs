@@ -6,12 +6,13 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sluicegate_gate::{Origin, Rules};
-use sluicegate_protocol::{Builtin, Grant, Limits, ToolSpec, json};
+use sluicegate_protocol::redact::Redactor;
+use sluicegate_protocol::{Builtin, Grant, Limits, Servers, ToolSpec, json};
 use tokio::sync::watch;
 
-use super::{Toolbox, infer_tool};
+use super::{ServerValues, Toolbox, infer_tool};
 use crate::error::{Error, Result};
-use crate::tool::{Catalogue, Declared, Tool};
+use crate::tool::{Catalogue, Declared, ServerChoice, Tool};
 
 const MOST_REPLICAS: usize = 4;
 const EVERY_BUILTIN: [Builtin; 3] = [Builtin::Files, Builtin::Shell, Builtin::Web];
@@ -33,6 +34,8 @@ pub struct Backend {
 pub struct Toolboxes {
     pub catalogue: Arc<dyn Catalogue>,
     rules: Arc<Rules>,
+    /// Of the host's own secrets.
+    redactor: Arc<Redactor>,
     /// The host's own.
     model: Option<Arc<dyn Tool>>,
     parallel_inferences: u16,
@@ -42,9 +45,10 @@ pub struct Toolboxes {
     checked_rules: Mutex<HashSet<String>>,
 }
 
-/// A live toolbox holds its functions, so their addresses name them for as long as it can be found.
+/// A live toolbox holds its catalogue and its functions, so their addresses name them for as long as it can be found.
 #[derive(PartialEq, Eq, Hash)]
 struct Contents {
+    catalogue: usize,
     catalogue_version: u64,
     builtins: Vec<Builtin>,
     declarations: Option<Arc<str>>,
@@ -56,6 +60,8 @@ struct Contents {
 pub struct ToolSource {
     toolboxes: Arc<Toolboxes>,
     choice: watch::Sender<Choice>,
+    /// Of the host's secrets, and the values that this conversation has for its servers.
+    pub redactor: Arc<Redactor>,
 }
 
 #[derive(Clone, Default)]
@@ -66,6 +72,10 @@ pub struct Choice {
     backend: Option<Packed>,
     inspector: Option<Arc<dyn Tool>>,
     model: Option<Arc<dyn Tool>>,
+    /// Absent until a backend has given `servers` in this process.
+    values: Option<ServerValues>,
+    /// The host's tools for this offer and these values. It is kept so that its servers' lists are.
+    catalogue: Option<Arc<dyn Catalogue>>,
     /// Other connections that declared the same tools earlier. One takes over if this one leaves.
     replicas: Vec<Packed>,
     /// With the catalogue's version when it was built.
@@ -85,6 +95,10 @@ pub struct Offer {
     pub model: Option<bool>,
     /// Its profile's.
     pub limits: Option<Arc<Limits>>,
+    pub tenant: Option<String>,
+    pub user_id: Option<String>,
+    /// Without their values.
+    pub servers: Option<Servers>,
 }
 
 /// A backend's tools in little memory.
@@ -96,6 +110,21 @@ struct Packed {
 }
 
 impl Choice {
+    /// Whether the conversation names a server whose values this process hasn't been given.
+    fn lacks_values(&self) -> bool {
+        let is_given = |name| self.values.as_ref().is_some_and(|values| values.servers.contains_key(name));
+        self.offer.servers.iter().flatten().any(|(name, variables)| !variables.0.is_empty() && !is_given(name))
+    }
+
+    /// Whether a backend has said what it does here, and is still there to do it.
+    fn is_served(&self) -> bool {
+        let tools = self.backend.as_ref().map(|packed| !packed.is_gone());
+        match self.hooks().next().is_some() {
+            true => tools != Some(false) && self.hooks().all(|hook| hook.is_some_and(|it| !it.is_gone())),
+            false => tools.unwrap_or(self.values.is_some()),
+        }
+    }
+
     /// What its backend has to give besides tools, each if it has.
     fn hooks(&self) -> impl Iterator<Item = Option<&Arc<dyn Tool>>> + use<'_> {
         let inspector = self.offer.inspects_changes.then_some(self.inspector.as_ref());
@@ -132,12 +161,14 @@ impl Toolboxes {
     pub fn new(
         catalogue: Arc<dyn Catalogue>,
         rules: Arc<Rules>,
+        redactor: Arc<Redactor>,
         model: Option<Arc<dyn Tool>>,
         limits: &Limits,
     ) -> Self {
         Self {
             catalogue,
             rules,
+            redactor,
             model,
             parallel_inferences: limits.parallel_inferences,
             built: Mutex::default(),
@@ -161,12 +192,28 @@ impl Toolboxes {
         Packed { declarations, functions: functions.into() }
     }
 
-    fn get(&self, builtins: &[Builtin], choice: &Choice) -> Result<(u64, Arc<Toolbox>)> {
+    fn select(&self, offer: &Offer, values: Option<&ServerValues>) -> Arc<dyn Catalogue> {
+        let choice = ServerChoice {
+            tenant: offer.tenant.as_deref(),
+            user_id: offer.user_id.as_deref(),
+            named: offer.servers.as_ref(),
+            values: values.map(|values| &values.servers),
+        };
+        self.catalogue.select(&choice).unwrap_or_else(|| self.catalogue.clone())
+    }
+
+    fn catalogue_of(&self, choice: &mut Choice) -> Arc<dyn Catalogue> {
+        choice.catalogue.get_or_insert_with(|| self.select(&choice.offer, choice.values.as_ref())).clone()
+    }
+
+    fn get(&self, builtins: &[Builtin], choice: &mut Choice) -> Result<(u64, Arc<Toolbox>)> {
+        let catalogue = &self.catalogue_of(choice);
         let backend = choice.backend.as_ref();
         let model = choice.offer.model.map_or(self.model.as_ref(), |is_own| choice.model.as_ref().filter(|_| is_own));
         let functions = backend.into_iter().flat_map(|packed| packed.functions.iter());
         let contents = Contents {
-            catalogue_version: self.catalogue.version(),
+            catalogue: Arc::as_ptr(catalogue).addr(),
+            catalogue_version: catalogue.version(),
             builtins: builtins.to_vec(),
             declarations: backend.map(|packed| packed.declarations.clone()),
             functions: functions.clone().map(|function| Arc::as_ptr(function).addr()).collect(),
@@ -182,9 +229,9 @@ impl Toolboxes {
             .into_iter()
             .zip(functions)
             .map(|(spec, function)| Declared::new(spec, Origin::Backend, function.clone()));
-        let tools = self.catalogue.tools(builtins).into_iter().map(Ok).chain(own).collect::<Result<_>>()?;
+        let tools = catalogue.tools(builtins).into_iter().map(Ok).chain(own).collect::<Result<_>>()?;
         let infer = model.map(|model| infer_tool::declare(model.clone(), self.parallel_inferences));
-        let toolbox = Arc::new(Toolbox::new(tools, infer, &self.rules, self.catalogue.clone())?);
+        let toolbox = Arc::new(Toolbox::new(tools, infer, &self.rules, catalogue.clone())?);
         self.built.lock().insert(contents, Arc::downgrade(&toolbox));
         Ok((version, toolbox))
     }
@@ -192,11 +239,15 @@ impl Toolboxes {
 
 impl ToolSource {
     pub fn new(toolboxes: Arc<Toolboxes>) -> Self {
-        Self { toolboxes, choice: watch::Sender::default() }
+        Self { redactor: Arc::new(toolboxes.redactor.fork()), toolboxes, choice: watch::Sender::default() }
     }
 
-    pub fn catalogue(&self) -> &dyn Catalogue {
-        &*self.toolboxes.catalogue
+    pub fn catalogue(&self) -> Arc<dyn Catalogue> {
+        let mut catalogue = self.choice.borrow().catalogue.clone();
+        if catalogue.is_none() {
+            self.amend(|choice| catalogue = Some(self.toolboxes.catalogue_of(choice)));
+        }
+        catalogue.expect("amend calls its closure")
     }
 
     pub fn toolbox(&self) -> Result<Arc<Toolbox>> {
@@ -207,7 +258,7 @@ impl ToolSource {
         }
         let mut built = None;
         self.amend(|choice| {
-            let toolbox = self.toolboxes.get(&choice.offer.builtins, choice);
+            let toolbox = self.toolboxes.get(&choice.offer.builtins.clone(), choice);
             built = Some(toolbox.map(|it| choice.toolbox.insert(it).1.clone()));
         });
         built.expect("amend calls its closure")
@@ -216,19 +267,26 @@ impl ToolSource {
     /// The toolbox with these built-ins in the place of the conversation's.
     pub fn toolbox_with(&self, builtins: &[Builtin]) -> Result<Arc<Toolbox>> {
         self.fail_over();
-        let choice = self.choice.borrow().clone();
-        let (_, toolbox) = self.toolboxes.get(builtins, &choice)?;
+        let mut choice = self.choice.borrow().clone();
+        let (_, toolbox) = self.toolboxes.get(builtins, &mut choice)?;
         self.amend(|choice| drop(choice.kept.insert(builtins.to_vec(), toolbox.clone())));
         Ok(toolbox)
     }
 
     /// Checks a new choice of tools, and changes nothing.
-    pub fn prepare(&self, offer: Offer, Backend { tools, inspector, model }: Backend) -> Result<Choice> {
+    pub fn prepare(
+        &self,
+        offer: Offer,
+        Backend { tools, inspector, model }: Backend,
+        values: Option<ServerValues>,
+    ) -> Result<Choice> {
         let backend = tools.map(|tools| self.toolboxes.pack(tools)).or_else(|| self.choice.borrow().backend.clone());
         let inspector = inspector.or_else(|| self.choice.borrow().inspector.clone());
         let model = model.or_else(|| self.choice.borrow().model.clone());
-        let mut choice = Choice { offer, backend, inspector, model, ..Choice::default() };
-        choice.toolbox = Some(self.toolboxes.get(&choice.offer.builtins, &choice)?);
+        let known = self.choice.borrow().values.clone();
+        let values = values.map(|values| values.replacing(known.as_ref())).or(known);
+        let mut choice = Choice { offer, backend, inspector, model, values, ..Choice::default() };
+        choice.toolbox = Some(self.toolboxes.get(&choice.offer.builtins.clone(), &mut choice)?);
         let earlier = self.choice.borrow();
         let is_replica = |other: &&Packed| choice.backend.as_ref().is_some_and(|backend| other.can_replace(backend));
         let replicas =
@@ -256,6 +314,11 @@ impl ToolSource {
 
     /// The conversation has been opened with these.
     pub fn declare(&self, choice: Choice) {
+        if let Some(values) = &choice.values
+            && let Err(error) = self.redactor.set(&self.toolboxes.redactor, &values.secrets)
+        {
+            tracing::warn!("a conversation's values are redacted only in its servers' answers: {error}");
+        }
         self.choice.send_modify(|earlier| *earlier = Choice { generation: earlier.generation + 1, ..choice });
     }
 
@@ -271,7 +334,11 @@ impl ToolSource {
 
     /// The conversation was loaded with these settings.
     pub fn load(&self, offer: Offer) {
-        self.amend(|choice| (choice.offer, choice.toolbox) = (offer, None));
+        self.amend(|choice| {
+            choice.catalogue = Some(self.toolboxes.select(&offer, choice.values.as_ref()));
+            choice.offer = offer;
+            choice.toolbox = None;
+        });
     }
 
     pub fn offer(&self) -> Offer {
@@ -300,7 +367,17 @@ impl ToolSource {
         self.amend(|choice| (choice.toolbox, choice.kept) = (None, HashMap::new()));
     }
 
-    /// Forgets a backend's tools and its inspector, if `is_own` says that they are the caller's.
+    /// Nothing is using the conversation, so its own servers' lists needn't stay in memory.
+    pub fn let_go_of_servers(&self) {
+        self.amend(|choice| {
+            if choice.offer.servers.is_some() {
+                choice.catalogue = None;
+                choice.toolbox = None;
+            }
+        });
+    }
+
+    /// Forgets a backend's tools, its inspector and its servers' values, if `is_own` says that they are the caller's.
     pub fn withdraw(&self, is_own: impl Fn(&Arc<dyn Tool>) -> bool) {
         self.amend(|choice| {
             choice.replicas.retain(|packed| !packed.functions.iter().all(&is_own));
@@ -309,30 +386,32 @@ impl ToolSource {
             if choice.backend.take_if(|packed| packed.functions.iter().all(&is_own)).is_some() {
                 choice.promote_replica();
             }
+            if choice.values.take_if(|values| !values.outlast_release(&is_own)).is_some() {
+                choice.catalogue = None;
+            }
             choice.toolbox = None;
         });
     }
 
-    /// Whether a backend has declared any tool here, or is to inspect its changes or answer `infer`.
+    /// Whether a backend has declared any tool here, has given a server's values, or has a hook to answer.
     pub fn needs_backend(&self) -> bool {
         let choice = self.choice.borrow();
-        choice.hooks().next().is_some() || choice.backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
+        choice.hooks().next().is_some()
+            || choice.backend.as_ref().is_some_and(|packed| !packed.functions.is_empty())
+            || choice.values.as_ref().is_some_and(ServerValues::has_any)
     }
 
-    /// Whether a backend has said what it does here, and is still there to do it.
+    /// Whether all that the conversation gets from a backend is here.
     pub fn has_backend(&self) -> bool {
         self.fail_over();
         let choice = self.choice.borrow();
-        let tools = choice.backend.as_ref().map(|packed| !packed.is_gone());
-        match choice.hooks().next().is_some() {
-            true => tools != Some(false) && choice.hooks().all(|hook| hook.is_some_and(|it| !it.is_gone())),
-            false => tools == Some(true),
-        }
+        choice.is_served() && !choice.lacks_values()
     }
 
     /// Whether a backend that is connected to this host has anything to do here.
     pub fn has_live_backend(&self) -> bool {
-        self.needs_backend() && self.has_backend()
+        self.fail_over();
+        self.needs_backend() && self.choice.borrow().is_served()
     }
 
     fn fail_over(&self) {

@@ -189,6 +189,9 @@ class Open(TypedDict):
     model: NotRequired[bool | None]
     """With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the
     host has a `[model]`."""
+    servers: NotRequired[dict[str, dict[str, str]] | None]
+    """The host's servers that it may use besides the shared ones, each with the values of its variables, in place of
+    those given before. The values are never stored, so give them again after a restart."""
 
 
 class ToolDefinition(TypedDict):
@@ -1858,6 +1861,12 @@ class OpenOptions(TypedDict):
     """Whether every row that would ask is deferred, so that the rest of its run goes on; false at first."""
     tenant: NotRequired[str | None]
     """The backend's id for the customer whose conversation it is. It can't be changed once it is given."""
+    model: NotRequired[bool | None]
+    """With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the
+    host has a `[model]`."""
+    servers: NotRequired[dict[str, dict[str, str]] | None]
+    """The host's servers that it may use besides the shared ones, each with the values of its variables, in place of
+    those given before. The values are never stored, so give them again after a restart."""
 
 
 class ToolSpecOptions(TypedDict):
@@ -1919,6 +1928,8 @@ class ToolSpecOptions(TypedDict):
     checked: NotRequired[list[str] | None]
     """Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else
     the first."""
+    redo: NotRequired[bool | None]
+    """With `false`, a call that was undone can't be made again."""
     concurrency: NotRequired[int | None]
     """How many of its calls may run at once in a run, from 1 to 1,024, in the place of `parallel_calls`."""
 
