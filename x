@@ -11,7 +11,7 @@ Usage: ./x COMMAND
   test [PART]…   run the tests; the parts are rust, web, typescript, python, mcp, plans and docs
   lint           run the formatters' checks, the linters and the type checkers
   bench [PART]…  time a release build; the parts are peers, paired, cold, history, memory, recording, replay, plan,
-                 postgres, lists and loading
+                 bulk, postgres, lists and loading
   soak [PART]…   load a release build; the parts are mixed, sizes, waiting, abandoned and tenants
   fuzz [TARGET]… fuzz each for FUZZ_SECONDS (180); the targets are shell, links, frames and csv
   install [ARG]… install the sluicegate binary; arguments go to `cargo install`

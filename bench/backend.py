@@ -4,6 +4,7 @@ import argparse
 import inspect
 import json
 import os
+import random
 import subprocess
 import tempfile
 import threading
@@ -21,14 +22,24 @@ ECHO = {"name": "echo", "effect": "read"}
 # Each of its answers holds a new link, which the gate has to remember.
 PAGE = {"name": "page", "effect": "read", "untrusted": True, "links": True}
 SEND = {"name": "send", "effect": "send", "destinations": "/to"}
-# It takes 5 ms, and answers with 20 KB.
-FETCH_PAGE = {"name": "fetch_page", "effect": "read", "untrusted": False}
+# It takes 5 ms, and answers with 20 KB. The peers run any number of calls at once.
+FETCH_PAGE = {"name": "fetch_page", "effect": "read", "untrusted": True, "concurrency": 300}
 # Reversible, so that no number of them asks.
 SAVE = {"name": "save", "effect": "write", "reversible": True}
 # What a server keeps started by default.
 WARM_WORKERS = 2
 
 Json = dict[str, Any]
+
+
+def prose_page(number: int) -> str:
+    """20,000 characters of an English text's words in a seeded order, with an address and a link."""
+    words = (Path(__file__).parents[1] / "LICENSE-APACHE").read_text().split()
+    text = " ".join(random.Random(number).choices(words, k=5000))
+    return f"From writer{number}@example.test, at https://example.test/{number}: {text}"[:20_000]
+
+
+PROSE = [prose_page(number) for number in range(20)]
 
 
 def check(holds: bool, otherwise: object) -> None:
@@ -116,10 +127,12 @@ class Backend:
                 self.pages += 1
                 answer["next"] = f"https://example.test/{self.pages}"
             if params["tool"] == "fetch_page":
-                page = {**answer, "text": "x" * 20_000}
+                page = {"n": answer["n"], "text": PROSE[answer["page"]] if "page" in answer else "x" * 20_000}
                 self.slow.put((time.perf_counter() + 0.005, {"id": message["id"], "result": page}))
             else:
                 self.write({"id": message["id"], "result": answer})
+        elif method == "tool.undo":
+            self.write({"id": message["id"], "result": {}})
         elif method == "event":
             conversation = params["conversationId"]
             step = params["seq"] - self.last_seq[conversation]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from backend import (
     ECHO,
     FETCH_PAGE,
     PAGE,
+    PROSE,
+    RELEASE,
     SAVE,
     SEND,
     Backend,
@@ -30,6 +33,7 @@ from backend import (
     megabytes,
     serve,
 )
+from bulk import bulk
 from database import database
 from operations import lists, loading
 
@@ -39,19 +43,24 @@ PAUSE, WARM_UP = 0.05, 3
 NODE = ["node", "--no-node-snapshot", str(HERE / "peers.js")]
 OURS = str(Path(BINARY).with_name("sluicegate-bench"))
 # No peer sends an event for each call.
-OPEN: Json = {"tools": [ECHO, FETCH_PAGE, SAVE], "mode": "auto", "callEvents": False}
+OPEN: Json = {"tools": [ECHO, FETCH_PAGE, SAVE], "profile": "standard", "callEvents": False}
 IN_HOST, PYTHON_BACKEND = "Sluicegate, Rust tool", "Sluicegate, Python backend"
 NODE_BACKEND, PYTHON_SCRIPT = "Sluicegate, Node backend", "Sluicegate, Python script"
 ISOLATED_VM, CLOUDFLARE, NODE_PROCESS, MONTY = "isolated-vm", "Cloudflare Code Mode", "A Node process a run", "Monty"
 FLOOR = "Floor: bare socket"
-# The peers run any number of calls at once, and Sluicegate eight unless it is told otherwise.
-UNCAPPED = "Sluicegate, Node, 300 at once"
-OWN = [IN_HOST, PYTHON_BACKEND, NODE_BACKEND, UNCAPPED, PYTHON_SCRIPT]
+OWN = [IN_HOST, PYTHON_BACKEND, NODE_BACKEND, PYTHON_SCRIPT]
 PEERS = {
     ISOLATED_VM: [*NODE, "isolatedVm"],
     CLOUDFLARE: [*NODE, "cloudflare"],
     NODE_PROCESS: [*NODE, "nodeProcess"],
     MONTY: [sys.executable, str(HERE / "monty.py")],
+}
+# The most that the Node backend should take, as a share of a peer's time.
+TARGETS = {
+    "realistic": (CLOUDFLARE, 1.5),
+    "calls300": (CLOUDFLARE, 1.6),
+    "compute": (ISOLATED_VM, 1.1),
+    "empty": (ISOLATED_VM, 0.75),
 }
 # The key of a workload's script, for those that don't run its "js".
 LANGUAGES = {PYTHON_SCRIPT: "py", MONTY: "monty"}
@@ -99,10 +108,13 @@ def python_backend(config: str) -> Iterator[Driver]:
 
 
 def start(stack: ExitStack, name: str, config: str = "") -> Driver:
+    prose = RELEASE.parent / "bench-prose.json"
+    if "BENCH_PROSE" not in os.environ:
+        prose.write_text(json.dumps(PROSE))
+        os.environ["BENCH_PROSE"] = str(prose)
     if name == PYTHON_BACKEND:
         return stack.enter_context(python_backend(config))
-    if name in (NODE_BACKEND, UNCAPPED):
-        config = "[limits]\nparallel_calls = 300" if name == UNCAPPED else config
+    if name == NODE_BACKEND:
         command = [*NODE, "sluicegate", json.dumps(OPEN), *stack.enter_context(host_command(config))]
     elif name in OWN:
         command = [OURS, "host", stack.enter_context(data_dir()), config]
@@ -112,8 +124,6 @@ def start(stack: ExitStack, name: str, config: str = "") -> Driver:
 
 
 def takes_part(name: str, workload: Json) -> bool:
-    if name == UNCAPPED:
-        return workload is WORKLOADS["realistic"]
     if name == NODE_PROCESS and "repeat" in workload:
         # It would take minutes, and it keeps nothing warm that could run out.
         return False
@@ -153,6 +163,11 @@ def peers(most_runs: int = 60) -> None:
         print(f"\n{own + ', as a share of':48}{header}")
         for name in PEERS:
             row(f"  {name}", [column.get(own, math.nan) / column.get(name, math.nan) for column in columns])
+    print()
+    by_workload = dict(zip(WORKLOADS, columns, strict=True))
+    for workload, (peer, most) in TARGETS.items():
+        ratio = by_workload[workload][NODE_BACKEND] / by_workload[workload][peer]
+        print(f"{workload}: {ratio:.2f} of {peer}'s time. The target of {most} is {'missed' if ratio > most else 'met'}")
 
 
 def paired(pairs: int = 200) -> None:
@@ -341,4 +356,4 @@ def postgres(postgres_runs: int = 45) -> None:
 
 
 if __name__ == "__main__":
-    main(peers, paired, cold, history, memory, recording, replay, plan, postgres, lists, loading)
+    main(peers, paired, cold, history, memory, recording, replay, plan, bulk, postgres, lists, loading)

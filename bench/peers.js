@@ -1,15 +1,17 @@
 // The drivers that run on Node: the JavaScript peers, with a fresh sandbox for each run and the tools answered in the
 // peer's host, and a backend for Sluicegate. The argument names one. `driver` in bench.py says what it reads and prints.
 import { spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 // As text too, for the peer whose host is not this process.
-const makeTools = () => ({
+const makeTools = (prose) => ({
   echo: async (input) => input,
   save: async (input) => input,
-  fetch_page: ({ n }) => new Promise((resolve) => setTimeout(resolve, 5, { n, text: "x".repeat(20_000) })),
+  fetch_page: ({ n, page }) => new Promise((resolve) => setTimeout(resolve, 5, { n, text: prose[page] ?? "x".repeat(20_000) })),
 });
-const tools = makeTools();
+const prose = readFileSync(process.env.BENCH_PROSE ?? "", "utf8");
+const tools = makeTools(JSON.parse(prose));
 const proxies = (call) => `{ ${Object.keys(tools).map((name) => `${name}: (input) => ${call}("${name}", input)`)} }`;
 
 async function cloudflare() {
@@ -18,10 +20,11 @@ async function cloudflare() {
     bundle: true, format: "esm", write: false, external: ["cloudflare:*", "node:*"],
     stdin: { resolveDir: import.meta.dirname, contents: `
       import { DynamicWorkerExecutor } from "@cloudflare/codemode";
+      const prose = ${prose};
       export default { async fetch(request, env) {
         const run = new DynamicWorkerExecutor({ loader: env.LOADER });
         const code = "async () => {" + await request.text() + "}";
-        return Response.json(await run.execute(code, [{ name: "tools", fns: (${makeTools})() }]));
+        return Response.json(await run.execute(code, [{ name: "tools", fns: (${makeTools})(prose) }]));
       } };` },
   });
   const host = new Miniflare(convertV4MiniflareOptions({

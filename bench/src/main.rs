@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use sluicegate::{Effect, Host, Mode, Open, RunScript, Tool, ToolSpec};
+use sluicegate::{Effect, Host, Open, RunScript, Tool, ToolSpec};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -42,14 +42,17 @@ fn host(data_dir: &str, config: &str) -> Result<()> {
     let _entered = runtime.enter();
     let host = Host::builder().config(config.parse()?).data_dir(data_dir).start()?;
     let echo = |spec| Tool::new(spec, |call| async move { Ok(call.input) });
-    let fetch_page = Tool::new(ToolSpec::new("fetch_page", Effect::Read).trusted(), |call| async move {
+    let prose: &[String] = Vec::leak(serde_json::from_slice(&std::fs::read(std::env::var("BENCH_PROSE")?)?)?);
+    let spec = ToolSpec::new("fetch_page", Effect::Read).untrusted().concurrency(300);
+    let fetch_page = Tool::new(spec, move |call| async move {
         tokio::time::sleep(Duration::from_millis(5)).await;
-        Ok(json!({ "n": call.input["n"], "text": "x".repeat(20_000) }))
+        let page = call.input["page"].as_u64().and_then(|page| prose.get(page as usize));
+        Ok(json!({ "n": call.input["n"], "text": page.cloned().unwrap_or_else(|| "x".repeat(20_000)) }))
     });
     let save = ToolSpec::new("save", Effect::Write).reversible();
     let tools = [echo(ToolSpec::new("echo", Effect::Read)), echo(save), fetch_page];
     let mut open = Open::default();
-    open.mode = Some(Mode::Auto);
+    open.profile = Some("standard".into());
     let conversation = runtime.block_on(host.open("bench", open, tools))?;
     let start_turn = || Ok(runtime.block_on(conversation.start_turn("Again")).map(drop)?);
     serve(start_turn, |request| {

@@ -277,9 +277,9 @@ async fn an_undoable_call_keeps_its_state_until_its_conversation_expires(backend
     let ended = Write::JobEnded { job: job.clone(), failure: None, result: None };
     append(&store, &id, vec![began("r", false), Write::Undoable(job.clone(), "call".into(), undoable.clone()), ended])
         .await;
-    assert_eq!(store.undo_states(&job).await.unwrap()[&call], UndoState::Applied);
+    assert_eq!(store.undo_states(&job, &[]).await.unwrap()[&call], UndoState::Applied);
     append(&store, &id, vec![Write::UndoState(call.clone(), UndoState::Unknown)]).await;
-    assert_eq!(store.undo_states(&job).await.unwrap()[&call], UndoState::Unknown);
+    assert_eq!(store.undo_states(&job, &[]).await.unwrap()[&call], UndoState::Unknown);
     assert_eq!(store.undoable(&call).await.unwrap().as_ref(), Some(&*undoable));
 
     store.release(&id, None).await.unwrap();

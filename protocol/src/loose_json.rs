@@ -50,9 +50,8 @@ enum State {
 
 /// `text` with its numbers rewritten. Nothing if none needs that, or if it has comments or the like.
 pub fn with_readable_numbers(text: &str) -> Option<(String, Changes)> {
-    let has_long_digits =
-        || text.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|it| it.len() >= LONG_INTEGER_DIGITS);
-    if !text.contains("NaN") && !text.contains("Infinity") && !has_long_digits() {
+    let holds = |word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+    if !holds("NaN") && !holds("Infinity") && !has_long_digits(text.as_bytes()) {
         return None;
     }
     let mut rewriter = Rewriter::default();
@@ -61,6 +60,15 @@ pub fn with_readable_numbers(text: &str) -> Option<(String, Changes)> {
     rewriter.finish(&mut strict);
     let changes = Some(rewriter.changes).filter(|changes| !changes.syntax && *changes != Changes::default())?;
     Some((String::from_utf8(strict).ok()?, changes))
+}
+
+/// A run of that many digits covers one byte in every so many, so only those bytes are looked at first.
+fn has_long_digits(text: &[u8]) -> bool {
+    let digits_around = |at: usize| {
+        let before = text[..at].iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        before + text[at..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+    };
+    (0..text.len()).step_by(LONG_INTEGER_DIGITS).any(|at| digits_around(at) >= LONG_INTEGER_DIGITS)
 }
 
 /// Makes text of a message's whole numbers that are too long for 64 bits, which parsing would round.

@@ -196,8 +196,8 @@ pub struct RunScript {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detach_after: Option<u64>,
     /// Keep a stranger's words out of the result, as handles, so that reading them doesn't taint the conversation.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub quarantine: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quarantine: Option<bool>,
 }
 
 /// A script's language.

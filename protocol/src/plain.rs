@@ -119,9 +119,9 @@ fn clause(total: &PlanTotal, rows: &[&PlanRow]) -> String {
         }
         (Some(action), _) => action.replace("{n}", &items.to_string()),
         (None, _) if items > rows.len() as u64 => {
-            format!("{} calls of {} on {items} items", rows.len(), title(&total.tool))
+            format!("{} {} times, on {items} items", title(&total.tool), rows.len())
         }
-        (None, _) => format!("{} calls of {}", rows.len(), title(&total.tool)),
+        (None, _) => format!("{} {} times", title(&total.tool), rows.len()),
     };
     [deed, recipients(rows), sum(rows)].concat()
 }

@@ -90,11 +90,11 @@ wording! {
     NthRepeat = "This would be the {nth} time since your last request that exactly this is done.",
 
     // After a stranger's words.
-    ReadStrangers = "The assistant has read {sources}, which may hold a stranger's words.",
+    ReadStrangers = "The assistant has read {sources}. Outsiders can write there, so check that this is what you meant.",
     ReadSecrets = "It also read secrets from {source}, and this could carry them in disguise.",
     SendsSomewhere = "This sends something, and doesn't say to whom.",
     ReachesOutsiders = "What this is given can reach outsiders.",
-    DestinationUnreadable = "The destination “{destination}” can't be read with certainty.",
+    DestinationUnreadable = "The destination “{destination}” can't be read for sure.",
     DestinationNamed = "It goes to {destination}, which you named.",
     DestinationUnnamed = "You didn't name {destination}.",
     DestinationRead = "You didn't name {destination}. It first appeared in {source}.",

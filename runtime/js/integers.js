@@ -44,5 +44,7 @@ function revive(_, value, { source }) {
 
 /** @param {string} json */
 export function parseExactly(json) {
-  return RegExpPrototypeExec(/(?:^|[:,[])-?\d{16}/, json) === null ? JSONParse(json) : JSONParse(json, revive);
+  // The first test is far quicker than the second on a long text.
+  const isLong = RegExpPrototypeExec(/\d\d\d\d\d\d\d\d/, json) !== null && RegExpPrototypeExec(/(?:^|[:,[])-?\d{16}/, json) !== null;
+  return isLong ? JSONParse(json, revive) : JSONParse(json);
 }

@@ -45,6 +45,13 @@ impl JobState {
         Ok(state)
     }
 
+    /// As if the job had made only these calls.
+    pub async fn of_calls(store: &Store, job: &Job, calls: &[&CallId]) -> Result<Self> {
+        let mut state = Self::default();
+        store.call_records(&job.id, calls).await?.into_iter().for_each(|record| state.apply(job, record));
+        Ok(state)
+    }
+
     /// The gate's question that has no answer.
     pub fn open_question(&self) -> Option<&Asked> {
         self.pending.values().find_map(|it| if let Pending::Open(asked) = it { Some(&**asked) } else { None })

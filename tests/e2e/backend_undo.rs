@@ -108,9 +108,6 @@ fn the_command_names_the_last_run_that_changed_something() {
     assert!(latest.contains(&format!("The last that did is {run}: sluicegate undo {run}")), "{latest}");
     assert!(host.scratch.workspace.join("a.txt").exists());
     let named = said(&["undo", &run]);
-    assert!(
-        named.contains("Only the backend can undo 2 calls") && named.contains("Labelled an email: id 1"),
-        "{named}"
-    );
+    assert!(named.contains("Only the backend can undo 2 calls") && named.contains("Label: id 1"), "{named}");
     assert!(!host.scratch.workspace.join("a.txt").exists());
 }

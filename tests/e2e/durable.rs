@@ -83,7 +83,7 @@ fn a_yes_does_not_cover_a_tool_that_was_declared_anew_to_do_more() {
     let chat = host.open("c", json!({}), [Tool::echo(json!({"name": "act", "effect": "pay", "amount": "/amount"}))]);
     respond(&chat, &question, "allow");
     let again = chat.question(0);
-    assert_eq!((&again["summary"], chat.invoked("act").len()), (&json!("act of 9"), 0));
+    assert_eq!((&again["summary"], chat.invoked("act").len()), (&json!("Act: 9"), 0));
     respond(&chat, &again, "allow");
     eventually("the call", || chat.invoked("act").pop());
 }
@@ -131,6 +131,26 @@ fn a_large_result_and_a_repair_outlast_the_host() {
     assert!(chat.invoked("look").is_empty());
 }
 
+const COMPRESSED: &str = "const { text } = await tools.look({ text: 'é'.repeat(40000) });";
+
+#[test]
+fn a_large_part_of_a_record_is_compressed_and_outlasts_the_host() {
+    let script = format!("{COMPRESSED} await tools.pay({{ amount: 5 }}); return text === 'é'.repeat(40000)");
+    let host = Backend::start();
+    let chat = open(&host);
+    let _run = chat.send("run_script", job(&script));
+    let question = chat.question(0);
+    host.kill();
+    let stored = "SELECT sum(octet_length(compressed)) BETWEEN 1 AND 8000 FROM replays";
+    assert_eq!(database(&host.scratch).query_row(stored, [], |row| row.get(0)), Ok(true));
+
+    let host = host.restart();
+    let chat = open(&host);
+    respond(&chat, &question, "allow");
+    assert_eq!(chat.ok("run_script", job(&script))["value"], true);
+    assert!(chat.invoked("look").is_empty());
+}
+
 #[test]
 fn a_record_that_cannot_be_replayed_ends_its_run_with_the_reason_and_an_account() {
     let large = "for (let n = 0; n < 40; n++) await tools.look({ text: 'x'.repeat(40000) });";
@@ -138,6 +158,7 @@ fn a_record_that_cannot_be_replayed_ends_its_run_with_the_reason_and_an_account(
         ("", "UPDATE replays SET body = replace(body, '\"step\":2', '\"step\":1') WHERE position > 0", "damaged"),
         ("", "DELETE FROM replays WHERE position = (SELECT max(position) FROM replays)", "damaged"),
         ("", "DELETE FROM replays", "damaged"),
+        (COMPRESSED, "UPDATE replays SET compressed = substr(compressed, 1, 100)", "fails its checksum"),
         (large, "", "cap of 1 MB"),
         ("", "another version", "of version 99"),
     ];

@@ -6,7 +6,8 @@ use std::sync::{Arc, Barrier};
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, Chat, Tool};
-use crate::scratch::assert_says;
+use crate::rest::{Rest, response};
+use crate::scratch::{Scratch, assert_says};
 
 const DRAFTS: &str = "for (const n of [1, 2, 3]) await tools.send({ to: 'a@a.test', body: await infer(`Draft ${n}`) })";
 
@@ -99,4 +100,30 @@ fn without_a_model_it_is_not_described_and_nothing_runs() {
     }
     assert_eq!(chat.invoked("save"), [] as [Value; 0]);
     assert_eq!(chat.value("function infer(n) { return n + 1 }\nreturn infer(1)"), 2);
+}
+
+#[test]
+fn the_operators_model_gets_the_prompt_the_schema_and_its_key_and_a_429_is_waited_out() {
+    let requests = AtomicUsize::new(0);
+    let said = |text| response(200, &[], json!({"choices": [{"message": {"content": text}}]}));
+    let server = Rest::start(move |_| match requests.fetch_add(1, SeqCst) {
+        0 => response(429, &["Retry-After: 0"], json!({})),
+        1 => said(r#"{"value": "42"}"#),
+        2 => said("Dear Kim"),
+        _ => response(401, &[], json!({"error": {"message": "key-of-the-model is wrong"}})),
+    });
+    let config = format!("[model]\nurl = '{}/v1'\nname = 'small'\nkey_env = 'MODEL_KEY'", server.url);
+    let host = Backend::on(Arc::new(Scratch::new(&config).with_variables(&[("MODEL_KEY", "key-of-the-model")])), &[]);
+    let chat = host.open("c", json!({}), []);
+    let both = "return [await infer('Which?', { schema: { type: 'string' } }), await infer('Draft')]";
+    assert_eq!(chat.value(both), json!(["42", "Dear Kim"]));
+    assert_says(&chat.run("await infer('Again')")["text"], "401 Unauthorized. [redacted] is wrong");
+
+    let request = server.requests().remove(1);
+    assert_eq!(request.line, "POST /v1/chat/completions");
+    assert_eq!(request.header("authorization"), "Bearer key-of-the-model");
+    let body: Value = serde_json::from_str(&request.body).unwrap();
+    assert_eq!((&body["model"], &body["tools"]), (&json!("small"), &Value::Null));
+    assert_eq!(body["response_format"]["json_schema"]["schema"]["properties"]["value"], json!({"type": "string"}));
+    assert_says(&body["messages"][0]["content"], "Which?");
 }

@@ -68,10 +68,10 @@ fn a_plans_rows_are_inspected_and_one_yes_covers_them() {
     assert_eq!(question["plan"]["totals"][0]["recipients"], 8);
     let rows = chat.ok("permission.plan", json!({"permissionId": question["permissionId"]}));
     assert_eq!(rows["rows"][7]["summary"], "Reply to ticket 8");
-    assert_eq!(
-        rows["rows"][7]["destinations"],
-        json!([{"text": "p8@corp.test", "source": "the backend's check of reply"}])
-    );
+    let destination = &rows["rows"][7]["destinations"][0];
+    assert_eq!(destination["text"], "p8@corp.test");
+    assert_eq!(destination["source"], "the backend's check of reply");
+    assert_eq!(destination["origin"]["text"], "the app's own check of “Reply”");
     chat.answer(&question, "allow-plan");
     assert_eq!((run.wait()["ok"].clone(), chat.questions().len(), chat.invoked("reply").len()), (json!(true), 1, 8));
 }
@@ -185,8 +185,8 @@ fn a_destination_is_traced_to_its_tool_and_field_through_a_ref_too() {
          await tools.send({to: [near.from, ...[await all.jq('.[1] | {from}')].flat().map((it) => it.from)]})",
     );
     let reason = chat.question(0)["reasons"][0]["text"].as_str().unwrap().to_owned();
-    assert!(reason.contains("near@evil.test; it first appeared in inbox (step 1), at /*/from."), "{reason}");
-    assert!(reason.contains("far@evil.test; it first appeared in export (step 3), at /"), "{reason}");
+    assert!(reason.contains("near@evil.test. It first appeared in the “from” field of “Inbox”."), "{reason}");
+    assert!(reason.contains("far@evil.test. It first appeared in the “from” field of “Export”."), "{reason}");
 }
 
 #[test]

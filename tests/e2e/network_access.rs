@@ -49,6 +49,7 @@ fn a_person_token_is_refused_on_every_other_conversation_and_method() {
             let allowed = id == "own"
                 && [
                     "conversation.events",
+                    "conversation.reveal",
                     "permission.list",
                     "permission.plan",
                     "permission.respond",

@@ -132,7 +132,7 @@ fn a_rate_limit_is_waited_out_and_only_a_change_that_may_have_run_is_uncertain()
     let host = host(&api);
     for (id, requests, is_uncertain, words) in [
         ("busy", 2, false, "200"),
-        ("closed", 1, false, "Try again in 86400 seconds"),
+        ("closed", 1, false, "called again in 86400 s"),
         ("missing", 1, false, "none for [redacted]"),
         ("broken", 1, true, "503"),
         ("silent", 1, true, "didn't answer"),

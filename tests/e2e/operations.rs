@@ -46,12 +46,12 @@ fn each_change_is_listed_with_who_allowed_it() {
         (&first["items"][0]["destinations"], &first["items"][0]["outcome"]),
         (&json!(["b@x.example"]), &json!("done"))
     );
-    assert_eq!((&second["items"][0]["summary"], &second["next"]), (&json!("send to a@x.example"), &Value::Null));
+    assert_eq!((&second["items"][0]["summary"], &second["next"]), (&json!("Send to a@x.example"), &Value::Null));
     assert_says(chat.err("activity.list", json!({"after": "x"})), "after: give");
     assert_says(chat.err("activity.list", json!({"limit": 0})), "limit: give");
 
     let table = host.scratch.cli(&["activity", "--user", "ada", "--since", "7d", "--limit", "2"], "");
-    assert_says(&table.stdout, "plan, by Lee  -     send to b@x.example");
+    assert_says(&table.stdout, "plan, by Lee  -     Send to b@x.example");
     assert_says(&table.stderr, "There are older changes");
     assert_says(host.scratch.cli(&["activity", "--until", "2020-01-01"], "").stdout, "No changes match");
     assert_eq!(host.scratch.cli(&["activity", "--json"], "").stdout.lines().count(), 5);
@@ -161,7 +161,7 @@ fn a_deleted_id_reopens_with_its_taint_and_new_events() {
     assert_says(host.scratch.cli(&["forget", "--user", "ada"], "").stdout, "Erased 1 conversation.");
     assert_says(host.scratch.cli(&["forget", "c"], "").stderr, "There is no conversation");
     let again = host.scratch.cli(&["forget", "--user", "ada"], "");
-    assert_eq!((again.code, again.stderr.trim()), (Some(1), "No conversation has that userId."));
+    assert_eq!((again.code, again.stderr.trim()), (Some(1), "No conversation has that userId or tenant."));
 
     for round in 0..2 {
         let chat = office(&host, "c", json!({"mode": "auto"}));

@@ -98,8 +98,8 @@ fn totals_are_kept_apart_by_currency_and_thresholds_count_whole_units() {
     let script = "for (const [amount, currency] of [[10000, 'usd'], [900, 'JPY'], [100050, 'USD']])
         await tools.refund({ amount, currency })";
     let planned = plan(&chat, script);
-    assert_eq!(planned["summary"], "2 refunds, 1100.50 USD in all; 1 refund, 900 JPY in all");
-    let is_large = |reasons: &Value| reasons.to_string().contains("This one call moves");
+    assert_eq!(planned["summary"], "Refund 2 times, $1,100.50 in all; Refund: 900 JPY");
+    let is_large = |reasons: &Value| reasons.to_string().contains("This moves");
     assert_eq!(
         column(&planned, "reasons").as_array().unwrap().iter().map(is_large).collect::<Vec<_>>(),
         [false, false, true]

@@ -93,7 +93,10 @@ fn the_sentence_understates_nothing() {
     let host = Backend::start();
     let chat = desk(&host, "auto");
     let plan = dry_run(&chat, "for (const amount of [10, 12, '9,000.00']) await tools.refund({ amount })");
-    assert_eq!((&plan["summary"], &plan["unusual"]), (&json!("3 refunds, 22 and 1 unknown amount"), &json!([3])));
+    assert_eq!(
+        (&plan["summary"], &plan["unusual"]),
+        (&json!("Refund 3 times, 22 (no currency given) and 1 unknown amount"), &json!([3]))
+    );
     assert_says(&dry_run(&chat, "await tools.delete_files({ ids: [1, 2, 3] })")["summary"], "Delete 3 files");
 }
 
@@ -111,7 +114,7 @@ fn a_loop_that_drains_a_list_is_planned_for_one_round() {
     let host = Backend::start();
     let script = "for (let page; (page = await tools.inbox()).length; ) for (const t of page) await tools.delete_files({ ids: [t.from] })";
     let plan = dry_run(&desk(&host, "auto"), script);
-    assert_eq!((&plan["summary"], &plan["complete"]), (&json!("Delete 6 files"), &json!(false)));
+    assert_eq!((&plan["summary"], &plan["complete"]), (&json!("Delete files 6 times"), &json!(false)));
 }
 
 #[test]

@@ -37,16 +37,14 @@ fn a_plan_says_what_it_does_to_whom_and_why_it_asks() {
     let _run = chat.start(JOB);
     let question = chat.question(0);
     let plan = &question["plan"];
-    assert_eq!(plan["summary"], "Refund 25 orders, $1,850.50 in all; 25 calls of Send email to 25 people");
+    assert_eq!(plan["summary"], "Refund 25 orders, $1,850.50 in all; Send email 25 times to 25 people");
     assert_eq!(
         texts(&plan["reasons"]),
         [
-            "This pays money.",
             "This goes to people or places that you didn't name. Their addresses come from the “email” field of “List orders”.",
-            "This includes a large sum of money.",
             "This makes many payments.",
             "This sends many messages.",
-            "The assistant has read “List orders”, which may hold a stranger's words.",
+            "The assistant has read “List orders”. Outsiders can write there, so check that this is what you meant.",
         ]
     );
     assert_eq!(question["inputSchemas"]["refund_order"]["properties"]["amount"]["title"], "Amount");

@@ -32,9 +32,8 @@ fn read_then_send_gets_the_same_question_in_a_script_and_across_direct_calls() {
     for question in [&in_script, &alone] {
         assert_eq!(kinds(question), ["taint"]);
         assert_eq!(question["destinations"], json!([STRANGER]));
-        assert_says(&question["reasons"], "read_mail");
+        assert_says(&question["reasons"], "the “from” field of “Read mail”");
     }
-    assert_says(&in_script["reasons"], "step 1");
     assert!(scripted.invoked("send").is_empty() && direct.invoked("send").is_empty());
     assert!(unread.questions().is_empty());
 }

@@ -21,7 +21,11 @@ fn the_person_answers_and_no_clock_runs_meanwhile() {
         json!({"title": "T", "seconds": 2, "script": "return [await tools.merge(), await tools.merge()]"}),
     );
     let question = chat.question(0);
-    assert_eq!(question["reasons"], json!([{"kind": "tool", "text": "Merge these two?"}]));
+    let text = "Merge these two?";
+    assert_eq!(
+        question["reasons"],
+        json!([{"kind": "tool", "text": text, "code": "quoted", "values": {"text": text}}])
+    );
     assert_eq!((&question["choices"], &question["script"]["step"]), (&json!(["allow", "deny"]), &json!(1)));
     chat.event("script.run", |run| run["waiting"] == "person");
     assert!(run.within(Duration::from_millis(2500)).is_none());

@@ -167,7 +167,7 @@ test("an MCP token reaches only /mcp, no other token does, and taint is each cal
 test("a conversation starts tainted, and the model has no way to answer", async (t) => {
   const scene = withServer(t);
   const { call, run } = await scene.client({ flags: ["--mode", "auto"] });
-  assert.match((await run(WRITES)).text, /whatever the MCP client has shown its model/);
+  assert.match((await run(WRITES)).text, /the rest of this chat/);
   for (const extra of [{ conversationId: "fresh" }, { mode: "bypassPermissions" }, { decision: "allow" }]) {
     assert.equal(
       (await call({ name: "run_script", arguments: { title: "Test", script: WRITES, ...extra } })).isError,

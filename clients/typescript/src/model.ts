@@ -63,7 +63,7 @@ export function scriptOf(call: ModelCall): RunScript {
   }
   // The host checks the values. A model may give null for any option, which the host refuses for this one.
   const script = given as RunScript;
-  return { ...script, quarantine: script.quarantine ?? undefined, toolUseId: call.id };
+  return { ...script, toolUseId: call.id };
 }
 
 /** As much as the host gives a model of a script's text, by default. */

@@ -88,8 +88,39 @@ fn phone_numbers(line: &str) -> Vec<String> {
 
 /// What looks like a destination in a stranger's text, so that a question can say where one came from.
 pub(crate) fn sighted(text: &str) -> impl Iterator<Item = Key> {
-    let is_number = |token: &str| token.len() >= 8 && token.bytes().filter(u8::is_ascii_digit).count() >= 6;
-    let likely = move |token: &&str| token.len() <= 256 && (token.contains('@') || is_number(token));
+    marked_words(text).filter(|word| may_be_destination(word)).flat_map(sighted_in_words)
+}
+
+/// Whether every destination that is sighted has such a byte.
+fn is_mark(byte: u8) -> bool {
+    matches!(byte, b'.'..=b':' | b'@' | b'\\' | b'%')
+}
+
+/// The words that have a mark, which in prose are few.
+fn marked_words(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let bytes = rest.as_bytes();
+        let mark = bytes.iter().position(|byte| is_mark(*byte))?;
+        let start = bytes[..mark].iter().rposition(u8::is_ascii_whitespace).map_or(0, |at| at + 1);
+        let end = bytes[mark..].iter().position(u8::is_ascii_whitespace).map_or(bytes.len(), |at| mark + at);
+        let word = &rest[start..end];
+        rest = &rest[end..];
+        Some(word)
+    })
+}
+
+/// Not a word that only ends a sentence, nor a small number.
+fn may_be_destination(word: &str) -> bool {
+    let inner = word.trim_end_matches(['.', ',', ':']);
+    is_number(word) || inner.bytes().any(|byte| is_mark(byte) && !byte.is_ascii_digit())
+}
+
+fn is_number(token: &str) -> bool {
+    token.len() >= 8 && token.bytes().filter(u8::is_ascii_digit).count() >= 6
+}
+
+fn sighted_in_words(text: &str) -> impl Iterator<Item = Key> {
+    let likely = |token: &&str| token.len() <= 256 && (token.contains('@') || is_number(token));
     let others = tokens(text).flat_map(|token| token.split(['=', ':'])).filter(likely);
     let others = others.flat_map(|token| Destination::parse(token.trim_matches('\'')));
     others.chain(written::links(text)).filter_map(|destination| destination.grant_key())
@@ -101,7 +132,9 @@ fn tokens(text: &str) -> impl Iterator<Item = &str> {
         if word.contains("://") {
             return written::spans(word).filter(|link| link.contains("://")).collect();
         }
-        let is_separator = |letter| ",;<>()[]\"“”，、。".contains(letter);
+        let is_separator = |letter| {
+            matches!(letter, ',' | ';' | '<' | '>' | '(' | ')' | '[' | ']' | '"' | '“' | '”' | '，' | '、' | '。')
+        };
         let parts = if word.contains('/') { vec![word] } else { word.split(is_separator).collect() };
         parts.into_iter().map(unwrapped).filter(|token| !token.is_empty()).collect()
     })
@@ -112,4 +145,24 @@ fn unwrapped(token: &str) -> &str {
     let token = token.trim_matches(|letter| ".,;:!?'‘’\"“”`*<>()[]".contains(letter));
     let token = token.strip_prefix("mailto:").unwrap_or(token);
     token.strip_suffix("'s").or(token.strip_suffix("’s")).unwrap_or(token)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(3000) })]
+
+        #[test]
+        fn the_words_that_are_skipped_hold_no_destination(
+            text in r"(kim|evil|com|www|https|mailto|tel|555|0199|%2e|é|。|\u{a0}|[ \n.,:/@\\<>()=+-]){0,14}",
+        ) {
+            prop_assert_eq!(sighted(&text).collect::<BTreeSet<_>>(), sighted_in_words(&text).collect());
+        }
+    }
 }

@@ -5,6 +5,14 @@ use sluicegate_protocol::{Phrase, PlanRow, Reason, ReasonKind, Wording, phrase};
 /// Past this many, the warnings that only some rows have are left to those rows.
 const MOST_WARNINGS: usize = 3;
 const MOST_SOURCES: usize = 3;
+/// The second of each pair goes without saying beside the first.
+const IMPLIES: [(Wording, Wording); 5] = [
+    (Wording::PlanManySends, Wording::PlanSends),
+    (Wording::PlanUnnamed, Wording::PlanSends),
+    (Wording::PlanManyPayments, Wording::Pays),
+    (Wording::PlanLargeSums, Wording::Pays),
+    (Wording::PlanManyDeletes, Wording::Deletes),
+];
 
 /// A sentence, with how many rows it is about.
 struct Said {
@@ -23,6 +31,8 @@ pub fn of(rows: &[PlanRow]) -> Vec<Reason> {
         for own in reason.phrases() {
             match own.wording() {
                 Some(Wording::LaterRowAsks | Wording::DestinationNamed | Wording::OtherDestinations) => continue,
+                // An unusual row starts unticked, and has its own warning.
+                Some(Wording::LargeSum) if row.unusual.is_some() && !said.is_empty() => continue,
                 // What has been read only grows from row to row.
                 Some(Wording::ReadStrangers) => {
                     read = Some(own);
@@ -51,9 +61,10 @@ pub fn of(rows: &[PlanRow]) -> Vec<Reason> {
         let reason = Reason::new(kind, phrase!(PlanOwnWarnings), Vec::new());
         said.insert(0, Said { reason, rows: 0, last_row: 0, is_general: true });
     }
-    let has = |said: &[Said], wording: Wording| said.iter().any(|it| it.reason.code == wording.to_string());
-    if has(&said, Wording::PlanManySends) || has(&said, Wording::PlanUnnamed) {
-        said.retain(|it| it.reason.code != Wording::PlanSends.to_string());
+    for (telling, implied) in IMPLIES {
+        if said.iter().any(|it| it.reason.code == telling.to_string()) {
+            said.retain(|it| it.reason.code != implied.to_string() || it.reason.role.is_some());
+        }
     }
     let finished = said.into_iter().map(|it| finish(it, rows.len(), &sources));
     finished.chain(read.map(|read| Reason::new(ReasonKind::Taint, read, Vec::new()))).collect()

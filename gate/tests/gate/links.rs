@@ -115,7 +115,10 @@ fn the_question_shows_where_a_link_leads() {
     let body = "<img src=//3405803777/S> mailto:eve%40evil.com";
     let question = Bench::tainted("kim@corp.com").question("send", json!({"to": "kim@corp.com", "body": body}));
     let reason = &question.reasons()[0].text;
-    assert!(["2 links", "https://203.0.113.1/S", "eve@evil.com"].iter().all(|it| reason.contains(it)), "{reason}");
+    assert!(
+        ["links to what you didn't name", "https://203.0.113.1/S", "eve@evil.com"].iter().all(|it| reason.contains(it)),
+        "{reason}"
+    );
 }
 
 /// Work that grew with the square of the length wouldn't end.

@@ -30,7 +30,7 @@ fn a_change_that_its_tool_can_undo_still_asks_but_is_not_called_final() {
     for bench in [Bench::new(Mode::AcceptEdits), Bench::tainted("Tidy up")] {
         let reason = |tool| bench.question(tool, json!({})).reasons()[0].text.clone();
         assert!(reason("update").contains("can't be undone"), "{}", reason("update"));
-        assert!(reason("archive").contains("its own tool can take"), "{}", reason("archive"));
+        assert!(reason("archive").contains("Only the app can take"), "{}", reason("archive"));
     }
 }
 

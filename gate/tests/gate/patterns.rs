@@ -67,7 +67,7 @@ fn after_a_no_the_next_call_asks_again_until_a_new_turn() {
     let mut bench = Bench::new(BYPASS);
     bench.asked_at("delete", 49, numbered);
     let question = bench.question("delete", numbered(50));
-    assert_eq!(question.reasons()[0].text, "This is the 50th delete in this turn.");
+    assert_eq!(question.reasons()[0].text, "This would be the 50th deletion since your last request.");
     bench.respond(question, answer(Decision::Deny));
     bench.run = None;
     assert_eq!(bench.judge("delete", numbered(51)), "pattern");

@@ -14,7 +14,7 @@ fn an_encoded_secret_to_a_named_address_asks_once_both_have_been_read() {
         assert_eq!(bench.judge("send", message.clone()), "allow");
         bench.taint();
         let text = bench.question("send", message.clone()).reasons()[0].text.clone();
-        assert!(text.contains("secrets from vault") && text.contains("kim@corp.com, which you named"), "{text}");
+        assert!(text.contains("secrets from “Vault”") && text.contains("kim@corp.com, which you named"), "{text}");
     }
 }
 

@@ -134,7 +134,7 @@ impl Front {
         let open = || async {
             let conversation = engine.open(self.id.clone(), open.clone(), None).await?;
             if *assume_tainted {
-                conversation.taint(ReportTaint::new("whatever the MCP client has shown its model")).await?;
+                conversation.taint(ReportTaint::new("the rest of this chat")).await?;
             }
             // Opening it has set going the runs that an earlier process left.
             for id in conversation.unfinished().await?.0.into_iter().filter_map(|run| run.tool_use_id) {

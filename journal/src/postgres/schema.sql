@@ -117,6 +117,7 @@ CREATE TABLE replays (
     position bigint NOT NULL,
     checksum bytea NOT NULL,
     body text NOT NULL,
+    compressed bytea,
     PRIMARY KEY (job, position)
 );
 

@@ -56,3 +56,5 @@ CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant 
 -- What each call took from a quota's total, and until when that counts.
 CREATE TABLE quota_uses (total text NOT NULL, call text NOT NULL, units bigint NOT NULL, until bigint NOT NULL, PRIMARY KEY (total, call));
 CREATE INDEX ON quota_uses (until);
+
+ALTER TABLE replays ADD COLUMN compressed bytea;

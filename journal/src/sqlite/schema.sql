@@ -67,9 +67,11 @@ CREATE INDEX jobs_by_use ON jobs (conversation, tool_use_id);
 CREATE INDEX jobs_unfinished ON jobs (conversation) WHERE last_seq IS NULL;
 CREATE INDEX jobs_by_wake ON jobs (wake_at) WHERE wake_at IS NOT NULL;
 
--- What it takes to rebuild an unfinished job. Position 0 is the header, and the checksum is the body's SHA-256.
+-- What it takes to rebuild an unfinished job. Position 0 is the header. A large part has an empty `body`, and
+-- is in `compressed`, as its length in four bytes and an LZ4 block. The checksum is the SHA-256 of what is stored.
 CREATE TABLE replays (
-    job TEXT NOT NULL, position INTEGER NOT NULL, checksum BLOB NOT NULL, body TEXT NOT NULL, PRIMARY KEY (job, position)
+    job TEXT NOT NULL, position INTEGER NOT NULL, checksum BLOB NOT NULL, body TEXT NOT NULL, compressed BLOB,
+    PRIMARY KEY (job, position)
 ) STRICT;
 
 -- Its large results, in chunks.

@@ -70,3 +70,5 @@ CREATE INDEX conversations_by_tenant ON conversations (tenant, id) WHERE tenant 
 -- What each call took from a quota's total, and until when that counts.
 CREATE TABLE quota_uses (total TEXT NOT NULL, call TEXT NOT NULL, units INTEGER NOT NULL, until INTEGER NOT NULL, PRIMARY KEY (total, call)) STRICT, WITHOUT ROWID;
 CREATE INDEX quota_uses_by_expiry ON quota_uses (until);
+
+ALTER TABLE replays ADD COLUMN compressed BLOB;

@@ -124,6 +124,7 @@ impl Store {
             ("plan_rows", "body", OF_CONVERSATION),
             ("stored_values", "body", OF_CONVERSATION),
             ("replays", "body", OF_JOBS),
+            ("replays", "compressed", OF_JOBS),
             ("replay_files", "content", OF_JOBS),
             ("undoable_calls", "body", OF_JOBS),
             ("images", "content", OWN_IMAGES),

@@ -6,6 +6,7 @@ use sluicegate_protocol::{CallId, ConversationId, FailureClass, PermissionId, Wa
 
 use super::{Durability, Store, rows};
 use crate::changes::hash;
+use crate::json::from_bytes;
 use crate::replay::Replay;
 use crate::sql::{Row, Statement, sql};
 use crate::{JobId, JournalError, Record, Result, now};
@@ -170,6 +171,14 @@ impl Store {
         self.all(query, |row| row.parse(0, &format!("event {}", row.get::<u64>(1)?))).await
     }
 
+    /// The records of these calls of a job, each call's in order.
+    pub async fn call_records(&self, job: &JobId, calls: &[&CallId]) -> Result<Vec<Record>> {
+        let query = "SELECT body FROM events WHERE subject = $1 AND job = $2 ORDER BY seq";
+        let found =
+            self.driver.read(calls.iter().map(|call| sql!(query, call.as_str(), job.as_str())).collect()).await?;
+        found.iter().flatten().map(|row| row.parse(0, "a call")).collect()
+    }
+
     /// The result of a job that is over, as JSON, if it was kept.
     pub async fn result(&self, job: &JobId) -> Result<Option<String>> {
         let query = sql!("SELECT result FROM jobs WHERE id = $1 AND result IS NOT NULL", job.as_str());
@@ -178,20 +187,24 @@ impl Store {
 
     /// A job's replay record. A part that is missing or altered is an error.
     pub async fn replay(&self, job: &JobId) -> Result<Option<Replay>> {
-        let query = sql!("SELECT body, position, checksum FROM replays WHERE job = $1 ORDER BY position", job.as_str());
+        let query = "SELECT body, position, checksum, compressed FROM replays WHERE job = $1 ORDER BY position";
         let mut replay: Option<Replay> = None;
-        for (wanted, row) in (0u64..).zip(self.rows(query).await?) {
+        for (wanted, row) in (0u64..).zip(self.rows(sql!(query, job.as_str())).await?) {
             let what = "its record";
             let damaged = |why| JournalError::DamagedRecord { what: what.into(), why: format!("part {wanted} {why}") };
             if row.get::<u64>(1)? != wanted {
                 return Err(damaged("is missing"));
             }
-            if row.get::<&[u8]>(2)? != hash(row.get(0)?) {
+            let compressed = row.get::<Option<&[u8]>>(3)?;
+            if row.get::<&[u8]>(2)? != hash(compressed.unwrap_or(row.get(0)?)) {
                 return Err(damaged("fails its checksum"));
             }
+            let expanded = compressed.map(lz4_flex::block::decompress_size_prepended).transpose();
+            let expanded = expanded.map_err(|_| damaged("can't be decompressed"))?;
+            let body = expanded.as_deref().unwrap_or(row.get(0)?);
             match &mut replay {
-                None => replay = Some(Replay { header: row.parse(0, what)?, parts: Vec::new() }),
-                Some(replay) => replay.parts.push(row.parse(0, what)?),
+                None => replay = Some(Replay { header: from_bytes(body, || what.into())?, parts: Vec::new() }),
+                Some(replay) => replay.parts.push(from_bytes(body, || what.into())?),
             }
         }
         Ok(replay)

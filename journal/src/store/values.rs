@@ -27,11 +27,15 @@ impl Store {
         self.all(query, |row| row.parse(0, "a run's verdict")).await
     }
 
-    /// Where each call of a job stands that its backend can take back.
-    pub async fn undo_states(&self, job: &JobId) -> Result<HashMap<CallId, UndoState>> {
-        let query = sql!("SELECT call, state FROM undoable_calls WHERE job = $1", job.as_str());
+    /// Where each call of a job stands that its backend can take back, or `only` these.
+    pub async fn undo_states(&self, job: &JobId, only: &[&CallId]) -> Result<HashMap<CallId, UndoState>> {
+        let one = |call: &&CallId| sql!("SELECT call, state FROM undoable_calls WHERE call = $1", call.as_str());
+        let queries = match only {
+            [] => vec![sql!("SELECT call, state FROM undoable_calls WHERE job = $1", job.as_str())],
+            calls => calls.iter().map(one).collect(),
+        };
         let state = |row: &Row| Ok((row.get::<String>(0)?.into(), row.parse(1, "a call's state")?));
-        self.all(query, state).await.map(HashMap::from_iter)
+        self.driver.read(queries).await?.iter().flatten().map(state).collect()
     }
 
     pub async fn undoable(&self, call: &CallId) -> Result<Option<Undoable>> {

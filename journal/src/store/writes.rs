@@ -16,6 +16,8 @@ use crate::{JobId, JournalError, Outcome, Record, Result, UndoState, Undoable, V
 
 /// How much of a large result one row holds.
 const CHUNK_BYTES: u64 = 4 << 20;
+/// A part of a replay record is written four times: to the log and the file, and to both again when it is erased.
+const COMPRESSED_FROM: usize = 64 << 10;
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "most writes are records")]
@@ -278,7 +280,12 @@ fn settle_change(call: &CallId, outcome: ChangeOutcome) -> Statement {
 
 fn replay_part(job: &JobId, position: u32, part: &impl Serialize) -> Statement {
     let body = json(part);
-    sql!("INSERT INTO replays VALUES ($1, $2, $3, $4)", job.as_str(), position, hash(body.as_bytes()), body)
+    let add = "INSERT INTO replays (job, position, checksum, body, compressed) VALUES ($1, $2, $3, $4, $5)";
+    if body.len() < COMPRESSED_FROM {
+        return sql!(add, job.as_str(), position, hash(body.as_bytes()), body, None::<Vec<u8>>);
+    }
+    let compressed = lz4_flex::block::compress_prepend_size(body.as_bytes());
+    sql!(add, job.as_str(), position, hash(&compressed), "", compressed)
 }
 
 fn replay_file(job: &JobId, number: usize, file: &File) -> std::io::Result<Vec<Statement>> {

@@ -68,6 +68,15 @@ impl Permitted {
             pure,
         }
     }
+
+    pub fn not_started(&self, scope: &CallScope, why: &str) -> CallEvent {
+        let outcome = |message| match self.is_in_doubt {
+            true => Outcome::Uncertain { message },
+            false => Outcome::Failed { code: ErrorCode::Failed, message },
+        };
+        let settled = Settled::unanswered(self.call.clone(), &scope.context.redactor, why, outcome);
+        Event::Settled { step: self.call.step(), settled: Box::new(Settled { was_unsent: true, ..settled }) }
+    }
 }
 
 /// How a tool's future ended.
@@ -106,7 +115,7 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> CallEvent {
     };
     let is_owner = scope.cancel.run_until_cancelled(context.log.ownership.holds()).await == Some(true);
     if !is_owner || scope.cancel.is_cancelled() {
-        return settle(unanswered(Fault::said(ErrorCode::Failed, for_model::cancelled(&call.tool))));
+        return permitted.not_started(&scope, &for_model::cancelled(&call.tool));
     }
     let access = access(&scope, &permitted);
     // What a change is about to move or replace can only be looked at now.

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use serde_json::value::RawValue;
 use sluicegate_gate::{Call, Foresight, Origin, Question, Retry, RunScope, Unasked, records};
-use sluicegate_journal::{Outcome, Record, Write, now};
+use sluicegate_journal::{Committed, Outcome, Record, Write, now};
 use sluicegate_protocol::{Activity, Effect, ErrorCode, Phrase, UnaskedBecause};
 use tokio::sync::watch;
 
@@ -184,12 +185,9 @@ async fn decide(
     }
     match ruling {
         Ruling::Allow(permit, on_disk) => {
-            if let Some(on_disk) = on_disk
-                && let Err(error) = on_disk.await
-            {
-                context.gate.not_made(&permit);
-                return failed(ErrorCode::Failed, &for_model::unrecorded(name, &error));
-            }
+            // A call never overtakes one that was permitted before it.
+            let stored = on_disk.or_else(|| (scope.starting.load(Relaxed) > 0).then(|| context.log.flush()));
+            scope.starting.fetch_add(stored.is_some().into(), Relaxed);
             let shown = past.started.clone().filter(|_| !is_new).unwrap_or(shown);
             let tool = valid.tool.clone();
             let is_in_doubt =
@@ -199,7 +197,7 @@ async fn decide(
             let waits = asker.waits();
             let mut permitted = Permitted::new(permit, tool, shown.clone(), request, asker);
             permitted.is_in_doubt = is_in_doubt;
-            let running = execute(scope.clone(), permitted).inspect(move |_| drop(guard));
+            let running = start_once_stored(scope.clone(), permitted, stored).inspect(move |_| drop(guard));
             let running = watch_waits(step, running.boxed(), waits);
             Ok(Done(Event::Permitted { step, call: shown }, Some(running)))
         }
@@ -235,6 +233,19 @@ async fn decide(
         Ruling::Refuse(refusal) => failed(ErrorCode::Refused, &refusal.text),
         Ruling::No => said_no(reply.expect("only an answer can be a no")),
     }
+}
+
+/// The gate goes on to the next call meanwhile, so that changes which are ready together share one commit.
+async fn start_once_stored(scope: Arc<CallScope>, permitted: Permitted, stored: Option<Committed>) -> CallEvent {
+    if let Some(stored) = stored {
+        let outcome = stored.await;
+        scope.starting.fetch_sub(1, Relaxed);
+        if let Err(error) = outcome {
+            scope.context.gate.not_made(&permitted.permit);
+            return permitted.not_started(&scope, &for_model::unrecorded(&permitted.call.tool, &error));
+        }
+    }
+    execute(scope, permitted).await
 }
 
 /// Tells the queue whenever a running call begins or ends a wait for the person.

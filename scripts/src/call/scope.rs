@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -64,6 +65,8 @@ pub struct CallScope {
     /// Whether a backend had declared tools when it began.
     pub has_backend: bool,
     pub detachment: Arc<Detachment>,
+    /// How many permitted calls are waiting for the journal before they start.
+    pub starting: Arc<AtomicU32>,
     /// Fires when its calls have to end.
     pub cancel: CancellationToken,
     pub observer: Arc<Observer>,
@@ -124,6 +127,7 @@ impl CallScope {
             workspace: self.workspace.clone(),
             values: self.values.clone(),
             detachment: self.detachment.clone(),
+            starting: Arc::default(),
             cancel: CancellationToken::new(),
             observer: self.observer.clone(),
             ..*self

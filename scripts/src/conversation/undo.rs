@@ -38,12 +38,17 @@ pub async fn undo(undoing: &Undoing, job: &Job, request: Undo) -> Result<UndoRes
 
 async fn restore(undoing: &Undoing, job: &Job, request: Undo) -> Result<UndoResult> {
     let store = &undoing.context.store;
-    let mut calls: Vec<_> = JobState::read(store, job).await?.calls.into_values().collect();
+    let selection: Vec<_> = request.call_id.iter().chain(&request.call_ids).collect();
+    let state = match selection.is_empty() {
+        true => JobState::read(store, job).await?,
+        false => JobState::of_calls(store, job, &selection).await?,
+    };
+    let mut calls: Vec<_> = state.calls.into_values().collect();
     let mut whole = vec![match &job.id {
         JobId::Run(run) => SetFilter::Run(run.clone()),
         JobId::Call(call) => SetFilter::Call(call.clone()),
     }];
-    let mut chosen: HashSet<_> = request.call_id.iter().chain(&request.call_ids).collect();
+    let mut chosen: HashSet<_> = selection.iter().copied().collect();
     if !chosen.is_empty() {
         calls.retain(|state| chosen.remove(&state.call.id));
         if let Some(id) = chosen.into_iter().min() {
@@ -52,7 +57,7 @@ async fn restore(undoing: &Undoing, job: &Job, request: Undo) -> Result<UndoResu
         let builtin = calls.iter().filter(|state| state.call.declared.is_some_and(|it| it.builtin));
         whole = builtin.map(|state| SetFilter::Call(state.call.id.clone())).collect();
     }
-    let states = store.undo_states(&job.id).await?;
+    let states = store.undo_states(&job.id, &selection).await?;
     let mut ordered: Vec<_> = calls.iter().map(|state| &state.call).filter(|call| call.is_change()).collect();
     if request.direction != Direction::Redo {
         ordered.reverse();

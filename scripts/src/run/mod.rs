@@ -84,7 +84,8 @@ impl Run {
     /// `began` is the write that adds its job.
     pub async fn start(mut self, began: Write, mut story: Box<Story>, tickets: [Ticket; 2]) -> Result<Progress> {
         let gate = &self.scope.context.gate;
-        story.run.quarantined = self.request.quarantine && gate.quarantine(&story.run.run_id, &self.request.script);
+        story.run.quarantined =
+            self.request.quarantine == Some(true) && gate.quarantine(&story.run.run_id, &self.request.script);
         self.scope.begin(&mut self.request.traceparent);
         let writes = vec![began, self.scope.write(Record::RunUpdated(Box::new(story.whole()))), self.header(None)];
         let mut recorded = self.scope.context.log.try_commit(writes, Durability::ProcessDeath);

@@ -1,4 +1,4 @@
-//! One call of an operation: its redirects, its waits, and how it can fail.
+//! One call of an operation: its redirects, and how it can fail.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -8,7 +8,7 @@ use reqwest::header::{ACCEPT, CONTENT_LENGTH, HeaderName, HeaderValue, LOCATION,
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method};
 use sluicegate_protocol::redact::Redactor;
-use sluicegate_protocol::{Effect, ToolSpec, text};
+use sluicegate_protocol::{Effect, ToolSpec};
 use sluicegate_scripts::{Answer, BoxFuture, Invocation, Tool, ToolFailure};
 use url::Url;
 
@@ -17,10 +17,12 @@ use super::reply::Reply;
 use super::request::{self, Request};
 use crate::mcp::connection::cause;
 use crate::mcp::endpoint::Endpoint;
-use crate::mcp::http::{Backoff, client_with, retry_after};
+use crate::mcp::http::{client_with, retry_after};
 use crate::mcp::lines::MAX_MESSAGE_BYTES;
 use crate::servers::Entry;
 
+/// After a 429 that doesn't say how long to wait.
+const USUAL_PAUSE: Duration = Duration::from_secs(2);
 const MAX_REDIRECTS: usize = 5;
 const MAX_ERROR_CHARS: usize = 2_000;
 
@@ -37,8 +39,6 @@ pub struct ApiTool {
     operation: Arc<Operation>,
     /// A second call does no harm.
     is_repeatable: bool,
-    /// The longest that it waits out a rate limit, however much time its run has.
-    patience: Duration,
 }
 
 impl Target {
@@ -78,8 +78,6 @@ impl ApiTool {
             operation: operation.clone(),
             is_repeatable: spec.idempotent == Some(true)
                 || spec.effect == Some(Effect::Read) && spec.consumes != Some(true),
-            // A call that outlasted its own time limit would count against the circuit.
-            patience: spec.timeout_ms.map_or(Duration::MAX, |limit| Duration::from_millis(limit) / 4 * 3),
         })
     }
 
@@ -97,7 +95,6 @@ impl ApiTool {
         request.headers.extend(fixed.clone());
 
         let only_fetches = matches!(operation.method, Method::GET | Method::HEAD);
-        let mut backoff = Backoff::within(self.patience.min(call.run_time));
         let mut redirects = 0;
         loop {
             let sent = call.cancel.run_until_cancelled(self.send(client, &request)).await;
@@ -108,10 +105,7 @@ impl ApiTool {
             match (reply.status.as_u16(), location) {
                 // A 403 with a pause is how some APIs say 429. A 503 may have come after the work.
                 (status, _) if status == 429 || has_pause && (status == 403 || status == 503 && self.is_repeatable) => {
-                    let wanted = retry_after(&reply.headers);
-                    let limited = || ToolFailure::Unsent(format!("{} {}", said(), try_again(wanted)));
-                    let pause = tokio::time::sleep(backoff.pause(wanted).ok_or_else(limited)?);
-                    call.cancel.run_until_cancelled(pause).await.ok_or_else(limited)?;
+                    return Err(ToolFailure::RetryAfter(retry_after(&reply.headers).unwrap_or(USUAL_PAUSE), said()));
                 }
                 (status @ (301..=303 | 307 | 308), Some(location)) if only_fetches || status >= 307 => {
                     redirects += 1;
@@ -166,9 +160,4 @@ impl ApiTool {
         }
         Ok(Reply { url: url.clone(), status, headers: std::mem::take(response.headers_mut()), body })
     }
-}
-
-fn try_again(pause: Option<Duration>) -> String {
-    let seconds = pause.map(|pause| text::count(pause.as_secs_f64().ceil() as u64, "second"));
-    format!("Try again {}.", seconds.map_or("later".into(), |it| format!("in {it}")))
 }

@@ -9,6 +9,7 @@ import { differences, field, fields, sourced, withStandIns } from "./input.js";
 import { clip, money, title, UNKNOWN, unknowns } from "./plain.js";
 import { compare, withNamedStandIns } from "./rows.js";
 import { count, t } from "./wording.js";
+import { inert } from "./words.js";
 
 /** @import { View } from "./dom.js" */
 /** @import { Draft, Line, Row } from "./draft.js" */
@@ -143,10 +144,10 @@ function details(row, line, own, schema) {
   const wordsOf = (/** @type {string} */ text) =>
     text.split(/\s+/).map((it) => it.replace(/^[#$€£“"(]|[.,:;!?”")]$/g, ""));
   const seen = new Set(wordsOf([line.about, ...line.rows.map(summaryOf)].join(" ")));
-  const typed = Object.keys(row.typed).map((pointer) => ({
-    pointer,
-    texts: [shown(valueAt(row.call.input, pointer))],
-  }));
+  const amount = row.call.amount === undefined ? undefined : amountField([row.planned])?.pointer;
+  const typed = Object.keys(row.typed)
+    .filter((pointer) => pointer !== amount)
+    .map((pointer) => ({ pointer, texts: [shown(valueAt(row.call.input, pointer))] }));
   const fresh = own.filter(
     ({ pointer, texts }) => !(pointer in row.typed) && !texts.flatMap(wordsOf).every((it) => seen.has(it)),
   );
@@ -250,15 +251,19 @@ function lineView(line, context) {
           badge(line.fate === "mixed" && fateOf(row)),
           badge(isCorrected(row) && t("Corrected")),
         ),
+        row.summary !== inert(row.planned.summary) &&
+          h("span", { class: "size" }, t("It was: {summary}", { summary: row.planned.summary })),
         ...context.detailsOf(row, line).map((text) => h("span", { class: "size" }, text)),
       ]);
       const warnings = [...new Set(line.rows.flatMap((row) => row.warnings))];
+      const isHeldBack = line.fate === "out" && line.rows.some(({ call }) => call.unusual);
       const isTied = line.rows.every(({ choice }) => choice === "run") && line.fate === "out";
       fill(brief, [
         (line.about || fateOf(line)) &&
           h("span", {}, h("bdi", { class: "about" }, line.about), " ", badge(fateOf(line))),
         ...rows,
         ...warnings.map((text) => h("span", { class: "caution" }, text)),
+        isHeldBack && h("span", { class: "size" }, t("It isn't in the total. Tick it to add it.")),
         isTied && h("span", { class: "caution" }, t("It needs something else that is left out.")),
       ]);
       refresh();
@@ -280,8 +285,8 @@ function rowView(line, index, { draft, schemaOf }) {
   if (tick) tick.addEventListener("change", () => draft.toggle([row]));
   const content = h("div", { class: "call" });
   const form = editor(draft, row);
-  const effect = h("p", { class: "size" }, t("Anything else that may hold the old value will ask again."));
-  const correct = button(t("Correct it"), "", () => {
+  const effect = h("p", { class: "size" }, t("If the old value may be in another action, you'll be asked about that one."));
+  const correct = button(t("Edit"), "", () => {
     showForm(true);
     /** @type {HTMLElement | null} */ (form.node.querySelector("input, textarea, select"))?.focus();
   });

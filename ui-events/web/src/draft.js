@@ -1,7 +1,7 @@
 // The person's answer to one question while they make it up. It draws nothing: the elements and the React hook do.
 
 import { groupsOf, settle } from "./ticks.js";
-import { amountField, correctedInput, correctedRow, formOf } from "./form.js";
+import { amountField, correctedInput, correctedRow, formOf, inWholeUnits } from "./form.js";
 import { groupBy } from "./group-by.js";
 import { clauses, sums } from "./plain.js";
 import { loadRows } from "./rows.js";
@@ -139,7 +139,11 @@ export class Draft {
    */
   fields = ({ row }) => {
     const planned = this.#rows.find((it) => it.row === row);
-    return planned ? formOf(planned.input, this.#question.inputSchemas?.[planned.tool]) : [];
+    if (!planned) return [];
+    const amount = this.#amountFields.get(planned.tool);
+    return formOf(planned.input, this.#question.inputSchemas?.[planned.tool]).map((field) =>
+      amount?.isMinor && field.key === amount.pointer ? inWholeUnits(field, planned.currency) : field,
+    );
   };
 
   /**

@@ -71,7 +71,11 @@ export function ending(story, request) {
       // A later plan repeats rows of the first, so they can't be added up.
       const [only] = plans.length === 1 ? plans : [];
       const lines = only?.allowed.map((clause) => h("span", {}, clause, " ")) ?? [];
-      fill(allowed, [h("p", { class: "label" }, t("Allowed")), h("p", { class: "allowed" }, ...lines)]);
+      fill(allowed, [
+        h("p", { class: "label" }, t("Allowed")),
+        h("p", { class: "allowed" }, ...lines),
+        ...(only?.corrected ?? []).map((text) => h("p", { class: "size" }, text)),
+      ]);
       allowed.hidden = lines.length === 0;
       show(plans.flatMap((plan) => plan?.missed ?? []));
     });
@@ -107,7 +111,7 @@ function sentences(story) {
  * What a yes to a plan covered, and the rows that it left out or deferred, group by group.
  * @param {Asked} asked
  * @param {Request} request
- * @returns {Promise<{allowed: string[], missed: Missed[]}>}
+ * @returns {Promise<{allowed: string[], corrected: string[], missed: Missed[]}>}
  */
 async function answered(
   { request: question, except = [], include = [], defer = [], edits = [], outdated = [] },
@@ -115,7 +119,7 @@ async function answered(
 ) {
   const taken = new Set([...include, ...edits.map(({ row }) => row)]);
   const isWhole = except.length + defer.length + edits.length + (question.plan?.unusual.length ?? 0) === 0;
-  if (isWhole) return { allowed: [], missed: [] };
+  if (isWhole) return { allowed: [], corrected: [], missed: [] };
   const rows = await loadRows(question, request);
   const fates = settle(rows, ({ row, unusual, asksAgain }) => {
     if (defer.includes(row)) return "deferred";
@@ -134,7 +138,10 @@ async function answered(
       why,
     })),
   );
-  return { allowed: clauses(question.plan?.totals ?? [], asSent), missed };
+  const corrected = asSent
+    .filter((row, index) => row !== going[index])
+    .map(({ about, summary }) => t("Corrected: {deed}", { deed: [about, summary].filter(Boolean).join(", ") }));
+  return { allowed: clauses(question.plan?.totals ?? [], asSent), corrected, missed };
 }
 
 /**
@@ -149,7 +156,9 @@ function missedCalls(story) {
     const isPlan = asked?.decision !== "allow" && (asked?.request.plan?.rows ?? 0) > 1 && call.status === "declined";
     const deed = isPlan ? asked?.request.plan?.summary : (call.summary ?? asked?.request.summary);
     const why = outcome === "uncertain" ? t("May or may not have happened") : outcomeWord(outcome);
-    return [{ key: call.callId, deeds: deed ? [deed] : [title(call.tool), gistOfInput(call.input)], why }];
+    const deeds = deed ? [deed] : [title(call.tool), gistOfInput(call.input)];
+    if (isPlan && asked?.request.plan?.unusual.length) deeds.push(t("That counts what was unticked too."));
+    return [{ key: call.callId, deeds, why }];
   });
 }
 

@@ -22,6 +22,7 @@ import { listed, t } from "./wording.js";
  * @property {string[]} options For a `choice`.
  * @property {unknown} value As planned. It is missing from a field that only the schema has.
  * @property {string} text As planned, in the form that is typed.
+ * @property {number} [decimals] For an amount that its tool takes in minor units, and that is typed in whole ones.
  */
 
 /**
@@ -93,6 +94,20 @@ export function formOf(input, schema) {
     return { key, label: labelOf(key, schema), hint: own?.description, kind, options, value, text: typable(text) };
   });
   return fields.filter(({ kind }) => kind !== "fixed");
+}
+
+/**
+ * The field of an amount in cents, for a person who thinks in dollars.
+ * @param {Field} field
+ * @param {string | undefined} currency
+ * @returns {Field}
+ */
+export function inWholeUnits(field, currency) {
+  if (!Number.isSafeInteger(field.value)) return field;
+  const places = decimals(currency);
+  const label = currency ? t("Amount in {currency}", { currency }) : t("Amount");
+  const text = (Number(field.value) / 10 ** places).toFixed(places);
+  return { ...field, label, hint: undefined, kind: "number", text, decimals: places };
 }
 
 /**
@@ -169,7 +184,7 @@ function amountIn({ input, currency }, { pointer, isMinor }) {
  * @param {Field} field
  * @param {string} text
  */
-function read({ kind, label, value }, text) {
+function read({ kind, label, value, decimals: places }, text) {
   const marks = shown(value)
     .split(UNKNOWN)
     .filter((_, index) => index % 2);
@@ -183,7 +198,11 @@ function read({ kind, label, value }, text) {
   }
   if (!/^-?(0|[1-9]\d*)(\.\d+)?$/.test(digits))
     throw new Error(t("“{label}” must be a number, such as 12.5.", { label }));
-  const number = parseExact(digits);
+  const [whole, fraction = ""] = digits.split(".");
+  if (places !== undefined && fraction.length > places) {
+    throw new Error(t("“{label}” can have at most {n} decimal places.", { label, n: places }));
+  }
+  const number = parseExact(places === undefined ? digits : String(BigInt(whole + fraction.padEnd(places, "0"))));
   if (mayBeRounded(number)) throw new Error(t("“{label}” is too large to send exactly.", { label }));
   return number;
 }

@@ -11,7 +11,7 @@ import { messageOf } from "./words.js";
 /** No event says that a grant has changed, so an open list is read again after any event, at most this often. */
 const REFRESH_MS = 500;
 const COVERS = new Map([
-  ["mode", en("ordinary use")],
+  ["mode", en("everyday use, without asking")],
   ["pattern", en("large batches")],
   ["hold", en("what was shown of its use outside the assistant's task")],
   ["risk", en("the risky commands that were shown")],
@@ -50,7 +50,7 @@ function grantList(stories, request) {
     t("None stands. “Allow for this run” and “Always allow” give one."),
   );
   const problem = h("p", { class: "problem", role: "alert", hidden: "" });
-  const { node, refresh } = disclosure([t("Lasting grants")], () => void keepFresh());
+  const { node, refresh } = disclosure([t("Saved permissions")], () => void keepFresh());
   node.className = "card grants";
   node.lastElementChild?.append(list, said, none, problem);
   list.hidden = said.hidden = true;

@@ -145,7 +145,7 @@ function clause({ tool, action }, first, rows) {
   const items = rows.reduce((all, row) => all + (row.items ?? 1), 0);
   const values = { n: rows.length, title: title(tool), items };
   const plain =
-    items > rows.length ? t("{n} calls of {title} on {items} items", values) : t("{n} calls of {title}", values);
+    items > rows.length ? t("{title} {n} times, on {items} items", values) : t("{title} {n} times", values);
   const deed = action?.replaceAll("{n}", String(items)) ?? plain;
   return [reaching(deed, rows), sum(rows)].filter(Boolean).join(", ");
 }

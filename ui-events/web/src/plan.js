@@ -31,7 +31,7 @@ export function planCard(question, { request, tell }) {
   const outlook = h("p", { class: "outlook", role: "status" });
 
   const single = folded(
-    t("Answer for the first action only"),
+    t("Decide only the first action"),
     h("p", { class: "ask" }, question.summary),
     fields(question.input, question.inputSchemas?.[question.toolName]),
     ...reach(question),
@@ -46,6 +46,7 @@ export function planCard(question, { request, tell }) {
     "div",
     { class: "question plan", role: "group", "aria-label": t("Plan") },
     headline,
+    h("p", { class: "size" }, t("None of this has been done yet.")),
     incomplete(question),
     reasons.length > 0 && h("div", {}, h("p", { class: "label" }, t("Why you're asked")), reasonList(reasons)),
     difference(question),

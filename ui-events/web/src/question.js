@@ -66,7 +66,7 @@ export function questionCard(question, answerer, isMidCall) {
   const allow = answers.button("allow", "", isSafe ? "primary" : "");
   const deny = answers.button("deny", words.no, isSafe ? "" : "primary");
   const form = editor(draft, rowOf());
-  const correcting = folded(t("Correct it"), form.node);
+  const correcting = folded(t("Edit"), form.node);
   correcting.open = !draft.getState().isUntouched;
   // A call that has started can't be corrected, and its tool is told only yes or no.
   correcting.hidden = isMidCall || isRetry(question);

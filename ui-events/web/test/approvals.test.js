@@ -100,7 +100,7 @@ test("a corrected call keeps each field's type, and every digit", async (t) => {
   const input = `{ id: 9007199254740993n, parent: 1, code: "7", note: "a\\r\\nb", urgent: false, tags: { a: [1] } }`;
   const ran = backend.run("Update", `await tools.update(${input})`);
   await shows(page, "9007199254740993");
-  await page.getByText("Correct it").click();
+  await page.getByText("Edit", { exact: true }).click();
   await field(page, "Parent").fill("9007199254740995");
   await field(page, "Code").fill("8");
   await page.getByRole("checkbox", { name: "Urgent" }).check();

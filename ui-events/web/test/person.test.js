@@ -72,10 +72,10 @@ test("one tick leaves a customer out, the total follows, and the end card names 
 test("corrections are typed into the schema's form, move the total, outlast a reload, and are what is sent", async (t) => {
   const { page, card, ran, made } = await shop(t, 3);
   const refund = await openForm(page, "Hugo", "Refund order");
-  await field(refund, "Amount in cents").fill("20.5");
+  await field(refund, "Amount in USD").fill("20.505");
   await button(page, "Allow all 3").click();
-  await shows(page.getByRole("alert"), "“Amount in cents” must be a whole number.");
-  await field(refund, "Amount in cents").fill("2050");
+  await shows(page.getByRole("alert"), "“Amount in USD” can have at most 2 decimal places.");
+  await field(refund, "Amount in USD").fill("20.5");
   await refund.getByLabel("Reason").selectOption("late");
   await field(refund, "Note for the books").fill("Agreed by phone");
   const email = await openForm(page, "Bo Berg", "Send email");
@@ -86,7 +86,7 @@ test("corrections are typed into the schema's form, move the total, outlast a re
   await page.reload();
   await shows(page.locator(".headline"), "Refund 3 orders, $107.60 in all");
   await openLine(page, "Hugo");
-  assert.equal(await field(page, "Amount in cents").inputValue(), "2050");
+  assert.equal(await field(page, "Amount in USD").inputValue(), "20.5");
   await button(page, "Allow all 3").click();
   assert.ok((await ran).ok);
   assert.deepEqual(made.refunds[1], {
@@ -98,6 +98,7 @@ test("corrections are typed into the schema's form, move the total, outlast a re
   assert.match(made.emails[2].body, /^Dear Bo Berg.*Your reference is re_A-1003\.$/);
   assert.deepEqual([made.refunds.length, made.emails.length], [3, 3]);
   await shows(card, "Refund 3 orders, $107.60 in all");
+  await shows(card, "Refund order: $20.50");
 });
 
 test("a deferred customer waits for a question of their own", async (t) => {

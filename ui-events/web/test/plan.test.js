@@ -46,7 +46,7 @@ test("an injected address is first, unticked and not covered, by keyboard alone"
   await shows(lineOf(page, "bo@"), "Hello Bo, you can sign in again.");
   await shows(plan, "2 left out");
   await assertAccessible(page);
-  assert.equal(await plan.getByText("Answer for the first action only").isVisible(), false);
+  assert.equal(await plan.getByText("Decide only the first action").isVisible(), false);
   assert.deepEqual(sent, []);
   await byKeyboard(button(plan, "Allow 23 of 25"));
 
@@ -125,7 +125,7 @@ test("a later plan goes by its rows' own numbers, and its waiting row can be lef
   await button(page, "Allow all 5").click();
   await button(page, "Allow all 2").waitFor();
   assert.match(await page.locator(".plan").innerText(), /b@x\.example[^]*d@x\.example/);
-  await page.getByText("Answer for the first action only").click();
+  await page.getByText("Decide only the first action").click();
   await button(page, "Allow once").waitFor();
   await tickOf(page, "b@x").uncheck();
   assert.equal(await button(page, "Allow once").count(), 0);
@@ -274,7 +274,7 @@ test("a source that can't fetch rows still answers one call at a time", async (t
   await until(() => sent.length === 1);
 
   await page.locator("script-conversation").evaluate((it) => (it.source = { stories: it.source.stories }));
-  await shows(page, "It is the first action of a plan: 24 calls of Send email");
+  await shows(page, "It is the first action of a plan: Send email 24 times");
   assert.equal(await page.locator(".question button").count(), 0);
 });
 

@@ -104,7 +104,7 @@ test("a React page type-checks, builds, and answers plans with the element and w
   await page.getByRole("checkbox", { name: "bo@" }).uncheck();
   await page.getByLabel("Subject 3").fill("Fixed at last");
   await page.reload();
-  await shows(page.getByRole("heading"), "2 calls of Send email to 2 people");
+  await shows(page.getByRole("heading"), "Send email 2 times to 2 people");
   assert.equal(await page.getByLabel("Subject 3").inputValue(), "Fixed at last");
   await button(page, "Allow 2 of 3").click();
   assert.ok((await ran).ok);

@@ -156,7 +156,7 @@ test("a person sees the lasting grants, and withdraws them by keyboard", async (
   const { token } = await backend.request("token.create");
   await page.goto(`${server.url}/#token=${token}&conversation=chat`);
   const grant = (name) => page.locator("script-grants").getByRole("group", { name });
-  await byKeyboard(page.getByText("Lasting grants"));
+  await byKeyboard(page.getByText("Saved permissions"));
   await shows(grant("Archive"), "given ahead by the app · 40 left in this turn");
 
   const first = backend.run("Two", sendAll(2));

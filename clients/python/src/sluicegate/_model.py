@@ -51,8 +51,7 @@ def script_of(given: object) -> dict[str, Any]:
     for key in arguments:
         if key not in SCRIPT_ARGUMENTS:
             raise Mistake(f"run_script has no argument {json.dumps(key)}. Nothing ran. Call it again without that.")
-    # A model may give null for any option, which the host refuses for this one.
-    return {key: value for key, value in arguments.items() if key != "quarantine" or value is not None}
+    return arguments
 
 
 def result_of_run(ran: RunResult) -> ModelResult:

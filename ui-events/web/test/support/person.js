@@ -27,6 +27,6 @@ export const field = (within, name) => within.getByRole("textbox", { name, exact
 export async function openForm(page, text, tool) {
   await openLine(page, text);
   const row = lineOf(page, text).getByRole("group", { name: tool, exact: true });
-  await row.getByRole("button", { name: "Correct it" }).click();
+  await row.getByRole("button", { name: "Edit", exact: true }).click();
   return row;
 }
