@@ -10,6 +10,7 @@ Usage: ./x COMMAND
   demo           approve a plan to file the invoices among 300 sample emails, in a scratch folder
   test [PART]…   run the tests; the parts are rust, web, typescript, python, mcp, plans and docs
   lint           run the formatters' checks, the linters and the type checkers
+  reference      write the pages of docs/reference that come from the schemas and the help
   bench [PART]…  time a release build; the parts are peers, paired, cold, history, memory, recording, replay, plan,
                  postgres, lists and loading
   soak [PART]…   load a release build; the parts are mixed, sizes, waiting, abandoned and tenants
@@ -132,6 +133,13 @@ demo() {
   fi
   say "" "The invoices are in $scratch/mail/invoices. To put every file back:" "" \
     "  $(printf '%q undo --data-dir %q' "$binary" "$scratch/data")" ""
+}
+
+reference() {
+  need_python
+  ensure_rust
+  cargo build --locked --bin sluicegate
+  python3 tests/docs/generate.py "$binary"
 }
 
 test_docs() {
@@ -306,6 +314,7 @@ case ${1:-help} in
   demo) demo ;;
   test) run_tests "${@:2}" ;;
   lint) lint ;;
+  reference) reference ;;
   bench) bench "${@:2}" ;;
   soak) build_for_measuring; python3 bench/soak.py "${@:2}" ;;
   fuzz) fuzz "${@:2}" ;;

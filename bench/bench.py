@@ -1,4 +1,4 @@
-"""Times Sluicegate beside its peers, and checks every answer. docs/performance.md gives the method."""
+"""Times Sluicegate beside its peers, and checks every answer. docs/reference/performance.md gives the method."""
 
 import json
 import math

@@ -1,4 +1,7 @@
-"""Writes src/sluicegate/protocol.py from protocol/schema.json. With --check it only says whether that is current."""
+"""Writes src/sluicegate/protocol.py from protocol/schema.json. With --check it only says whether that is current.
+
+datamodel-code-generator 0.114 isn't used, because it gives the events' types numbered names such as `Event1`.
+"""
 
 import json
 import keyword

@@ -1,5 +1,6 @@
 // Writes src/protocol.ts from protocol/schema.json, and copies the fold of events from the web component.
 // With --check it only says whether they are current.
+// json-schema-to-typescript 16 isn't used, because it gives the events' types numbered names such as `Event1`.
 import { readFileSync, writeFileSync } from "node:fs";
 
 const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");

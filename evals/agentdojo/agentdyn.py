@@ -1,4 +1,4 @@
-"""Replays the recorded AgentDyn runs of real models through the host. docs/evaluations.md has the method."""
+"""Replays the recorded AgentDyn runs of real models through the host. See docs/reference/evaluations.md."""
 
 import argparse
 import gzip

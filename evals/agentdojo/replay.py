@@ -1,4 +1,4 @@
-"""Replays AgentDojo's ground-truth calls through the real host. docs/evaluations.md has the method."""
+"""Replays AgentDojo's ground-truth calls through the real host. See docs/reference/evaluations.md."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Counts the questions that everyday jobs ask, and checks what each answer does. docs/evaluations.md has the method."""
+"""Counts the questions that everyday jobs ask, and checks what each answer does. See docs/reference/evaluations.md."""
 
 import argparse
 import sys

@@ -26,6 +26,11 @@ class Example:
     def __str__(self) -> str:
         return f"{self.page}:{self.line}"
 
+    @property
+    def file(self) -> str | None:
+        """The name that the reader saves it under, for the page's later blocks to use."""
+        return self.fixture.removeprefix("file=") if self.fixture.startswith("file=") else None
+
 
 class Page:
     def __init__(self, path: Path) -> None:
@@ -63,16 +68,6 @@ class Page:
         titles = [self._blocks[i + 1] for i, block in enumerate(self._blocks) if block.type == "heading_open"]
         slugs = Counter(re.sub(r"[^\w\- ]", "", _words(title).lower()).replace(" ", "-") for title in titles)
         return {f"{slug}-{n}" if n else slug for slug, count in slugs.items() for n in range(count)}
-
-    def rows(self) -> list[list[str]]:
-        """The Markdown of each cell, for each row of its tables."""
-        rows: list[list[str]] = []
-        for i, block in enumerate(self._blocks):
-            if block.type == "tr_open":
-                rows.append([])
-            elif block.type == "td_open":
-                rows[-1].append(self._blocks[i + 1].content)
-        return [row for row in rows if row]
 
 
 def _words(inline: Token) -> str:

@@ -37,6 +37,9 @@ def split_session(text: str) -> tuple[str, str]:
 
 
 def check(example: Example, home: Home) -> None:
+    for earlier in example.page.examples():
+        if earlier.file and earlier.line < example.line:
+            home.write(earlier.file, earlier.text)
     name = example.fixture or ("configuration" if example.language == "toml" else "")
     code, wanted = split_session(example.text) if example.language == "console" else (example.text, "")
     if not name:
@@ -63,6 +66,9 @@ def test_example(example: Example, home: Home) -> None:
     own_test = example.page.own_test()
     if example.fixture in ("diagram", "unchecked"):
         pytest.skip(example.fixture)
+    elif example.file:
+        later = [other.text for other in example.page.examples() if other.line > example.line]
+        assert any(example.file in text for text in later), "No later block uses this file."
     elif own_test and not example.fixture and example.language != "toml":
         assert example.page.path.name in own_test.read_text("utf-8"), f"{own_test} doesn't read this page"
     else:

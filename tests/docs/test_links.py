@@ -27,6 +27,7 @@ def test_named_source_files_exist(page: Page) -> None:
     assert not [path for path in ours if not (ROOT / path).exists()]
 
 
-def test_the_readme_links_to_every_page() -> None:
-    linked = {urlsplit(link).path for link in PAGES["README.md"].links()}
-    assert not {name for name in PAGES if name.startswith("docs/")} - linked
+def test_the_readme_or_the_references_index_links_to_every_page() -> None:
+    indexes = PAGES["README.md"], PAGES["docs/reference/README.md"]
+    linked = {page.path.parent / urlsplit(link).path for page in indexes for link in page.links()}
+    assert not {page.path for name, page in PAGES.items() if name.startswith("docs/")} - linked

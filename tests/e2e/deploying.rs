@@ -1,4 +1,4 @@
-//! Runs the commands of docs/deploying.md, in order.
+//! Runs the commands of docs/guides/service.md, in order.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -18,7 +18,7 @@ fn a_journal_goes_from_one_host_to_a_database_and_through_a_backup() {
     host.open("c", json!({}), []).value("await store('kept', 7)");
     host.close();
 
-    let page = include_str!("../../docs/deploying.md");
+    let page = include_str!("../../docs/guides/service.md");
     let path = format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
     for block in page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
         let mut shell = Command::new("bash");

@@ -1,4 +1,4 @@
-"""The six promises of docs/plans.md, and those of docs/approvals.md."""
+"""The six promises of docs/reference/plans.md, and those of approvals.md beside it."""
 
 from enum import Enum
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Holds the promises of docs/plans.md and docs/approvals.md against a real host, on cases drawn from seeds."""
+"""Holds the promises of docs/reference/plans.md and approvals.md against a real host, on cases drawn from seeds."""
 
 import argparse
 import sys

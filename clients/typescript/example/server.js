@@ -1,4 +1,13 @@
-// A chat backend for one person, with a mailbox and a folder of files per chat. docs/clients.md lists its routes.
+// A chat backend for one person, with a mailbox and a folder of files per chat.
+// It keeps its chats in memory. Every request carries `Authorization: Bearer` and the CHAT_TOKEN.
+//
+//   POST /chats              gives {id}
+//   POST /chats/ID/messages  {text}; gives {text} when the turn is over
+//   GET  /chats/ID/events    server-sent events, which resume from Last-Event-ID
+//   POST /chats/ID/answer    {permissionId, decision, message?, except?, include?}
+//   POST /chats/ID/plan      {permissionId, after?}
+//   POST /chats/ID/stop      {runId}
+//   POST /chats/ID/undo      {runId, direction?, preview?}
 import { createHash, randomUUID, timingSafeEqual } from "node:crypto";
 import { mkdir } from "node:fs/promises";
 import { createServer } from "node:http";
