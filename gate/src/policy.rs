@@ -19,7 +19,7 @@ pub struct Policy {
     pub defers: bool,
     pub user_id: Option<String>,
     pub tenant: Option<String>,
-    /// Whether a grave command asks.
+    /// Whether a risky command asks.
     pub risk: bool,
     pub capabilities: Vec<Capability>,
     pub hold: Option<Hold>,

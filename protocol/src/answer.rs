@@ -24,7 +24,7 @@ pub struct Respond {
     /// The person's reason for a no, which the script and the model get. With `allow-plan`: for leaving rows out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// With `allow-plan`: rows that throw `Declined` when their turn comes.
+    /// With `allow-plan`: rows to leave out. The rows that use their answers are left out too.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub except: Vec<u32>,
     /// With `allow-plan`: unusual rows to cover too.

@@ -14,7 +14,7 @@ pub struct Limits {
     /// The most work time that a run may ask for.
     #[schemars(range(min = 1, max = 86400))]
     pub max_seconds: u64,
-    /// Wall time of a run, questions included.
+    /// The most time that any run may work, whatever it or its plan asks for. Waiting doesn't count.
     #[schemars(range(min = 1, max = 2592000))]
     pub wall_seconds: u64,
     /// Calls of a run that asks for no other number, refused and invalid ones included.
@@ -32,7 +32,7 @@ pub struct Limits {
     /// Calls of one run that may be running at once.
     #[schemars(range(min = 1, max = 1024))]
     pub parallel_calls: usize,
-    /// The same for its calls of `infer`, which are counted apart.
+    /// Calls of `infer` in one run that may be running at once. They are counted apart from its other calls.
     #[schemars(range(min = 1, max = 1024))]
     pub parallel_inferences: u16,
     /// Inputs queued in the host. Past this the script waits.

@@ -56,7 +56,7 @@ pub struct Open {
     /// Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keep_settings: Option<bool>,
-    /// Whether a grave command asks in every mode but `bypassPermissions`; true at first.
+    /// Whether a risky command asks in every mode but `bypassPermissions`; true at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub risk: Option<bool>,
     /// A bundle of settings: `assistant`, `standard`, `unattended`, `background`, or one of the operator's. A setting

@@ -20,7 +20,7 @@ pub enum Mode {
     Default,
     /// Asks about everything but reads and reversible writes.
     AcceptEdits,
-    /// Asks about payments.
+    /// Asks about payments, and about tools that declare no `effect`.
     Auto,
     /// Asks about nothing. Patterns, the breaker and holds still apply.
     BypassPermissions,

@@ -16,7 +16,7 @@ use crate::{Error, text_file};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A JavaScript or TypeScript file, or - for standard input
+    /// A JavaScript, TypeScript or Python file, or - for standard input
     file: PathBuf,
     /// The folder that the tools are confined to [default: the current one]
     #[arg(long, value_name = "DIR")]

@@ -25,7 +25,7 @@ pub struct ProfileSettings {
     pub plans: Option<bool>,
     /// Whether a job that the host's or the backend's going away interrupts goes on afterwards.
     pub durable: Option<bool>,
-    /// Whether a grave command asks in every mode but `bypassPermissions`.
+    /// Whether a risky command asks in every mode but `bypassPermissions`.
     pub risk: Option<bool>,
     /// With `false`, there is no `run_script`.
     pub scripts: Option<bool>,

@@ -28,7 +28,7 @@ export interface Open {
   plans?: boolean | null;
   /** Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first. */
   keepSettings?: boolean | null;
-  /** Whether a grave command asks in every mode but `bypassPermissions`; true at first. */
+  /** Whether a risky command asks in every mode but `bypassPermissions`; true at first. */
   risk?: boolean | null;
   /** A bundle of settings: `assistant`, `standard`, `unattended`, `background`, or one of the operator's. A setting beside it wins, except that capabilities can only be narrowed. */
   profile?: string | null;
@@ -46,6 +46,8 @@ export interface Open {
   tenant?: string | null;
   /** With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the host has a `[model]`. */
   model?: boolean | null;
+  /** The host's servers that it may use besides the shared ones, each with the values of its variables, in place of those given before. The values are never stored, so give them again after a restart. */
+  servers?: Record<string, Record<string, string>> | null;
 }
 
 /** How much a conversation may do without asking. */
@@ -1039,7 +1041,7 @@ export interface Respond {
   anyDestination?: boolean;
   /** The person's reason for a no, which the script and the model get. With `allow-plan`: for leaving rows out. */
   message?: string | null;
-  /** With `allow-plan`: rows that throw `Declined` when their turn comes. */
+  /** With `allow-plan`: rows to leave out. The rows that use their answers are left out too. */
   except?: Array<number>;
   /** With `allow-plan`: unusual rows to cover too. */
   include?: Array<number>;

@@ -169,7 +169,7 @@ class Open(TypedDict):
     keepSettings: NotRequired[bool | None]
     """Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first."""
     risk: NotRequired[bool | None]
-    """Whether a grave command asks in every mode but `bypassPermissions`; true at first."""
+    """Whether a risky command asks in every mode but `bypassPermissions`; true at first."""
     profile: NotRequired[str | None]
     """A bundle of settings: `assistant`, `standard`, `unattended`, `background`, or one of the operator's. A setting
     beside it wins, except that capabilities can only be narrowed."""
@@ -1849,7 +1849,7 @@ class OpenOptions(TypedDict):
     keep_settings: NotRequired[bool | None]
     """Whether a run keeps the `mode` and `builtins` that it began with when these change; false at first."""
     risk: NotRequired[bool | None]
-    """Whether a grave command asks in every mode but `bypassPermissions`; true at first."""
+    """Whether a risky command asks in every mode but `bypassPermissions`; true at first."""
     profile: NotRequired[str | None]
     """A bundle of settings: `assistant`, `standard`, `unattended`, `background`, or one of the operator's. A setting
     beside it wins, except that capabilities can only be narrowed."""
@@ -1861,9 +1861,6 @@ class OpenOptions(TypedDict):
     """Whether every row that would ask is deferred, so that the rest of its run goes on; false at first."""
     tenant: NotRequired[str | None]
     """The backend's id for the customer whose conversation it is. It can't be changed once it is given."""
-    model: NotRequired[bool | None]
-    """With `true`, this connection answers `model.infer` for scripts. With `false`, they have no `infer`, even if the
-    host has a `[model]`."""
     servers: NotRequired[dict[str, dict[str, str]] | None]
     """The host's servers that it may use besides the shared ones, each with the values of its variables, in place of
     those given before. The values are never stored, so give them again after a restart."""
@@ -1928,8 +1925,6 @@ class ToolSpecOptions(TypedDict):
     checked: NotRequired[list[str] | None]
     """Why findings of `conversation.check` are no mistakes. Each reason accepts one: that whose field it names, or else
     the first."""
-    redo: NotRequired[bool | None]
-    """With `false`, a call that was undone can't be made again."""
     concurrency: NotRequired[int | None]
     """How many of its calls may run at once in a run, from 1 to 1,024, in the place of `parallel_calls`."""
 
@@ -1981,7 +1976,7 @@ class RespondOptions(TypedDict):
     message: NotRequired[str | None]
     """The person's reason for a no, which the script and the model get. With `allow-plan`: for leaving rows out."""
     except_: NotRequired[list[int]]
-    """With `allow-plan`: rows that throw `Declined` when their turn comes."""
+    """With `allow-plan`: rows to leave out. The rows that use their answers are left out too."""
     include: NotRequired[list[int]]
     """With `allow-plan`: unusual rows to cover too."""
     by: NotRequired[str | None]
