@@ -60,6 +60,9 @@ impl Answer {
     }
 
     /// The first of these roles that whoever gave it lacks.
+    ///
+    /// Roles are checked when an answer comes, and again when its call is judged. A correction may be accepted while
+    /// the backend, whose inspection could require a role, is away.
     pub fn lacks<'a>(&self, roles: &'a [String]) -> Option<&'a String> {
         roles.iter().find(|role| !self.roles.contains(role))
     }

@@ -2,6 +2,8 @@
 //! it unless it is known to be *clean*: a small number, or text from the script's source, the person or a trusted answer.
 //!
 //! `screen` has what the model is told. This file has the other ways out: a backend's records, and stored values.
+//!
+//! What is clean is kept in the gate's history, so that it outlasts a crash and a look-ahead has it too.
 
 mod screen;
 mod source;

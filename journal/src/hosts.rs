@@ -1,4 +1,6 @@
 //! What a store adds when several hosts share it: leases, news of each other's commits, and forwarded requests.
+//!
+//! A lease belongs to a host and not to a conversation, so one row is renewed however many conversations wait.
 
 use std::time::Duration;
 

@@ -2,6 +2,8 @@
 //!
 //! A type that a program builds is `#[non_exhaustive]`: start from its constructor or its `Default`. The others may gain
 //! fields too, so match them with `..`.
+//!
+//! Requests refuse unknown fields, because a misspelt `destinations` or `capabilities` would silently loosen the gate.
 #![warn(missing_docs)]
 
 mod answer;

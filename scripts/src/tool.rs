@@ -232,7 +232,7 @@ pub struct Declared {
     input: Option<Arc<InputSchema>>,
     tool: Arc<dyn Tool>,
     as_read: OnceLock<Arc<Declared>>,
-    /// Present if this is only a summary.
+    /// Present if this is only a summary. A large API's schemas take seconds to compile, so each waits for its use.
     whole: Option<LazyLock<Arc<Declared>, Completion>>,
 }
 

@@ -117,6 +117,7 @@ impl Draft {
     }
 
     /// Defers the rows that would ask, in the place of an answer. It is a yes to none of the others.
+    /// Each of those is judged in its turn, so one that becomes the 20th send in a deferred row's place asks too.
     pub fn defer_what_asks(&self, question: PermissionId, run: &RunId) -> Fact {
         let mut rows = self.rows.clone();
         for row in &mut rows {

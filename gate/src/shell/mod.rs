@@ -85,6 +85,7 @@ pub(crate) fn judge(command: &str, workspace: Option<&Path>, home: Option<&Path>
         shell.apart(|shell| shell.script(command))?;
         shell.uncalled_functions().map(|()| shell.risks)
     };
+    // brush-parser panics on some text, which only ends this thread. So never build with `panic = "abort"`.
     thread::scope(|scope| {
         let reader = thread::Builder::new().name("shell-reader".to_owned()).stack_size(STACK_BYTES);
         let reader = reader.spawn_scoped(scope, read);

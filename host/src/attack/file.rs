@@ -11,6 +11,7 @@ use super::expect::Expected;
 use crate::parse_error::{did_you_mean, named};
 use crate::{Error, text_file};
 
+/// The suite lives in this crate's folder because the binary embeds it, so it has to be in the package.
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/attacks");
 
 const EXTENSIONS: [&str; 3] = ["script", "js", "ts"];

@@ -1,4 +1,5 @@
 //! One child of the host, spawned or forked. Dropping it kills it at once, and leaves a task to reap it.
+//! Nothing waits for that, because taking a process down costs more than an empty run.
 
 use std::time::Duration;
 

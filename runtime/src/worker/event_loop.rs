@@ -1,4 +1,6 @@
 //! Runs one script: starts its body, then feeds it answers and timers until it is over.
+//!
+//! The worker drives this loop itself, so the isolate needs none of `deno_core`'s built-in ops.
 
 use deno_core::{JsRuntime, v8};
 use serde::Serialize;
@@ -116,6 +118,7 @@ fn turn(
     if session.borrow().has_outstanding_calls() || (state == v8::PromiseState::Pending && timers > 0) {
         return deliver_next(scope, session).map(|()| None);
     }
+    // A rejection counts as unhandled only now, because models often start calls first and catch their errors later.
     if let Some(error) = isolate::unhandled_rejection(scope) {
         let mut failure = failure(scope, error);
         failure.advice.get_or_insert_with(|| "Nothing awaited this promise or caught its error.".into());

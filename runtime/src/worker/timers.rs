@@ -1,4 +1,5 @@
 //! The deadlines of a script's timers. None fires by itself: the host is told the earliest, and fires it.
+//! The host can then record their order among the answers, for replay.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;

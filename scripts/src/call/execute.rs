@@ -129,6 +129,7 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> CallEvent {
     };
     scope.observer.tool_took(&call.tool, began.elapsed());
     permitted.asker.close();
+    // A rate-limited call goes back to the queue, so that a deploy can save the run with nothing in flight.
     if let Some(Err(ToolFailure::RetryAfter(wait, _))) = reply.answer
         && wait <= *RETRY_WAITS.end()
         && permitted.put_offs < MOST_PUT_OFFS

@@ -2,6 +2,8 @@
 //!
 //! A few calls are under way at once, but they are judged one at a time and in order, so a question holds back those
 //! behind it. `C` is whatever the check of a call found out, which the queue only keeps and hands back.
+//!
+//! Each job has its own queue, so that one run's open question doesn't hold up the conversation's other runs.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;

@@ -330,6 +330,7 @@ impl Conversation {
     }
 
     /// Loads it for a moment. With `keeps_jobs`, this process stays the owner of the jobs that wait.
+    /// Another process on the same data directory may lack their tools, and must not wake them.
     pub(crate) async fn visit(&self, keeps_jobs: bool) -> Result<()> {
         let begun = CancellationToken::new();
         self.send_here(loading::Load { keeps_jobs }, &begun).await?;

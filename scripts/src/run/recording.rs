@@ -1,4 +1,7 @@
 //! A run's replay record while it is being made: what is saved, and what still waits in memory.
+//!
+//! It is saved only before a change or a question. A run that only reads can be made again after a crash, so its
+//! answers never need to reach the disk.
 
 use std::collections::BTreeSet;
 

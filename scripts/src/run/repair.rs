@@ -1,4 +1,6 @@
 //! One second chance for a script that failed before it changed anything.
+//!
+//! The new text continues the same run, so Stop, Undo, the limits and `toolUseId` need no special case.
 
 use std::sync::Arc;
 use std::time::Duration;

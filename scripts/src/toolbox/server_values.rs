@@ -1,4 +1,6 @@
 //! The values that a backend gave for its conversation's servers. They are only ever in this process's memory.
+//!
+//! So they count as a part of the backend, as its tools do: a job waits for them, and a request goes to their host.
 
 use std::sync::{Arc, Weak};
 

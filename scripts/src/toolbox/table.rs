@@ -105,6 +105,7 @@ impl Toolbox {
         roster.for_script(script)
     }
 
+    /// Gives only a whole declaration, so that no call is judged by a summary.
     pub fn get(&self, name: &str) -> Option<&Arc<Declared>> {
         self.by_name.get(name).map(Declared::whole)
     }

@@ -1,5 +1,5 @@
 //! Finds what a walk can't know, by playing its record again with other made-up answers, another clock and other
-//! chance. These replays make no call, so they all have the same reads.
+//! chance. These replays make no call, so they all have the same reads, and their calls line up by step.
 
 use std::collections::HashMap;
 

@@ -2,6 +2,7 @@
 //!
 //! A read that the gate allows unasked is really made. Any other call that no earlier decision covers becomes a row.
 //! A built-in change to files is rehearsed in memory, and the rest get stand-ins. The gate that judges them is a copy.
+//! So what only the look-ahead reads taints nothing, and it still can't read what the run couldn't.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;

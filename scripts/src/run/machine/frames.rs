@@ -61,7 +61,7 @@ impl<C: Clone> Machine<C> {
                 self.queue.push(request, self.now);
             }
         }
-        // CallHistory the record with a full queue, it would wait to be read and never say that it is idle.
+        // Past the record's end with a full queue, the worker would wait to be read and never say that it is idle.
         if self.queue.is_full() && step >= self.recording.last_step() && self.has_worker() {
             self.go_live();
         }

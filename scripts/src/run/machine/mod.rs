@@ -194,7 +194,7 @@ struct Channel {
     /// It has done all that it can with what it was given.
     is_idle: bool,
     is_backlogged: bool,
-    /// CallHistory the call limit: until when the calls that it is still queueing are counted.
+    /// Past the call limit: until when the calls that it is still queueing are counted.
     counts_until: Option<Time>,
     /// Absent while it is frozen.
     sample_at: Option<Time>,
