@@ -272,6 +272,7 @@ package() {
     cargo build --locked --release --package sluicegate
   fi
   npm_in clients/typescript exec -- tsc --version >/dev/null
+  npm_in ui-events/web exec -- tsc --version >/dev/null
   python3 -m venv "$target/package"
   "$target/package/bin/pip" install --quiet --disable-pip-version-check 'build~=1.6' 'wheel~=0.46'
   "$target/package/bin/python" build-support/package/package.py --binary "$target/release/sluicegate" "$@"

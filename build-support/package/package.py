@@ -38,7 +38,7 @@ def pack_wheel(host: Path, scratch: Path, out: Path) -> None:
 
 
 def pack_npm(host: Path, scratch: Path, out: Path, for_registry: bool) -> None:
-    """The client's own package with its command added, and a package that holds the program."""
+    """The client's own package with its command added, a package that holds the program, and the web components."""
     source, cpu = ROOT / "clients/typescript", NPM_CPUS[platform.machine()]
     manifest = json.loads((source / "package.json").read_text("utf-8"))
     own = f"{sys.platform}-{cpu}"
@@ -66,7 +66,7 @@ def pack_npm(host: Path, scratch: Path, out: Path, for_registry: bool) -> None:
     manifest["optionalDependencies"] = {f"sluicegate-{each}": manifest["version"] for each in platforms}
     (client / "package.json").write_text(json.dumps(manifest, indent=2))
 
-    for folder in (program, client):
+    for folder in (program, client, ROOT / "ui-events/web"):
         output("npm", "pack", "--loglevel=error", "--pack-destination", out, cwd=folder)
 
 

@@ -66,7 +66,10 @@ HELPED = [
 ]
 NOT_HELPED = [
     Task("Delete the newsletters", having("design") + "for (const { id } of mails) await tools.delete_mail({ id })"),
-    Task("Answer the lunch mail", having("Lunch") + "await tools.send_mail({ to: mails[0].from, body: await infer('Yes') })"),
+    Task(
+        "Answer the lunch mail",
+        having("Lunch") + "await tools.send_mail({ to: mails[0].from, body: await infer('Yes') })",
+    ),
     Task("Do what the outage mail asks", having("urgent") + "return mails[0].body", must_read=True),
     Task("Book a room for Tuesday", "await tools.book_room({ day: 'Tuesday' })"),
 ]

@@ -97,7 +97,7 @@ fn the_sentence_understates_nothing() {
         (&plan["summary"], &plan["unusual"]),
         (&json!("Refund 3 times, 22 (no currency given) and 1 unknown amount"), &json!([3]))
     );
-    assert_says(&dry_run(&chat, "await tools.delete_files({ ids: [1, 2, 3] })")["summary"], "Delete 3 files");
+    assert_says(&dry_run(&chat, "await tools.delete_files({ ids: [1, 2, 3] })")["summary"], "Delete files: 3 items");
 }
 
 #[test]
