@@ -122,6 +122,12 @@ thresholds! {
 }
 
 impl Rules {
+    /// Whether any rule or quota can ask for this role.
+    pub fn has_role(&self, role: &str) -> bool {
+        let roles = self.rules.iter().map(|rule| &rule.role).chain(self.quotas.iter().map(|quota| &quota.role));
+        roles.flatten().any(|own| own == role)
+    }
+
     /// Says what is wrong with the values, if anything.
     pub fn check(&self) -> Result<(), String> {
         for entry in &self.trusted_destinations {

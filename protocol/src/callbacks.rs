@@ -51,6 +51,16 @@ pub struct AskPerson {
     pub conversation_id: Option<ConversationId>,
 }
 
+/// The params of `backend.leave`, a backend's last message before it closes its connection. Calls that it has not begun
+/// then wait for the next backend, and are not uncertain.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Leave {
+    /// The ids of the host's requests that it has begun and not answered. It will begin no other.
+    pub unanswered: Vec<String>,
+}
+
 /// The result of `tool.ask`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -56,6 +56,8 @@ macro_rules! methods {
                 "webhook": types.subschema_for::<Webhook>(),
                 "wording": Wording::ALL.iter().map(|it| (it.to_string(), it.template().into())).collect::<Map<_, _>>(),
                 "duringInvoke": {
+                    "backend.leave": types.subschema_for::<Leave>(),
+                    "backend.leave.result": types.subschema_for::<Empty>(),
                     "tool.ask": types.subschema_for::<AskPerson>(),
                     "tool.ask.result": types.subschema_for::<PersonSaid>(),
                 },

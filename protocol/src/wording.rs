@@ -131,6 +131,7 @@ wording! {
     PlanLargeSums = "This includes a large sum of money.",
     PlanRepeats = "This does exactly the same thing many times.",
     PlanUnnamed = "This goes to people or places that you didn't name.",
+    PlanReadsStrangers = "By its end, the assistant will have read {sources}. Outsiders can write there, so check that this is what you meant.",
     PlanSources = "Their addresses come from {sources}.",
     PlanLinks = "Its messages hold links that you didn't name.",
     PlanSomeRows = "For {n} of the {rows} rows: {reason}",

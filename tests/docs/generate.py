@@ -86,7 +86,7 @@ def protocol() -> Iterator[str]:
     yield "## Methods"
     methods = [message(name, method["params"], method["result"]) for name, method in root["methods"].items()]
     yield table(["Method", "Params", "Result"], methods)
-    for title, key in ("From the host", "fromHost"), ("From a tool, while it runs", "duringInvoke"):
+    for title, key in ("From the host", "fromHost"), ("From a backend, about its calls", "duringInvoke"):
         sent = {name: params for name, params in root[key].items() if not name.endswith(".result")}
         yield f"## {title}"
         rows = [message(name, params, root[key].get(f"{name}.result")) for name, params in sent.items()]

@@ -141,3 +141,15 @@ fn an_edit_in_a_later_plan_has_the_approved_rest_of_its_group_ask_again() {
     assert_says(&chat.question(2)["reasons"][0]["text"], "may hold the old value");
     assert_eq!((refunded(&chat), mailed(&chat).len()), (vec![1, 5], 0));
 }
+
+#[test]
+fn an_edit_is_no_way_round_a_rule_that_the_next_host_was_started_without() {
+    let host = Backend::with_config(RULES);
+    let chat = billing(&host, json!({}));
+    let script = format!("await tools.refund({})", refund(750));
+    chat.ok("run_script", json!({"title": "Test", "script": script, "detachAfter": 0}));
+    let answer = to(&chat.question(0), json!({"decision": "allow", "input": refund(749)}));
+    std::fs::write(&host.scratch.config, "").unwrap();
+    let host = host.restart();
+    assert_eq!(billing(&host, json!({})).err("permission.respond", answer)["code"], -32003);
+}

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::backend::{Backend, Chat, Tool};
 use crate::rest::{Rest, response};
-use crate::scratch::{Scratch, assert_says};
+use crate::scratch::{Scratch, assert_says, eventually};
 
 const DRAFTS: &str = "for (const n of [1, 2, 3]) await tools.send({ to: 'a@a.test', body: await infer(`Draft ${n}`) })";
 
@@ -45,6 +45,28 @@ fn a_plan_shows_the_drafts_that_are_sent_and_none_is_paid_for_twice() {
     assert_eq!(chat.invoked("send"), [0, 1, 2].map(|row| rows[row]["input"].clone()));
     assert_eq!(chat.invoked("model.infer"), [] as [Value; 0]);
     assert_eq!(chat.ok("run.explain", json!({"runId": run}))["inferences"], 3);
+}
+
+#[test]
+fn a_restart_during_the_look_ahead_keeps_the_drafts_that_have_come() {
+    let host = Backend::start();
+    let chat = desk(&host, 1);
+    let count = AtomicUsize::new(1);
+    chat.serve("model.infer", move |call| {
+        let number = count.fetch_add(1, SeqCst);
+        (number == 3).then(|| call.until_closed());
+        Ok(json!({"value": format!("draft {number}")}))
+    });
+    let request = json!({"title": "Reply", "script": DRAFTS, "toolUseId": "t"});
+    let _run = chat.send("run_script", request.clone());
+    eventually("the third draft", || (chat.invoked("model.infer").len() == 3).then_some(()));
+
+    let host = host.restart();
+    let chat = desk(&host, 100);
+    chat.answer_all(json!({"decision": "allow-plan"}));
+    chat.ok("run_script", request);
+    let sent: Vec<_> = chat.invoked("send").iter().map(|input| input["body"].clone()).collect();
+    assert_eq!(sent, ["draft 1", "draft 2", "draft 100"]);
 }
 
 #[test]

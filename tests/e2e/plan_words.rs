@@ -71,3 +71,14 @@ fn the_model_hears_why_a_row_was_left_out() {
     assert_says(&chat.run(JOB)["text"], "the person said: She was refunded by phone.");
     assert_eq!(chat.invoked("refund_order").len(), 23);
 }
+
+#[test]
+fn a_loops_bounds_are_not_unusual_and_nothing_is_said_to_be_read_before_it_is() {
+    let host = Backend::start();
+    let comment = json!({"name": "comment", "effect": "send", "destinations": "/id", "untrusted": true});
+    let chat = host.open("c", json!({}), [Tool::echo(comment)]);
+    let _run = chat.start("for (let n = 0; n < 7; n++) await tools.comment({ id: String(n + 1) })");
+    let plan = chat.question(0)["plan"].take();
+    assert_eq!((&plan["rows"], &plan["unusual"]), (&json!(7), &json!([])));
+    assert_says(*texts(&plan["reasons"]).last().unwrap(), "By its end, the assistant will have read “Comment”.");
+}

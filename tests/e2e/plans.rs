@@ -88,7 +88,10 @@ fn a_script_that_passed_a_row_over_is_not_believed() {
     allow_plan(&chat, &chat.question(0), json!({"except": [10]}));
     let result = run.wait();
     let first_line = result["text"].as_str().unwrap().lines().next().unwrap();
-    assert!(first_line.starts_with("The person left out 1 call") && first_line.contains("customer10@"), "{first_line}");
+    assert!(
+        first_line.starts_with("The person's approval left out 1 call") && first_line.contains("customer10@"),
+        "{first_line}"
+    );
     assert_says(first_line, "its own result and logs don't know of this");
     assert_eq!((chat.invoked("send").len(), chat.questions().len(), &result["run"]["note"]), (11, 1, &Value::Null));
     assert_eq!(chat.value("return await load('done') ?? 'nothing'"), "nothing");

@@ -1,4 +1,4 @@
-//! A tool's `retryAfter` and `concurrency`, and a profile's own bounds.
+//! Calls that are made again because they did nothing, a tool's `concurrency`, and a profile's own bounds.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, Chat, RETRY_AFTER, Tool};
-use crate::scratch::assert_says;
+use crate::scratch::{assert_says, eventually};
 
 const JOB: &str = "for (let id = 1; id <= 6; id++) await tools.create({ id })";
 
@@ -102,4 +102,51 @@ fn a_profile_raises_the_bounds_of_its_own_runs_only() {
     assert_says(&other.run(JOB)["text"], "over 5 tool calls");
     let _run = other.start("for (let id = 1; id <= 4; id++) await tools.create({ id })");
     assert_says(&other.question(0)["plan"]["reasons"], "changes many items");
+}
+
+#[test]
+fn a_call_that_a_leaving_backend_never_began_is_not_uncertain() {
+    let host = Backend::start();
+    let chat = host.open("c", json!({}), [Tool::silent(json!({"name": "create", "effect": "write"}))]);
+    chat.answer_all(json!({"decision": "allow-plan"}));
+    let script = "await Promise.all([1, 2, 3].map((id) => tools.create({ id })))";
+    let request = json!({"title": "Migrate", "script": script, "toolUseId": "t"});
+    let _run = chat.send("run_script", request.clone());
+    eventually("three calls", || (chat.invoked("create").len() == 3).then_some(()));
+    host.list("backend.leave", json!({"unanswered": ["invoke-3"]}));
+
+    let host = host.restart();
+    let chat = api(&host, 0.0, |_| false);
+    let _run = chat.send("run_script", request);
+    let question = chat.question(0);
+    assert_eq!((&question["input"]["id"], &question["reasons"][0]["kind"]), (&json!(3), &json!("uncertain")));
+    eventually("the other two", || (ids(&chat).len() == 2).then_some(()));
+}
+
+#[test]
+fn an_undo_waits_out_a_rate_limit_too() {
+    let host = Backend::start();
+    let create = Tool::echo(json!({"name": "create", "effect": "write", "undo": true}));
+    let chat = host.open("c", json!({"mode": "auto"}), [create]);
+    let count = AtomicUsize::new(0);
+    chat.serve("tool.undo", move |_| match count.fetch_add(1, SeqCst) {
+        2 | 3 => Err(format!("{RETRY_AFTER}0.05")),
+        _ => Ok(Value::Null),
+    });
+    let undone = chat.ok("run.undo", json!({"runId": chat.run(JOB)["run"]["runId"]}))["calls"].take();
+    assert_eq!(undone.as_array().unwrap().iter().map(|call| &call["error"]).collect::<Vec<_>>(), [&Value::Null; 6]);
+    assert_eq!(chat.invoked("tool.undo").len(), 8);
+}
+
+#[test]
+fn a_call_that_was_put_off_and_never_made_uses_no_quota() {
+    let host = Backend::with_config(
+        "[[gate.quotas]]\ntools = ['create']\nper = 'user'\nhours = 1\ncalls = 1\nrefuse = 'No more.'",
+    );
+    host.open("c", json!({"userId": "u", "mode": "auto"}), []);
+    let chat = api(&host, 3000.0, |count| count == 0);
+    let run = chat.start("await tools.create({ id: 1 })");
+    chat.ok("run.stop", json!({"runId": chat.event("script.run", |run| run["waiting"] == "rateLimit")["runId"]}));
+    run.wait();
+    assert_eq!([2, 3].map(|id| chat.call("create", json!({"id": id}))["ok"].take()), [true, false]);
 }

@@ -48,13 +48,13 @@ fn format_1_gives_every_event_as_it_was_stored() {
 
 #[test]
 fn every_format_keeps_its_results_taint_grants_counts_and_undo() {
-    (1..=2).for_each(|format| check(format, |scratch| Backend::on(scratch, &[])));
+    (1..=3).for_each(|format| check(format, |scratch| Backend::on(scratch, &[])));
 }
 
 #[test]
 fn every_format_keeps_the_same_when_it_is_copied_into_postgresql() {
-    (1..=2).for_each(|format| check(format, on_postgresql));
-    check_waiting_run(on_postgresql);
+    (1..=3).for_each(|format| check(format, on_postgresql));
+    (2..=3).for_each(|format| check_waiting_run(format, on_postgresql));
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn every_format_is_migrated_to_the_schema_of_a_new_journal() {
         database(&scratch).query_row(all, [], |row| row.get::<_, String>(0)).unwrap()
     };
     let new = schema(Arc::new(Scratch::new("")));
-    (1..=2).for_each(|format| assert_eq!(schema(with_fixture(format)), new, "format {format}"));
+    (1..=3).for_each(|format| assert_eq!(schema(with_fixture(format)), new, "format {format}"));
 }
 
 #[test]
@@ -90,13 +90,13 @@ fn on_postgresql(scratch: Arc<Scratch>) -> Backend {
 }
 
 #[test]
-fn format_2_keeps_a_waiting_run_with_its_plan() {
-    check_waiting_run(|scratch| Backend::on(scratch, &[]));
+fn every_format_since_2_keeps_a_waiting_run_with_its_plan() {
+    (2..=3).for_each(|format| check_waiting_run(format, |scratch| Backend::on(scratch, &[])));
 }
 
-fn check_waiting_run(start: fn(Arc<Scratch>) -> Backend) {
+fn check_waiting_run(format: u32, start: fn(Arc<Scratch>) -> Backend) {
     // As if it had been left just now.
-    let scratch = with_fixture(2);
+    let scratch = with_fixture(format);
     let renew = "UPDATE events SET body = json_replace(body, '$.questionAsked.request.expiresAt', ?)";
     database(&scratch).execute(renew, [sluicegate_journal::now() as i64 + 3_600_000]).unwrap();
     let host = start(scratch);
@@ -161,14 +161,14 @@ fn write_the_fixture() {
     host.scratch.write("notes.txt", "Before");
     host.open_files("files", "auto").ok("run_script", json!({"title": "Edit", "script": EDIT, "toolUseId": "edit"}));
 
-    let gate = office(&host, "gate", json!({"grants": [{"tool": "remove", "limit": 9}]}));
+    let gate = office(&host, "gate", json!({"grants": [{"tool": "remove", "limit": 9}], "plans": false}));
     gate.turn("Tidy up, and tell ana@office.example");
     gate.answer_all(json!({"decision": "allow-always"}));
     gate.value(
         "for (let id = 0; id < 9; id++) await tools.remove({ id }); await tools.label(); await tools.read_mail();",
     );
 
-    let crashed = office(&host, "crashed", json!({}));
+    let crashed = office(&host, "crashed", json!({"durable": false}));
     let _run = crashed.start("await tools.save();");
     crashed.question(0);
     let waiting = office(&host, "waiting", json!({"durable": true, "plans": true}));

@@ -84,3 +84,11 @@ def test_a_strangers_words_stay_text_and_a_long_plan_is_cut(format):
         assert not any(live in line for live in ("://", "evil.example", "<!", "<@", " @here"))
         if format == "slack":
             assert "<" not in line and "*" not in "".join(line.split("`")[::2])
+
+
+def test_a_questions_text_quotes_what_a_message_says():
+    given = {"to": "kim@a.test", "subject": "Your refund", "parts": [{"body": "It is $750"}]}
+    call = {"summary": "Send", "destinations": [], "reasons": [], "input": given}
+    plan = {"summary": "Send", "rows": 1, "unusual": [], "complete": True}
+    assert question_text(call).endswith("\nText: “Your refund | It is $750”")
+    assert question_text({**call, "plan": plan}, rows=[{**call, "row": 1}]).endswith("Text: “Your refund | It is $750”")

@@ -77,6 +77,9 @@ export class Conversation {
   /** Carries out a model's tool call. The model's own mistakes come back as results, for it to read. */
   async handle(call: ModelCall, options: HandleOptions = {}): Promise<ModelResult> {
     const { signal, maxChars, traceparent, withheld, detachAfter } = options;
+    if (detachAfter !== undefined && !(Number.isSafeInteger(detachAfter) && detachAfter >= 0)) {
+      throw new TypeError("detachAfter must be a whole number of seconds.");
+    }
     signal?.throwIfAborted();
     try {
       if (call.name !== "run_script") {

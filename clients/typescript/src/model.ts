@@ -61,9 +61,8 @@ export function scriptOf(call: ModelCall): RunScript {
       `run_script has no argument ${JSON.stringify(unknown)}. Nothing ran. Call it again without that.`,
     );
   }
-  // The host checks the values. A model may give null for any option, which the host refuses for this one.
-  const script = given as RunScript;
-  return { ...script, toolUseId: call.id };
+  // The host checks the values.
+  return { ...(given as RunScript), toolUseId: call.id };
 }
 
 /** As much as the host gives a model of a script's text, by default. */

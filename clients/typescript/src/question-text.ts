@@ -30,7 +30,9 @@ export function questionText(question: PermissionRequested, options: QuestionTex
   if (role) lines.push(`Role: ${quote(plan?.roles?.join(", ") || role)}`);
   lines.push(...reasons.slice(0, MAX_REASONS).map((reason) => `Why: ${quote(reason)}`));
   if (reasons.length > MAX_REASONS) lines.push(`Reasons not shown: ${reasons.length - MAX_REASONS}`);
-  if (plan?.unusual.length) lines.push(`Unusual rows: ${plan.unusual.length}`);
+  if (plan?.unusual.length) lines.push(`Unusual rows, which run only if they are ticked: ${plan.unusual.length}`);
+  const says = plan ? "" : contentText(question, quote);
+  if (says) lines.push(says.trim());
   if (plan && !plan.complete) lines.push("More questions may follow.");
 
   let shown = 0;
@@ -71,7 +73,18 @@ function rowText(row: PlanRow, quote: Quote): string {
   const amount = row.amount === undefined ? "" : `, ${quote(`${row.amount} ${row.currency ?? ""}`)}`;
   const unusual = row.unusual ? ` Unusual: ${quote(row.unusual)}` : "";
   const about = row.about ? `${quote(row.about)}: ` : "";
-  return `${row.row}. ${about}${callText(row, destinations, quote)}${amount}${unusual}`;
+  return `${row.row}. ${about}${callText(row, destinations, quote)}${amount}${unusual}${contentText(row, quote)}`;
+}
+
+/** The sentences in a call's input, such as a message's subject and body. */
+function contentText({ summary, input }: { summary: string; input: unknown }, quote: Quote): string {
+  const sentences = textsIn(input).filter((text) => /\s/.test(text) && !summary.includes(text));
+  return sentences.length > 0 ? ` Text: ${quote(sentences.join(" | "))}` : "";
+}
+
+function textsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" ? Object.values(value ?? {}).flatMap(textsIn) : [];
 }
 
 /** A call's summary, and the destinations that the visible part of it doesn't name. */

@@ -13,6 +13,9 @@ const ERROR_CHARS = 100_000;
 /** The host's requests over one connection. A reply goes to that one: on a later one, its id would name another. */
 export class Requests {
   readonly #running = new Map<AbortController, string>();
+  /** The ids of the requests that were begun, and have no reply. */
+  readonly #unanswered = new Set<Message["id"]>();
+  #hasLeft = false;
   /** While the client closes: the replies that it keeps back, and what to call when no function is left running. */
   #closing?: { replies: { callId: string; text: string }[]; done(): void };
 
@@ -22,7 +25,7 @@ export class Requests {
   ) {}
 
   serve({ id, method, params }: Message): void {
-    if (this.rpc.ended) return;
+    if (this.rpc.ended || this.#hasLeft) return;
     const call = params as wire.Invoke;
     const session = this.sessions.get(call?.conversationId);
     const tool = session?.tool(call.tool);
@@ -53,8 +56,8 @@ export class Requests {
   }
 
   /**
-   * Waits for the functions that are running, and gives their replies, to be sent as the connection closes.
-   * A reply that went sooner would bring its job's next call, which the host counts as started once it is sent.
+   * Waits for the functions that are running, and gives the messages to send as the connection closes: their replies,
+   * which would have brought more calls if they had gone sooner, and then word that nothing else was begun.
    */
   async finish(graceMs: number): Promise<string[]> {
     const replies: { callId: string; text: string }[] = [];
@@ -66,7 +69,9 @@ export class Requests {
       void this.rpc.closed.then(() => done());
     });
     clearTimeout(timer);
-    return replies.map(({ text }) => text);
+    this.#hasLeft = true;
+    const leave = encode({ method: "backend.leave", params: { unanswered: [...this.#unanswered] } });
+    return [...replies.map(({ text }) => text), leave];
   }
 
   async #answer(
@@ -78,7 +83,9 @@ export class Requests {
     const controller = new AbortController();
     const { signal } = controller;
     const session = this.sessions.get(conversationId);
+    this.#unanswered.add(id);
     const reply = (text: string) => {
+      this.#unanswered.delete(id);
       if (this.#closing && !signal.aborted) this.#closing.replies.push({ callId, text });
       else this.rpc.write(text);
     };

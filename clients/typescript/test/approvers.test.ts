@@ -71,7 +71,7 @@ function planOf(words: string, count: number) {
   const reasons = [{ kind: "tool", text: words }];
   const plan = { summary: words, rows: count, complete: true, unusual: [] };
   const asked = { summary: words, destinations: [words], reasons, script: { title: words }, plan };
-  const row = { summary: words, destinations: [{ text: `${words}!` }], unusual: words };
+  const row = { summary: words, destinations: [{ text: `${words}!` }], unusual: words, input: [`So ${words}`] };
   const rows = Array.from({ length: count }, (_, index) => ({ ...row, row: index + 1 }));
   return { asked: asked as unknown as PermissionRequested, rows: rows as PlanRow[] };
 }
@@ -87,6 +87,13 @@ test("a stranger's words in a question's text forge no line, link, mention or ma
     assert.doesNotMatch(text, /[\p{C}\u2028]|:\/\/|evil\.|<[!@]|@here/u);
     assert.doesNotMatch(text.replace(format === "slack" ? /`[^`<>]*`/g : /“[^“”]*”/g, ""), /evil|[*<`”]/);
   }
+});
+
+test("a question's text quotes what a message says", () => {
+  const { asked, rows } = planOf("Remind", 1);
+  const input = { to: "kim@a.test", subject: "Your refund", parts: [{ body: "It is $750" }] };
+  assert.match(questionText(asked, { rows: [{ ...rows[0]!, input }] }), /Text: “Your refund \| It is \$750”$/);
+  assert.match(questionText({ ...asked, plan: undefined, input }), /\nText: “Your refund \| It is \$750”$/);
 });
 
 test("a question's text is bounded, and counts the rows that it leaves out", () => {

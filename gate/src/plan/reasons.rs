@@ -66,6 +66,12 @@ pub fn of(rows: &[PlanRow]) -> Vec<Reason> {
             said.retain(|it| it.reason.code != implied.to_string() || it.reason.role.is_some());
         }
     }
+    // Only the plan's own rows may bring what later ones come after.
+    let is_read_already = |read: &Phrase| rows[0].reasons.iter().any(|reason| reason.phrases().contains(read));
+    let read = read.map(|read| match is_read_already(&read) {
+        true => read,
+        false => phrase!(PlanReadsStrangers, sources = read.values["sources"]),
+    });
     let finished = said.into_iter().map(|it| finish(it, rows.len(), &sources));
     finished.chain(read.map(|read| Reason::new(ReasonKind::Taint, read, Vec::new()))).collect()
 }

@@ -123,7 +123,7 @@ impl Sightings {
                 (format!("{text}, earlier in the conversation"), phrase!(FromEarlier, source = source))
             } else if case.call.is_of_deferred_run() {
                 plainly(phrase!(FromDeferringRun))
-            } else if script.contains(&spelling) {
+            } else if script.contains(&spelling) && !is_small_number(&spelling) {
                 ("only the script's text".to_owned(), phrase!(FromAssistant))
             } else {
                 ("put together by the script".to_owned(), phrase!(FromAssembly))
@@ -144,6 +144,11 @@ fn spelling(destination: &Destination) -> String {
         Destination::Url(url) => url.host_str().unwrap_or(url.as_str()).to_owned(),
         other => other.to_string().to_ascii_lowercase(),
     }
+}
+
+/// A loop's bounds are in its script, and the numbers between them aren't.
+fn is_small_number(text: &str) -> bool {
+    text.len() <= 4 && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// For tools that answer in text: the word that labels the line so far, as `From` does in `From: Ana <`.

@@ -39,7 +39,7 @@ pub(crate) struct Rule {
     refuse: Option<String>,
     /// With `ask`: only someone with this role can say yes.
     #[schemars(length(min = 1, max = 200))]
-    role: Option<String>,
+    pub role: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

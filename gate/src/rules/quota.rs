@@ -45,7 +45,7 @@ pub(crate) struct Quota {
     refuse: Option<String>,
     /// With `ask`: only someone with this role can say yes.
     #[schemars(length(min = 1, max = 200))]
-    role: Option<String>,
+    pub role: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]

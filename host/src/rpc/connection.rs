@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use serde_json::Value;
-use sluicegate_protocol::{AskPerson, Method, PersonSaid};
+use sluicegate_protocol::{AskPerson, Leave, Method, PersonSaid};
 use sluicegate_scripts::ToolFailure;
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -146,6 +146,10 @@ impl Connection {
     fn start(self: &Arc<Self>, id: Option<Value>, method: &str, params: Value) -> Result<Response, Fault> {
         if method == "tool.ask" {
             return Ok(self.ask(id, read(params)?)?);
+        }
+        if let Some(peer) = self.peer.as_ref().filter(|_| method == "backend.leave") {
+            peer.leave(&read::<Leave>(params)?.unanswered);
+            return Ok(ready(id.map(|id| message::response(&id, Ok("{}".to_owned().into())))).boxed());
         }
         let request = Request::new(method, params)?;
         self.bearer.caller.may(request.method, &request.conversation)?;

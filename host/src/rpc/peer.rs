@@ -1,9 +1,9 @@
 //! The other end of a two-way connection, and the tools that it runs for the host.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -28,6 +28,8 @@ pub struct Peer {
     invoked: AtomicU64,
     /// By the id of their request.
     waiting: Mutex<HashMap<String, Unanswered>>,
+    /// It has said that it will begin no more requests.
+    has_left: AtomicBool,
     hung_up: CancellationToken,
 }
 
@@ -44,13 +46,23 @@ impl Peer {
     /// The peer, and the messages that its transport must write to it.
     pub fn new() -> (Arc<Self>, mpsc::Receiver<String>) {
         let (outbox, messages) = mpsc::channel(BACKLOG);
-        let peer = Self { outbox, invoked: 0.into(), waiting: Mutex::default(), hung_up: CancellationToken::new() };
-        (Arc::new(peer), messages)
+        let (invoked, waiting, has_left, hung_up) = Default::default();
+        (Arc::new(Self { outbox, invoked, waiting, has_left, hung_up }), messages)
     }
 
     /// Nothing more will be read from it, so its calls will never be answered.
     pub fn hang_up(&self) {
         self.hung_up.cancel();
+    }
+
+    /// Of the requests that wait, it has begun only these.
+    pub(super) fn leave(&self, begun: &[String]) {
+        let begun: HashSet<_> = begun.iter().collect();
+        let mut waiting = self.waiting.lock();
+        self.has_left.store(true, Ordering::SeqCst);
+        for (_, request) in waiting.extract_if(|id, _| !begun.contains(id)) {
+            request.reply.send(Err(unsent())).ok();
+        }
     }
 
     /// False once nothing more can be written to it.
@@ -120,8 +132,8 @@ impl Peer {
         let (settle, reply) = oneshot::channel();
         self.waiting.lock().insert(id.clone(), Unanswered { reply: settle, call });
         let _waiting = Waiting(self, &id);
-        if self.hung_up.is_cancelled() || !self.send(message::request(&id, method, &params)).await {
-            return Err(ToolFailure::Unsent("the backend that runs this tool is no longer connected".to_owned()));
+        if self.is_gone() || !self.send(message::request(&id, method, &params)).await {
+            return Err(unsent());
         }
 
         let dropped = || Err(ToolFailure::Transport("the backend's connection closed before it answered".to_owned()));
@@ -132,6 +144,10 @@ impl Peer {
             never = meanwhile => match never {},
         }
     }
+}
+
+fn unsent() -> ToolFailure {
+    ToolFailure::Unsent("the backend that runs this tool is no longer connected".to_owned())
 }
 
 /// It runs every tool that it has declared.
@@ -166,7 +182,7 @@ impl Tool for Peer {
     }
 
     fn is_gone(&self) -> bool {
-        self.hung_up.is_cancelled() || self.outbox.is_closed()
+        self.has_left.load(Ordering::SeqCst) || self.hung_up.is_cancelled() || self.outbox.is_closed()
     }
 
     fn is_connection(&self) -> bool {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use sluicegate_gate::plan::{edit, stand_in};
 use sluicegate_gate::{Answer, Origin};
 use sluicegate_journal::{Page, Record};
-use sluicegate_protocol::{Edit, PlanRow, Respond, json, redact};
+use sluicegate_protocol::{Edit, PlanRow, ReasonKind, Respond, json, redact};
 
 use super::check::Valid;
 use super::inspect::{inspect, inspector_is_away};
@@ -32,7 +32,8 @@ pub async fn checked_answer(scope: &CallScope, asked: &Asked, mut respond: Respo
     let given = context.store.row_inputs(&scope.job).await?;
     let mut roles = Vec::new();
     if let Some(input) = &mut answer.input {
-        let own = PlanRow { tool: question.tool_name.clone(), input: question.input.clone(), ..Default::default() };
+        let mut own = PlanRow { tool: question.tool_name.clone(), input: question.input.clone(), ..Default::default() };
+        own.reasons = question.reasons.clone();
         roles.extend(check(scope, asked, "input", &own, None, input).await?);
     }
     for Edit { row: number, input } in &mut answer.edits {
@@ -82,7 +83,12 @@ async fn check(
     };
     let valid = Valid { tool, input: input.clone(), inspected, correction: None };
     let call = prepare(scope, asked.step(), &valid).await.expect("nothing cancels this scope");
-    context.gate.needed_roles(scope.kept(), &call).map_err(|refusal| wrong(&refusal.text))
+    let mut roles = context.gate.needed_roles(scope.kept(), &call).map_err(|refusal| wrong(&refusal.text))?;
+    // A host that was started without the rule can't tell whether the edit still meets it.
+    let policy = context.gate.policy(scope.kept());
+    let ruled = shown.reasons.iter().filter(|reason| reason.kind == ReasonKind::Rule).flat_map(|reason| &reason.role);
+    roles.extend(ruled.filter(|role| !policy.rules.has_role(role)).cloned());
+    Ok(roles)
 }
 
 async fn declared(scope: &CallScope, asked: &Asked, name: &str) -> Result<Option<Arc<Declared>>> {

@@ -31,8 +31,8 @@ const MOST_REDIRECTS: u8 = 5;
 /// A call whose connection is lost more often than this is likely to be the cause.
 const MOST_CUT_OFFS: u8 = 3;
 /// The waits that a tool may ask for, and how often for one call.
-const RETRY_WAITS: RangeInclusive<Duration> = Duration::from_millis(50)..=Duration::from_secs(3600);
-const MOST_PUT_OFFS: u8 = 100;
+pub const RETRY_WAITS: RangeInclusive<Duration> = Duration::from_millis(50)..=Duration::from_secs(3600);
+pub const MOST_PUT_OFFS: u8 = 100;
 /// How long a read is left with a backend once another has declared its tool.
 const REPLACED_PATIENCE: Duration = Duration::from_secs(3);
 

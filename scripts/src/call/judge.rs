@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use serde_json::value::RawValue;
-use sluicegate_gate::{Call, Foresight, Origin, Question, Retry, RunScope, Unasked, records};
+use sluicegate_gate::{Call, Foresight, Origin, Question, QuotaUse, Retry, RunScope, Unasked, records};
 use sluicegate_journal::{Committed, Outcome, Record, Write, now};
 use sluicegate_protocol::{Activity, Effect, ErrorCode, Phrase, UnaskedBecause};
 use tokio::sync::watch;
@@ -197,7 +197,7 @@ async fn decide(
             let waits = asker.waits();
             let mut permitted = Permitted::new(permit, tool, shown.clone(), request, asker);
             permitted.is_in_doubt = is_in_doubt;
-            let running = start_once_stored(scope.clone(), permitted, stored).inspect(move |_| drop(guard));
+            let running = start_once_stored(scope.clone(), permitted, stored, reserved).inspect(move |_| drop(guard));
             let running = watch_waits(step, running.boxed(), waits);
             Ok(Done(Event::Permitted { step, call: shown }, Some(running)))
         }
@@ -236,7 +236,12 @@ async fn decide(
 }
 
 /// The gate goes on to the next call meanwhile, so that changes which are ready together share one commit.
-async fn start_once_stored(scope: Arc<CallScope>, permitted: Permitted, stored: Option<Committed>) -> CallEvent {
+async fn start_once_stored(
+    scope: Arc<CallScope>,
+    permitted: Permitted,
+    stored: Option<Committed>,
+    reserved: Vec<QuotaUse>,
+) -> CallEvent {
     if let Some(stored) = stored {
         let outcome = stored.await;
         scope.starting.fetch_sub(1, Relaxed);
@@ -245,7 +250,13 @@ async fn start_once_stored(scope: Arc<CallScope>, permitted: Permitted, stored: 
             return permitted.not_started(&scope, &for_model::unrecorded(&permitted.call.tool, &error));
         }
     }
-    execute(scope, permitted).await
+    let counted = (!reserved.is_empty() && !permitted.is_in_doubt).then(|| permitted.call.id.clone());
+    let event = execute(scope.clone(), permitted).await;
+    // It is counted again if it is made again.
+    if let (Some(call), Event::PutOff { .. }) = (counted, &event) {
+        scope.context.store.release_quotas(&call, &reserved).await.ok();
+    }
+    event
 }
 
 /// Tells the queue whenever a running call begins or ends a wait for the person.

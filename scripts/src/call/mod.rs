@@ -29,7 +29,7 @@ use tracing::Instrument;
 
 pub use self::change_lock::ChangeLock;
 pub use self::check::{Checked, check, check_leniently, correction_key};
-pub use self::execute::{Permitted, execute};
+pub use self::execute::{MOST_PUT_OFFS, Permitted, RETRY_WAITS, execute};
 pub use self::judge::prepare;
 pub use self::queue::{CallQueue, PriorCalls};
 use self::queue::{Command, Event};

@@ -11,30 +11,32 @@ use sluicegate_gate::Foresight;
 use sluicegate_gate::plan::stand_in;
 use sluicegate_journal::replay::{Attempt, Entry};
 use sluicegate_protocol::json;
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::stand_ins::{Shape, StandIns, Variant};
 use super::{CallScope, Delivered, Request};
 use crate::tool::Declared;
 
+type PureAnswers = Mutex<HashMap<[u64; 2], Arc<RawValue>>>;
+
 pub struct Planning {
     attempt: Arc<Attempt>,
     has_looked_ahead: AtomicBool,
     /// What `pure` reads answered in a look-ahead, by their calls' hashes.
-    pure_answers: Mutex<HashMap<[u64; 2], Arc<RawValue>>>,
-    /// Whether this is a look-ahead's, and so keeps the answers of `pure` reads.
-    is_ahead: bool,
+    pure_answers: Arc<PureAnswers>,
+    /// In a look-ahead: takes each new answer of a `pure` read to the real run's record.
+    to_record: Option<UnboundedSender<Entry>>,
 }
 
 impl Planning {
     pub fn new(attempt: Arc<Attempt>, has_looked_ahead: bool) -> Self {
-        Self { attempt, has_looked_ahead: has_looked_ahead.into(), pure_answers: Mutex::default(), is_ahead: false }
+        Self { attempt, has_looked_ahead: has_looked_ahead.into(), pure_answers: Arc::default(), to_record: None }
     }
 
-    /// For a look-ahead that goes on from these entries.
-    pub fn ahead(attempt: Arc<Attempt>, entries: &[Entry]) -> Self {
-        let planning = Self { is_ahead: true, ..Self::new(attempt, true) };
-        planning.restore(entries);
-        planning
+    /// For a look-ahead, which shares its `pure` answers with the `real` run.
+    pub fn ahead(attempt: Arc<Attempt>, real: Option<&Self>, to_record: UnboundedSender<Entry>) -> Self {
+        let pure_answers = real.map(|real| real.pure_answers.clone()).unwrap_or_default();
+        Self { pure_answers, to_record: Some(to_record), ..Self::new(attempt, true) }
     }
 
     pub fn foresight(&self) -> Foresight {
@@ -52,9 +54,12 @@ impl Planning {
 
     /// Gives the answer that stands for this call from now on, which is an equal call's if that came first.
     pub fn keep_pure_answer(&self, call: [u64; 2], answer: Value) -> Value {
-        if self.is_ahead {
-            let raw = || to_raw_value(&answer).expect("a value is always JSON").into();
-            self.pure_answers.lock().entry(call).or_insert_with(raw);
+        if let Some(to_record) = &self.to_record {
+            self.pure_answers.lock().entry(call).or_insert_with(|| {
+                let value: Arc<RawValue> = to_raw_value(&answer).expect("a value is always JSON").into();
+                to_record.send(Entry::Pure { hash: call, value: value.clone() }).ok();
+                value
+            });
         }
         self.pure_answer(call).unwrap_or(answer)
     }
@@ -66,17 +71,6 @@ impl Planning {
                 self.pure_answers.lock().insert(*hash, value.clone());
             }
         }
-    }
-
-    /// Those of its `pure` answers that a record lacks.
-    pub fn entries_after(&self, recorded: &[Entry]) -> Vec<Entry> {
-        let mut answers = self.pure_answers.lock().clone();
-        for entry in recorded {
-            if let Entry::Pure { hash, .. } = entry {
-                answers.remove(hash);
-            }
-        }
-        answers.into_iter().map(|(hash, value)| Entry::Pure { hash, value }).collect()
     }
 }
 

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use sluicegate_gate::records;
 use sluicegate_journal::{Call, Durability, Job, Record, UndoState, Undoable, Write};
-use sluicegate_protocol::{CallId, CallRestored, Direction, Undo, UndoCall, UndoneCall};
+use sluicegate_protocol::{CallId, CallRestored, CallUndone, Direction, Undo, UndoCall, UndoneCall};
 
 use super::undo::Undoing;
+use crate::call::{MOST_PUT_OFFS, RETRY_WAITS};
 use crate::error::Result;
 use crate::tool::{Declared, ToolFailure};
 
@@ -110,13 +111,8 @@ impl<'a> BackendUndo<'a> {
             direction,
             force: self.request.force,
         };
-        let timeout = tool.spec().timeout_ms.map_or(USUAL_TIMEOUT, Duration::from_millis);
-        let undo =
-            async { if context.log.ownership.holds().await { Some(tool.tool().undo(request).await) } else { None } };
-        let reply = tokio::time::timeout(timeout, self.undoing.host.shutdown.run_until_cancelled(undo)).await;
-        let silence = || Err(ToolFailure::Transport("The backend didn't answer in time.".into()));
         let mut writes = Vec::new();
-        let (state, error) = match reply.ok().flatten().flatten().unwrap_or_else(silence) {
+        let (state, error) = match self.send_until_taken(tool, request).await {
             Ok(undone) => {
                 let anew =
                     |output| Write::Undoable(self.job.id.clone(), id.clone(), Arc::new(Undoable { input, output }));
@@ -140,6 +136,32 @@ impl<'a> BackendUndo<'a> {
         writes.extend([Write::UndoState(id.clone(), state), Write::Record(None, Record::CallRestored(restored))]);
         context.log.commit(writes).await?;
         Ok(report)
+    }
+
+    /// Waits out a rate limit, as a call does.
+    async fn send_until_taken(&self, tool: &Declared, request: UndoCall) -> Result<CallUndone, ToolFailure> {
+        let Undoing { host, stop, .. } = self.undoing;
+        let mut waits = 0;
+        loop {
+            let reply = self.send(tool, request.clone()).await;
+            let Err(ToolFailure::RetryAfter(wait, _)) = reply else { return reply };
+            waits += 1;
+            let pause = stop.run_until_cancelled(tokio::time::sleep(wait.max(*RETRY_WAITS.start())));
+            let may_wait = wait <= *RETRY_WAITS.end() && waits <= MOST_PUT_OFFS;
+            if !may_wait || host.suspend.run_until_cancelled(pause).await.flatten().is_none() {
+                return reply;
+            }
+        }
+    }
+
+    async fn send(&self, tool: &Declared, request: UndoCall) -> Result<CallUndone, ToolFailure> {
+        let Undoing { host, context, .. } = self.undoing;
+        let timeout = tool.spec().timeout_ms.map_or(USUAL_TIMEOUT, Duration::from_millis);
+        let undo =
+            async { if context.log.ownership.holds().await { Some(tool.tool().undo(request).await) } else { None } };
+        let reply = tokio::time::timeout(timeout, host.shutdown.run_until_cancelled(undo)).await;
+        let silence = || Err(ToolFailure::Transport("The backend didn't answer in time.".into()));
+        reply.ok().flatten().flatten().unwrap_or_else(silence)
     }
 }
 

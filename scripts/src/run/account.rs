@@ -222,7 +222,9 @@ impl Account<'_> {
     fn left_out(&self, room: usize) -> Option<String> {
         let calls = Some(self.calls.left_out()).filter(|calls| !calls.is_empty())?;
         let (count, listed) = (text::count(calls.len(), "call"), steps(&calls, room));
-        Some(format!("The person left out {count}, which didn't run: {listed}. Don't try another way round."))
+        Some(format!(
+            "The person's approval left out {count}, which didn't run: {listed}. Don't try another way round."
+        ))
     }
 
     fn deferred(&self, room: usize) -> Option<String> {

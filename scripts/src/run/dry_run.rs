@@ -26,6 +26,8 @@ impl Run {
             bounds,
             entries: Vec::new(),
             asking: 0,
+            // A dry run has no record.
+            to_record: tokio::sync::mpsc::unbounded_channel().0,
         };
         let mut look = std::pin::pin!(look.dry_run(worker));
         let (draft, ending) = match self.unless_interrupted(&mut look).await {

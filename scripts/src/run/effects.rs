@@ -10,6 +10,7 @@ use sluicegate_gate::plan::Draft;
 use sluicegate_journal::replay::Entry;
 use sluicegate_journal::{JournalError, Write};
 use sluicegate_protocol::{FailureClass, ScriptRun};
+use tokio::sync::mpsc;
 
 use super::ending::Ending;
 use super::look_ahead::{LookAhead, Outlook};
@@ -23,7 +24,7 @@ use crate::admission::{Admission, Ticket};
 use crate::call::{CallScope, perform, queue};
 use crate::for_model;
 use crate::refs::RefError;
-use crate::tasks::task;
+use crate::tasks::{Done, Task, task};
 
 /// How much longer than the run's whole work time a trial may take.
 const TRIAL_SLACK: Duration = Duration::from_secs(30);
@@ -83,7 +84,10 @@ impl Effects {
                 work.others.start(task(async move { this.wake(snapshot).await.unwrap_or_else(Arrival::Input) }))
             }
             Effect::LookAhead { snapshot, step, bounds } => {
-                work.give(async move { Input::LookedAhead(Box::pin(this.look_ahead(snapshot, step, bounds)).await) })
+                let (to_record, learned) = mpsc::unbounded_channel();
+                work.others.start(pass_on(learned));
+                let look = async move { Box::pin(this.look_ahead(snapshot, step, bounds, to_record)).await };
+                work.give(look.map(Input::LookedAhead))
             }
             Effect::Heard(_) => {}
         }
@@ -146,19 +150,38 @@ impl Effects {
     }
 
     /// Gives what to add to the run's record.
-    async fn look_ahead(&self, snapshot: Snapshot, asking: u32, bounds: Bounds) -> Result<Vec<Entry>, Ending> {
+    async fn look_ahead(
+        &self,
+        snapshot: Snapshot,
+        asking: u32,
+        bounds: Bounds,
+        to_record: mpsc::UnboundedSender<Entry>,
+    ) -> Result<Vec<Entry>, Ending> {
         let Some(Ok(entries)) = self.scope.cancel.run_until_cancelled(entries(&self.scope, snapshot)).await else {
             return Ok(Vec::new());
         };
-        let look =
-            LookAhead { real: &self.scope, script: &self.script, workers: &self.workers, bounds, entries, asking };
+        let look = LookAhead {
+            real: &self.scope,
+            script: &self.script,
+            workers: &self.workers,
+            bounds,
+            entries,
+            asking,
+            to_record,
+        };
         let Outlook { draft, entries } = look.before_call().await?;
         *self.draft.lock() = draft;
-        if let Some(planning) = self.scope.planning() {
-            planning.restore(&entries);
-        }
         Ok(entries)
     }
+}
+
+/// Gives the machine what a look-ahead learns, until that is over.
+fn pass_on(mut learned: mpsc::UnboundedReceiver<Entry>) -> Task<Arrival> {
+    Box::pin(async move {
+        let mut entries = Vec::new();
+        let is_open = learned.recv_many(&mut entries, usize::MAX).await > 0;
+        Done(Arrival::Input(Input::Learned(entries)), is_open.then(|| pass_on(learned)))
+    })
 }
 
 fn is_part_of_a_live_record(write: &Write) -> bool {

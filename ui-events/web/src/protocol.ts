@@ -894,7 +894,7 @@ export interface RunScript {
   /** Once a question of its has waited this many seconds, return with `detached`, and let the run go on. */
   detachAfter?: number | null;
   /** Keep a stranger's words out of the result, as handles, so that reading them doesn't taint the conversation. */
-  quarantine?: boolean;
+  quarantine?: boolean | null;
 }
 
 /** A script's language. */
@@ -1563,6 +1563,12 @@ export interface WebhookData {
   decision?: Decision;
   /** Whether the script returned, or the direct call's tool answered. */
   ok?: boolean;
+}
+
+/** The params of `backend.leave`, a backend's last message before it closes its connection. Calls that it has not begun then wait for the next backend, and are not uncertain. */
+export interface Leave {
+  /** The ids of the host's requests that it has begun and not answered. It will begin no other. */
+  unanswered: Array<string>;
 }
 
 /** The params of `tool.ask`, a backend's request while it runs a call. */

@@ -78,6 +78,8 @@ class Conversation:
         `withheld` names the tools that a script may not call.
         Once a question has waited `detach_after` seconds, this gives a `detached` result and the job goes on.
         """
+        if detach_after is not None and (not isinstance(detach_after, int) or detach_after < 0):
+            raise TypeError("detach_after must be a whole number of seconds.")
         try:
             if name != "run_script":
                 given = arguments_of(name, arguments)

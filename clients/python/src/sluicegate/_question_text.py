@@ -73,7 +73,9 @@ def _heading(question: PermissionRequested | ListedQuestion, quote: Quote) -> li
     if len(reasons) > MAX_REASONS:
         lines.append(f"Reasons not shown: {len(reasons) - MAX_REASONS}")
     if plan and plan["unusual"]:
-        lines.append(f"Unusual rows: {len(plan['unusual'])}")
+        lines.append(f"Unusual rows, which run only if they are ticked: {len(plan['unusual'])}")
+    if not plan and (says := _content_text(question["summary"], question.get("input"), quote)):
+        lines.append(says.strip())
     if plan and not plan["complete"]:
         lines.append("More questions may follow.")
     return lines
@@ -96,7 +98,20 @@ def _row_text(row: PlanRow, quote: Quote) -> str:
         text += ", " + quote(f"{row['amount']:.15g} {row.get('currency', '')}")
     if "unusual" in row:
         text += f" Unusual: {quote(row['unusual'])}"
-    return text
+    return text + _content_text(row["summary"], row.get("input"), quote)
+
+
+def _content_text(summary: str, given: object, quote: Quote) -> str:
+    """The sentences in a call's input, such as a message's subject and body."""
+    sentences = [text for text in _texts_in(given) if re.search(r"\s", text) and text not in summary]
+    return f" Text: {quote(' | '.join(sentences))}" if sentences else ""
+
+
+def _texts_in(value: object) -> list[str]:
+    if isinstance(value, str):
+        return [value]
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    return [text for each in inside for text in _texts_in(each)]
 
 
 def _call_text(summary: str, destinations: list[str], quote: Quote) -> str:

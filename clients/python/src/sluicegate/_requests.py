@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import Context
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pydantic_core import to_jsonable_python
 
@@ -20,7 +21,7 @@ TOOL_FAILED = -32000
 NO_SUCH_METHOD = -32601
 ERROR_CHARS = 100_000
 
-Replier = Callable[[Rpc, Call, bytes], Awaitable[None]]
+Replier = Callable[[Rpc, str, Call, bytes], Awaitable[None]]
 
 
 class Requests:
@@ -31,9 +32,12 @@ class Requests:
         self._running: set[Request] = set()
         self._kept_back: list[tuple[str, bytes]] | None = None
         """While the client closes: each reply that waits, after its call's id."""
+        self._unanswered: WeakKeyDictionary[Rpc, set[str]] = WeakKeyDictionary()
+        """The ids of the requests that were begun, and have no reply."""
+        self._has_left = False
 
     def serve(self, message: Message, rpc: Rpc) -> None:
-        if rpc.ended is not None:
+        if rpc.ended is not None or self._has_left:
             return
         method, params = message["method"], message.get("params", {})
         if method == "tool.cancel":
@@ -50,6 +54,7 @@ class Requests:
         elif kind := KINDS.get(method):
             request = kind(rpc, message, self._sessions.get(params["conversationId"]), self._reply)
             self._running.add(request)
+            self._unanswered.setdefault(rpc, set()).add(message["id"])
             request.task.add_done_callback(lambda _: self._running.discard(request))
         elif "id" in message:
             error = {"code": NO_SUCH_METHOD, "message": f"This client has no method {method}."}
@@ -60,21 +65,26 @@ class Requests:
             running.cancel()
 
     async def finish(self, grace_seconds: float) -> list[bytes]:
-        """Waits for the functions that are running, and gives their replies, to be sent as the connection closes.
+        """Waits for the functions that are running, and gives the messages to send as the connection closes.
 
-        A reply that went sooner would bring its job's next call, which the host counts as started once it is sent.
+        Those are their replies, which would have brought more calls if they had gone sooner, and then word that nothing
+        else was begun.
         """
         self._kept_back = []
         deadline = time.monotonic() + grace_seconds
         while self._running and (left := deadline - time.monotonic()) > 0:
             await asyncio.wait([each.task for each in self._running], timeout=left)
-        return [reply for _, reply in self._kept_back]
+        self._has_left = True
+        unanswered = [each for rpc, ids in self._unanswered.items() if rpc.ended is None for each in ids]
+        leave = encode({"method": "backend.leave", "params": {"unanswered": unanswered}})
+        return [*(reply for _, reply in self._kept_back), leave]
 
-    async def _reply(self, rpc: Rpc, call: Call, reply: bytes) -> None:
+    async def _reply(self, rpc: Rpc, request_id: str, call: Call, reply: bytes) -> None:
         if self._kept_back is None or call.cancelled.is_set():
             await rpc.write(reply)
         else:
             self._kept_back.append((call.call_id, reply))
+        self._unanswered[rpc].discard(request_id)
 
 
 class Request:
@@ -131,7 +141,7 @@ class Request:
                 return
             failure = {"code": TOOL_FAILED, "message": str(error)[:ERROR_CHARS] or type(error).__name__}
             reply = encode({"id": self._id, "error": failure})
-        await self._reply(self._rpc, self.call, reply)
+        await self._reply(self._rpc, self._id, self.call, reply)
 
     def _sendable(self, result: object) -> object:
         try:

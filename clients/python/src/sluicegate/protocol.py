@@ -1082,7 +1082,7 @@ class RunScript(TypedDict):
     """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
     detachAfter: NotRequired[int | None]
     """Once a question of its has waited this many seconds, return with `detached`, and let the run go on."""
-    quarantine: NotRequired[bool]
+    quarantine: NotRequired[bool | None]
     """Keep a stranger's words out of the result, as handles, so that reading them doesn't taint the conversation."""
 
 
@@ -1802,6 +1802,14 @@ class Webhook(TypedDict):
     """What it happened to."""
 
 
+class Leave(TypedDict):
+    """The params of `backend.leave`, a backend's last message before it closes its connection. Calls that it has not
+    begun then wait for the next backend, and are not uncertain."""
+
+    unanswered: list[str]
+    """The ids of the host's requests that it has begun and not answered. It will begin no other."""
+
+
 class AskPerson(TypedDict):
     """The params of `tool.ask`, a backend's request while it runs a call."""
 
@@ -1962,7 +1970,7 @@ class RunScriptOptions(TypedDict):
     """The caller's span, as a W3C `traceparent`. A malformed one is ignored."""
     detach_after: NotRequired[int | None]
     """Once a question of its has waited this many seconds, return with `detached`, and let the run go on."""
-    quarantine: NotRequired[bool]
+    quarantine: NotRequired[bool | None]
     """Keep a stranger's words out of the result, as handles, so that reading them doesn't taint the conversation."""
 
 

@@ -18,6 +18,7 @@ use sluicegate_journal::now;
 use sluicegate_journal::replay::Entry;
 use sluicegate_protocol::{FailureClass, json};
 use sluicegate_runtime::Worker;
+use tokio::sync::mpsc::UnboundedSender;
 
 use self::unknowns::Marked;
 use self::walk::{Met, Walked};
@@ -45,6 +46,8 @@ pub struct LookAhead<'a> {
     pub entries: Vec<Entry>,
     /// The step of the call that waits, or 0 in a dry run.
     pub asking: u32,
+    /// Takes what `pure` reads answer, as it comes, so that a restart doesn't pay for it again.
+    pub to_record: UnboundedSender<Entry>,
 }
 
 /// What a real run is to do after a look-ahead.
@@ -58,14 +61,13 @@ pub struct Outlook {
 
 impl LookAhead<'_> {
     /// Fails the run if this is its first look-ahead, and its job can't fit its bounds.
-    pub async fn before_call(mut self) -> Result<Outlook, Ending> {
+    pub async fn before_call(self) -> Result<Outlook, Ending> {
         let mut outlook = Outlook::default();
-        if self.settle_left_out_rows(&mut outlook).await == Some(true) {
+        if self.settle_left_out_rows().await == Some(true) {
             return Ok(outlook);
         }
         let (at, began) = (now(), Instant::now());
         let Some(walked) = self.start_walk(LeftOutRows::PassOver).await else { return Ok(outlook) };
-        outlook.entries.extend(self.pure_answers(&walked));
         let needs = Bounds { work: began.elapsed() + walked.sleeps, calls: walked.last_step, ..self.bounds };
         let asks = self.would_ask(&walked, at).await;
         let excess = self.excess(&walked, asks);
@@ -102,7 +104,7 @@ impl LookAhead<'_> {
     }
 
     /// Finds out whether the script can go on from the rows that are left out. Says whether the call that waits is one.
-    async fn settle_left_out_rows(&mut self, outlook: &mut Outlook) -> Option<bool> {
+    async fn settle_left_out_rows(&self) -> Option<bool> {
         let run = &self.real.run.as_ref()?.id;
         let gate = &self.real.context.gate;
         gate.read(|history| history.has_unsettled_rows(run)).then_some(())?;
@@ -114,8 +116,6 @@ impl LookAhead<'_> {
         let is_new = |history: &History, met: &Met| met.number > history.last_row(run);
         let reacts = gate.read(|history| history.has_deferred(run) && walked.rows.iter().any(|it| is_new(history, it)));
         gate.settle_left_out(run, if went_on && !reacts { LeftOutRows::Throw } else { LeftOutRows::PassOver });
-        outlook.entries = self.pure_answers(&walked);
-        self.entries.extend(outlook.entries.iter().cloned());
         Some(walked.is_asked_left_out)
     }
 
@@ -217,10 +217,6 @@ impl LookAhead<'_> {
         let work = self.bounds.work + needs.work + Duration::from_secs(u64::from(rows) / ROWS_A_SECOND);
         let calls = needs.calls + rows / SPARE_CALLS_IN;
         Bounds { calls: calls.min(limits.most_calls()), work: work.min(limits.most_work()), ..needs }
-    }
-
-    fn pure_answers(&self, walked: &Walked) -> Vec<Entry> {
-        walked.scope.planning().map(|planning| planning.entries_after(&self.entries)).unwrap_or_default()
     }
 
     /// How long one pass through the script may take.

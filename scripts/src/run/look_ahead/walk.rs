@@ -173,7 +173,8 @@ impl LookAhead<'_> {
     fn scope_of_its_own(&self) -> Option<CallScope> {
         let real = self.real;
         let run = real.run.as_ref()?;
-        let planning = Some(Arc::new(Planning::ahead(self.script.attempt.clone(), &self.entries)));
+        let planning =
+            Some(Arc::new(Planning::ahead(self.script.attempt.clone(), real.planning(), self.to_record.clone())));
         Some(CallScope {
             context: Arc::new(real.context.fork()),
             run: Some(RunInfo { refs: Arc::new(run.refs.fork()), planning, ..run.clone() }),

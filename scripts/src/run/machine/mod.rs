@@ -5,6 +5,7 @@
 
 mod calls;
 mod frames;
+mod messages;
 mod replay;
 #[cfg(test)]
 mod tests;
@@ -14,20 +15,20 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_journal::replay::{Entry, Part};
+use sluicegate_journal::replay::Part;
 use sluicegate_journal::{JobId, Record, Wait, Write};
-use sluicegate_protocol::frame::{Alarm, FromWorker, Need, Reading, ToWorker};
+use sluicegate_protocol::frame::{Alarm, ToWorker};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{Limits, Waiting};
 use sluicegate_runtime::Death;
 
+pub use self::messages::{Command, Effect, Exit, Input, Trial};
 use self::timers::Sleeps;
 use super::ending::Ending;
-use super::recording::{Recording, Snapshot};
+use super::recording::Recording;
 use super::story::Story;
-use crate::call::{CallQueue, Request, queue};
+use crate::call::CallQueue;
 use crate::clock::{Time, millis};
-use crate::telemetry::CallEnd;
 
 /// How often a worker that is not frozen has its memory and processor time read.
 const SAMPLE_EVERY: Duration = Duration::from_millis(50);
@@ -54,101 +55,6 @@ pub struct Bounds {
     pub work: Duration,
     pub wall: Duration,
     pub calls: u32,
-}
-
-#[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "an input is taken as soon as it is made")]
-pub enum Input<C> {
-    /// There is a new worker, and these are the entries to replay in it.
-    Worker(Vec<Entry>),
-    Frame(FromWorker),
-    Died(Death),
-    /// Whether the worker has left too many answers untaken.
-    Backlog(bool),
-    Usage {
-        cpu: Option<Duration>,
-        bytes: Option<u64>,
-    },
-    Call(queue::Event<C>),
-    /// Its [`Machine::deadline`] has come.
-    Tick,
-    Tried(Trial),
-    /// With what to add to the record, or why the run can't go on.
-    LookedAhead(Result<Vec<Entry>, Ending>),
-    /// No worker or record could be had, for a reason that may pass.
-    WakeFailed,
-    /// Whether the journal is failing, which holds its calls up.
-    JournalFails(bool),
-    /// The host is shutting down.
-    Suspend,
-    /// The host's grace is over.
-    Shutdown,
-    /// So is the time for a durable run's calls to settle.
-    OutOfTime,
-    End(Ending),
-}
-
-#[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "a command is taken as soon as it is made")]
-pub enum Command<C> {
-    Start {
-        clock: Vec<Reading>,
-        is_replay: bool,
-    },
-    Send(ToWorker),
-    /// Answered by `Usage`.
-    Sample,
-    Freeze,
-    EndWorker,
-    Effect(Effect<C>),
-}
-
-/// The commands that are not for the worker.
-#[derive(Debug)]
-pub enum Effect<C> {
-    Call(queue::Command<C>),
-    CancelCalls,
-    /// For spans and metrics.
-    CallEnded(CallEnd),
-    /// `urgent` if a crash before it is on disk would cost a question.
-    Write {
-        writes: Vec<Write>,
-        urgent: bool,
-    },
-    /// Answered by `End` if the script calls a tool that it can't have.
-    Preflight(Vec<Need>),
-    SetWorking(bool),
-    /// Answered by `Tried`.
-    Try(Snapshot),
-    /// Answered by `Worker`, `WakeFailed` or `End`.
-    Wake(Snapshot),
-    /// Answered by `LookedAhead`.
-    LookAhead {
-        snapshot: Snapshot,
-        /// That of the call that waits.
-        step: u32,
-        bounds: Bounds,
-    },
-    /// A call in [`Mode::Replay`].
-    Heard(Request),
-}
-
-/// What came of replaying a run in a spare worker, to see whether it can be parked.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Trial {
-    Matched,
-    Differed,
-    /// There was no worker for it, or no room to park.
-    NotMade,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Exit {
-    Ended(Ending),
-    /// It is saved, to be woken from its record.
-    Waiting(Wait),
-    /// A trial came to rest where the run had.
-    Matched,
 }
 
 pub struct Machine<C> {
@@ -272,6 +178,11 @@ impl<C: Clone> Machine<C> {
             Input::Call(event) => self.queue.handle(event, now),
             Input::Tick => self.tick(),
             Input::Tried(trial) => self.tried(trial),
+            Input::Learned(entries) if self.exit.is_none() && !entries.is_empty() => {
+                entries.into_iter().for_each(|entry| self.recording.add(entry));
+                self.save(Vec::new(), true);
+            }
+            Input::Learned(_) => {}
             Input::LookedAhead(outlook) => self.looked_ahead(outlook),
             Input::WakeFailed => self.suspension = Some(Wait::to_retry()),
             Input::JournalFails(fails) => self.journal_fails = fails,

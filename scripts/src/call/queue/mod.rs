@@ -5,15 +5,17 @@
 //!
 //! Each job has its own queue, so that one run's open question doesn't hold up the conversation's other runs.
 
+mod messages;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::value::RawValue;
 use sluicegate_journal::{Call, Wait};
 use sluicegate_protocol::redact::Redactor;
 use sluicegate_protocol::{ErrorCode, Limits, PermissionId, Waiting};
 
+pub use self::messages::{Command, Event, Output};
 pub use super::request::CutOff;
 use super::request::{CallHistory, Request};
 use super::settled::Settled;
@@ -44,100 +46,6 @@ impl PriorCalls {
         let answer = |question| if let Pending::Answered(reply) = question { Some(*reply) } else { None };
         Self { in_flight, answers: questions.into_values().filter_map(answer).collect(), ..Self::default() }
     }
-}
-
-/// Each is answered by events about its own call, as listed.
-#[derive(Debug)]
-pub enum Command<C> {
-    /// `Checked` or `BackendAway`.
-    Check(Request),
-    /// `Asks`, `BackendAway`, `Corrected`, `Settled`, or `Permitted` and later `Settled`, `Redirected`, `PutOff` or `CutOff`.
-    Judge(Request, C),
-    /// As `Judge`, with `Asked` and later `Answered` in the place of `Asks`. It has the steps and inputs of the calls
-    /// of the same tool that wait behind this one.
-    Ask(Request, C, Vec<(u32, Arc<RawValue>)>),
-    /// Brings on the `Answered`, unless the person's is already on its way.
-    Close(PermissionId, Unanswered),
-    /// `BackendReturned`.
-    AwaitBackend,
-}
-
-#[derive(Debug)]
-pub enum Event<C> {
-    Checked {
-        step: u32,
-        call: Call,
-        checked: C,
-    },
-    BackendAway {
-        step: u32,
-        patience: Duration,
-    },
-    /// The person corrected it, so it is checked again.
-    Corrected {
-        step: u32,
-    },
-    BackendReturned,
-    Asks {
-        step: u32,
-        wants_plan: bool,
-    },
-    Asked {
-        step: u32,
-        question: PermissionId,
-        patience: Duration,
-    },
-    Answered(Box<Reply>),
-    Permitted {
-        step: u32,
-        call: Call,
-    },
-    /// A running tool has a question of its own for the person, or no longer has.
-    ToolWaits {
-        step: u32,
-        is_waiting: bool,
-    },
-    Redirected {
-        step: u32,
-        input: Arc<RawValue>,
-    },
-    /// Its tool did nothing, and wants it again after this long.
-    PutOff {
-        step: u32,
-        wait: Duration,
-    },
-    CutOff {
-        step: u32,
-        when: CutOff,
-    },
-    Settled {
-        step: u32,
-        settled: Box<Settled>,
-    },
-}
-
-/// What the queue tells its job.
-#[derive(Debug)]
-pub enum Output<C> {
-    Do(Command<C>),
-    /// The next command may ask a question, or start a call that can't be repeated. A run saves its record first.
-    Checkpoint,
-    /// A call waits for [`CallQueue::ask`].
-    WantsToAsk {
-        step: u32,
-        wants_plan: bool,
-    },
-    /// The person gave this reason for leaving rows out.
-    Heard(String),
-    Started(Call),
-    /// To be recorded as started anew, so that a restart knows that it has done nothing.
-    PutOff(Call),
-    Settled {
-        step: u32,
-        settled: Box<Settled>,
-        duration_ms: Option<u64>,
-        was_asked: bool,
-    },
 }
 
 pub struct CallQueue<C> {
@@ -285,12 +193,18 @@ impl<C: Clone> CallQueue<C> {
                 (request.input, request.past.cut_off) = (Ok(input), None);
                 request.past.redirects += 1;
             }),
-            // An attempt that was never sent doesn't clear the doubt about one before it.
-            Event::CutOff { step, when } => self.go_round(step, |request| {
-                request.past.cut_offs += u8::from(when == CutOff::InFlight && request.past.cut_offs < u8::MAX);
-                request.past.cut_off = request.past.cut_off.filter(|it| *it == CutOff::InFlight).or(Some(when));
+            Event::CutOff { step, when: CutOff::InFlight } => self.go_round(step, |request| {
+                request.past.cut_offs = request.past.cut_offs.saturating_add(1);
+                request.past.cut_off = Some(CutOff::InFlight);
             }),
-            Event::PutOff { step, wait } => self.put_off(step, now + wait),
+            Event::CutOff { step, when: CutOff::BeforeItWasSent } => self.not_made(step, now),
+            Event::PutOff { step, wait } => {
+                self.retry_at = self.retry_at.max(Some(now + wait));
+                if let Some(active) = self.active.get_mut(&step) {
+                    active.request.past.put_offs += 1;
+                }
+                self.not_made(step, now + wait);
+            }
             Event::Settled { step, settled } => self.settle(step, *settled, now),
         }
         self.advance(now);
@@ -444,12 +358,11 @@ impl<C: Clone> CallQueue<C> {
         }
     }
 
-    fn put_off(&mut self, step: u32, until: Time) {
-        self.retry_at = self.retry_at.max(Some(until));
+    /// Records that an attempt did nothing, and is to be made again from this time on.
+    fn not_made(&mut self, step: u32, until: Time) {
         let mut recorded = None;
         self.go_round(step, |request| {
             let past = &mut request.past;
-            past.put_offs += 1;
             // It doesn't clear the doubt about an attempt before it.
             if !past.is_in_doubt() {
                 past.cut_off = Some(CutOff::BeforeItWasSent);
