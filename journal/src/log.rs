@@ -15,6 +15,8 @@ use crate::{Batch, Durability, Feed, JournalError, Ownership, Result, Store, Sto
 
 /// How long writes that nobody waits for are gathered.
 const BATCH: Duration = Duration::from_millis(20);
+/// The same for those that a crash had better not lose. It is long enough for a script's next call to join them.
+const SHORT_BATCH: Duration = Duration::from_millis(1);
 /// But no more than these, so that a run's end doesn't wait for all that it did.
 const BATCH_ENTRIES: usize = 200;
 const RETRY: Duration = Duration::from_millis(500);
@@ -48,6 +50,7 @@ struct Writer {
 struct Queue {
     entries: Vec<Entry>,
     is_due: bool,
+    is_due_soon: bool,
     has_task: bool,
 }
 
@@ -88,6 +91,14 @@ impl Log {
         if !writes.is_empty() {
             self.push(writes, Durability::ProcessDeath, true, None);
         }
+    }
+
+    /// As [`Self::append`], within a millisecond or two.
+    pub fn append_soon(&self, writes: Vec<Write>) {
+        self.append(writes);
+        let mut queue = self.writer.queue.lock();
+        queue.is_due_soon = !queue.entries.is_empty();
+        self.writer.due.notify_one();
     }
 
     /// As [`Self::append`], without delay. It fails only once this process can't write the conversation any more.
@@ -147,15 +158,15 @@ impl Log {
         let mut entries = Vec::new();
         loop {
             let is_due = async {
-                while !self.writer.queue.lock().is_due {
-                    self.writer.due.notified().await;
-                }
+                self.until(|queue| queue.is_due || queue.is_due_soon).await;
+                tokio::time::timeout(SHORT_BATCH, self.until(|queue| queue.is_due)).await.ok();
             };
             tokio::time::timeout(if entries.is_empty() { BATCH } else { RETRY }, is_due).await.ok();
             {
                 let mut queue = self.writer.queue.lock();
                 entries.append(&mut queue.entries);
                 queue.is_due = false;
+                queue.is_due_soon = false;
             }
             let outcome = self.write(&entries).await;
             let may_pass = outcome.as_ref().is_err_and(JournalError::may_pass);
@@ -176,6 +187,12 @@ impl Log {
                 *queue = Queue::default();
                 return;
             }
+        }
+    }
+
+    async fn until(&self, holds: fn(&Queue) -> bool) {
+        while !holds(&self.writer.queue.lock()) {
+            self.writer.due.notified().await;
         }
     }
 

@@ -156,11 +156,12 @@ impl Contract {
         let keys = if self.is_of_format_2() { format_2::keys(call) } else { [call.key(), call.key_without_input()] };
         let exact = tool.exact.get(&keys[0]);
         let first = |templates: &BTreeSet<u32>, is_wanted: &dyn Fn(&Entry) -> bool| {
-            let first_in = |numbers: &BTreeSet<u32>| {
-                let mut entries = numbers.iter().map(|number| &self.rows[number]);
+            let first_in = |numbers: &BTreeSet<u32>, before: u32| {
+                let mut entries = numbers.range(..before).map(|number| &self.rows[number]);
                 entries.find(|entry| is_wanted(entry) && self.is(entry, call, keys))
             };
-            [exact, Some(templates)].into_iter().flatten().filter_map(first_in).min_by_key(|entry| entry.row.number)
+            let exact = exact.and_then(|numbers| first_in(numbers, u32::MAX));
+            first_in(templates, exact.map_or(u32::MAX, |entry| entry.row.number)).or(exact)
         };
         // A script that gets an error has no answer to make a dependent row from.
         let is_expected = |entry: &Entry| !entry.is_dependent || self.left_out_rows == Some(LeftOutRows::PassOver);

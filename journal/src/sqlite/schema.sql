@@ -68,7 +68,7 @@ CREATE INDEX jobs_unfinished ON jobs (conversation) WHERE last_seq IS NULL;
 CREATE INDEX jobs_by_wake ON jobs (wake_at) WHERE wake_at IS NOT NULL;
 
 -- What it takes to rebuild an unfinished job. Position 0 is the header. A large part has an empty `body`, and
--- is in `compressed`, as its length in four bytes and an LZ4 block. The checksum is the SHA-256 of what is stored.
+-- is in `compressed`, as an LZ4 frame. The checksum is the SHA-256 of what is stored.
 CREATE TABLE replays (
     job TEXT NOT NULL, position INTEGER NOT NULL, checksum BLOB NOT NULL, body TEXT NOT NULL, compressed BLOB,
     PRIMARY KEY (job, position)

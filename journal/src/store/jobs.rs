@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use lz4_flex::frame::FrameDecoder;
 use sluicegate_protocol::{CallId, ConversationId, FailureClass, PermissionId, Waiting};
 
 use super::{Durability, Store, rows};
@@ -199,9 +200,9 @@ impl Store {
             if row.get::<&[u8]>(2)? != hash(compressed.unwrap_or(row.get(0)?)) {
                 return Err(damaged("fails its checksum"));
             }
-            let expanded = compressed.map(lz4_flex::block::decompress_size_prepended).transpose();
+            let expanded = compressed.map(|bytes| std::io::read_to_string(FrameDecoder::new(bytes))).transpose();
             let expanded = expanded.map_err(|_| damaged("can't be decompressed"))?;
-            let body = expanded.as_deref().unwrap_or(row.get(0)?);
+            let body = expanded.as_ref().map_or(row.get(0)?, String::as_bytes);
             match &mut replay {
                 None => replay = Some(Replay { header: from_bytes(body, || what.into())?, parts: Vec::new() }),
                 Some(replay) => replay.parts.push(from_bytes(body, || what.into())?),

@@ -4,13 +4,14 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use lz4_flex::frame::FrameEncoder;
 use serde::Serialize;
 use sluicegate_gate::{Fact, Key};
 use sluicegate_protocol::{Activity, CallId, ChangeOutcome, ConversationId, FailureClass, Open, PermissionId, PlanRow};
 
 use super::{Durability, Store, Wait, lists, outbox, rows};
 use crate::changes::hash;
-use crate::replay::{Header, Part};
+use crate::replay::{Entry, Header, Part};
 use crate::sql::{Statement, Value, insert, json, sql, values};
 use crate::{JobId, JournalError, Outcome, Record, Result, UndoState, Undoable, Verdict, now};
 
@@ -189,9 +190,11 @@ impl Transaction<'_> {
                 sql!("DELETE FROM row_inputs WHERE job = $1", job.as_str()),
             ],
             Write::ReplayBegan(job, header) => {
-                vec![sql!("DELETE FROM replays WHERE job = $1", job.as_str()), replay_part(job, 0, header)]
+                vec![sql!("DELETE FROM replays WHERE job = $1", job.as_str()), replay_part(job, 0, header, 0)]
             }
-            Write::ReplayPart(job, position, part) => vec![replay_part(job, *position, part)],
+            Write::ReplayPart(job, position, part) => {
+                vec![replay_part(job, *position, part, part.entries.iter().map(Entry::bytes).sum())]
+            }
             Write::ReplayFile(job, number, file) => {
                 replay_file(job, *number, file).map_err(|error| JournalError::Backend(Arc::new(error)))?
             }
@@ -278,13 +281,16 @@ fn settle_change(call: &CallId, outcome: ChangeOutcome) -> Statement {
     sql!("UPDATE activity SET outcome = $2 WHERE call = $1 AND outcome = 'running'", call.as_str(), outcome.to_string())
 }
 
-fn replay_part(job: &JobId, position: u32, part: &impl Serialize) -> Statement {
-    let body = json(part);
+/// `bytes` is about how large the part is.
+fn replay_part(job: &JobId, position: u32, part: &impl Serialize, bytes: usize) -> Statement {
     let add = "INSERT INTO replays (job, position, checksum, body, compressed) VALUES ($1, $2, $3, $4, $5)";
-    if body.len() < COMPRESSED_FROM {
+    if bytes < COMPRESSED_FROM {
+        let body = json(part);
         return sql!(add, job.as_str(), position, hash(body.as_bytes()), body, None::<Vec<u8>>);
     }
-    let compressed = lz4_flex::block::compress_prepend_size(body.as_bytes());
+    let mut encoder = FrameEncoder::new(Vec::new());
+    serde_json::to_writer(&mut encoder, part).expect("a part is JSON, and is written to memory");
+    let compressed = encoder.finish().expect("it is written to memory");
     sql!(add, job.as_str(), position, hash(&compressed), "", compressed)
 }
 

@@ -63,7 +63,7 @@ impl Effects {
                 if let Some(run) = self.scope.run.as_ref().filter(|_| writes.iter().any(is_part_of_a_live_record)) {
                     writes.extend(run.refs.save(&self.scope.job));
                 }
-                if urgent { drop(context.log.commit(writes)) } else { context.log.append(writes) }
+                if urgent { context.log.append_soon(writes) } else { context.log.append(writes) }
             }
             // A deferred run waits for a tool that is missing.
             Effect::Preflight(_) if self.scope.is_deferred_run() => {}
