@@ -298,7 +298,7 @@ def abandoned(jobs: int = 10_000) -> None:
             server.wait()
 
 
-def tenants(flood: int = 200, timings: int = 41) -> None:
+def tenants(flood: int = 200, quiet_runs: int = 41) -> None:
     """One tenant's empty run, alone and while another keeps `flood` runs in the host."""
 
     def quiet_run(backend: Backend, script: str | None, flooding: dict[int, str]) -> float:
@@ -323,10 +323,10 @@ def tenants(flood: int = 200, timings: int = 41) -> None:
             backend.open("quiet", tenant="quiet")
             for number in range(10):
                 backend.open(f"c{number}", tenant="loud")
-            alone = median(quiet_run(backend, None, {}) for _ in range(timings))
+            alone = median(quiet_run(backend, None, {}) for _ in range(quiet_runs))
             conversations = [f"c{number % 10}" for number in range(flood)]
             flooding = {backend.send("run_script", it, title="Soak", script=script): it for it in conversations}
-            beside = median(quiet_run(backend, script, flooding) for _ in range(timings))
+            beside = median(quiet_run(backend, script, flooding) for _ in range(quiet_runs))
             for _ in flooding:
                 backend.response()
         ratios.append(beside / alone)

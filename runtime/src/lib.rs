@@ -14,7 +14,7 @@ mod system;
 mod time_zones;
 mod worker;
 
-pub use host::{Death, Pool, PoolOptions, Program, Querier, StartError, Worker};
+pub use host::{Death, Pool, PoolOptions, Priority, Program, Querier, StartError, Worker};
 pub use job::{Attempt, Probe, TEMPLATE_NAME};
 pub use settings::Settings;
 #[cfg(feature = "weakened")]

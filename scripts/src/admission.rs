@@ -78,6 +78,12 @@ impl Admission {
         ticket
     }
 
+    /// Whether it has more runs, at work or queued, than a quarter of the turns. Its workers then give way to others.
+    pub fn is_flooding(&self, owner: &Owner) -> bool {
+        let state = self.state.lock();
+        state.held_by(owner).places > state.most.turns.div_ceil(4)
+    }
+
     /// How many are at work, and how many wait.
     pub fn load(&self) -> (u64, u64) {
         let Load { places, turns } = self.state.lock().total;
@@ -163,16 +169,19 @@ impl State {
         [self.tenants.get(&owner.tenant), self.users.get(owner)].map(|load| load.copied().unwrap_or_default())
     }
 
-    fn has_room(&self, owner: &Owner, count: fn(Load) -> usize) -> bool {
-        let kept = count(self.most) / 4;
-        let [tenant, user] = self.loads(owner).map(count);
-        let held = match owner {
+    fn held_by(&self, owner: &Owner) -> Load {
+        let [tenant, user] = self.loads(owner);
+        match owner {
             Owner { tenant: Some(_), .. } => tenant,
             Owner { user: Some(_), .. } => user,
             // There is nobody to be fair to.
-            Owner { .. } => 0,
-        };
-        count(self.total) + if held < kept.div_ceil(2) { 0 } else { kept } < count(self.most)
+            Owner { .. } => Load::default(),
+        }
+    }
+
+    fn has_room(&self, owner: &Owner, count: fn(Load) -> usize) -> bool {
+        let kept = count(self.most) / 4;
+        count(self.total) + if count(self.held_by(owner)) < kept.div_ceil(2) { 0 } else { kept } < count(self.most)
     }
 }
 
@@ -202,7 +211,9 @@ mod tests {
         let flood: Vec<_> = (0..12).map(|_| waiting(&admission, owner("a", "x"))).collect();
         assert_eq!(flood.iter().filter(|ticket| has_turn(ticket)).count(), 6);
         assert!(admission.ticket(owner("a", "y")).is_err());
-        assert!(has_turn(&waiting(&admission, owner("b", "x"))));
+        let other = waiting(&admission, owner("b", "x"));
+        assert!(has_turn(&other));
+        assert_eq!([owner("a", "y"), owner("b", "x")].map(|owner| admission.is_flooding(&owner)), [true, false]);
     }
 
     #[test]

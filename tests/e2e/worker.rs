@@ -7,7 +7,7 @@ use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 use sluicegate_protocol::frame::{FromWorker, Reading, Start, ToWorker};
 use sluicegate_protocol::{Language, Limits};
-use sluicegate_runtime::{Death, Pool, PoolOptions, Program, Settings, Worker};
+use sluicegate_runtime::{Death, Pool, PoolOptions, Priority, Program, Settings, Worker};
 
 use crate::scratch::binary;
 
@@ -48,8 +48,10 @@ impl Hosted {
         let options = PoolOptions { warm: 0, require_jail: false, fork: true };
         let pool = Pool::new(Program::at(binary()), Settings::new(256, true), options).unwrap();
         let mut worker = match start.language {
-            Some(Language::Py) => pool.take_python(Path::new("python3"), Some(start.seed[0])).await.unwrap(),
-            _ => pool.take().await.unwrap().0,
+            Some(Language::Py) => {
+                pool.take_python(Path::new("python3"), Some(start.seed[0]), Priority::Normal).await.unwrap()
+            }
+            _ => pool.take(Priority::Normal).await.unwrap().0,
         };
         worker.start(|| start);
         worker.flush();

@@ -67,7 +67,7 @@ pub async fn run(args: Args, shared: &Shared) -> Result<ExitCode, Error> {
 async fn try_layers(settings: Settings, fork: bool) -> io::Result<Vec<Finding>> {
     let program = Program::current().ok_or_else(|| io::Error::other("this program can't be started as a worker"))?;
     let pool = Pool::new(program.clone(), settings.clone(), PoolOptions { warm: 0, require_jail: false, fork })?;
-    let (_, claimed) = pool.take().await.map_err(io::Error::other)?;
+    let (_, claimed) = pool.take(sluicegate_runtime::Priority::Normal).await.map_err(io::Error::other)?;
     pool.close().await;
 
     let (file, listener) = (tempfile::NamedTempFile::new()?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);

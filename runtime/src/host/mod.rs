@@ -17,6 +17,7 @@ mod template;
 mod worker;
 
 pub use self::pool::{Pool, PoolOptions};
+pub use self::process::Priority;
 pub use self::program::Program;
 pub use self::querier::Querier;
 pub use self::spares::StartError;

@@ -9,6 +9,7 @@ use sluicegate_protocol::frame::Layer;
 use tokio::sync::OnceCell;
 
 use super::launcher::Launcher;
+use super::process::Priority;
 use super::program::Program;
 use super::python::find_interpreter;
 use super::querier::Querier;
@@ -50,8 +51,8 @@ impl Pool {
     }
 
     /// A worker that has seen no script, with the jail that it reports.
-    pub async fn take(&self) -> Result<(Worker, Vec<Layer>), StartError> {
-        let (worker, layers) = self.javascript.take().await?;
+    pub async fn take(&self, priority: Priority) -> Result<(Worker, Vec<Layer>), StartError> {
+        let (worker, layers) = self.javascript.take(priority).await?;
         match missing(&layers) {
             None => {}
             Some(missing) if self.options.require_jail => return Err(StartError::NoJail(missing)),
@@ -65,11 +66,16 @@ impl Pool {
     /// A Python worker that has seen no script. Its jail is its only wall, so it is refused unless that is whole.
     ///
     /// A replay passes the [`Worker::hash_seed`] of the run's first worker.
-    pub async fn take_python(&self, command: &Path, hash_seed: Option<u32>) -> Result<Worker, StartError> {
+    pub async fn take_python(
+        &self,
+        command: &Path,
+        hash_seed: Option<u32>,
+        priority: Priority,
+    ) -> Result<Worker, StartError> {
         let spares = self.python.get_or_try_init(|| self.python_spares(command)).await?;
         let (worker, layers) = match hash_seed {
-            Some(hash_seed) => spares.start_with(hash_seed).await?,
-            None => spares.take().await?,
+            Some(_) => spares.start_with(hash_seed, priority).await?,
+            None => spares.take(priority).await?,
         };
         match missing(&layers) {
             None => Ok(worker),

@@ -14,6 +14,14 @@ use crate::system::system_value;
 /// No process is started while this many have been killed and are not yet gone.
 const MOST_DYING: usize = 16;
 
+/// How a worker shares the machine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Priority {
+    Normal,
+    /// It takes no spare worker and, on Linux, only the processor time that nothing else wants.
+    Idle,
+}
+
 /// Waits for killed processes, so that no run has to.
 #[derive(Clone)]
 pub struct Reaper {
@@ -103,6 +111,16 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         self.child.iter().for_each(|child| child.signal(signal));
+    }
+
+    /// If the system refuses, it runs as any other does.
+    pub fn make_idle(&self) {
+        #[cfg(target_os = "linux")]
+        if let Some(pid) = self.child.as_ref().and_then(Child::id) {
+            // SAFETY: the pointer is to one value that outlives the call, and all zeros is a valid one. The child has
+            // not been reaped, so the number is still its own.
+            unsafe { libc::sched_setscheduler(pid.cast_signed(), libc::SCHED_IDLE, &std::mem::zeroed()) };
+        }
     }
 
     pub fn is_alive(&mut self) -> bool {

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use sluicegate_protocol::frame::{FromWorker, Layer};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
+use super::process::Priority;
 use super::source::Source;
 use super::worker::Worker;
 
@@ -41,24 +42,37 @@ pub struct Spares {
     warm: usize,
     /// The oldest first. Nothing once it is closed.
     queue: Mutex<Option<VecDeque<Starting>>>,
+    /// Idle workers are forked one at a time, so that no other waits behind many of them.
+    idle_forks: Semaphore,
 }
 
 impl Spares {
     pub fn new(source: Source, warm: usize) -> Arc<Self> {
-        let spares = Arc::new(Self { source, warm, queue: Mutex::new(Some(VecDeque::new())) });
+        let queue = Mutex::new(Some(VecDeque::new()));
+        let spares = Arc::new(Self { source, warm, queue, idle_forks: Semaphore::new(1) });
         spares.refill();
         spares
     }
 
-    pub async fn take(self: &Arc<Self>) -> Result<Ready, StartError> {
+    pub async fn take(self: &Arc<Self>, priority: Priority) -> Result<Ready, StartError> {
+        if priority == Priority::Idle {
+            return self.start_with(None, priority).await;
+        }
         let mut ready = timeout(START_TIMEOUT, self.first_usable()).await.map_err(|_| StartError::NotReady)??;
         ready.0.crashed = Some(self.refill_later());
         Ok(ready)
     }
 
-    /// A worker whose Python hashes as an earlier one did.
-    pub async fn start_with(&self, hash_seed: u32) -> Result<Ready, StartError> {
-        start(self.source.clone(), Some(hash_seed)).await
+    /// A new worker. With a `hash_seed`, its Python hashes as an earlier one did.
+    pub async fn start_with(&self, hash_seed: Option<u32>, priority: Priority) -> Result<Ready, StartError> {
+        if priority == Priority::Normal {
+            return start(self.source.clone(), hash_seed).await;
+        }
+        let turn = self.idle_forks.acquire().await;
+        let (process, channel, origin) = self.source.start(hash_seed, None).await?;
+        process.make_idle();
+        drop(turn);
+        until_ready(Worker::new(process, channel, origin)).await
     }
 
     /// Ends the idle workers and the template, and keeps no more.
@@ -115,7 +129,10 @@ impl Spares {
 
 async fn start(source: Source, hash_seed: Option<u32>) -> Result<Ready, StartError> {
     let (process, channel, origin) = source.start(hash_seed, None).await?;
-    let mut worker = Worker::new(process, channel, origin);
+    until_ready(Worker::new(process, channel, origin)).await
+}
+
+async fn until_ready(mut worker: Worker) -> Result<Ready, StartError> {
     match timeout(START_TIMEOUT, worker.next()).await {
         Ok(Ok(FromWorker::Ready(layers))) => Ok((worker, layers)),
         _ => Err(StartError::NotReady),

@@ -98,7 +98,11 @@ impl Effects {
         let ready = async {
             let has_room = |_: &_| self.workers.parked.load(Relaxed) < self.script.limits.parked_runs as u64;
             let turn = self.workers.trials.acquire().await.ok().filter(has_room)?;
-            Some((turn, entries(&self.scope, snapshot).await.ok()?, self.workers.take(&self.script).await.ok()?))
+            Some((
+                turn,
+                entries(&self.scope, snapshot).await.ok()?,
+                self.workers.take(&self.scope, &self.script).await.ok()?,
+            ))
         };
         let (_turn, entries, worker) = self.scope.cancel.run_until_cancelled(ready).await??;
         let (limits, redactor) = (&self.script.limits, self.scope.context.redactor.clone());
@@ -145,7 +149,7 @@ impl Effects {
                 .map_err(|error| if let RefError::Journal(error) = error { unread(error) } else { for_now(&error) })?;
         }
         self.scope.context.tools.catalogue().prepare(&self.script.attempt.script).await;
-        let worker = self.workers.take(&self.script).await.map_err(|error| for_now(&error))?;
+        let worker = self.workers.take(&self.scope, &self.script).await.map_err(|error| for_now(&error))?;
         Ok(Arrival::Worker(worker, entries))
     }
 

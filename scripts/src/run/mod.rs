@@ -168,7 +168,8 @@ impl Run {
             let tools = self.scope.toolbox().map_err(not_started)?.names_for(&script, self.request.language);
             let time_zone = self.time_zone.clone();
             let seed = seed().map_err(not_started)?;
-            let (worker, seed) = self.workers.take_first(self.request.language, seed).await.map_err(not_started)?;
+            let (worker, seed) =
+                self.workers.take_first(&self.scope, self.request.language, seed).await.map_err(not_started)?;
             let script =
                 self.script(Attempt { script, tools, time_zone, seed, steps, version: RECORD_VERSION, at: now() });
             Ok(Launched { worker, script, bounds })

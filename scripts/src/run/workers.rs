@@ -8,7 +8,7 @@ use sluicegate_gate::records::Owner;
 use sluicegate_journal::JournalError;
 use sluicegate_journal::replay::Entry;
 use sluicegate_protocol::Language;
-use sluicegate_runtime::{Pool, Querier, StartError, Worker};
+use sluicegate_runtime::{Pool, Priority, Querier, StartError, Worker};
 use tokio::sync::Semaphore;
 
 use super::pump::Script;
@@ -43,10 +43,11 @@ impl Workers {
     /// Python's hash seed is fixed before a worker is forked, so that takes the place of the first word of `seed`.
     pub async fn take_first(
         &self,
+        scope: &CallScope,
         language: Option<Language>,
         mut seed: [u32; 8],
     ) -> Result<(Box<Worker>, [u32; 8]), StartError> {
-        let worker = self.take_with(language, None).await?;
+        let worker = self.take_with(scope, language, None).await?;
         if language == Some(Language::Py) {
             seed[0] = worker.hash_seed();
         }
@@ -54,14 +55,21 @@ impl Workers {
     }
 
     /// A worker in which the script goes as it did in its first.
-    pub async fn take(&self, script: &Script) -> Result<Box<Worker>, StartError> {
-        self.take_with(script.language, Some(script.attempt.seed[0])).await
+    pub async fn take(&self, scope: &CallScope, script: &Script) -> Result<Box<Worker>, StartError> {
+        self.take_with(scope, script.language, Some(script.attempt.seed[0])).await
     }
 
-    async fn take_with(&self, language: Option<Language>, hash_seed: Option<u32>) -> Result<Box<Worker>, StartError> {
+    async fn take_with(
+        &self,
+        scope: &CallScope,
+        language: Option<Language>,
+        hash_seed: Option<u32>,
+    ) -> Result<Box<Worker>, StartError> {
+        let is_flooding = self.admission.is_flooding(&scope.context.gate.owner());
+        let priority = if is_flooding { Priority::Idle } else { Priority::Normal };
         match language {
-            Some(Language::Py) => self.pool.take_python(&self.python, hash_seed).await.map(Box::new),
-            _ => self.pool.take().await.map(|(worker, _)| Box::new(worker)),
+            Some(Language::Py) => self.pool.take_python(&self.python, hash_seed, priority).await.map(Box::new),
+            _ => self.pool.take(priority).await.map(|(worker, _)| Box::new(worker)),
         }
     }
 }

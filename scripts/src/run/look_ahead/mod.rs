@@ -225,7 +225,7 @@ impl LookAhead<'_> {
     }
 
     async fn worker(&self) -> Option<Box<Worker>> {
-        self.real.cancel.run_until_cancelled(self.workers.take(self.script)).await?.ok()
+        self.real.cancel.run_until_cancelled(self.workers.take(self.real, self.script)).await?.ok()
     }
 
     /// Stop doesn't wait for it.
