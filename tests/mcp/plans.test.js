@@ -23,7 +23,7 @@ for (const revision of REVISIONS) {
     assert.match((await run(ABC)).text, /done/);
     assert.deepEqual([asked.length, wrote()], [1, ["a", "c"]]);
     const [{ message, requestedSchema }] = asked;
-    assert.match(message, /\? Write 3 times.*│ folder: drafts\n.*1 │ text: a\n.*2 │ text: b\n.*3 │ text: c\n/s);
+    assert.match(message, /\? Write \(s\) 3 times.*│ folder: drafts\n.*1 │ text: a\n.*2 │ text: b\n.*3 │ text: c\n/s);
     const { enum: choices, default: usual } = requestedSchema.properties.decision;
     assert.deepEqual([choices[0], choices.at(-1), usual], ["allow", "deny", undefined]);
   });
@@ -41,7 +41,7 @@ for (const revision of REVISIONS) {
     assert.ok(forms.every((lines) => lines.length <= 15 && lines.every((line) => line.length <= 76)), asked[0].message);
     assert.deepEqual(forms.join().match(/letter-\d+/g), texts);
     assert.match(prose(asked[0]), /“Show the next rows” lists \d+ more rows. Allowing the plan covers all 25 rows/);
-    assert.match(asked[1].message, /\? Write 24 times/);
+    assert.match(asked[1].message, /\? Write \(s\) 24 times/);
   });
 }
 

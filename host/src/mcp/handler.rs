@@ -267,6 +267,8 @@ impl Handler {
             }
             Parting::AsksInApp(question) => {
                 kept.is_announced.store(true, Relaxed);
+                // Before anyone can answer, or a quick yes would end a run that no later turn tells of.
+                kept.conversation.detach(&kept.id).await.ok();
                 let result = self.0.with_news(wording::asked_in_app(&kept.id, question.needs_console)).await;
                 app::with_meta(result, kept.app.grant(&kept.id, Some(question))).into()
             }

@@ -23,9 +23,13 @@ const QUESTION_TIME: Duration = Duration::from_secs(60);
 /// The rest are told in later turns.
 const MOST_UPDATES: usize = 10;
 
-/// Detaches the job that a request began or joined, if a question of its has waited long enough.
+/// Detaches a job that has a question open.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Detach(JobRequest);
+pub enum Detach {
+    /// The one that this request began or joined, if its question has waited long enough.
+    WhenDue(Box<JobRequest>),
+    Now(JobId),
+}
 
 #[derive(Serialize, Deserialize)]
 pub enum Detaching {
@@ -42,11 +46,15 @@ impl Command for Detach {
     fn begin(self, loaded: &mut Loaded) -> Result<Work<Detaching>> {
         let reply = |reply| later(std::future::ready(Ok(reply)));
         loaded.keeps_jobs = true;
-        // Where what asks is deferred, nothing waits for the person.
-        let seconds = self.0.detach_after().or(loaded.setup.policy.defers.then_some(0));
+        let seconds = match &self {
+            // Where what asks is deferred, nothing waits for the person.
+            Self::WhenDue(request) => request.detach_after().or(loaded.setup.policy.defers.then_some(0)),
+            Self::Now(_) => Some(0),
+        };
         let Some(after) = seconds.map(|seconds| seconds.saturating_mul(1000)) else { return reply(Detaching::Never) };
-        let is_it = |job: &&super::life_cycle::Job| {
-            job.id == self.0.id || self.0.repeats(&job.id, job.tool_use_id.as_deref(), job.fingerprint)
+        let is_it = |job: &&super::life_cycle::Job| match &self {
+            Self::WhenDue(it) => job.id == it.id || it.repeats(&job.id, job.tool_use_id.as_deref(), job.fingerprint),
+            Self::Now(id) => job.id == *id,
         };
         // It may have yet to begin, or be over.
         let Some(job) = loaded.jobs.iter().find(is_it) else { return reply(Detaching::NotYet(PACE_MS[1])) };
@@ -89,12 +97,20 @@ impl Conversation {
         let mut pause = request.detach_after().unwrap_or(0).saturating_mul(1000).max(PACE_MS[0]);
         loop {
             tokio::time::sleep(Duration::from_millis(pause)).await;
-            pause = match self.send(Detach(request.clone())).await {
+            pause = match self.send(Detach::WhenDue(Box::new(request.clone()))).await {
                 Ok(Detaching::Done(result)) => return result,
                 Ok(Detaching::NotYet(pause)) => pause,
                 Ok(Detaching::Never) => return std::future::pending().await,
                 Err(_) => PACE_MS[1],
             };
+        }
+    }
+
+    /// Detaches the latest job with this `toolUseId` at once, if it has a question open.
+    pub async fn detach(&self, tool_use_id: &str) -> Result<()> {
+        match self.store().jobs_named(self.id(), tool_use_id).await?.into_iter().next() {
+            Some(job) => self.send(Detach::Now(job.id)).await.map(drop),
+            None => Ok(()),
         }
     }
 

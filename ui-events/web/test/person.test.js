@@ -169,9 +169,9 @@ test("every word of a plan can be replaced, the host's by their codes", async (t
   const english = JSON.parse(readFileSync(new URL("../wording.json", import.meta.url), "utf8"));
   const hidden = (template) => template.replace(/\{\w+\}|\p{L}+/gu, (word) => (word[0] === "{" ? word : "ж"));
   const wording = Object.fromEntries(Object.entries(english).map(([key, template]) => [key, hidden(template)]));
-  const { page, card } = await shop(t, 13, { wording: { ...wording, pays: "Das kostet Geld." } });
+  const { page, card } = await shop(t, 13, { wording: { ...wording, planUnnamed: "Das geht an Fremde." } });
   await openLine(page, "Mia");
-  await shows(card, "Das kostet Geld.");
+  await shows(card, "Das geht an Fremde.");
   const text = await card.locator(".question").innerText();
   assert.doesNotMatch(
     text,
