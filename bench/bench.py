@@ -167,7 +167,8 @@ def peers(most_runs: int = 60) -> None:
     by_workload = dict(zip(WORKLOADS, columns, strict=True))
     for workload, (peer, most) in TARGETS.items():
         ratio = by_workload[workload][NODE_BACKEND] / by_workload[workload][peer]
-        print(f"{workload}: {ratio:.2f} of {peer}'s time. The target of {most} is {'missed' if ratio > most else 'met'}")
+        verdict = "missed" if ratio > most else "met"
+        print(f"{workload}: {ratio:.2f} of {peer}'s time. The target of {most} is {verdict}.")
 
 
 def paired(pairs: int = 200) -> None:

@@ -79,7 +79,7 @@ def public(kind: type) -> set[str]:
 
 
 def test_every_dotted_name_exists() -> None:
-    known = messages() | set(keys()) | {"gate.closed", "journal.sqlite", "chat.mjs"}
+    known = messages() | set(keys()) | {"gate.closed", "journal.sqlite", "chat.mjs", "backend.mjs"}
     known |= {f"gate.{name}" for name in public(Sluicegate)} | {f"chat.{name}" for name in public(Conversation)}
     starts = "|".join({name.split(".")[0] for name in known if "." in name} - {"plan"})
     unknown = words(SPANS, rf"^\[?((?:{starts})\.[a-z]\w+)(?:$|[ (\]])") - known

@@ -285,7 +285,11 @@ function rowView(line, index, { draft, schemaOf }) {
   if (tick) tick.addEventListener("change", () => draft.toggle([row]));
   const content = h("div", { class: "call" });
   const form = editor(draft, row);
-  const effect = h("p", { class: "size" }, t("If the old value may be in another action, you'll be asked about that one."));
+  const effect = h(
+    "p",
+    { class: "size" },
+    t("If the old value may be in another action, you'll be asked about that one."),
+  );
   const correct = button(t("Edit"), "", () => {
     showForm(true);
     /** @type {HTMLElement | null} */ (form.node.querySelector("input, textarea, select"))?.focus();

@@ -144,8 +144,7 @@ function clause({ tool, action }, first, rows) {
   if (rows.length === 1 && (!action || first.items === undefined)) return clip(first.summary, CLAUSE_CHARS);
   const items = rows.reduce((all, row) => all + (row.items ?? 1), 0);
   const values = { n: rows.length, title: title(tool), items };
-  const plain =
-    items > rows.length ? t("{title} {n} times, on {items} items", values) : t("{title} {n} times", values);
+  const plain = items > rows.length ? t("{title} {n} times, on {items} items", values) : t("{title} {n} times", values);
   const deed = action?.replaceAll("{n}", String(items)) ?? plain;
   return [reaching(deed, rows), sum(rows)].filter(Boolean).join(", ");
 }
