@@ -367,7 +367,7 @@ function tallyOf(lines, rows, going) {
   ];
   const n = having("run");
   const all = isSplit ? count(units.length, "action") : units.length;
-  const allowLabel = n === units.length ? t("Allow all {n}", { n }) : t("Allow {n} of {all}", { n, all });
+  const allowLabel = n === units.length ? t("Allow it|Allow all {n}", { n }) : t("Allow {n} of {all}", { n, all });
   return { outlook: outlook.filter((part) => part !== false), allowLabel };
 }
 

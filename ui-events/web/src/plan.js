@@ -10,6 +10,7 @@ import { t } from "./wording.js";
 
 /** @import { Answerer } from "./answer.js" */
 /** @import { View } from "./dom.js" */
+/** @import { Row } from "./draft.js" */
 /** @import { Asked } from "./fold.js" */
 /** @import { Question } from "./wire.js" */
 
@@ -24,6 +25,7 @@ export function planCard(question, { request, tell }) {
   const approve = answers.button("allow-plan", "", "primary");
   const headline = h("p", { class: "headline" });
   const status = h("p", { class: "size", role: "status" });
+  const notYet = h("p", { class: "size" }, t("None of this has been done yet."));
   const retry = button(t("Try again"), "", draft.load);
   const skip = button(t("Skip the list"), "quiet skip", () => approve.focus());
   const first = h("div", { class: "lead" });
@@ -46,7 +48,7 @@ export function planCard(question, { request, tell }) {
     "div",
     { class: "question plan", role: "group", "aria-label": t("Plan") },
     headline,
-    h("p", { class: "size" }, t("None of this has been done yet.")),
+    notYet,
     incomplete(question),
     reasons.length > 0 && h("div", {}, h("p", { class: "label" }, t("Why you're asked")), reasonList(reasons)),
     difference(question),
@@ -69,6 +71,7 @@ export function planCard(question, { request, tell }) {
     const loading = phase === "loading" && t("Loaded {loaded} of {all}…", { loaded, all: question.plan?.rows });
     const missing = phase === "unavailable" && t("The plan can't be shown, so it can't be allowed as a whole.");
     say(status, loading || missing || "");
+    notYet.hidden = state.lines.length === 0 || state.lines.some(({ rows }) => rows.some(isRepeat));
     retry.hidden = !missing;
     single.open ||= Boolean(missing);
     single.hidden = !state.isUntouched || Boolean(loading);
@@ -85,4 +88,9 @@ export function planCard(question, { request, tell }) {
   draft.subscribe(update);
   void draft.load();
   return { node };
+}
+
+/** @param {Row} row */
+function isRepeat({ planned: { reasons, unusualBecause = [] } }) {
+  return [...reasons, ...unusualBecause].some(({ code }) => code === "doneBefore" || code === "rowAgain");
 }

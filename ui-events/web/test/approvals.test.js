@@ -179,5 +179,5 @@ test("a deferred row takes the row that uses its answer, and a reload keeps that
   await button(page, "Allow 1 of 2").click();
   await ran;
   assert.deepEqual(told, [{ to: "bo@x.example", id: "re_1" }]);
-  await button(story(page), "Allow all 1").waitFor();
+  await button(story(page), "Allow it").waitFor();
 });

@@ -113,10 +113,10 @@ test("a deferred customer waits for a question of their own", async (t) => {
     ["ana", "bo"],
   ]);
   await shows(card.locator(".ending li", { hasText: "Deferred" }), "Hugo Silva");
-  await button(page, "Allow all 1").waitFor();
+  await button(page, "Allow it").waitFor();
   await assertPlain(page.locator("script-story .card").last());
   await assertReadable(page, card);
-  await button(page, "Allow all 1").click();
+  await button(page, "Allow it").click();
   await until(() => served()[1].length === 3);
   assert.deepEqual(served(), [
     ["A-1001", "A-1003", "A-1002"],

@@ -146,7 +146,7 @@ test("a later plan of one row can be unticked", async (t) => {
   await button(page, "Allow all 3").waitFor();
   price = 99;
   await button(page, "Allow all 3").click();
-  await button(page, "Allow all 1").waitFor();
+  await button(page, "Allow it").waitFor();
   await tickOf(page, "b@x").uncheck();
   await button(page, "Allow 0 of 1").click();
   assert.ok((await ran).ok);
