@@ -193,8 +193,14 @@ test("markup and bidirectional controls from a script or a tool stay text", asyn
   await ran;
   await page.getByRole("button", { name: "Failed:" }).click();
   const closed = page.locator(".record details:not([open]) > summary");
-  while ((await page.getByRole("group", { name: "Output" }).count()) === 0) await closed.first().click();
-  await shows(page.getByRole("group", { name: "Output" }), "gnp.exe");
+  const output = page.getByRole("group", { name: "Output" });
+  for (;;) {
+    // What a click opens is drawn a moment later.
+    await output.or(closed).first().waitFor({ state: "attached" });
+    if (await output.count()) break;
+    await closed.first().click();
+  }
+  await shows(output, "gnp.exe");
   await assertInert();
   await assertAccessible(page);
 });
