@@ -19,8 +19,8 @@ MANUAL = [page for name, page in PAGES.items() if name == "README.md" or name.st
 SPANS = [span for page in MANUAL for span in page.code()]
 LINES = [line for page in MANUAL for example in page.examples() for line in example.text.splitlines()]
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
-# Of bubblewrap, Playwright's MCP server, the package script and the plans' tests, and CSS properties.
-OTHER_PROGRAMS_FLAGS = r"--(bind-fd|caps|for-registry|only-plans|seed|story-.*)"
+# Of bubblewrap, Playwright's MCP server, the package script, the benchmark and the plans' tests, and CSS properties.
+OTHER_PROGRAMS_FLAGS = r"--(bind-fd|caps|for-registry|most-runs|only-plans|seed|story-.*)"
 MOST_WORDS = 20_000
 
 
