@@ -106,8 +106,9 @@ pub struct Refusal {
 pub enum Resolution {
     /// It was no. The facts count it.
     No(Vec<Fact>),
-    /// It was yes, and this is how the call stands now. It asks again if it has a reason that wasn't shown.
-    Yes(Box<Verdict>),
+    /// How the call stands after a yes, or after a no that only leaves its row out. It asks again if it has a reason that
+    /// wasn't shown.
+    Judged(Box<Verdict>),
 }
 
 /// Judges one call. `call.at` is the only clock.
@@ -120,19 +121,24 @@ pub fn authorize_tool(policy: &Policy, history: &History, call: Call) -> Verdict
 /// In a run with plans, apply [`Terms::decision`] to the history first.
 pub fn resolve(policy: &Policy, history: &History, call: Call, terms: &Terms, answer: &Answer) -> Resolution {
     if !terms.is_yes(answer) {
-        return Resolution::No(runaway::denial(&call));
+        let as_new = Call { retry: None, ..call.clone() };
+        let is_left_out = |row| history.plans.find(&as_new).is_some_and(|it| it.row.number == row && it.is_left_out());
+        return match terms.not_repeated(answer).is_some_and(is_left_out) {
+            true => Resolution::Judged(Box::new(authorize_tool(policy, history, as_new))),
+            false => Resolution::No(runaway::denial(&call)),
+        };
     }
     if terms.is_to_rows(answer) {
-        return Resolution::Yes(Box::new(authorize_tool(policy, history, call)));
+        return Resolution::Judged(Box::new(authorize_tool(policy, history, call)));
     }
     let is_corrected = answer.only_edit().is_some_and(|edit| call.is_corrected_to(edit));
     if !is_corrected && !terms.is_about(&call) {
-        return Resolution::Yes(Box::new(authorize_tool(policy, history, Call { has_changed: true, ..call })));
+        return Resolution::Judged(Box::new(authorize_tool(policy, history, Call { has_changed: true, ..call })));
     }
     if let Some(edit) = answer.only_edit().filter(|_| !is_corrected) {
         let row = history.plans.find(&call).map(|found| found.row.number);
         let correction = Correction::new(edit, edit.clone(), row, answer.by.clone());
-        return Resolution::Yes(Box::new(Verdict::Correct(correction)));
+        return Resolution::Judged(Box::new(Verdict::Correct(correction)));
     }
     let is_answered = |concern: &Concern| match concern.reason.kind {
         ReasonKind::Plan if is_corrected => true,
@@ -141,7 +147,7 @@ pub fn resolve(policy: &Policy, history: &History, call: Call, terms: &Terms, an
     };
     // The policy and the counts may have moved while the question waited.
     let lasting = terms.grant(&call, answer).into_iter().collect();
-    Resolution::Yes(Box::new(judge(policy, history, call, is_answered, lasting)))
+    Resolution::Judged(Box::new(judge(policy, history, call, is_answered, lasting)))
 }
 
 /// The roles that a yes to a call would need, or why no yes could let it run.

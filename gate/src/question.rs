@@ -7,7 +7,7 @@ use crate::call::Case;
 use crate::history::Ruling;
 use crate::key::Key;
 use crate::plan::Draft;
-use crate::rules::{Concern, plan, taint};
+use crate::rules::{Concern, plan, retry, taint};
 use crate::terms::Seen;
 use crate::{Call, Fact, Terms};
 
@@ -68,6 +68,7 @@ impl Grounds {
             contents: case.call.contents_key(),
             roles: Reason::roles(concerns.iter().map(|concern| &concern.reason)),
             is_of_deferred_run: case.call.is_of_deferred_run(),
+            repeats_row: retry::row(case),
         };
         let reasons = concerns.into_iter().map(|concern| concern.redacted(&case.policy.redactor)).collect();
         let deferred = case.row.filter(|found| found.row.is_deferred).map(|found| !found.is_reached);

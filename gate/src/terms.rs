@@ -36,6 +36,9 @@ pub struct Terms {
     pub(crate) roles: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_of_deferred_run: bool,
+    /// The row whose call was cut off, if the question is whether to make that again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repeats_row: Option<u32>,
 }
 
 /// One reason that the person was shown, with the particular things that it named.
@@ -69,6 +72,7 @@ impl Terms {
             contents: None,
             roles: Vec::new(),
             is_of_deferred_run: false,
+            repeats_row: None,
         }
     }
 
@@ -150,11 +154,16 @@ impl Terms {
         })
     }
 
+    /// The row that this answer says not to make again.
+    pub(crate) fn not_repeated(&self, answer: &Answer) -> Option<u32> {
+        self.repeats_row.filter(|_| answer.decision == Decision::Deny)
+    }
+
     /// What an answer decides about the rest of a run that has plans.
     pub fn decision(&self, run: &RunId, answer: &Answer) -> Option<Fact> {
         // "Don't do it again" says nothing against the rest of the job.
         if answer.decision == Decision::Deny && self.seen.iter().any(|seen| seen.0 == ReasonKind::Uncertain) {
-            return None;
+            return self.not_repeated(answer).map(|row| Fact::NotRepeated { run: run.clone(), row });
         }
         if !self.is_yes(answer) {
             let refused = self.rows().iter().filter(|_| answer.decision == Decision::Deny);

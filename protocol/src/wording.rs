@@ -66,6 +66,8 @@ wording! {
     GraveCommand = "This command {risks}.",
     HoldsSecret = "This message holds a secret, such as a password or a key.",
     CutOff = "This was cut off before it answered, so it may already have taken effect. A yes runs it again.",
+    RowCutOff = "This was cut off before it answered, so it may already have taken effect. A yes runs it again. \
+        A no leaves out what remains of this item, and the rest of the plan goes on.",
 
     // The words of the app or of its operator.
     Quoted = "{text}",

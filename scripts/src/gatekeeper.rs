@@ -166,7 +166,7 @@ impl Gatekeeper {
         let verdict = match answered {
             None => authorize_tool(&policy, &state.history, call),
             Some((terms, answer)) => match resolve(&policy, &state.history, call, terms, answer) {
-                Resolution::Yes(verdict) => *verdict,
+                Resolution::Judged(verdict) => *verdict,
                 Resolution::No(facts) => {
                     self.log.append(state.learn(facts));
                     return Ruling::No;
@@ -230,7 +230,7 @@ impl Gatekeeper {
             None => matches!(authorize_tool(&policy, &state.history, call), Verdict::Allow(_)),
             Some((terms, answer)) => matches!(
                 resolve(&policy, &state.history, call, terms, answer),
-                Resolution::Yes(verdict) if matches!(*verdict, Verdict::Allow(_))
+                Resolution::Judged(verdict) if matches!(*verdict, Verdict::Allow(_))
             ),
         }
     }

@@ -54,6 +54,7 @@ mod ordering;
 mod parking;
 mod passing_faults;
 mod plan_bounds;
+mod plan_cut_off;
 mod plan_declarations;
 mod plan_rows;
 mod plan_words;

@@ -131,6 +131,9 @@ class Ledger:
         question = decided.question
         event = question.event
         decision = decided.answer["decision"]
+        if decision == "deny" and question.repeats_row:
+            self.leave_out_item(event["toolName"], event["input"])
+            return
         if decision not in ("allow", "allow-plan"):
             self.refusal = self.refusal or decided
             return
@@ -172,6 +175,15 @@ class Ledger:
         self.leave_out_users(question)
         for row in self.having(State.LEFT_OUT):
             self.excuse_rest_of_order(row.topic[1], question.waiting_row)
+
+    def leave_out_item(self, tool: str, given: Json) -> None:
+        """After a no to making a row again, every other order's rows are still owed."""
+        topic = rows.topic(tool, given)
+        for row in self.rows:
+            if row.topic == topic and row.state is State.TICKED:
+                row.state = State.LEFT_OUT
+            row.owed &= row.topic[1] != topic[1] and not row.is_summary
+            row.outdated |= topic in self.passed_over
 
     def replace(self, earlier: list[Row], new: Row) -> None:
         """A later plan's version of a row takes the place of the earlier one."""
@@ -218,6 +230,8 @@ class Ledger:
 
         candidates = [row for row in reversed(self.rows) if row.call_id in (None, change.call_id)]
         fitting = [row for row in candidates if self.fits(row, change.tool, change.input)]
+        # A row that is wholly known fits no other call, so it goes before one with a gap.
+        fitting.sort(key=lambda row: not rows.is_known(row.shown["input"]))
         if row := next((row for row in fitting if row.state is State.TICKED), None):
             row.state = State.RAN
             if row.is_summary and row.outdated and change.call_id not in self.seen_whole:

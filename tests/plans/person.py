@@ -14,6 +14,8 @@ def decide(case: Case, transcript: Transcript, question: Asked) -> Json:
     random = Random(f"{case.seed} {index}")
     decision = case.decisions[index] if index < len(case.decisions) else Decision.ALL
     refused = left_out_subjects(transcript)
+    if question.repeats_row and random.random() < 0.5:
+        return {"decision": "deny"}
     match decision:
         # A no to repeating a call that was cut off is no decision about the plan.
         case Decision.NONE if not question.after_crash:

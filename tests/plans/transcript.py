@@ -19,6 +19,11 @@ class Asked:
         return any(reason["kind"] == "uncertain" for reason in self.event["reasons"])
 
     @property
+    def repeats_row(self) -> bool:
+        """That call is a row, and the question says that a no leaves out only its item."""
+        return any(reason.get("code") == "rowCutOff" for reason in self.event["reasons"])
+
+    @property
     def is_deferred(self) -> bool:
         return "deferredFrom" in self.event
 

@@ -85,6 +85,12 @@ pub(crate) struct Found<'a> {
     pub contract: &'a Contract,
 }
 
+impl Found<'_> {
+    pub fn is_left_out(&self) -> bool {
+        self.row.ruling == Ruling::Excepted
+    }
+}
+
 impl Contract {
     /// A row takes the place of an earlier one with its number. The others stand.
     pub fn add(&mut self, plan: &Planned) {
@@ -110,6 +116,26 @@ impl Contract {
         let is_open = |entry: &&mut Entry| !entry.is_reached || entry.row.is_deferred;
         defer_followers(self.rows.values_mut().filter(is_open).map(|entry| &mut entry.row));
         self.plans.push(Planned { rows: Vec::new(), ..plan.clone() });
+    }
+
+    /// Opens a row to its call again, as one that is left out. Nobody knows whether it happened, so the rows that go
+    /// with it are left out too: they might say that it did.
+    pub fn leave_out(&mut self, number: u32) {
+        let Some(entry) = self.rows.get_mut(&number).filter(|entry| entry.row.ruling != Ruling::Excepted) else {
+            return;
+        };
+        (entry.row.ruling, entry.is_reached) = (Ruling::Excepted, false);
+        let (row, mut left_out) = (entry.row.clone(), Leaders::default());
+        self.index(&row);
+        left_out.add(&row);
+        for entry in self.rows.range_mut(number + 1..).map(|(_, entry)| entry) {
+            if !entry.is_reached && left_out.lead(&entry.row) {
+                entry.is_dependent |= entry.row.ruling != Ruling::Excepted || entry.row.is_deferred;
+                (entry.row.ruling, entry.row.is_deferred) = (Ruling::Excepted, false);
+                left_out.add(&entry.row);
+            }
+        }
+        self.left_out_rows.take_if(|settled| *settled == LeftOutRows::Throw);
     }
 
     /// Those that go with a row which this plan corrects. Nobody has seen them beside the correction.

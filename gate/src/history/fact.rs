@@ -87,6 +87,8 @@ pub enum Fact {
     },
     /// What a run's script is given for the rows that are left out.
     LeftOut { run: RunId, rows: LeftOutRows },
+    /// This row was cut off, and the person said not to make it again.
+    NotRepeated { run: RunId, row: u32 },
     /// A question in a run with plans got a no. The subjects are those of its plan, if the person said so.
     Refused { run: RunId, subjects: Vec<Subject> },
     /// A run was permitted a change that can't be taken back.

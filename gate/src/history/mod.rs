@@ -121,6 +121,7 @@ impl History {
                     contract.left_out_rows = Some(*rows);
                 }
             }
+            Fact::NotRepeated { run, row } => self.plans.leave_out(run, *row),
             Fact::Refused { run, subjects } => self.plans.refuse(run, subjects),
             Fact::Made { run, subject } => self.plans.note_made(run, subject),
             Fact::NotMade { run, subject } => self.plans.note_failed(run, subject),

@@ -40,8 +40,7 @@ impl Plans {
     pub fn find(&self, call: &Call) -> Option<Found<'_>> {
         let contract = self.contract(call.run_id())?;
         let found = contract.find(call);
-        let is_left_out = |found: &Found| found.row.ruling == Ruling::Excepted;
-        found.filter(is_left_out).or_else(|| contract.left_out_source(call)).or(found)
+        found.filter(Found::is_left_out).or_else(|| contract.left_out_source(call)).or(found)
     }
 
     pub fn add(&mut self, plan: &Planned) {
@@ -54,6 +53,13 @@ impl Plans {
                 let deferred = self.deferred.entry(plan.run.clone()).or_default();
                 subject.iter().for_each(|subject| deferred.add(subject, Earlier::Deferred));
             }
+        }
+    }
+
+    pub fn leave_out(&mut self, run: &RunId, row: u32) {
+        if let Some(contract) = self.contracts.get_mut(run) {
+            contract.leave_out(row);
+            note_left_out(&mut self.subjects, contract);
         }
     }
 

@@ -27,7 +27,7 @@ pub(crate) fn decided(case: &Case, has_concerns: bool) -> Option<Decided> {
     if history.plans.is_refused(call.run_id()?) && (call.is_change() || uses_up(call) || has_concerns) {
         return Some(Decided::No(Unasked::AfterNo));
     }
-    let found = case.row.filter(|found| found.row.ruling == Ruling::Excepted)?;
+    let found = case.row.filter(Found::is_left_out)?;
     let row = found.row.number;
     Some(match found.contract.left_out_rows {
         Some(LeftOutRows::Throw) => Decided::No(Unasked::Excepted),

@@ -14,9 +14,15 @@ pub(crate) fn roles(case: &Case) -> Vec<Concern> {
     inspection::check(case).into_iter().chain(operator::check(case)).filter(|it| it.reason.role.is_some()).collect()
 }
 
-pub(crate) fn check(Case { call, .. }: &Case) -> Vec<Concern> {
-    if call.retry != Some(Retry::MayRepeat) {
+pub(crate) fn check(case: &Case) -> Vec<Concern> {
+    if case.call.retry != Some(Retry::MayRepeat) {
         return Vec::new();
     }
-    vec![Concern::new(ReasonKind::Uncertain, phrase!(CutOff))]
+    vec![Concern::new(ReasonKind::Uncertain, if row(case).is_some() { phrase!(RowCutOff) } else { phrase!(CutOff) })]
+}
+
+/// The row that the call would repeat, which a no leaves out. A plan of format 2 has no groups to leave out with it.
+pub(crate) fn row(case: &Case) -> Option<u32> {
+    let found = case.row.filter(|found| case.call.retry == Some(Retry::MayRepeat) && !found.contract.is_of_format_2());
+    found.map(|found| found.row.number)
 }

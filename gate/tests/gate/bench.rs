@@ -162,7 +162,7 @@ impl Bench {
         let call = Call { at: self.now, ..question.call().clone() };
         let terms = serde_json::from_str(&serde_json::to_string(question.terms()).unwrap()).unwrap();
         match resolve(&self.policy, &self.history, call, &terms, answer) {
-            Resolution::Yes(verdict) => Some(*verdict),
+            Resolution::Judged(verdict) => Some(*verdict),
             Resolution::No(facts) => {
                 self.apply(&facts);
                 None

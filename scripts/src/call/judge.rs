@@ -94,15 +94,11 @@ async fn decide(
             && now.is_ok_and(|now| now != reply.asked.declaration)
     };
     let reply = past.reply.as_deref().filter(|reply| !is_void(reply));
-    let said_no = |reply: &Reply| {
+    let said_no = |reply: &Reply, passed_over| {
         let message = for_model::declined(name, reply.answer.decision, reply.message.as_deref(), past.is_in_doubt());
         // Its tool may be away by now, and what it was taken to be when it started still holds.
-        settled(declined(
-            past.started.as_ref().unwrap_or(&checked.call),
-            &message,
-            kinds(&reply.asked.request.reasons),
-            None,
-        ))
+        let call = past.started.as_ref().unwrap_or(&checked.call);
+        declined(call, &message, kinds(&reply.asked.request.reasons), passed_over)
     };
     let planned_run = scope.run.as_ref().filter(|run| run.planning.is_some()).map(|run| &run.id);
     if let Some((run, reply)) = planned_run.zip(reply) {
@@ -117,7 +113,7 @@ async fn decide(
     }
     let valid = match (&checked.valid, reply) {
         (Ok(valid), _) => valid,
-        (Err(_), Some(reply)) if reply.is_no() => return said_no(reply),
+        (Err(_), Some(reply)) if reply.is_no() => return settled(said_no(reply, None)),
         (Err(invalid), _) => return failed(invalid.code, &invalid.message),
     };
     let has_changed = has_changed(request, valid);
@@ -217,8 +213,12 @@ async fn decide(
                 Unasked::DeniedTooOften => UnaskedBecause::DeniedTooOften,
                 Unasked::Unattended => UnaskedBecause::Unattended,
             };
-            let mut declined =
-                declined(&shown, &for_model::unasked(&question, &why), kinds(question.reasons()), Some(because));
+            let mut declined = match reply.filter(|reply| reply.is_no()) {
+                Some(no) => said_no(no, Some(because).filter(|it| *it == UnaskedBecause::PassedOver)),
+                None => {
+                    declined(&shown, &for_model::unasked(&question, &why), kinds(question.reasons()), Some(because))
+                }
+            };
             if let Unasked::PassedOver { row } = why {
                 let call = question.call();
                 if let Some(expected) = call.expected_answer()
@@ -231,7 +231,7 @@ async fn decide(
             settled(declined)
         }
         Ruling::Refuse(refusal) => failed(ErrorCode::Refused, &refusal.text),
-        Ruling::No => said_no(reply.expect("only an answer can be a no")),
+        Ruling::No => settled(said_no(reply.expect("only an answer can be a no"), None)),
     }
 }
 

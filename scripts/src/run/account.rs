@@ -249,9 +249,16 @@ impl Account<'_> {
     }
 
     fn mistaken(&self) -> Option<String> {
-        let said = "The script was given made-up answers for them, so its own result and logs don't know of this, \
-            and what it stored afterwards was dropped.";
-        self.calls.passed_over().then(|| said.into())
+        let said = |calls| {
+            format!(
+                "The script was given made-up answers for {calls}, so its own result and logs don't know of this, \
+                and what it stored afterwards was dropped."
+            )
+        };
+        let is_in_doubt = self.calls.passed_over_in_doubt();
+        self.calls
+            .passed_over()
+            .then(|| said(if is_in_doubt { "the calls that were left out or are uncertain" } else { "them" }))
     }
 
     fn corrections(&self, room: usize) -> Option<String> {

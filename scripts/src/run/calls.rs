@@ -101,7 +101,9 @@ impl CallTable {
     /// The changes that the person left out of a plan, each with its tool.
     pub fn left_out(&self) -> Vec<(&str, Change<'_>)> {
         let is_left_out = |row: &Row| {
-            matches!(row.unasked, Some(UnaskedBecause::Excepted | UnaskedBecause::PassedOver)) && !row.is_deferred
+            matches!(row.unasked, Some(UnaskedBecause::Excepted | UnaskedBecause::PassedOver))
+                && !row.is_deferred
+                && !row.uncertain
         };
         self.changes(is_left_out).filter(|(_, change)| change.subject.is_some()).collect()
     }
@@ -120,6 +122,11 @@ impl CallTable {
     /// Whether the script was given a made-up answer for any call.
     pub fn passed_over(&self) -> bool {
         self.0.values().any(|row| row.unasked == Some(UnaskedBecause::PassedOver))
+    }
+
+    /// The same, for a change that may have happened.
+    pub fn passed_over_in_doubt(&self) -> bool {
+        self.0.values().any(|row| row.unasked == Some(UnaskedBecause::PassedOver) && row.uncertain)
     }
 
     /// The changes that may have happened, each with its tool.

@@ -42,7 +42,7 @@ pub(super) fn not_run(story: &Story) -> Vec<String> {
         None => "Deferred, but dropped when the run ended".to_owned(),
     };
     let mut by_cause: Vec<(&str, Vec<&ToolCall>)> = Vec::new();
-    for call in story.calls.iter().filter(|call| call.unasked) {
+    for call in story.calls.iter().filter(|call| call.unasked && !call.uncertain) {
         let cause = match call.unasked_because {
             _ if call.deferred => &deferred,
             Some(UnaskedBecause::Excepted | UnaskedBecause::PassedOver) => "Left out",

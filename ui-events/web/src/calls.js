@@ -152,6 +152,7 @@ export function callBody(call, story) {
     call.edited && h("p", { class: "caution" }, `Its input was ${correctionOf(call)}.`),
     call.unasked &&
       !call.deferred &&
+      !call.uncertain &&
       h("p", { class: "caution" }, `It got a no without a question (${call.unaskedBecause}).`),
     ...part("Input", call.input),
     ...part(call.status === "success" ? "Output" : "Error", call.output),

@@ -92,7 +92,7 @@ function sentences(story) {
   );
   const left = run.state === "done" || no ? 0 : (planProgress(story)?.left ?? 0);
   const unasked = [...UNASKED].map(([why, text]) => {
-    const n = calls.filter((call) => call.unaskedBecause === why && !call.deferred).length;
+    const n = calls.filter((call) => call.unaskedBecause === why && !call.deferred && !call.uncertain).length;
     return n > 0 && t(text, { n });
   });
   const deferred = calls.some((call) => call.deferred);
