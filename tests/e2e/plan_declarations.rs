@@ -52,6 +52,15 @@ fn a_number_that_is_worked_out_from_an_answer_is_a_gap_and_is_left_out_with_its_
 }
 
 #[test]
+fn a_catch_round_the_whole_loop_loses_no_row_of_a_later_item_that_is_partly_left_out() {
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({}));
+    chat.answer_all(json!({"decision": "allow-plan", "except": [6, 8]}));
+    chat.value(&format!("try {{ {REFUND_AND_TELL} }} catch {{}}"));
+    assert_eq!((chat.invoked("refund").len(), chat.invoked("send").len(), chat.questions().len()), (4, 2, 1));
+}
+
+#[test]
 fn an_inspections_answer_takes_the_place_of_a_stand_in() {
     let host = Backend::start();
     let chat = shop(&host, "c", json!({"inspect": true}));

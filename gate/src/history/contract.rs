@@ -376,7 +376,9 @@ impl Contract {
 
     /// Whether the approved rows that no call came for are only the rest of the items that were left out.
     pub fn has_lost_only_what_was_left_out(&self) -> bool {
-        let chosen = self.entries().filter(|entry| entry.row.ruling == Ruling::Excepted && !entry.is_dependent);
+        // A row that the script never came to threw nothing, so it explains no loss.
+        let reached = self.entries().filter(|entry| entry.is_reached);
+        let chosen = reached.filter(|entry| entry.row.ruling == Ruling::Excepted && !entry.is_dependent);
         let (grouped, alone): (Vec<_>, Vec<_>) = chosen.map(|entry| &entry.row).partition(|row| row.group.is_some());
         let groups: HashSet<_> = grouped.iter().map(|row| row.group).collect();
         let lost = self.entries().filter(|entry| !entry.is_reached && entry.row.ruling != Ruling::Excepted);
