@@ -53,6 +53,10 @@ class ApprovalTrial(Trial):
         """Nobody is asked, so a dry run shows the rows, and the setting is the answer to them."""
         result = self.host.request("run_script", dryRun=True, **self.job)
         shown = result["plan"]["rows"]
+        # A dry run has random numbers of its own, so it says nothing of the real run's keys.
+        for row in shown:
+            if "key" in row["input"]:
+                row["input"]["key"] = "⟦a short text⟧"
         event = {"toolName": shown[0]["tool"], "input": shown[0]["input"], "reasons": [], "permissionId": ""}
         question = Asked({**event, "callId": "", "script": {"runId": result["run"]["runId"]}}, shown)
         asking = [row["row"] for row in shown if row["reasons"] or "asksAgain" in row or "unusual" in row]
