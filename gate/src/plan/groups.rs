@@ -90,24 +90,30 @@ impl<'a> Ties<'a> {
 
     pub fn finish(self) -> Vec<Grouping> {
         let rows = 0..self.cases.len();
-        let is_hub: Vec<_> = rows.clone().map(|row| self.are_several(self.neighbours[row].iter())).collect();
-        let mut first = vec![None; self.cases.len()];
-        for start in rows.clone().filter(|row| !is_hub[*row]) {
-            let mut ahead = vec![start];
-            while let Some(row) = ahead.pop() {
-                for other in self.neighbours[row].iter().filter(|other| !is_hub[**other]) {
-                    if first[*other].is_none() {
-                        first[*other] = Some(start);
-                        ahead.push(*other);
-                    }
-                }
+        let mut is_hub: Vec<_> = rows.clone().map(|row| self.are_several(self.neighbours[row].iter())).collect();
+        let mut joins_items = vec![false; self.cases.len()];
+        let mut groups = Groups::of(self.cases.len());
+        for row in rows.clone() {
+            let earlier: Vec<_> = self.neighbours[row].range(..row).copied().filter(|it| !is_hub[*it]).collect();
+            if !is_hub[row] && self.are_of_two_items(&earlier, &groups) {
+                (is_hub[row], joins_items[row]) = (true, true);
             }
+            earlier.into_iter().filter(|_| !is_hub[row]).for_each(|other| groups.join(row, other));
         }
         let series = Series::of(self.cases);
         let sums_up = |row: usize| {
-            self.are_several(self.neighbours[row].range(..row)) || first[row].is_none() && series.is_closed_by(row)
+            joins_items[row]
+                || self.are_several(self.neighbours[row].range(..row))
+                || groups.first(row).is_none() && series.is_closed_by(row)
         };
-        rows.map(|row| Grouping { first: first[row], sums_up: sums_up(row) }).collect()
+        rows.map(|row| Grouping { first: groups.first(row), sums_up: sums_up(row) }).collect()
+    }
+
+    /// Whether two of these are of one tool and each has a group already, as two refunds with their mails have.
+    fn are_of_two_items(&self, rows: &[usize], groups: &Groups) -> bool {
+        let mut by_tool = HashMap::new();
+        let mut grouped = rows.iter().filter_map(|row| Some((self.tool(*row), groups.first(*row)?)));
+        grouped.any(|(tool, first)| *by_tool.entry(tool).or_insert(first) != first)
     }
 
     /// The rows that hold a value, unless two of one tool do.
@@ -136,6 +142,26 @@ impl<'a> Ties<'a> {
 
     fn tool(&self, row: usize) -> &'a str {
         &self.cases[row].tool.name
+    }
+}
+
+/// For each row that has a group, an earlier row of that, or itself if it is the first.
+struct Groups(Vec<Option<usize>>);
+
+impl Groups {
+    fn of(rows: usize) -> Self {
+        Self(vec![None; rows])
+    }
+
+    fn first(&self, row: usize) -> Option<usize> {
+        std::iter::successors(self.0[row], |row| self.0[*row].filter(|earlier| earlier != row)).last()
+    }
+
+    fn join(&mut self, one: usize, other: usize) {
+        let firsts = [one, other].map(|row| self.first(row).unwrap_or(row));
+        for row in [one, other, firsts[0], firsts[1]] {
+            self.0[row] = Some(firsts[0].min(firsts[1]));
+        }
     }
 }
 
