@@ -220,3 +220,17 @@ fn a_deferred_row_that_comes_out_differently_is_deferred_again_and_not_lost() {
     update(&chat);
     assert_eq!((refunded(&chat), &chat.invoked("refund")[2]["note"]), (vec![450, 799, 798], &json!(true)));
 }
+
+#[test]
+fn a_ticked_row_of_the_deferred_run_runs_after_an_unticked_one_of_its_group() {
+    let script = "await tools.refund({ orderId: 'aaaa', amount: 601 });
+        await tools.mail({ to: 'aaaa@x.example', body: 'About aaaa' });";
+    let host = Backend::with_config(RULES);
+    let chat = billing(&host, json!({}));
+    answered(&chat, script, json!({"decision": "allow-plan"}));
+    let mut answer = as_manager();
+    answer["except"] = json!([1]);
+    chat.ok("permission.respond", to(&waiting(&chat)[0], answer));
+    update(&chat);
+    assert_eq!((refunded(&chat), mailed(&chat)), (vec![], vec!["About aaaa".into()]));
+}

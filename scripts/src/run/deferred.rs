@@ -13,14 +13,15 @@ use super::{Run, Story};
 use crate::error::Result;
 use crate::ids::new_id;
 
+/// A row that is left out costs only those that use its answer, since the others of its group are ticked.
 const PRELUDE: &str = "const answers = {}, failures = {}, stopped = new Set();
-async function row(number, group, call) {
-  if (stopped.has(group)) return;
+async function row(number, group, uses, call) {
+  if (stopped.has(group) || uses.some((used) => !(used in answers))) return;
   try {
     answers[number] = await call();
   } catch (error) {
     failures[number] = String(error);
-    stopped.add(group);
+    if (error.name !== 'Declined') stopped.add(group);
   }
 }
 ";
@@ -71,8 +72,9 @@ fn script(calls: &[DeferredCall]) -> String {
     let number = |row: u32| calls.partition_point(|call| call.row < row) + 1;
     let mut script = PRELUDE.to_owned();
     for DeferredCall { row, group, tool, input } in calls {
+        let uses: Vec<_> = stand_in::places(input).into_iter().map(|(used, _)| number(used)).collect();
         let (tool, input) = (Value::from(tool.as_str()), expression(input, &number));
-        writeln!(script, "await row({}, {group}, () => tools[{tool}]({input}));", number(*row)).ok();
+        writeln!(script, "await row({}, {group}, {uses:?}, () => tools[{tool}]({input}));", number(*row)).ok();
     }
     script + "return { failures, answers };"
 }
