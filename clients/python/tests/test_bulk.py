@@ -75,7 +75,11 @@ async def test_a_plans_text_says_whom_each_row_is_about_and_where_addresses_came
     assert f"Why: “{asked['plan']['reasons'][0]['text'][:25]}" in text
     assert re.search(r'\n1\. “Ana”: .* Address from: “the "email" field', text)
     assert "\n2. “Hugo”: “Quote ⟨the case id from row 1⟩”" in text
-    assert "/" not in text
+    assert "/" not in text and "Warning" not in text
+    warned = {**rows[0], "reasons": [{"kind": "tool", "text": "She has paid."}]}
+    plan = {**asked["plan"], "reasons": [{"kind": "tool", "code": "planOwnWarnings", "text": "Several."}]}
+    assert "Warning: “She has paid.”" in question_text({**asked, "plan": plan}, rows=[warned])
+    assert "Rows not shown: 2 of 2" in question_text(asked, rows=None)
     await chat.respond(asked["permissionId"], "allow-plan", except_=[2], message="Hugo has paid.")
     assert "Hugo has paid" in (await running)["text"]
 

@@ -15,6 +15,9 @@ const MAX_ROWS = 20;
 /** No row is added that would take the text past this. Slack may split a message at 4,000. */
 const TEXT_CHARS = 3_000;
 
+/** The kinds of reason that may be true of one row alone. */
+const WARNINGS = ["tool", "rule", "risk", "catastrophe", "plan"];
+
 type Quote = (words: string) => string;
 
 /** A question as text for Slack or e-mail. Any of its words may be a stranger's, so all are quoted and made inert. */
@@ -35,10 +38,11 @@ export function questionText(question: PermissionRequested, options: QuestionTex
   if (says) lines.push(says.trim());
   if (plan && !plan.complete) lines.push("More questions may follow.");
 
+  const areWarningsApart = plan?.reasons?.some(({ code }) => code === "planOwnWarnings");
   let shown = 0;
   const origins = new Set<string>();
   for (const row of rows.slice(0, MAX_ROWS)) {
-    const line = rowText(row, quote) + originText(row, origins, quote);
+    const line = rowText(row, quote) + (areWarningsApart ? warningText(row, quote) : "") + originText(row, origins, quote);
     if (lines.join("\n").length + line.length > TEXT_CHARS) break;
     lines.push(line);
     shown++;
@@ -66,6 +70,11 @@ function originText(row: PlanRow, told: Set<string>, quote: Quote): string {
   const fresh = [...own].filter((origin) => row.unusual || !told.has(origin));
   for (const origin of fresh) told.add(origin);
   return fresh.length > 0 ? ` Address from: ${quote(fresh.join("; "))}` : "";
+}
+
+function warningText({ reasons }: PlanRow, quote: Quote): string {
+  const own = reasons.filter(({ kind, code }) => WARNINGS.includes(kind) && code !== "laterRowAsks");
+  return own.map(({ text }) => ` Warning: ${quote(text)}`).join("");
 }
 
 function rowText(row: PlanRow, quote: Quote): string {

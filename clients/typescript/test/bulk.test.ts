@@ -76,7 +76,10 @@ test("a plan's text says whom each row is about and where addresses came from, w
     text,
     /\n1\. “Ana”: .* Address from: “the "email" field.*\n2\. “Hugo”: “Quote ⟨the refund › case id from row 1⟩”/,
   );
-  assert.doesNotMatch(text, /\//);
+  assert.doesNotMatch(text, /\/|Warning/);
+  const warned = { ...rows[0]!, reasons: [{ kind: "tool" as const, code: "said", text: "She has paid." }] };
+  const plan = { ...asked.plan!, reasons: [{ kind: "tool" as const, code: "planOwnWarnings", text: "Several." }] };
+  assert.match(questionText({ ...asked, plan }, { rows: [warned] }), /\n1\. .* Warning: “She has paid\.”/);
   await chat.respond(asked.permissionId, "allow-plan", { except: [2], message: "Hugo has paid." });
   assert.match((await running).text, /Hugo has paid/);
 });

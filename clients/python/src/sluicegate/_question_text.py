@@ -18,6 +18,8 @@ TEXT_CHARS = 3_000
 IGNORABLE = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u3164\ufe00-\ufe0f\uffa0\U000e0000-\U000e0fff]"
 )
+# The kinds of reason that may be true of one row alone.
+WARNINGS = ("tool", "rule", "risk", "catastrophe", "plan")
 
 Quote = Callable[[str], str]
 
@@ -25,7 +27,7 @@ Quote = Callable[[str], str]
 def question_text(
     question: PermissionRequested | ListedQuestion,
     *,
-    rows: Sequence[PlanRow] = (),
+    rows: Sequence[PlanRow] | None = None,
     url: str | None = None,
     format: Literal["plain", "slack"] = "plain",
 ) -> str:
@@ -38,10 +40,14 @@ def question_text(
     quote = _quote_for_slack if format == "slack" else _quote_plainly
     lines = _heading(question, quote)
 
+    whole = question["plan"].get("reasons", []) if "plan" in question else []
+    are_warnings_apart = any(reason.get("code") == "planOwnWarnings" for reason in whole)
+    rows = rows or ()
     shown = 0
     origins: set[str] = set()
     for row in rows[:MAX_ROWS]:
-        line = _row_text(row, quote) + _origin_text(row, origins, quote)
+        line = _row_text(row, quote) + (_warning_text(row, quote) if are_warnings_apart else "")
+        line += _origin_text(row, origins, quote)
         if len("\n".join(lines)) + len(line) > TEXT_CHARS:
             break
         lines.append(line)
@@ -87,6 +93,11 @@ def _origin_text(row: PlanRow, told: set[str], quote: Quote) -> str:
     fresh = [origin for origin in own if "unusual" in row or origin not in told]
     told.update(fresh)
     return f" Address from: {quote('; '.join(fresh))}" if fresh else ""
+
+
+def _warning_text(row: PlanRow, quote: Quote) -> str:
+    own = (each for each in row["reasons"] if each["kind"] in WARNINGS and each.get("code") != "laterRowAsks")
+    return "".join(f" Warning: {quote(each['text'])}" for each in own)
 
 
 def _row_text(row: PlanRow, quote: Quote) -> str:
