@@ -94,6 +94,9 @@ pub struct Call {
     /// Its tool did nothing, and asked for it to be made again at this time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<u64>,
+    /// A person said to make it again after it was cut off, so it may have taken effect twice.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -80,6 +80,7 @@ fn started(job: &str, step: u32) -> Record {
         edited_by: None,
         deferred: false,
         retry_at: None,
+        repeated: false,
     })
 }
 

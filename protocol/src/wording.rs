@@ -67,7 +67,9 @@ wording! {
     HoldsSecret = "This message holds a secret, such as a password or a key.",
     CutOff = "This was cut off before it answered, so it may already have taken effect. A yes runs it again.",
     RowCutOff = "This was cut off before it answered, so it may already have taken effect. A yes runs it again. \
-        A no leaves out what remains of this item, and the rest of the plan goes on.",
+        A no leaves it out, and the rest of the plan goes on.",
+    RowCutOffWithOthers = "This was cut off, so it may already have taken effect. A yes runs it again. \
+        A no leaves it out with the rest of its item ({rows}), and the other items go on.",
 
     // The words of the app or of its operator.
     Quoted = "{text}",
@@ -118,6 +120,7 @@ wording! {
     WrittenBeforeLeftOut = "This was written before row {row} was left out, so it may say more than was done.",
     WrittenBeforeEdit = "This was written before another row was corrected, so it may hold the old value.",
     DoneBefore = "A job that didn't finish has already done this, so it would be done twice.",
+    DoneInThisJob = "This job has already done this, so it would be done twice.",
     LeftOutBefore = "You left this out of an earlier plan.",
     DeferredBefore = "Something like this was deferred, and still waits for a yes. It could be done twice.",
     RefusedBefore = "This was in a plan that you said no to, or stopped.",

@@ -61,6 +61,53 @@ fn a_catch_round_the_whole_loop_loses_no_row_of_a_later_item_that_is_partly_left
 }
 
 #[test]
+fn a_row_that_names_two_items_joins_neither_and_asks_again_if_one_is_passed_over() {
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({}));
+    let script = "for (const order of await tools.orders()) {
+        await tools.refund({ order: order.id, amount: 40 });
+        await tools.send({ to: order.email, body: 'We refunded you' });
+    }
+    await tools.send({ to: 'north@shop.example', body: 'We refunded ord_2 and ord_4' });";
+    assert_eq!(column(&plan(&chat, script), "group"), json!([1, 1, 3, 3, 5, 5, 7, 7, 9]));
+
+    let run = chat.start(script);
+    let id = &chat.question(0)["permissionId"];
+    chat.ok(
+        "permission.respond",
+        json!({"permissionId": id, "decision": "allow-plan", "except": [3, 4], "include": [9]}),
+    );
+    let again = chat.question(1);
+    assert_says(&again["reasons"], "written before row 3 was left out");
+    chat.answer(&again, "deny");
+    run.wait();
+    assert_eq!((chat.invoked("refund").len(), chat.invoked("send").len()), (3, 3));
+}
+
+#[test]
+fn a_retry_of_a_whole_item_has_the_row_that_succeeded_unticked() {
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({}));
+    static HAS_FAILED: AtomicU32 = AtomicU32::new(0);
+    chat.serve("send", |_| match HAS_FAILED.fetch_add(1, Ordering::Relaxed) {
+        0 => Err("The mail server is busy".into()),
+        _ => Ok(json!({})),
+    });
+    chat.answer_all(json!({"decision": "allow-plan"}));
+    chat.value(
+        "for (const order of await tools.orders()) {
+            const item = async () => {
+                await tools.refund({ order: order.id, amount: 40 });
+                await tools.send({ to: order.email, body: 'We refunded you' });
+            };
+            await item().catch(item);
+        }",
+    );
+    assert_eq!(chat.questions()[1]["plan"]["unusual"], json!([9]));
+    assert_eq!((chat.invoked("refund").len(), chat.invoked("send").len()), (4, 5));
+}
+
+#[test]
 fn an_inspections_answer_takes_the_place_of_a_stand_in() {
     let host = Backend::start();
     let chat = shop(&host, "c", json!({"inspect": true}));

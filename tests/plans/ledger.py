@@ -8,7 +8,7 @@ from enum import Enum, auto
 import person
 import rows
 import shop
-from case import Case, Twist
+from case import Case, Form, Twist
 from host import Json
 from promise import Breach, Promise
 from transcript import Asked, Decided, Received, Stopped, Transcript, show
@@ -111,6 +111,7 @@ class Ledger:
                 if earlier.number == row.number and is_another:
                     yield Breach(Promise.NOTHING_ELSE, f"the number of {earlier} was given to {row}")
                 waits = earlier.state in (State.TICKED, State.ASKS_AGAIN) and earlier.topic == row.topic
+                waits &= all(it.number != earlier.number for it in left_out.values())
                 if waits and self.case.predictable and earlier.number not in (None, row.number):
                     yield Breach(Promise.NOTHING_ELSE, f"{earlier} came back as row {row.number}")
         if self.plan_approved and not question.rows:
@@ -203,9 +204,11 @@ class Ledger:
 
     def excuse_rest_of_order(self, order: object, waiting_row: int | None = None) -> None:
         """After a call that didn't happen, a script may skip the rest of that order, and its summary may change."""
+        # For the last order, a catch round the loop is a catch round that order.
+        is_last = self.case.form is Form.CATCH_THE_LOOP and order == shop.order_id(self.case.orders - 1)
         for row in self.rows:
             is_next = row.number == waiting_row
-            if not is_next and (row.is_summary or (self.case.catches_orders and row.topic[1] == order)):
+            if not is_next and (row.is_summary or ((self.case.catches_orders or is_last) and row.topic[1] == order)):
                 row.owed = False
 
     def came_before_refusal(self, call_id: str) -> bool:
@@ -245,7 +248,11 @@ class Ledger:
             yield Breach(Promise.NOTHING_ELSE, f"{call} is no row, and ran unasked")
 
     def ended(self) -> Iterator[Breach]:
-        if self.case.predictable and self.case.catches_orders:
+        # Nothing catches the summary's error, and a skipped call changes the random keys that later deletes have.
+        errors_cost_rows = any(row.is_summary for row in self.having(State.LEFT_OUT)) or (
+            self.case.keys and self.case.main == "archive"
+        )
+        if self.case.predictable and self.case.catches_orders and not errors_cost_rows:
             for tool, order in self.passed_over:
                 if tool != "post":
                     yield Breach(

@@ -21,7 +21,7 @@ class Asked:
     @property
     def repeats_row(self) -> bool:
         """That call is a row, and the question says that a no leaves out only its item."""
-        return any(reason.get("code") == "rowCutOff" for reason in self.event["reasons"])
+        return any(reason.get("code", "").startswith("rowCutOff") for reason in self.event["reasons"])
 
     @property
     def is_deferred(self) -> bool:

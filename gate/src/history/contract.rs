@@ -125,17 +125,22 @@ impl Contract {
             return;
         };
         (entry.row.ruling, entry.is_reached) = (Ruling::Excepted, false);
-        let (row, mut left_out) = (entry.row.clone(), Leaders::default());
+        let row = entry.row.clone();
         self.index(&row);
-        left_out.add(&row);
-        for entry in self.rows.range_mut(number + 1..).map(|(_, entry)| entry) {
-            if !entry.is_reached && left_out.lead(&entry.row) {
-                entry.is_dependent |= entry.row.ruling != Ruling::Excepted || entry.row.is_deferred;
-                (entry.row.ruling, entry.row.is_deferred) = (Ruling::Excepted, false);
-                left_out.add(&entry.row);
-            }
+        let followers: HashSet<_> = self.followers(number).map(|row| row.number).collect();
+        for entry in self.rows.values_mut().filter(|entry| followers.contains(&entry.row.number)) {
+            entry.is_dependent |= entry.row.ruling != Ruling::Excepted || entry.row.is_deferred;
+            (entry.row.ruling, entry.row.is_deferred) = (Ruling::Excepted, false);
         }
         self.left_out_rows.take_if(|settled| *settled == LeftOutRows::Throw);
+    }
+
+    /// The later rows that go with this one, and that no call has come for.
+    pub fn followers(&self, number: u32) -> impl Iterator<Item = &Row> {
+        let mut leaders = Leaders::default();
+        self.row(number).into_iter().for_each(|row| leaders.add(row));
+        let open = self.rows.range(number + 1..).filter(|(_, entry)| !entry.is_reached).map(|(_, entry)| &entry.row);
+        open.filter(move |row| leaders.lead(row).then(|| leaders.add(row)).is_some())
     }
 
     /// Those that go with a row which this plan corrects. Nobody has seen them beside the correction.

@@ -89,6 +89,12 @@ impl Plans {
         self.made.entry(run.clone()).or_default().push(subject.clone());
     }
 
+    /// Whether a call is a row over again, which was irreversible and isn't known to have failed.
+    pub fn would_make_twice(&self, call: &Call) -> bool {
+        let is_repeat = self.contract(call.run_id()).is_some_and(|contract| contract.repeated_by(call).is_some());
+        is_repeat && call.run_id().and_then(|run| self.made.get(run)).is_some_and(|it| it.contains(&Subject::of(call)))
+    }
+
     pub fn note_failed(&mut self, run: &RunId, subject: &Subject) {
         let Some(made) = self.made.get_mut(run) else { return };
         if let Some(index) = made.iter().rposition(|it| it == subject) {

@@ -108,6 +108,7 @@ struct Judged {
     /// How many rows have been passed over by then.
     passed: usize,
     has_trusted_answer: bool,
+    is_made_twice: bool,
 }
 
 impl Draft {
@@ -191,7 +192,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
     let mut drafted = Vec::new();
     let mut inputs = Vec::new();
     for (index, (row, case)) in foreseen.iter().zip(&cases).enumerate() {
-        let Judged { concerns, has_read_secrets, passed, .. } = &judged[index];
+        let Judged { concerns, has_read_secrets, passed, is_made_twice, .. } = &judged[index];
         let is_from_several = row.computed_from == ComputedFrom::Several;
         let uses_strangers_answer = uses[index].iter().any(|used| is_trusted(*used) == Some(false))
             || is_from_several && first_strangers.is_some_and(|first| first < index);
@@ -206,7 +207,8 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
         let is_deferred = is_replacement && before.is_some_and(|before| before.is_deferred);
         let again = history.plans.earlier(&row.call).filter(|it| *it != Earlier::Refused && row.call.is_change());
         let again = again.filter(|_| !is_deferred);
-        let unusual = again.map_or_else(|| apart[index].clone(), |earlier| vec![rules::plan::why_again(earlier)]);
+        let again = is_made_twice.then(|| phrase!(DoneInThisJob)).or(again.map(rules::plan::why_again));
+        let unusual = again.map_or_else(|| apart[index].clone(), |why| vec![why]);
         let ruling = match (&asks_again, unusual.first()) {
             (Some(_), _) => Ruling::AsksAgain,
             (None, Some(_)) => Ruling::Unusual,
@@ -282,6 +284,7 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
         let concerns = rules::concerns(&case);
         let has_read_secrets = history.secret.is_some();
         let passed = history.plans.contract(call.run_id()).map_or(0, |it| it.passed_over.len());
+        let is_made_twice = case.row.is_none() && history.plans.would_make_twice(call);
         // This permit goes no further than the scratch history.
         let will_be_deferred = policy.defers && !concerns.is_empty() && !call.is_of_deferred_run();
         let facts = if will_be_deferred { Vec::from_iter(rules::plan::reached(&case)) } else { permit::facts(&case) };
@@ -297,7 +300,7 @@ fn judge(policy: &Policy, history: &mut History, outline: &Outline) -> (Vec<Judg
         let observed = observe(history, &permit, answer, declared, call.at);
         observed.facts.iter().for_each(|fact| history.apply(fact));
         let has_trusted_answer = observed.is_trusted(call);
-        judged.push(Judged { concerns, has_read_secrets, passed, has_trusted_answer });
+        judged.push(Judged { concerns, has_read_secrets, passed, has_trusted_answer, is_made_twice });
     }
     outline.learned_last.iter().for_each(|fact| history.apply(fact));
     (judged, None)

@@ -139,6 +139,7 @@ fn call_record(shown: ToolCall, setup: &Open) -> Record {
         edited_by: None,
         deferred: false,
         retry_at: None,
+        repeated: false,
     };
     let message = shown.output.unwrap_or_default();
     let outcome = match (shown.status, shown.code, shown.bytes) {

@@ -154,6 +154,7 @@ fn checked(scope: &CallScope, request: &Request, must_fit: impl Fn(&Value) -> bo
         edited_by: correction.as_ref().and_then(|correction| correction.by.clone()),
         deferred: false,
         retry_at: None,
+        repeated: false,
     };
     let gone = || Invalid { code: ErrorCode::Failed, message: for_model::BACKEND_GONE.into() };
     let valid = if is_away { Err(gone()) } else { tool }.and_then(|tool| {

@@ -130,6 +130,7 @@ async fn decide(
     shown.summary =
         if is_listed_alone { Some(call.summary(&context.redactor)) } else { call.backends_summary(&context.redactor) };
     shown.basis = Some(call.basis());
+    shown.repeated = retry == Some(Retry::MayRepeat) || past.started.as_ref().is_some_and(|started| started.repeated);
     let must_be_on_disk = shown.is_unrepeatable();
     // A read that is redirected, or made again, has started once already.
     let is_new = must_be_on_disk

@@ -199,10 +199,11 @@ impl Account<'_> {
                 lines.push(if self.calls.began_a_change() { partly } else { "No change was made." }.into());
             }
         }
-        if !uncertain.is_empty() {
-            let calls =
-                text::list(uncertain.iter().map(|(tool, call)| format!("{tool} at step {}", described(call, 100))), 20);
-            lines.push(format!("Uncertain, so check before you repeat them: {calls}."));
+        let twice = "Cut off, and made again because the person said so. These may have happened twice";
+        for (said, calls) in [("Uncertain, so check before you repeat them", uncertain), (twice, self.calls.repeated())]
+        {
+            let each = calls.iter().map(|(tool, call)| format!("{tool} at step {}", described(call, 100)));
+            lines.extend((!calls.is_empty()).then(|| format!("{said}: {}.", text::list(each, 20))));
         }
         if self.run.cancelled > 0 {
             lines.push(format!("Cancelled before starting: {}.", text::count(self.run.cancelled, "queued call")));

@@ -25,6 +25,7 @@ struct Row {
     began_a_change: bool,
     took_effect: bool,
     uncertain: bool,
+    repeated: bool,
     /// Why it was declined without a question.
     unasked: Option<UnaskedBecause>,
     is_deferred: bool,
@@ -50,6 +51,7 @@ impl CallTable {
                 && (outcome.is_none() || earlier.as_ref().is_some_and(|it| it.began_a_change)),
             took_effect: call.is_change() && outcome.is_some_and(|outcome| outcome.answer_bytes().is_some()),
             uncertain: outcome.is_some_and(Outcome::is_uncertain),
+            repeated: call.repeated,
             unasked: if let Some(Outcome::Declined { unasked, .. }) = outcome { *unasked } else { None },
             is_deferred: call.deferred,
             correction: call.edited.then(|| for_model::corrected(call)),
@@ -65,7 +67,7 @@ impl CallTable {
     /// The changes that a run which `returned` has made aren't listed, so they need no handles.
     pub fn screen(&mut self, screen: &mut Screen, returned: bool) {
         for row in self.0.values_mut() {
-            row.subject.take_if(|_| returned && row.took_effect);
+            row.subject.take_if(|_| returned && row.took_effect && !row.repeated);
             let name = (!row.is_declared).then_some(&mut row.tool);
             for text in name.into_iter().chain(&mut row.subject).chain(&mut row.correction) {
                 *text = screen.text(text);
@@ -132,6 +134,11 @@ impl CallTable {
     /// The changes that may have happened, each with its tool.
     pub fn uncertain(&self) -> Vec<(&str, Change<'_>)> {
         self.changes(|row| row.uncertain).collect()
+    }
+
+    /// The changes that may have happened twice.
+    pub fn repeated(&self) -> Vec<(&str, Change<'_>)> {
+        self.changes(|row| row.repeated && row.took_effect).collect()
     }
 
     /// The busiest tools, busiest first.

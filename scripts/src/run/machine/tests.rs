@@ -343,6 +343,7 @@ fn call(request: &Request) -> Call {
         edited_by: None,
         deferred: false,
         retry_at: None,
+        repeated: false,
     }
 }
 
