@@ -248,8 +248,8 @@ class Ledger:
             yield Breach(Promise.NOTHING_ELSE, f"{call} is no row, and ran unasked")
 
     def ended(self) -> Iterator[Breach]:
-        # Nothing catches the summary's error, and a skipped call changes the random keys that later deletes have.
-        errors_cost_rows = any(row.is_summary for row in self.having(State.LEFT_OUT)) or (
+        # Nothing catches a post's error, and a skipped call changes the random keys that later deletes have.
+        errors_cost_rows = any(row.topic[0] == "post" for row in self.having(State.LEFT_OUT)) or (
             self.case.keys and self.case.main == "archive"
         )
         if self.case.predictable and self.case.catches_orders and not errors_cost_rows:
