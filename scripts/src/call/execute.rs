@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
+use futures_util::future::poll_immediate;
 use opentelemetry::context::FutureExt as _;
 use serde_json::Value;
 use serde_json::value::to_raw_value;
@@ -17,6 +18,7 @@ use sluicegate_workspace::Access;
 use super::deliver::{self, Measured};
 use super::queue::{CutOff, Event};
 use super::request::CallHistory;
+use super::start_order::Turn;
 use super::{CallEvent, CallScope, Request, Settled, files_changed};
 use crate::asker::Asker;
 use crate::for_model;
@@ -103,7 +105,8 @@ enum FaultKind {
     Silent,
 }
 
-pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> CallEvent {
+/// `turn` is held until the call is with its tool.
+pub async fn execute(scope: Arc<CallScope>, permitted: Permitted, turn: Option<Turn>) -> CallEvent {
     let Permitted { permit, tool, call, .. } = &permitted;
     let (context, step) = (&scope.context, call.step());
     let settle = |settled| Event::Settled { step, settled: Box::new(settled) };
@@ -127,9 +130,10 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> CallEvent {
     let began = Instant::now();
     let may_move =
         scope.durable && !call.is_unrepeatable() && permitted.cut_offs == 0 && tool.origin() == Origin::Backend;
+    let invoked = std::pin::pin!(invoke_unless_known(&scope, &permitted, access.as_ref()));
     let reply = tokio::select! {
         biased;
-        reply = invoke_unless_known(&scope, &permitted, access.as_ref()) => reply,
+        reply = begin_in_turn(turn, invoked) => reply,
         // A backend that has hung may keep its socket open for minutes.
         () = Box::pin(replaced(&scope, tool)), if may_move => {
             permitted.asker.close();
@@ -210,6 +214,16 @@ pub async fn execute(scope: Arc<CallScope>, permitted: Permitted) -> CallEvent {
         }
     };
     settle(Settled { files, undoable, was_unsent, ..settled })
+}
+
+/// The first poll is unconstrained, or Tokio's budget could put it off and let the next call in first.
+async fn begin_in_turn(turn: Option<Turn>, mut call: impl Future<Output = Reply> + Unpin) -> Reply {
+    let first = poll_immediate(tokio::task::unconstrained(&mut call)).await;
+    drop(turn);
+    match first {
+        Some(reply) => reply,
+        None => call.await,
+    }
 }
 
 /// Resolves some time after another backend has declared this tool.

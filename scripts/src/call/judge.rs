@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use serde_json::value::RawValue;
@@ -18,6 +17,7 @@ use super::inspect::is_inspected;
 use super::planning::{self, Planning};
 use super::queue::Event;
 use super::quotas;
+use super::start_order::Turn;
 use super::{CallEvent, CallScope, Checked, Delivered, Request, Settled};
 use crate::asker::Asker;
 use crate::for_model;
@@ -182,9 +182,7 @@ async fn decide(
     }
     match ruling {
         Ruling::Allow(permit, on_disk) => {
-            // A call never overtakes one that was permitted before it.
-            let stored = on_disk.or_else(|| (scope.starting.load(Relaxed) > 0).then(|| context.log.flush()));
-            scope.starting.fetch_add(stored.is_some().into(), Relaxed);
+            let turn = scope.start_order.join();
             let shown = past.started.clone().filter(|_| !is_new).unwrap_or(shown);
             let tool = valid.tool.clone();
             let is_in_doubt =
@@ -194,7 +192,8 @@ async fn decide(
             let waits = asker.waits();
             let mut permitted = Permitted::new(permit, tool, shown.clone(), request, asker);
             permitted.is_in_doubt = is_in_doubt;
-            let running = start_once_stored(scope.clone(), permitted, stored, reserved).inspect(move |_| drop(guard));
+            let running =
+                start_once_stored(scope.clone(), permitted, turn, on_disk, reserved).inspect(move |_| drop(guard));
             let running = watch_waits(step, running.boxed(), waits);
             Ok(Done(Event::Permitted { step, call: shown }, Some(running)))
         }
@@ -240,19 +239,19 @@ async fn decide(
 async fn start_once_stored(
     scope: Arc<CallScope>,
     permitted: Permitted,
+    turn: impl Future<Output = Turn>,
     stored: Option<Committed>,
     reserved: Vec<QuotaUse>,
 ) -> CallEvent {
-    if let Some(stored) = stored {
-        let outcome = stored.await;
-        scope.starting.fetch_sub(1, Relaxed);
-        if let Err(error) = outcome {
-            scope.context.gate.not_made(&permitted.permit);
-            return permitted.not_started(&scope, &for_model::unrecorded(&permitted.call.tool, &error));
-        }
+    let turn = turn.await;
+    if let Some(stored) = stored
+        && let Err(error) = stored.await
+    {
+        scope.context.gate.not_made(&permitted.permit);
+        return permitted.not_started(&scope, &for_model::unrecorded(&permitted.call.tool, &error));
     }
     let counted = (!reserved.is_empty() && !permitted.is_in_doubt).then(|| permitted.call.id.clone());
-    let event = execute(scope.clone(), permitted).await;
+    let event = execute(scope.clone(), permitted, Some(turn)).await;
     // It is counted again if it is made again.
     if let (Some(call), Event::PutOff { .. }) = (counted, &event) {
         scope.context.store.release_quotas(&call, &reserved).await.ok();

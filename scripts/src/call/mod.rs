@@ -20,6 +20,7 @@ mod request;
 mod scope;
 mod settled;
 pub mod stand_ins;
+mod start_order;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -19,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::planning::Planning;
 use super::queue::Event;
+use super::start_order::StartOrder;
 use super::{CallEvent, ChangeLock};
 use crate::asker::Audience;
 use crate::error::Result;
@@ -65,8 +65,7 @@ pub struct CallScope {
     /// Whether a backend had declared tools when it began.
     pub has_backend: bool,
     pub detachment: Arc<Detachment>,
-    /// How many permitted calls are waiting for the journal before they start.
-    pub starting: Arc<AtomicU32>,
+    pub start_order: Arc<StartOrder>,
     /// Fires when its calls have to end.
     pub cancel: CancellationToken,
     pub observer: Arc<Observer>,
@@ -127,7 +126,7 @@ impl CallScope {
             workspace: self.workspace.clone(),
             values: self.values.clone(),
             detachment: self.detachment.clone(),
-            starting: Arc::default(),
+            start_order: Arc::default(),
             cancel: CancellationToken::new(),
             observer: self.observer.clone(),
             ..*self

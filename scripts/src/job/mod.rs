@@ -221,7 +221,7 @@ impl JobTask {
             durable: self.durable,
             has_backend: settings.has_backend,
             detachment: self.detachment.clone(),
-            starting: Arc::default(),
+            start_order: Arc::default(),
             cancel: CancellationToken::new(),
             observer: Arc::new(Observer::new(self.metrics.clone())),
         }

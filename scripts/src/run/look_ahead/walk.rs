@@ -359,7 +359,7 @@ impl Walk {
         let scope = &self.scope;
         let call = permitted.call.clone();
         scope.observer.call_judged(&call);
-        let event = execute(scope.clone(), permitted).await;
+        let event = execute(scope.clone(), permitted, None).await;
         let outcome = if let Event::Settled { settled, .. } = &event { Some(&settled.outcome) } else { None };
         scope.observer.looked_ahead_at(&call, outcome);
         if let (Some(row), Event::Settled { settled, .. }) = (creator, &event)
