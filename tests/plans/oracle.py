@@ -94,8 +94,10 @@ def untrue_totals(tool: str, totals: list[Json], shown: list[Json]) -> Iterator[
         yield f"{len(recipients)} recipients of {tool} were counted as {counted}"
     for total in totals:
         inputs = [row["input"] for row in shown if row.get("currency") == total.get("currency")]
-        known = sum(abs(it["amount"]) for it in inputs if "amount" in it and rows.is_known(it["amount"]))
-        if not math.isclose(abs(total.get("amount", 0)), known):
+        amounts = [it["amount"] for it in inputs if "amount" in it and rows.is_known(it["amount"])]
+        # Money that moves one way doesn't cancel what moves the other.
+        known = sum(amounts) if all(amount < 0 for amount in amounts) else sum(map(abs, amounts))
+        if not math.isclose(total.get("amount", 0), known):
             yield f"the total of {tool} is {total.get('amount')}, and its known amounts come to {known}"
         if "currency" in total and any(given["currency"] != total["currency"] for given in inputs):
             yield f"the total of {tool} in {total['currency']} holds another currency"
