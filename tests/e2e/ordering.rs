@@ -124,3 +124,12 @@ fn the_same_tool_use_id_joins_instead_of_repeating() {
         assert_eq!(chat.invoked("save").len(), index + 1);
     }
 }
+
+#[test]
+fn changes_that_are_made_at_once_reach_their_backend_in_order() {
+    let host = Backend::start();
+    let tool = Tool::echo(json!({"name": "save", "effect": "write", "reversible": true}));
+    let chat = host.open("c", json!({"mode": "bypassPermissions"}), [tool]);
+    chat.value("await Promise.all(Array.from({ length: 400 }, (_, n) => tools.save({ n })))");
+    assert_eq!(chat.invoked("save"), (0..400).map(|n| json!({"n": n})).collect::<Vec<_>>());
+}

@@ -150,12 +150,3 @@ fn a_call_that_was_put_off_and_never_made_uses_no_quota() {
     run.wait();
     assert_eq!([2, 3].map(|id| chat.call("create", json!({"id": id}))["ok"].take()), [true, false]);
 }
-
-#[test]
-fn changes_that_are_made_at_once_reach_their_backend_in_order() {
-    let host = Backend::start();
-    let tool = Tool::echo(json!({"name": "save", "effect": "write", "reversible": true}));
-    let chat = host.open("c", json!({"mode": "bypassPermissions"}), [tool]);
-    chat.value("await Promise.all(Array.from({ length: 400 }, (_, n) => tools.save({ n })))");
-    assert_eq!(chat.invoked("save"), (0..400).map(|n| json!({"n": n})).collect::<Vec<_>>());
-}
