@@ -259,6 +259,7 @@ test("2,000 rows can't be allowed until all have come, and leave the buttons in 
 test("a source that can't fetch rows still answers one call at a time", async (t) => {
   const sent = [];
   const { page, backend } = await follow(t, browser, { mode: "auto", tools: ticketTools(sent) });
+  await shows(page, "No runs yet");
   await page.locator("script-conversation").evaluate((element) => {
     const { stories, request } = element.source;
     element.source = {

@@ -68,7 +68,7 @@ test("the host's count stands above a script's claim, and filters the calls", as
   await byKeyboard(page.getByText("Details for developers"));
   await byKeyboard(button(page, "1 done"));
   await byKeyboard(page.locator(".group > summary"));
-  await shows(page, "7@x.example");
+  await shows(page.locator(".group"), "7@x.example");
   assert.deepEqual(await page.locator(".group .step").allTextContents(), ["8"]);
   await assertAccessible(page);
   await button(page, "1 done").click();
