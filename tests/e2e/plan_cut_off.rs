@@ -62,6 +62,7 @@ fn the_other_items_go_on_however_the_loop_is_written() {
         let text = result["text"].as_str().unwrap();
         assert_says(text, "Uncertain, so check before you repeat them: refund at step 4");
         assert!(!text.contains("didn't run: refund"), "{text}");
+        assert_says(text, "refund ×4 (1 uncertain)");
         assert_eq!(text.contains("made-up answers"), is_mistaken, "{text}");
     }
 }

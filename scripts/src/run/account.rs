@@ -300,12 +300,9 @@ impl Account<'_> {
     }
 
     fn footer(&self) -> String {
-        let deferred = self.calls.deferred();
         let each = |tally: &Tally| {
-            let deferred = deferred.iter().filter(|(tool, _)| *tool == tally.tool).count() as u32;
-            let faults = [(tally.failed, "failed"), (tally.declined - deferred, "not allowed"), (deferred, "deferred")];
-            let faults = faults.into_iter().filter(|(count, _)| *count > 0);
-            let faults: Vec<_> = faults.map(|(count, what)| format!("{count} {what}")).collect();
+            let faults: Vec<_> =
+                self.calls.faults(&tally.tool).map(|(count, what)| format!("{count} {what}")).collect();
             let faults = if faults.is_empty() { String::new() } else { format!(" ({})", faults.join(", ")) };
             format!("{} ×{}{faults}", tally.tool, tally.calls)
         };

@@ -161,6 +161,20 @@ impl CallTable {
         tally
     }
 
+    /// How many of a tool's calls went wrong in each way, with the model's word for it.
+    pub fn faults(&self, tool: &str) -> impl Iterator<Item = (usize, &'static str)> {
+        let fault = |row: &Row| match row.status {
+            _ if row.uncertain => Some("uncertain"),
+            _ if row.is_deferred => Some("deferred"),
+            CallStatus::Error => Some("failed"),
+            CallStatus::Declined => Some("not allowed"),
+            _ => None,
+        };
+        let count = move |word| self.0.values().filter(|row| row.tool == tool && fault(row) == Some(word)).count();
+        let words = ["failed", "not allowed", "deferred", "uncertain"];
+        words.into_iter().map(move |word| (count(word), word)).filter(|(count, _)| *count > 0)
+    }
+
     fn changes(&self, wanted: fn(&Row) -> bool) -> impl Iterator<Item = (&str, Change<'_>)> {
         let rows = self.0.iter().filter(move |(_, row)| wanted(row));
         rows.map(|(step, row)| (row.tool.as_str(), Change { step: *step, subject: row.subject.as_deref() }))
