@@ -130,6 +130,32 @@ async fn a_tools_declarations_make_its_plan_true() {
 }
 
 #[tokio::test]
+async fn a_plan_holds_the_models_drafts_and_not_a_call_that_only_reads() {
+    let spec = ToolSpec::new("note", Effect::Write).trusted().label("Saved a note", "Saved {n} notes");
+    let note = Tool::new(spec.label_do("Save {n} notes"), |call| async move { Ok(call.input["text"].clone()) })
+        .inspect(|call| async move {
+            Ok(if call.input["text"].is_null() { Inspection::default().only_reads() } else { Inspection::default() })
+        });
+    let conversation = host().open("c", Open::default(), [note]).await.unwrap();
+    conversation.use_model(|asked| async move { Ok(asked.prompt.to_uppercase().into()) }).await.unwrap();
+    let script = "const saved = [await tools.note({})];
+        for (const name of ['ana', 'bo']) saved.push(await tools.note({ text: await infer(name) }));
+        return saved";
+
+    let mut events = conversation.subscribe(0);
+    let person = async {
+        loop {
+            if let EventBody::PermissionRequested(question) = events.next().await.unwrap().body {
+                conversation.respond(Respond::new(question.permission_id, Decision::AllowPlan)).await.unwrap();
+                return question.plan.unwrap().summary;
+            }
+        }
+    };
+    let (result, summary) = tokio::join!(conversation.run_script(RunScript::new("Note", script)), person);
+    assert_eq!((&*summary, result.unwrap().value), ("Save 2 notes", Some(json!([null, "ANA", "BO"]))));
+}
+
+#[tokio::test]
 async fn an_approver_finds_a_detached_call_in_the_inbox_and_corrects_it() {
     let rule = "[[gate.rules]]\nwhen = 'input.n > 1'\nask = 'Look.'\nrole = 'manager'";
     let host = Host::builder().config(rule.parse().unwrap()).worker_program(binary()).start().unwrap();
