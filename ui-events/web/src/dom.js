@@ -126,6 +126,7 @@ export function paged(keyOf, make) {
     const next = list.children[first]?.querySelector("input, summary, [tabindex]");
     /** @type {HTMLElement | null | undefined} */ (next)?.focus();
   });
+  more.hidden = true;
   /** @param {T[]} items */
   function update(items) {
     all = items;
