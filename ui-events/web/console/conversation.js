@@ -47,13 +47,16 @@ function titles() {
  * @param {boolean} hasForm
  */
 export function showConversation({ client, signal, refused }, token, conversationId, hasForm) {
+  let wasAway = false;
   const connection = connect({
     url: client.base,
     conversationId,
     token,
     onStatus(status) {
       showStatus(status === "missing" && hasForm ? "" : status);
-      if (status === "live") complain();
+      // An error from while the server was away no longer holds.
+      if (wasAway && status !== "reconnecting") complain();
+      wasAway = status === "reconnecting";
       if (status === "refused") refused();
       if (status === "lost") location.reload();
       // If this fails, so will Run, which says why.

@@ -155,18 +155,29 @@ test("asks for a token, and says what the server refused", async (t) => {
   await page.goto(`${server.url}/#token=wrong`);
   await shows(page, "That token is wrong");
   await assertAccessible(page);
+  let connect;
+  const connecting = new Promise((resolve) => (connect = resolve));
+  await page.route("**/events?*", (route) => connecting.then(() => route.continue()));
   await page.getByLabel("Token").fill(server.token);
   await button(page, "Sign in").click();
   await page.getByLabel("Workspace", { exact: true }).fill(join(server.workspace, ".."));
   await button(page, "Run").click();
   await shows(page.getByRole("alert"), "workspace_roots");
+  connect();
+  await shows(page.locator("#status"), "Live");
+  assert.match(await page.locator("#problem").innerText(), /workspace_roots/);
 });
 
 test("takes up again after the server crashes", async (t) => {
   const { server, page } = await openConsole(t, browser);
   await run(page, "Go round", ENDLESS);
   await shows(story(page), "3 of 4");
-  await server.crashAndRestart(() => shows(story(page), "Out of touch"));
+  await server.crashAndRestart(async () => {
+    await shows(story(page), "Out of touch");
+    await button(page, "Run").click();
+    await shows(page.locator("#problem"), "can't be reached");
+  });
+  await page.locator("#problem").waitFor({ state: "hidden" });
   await button(story(page), "Stop").click();
   await shows(story(page), "Stopped: Go round");
   await run(page, "Again", `note("Back")`);
