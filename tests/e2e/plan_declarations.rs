@@ -85,6 +85,28 @@ fn a_row_that_names_two_items_joins_neither_and_asks_again_if_one_is_passed_over
 }
 
 #[test]
+fn rows_are_grouped_by_a_loops_order_or_a_written_amount_unless_that_is_unclear() {
+    let host = Backend::start();
+    let chat = shop(&host, "c", json!({}));
+    let steps = "const amounts = [1200, 35.5, 900];
+        const refund = (n) => tools.refund({ amount: amounts[n] });
+        const tell = (n, body = 'It is on its way') => tools.send({ to: `c${n}@shop.example`, body });
+        const written = ['$1,200.00', '$35.50', '$900.00'];";
+    let each = |steps: &str| format!("for (const n of [0, 1, 2]) {{ {steps} }}");
+    let scripts = [
+        (each("await refund(n); await tell(n)"), json!([1, 1, 3, 3, 5, 5])),
+        (each("await tell(n); await refund(n)"), json!([1, 1, 3, 3, 5, 5])),
+        (each("await refund(n); await tell(n)") + "await tell(9)", json!([1, 1, 3, 3, 5, 5, 7])),
+        (each("await tell(n); await refund(n)") + "await tell(9)", json!([1, 2, 3, 4, 5, 6, 7])),
+        (each("await refund(n)") + each("await tell(n, written[n])").as_str(), json!([1, 2, 3, 1, 2, 3])),
+        (each("await refund(n); await tell(n, written[2 - n])"), json!([1, 2, 3, 3, 2, 1])),
+    ];
+    for (script, groups) in scripts {
+        assert_eq!(column(&plan(&chat, &format!("{steps} {script}")), "group"), groups, "{script}");
+    }
+}
+
+#[test]
 fn a_retry_of_a_whole_item_has_the_row_that_succeeded_unticked() {
     let host = Backend::start();
     let chat = shop(&host, "c", json!({}));

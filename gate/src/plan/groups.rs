@@ -1,6 +1,6 @@
 //! Which rows are about one thing, such as a refund and its confirmation, and which speak of many.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -13,6 +13,8 @@ use crate::summary::is_id;
 const SEVERAL: usize = 3;
 /// A value that more rows than this hold says nothing about any of them.
 const MOST_HOLDERS: usize = 4;
+/// The most rows that are taken for one iteration of a loop by their order alone.
+const LONGEST_ITERATION: usize = 6;
 const LONGEST_VALUE: usize = 200;
 /// A shorter text could be in a row and in a record by chance.
 const SHORTEST_RECORD_VALUE: usize = 4;
@@ -50,7 +52,11 @@ impl<'a> Ties<'a> {
         let mut mentions = ties.holders.clone();
         for (row, values) in values.iter().enumerate() {
             for word in values.iter().flat_map(|value| words(value)) {
-                mentions.get_mut(word).map(|rows| rows.insert(row));
+                // An amount of 1200 is written as "$1,200.00".
+                let amount = word.replace(',', "").parse::<f64>().ok().filter(|_| word.contains(['.', ',']));
+                for value in [word.to_owned()].into_iter().chain(amount.map(|amount| amount.to_string())) {
+                    mentions.get_mut(&value).map(|rows| rows.insert(row));
+                }
             }
         }
         for (value, mentioning) in mentions.iter().filter(|(_, rows)| rows.len() <= MOST_HOLDERS) {
@@ -88,7 +94,31 @@ impl<'a> Ties<'a> {
         }
     }
 
-    pub fn finish(self) -> Vec<Grouping> {
+    /// Ties the rows of each iteration of a loop that calls the same tools every time, unless values tie them otherwise.
+    fn add_iterations(&mut self) {
+        let mut by_tool: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        (0..self.cases.len()).for_each(|row| by_tool.entry(self.tool(row)).or_default().push(row));
+        for own in by_tool.into_values().filter(|own| own.len() >= SEVERAL) {
+            let period = own[1] - own[0];
+            let recurs = |row: &usize| row + period < self.cases.len() && self.tool(*row) == self.tool(row + period);
+            let start = (0..own[0]).rev().take_while(recurs).last().unwrap_or(own[0]);
+            let rows = start..start + (start..).take_while(recurs).count() + period;
+            let iteration = |row: usize| (row - start) / period;
+            let is_tied_across =
+                |row: usize| self.neighbours[row].range(rows.clone()).any(|other| iteration(*other) != iteration(row));
+            // With a row too many or too few, there is no telling where an iteration begins.
+            let is_whole = period <= LONGEST_ITERATION && rows.len() == own.len() * period;
+            if is_whole && !rows.clone().any(is_tied_across) {
+                rows.filter(|row| (row - start) % period != 0).for_each(|row| self.tie(row - 1, row));
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Vec<Grouping> {
+        // A deferred run's rows bring their groups with them.
+        if self.cases.first().is_some_and(|case| !case.call.is_of_deferred_run()) {
+            self.add_iterations();
+        }
         let rows = 0..self.cases.len();
         let mut is_hub: Vec<_> = rows.clone().map(|row| self.are_several(self.neighbours[row].iter())).collect();
         let mut joins_items = vec![false; self.cases.len()];
