@@ -6,8 +6,8 @@ use serde_json::Value;
 use sluicegate_protocol::{Decision, Edit, PermissionResolved, PlanRow, ReasonKind, Respond, text};
 
 use crate::Terms;
-use crate::history::Ruling;
-use crate::plan::edit;
+use crate::history::{Row, Ruling};
+use crate::plan::{edit, unusual};
 use crate::rules::Concern;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -93,7 +93,7 @@ impl Terms {
             Answer { decision, limit, any_destination, except, include, defer, input, edits, outdated, by, roles };
         self.check(&answer, respond.message.is_some()).map_err(Unfit::Invalid)?;
         if self.is_to_rows(&answer) {
-            self.defer_for_want_of_roles(&mut answer)?;
+            self.settle_unnamed_rows(&mut answer)?;
         } else if let Some(role) = answer.lacks(&self.roles)
             && self.is_yes(&answer)
             && answer.only_edit().is_none()
@@ -105,8 +105,10 @@ impl Terms {
         Ok(answer)
     }
 
-    fn defer_for_want_of_roles(&self, answer: &mut Answer) -> Result<(), Unfit> {
+    /// Adds to `except` and `defer` what the answer doesn't cover: unusual rows, and those that need another role.
+    fn settle_unnamed_rows(&self, answer: &mut Answer) -> Result<(), Unfit> {
         let is_plain_yes = answer.except.is_empty() && answer.defer.is_empty();
+        self.hold_back_unusual_rows(answer).map_err(Unfit::Invalid)?;
         let mut lacking = None;
         for row in self.rows().iter().filter(|row| row.ruling != Ruling::AsksAgain) {
             let is_settled = answer.except.contains(&row.number) || answer.edit_of(row.number).is_some();
@@ -125,6 +127,24 @@ impl Terms {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A row in `except` or `include` is done as the answer says, whatever becomes of its group.
+    fn hold_back_unusual_rows(&self, answer: &mut Answer) -> Result<(), String> {
+        let settled: BTreeSet<_> = answer.except.iter().chain(&answer.include).copied().collect();
+        let kept: BTreeSet<_> = answer.edits.iter().map(|edit| edit.row).chain(answer.defer.iter().copied()).collect();
+        let named = &settled | &kept;
+        let [left_out, deferred] = [false, true].map(|lacks_role| {
+            let is_held = |row: &Row| !named.contains(&row.number) && answer.lacks(&row.roles).is_some() == lacks_role;
+            &unusual::held_back(self.rows(), is_held) - &settled
+        });
+        if let Some(row) = left_out.intersection(&kept).next() {
+            return Err(format!("Row {row} goes with an unusual row. Put that one in include, defer or except."));
+        }
+        answer.defer.extend(deferred.difference(&left_out));
+        answer.except.extend(left_out);
+        answer.except.sort_unstable();
+        Ok(())
     }
 
     fn check(&self, answer: &Answer, has_message: bool) -> Result<(), String> {

@@ -7,6 +7,7 @@ use sluicegate_protocol::{Decision, PermissionId, ReasonKind, RunId};
 
 use crate::history::{Given, Planned, Row, Ruling, defer_followers, format_2};
 use crate::key::Key;
+use crate::plan::unusual;
 use crate::rules::Concern;
 use crate::{Answer, Call, Fact};
 
@@ -214,15 +215,12 @@ impl Terms {
     }
 }
 
-/// The rows that a lasting yes to the first leaves out: its tool's unusual ones, and those that use them.
+/// The rows that a lasting yes to the first leaves out: its tool's unusual ones, and those that go with them.
 fn beyond_a_grant(rows: Vec<Row>, answer: &Answer) -> Vec<Row> {
     let Some(tool) = rows.first().filter(|_| answer.decision != Decision::Allow).map(|row| row.tool.clone()) else {
         return Vec::new();
     };
-    let mut left_out = BTreeSet::new();
-    let mut is_left_out = |row: &Row| {
-        let is_unusual = row.tool == tool && row.ruling == Ruling::Unusual;
-        (is_unusual || row.uses.iter().any(|used| left_out.contains(used))) && left_out.insert(row.number)
-    };
-    rows.into_iter().skip(1).filter(|row| is_left_out(row)).map(|row| Row { ruling: Ruling::Excepted, ..row }).collect()
+    let held = unusual::held_back(&rows[1..], |row| row.tool == tool);
+    let left_out = rows.into_iter().filter(|row| held.contains(&row.number));
+    left_out.map(|row| Row { ruling: Ruling::Excepted, ..row }).collect()
 }

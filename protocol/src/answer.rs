@@ -27,7 +27,7 @@ pub struct Respond {
     /// With `allow-plan`: rows to leave out. The rows that use their answers are left out too.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub except: Vec<u32>,
-    /// With `allow-plan`: unusual rows to cover too.
+    /// With `allow-plan`: unusual rows to cover too. One that the answer doesn't name is left out with its group.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub include: Vec<u32>,
     /// Who answered. With a person's token, it is that token's `by`.

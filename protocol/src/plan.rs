@@ -11,7 +11,8 @@ use crate::{CallStatus, Effect, PermissionId, Phrase, Reason, RunId};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PlanOverview {
-    /// The plan in one sentence, made from its rows and not from the script's account of itself.
+    /// The plan in one sentence, made from its rows and not from the script's account of itself. A second names what
+    /// is held back as unusual.
     pub summary: String,
     /// How many rows it has.
     pub rows: u32,
@@ -40,7 +41,7 @@ fn first_row() -> u32 {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
-    /// The plan in one sentence.
+    /// The plan in one sentence. A second names what is held back as unusual.
     pub summary: String,
     /// The calls that were not run.
     pub rows: Vec<PlanRow>,
@@ -107,7 +108,7 @@ pub struct PlanRow {
     /// The code of its currency, if the tool declares one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub currency: Option<String>,
-    /// Why it stands apart. A yes to the plan leaves such a row out, unless it is in `include`.
+    /// Why it stands apart. A yes to the plan leaves such a row out with its group, unless it is in `include`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unusual: Option<String>,
     /// Why no answer to the plan covers it. It asks when its turn comes.

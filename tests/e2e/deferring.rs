@@ -19,6 +19,21 @@ fn answered(chat: &Chat, script: &str, answer: Value) -> Value {
 }
 
 #[test]
+fn an_unusual_row_that_needs_a_role_is_deferred_with_the_mail_that_announces_it() {
+    let host = Backend::with_config(RULES);
+    let chat = billing(&host, json!({}));
+    let script = "for (const [n, o] of (await tools.orders()).entries()) {
+        await tools.mail({ to: o.email, body: o.id });
+        await tools.refund({ orderId: o.id, amount: n == 1 ? 799 : 20 + n });
+    }";
+    answered(&chat, script, json!({"decision": "allow-plan"}));
+    assert_eq!(chat.question(0)["plan"]["unusual"], json!([4]));
+    assert_eq!(chat.events("permission.resolved")[0]["defer"], json!([3, 4]));
+    assert_eq!(refunded(&chat), [20, 22, 23]);
+    assert_eq!(mailed(&chat), ["order-ann", "order-cyd", "order-dee"]);
+}
+
+#[test]
 fn a_yes_without_the_role_defers_those_groups_however_the_script_is_written() {
     let python = "for o in await tools.orders():
     r = await tools.refund(orderId=o['id'], amount=o['amount'])

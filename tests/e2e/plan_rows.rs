@@ -24,6 +24,7 @@ fn desk(host: &Backend, mode: &str) -> Chat {
             json!({"id": "r-1", "ids": [1, 2, 3]}),
         ),
         Tool::echo(json!({"name": "delete_files", "effect": "delete", "items": "/ids/*"})),
+        Tool::echo(json!({"name": "credit", "effect": "write", "amount": "/amount"})),
         Tool::echo(json!({"name": "create_contact", "effect": "write"})),
     ];
     host.open("c", json!({"mode": mode, "plans": true}), tools)
@@ -69,6 +70,79 @@ fn allow_run_does_not_cover_an_unusual_row() {
     assert!(chat.invoked("send_email").len() == 5 && !chat.invoked("send_email").contains(&json!({"to": STRANGER})));
 }
 
+const REFUND: &str = "await tools.refund({ order: `order-${n}`, amount: n == 2 ? 799 : 20 + n });";
+const CONFIRM: &str = "await tools.send_email({ to: t.from, body: `We have refunded order-${n}` });";
+
+/// Six refunds with their mails. The third is unusual.
+fn refunds(steps: &str) -> String {
+    format!("for (const [n, t] of (await tools.inbox()).entries()) {{ {steps} }}")
+}
+
+/// Whether the unusual refund was made, and whether its mail was sent. The other five of each must have run.
+fn third_order(chat: &Chat, refunds_by: &str) -> [bool; 2] {
+    [refunds_by, "send_email"].map(|tool| {
+        let (third, others): (Vec<_>, Vec<_>) =
+            chat.invoked(tool).into_iter().partition(|input| input.to_string().contains("order-2"));
+        assert_eq!(others.len(), 5, "{tool}");
+        !third.is_empty()
+    })
+}
+
+#[test]
+fn a_plain_yes_does_not_confirm_an_unusual_refund_that_it_leaves_out() {
+    let catching = format!("try {{ {REFUND} }} catch {{}} {CONFIRM}");
+    for steps in [format!("{REFUND} {CONFIRM}"), format!("{CONFIRM} {REFUND}"), catching] {
+        let host = Backend::start();
+        let chat = desk(&host, "default");
+        assert_eq!(answer_once(&chat, &refunds(&steps), json!({"decision": "allow-plan"})), 1, "{steps}");
+        assert_eq!(third_order(&chat, "refund"), [false, false], "{steps}");
+        assert_eq!(chat.events("permission.resolved")[0]["except"], json!([5, 6]));
+        let summary = chat.question(0)["plan"]["summary"].clone();
+        let (_, held) = summary.as_str().unwrap().split_once("Not covered by a plain yes").unwrap();
+        assert!(held.contains("799") && held.contains("inbox2@shop.example"), "{summary}");
+    }
+}
+
+#[test]
+fn a_row_that_the_answer_names_is_done_as_it_says_in_an_unusual_group() {
+    let answers = [
+        (json!({"decision": "allow-plan", "include": [5]}), [true, true]),
+        (json!({"decision": "allow-plan", "except": [5]}), [false, true]),
+        (json!({"decision": "allow-plan", "include": [6]}), [false, true]),
+    ];
+    for (answer, expected) in answers {
+        let host = Backend::start();
+        let chat = desk(&host, "default");
+        answer_once(&chat, &refunds(&format!("{REFUND} {CONFIRM}")), answer.clone());
+        assert_eq!(third_order(&chat, "refund"), expected, "{answer}");
+    }
+}
+
+#[test]
+fn to_defer_or_correct_the_mail_of_an_unusual_refund_needs_a_word_on_the_refund() {
+    let host = Backend::start();
+    let chat = desk(&host, "default");
+    let run = chat.start(&refunds(&format!("{REFUND} {CONFIRM}")));
+    let answer = |field: &str, rows: Value| json!({"permissionId": chat.question(0)["permissionId"], "decision": "allow-plan", field: rows});
+    let edit = json!({"row": 6, "input": {"to": "inbox2@shop.example", "body": "Dear Kim, we have refunded order-2"}});
+    for unclear in [answer("defer", json!([6])), answer("edits", json!([edit]))] {
+        assert_says(&chat.err("permission.respond", unclear)["message"], "Row 6 goes with an unusual row");
+    }
+    chat.ok("permission.respond", answer("include", json!([5])));
+    run.wait();
+    assert_eq!(third_order(&chat, "refund"), [true, true]);
+}
+
+#[test]
+fn allow_run_does_not_confirm_an_unusual_refund_that_it_leaves_out() {
+    let host = Backend::start();
+    let chat = desk(&host, "default");
+    chat.answer_all(json!({"decision": "allow-run"}));
+    // No question about a payment offers it.
+    chat.run(&refunds(&format!("{REFUND} {CONFIRM}")).replace("tools.refund", "tools.credit"));
+    assert_eq!(third_order(&chat, "credit"), [false, false]);
+}
+
 #[test]
 fn a_row_that_was_left_out_does_not_run_by_differing() {
     let host = Backend::start();
@@ -93,10 +167,8 @@ fn the_sentence_understates_nothing() {
     let host = Backend::start();
     let chat = desk(&host, "auto");
     let plan = dry_run(&chat, "for (const amount of [10, 12, '9,000.00']) await tools.refund({ amount })");
-    assert_eq!(
-        (&plan["summary"], &plan["unusual"]),
-        (&json!("Refund 3 times, 22 (no currency given) and 1 unknown amount"), &json!([3]))
-    );
+    assert_says(&plan["summary"], "Refund 3 times, 22 (no currency given) and 1 unknown amount. Not covered");
+    assert_eq!(plan["unusual"], json!([3]));
     assert_says(&dry_run(&chat, "await tools.delete_files({ ids: [1, 2, 3] })")["summary"], "Delete files: 3 items");
 }
 

@@ -37,7 +37,9 @@ fn a_plan_says_what_it_does_to_whom_and_why_it_asks() {
     let _run = chat.start(JOB);
     let question = chat.question(0);
     let plan = &question["plan"];
-    assert_eq!(plan["summary"], "Refund 25 orders, $1,850.50 in all; Send email 25 times to 25 people");
+    let (whole, held) = plan["summary"].as_str().unwrap().split_once(". Not covered by a plain yes").unwrap();
+    assert_eq!(whole, "Refund 25 orders, $1,850.50 in all; Send email 25 times to 25 people");
+    assert!(held.contains("$1,250.50") && held.contains("c3@a.test"), "{held}");
     assert_eq!(
         texts(&plan["reasons"]),
         [

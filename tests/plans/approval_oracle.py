@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
+import person
 import rows
 import shop
 from approval_case import ROLE, Approval
@@ -111,8 +112,13 @@ class Book:
         used = [self.rulings[numbers[it]].verdict for it in row.get("uses", []) if numbers[it] in self.rulings]
         if row["row"] in answer.get("except", []) or Verdict.NO in used:
             return Verdict.NO
-        lacks_role = self.approval.needs_role(row["tool"], row["input"]) and ROLE not in answer.get("roles", [])
-        if lacks_role or row["row"] in answer.get("defer", []):
+
+        def lacks_role(it: Json) -> bool:
+            return self.approval.needs_role(it["tool"], it["input"]) and ROLE not in answer.get("roles", [])
+
+        if unusual := person.held_back_by(decided.question, answer, row):
+            return Verdict.DEFERRED if all(map(lacks_role, unusual)) else Verdict.NO
+        if lacks_role(row) or row["row"] in answer.get("defer", []):
             return Verdict.DEFERRED
         if "unusual" in row and row["row"] not in answer.get("include", []):
             return Verdict.NO

@@ -52,8 +52,23 @@ def unticked_rows(question: Asked, answer: Json) -> list[Json]:
     return [
         row
         for row in question.rows
-        if row["row"] in answer["except"] or ("unusual" in row and row["row"] not in answer["include"])
+        if row["row"] in answer["except"]
+        or ("unusual" in row and row["row"] not in answer["include"])
+        or held_back_by(question, answer, row)
     ]
+
+
+def held_back_by(question: Asked, answer: Json, row: Json) -> list[Json]:
+    """The unusual rows of this one's group that the answer says nothing of, unless it ticks or unticks this one."""
+    settled = {*answer.get("except", []), *answer.get("include", [])}
+    named = {*settled, *answer.get("defer", []), *(edit["row"] for edit in answer.get("edits", []))}
+    group = [it for it in question.rows if it["group"] == row["group"] and it["row"] not in named]
+    unusual = [it for it in group if "unusual" in it and "asksAgain" not in it and not is_repeat(it)]
+    return [] if row["row"] in settled else unusual
+
+
+def is_repeat(row: Json) -> bool:
+    return any(why["code"] in ("doneBefore", "doneInThisJob") for why in row["unusualBecause"])
 
 
 def left_out_subjects(transcript: Transcript) -> set[tuple[object, ...]]:

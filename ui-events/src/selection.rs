@@ -78,10 +78,11 @@ impl Selection {
     pub fn headline(&self, plan: &PlanOverview) -> String {
         let outcomes = self.outcomes();
         let is_ticked = |row: &&PlanRow| matches!(outcomes[&row.row], Outcome::Runs | Outcome::AsksAgain);
-        match self.rows.iter().filter(is_ticked).collect::<Vec<_>>() {
-            ticked if ticked.len() == self.rows.len() => plan.summary.clone(),
-            ticked if ticked.is_empty() => format!("A yes would now run none of this: {}", plan.summary),
-            ticked => plain::sentence(&plan.totals, &ticked),
+        let (ticked, others): (Vec<_>, Vec<_>) = self.rows.iter().partition(is_ticked);
+        match (ticked.is_empty(), others.is_empty()) {
+            (true, true) => plan.summary.clone(),
+            (true, false) => format!("A yes would now run none of this: {}", plain::sentence(&plan.totals, &others)),
+            (false, _) => plain::sentence(&plan.totals, &ticked),
         }
     }
 

@@ -134,10 +134,9 @@ async function pauseOf(chat: Conversation, job: Job): Promise<Pause | undefined>
   const question = chat.questions.find((each) => jobOf(each) === job.id && each.permissionId !== job.answered);
   if (!question) return undefined;
   const rows = question.plan && (await chat.planRows(question.permissionId));
-  const note = question.plan?.unusual.length ? "\nA yes leaves out the unusual rows." : "";
   return {
     id: `${PREFIX}${question.permissionId}:${job.toolUseId}`,
-    text: questionText(question, { rows }) + note,
+    text: questionText(question, { rows }),
     question: { ...question, ...(rows && { rows }) },
   };
 }

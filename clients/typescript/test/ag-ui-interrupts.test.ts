@@ -50,7 +50,7 @@ test("a plan is an interrupt, whose answer reaches the same run from a new backe
   let chat = await before.open("c", { mode: "auto", tools });
   const { agent, answer, inputs } = agentThatRuns(() => chat, REMIND);
   await agent.runAgent();
-  assert.match(agent.pendingInterrupts[0]!.message!, /A yes leaves out the unusual rows/);
+  assert.match(agent.pendingInterrupts[0]!.message!, /Not covered by a plain yes/);
   await before.close();
 
   chat = await (await host.client()).open("c", { mode: "auto", tools });

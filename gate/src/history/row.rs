@@ -91,6 +91,9 @@ pub(crate) struct Row {
     /// It may hold a value that was corrected in another row.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_outdated: bool,
+    /// It would repeat a change that has been made, so what its group says of that change is true without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_repeat: bool,
 }
 
 impl Row {

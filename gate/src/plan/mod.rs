@@ -11,14 +11,13 @@ mod sources;
 pub mod stand_in;
 pub(crate) mod subject;
 mod totals;
-mod unusual;
+pub(crate) mod unusual;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 use sluicegate_protocol::{
     Effect, PermissionId, Phrase, Plan, PlanDestination, PlanRow, Reason, RunId, Source, SourceKind, Wording, phrase,
-    plain,
 };
 
 use self::asks_again::Origins;
@@ -207,6 +206,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
         let is_deferred = is_replacement && before.is_some_and(|before| before.is_deferred);
         let again = history.plans.earlier(&row.call).filter(|it| *it != Earlier::Refused && row.call.is_change());
         let again = again.filter(|_| !is_deferred);
+        let is_repeat = *is_made_twice || again == Some(Earlier::Made);
         let again = is_made_twice.then(|| phrase!(DoneInThisJob)).or(again.map(rules::plan::why_again));
         let unusual = again.map_or_else(|| apart[index].clone(), |why| vec![why]);
         let ruling = match (&asks_again, unusual.first()) {
@@ -237,6 +237,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
             is_deferred,
             edit: None,
             is_outdated: false,
+            is_repeat,
         };
         let follows = !kept.uses.is_empty() || kept.group.is_some_and(|first| first != row.number);
         if (follows || kept.has_gaps()) && !kept.is_computed {
@@ -258,7 +259,7 @@ pub fn draft(policy: &Policy, mut history: History, mut outline: Outline, materi
 
     let (cases, (rows, shown)): (Vec<_>, (Vec<Row>, Vec<PlanRow>)) = drafted.into_iter().unzip();
     let totals = totals::of(&cases);
-    let summary = plain::sentence(&totals, &shown.iter().collect::<Vec<_>>());
+    let summary = totals::summary(&totals, &shown, &unusual::held_back(&rows, |_| true));
     let unusual = shown.iter().filter(|row| row.unusual.is_some()).map(|row| row.row).collect();
     let plan = Plan { summary, rows: shown, complete: is_complete, unusual, totals };
     let differs_from = rows.first().filter(|first| replaced.contains(&first.number)).and_then(|first| {

@@ -1,8 +1,8 @@
 //! What a plan's rows come to. Nothing that is unknown is counted.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use sluicegate_protocol::{Effect, PlanTotal, plain};
+use sluicegate_protocol::{Effect, PlanRow, PlanTotal, plain};
 
 use super::stand_in;
 use crate::call::Case;
@@ -20,6 +20,18 @@ pub(super) fn of(cases: &[&Case]) -> Vec<PlanTotal> {
         }
     }
     batches.iter().map(|(_, rows)| total(rows)).collect()
+}
+
+/// The whole plan in words, and then the rows that are `held` back as unusual. A frontend may show nothing else.
+pub(super) fn summary(totals: &[PlanTotal], rows: &[PlanRow], held: &BTreeSet<u32>) -> String {
+    let whole = plain::sentence(totals, &rows.iter().collect::<Vec<_>>());
+    let held: Vec<_> = rows.iter().filter(|row| held.contains(&row.row)).collect();
+    // A plan of one row is shown as one call, and a yes to that covers it.
+    if held.is_empty() || rows.len() == 1 {
+        return whole;
+    }
+    let which = if held.len() == rows.len() { "all of it".into() } else { plain::sentence(totals, &held) };
+    format!("{whole}. Not covered by a plain yes, as something there is unusual: {which}")
 }
 
 fn total(rows: &[&Case]) -> PlanTotal {

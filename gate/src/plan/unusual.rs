@@ -1,6 +1,6 @@
 //! The rows that stand apart from their tool's other rows. These rules point the eye, and guarantee nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use sluicegate_protocol::{Effect, Phrase, json, phrase, plain};
 
@@ -8,6 +8,7 @@ use super::sources::Source;
 use super::stand_in;
 use crate::call::Case;
 use crate::destination::{Destination, links};
+use crate::history::{Row, Ruling};
 use crate::profile::Amount;
 use crate::rules::vouching::Vouchers;
 
@@ -16,6 +17,21 @@ const FEWEST_ROWS: usize = 3;
 const MANY_TIMES: f64 = 5.0;
 /// A short input is many times another too easily.
 const SMALLEST_EXCESS_BYTES: f64 = 500.0;
+
+/// The unusual rows that `is_held` picks, their groups, and the rows that use any of these. Without its refund, a
+/// confirmation would be untrue. `rows` are in order.
+pub(crate) fn held_back(rows: &[Row], is_held: impl Fn(&Row) -> bool) -> BTreeSet<u32> {
+    let group = |row: &Row| row.group.unwrap_or(row.number);
+    let is_unusual = |row: &Row| row.ruling == Ruling::Unusual && !row.is_deferred && is_held(row);
+    let groups: HashSet<_> = rows.iter().filter(|row| is_unusual(row) && !row.is_repeat).map(group).collect();
+    let mut held = BTreeSet::new();
+    for row in rows.iter().filter(|row| !row.is_deferred) {
+        if is_unusual(row) || groups.contains(&group(row)) || row.uses.iter().any(|used| held.contains(used)) {
+            held.insert(row.number);
+        }
+    }
+    held
+}
 
 /// For each call, why it stands apart.
 pub(super) fn find(cases: &[Case], sources: &[Vec<Source>]) -> Vec<Vec<Phrase>> {

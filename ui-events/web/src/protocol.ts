@@ -414,7 +414,7 @@ export interface ScriptStep {
 
 /** A question's plan in brief. `permission.plan` gives its rows. */
 export interface PlanOverview {
-  /** The plan in one sentence, made from its rows and not from the script's account of itself. */
+  /** The plan in one sentence, made from its rows and not from the script's account of itself. A second names what is held back as unusual. */
   summary: string;
   /** How many rows it has. */
   rows: number;
@@ -920,7 +920,7 @@ export interface RunResult {
 
 /** A whole plan, as a dry run gives it. */
 export interface Plan {
-  /** The plan in one sentence. */
+  /** The plan in one sentence. A second names what is held back as unusual. */
   summary: string;
   /** The calls that were not run. */
   rows: Array<PlanRow>;
@@ -956,7 +956,7 @@ export interface PlanRow {
   amount?: number;
   /** The code of its currency, if the tool declares one. */
   currency?: string;
-  /** Why it stands apart. A yes to the plan leaves such a row out, unless it is in `include`. */
+  /** Why it stands apart. A yes to the plan leaves such a row out with its group, unless it is in `include`. */
   unusual?: string;
   /** Why no answer to the plan covers it. It asks when its turn comes. */
   asksAgain?: string;
@@ -1043,7 +1043,7 @@ export interface Respond {
   message?: string | null;
   /** With `allow-plan`: rows to leave out. The rows that use their answers are left out too. */
   except?: Array<number>;
-  /** With `allow-plan`: unusual rows to cover too. */
+  /** With `allow-plan`: unusual rows to cover too. One that the answer doesn't name is left out with its group. */
   include?: Array<number>;
   /** Who answered. With a person's token, it is that token's `by`. */
   by?: string | null;

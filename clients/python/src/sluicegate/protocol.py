@@ -426,7 +426,8 @@ class PlanOverview(TypedDict):
     """A question's plan in brief. `permission.plan` gives its rows."""
 
     summary: str
-    """The plan in one sentence, made from its rows and not from the script's account of itself."""
+    """The plan in one sentence, made from its rows and not from the script's account of itself. A second names what is
+    held back as unusual."""
     rows: int
     """How many rows it has."""
     asked: NotRequired[int]
@@ -1125,7 +1126,7 @@ class PlanRow(TypedDict):
     currency: NotRequired[str]
     """The code of its currency, if the tool declares one."""
     unusual: NotRequired[str]
-    """Why it stands apart. A yes to the plan leaves such a row out, unless it is in `include`."""
+    """Why it stands apart. A yes to the plan leaves such a row out with its group, unless it is in `include`."""
     asksAgain: NotRequired[str]
     """Why no answer to the plan covers it. It asks when its turn comes."""
     diff: NotRequired[str]
@@ -1149,7 +1150,7 @@ class Plan(TypedDict):
     """A whole plan, as a dry run gives it."""
 
     summary: str
-    """The plan in one sentence."""
+    """The plan in one sentence. A second names what is held back as unusual."""
     rows: list[PlanRow]
     """The calls that were not run."""
     complete: bool
@@ -1986,7 +1987,7 @@ class RespondOptions(TypedDict):
     except_: NotRequired[list[int]]
     """With `allow-plan`: rows to leave out. The rows that use their answers are left out too."""
     include: NotRequired[list[int]]
-    """With `allow-plan`: unusual rows to cover too."""
+    """With `allow-plan`: unusual rows to cover too. One that the answer doesn't name is left out with its group."""
     by: NotRequired[str | None]
     """Who answered. With a person's token, it is that token's `by`."""
     roles: NotRequired[list[str]]
