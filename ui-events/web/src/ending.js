@@ -157,7 +157,6 @@ function missedCalls(story) {
     const deed = isPlan ? asked?.request.plan?.summary : (call.summary ?? asked?.request.summary);
     const why = outcome === "uncertain" ? t("May or may not have happened") : outcomeWord(outcome);
     const deeds = deed ? [deed] : [title(call.tool), gistOfInput(call.input)];
-    if (isPlan && asked?.request.plan?.unusual.length) deeds.push(t("That counts what was unticked too."));
     return [{ key: call.callId, deeds, why }];
   });
 }

@@ -42,7 +42,9 @@ test("one tick leaves a customer out, the total follows, and the end card names 
   }
 
   await tickOf(page, "Mia").check();
-  assert.equal(await headline(), backend.events.find(({ plan }) => plan).plan.summary);
+  const [whole, held] = backend.events.find(({ plan }) => plan).plan.summary.split(". Not covered by a plain yes");
+  assert.equal(await headline(), whole);
+  assert.match(held, /1,250\.50.*mia@/);
   await tickOf(page, "Mia").uncheck();
 
   await page.getByLabel("Search the plan").fill("refund order: $43.55");
