@@ -39,8 +39,6 @@ struct Server {
     service: Arc<Service>,
     options: ServerOptions,
     mcp: Endpoint,
-    /// New work is refused; answers and tools' replies are still served.
-    draining: CancellationToken,
     /// Nothing runs any more.
     drained: CancellationToken,
     sockets: TaskTracker,
@@ -63,14 +61,12 @@ pub async fn serve(
         service: Arc::new(service),
         options,
         mcp,
-        draining: CancellationToken::new(),
         drained: CancellationToken::new(),
         sockets: TaskTracker::new(),
     });
     let http = tokio::spawn(accept::serve(listener, server.clone(), routes(&server)));
 
     signals.next().await;
-    server.draining.cancel();
     if engine.stats().running > 0 {
         eprintln!("Waiting up to {} s for runs to end. Another signal stops them now.", grace.as_secs());
     }
@@ -101,11 +97,10 @@ fn routes(server: &Arc<Server>) -> Router {
 }
 
 async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
-    match server.draining.is_cancelled() {
+    let engine = &server.service.engine;
+    match engine.is_draining() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
-        false if !server.service.engine.has_journal() => {
-            (StatusCode::SERVICE_UNAVAILABLE, "the journal can't be reached\n")
-        }
+        false if !engine.has_journal() => (StatusCode::SERVICE_UNAVAILABLE, "the journal can't be reached\n"),
         false => (StatusCode::OK, "ok\n"),
     }
 }

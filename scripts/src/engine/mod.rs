@@ -252,6 +252,11 @@ impl Engine {
         host.closed.cancel();
     }
 
+    /// Whether it refuses new work. It still takes answers and tools' replies.
+    pub fn is_draining(&self) -> bool {
+        self.0.host.is_draining()
+    }
+
     /// Whether it can record a change.
     pub fn has_journal(&self) -> bool {
         self.store().is_healthy()
