@@ -86,7 +86,8 @@ async fn write(output: impl AsyncWrite + Unpin, mut outbox: Outbox, done: Cancel
         let message = tokio::select! {
             biased;
             Some(message) = outbox.next() => message,
-            () = done.cancelled() => return output.flush().await,
+            // The last response may have been queued since the branch above was polled.
+            () = done.cancelled() => if outbox.is_empty() { return output.flush().await } else { continue },
         };
         match message {
             Written::Whole(text) => output.write_all(on_one_line(text).as_bytes()).await?,

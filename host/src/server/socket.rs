@@ -1,6 +1,5 @@
 //! The method table over a WebSocket. It uses tungstenite itself, since axum can't send a message in fragments.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -80,10 +79,6 @@ async fn talk(server: Arc<Server>, bearer: Bearer, socket: Socket) {
     };
     let write = async {
         let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
-        let mut finished = pin!(async {
-            server.drained.cancelled().await;
-            connection.finished().await;
-        });
         loop {
             let sent = tokio::select! {
                 biased;
@@ -92,7 +87,11 @@ async fn talk(server: Arc<Server>, bearer: Bearer, socket: Socket) {
                     Written::Whole(text) => send(&mut sink, Message::text(text)).await,
                     Written::InPieces(pieces) => send_fragments(&mut sink, pieces, &mut pings).await,
                 },
-                () = &mut finished => Err((CloseCode::Away, "The server is shutting down.")),
+                // The last response may have been queued since the branch above was polled.
+                () = server.drained.cancelled().then(|()| connection.finished()) => match outbox.is_empty() {
+                    true => Err((CloseCode::Away, "The server is shutting down.")),
+                    false => Ok(()),
+                },
             };
             if let Err(why) = sent {
                 break why;

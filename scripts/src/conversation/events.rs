@@ -66,7 +66,7 @@ impl Events {
             let last = tokio::select! {
                 biased;
                 last = self.committed.wait_for(is_there) => (*last.ok()?)?,
-                () = self.host.closed.cancelled() => return None,
+                () = self.host.closed.cancelled() => Some(self.feed.last_seq()).filter(|last| *last > self.after)?,
             };
             self.page = match self.feed.recent(self.after) {
                 Some(recent) => recent.into(),

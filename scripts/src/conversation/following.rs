@@ -151,7 +151,9 @@ impl Conversation {
                 _ = is_loaded.changed() => {}
                 _ = events.changed(), if !was_loaded && is_here => {}
                 () = host.suspend.cancelled(), if !was_draining => {}
-                () = host.closed.cancelled(), if was_loaded => return Err(Cause::Parked.error()),
+                () = host.closed.cancelled(), if was_loaded => {
+                    return told.borrow().clone().unwrap_or_else(|| Err(Cause::Parked.error()));
+                }
                 () = tokio::time::sleep(POLL), if !is_here => {}
             }
         }
