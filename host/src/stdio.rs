@@ -82,13 +82,7 @@ async fn line(input: &mut (impl AsyncBufRead + Unpin), max: usize) -> io::Result
 async fn write(output: impl AsyncWrite + Unpin, mut outbox: Outbox, done: CancellationToken) -> io::Result<()> {
     let _done = done.clone().drop_guard();
     let mut output = BufWriter::with_capacity(64 << 10, output);
-    loop {
-        let message = tokio::select! {
-            biased;
-            Some(message) = outbox.next() => message,
-            // The last response may have been queued since the branch above was polled.
-            () = done.cancelled() => if outbox.is_empty() { return output.flush().await } else { continue },
-        };
+    while let Some(message) = outbox.next_until(done.cancelled()).await {
         match message {
             Written::Whole(text) => output.write_all(on_one_line(text).as_bytes()).await?,
             Written::InPieces(mut pieces) => {
@@ -102,6 +96,7 @@ async fn write(output: impl AsyncWrite + Unpin, mut outbox: Outbox, done: Cancel
             output.flush().await?;
         }
     }
+    output.flush().await
 }
 
 /// JSON allows these characters raw, but the line readers of Node and Python can break lines at them.

@@ -103,8 +103,17 @@ impl Outbox {
         Self { short, long, next_long: None }
     }
 
-    /// Cancelling this loses nothing.
-    pub async fn next(&mut self) -> Option<Written> {
+    /// The next message, or none once `done` has resolved and nothing is left. Cancelling this loses nothing.
+    pub async fn next_until(&mut self, done: impl Future<Output = ()>) -> Option<Written> {
+        tokio::select! {
+            biased;
+            Some(message) = self.next() => Some(message),
+            // The last response may have been queued since the branch above was polled.
+            () = done => if self.is_empty() { None } else { self.next().await },
+        }
+    }
+
+    async fn next(&mut self) -> Option<Written> {
         if self.next_long.is_none() {
             tokio::select! {
                 biased;
@@ -146,5 +155,14 @@ mod tests {
         assert_eq!(next().await, "event");
         short.send("later".to_owned()).await.unwrap();
         assert_eq!([next().await, next().await, next().await], ["first", "later", "second"]);
+    }
+
+    #[tokio::test]
+    async fn a_message_that_is_queued_just_before_the_end_is_written() {
+        let ((short, shorts), (_long, longs)) = (mpsc::channel(8), mpsc::channel(8));
+        let mut outbox = Outbox::new(shorts, longs);
+        let last = outbox.next_until(async { short.send("last".to_owned()).await.unwrap() }).await;
+        assert!(matches!(last, Some(Written::Whole(text)) if text == "last"));
+        assert!(outbox.next_until(ready(())).await.is_none());
     }
 }

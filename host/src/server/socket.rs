@@ -80,17 +80,14 @@ async fn talk(server: Arc<Server>, bearer: Bearer, socket: Socket) {
     let write = async {
         let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
         loop {
+            let finished = server.drained.cancelled().then(|()| connection.finished());
             let sent = tokio::select! {
                 biased;
                 _ = pings.tick() => send(&mut sink, Message::Ping(Bytes::new())).await,
-                Some(message) = outbox.next() => match message {
-                    Written::Whole(text) => send(&mut sink, Message::text(text)).await,
-                    Written::InPieces(pieces) => send_fragments(&mut sink, pieces, &mut pings).await,
-                },
-                // The last response may have been queued since the branch above was polled.
-                () = server.drained.cancelled().then(|()| connection.finished()) => match outbox.is_empty() {
-                    true => Err((CloseCode::Away, "The server is shutting down.")),
-                    false => Ok(()),
+                message = outbox.next_until(finished) => match message {
+                    Some(Written::Whole(text)) => send(&mut sink, Message::text(text)).await,
+                    Some(Written::InPieces(pieces)) => send_fragments(&mut sink, pieces, &mut pings).await,
+                    None => Err((CloseCode::Away, "The server is shutting down.")),
                 },
             };
             if let Err(why) = sent {
